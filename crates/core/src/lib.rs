@@ -1,0 +1,1 @@
+//! Tensors, derivatives and the compiler behind `tritonia`. Not public API.

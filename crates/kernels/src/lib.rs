@@ -1,0 +1,14 @@
+//! The CPU kernels behind `tritonia`. Not public API.
+//!
+//! A kernel is built from shapes, once, and then run on bytes any number of times. It allocates
+//! nothing and starts no thread: the caller supplies outputs, scratch and a team.
+
+mod geometry;
+mod kernel;
+mod scalar_ops;
+mod team;
+
+pub use geometry::{Boundary, ConvAxis, ConvShape, PadAxis, PoolAxis, View, Windows};
+pub use kernel::{ElementType, Fault, Kernel};
+pub use scalar_ops::{Binary, Comparison, Reduction, Scalar, Unary};
+pub use team::Team;

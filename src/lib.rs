@@ -1,0 +1,1 @@
+//! Neural networks for the physical sciences.
