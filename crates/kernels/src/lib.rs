@@ -5,10 +5,12 @@
 
 mod geometry;
 mod kernel;
+mod pool;
 mod scalar_ops;
 mod team;
 
 pub use geometry::{Boundary, ConvAxis, ConvShape, PadAxis, PoolAxis, View, Windows};
 pub use kernel::{ElementType, Fault, Kernel};
+pub use pool::Pool;
 pub use scalar_ops::{Binary, Comparison, Reduction, Scalar, Unary};
-pub use team::Team;
+pub use team::{Disjoint, Team};
