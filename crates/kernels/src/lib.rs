@@ -7,10 +7,12 @@ mod geometry;
 mod kernel;
 mod pool;
 mod scalar_ops;
+pub mod simd;
 mod team;
 
 pub use geometry::{Boundary, ConvAxis, ConvShape, PadAxis, PoolAxis, View, Windows};
 pub use kernel::{ElementType, Fault, Kernel};
 pub use pool::Pool;
 pub use scalar_ops::{Binary, Comparison, Reduction, Scalar, Unary};
+pub use simd::Level;
 pub use team::{Disjoint, Team};

@@ -1,0 +1,130 @@
+//! The instruction sets that kernels are compiled for.
+
+#[cfg(target_arch = "aarch64")]
+use super::neon;
+use super::{Float, Vector, scalar};
+#[cfg(target_arch = "x86_64")]
+use super::{avx2, avx512};
+
+/// An instruction set that this processor runs.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Level(Set);
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+enum Set {
+    Scalar,
+    #[cfg(target_arch = "x86_64")]
+    Avx2,
+    #[cfg(target_arch = "x86_64")]
+    Avx512,
+    #[cfg(target_arch = "aarch64")]
+    Neon,
+}
+
+/// Work on elements of type `T`, written once for every level.
+pub trait VectorTask<T> {
+    /// What the work returns.
+    type Output;
+
+    /// Does the work. Mark it `#[inline(always)]`.
+    fn run<V: Vector<Element = T>>(self) -> Self::Output;
+}
+
+macro_rules! dispatch {
+    ($name:ident, $element:ty, $vector:ident) => {
+        #[inline(always)]
+        pub(super) fn $name<Task: VectorTask<$element>>(self, task: Task) -> Task::Output {
+            match self.0 {
+                Set::Scalar => run::<scalar::$vector, _>(task),
+                #[cfg(target_arch = "x86_64")]
+                Set::Avx2 => run::<avx2::$vector, _>(task),
+                #[cfg(target_arch = "x86_64")]
+                Set::Avx512 => run::<avx512::$vector, _>(task),
+                #[cfg(target_arch = "aarch64")]
+                Set::Neon => run::<neon::$vector, _>(task),
+            }
+        }
+    };
+}
+
+#[inline(always)]
+fn run<V: Vector, Task: VectorTask<V::Element>>(task: Task) -> Task::Output {
+    V::vectorize(
+        #[inline(always)]
+        || task.run::<V>(),
+    )
+}
+
+impl Level {
+    /// The fastest level.
+    pub fn best() -> Self {
+        Self::detected().last().unwrap_or(Self(Set::Scalar))
+    }
+
+    /// Every level, from scalar to the best.
+    pub fn available() -> Vec<Self> {
+        Self::detected().collect()
+    }
+
+    fn detected() -> impl Iterator<Item = Self> {
+        let sets = [
+            (Set::Scalar, true),
+            #[cfg(target_arch = "x86_64")]
+            (Set::Avx2, pulp::x86::V3::is_available()),
+            #[cfg(target_arch = "x86_64")]
+            (Set::Avx512, pulp::x86::V4::is_available()),
+            #[cfg(target_arch = "aarch64")]
+            (Set::Neon, pulp::aarch64::Neon::is_available()),
+        ];
+        sets.into_iter().filter_map(|(set, runs)| runs.then_some(Self(set)))
+    }
+
+    /// `scalar`, `avx2`, `avx512` or `neon`.
+    pub fn name(self) -> &'static str {
+        match self.0 {
+            Set::Scalar => "scalar",
+            #[cfg(target_arch = "x86_64")]
+            Set::Avx2 => "avx2",
+            #[cfg(target_arch = "x86_64")]
+            Set::Avx512 => "avx512",
+            #[cfg(target_arch = "aarch64")]
+            Set::Neon => "neon",
+        }
+    }
+
+    /// Runs `task` on this level's vectors.
+    #[inline(always)]
+    pub fn dispatch<T: Float, Task: VectorTask<T>>(self, task: Task) -> Task::Output {
+        T::dispatch(self, task)
+    }
+
+    dispatch!(dispatch_f32, f32, F32s);
+    dispatch!(dispatch_f64, f64, F64s);
+
+    /// Runs an `#[inline(always)]` closure of plain loops, which the compiler may vectorise with
+    /// this level's instructions.
+    #[inline(always)]
+    pub fn vectorize<R>(self, work: impl FnOnce() -> R) -> R {
+        struct Plain<Work>(Work);
+        impl<R, Work: FnOnce() -> R> VectorTask<f32> for Plain<Work> {
+            type Output = R;
+            #[inline(always)]
+            fn run<V>(self) -> R {
+                self.0()
+            }
+        }
+        self.dispatch(Plain(work))
+    }
+
+    /// [`Vector::LANES`] and [`Vector::REGISTERS`], for planning outside the dispatch.
+    pub fn lanes_and_registers<T: Float>(self) -> (usize, usize) {
+        struct Sizes;
+        impl<T> VectorTask<T> for Sizes {
+            type Output = (usize, usize);
+            fn run<V: Vector>(self) -> (usize, usize) {
+                (V::LANES, V::REGISTERS)
+            }
+        }
+        self.dispatch::<T, _>(Sizes)
+    }
+}

@@ -1,0 +1,58 @@
+//! Vectors of floats, and the choice of instruction set at run time.
+//!
+//! An inner loop is written once, as a [`VectorTask`], and [`Level::dispatch`] compiles it for
+//! each level. The types that implement [`Vector`] cannot be named outside this module, so holding
+//! one as a type parameter proves that the processor runs it.
+//!
+//! Everything between the dispatch and the vector operations must be `#[inline(always)]`, closures
+//! too: a function that is not inlined is compiled without the level's instructions.
+
+/// Defines a vector type around a register, with the arithmetic operators.
+#[cfg(any(target_arch = "x86_64", target_arch = "aarch64"))]
+macro_rules! register {
+    ($name:ident($register:ty): $($operator:ident $method:ident $intrinsic:ident),*) => {
+        #[derive(Clone, Copy)]
+        pub(super) struct $name($register);
+        $(impl std::ops::$operator for $name {
+            type Output = Self;
+            methods! { fn $method(self, other: Self) -> Self = Self($intrinsic(self.0, other.0)); }
+        })*
+    };
+}
+
+/// Defines inlined methods, each of which is one expression of intrinsics.
+#[cfg(any(target_arch = "x86_64", target_arch = "aarch64"))]
+macro_rules! methods {
+    ($(fn $name:ident($($parameters:tt)*) -> $result:ty = $body:expr;)*) => {$(
+        #[inline(always)]
+        #[allow(unused_unsafe)]
+        fn $name($($parameters)*) -> $result {
+            // SAFETY: the type is only handed out once the processor is known to run its level.
+            unsafe { $body }
+        }
+    )*};
+    ($(unsafe fn $name:ident($($parameters:tt)*) -> $result:ty = $body:expr;)*) => {$(
+        #[inline(always)]
+        unsafe fn $name($($parameters)*) -> $result {
+            // SAFETY: as above, and the caller vouches for the memory.
+            unsafe { $body }
+        }
+    )*};
+}
+
+#[cfg(target_arch = "x86_64")]
+mod avx2;
+#[cfg(target_arch = "x86_64")]
+mod avx512;
+mod float;
+mod level;
+#[cfg(target_arch = "aarch64")]
+mod neon;
+mod scalar;
+#[cfg(test)]
+mod tests;
+mod vector;
+
+pub use float::Float;
+pub use level::{Level, VectorTask};
+pub use vector::Vector;
