@@ -9,6 +9,7 @@ mod pool;
 mod scalar_ops;
 pub mod simd;
 mod team;
+mod windows;
 
 pub use geometry::{Boundary, ConvAxis, ConvShape, PadAxis, PoolAxis, View, Windows};
 pub use kernel::{ElementType, Fault, Kernel};
@@ -16,3 +17,7 @@ pub use pool::Pool;
 pub use scalar_ops::{Binary, Comparison, Reduction, Scalar, Unary};
 pub use simd::Level;
 pub use team::{Disjoint, Team};
+pub use windows::{
+    Indexing, Piece, average_pool, average_pool_adjoint, gather, max_pool, pad, pad_adjoint, place,
+    scatter,
+};

@@ -1,0 +1,323 @@
+//! The average along one axis of `[outer, length, inner]`, and its adjoint.
+
+use std::ops::Range;
+
+use super::blocks::{
+    Real, add, fill_row, for_blocks, keep_loop_rolled, load, load_pairs, load_strided, scale,
+    store, store_pairs,
+};
+use super::spans::{AxisSpans, LONG_WINDOW, Regular, Span, taps_below};
+use crate::{Level, PoolAxis, Windows};
+
+pub(super) struct AxisAverage<T> {
+    level: Level,
+    pub windows: AxisSpans,
+    pub inner: usize,
+    /// One over the divisor of each window.
+    weights: Vec<T>,
+    /// For the adjoint, the windows that hold each cell.
+    holders: Vec<Span>,
+    holder_step: usize,
+}
+
+impl<T: Real> AxisAverage<T> {
+    pub fn new(level: Level, axis: PoolAxis, inner: usize, count_padding: bool) -> Self {
+        let windows = AxisSpans::new(axis);
+        let divisor = |(at, span): (usize, &Span)| match axis.windows {
+            Windows::Sliding { taps, stride, dilation, before, after } if count_padding => {
+                taps_below(before + axis.input + after, at * stride, taps, dilation)
+            }
+            _ => span.count,
+        };
+        let weights = windows.spans.iter().enumerate().map(divisor).map(T::share).collect();
+        Self { level, windows, inner, weights, holders: Vec::new(), holder_step: 1 }
+    }
+
+    /// Prepares for [`Self::spread`].
+    pub fn find_holders(&mut self, axis: PoolAxis) {
+        let AxisSpans { input, ref spans, step, .. } = self.windows;
+        self.holders = vec![Span::default(); input];
+        if step == 1 {
+            // Both ends of the windows only move forward, so one sweep finds every run.
+            let (mut first, mut end) = (0, 0);
+            for (cell, holders) in self.holders.iter_mut().enumerate() {
+                first += spans[first..].iter().take_while(|s| s.first + s.count <= cell).count();
+                end = end.max(first);
+                end += spans[end..].iter().take_while(|s| s.count > 0 && s.first <= cell).count();
+                *holders = Span { first, count: end - first };
+            }
+        } else if let Windows::Sliding { stride, .. } = axis.windows {
+            self.holder_step = (1..step).find(|apart| apart * stride % step == 0).unwrap_or(step);
+            for (at, span) in spans.iter().enumerate().rev() {
+                for holders in self.holders[span.first..].iter_mut().step_by(step).take(span.count)
+                {
+                    *holders = Span { first: at, count: holders.count + 1 };
+                }
+            }
+        }
+    }
+
+    /// A range of windows that includes all that hold any of `cells`.
+    pub fn holders_of(&self, cells: Range<usize>) -> Range<usize> {
+        if cells.len() == self.windows.input {
+            return 0..self.weights.len();
+        }
+        let held = self.holders[cells].iter().filter(|span| span.count > 0);
+        held.map(|span| span.first..span.first + (span.count - 1) * self.holder_step + 1)
+            .reduce(|a, b| a.start.min(b.start)..a.end.max(b.end))
+            .unwrap_or(0..0)
+    }
+
+    /// Averages whole axes of `from` over the windows `outputs`, which are all where `inner` is 1.
+    pub fn average(&self, from: &[T], to: &mut [T], outputs: Range<usize>) {
+        if self.inner == 1 {
+            let regular = self.windows.across_lanes();
+            return match regular.stride {
+                1 => self.average_rows::<1>(from, to, regular),
+                2 if self.windows.step == 1 && regular.taps > 1 => {
+                    self.average_rows::<2>(from, to, regular)
+                }
+                _ => self.average_rows::<0>(from, to, regular),
+            };
+        }
+        let (inner, step) = (self.inner, self.windows.step * self.inner);
+        let (spans, weights) = (&self.windows.spans[outputs.clone()], &self.weights[outputs]);
+        let blocks =
+            from.chunks(self.windows.input * inner).zip(to.chunks_mut(spans.len() * inner));
+        self.level.vectorize(
+            #[inline(always)]
+            move || {
+                for (from, to) in blocks {
+                    for ((to, span), &weight) in to.chunks_mut(inner).zip(spans).zip(weights) {
+                        let row = |tap: usize| &from[span.first * inner + tap * step..][..to.len()];
+                        match span.count {
+                            2 => sum_rows([row(0), row(1)], to, weight),
+                            3 => sum_rows([row(0), row(1), row(2)], to, weight),
+                            count => for_blocks!(to.len(), |at, N| {
+                                let mut sum = [T::ZERO; N];
+                                for tap in 0..count {
+                                    sum =
+                                        add(sum, load(from, span.first * inner + tap * step + at));
+                                }
+                                store(to, at, scale(sum, weight));
+                            }),
+                        }
+                    }
+                }
+            },
+        );
+    }
+
+    /// Averages along rows. `STRIDE` is that of the regular windows, or 0 for any.
+    fn average_rows<const STRIDE: usize>(&self, from: &[T], to: &mut [T], mut regular: Regular) {
+        let (mut input, step) = (self.windows.input, self.windows.step);
+        let (spans, weights) = (&self.windows.spans[..], &self.weights[..]);
+        let mut output = spans.len();
+        if self.windows.is_partition() && regular.taps > 0 {
+            (input, output, regular.outputs) = (from.len(), to.len(), 0..to.len());
+        }
+        let Regular { outputs, first, taps, stride } = regular;
+        let weight = T::share(taps);
+        self.level.vectorize(
+            #[inline(always)]
+            move || {
+                for (from, to) in from.chunks(input).zip(to.chunks_mut(output)) {
+                    let middle = &mut to[outputs.clone()];
+                    for_blocks!(middle.len(), |at, N| {
+                        let start = first + at * stride;
+                        let mut sum = [T::ZERO; N];
+                        if STRIDE == 2 {
+                            for pair in 0..taps / 2 {
+                                let [even, odd] = load_pairs(from, start + 2 * pair);
+                                sum = add(add(sum, even), odd);
+                            }
+                            if taps % 2 == 1 {
+                                sum = add(sum, load_pairs(from, start + taps - 2)[1]);
+                            }
+                        } else {
+                            for tap in 0..taps {
+                                let start = start + tap * step;
+                                let cells = if STRIDE == 1 {
+                                    load(from, start)
+                                } else {
+                                    load_strided(from, start, stride)
+                                };
+                                sum = add(sum, cells);
+                            }
+                        }
+                        store(middle, at, scale(sum, weight));
+                    });
+                    for edge in [0..outputs.start, outputs.end..output] {
+                        for at in edge {
+                            to[at] = sum_span(from, spans[at], step) * weights[at];
+                        }
+                    }
+                }
+            },
+        );
+    }
+
+    /// The adjoint of [`Self::average`]: writes `cells` of each axis from the windows `outputs`.
+    /// Both are whole where `inner` is 1.
+    pub fn spread(&self, from: &[T], outputs: Range<usize>, to: &mut [T], cells: Range<usize>) {
+        if outputs.is_empty() {
+            return to.fill(T::ZERO);
+        } else if self.inner == 1 {
+            return match (self.windows.regular.stride, self.windows.step) {
+                (1, 1) if self.weights.len() > 1 => self.spread_rows::<1>(from, to),
+                (2, 1) => self.spread_rows::<2>(from, to),
+                _ => self.spread_windows(from, to),
+            };
+        }
+        let (inner, step) = (self.inner, self.holder_step);
+        let (holders, weights) = (&self.holders[cells], &self.weights[outputs.clone()]);
+        let blocks = from.chunks(weights.len() * inner).zip(to.chunks_mut(holders.len() * inner));
+        self.level.vectorize(
+            #[inline(always)]
+            move || {
+                for (from, to) in blocks {
+                    for (to, span) in to.chunks_mut(inner).zip(holders) {
+                        let len = to.len();
+                        let term = |holder: usize| {
+                            let window = span.first + holder * step - outputs.start;
+                            (&from[window * inner..][..len], weights[window])
+                        };
+                        match span.count {
+                            1 => weigh_rows([term(0)], to),
+                            2 => weigh_rows([term(0), term(1)], to),
+                            count => for_blocks!(len, |at, N| {
+                                let mut sum = [T::ZERO; N];
+                                for (row, weight) in (0..count).map(term) {
+                                    sum = add(sum, scale(load(row, at), weight));
+                                }
+                                store(to, at, sum);
+                            }),
+                        }
+                    }
+                }
+            },
+        );
+    }
+
+    /// Spreads along rows whose windows have adjacent taps and start every `STRIDE` cells.
+    fn spread_rows<const STRIDE: usize>(&self, from: &[T], to: &mut [T]) {
+        let (holders, weights) = (&self.holders[..], &self.weights[..]);
+        let (mut input, mut output) = (holders.len(), weights.len());
+        let Regular { mut outputs, first, taps, .. } = self.windows.regular.clone();
+        if self.windows.is_partition() {
+            (input, output, outputs) = (to.len(), from.len(), 0..from.len());
+        }
+        // The first `STRIDE` cells of these windows are held by regular windows alone.
+        let reach = (taps - 1) / STRIDE;
+        let count = outputs.len().min((input - first) / STRIDE).saturating_sub(reach);
+        let cells = match first + reach * STRIDE {
+            start if count > 0 => start..start + count * STRIDE,
+            _ => 0..0,
+        };
+        let weight = T::share(taps);
+        self.level.vectorize(
+            #[inline(always)]
+            move || {
+                for (from, to) in from.chunks(output).zip(to.chunks_mut(input)) {
+                    let middle = &mut to[cells.clone()];
+                    for_blocks!(count, |at, N| {
+                        let window = outputs.start + reach + at;
+                        let mut even = [T::ZERO; N];
+                        for back in 0..taps / STRIDE {
+                            even = add(even, load(from, window - back));
+                        }
+                        if STRIDE == 1 {
+                            store(middle, at, scale(even, weight));
+                        } else {
+                            let odd = even;
+                            if taps % 2 == 1 {
+                                even = add(even, load(from, window - reach));
+                            }
+                            store_pairs(middle, 2 * at, [scale(even, weight), scale(odd, weight)]);
+                        }
+                    });
+                    for edge in [0..cells.start, cells.end..input] {
+                        for cell in edge {
+                            let Span { first, count } = holders[cell];
+                            let terms = (first..first + count).map(|at| from[at] * weights[at]);
+                            to[cell] = terms.fold(T::ZERO, T::plus);
+                        }
+                    }
+                }
+            },
+        );
+    }
+
+    /// Spreads along rows, a window at a time.
+    fn spread_windows(&self, from: &[T], to: &mut [T]) {
+        let AxisSpans { input, ref spans, step, .. } = self.windows;
+        let (weights, partition) = (&self.weights[..], self.windows.is_partition());
+        self.level.vectorize(
+            #[inline(always)]
+            move || {
+                if partition {
+                    for (to, &value) in to.chunks_mut(spans[0].count).zip(from) {
+                        fill_row(to, value * weights[0]);
+                    }
+                    return;
+                }
+                to.fill(T::ZERO);
+                for (from, to) in from.chunks(spans.len()).zip(to.chunks_mut(input)) {
+                    for ((span, &value), &weight) in spans.iter().zip(from).zip(weights) {
+                        let (cells, term) = (&mut to[span.first..], value * weight);
+                        if step == 1 {
+                            cells[..span.count].iter_mut().for_each(|cell| *cell = *cell + term);
+                        } else {
+                            let cells = cells.iter_mut().step_by(step).take(span.count);
+                            cells.for_each(|cell| *cell = *cell + term);
+                        }
+                    }
+                }
+            },
+        );
+    }
+}
+
+#[inline(always)]
+fn sum_rows<T: Real, const TAPS: usize>(rows: [&[T]; TAPS], to: &mut [T], weight: T) {
+    for_blocks!(to.len(), |at, N| {
+        let mut sum = load::<T, N>(rows[0], at);
+        for row in &rows[1..] {
+            sum = add(sum, load(row, at));
+        }
+        store(to, at, scale(sum, weight));
+    });
+}
+
+#[inline(always)]
+fn weigh_rows<T: Real, const TERMS: usize>(terms: [(&[T], T); TERMS], to: &mut [T]) {
+    for_blocks!(to.len(), |at, N| {
+        let mut sum = scale(load::<T, N>(terms[0].0, at), terms[0].1);
+        for &(row, weight) in &terms[1..] {
+            sum = add(sum, scale(load(row, at), weight));
+        }
+        store(to, at, sum);
+    });
+}
+
+#[inline(always)]
+fn sum_span<T: Real>(row: &[T], span: Span, step: usize) -> T {
+    /// Summing this many blocks apart keeps the rounding error of a long window small.
+    const GROUP: usize = 128;
+    if step > 1 || span.count < LONG_WINDOW {
+        return (0..span.count).fold(T::ZERO, |sum, tap| sum + row[span.first + tap * step]);
+    }
+    let (blocks, rest) = row[span.first..][..span.count].as_chunks::<LONG_WINDOW>();
+    let mut total = [T::ZERO; LONG_WINDOW];
+    for group in blocks.chunks(GROUP) {
+        let mut sum = [T::ZERO; LONG_WINDOW];
+        for &block in group {
+            sum = add(sum, block);
+            keep_loop_rolled();
+        }
+        total = add(total, sum);
+    }
+    let half: [T; 8] = add(load(&total, 0), load(&total, 8));
+    let [a, b, c, d] = add(load(&half, 0), load(&half, 4));
+    rest.iter().fold((a + c) + (b + d), |sum, &cell| sum + cell)
+}

@@ -1,0 +1,67 @@
+//! Kernels that move or pool elements: padding, pooling, strided copies, gather and scatter.
+//!
+//! Memory bounds them all, so they work by rows and keep index arithmetic out of inner loops.
+
+mod average;
+mod average_axis;
+mod blocks;
+mod gather;
+mod max;
+mod pad;
+mod place;
+mod scatter;
+mod spans;
+
+pub use average::{average_pool, average_pool_adjoint};
+pub use gather::{Indexing, gather};
+pub use max::max_pool;
+pub use pad::{pad, pad_adjoint};
+pub use place::{Piece, place};
+pub use scatter::scatter;
+
+/// The bytes that a task should move to be worth handing to another thread.
+const TASK_BYTES: usize = 128 << 10;
+
+/// How many items of `len` elements make a task.
+fn items_per_task<T>(len: usize) -> usize {
+    (TASK_BYTES / (len * size_of::<T>()).max(1)).max(1)
+}
+
+/// The first `len` elements of an input.
+fn elements<T: bytemuck::Pod>(bytes: &[u8], len: usize) -> &[T] {
+    if len == 0 { &[] } else { bytemuck::cast_slice(&bytes[..len * size_of::<T>()]) }
+}
+
+/// The first `len` elements of an output or of scratch.
+fn elements_mut<T: bytemuck::Pod>(bytes: &mut [u8], len: usize) -> &mut [T] {
+    if len == 0 { &mut [] } else { bytemuck::cast_slice_mut(&mut bytes[..len * size_of::<T>()]) }
+}
+
+/// Boxes `$kernel` with `$T` as the unsigned integer of an element's size.
+macro_rules! for_bits {
+    ($element:expr, |$T:ident| $kernel:expr) => {
+        $crate::windows::for_types!($element, $T, $kernel, F32 => u32, F64 | I64 => u64, Bool => u8)
+    };
+}
+
+/// Boxes `$kernel` with `$T` as the float type of an element.
+macro_rules! for_floats {
+    ($element:expr, |$T:ident| $kernel:expr) => {
+        $crate::windows::for_types!($element, $T, $kernel, F32 => f32, F64 => f64)
+    };
+}
+
+macro_rules! for_types {
+    ($element:expr, $T:ident, $kernel:expr, $($($name:ident)|+ => $type:ty),+) => {
+        match $element {
+            $($($crate::ElementType::$name)|+ => {
+                type $T = $type;
+                Box::new($kernel) as Box<dyn $crate::Kernel>
+            })+
+            #[allow(unreachable_patterns)]
+            other => panic!("this kernel does not take {other:?}"),
+        }
+    };
+}
+
+use {for_bits, for_floats, for_types};

@@ -1,0 +1,283 @@
+//! Padding, and its adjoint, which adds each border cell back onto the cell that it shows.
+
+use std::marker::PhantomData;
+use std::ops::Range;
+
+use smallvec::SmallVec;
+
+use super::blocks::{Bits, Real, combine_row, copy_row, fill_row};
+use super::{elements, elements_mut, for_bits, for_floats, items_per_task};
+use crate::{Boundary, ElementType, Fault, Kernel, Level, PadAxis, Team};
+
+/// Pads a dense array that has one entry of `axes` for each of its axes.
+pub fn pad(level: Level, element: ElementType, axes: &[PadAxis]) -> Box<dyn Kernel> {
+    for_bits!(element, |T| Pad::<T>(Padding::new(level, axes), PhantomData))
+}
+
+/// The adjoint of [`pad`], from the padded shape to the plain one. Floats only.
+pub fn pad_adjoint(level: Level, element: ElementType, axes: &[PadAxis]) -> Box<dyn Kernel> {
+    for_floats!(element, |T| PadAdjoint::<T>(Padding::new(level, axes), PhantomData))
+}
+
+/// Unpadded trailing axes with fewer elements than this become part of the rows.
+const SHORT_ROW: usize = 16;
+
+/// Which plain cell each padded cell of an axis shows.
+struct AxisMap {
+    plain: usize,
+    padded: usize,
+    /// The padded cells that show plain cells 0, 1, 2 and so on.
+    body: Range<usize>,
+    /// Each other padded cell with its plain one. Empty where the border is zero.
+    border: SmallVec<[(usize, usize); 6]>,
+    /// Elements from one cell to the next.
+    plain_stride: usize,
+    padded_stride: usize,
+}
+
+impl AxisMap {
+    /// The map of the elements of an axis whose cells hold `cell` of them.
+    fn new(axis: PadAxis, cell: usize) -> Self {
+        let body = axis.before.min(axis.output)..(axis.before + axis.input).min(axis.output);
+        let mut border = SmallVec::new();
+        if axis.boundary != Boundary::Zero {
+            for at in (0..body.start).chain(body.end..axis.output) {
+                let position = at as isize - axis.before as isize;
+                if let Some(source) = axis.boundary.source(position, axis.input) {
+                    border.extend((0..cell).map(|part| (at * cell + part, source * cell + part)));
+                }
+            }
+        }
+        Self {
+            plain: axis.input * cell,
+            padded: axis.output * cell,
+            body: body.start * cell..body.end * cell,
+            border,
+            plain_stride: 1,
+            padded_stride: 1,
+        }
+    }
+}
+
+/// The axes of a padding, with neighbours that are not padded merged.
+struct Padding {
+    level: Level,
+    /// At least one.
+    outer: Vec<AxisMap>,
+    row: AxisMap,
+    plain_len: usize,
+    padded_len: usize,
+}
+
+impl Padding {
+    fn new(level: Level, axes: &[PadAxis]) -> Self {
+        let unpadded =
+            |len| PadAxis { input: len, output: len, before: 0, boundary: Boundary::Zero };
+        let is_unpadded = |axis: &PadAxis| axis.before == 0 && axis.input == axis.output;
+        let mut merged: SmallVec<[PadAxis; 6]> = axes
+            .chunk_by(|a, b| is_unpadded(a) && is_unpadded(b))
+            .map(|run| match run {
+                [axis] => *axis,
+                _ => unpadded(run.iter().map(|axis| axis.input).product()),
+            })
+            .collect();
+        let last = merged.pop().unwrap_or(unpadded(1));
+        let short = is_unpadded(&last) && last.input < SHORT_ROW;
+        let row = match short.then(|| merged.pop()).flatten() {
+            Some(axis) => AxisMap::new(axis, last.input),
+            None => AxisMap::new(last, 1),
+        };
+        if merged.is_empty() {
+            merged.push(unpadded(1));
+        }
+        let mut outer: Vec<_> = merged.iter().map(|&axis| AxisMap::new(axis, 1)).collect();
+        let (mut plain_len, mut padded_len) = (row.plain, row.padded);
+        for axis in outer.iter_mut().rev() {
+            (axis.plain_stride, axis.padded_stride) = (plain_len, padded_len);
+            plain_len *= axis.plain;
+            padded_len *= axis.padded;
+        }
+        Self { level, outer, row, plain_len, padded_len }
+    }
+}
+
+/// The whole rows of an output that one task writes.
+struct Owned<'a, T> {
+    start: usize,
+    elements: &'a mut [T],
+}
+
+impl<T> Owned<'_, T> {
+    /// Which of the `count` cells of `stride` elements from `start` on are at least partly owned.
+    #[inline]
+    fn cells(&self, start: usize, count: usize, stride: usize) -> Range<usize> {
+        let end = self.start + self.elements.len();
+        if self.start <= start && start + count * stride <= end {
+            return 0..count;
+        }
+        let last = end.saturating_sub(start).div_ceil(stride).min(count);
+        (self.start.saturating_sub(start) / stride).min(last)..last
+    }
+
+    /// What is owned of a range of the output.
+    #[inline(always)]
+    fn part(&mut self, start: usize, len: usize) -> &mut [T] {
+        let clamp = |at: usize| at.saturating_sub(self.start).min(self.elements.len());
+        let range = clamp(start)..clamp(start + len);
+        &mut self.elements[range]
+    }
+}
+
+/// Shares out `output` by whole rows.
+fn run_rows<T: Bits>(
+    team: Team,
+    output: &mut [T],
+    row: usize,
+    work: impl Fn(&mut Owned<T>) + Sync,
+) {
+    let chunk = row * items_per_task::<T>(row);
+    team.run_chunks(output, chunk, |task, elements, _| {
+        work(&mut Owned { start: task * chunk, elements });
+    });
+}
+
+struct Pad<T>(Padding, PhantomData<T>);
+
+impl<T: Bits> Pad<T> {
+    /// Pads the block of `plain` that spans the axes from `depth` on into the output from `start` on.
+    fn block(&self, depth: usize, plain: &[T], start: usize, output: &mut Owned<T>) {
+        let axis = &self.0.outer[depth];
+        let stride = axis.padded_stride;
+        let owned = output.cells(start, axis.padded, stride);
+        if axis.border.is_empty() {
+            output.part(start, axis.body.start * stride).fill(T::zeroed());
+            let after = axis.padded - axis.body.end;
+            output.part(start + axis.body.end * stride, after * stride).fill(T::zeroed());
+        }
+        let mut cells = |at: usize, source: usize, count: usize| {
+            let (plain, start) = (&plain[source * axis.plain_stride..], start + at * stride);
+            if depth + 1 == self.0.outer.len() {
+                return self.rows(plain, output.part(start, count * stride));
+            }
+            for cell in 0..count {
+                let plain = &plain[cell * axis.plain_stride..];
+                self.block(depth + 1, plain, start + cell * stride, output);
+            }
+        };
+        let body = owned.start.max(axis.body.start)..owned.end.min(axis.body.end);
+        if !body.is_empty() {
+            cells(body.start, body.start - axis.body.start, body.len());
+        }
+        for &(at, source) in axis.border.iter().filter(|(at, _)| owned.contains(at)) {
+            cells(at, source, 1);
+        }
+    }
+
+    fn rows(&self, mut plain: &[T], mut padded: &mut [T]) {
+        let row = &self.0.row;
+        let (border, body, lens) = (&row.border[..], row.body.clone(), (row.plain, row.padded));
+        self.0.level.vectorize(
+            #[inline(always)]
+            move || {
+                while let Some((to, rest)) = padded.split_at_mut_checked(lens.1) {
+                    let from;
+                    ((from, plain), padded) = (plain.split_at(lens.0), rest);
+                    if border.is_empty() {
+                        fill_row(&mut to[..body.start], T::zeroed());
+                        fill_row(&mut to[body.end..], T::zeroed());
+                    }
+                    copy_row(&mut to[body.clone()], from);
+                    for &(at, source) in border {
+                        to[at] = from[source];
+                    }
+                }
+            },
+        );
+    }
+}
+
+impl<T: Bits> Kernel for Pad<T> {
+    fn run(
+        &self,
+        inputs: &[&[u8]],
+        outputs: &mut [&mut [u8]],
+        _: &mut [u8],
+        team: Team,
+    ) -> Result<(), Fault> {
+        let plain = elements::<T>(inputs[0], self.0.plain_len);
+        let padded = elements_mut(outputs[0], self.0.padded_len);
+        run_rows(team, padded, self.0.row.padded, |owned| self.block(0, plain, 0, owned));
+        Ok(())
+    }
+}
+
+struct PadAdjoint<T>(Padding, PhantomData<T>);
+
+impl<T: Real> PadAdjoint<T> {
+    /// Folds the block of `padded` that spans the axes from `depth` on into the output from `start`
+    /// on. The body comes `first` and overwrites, so that only borders read the output.
+    fn block(&self, depth: usize, padded: &[T], start: usize, first: bool, output: &mut Owned<T>) {
+        let axis = &self.0.outer[depth];
+        let (stride, shown) = (axis.plain_stride, axis.body.len());
+        let owned = output.cells(start, axis.plain, stride);
+        if first && shown < axis.plain {
+            output.part(start + shown * stride, (axis.plain - shown) * stride).fill(T::ZERO);
+        }
+        let mut cells = |at: usize, source: usize, count: usize, first: bool| {
+            let (padded, start) = (&padded[at * axis.padded_stride..], start + source * stride);
+            if depth + 1 == self.0.outer.len() {
+                return self.rows(padded, output.part(start, count * stride), first);
+            }
+            for cell in 0..count {
+                let padded = &padded[cell * axis.padded_stride..];
+                self.block(depth + 1, padded, start + cell * stride, first, output);
+            }
+        };
+        let body = owned.start..owned.end.min(shown);
+        if !body.is_empty() {
+            cells(axis.body.start + body.start, body.start, body.len(), first);
+        }
+        for &(at, source) in axis.border.iter().filter(|(_, source)| owned.contains(source)) {
+            cells(at, source, 1, false);
+        }
+    }
+
+    fn rows(&self, mut padded: &[T], mut plain: &mut [T], first: bool) {
+        let row = &self.0.row;
+        let (border, body, lens) = (&row.border[..], row.body.clone(), (row.plain, row.padded));
+        self.0.level.vectorize(
+            #[inline(always)]
+            move || {
+                while let Some((to, rest)) = plain.split_at_mut_checked(lens.0) {
+                    let from;
+                    ((from, padded), plain) = (padded.split_at(lens.1), rest);
+                    let (shown, hidden) = to.split_at_mut(body.len());
+                    if first {
+                        copy_row(shown, &from[body.start..]);
+                        fill_row(hidden, T::ZERO);
+                    } else {
+                        combine_row(shown, &from[body.start..], T::plus);
+                    }
+                    for &(at, source) in border {
+                        to[source] = to[source] + from[at];
+                    }
+                }
+            },
+        );
+    }
+}
+
+impl<T: Real> Kernel for PadAdjoint<T> {
+    fn run(
+        &self,
+        inputs: &[&[u8]],
+        outputs: &mut [&mut [u8]],
+        _: &mut [u8],
+        team: Team,
+    ) -> Result<(), Fault> {
+        let padded = elements::<T>(inputs[0], self.0.padded_len);
+        let plain = elements_mut(outputs[0], self.0.plain_len);
+        run_rows(team, plain, self.0.row.plain, |owned| self.block(0, padded, 0, true, owned));
+        Ok(())
+    }
+}
