@@ -3,16 +3,21 @@
 //! A kernel is built from shapes, once, and then run on bytes any number of times. It allocates
 //! nothing and starts no thread: the caller supplies outputs, scratch and a team.
 
+mod conv;
 mod geometry;
 mod kernel;
+mod matmul;
 mod pool;
 mod scalar_ops;
 pub mod simd;
 mod team;
+mod tiles;
 mod windows;
 
+pub use conv::{ConvPart, conv};
 pub use geometry::{Boundary, ConvAxis, ConvShape, PadAxis, PoolAxis, View, Windows};
 pub use kernel::{ElementType, Fault, Kernel};
+pub use matmul::{MatMulShape, matmul};
 pub use pool::Pool;
 pub use scalar_ops::{Binary, Comparison, Reduction, Scalar, Unary};
 pub use simd::Level;

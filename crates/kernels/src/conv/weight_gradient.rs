@@ -1,0 +1,214 @@
+//! The adjoint of a convolution in its weights: a sum over samples and points.
+
+use std::marker::PhantomData;
+use std::ops::Range;
+
+use smallvec::SmallVec;
+
+use super::blocks::{Block, Blocks};
+use super::channels::Channels;
+use super::patch::{Patch, Sweep};
+use super::walk::Direction;
+use super::{Lens, volume};
+use crate::simd::Float;
+use crate::tiles::{
+    Dots, MANY_TASKS, Matrix, Product, RowStarts, Schedule, SplitSum, Strided, TASK_WORK,
+    copy_matrix, even_piece, operand, piece, whole_lines,
+};
+use crate::{ConvShape, Fault, Kernel, Level, Team};
+
+/// The most points that are transposed and summed in registers at once.
+const DEPTH: usize = 256;
+/// The fewest points in a part of the sum, which pay for storing and joining its result.
+const PART_POINTS: usize = 512;
+
+pub struct WeightGradient<T> {
+    level: Level,
+    channels: Channels,
+    blocks: Blocks,
+    patch: Patch,
+    tap_offsets: Vec<isize>,
+    /// Whether vectors lie along the filters of a transposed `dy`, and not along its points.
+    along_filters: bool,
+    /// The blocks of all samples, and how many of them make a part of the sum.
+    terms: usize,
+    part_terms: usize,
+    split: SplitSum,
+    lens: Lens,
+    element: PhantomData<T>,
+}
+
+/// What one block adds to the weights of one group: `[filters, taps]` of them.
+struct Term<T> {
+    block: Block,
+    dy: Matrix<T>,
+    cells: *mut T,
+    filters: usize,
+    taps: usize,
+    is_first: bool,
+}
+
+impl<T: Float> WeightGradient<T> {
+    pub fn new(level: Level, shape: &ConvShape, lens: Lens) -> Self {
+        let (sources, targets) = (shape.channels / shape.groups, shape.filters / shape.groups);
+        let channels =
+            Channels::new(shape.groups, sources, targets, volume(shape, |axis| axis.taps));
+        let sweeps: SmallVec<[_; 3]> = shape.axes.iter().map(Sweep::forward).collect();
+        let (blocks, patch) = Patch::plan::<T>(&sweeps, channels.copied());
+        let tap_offsets = patch.tap_offsets(channels.source_chunk);
+        let along_filters = suits_filters(level.lanes_and_registers::<T>().0, channels, &blocks);
+
+        let (terms, pieces) =
+            (shape.batch * blocks.count(), channels.shares() * channels.source_chunks());
+        let work = channels.share_work() / channels.source_chunks() * blocks.points();
+        let worthwhile =
+            usize::min(terms * work / TASK_WORK, terms * blocks.points() / PART_POINTS);
+        // A power of two divides evenly among the usual numbers of threads.
+        let parts = 1 << worthwhile.clamp(1, MANY_TASKS.div_ceil(pieces)).ilog2();
+        let part_terms = terms.div_ceil(parts);
+        let parts = terms.div_ceil(part_terms);
+
+        let transposed_rows = if along_filters { tap_offsets.len() + DEPTH } else { 0 };
+        let scratch = channels.copied() * patch.channel_pitch
+            + transposed_rows * whole_lines(channels.target_chunk);
+        let schedule = Schedule::new(parts * pieces, part_terms * work, scratch);
+        Self {
+            split: SplitSum { level, schedule, parts, len: lens[2] },
+            element: PhantomData,
+            level,
+            channels,
+            blocks,
+            patch,
+            tap_offsets,
+            along_filters,
+            terms,
+            part_terms,
+            lens,
+        }
+    }
+
+    /// Sums some terms for one share of the filters and one chunk of the channels.
+    unsafe fn sum(
+        &self,
+        [x, dy, dw]: [Matrix<T>; 3],
+        terms: Range<usize>,
+        [share, chunk]: [usize; 2],
+        scratch: *mut T,
+    ) {
+        let Self { level, channels, ref blocks, ref patch, .. } = *self;
+        let (share, sources) = (channels.share(share), channels.sources_in(chunk));
+        let (filters, taps) = (share.targets.len(), sources.len() * channels.taps);
+        let dw = dw.at(channels.target_planes(0, &share).start, sources.start * channels.taps);
+        let after_patch = scratch.wrapping_add(channels.copied() * patch.channel_pitch);
+        let transposed = Matrix::rows(after_patch, whole_lines(filters));
+        for term in terms.clone() {
+            let (sample, index) = (term / blocks.count(), term % blocks.count());
+            let planes = (x.start, channels.source_planes(sample, &share, &sources));
+            // SAFETY: scratch holds a patch of a chunk's channels.
+            unsafe { patch.transfer(level, Direction::Gather, planes, index, scratch) };
+            let block = blocks.block(index);
+            let dy = dy.at(channels.target_planes(sample, &share).start, block.start);
+            for member in 0..share.groups.len() {
+                let cells = scratch.wrapping_add(member * sources.len() * patch.channel_pitch);
+                let (dy, is_first) = (dy.at(member * filters, 0), term == terms.start);
+                let term = Term { block, dy, cells, filters, taps, is_first };
+                // SAFETY: the term is within `dy` and the patch; the caller vouches for the rest.
+                unsafe {
+                    if self.along_filters {
+                        self.add_along_filters(&term, transposed);
+                    } else {
+                        self.add_along_points(&term, dw.at(member * filters, 0));
+                    }
+                }
+            }
+        }
+        if self.along_filters {
+            // SAFETY: these weights are this task's alone.
+            unsafe { copy_matrix(level, transposed.transposed(), dw, [filters, taps]) };
+        }
+    }
+
+    unsafe fn add_along_points(&self, term: &Term<T>, dw: Matrix<T>) {
+        let (a, b) = (self.blocks.run_pitch() as isize, self.patch.run_pitch as isize);
+        let dots = Dots {
+            a: term.dy.start,
+            a_row: term.dy.row,
+            b: term.cells,
+            b_rows: RowStarts::Listed(&self.tap_offsets),
+            runs: Strided { count: term.block.runs, a, b },
+            run_len: term.block.run_len,
+            addend: (!term.is_first).then_some(dw),
+            out: dw,
+            rows: term.filters,
+            columns: term.taps,
+        };
+        // SAFETY: as for `sum`.
+        unsafe { dots.run(self.level) };
+    }
+
+    /// Adds to `[taps, filters]` sums in scratch, which has room after them for a piece of `dy`.
+    unsafe fn add_along_filters(&self, term: &Term<T>, sums: Matrix<T>) {
+        let Block { runs, run_len, .. } = term.block;
+        let (packed, depth) = (sums.at(term.taps, 0), even_piece(run_len, DEPTH));
+        for (run, start) in
+            (0..runs).flat_map(|run| (0..run_len).step_by(depth).map(move |at| (run, at)))
+        {
+            let count = depth.min(run_len - start);
+            let dy = term.dy.at(0, run * self.blocks.run_pitch() + start);
+            let product = Product {
+                a: term.cells.wrapping_add(run * self.patch.run_pitch + start),
+                a_rows: RowStarts::Listed(&self.tap_offsets),
+                b: packed.start,
+                steps: Strided { count, a: 1, b: packed.row },
+                addend: (!term.is_first || run + start > 0).then_some(sums),
+                out: sums,
+                rows: term.taps,
+                columns: term.filters,
+            };
+            // SAFETY: as for `sum`.
+            unsafe {
+                copy_matrix(self.level, dy.transposed(), packed, [count, term.filters]);
+                product.run(self.level);
+            }
+        }
+    }
+}
+
+/// Compares the two directions of vectors, in quarters of a vector multiply-add for each block.
+fn suits_filters(lanes: usize, channels: Channels, blocks: &Blocks) -> bool {
+    let Block { runs, run_len, .. } = blocks.block(0);
+    let (filters, taps) = (channels.target_chunk, channels.source_chunk * channels.taps);
+    // Dot products load more for each multiply-add, and end by adding up their lanes.
+    let along_points = filters * taps * (5 * runs * run_len.div_ceil(lanes) + 20);
+    // A tile that is one vector wide is bound by its loads, and `dy` must be transposed.
+    let vectors = filters.div_ceil(lanes);
+    let along_filters = runs * run_len * (taps * (4 * vectors).max(6) + 40 * vectors);
+    channels.bundle == 1 && along_filters < along_points
+}
+
+impl<T: Float> Kernel for WeightGradient<T> {
+    fn scratch_bytes(&self, threads: usize) -> usize {
+        self.split.scratch(threads) * size_of::<T>()
+    }
+
+    fn run(
+        &self,
+        inputs: &[&[u8]],
+        outputs: &mut [&mut [u8]],
+        scratch: &mut [u8],
+        team: Team<'_>,
+    ) -> Result<(), Fault> {
+        let x = Matrix::rows(operand::<T>(inputs[0], self.lens[0]), 0);
+        let dy = Matrix::rows(operand(inputs[1], self.lens[1]), self.blocks.plane());
+        let (shares, chunks) = (self.channels.shares(), self.channels.source_chunks());
+        let row = self.channels.sources * self.channels.taps;
+        self.split.run(outputs[0], scratch, team, |item, parts, own| {
+            let (part, piece_index) = (item / (shares * chunks), item % (shares * chunks));
+            let arrays = [x, dy, Matrix::rows(parts.start(part), row)];
+            let terms = piece(part, self.part_terms, self.terms);
+            // SAFETY: every buffer's length is checked, and items write different weights or parts.
+            unsafe { self.sum(arrays, terms, [piece_index / chunks, piece_index % chunks], own) };
+        });
+        Ok(())
+    }
+}

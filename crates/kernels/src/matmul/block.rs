@@ -1,0 +1,204 @@
+//! The ways to compute one block of a product on one thread, and the choice among them.
+
+use super::operands::{Factors, Operands};
+use crate::Level;
+use crate::simd::Float;
+use crate::tiles::{
+    Dots, Matrix, Product, RowStarts, Strided, copy_matrix, even_piece, panels, whole_lines,
+    widest_panel,
+};
+
+/// The most terms that are summed in registers at once: a panel of `b` then stays in cache.
+pub const DEPTH: usize = 256;
+/// The same for dot products, which spread their terms over lanes.
+const DOT_DEPTH: usize = 2048;
+/// Up to this many rows, dot products with a transposed `b` cost less than packing it.
+const FEW_ROWS: usize = 4;
+/// From this many rows, packing a large `b` pays even if its rows are contiguous.
+const MANY_ROWS: usize = 48;
+/// The size of a `b` that is read in place however often.
+const SMALL_BYTES: usize = 32 << 10;
+
+/// How some columns of a product are computed.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Method {
+    /// Vectors along the rows of `b`, in place.
+    Rows,
+    /// The same, from a contiguous copy of each panel of `b`.
+    PackedRows,
+    /// Vectors along the sum, for contiguous rows of `a`.
+    Dots,
+    /// Vectors along contiguous columns of `a`: the transposed product.
+    Columns,
+}
+
+/// The sizes of a block: `[rows, columns, terms]`.
+pub type Extent = [usize; 3];
+
+/// A method, with the sizes that it works in.
+#[derive(Clone, Copy)]
+pub struct Recipe {
+    pub method: Method,
+    level: Level,
+    lanes: usize,
+    widest: usize,
+    depth: usize,
+}
+
+impl Recipe {
+    /// The recipe for most columns, how many those are, and the recipe for the rest: the few that
+    /// would leave most of a last vector empty are better done another way.
+    pub fn choose<T: Float>(level: Level, operands: &Operands) -> (Self, usize, Self) {
+        let &Operands { m, n, k, a, b, .. } = operands;
+        let (lanes, registers) = level.lanes_and_registers::<T>();
+        let widest = widest_panel(registers);
+        let recipe = |method| {
+            let depth = even_piece(k, if method == Method::Dots { DOT_DEPTH } else { DEPTH });
+            Self { method, level, lanes, widest, depth }
+        };
+        let large = m >= MANY_ROWS && n > widest * lanes && k * n * size_of::<T>() > SMALL_BYTES;
+        let main = recipe(match b.column {
+            1 if !large => Method::Rows,
+            _ if m <= FEW_ROWS && a.column == 1 && b.row == 1 && k >= lanes => Method::Dots,
+            _ => Method::PackedRows,
+        });
+        // Costs are in vector multiply-adds, of which a last vector takes `k` for each row.
+        let rest = n % lanes;
+        let edge = if main.method == Method::Dots {
+            None
+        } else if a.column == 1 && rest * (2 * k.div_ceil(lanes) + 7) < k {
+            Some(Method::Dots)
+        } else if a.row == 1 && a.column != 1 && rest * (2 * m.div_ceil(lanes) * k + 6 * m) < m * k
+        {
+            Some(Method::Columns)
+        } else {
+            None
+        };
+        edge.map_or((main, n, main), |edge| (main, n - rest, recipe(edge)))
+    }
+
+    /// The columns of a full panel.
+    pub fn panel(self) -> usize {
+        self.widest * self.lanes
+    }
+
+    /// The elements of scratch that a block needs, for a `b` with this step between rows.
+    pub fn scratch(self, rows: usize, columns: usize, b_row: isize) -> usize {
+        match self.method {
+            Method::Rows => 0,
+            Method::PackedRows => self.depth * self.panel(),
+            Method::Dots if b_row == 1 => 0,
+            Method::Dots => columns * whole_lines(self.depth),
+            Method::Columns => columns * whole_lines(rows),
+        }
+    }
+
+    /// # Safety
+    /// The matrices are valid for `extent` and `scratch` for [`Recipe::scratch`] elements, and
+    /// nothing else uses `out` or `scratch`.
+    #[inline]
+    pub unsafe fn run<T: Float>(
+        self,
+        mut factors: Factors<T>,
+        out: Matrix<T>,
+        extent: Extent,
+        scratch: *mut T,
+    ) {
+        let [rows, columns, terms] = extent;
+        if self.method == Method::Columns {
+            let Factors { a, b, addend } = factors;
+            let addend = addend.map(Matrix::transposed);
+            let factors = Factors { a: b.transposed(), b: a.transposed(), addend };
+            let transposed = Matrix::rows(scratch, whole_lines(rows));
+            let by_rows = Self { method: Method::Rows, ..self };
+            // SAFETY: the operands are the same, and scratch holds the transposed result.
+            return unsafe {
+                by_rows.run(factors, transposed, [columns, rows, terms], scratch);
+                copy_matrix(self.level, transposed.transposed(), out, [rows, columns]);
+            };
+        }
+        if let Some(addend) = factors.addend.filter(|addend| addend.column != 1) {
+            // SAFETY: both are valid for the block.
+            unsafe { copy_matrix(self.level, addend, out, [rows, columns]) };
+            factors.addend = Some(out);
+        }
+        let mut left = terms;
+        loop {
+            let extent = [rows, columns, left.min(self.depth)];
+            // SAFETY: these terms are among the block's.
+            unsafe {
+                match self.method {
+                    Method::Dots => self.dots(factors, out, extent, scratch),
+                    Method::PackedRows => self.packed_rows(factors, out, extent, scratch),
+                    Method::Rows | Method::Columns => self.rows(factors, out, extent),
+                }
+            }
+            if left <= self.depth {
+                return;
+            }
+            left -= self.depth;
+            factors = Factors { addend: Some(out), ..factors.at(0, 0, self.depth) };
+        }
+    }
+
+    #[inline]
+    unsafe fn rows<T: Float>(self, factors: Factors<T>, out: Matrix<T>, extent: Extent) {
+        let (Factors { a, b, addend }, [rows, columns, count]) = (factors, extent);
+        let (a_rows, steps) = (RowStarts::Every(a.row), Strided { count, a: a.column, b: b.row });
+        let product = Product { a: a.start, a_rows, b: b.start, steps, addend, out, rows, columns };
+        // SAFETY: as for `run`.
+        unsafe { product.run(self.level) }
+    }
+
+    unsafe fn packed_rows<T: Float>(
+        self,
+        factors: Factors<T>,
+        out: Matrix<T>,
+        [rows, columns, terms]: Extent,
+        scratch: *mut T,
+    ) {
+        for panel in panels(columns, self.lanes, self.widest) {
+            let (factors, out) = (factors.at(0, panel.start, 0), out.at(0, panel.start));
+            let b = Matrix::rows(scratch, panel.len().next_multiple_of(self.lanes));
+            // SAFETY: as for `run`; scratch holds a full panel.
+            unsafe {
+                copy_matrix(self.level, factors.b, b, [terms, panel.len()]);
+                self.rows(Factors { b, ..factors }, out, [rows, panel.len(), terms]);
+            }
+        }
+    }
+
+    unsafe fn dots<T: Float>(
+        self,
+        Factors { mut a, b, mut addend }: Factors<T>,
+        mut out: Matrix<T>,
+        [mut rows, mut columns, run_len]: Extent,
+        scratch: *mut T,
+    ) {
+        let mut b = b.transposed();
+        if b.column != 1 {
+            let packed = Matrix::rows(scratch, whole_lines(run_len));
+            // SAFETY: as for `run`; scratch holds these columns.
+            unsafe { copy_matrix(self.level, b, packed, [columns, run_len]) };
+            b = packed;
+        }
+        if rows < columns {
+            (a, b, rows, columns) = (b, a, columns, rows);
+            (addend, out) = (addend.map(Matrix::transposed), out.transposed());
+        }
+        let dots = Dots {
+            a: a.start,
+            a_row: a.row,
+            b: b.start,
+            b_rows: RowStarts::Every(b.row),
+            runs: Strided { count: 1, a: 0, b: 0 },
+            run_len,
+            addend,
+            out,
+            rows,
+            columns,
+        };
+        // SAFETY: as for `run`.
+        unsafe { dots.run(self.level) }
+    }
+}

@@ -1,0 +1,139 @@
+//! Products of floats, cut into blocks for the cache and for the team.
+
+use std::marker::PhantomData;
+
+use super::block::{DEPTH, Extent, Method, Recipe};
+use super::operands::{Factors, Operands};
+use crate::simd::Float;
+use crate::tiles::{MANY_TASKS, Matrix, Schedule, SplitSum, TASK_WORK, even_piece, piece};
+use crate::{Fault, Kernel, Level, Team};
+
+/// Blocks have a multiple of this many rows, which every height of tile divides.
+const ROW_UNIT: usize = 24;
+/// The most rows and columns of a block, whose share of `a` and of the output stays in cache.
+const LARGEST_BLOCK: [usize; 2] = [264, 512];
+/// The fewest rows of a block that packs `b` for itself.
+const PACKED_ROWS: usize = 96;
+/// A sum this long is split even where that makes a row's bits depend on the number of rows.
+const VERY_DEEP: usize = 1 << 14;
+/// What reading or writing an element costs, in multiply-adds.
+const ELEMENT_WORK: usize = 8;
+
+pub struct FloatProduct<T> {
+    operands: Operands,
+    main: Recipe,
+    main_columns: usize,
+    /// For the columns from `main_columns` on, which go with the last block of each row of blocks.
+    edge: Recipe,
+    block: Extent,
+    blocks: Extent,
+    sum: SplitSum,
+    element: PhantomData<T>,
+}
+
+impl<T: Float> FloatProduct<T> {
+    pub fn new(level: Level, operands: Operands) -> Self {
+        let Operands { m, n, k, b, .. } = operands;
+        let (main, main_columns, edge) = Recipe::choose::<T>(level, &operands);
+        let block = block_extent(&operands, main, main_columns);
+        let blocks = count_blocks([m, main_columns, k], block);
+        let len = operands.count() * m * n;
+        let items = if len == 0 { 0 } else { operands.count() * blocks.iter().product::<usize>() };
+        let scratch = usize::max(
+            main.scratch(block[0], block[1], b.row),
+            edge.scratch(block[0], n - main_columns, b.row),
+        );
+        let schedule = Schedule::new(items, work(block), scratch);
+        Self {
+            sum: SplitSum { level, schedule, parts: blocks[2], len },
+            element: PhantomData,
+            operands,
+            main,
+            main_columns,
+            edge,
+            block,
+            blocks,
+        }
+    }
+
+    /// Computes the block at `position` of one product.
+    #[inline]
+    unsafe fn run_block(&self, factors: Factors<T>, out: Matrix<T>, position: Extent, own: *mut T) {
+        let Operands { m, n, k, .. } = self.operands;
+        let rows = piece(position[0], self.block[0], m);
+        let columns = piece(position[1], self.block[1], self.main_columns);
+        let terms = piece(position[2], self.block[2], k);
+        let edge = if columns.end == self.main_columns { columns.end..n } else { 0..0 };
+        for (recipe, columns) in [(&self.main, columns), (&self.edge, edge)] {
+            if !columns.is_empty() {
+                let factors = factors.at(rows.start, columns.start, terms.start);
+                let extent = [rows.len(), columns.len(), terms.len()];
+                // SAFETY: the block is within the product, and the caller vouches for the rest.
+                unsafe { recipe.run(factors, out.at(rows.start, columns.start), extent, own) };
+            }
+        }
+    }
+}
+
+impl<T: Float> Kernel for FloatProduct<T> {
+    fn scratch_bytes(&self, threads: usize) -> usize {
+        self.sum.scratch(threads) * size_of::<T>()
+    }
+
+    fn run(
+        &self,
+        inputs: &[&[u8]],
+        outputs: &mut [&mut [u8]],
+        scratch: &mut [u8],
+        team: Team<'_>,
+    ) -> Result<(), Fault> {
+        let Operands { m, n, .. } = self.operands;
+        let first = self.operands.locate::<T>(inputs);
+        self.sum.run(outputs[0], scratch, team, |mut item, parts, own| {
+            let mut position = [0; 3];
+            for axis in [1, 0, 2].into_iter().filter(|&axis| self.blocks[axis] > 1) {
+                (item, position[axis]) = (item / self.blocks[axis], item % self.blocks[axis]);
+            }
+            let out = Matrix::rows(parts.start(position[2]), n).at(item * m, 0);
+            // SAFETY: every buffer's length is checked, and items write different blocks.
+            unsafe { self.run_block(self.operands.select(first, item), out, position, own) };
+        });
+        Ok(())
+    }
+}
+
+fn work([m, n, k]: Extent) -> usize {
+    m * n * k + ELEMENT_WORK * (m * k + k * n + m * n)
+}
+
+fn count_blocks(whole: Extent, block: Extent) -> Extent {
+    [0, 1, 2].map(|axis| whole[axis].div_ceil(block[axis]).max(1))
+}
+
+/// Starts from the largest block that suits the cache, and halves it while tasks are few and long.
+fn block_extent(operands: &Operands, recipe: Recipe, n: usize) -> Extent {
+    let &Operands { m, k, a, .. } = operands;
+    let units = [ROW_UNIT, recipe.panel(), 1];
+    let cut = |length: usize, limit: usize, axis: usize| {
+        even_piece(length, limit).next_multiple_of(units[axis]).min(length.max(1))
+    };
+    let mut block = [cut(m, LARGEST_BLOCK[0], 0), cut(n, LARGEST_BLOCK[1], 1), k.max(1)];
+    let fewest_rows = if recipe.method == Method::PackedRows { PACKED_ROWS } else { ROW_UNIT };
+    while work(block) >= 2 * TASK_WORK
+        && operands.count() * count_blocks([m, n, k], block).iter().product::<usize>() < MANY_TASKS
+    {
+        let [rows, columns, terms] = block;
+        let deep = terms >= 2 * DEPTH && terms >= 4 * rows.max(columns);
+        let axis = if deep && (a.column != 1 || k >= VERY_DEEP) {
+            2
+        } else if columns >= 2 * units[1] && (columns >= rows || rows < 2 * fewest_rows) {
+            1
+        } else if rows >= 2 * fewest_rows {
+            0
+        } else {
+            break;
+        };
+        block[axis] = block[axis].div_ceil(2).next_multiple_of(units[axis]);
+    }
+    block
+}

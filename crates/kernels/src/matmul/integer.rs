@@ -1,0 +1,34 @@
+//! Products of integers, which wrap on overflow, in plain loops.
+
+use super::operands::{Factors, Operands};
+use crate::tiles::result;
+use crate::{Fault, Kernel, Team};
+
+pub struct IntegerProduct(pub Operands);
+
+impl Kernel for IntegerProduct {
+    fn run(
+        &self,
+        inputs: &[&[u8]],
+        outputs: &mut [&mut [u8]],
+        _: &mut [u8],
+        _: Team<'_>,
+    ) -> Result<(), Fault> {
+        let Operands { m, n, k, .. } = self.0;
+        let first = self.0.locate::<i64>(inputs);
+        let out = result::<i64>(outputs[0], self.0.count() * m * n);
+        for (row, out) in out.chunks_mut(n.max(1)).enumerate() {
+            let factors = self.0.select(first, row / m);
+            for (column, out) in out.iter_mut().enumerate() {
+                let Factors { a, b, addend } = factors.at(row % m, column, 0);
+                // SAFETY: `locate` checked that the buffers hold every element of their views.
+                *out = unsafe {
+                    (0..k)
+                        .map(|step| (*a.at(0, step).start).wrapping_mul(*b.at(step, 0).start))
+                        .fold(addend.map_or(0, |addend| *addend.start), i64::wrapping_add)
+                };
+            }
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,89 @@
+//! The serial inner loops that matrix products and convolutions are both made of.
+//!
+//! They work on raw pointers, since tasks write interleaved parts of one output. Each kernel checks
+//! the lengths of its buffers once, with [`operand`] and [`result`], before it calls any of them.
+
+mod copy;
+mod dot;
+mod outer;
+mod schedule;
+mod shuffle;
+
+pub use copy::{Loop, Transfer, copy_matrix};
+pub use dot::Dots;
+pub use outer::{Listed, Product, Strided, panels, widest_panel};
+pub use schedule::{MANY_TASKS, Schedule, SplitSum, TASK_WORK, even_piece, piece};
+
+/// Elements in memory: `(i, j)` is at `start + i * row + j * column`.
+#[derive(Clone, Copy)]
+pub struct Matrix<T> {
+    pub start: *mut T,
+    pub row: isize,
+    pub column: isize,
+}
+
+// SAFETY: this is only an address. Whoever reads or writes through it answers for races.
+unsafe impl<T> Sync for Matrix<T> {}
+
+impl<T: Copy> Matrix<T> {
+    /// Contiguous rows that start `pitch` elements apart.
+    pub fn rows(start: *mut T, pitch: usize) -> Self {
+        Self { start, row: pitch as isize, column: 1 }
+    }
+
+    /// The part that starts at this element.
+    #[inline(always)]
+    pub fn at(self, row: usize, column: usize) -> Self {
+        self.shifted(row as isize * self.row + column as isize * self.column)
+    }
+
+    #[inline(always)]
+    pub fn shifted(self, elements: isize) -> Self {
+        Self { start: self.start.wrapping_offset(elements), ..self }
+    }
+
+    #[inline(always)]
+    pub fn transposed(self) -> Self {
+        Self { start: self.start, row: self.column, column: self.row }
+    }
+}
+
+/// Where the rows of an operand start, relative to its first element.
+#[derive(Clone, Copy)]
+pub enum RowStarts<'a> {
+    Every(isize),
+    Listed(&'a [isize]),
+}
+
+impl RowStarts<'_> {
+    /// The `N` rows from `first`, with `last` standing in for any beyond it.
+    #[inline(always)]
+    fn pointers<T, const N: usize>(self, start: *mut T, first: usize, last: usize) -> [*mut T; N] {
+        let mut pointers = [start; N];
+        for (index, pointer) in pointers.iter_mut().enumerate() {
+            let row = (first + index).min(last);
+            *pointer = start.wrapping_offset(match self {
+                Self::Every(stride) => row as isize * stride,
+                Self::Listed(offsets) => offsets[row],
+            });
+        }
+        pointers
+    }
+}
+
+/// The start of an input that must hold `len` elements. It is only ever read through.
+pub fn operand<T>(bytes: &[u8], len: usize) -> *mut T {
+    assert!(bytes.len() / size_of::<T>() >= len, "an input is shorter than its shape");
+    bytes.as_ptr().cast_mut().cast()
+}
+
+/// The first `len` elements of an output or of scratch.
+pub fn result<T: bytemuck::Pod>(bytes: &mut [u8], len: usize) -> &mut [T] {
+    // An empty buffer need not be aligned.
+    if len == 0 { &mut [] } else { bytemuck::cast_slice_mut(&mut bytes[..len * size_of::<T>()]) }
+}
+
+/// Rounds a count of elements up to whole cache lines.
+pub fn whole_lines(elements: usize) -> usize {
+    elements.next_multiple_of(16)
+}

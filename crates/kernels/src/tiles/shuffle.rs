@@ -1,0 +1,72 @@
+//! Moves between the lanes of several vectors.
+
+use crate::simd::{Float, Vector};
+
+/// The most lanes that a vector has.
+pub const MAX_LANES: usize = 16;
+
+/// The lanes whose index has the bit `distance` clear. The compiler folds this to a constant.
+#[inline(always)]
+fn lower_lanes<V: Vector>(distance: usize) -> V::Mask {
+    let mut flags = [V::Element::ZERO; MAX_LANES];
+    for (lane, flag) in flags.iter_mut().enumerate() {
+        if lane & distance != 0 {
+            *flag = V::Element::ONE;
+        }
+    }
+    V::load(&flags).equal(V::zero())
+}
+
+/// Transposes the square made by the first `V::LANES` of `rows`.
+#[inline(always)]
+pub fn transpose<V: Vector>(rows: &mut [V; MAX_LANES]) {
+    swap_corners::<V, 1>(rows);
+    swap_corners::<V, 2>(rows);
+    swap_corners::<V, 4>(rows);
+    swap_corners::<V, 8>(rows);
+}
+
+/// Swaps the two off-diagonal quarters of every square of side `2 * SIDE`.
+#[inline(always)]
+fn swap_corners<V: Vector, const SIDE: usize>(rows: &mut [V; MAX_LANES]) {
+    if SIDE < V::LANES {
+        let lower = lower_lanes::<V>(SIDE);
+        for pair in 0..V::LANES / 2 {
+            let top = pair / SIDE * 2 * SIDE + pair % SIDE;
+            let (first, second) = (rows[top], rows[top + SIDE]);
+            rows[top] = V::select(lower, first, second.exchange(SIDE));
+            rows[top + SIDE] = V::select(lower, first.exchange(SIDE), second);
+        }
+    }
+}
+
+/// The sum of each vector's lanes, all in the same order, for `N` a power of two up to `MAX_LANES`.
+#[inline(always)]
+pub fn lane_sums<V: Vector, const N: usize>(mut vectors: [V; N]) -> [V::Element; MAX_LANES] {
+    add_pairs::<V, N, 1>(&mut vectors);
+    add_pairs::<V, N, 2>(&mut vectors);
+    add_pairs::<V, N, 4>(&mut vectors);
+    add_pairs::<V, N, 8>(&mut vectors);
+    let mut sums = [V::Element::ZERO; MAX_LANES];
+    for index in 0..N.div_ceil(V::LANES) {
+        vectors[index].store(&mut sums[index * V::LANES..]);
+    }
+    sums
+}
+
+/// Adds lanes that are `DISTANCE` apart, and packs the results of two vectors into one.
+#[inline(always)]
+fn add_pairs<V: Vector, const N: usize, const DISTANCE: usize>(vectors: &mut [V; N]) {
+    if DISTANCE >= V::LANES {
+        return;
+    }
+    if DISTANCE >= N {
+        vectors[0] = vectors[0] + vectors[0].exchange(DISTANCE);
+    }
+    let lower = lower_lanes::<V>(DISTANCE);
+    for pair in 0..N / DISTANCE / 2 {
+        let (first, second) = (vectors[2 * pair], vectors[2 * pair + 1]);
+        let crossed = V::select(lower, second, first).exchange(DISTANCE);
+        vectors[pair] = V::select(lower, first, second) + crossed;
+    }
+}
