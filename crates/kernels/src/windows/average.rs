@@ -8,7 +8,7 @@ use std::mem::swap;
 use super::average_axis::AxisAverage;
 use super::blocks::Real;
 use super::spans::{Tile, Tiling, partition, simplified};
-use super::{TASK_BYTES, elements, elements_mut, for_floats};
+use super::{TASK_BYTES, elements, elements_mut, for_floats, items_per_task};
 use crate::{Disjoint, ElementType, Fault, Kernel, Level, PoolAxis, Team};
 
 /// Averages `[planes, inputs..]` into `[planes, outputs..]`. A window with no counted cell gives 0.
@@ -81,11 +81,14 @@ impl<T: Real> AveragePool<T> {
         let mut lens = [planes * first.input * plain_slice, planes * first.output * pooled_slice];
         let (slices, output_slice, tile_bytes) = if adjoint {
             lens.reverse();
-            (first.input, plain_slice, ADJOINT_TILE_BYTES)
+            let apart = axes[0].windows.is_partition();
+            (first.input, plain_slice, if apart { 2 * TILE_BYTES } else { ADJOINT_TILE_BYTES })
         } else {
             (first.output, pooled_slice, TILE_BYTES)
         };
         let budget = tile_bytes / (widest_slice * size_of::<T>()).max(1);
+        let moved_per_slice = lens[0].max(lens[1]) / (planes * slices).max(1);
+        let budget = budget.min(items_per_task::<T>(moved_per_slice));
         // Rows are never cut.
         let tiling =
             Tiling::new(planes, slices, if plain_slice == 1 { budget.max(slices) } else { budget });

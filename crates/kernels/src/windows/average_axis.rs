@@ -3,10 +3,11 @@
 use std::ops::Range;
 
 use super::blocks::{
-    Real, add, fill_row, for_blocks, keep_loop_rolled, load, load_pairs, load_strided, scale,
-    store, store_pairs,
+    Real, add, fill_row, for_blocks, load, load_pairs, load_strided, prefetch_after, scale, store,
+    store_pairs,
 };
-use super::spans::{AxisSpans, LONG_WINDOW, Regular, Span, taps_below};
+use super::spans::{AxisSpans, Regular, Span, taps_below};
+use super::window_sums::WindowSums;
 use crate::{Level, PoolAxis, Windows};
 
 pub(super) struct AxisAverage<T> {
@@ -36,6 +37,9 @@ impl<T: Real> AxisAverage<T> {
     /// Prepares for [`Self::spread`].
     pub fn find_holders(&mut self, axis: PoolAxis) {
         let AxisSpans { input, ref spans, step, .. } = self.windows;
+        if self.inner == 1 && self.spreading_stride().is_none() {
+            return;
+        }
         self.holders = vec![Span::default(); input];
         if step == 1 {
             // Both ends of the windows only move forward, so one sweep finds every run.
@@ -57,6 +61,12 @@ impl<T: Real> AxisAverage<T> {
         }
     }
 
+    /// The stride, 1 or 2, if rows can be spread with a vector lane for each window.
+    fn spreading_stride(&self) -> Option<usize> {
+        let AxisSpans { step, ref regular, .. } = self.windows;
+        (step == 1 && regular.stride <= 2 && regular.outputs.len() > 1).then_some(regular.stride)
+    }
+
     /// A range of windows that includes all that hold any of `cells`.
     pub fn holders_of(&self, cells: Range<usize>) -> Range<usize> {
         if cells.len() == self.windows.input {
@@ -72,11 +82,13 @@ impl<T: Real> AxisAverage<T> {
     pub fn average(&self, from: &[T], to: &mut [T], outputs: Range<usize>) {
         if self.inner == 1 {
             let regular = self.windows.across_lanes();
+            let AxisSpans { input: row_len, ref spans, step, .. } = self.windows;
             return match regular.stride {
+                _ if step == 1 && regular.outputs.is_empty() && row_len >= 4 * spans.len() => self
+                    .level
+                    .dispatch(WindowSums { from, row_len, spans, weights: &self.weights, to }),
                 1 => self.average_rows::<1>(from, to, regular),
-                2 if self.windows.step == 1 && regular.taps > 1 => {
-                    self.average_rows::<2>(from, to, regular)
-                }
+                2 if step == 1 && regular.taps > 1 => self.average_rows::<2>(from, to, regular),
                 _ => self.average_rows::<0>(from, to, regular),
             };
         }
@@ -149,7 +161,9 @@ impl<T: Real> AxisAverage<T> {
                     });
                     for edge in [0..outputs.start, outputs.end..output] {
                         for at in edge {
-                            to[at] = sum_span(from, spans[at], step) * weights[at];
+                            let cells =
+                                (0..spans[at].count).map(|tap| from[spans[at].first + tap * step]);
+                            to[at] = cells.fold(T::ZERO, T::plus) * weights[at];
                         }
                     }
                 }
@@ -163,10 +177,10 @@ impl<T: Real> AxisAverage<T> {
         if outputs.is_empty() {
             return to.fill(T::ZERO);
         } else if self.inner == 1 {
-            return match (self.windows.regular.stride, self.windows.step) {
-                (1, 1) if self.weights.len() > 1 => self.spread_rows::<1>(from, to),
-                (2, 1) => self.spread_rows::<2>(from, to),
-                _ => self.spread_windows(from, to),
+            return match self.spreading_stride() {
+                Some(1) => self.spread_rows::<1>(from, to),
+                Some(_) => self.spread_rows::<2>(from, to),
+                None => self.spread_windows(from, to),
             };
         }
         let (inner, step) = (self.inner, self.holder_step);
@@ -266,10 +280,10 @@ impl<T: Real> AxisAverage<T> {
                     for ((span, &value), &weight) in spans.iter().zip(from).zip(weights) {
                         let (cells, term) = (&mut to[span.first..], value * weight);
                         if step == 1 {
-                            cells[..span.count].iter_mut().for_each(|cell| *cell = *cell + term);
+                            cells[..span.count].iter_mut().for_each(|cell| *cell += term);
                         } else {
                             let cells = cells.iter_mut().step_by(step).take(span.count);
-                            cells.for_each(|cell| *cell = *cell + term);
+                            cells.for_each(|cell| *cell += term);
                         }
                     }
                 }
@@ -281,8 +295,10 @@ impl<T: Real> AxisAverage<T> {
 #[inline(always)]
 fn sum_rows<T: Real, const TAPS: usize>(rows: [&[T]; TAPS], to: &mut [T], weight: T) {
     for_blocks!(to.len(), |at, N| {
+        prefetch_after(&rows[0][at..at + N]);
         let mut sum = load::<T, N>(rows[0], at);
         for row in &rows[1..] {
+            prefetch_after(&row[at..at + N]);
             sum = add(sum, load(row, at));
         }
         store(to, at, scale(sum, weight));
@@ -296,28 +312,7 @@ fn weigh_rows<T: Real, const TERMS: usize>(terms: [(&[T], T); TERMS], to: &mut [
         for &(row, weight) in &terms[1..] {
             sum = add(sum, scale(load(row, at), weight));
         }
+        prefetch_after(&to[at..at + N]);
         store(to, at, sum);
     });
-}
-
-#[inline(always)]
-fn sum_span<T: Real>(row: &[T], span: Span, step: usize) -> T {
-    /// Summing this many blocks apart keeps the rounding error of a long window small.
-    const GROUP: usize = 128;
-    if step > 1 || span.count < LONG_WINDOW {
-        return (0..span.count).fold(T::ZERO, |sum, tap| sum + row[span.first + tap * step]);
-    }
-    let (blocks, rest) = row[span.first..][..span.count].as_chunks::<LONG_WINDOW>();
-    let mut total = [T::ZERO; LONG_WINDOW];
-    for group in blocks.chunks(GROUP) {
-        let mut sum = [T::ZERO; LONG_WINDOW];
-        for &block in group {
-            sum = add(sum, block);
-            keep_loop_rolled();
-        }
-        total = add(total, sum);
-    }
-    let half: [T; 8] = add(load(&total, 0), load(&total, 8));
-    let [a, b, c, d] = add(load(&half, 0), load(&half, 4));
-    rest.iter().fold((a + c) + (b + d), |sum, &cell| sum + cell)
 }

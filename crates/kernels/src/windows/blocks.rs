@@ -4,9 +4,10 @@
 //! auto-vectorised loop, or a call to `memcpy`, would cost more than the work.
 
 use std::array::from_fn;
-use std::ops::{Add, Mul};
 
 use bytemuck::Pod;
+
+use crate::simd::Float;
 
 /// An element that is only moved.
 pub(super) trait Bits: Pod + Send + Sync {}
@@ -15,7 +16,6 @@ impl<T: Pod + Send + Sync> Bits for T {}
 
 /// An element that is added and ordered.
 pub(super) trait Number: Bits + PartialOrd {
-    const ZERO: Self;
     const LOWEST: Self;
     const HIGHEST: Self;
 
@@ -37,7 +37,6 @@ pub(super) trait Number: Bits + PartialOrd {
 }
 
 impl Number for i64 {
-    const ZERO: Self = 0;
     const LOWEST: Self = Self::MIN;
     const HIGHEST: Self = Self::MAX;
 
@@ -48,7 +47,10 @@ impl Number for i64 {
 }
 
 /// An element that is also averaged.
-pub(super) trait Real: Number + Add<Output = Self> + Mul<Output = Self> {
+pub(super) trait Real: Number + Float {
+    /// The low end of the bit pattern.
+    fn low_bits(self) -> u32;
+
     /// `1 / count`, or 0 for a count of 0.
     fn share(count: usize) -> Self;
 }
@@ -56,7 +58,6 @@ pub(super) trait Real: Number + Add<Output = Self> + Mul<Output = Self> {
 macro_rules! impl_real {
     ($($T:ty),+) => {$(
         impl Number for $T {
-            const ZERO: Self = 0.0;
             const LOWEST: Self = Self::NEG_INFINITY;
             const HIGHEST: Self = Self::INFINITY;
 
@@ -67,6 +68,11 @@ macro_rules! impl_real {
         }
 
         impl Real for $T {
+            #[inline(always)]
+            fn low_bits(self) -> u32 {
+                self.to_bits() as u32
+            }
+
             fn share(count: usize) -> Self {
                 count.min(1) as Self / count.max(1) as Self
             }
@@ -205,8 +211,27 @@ pub(super) fn combine_row<T: Copy>(to: &mut [T], from: &[T], combine: impl Fn(T,
     whole_blocks::<T, 1>(whole_blocks::<T, 4>(rest, combine), combine);
 }
 
+/// Asks for the memory that a stream will reach soon after `row`.
+///
+/// The processor's own prefetch stops at the end of each page, which halves the speed of a stream
+/// that comes from beyond the L2 cache.
+#[inline(always)]
+pub(super) fn prefetch_after<T>(row: &[T]) {
+    const AHEAD: usize = 2048;
+    let (mut line, bytes) = (0, size_of_val(row).min(AHEAD));
+    while line < bytes {
+        #[cfg(target_arch = "x86_64")]
+        // SAFETY: every x86-64 processor has SSE, and a prefetch of any address is harmless.
+        unsafe {
+            use std::arch::x86_64::{_MM_HINT_T0, _mm_prefetch};
+            _mm_prefetch::<_MM_HINT_T0>(row.as_ptr().wrapping_byte_add(AHEAD + line).cast());
+        }
+        line += 64;
+    }
+}
+
 /// Stops the compiler from vectorising across blocks, with gathers, a loop whose body is a vector.
 #[inline(always)]
-pub(super) fn keep_loop_rolled() {
+fn keep_loop_rolled() {
     std::sync::atomic::compiler_fence(std::sync::atomic::Ordering::SeqCst);
 }

@@ -7,10 +7,12 @@ mod average_axis;
 mod blocks;
 mod gather;
 mod max;
+mod max_rows;
 mod pad;
 mod place;
 mod scatter;
 mod spans;
+mod window_sums;
 
 pub use average::{average_pool, average_pool_adjoint};
 pub use gather::{Indexing, gather};

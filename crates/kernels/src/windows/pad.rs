@@ -5,7 +5,7 @@ use std::ops::Range;
 
 use smallvec::SmallVec;
 
-use super::blocks::{Bits, Real, combine_row, copy_row, fill_row};
+use super::blocks::{Bits, Real, combine_row, copy_row, fill_row, prefetch_after};
 use super::{elements, elements_mut, for_bits, for_floats, items_per_task};
 use crate::{Boundary, ElementType, Fault, Kernel, Level, PadAxis, Team};
 
@@ -141,6 +141,28 @@ fn run_rows<T: Bits>(
     });
 }
 
+/// Calls `work` on each row of the output with its row of the input, given the length of both.
+#[inline(always)]
+fn stream_rows<T>(
+    level: Level,
+    (mut input, input_row): (&[T], usize),
+    (mut output, output_row): (&mut [T], usize),
+    work: impl Fn(&[T], &mut [T]),
+) {
+    level.vectorize(
+        #[inline(always)]
+        move || {
+            while let Some((to, rest)) = output.split_at_mut_checked(output_row) {
+                let from;
+                ((from, input), output) = (input.split_at(input_row), rest);
+                prefetch_after(from);
+                prefetch_after(to);
+                work(from, to);
+            }
+        },
+    );
+}
+
 struct Pad<T>(Padding, PhantomData<T>);
 
 impl<T: Bits> Pad<T> {
@@ -173,23 +195,22 @@ impl<T: Bits> Pad<T> {
         }
     }
 
-    fn rows(&self, mut plain: &[T], mut padded: &mut [T]) {
+    fn rows(&self, plain: &[T], padded: &mut [T]) {
         let row = &self.0.row;
-        let (border, body, lens) = (&row.border[..], row.body.clone(), (row.plain, row.padded));
-        self.0.level.vectorize(
+        let (border, body) = (&row.border[..], row.body.clone());
+        stream_rows(
+            self.0.level,
+            (plain, row.plain),
+            (padded, row.padded),
             #[inline(always)]
-            move || {
-                while let Some((to, rest)) = padded.split_at_mut_checked(lens.1) {
-                    let from;
-                    ((from, plain), padded) = (plain.split_at(lens.0), rest);
-                    if border.is_empty() {
-                        fill_row(&mut to[..body.start], T::zeroed());
-                        fill_row(&mut to[body.end..], T::zeroed());
-                    }
-                    copy_row(&mut to[body.clone()], from);
-                    for &(at, source) in border {
-                        to[at] = from[source];
-                    }
+            move |from, to| {
+                if border.is_empty() {
+                    fill_row(&mut to[..body.start], T::zeroed());
+                    fill_row(&mut to[body.end..], T::zeroed());
+                }
+                copy_row(&mut to[body.clone()], from);
+                for &(at, source) in border {
+                    to[at] = from[source];
                 }
             },
         );
@@ -242,25 +263,24 @@ impl<T: Real> PadAdjoint<T> {
         }
     }
 
-    fn rows(&self, mut padded: &[T], mut plain: &mut [T], first: bool) {
+    fn rows(&self, padded: &[T], plain: &mut [T], first: bool) {
         let row = &self.0.row;
-        let (border, body, lens) = (&row.border[..], row.body.clone(), (row.plain, row.padded));
-        self.0.level.vectorize(
+        let (border, body) = (&row.border[..], row.body.clone());
+        stream_rows(
+            self.0.level,
+            (padded, row.padded),
+            (plain, row.plain),
             #[inline(always)]
-            move || {
-                while let Some((to, rest)) = plain.split_at_mut_checked(lens.0) {
-                    let from;
-                    ((from, padded), plain) = (padded.split_at(lens.1), rest);
-                    let (shown, hidden) = to.split_at_mut(body.len());
-                    if first {
-                        copy_row(shown, &from[body.start..]);
-                        fill_row(hidden, T::ZERO);
-                    } else {
-                        combine_row(shown, &from[body.start..], T::plus);
-                    }
-                    for &(at, source) in border {
-                        to[source] = to[source] + from[at];
-                    }
+            move |from, to| {
+                let (shown, hidden) = to.split_at_mut(body.len());
+                if first {
+                    copy_row(shown, &from[body.start..]);
+                    fill_row(hidden, T::ZERO);
+                } else {
+                    combine_row(shown, &from[body.start..], T::plus);
+                }
+                for &(at, source) in border {
+                    to[source] += from[at];
                 }
             },
         );

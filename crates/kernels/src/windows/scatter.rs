@@ -188,7 +188,7 @@ impl<T: Number> Kernel for Scatter<T> {
             |best: T, value: T| if (value < best) | !value.is_number() { value } else { best };
         let checked = !output.is_empty()
             && match self.reduction {
-                Reduction::Sum => self.combine(values, indices, output, team, T::ZERO, T::plus),
+                Reduction::Sum => self.combine(values, indices, output, team, T::zeroed(), T::plus),
                 Reduction::Max => self.combine(values, indices, output, team, T::LOWEST, larger),
                 Reduction::Min => self.combine(values, indices, output, team, T::HIGHEST, smaller),
             };

@@ -7,7 +7,7 @@ use smallvec::SmallVec;
 use crate::{PoolAxis, Windows};
 
 /// Windows with this many adjacent cells are read with vectors along the window.
-pub(super) const LONG_WINDOW: usize = 16;
+const LONG_WINDOW: usize = 16;
 
 /// Evenly spaced cells of an axis. The spacing is the same for all spans of the axis.
 #[derive(Clone, Copy, Default)]
