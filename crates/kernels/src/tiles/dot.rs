@@ -1,6 +1,7 @@
 //! Products whose vectors lie along the sum: a tile of dot products, for outputs too narrow to
 //! fill vectors.
 
+use super::settle::settle;
 use super::shuffle::lane_sums;
 use super::{Matrix, RowStarts, Strided};
 use crate::Level;
@@ -39,9 +40,9 @@ impl<T: Float> Dots<'_, T> {
         V::vectorize(
             #[inline(always)]
             move || {
-                let b = self.b_rows.pointers::<T, WIDE>(self.b, column, usize::MAX);
+                let b = self.b_rows.pointers::<T, WIDE>(self.b, column, WIDE);
                 for row in (0..self.rows).step_by(TALL) {
-                    let a = RowStarts::Every(self.a_row).pointers(self.a, row, self.rows - 1);
+                    let a = RowStarts::Every(self.a_row).pointers(self.a, row, self.rows - row);
                     // SAFETY: the rows are the product's, which the caller of `run` vouched for.
                     unsafe {
                         let sums = self.multiply::<V, TALL, WIDE>(a, b);
@@ -73,7 +74,7 @@ impl<T: Float> Dots<'_, T> {
                     let $row = a[i];
                     let vector = $read;
                     for j in 0..WIDE {
-                        sums[j][i] = vector.mul_add(vectors[j], sums[j][i]);
+                        sums[j][i] = settle(vector.mul_add(vectors[j], sums[j][i]), TALL * WIDE);
                     }
                 }
             }};

@@ -7,6 +7,7 @@ mod copy;
 mod dot;
 mod outer;
 mod schedule;
+mod settle;
 mod shuffle;
 
 pub use copy::{Loop, Transfer, copy_matrix};
@@ -56,16 +57,24 @@ pub enum RowStarts<'a> {
 }
 
 impl RowStarts<'_> {
-    /// The `N` rows from `first`, with `last` standing in for any beyond it.
+    /// The `N` rows from `first`, of which `count` exist: an earlier one stands in for the others.
     #[inline(always)]
-    fn pointers<T, const N: usize>(self, start: *mut T, first: usize, last: usize) -> [*mut T; N] {
+    fn pointers<T, const N: usize>(self, start: *mut T, first: usize, count: usize) -> [*mut T; N] {
         let mut pointers = [start; N];
-        for (index, pointer) in pointers.iter_mut().enumerate() {
-            let row = (first + index).min(last);
-            *pointer = start.wrapping_offset(match self {
-                Self::Every(stride) => row as isize * stride,
-                Self::Listed(offsets) => offsets[row],
-            });
+        match self {
+            Self::Every(stride) => {
+                let mut next = start.wrapping_offset(first as isize * stride);
+                for (index, pointer) in pointers.iter_mut().enumerate() {
+                    *pointer = next;
+                    next = next.wrapping_offset(if index + 1 < count { stride } else { 0 });
+                }
+            }
+            Self::Listed(offsets) => {
+                for (pointer, &offset) in pointers.iter_mut().zip(&offsets[first..][..count.min(N)])
+                {
+                    *pointer = start.wrapping_offset(offset);
+                }
+            }
         }
         pointers
     }

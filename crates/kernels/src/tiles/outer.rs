@@ -5,6 +5,7 @@
 
 use std::ops::Range;
 
+use super::settle::settle;
 use super::{Matrix, RowStarts};
 use crate::Level;
 use crate::simd::{Float, Vector, VectorTask};
@@ -152,7 +153,7 @@ impl<T: Float, S: Steps> Product<'_, T, S> {
         column: usize,
         span: Span<V, WIDE, MASKED>,
     ) {
-        let a = self.a_rows.pointers::<T, TALL>(self.a, row, usize::MAX);
+        let a = self.a_rows.pointers::<T, TALL>(self.a, row, TALL);
         let b = self.b.wrapping_add(column);
         let mut sums = [[V::zero(); WIDE]; TALL];
         // SAFETY: the caller vouches for the tile's rows and for the span's columns.
@@ -162,21 +163,23 @@ impl<T: Float, S: Steps> Product<'_, T, S> {
                 for i in 0..TALL {
                     let factor = V::splat(*a[i].offset(a_offset));
                     for j in 0..WIDE {
-                        sums[i][j] = factor.mul_add(vectors[j], sums[i][j]);
+                        sums[i][j] = settle(factor.mul_add(vectors[j], sums[i][j]), TALL * WIDE);
                     }
                 }
             }
             if let Some(addend) = self.addend {
-                for (i, sums) in sums.iter_mut().enumerate() {
-                    let terms = span.read(addend.at(row + i, 0).start.add(column));
-                    for j in 0..WIDE {
-                        sums[j] = sums[j] + terms[j];
+                let mut addend = addend.at(row, 0).shifted(column as isize);
+                for sums in &mut sums {
+                    for (sum, term) in sums.iter_mut().zip(span.read(addend.start)) {
+                        *sum = *sum + term;
                     }
+                    addend = addend.at(1, 0);
                 }
             }
-            let out = self.out;
-            for (i, sums) in sums.into_iter().enumerate() {
-                span.write(sums, out.at(row + i, 0).start.add(column));
+            let mut out = self.out.at(row, 0).shifted(column as isize);
+            for sums in sums {
+                span.write(sums, out.start);
+                out = out.at(1, 0);
             }
         }
     }
