@@ -12,8 +12,8 @@ const LONG_RUN: usize = 128;
 const RUN_UNIT: usize = 64;
 /// The most outputs in a block, so that one grid gives many tasks.
 const LARGEST_BLOCK: usize = 4096;
-/// The size of patch that a block is shrunk to: well within any second-level cache.
-const PATCH_BYTES: usize = 160 << 10;
+/// The size of patch that a block is shrunk to: half of a small second-level cache.
+const PATCH_BYTES: usize = 256 << 10;
 
 /// How one axis of the outputs is cut.
 #[derive(Clone, Copy)]

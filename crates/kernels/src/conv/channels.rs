@@ -4,12 +4,10 @@ use std::ops::Range;
 
 use crate::tiles::{even_piece, piece};
 
-/// The most terms, channels times taps, that are summed in registers at once.
-const DEPTH: usize = 320;
 /// The most target channels computed from one copy of the source.
 const TARGETS: usize = 128;
-/// The most small groups whose sources are copied together.
-const BUNDLE: usize = 16;
+/// Small groups are copied together up to this many points in all, which stay in the nearest cache.
+const BUNDLE_POINTS: usize = 2560;
 
 /// Groups that each map `sources` channels to `targets` channels through `taps` weights a pair.
 #[derive(Clone, Copy)]
@@ -32,11 +30,12 @@ pub struct Share {
 }
 
 impl Channels {
-    pub fn new(groups: usize, sources: usize, targets: usize, taps: usize) -> Self {
-        let bundle = (DEPTH / (sources * taps)).min(TARGETS / targets).min(BUNDLE);
+    /// Chunks of sources have up to `depth` taps in all, for grids of `points` outputs.
+    pub fn new([groups, sources, targets, taps]: [usize; 4], depth: usize, points: usize) -> Self {
+        let bundle = (depth / (sources * taps)).min(TARGETS / targets).min(BUNDLE_POINTS / points);
         Self {
             bundle: even_piece(groups, bundle),
-            source_chunk: even_piece(sources, DEPTH / taps),
+            source_chunk: even_piece(sources, depth / taps),
             target_chunk: even_piece(targets, TARGETS).next_multiple_of(16).min(targets),
             groups,
             sources,

@@ -4,14 +4,18 @@ use std::marker::PhantomData;
 
 use smallvec::SmallVec;
 
+use super::Lens;
 use super::blocks::Blocks;
 use super::channels::{Channels, Share};
 use super::patch::{OffsetTable, Patch, Sweep};
 use super::walk::Direction;
-use super::{Lens, volume};
 use crate::simd::Float;
 use crate::tiles::{Listed, Matrix, Product, RowStarts, Schedule, operand, result};
 use crate::{ConvShape, Fault, Kernel, Level, Team};
+
+/// The most terms, channels times taps, that are summed in registers at once.
+const DEPTH: usize = 320;
+const FEW_TARGETS: usize = 32;
 
 /// Where a correlation finds its weights: the first, and the step along each of their axes.
 pub struct WeightLayout {
@@ -47,7 +51,18 @@ impl<T: Float> Inputs<T> {
 }
 
 impl<T: Float> Correlation<T> {
-    pub fn new(level: Level, channels: Channels, sweeps: &[Sweep], weights: WeightLayout) -> Self {
+    pub fn new(
+        level: Level,
+        [groups, sources, targets]: [usize; 3],
+        sweeps: &[Sweep],
+        weights: WeightLayout,
+    ) -> Self {
+        let taps = sweeps.iter().map(|sweep| sweep.taps).product();
+        let points = sweeps.iter().map(|sweep| sweep.outputs).product();
+        // With few targets the copy matters more, and fewer channels leave room for larger blocks,
+        // which copy less twice.
+        let depth = if targets > FEW_TARGETS { DEPTH } else { DEPTH / 2 };
+        let channels = Channels::new([groups, sources, targets, taps], depth, points);
         let (blocks, patch) = Patch::plan::<T>(sweeps, channels.copied());
         let mut table = OffsetTable::new();
         for (sweep, step) in sweeps.iter().zip(&weights.taps).rev() {
@@ -131,8 +146,7 @@ impl<T: Float> Direct<T> {
     /// The convolution itself.
     pub fn forward(level: Level, shape: &ConvShape, lens: Lens) -> Self {
         let (sources, targets) = (shape.channels / shape.groups, shape.filters / shape.groups);
-        let taps = volume(shape, |axis| axis.taps);
-        let channels = Channels::new(shape.groups, sources, targets, taps);
+        let channels = [shape.groups, sources, targets];
         let sweeps: SmallVec<[_; 3]> = shape.axes.iter().map(Sweep::forward).collect();
         let weights = WeightLayout::forward(shape);
         Self::new(Correlation::new(level, channels, &sweeps, weights), shape.batch, lens)

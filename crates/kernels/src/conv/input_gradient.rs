@@ -7,7 +7,6 @@
 use smallvec::SmallVec;
 
 use super::Lens;
-use super::channels::Channels;
 use super::correlation::{Correlation, Direct, Inputs, WeightLayout};
 use super::patch::{Patch, Sweep};
 use super::walk::Direction;
@@ -93,8 +92,7 @@ fn correlation<T: Float>(level: Level, shape: &ConvShape, axes: &[AxisPhase]) ->
     }
     let sweeps: SmallVec<[_; 3]> = axes.iter().map(|axis| axis.over_dy).collect();
     let (sources, targets) = (shape.filters / shape.groups, shape.channels / shape.groups);
-    let taps = sweeps.iter().map(|sweep| sweep.taps).product();
-    Correlation::new(level, Channels::new(shape.groups, sources, targets, taps), &sweeps, weights)
+    Correlation::new(level, [shape.groups, sources, targets], &sweeps, weights)
 }
 
 /// One phase along every axis.

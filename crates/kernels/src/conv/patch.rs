@@ -11,7 +11,7 @@ use smallvec::SmallVec;
 use super::blocks::{Blocks, Cut};
 use super::walk::{Direction, Walk};
 use crate::simd::Float;
-use crate::tiles::{Loop, whole_lines};
+use crate::tiles::{Loop, odd_lines};
 use crate::{Boundary, ConvAxis, Level};
 
 /// One axis: tap `t` of output `i` sees position `origin + i * stride + t * dilation` of a grid.
@@ -101,8 +101,7 @@ impl Patch {
         for axis in run.iter_mut().rev() {
             axis.pitch = lay(&mut len, axis.cut.extent + axis.halo);
         }
-        // An odd number of cache lines spreads the taps over the sets of the cache.
-        len = whole_lines(len) | whole_lines(1);
+        len = odd_lines(len);
         run.iter_mut().rev().for_each(|axis| axis.phase_pitch = lay(&mut len, axis.phases));
         for axis in outer.iter_mut().rev() {
             axis.pitch = lay(&mut len, axis.cut.extent + axis.halo);

@@ -19,8 +19,12 @@ use crate::{ConvShape, Fault, Kernel, Level, Team};
 
 /// The most points that are transposed and summed in registers at once.
 const DEPTH: usize = 256;
+/// The most taps, over all channels, that a task sums for.
+const TAPS: usize = 320;
+/// The bytes of a row of `dy` in one pass of dot products: a tile's rows stay in the nearest cache.
+const DOT_BYTES: usize = 4096;
 /// The fewest points in a part of the sum, which pay for storing and joining its result.
-const PART_POINTS: usize = 512;
+const PART_POINTS: usize = 384;
 
 pub struct WeightGradient<T> {
     level: Level,
@@ -51,8 +55,8 @@ struct Term<T> {
 impl<T: Float> WeightGradient<T> {
     pub fn new(level: Level, shape: &ConvShape, lens: Lens) -> Self {
         let (sources, targets) = (shape.channels / shape.groups, shape.filters / shape.groups);
-        let channels =
-            Channels::new(shape.groups, sources, targets, volume(shape, |axis| axis.taps));
+        let sizes = [shape.groups, sources, targets, volume(shape, |axis| axis.taps)];
+        let channels = Channels::new(sizes, TAPS, volume(shape, |axis| axis.output));
         let sweeps: SmallVec<[_; 3]> = shape.axes.iter().map(Sweep::forward).collect();
         let (blocks, patch) = Patch::plan::<T>(&sweeps, channels.copied());
         let tap_offsets = patch.tap_offsets(channels.source_chunk);
@@ -130,29 +134,33 @@ impl<T: Float> WeightGradient<T> {
 
     unsafe fn add_along_points(&self, term: &Term<T>, dw: Matrix<T>) {
         let (a, b) = (self.blocks.run_pitch() as isize, self.patch.run_pitch as isize);
-        let dots = Dots {
-            a: term.dy.start,
-            a_row: term.dy.row,
-            b: term.cells,
-            b_rows: RowStarts::Listed(&self.tap_offsets),
-            runs: Strided { count: term.block.runs, a, b },
-            run_len: term.block.run_len,
-            addend: (!term.is_first).then_some(dw),
-            out: dw,
-            rows: term.filters,
-            columns: term.taps,
-        };
-        // SAFETY: as for `sum`.
-        unsafe { dots.run(self.level) };
+        let Block { runs, run_len, .. } = term.block;
+        let points = DOT_BYTES / size_of::<T>();
+        let (count, len) =
+            (even_piece(runs, points / run_len), whole_lines(even_piece(run_len, points)));
+        for (run, start) in grid_steps([runs, run_len], [count, len]) {
+            let dots = Dots {
+                a: term.dy.at(0, run * self.blocks.run_pitch() + start).start,
+                a_row: term.dy.row,
+                b: term.cells.wrapping_add(run * self.patch.run_pitch + start),
+                b_rows: RowStarts::Listed(&self.tap_offsets),
+                runs: Strided { count: count.min(runs - run), a, b },
+                run_len: len.min(run_len - start),
+                addend: (!term.is_first || run + start > 0).then_some(dw),
+                out: dw,
+                rows: term.filters,
+                columns: term.taps,
+            };
+            // SAFETY: as for `sum`.
+            unsafe { dots.run(self.level) };
+        }
     }
 
     /// Adds to `[taps, filters]` sums in scratch, which has room after them for a piece of `dy`.
     unsafe fn add_along_filters(&self, term: &Term<T>, sums: Matrix<T>) {
         let Block { runs, run_len, .. } = term.block;
         let (packed, depth) = (sums.at(term.taps, 0), even_piece(run_len, DEPTH));
-        for (run, start) in
-            (0..runs).flat_map(|run| (0..run_len).step_by(depth).map(move |at| (run, at)))
-        {
+        for (run, start) in grid_steps([runs, run_len], [1, depth]) {
             let count = depth.min(run_len - start);
             let dy = term.dy.at(0, run * self.blocks.run_pitch() + start);
             let product = Product {
@@ -172,6 +180,12 @@ impl<T: Float> WeightGradient<T> {
             }
         }
     }
+}
+
+/// The first run and point of each piece of a block.
+fn grid_steps(lengths: [usize; 2], steps: [usize; 2]) -> impl Iterator<Item = (usize, usize)> {
+    let along = move |axis: usize| (0..lengths[axis]).step_by(steps[axis]);
+    along(0).flat_map(move |run| along(1).map(move |point| (run, point)))
 }
 
 /// Compares the two directions of vectors, in quarters of a vector multiply-add for each block.

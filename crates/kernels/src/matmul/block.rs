@@ -4,8 +4,8 @@ use super::operands::{Factors, Operands};
 use crate::Level;
 use crate::simd::Float;
 use crate::tiles::{
-    Dots, Matrix, Product, RowStarts, Strided, copy_matrix, even_piece, panels, whole_lines,
-    widest_panel,
+    Dots, Matrix, Product, RowStarts, Strided, copy_matrix, even_piece, odd_lines, panels,
+    whole_lines, widest_panel,
 };
 
 /// The most terms that are summed in registers at once: a panel of `b` then stays in cache.
@@ -18,6 +18,9 @@ const FEW_ROWS: usize = 4;
 const MANY_ROWS: usize = 48;
 /// The size of a `b` that is read in place however often.
 const SMALL_BYTES: usize = 32 << 10;
+
+/// Lines that are a multiple of this far apart compete for a few sets of each cache.
+const CROWDING_BYTES: usize = 1024;
 
 /// How some columns of a product are computed.
 #[derive(Clone, Copy, PartialEq)]
@@ -43,6 +46,8 @@ pub struct Recipe {
     lanes: usize,
     widest: usize,
     depth: usize,
+    /// Whether to copy `a` too, because its rows or columns would crowd a few sets of the cache.
+    packs_a: bool,
 }
 
 impl Recipe {
@@ -50,11 +55,17 @@ impl Recipe {
     /// would leave most of a last vector empty are better done another way.
     pub fn choose<T: Float>(level: Level, operands: &Operands) -> (Self, usize, Self) {
         let &Operands { m, n, k, a, b, .. } = operands;
+        // Rows that cannot fill a vector are faster in whole narrower ones, if they fill those.
+        let lanes = level.lanes_and_registers::<T>().0;
+        let level = level.narrower().filter(|_| (lanes / 2..lanes).contains(&n)).unwrap_or(level);
         let (lanes, registers) = level.lanes_and_registers::<T>();
         let widest = widest_panel(registers);
         let recipe = |method| {
             let depth = even_piece(k, if method == Method::Dots { DOT_DEPTH } else { DEPTH });
-            Self { method, level, lanes, widest, depth }
+            let crowded = (a.row.max(a.column).unsigned_abs() * size_of::<T>())
+                .is_multiple_of(CROWDING_BYTES);
+            let packs_a = method == Method::PackedRows && crowded;
+            Self { method, level, lanes, widest, depth, packs_a }
         };
         let large = m >= MANY_ROWS && n > widest * lanes && k * n * size_of::<T>() > SMALL_BYTES;
         let main = recipe(match b.column {
@@ -86,6 +97,9 @@ impl Recipe {
     pub fn scratch(self, rows: usize, columns: usize, b_row: isize) -> usize {
         match self.method {
             Method::Rows => 0,
+            Method::PackedRows if self.packs_a => {
+                self.depth * self.panel() + odd_lines(rows) * odd_lines(self.depth)
+            }
             Method::PackedRows => self.depth * self.panel(),
             Method::Dots if b_row == 1 => 0,
             Method::Dots => columns * whole_lines(self.depth),
@@ -152,11 +166,22 @@ impl Recipe {
 
     unsafe fn packed_rows<T: Float>(
         self,
-        factors: Factors<T>,
+        mut factors: Factors<T>,
         out: Matrix<T>,
         [rows, columns, terms]: Extent,
         scratch: *mut T,
     ) {
+        if self.packs_a && columns > self.panel() {
+            // The copy is contiguous the way that `a` is.
+            let by_columns = factors.a.row == 1;
+            let turn = |matrix: Matrix<T>| if by_columns { matrix.transposed() } else { matrix };
+            let size = if by_columns { [terms, rows] } else { [rows, terms] };
+            let copy =
+                Matrix::rows(scratch.wrapping_add(self.depth * self.panel()), odd_lines(size[1]));
+            // SAFETY: as for `run`; scratch holds the block of `a` after a panel.
+            unsafe { copy_matrix(self.level, turn(factors.a), copy, size) };
+            factors.a = turn(copy);
+        }
         for panel in panels(columns, self.lanes, self.widest) {
             let (factors, out) = (factors.at(0, panel.start, 0), out.at(0, panel.start));
             let b = Matrix::rows(scratch, panel.len().next_multiple_of(self.lanes));

@@ -14,6 +14,8 @@ const ROW_UNIT: usize = 24;
 const LARGEST_BLOCK: [usize; 2] = [264, 512];
 /// The fewest rows of a block that packs `b` for itself.
 const PACKED_ROWS: usize = 96;
+/// The number of such blocks beyond which they are not made smaller.
+const PACKED_TASKS: usize = 6;
 /// A sum this long is split even where that makes a row's bits depend on the number of rows.
 const VERY_DEEP: usize = 1 << 14;
 /// What reading or writing an element costs, in multiply-adds.
@@ -118,9 +120,13 @@ fn block_extent(operands: &Operands, recipe: Recipe, n: usize) -> Extent {
         even_piece(length, limit).next_multiple_of(units[axis]).min(length.max(1))
     };
     let mut block = [cut(m, LARGEST_BLOCK[0], 0), cut(n, LARGEST_BLOCK[1], 1), k.max(1)];
-    let fewest_rows = if recipe.method == Method::PackedRows { PACKED_ROWS } else { ROW_UNIT };
+    // Blocks that pack their operands repeat that work, so they are kept fewer and taller.
+    let (tasks, fewest_rows) = match recipe.method {
+        Method::PackedRows => (PACKED_TASKS, PACKED_ROWS),
+        _ => (MANY_TASKS, ROW_UNIT),
+    };
     while work(block) >= 2 * TASK_WORK
-        && operands.count() * count_blocks([m, n, k], block).iter().product::<usize>() < MANY_TASKS
+        && operands.count() * count_blocks([m, n, k], block).iter().product::<usize>() < tasks
     {
         let [rows, columns, terms] = block;
         let deep = terms >= 2 * DEPTH && terms >= 4 * rows.max(columns);

@@ -79,6 +79,15 @@ impl Level {
         sets.into_iter().filter_map(|(set, runs)| runs.then_some(Self(set)))
     }
 
+    /// The level with vectors half as wide, where this processor has one that is as capable.
+    pub fn narrower(self) -> Option<Self> {
+        match self.0 {
+            #[cfg(target_arch = "x86_64")]
+            Set::Avx512 => Some(Self(Set::Avx2)),
+            _ => None,
+        }
+    }
+
     /// `scalar`, `avx2`, `avx512` or `neon`.
     pub fn name(self) -> &'static str {
         match self.0 {

@@ -1,6 +1,8 @@
 //! Products whose vectors lie along the sum: a tile of dot products, for outputs too narrow to
 //! fill vectors.
 
+use std::ops::Range;
+
 use super::settle::settle;
 use super::shuffle::lane_sums;
 use super::{Matrix, RowStarts, Strided};
@@ -34,21 +36,25 @@ impl<T: Float> Dots<'_, T> {
         level.dispatch(self);
     }
 
-    /// All the rows of `WIDE` columns.
+    /// Some rows of `WIDE` columns.
     #[inline(never)]
-    fn tiles<V: Vector<Element = T>, const TALL: usize, const WIDE: usize>(&self, column: usize) {
+    fn tiles<V: Vector<Element = T>, const TALL: usize, const WIDE: usize>(
+        &self,
+        rows: Range<usize>,
+        column: usize,
+    ) {
         V::vectorize(
             #[inline(always)]
             move || {
                 let b = self.b_rows.pointers::<T, WIDE>(self.b, column, WIDE);
-                for row in (0..self.rows).step_by(TALL) {
+                for row in rows.step_by(TALL) {
                     let a = RowStarts::Every(self.a_row).pointers(self.a, row, self.rows - row);
                     // SAFETY: the rows are the product's, which the caller of `run` vouched for.
                     unsafe {
                         let sums = self.multiply::<V, TALL, WIDE>(a, b);
                         for (j, sums) in sums.into_iter().enumerate() {
                             let sums = lane_sums(sums);
-                            self.write(&sums[..TALL.min(self.rows - row)], row, column + j);
+                            self.write::<TALL>(&sums, row, column + j);
                         }
                     }
                 }
@@ -98,15 +104,22 @@ impl<T: Float> Dots<'_, T> {
         sums
     }
 
-    /// Finishes the elements of `column` from `row` down.
+    /// Finishes up to `TALL` elements of `column`, from `row` down.
     #[inline(always)]
-    unsafe fn write(&self, sums: &[T], row: usize, column: usize) {
-        let (addend, out) = (self.addend, self.out);
-        for (i, &sum) in sums.iter().enumerate() {
-            // SAFETY: the caller vouches for these elements.
-            unsafe {
-                *out.at(row + i, column).start =
-                    addend.map_or(sum, |addend| sum + *addend.at(row + i, column).start);
+    unsafe fn write<const TALL: usize>(&self, sums: &[T], row: usize, column: usize) {
+        let addend = self.addend.map(|addend| addend.at(row, column));
+        let (out, rows) = (self.out.at(row, column), self.rows - row);
+        // SAFETY: the caller vouches for these elements.
+        unsafe {
+            if rows >= TALL && out.row == 1 && addend.is_none_or(|addend| addend.row == 1) {
+                let mut sums: [T; TALL] = std::array::from_fn(|i| sums[i]);
+                if let Some(addend) = addend {
+                    (0..TALL).for_each(|i| sums[i] += *addend.start.add(i));
+                }
+                return out.start.cast::<[T; TALL]>().write(sums);
+            }
+            for (i, &sum) in sums[..TALL].iter().enumerate().take(rows) {
+                *out.at(i, 0).start = addend.map_or(sum, |addend| sum + *addend.at(i, 0).start);
             }
         }
     }
@@ -118,15 +131,24 @@ impl<T: Float> VectorTask<T> for &Dots<'_, T> {
     #[inline(always)]
     fn run<V: Vector<Element = T>>(self) {
         let tall = V::REGISTERS >= 32 && self.rows > 4;
-        for column in (0..self.columns).step_by(3) {
-            match (self.columns - column, self.rows) {
-                (1, 1) => self.tiles::<V, 1, 1>(column),
-                (1, _) => self.tiles::<V, 8, 1>(column),
-                (2, _) if tall => self.tiles::<V, 8, 2>(column),
-                (2, _) => self.tiles::<V, 4, 2>(column),
-                (_, 1) => self.tiles::<V, 1, 3>(column),
-                _ if tall => self.tiles::<V, 8, 3>(column),
-                _ => self.tiles::<V, 4, 3>(column),
+        // Among many columns, one tile's rows stay in cache while they all pass.
+        let band = match self.columns {
+            0..=3 => self.rows.max(1),
+            _ if tall => 8,
+            _ => 4,
+        };
+        for row in (0..self.rows).step_by(band) {
+            for column in (0..self.columns).step_by(3) {
+                let rows = row..self.rows.min(row + band);
+                match (self.columns - column, rows.len()) {
+                    (1, 1..=4) => self.tiles::<V, 4, 1>(rows, column),
+                    (1, _) => self.tiles::<V, 8, 1>(rows, column),
+                    (2, _) if tall => self.tiles::<V, 8, 2>(rows, column),
+                    (2, _) => self.tiles::<V, 4, 2>(rows, column),
+                    (_, 1) => self.tiles::<V, 1, 3>(rows, column),
+                    _ if tall => self.tiles::<V, 8, 3>(rows, column),
+                    _ => self.tiles::<V, 4, 3>(rows, column),
+                }
             }
         }
     }

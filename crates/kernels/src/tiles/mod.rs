@@ -96,3 +96,8 @@ pub fn result<T: bytemuck::Pod>(bytes: &mut [u8], len: usize) -> &mut [T] {
 pub fn whole_lines(elements: usize) -> usize {
     elements.next_multiple_of(16)
 }
+
+/// The same, to an odd number of lines: rows that far apart spread over all the sets of a cache.
+pub fn odd_lines(elements: usize) -> usize {
+    whole_lines(elements) | whole_lines(1)
+}

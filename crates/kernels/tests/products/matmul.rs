@@ -94,6 +94,8 @@ fn products_of_many_blocks_match_naive_loops() {
         [3, 130, 2500],
         [700, 1, 600],
         [5, 9, 17000],
+        [256, 300, 20],
+        [50, 200, 256],
     ];
     for sizes in sizes {
         for a in [Order::Rows, Order::Columns] {
@@ -136,6 +138,31 @@ fn a_row_has_the_same_bits_in_any_batch() {
                 run::<f32>(&*kernel, &inputs, m * n, &POOLS[0])
             });
             assert!(all.starts_with(&one) && all.starts_with(&seven), "{level:?} {n} {k}");
+        }
+    }
+}
+
+#[test]
+#[cfg(unix)]
+fn unused_lanes_raise_no_exception() {
+    const INVALID: i32 = 1;
+    unsafe extern "C" {
+        safe fn feclearexcept(flags: i32) -> i32;
+        safe fn fetestexcept(flags: i32) -> i32;
+    }
+    let mut random = Random::new(7);
+    for _ in 0..200 {
+        // Infinity times one is valid, but not infinity times a lane of zero padding.
+        let (shape, mut inputs) = small_case(&mut random);
+        let infinite = random.below(2);
+        for (index, input) in inputs.iter_mut().enumerate() {
+            input.fill(if index == infinite { f64::INFINITY } else { 1.0 });
+        }
+        let len = shape.batch.iter().product::<usize>() * shape.m * shape.n;
+        for level in Level::available() {
+            feclearexcept(INVALID);
+            run::<f32>(&*matmul(level, ElementType::F32, &shape), &inputs, len, &POOLS[0]);
+            assert_eq!(fetestexcept(INVALID), 0, "{level:?} {shape:?}");
         }
     }
 }
