@@ -66,13 +66,17 @@ pub const fn widest_panel(registers: usize) -> usize {
 /// The vectors across a tile of one row, which needs as many to keep the multipliers busy.
 const LONE_ROW_PANEL: usize = 8;
 
-/// Cuts `columns` into panels of at most `widest` vectors. The last has two or more if it can, so
-/// that its ragged end can be a whole vector that overlaps the one before.
+/// Cuts `columns` into panels of at most `widest` vectors. The last two are evened out, so
+/// that a ragged end can be a whole vector that overlaps the one before.
 #[inline(always)]
 pub fn panels(columns: usize, lanes: usize, widest: usize) -> impl Iterator<Item = Range<usize>> {
     let (mut start, mut left) = (0, columns.div_ceil(lanes));
     std::iter::from_fn(move || {
-        let vectors = if left <= widest { left } else { widest.min(left - 2) };
+        let vectors = match left {
+            _ if left <= widest => left,
+            _ if left < 2 * widest => left / 2,
+            _ => widest,
+        };
         let panel = start..columns.min(start + vectors * lanes);
         (start, left) = (panel.end, left - vectors);
         (vectors > 0).then_some(panel)

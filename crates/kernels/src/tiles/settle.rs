@@ -10,6 +10,17 @@ use crate::simd::Vector;
 /// to crowd the registers. Emits no instruction.
 #[inline(always)]
 pub fn settle<V: Vector>(sum: V, sums: usize) -> V {
+    // The compiler may also pair two scalar sums in a register whose other lanes multiply zeros,
+    // and so raise exceptions of their own.
+    #[cfg(target_arch = "x86_64")]
+    if size_of::<V>() == size_of::<f32>() {
+        // SAFETY: a vector of this size is one `f32`, and the assembly is empty.
+        unsafe {
+            let mut scalar: f32 = std::mem::transmute_copy(&sum);
+            std::arch::asm!("/* {} */", inout(xmm_reg) scalar, options(nostack, preserves_flags));
+            return std::mem::transmute_copy(&scalar);
+        }
+    }
     if sums <= 8 {
         return sum;
     }
