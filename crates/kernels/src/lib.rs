@@ -4,10 +4,13 @@
 //! nothing and starts no thread: the caller supplies outputs, scratch and a team.
 
 mod conv;
+mod fused;
 mod geometry;
 mod kernel;
+mod maths;
 mod matmul;
 mod pool;
+mod reduce;
 mod scalar_ops;
 pub mod simd;
 mod team;
@@ -15,10 +18,12 @@ mod tiles;
 mod windows;
 
 pub use conv::{ConvPart, conv};
+pub use fused::{FusedProgram, Step, fused};
 pub use geometry::{Boundary, ConvAxis, ConvShape, PadAxis, PoolAxis, View, Windows};
 pub use kernel::{ElementType, Fault, Kernel};
 pub use matmul::{MatMulShape, matmul};
 pub use pool::Pool;
+pub use reduce::{arg_max, cumulative_sum, reduce};
 pub use scalar_ops::{Binary, Comparison, Reduction, Scalar, Unary};
 pub use simd::Level;
 pub use team::{Disjoint, Team};

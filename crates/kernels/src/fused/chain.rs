@@ -1,0 +1,240 @@
+//! An accumulator machine for float arithmetic.
+//!
+//! The accumulator is a tile of half the vector registers. One decoded instruction thus works on
+//! many vectors, and a value that only feeds the next instruction never goes to memory.
+
+use super::Slot;
+use crate::simd::{Float, Vector, VectorTask};
+
+/// Where an operand is.
+#[derive(Clone, Copy, Debug, Default)]
+pub(super) struct Source {
+    pub slot: Slot,
+    /// Whether the slot holds one element for the whole block.
+    pub uniform: bool,
+}
+
+/// The new value of the accumulator `x`, given the operands `a` and `b`.
+#[derive(Clone, Copy, Debug)]
+pub(super) enum Arithmetic {
+    Neg,
+    Abs,
+    Sqrt,
+    Add,
+    Mul,
+    /// `x - a`
+    Sub,
+    /// `a - x`
+    SubSwapped,
+    Div,
+    DivSwapped,
+    // Order decides between zeros of opposite signs.
+    Max,
+    MaxSwapped,
+    Min,
+    MinSwapped,
+    Equal,
+    NotEqual,
+    Less,
+    Greater,
+    LessOrEqual,
+    GreaterOrEqual,
+    /// `b` where `x` is zero, else `a`.
+    Select,
+    /// `x a + b`
+    MulAdd,
+    /// `x a - b`
+    MulSub,
+    /// `b - x a`
+    MulSubSwapped,
+    /// `x + a b`
+    AddProduct,
+    /// `x - a b`
+    SubProduct,
+    /// `a b - x`
+    SubProductSwapped,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Instruction {
+    /// What replaces the accumulator beforehand.
+    pub load: Option<Source>,
+    pub arithmetic: Arithmetic,
+    pub operands: [Source; 2],
+    /// Where the accumulator is copied afterwards.
+    pub store: Option<Slot>,
+}
+
+/// Runs instructions, given the table of addresses and the length of the block.
+///
+/// # Safety
+/// Each slot that they name points to that many elements of the chain's type, or to one if it is
+/// uniform.
+pub(super) type Chain = unsafe fn(&[Instruction], *const *mut u8, usize);
+
+/// Finds the [`Chain`] of a level and a type.
+pub(super) struct FindChain;
+
+impl<T: Float> VectorTask<T> for FindChain {
+    type Output = Chain;
+
+    fn run<V: Vector<Element = T>>(self) -> Chain {
+        run_block::<V>
+    }
+}
+
+unsafe fn run_block<V: Vector>(code: &[Instruction], table: *const *mut u8, len: usize) {
+    // SAFETY: passed on from the caller. Each call takes over where the one before stopped.
+    unsafe {
+        let done = if const { V::REGISTERS >= 32 } {
+            run_tiles::<V, 16, false>(code, table, 0, len)
+        } else {
+            run_tiles::<V, 8, false>(code, table, 0, len)
+        };
+        let done = run_tiles::<V, 4, false>(code, table, done, len);
+        run_tiles::<V, 1, true>(code, table, done, len);
+    }
+}
+
+/// Runs as many tiles of `WIDTH` vectors as fit in `start..end`, and returns where they end.
+/// If `RAGGED`, the last may be cut short.
+#[inline(always)]
+unsafe fn run_tiles<V: Vector, const WIDTH: usize, const RAGGED: bool>(
+    code: &[Instruction],
+    table: *const *mut u8,
+    mut start: usize,
+    end: usize,
+) -> usize {
+    let least = if RAGGED { 1 } else { WIDTH * V::LANES };
+    if start + least > end {
+        return start;
+    }
+    V::vectorize(
+        #[inline(always)]
+        move || {
+            while start + least <= end {
+                let mask = RAGGED.then_some(V::mask_first(end - start));
+                // SAFETY: the tile, under its mask, lies within the block.
+                unsafe { run_tile::<V, WIDTH>(code, table, start, mask) };
+                start += WIDTH * V::LANES;
+            }
+            start
+        },
+    )
+}
+
+#[inline(always)]
+unsafe fn run_tile<V: Vector, const WIDTH: usize>(
+    code: &[Instruction],
+    table: *const *mut u8,
+    start: usize,
+    mask: Option<V::Mask>,
+) {
+    let mut tile = [V::zero(); WIDTH];
+    // SAFETY: the caller vouches for every slot that the code names.
+    let address = |slot: Slot| unsafe { *table.add(slot.into()) }.cast::<V::Element>();
+
+    // Sets each vector of the tile to an expression, with one loop for each mix of uniform and
+    // varying operands.
+    macro_rules! update {
+        (|$x:pat_param $(, $name:ident = $source:ident)*| $value:expr) => {
+            update!(@bind index, $x, $value, [$($name = $source,)*] [])
+        };
+        (@bind $index:ident, $x:pat, $value:expr,
+         [$name:ident = $source:expr, $($rest:tt)*] [$($bound:tt)*]) => {{
+            let from = address($source.slot);
+            if $source.uniform {
+                // SAFETY: a uniform slot holds an element.
+                let $name = V::splat(unsafe { *from });
+                update!(@bind $index, $x, $value, [$($rest)*] [$($bound)*])
+            } else {
+                let from = from.wrapping_add(start);
+                update!(@bind $index, $x, $value, [$($rest)*] [$($bound)* $name = from,])
+            }
+        }};
+        (@bind $index:ident, $x:pat, $value:expr, [] [$($name:ident = $from:ident,)*]) => {
+            for $index in 0..WIDTH {
+                // SAFETY: a varying slot holds the tile.
+                $(let $name = unsafe { read::<V>($from.wrapping_add($index * V::LANES), mask) };)*
+                let $x = tile[$index];
+                tile[$index] = $value;
+            }
+        };
+    }
+
+    let (zero, one) = (V::zero(), V::constant(1.0));
+    for instruction in code {
+        if let Some(source) = instruction.load {
+            update!(|_, a = source| a);
+        }
+        let [first, second] = &instruction.operands;
+        match instruction.arithmetic {
+            Arithmetic::Neg => update!(|x| x.neg()),
+            Arithmetic::Abs => update!(|x| x.abs()),
+            Arithmetic::Sqrt => update!(|x| x.sqrt()),
+            Arithmetic::Add => update!(|x, a = first| x + a),
+            Arithmetic::Mul => update!(|x, a = first| x * a),
+            Arithmetic::Sub => update!(|x, a = first| x - a),
+            Arithmetic::SubSwapped => update!(|x, a = first| a - x),
+            Arithmetic::Div => update!(|x, a = first| x / a),
+            Arithmetic::DivSwapped => update!(|x, a = first| a / x),
+            Arithmetic::Max => update!(|x, a = first| x.max(a)),
+            Arithmetic::MaxSwapped => update!(|x, a = first| a.max(x)),
+            Arithmetic::Min => update!(|x, a = first| x.min(a)),
+            Arithmetic::MinSwapped => update!(|x, a = first| a.min(x)),
+            Arithmetic::Equal => update!(|x, a = first| V::select(x.equal(a), one, zero)),
+            Arithmetic::NotEqual => update!(|x, a = first| V::select(x.equal(a), zero, one)),
+            Arithmetic::Less => update!(|x, a = first| V::select(x.less(a), one, zero)),
+            Arithmetic::Greater => update!(|x, a = first| V::select(a.less(x), one, zero)),
+            Arithmetic::LessOrEqual => {
+                update!(|x, a = first| V::select(x.less_or_equal(a), one, zero))
+            }
+            Arithmetic::GreaterOrEqual => {
+                update!(|x, a = first| V::select(a.less_or_equal(x), one, zero))
+            }
+            Arithmetic::Select => {
+                update!(|x, a = first, b = second| V::select(x.equal(zero), b, a))
+            }
+            Arithmetic::MulAdd => update!(|x, a = first, b = second| x.mul_add(a, b)),
+            Arithmetic::MulSub => update!(|x, a = first, b = second| x.mul_add(a, b.neg())),
+            Arithmetic::MulSubSwapped => update!(|x, a = first, b = second| x.neg().mul_add(a, b)),
+            Arithmetic::AddProduct => update!(|x, a = first, b = second| a.mul_add(b, x)),
+            Arithmetic::SubProduct => update!(|x, a = first, b = second| a.neg().mul_add(b, x)),
+            Arithmetic::SubProductSwapped => {
+                update!(|x, a = first, b = second| a.mul_add(b, x.neg()))
+            }
+        }
+        if let Some(slot) = instruction.store {
+            let to = address(slot).wrapping_add(start);
+            for (index, &vector) in tile.iter().enumerate() {
+                // SAFETY: the slot holds the tile.
+                unsafe { write(vector, to.wrapping_add(index * V::LANES), mask) };
+            }
+        }
+    }
+}
+
+/// Reads a vector, or the start of one. Spare lanes repeat the first, so that they raise no
+/// floating-point exception of their own.
+#[inline(always)]
+pub(super) unsafe fn read<V: Vector>(from: *const V::Element, mask: Option<V::Mask>) -> V {
+    // SAFETY: the caller vouches for the lanes asked for, which include the first.
+    unsafe {
+        match mask {
+            None => V::read(from),
+            Some(mask) => V::select(mask, V::read_masked(mask, from), V::splat(*from)),
+        }
+    }
+}
+
+/// Writes a vector, or the start of one.
+#[inline(always)]
+pub(super) unsafe fn write<V: Vector>(vector: V, to: *mut V::Element, mask: Option<V::Mask>) {
+    // SAFETY: the caller vouches for the lanes asked for.
+    unsafe {
+        match mask {
+            None => vector.write(to),
+            Some(mask) => vector.write_masked(mask, to),
+        }
+    }
+}

@@ -1,0 +1,156 @@
+//! Steps rewritten as the operations that the machine has.
+//!
+//! Everything that affects rounding is settled here, before shapes are known.
+
+use smallvec::SmallVec;
+
+use super::Step;
+use crate::{Binary, Comparison, ElementType, Scalar, Unary};
+
+/// The signs in a multiply-add.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(super) enum Signs {
+    /// `a b + c`
+    Sum,
+    /// `a b - c`
+    ProductMinus,
+    /// `c - a b`
+    MinusProduct,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(super) enum Operation {
+    Input(usize),
+    Constant(Scalar),
+    Unary(Unary),
+    Binary(Binary),
+    /// Gives a boolean, or for floats 0 or 1 of their own type, which can stay in a chain.
+    Compare(Comparison),
+    /// Chooses among floats by 0 or 1 of their own type, and otherwise by a boolean.
+    Select,
+    Cast,
+    MulAdd(Signs),
+}
+
+#[derive(Debug, PartialEq)]
+pub(super) struct Node {
+    pub operation: Operation,
+    pub element: ElementType,
+    pub operands: SmallVec<[usize; 3]>,
+}
+
+/// Nodes, each after its operands. Some may be unused.
+#[derive(Debug)]
+pub(super) struct Graph {
+    pub inputs: Vec<ElementType>,
+    pub nodes: Vec<Node>,
+    pub outputs: Vec<usize>,
+}
+
+pub(super) fn is_float(element: ElementType) -> bool {
+    matches!(element, ElementType::F32 | ElementType::F64)
+}
+
+impl Step {
+    fn operands(self) -> SmallVec<[usize; 3]> {
+        match self {
+            Self::Input(_) | Self::Constant(_) => SmallVec::new(),
+            Self::Unary(_, x) | Self::Cast(_, x) => SmallVec::from_slice(&[x]),
+            Self::Binary(_, a, b) | Self::Compare(_, a, b) => SmallVec::from_slice(&[a, b]),
+            Self::Select(mask, a, b) => SmallVec::from_slice(&[mask, a, b]),
+        }
+    }
+}
+
+impl Graph {
+    pub fn new(inputs: &[ElementType], steps: &[Step], outputs: &[usize]) -> Self {
+        let mut uses = vec![0; steps.len()];
+        for step in steps.iter().flat_map(|step| step.operands()).chain(outputs.iter().copied()) {
+            uses[step] += 1;
+        }
+        let mut graph = Self { inputs: inputs.to_vec(), nodes: Vec::new(), outputs: Vec::new() };
+        let mut nodes = Vec::with_capacity(steps.len());
+        for &step in steps {
+            let node = graph.multiply_add(step, steps, &uses, &nodes);
+            nodes.push(node.unwrap_or_else(|| graph.translate(step, &nodes)));
+        }
+        graph.outputs = outputs.iter().map(|&step| nodes[step]).collect();
+        graph
+    }
+
+    /// The node of a sum or difference that is the only use of a product.
+    fn multiply_add(
+        &mut self,
+        step: Step,
+        steps: &[Step],
+        uses: &[usize],
+        nodes: &[usize],
+    ) -> Option<usize> {
+        let candidates = match step {
+            Step::Binary(Binary::Add, a, b) => [(b, a, Signs::Sum), (a, b, Signs::Sum)],
+            Step::Binary(Binary::Sub, a, b) => {
+                [(b, a, Signs::MinusProduct), (a, b, Signs::ProductMinus)]
+            }
+            _ => return None,
+        };
+        candidates.into_iter().find_map(|(product, addend, signs)| {
+            let Step::Binary(Binary::Mul, a, b) = steps[product] else { return None };
+            let element = self.common_type(nodes[product], nodes[addend]);
+            let operands = [a, b, addend].map(|step| nodes[step]);
+            (uses[product] == 1 && is_float(element))
+                .then(|| self.push(Operation::MulAdd(signs), element, &operands))
+        })
+    }
+
+    fn translate(&mut self, step: Step, nodes: &[usize]) -> usize {
+        let mut operands: SmallVec<[usize; 3]> =
+            step.operands().iter().map(|&step| nodes[step]).collect();
+        let (operation, element) = match step {
+            Step::Input(input) => (Operation::Input(input), self.inputs[input]),
+            Step::Constant(value) => (Operation::Constant(value), value.element_type()),
+            Step::Unary(op, x) => (Operation::Unary(op), self.nodes[nodes[x]].element),
+            Step::Binary(op, a, b) => (Operation::Binary(op), self.common_type(nodes[a], nodes[b])),
+            Step::Cast(element, x) => return self.cast(nodes[x], element),
+            Step::Compare(comparison, a, b) => {
+                let compared = self.common_type(nodes[a], nodes[b]);
+                let element = if is_float(compared) { compared } else { ElementType::Bool };
+                let result = self.push(Operation::Compare(comparison), element, &operands);
+                return self.cast(result, ElementType::Bool);
+            }
+            Step::Select(mask, a, b) => {
+                assert_eq!(self.nodes[nodes[mask]].element, ElementType::Bool, "a mask's type");
+                let element = self.common_type(nodes[a], nodes[b]);
+                if is_float(element) {
+                    operands[0] = self.cast(nodes[mask], element);
+                }
+                (Operation::Select, element)
+            }
+        };
+        self.push(operation, element, &operands)
+    }
+
+    fn cast(&mut self, mut from: usize, element: ElementType) -> usize {
+        // A comparison gives 0 or 1, which no cast alters.
+        if let Node { operation: Operation::Cast, operands, .. } = &self.nodes[from]
+            && matches!(self.nodes[operands[0]].operation, Operation::Compare(_))
+        {
+            from = operands[0];
+        }
+        if self.nodes[from].element == element {
+            return from;
+        }
+        let cast = Node { operation: Operation::Cast, element, operands: [from][..].into() };
+        let existing = self.nodes.iter().position(|node| *node == cast);
+        existing.unwrap_or_else(|| self.push(Operation::Cast, element, &[from]))
+    }
+
+    fn common_type(&self, a: usize, b: usize) -> ElementType {
+        assert_eq!(self.nodes[a].element, self.nodes[b].element, "the types of two operands");
+        self.nodes[a].element
+    }
+
+    fn push(&mut self, operation: Operation, element: ElementType, operands: &[usize]) -> usize {
+        self.nodes.push(Node { operation, element, operands: operands.into() });
+        self.nodes.len() - 1
+    }
+}

@@ -1,0 +1,257 @@
+//! A program bound to shapes: cuts the elements into blocks, and runs the stages on each.
+
+use std::ops::Range;
+use std::sync::Arc;
+
+use smallvec::SmallVec;
+
+use super::FusedProgram;
+use super::lower::{Code, Stage, Storage};
+use super::staging::{Layout, SLACK_BYTES};
+use crate::{Fault, Kernel, Team, View};
+
+/// What one block of all the operands may take: the smallest common first-level cache.
+const CACHE_BYTES: usize = 32 << 10;
+/// The widest tile of a chain.
+const TILE_BYTES: usize = 1 << 10;
+const MOST_TILES_IN_A_BLOCK: usize = 4;
+/// A broadcast that repeats within this many bytes is laid out once, not for each block.
+const LONGEST_PERIOD_BYTES: usize = 4 << 10;
+/// The least work, in the units of [`Code::cost`], that is worth handing to another thread.
+const TASK_COST: usize = 1 << 17;
+const MOST_TASKS: usize = 64;
+
+/// The kernel that runs `program` on every element of `shape`, reading inputs through `inputs`.
+///
+/// # Panics
+/// If a step does not take its operands' type, or the views do not fit the program and the shape.
+pub fn fused(program: &Arc<FusedProgram>, shape: &[usize], inputs: &[View]) -> Box<dyn Kernel> {
+    let graph = &program.graph;
+    assert_eq!(inputs.len(), graph.inputs.len(), "the number of a fused loop's inputs");
+    let len: usize = shape.iter().product();
+    if len == 0 {
+        return Box::new(Fused::default());
+    }
+    let mut uniform = 0;
+    let mut inputs: Vec<Input> = (inputs.iter().zip(&graph.inputs).enumerate())
+        .map(|(number, (view, element))| {
+            let layout = Layout::new(program.level, shape, view, element.size());
+            uniform |= u64::from(layout.is_uniform()) << number;
+            Input { layout, element_bytes: element.size(), access: Access::Uniform, staging: 0 }
+        })
+        .collect();
+    let code = program.code(uniform);
+
+    let varying = inputs.len() - uniform.count_ones() as usize + graph.outputs.len();
+    let tiles = CACHE_BYTES / TILE_BYTES / (code.registers + varying).max(1);
+    let block = (tiles.clamp(1, MOST_TILES_IN_A_BLOCK) * TILE_BYTES / code.element_bytes).min(len);
+    let room = |elements: usize| (elements * code.element_bytes + SLACK_BYTES).next_multiple_of(64);
+
+    let slots = inputs.len() + graph.outputs.len() + code.storage.len();
+    let registers = ((slots + code.storage.len()) * WORD).next_multiple_of(64);
+    let mut worker_bytes = registers + code.registers * room(block);
+    for input in inputs.iter_mut().filter(|input| !input.layout.is_uniform()) {
+        let short = |period: &usize| period * input.element_bytes <= LONGEST_PERIOD_BYTES;
+        let (access, bytes) = match input.layout.period().filter(short) {
+            _ if input.layout.is_dense() => (Access::Dense, 0),
+            Some(period) => (Access::Periodic(period), room(period + block)),
+            None => (Access::Strided, room(block)),
+        };
+        (input.access, input.staging) = (access, worker_bytes);
+        worker_bytes += bytes;
+    }
+    let tasks = (len.saturating_mul(code.cost) / TASK_COST).clamp(1, MOST_TASKS);
+    Box::new(Fused {
+        inputs,
+        output_bytes: graph.outputs.iter().map(|&node| graph.nodes[node].element.size()).collect(),
+        len,
+        block,
+        task_len: len.div_ceil(tasks).next_multiple_of(block),
+        registers,
+        register_bytes: room(block),
+        worker_bytes,
+        code,
+    })
+}
+
+/// The room for an address or a uniform value.
+const WORD: usize = 8;
+
+#[derive(Clone, Copy)]
+enum Access {
+    Uniform,
+    Dense,
+    Periodic(usize),
+    Strided,
+}
+
+struct Input {
+    layout: Layout,
+    element_bytes: usize,
+    access: Access,
+    /// Where copies go in a worker's scratch.
+    staging: usize,
+}
+
+/// A worker's scratch holds the table of addresses, the cells, the registers, and staged inputs.
+#[derive(Default)]
+struct Fused {
+    code: Arc<Code>,
+    inputs: Vec<Input>,
+    /// The size of each output's element.
+    output_bytes: SmallVec<[usize; 8]>,
+    len: usize,
+    block: usize,
+    task_len: usize,
+    /// Where the registers start in a worker's scratch.
+    registers: usize,
+    register_bytes: usize,
+    worker_bytes: usize,
+}
+
+/// The start of an output, of which each task writes its own range.
+#[derive(Clone, Copy)]
+struct Output(*mut u8);
+
+// SAFETY: tasks touch disjoint ranges.
+unsafe impl Sync for Output {}
+
+impl Kernel for Fused {
+    fn scratch_bytes(&self, threads: usize) -> usize {
+        self.worker_bytes * if self.task_len < self.len { threads } else { 1 }
+    }
+
+    fn run(
+        &self,
+        inputs: &[&[u8]],
+        outputs: &mut [&mut [u8]],
+        scratch: &mut [u8],
+        team: Team<'_>,
+    ) -> Result<(), Fault> {
+        if self.len == 0 {
+            return Ok(());
+        }
+        assert!(inputs.len() == self.inputs.len() && outputs.len() == self.output_bytes.len());
+        for (input, buffer) in self.inputs.iter().zip(inputs) {
+            check(buffer, input.layout.extent, input.element_bytes);
+        }
+        for (&element_bytes, buffer) in self.output_bytes.iter().zip(outputs.iter()) {
+            check(buffer, self.len * element_bytes, element_bytes);
+        }
+        let starts = outputs.iter_mut().map(|buffer| Output(buffer.as_mut_ptr()));
+        if team.threads() == 1 || self.len <= self.task_len {
+            // SAFETY: the buffers were checked, and nothing else runs on them.
+            unsafe { self.run_range(0..self.len, inputs, starts, scratch) };
+            return Ok(());
+        }
+        let starts: SmallVec<[Output; 64]> = starts.collect();
+        let tasks = self.len.div_ceil(self.task_len);
+        team.run_with_scratch(tasks, scratch, self.worker_bytes, |task, scratch| {
+            let range = task * self.task_len..self.len.min((task + 1) * self.task_len);
+            // SAFETY: the buffers were checked, and each task has its own range.
+            unsafe { self.run_range(range, inputs, starts.iter().copied(), scratch) };
+        });
+        Ok(())
+    }
+}
+
+#[inline]
+fn check(buffer: &[u8], bytes: usize, alignment: usize) {
+    assert!(buffer.len() >= bytes, "a buffer is too short");
+    assert!(buffer.as_ptr().addr() & (alignment - 1) == 0, "a buffer is not aligned");
+}
+
+impl Fused {
+    /// # Safety
+    /// The buffers hold the kernel's arrays, and `range` of the outputs is this call's alone.
+    unsafe fn run_range(
+        &self,
+        range: Range<usize>,
+        inputs: &[&[u8]],
+        outputs: impl Iterator<Item = Output>,
+        scratch: &mut [u8],
+    ) {
+        check(scratch, self.worker_bytes, WORD);
+        let scratch = scratch.as_mut_ptr();
+        let table = scratch.cast::<*mut u8>();
+        // SAFETY: `fused` laid out the scratch for these slots, registers and copies. Each block
+        // lies within `range`, and the stages were made for the types of their slots.
+        unsafe {
+            let output_slots = table.add(self.inputs.len());
+            for (slot, (output, bytes)) in outputs.zip(&self.output_bytes).enumerate() {
+                *output_slots.add(slot) = output.0.add(range.start * bytes);
+            }
+            self.address_storage(scratch);
+            for (slot, (input, buffer)) in self.inputs.iter().zip(inputs).enumerate() {
+                *table.add(slot) = buffer.as_ptr().add(input.layout.origin()).cast_mut();
+                if let Access::Periodic(period) = input.access {
+                    let len = range.end.min(period + self.block);
+                    input.layout.copy(buffer, 0, len, scratch.add(input.staging));
+                }
+            }
+            run_stages(&self.code.prelude, table, 1);
+
+            let mut start = range.start;
+            while start < range.end {
+                let len = self.block.min(range.end - start);
+                for (slot, (input, buffer)) in self.inputs.iter().zip(inputs).enumerate() {
+                    let staging = scratch.add(input.staging);
+                    *table.add(slot) = match input.access {
+                        Access::Uniform => continue,
+                        Access::Dense => {
+                            let at = input.layout.origin() + start * input.element_bytes;
+                            buffer.as_ptr().add(at).cast_mut()
+                        }
+                        Access::Periodic(period) => {
+                            staging.add(start % period * input.element_bytes)
+                        }
+                        Access::Strided => input.layout.find(buffer, start, len, staging),
+                    };
+                }
+                run_stages(&self.code.body, table, len);
+                for (slot, bytes) in self.output_bytes.iter().enumerate() {
+                    *output_slots.add(slot) = (*output_slots.add(slot)).add(len * bytes);
+                }
+                start += len;
+            }
+        }
+    }
+
+    /// Fills the table's slots for constants, cells and registers.
+    ///
+    /// # Safety
+    /// `scratch` is one worker's.
+    #[inline]
+    unsafe fn address_storage(&self, scratch: *mut u8) {
+        let first = self.inputs.len() + self.output_bytes.len();
+        let cells = scratch.wrapping_add((first + self.code.storage.len()) * WORD);
+        let mut next_register = scratch.wrapping_add(self.registers);
+        for (index, storage) in self.code.storage.iter().enumerate() {
+            let address = match storage {
+                Storage::Constant(bytes) => std::ptr::from_ref(bytes).cast_mut().cast(),
+                Storage::Cell => cells.wrapping_add(index * WORD),
+                Storage::Register => {
+                    let after = next_register.wrapping_add(self.register_bytes);
+                    std::mem::replace(&mut next_register, after)
+                }
+            };
+            // SAFETY: the table, at the start of the scratch, has a slot for each storage.
+            unsafe { *scratch.cast::<*mut u8>().add(first + index) = address };
+        }
+    }
+}
+
+/// # Safety
+/// Each slot of `table` points to what the stages expect there, for a block of `len` elements.
+#[inline]
+unsafe fn run_stages(stages: &[Stage], table: *const *mut u8, len: usize) {
+    for stage in stages {
+        // SAFETY: passed on from the caller.
+        unsafe {
+            match stage {
+                Stage::Chain(run, instructions) => run(instructions, table, len),
+                Stage::Loop(run, slots) => run(&slots.map(|slot| *table.add(slot.into())), len),
+            }
+        }
+    }
+}

@@ -1,0 +1,258 @@
+//! Stages that apply one operation to a whole block.
+
+use super::chain::{read, write};
+use super::graph::Operation;
+use crate::maths;
+use crate::simd::{Float, Vector, VectorTask};
+use crate::{Binary, Comparison, ElementType, Level, Unary};
+
+/// Runs an operation, given the addresses of its results and then its operands, and their length.
+///
+/// # Safety
+/// Each address has that many elements of the right type, and a result overlaps nothing else.
+pub(super) type Loop = unsafe fn(&[*mut u8; 4], usize);
+
+/// A [`Loop`] over single elements, left for the compiler to vectorise.
+macro_rules! plain_loop {
+    ($result:ty, |$($name:ident: $element:ty),*| $value:expr) => {
+        |addresses: &[*mut u8; 4], len: usize| V::vectorize(#[inline(always)] move || {
+            let [to, $($name,)* ..] = *addresses;
+            for index in 0..len {
+                // SAFETY: the contract of `Loop`.
+                unsafe {
+                    $(let $name = *$name.cast::<$element>().add(index);)*
+                    *to.cast::<$result>().add(index) = $value;
+                }
+            }
+        })
+    };
+}
+
+/// A [`Loop`] from one vector to an array of them.
+macro_rules! vector_loop {
+    (|$x:ident| $values:expr) => {
+        |addresses: &[*mut u8; 4], len: usize| {
+            V::vectorize(
+                #[inline(always)]
+                // SAFETY: the contract of `Loop`.
+                move || unsafe {
+                    map_vectors::<V, _>(
+                        addresses,
+                        len,
+                        #[inline(always)]
+                        |$x| $values,
+                    )
+                },
+            )
+        }
+    };
+}
+
+#[inline(always)]
+unsafe fn map_vectors<V: Vector, const RESULTS: usize>(
+    addresses: &[*mut u8; 4],
+    len: usize,
+    function: impl Fn(V) -> [V; RESULTS],
+) {
+    let addresses = addresses.map(|address| address.cast::<V::Element>());
+    let whole = len - len % V::LANES;
+    macro_rules! apply {
+        ($start:expr, $mask:expr) => {
+            // SAFETY: the vector, under its mask, lies within the block.
+            unsafe {
+                let results = function(read(addresses[RESULTS].wrapping_add($start), $mask));
+                for index in 0..RESULTS {
+                    write(results[index], addresses[index].wrapping_add($start), $mask);
+                }
+            }
+        };
+    }
+    for vector in 0..len / V::LANES {
+        apply!(vector * V::LANES, None);
+    }
+    if whole < len {
+        apply!(whole, Some(V::mask_first(len - whole)));
+    }
+}
+
+/// What a loop computes.
+#[derive(Clone, Copy, Debug)]
+pub(super) enum Job {
+    Single(Operation),
+    /// `Tanh` and `SechSquared` of one operand.
+    TanhAndSlope,
+    /// `Sin` and `Cos` of one operand.
+    SinAndCos,
+    /// Copies of the operand's single element.
+    Spread,
+}
+
+impl Job {
+    /// The loop for operands that end with one of type `from`, and results of type `to`.
+    pub fn find(self, level: Level, from: ElementType, to: ElementType) -> Loop {
+        let found = match (self, from) {
+            (Self::Spread | Self::Single(Operation::Cast), _)
+            | (_, ElementType::I64 | ElementType::Bool) => {
+                level.dispatch(FindPlain { job: self, from, to })
+            }
+            (_, ElementType::F32) => level.dispatch::<f32, _>(FindMaths(self)),
+            (_, ElementType::F64) => level.dispatch::<f64, _>(FindMaths(self)),
+        };
+        found.unwrap_or_else(|| panic!("{self:?} does not take {from:?}"))
+    }
+}
+
+struct FindMaths(Job);
+
+impl<T: Float> VectorTask<T> for FindMaths {
+    type Output = Option<Loop>;
+
+    fn run<V: Vector<Element = T>>(self) -> Option<Loop> {
+        macro_rules! by_element {
+            ($function:path, $($x:ident),*) => {
+                plain_loop!(T, |$($x: T),*| T::from_f64($function($($x.to_f64()),*)))
+            };
+        }
+        Some(match self.0 {
+            Job::TanhAndSlope => vector_loop!(|x| maths::tanh_and_slope(x)),
+            Job::SinAndCos => vector_loop!(|x| maths::sin_and_cos(x)),
+            Job::Single(Operation::Binary(Binary::Pow)) => by_element!(libm::pow, a, b),
+            Job::Single(Operation::Binary(Binary::Atan2)) => by_element!(libm::atan2, a, b),
+            Job::Single(Operation::Unary(function)) => match function {
+                Unary::Sign => vector_loop!(|x| [maths::sign(x)]),
+                Unary::Floor => vector_loop!(|x| [x.floor()]),
+                Unary::Ceil => vector_loop!(|x| [x.ceil()]),
+                Unary::Round => vector_loop!(|x| [x.round()]),
+                Unary::Exp => vector_loop!(|x| [maths::exp(x)]),
+                Unary::Expm1 => vector_loop!(|x| [maths::expm1(x)]),
+                Unary::Log => vector_loop!(|x| [maths::log(x)]),
+                Unary::Log1p => vector_loop!(|x| [maths::log1p(x)]),
+                Unary::Sin => vector_loop!(|x| [maths::sin_and_cos(x)[0]]),
+                Unary::Cos => vector_loop!(|x| [maths::sin_and_cos(x)[1]]),
+                Unary::Tanh => vector_loop!(|x| [maths::tanh_and_slope(x)[0]]),
+                Unary::SechSquared => vector_loop!(|x| [maths::tanh_and_slope(x)[1]]),
+                Unary::Sigmoid => vector_loop!(|x| [maths::sigmoid(x)]),
+                Unary::Softplus => vector_loop!(|x| [maths::softplus(x)]),
+                Unary::Erf => vector_loop!(|x| [maths::erf(x)]),
+                Unary::Erfc => vector_loop!(|x| [maths::erfc(x)]),
+                Unary::Tan => by_element!(libm::tan, x),
+                Unary::Atan => by_element!(libm::atan, x),
+                Unary::Sinh => by_element!(libm::sinh, x),
+                Unary::Cosh => by_element!(libm::cosh, x),
+                Unary::Neg | Unary::Abs | Unary::Sqrt | Unary::Not => return None,
+            },
+            _ => return None,
+        })
+    }
+}
+
+struct FindPlain {
+    job: Job,
+    from: ElementType,
+    to: ElementType,
+}
+
+impl VectorTask<f32> for FindPlain {
+    type Output = Option<Loop>;
+
+    fn run<V: Vector>(self) -> Option<Loop> {
+        match (self.job, self.from) {
+            (Job::Spread, ElementType::Bool) => Some(spread::<V, u8>),
+            (Job::Spread, ElementType::F32) => Some(spread::<V, u32>),
+            (Job::Spread, _) => Some(spread::<V, u64>),
+            (Job::Single(Operation::Cast), _) => Some(cast::<V>(self.from, self.to)),
+            (Job::Single(operation), ElementType::I64) => on_integers::<V>(operation),
+            (Job::Single(operation), ElementType::Bool) => on_booleans::<V>(operation),
+            _ => None,
+        }
+    }
+}
+
+unsafe fn spread<V: Vector, T: Copy>(addresses: &[*mut u8; 4], len: usize) {
+    V::vectorize(
+        #[inline(always)]
+        // SAFETY: the contract of `Loop`, with one element in the operand.
+        move || unsafe {
+            std::slice::from_raw_parts_mut(addresses[0].cast::<T>(), len).fill(*addresses[1].cast())
+        },
+    )
+}
+
+#[allow(clippy::unnecessary_cast)]
+fn cast<V: Vector>(from: ElementType, to: ElementType) -> Loop {
+    macro_rules! from {
+        ($from:ty) => {
+            match to {
+                ElementType::F32 => plain_loop!(f32, |x: $from| x as f32),
+                ElementType::F64 => plain_loop!(f64, |x: $from| x as f64),
+                ElementType::I64 => plain_loop!(i64, |x: $from| x as i64),
+                ElementType::Bool => plain_loop!(bool, |x: $from| x != 0 as $from),
+            }
+        };
+    }
+    match from {
+        ElementType::F32 => from!(f32),
+        ElementType::F64 => from!(f64),
+        ElementType::I64 => from!(i64),
+        ElementType::Bool => from!(u8),
+    }
+}
+
+/// The loops that integers and booleans share.
+fn on_ordered<V: Vector, T: Copy + Ord>(operation: Operation) -> Option<Loop> {
+    Some(match operation {
+        Operation::Binary(Binary::Max) => plain_loop!(T, |a: T, b: T| a.max(b)),
+        Operation::Binary(Binary::Min) => plain_loop!(T, |a: T, b: T| a.min(b)),
+        Operation::Compare(Comparison::Equal) => plain_loop!(bool, |a: T, b: T| a == b),
+        Operation::Compare(Comparison::NotEqual) => plain_loop!(bool, |a: T, b: T| a != b),
+        Operation::Compare(Comparison::Less) => plain_loop!(bool, |a: T, b: T| a < b),
+        Operation::Compare(Comparison::LessOrEqual) => plain_loop!(bool, |a: T, b: T| a <= b),
+        Operation::Select => plain_loop!(T, |mask: u8, a: T, b: T| if mask != 0 { a } else { b }),
+        _ => return None,
+    })
+}
+
+fn on_booleans<V: Vector>(operation: Operation) -> Option<Loop> {
+    match operation {
+        Operation::Unary(Unary::Not) => Some(plain_loop!(bool, |x: u8| x == 0)),
+        _ => on_ordered::<V, u8>(operation),
+    }
+}
+
+fn on_integers<V: Vector>(operation: Operation) -> Option<Loop> {
+    macro_rules! apply {
+        ($function:path, $($x:ident),*) => {
+            plain_loop!(i64, |$($x: i64),*| $function($($x),*))
+        };
+    }
+    Some(match operation {
+        Operation::Unary(Unary::Neg) => apply!(i64::wrapping_neg, x),
+        Operation::Unary(Unary::Abs) => apply!(i64::wrapping_abs, x),
+        Operation::Unary(Unary::Sign) => apply!(i64::signum, x),
+        Operation::Binary(Binary::Add) => apply!(i64::wrapping_add, a, b),
+        Operation::Binary(Binary::Sub) => apply!(i64::wrapping_sub, a, b),
+        Operation::Binary(Binary::Mul) => apply!(i64::wrapping_mul, a, b),
+        Operation::Binary(Binary::Div) => apply!(divide, a, b),
+        Operation::Binary(Binary::Pow) => apply!(power, a, b),
+        Operation::Binary(Binary::RandomBits) => apply!(Binary::random_bits, a, b),
+        _ => return on_ordered::<V, i64>(operation),
+    })
+}
+
+fn divide(dividend: i64, divisor: i64) -> i64 {
+    if divisor == 0 { 0 } else { dividend.wrapping_div(divisor) }
+}
+
+fn power(base: i64, exponent: i64) -> i64 {
+    if exponent < 0 && base.unsigned_abs() != 1 {
+        return 0;
+    }
+    let (mut result, mut square, mut bits) = (1i64, base, exponent.unsigned_abs());
+    while bits != 0 {
+        if bits & 1 == 1 {
+            result = result.wrapping_mul(square);
+        }
+        (square, bits) = (square.wrapping_mul(square), bits >> 1);
+    }
+    result
+}

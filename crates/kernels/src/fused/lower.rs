@@ -1,0 +1,329 @@
+//! From a graph to stages: the order of the work, and a place for each value.
+
+use std::cmp::Reverse;
+
+use smallvec::SmallVec;
+
+use super::chain::{Arithmetic, Chain, FindChain, Instruction, Source};
+use super::graph::{Graph, Node, Operation, Signs, is_float};
+use super::loops::{Job, Loop};
+use super::{InputSet, Slot};
+use crate::{Binary, Comparison, ElementType, Level, Scalar, Unary};
+
+#[derive(Debug)]
+pub(super) enum Stage {
+    Chain(Chain, Vec<Instruction>),
+    Loop(Loop, [Slot; 4]),
+}
+
+/// What a slot after those of the inputs and the outputs points to.
+#[derive(Clone, Copy, Debug)]
+pub(super) enum Storage {
+    /// The bytes of one element.
+    Constant(u64),
+    /// One element, which the prelude computes.
+    Cell,
+    /// A block of elements.
+    Register,
+}
+
+/// A program, ready to run.
+#[derive(Debug, Default)]
+pub(super) struct Code {
+    /// Computes the uniform values, as a block of one element.
+    pub prelude: Vec<Stage>,
+    pub body: Vec<Stage>,
+    pub storage: Vec<Storage>,
+    pub registers: usize,
+    /// The size of the widest element.
+    pub element_bytes: usize,
+    /// Roughly the time for one element, in additions.
+    pub cost: usize,
+}
+
+impl Code {
+    pub fn new(level: Level, graph: &Graph, uniform_inputs: InputSet) -> Self {
+        let mut lowering = Lowering::new(level, graph, uniform_inputs);
+        let (prelude, body): (Vec<usize>, Vec<usize>) =
+            lowering.order().into_iter().partition(|&node| lowering.values[node].uniform);
+        lowering.emit(&prelude);
+        lowering.code.prelude = std::mem::take(&mut lowering.stages);
+        lowering.code.cost = graph.inputs.len() + graph.outputs.len();
+        lowering.emit(&body);
+        lowering.copy_remaining_outputs();
+        Self { body: lowering.stages, ..lowering.code }
+    }
+}
+
+/// What is known about a node.
+#[derive(Clone, Copy, Default)]
+struct Value {
+    uniform: bool,
+    /// The longest path down to an input or a constant.
+    height: usize,
+    /// The uses still to come. An output's is never spent.
+    uses: usize,
+    slot: Option<Slot>,
+}
+
+struct Lowering<'a> {
+    level: Level,
+    graph: &'a Graph,
+    values: Vec<Value>,
+    free_registers: Vec<Slot>,
+    stages: Vec<Stage>,
+    code: Code,
+}
+
+impl<'a> Lowering<'a> {
+    fn new(level: Level, graph: &'a Graph, uniform_inputs: InputSet) -> Self {
+        let mut values: Vec<Value> = Vec::with_capacity(graph.nodes.len());
+        for node in &graph.nodes {
+            let operands = || node.operands.iter().map(|&operand| values[operand]);
+            let uniform = match node.operation {
+                Operation::Input(input) => uniform_inputs >> input & 1 == 1,
+                _ => operands().all(|value| value.uniform),
+            };
+            let height = operands().map(|value| value.height + 1).max().unwrap_or(0);
+            values.push(Value { uniform, height, ..Value::default() });
+        }
+        graph.outputs.iter().for_each(|&output| values[output].uses += 1);
+        for (index, node) in graph.nodes.iter().enumerate().rev() {
+            if values[index].uses > 0 {
+                node.operands.iter().for_each(|&operand| values[operand].uses += 1);
+            }
+        }
+        let element_bytes = graph.nodes.iter().map(|node| node.element.size()).max().unwrap_or(1);
+        let code = Code { element_bytes, ..Code::default() };
+        Self { level, graph, values, free_registers: Vec::new(), stages: Vec::new(), code }
+    }
+
+    /// The used nodes, depth first, so that each tends to follow an operand that nothing else
+    /// needs. Such an operand stays in the accumulator.
+    fn order(&self) -> Vec<usize> {
+        let mut order = Vec::new();
+        let mut seen = vec![false; self.values.len()];
+        let mut stack: Vec<_> = self.graph.outputs.iter().map(|&node| (node, false)).collect();
+        stack.sort_by_key(|&(node, _)| Reverse(node));
+        while let Some((index, ready)) = stack.pop() {
+            if ready {
+                order.push(index);
+            } else if !std::mem::replace(&mut seen[index], true) {
+                stack.push((index, true));
+                let node = &self.graph.nodes[index];
+                let mut operands = node.operands.clone();
+                if node.operation != Operation::Select {
+                    operands.sort_by_key(|&operand| {
+                        (self.values[operand].uses > 1, self.values[operand].height)
+                    });
+                }
+                stack.extend(operands.iter().map(|&operand| (operand, false)));
+            }
+        }
+        order
+    }
+
+    fn emit(&mut self, order: &[usize]) {
+        let graph = self.graph;
+        let (leaves, computed): (Vec<usize>, Vec<usize>) =
+            order.iter().partition(|&&node| graph.nodes[node].operands.is_empty());
+        for leaf in leaves {
+            self.values[leaf].slot = match graph.nodes[leaf].operation {
+                Operation::Input(input) => Some(input as Slot),
+                Operation::Constant(value) => Some(self.add_slot(Storage::Constant(bytes(value)))),
+                _ => None,
+            };
+        }
+        let same_chain = |&a: &usize, &b: &usize| {
+            let (a, b) = (&graph.nodes[a], &graph.nodes[b]);
+            a.element == b.element && arithmetic(a, 0).is_some() && arithmetic(b, 0).is_some()
+        };
+        for run in computed.chunk_by(same_chain) {
+            if arithmetic(&graph.nodes[run[0]], 0).is_some() {
+                self.emit_chain(run);
+            } else if self.values[run[0]].slot.is_none() {
+                self.emit_loop(run[0]);
+            }
+        }
+    }
+
+    fn emit_chain(&mut self, nodes: &[usize]) {
+        let graph = self.graph;
+        // How `node` takes `held` from the accumulator, if it can.
+        let taking = |node: usize, held: usize| {
+            let position = graph.nodes[node].operands.iter().position(|&other| other == held)?;
+            Some((position, arithmetic(&graph.nodes[node], position)?))
+        };
+        let mut instructions = Vec::with_capacity(nodes.len());
+        let mut taken = None;
+        for (at, &index) in nodes.iter().enumerate() {
+            let node = &graph.nodes[index];
+            let load = taken.is_none().then(|| self.source(node.operands[0]));
+            let (position, arithmetic) = taken
+                .or_else(|| taking(index, node.operands[0]))
+                .expect("a chain's node can hold its first operand");
+            let mut others = node.operands.clone();
+            others.remove(position);
+            let operands = [0, 1].map(|i| others.get(i).map(|&other| self.source(other)));
+            self.spend(&node.operands);
+            taken = nodes.get(at + 1).and_then(|&next| taking(next, index));
+            let stays = taken.is_some() && self.values[index].uses == 1;
+            let store = (!stays).then(|| self.place(index));
+            let operands = operands.map(Option::unwrap_or_default);
+            instructions.push(Instruction { load, arithmetic, operands, store });
+        }
+        let chain = match graph.nodes[nodes[0]].element {
+            ElementType::F32 => self.level.dispatch::<f32, _>(FindChain),
+            _ => self.level.dispatch::<f64, _>(FindChain),
+        };
+        self.code.cost += nodes.len();
+        self.stages.push(Stage::Chain(chain, instructions));
+    }
+
+    fn emit_loop(&mut self, index: usize) {
+        let graph = self.graph;
+        let node = &graph.nodes[index];
+        let (job, results) = self.job(index);
+        let mut slots: SmallVec<[Slot; 4]> = results.iter().map(|&node| self.place(node)).collect();
+        let mut spread = SmallVec::<[Slot; 3]>::new();
+        let mut from = node.element;
+        for &operand in &node.operands {
+            let Source { mut slot, uniform } = self.source(operand);
+            from = graph.nodes[operand].element;
+            if uniform && !self.values[index].uniform {
+                let register = self.register();
+                self.push_loop(Job::Spread, from, from, &[register, slot]);
+                spread.push(register);
+                slot = register;
+            }
+            slots.push(slot);
+        }
+        self.push_loop(job, from, node.element, &slots);
+        self.free_registers.extend(spread);
+        results.iter().for_each(|_| self.spend(&node.operands));
+        self.code.cost += if is_float(from) && node.operation != Operation::Cast { 16 } else { 2 };
+    }
+
+    /// The loop that computes a node, and all the nodes that it computes.
+    fn job(&self, index: usize) -> (Job, SmallVec<[usize; 2]>) {
+        let nodes = &self.graph.nodes;
+        let waiting = |function| {
+            (0..nodes.len()).find(|&other| {
+                nodes[other].operation == Operation::Unary(function)
+                    && nodes[other].operands == nodes[index].operands
+                    && matches!(self.values[other], Value { uses: 1.., slot: None, .. })
+            })
+        };
+        let pairs = [
+            (Job::TanhAndSlope, [Unary::Tanh, Unary::SechSquared]),
+            (Job::SinAndCos, [Unary::Sin, Unary::Cos]),
+        ];
+        for (job, functions) in pairs {
+            if let [Some(first), Some(second)] = functions.map(waiting)
+                && (first == index || second == index)
+            {
+                return (job, [first, second].into());
+            }
+        }
+        (Job::Single(nodes[index].operation), [index][..].into())
+    }
+
+    /// Fills the outputs that are inputs, uniform values, or repeats of other outputs.
+    fn copy_remaining_outputs(&mut self) {
+        for (output, &node) in self.graph.outputs.iter().enumerate() {
+            let (to, from) = ((self.graph.inputs.len() + output) as Slot, self.source(node));
+            if from.slot != to {
+                let job = if from.uniform { Job::Spread } else { Job::Single(Operation::Cast) };
+                let element = self.graph.nodes[node].element;
+                self.push_loop(job, element, element, &[to, from.slot]);
+            }
+        }
+    }
+
+    fn push_loop(&mut self, job: Job, from: ElementType, to: ElementType, slots: &[Slot]) {
+        let slots = std::array::from_fn(|index| slots[index.min(slots.len() - 1)]);
+        self.stages.push(Stage::Loop(job.find(self.level, from, to), slots));
+    }
+
+    fn source(&self, node: usize) -> Source {
+        let Value { slot, uniform, .. } = self.values[node];
+        Source { slot: slot.expect("an operand is stored before it is used"), uniform }
+    }
+
+    /// Chooses where a node's value goes.
+    fn place(&mut self, node: usize) -> Slot {
+        let slot = match self.graph.outputs.iter().position(|&output| output == node) {
+            _ if self.values[node].uniform => self.add_slot(Storage::Cell),
+            Some(output) => (self.graph.inputs.len() + output) as Slot,
+            None => self.register(),
+        };
+        *self.values[node].slot.insert(slot)
+    }
+
+    /// Counts one use of each node, and frees the registers of those that have no more.
+    fn spend(&mut self, nodes: &[usize]) {
+        let first_stored = self.first_stored_slot();
+        for &node in nodes {
+            self.values[node].uses -= 1;
+            if let Value { uses: 0, uniform: false, slot: Some(slot), .. } = self.values[node]
+                && usize::from(slot) >= first_stored
+            {
+                self.free_registers.push(slot);
+            }
+        }
+    }
+
+    fn register(&mut self) -> Slot {
+        self.free_registers.pop().unwrap_or_else(|| {
+            self.code.registers += 1;
+            self.add_slot(Storage::Register)
+        })
+    }
+
+    fn first_stored_slot(&self) -> usize {
+        self.graph.inputs.len() + self.graph.outputs.len()
+    }
+
+    fn add_slot(&mut self, storage: Storage) -> Slot {
+        let slot = self.first_stored_slot() + self.code.storage.len();
+        self.code.storage.push(storage);
+        slot.try_into().expect("a fused loop has too many steps")
+    }
+}
+
+/// The instruction for `node` when the accumulator holds the operand at position `held`.
+fn arithmetic(node: &Node, held: usize) -> Option<Arithmetic> {
+    use Arithmetic::*;
+    let by_position: &[Arithmetic] = match node.operation {
+        _ if !is_float(node.element) => &[],
+        Operation::Unary(Unary::Neg) => &[Neg],
+        Operation::Unary(Unary::Abs) => &[Abs],
+        Operation::Unary(Unary::Sqrt) => &[Sqrt],
+        Operation::Binary(Binary::Add) => &[Add, Add],
+        Operation::Binary(Binary::Mul) => &[Mul, Mul],
+        Operation::Binary(Binary::Sub) => &[Sub, SubSwapped],
+        Operation::Binary(Binary::Div) => &[Div, DivSwapped],
+        Operation::Binary(Binary::Max) => &[Max, MaxSwapped],
+        Operation::Binary(Binary::Min) => &[Min, MinSwapped],
+        Operation::Compare(Comparison::Equal) => &[Equal, Equal],
+        Operation::Compare(Comparison::NotEqual) => &[NotEqual, NotEqual],
+        Operation::Compare(Comparison::Less) => &[Less, Greater],
+        Operation::Compare(Comparison::LessOrEqual) => &[LessOrEqual, GreaterOrEqual],
+        Operation::Select => &[Select],
+        Operation::MulAdd(Signs::Sum) => &[MulAdd, MulAdd, AddProduct],
+        Operation::MulAdd(Signs::ProductMinus) => &[MulSub, MulSub, SubProductSwapped],
+        Operation::MulAdd(Signs::MinusProduct) => &[MulSubSwapped, MulSubSwapped, SubProduct],
+        _ => &[],
+    };
+    by_position.get(held).copied()
+}
+
+/// A word whose first bytes in memory are the element.
+fn bytes(value: Scalar) -> u64 {
+    match value {
+        Scalar::F32(value) => bytemuck::cast([value; 2]),
+        Scalar::F64(value) => value.to_bits(),
+        Scalar::I64(value) => value as u64,
+        Scalar::Bool(value) => bytemuck::cast([u8::from(value); 8]),
+    }
+}

@@ -1,0 +1,74 @@
+//! Fused loops: many elementwise steps in one pass over memory.
+//!
+//! A [`FusedProgram`] becomes a `graph` of machine operations, which `lower` turns into stages.
+//! The stages run in turn on a block that fits the first-level cache. A stage is either a `chain`
+//! of float arithmetic, which keeps its running value in vector registers, or one of the `loops`.
+//! Inputs that are not dense come through `staging`.
+
+mod chain;
+mod graph;
+mod kernel;
+mod loops;
+mod lower;
+mod staging;
+
+use std::sync::{Arc, Mutex, PoisonError};
+
+use crate::{Binary, Comparison, ElementType, Level, Scalar, Unary};
+use graph::Graph;
+pub use kernel::fused;
+use lower::Code;
+
+/// One step of a fused loop. Operands are the positions of earlier steps.
+#[derive(Clone, Copy, Debug, PartialEq)]
+#[allow(missing_docs)]
+pub enum Step {
+    Input(usize),
+    Constant(Scalar),
+    Unary(Unary, usize),
+    Binary(Binary, usize, usize),
+    Compare(Comparison, usize, usize),
+    /// The mask, the value where it is true, and the value where it is false.
+    Select(usize, usize, usize),
+    /// As Rust's `as`. Anything but zero is `true`.
+    Cast(ElementType, usize),
+}
+
+/// The steps of a fused loop, for arrays of any shape.
+///
+/// A product whose only use is a sum or a difference may be rounded with it, once.
+#[derive(Debug)]
+pub struct FusedProgram {
+    level: Level,
+    graph: Graph,
+    /// The code for each set of uniform inputs met so far.
+    variants: Mutex<Vec<(InputSet, Arc<Code>)>>,
+}
+
+/// Input `i` as bit `i`.
+type InputSet = u64;
+
+/// A position in the table of addresses that stages find their operands in.
+type Slot = u16;
+
+impl FusedProgram {
+    /// A program whose results are the steps at the positions `outputs`.
+    ///
+    /// # Panics
+    /// If there are more than 64 inputs, or the operands of a step differ in type.
+    pub fn new(level: Level, inputs: &[ElementType], steps: &[Step], outputs: &[usize]) -> Self {
+        assert!(inputs.len() <= InputSet::BITS as usize, "a fused loop has too many inputs");
+        Self { level, graph: Graph::new(inputs, steps, outputs), variants: Mutex::default() }
+    }
+
+    /// The code for when the inputs in `uniform` have one value for all elements.
+    fn code(&self, uniform: InputSet) -> Arc<Code> {
+        let mut variants = self.variants.lock().unwrap_or_else(PoisonError::into_inner);
+        if let Some((_, code)) = variants.iter().find(|(set, _)| *set == uniform) {
+            return code.clone();
+        }
+        let code = Arc::new(Code::new(self.level, &self.graph, uniform));
+        variants.push((uniform, code.clone()));
+        code
+    }
+}

@@ -1,0 +1,6 @@
+//! Fused loops, elementary functions and reductions, against one element at a time.
+
+mod fused;
+mod reduce;
+mod reference;
+mod support;
