@@ -1,1 +1,8 @@
 //! Neural networks for the physical sciences.
+
+pub use tritonia_core::{
+    Axes, Convolution, DType, Derivatives, Dim, Element, Error, Operand, Pad, Padding, PerAxis,
+    Pullback, Result, Rng, Tensor, Tensors, Window, checked, checkpoint, compile, custom_jvp,
+    derivatives, grad, gradients, hessian, jacobian, jvp, laplacian, repeat, scan, threads,
+    value_and_grad, vjp, vmap, with_threads,
+};

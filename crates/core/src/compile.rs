@@ -1,0 +1,44 @@
+//! Records a closure, and runs the recording as one plan.
+
+use crate::dim::solve::Solution;
+use crate::graph::Graph;
+use crate::tensors::leaves;
+use crate::trace::{self, Captures, Recording};
+use crate::{Result, Tensor, Tensors, checked, interpreter, lower};
+
+/// Runs all the tensor operations of `step` as one optimised plan.
+///
+/// The closure runs on every call, so host code behaves as written, but its tensor operations are
+/// only recorded. A recording that was seen before, at any batch or grid size, reuses its plan.
+/// Tensors that the closure captures are the plan's inputs. Plain numbers are compiled in, so pass
+/// one that changes, such as a learning rate, as a [`Tensor::scalar`].
+///
+/// Every transform does this itself. Call it to join several transforms and an update into one plan.
+pub fn compile<T: Tensors>(step: impl FnOnce() -> Result<T>) -> Result<T> {
+    if trace::is_tracing() {
+        return checked(step);
+    }
+    let mut result = None;
+    let recording = trace::record(Captures::Free, || {
+        Ok(leaves(result.insert(step()?)).into_iter().filter(Tensor::is_traced).collect())
+    })?;
+    let mut values = run(recording)?.into_iter();
+    let mut result = result.expect("the closure has run");
+    result.for_each_tensor(&mut |tensor| {
+        if tensor.is_traced() {
+            *tensor = values.next().expect("one value for each traced result");
+        }
+    });
+    Ok(result)
+}
+
+fn run(recording: Recording) -> Result<Vec<Tensor>> {
+    interpreter::run(&lowered(&recording)?, &recording.captured, &recording.sizes)
+}
+
+fn lowered(recording: &Recording) -> Result<Graph> {
+    let solution = Solution::new(&recording.sizes, &recording.equalities);
+    let mut graph = recording.graph.clone();
+    graph.replace_dims(&|dim| solution.apply(dim));
+    lower::lower(&graph)
+}

@@ -1,0 +1,114 @@
+//! A recording kept for later: the heart of a saved program.
+
+use crate::dim::expr::Expr;
+use crate::dim::solve::Solution;
+use crate::graph::{Graph, Type};
+use crate::trace::{self, Captures, Recording};
+use crate::{DType, Dim, Result, Tensor, bail, compile, ensure, lower};
+
+/// One axis of a function's input.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Length {
+    /// Always this length.
+    Fixed(usize),
+    /// Any length. Axes with one `id` are equal, and `example` is their length while recording.
+    #[allow(missing_docs)]
+    Free { id: usize, example: usize },
+}
+
+/// A function recorded once, with its transforms unexpanded, for inputs with free lengths.
+#[derive(Clone, Debug)]
+pub struct Function {
+    graph: Graph,
+}
+
+impl Function {
+    /// Records `f` on inputs of these types. Tensors that `f` captures become further inputs, of
+    /// fixed shape, and are returned beside the function.
+    ///
+    /// A free length that `f` reads as a number, or ties to another, is narrowed accordingly: see
+    /// [`Function::inputs`]. Lengths then count as [`Expr::Symbol`]s in order of first appearance.
+    pub fn trace(
+        inputs: &[(DType, Vec<Length>)],
+        f: impl FnOnce(&[Tensor]) -> Result<Vec<Tensor>>,
+    ) -> Result<(Self, Vec<Tensor>)> {
+        Self::record(Captures::Fixed, || {
+            let mut free = rustc_hash::FxHashMap::default();
+            let mut input = |(dtype, lengths): &(DType, Vec<Length>)| {
+                let shape = lengths.iter().map(|&length| match length {
+                    Length::Fixed(size) => size.into(),
+                    Length::Free { id, example } => {
+                        free.entry(id).or_insert_with(|| trace::free_dim(example)).clone()
+                    }
+                });
+                trace::input(Type::new(*dtype, shape.collect::<Vec<Dim>>()))
+            };
+            f(&inputs.iter().map(&mut input).collect::<Vec<_>>())
+        })
+    }
+
+    pub(crate) fn record(
+        captures: Captures,
+        body: impl FnOnce() -> Result<Vec<Tensor>>,
+    ) -> Result<(Self, Vec<Tensor>)> {
+        let Recording { mut graph, captured, sizes, equalities, pinned } = trace::record(captures, body)?;
+        let pins = pinned.iter().map(|&symbol| {
+            let size = sizes[symbol as usize];
+            (Dim::symbol(symbol, size), size.into())
+        });
+        let solution = Solution::new(&sizes, &pins.chain(equalities).collect::<Vec<_>>());
+        graph.replace_dims(&|dim| solution.apply(dim));
+        Ok((Self { graph }, captured))
+    }
+
+    /// The types of the inputs.
+    pub fn inputs(&self) -> &[Type] {
+        &self.graph.inputs
+    }
+
+    /// The recording.
+    pub fn graph(&self) -> &Graph {
+        &self.graph
+    }
+
+    /// The same function in primitive operations and loops alone, simplified.
+    pub fn lowered(&self) -> Result<Graph> {
+        lower::lower(&self.graph)
+    }
+
+    /// Applies the function: at once, or inside a transform as if its code ran again.
+    pub fn call(&self, inputs: &[Tensor]) -> Result<Vec<Tensor>> {
+        compile(|| {
+            let inputs: Vec<_> = inputs.iter().map(trace::lift).collect();
+            let lengths = self.bind(&inputs)?;
+            let substitute = |dim: &Dim| dim.expr.evaluate(&|s| lengths[s as usize].clone());
+            for (number, (declared, given)) in self.inputs().iter().zip(&inputs).enumerate() {
+                let expected = Type::new(declared.dtype, declared.shape.iter().map(substitute));
+                ensure!(expected.matches(&given.ty), "input {number} must be {expected}, not {}", given.ty);
+            }
+            Ok(trace::replay(&self.graph, |index, operands| {
+                trace::emit(self.graph.nodes[index].op.map_dims(&substitute), operands, &inputs)
+            }))
+        })
+    }
+
+    /// The length that each symbol stands for in `inputs`.
+    fn bind(&self, inputs: &[Tensor]) -> Result<Vec<Dim>> {
+        let wanted = self.inputs().len();
+        ensure!(inputs.len() == wanted, "the function takes {wanted} inputs, not {}", inputs.len());
+        let mut lengths = Vec::<Option<Dim>>::new();
+        for (number, (declared, given)) in self.inputs().iter().zip(inputs).enumerate() {
+            if declared.rank() != given.rank() {
+                bail!("input {number} must have {} axes, not {:?}", declared.rank(), given.ty.shape);
+            }
+            for (declared, given) in declared.shape.iter().zip(given.ty.shape.iter()) {
+                if let Expr::Symbol(symbol) = declared.expr {
+                    lengths.resize(lengths.len().max(symbol as usize + 1), None);
+                    lengths[symbol as usize].get_or_insert_with(|| given.clone());
+                }
+            }
+        }
+        // A symbol that no input shows has been eliminated, and is never looked up.
+        Ok(lengths.into_iter().map(|length| length.unwrap_or_else(|| 0.into())).collect())
+    }
+}

@@ -1,0 +1,88 @@
+//! Follows the rows of a batch through an operation, to see whether they stay apart.
+
+use super::{ConvPart, Node, Op, Reduction, Type};
+use crate::Dim;
+
+/// Where a value keeps its rows: along `axis`, which is `outer` runs of all the rows, each row
+/// taking one or more neighbouring positions.
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) struct RowAxis {
+    pub(crate) axis: usize,
+    outer: Dim,
+}
+
+impl RowAxis {
+    pub(crate) fn leading(axis: usize) -> Self {
+        Self { axis, outer: 1.into() }
+    }
+
+    pub(crate) fn moved_to(&self, axis: usize) -> Self {
+        Self { axis, outer: self.outer.clone() }
+    }
+}
+
+/// What an operation does with the rows of one operand.
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) enum Fate {
+    /// Each row of the result depends on the same row of the operand.
+    Kept(RowAxis),
+    /// The result is a sum with one term for each row.
+    Summed,
+    /// Anything else.
+    Mixed,
+}
+
+/// The fate of `rows` rows, found at `at` in operand number `operand`, of type `ty`.
+pub(crate) fn follow(node: &Node, operand: usize, ty: &Type, at: &RowAxis, rows: &Dim) -> Fate {
+    let axis = at.axis;
+    let kept = || Fate::Kept(at.clone());
+    let kept_unless = |touched: bool| if touched { Fate::Mixed } else { kept() };
+    match &node.op {
+        Op::Unary(_) | Op::Binary(_) | Op::Compare(_) | Op::Select | Op::Cast(_) => kept(),
+        Op::Broadcast(_) | Op::StopGradient | Op::Mark => kept(),
+        Op::Reshape(shape) => reshaped(&ty.shape, at, shape, rows).map_or(Fate::Mixed, Fate::Kept),
+        Op::Transpose(order) => {
+            let moved = order.iter().position(|&from| from == axis);
+            moved.map_or(Fate::Mixed, |to| Fate::Kept(at.moved_to(to)))
+        }
+        Op::Slice(span) | Op::Unslice(span, _) => kept_unless(span.axis == axis),
+        Op::Concat(along) | Op::ArgMax(along) | Op::CumulativeSum { axis: along, .. } => {
+            kept_unless(*along == axis)
+        }
+        Op::Pad(margins) | Op::Unpad(margins) => kept_unless(!margins[axis].is_none()),
+        Op::Reduce(Reduction::Sum, axes) if axes.contains(&axis) => Fate::Summed,
+        Op::Reduce(_, axes) => kept_unless(axes.contains(&axis)),
+        Op::MatMul if axis + operand + 1 == ty.rank() => Fate::Summed,
+        Op::MatMul => kept(),
+        Op::Gather(along) if operand == 0 => kept_unless(*along == axis),
+        Op::Gather(along) if ty.rank() == 1 => Fate::Kept(at.moved_to(*along)),
+        Op::Gather(_) => kept(),
+        Op::Scatter(_, along, _) => kept_unless(*along == axis || ty.rank() == 1),
+        Op::Conv(ConvPart::Weight, _) if axis == 0 => Fate::Summed,
+        Op::Conv(..) => kept_unless(operand != 0 || axis != 0),
+        Op::AveragePool(spec) | Op::AverageUnpool(spec) | Op::MaxPool(spec) => {
+            kept_unless(axis + spec.axes.len() >= ty.rank())
+        }
+        Op::Input(..)
+        | Op::Placeholder(_)
+        | Op::Constant(_)
+        | Op::Size(_)
+        | Op::Iota(_)
+        | Op::Transform(_)
+        | Op::Custom(_)
+        | Op::Scan(_)
+        | Op::Tiled(_)
+        | Op::Fused(_) => Fate::Mixed,
+    }
+}
+
+fn reshaped(from: &[Dim], at: &RowAxis, to: &[Dim], rows: &Dim) -> Option<RowAxis> {
+    let mut outer = Dim::product(&from[..at.axis]) * &at.outer;
+    for (axis, length) in to.iter().enumerate() {
+        if length.exact_quotient(&(&outer * rows)).is_some() {
+            return Some(RowAxis { axis, outer });
+        }
+        outer = outer.exact_quotient(length)?;
+    }
+    None
+}

@@ -1,0 +1,60 @@
+//! What `tritonia` needs beyond the public surface. These are free functions, since a method would
+//! become public with its type.
+
+pub use tritonia_kernels::{Level, Scalar};
+
+use crate::dim::expr::Expr;
+pub use crate::function::{Function, Length};
+use crate::graph::Op;
+pub use crate::settings::{interpreted, with_level};
+use crate::tensor::Content;
+pub use crate::trace::{is_tracing, untraced};
+use crate::{DType, Dim, Element, Result, Tensor, compile, ensure, trace};
+
+/// The same tensor, whose lengths recordings take as constants. The compiler chooses better for
+/// weights that it knows the size of.
+pub fn with_fixed_shape(mut tensor: Tensor) -> Tensor {
+    if let Content::Data { fixed_shape, .. } = &mut tensor.content {
+        *fixed_shape = true;
+    }
+    tensor
+}
+
+/// The elements of a tensor that holds values, without a copy.
+pub fn elements<T: Element>(tensor: &Tensor) -> Result<&[T]> {
+    tensor.elements()
+}
+
+/// The same as bytes, in this machine's order.
+pub fn bytes(tensor: &Tensor) -> Result<&[u8]> {
+    Ok(tensor.buffer()?.bytes())
+}
+
+/// A tensor from the bytes of its elements, in this machine's order.
+pub fn from_bytes(dtype: DType, shape: &[usize], bytes: &[u8]) -> Result<Tensor> {
+    ensure!(bytes.len().is_multiple_of(dtype.size()), "{} bytes are not whole {dtype}s", bytes.len());
+    ensure!(dtype != DType::Bool || bytes.iter().all(|&byte| byte <= 1), "a bool must be 0 or 1");
+    Tensor::from_bytes(dtype, shape, bytes)
+}
+
+/// The value of a length in the call being recorded. Unlike [`Dim::get`] it leaves the length
+/// free, so it is for checks and messages, never for what gets recorded.
+pub fn current(dim: &Dim) -> i64 {
+    dim.current
+}
+
+/// Whether two lengths are equal in the call being recorded; if so, the recording relies on it.
+pub fn same_length(a: &Dim, b: &Dim) -> bool {
+    a.matches(b)
+}
+
+/// The formula of a length.
+pub fn formula(dim: &Dim) -> &Expr {
+    &dim.expr
+}
+
+/// Applies one operation of a recording, checking its operands.
+pub fn apply(op: Op, operands: &[Tensor]) -> Result<Vec<Tensor>> {
+    ensure!(!matches!(op, Op::Input(..)), "an input is not an operation");
+    compile(|| Ok(trace::apply_all(op, operands).into_vec()))
+}

@@ -1,0 +1,77 @@
+//! The interpreter's arrays: one tagged number per element, addressed by full index.
+
+use super::scalar::{self, Scalar};
+use crate::graph::{Binary, Reduction};
+use crate::{DType, Result, Tensor};
+
+#[derive(Clone)]
+pub(super) struct Array {
+    pub(super) dtype: DType,
+    pub(super) shape: Vec<usize>,
+    pub(super) values: Vec<Scalar>,
+}
+
+/// Every index of `shape`, in row-major order.
+pub(super) fn indices(shape: &[usize]) -> impl Iterator<Item = Vec<usize>> + use<> {
+    let shape = shape.to_vec();
+    (0..shape.iter().product()).map(move |mut flat: usize| {
+        let mut index = vec![0; shape.len()];
+        for (position, length) in index.iter_mut().zip(&shape).rev() {
+            (*position, flat) = (flat % length, flat / length);
+        }
+        index
+    })
+}
+
+pub(super) fn flat(index: &[usize], shape: &[usize]) -> usize {
+    index.iter().zip(shape).fold(0, |flat, (position, length)| flat * length + position)
+}
+
+/// `index` with one position changed.
+pub(super) fn moved(index: &[usize], axis: usize, position: usize) -> Vec<usize> {
+    let mut index = index.to_vec();
+    index[axis] = position;
+    index
+}
+
+impl Array {
+    pub(super) fn from_tensor(tensor: &Tensor) -> Result<Self> {
+        let (shape, bytes) = (tensor.sizes(), tensor.buffer()?.bytes());
+        let values = (0..shape.iter().product()).map(|at| tensor.element(bytes, at)).collect();
+        Ok(Self { dtype: tensor.dtype(), shape, values })
+    }
+
+    pub(super) fn to_tensor(&self) -> Result<Tensor> {
+        let mut bytes = Vec::new();
+        self.values.iter().for_each(|&value| scalar::append(value, &mut bytes));
+        Tensor::from_bytes(self.dtype, &self.shape, &bytes)
+    }
+
+    /// What reducing no elements gives, in every element.
+    pub(super) fn empty(dtype: DType, shape: &[usize], reduction: Reduction) -> Self {
+        let values = vec![scalar::reducer(reduction, dtype).0; shape.iter().product()];
+        Self { dtype, shape: shape.to_vec(), values }
+    }
+
+    /// An array like this one, with `element(index)` at each index.
+    pub(super) fn filled(mut self, mut element: impl FnMut(&[usize]) -> Scalar) -> Self {
+        self.values = indices(&self.shape).map(|index| element(&index)).collect();
+        self
+    }
+
+    pub(super) fn get(&self, index: &[usize]) -> Scalar {
+        self.values[flat(index, &self.shape)]
+    }
+
+    pub(super) fn combine(&mut self, index: &[usize], op: Binary, value: Scalar) {
+        let slot = &mut self.values[flat(index, &self.shape)];
+        *slot = scalar::binary(op, *slot, value);
+    }
+
+    /// The item at `position` of the first axis.
+    pub(super) fn item(&self, position: usize) -> Self {
+        let count: usize = self.shape[1..].iter().product();
+        let values = self.values[position * count..][..count].to_vec();
+        Self { dtype: self.dtype, shape: self.shape[1..].to_vec(), values }
+    }
+}

@@ -1,0 +1,128 @@
+//! Lowering: expands the transforms of a recording into primitive operations.
+//!
+//! Nodes are copied in order into a graph that simplifies as it grows. When a transform is reached,
+//! all that it refers to is primitive already, so its rules need know nothing of other transforms.
+
+mod batch;
+mod coupling;
+mod forward;
+mod loops;
+mod region;
+mod reverse;
+
+use region::Region;
+
+use crate::graph::{Graph, Op, PerOutput, Scan, Transform, Value};
+use crate::passes::prune;
+use crate::trace::{self, apply, apply_all, require};
+use crate::{Result, Tensor, checked};
+
+/// `recording` in primitives and loops alone, simplified, with equal nodes shared.
+pub(crate) fn lower(recording: &Graph) -> Result<Graph> {
+    checked(|| Ok(prune(&strip(&prune(&expand(recording))))))
+}
+
+fn expand(recording: &Graph) -> Graph {
+    let arguments = differentiated_values(recording);
+    trace::build(&recording.inputs, |inputs| {
+        trace::replay(recording, |index, operands| {
+            let mut outputs = match &recording.nodes[index].op {
+                Op::Transform(transform) => expand_transform(transform, operands),
+                Op::Mark => operands.into(),
+                op => trace::emit(op.clone(), operands, inputs),
+            };
+            // Sharing must not merge a value that is differentiated by with an equal one.
+            for (number, output) in outputs.iter_mut().enumerate() {
+                if arguments.contains(&Value::new(index, number)) {
+                    *output = apply(Op::Mark, &[output]);
+                }
+            }
+            outputs
+        })
+    })
+}
+
+fn differentiated_values(recording: &Graph) -> rustc_hash::FxHashSet<Value> {
+    let arguments = recording.nodes.iter().flat_map(|node| match node.op {
+        Op::Transform(Transform::Jvp { arguments } | Transform::Vjp { arguments }) => {
+            &node.operands[..arguments]
+        }
+        Op::Transform(Transform::RowWise) => &node.operands[..1],
+        _ => &[],
+    });
+    arguments.copied().collect()
+}
+
+fn expand_transform(transform: &Transform, operands: &[Tensor]) -> PerOutput<Tensor> {
+    match *transform {
+        Transform::Jvp { arguments } => {
+            let (x, rest) = operands.split_at(arguments);
+            let (dx, y) = rest.split_at(arguments);
+            or_zeros(forward::tangents(x, dx, y), y).into()
+        }
+        Transform::Vjp { arguments } => {
+            let (x, rest) = operands.split_at(arguments);
+            let (y, dy) = rest.split_at(rest.len() / 2);
+            or_zeros(reverse::cotangents(x, y, dy), x).into()
+        }
+        Transform::Vmap { arguments } => {
+            let (items, rest) = operands.split_at(arguments);
+            let (batches, y) = rest.split_at(arguments);
+            batch::batched(items, batches, y, &batches[0].ty.shape[0]).into()
+        }
+        Transform::RowWise => {
+            coupling::refuse_coupled_rows(&operands[0], &operands[1]);
+            operands[1..].into()
+        }
+        Transform::CustomJvp { arguments, results } => {
+            let (x, rest) = operands.split_at(arguments);
+            let (y, rest) = rest.split_at(results);
+            let (stand_ins, dy) = rest.split_at(rest.len() - results);
+            let (rule, captured) = Region::new(stand_ins, dy).extract();
+            apply_all(Op::Custom(rule.into()), y.iter().chain(x).chain(&captured))
+        }
+        Transform::Loop { carried, sliced, ref length } => {
+            let (stand_ins, rest) = operands.split_at(carried + sliced);
+            let (given, outputs) = rest.split_at(carried + sliced);
+            let (body, captured) = Region::new(stand_ins, outputs).extract();
+            let scan = Scan { body: body.into(), carried, sliced, length: length.clone(), reverse: false };
+            loops::emit(scan, &[given, &captured].concat()).into()
+        }
+    }
+}
+
+/// Zero derivatives are `None` until here.
+fn or_zeros(derivatives: Vec<Option<Tensor>>, like: &[Tensor]) -> Vec<Tensor> {
+    let filled = derivatives.into_iter().zip(like);
+    filled.map(|(derivative, like)| derivative.unwrap_or_else(|| like.zeros_like())).collect()
+}
+
+/// The sum of two derivatives, either of which may be zero.
+fn add(a: Option<Tensor>, b: Option<Tensor>) -> Option<Tensor> {
+    match (a, b) {
+        (Some(a), Some(b)) => Some(a + b),
+        (a, b) => a.or(b),
+    }
+}
+
+/// Removes what mattered only to derivatives, so that values on either side of it can be shared.
+fn strip(graph: &Graph) -> Graph {
+    trace::build(&graph.inputs, |inputs| {
+        trace::replay(graph, |index, operands| match &graph.nodes[index].op {
+            Op::Mark | Op::StopGradient => operands.into(),
+            Op::Custom(rule) => operands[..rule.outputs.len()].into(),
+            Op::Scan(scan) => {
+                let scan = Scan { body: strip(&scan.body).into(), ..Scan::clone(scan) };
+                apply_all(Op::Scan(scan.into()), operands)
+            }
+            op => {
+                require!(
+                    !matches!(op, Op::Placeholder(_)),
+                    "a traced tensor has escaped from `vmap`, `scan`, `checkpoint` or a custom \
+                     rule: return it from the closure instead"
+                );
+                trace::emit(op.clone(), operands, inputs)
+            }
+        })
+    })
+}

@@ -1,0 +1,5 @@
+//! Passes, each a function from graph to graph.
+
+mod prune;
+
+pub(crate) use prune::prune;

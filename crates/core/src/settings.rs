@@ -1,0 +1,105 @@
+//! How plans run: on how many threads, and with which instructions.
+
+use std::cell::Cell;
+use std::num::NonZero;
+use std::sync::{Arc, LazyLock, Mutex, PoisonError};
+
+use tritonia_kernels::{Level, Pool};
+
+use crate::{Error, Result};
+
+const THREADS_VARIABLE: &str = "TRITONIA_THREADS";
+const SIMD_VARIABLE: &str = "TRITONIA_SIMD";
+const MOST_THREADS: usize = 1024;
+const MOST_POOLS: usize = 4;
+
+/// What the calling thread has chosen. `None` leaves it to the environment.
+#[derive(Clone, Copy)]
+struct Choices {
+    threads: Option<usize>,
+    level: Option<Level>,
+    interpret: bool,
+}
+
+thread_local! {
+    static CHOICES: Cell<Choices> =
+        const { Cell::new(Choices { threads: None, level: None, interpret: false }) };
+}
+
+fn with_choices<T>(change: impl FnOnce(&mut Choices), body: impl FnOnce() -> T) -> T {
+    struct Restore(Choices);
+    impl Drop for Restore {
+        fn drop(&mut self) {
+            CHOICES.set(self.0);
+        }
+    }
+    let mut choices = CHOICES.get();
+    change(&mut choices);
+    let _restore = Restore(CHOICES.replace(choices));
+    body()
+}
+
+/// Runs `body` with the tensor work of this thread spread over `count` threads, itself included.
+///
+/// Results have the same bits for any count. The count is held to the range from 1 to 1024.
+pub fn with_threads<T>(count: usize, body: impl FnOnce() -> T) -> T {
+    with_choices(|choices| choices.threads = Some(count.clamp(1, MOST_THREADS)), body)
+}
+
+/// Runs `body` with the kernels of one instruction set.
+pub fn with_level<T>(level: Level, body: impl FnOnce() -> T) -> T {
+    with_choices(|choices| choices.level = Some(level), body)
+}
+
+/// Runs `body` on the plain interpreter.
+pub fn interpreted<T>(body: impl FnOnce() -> T) -> T {
+    with_choices(|choices| choices.interpret = true, body)
+}
+
+pub(crate) fn interprets() -> bool {
+    CHOICES.get().interpret
+}
+
+fn variable(name: &str) -> Option<String> {
+    std::env::var(name).ok().filter(|value| !value.is_empty())
+}
+
+/// The number of threads in use: that of [`with_threads`], or else the variable
+/// `TRITONIA_THREADS`, or else one for each core that the process may use.
+pub fn threads() -> Result<usize> {
+    static DEFAULT: LazyLock<Result<usize>> = LazyLock::new(|| {
+        let Some(text) = variable(THREADS_VARIABLE) else {
+            return Ok(std::thread::available_parallelism().map_or(1, NonZero::get));
+        };
+        text.parse().ok().filter(|count| (1..=MOST_THREADS).contains(count)).ok_or_else(|| {
+            Error::new(format_args!("{THREADS_VARIABLE} must be from 1 to {MOST_THREADS}, not `{text}`"))
+        })
+    });
+    CHOICES.get().threads.map_or_else(|| DEFAULT.clone(), Ok)
+}
+
+pub(crate) fn level() -> Result<Level> {
+    static DEFAULT: LazyLock<Result<Level>> = LazyLock::new(|| {
+        let Some(name) = variable(SIMD_VARIABLE) else { return Ok(Level::best()) };
+        let levels = Level::available();
+        levels.iter().copied().find(|level| level.name() == name).ok_or_else(|| {
+            let names: Vec<_> = levels.iter().map(|level| level.name()).collect();
+            Error::new(format_args!("{SIMD_VARIABLE} is `{name}`, but this processor runs {}", names.join(", ")))
+        })
+    });
+    CHOICES.get().level.map_or_else(|| DEFAULT.clone(), Ok)
+}
+
+/// The pool for the current number of threads. The last few are kept alive.
+pub(crate) fn pool() -> Result<Arc<Pool>> {
+    static POOLS: Mutex<Vec<Arc<Pool>>> = Mutex::new(Vec::new());
+    let count = threads()?;
+    let mut pools = POOLS.lock().unwrap_or_else(PoisonError::into_inner);
+    if let Some(pool) = pools.iter().find(|pool| pool.team().threads() == count) {
+        return Ok(Arc::clone(pool));
+    }
+    let pool = Arc::new(Pool::new(count));
+    pools.truncate(MOST_POOLS - 1);
+    pools.insert(0, Arc::clone(&pool));
+    Ok(pool)
+}

@@ -1,0 +1,135 @@
+//! The tensor type and its operations.
+
+mod axes;
+mod conv;
+mod create;
+mod display;
+mod elementwise;
+mod index;
+mod linalg;
+mod operators;
+mod pad;
+mod per_axis;
+mod pool;
+mod reduce;
+mod structure;
+
+use std::sync::Arc;
+
+pub use axes::Axes;
+pub use conv::{Convolution, Padding};
+pub use operators::Operand;
+pub use pad::Pad;
+pub use per_axis::PerAxis;
+pub use pool::Window;
+
+use crate::buffer::Buffer;
+use crate::graph::{Type, Value};
+use crate::trace::{self, operation};
+use crate::{DType, Dim, Element, Result, bail, ensure};
+
+/// An immutable array of any rank, row-major and cheap to clone.
+///
+/// Outside a transform, an operation runs at once. Inside one it is recorded, and its result is
+/// *traced*: it has a type and a shape, but no values to read.
+///
+/// Operands broadcast as in NumPy. A number takes the tensor's type; two tensors of different
+/// types are an error. Axes count from 0, or from the end if negative.
+///
+/// # Panics
+/// An operation given wrong shapes or types panics with a message and the caller's line. Inside a
+/// transform or [`checked`](crate::checked), it becomes that call's error instead.
+#[derive(Clone)]
+pub struct Tensor {
+    pub(crate) ty: Type,
+    pub(crate) content: Content,
+}
+
+#[derive(Clone)]
+pub(crate) enum Content {
+    Data { buffer: Arc<Buffer>, fixed_shape: bool },
+    Traced { trace: u64, value: Value },
+}
+
+impl Tensor {
+    /// The type of the elements.
+    pub fn dtype(&self) -> DType {
+        self.ty.dtype
+    }
+
+    /// The number of axes.
+    pub fn rank(&self) -> usize {
+        self.ty.rank()
+    }
+
+    /// The lengths of the axes as numbers. In a model, prefer [`Tensor::dims`], which keeps them free.
+    pub fn shape(&self) -> Vec<usize> {
+        self.ty.shape.iter().map(Dim::get).collect()
+    }
+
+    /// The lengths of the axes.
+    pub fn dims(&self) -> Vec<Dim> {
+        trace::lift(self).ty.shape.to_vec()
+    }
+
+    /// The length of one axis.
+    #[track_caller]
+    pub fn dim(&self, axis: isize) -> Dim {
+        trace::lift(self).ty.shape[self.axis(axis)].clone()
+    }
+
+    /// The number of elements.
+    pub fn count(&self) -> Dim {
+        trace::lift(self).ty.count()
+    }
+
+    /// Whether this tensor was recorded inside a transform, and so has no values to read.
+    pub fn is_traced(&self) -> bool {
+        matches!(self.content, Content::Traced { .. })
+    }
+
+    /// The elements in row-major order. `T` must be the tensor's own type.
+    pub fn to_vec<T: Element>(&self) -> Result<Vec<T>> {
+        Ok(self.elements()?.to_vec())
+    }
+
+    /// The only element, of whichever type, as an `f64`.
+    pub fn item(&self) -> Result<f64> {
+        ensure!(self.ty.count().current == 1, "`item` needs one element, not {}", self.ty);
+        Ok(crate::interpreter::scalar::to_f64(self.element(self.buffer()?.bytes(), 0)))
+    }
+
+    pub(crate) fn elements<T: Element>(&self) -> Result<&[T]> {
+        ensure!(self.dtype() == T::DTYPE, "cannot read {} as {}: use `cast`", self.ty, T::DTYPE);
+        Ok(T::values(self.buffer()?.bytes()))
+    }
+
+    pub(crate) fn element(&self, bytes: &[u8], position: usize) -> tritonia_kernels::Scalar {
+        crate::interpreter::scalar::read(self.dtype(), bytes, position)
+    }
+
+    pub(crate) fn buffer(&self) -> Result<&Arc<Buffer>> {
+        match &self.content {
+            Content::Data { buffer, .. } => Ok(buffer),
+            Content::Traced { .. } => bail!(
+                "cannot read the values of a traced tensor {}: return it from the closure first",
+                self.ty
+            ),
+        }
+    }
+
+    pub(crate) fn from_buffer(dtype: DType, shape: &[usize], buffer: Arc<Buffer>) -> Self {
+        Self { ty: Type::new(dtype, shape), content: Content::Data { buffer, fixed_shape: false } }
+    }
+
+    /// The shape in this call, without pinning it.
+    pub(crate) fn sizes(&self) -> Vec<usize> {
+        self.ty.shape.iter().map(Dim::size).collect()
+    }
+
+    /// An [`operation`] on this tensor, which `body` receives with its free lengths.
+    #[track_caller]
+    pub(crate) fn operation(&self, name: &'static str, body: impl FnOnce(&Self) -> Self) -> Self {
+        operation(name, || body(&trace::lift(self)))
+    }
+}

@@ -1,0 +1,167 @@
+//! A graph under construction.
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering};
+
+use rustc_hash::FxHashMap;
+use smallvec::SmallVec;
+
+use crate::dim::expr::Symbol;
+use crate::graph::{Graph, Node, Op, PerOutput, Type, Value};
+use crate::tensor::Content;
+use crate::{Dim, Result, Tensor, ensure};
+
+/// How the shapes of captured tensors enter a recording.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Captures {
+    /// Lengths above 1 are free, unless the tensor's shape is marked as fixed.
+    Free,
+    Fixed,
+}
+
+/// A finished graph, with what its recording relied on.
+pub(crate) struct Recording {
+    pub(crate) graph: Graph,
+    /// The tensors behind the graph's last inputs.
+    pub(crate) captured: Vec<Tensor>,
+    /// The value of each symbol in this call.
+    pub(crate) sizes: Vec<usize>,
+    /// Lengths that shape rules need to be equal.
+    pub(crate) equalities: Vec<(Dim, Dim)>,
+    /// Symbols whose values host code has read.
+    pub(crate) pinned: Vec<Symbol>,
+}
+
+type NodeKey = (Op, SmallVec<[Value; 3]>);
+
+pub(super) struct Builder {
+    id: u64,
+    pub(super) graph: Graph,
+    captures: Captures,
+    captured: Vec<Tensor>,
+    /// By the addresses of data and shape, which `captured` keeps from being reused.
+    capture_values: FxHashMap<(usize, usize), Value>,
+    sizes: Vec<usize>,
+    equalities: Vec<(Dim, Dim)>,
+    pinned: Vec<Symbol>,
+    /// Present when equal nodes are to be one.
+    existing: Option<FxHashMap<NodeKey, usize>>,
+}
+
+impl Builder {
+    pub(super) fn recording(captures: Captures) -> Self {
+        static NEXT_ID: AtomicU64 = AtomicU64::new(0);
+        Self {
+            id: NEXT_ID.fetch_add(1, Ordering::Relaxed),
+            graph: Graph::default(),
+            captures,
+            captured: Vec::new(),
+            capture_values: FxHashMap::default(),
+            sizes: Vec::new(),
+            equalities: Vec::new(),
+            pinned: Vec::new(),
+            existing: None,
+        }
+    }
+
+    pub(super) fn simplifying() -> Self {
+        Self { existing: Some(FxHashMap::default()), ..Self::recording(Captures::Fixed) }
+    }
+
+    pub(super) fn shares(&self) -> bool {
+        self.existing.is_some()
+    }
+
+    pub(super) fn finish(self, outputs: Vec<Value>) -> Recording {
+        let Self { graph, captured, sizes, equalities, pinned, .. } = self;
+        Recording { graph: Graph { outputs, ..graph }, captured, sizes, equalities, pinned }
+    }
+
+    pub(super) fn free_dim(&mut self, size: usize) -> Dim {
+        self.sizes.push(size);
+        Dim::symbol(self.sizes.len() as Symbol - 1, size)
+    }
+
+    fn owns(&self, dim: &Dim) -> bool {
+        dim.at(&self.sizes) == dim.current
+    }
+
+    pub(super) fn equate(&mut self, a: &Dim, b: &Dim) {
+        if !self.shares() && self.owns(a) && self.owns(b) {
+            self.equalities.push((a.clone(), b.clone()));
+        }
+    }
+
+    pub(super) fn pin(&mut self, dim: &Dim) {
+        if self.owns(dim) {
+            dim.expr.for_each_symbol(&mut |symbol| self.pinned.push(symbol));
+        }
+    }
+
+    /// A length kept from another recording means nothing here, so it becomes a plain number.
+    pub(super) fn without_foreign_dims(&self, mut op: Op) -> Op {
+        if !self.shares() {
+            op.visit_dims(&mut |dim| {
+                if !self.owns(dim) {
+                    *dim = dim.current.into();
+                }
+            });
+        }
+        op
+    }
+
+    pub(super) fn tensor_of(&self, value: Value) -> Tensor {
+        let content = Content::Traced { trace: self.id, value };
+        Tensor { ty: self.graph.type_of(value).clone(), content }
+    }
+
+    pub(super) fn value_of(&mut self, tensor: &Tensor) -> Result<Value> {
+        match &tensor.content {
+            Content::Traced { trace, value } => {
+                ensure!(
+                    *trace == self.id,
+                    "a traced tensor {} has escaped from the transform, or the thread, that \
+                     recorded it: return it from the closure instead",
+                    tensor.ty
+                );
+                Ok(*value)
+            }
+            Content::Data { buffer, fixed_shape } => {
+                let key = (Arc::as_ptr(buffer) as usize, tensor.ty.shape.as_ptr() as usize);
+                if let Some(&value) = self.capture_values.get(&key) {
+                    return Ok(value);
+                }
+                let value = self.capture(tensor, self.captures == Captures::Free && !fixed_shape);
+                self.capture_values.insert(key, value);
+                Ok(value)
+            }
+        }
+    }
+
+    fn capture(&mut self, tensor: &Tensor, free: bool) -> Value {
+        let mut ty = tensor.ty.clone();
+        if free && ty.rank() > 0 {
+            let lengths = ty.shape.iter().map(|dim| match dim.size() {
+                0 | 1 => dim.clone(),
+                size => self.free_dim(size),
+            });
+            ty = Type::new(ty.dtype, lengths);
+        }
+        self.captured.push(tensor.clone());
+        self.graph.push_input(ty)
+    }
+
+    pub(super) fn add(&mut self, node: Node) -> PerOutput<Tensor> {
+        let (fresh, outputs) = (self.graph.nodes.len(), node.types.len());
+        let index = match &mut self.existing {
+            Some(existing) if !matches!(node.op, Op::Mark | Op::Placeholder(_)) => {
+                *existing.entry((node.op.clone(), node.operands.clone())).or_insert(fresh)
+            }
+            _ => fresh,
+        };
+        if index == fresh {
+            self.graph.push(node);
+        }
+        (0..outputs).map(|output| self.tensor_of(Value::new(index, output))).collect()
+    }
+}

@@ -1,0 +1,162 @@
+//! Recording: while a graph is being built on this thread, tensor operations add nodes to it.
+
+mod builder;
+mod operation;
+mod simplify;
+
+use std::cell::RefCell;
+
+use builder::Builder;
+pub(crate) use builder::{Captures, Recording};
+pub(crate) use operation::{fail, operation, require};
+use smallvec::SmallVec;
+
+use crate::graph::{Graph, Node, Op, PerOutput, Type, Value, infer};
+use crate::{Dim, Result, Tensor, checked};
+
+thread_local! {
+    static CURRENT: RefCell<Option<Box<Builder>>> = const { RefCell::new(None) };
+}
+
+/// Puts the outer builder back, also when an error unwinds.
+struct Restore(Option<Box<Builder>>);
+
+impl Restore {
+    fn after_replacing_with(builder: Option<Builder>) -> Self {
+        Self(CURRENT.replace(builder.map(Box::new)))
+    }
+}
+
+impl Drop for Restore {
+    fn drop(&mut self) {
+        CURRENT.replace(self.0.take());
+    }
+}
+
+fn with_builder<T>(action: impl FnOnce(&mut Builder) -> T) -> T {
+    CURRENT.with_borrow_mut(|builder| action(builder.as_mut().expect("a graph is being built")))
+}
+
+fn take_builder() -> Builder {
+    *CURRENT.take().expect("a graph is being built")
+}
+
+/// Whether tensor operations on this thread are being recorded.
+pub fn is_tracing() -> bool {
+    CURRENT.with_borrow(Option::is_some)
+}
+
+/// Runs `body` with recording suspended, so that the tensors it makes hold values.
+pub fn untraced<T>(body: impl FnOnce() -> T) -> T {
+    let _restore = Restore::after_replacing_with(None);
+    body()
+}
+
+/// Records `body` as it is written. Tensors that hold values become inputs.
+pub(crate) fn record(
+    captures: Captures,
+    body: impl FnOnce() -> Result<Vec<Tensor>>,
+) -> Result<Recording> {
+    let _restore = Restore::after_replacing_with(Some(Builder::recording(captures)));
+    let outputs = checked(|| Ok(body()?.iter().map(value_of).collect()))?;
+    Ok(take_builder().finish(outputs))
+}
+
+/// Builds a graph from `body`, simplifying and sharing nodes as they are added.
+pub(crate) fn build(inputs: &[Type], body: impl FnOnce(&[Tensor]) -> Vec<Tensor>) -> Graph {
+    let _restore = Restore::after_replacing_with(Some(Builder::simplifying()));
+    let inputs: Vec<_> = inputs.iter().cloned().map(input).collect();
+    let outputs = body(&inputs).iter().map(value_of).collect();
+    take_builder().finish(outputs).graph
+}
+
+/// Adds an input to the current graph.
+pub(crate) fn input(ty: Type) -> Tensor {
+    tensor_of(with_builder(|builder| builder.graph.push_input(ty)))
+}
+
+/// A new free length, which is `size` in this call.
+pub(crate) fn free_dim(size: usize) -> Dim {
+    with_builder(|builder| builder.free_dim(size))
+}
+
+/// Notes that the recording relies on two lengths being equal.
+pub(crate) fn equate(a: &Dim, b: &Dim) {
+    CURRENT.with_borrow_mut(|builder| builder.as_mut().map(|builder| builder.equate(a, b)));
+}
+
+/// Notes that host code has read a length.
+pub(crate) fn pin(dim: &Dim) {
+    CURRENT.with_borrow_mut(|builder| builder.as_mut().map(|builder| builder.pin(dim)));
+}
+
+/// Reads the current graph.
+pub(crate) fn with_graph<T>(read: impl FnOnce(&Graph) -> T) -> T {
+    with_builder(|builder| read(&builder.graph))
+}
+
+/// The value that stands for `tensor` in the current graph.
+pub(crate) fn value_of(tensor: &Tensor) -> Value {
+    with_builder(|builder| builder.value_of(tensor)).unwrap_or_else(|error| fail(error))
+}
+
+pub(crate) fn tensor_of(value: Value) -> Tensor {
+    with_builder(|builder| builder.tensor_of(value))
+}
+
+/// `tensor` as the current graph knows it, with its free lengths.
+pub(crate) fn lift(tensor: &Tensor) -> Tensor {
+    if tensor.is_traced() || !is_tracing() { tensor.clone() } else { tensor_of(value_of(tensor)) }
+}
+
+/// Adds a node with one output to the current graph.
+pub(crate) fn apply(op: Op, operands: &[&Tensor]) -> Tensor {
+    apply_all(op, operands.iter().copied()).swap_remove(0)
+}
+
+/// Adds a node to the current graph.
+pub(crate) fn apply_all<'a>(
+    op: Op,
+    operands: impl IntoIterator<Item = &'a Tensor>,
+) -> PerOutput<Tensor> {
+    let operands: SmallVec<[Value; 3]> = operands.into_iter().map(value_of).collect();
+    let (op, operand_types, simplifying) = with_builder(|builder| {
+        let types = operands.iter().map(|&operand| builder.graph.type_of(operand).clone());
+        (builder.without_foreign_dims(op), SmallVec::<[Type; 3]>::from_iter(types), builder.shares())
+    });
+    let operand_types: SmallVec<[&Type; 3]> = operand_types.iter().collect();
+    let types = infer(&op, &operand_types).unwrap_or_else(|error| fail(error));
+    let mut node = Node { op, operands, types };
+    if simplifying && let Some(simpler) = simplify::rewrite(&mut node) {
+        return [simpler].into();
+    }
+    with_builder(|builder| builder.add(node))
+}
+
+/// Walks the needed nodes of `graph`, with `emit(index, operands)` giving each one's outputs.
+pub(crate) fn replay(
+    graph: &Graph,
+    mut emit: impl FnMut(usize, &[Tensor]) -> PerOutput<Tensor>,
+) -> Vec<Tensor> {
+    let mut results = vec![PerOutput::<Tensor>::new(); graph.nodes.len()];
+    let look_up = |results: &[PerOutput<Tensor>], values: &[Value]| -> Vec<Tensor> {
+        values.iter().map(|value| results[value.node()][value.output()].clone()).collect()
+    };
+    for index in graph.ancestors(&graph.outputs, 0) {
+        results[index] = emit(index, &look_up(&results, &graph.nodes[index].operands));
+    }
+    look_up(&results, &graph.outputs)
+}
+
+/// Adds `op` to the current graph, unless it is an input, which is looked up.
+pub(crate) fn emit(op: Op, operands: &[Tensor], inputs: &[Tensor]) -> PerOutput<Tensor> {
+    match op {
+        Op::Input(number, _) => [inputs[number].clone()].into(),
+        op => apply_all(op, operands),
+    }
+}
+
+/// Copies `graph` into the current one, applied to `inputs`.
+pub(crate) fn inline(graph: &Graph, inputs: &[Tensor]) -> Vec<Tensor> {
+    replay(graph, |index, operands| emit(graph.nodes[index].op.clone(), operands, inputs))
+}

@@ -1,0 +1,79 @@
+//! Mapping and looping over a first axis.
+
+use super::{placeholder, record};
+use crate::graph::Transform;
+use crate::tensors::{leaves, map, with_leaves};
+use crate::trace::lift;
+use crate::{Dim, Result, Tensors, bail, compile, ensure};
+
+/// Placeholders for one item along the first axis of each tensor.
+fn items<X: Tensors>(name: &str, stacks: &X) -> Result<X> {
+    let stacked = leaves(stacks).iter().all(|stack| stack.rank() > 0);
+    ensure!(stacked, "{name}: a tensor of rank 0 has no axis to run over");
+    Ok(map(stacks, |stack| placeholder(lift(stack).ty.item())))
+}
+
+/// Applies `f` to each item along the first axis of `batch`, all at once, and stacks the results.
+///
+/// What `f` captures is shared by all items.
+pub fn vmap<X: Tensors, Y: Tensors>(batch: &X, f: impl FnOnce(&X) -> Result<Y>) -> Result<Y> {
+    compile(|| {
+        let item = items("vmap", batch)?;
+        let y = f(&item)?;
+        let batch = leaves(batch);
+        let transform = Transform::Vmap { arguments: batch.len() };
+        let stacked = record("vmap", transform, &[&leaves(&item), &batch, &leaves(&y)])?;
+        Ok(with_leaves(y, stacked))
+    })
+}
+
+/// Steps through the first axis of `sequence`, carrying a state. Gives the last state, and the
+/// steps' results stacked along a new first axis.
+///
+/// `step(state, item)` gives the next state and a result. It is recorded once, however long the
+/// loop. A gradient stores only the state at each step, and recomputes the rest.
+pub fn scan<S: Tensors, X: Tensors, Y: Tensors>(
+    first: &S,
+    sequence: &X,
+    step: impl FnOnce(&S, &X) -> Result<(S, Y)>,
+) -> Result<(S, Y)> {
+    compile(|| match leaves(sequence).first() {
+        Some(any) if any.rank() > 0 => record_loop(any.dim(0), first, sequence, step),
+        _ => bail!("scan: the sequence has no first axis: use `repeat` for a loop without one"),
+    })
+}
+
+/// As [`scan`], for a number of steps that take no input but the state.
+pub fn repeat<S: Tensors, Y: Tensors>(
+    steps: impl Into<Dim>,
+    first: &S,
+    step: impl FnOnce(&S) -> Result<(S, Y)>,
+) -> Result<(S, Y)> {
+    compile(|| record_loop(steps.into(), first, &(), |state, ()| step(state)))
+}
+
+/// `f(x)`, whose intermediate values a gradient recomputes from `x` instead of storing them.
+pub fn checkpoint<X: Tensors, Y: Tensors>(x: &X, f: impl FnOnce(&X) -> Result<Y>) -> Result<Y> {
+    // A loop already recomputes its body, and nothing is shared across its boundary.
+    compile(|| {
+        let once = map(x, |tensor| tensor.unsqueeze(0));
+        let ((), y) = record_loop(1.into(), &(), &once, |(), x| Ok(((), f(x)?)))?;
+        Ok(map(&y, |tensor| tensor.squeeze(0)))
+    })
+}
+
+fn record_loop<S: Tensors, X: Tensors, Y: Tensors>(
+    length: Dim,
+    first: &S,
+    sequence: &X,
+    step: impl FnOnce(&S, &X) -> Result<(S, Y)>,
+) -> Result<(S, Y)> {
+    let state = map(first, |tensor| placeholder(lift(tensor).ty));
+    let item = items("scan", sequence)?;
+    let outputs = step(&state, &item)?;
+    let (first, sequence) = (leaves(first), leaves(sequence));
+    ensure!(leaves(&outputs.0).len() == first.len(), "scan: the state changes its number of tensors");
+    let transform = Transform::Loop { carried: first.len(), sliced: sequence.len(), length };
+    let runs = [leaves(&state), leaves(&item), first, sequence, leaves(&outputs)];
+    Ok(with_leaves(outputs, record("scan", transform, &[&runs.concat()])?))
+}
