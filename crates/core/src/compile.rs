@@ -4,7 +4,7 @@ use crate::dim::solve::Solution;
 use crate::graph::Graph;
 use crate::tensors::leaves;
 use crate::trace::{self, Captures, Recording};
-use crate::{Result, Tensor, Tensors, checked, interpreter, lower};
+use crate::{Result, Tensor, Tensors, checked, interpreter, lower, plan, settings};
 
 /// Runs all the tensor operations of `step` as one optimised plan.
 ///
@@ -22,7 +22,7 @@ pub fn compile<T: Tensors>(step: impl FnOnce() -> Result<T>) -> Result<T> {
     let recording = trace::record(Captures::Free, || {
         Ok(leaves(result.insert(step()?)).into_iter().filter(Tensor::is_traced).collect())
     })?;
-    let mut values = run(recording)?.into_iter();
+    let mut values = run(&recording)?.into_iter();
     let mut result = result.expect("the closure has run");
     result.for_each_tensor(&mut |tensor| {
         if tensor.is_traced() {
@@ -32,8 +32,11 @@ pub fn compile<T: Tensors>(step: impl FnOnce() -> Result<T>) -> Result<T> {
     Ok(result)
 }
 
-fn run(recording: Recording) -> Result<Vec<Tensor>> {
-    interpreter::run(&lowered(&recording)?, &recording.captured, &recording.sizes)
+fn run(recording: &Recording) -> Result<Vec<Tensor>> {
+    if settings::interprets() {
+        return interpreter::run(&lowered(recording)?, &recording.captured, &recording.sizes);
+    }
+    plan::cache::run(recording, || lowered(recording))
 }
 
 fn lowered(recording: &Recording) -> Result<Graph> {

@@ -51,7 +51,8 @@ impl Function {
         captures: Captures,
         body: impl FnOnce() -> Result<Vec<Tensor>>,
     ) -> Result<(Self, Vec<Tensor>)> {
-        let Recording { mut graph, captured, sizes, equalities, pinned } = trace::record(captures, body)?;
+        let Recording { mut graph, captured, sizes, equalities, pinned } =
+            trace::record(captures, body)?;
         let pins = pinned.iter().map(|&symbol| {
             let size = sizes[symbol as usize];
             (Dim::symbol(symbol, size), size.into())
@@ -84,7 +85,11 @@ impl Function {
             let substitute = |dim: &Dim| dim.expr.evaluate(&|s| lengths[s as usize].clone());
             for (number, (declared, given)) in self.inputs().iter().zip(&inputs).enumerate() {
                 let expected = Type::new(declared.dtype, declared.shape.iter().map(substitute));
-                ensure!(expected.matches(&given.ty), "input {number} must be {expected}, not {}", given.ty);
+                ensure!(
+                    expected.matches(&given.ty),
+                    "input {number} must be {expected}, not {}",
+                    given.ty
+                );
             }
             Ok(trace::replay(&self.graph, |index, operands| {
                 trace::emit(self.graph.nodes[index].op.map_dims(&substitute), operands, &inputs)
@@ -99,7 +104,11 @@ impl Function {
         let mut lengths = Vec::<Option<Dim>>::new();
         for (number, (declared, given)) in self.inputs().iter().zip(inputs).enumerate() {
             if declared.rank() != given.rank() {
-                bail!("input {number} must have {} axes, not {:?}", declared.rank(), given.ty.shape);
+                bail!(
+                    "input {number} must have {} axes, not {:?}",
+                    declared.rank(),
+                    given.ty.shape
+                );
             }
             for (declared, given) in declared.shape.iter().zip(given.ty.shape.iter()) {
                 if let Expr::Symbol(symbol) = declared.expr {

@@ -32,7 +32,11 @@ pub fn bytes(tensor: &Tensor) -> Result<&[u8]> {
 
 /// A tensor from the bytes of its elements, in this machine's order.
 pub fn from_bytes(dtype: DType, shape: &[usize], bytes: &[u8]) -> Result<Tensor> {
-    ensure!(bytes.len().is_multiple_of(dtype.size()), "{} bytes are not whole {dtype}s", bytes.len());
+    ensure!(
+        bytes.len().is_multiple_of(dtype.size()),
+        "{} bytes are not whole {dtype}s",
+        bytes.len()
+    );
     ensure!(dtype != DType::Bool || bytes.iter().all(|&byte| byte <= 1), "a bool must be 0 or 1");
     Tensor::from_bytes(dtype, shape, bytes)
 }

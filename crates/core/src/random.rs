@@ -55,7 +55,13 @@ impl Rng {
 
     /// Draws from the uniform distribution between `low` and `high`.
     #[track_caller]
-    pub fn uniform(&mut self, shape: impl AsRef<[usize]>, low: f64, high: f64, dtype: DType) -> Tensor {
+    pub fn uniform(
+        &mut self,
+        shape: impl AsRef<[usize]>,
+        low: f64,
+        high: f64,
+        dtype: DType,
+    ) -> Tensor {
         self.floats(shape.as_ref(), dtype, |rng| low + (high - low) * rng.fraction())
     }
 

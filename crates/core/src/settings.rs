@@ -72,7 +72,9 @@ pub fn threads() -> Result<usize> {
             return Ok(std::thread::available_parallelism().map_or(1, NonZero::get));
         };
         text.parse().ok().filter(|count| (1..=MOST_THREADS).contains(count)).ok_or_else(|| {
-            Error::new(format_args!("{THREADS_VARIABLE} must be from 1 to {MOST_THREADS}, not `{text}`"))
+            Error::new(format_args!(
+                "{THREADS_VARIABLE} must be from 1 to {MOST_THREADS}, not `{text}`"
+            ))
         })
     });
     CHOICES.get().threads.map_or_else(|| DEFAULT.clone(), Ok)
@@ -84,7 +86,10 @@ pub(crate) fn level() -> Result<Level> {
         let levels = Level::available();
         levels.iter().copied().find(|level| level.name() == name).ok_or_else(|| {
             let names: Vec<_> = levels.iter().map(|level| level.name()).collect();
-            Error::new(format_args!("{SIMD_VARIABLE} is `{name}`, but this processor runs {}", names.join(", ")))
+            Error::new(format_args!(
+                "{SIMD_VARIABLE} is `{name}`, but this processor runs {}",
+                names.join(", ")
+            ))
         })
     });
     CHOICES.get().level.map_or_else(|| DEFAULT.clone(), Ok)

@@ -3,6 +3,7 @@
 //! A kernel is built from shapes, once, and then run on bytes any number of times. It allocates
 //! nothing and starts no thread: the caller supplies outputs, scratch and a team.
 
+mod cache;
 mod conv;
 mod fused;
 mod geometry;
@@ -17,13 +18,14 @@ mod team;
 mod tiles;
 mod windows;
 
+pub use cache::level_2_cache_bytes;
 pub use conv::{ConvPart, conv};
 pub use fused::{FusedProgram, Step, fused};
 pub use geometry::{Boundary, ConvAxis, ConvShape, PadAxis, PoolAxis, View, Windows};
 pub use kernel::{ElementType, Fault, Kernel};
 pub use matmul::{MatMulShape, matmul};
 pub use pool::Pool;
-pub use reduce::{arg_max, cumulative_sum, reduce};
+pub use reduce::{accumulate, arg_max, cumulative_sum, reduce};
 pub use scalar_ops::{Binary, Comparison, Reduction, Scalar, Unary};
 pub use simd::Level;
 pub use team::{Disjoint, Team};

@@ -106,6 +106,20 @@ impl<'a, T> Disjoint<'a, T> {
         unsafe { std::slice::from_raw_parts_mut(self.start.add(range.start), range.len()) }
     }
 
+    /// The elements in `range`, to be read.
+    ///
+    /// # Safety
+    /// Nothing may write them while the result lives.
+    ///
+    /// # Panics
+    /// If `range` is not within the buffer.
+    #[inline]
+    pub unsafe fn shared_part(&self, range: Range<usize>) -> &'a [T] {
+        assert!(range.start <= range.end && range.end <= self.len, "a buffer is too short");
+        // SAFETY: the range is within the buffer, and the caller vouches that it stays unchanged.
+        unsafe { std::slice::from_raw_parts(self.start.add(range.start), range.len()) }
+    }
+
     /// The first element, for tasks whose parts interleave.
     pub fn as_ptr(&self) -> *mut T {
         self.start

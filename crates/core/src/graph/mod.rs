@@ -1,5 +1,6 @@
 //! Graphs: nodes in topological order, each a primitive operation on earlier values.
 
+mod copy;
 mod op;
 mod op_dims;
 pub(crate) mod rows;
@@ -10,6 +11,7 @@ use std::fmt;
 use std::ops::Index;
 use std::sync::Arc;
 
+pub(crate) use copy::Copier;
 pub use op::*;
 pub(crate) use shape_rule::infer;
 use smallvec::SmallVec;
@@ -125,6 +127,13 @@ pub struct Node {
     pub op: Op,
     pub operands: SmallVec<[Value; 3]>,
     pub types: PerOutput<Type>,
+}
+
+impl Node {
+    /// The values that the node gives, if it is number `index` of its graph.
+    pub fn outputs(&self, index: usize) -> impl Iterator<Item = Value> + use<> {
+        (0..self.types.len()).map(move |output| Value::new(index, output))
+    }
 }
 
 /// A function from inputs to outputs. Operands always come before their users.

@@ -250,10 +250,9 @@ pub struct Tiled {
 #[derive(Debug)]
 #[allow(missing_docs)]
 pub struct Fused {
-    pub shape: Shape,
     pub steps: Vec<Step>,
-    /// The step behind each output, and its type.
-    pub outputs: Vec<(usize, DType)>,
+    /// The step behind each output.
+    pub outputs: Vec<usize>,
 }
 
 /// A sub-graph.

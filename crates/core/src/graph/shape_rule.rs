@@ -193,7 +193,8 @@ fn concat(axis: usize, first: &Type, rest: &[&Type]) -> Result<Type> {
     let mut total = own.clone();
     for part in rest {
         same_dtype(first, part)?;
-        let fits = part.rank() == first.rank() && first.matches(&part.with_length(axis, own.clone()));
+        let fits =
+            part.rank() == first.rank() && first.matches(&part.with_length(axis, own.clone()));
         ensure!(fits, "cannot join {:?} and {:?} along axis {axis}", first.shape, part.shape);
         total = total + &part.shape[axis];
     }

@@ -22,7 +22,8 @@ pub(crate) fn run(graph: &Graph, inputs: &[Tensor], sizes: &[usize]) -> Result<V
 fn evaluate(graph: &Graph, inputs: &[Array], sizes: &[usize]) -> Result<Vec<Array>> {
     let mut results = Vec::<Vec<Array>>::new();
     for node in &graph.nodes {
-        let operands: Vec<_> = node.operands.iter().map(|&value| look_up(&results, value)).collect();
+        let operands: Vec<_> =
+            node.operands.iter().map(|&value| look_up(&results, value)).collect();
         let mut zeros: Vec<_> = (node.types.iter())
             .map(|ty| Array::empty(ty.dtype, &ty.shape_at(sizes), Reduction::Sum))
             .collect();
@@ -64,7 +65,8 @@ fn primitive(node: &Node, x: &[&Array], mut out: Array, sizes: &[usize]) -> Resu
         Op::Slice(span) => out.filled(|index| x[0].get(&within(span, index))),
         Op::Unslice(span, _) => reduced(Reduction::Sum, out, x[0], |index| within(span, index)),
         &Op::Concat(axis) => out.filled(|index| {
-            let mut places = x.iter().flat_map(|part| (0..part.shape[axis]).map(move |at| (part, at)));
+            let mut places =
+                x.iter().flat_map(|part| (0..part.shape[axis]).map(move |at| (part, at)));
             let (part, position) = places.nth(index[axis]).expect("the parts fill the axis");
             part.get(&moved(index, axis, position))
         }),
@@ -80,7 +82,9 @@ fn primitive(node: &Node, x: &[&Array], mut out: Array, sizes: &[usize]) -> Resu
         &Op::CumulativeSum { axis, reverse } => {
             for index in indices(&out.shape) {
                 let terms = if reverse { index[axis]..out.shape[axis] } else { 0..index[axis] + 1 };
-                terms.for_each(|at| out.combine(&index, Binary::Add, x[0].get(&moved(&index, axis, at))));
+                terms.for_each(|at| {
+                    out.combine(&index, Binary::Add, x[0].get(&moved(&index, axis, at)))
+                });
             }
             out
         }
@@ -88,7 +92,8 @@ fn primitive(node: &Node, x: &[&Array], mut out: Array, sizes: &[usize]) -> Resu
             let last = out.shape.len() - 1;
             for index in indices(&out.shape) {
                 for k in 0..x[0].shape[last] {
-                    let (a, b) = (x[0].get(&moved(&index, last, k)), x[1].get(&moved(&index, last - 1, k)));
+                    let (a, b) =
+                        (x[0].get(&moved(&index, last, k)), x[1].get(&moved(&index, last - 1, k)));
                     out.combine(&index, Binary::Add, scalar::binary(Binary::Mul, a, b));
                 }
             }
@@ -112,7 +117,12 @@ fn clamped(index: &[usize], shape: &[usize]) -> Vec<usize> {
 }
 
 /// Combines each element of `x` into the element of the result that `target` names.
-fn reduced(reduction: Reduction, out: Array, x: &Array, target: impl Fn(&[usize]) -> Vec<usize>) -> Array {
+fn reduced(
+    reduction: Reduction,
+    out: Array,
+    x: &Array,
+    target: impl Fn(&[usize]) -> Vec<usize>,
+) -> Array {
     let mut out = Array::empty(out.dtype, &out.shape, reduction);
     let op = scalar::reducer(reduction, out.dtype).1;
     indices(&x.shape).for_each(|index| out.combine(&target(&index), op, x.get(&index)));
@@ -120,7 +130,11 @@ fn reduced(reduction: Reduction, out: Array, x: &Array, target: impl Fn(&[usize]
 }
 
 /// The map that replaces the position on `axis` by the one that `positions` holds for it.
-fn indexed(positions: &Array, axis: usize, length: usize) -> Result<impl Fn(&[usize]) -> Vec<usize>> {
+fn indexed(
+    positions: &Array,
+    axis: usize,
+    length: usize,
+) -> Result<impl Fn(&[usize]) -> Vec<usize>> {
     let mut all = positions.values.iter().map(|&position| scalar::to_i64(position));
     if let Some(outside) = all.find(|position| !(0..length as i64).contains(position)) {
         return Err(index_error(outside, length));
@@ -131,7 +145,12 @@ fn indexed(positions: &Array, axis: usize, length: usize) -> Result<impl Fn(&[us
     })
 }
 
-fn run_loop(scan: &Scan, x: &[&Array], mut outputs: Vec<Array>, sizes: &[usize]) -> Result<Vec<Array>> {
+fn run_loop(
+    scan: &Scan,
+    x: &[&Array],
+    mut outputs: Vec<Array>,
+    sizes: &[usize],
+) -> Result<Vec<Array>> {
     let length = scan.length.at(sizes) as usize;
     let mut inputs: Vec<_> = x.iter().copied().cloned().collect();
     for step in (0..length).map(|step| if scan.reverse { length - 1 - step } else { step }) {

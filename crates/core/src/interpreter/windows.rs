@@ -8,15 +8,21 @@ use crate::graph::{Binary, ConvPart, ConvSpec, Margin, Op, PoolAxis, PoolSpec, W
 pub(super) fn linear(op: &Op, x: &[&Array], mut out: Array, sizes: &[usize]) -> Array {
     let source = |margins: &[Margin], padded: &[usize], shape: &[usize]| -> Option<Vec<usize>> {
         let axes = margins.iter().zip(padded).zip(shape);
-        axes.map(|((m, &at), &length)| m.boundary.source(at as isize - m.before.at(sizes) as isize, length))
-            .collect()
+        axes.map(|((m, &at), &length)| {
+            m.boundary.source(at as isize - m.before.at(sizes) as isize, length)
+        })
+        .collect()
     };
     let dtype = out.dtype;
-    let share = |value, cells: usize| scalar::cast(Scalar::F64(scalar::to_f64(value) / cells as f64), dtype);
+    let share = |value, cells: usize| {
+        scalar::cast(Scalar::F64(scalar::to_f64(value) / cells as f64), dtype)
+    };
     match op {
         Op::Pad(margins) => {
             let zero = scalar::cast(Scalar::I64(0), dtype);
-            return out.filled(|index| source(margins, index, &x[0].shape).map_or(zero, |from| x[0].get(&from)));
+            return out.filled(|index| {
+                source(margins, index, &x[0].shape).map_or(zero, |from| x[0].get(&from))
+            });
         }
         Op::Unpad(margins) => {
             for index in indices(&x[0].shape) {
@@ -28,13 +34,17 @@ pub(super) fn linear(op: &Op, x: &[&Array], mut out: Array, sizes: &[usize]) -> 
         Op::AveragePool(spec) => {
             for index in indices(&out.shape) {
                 let (cells, count) = window(spec, &index, sizes);
-                cells.iter().for_each(|cell| out.combine(&index, Binary::Add, share(x[0].get(cell), count)));
+                cells.iter().for_each(|cell| {
+                    out.combine(&index, Binary::Add, share(x[0].get(cell), count))
+                });
             }
         }
         Op::AverageUnpool(spec) => {
             for index in indices(&x[0].shape) {
                 let (cells, count) = window(spec, &index, sizes);
-                cells.iter().for_each(|cell| out.combine(cell, Binary::Add, share(x[0].get(&index), count)));
+                cells.iter().for_each(|cell| {
+                    out.combine(cell, Binary::Add, share(x[0].get(&index), count))
+                });
             }
         }
         Op::Conv(part, spec) => conv(*part, spec, x, &mut out, sizes),
@@ -44,14 +54,21 @@ pub(super) fn linear(op: &Op, x: &[&Array], mut out: Array, sizes: &[usize]) -> 
 }
 
 /// The real cells along one axis of window number `at`, and how many an average counts.
-fn axis_window(axis: &PoolAxis, at: usize, count_padding: bool, sizes: &[usize]) -> (Vec<usize>, usize) {
+fn axis_window(
+    axis: &PoolAxis,
+    at: usize,
+    count_padding: bool,
+    sizes: &[usize],
+) -> (Vec<usize>, usize) {
     let (input, output) = (axis.input.at(sizes) as usize, axis.output.at(sizes) as usize);
     let Windows::Sliding { taps, stride, dilation, before, after } = axis.windows else {
         let cells = at * input / output..((at + 1) * input).div_ceil(output);
         return (cells.clone().collect(), cells.len());
     };
-    let padded = (0..taps).map(|tap| at * stride + tap * dilation).filter(|&p| p < before + input + after);
-    let real: Vec<_> = padded.clone().filter_map(|p| p.checked_sub(before)).filter(|&p| p < input).collect();
+    let padded =
+        (0..taps).map(|tap| at * stride + tap * dilation).filter(|&p| p < before + input + after);
+    let real: Vec<_> =
+        padded.clone().filter_map(|p| p.checked_sub(before)).filter(|&p| p < input).collect();
     let count = if count_padding { padded.count() } else { real.len() };
     (real, count)
 }
@@ -61,19 +78,28 @@ fn window(spec: &PoolSpec, index: &[usize], sizes: &[usize]) -> (Vec<Vec<usize>>
     let (plane, position) = index.split_at(index.len() - spec.axes.len());
     spec.axes.iter().zip(position).fold((vec![plane.to_vec()], 1), |(cells, count), (axis, &at)| {
         let (along, counted) = axis_window(axis, at, spec.count_padding, sizes);
-        let longer = cells.iter().flat_map(|cell| along.iter().map(|&p| [cell.as_slice(), &[p]].concat()));
+        let longer =
+            cells.iter().flat_map(|cell| along.iter().map(|&p| [cell.as_slice(), &[p]].concat()));
         (longer.collect(), count * counted)
     })
 }
 
-pub(super) fn max_pool(spec: &PoolSpec, x: &Array, mut outputs: Vec<Array>, sizes: &[usize]) -> Vec<Array> {
+pub(super) fn max_pool(
+    spec: &PoolSpec,
+    x: &Array,
+    mut outputs: Vec<Array>,
+    sizes: &[usize],
+) -> Vec<Array> {
     let first = x.shape.len() - spec.axes.len();
     for (at, index) in indices(&outputs[0].shape).enumerate() {
-        let better = |best: Vec<usize>, next: Vec<usize>| if scalar::beats(x.get(&next), x.get(&best)) { next } else { best };
+        let better = |best: Vec<usize>, next: Vec<usize>| {
+            if scalar::beats(x.get(&next), x.get(&best)) { next } else { best }
+        };
         let winner = window(spec, &index, sizes).0.into_iter().reduce(better);
         let lowest = scalar::cast(Scalar::F64(f64::NEG_INFINITY), x.dtype);
         outputs[0].values[at] = winner.as_ref().map_or(lowest, |cell| x.get(cell));
-        outputs[1].values[at] = Scalar::I64(winner.map_or(0, |cell| flat(&cell[first..], &x.shape[first..])) as i64);
+        outputs[1].values[at] =
+            Scalar::I64(winner.map_or(0, |cell| flat(&cell[first..], &x.shape[first..])) as i64);
     }
     outputs
 }
@@ -88,10 +114,12 @@ fn conv(part: ConvPart, spec: &ConvSpec, x: &[&Array], out: &mut Array, sizes: &
     let filters_per_group = weight_shape[0] / spec.groups.at(sizes) as usize;
     for output in indices(&output_shape) {
         for tap in indices(&weight_shape[1..]) {
-            let cell = spec.axes.iter().zip(&output[2..]).zip(&tap[1..]).map(|((axis, at), tap)| {
-                let position = (at * axis.stride + tap * axis.dilation) as i64 - axis.before.at(sizes);
-                axis.boundary.source(position as isize, axis.input.at(sizes) as usize)
-            });
+            let cell =
+                spec.axes.iter().zip(&output[2..]).zip(&tap[1..]).map(|((axis, at), tap)| {
+                    let position =
+                        (at * axis.stride + tap * axis.dilation) as i64 - axis.before.at(sizes);
+                    axis.boundary.source(position as isize, axis.input.at(sizes) as usize)
+                });
             let Some(cell) = cell.collect::<Option<Vec<_>>>() else { continue };
             let channel = output[1] / filters_per_group * weight_shape[1] + tap[0];
             let input = [&[output[0], channel], cell.as_slice()].concat();

@@ -13,22 +13,37 @@ use crate::trace::{apply, apply_all, build, inline};
 use crate::{Dim, Tensor};
 
 /// The stacked values that `y` takes as each placeholder of `items` runs through its batch.
-pub(super) fn batched(items: &[Tensor], batches: &[Tensor], y: &[Tensor], size: &Dim) -> Vec<Tensor> {
+pub(super) fn batched(
+    items: &[Tensor],
+    batches: &[Tensor],
+    y: &[Tensor],
+    size: &Dim,
+) -> Vec<Tensor> {
     let region = Region::new(items, y);
-    let mut known: FxHashMap<_, _> = region.arguments.iter().copied().zip(batches.to_vec()).collect();
+    let mut known: FxHashMap<_, _> =
+        region.arguments.iter().copied().zip(batches.to_vec()).collect();
     for visit in region.visits() {
         let operands = visit.node.operands.iter().zip(&visit.operands);
         let (x, mapped): (Vec<_>, Vec<_>) = operands
-            .map(|(value, shared)| (known.get(value).unwrap_or(shared).clone(), known.contains_key(value)))
+            .map(|(value, shared)| {
+                (known.get(value).unwrap_or(shared).clone(), known.contains_key(value))
+            })
             .unzip();
         known.extend(visit.output_values().zip(node_batched(&visit, &x, &mapped, size)));
     }
     let results = region.results.iter().zip(y);
-    results.map(|(value, y)| known.get(value).cloned().unwrap_or_else(|| repeated(y, size))).collect()
+    results
+        .map(|(value, y)| known.get(value).cloned().unwrap_or_else(|| repeated(y, size)))
+        .collect()
 }
 
 /// The batched outputs of `graph`, where the inputs that are `mapped` are batches.
-pub(super) fn inline_batched(graph: &Graph, inputs: &[Tensor], mapped: &[bool], size: &Dim) -> Vec<Tensor> {
+pub(super) fn inline_batched(
+    graph: &Graph,
+    inputs: &[Tensor],
+    mapped: &[bool],
+    size: &Dim,
+) -> Vec<Tensor> {
     let (mut stand_ins, mut items, mut batches) = (inputs.to_vec(), Vec::new(), Vec::new());
     for (input, _) in stand_ins.iter_mut().zip(mapped).filter(|(_, mapped)| **mapped) {
         batches.push(std::mem::replace(input, placeholder(&input.ty.item())));
@@ -47,7 +62,8 @@ fn node_batched(visit: &Visit, x: &[Tensor], mapped: &[bool], size: &Dim) -> Vec
     let all = || (0..x.len()).map(batch_of).collect::<Vec<_>>();
     let shape = |shape: &Shape| once(size).chain(shape.iter()).cloned().collect();
     let span = |span: &Span| Arc::new(Span { axis: span.axis + 1, ..span.clone() });
-    let margins = |margins: &[Margin]| once(Margin::none()).chain(margins.iter().cloned()).collect();
+    let margins =
+        |margins: &[Margin]| once(Margin::none()).chain(margins.iter().cloned()).collect();
     // Indices that differ between items, or between elements, are needed for every element.
     let indexed = |op: Op, axis: usize, per_element: &Tensor| {
         let mut indices = x[1].clone();
@@ -92,7 +108,9 @@ fn node_batched(visit: &Visit, x: &[Tensor], mapped: &[bool], size: &Dim) -> Vec
             let samples = apply(Op::Conv(*part, spec.clone()), &[&merge_axes(&x[0], 0), &x[1]]);
             return vec![samples.reshaped(shape(&visit.outputs[0].ty.shape))];
         }
-        Op::Conv(part, spec) => return vec![conv_as_groups(*part, spec, &all(), &visit.outputs[0], size)],
+        Op::Conv(part, spec) => {
+            return vec![conv_as_groups(*part, spec, &all(), &visit.outputs[0], size)];
+        }
         Op::Custom(rule) => {
             let types: Vec<_> = rule.inputs.iter().map(|ty| ty.stacked(size)).collect();
             let mapped = vec![true; types.len()];
@@ -119,7 +137,13 @@ fn merge_axes(x: &Tensor, axis: usize) -> Tensor {
 }
 
 /// Gives each item its own group of channels, since each has its own weights.
-fn conv_as_groups(part: ConvPart, spec: &ConvSpec, x: &[Tensor], item: &Tensor, size: &Dim) -> Tensor {
+fn conv_as_groups(
+    part: ConvPart,
+    spec: &ConvSpec,
+    x: &[Tensor],
+    item: &Tensor,
+    size: &Dim,
+) -> Tensor {
     let into_channels = |grids: &Tensor| merge_axes(&grids.swap_axes(0, 1), 1);
     let op = Op::Conv(part, Arc::new(ConvSpec { groups: &spec.groups * size, ..spec.clone() }));
     let mut shape = item.ty.stacked(size).shape.to_vec();
@@ -127,5 +151,7 @@ fn conv_as_groups(part: ConvPart, spec: &ConvSpec, x: &[Tensor], item: &Tensor, 
         return apply(op, &[&into_channels(&x[0]), &into_channels(&x[1])]).reshaped(shape.into());
     }
     shape.swap(0, 1);
-    apply(op, &[&into_channels(&x[0]), &merge_axes(&x[1], 0)]).reshaped(shape.into()).swap_axes(0, 1)
+    apply(op, &[&into_channels(&x[0]), &merge_axes(&x[1], 0)])
+        .reshaped(shape.into())
+        .swap_axes(0, 1)
 }

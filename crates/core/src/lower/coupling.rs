@@ -29,7 +29,8 @@ impl Dependence {
 
     fn moved(self, axis: impl FnOnce(usize) -> Option<usize>) -> Self {
         let Self::Own(at) = self else { return self };
-        axis(at.axis).map_or(Self::Coupled("it loops over the points"), |to| Self::Own(at.moved_to(to)))
+        axis(at.axis)
+            .map_or(Self::Coupled("it loops over the points"), |to| Self::Own(at.moved_to(to)))
     }
 }
 
@@ -74,7 +75,12 @@ fn outputs(graph: &Graph, inputs: &[Dependence], rows: &Dim) -> Vec<Dependence> 
     look_up(&known, &graph.outputs)
 }
 
-fn through_primitive(graph: &Graph, node: &Node, operands: Vec<Dependence>, rows: &Dim) -> Dependence {
+fn through_primitive(
+    graph: &Graph,
+    node: &Node,
+    operands: Vec<Dependence>,
+    rows: &Dim,
+) -> Dependence {
     let each = operands.into_iter().enumerate().map(|(i, operand)| {
         let Dependence::Own(at) = operand else { return operand };
         match follow(node, i, graph.type_of(node.operands[i]), &at, rows) {

@@ -22,7 +22,8 @@ pub(super) fn tangents(x: &[Tensor], dx: &[Tensor], y: &[Tensor]) -> Vec<Option<
         accumulate(&mut known, argument, Some(direction.clone()));
     }
     for visit in region.visits() {
-        let dx: Vec<_> = visit.node.operands.iter().map(|value| known.get(value).cloned()).collect();
+        let dx: Vec<_> =
+            visit.node.operands.iter().map(|value| known.get(value).cloned()).collect();
         let differentiable = visit.outputs.iter().any(|output| output.dtype().is_float());
         if differentiable && dx.iter().any(Option::is_some) {
             for (output, tangent) in visit.output_values().zip(node_tangents(&visit, dx)) {

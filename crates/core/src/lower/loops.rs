@@ -77,7 +77,8 @@ pub(super) fn tangents(
     let dx = or_zeros(dx.to_vec(), x);
     // A step can set more of the state moving, so repeat until that set is stable.
     loop {
-        let pick = |range: std::ops::Range<usize>| chosen(&dx[range.clone()], moving[range].to_vec());
+        let pick =
+            |range: std::ops::Range<usize>| chosen(&dx[range.clone()], moving[range].to_vec());
         let operands = Operands {
             state: pick(0..carried),
             sequences: [&y[y.len() - carried..], &x[carried..fed], &pick(carried..fed)].concat(),
@@ -90,8 +91,11 @@ pub(super) fn tangents(
             let inputs = [items, shared].concat();
             let outputs = inline(&scan.body, &inputs);
             let directions = [&step.state, item_tangents, shared_tangents].concat();
-            let mut tangents = forward::tangents(&chosen(&inputs, moving.clone()), &directions, &outputs);
-            for (i, tangent) in tangents[..carried].iter_mut().enumerate().filter(|(i, _)| moving[*i]) {
+            let mut tangents =
+                forward::tangents(&chosen(&inputs, moving.clone()), &directions, &outputs);
+            for (i, tangent) in
+                tangents[..carried].iter_mut().enumerate().filter(|(i, _)| moving[*i])
+            {
                 tangent.get_or_insert_with(|| outputs[i].zeros_like());
             }
             moved = tangents.iter().map(Option::is_some).collect();
@@ -121,7 +125,8 @@ pub(super) fn cotangents(
         sequences: known_items.iter().chain(dy[carried..].iter().flatten()).cloned().collect(),
         shared: chosen(&x[fed..], shared_linear.iter().map(|linear| !linear)),
     };
-    let linear: Vec<_> = linear.iter().enumerate().map(|(i, &linear)| i < carried || linear).collect();
+    let linear: Vec<_> =
+        linear.iter().enumerate().map(|(i, &linear)| i < carried || linear).collect();
     let body = operands.body(|step| {
         let (state_seeds, sums) = step.state.split_at(carried);
         let (items, result_seeds) = step.sequences.split_at(known_items.len());
@@ -134,7 +139,8 @@ pub(super) fn cotangents(
         let seeds = outputs.into_iter().zip([state_seeds, result_seeds].concat());
         let mut back = transpose(&arguments, seeds);
         let by_shared = back.split_off(back.len() - sums.len());
-        let sums = sums.iter().zip(by_shared).filter_map(|(sum, term)| add(Some(sum.clone()), term));
+        let sums =
+            sums.iter().zip(by_shared).filter_map(|(sum, term)| add(Some(sum.clone()), term));
         let mut back = or_zeros(back, &arguments);
         back.splice(carried..carried, sums);
         back
@@ -146,7 +152,8 @@ pub(super) fn cotangents(
 
 /// The loop over operands of which those that are `mapped` have a leading batch axis.
 pub(super) fn batched(scan: &Scan, x: &[Tensor], mapped: &[bool], size: &Dim) -> Vec<Tensor> {
-    let mapped: Vec<_> = mapped.iter().enumerate().map(|(i, &own)| (own, own || i < scan.carried)).collect();
+    let mapped: Vec<_> =
+        mapped.iter().enumerate().map(|(i, &own)| (own, own || i < scan.carried)).collect();
     let arranged = x.iter().zip(&mapped).enumerate().map(|(i, (x, &(own, in_body)))| match i {
         _ if in_body && !own => batch::repeated(x, size),
         _ if own && (scan.carried..scan.carried + scan.sliced).contains(&i) => x.swap_axes(0, 1),
@@ -154,9 +161,12 @@ pub(super) fn batched(scan: &Scan, x: &[Tensor], mapped: &[bool], size: &Dim) ->
     });
     let operands = Operands::split(&arranged.collect::<Vec<_>>(), scan.carried, scan.sliced);
     let in_body: Vec<_> = mapped.iter().map(|&(_, in_body)| in_body).collect();
-    let body = operands.body(|step| batch::inline_batched(&scan.body, &step.joined(), &in_body, size));
+    let body =
+        operands.body(|step| batch::inline_batched(&scan.body, &step.joined(), &in_body, size));
     let body = Scan { body: body.into(), ..scan.clone() };
     // The body already stacks its state, as the last outputs.
     let outputs = apply_all(Op::Scan(body.into()), &operands.joined()).into_iter().enumerate();
-    outputs.map(|(i, output)| if i < scan.carried { output } else { output.swap_axes(0, 1) }).collect()
+    outputs
+        .map(|(i, output)| if i < scan.carried { output } else { output.swap_axes(0, 1) })
+        .collect()
 }

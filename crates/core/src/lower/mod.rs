@@ -85,7 +85,8 @@ fn expand_transform(transform: &Transform, operands: &[Tensor]) -> PerOutput<Ten
             let (stand_ins, rest) = operands.split_at(carried + sliced);
             let (given, outputs) = rest.split_at(carried + sliced);
             let (body, captured) = Region::new(stand_ins, outputs).extract();
-            let scan = Scan { body: body.into(), carried, sliced, length: length.clone(), reverse: false };
+            let scan =
+                Scan { body: body.into(), carried, sliced, length: length.clone(), reverse: false };
             loops::emit(scan, &[given, &captured].concat()).into()
         }
     }

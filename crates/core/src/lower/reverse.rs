@@ -5,7 +5,7 @@ use rustc_hash::FxHashMap;
 use super::region::{Region, Visit};
 use super::{add, forward, loops};
 use crate::graph::{Binary, ConvPart, Op, Reduction, Type, Unary, Value};
-use crate::trace::{apply, fail};
+use crate::trace::{apply, fail, with_graph};
 use crate::{Dim, Error, Tensor};
 
 pub(super) fn placeholder(ty: &Type) -> Tensor {
@@ -38,7 +38,8 @@ pub(super) fn transpose(
     for visit in region.visits().rev() {
         let dy: Vec<_> = visit.output_values().map(|output| known.remove(&output)).collect();
         if dy.iter().any(Option::is_some) {
-            let linear: Vec<_> = visit.node.operands.iter().map(|&value| is_linear(value)).collect();
+            let linear: Vec<_> =
+                visit.node.operands.iter().map(|&value| is_linear(value)).collect();
             let dx = node_cotangents(&visit, &linear, dy);
             for ((&operand, cotangent), linear) in visit.node.operands.iter().zip(dx).zip(linear) {
                 accumulate(&mut known, operand, cotangent.filter(|_| linear));
@@ -46,6 +47,10 @@ pub(super) fn transpose(
         }
     }
     region.arguments.iter().map(|argument| known.remove(argument)).collect()
+}
+
+fn is_transpose(value: Value) -> bool {
+    with_graph(|graph| matches!(graph[value].op, Op::Transpose(_)))
 }
 
 fn not_linear() -> ! {
@@ -83,7 +88,9 @@ fn node_cotangents(visit: &Visit, linear: &[bool], dy: Vec<Option<Tensor>>) -> V
             order.iter().enumerate().for_each(|(to, &from)| inverse[from] = to);
             through(Op::Transpose(inverse))
         }
-        (Op::Slice(span), _) => through(Op::Unslice(span.clone(), x[0].ty.shape[span.axis].clone())),
+        (Op::Slice(span), _) => {
+            through(Op::Unslice(span.clone(), x[0].ty.shape[span.axis].clone()))
+        }
         (Op::Unslice(span, _), _) => through(Op::Slice(span.clone())),
         (Op::Concat(axis), _) => {
             let mut end = Dim::from(0);
@@ -102,6 +109,10 @@ fn node_cotangents(visit: &Visit, linear: &[bool], dy: Vec<Option<Tensor>>) -> V
         (Op::AveragePool(spec), _) => through(Op::AverageUnpool(spec.clone())),
         (Op::AverageUnpool(spec), _) => through(Op::AveragePool(spec.clone())),
         (Op::MatMul, [true, false]) => first(apply(Op::MatMul, &[dy, &x[1].transpose()])),
+        // Weights are often used transposed. The two transposes then cancel, and nothing is moved.
+        (Op::MatMul, [false, true]) if is_transpose(visit.node.operands[1]) => {
+            second(apply(Op::MatMul, &[&dy.transpose(), &x[0]]).transpose())
+        }
         (Op::MatMul, [false, true]) => second(apply(Op::MatMul, &[&x[0].transpose(), dy])),
         (Op::Gather(axis), [true, false]) => {
             let length = x[0].ty.shape[*axis].clone();

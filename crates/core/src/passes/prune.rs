@@ -43,7 +43,8 @@ fn keep<T: Clone, C: FromIterator<T>>(items: &[T], flags: &[bool]) -> C {
 /// Adds to `used` the state that the used outputs depend on, and drops all else.
 fn prune_loop(scan: &Scan, node: &Node, used: &mut [bool]) -> Node {
     let (mut body, mut read) = loop {
-        let body = prune(&Graph { outputs: keep(&scan.body.outputs, used), ..Graph::clone(&scan.body) });
+        let body =
+            prune(&Graph { outputs: keep(&scan.body.outputs, used), ..Graph::clone(&scan.body) });
         let mut read = vec![false; body.inputs.len()];
         for node in &body.nodes {
             if let Op::Input(number, _) = node.op {
@@ -69,5 +70,9 @@ fn prune_loop(scan: &Scan, node: &Node, used: &mut [bool]) -> Node {
         sliced: count(&read[scan.carried..][..scan.sliced]),
         ..scan.clone()
     };
-    Node { op: Op::Scan(scan.into()), operands: keep(&node.operands, &read), types: keep(&node.types, used) }
+    Node {
+        op: Op::Scan(scan.into()),
+        operands: keep(&node.operands, &read),
+        types: keep(&node.types, used),
+    }
 }

@@ -1,6 +1,79 @@
-//! Plans.
+//! Plans: the kernels to run for a graph, and where their operands lie.
+//!
+//! A [`Plan`] holds for any lengths of the symbols. Binding it to lengths takes linear time, and
+//! gives a [`Bound`], which is a kernel like any other: loops and tiles nest by holding one.
+
+mod arena;
+
+mod bound;
+mod build;
+pub(crate) mod cache;
+mod kernels;
+mod layout;
+mod loops;
+mod sources;
+mod tiles;
+
+use std::sync::Arc;
+
+use bound::Bound;
+use layout::Layout;
+use tritonia_kernels::{FusedProgram, Level};
 
 use crate::Error;
+use crate::graph::{Op, Type};
+
+/// Instructions in the order in which they run.
+struct Plan {
+    level: Level,
+    inputs: Vec<Type>,
+    outputs: Vec<Type>,
+    slots: Vec<Slot>,
+    instructions: Vec<Instruction>,
+}
+
+/// A dense array in memory.
+struct Slot {
+    ty: Type,
+    home: Home,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Home {
+    Input(usize),
+    Output(usize),
+    Arena,
+}
+
+struct Instruction {
+    recipe: Recipe,
+    operands: Vec<Layout>,
+    /// Slots, which this instruction alone writes.
+    results: Vec<usize>,
+    /// The slots of the arena that nothing reads afterwards.
+    frees: Vec<usize>,
+}
+
+enum Recipe {
+    /// Writes a view out densely.
+    Copy,
+    Fused(Arc<FusedProgram>),
+    /// A loop or a tiled stage, with the plan of its body.
+    Nested(Op, Plan),
+    Primitive(Op),
+}
+
+impl Recipe {
+    /// Whether the kernel follows strides. Others need dense operands.
+    fn reads_views(&self) -> bool {
+        matches!(
+            self,
+            Self::Copy
+                | Self::Fused(_)
+                | Self::Primitive(Op::MatMul | Op::Concat(_) | Op::Unslice(..))
+        )
+    }
+}
 
 pub(crate) fn index_error(index: i64, length: usize) -> Error {
     Error::new(format_args!("index {index} is out of range for an axis of length {length}"))

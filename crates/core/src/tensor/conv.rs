@@ -150,7 +150,8 @@ impl Convolution {
     }
 
     fn widths(&self, axes: &[ConvAxis], length: fn(&ConvAxis) -> Dim) -> Vec<(Dim, Dim)> {
-        let spans: Vec<_> = axes.iter().map(|axis| (length(axis), span(axis), axis.stride)).collect();
+        let spans: Vec<_> =
+            axes.iter().map(|axis| (length(axis), span(axis), axis.stride)).collect();
         self.padding.widths(&spans)
     }
 
@@ -207,7 +208,10 @@ impl Tensor {
             let extra = options.output_padding.for_axes(axes.len(), "the output padding");
             for ((axis, (before, after)), extra) in axes.iter_mut().zip(widths).zip(extra) {
                 let allowed = extra < axis.stride.max(axis.dilation);
-                require!(allowed, "output padding {extra} must be less than the stride or dilation");
+                require!(
+                    allowed,
+                    "output padding {extra} must be less than the stride or dilation"
+                );
                 axis.output = axis.input.clone();
                 axis.input = match options.padding {
                     Padding::Same => &axis.output * axis.stride,

@@ -89,7 +89,8 @@ impl Tensor {
 
     fn true_positions(&self) -> Tensor {
         let mask = self.elements::<bool>().unwrap_or_else(|error| fail(error.within("the mask")));
-        let positions: Vec<i64> = (0..).zip(mask).filter(|(_, set)| **set).map(|(i, _)| i).collect();
+        let positions: Vec<i64> =
+            (0..).zip(mask).filter(|(_, set)| **set).map(|(i, _)| i).collect();
         Tensor::vector(&positions)
     }
 

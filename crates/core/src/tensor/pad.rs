@@ -48,7 +48,9 @@ impl Tensor {
     #[must_use]
     #[track_caller]
     pub fn pad(&self, axis: isize, widths: (impl Into<Dim>, impl Into<Dim>), mode: Pad) -> Tensor {
-        self.operation("pad", |x| x.padded(x.axis(axis), &[(widths.0.into(), widths.1.into())], &[mode]))
+        self.operation("pad", |x| {
+            x.padded(x.axis(axis), &[(widths.0.into(), widths.1.into())], &[mode])
+        })
     }
 
     /// Lengthens the last `widths.len()` axes, each by its `(before, after)` and in its own mode.
@@ -71,13 +73,16 @@ impl Tensor {
             return (0..widths.len()).fold(self.clone(), one_axis);
         }
         let mut margins = vec![Margin::none(); self.rank()];
-        for ((margin, (before, after)), mode) in margins[first..].iter_mut().zip(widths).zip(modes) {
-            *margin = Margin { before: before.clone(), after: after.clone(), boundary: mode.boundary() };
+        for ((margin, (before, after)), mode) in margins[first..].iter_mut().zip(widths).zip(modes)
+        {
+            *margin =
+                Margin { before: before.clone(), after: after.clone(), boundary: mode.boundary() };
         }
         let padded = apply(Op::Pad(margins.into()), &[self]);
         let Some(fill) = modes.first().and_then(|mode| mode.fill()) else { return padded };
         let along = self.ty.shape.iter().enumerate().skip(first);
-        let shape = along.map(|(axis, length)| if axis == first { length.clone() } else { 1.into() });
+        let shape =
+            along.map(|(axis, length)| if axis == first { length.clone() } else { 1.into() });
         Tensor::ones(shape, DType::Bool).padded(0, widths, &[Pad::ZERO]).select(padded, fill)
     }
 }

@@ -82,8 +82,11 @@ impl Window {
     fn pool(&self, x: &Tensor, op: fn(Arc<PoolSpec>) -> Op) -> Tensor {
         require!(x.rank() > 2, "needs [batch, channels, lengths..], not {:?}", x.ty.shape);
         let sizes = self.size.for_axes(x.rank() - 2, "the window");
-        let (x, axes) =
-            if self.adaptive { (x.clone(), self.stretched(x, &sizes)) } else { self.sliding(x, &sizes) };
+        let (x, axes) = if self.adaptive {
+            (x.clone(), self.stretched(x, &sizes))
+        } else {
+            self.sliding(x, &sizes)
+        };
         apply(op(Arc::new(PoolSpec { axes, count_padding: self.count_padding })), &[&x])
     }
 
@@ -104,14 +107,16 @@ impl Window {
         let dilations = self.dilation.for_axes(count, "the dilation");
         let modes = self.mode.for_axes(count, "the padding mode");
         let span = |i: usize| (Dim::from(sizes[i]) - 1) * dilations[i] + 1;
-        let spans: Vec<_> = (0..count).map(|i| (x.ty.shape[2 + i].clone(), span(i), strides[i])).collect();
+        let spans: Vec<_> =
+            (0..count).map(|i| (x.ty.shape[2 + i].clone(), span(i), strides[i])).collect();
         let mut as_data = self.padding.widths(&spans);
         let axes = (spans.iter().zip(&mut as_data).enumerate())
             .map(|(i, ((length, span, stride), widths))| {
                 let (before, after) = (widths.0.get(), widths.1.get());
                 let mut last_start = Dim::from(before) + after - span;
                 if self.ceil {
-                    last_start = (&last_start + stride - 1).min(Dim::from(before) - 1).max(last_start);
+                    last_start =
+                        (&last_start + stride - 1).min(Dim::from(before) - 1).max(last_start);
                 }
                 let output = (length + last_start) / stride + 1;
                 let (input, before, after) = if modes[i] == Pad::ZERO {
@@ -121,7 +126,11 @@ impl Window {
                     (length + &widths.0 + &widths.1, 0, 0)
                 };
                 let (taps, stride, dilation) = (sizes[i], *stride, dilations[i]);
-                PoolAxis { input, output, windows: Windows::Sliding { taps, stride, dilation, before, after } }
+                PoolAxis {
+                    input,
+                    output,
+                    windows: Windows::Sliding { taps, stride, dilation, before, after },
+                }
             })
             .collect();
         (x.padded(2, &as_data, &modes), axes)

@@ -78,7 +78,8 @@ impl Tensor {
         self = self.reshaped(self.ty.with_length(axis, length.into()).shape);
         while length > 1 {
             let half = length / 2;
-            let part = |start: usize, count: usize| self.spanned(axis, start.into(), count.into(), 1);
+            let part =
+                |start: usize, count: usize| self.spanned(axis, start.into(), count.into(), 1);
             let pairs = part(0, half) * part(half, half);
             self = Tensor::concat([&pairs, &part(2 * half, length % 2)], axis as isize);
             length -= half;
@@ -96,7 +97,9 @@ impl Tensor {
     #[must_use]
     #[track_caller]
     pub fn arg_max(&self, axis: isize) -> Tensor {
-        self.operation("arg_max", |x| apply(Op::ArgMax(x.axis(axis)), &[&x.counted()]).squeeze(axis))
+        self.operation("arg_max", |x| {
+            apply(Op::ArgMax(x.axis(axis)), &[&x.counted()]).squeeze(axis)
+        })
     }
 
     /// The running sums along an axis, each including its own element.

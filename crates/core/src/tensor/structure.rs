@@ -33,7 +33,8 @@ impl Tensor {
         let repeats = |from: &Dim, to: &Dim| from.current == 1 && (from.is(1) || to.current != 1);
         let ending = &shape[shape.len() - own.len()..];
         let mut pairs = own.iter().zip(ending);
-        if own.len() == shape.len() && pairs.all(|(a, b)| a == b || !repeats(a, b) && a.matches(b)) {
+        if own.len() == shape.len() && pairs.all(|(a, b)| a == b || !repeats(a, b) && a.matches(b))
+        {
             return self.clone();
         }
         let aligned = own.iter().zip(ending).map(|(from, to)| match repeats(from, to) {
@@ -85,7 +86,8 @@ impl Tensor {
             let (count, rest) = (x.ty.count(), Dim::product(&shape) * -1);
             let divides = rest.current > 0 && count.current % rest.current == 0;
             require!(divides, "cannot reshape {:?} to {shape:?}", x.ty.shape);
-            let same_axis = x.ty.shape.get(open).filter(|own| own.current * rest.current == count.current);
+            let same_axis =
+                x.ty.shape.get(open).filter(|own| own.current * rest.current == count.current);
             let mut shape = shape.clone();
             shape[open] = (count.exact_quotient(&rest))
                 .or(same_axis.filter(|_| open == 0).cloned())

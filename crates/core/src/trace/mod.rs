@@ -122,7 +122,11 @@ pub(crate) fn apply_all<'a>(
     let operands: SmallVec<[Value; 3]> = operands.into_iter().map(value_of).collect();
     let (op, operand_types, simplifying) = with_builder(|builder| {
         let types = operands.iter().map(|&operand| builder.graph.type_of(operand).clone());
-        (builder.without_foreign_dims(op), SmallVec::<[Type; 3]>::from_iter(types), builder.shares())
+        (
+            builder.without_foreign_dims(op),
+            SmallVec::<[Type; 3]>::from_iter(types),
+            builder.shares(),
+        )
     });
     let operand_types: SmallVec<[&Type; 3]> = operand_types.iter().collect();
     let types = infer(&op, &operand_types).unwrap_or_else(|error| fail(error));

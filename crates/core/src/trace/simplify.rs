@@ -13,7 +13,8 @@ pub(super) fn rewrite(node: &mut Node) -> Option<Tensor> {
         node.operands.sort();
     }
     if node.op.is_elementwise() {
-        return fold(node).or_else(|| algebra(node)).or_else(|| before_broadcast(node));
+        let rules = [fold, algebra, before_broadcast, before_transpose];
+        return rules.iter().find_map(|rule| rule(node));
     }
     if let Op::Size(length) = &node.op {
         return length.known().map(|value| constant(scalar::Scalar::I64(value), &node.types[0]));
@@ -63,8 +64,9 @@ fn algebra(node: &Node) -> Option<Tensor> {
         (Op::Binary(Binary::Add), &[a, b]) if is(a, 0.0) => same(b),
         (Op::Binary(Binary::Mul | Binary::Div), &[a, b]) if is(b, 1.0) => same(a),
         (Op::Binary(Binary::Mul), &[a, b]) if is(a, 1.0) => same(b),
-        (Op::Binary(Binary::Add), &[a, b]) => (negated(b).map(|b| tensor_of(a) - b))
-            .or_else(|| negated(a).map(|a| tensor_of(b) - a)),
+        (Op::Binary(Binary::Add), &[a, b]) => {
+            (negated(b).map(|b| tensor_of(a) - b)).or_else(|| negated(a).map(|a| tensor_of(b) - a))
+        }
         (Op::Binary(Binary::Sub), &[a, b]) => negated(b).map(|b| tensor_of(a) + b),
         (Op::Select, &[mask, a, b]) if a == b || is(mask, 1.0) => same(a),
         (Op::Select, &[mask, _, b]) if is(mask, 0.0) => same(b),
@@ -90,6 +92,15 @@ fn before_broadcast(node: &Node) -> Option<Tensor> {
         let operands: Vec<_> = small.iter().map(|operand| operand.expanded(&joint)).collect();
         apply_all(node.op.clone(), &operands)[0].expanded(full)
     })
+}
+
+/// Adds two values that are transposed alike before transposing them.
+fn before_transpose(node: &Node) -> Option<Tensor> {
+    let (Op::Binary(Binary::Add), &[a, b]) = (&node.op, node.operands.as_slice()) else {
+        return None;
+    };
+    let ((view, a), (other_view, b)) = (source(a)?, source(b)?);
+    (matches!(view, Op::Transpose(_)) && view == other_view).then(|| apply(view, &[&(a + b)]))
 }
 
 fn changes_nothing(node: &Node, operand: &Type) -> bool {

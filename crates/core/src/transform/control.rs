@@ -72,7 +72,10 @@ fn record_loop<S: Tensors, X: Tensors, Y: Tensors>(
     let item = items("scan", sequence)?;
     let outputs = step(&state, &item)?;
     let (first, sequence) = (leaves(first), leaves(sequence));
-    ensure!(leaves(&outputs.0).len() == first.len(), "scan: the state changes its number of tensors");
+    ensure!(
+        leaves(&outputs.0).len() == first.len(),
+        "scan: the state changes its number of tensors"
+    );
     let transform = Transform::Loop { carried: first.len(), sliced: sequence.len(), length };
     let runs = [leaves(&state), leaves(&item), first, sequence, leaves(&outputs)];
     Ok(with_leaves(outputs, record("scan", transform, &[&runs.concat()])?))

@@ -22,7 +22,10 @@ impl Resumable {
         Ok(Self::Closed(Arc::new(Function::record(Captures::Free, body)?)))
     }
 
-    pub(super) fn resume<T: Tensors>(&self, body: impl FnOnce(&[Tensor]) -> Result<T>) -> Result<T> {
+    pub(super) fn resume<T: Tensors>(
+        &self,
+        body: impl FnOnce(&[Tensor]) -> Result<T>,
+    ) -> Result<T> {
         compile(|| match self {
             Self::Open(values) => body(values),
             Self::Closed(closed) => body(&closed.0.call(&closed.1)?),

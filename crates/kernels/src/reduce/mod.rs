@@ -1,5 +1,6 @@
 //! Sums, extremes and running sums along axes.
 
+mod accumulate;
 mod passes;
 mod scan;
 
@@ -7,6 +8,7 @@ use bytemuck::{Pod, cast_slice, cast_slice_mut};
 use smallvec::SmallVec;
 
 use crate::{ElementType, Fault, Kernel, Level, Reduction, Team};
+pub use accumulate::accumulate;
 use passes::{FindPass, Pass, PassLoop, plain_pass};
 pub use scan::{arg_max, cumulative_sum};
 

@@ -1,0 +1,241 @@
+//! Gathers the operations that treat the rows of a batch alike into stages that run tile by tile.
+//!
+//! A tile goes through the whole stage (layers, derivatives, gradient) while it is in cache, and
+//! tiles are the unit of work for threads. Sums over rows, such as gradients, end a stage.
+
+use std::cmp::Reverse;
+use std::collections::BTreeMap;
+
+use super::schedule::{rounds, sources};
+use crate::Dim;
+use crate::dim::expr::{Expr, Symbol};
+use crate::graph::rows::{Fate, RowAxis, follow};
+use crate::graph::{Binary, ConvPart, Copier, Graph, Node, Op, Tiled, Type, Value};
+
+/// Enough for collocation, boundary and data points, or for vertices and edges.
+const MOST_BATCHES: usize = 4;
+/// A shorter stage gains nothing over kernels that share their own work.
+const FEWEST_OPERATIONS: usize = 3;
+/// Every tile reads all weights and sums their gradient, which pays only while they stay in cache.
+const LARGEST_WEIGHT_BYTES: i64 = 384 << 10;
+
+/// The same function, with [`Op::Tiled`] stages for each of its main batch lengths.
+pub(super) fn tile(graph: &Graph) -> Graph {
+    let mut votes = BTreeMap::<Symbol, usize>::new();
+    for length in graph.nodes.iter().filter_map(|node| node.types.first()?.shape.first()) {
+        if let Expr::Symbol(symbol) = length.expr {
+            *votes.entry(symbol).or_default() += 1;
+        }
+    }
+    let mut batches: Vec<_> =
+        votes.into_iter().filter(|&(_, votes)| votes > FEWEST_OPERATIONS).collect();
+    batches.sort_by_key(|&(_, votes)| Reverse(votes));
+    batches
+        .iter()
+        .take(MOST_BATCHES)
+        .fold(graph.clone(), |graph, &(rows, _)| Analysis::new(&graph, rows).rewrite())
+}
+
+#[derive(Clone, Debug, PartialEq)]
+enum Role {
+    /// Runs on whole arrays.
+    Outside,
+    /// A view of rows, made anew wherever it is used.
+    View(RowAxis),
+    /// Gives rows, along its first axis.
+    Rows,
+    /// Gives a sum over rows.
+    Sum,
+}
+
+struct Analysis<'a> {
+    graph: &'a Graph,
+    symbol: Symbol,
+    rows: Dim,
+    roles: Vec<Role>,
+}
+
+impl<'a> Analysis<'a> {
+    fn new(graph: &'a Graph, symbol: Symbol) -> Self {
+        let mut analysis = Self { graph, symbol, rows: Dim::symbol(symbol, 1), roles: Vec::new() };
+        for node in &graph.nodes {
+            analysis.roles.push(analysis.role(node).unwrap_or(Role::Outside));
+        }
+        analysis
+    }
+
+    /// The one axis of `ty` whose length is proportional to the rows, if the others are unrelated.
+    fn row_axis(&self, ty: &Type) -> Option<usize> {
+        let mut related =
+            ty.shape.iter().enumerate().filter(|(_, length)| length.expr.mentions(self.symbol));
+        let (axis, length) = related.next().filter(|_| related.next().is_none())?;
+        (!length.exact_quotient(&self.rows)?.expr.mentions(self.symbol)).then_some(axis)
+    }
+
+    fn is_large(&self, ty: &Type) -> bool {
+        (ty.count() * ty.dtype.size()).known().is_some_and(|bytes| bytes > LARGEST_WEIGHT_BYTES)
+    }
+
+    fn role(&self, node: &Node) -> Option<Role> {
+        let (mut fates, mut lengths, mut shared) = (Vec::new(), Vec::new(), Vec::new());
+        for (number, &operand) in node.operands.iter().enumerate() {
+            let ty = self.graph.type_of(operand);
+            if !ty.mentions(self.symbol) {
+                shared.push(number);
+                continue;
+            }
+            let at = match &self.roles[operand.node()] {
+                Role::View(at) => at.clone(),
+                _ => RowAxis::leading(self.row_axis(ty).filter(|&axis| axis == 0)?),
+            };
+            fates.push(follow(node, number, ty, &at, &self.rows));
+            lengths.push(&ty.shape[at.axis]);
+        }
+        let result = node.types.first()?;
+        if matches!(node.op, Op::Broadcast(_)) && fates.is_empty() {
+            return Some(Role::View(RowAxis::leading(self.row_axis(result)?)));
+        }
+        let alike = fates.windows(2).all(|pair| pair[0] == pair[1])
+            && lengths.windows(2).all(|pair| pair[0] == pair[1]);
+        if !alike
+            || self.attributes_mention_rows(&node.op)
+            || !shared.iter().all(|&number| self.can_share(node, number))
+        {
+            return None;
+        }
+        match fates.pop()? {
+            Fate::Kept(at) if self.row_axis(result)? != at.axis => None,
+            Fate::Kept(at) if node.op.is_view() => Some(Role::View(at)),
+            Fate::Kept(at) => (at == RowAxis::leading(0)).then_some(Role::Rows),
+            Fate::Summed => {
+                (!result.mentions(self.symbol) && !self.is_large(result)).then_some(Role::Sum)
+            }
+            Fate::Mixed => None,
+        }
+    }
+
+    fn attributes_mention_rows(&self, op: &Op) -> bool {
+        let mut found = false;
+        op.clone().visit_dims(&mut |length| found |= length.expr.mentions(self.symbol));
+        found && !matches!(op, Op::Broadcast(_) | Op::Reshape(_))
+    }
+
+    /// Whether every tile can take the whole of this operand.
+    fn can_share(&self, node: &Node, number: usize) -> bool {
+        let ty = self.graph.type_of(node.operands[number]);
+        match node.op {
+            Op::MatMul => {
+                number == 1
+                    && ty.rank() == 2
+                    && node.types[0].mentions(self.symbol)
+                    && !self.is_large(ty)
+            }
+            Op::Conv(ConvPart::Output | ConvPart::Input, _) => number == 1 && !self.is_large(ty),
+            Op::Gather(axis) if number == 0 => axis == 0,
+            Op::Gather(_) | Op::Scatter(..) => number == 1 && ty.rank() == 1,
+            _ => false,
+        }
+    }
+
+    fn is_view(&self, index: usize) -> bool {
+        matches!(self.roles[index], Role::View(_))
+    }
+
+    /// The nodes of each round: those outside, which run first, then those of its stage.
+    fn stages(&mut self) -> BTreeMap<(usize, bool), Vec<usize>> {
+        let graph = self.graph;
+        let sources = sources(graph, |index| self.is_view(index));
+        let drifts = |index: usize| {
+            self.roles[index] == Role::Rows && graph.nodes[index].op.is_elementwise()
+        };
+        let mut rounds = rounds(
+            graph,
+            |index| self.is_view(index),
+            drifts,
+            |operand, user| {
+                let source = sources[operand.node()];
+                let ends_stage = match self.roles[source] {
+                    Role::Rows => self.roles[user] == Role::Outside,
+                    ref role => *role == Role::Sum,
+                };
+                (source, usize::from(ends_stage))
+            },
+        );
+        let uses = graph.use_counts();
+        let mut stages = BTreeMap::<_, Vec<usize>>::new();
+        for (index, node) in graph.nodes.iter().enumerate() {
+            // Two sums over the same tiles are added tile by tile, so that only one leaves.
+            if let (Op::Binary(Binary::Add), &[a, b]) = (&node.op, node.operands.as_slice())
+                && [a, b]
+                    .iter()
+                    .all(|term| self.roles[term.node()] == Role::Sum && uses[term.node()] == 1)
+                && rounds[a.node()] == rounds[b.node()]
+            {
+                (self.roles[index], rounds[index]) = (Role::Sum, rounds[a.node()]);
+            }
+            if !self.is_view(index) {
+                stages
+                    .entry((rounds[index], self.roles[index] != Role::Outside))
+                    .or_default()
+                    .push(index);
+            }
+        }
+        stages
+    }
+
+    /// The values of each group that something beyond it reads, maybe through views.
+    fn exports(&self, groups: &[&Vec<usize>]) -> Vec<Vec<Value>> {
+        let graph = self.graph;
+        let mut group_of = vec![None; graph.nodes.len()];
+        for (number, group) in groups.iter().enumerate() {
+            group.iter().for_each(|&index| group_of[index] = Some(number));
+        }
+        let mut behind_view = Vec::<Option<Value>>::new();
+        let source = |behind_view: &[Option<Value>], value: Value| {
+            behind_view[value.node()].unwrap_or(value)
+        };
+        for (index, node) in graph.nodes.iter().enumerate() {
+            behind_view.push(self.is_view(index).then(|| source(&behind_view, node.operands[0])));
+        }
+        let users = graph.nodes.iter().zip(&group_of).filter(|(_, group)| group.is_some());
+        let reads =
+            users.flat_map(|(node, &group)| node.operands.iter().map(move |&value| (value, group)));
+        let mut exports = vec![Vec::new(); groups.len()];
+        for (value, reader) in reads.chain(graph.outputs.iter().map(|&output| (output, None))) {
+            let value = source(&behind_view, value);
+            if let Some(owner) = group_of[value.node()].filter(|&owner| Some(owner) != reader) {
+                exports[owner].push(value);
+            }
+        }
+        for values in &mut exports {
+            values.sort_unstable();
+            values.dedup();
+        }
+        exports
+    }
+
+    fn rewrite(mut self) -> Graph {
+        let (graph, stages) = (self.graph, self.stages());
+        let exports = self.exports(&stages.values().collect::<Vec<_>>());
+        let mut tiled = Copier::whole(graph, |value: Value| self.is_view(value.node()));
+        for ((&(_, is_stage), nodes), results) in stages.iter().zip(exports) {
+            if !is_stage || nodes.len() < FEWEST_OPERATIONS {
+                nodes.iter().for_each(|&index| tiled.copy(index));
+                continue;
+            }
+            let cheap = |value: Value| {
+                self.is_view(value.node())
+                    || graph.literal(value).is_some() && !graph.type_of(value).mentions(self.symbol)
+            };
+            let mut body = Copier::part(graph, cheap);
+            nodes.iter().for_each(|&index| body.copy(index));
+            let (body, operands) = body.finish(&results);
+            tiled.replace(
+                Op::Tiled(Tiled { body: body.into(), rows: self.symbol }.into()),
+                &operands,
+                &results,
+            );
+        }
+        super::prune(&tiled.finish(&graph.outputs).0)
+    }
+}

@@ -1,0 +1,103 @@
+//! A plan bound to lengths, ready to run.
+
+use std::ops::Range;
+
+use smallvec::SmallVec;
+use tritonia_kernels::{Disjoint, Fault, Kernel, Team};
+
+use super::{Home, Layout, Plan};
+
+/// The operands of one kernel, on the stack unless there are very many.
+pub(super) type Buffers<T> = SmallVec<[T; 48]>;
+
+struct Place {
+    home: Home,
+    bytes: Range<usize>,
+}
+
+struct Call {
+    kernel: Box<dyn Kernel>,
+    reads: SmallVec<[Place; 3]>,
+    writes: SmallVec<[Place; 1]>,
+}
+
+/// Kernels in order. Its scratch is the arena, followed by the kernels' own scratch.
+pub(super) struct Bound {
+    calls: Vec<Call>,
+    arena_bytes: usize,
+}
+
+impl Plan {
+    pub(super) fn bind(&self, sizes: &[usize]) -> Bound {
+        let placement = self.place(sizes);
+        let whole = |slot: usize| {
+            let (start, len) = placement.extents[slot];
+            Place { home: self.slots[slot].home, bytes: start..start + len }
+        };
+        let exact = |operand: &Layout| {
+            let (slot, len) = (whole(operand.slot), operand.ty.bytes_at(sizes));
+            let skipped = if len == 0 { 0 } else { operand.offset.at(sizes) as usize };
+            let start = slot.bytes.start + skipped * operand.ty.dtype.size();
+            Place { bytes: start..start + len, ..slot }
+        };
+        let calls = (self.instructions.iter())
+            .filter(|instruction| {
+                instruction.results.iter().any(|&slot| placement.extents[slot].1 > 0)
+            })
+            .map(|instruction| Call {
+                kernel: self.kernel(instruction, sizes),
+                reads: (instruction.operands.iter())
+                    .map(|operand| {
+                        if instruction.recipe.reads_views() {
+                            whole(operand.slot)
+                        } else {
+                            exact(operand)
+                        }
+                    })
+                    .collect(),
+                writes: instruction.results.iter().map(|&slot| whole(slot)).collect(),
+            });
+        Bound { calls: calls.collect(), arena_bytes: placement.arena_bytes }
+    }
+}
+
+impl Kernel for Bound {
+    fn scratch_bytes(&self, threads: usize) -> usize {
+        self.arena_bytes
+            + self.calls.iter().map(|call| call.kernel.scratch_bytes(threads)).max().unwrap_or(0)
+    }
+
+    fn run(
+        &self,
+        inputs: &[&[u8]],
+        outputs: &mut [&mut [u8]],
+        scratch: &mut [u8],
+        team: Team<'_>,
+    ) -> Result<(), Fault> {
+        let (arena, scratch) = scratch.split_at_mut(self.arena_bytes);
+        let arena = Disjoint::new(arena);
+        let outputs: Buffers<_> = outputs.iter_mut().map(|output| Disjoint::new(output)).collect();
+        let memory = |place: &Place| match place.home {
+            Home::Output(number) => &outputs[number],
+            _ => &arena,
+        };
+        let (mut reads, mut writes) = (Buffers::new(), Buffers::new());
+        for call in &self.calls {
+            reads.extend(call.reads.iter().map(|place| match place.home {
+                Home::Input(number) => &inputs[number][place.bytes.clone()],
+                // SAFETY: a slot is written by one call, before any reads it, and its space is not
+                // given to another until the last of those has returned.
+                _ => unsafe { memory(place).shared_part(place.bytes.clone()) },
+            }));
+            // SAFETY: a call's results are placed while its operands and each other are live, so
+            // they overlap none of them. The slices of earlier calls are gone.
+            writes.extend(
+                call.writes.iter().map(|place| unsafe { memory(place).part(place.bytes.clone()) }),
+            );
+            call.kernel.run(&reads, &mut writes, scratch, team)?;
+            reads.clear();
+            writes.clear();
+        }
+        Ok(())
+    }
+}
