@@ -1,49 +1,104 @@
-//! Elementary functions of vectors.
+//! Elementary functions of vectors, within the bounds of `docs/accuracy.md`.
+//!
+//! A lane's result never depends on the other lanes.
+
+mod erf;
+mod exp;
+mod fits;
+mod log;
+mod trig;
 
 use crate::simd::{Float, Vector};
+pub use erf::{erf, erfc};
+pub use exp::{exp, expm1, sigmoid, softplus, tanh_and_slope};
+pub use log::{log, log1p};
+pub use trig::sin_and_cos;
 
-/// Applies a function of `f64` to each lane.
+/// -1 or 1, except that zeros and NaN stay as they are.
 #[inline(always)]
-fn by_lane<V: Vector>(x: V, function: fn(f64) -> f64) -> V {
-    let mut lanes = [V::Element::ZERO; 16];
-    x.store(&mut lanes);
-    for lane in &mut lanes[..V::LANES] {
-        *lane = V::Element::from_f64(function(lane.to_f64()));
+pub fn sign<V: Vector>(x: V) -> V {
+    V::select(V::zero().less(x.abs()), with_sign_of(x, V::constant(1.0)), x)
+}
+
+#[inline(always)]
+fn with_sign_of<V: Vector>(x: V, magnitude: V) -> V {
+    magnitude.abs().or(x.and(V::constant(-0.0)))
+}
+
+/// `single` for `f32`, and `double` for `f64`.
+#[inline(always)]
+fn either<V: Vector>(single: f64, double: f64) -> V {
+    V::constant(if V::Element::BITS == 32 { single } else { double })
+}
+
+#[inline(always)]
+fn from_bits<V: Vector>(bits: u64) -> V {
+    V::splat(V::Element::from_low_bits(bits))
+}
+
+/// Adding this rounds a modest number to an integer, and leaves it in the sum's lowest bits.
+#[inline(always)]
+fn rounder<V: Vector>() -> V {
+    V::constant((3u64 << (V::Element::FRACTION_BITS - 1)) as f64)
+}
+
+/// The exponent field of 1.
+#[inline(always)]
+fn exponent_bias<V: Vector>() -> V {
+    either(127.0, 1023.0)
+}
+
+/// `ln 2` as a sum, whose first term is short enough that products with exponents are exact.
+#[inline(always)]
+fn ln_2<V: Vector>() -> [V; 2] {
+    [
+        either(2839.0 / 4096.0, 2977044472.0 / 4294967296.0),
+        either(3.1946184945309415e-5, -4.2009150726810846e-11),
+    ]
+}
+
+/// Horner's rule on the even and the odd powers apart, which halves the latency.
+#[inline(always)]
+fn polynomial<V: Vector, const SINGLE: usize, const DOUBLE: usize>(
+    x: V,
+    (single, double): &fits::Fit<SINGLE, DOUBLE>,
+) -> V {
+    macro_rules! horner {
+        ($coefficients:ident, $count:ident) => {{
+            let square = x * x;
+            let mut leading = V::constant($coefficients[0].into());
+            let mut trailing = V::constant($coefficients[1].into());
+            for index in 2..$count {
+                let coefficient = V::constant($coefficients[index].into());
+                (leading, trailing) = (trailing, leading.mul_add(square, coefficient));
+            }
+            leading.mul_add(x, trailing)
+        }};
     }
+    if V::Element::BITS == 32 { horner!(single, SINGLE) } else { horner!(double, DOUBLE) }
+}
+
+/// `result`, with `function` of `x` instead in the lanes of `rare`.
+#[inline(always)]
+fn patch<V: Vector>(result: V, rare: V::Mask, x: V, function: fn(f64) -> f64) -> V {
+    #[cold]
+    #[inline(never)]
+    fn by_lane<T: Float>(lanes: &mut [T; 16], chosen: u32, function: fn(f64) -> f64) {
+        for (_, lane) in lanes.iter_mut().enumerate().filter(|(at, _)| chosen >> at & 1 == 1) {
+            *lane = T::from_f64(function(lane.to_f64()));
+        }
+    }
+    if V::mask_bits(rare) == 0 {
+        return result;
+    }
+    let mut lanes = [V::Element::ZERO; 16];
+    V::select(rare, x, result).store(&mut lanes);
+    by_lane(&mut lanes, V::mask_bits(rare), function);
     V::load(&lanes)
 }
 
+/// `function` of each lane, for methods that need a fused multiply-add on a level without one.
 #[inline(always)]
-pub fn sign<V: Vector>(x: V) -> V {
-    V::select(V::zero().less(x.abs()), x.and(V::constant(-0.0)).or(V::constant(1.0)), x)
-}
-
-macro_rules! by_lane {
-    ($($name:ident: $function:expr;)*) => {$(
-        #[inline(always)]
-        pub fn $name<V: Vector>(x: V) -> V {
-            by_lane(x, $function)
-        }
-    )*};
-}
-
-by_lane! {
-    exp: libm::exp;
-    expm1: libm::expm1;
-    log: libm::log;
-    log1p: libm::log1p;
-    erf: libm::erf;
-    erfc: libm::erfc;
-    sigmoid: |x| libm::exp(x.min(0.0)) / (1.0 + libm::exp(-x.abs()));
-    softplus: |x| x.max(0.0) + libm::log1p(libm::exp(-x.abs()));
-}
-
-#[inline(always)]
-pub fn tanh_and_slope<V: Vector>(x: V) -> [V; 2] {
-    [by_lane(x, libm::tanh), by_lane(x, |x| libm::cosh(x).recip().powi(2))]
-}
-
-#[inline(always)]
-pub fn sin_and_cos<V: Vector>(x: V) -> [V; 2] {
-    [by_lane(x, libm::sin), by_lane(x, libm::cos)]
+fn every_lane<V: Vector>(x: V, function: fn(f64) -> f64) -> V {
+    patch(x, V::mask_first(V::LANES), x, function)
 }

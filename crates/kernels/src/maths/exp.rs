@@ -1,0 +1,87 @@
+//! The exponential and the functions made of it.
+
+use std::f64::consts::LOG2_E;
+
+use super::{either, exponent_bias, fits, ln_2, log, polynomial, rounder, with_sign_of};
+use crate::simd::Vector;
+
+/// `[s, p]` such that `exp(x) 2^shift = s (1 + p)`, where `s` is a power of two and `|p| < 0.42`.
+/// The caller sees to it that `s` is a normal number.
+#[inline(always)]
+fn exp_parts<V: Vector>(x: V, shift: V) -> [V; 2] {
+    let rounder = rounder::<V>() + exponent_bias() + shift;
+    let rounded = x.mul_add(V::constant(LOG2_E), rounder);
+    let exponent = rounded - rounder;
+    let [high, low] = ln_2::<V>();
+    let r = exponent.mul_add(low.neg(), exponent.mul_add(high.neg(), x));
+    [rounded.shift_to_exponent(), (r * r).mul_add(polynomial(r, &fits::EXP), r)]
+}
+
+/// Keeps `s` normal where the result is subnormal.
+const SHIFT_UP: f64 = 64.0;
+const UNDO_SHIFT_UP: f64 = 1.0 / (1u128 << SHIFT_UP as u32) as f64;
+
+/// `exp(x)`, reckoned at `2^shift` times its size and then multiplied by `undo`.
+#[inline(always)]
+fn shifted_exp<V: Vector>(x: V, shift: V, undo: V) -> V {
+    let vanishing = either::<V>(-104.0, -746.0);
+    let [s, p] = exp_parts(vanishing.greater_or(x), shift);
+    // A product that underflows is slow, so a result that must be zero is made with a zero.
+    s.mul_add(p, s) * V::select(x.less(vanishing), V::zero(), undo)
+}
+
+/// Just enough of `x` to overflow.
+#[inline(always)]
+fn up_to_overflow<V: Vector>(x: V) -> V {
+    either::<V>(89.0, 710.0).less_or(x)
+}
+
+#[inline(always)]
+pub(super) fn exp_of_negative<V: Vector>(x: V) -> V {
+    shifted_exp(x, V::constant(SHIFT_UP), V::constant(UNDO_SHIFT_UP))
+}
+
+#[inline(always)]
+pub fn exp<V: Vector>(x: V) -> V {
+    let negative = x.less(V::zero());
+    let shift = V::select(negative, V::constant(SHIFT_UP), V::constant(-1.0));
+    let undo = V::select(negative, V::constant(UNDO_SHIFT_UP), V::constant(2.0));
+    shifted_exp(up_to_overflow(x), shift, undo)
+}
+
+#[inline(always)]
+pub fn expm1<V: Vector>(x: V) -> V {
+    let [s, p] = exp_parts(V::constant(-40.0).greater_or(up_to_overflow(x)), V::constant(-1.0));
+    let half = s.mul_add(p, s - V::constant(0.5));
+    // Halving would lose a subnormal's last bit.
+    V::select(x.abs().less(V::constant(1e-20)), x, half + half)
+}
+
+/// `tanh(x)` and its slope, from one exponential and one division.
+#[inline(always)]
+pub fn tanh_and_slope<V: Vector>(x: V) -> [V; 2] {
+    let magnitude = x.abs();
+    let clamped = either::<V>(43.0, 353.0).less_or(magnitude);
+    let [s, p] = exp_parts(clamped * V::constant(-2.0), V::zero());
+    let (decay, decay_minus_one) = (s.mul_add(p, s), s.mul_add(p, s - V::constant(1.0)));
+    let quotient = V::constant(1.0) / (decay + V::constant(1.0));
+    let mut slope = decay * V::constant(4.0) * (quotient * quotient);
+    // Beyond the clamp, `tanh` is 1 but the slope has yet to fall through the subnormals.
+    let far = clamped.less(magnitude);
+    if V::mask_bits(far) != 0 {
+        let sech = exp_of_negative(magnitude.neg()) * V::constant(2.0);
+        slope = V::select(far, sech * sech, slope);
+    }
+    [with_sign_of(x, decay_minus_one * quotient), slope]
+}
+
+#[inline(always)]
+pub fn sigmoid<V: Vector>(x: V) -> V {
+    let (decay, one) = (exp_of_negative(x.abs().neg()), V::constant(1.0));
+    V::select(x.less(V::zero()), decay, one) / (one + decay)
+}
+
+#[inline(always)]
+pub fn softplus<V: Vector>(x: V) -> V {
+    x.greater_or(V::zero()) + log::ordinary_log1p(exp_of_negative(x.abs().neg()))
+}

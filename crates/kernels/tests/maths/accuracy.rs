@@ -1,0 +1,177 @@
+//! The bounds of `docs/accuracy.md`.
+
+use std::f64::consts::FRAC_PI_2;
+use std::sync::Arc;
+
+use tritonia_kernels::ElementType::{F32, F64};
+use tritonia_kernels::{
+    Binary, ElementType, FusedProgram, Level, Scalar, Step, Unary, View, fused,
+};
+
+use crate::reference::{self, from_f64, to_f64};
+use crate::support::{Random, assert_same, run};
+
+/// The most units in the last place by which each function may differ from the reference.
+const BOUNDS: [(Unary, f64); 23] = [
+    (Unary::Neg, 0.0),
+    (Unary::Abs, 0.0),
+    (Unary::Sign, 0.0),
+    (Unary::Floor, 0.0),
+    (Unary::Ceil, 0.0),
+    (Unary::Round, 0.0),
+    (Unary::Sqrt, 0.5),
+    (Unary::Exp, 2.0),
+    (Unary::Log, 2.0),
+    (Unary::Log1p, 2.0),
+    (Unary::Sin, 2.0),
+    (Unary::Cos, 2.0),
+    (Unary::Tan, 2.0),
+    (Unary::Atan, 2.0),
+    (Unary::Sinh, 2.0),
+    (Unary::Cosh, 2.0),
+    (Unary::Erf, 2.0),
+    (Unary::Expm1, 3.0),
+    (Unary::Sigmoid, 3.0),
+    (Unary::Softplus, 3.0),
+    (Unary::Tanh, 4.0),
+    (Unary::Erfc, 6.0),
+    (Unary::SechSquared, 7.0),
+];
+
+/// The step from 1 to the next number, the smallest normal number, and the largest.
+fn limits(element: ElementType) -> [f64; 3] {
+    match element {
+        F32 => [f32::EPSILON, f32::MIN_POSITIVE, f32::MAX].map(f64::from),
+        _ => [f64::EPSILON, f64::MIN_POSITIVE, f64::MAX],
+    }
+}
+
+fn special_values(element: ElementType) -> Vec<f64> {
+    let [epsilon, normal, largest] = limits(element);
+    let positive = [0.0, epsilon * normal, normal, 0.5, 1.0, 1.5, largest, f64::INFINITY, f64::NAN];
+    positive.into_iter().flat_map(|x| [x, -x]).collect()
+}
+
+/// Special values, random bit patterns, ranges up to overflow, and the neighbours of zeros.
+fn arguments(element: ElementType) -> Vec<Scalar> {
+    let random = &mut Random::new(4);
+    let mut arguments = special_values(element);
+    for turns in 0..20_000 {
+        let bits = random.bits();
+        let signed = (bits as i64) as f64 / i64::MAX as f64;
+        let pattern = match element {
+            F32 => f32::from_bits(bits as u32).into(),
+            _ => f64::from_bits(bits),
+        };
+        let tiny = signed * 0.5f64.powi(turns % 60);
+        let multiple = f64::from(turns) * FRAC_PI_2;
+        arguments.extend([pattern, tiny, 1.0 + tiny, tiny - 1.0, multiple, multiple * 30_001.0]);
+        arguments.extend([1.0, 3.0, 10.0, 30.0, 110.0, 760.0, 4e4].map(|range| signed * range));
+    }
+    arguments.into_iter().map(|x| from_f64(element, x)).collect()
+}
+
+/// The error in units in the last place. Zeros, infinities and NaN have to be exactly right.
+fn error(actual: Scalar, expected: f64) -> f64 {
+    let (element, actual) = (actual.element_type(), to_f64(actual));
+    let rounded = to_f64(from_f64(element, expected));
+    if expected == 0.0 || !rounded.is_finite() || !actual.is_finite() {
+        let same = actual.to_bits() == rounded.to_bits() || (actual.is_nan() && rounded.is_nan());
+        return if same { 0.0 } else { f64::INFINITY };
+    }
+    let [epsilon, normal, _] = limits(element);
+    let power_of_two = f64::from_bits(expected.to_bits() & f64::INFINITY.to_bits());
+    (actual - expected).abs() / (power_of_two.max(normal) * epsilon)
+}
+
+/// The results of `steps`, whose operands are positions among the inputs.
+fn apply(level: Level, steps: &[Step], inputs: &[Vec<Scalar>]) -> Vec<Vec<Scalar>> {
+    let (element, len) = (inputs[0][0].element_type(), inputs[0].len());
+    let all: Vec<_> = (0..inputs.len()).map(Step::Input).chain(steps.iter().copied()).collect();
+    let outputs: Vec<_> = (inputs.len()..all.len()).collect();
+    let program = Arc::new(FusedProgram::new(level, &vec![element; inputs.len()], &all, &outputs));
+    let kernel = fused(&program, &[len], &vec![View::dense(&[len]); inputs.len()]);
+    run(&*kernel, inputs, &vec![element; steps.len()], len)
+}
+
+#[test]
+fn functions_keep_their_bounds() {
+    let mut failures = Vec::new();
+    for element in [F32, F64] {
+        let inputs = [arguments(element)];
+        for (unary, bound) in BOUNDS {
+            let expected: Vec<_> =
+                inputs[0].iter().map(|&x| reference::function(unary, to_f64(x))).collect();
+            for level in Level::available() {
+                let actual = apply(level, &[Step::Unary(unary, 0)], &inputs).remove(0);
+                let errors = actual.iter().zip(&expected).map(|(&y, &exact)| error(y, exact));
+                let (worst, x) = errors.zip(&inputs[0]).max_by(|a, b| a.0.total_cmp(&b.0)).unwrap();
+                let report = format!("{unary:?} at {}: {worst:.2} ULP at {x:?}", level.name());
+                println!("{report}");
+                failures.extend((worst > bound).then_some(report));
+            }
+        }
+    }
+    assert!(failures.is_empty(), "{failures:#?}");
+}
+
+#[test]
+fn functions_computed_together_match_those_computed_alone() {
+    for (element, level) in [F32, F64].into_iter().flat_map(with_each_level) {
+        let inputs = [arguments(element)[..5000].to_vec()];
+        let steps = [Unary::Tanh, Unary::SechSquared, Unary::Sin, Unary::Cos]
+            .map(|unary| Step::Unary(unary, 0));
+        for (step, together) in steps.iter().zip(apply(level, &steps, &inputs)) {
+            assert_same(&together, &apply(level, &[*step], &inputs)[0], level.name());
+        }
+    }
+}
+
+#[test]
+fn binary_operations_get_special_values_right() {
+    use Binary::{Add, Atan2, Div, Max, Min, Mul, Pow, Sub};
+    for (element, level) in [F32, F64].into_iter().flat_map(with_each_level) {
+        let values: Vec<_> =
+            special_values(element).iter().map(|&x| from_f64(element, x)).collect();
+        let (a, b) = values.iter().flat_map(|&a| values.iter().map(move |&b| (a, b))).unzip();
+        let inputs: [Vec<Scalar>; 2] = [a, b];
+        for binary in [Add, Sub, Mul, Div, Max, Min, Pow, Atan2] {
+            let bound = if matches!(binary, Pow | Atan2) { 2.0 } else { 0.0 };
+            let actual = apply(level, &[Step::Binary(binary, 0, 1)], &inputs).remove(0);
+            for ((&a, &b), actual) in inputs[0].iter().zip(&inputs[1]).zip(actual) {
+                let expected = to_f64(reference::binary(binary, a, b));
+                assert!(error(actual, expected) <= bound, "{binary:?}({a:?}, {b:?}) = {actual:?}");
+            }
+        }
+    }
+}
+
+fn with_each_level(element: ElementType) -> impl Iterator<Item = (ElementType, Level)> {
+    Level::available().into_iter().map(move |level| (element, level))
+}
+
+#[test]
+#[cfg(all(unix, target_arch = "x86_64"))]
+fn finite_results_raise_no_floating_point_exception() {
+    unsafe extern "C" {
+        safe fn feclearexcept(flags: i32) -> i32;
+        safe fn fetestexcept(flags: i32) -> i32;
+    }
+    const INVALID_ZERO_DIVIDE_OR_OVERFLOW: i32 = 0x01 | 0x04 | 0x08;
+    for (element, level) in [F32, F64].into_iter().flat_map(with_each_level) {
+        let mut arguments = vec![0.3, -0.7, 4.0, -30.0, 80.0, -200.0, 700.0, -1e4, 1e30, -1e30];
+        arguments.extend(special_values(element).into_iter().filter(|x| x.is_finite()));
+        let steps = BOUNDS.map(|(unary, _)| Step::Unary(unary, 0));
+        for step in steps.into_iter().chain([Step::Binary(Binary::Div, 0, 0)]) {
+            for x in arguments.iter().map(|&x| from_f64(element, x)) {
+                // Seventeen elements leave a ragged vector at every level.
+                let inputs = [vec![x; 17]];
+                feclearexcept(INVALID_ZERO_DIVIDE_OR_OVERFLOW);
+                let results = apply(level, &[step], &inputs);
+                let raised = fetestexcept(INVALID_ZERO_DIVIDE_OR_OVERFLOW);
+                let finite = to_f64(results[0][0]).is_finite();
+                assert!(!finite || raised == 0, "{step:?} of {x:?} raised {raised} at {level:?}");
+            }
+        }
+    }
+}
