@@ -160,12 +160,12 @@ fn adam(steps: &mut Steps) {
     steps.output(Step::Binary(Sub, 0, change));
 }
 
+/// The factors of dropout, from counters.
 fn dropout(steps: &mut Steps) {
     let key = steps.push(Step::Constant(Scalar::I64(7)));
-    let counter = steps.push(Step::Cast(I64, 1));
-    let bits = steps.binary(RandomBits, key, counter);
+    let bits = steps.binary(RandomBits, key, 0);
     let keep = steps.push(Step::Compare(Comparison::Less, bits, key));
-    let (kept, zero) = (steps.scale(2.0, 0), steps.constant(0.0));
+    let [kept, zero] = [2.0, 0.0].map(|factor| steps.push(Step::Constant(Scalar::F32(factor))));
     steps.output(Step::Select(keep, kept, zero));
 }
 
@@ -188,7 +188,6 @@ fn run_all(bench: Bench) {
     bench.fused("tangents", &[128, 50], &[dense, row, dense, dense, dense], &tanh_with_tangents);
     bench.fused("100 steps", &[128, 50], &[dense; 8], &sums_of_products);
     bench.fused("adam", &[235_000], &[&[1], &[1], &[1], &[1], &[0]], &adam);
-    bench.fused("dropout", &[128, 50], &[dense; 2], &dropout);
 
     let sums: [(&[usize], &[usize]); 6] = [
         (&[128, 50], &[0]),
@@ -212,5 +211,6 @@ fn run_all(bench: Bench) {
 fn main() {
     for level in Level::available().into_iter().rev() {
         [F32, F64].into_iter().for_each(|element| run_all(Bench { level, element }));
+        Bench { level, element: I64 }.fused("dropout", &[6400], &[&[1]], &dropout);
     }
 }

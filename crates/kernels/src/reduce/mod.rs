@@ -62,10 +62,15 @@ fn plan(shape: &[usize], axes: &[usize], lanes: usize) -> Passes {
             let reduced = (0..groups.len()).filter(|&at| groups[at].1);
             let Some(at) = reduced.max_by_key(|&at| groups[at].0) else { break };
             let (outer, inner) = (size(&groups[..at]), size(&groups[at + 1..]));
-            let accumulators = if inner == 1 { 4 * lanes } else { 2 };
-            let (length, chunk) = (groups[at].0, RUN * accumulators);
-            groups[at].0 = length.div_ceil(chunk);
-            passes.push(Pass { outer, length, inner, chunk, chunks: groups[at].0 });
+            // Narrow rows are taken several at a time, as one that fills the vectors.
+            let narrow = (2..2 * lanes).contains(&inner) && groups[at].0 >= RUN * lanes / 2;
+            let side_by_side =
+                if narrow { lanes.min(1 << groups[at].0.trailing_zeros()) } else { 1 };
+            let (length, inner) = (groups[at].0 / side_by_side, inner * side_by_side);
+            let chunk = RUN * if inner == 1 { 4 * lanes } else { 2 };
+            let chunks = length.div_ceil(chunk);
+            groups[at].0 = chunks * side_by_side;
+            passes.push(Pass { outer, length, inner, chunk, chunks });
         }
     }
     if passes.is_empty() {

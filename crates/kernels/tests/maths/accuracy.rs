@@ -108,7 +108,9 @@ fn functions_keep_their_bounds() {
                 let (worst, x) = errors.zip(&inputs[0]).max_by(|a, b| a.0.total_cmp(&b.0)).unwrap();
                 let report = format!("{unary:?} at {}: {worst:.2} ULP at {x:?}", level.name());
                 println!("{report}");
-                failures.extend((worst > bound).then_some(report));
+                // A reference in `f64` has been rounded too.
+                let slack = if element == F64 && bound > 0.5 { 1.0 } else { 0.0 };
+                failures.extend((worst > bound + slack).then_some(report));
             }
         }
     }
