@@ -60,16 +60,17 @@ pub fn expm1<V: Vector>(x: V) -> V {
 /// `tanh(x)` and its slope, from one exponential and one division.
 #[inline(always)]
 pub fn tanh_and_slope<V: Vector>(x: V) -> [V; 2] {
-    let magnitude = x.abs();
-    let clamped = either::<V>(43.0, 353.0).less_or(magnitude);
-    let [s, p] = exp_parts(clamped * V::constant(-2.0), V::zero());
+    let negative = x.abs().neg();
+    let clamped = either::<V>(-43.0, -353.0).greater_or(negative);
+    // A product by 2 could be moved ahead of the clamp by the compiler, and overflow there.
+    let [s, p] = exp_parts(clamped + clamped, V::zero());
     let (decay, decay_minus_one) = (s.mul_add(p, s), s.mul_add(p, s - V::constant(1.0)));
     let quotient = V::constant(1.0) / (decay + V::constant(1.0));
     let mut slope = decay * V::constant(4.0) * (quotient * quotient);
     // Beyond the clamp, `tanh` is 1 but the slope has yet to fall through the subnormals.
-    let far = clamped.less(magnitude);
+    let far = negative.less(clamped);
     if V::mask_bits(far) != 0 {
-        let sech = exp_of_negative(magnitude.neg()) * V::constant(2.0);
+        let sech = exp_of_negative(negative) * V::constant(2.0);
         slope = V::select(far, sech * sech, slope);
     }
     [with_sign_of(x, decay_minus_one * quotient), slope]

@@ -160,6 +160,7 @@ fn finite_results_raise_no_floating_point_exception() {
         safe fn fetestexcept(flags: i32) -> i32;
     }
     const INVALID_ZERO_DIVIDE_OR_OVERFLOW: i32 = 0x01 | 0x04 | 0x08;
+    let mut failures = Vec::new();
     for (element, level) in [F32, F64].into_iter().flat_map(with_each_level) {
         let mut arguments = vec![0.3, -0.7, 4.0, -30.0, 80.0, -200.0, 700.0, -1e4, 1e30, -1e30];
         arguments.extend(special_values(element).into_iter().filter(|x| x.is_finite()));
@@ -171,9 +172,11 @@ fn finite_results_raise_no_floating_point_exception() {
                 feclearexcept(INVALID_ZERO_DIVIDE_OR_OVERFLOW);
                 let results = apply(level, &[step], &inputs);
                 let raised = fetestexcept(INVALID_ZERO_DIVIDE_OR_OVERFLOW);
-                let finite = to_f64(results[0][0]).is_finite();
-                assert!(!finite || raised == 0, "{step:?} of {x:?} raised {raised} at {level:?}");
+                if raised != 0 && to_f64(results[0][0]).is_finite() {
+                    failures.push(format!("{step:?} of {x:?} raised {raised} at {level:?}"));
+                }
             }
         }
     }
+    assert!(failures.is_empty(), "{failures:#?}");
 }
