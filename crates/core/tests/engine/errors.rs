@@ -1,0 +1,94 @@
+//! Mistakes are named, with their place.
+
+use tritonia_core::{
+    Convolution, DType, Result, Tensor, Window, checked, compile, grad, jvp, scan, vmap,
+};
+
+use crate::support::{assert_fails, assert_is, counting, vector};
+
+fn attempt(operation: impl FnOnce() -> Tensor) -> Result<Tensor> {
+    checked(|| Ok(operation()))
+}
+
+#[test]
+fn wrong_shapes_and_types_name_the_operation_and_its_operands() {
+    let (x, grid) = (counting(&[2, 3]), counting(&[1, 2, 4]));
+    assert_fails(attempt(|| &x + counting(&[4])), &["`+`", "[2, 3]", "[4]"]);
+    assert_fails(attempt(|| &x * x.cast(DType::F32)), &["`*`", "f64", "f32", "cast"]);
+    assert_fails(attempt(|| x.matmul(&x)), &["matmul", "[2, 3] by [2, 3]"]);
+    assert_fails(attempt(|| x.reshape([4, -1])), &["reshape", "[2, 3]", "[4, -1]"]);
+    assert_fails(attempt(|| x.softmax(2)), &["softmax", "no axis 2"]);
+    assert_fails(attempt(|| x.squeeze(0)), &["squeeze", "length 1"]);
+    assert_fails(attempt(|| x.slice(1, 2..5)), &["slice", "length 3"]);
+    assert_fails(attempt(|| x.cast(DType::I64).exp()), &["exp", "i64"]);
+    assert_fails(attempt(|| x.cast(DType::I64) * 0.5), &["0.5", "i64"]);
+    assert_fails(
+        attempt(|| grid.conv(&counting(&[1, 3, 2]), &Convolution::new())),
+        &["conv", "[1, 2, 4]", "[1, 3, 2]"],
+    );
+    assert_fails(
+        attempt(|| grid.conv(&counting(&[1, 2, 5]), &Convolution::new())),
+        &["spans 5", "length 4"],
+    );
+    assert_fails(
+        attempt(|| grid.max_pool(&Window::new([2, 2]))),
+        &["max_pool", "2 entries for 1 axes"],
+    );
+    assert_fails(attempt(|| grid.avg_pool(&Window::new(2).stride(0))), &["stride"]);
+    assert_fails(attempt(|| Tensor::zeros([1usize << 40, 1 << 40], DType::F32)), &["2^48"]);
+    assert_fails(Tensor::new(&[1.0; 5], [2, 3]), &["5 values", "[2, 3]"]);
+    assert_fails(x.to_vec::<f32>(), &["f64[2, 3]", "f32"]);
+}
+
+#[test]
+fn an_error_inside_a_transform_points_at_the_callers_line() {
+    let (error, line) = (grad(&counting(&[2, 3]), |x| Ok(x.matmul(x).sum())).unwrap_err(), line!());
+    assert!(format!("{error:?}").contains(&format!("{}:{line}", file!())), "{error:?}");
+}
+
+#[test]
+#[should_panic(expected = "shapes [2] and [3] do not broadcast")]
+fn an_eager_mistake_panics_with_its_message() {
+    let _ = counting(&[2]) + counting(&[3]);
+}
+
+#[test]
+fn an_index_out_of_range_is_an_error_also_within_tiles() {
+    let mut indices = vec![0i64; 50_000];
+    (indices[30_000], indices[45_000]) = (7, -1);
+    let (table, indices) = (counting(&[3, 8]), Tensor::vector(&indices));
+    assert_fails(
+        compile(|| Ok(table.take(0, &indices).sin().cos().sum())),
+        &["index 7", "length 3"],
+    );
+    assert_fails(attempt(|| Tensor::vector(&[-1i64]).one_hot(3)), &["index -1"]);
+}
+
+#[test]
+fn traced_values_cannot_be_read_or_escape() {
+    let x = vector(&[1.0, 2.0]);
+    assert_fails(grad(&x, |x| Ok(x.sum() * x.sum().item()?)), &["traced"]);
+    let mut kept = None;
+    grad(&x, |x| Ok(kept.insert(x * 2).sum())).unwrap();
+    assert_fails(attempt(|| kept.unwrap() + 1), &["escaped"]);
+    let leak = || {
+        let mut kept = None;
+        vmap(&x, |item| Ok(kept.insert(item * 2).clone()))?;
+        Ok(kept)
+    };
+    assert_fails(compile(leak), &["escaped", "vmap"]);
+    assert_is(&(&x + 1), &[2], &[2.0, 3.0]);
+}
+
+#[test]
+fn transforms_check_their_arguments() {
+    let x = counting(&[2, 3]);
+    assert_fails(grad(&x, |x| Ok(x.clone())), &["one floating-point number", "[2, 3]"]);
+    assert_fails(
+        grad(&x.cast(DType::I64), |x| Ok(x.cast(DType::F64).sum())),
+        &["cannot differentiate by i64"],
+    );
+    assert_fails(jvp(&x, &counting(&[3]), |x| Ok(x.sum())), &["jvp", "direction", "[3]"]);
+    assert_fails(vmap(&[x.clone(), counting(&[3])], |x| Ok(x.clone())), &["vmap", "length 2"]);
+    assert_fails(scan(&x, &x, |state, _| Ok((state.sum(), ()))), &["scan", "next state"]);
+}

@@ -1,0 +1,11 @@
+//! The engine, checked against finite differences, closed forms and the plain interpreter.
+
+mod catalogue;
+mod compiler;
+mod derivatives;
+mod errors;
+mod operations;
+mod properties;
+mod scale;
+mod support;
+mod windows;

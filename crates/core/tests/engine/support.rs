@@ -1,0 +1,55 @@
+//! What the tests share.
+
+use tritonia_core::{DType, Result, Rng, Tensor};
+
+pub fn values(tensor: &Tensor) -> Vec<f64> {
+    tensor.cast(DType::F64).to_vec().unwrap()
+}
+
+pub fn vector(values: &[f64]) -> Tensor {
+    Tensor::vector(values)
+}
+
+pub fn number(value: f64) -> Tensor {
+    Tensor::scalar(value, DType::F64)
+}
+
+pub fn normal(rng: &mut Rng, shape: &[usize]) -> Tensor {
+    rng.normal(shape, DType::F64)
+}
+
+/// The numbers from 1 on, in this shape.
+pub fn counting(shape: &[usize]) -> Tensor {
+    (Tensor::arange(shape.iter().product::<usize>(), DType::F64) + 1).reshape(shape)
+}
+
+/// Compares within `tolerance` times the largest expected size, or times 1 if that is more.
+#[track_caller]
+pub fn assert_values(found: &Tensor, expected: &[f64], tolerance: f64, what: &str) {
+    let found = values(found);
+    assert_eq!(found.len(), expected.len(), "{what}: {found:?} is not {expected:?}");
+    let scale = expected.iter().filter(|v| v.is_finite()).fold(1.0f64, |most, v| most.max(v.abs()));
+    for (at, (a, b)) in found.iter().zip(expected).enumerate() {
+        let close = a == b || (a.is_nan() && b.is_nan()) || (a - b).abs() <= tolerance * scale;
+        assert!(close, "{what}: element {at} is {a}, not {b}");
+    }
+}
+
+#[track_caller]
+pub fn assert_close(found: &Tensor, expected: &Tensor, tolerance: f64, what: &str) {
+    assert_eq!((found.dtype(), found.shape()), (expected.dtype(), expected.shape()), "{what}");
+    assert_values(found, &values(expected), tolerance, what);
+}
+
+#[track_caller]
+pub fn assert_is(found: &Tensor, shape: &[usize], expected: &[f64]) {
+    assert_eq!(found.shape(), shape);
+    assert_values(found, expected, 1e-14, "the result");
+}
+
+#[track_caller]
+pub fn assert_fails<T>(result: Result<T>, parts: &[&str]) {
+    let Err(error) = result else { panic!("no error, where one should say {parts:?}") };
+    let message = error.to_string();
+    assert!(parts.iter().all(|part| message.contains(part)), "`{message}` lacks one of {parts:?}");
+}
