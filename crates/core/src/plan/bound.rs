@@ -5,7 +5,7 @@ use std::ops::Range;
 use smallvec::SmallVec;
 use tritonia_kernels::{Disjoint, Fault, Kernel, Team};
 
-use super::{Home, Layout, Plan};
+use super::{Home, Layout, Plan, profile};
 
 /// The operands of one kernel, on the stack unless there are very many.
 pub(super) type Buffers<T> = SmallVec<[T; 48]>;
@@ -45,7 +45,9 @@ impl Plan {
                 instruction.results.iter().any(|&slot| placement.extents[slot].1 > 0)
             })
             .map(|instruction| Call {
-                kernel: self.kernel(instruction, sizes),
+                kernel: profile::timed(self, instruction, sizes, || {
+                    self.kernel(instruction, sizes)
+                }),
                 reads: (instruction.operands.iter())
                     .map(|operand| {
                         if instruction.recipe.reads_views() {

@@ -1,7 +1,5 @@
 //! From an optimised graph to a plan.
 
-use std::sync::Arc;
-
 use rustc_hash::{FxHashMap, FxHashSet};
 use tritonia_kernels::{FusedProgram, Level};
 
@@ -97,12 +95,8 @@ impl Builder<'_> {
                     .iter()
                     .map(|&value| self.graph.type_of(value).dtype.element_type());
                 let types: Vec<_> = types.collect();
-                Recipe::Fused(Arc::new(FusedProgram::new(
-                    level,
-                    &types,
-                    &fused.steps,
-                    &fused.outputs,
-                )))
+                let program = FusedProgram::new(level, &types, &fused.steps, &fused.outputs);
+                Recipe::Fused { program: program.into(), steps: fused.steps.len() }
             }
             Op::Scan(scan) => Recipe::Nested(node.op.clone(), Plan::new(&scan.body, level)),
             Op::Tiled(tiled) => Recipe::Nested(node.op.clone(), Plan::new(&tiled.body, level)),

@@ -7,7 +7,7 @@ use std::sync::{Arc, LazyLock, Mutex, MutexGuard, PoisonError};
 use rustc_hash::FxHashMap;
 use tritonia_kernels::{Fault, Kernel, Level};
 
-use super::{Bound, Plan, index_error};
+use super::{Bound, Plan, index_error, profile};
 use crate::buffer::Buffer;
 use crate::graph::Graph;
 use crate::passes::optimise;
@@ -120,6 +120,9 @@ pub(crate) fn run(
 
 impl Compiled {
     fn bound(&self, sizes: &[usize]) -> Arc<Bound> {
+        if profile::is_active() {
+            return Arc::new(self.plan.bind(sizes));
+        }
         let mut bindings = lock(&self.bindings);
         let position =
             bindings.iter().position(|(bound_to, _)| bound_to == sizes).unwrap_or_else(|| {

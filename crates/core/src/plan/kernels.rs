@@ -23,7 +23,7 @@ impl Plan {
         };
         match &instruction.recipe {
             Recipe::Copy => call.side_by_side(None),
-            Recipe::Fused(program) => {
+            Recipe::Fused { program, .. } => {
                 let views: SmallVec<[View; 8]> =
                     (0..operands.len()).map(|i| call.view(i)).collect();
                 kernels::fused(program, &call.result, &views)

@@ -11,6 +11,7 @@ pub(crate) mod cache;
 mod kernels;
 mod layout;
 mod loops;
+pub(crate) mod profile;
 mod sources;
 mod tiles;
 
@@ -57,7 +58,10 @@ struct Instruction {
 enum Recipe {
     /// Writes a view out densely.
     Copy,
-    Fused(Arc<FusedProgram>),
+    Fused {
+        program: Arc<FusedProgram>,
+        steps: usize,
+    },
     /// A loop or a tiled stage, with the plan of its body.
     Nested(Op, Plan),
     Primitive(Op),
@@ -69,7 +73,7 @@ impl Recipe {
         matches!(
             self,
             Self::Copy
-                | Self::Fused(_)
+                | Self::Fused { .. }
                 | Self::Primitive(Op::MatMul | Op::Concat(_) | Op::Unslice(..))
         )
     }

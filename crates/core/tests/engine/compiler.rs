@@ -223,3 +223,16 @@ fn keyed_draws_depend_on_the_sample_not_on_its_batch() -> Result<()> {
     assert_ne!(values(&draws.slice(0, ..3)), values(&Rng::new(2).normal([3], DType::F64)));
     Ok(())
 }
+
+#[test]
+fn a_step_is_tiled_and_fused_as_its_profile_shows() -> Result<()> {
+    let mut rng = Rng::new(6);
+    let (x, weight) = (normal(&mut rng, &[20_000, 8]), with_fixed_shape(normal(&mut rng, &[8, 8])));
+    let loss = |weight: &Tensor| Ok(((x.matmul(weight) + 1).tanh() * 2).sin().sum());
+    let table = tritonia_core::profile(|| value_and_grad(&weight, loss).map(drop))?.to_string();
+    let count = |kernel: &str| table.lines().filter(|line| line.contains(kernel)).count();
+    assert_eq!(count("tiles of 20000 rows"), 1, "{table}");
+    // Once for whole tiles, and maybe once more for a shorter last one.
+    assert!(count("matmul") <= 4 && count("matmul") == 2 * count("fused"), "{table}");
+    Ok(())
+}
