@@ -147,6 +147,7 @@ impl Tensor {
             Some(power) if power.fract() == 0.0 && power.abs() <= LARGEST_UNROLLED_POWER => {
                 self.operation("pow", |x| x.whole_power(power as i32))
             }
+            Some(0.5) => self.sqrt(),
             _ => {
                 let exponent = exponent.beside(self.dtype());
                 broadcasting("pow", Op::Binary(Binary::Pow), [self, &exponent])
