@@ -2,7 +2,7 @@
 
 pub use tritonia_core::{
     Axes, Convolution, DType, Derivatives, Dim, Element, Error, Operand, Pad, Padding, PerAxis,
-    Pullback, Result, Rng, Tensor, Tensors, Window, checked, checkpoint, compile, custom_jvp,
-    derivatives, grad, gradients, hessian, jacobian, jvp, laplacian, repeat, scan, threads,
-    value_and_grad, vjp, vmap, with_threads,
+    Profile, Pullback, Result, Rng, Tensor, Tensors, Window, checked, checkpoint, compile,
+    custom_jvp, derivatives, grad, gradients, hessian, jacobian, jvp, laplacian, profile, repeat,
+    scan, threads, value_and_grad, vjp, vmap, with_threads,
 };

@@ -10,7 +10,10 @@ fn report(name: &str, depths: [usize; 3], layer: fn(Tensor) -> Tensor) -> Result
         let start = Instant::now();
         grad(&x, |x| Ok((0..depth).fold(x.clone(), |h, _| layer(h)).sum()))?;
         let seconds = start.elapsed().as_secs_f64();
-        println!("{name:>8} {depth:>7}: {seconds:7.3} s, {:5.1} us each", 1e6 * seconds / depth as f64);
+        println!(
+            "{name:>8} {depth:>7}: {seconds:7.3} s, {:5.1} us each",
+            1e6 * seconds / depth as f64
+        );
     }
     Ok(())
 }
