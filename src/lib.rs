@@ -1,5 +1,10 @@
 //! Neural networks for the physical sciences.
 
+// Lets `#[derive(Module)]` name this crate from inside it.
+extern crate self as tritonia;
+
+pub mod nn;
+
 pub use tritonia_core::{
     Axes, Convolution, DType, Derivatives, Dim, Element, Error, Operand, Pad, Padding, PerAxis,
     Profile, Pullback, Result, Rng, Tensor, Tensors, Window, checked, checkpoint, compile,

@@ -1,0 +1,105 @@
+//! The tensors that a model owns.
+
+use std::fmt;
+use std::sync::atomic::{AtomicU64, Ordering};
+
+use tritonia_core::internal::with_fixed_shape;
+
+use crate::Tensor;
+
+/// What changes a [`Param`].
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Role {
+    /// An optimiser, by its gradient.
+    Trainable,
+    /// Its layer, through [`Context::update`](super::Context::update), as with running statistics.
+    Buffer,
+    /// Nothing. A frozen parameter has this role too.
+    Constant,
+}
+
+/// Tells a parameter from all others, its clones included.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) struct Identity(u64);
+
+impl Identity {
+    fn fresh() -> Self {
+        static NEXT: AtomicU64 = AtomicU64::new(0);
+        Self(NEXT.fetch_add(1, Ordering::Relaxed))
+    }
+}
+
+/// A tensor that belongs to a model and is saved with it.
+///
+/// A clone starts equal and then trains on its own. To share weights, call one layer twice.
+pub struct Param {
+    value: Tensor,
+    role: Role,
+    frozen: bool,
+    pub(super) identity: Identity,
+}
+
+impl Param {
+    /// A trainable parameter.
+    pub fn new(value: Tensor) -> Self {
+        Self::with_role(value, Role::Trainable)
+    }
+
+    /// State that its layer updates, such as a running mean.
+    pub fn buffer(value: Tensor) -> Self {
+        Self::with_role(value, Role::Buffer)
+    }
+
+    /// A value that training leaves alone.
+    pub fn constant(value: Tensor) -> Self {
+        Self::with_role(value, Role::Constant)
+    }
+
+    pub(crate) fn with_role(value: Tensor, role: Role) -> Self {
+        Self { value: with_fixed_shape(value), role, frozen: false, identity: Identity::fresh() }
+    }
+
+    /// The tensor.
+    pub fn value(&self) -> &Tensor {
+        &self.value
+    }
+
+    /// Replaces the tensor with any other. [`Module::set_parameter`](super::Module::set_parameter)
+    /// also checks the shape.
+    pub fn set(&mut self, value: Tensor) {
+        self.value = with_fixed_shape(value);
+    }
+
+    /// What changes this parameter.
+    pub fn role(&self) -> Role {
+        if self.frozen { Role::Constant } else { self.role }
+    }
+
+    /// Whether its role is [`Role::Trainable`].
+    pub fn is_trainable(&self) -> bool {
+        self.role() == Role::Trainable
+    }
+
+    /// Makes a trainable parameter constant, or undoes that. Other roles stay as they are.
+    pub fn set_frozen(&mut self, frozen: bool) {
+        self.frozen = frozen && self.role == Role::Trainable;
+    }
+
+    /// The number of elements.
+    pub(super) fn count(&self) -> usize {
+        self.value.shape().iter().product()
+    }
+}
+
+impl Clone for Param {
+    fn clone(&self) -> Self {
+        Self { value: self.value.clone(), identity: Identity::fresh(), ..*self }
+    }
+}
+
+impl fmt::Debug for Param {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{:?} {}{:?}", self.role(), self.value.dtype(), self.value.shape())
+    }
+}
