@@ -3,13 +3,14 @@
 
 pub use tritonia_kernels::{Level, Scalar};
 
+use crate::buffer::Buffer;
 use crate::dim::expr::Expr;
 pub use crate::function::{Function, Length};
 use crate::graph::Op;
 pub use crate::settings::{interpreted, with_level};
 use crate::tensor::Content;
 pub use crate::trace::{is_tracing, untraced};
-use crate::{DType, Dim, Element, Result, Tensor, compile, ensure, trace};
+use crate::{DType, Dim, Element, Result, Tensor, bail, compile, ensure, trace};
 
 /// The same tensor, whose lengths recordings take as constants. The compiler chooses better for
 /// weights that it knows the size of.
@@ -39,6 +40,20 @@ pub fn from_bytes(dtype: DType, shape: &[usize], bytes: &[u8]) -> Result<Tensor>
     );
     ensure!(dtype != DType::Bool || bytes.iter().all(|&byte| byte <= 1), "a bool must be 0 or 1");
     Tensor::from_bytes(dtype, shape, bytes)
+}
+
+/// A tensor whose bytes `fill` writes in place, which spares a large array its second copy.
+/// `fill` must write every byte, and only 0 or 1 for a bool.
+pub fn filled(
+    dtype: DType,
+    shape: &[usize],
+    fill: impl FnOnce(&mut [u8]) -> Result<()>,
+) -> Result<Tensor> {
+    let size = shape.iter().try_fold(dtype.size(), |size, &length| size.checked_mul(length));
+    let Some(size) = size else { bail!("not enough memory for the shape {shape:?}") };
+    let mut buffer = Buffer::new(size)?;
+    fill(buffer.bytes_mut())?;
+    Ok(Tensor::from_buffer(dtype, shape, buffer.into()))
 }
 
 /// The value of a length in the call being recorded. Unlike [`Dim::get`] it leaves the length

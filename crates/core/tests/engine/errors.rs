@@ -92,3 +92,16 @@ fn transforms_check_their_arguments() {
     assert_fails(vmap(&[x.clone(), counting(&[3])], |x| Ok(x.clone())), &["vmap", "length 2"]);
     assert_fails(scan(&x, &x, |state, _| Ok((state.sum(), ()))), &["scan", "next state"]);
 }
+
+#[test]
+fn a_tensor_filled_in_place_checks_its_size_first() -> Result<()> {
+    let ones = |shape: &[usize]| {
+        tritonia_core::internal::filled(DType::Bool, shape, |bytes| {
+            bytes.fill(1);
+            Ok(())
+        })
+    };
+    assert_eq!(ones(&[1, 2])?.to_vec::<bool>()?, [true, true]);
+    assert_fails(ones(&[usize::MAX, 2]), &["not enough memory"]);
+    Ok(())
+}
