@@ -3,6 +3,9 @@
 // Lets `#[derive(Module)]` name this crate from inside it.
 extern crate self as tritonia;
 
+pub mod data;
+mod files;
+pub mod formats;
 pub mod nn;
 
 pub use tritonia_core::{

@@ -1,0 +1,158 @@
+//! Telling data formats apart, and handing a file to its reader.
+
+use std::borrow::Cow;
+use std::path::Path;
+
+use tritonia_core::{bail, ensure, internal};
+
+use super::text::number;
+use super::{Grid, ReadOptions, Table, chgcar, cube, idx, npy, npz, xyz};
+use crate::{Result, Tensor, files};
+
+/// Enough for the lines that tell the text formats apart.
+const BYTES_TO_RECOGNISE: usize = 8 << 10;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Format {
+    Npy,
+    Npz,
+    Idx,
+    Table,
+    Xyz,
+    Chgcar,
+    Cube,
+}
+
+/// The contents of a data file.
+pub(crate) struct DataFile<'a> {
+    pub(super) path: &'a Path,
+    pub(super) bytes: Vec<u8>,
+    pub(super) format: Format,
+}
+
+impl<'a> DataFile<'a> {
+    pub(crate) fn read(path: &'a Path) -> Result<Self> {
+        let bytes = files::read(path)?;
+        let format = files::at(path, || recognise(&plain_name(path).0, &bytes))?;
+        Ok(Self { path, bytes, format })
+    }
+
+    pub(super) fn text(&self) -> Cow<'_, str> {
+        files::text(&self.bytes)
+    }
+
+    pub(crate) fn is_grid(&self) -> bool {
+        matches!(self.format, Format::Chgcar | Format::Cube)
+    }
+
+    pub(crate) fn grid(&self) -> Result<Grid> {
+        files::at(self.path, || self.parse_grid())
+    }
+
+    pub(super) fn parse_grid(&self) -> Result<Grid> {
+        match self.format {
+            Format::Chgcar => chgcar::parse(&self.text()),
+            Format::Cube => cube::parse(&self.text()),
+            _ => bail!("this is neither a CHGCAR nor a cube file"),
+        }
+    }
+
+    pub(crate) fn array(self, options: &ReadOptions) -> Result<Tensor> {
+        let (name, dtype) = (options.array.as_deref(), options.dtype);
+        if let Some(name) = name {
+            let has_names = matches!(self.format, Format::Npz | Format::Xyz);
+            let path = self.path.display();
+            ensure!(
+                has_names,
+                "{path}: only .npz and XYZ files have named arrays such as `{name}`"
+            );
+        }
+        if self.format == Format::Table {
+            let text = self.text().into_owned();
+            drop(self.bytes);
+            return Table::parse(self.path, text, options)?.numbers(options.columns.clone());
+        }
+        files::at(self.path, || {
+            let values = match self.format {
+                Format::Npy => npy::read(&self.bytes, dtype)?,
+                Format::Npz => npz::Archive::open(&self.bytes)?.array(name, dtype)?,
+                Format::Idx => {
+                    let (layout, start) = idx::header(&self.bytes)?;
+                    layout.decode(&self.bytes, start, dtype)?
+                }
+                Format::Xyz => xyz::array(&xyz::parse(&self.text())?, name)?,
+                _ => without_single_grid_axis(self.parse_grid()?.values)?,
+            };
+            options.convert(options.pick_columns(values)?)
+        })
+    }
+}
+
+fn without_single_grid_axis(values: Tensor) -> Result<Tensor> {
+    match &values.shape()[..] {
+        [1, shape @ ..] => internal::from_bytes(values.dtype(), shape, internal::bytes(&values)?),
+        _ => Ok(values),
+    }
+}
+
+/// A file's name in lower case without `.gz`, and whether it had that ending.
+pub(super) fn plain_name(path: &Path) -> (String, bool) {
+    let name = path.file_name().unwrap_or_default().to_string_lossy().to_lowercase();
+    name.strip_suffix(".gz").map_or((name.clone(), false), |plain| (plain.to_owned(), true))
+}
+
+/// The contents decide where they can. The name is what lets a damaged file get its own format's error.
+fn recognise(name: &str, bytes: &[u8]) -> Result<Format> {
+    ensure!(!bytes.is_empty(), "the file is empty");
+    let extension = name.rsplit_once('.').map_or("", |(_, extension)| extension);
+    let start = files::text(&bytes[..bytes.len().min(BYTES_TO_RECOGNISE)]);
+    Ok(match (bytes, extension) {
+        _ if bytes.starts_with(npy::MAGIC) => Format::Npy,
+        ([b'P', b'K', 3, 4, ..] | [b'P', b'K', 5, 6, ..], _) | (_, "npz") => Format::Npz,
+        (_, "npy") => Format::Npy,
+        ([0, 0, ..], _) => Format::Idx,
+        (_, "xyz" | "extxyz") => Format::Xyz,
+        (_, "cube" | "cub") => Format::Cube,
+        (_, "csv" | "tsv") => Format::Table,
+        _ => match text_format(&start) {
+            Some(format) => format,
+            None if name.contains("chgcar") && !matches!(extension, "txt" | "dat") => {
+                Format::Chgcar
+            }
+            None if start.contains('\0') => {
+                bail!("byte 0: not an .npy, .npz or IDX file, nor text such as a table or XYZ")
+            }
+            None => Format::Table,
+        },
+    })
+}
+
+fn text_format(start: &str) -> Option<Format> {
+    let lines: Vec<&str> = start.lines().take(9).map(str::trim).collect();
+    let numbers = |line: usize| {
+        let words = lines.get(line).into_iter().flat_map(|line| line.split_whitespace());
+        words.map_while(number).count()
+    };
+    let is_mode = |line: &&str| line.starts_with(['D', 'd', 'C', 'c', 'K', 'k']);
+    let is_atom = |line: &str| {
+        let words: Vec<_> = line.split_whitespace().map(number).collect();
+        matches!(words[..], [None, Some(_), Some(_), Some(_), ..])
+    };
+    if lines.len() < 3 {
+        None
+    } else if lines[0].parse::<usize>().is_ok()
+        && (lines[1].to_lowercase().contains("properties=")
+            || is_atom(lines[2]) && !is_atom(lines[1]))
+    {
+        Some(Format::Xyz)
+    } else if numbers(1) > 0
+        && [2, 3, 4].map(numbers) == [3; 3]
+        && lines.iter().skip(6).any(is_mode)
+    {
+        Some(Format::Chgcar)
+    } else if numbers(0) != 4 && numbers(2) >= 4 && [3, 4, 5, 6].map(numbers) == [4, 4, 4, 5] {
+        Some(Format::Cube)
+    } else {
+        None
+    }
+}

@@ -1,0 +1,196 @@
+//! What a data file holds, for people and as JSON.
+
+use std::collections::BTreeSet;
+use std::fmt;
+use std::path::Path;
+
+use serde_json::{Value, json};
+use tritonia_core::internal;
+
+use super::binary::Layout;
+use super::data_file::{DataFile, Format};
+use super::text::printable;
+use super::{Frame, Grid, ReadOptions, Table, grid, idx, npy, npz, xyz};
+use crate::{DType, Result, files};
+
+type Facts = Vec<(&'static str, Value)>;
+
+/// Facts about a data file. `Display` gives one on each line.
+#[derive(Clone, Debug)]
+pub struct Description {
+    facts: Facts,
+}
+
+/// Reads a whole data file, and describes it. Of `options`, only those for a table's layout matter.
+pub fn describe_data(path: impl AsRef<Path>, options: &ReadOptions) -> Result<Description> {
+    let path = path.as_ref();
+    let file = DataFile::read(path)?;
+    let bytes = &file.bytes;
+    let mut facts = vec![("format", json!(format!("{:?}", file.format).to_lowercase()))];
+    facts.extend(match file.format {
+        Format::Table => {
+            let parsed = Table::parse(path, file.text().into_owned(), options)?;
+            files::at(path, || table(&parsed))?
+        }
+        Format::Npy => files::at(path, || array(bytes, npy::header(bytes)?))?,
+        Format::Idx => files::at(path, || array(bytes, idx::header(bytes)?))?,
+        Format::Npz => files::at(path, || archive(bytes))?,
+        Format::Xyz => frames(&files::at(path, || xyz::parse(&file.text()))?),
+        Format::Chgcar | Format::Cube => volumetric(&file.grid()?)?,
+    });
+    Ok(Description { facts })
+}
+
+impl Description {
+    /// One JSON object, whose `format` says which other keys it has.
+    pub fn to_json(&self) -> String {
+        format!("{:#}", object(self.facts.clone()))
+    }
+}
+
+impl fmt::Display for Description {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        for (name, value) in &self.facts {
+            match value.as_array().filter(|items| items.iter().any(Value::is_object)) {
+                None => writeln!(f, "{name}: {}", plain(value))?,
+                Some(items) => {
+                    writeln!(f, "{name}:")?;
+                    items.iter().try_for_each(|item| writeln!(f, "  {}", plain(item)))?;
+                }
+            }
+        }
+        Ok(())
+    }
+}
+
+fn plain(value: &Value) -> String {
+    match value {
+        Value::String(text) => printable(text),
+        Value::Array(items) => {
+            format!("[{}]", items.iter().map(plain).collect::<Vec<_>>().join(", "))
+        }
+        Value::Object(facts) => {
+            let others = facts.iter().filter(|(key, _)| *key != "name");
+            let others: Vec<_> =
+                others.map(|(key, value)| format!("{key} {}", plain(value))).collect();
+            format!("{}: {}", facts.get("name").map(plain).unwrap_or_default(), others.join(", "))
+        }
+        other => other.to_string(),
+    }
+}
+
+fn object(facts: Facts) -> Value {
+    facts.into_iter().collect()
+}
+
+/// The range and mean of the finite values, and how many others there are.
+fn statistics(values: impl Iterator<Item = f64>) -> Facts {
+    let (mut min, mut max, mut sum) = (f64::INFINITY, f64::NEG_INFINITY, 0.0);
+    let (mut finite, mut others) = (0usize, 0usize);
+    for value in values {
+        if value.is_finite() {
+            (min, max, sum, finite) = (min.min(value), max.max(value), sum + value, finite + 1);
+        } else {
+            others += 1;
+        }
+    }
+    let mut facts = Vec::new();
+    if finite > 0 {
+        facts =
+            vec![("min", json!(min)), ("max", json!(max)), ("mean", json!(sum / finite as f64))];
+    }
+    facts.extend((others > 0).then(|| ("not_finite", json!(others))));
+    facts
+}
+
+fn array(file: &[u8], (layout, start): (Layout, usize)) -> Result<Facts> {
+    layout.check_size(start, file.len())?;
+    let order = if layout.fortran_order { "Fortran" } else { "C" };
+    let mut facts = vec![
+        ("dtype", json!(layout.encoding.to_string())),
+        ("shape", json!(layout.shape)),
+        ("order", json!(order)),
+    ];
+    // A block at a time, since bytes take eight times the room as f64.
+    let size = layout.encoding.size();
+    let mut outcome = Ok(());
+    let blocks = file[start..].chunks(size << 16).map_while(|block| {
+        let part = Layout { shape: vec![block.len() / size], ..layout.clone() };
+        let values = part.decode(block, 0, Some(DType::F64)).and_then(|values| values.to_vec());
+        values.map_err(|error| outcome = Err(error)).ok()
+    });
+    facts.extend(statistics(blocks.flatten()));
+    outcome.map(|()| facts)
+}
+
+fn archive(file: &[u8]) -> Result<Facts> {
+    let mut archive = npz::Archive::open(file)?;
+    let mut arrays = Vec::new();
+    for name in archive.names() {
+        let member = archive.member(&name)?;
+        let facts = npy::header(&member).and_then(|header| array(&member, header));
+        arrays.push(named(&name, facts));
+    }
+    Ok(vec![("arrays", json!(arrays))])
+}
+
+/// One part of a file. If it cannot be read, the others still can.
+fn named(name: &str, facts: Result<Facts>) -> Value {
+    let mut facts = facts.unwrap_or_else(|error| vec![("unreadable", json!(error.to_string()))]);
+    facts.push(("name", json!(name)));
+    object(facts)
+}
+
+fn table(table: &Table) -> Result<Facts> {
+    let rows = table.row_count()?;
+    let positions = table.data_columns();
+    let all = table.values(&positions, DType::F64);
+    let column = |(nth, &position): (usize, &usize)| {
+        let facts = match &all {
+            Ok(all) => Ok(statistics(all.iter().skip(nth).step_by(positions.len()).copied())),
+            Err(_) => table.values(&[position], DType::F64).map(|v| statistics(v.into_iter())),
+        };
+        let name = table.names().get(position).cloned();
+        named(&name.unwrap_or_else(|| (position + 1).to_string()), facts)
+    };
+    let columns: Vec<_> = positions.iter().enumerate().map(column).collect();
+    let shape = [rows, columns.len()];
+    Ok(vec![("rows", json!(rows)), ("shape", json!(shape)), ("columns", json!(columns))])
+}
+
+fn distinct<'a>(names: impl Iterator<Item = &'a str>) -> Value {
+    json!(names.collect::<BTreeSet<_>>())
+}
+
+fn frames(frames: &[Frame]) -> Facts {
+    let sizes = || frames.iter().map(Frame::len);
+    let periodic = frames.iter().filter(|frame| frame.periodic().contains(&true));
+    vec![
+        ("frames", json!(frames.len())),
+        ("atoms", json!(sizes().sum::<usize>())),
+        ("fewest_atoms", json!(sizes().min())),
+        ("most_atoms", json!(sizes().max())),
+        ("periodic_frames", json!(periodic.count())),
+        ("species", distinct(frames.iter().flat_map(Frame::species).map(String::as_str))),
+        ("columns", distinct(frames.iter().flat_map(Frame::columns))),
+        ("keys", distinct(frames.iter().flat_map(Frame::keys))),
+    ]
+}
+
+fn volumetric(grid: &Grid) -> Result<Facts> {
+    let shape = grid.values().shape();
+    let facts = vec![
+        ("grids", json!(shape[0])),
+        ("shape", json!(shape[usize::from(shape[0] == 1)..])),
+        ("spacing", json!(grid.steps().map(grid::length))),
+        ("cell", json!(grid.atoms().cell())),
+        ("volume", json!(grid.volume())),
+        ("atoms", json!(grid.atoms().len())),
+        ("species", distinct(grid.atoms().species().iter().map(String::as_str))),
+    ];
+    let values = internal::elements::<f64>(grid.values())?;
+    let grids = values.chunks(values.len() / shape[0]).enumerate().map(|(position, values)| {
+        named(&format!("grid {}", position + 1), Ok(statistics(values.iter().copied())))
+    });
+    Ok([facts, vec![("values", grids.collect())]].concat())
+}

@@ -1,0 +1,195 @@
+//! XYZ and extended XYZ: for each frame a count of atoms, a line of keys, then a line for each atom.
+
+mod comment;
+
+use std::path::Path;
+
+use tritonia_core::{bail, ensure, internal};
+
+use super::binary::Number;
+use super::frame::{Property, find, logical, missing};
+use super::text::{Scanner, excerpt, number};
+use super::{Frame, elements};
+use crate::{DType, Result, Tensor, files};
+
+const PLAIN_PROPERTIES: &str = "species:S:1:pos:R:3";
+
+/// The frames of an XYZ or extended XYZ file, which may be gzipped.
+///
+/// ```no_run
+/// for frame in tritonia::formats::read_xyz("ethanol.xyz")? {
+///     let (energy, forces) = (frame.number("energy")?, frame.column("forces")?);
+///     assert_eq!(forces.shape(), [frame.len(), 3]);
+///     println!("{:?} has the energy {energy}", frame.species());
+/// }
+/// # Ok::<(), tritonia::Error>(())
+/// ```
+pub fn read_xyz(path: impl AsRef<Path>) -> Result<Vec<Frame>> {
+    let bytes = files::read(path.as_ref())?;
+    files::at(path.as_ref(), || parse(&files::text(&bytes)))
+}
+
+pub(super) fn parse(text: &str) -> Result<Vec<Frame>> {
+    let mut scanner = Scanner::new(text);
+    let mut frames = Vec::new();
+    while frames.is_empty() || scanner.skip_blanks() {
+        frames.push(frame(&mut scanner).map_err(|error| within_frame(error, frames.len()))?);
+    }
+    Ok(frames)
+}
+
+fn within_frame(error: crate::Error, position: usize) -> crate::Error {
+    error.within(format_args!("frame {}", position + 1))
+}
+
+fn frame(scanner: &mut Scanner) -> Result<Frame> {
+    let what = "the number of atoms";
+    let line = scanner.filled_line(what)?;
+    let atoms = line.trim().parse().map_err(|_| scanner.unexpected(what, line))?;
+    let line = scanner.line("the comment line")?;
+    let mut frame = without_atoms(line).map_err(|error| scanner.error(error))?;
+    let (positions, species) = (position_column(&frame), species_column(&frame));
+    let positions = positions.map_err(|error| scanner.error(error))?;
+    for (_, column) in &mut frame.columns {
+        let count = scanner.room_for(&[atoms, column.width], "values")?;
+        match column.dtype {
+            Some(_) => column.numbers.reserve(count),
+            None => column.words.reserve(count),
+        }
+    }
+
+    let is_extended = frame.text("Properties").is_some();
+    for atom in 1..=atoms {
+        let line = scanner.filled_line(format_args!("atom {atom} of {atoms}"))?;
+        read_atom(line, &mut frame.columns, is_extended).map_err(|error| scanner.error(error))?;
+    }
+    frame.positions = frame.columns[positions].1.numbers.as_chunks().0.to_vec();
+    let symbol = |word: &String| {
+        word.parse::<u8>().map_or_else(|_| word.clone(), |z| elements::symbol(z.into()))
+    };
+    frame.species = match species.map(|column| &frame.columns[column].1) {
+        Some(Property { dtype: None, words, .. }) => words.iter().map(symbol).collect(),
+        Some(column) => column.numbers.iter().copied().map(elements::symbol).collect(),
+        None => vec![elements::symbol(0.0); atoms],
+    };
+    Ok(frame)
+}
+
+/// The frame as far as its comment line tells.
+fn without_atoms(line: &str) -> Result<Frame> {
+    let mut frame = Frame { keys: comment::keys(line)?, ..Frame::default() };
+    frame.columns = comment::columns(frame.text("Properties").unwrap_or(PLAIN_PROPERTIES))?;
+    if frame.text("Lattice").is_some() {
+        let numbers = frame.numbers("Lattice")?;
+        let (&[a, b, c], []) = numbers.as_chunks() else {
+            bail!("Lattice needs 9 numbers, not {}", numbers.len())
+        };
+        (frame.cell, frame.periodic) = (Some([a, b, c]), [true; 3]);
+    }
+    if frame.text("pbc").is_some() {
+        frame.periodic = match frame.numbers("pbc")?[..] {
+            [all] => [all != 0.0; 3],
+            [a, b, c] => [a, b, c].map(|flag| flag != 0.0),
+            ref other => bail!("pbc needs 3 values, not {}", other.len()),
+        };
+    }
+    Ok(frame)
+}
+
+/// The column among those that `fit` which has one of these names, or else the only one.
+fn known_column(
+    frame: &Frame,
+    names: &[&str],
+    fits: impl Fn(&str, &Property) -> bool,
+) -> Option<usize> {
+    let fitting = || frame.columns.iter().enumerate().filter(|(_, (name, c))| fits(name, c));
+    let named = |wanted: &&str| fitting().find(|(_, (name, _))| name.eq_ignore_ascii_case(wanted));
+    let only = || fitting().next().filter(|_| fitting().count() == 1);
+    names.iter().find_map(named).or_else(only).map(|(position, _)| position)
+}
+
+fn position_column(frame: &Frame) -> Result<usize> {
+    let is_vector = |name: &str, column: &Property| {
+        let name = name.to_ascii_lowercase();
+        let is_other = ["force", "vel", "mom"].iter().any(|other| name.contains(other));
+        column.dtype == Some(DType::F64) && column.width == 3 && !is_other
+    };
+    match known_column(frame, &["pos", "positions", "position", "coords"], is_vector) {
+        Some(position) => Ok(position),
+        None => bail!("Properties does not show which column holds the positions: name it `pos`"),
+    }
+}
+
+fn species_column(frame: &Frame) -> Option<usize> {
+    let names = ["species", "element", "elements", "symbol", "symbols", "Z", "numbers"];
+    known_column(frame, &names, |name, column| {
+        let is_named = || names.iter().any(|known| known.eq_ignore_ascii_case(name));
+        column.width == 1
+            && (column.dtype.is_none() || column.dtype == Some(DType::I64) && is_named())
+    })
+}
+
+fn read_atom(line: &str, columns: &mut [(String, Property)], is_extended: bool) -> Result<()> {
+    let mut words = line.split_ascii_whitespace();
+    for (name, column) in columns {
+        for _ in 0..column.width {
+            let Some(word) = words.next() else {
+                bail!("{} ends before column {} is complete", excerpt(line.trim()), excerpt(name))
+            };
+            let (value, kind) = match column.dtype {
+                None => {
+                    column.words.push(word.trim_matches('"').to_owned());
+                    continue;
+                }
+                Some(DType::Bool) => (logical(word), "T or F"),
+                Some(DType::I64) => (number(word).filter(|n| n.fits(DType::I64)), "an integer"),
+                Some(_) => (number(word), "a number"),
+            };
+            let Some(value) = value else {
+                bail!("column {}: {} is not {kind}", excerpt(name), excerpt(word))
+            };
+            column.numbers.push(value);
+        }
+    }
+    match words.next() {
+        Some(extra) if is_extended => bail!("Properties has no column for {}", excerpt(extra)),
+        _ => Ok(()),
+    }
+}
+
+/// The positions, or a column or key, of all frames.
+pub(super) fn array(frames: &[Frame], name: Option<&str>) -> Result<Tensor> {
+    let is_key = name.is_some_and(|name| find(&frames[0].columns, name).is_none());
+    let of_frame = |frame: &Frame| match name {
+        None => Tensor::new(frame.positions.as_flattened(), [frame.len(), 3]),
+        Some(name) if !is_key => frame.column(name),
+        Some(name) if frame.text(name).is_none() => {
+            Err(missing("column or key", name, frame.columns().chain(frame.keys())))
+        }
+        Some(name) => match frame.numbers(name)?[..] {
+            [only] => Ok(Tensor::scalar(only, DType::F64)),
+            ref all => Tensor::new(all, [all.len()]),
+        },
+    };
+    let first = of_frame(&frames[0]).map_err(|error| within_frame(error, 0))?;
+    let (dtype, shape) = (first.dtype(), first.shape());
+    let per_atom = usize::from(!is_key);
+    let mut bytes = Vec::new();
+    for (position, frame) in frames.iter().enumerate() {
+        let mut append = || {
+            let values = of_frame(frame)?;
+            let (own_dtype, own) = (values.dtype(), values.shape());
+            let alike = own_dtype == dtype && own[per_atom..] == shape[per_atom..];
+            ensure!(alike, "{own_dtype} {own:?} does not go with {dtype} {shape:?} of frame 1");
+            bytes.extend_from_slice(internal::bytes(&values)?);
+            Ok(())
+        };
+        append().map_err(|error| within_frame(error, position))?;
+    }
+    let shape = if is_key || frames.iter().all(|frame| frame.len() == frames[0].len()) {
+        [&[frames.len()], &shape[..]].concat()
+    } else {
+        [&[frames.iter().map(Frame::len).sum()], &shape[1..]].concat()
+    };
+    internal::from_bytes(dtype, &shape, &bytes)
+}

@@ -1,0 +1,4 @@
+//! Data files and data sets.
+
+mod binary;
+mod support;

@@ -1,0 +1,82 @@
+//! Scratch files and assertions.
+
+use std::fmt::Debug;
+use std::io::Write;
+use std::path::PathBuf;
+
+use flate2::Compression;
+use flate2::write::GzEncoder;
+use tempfile::TempDir;
+use tritonia::formats::{ReadOptions, read_array};
+use tritonia::{DType, Result, Tensor};
+use zip::write::SimpleFileOptions;
+use zip::{CompressionMethod, ZipWriter};
+
+/// A folder that is removed when the test ends.
+pub struct Scratch(TempDir);
+
+impl Scratch {
+    pub fn new() -> Self {
+        Self(TempDir::new().unwrap())
+    }
+
+    pub fn path(&self, name: &str) -> PathBuf {
+        self.0.path().join(name)
+    }
+
+    pub fn file(&self, name: &str, contents: impl AsRef<[u8]>) -> PathBuf {
+        let path = self.path(name);
+        std::fs::create_dir_all(path.parent().unwrap()).unwrap();
+        std::fs::write(&path, contents).unwrap();
+        path
+    }
+}
+
+pub fn read_with(name: &str, contents: impl AsRef<[u8]>, options: ReadOptions) -> Result<Tensor> {
+    read_array(Scratch::new().file(name, contents), &options)
+}
+
+pub fn read(name: &str, contents: impl AsRef<[u8]>) -> Result<Tensor> {
+    read_with(name, contents, ReadOptions::new())
+}
+
+pub fn values(tensor: &Tensor) -> Vec<f64> {
+    tensor.cast(DType::F64).to_vec().unwrap()
+}
+
+#[track_caller]
+pub fn assert_is(outcome: Result<Tensor>, shape: &[usize], expected: &[f64]) {
+    let tensor = outcome.unwrap();
+    assert_eq!((&tensor.shape()[..], &values(&tensor)[..]), (shape, expected));
+}
+
+#[track_caller]
+pub fn assert_fails<T: Debug>(outcome: Result<T>, parts: &[&str]) {
+    let message = outcome.unwrap_err().to_string();
+    for part in parts {
+        assert!(message.contains(part), "`{part}` is not in: {message}");
+    }
+}
+
+pub fn gzipped(bytes: impl AsRef<[u8]>) -> Vec<u8> {
+    let mut encoder = GzEncoder::new(Vec::new(), Compression::fast());
+    encoder.write_all(bytes.as_ref()).unwrap();
+    encoder.finish().unwrap()
+}
+
+/// An `.npy` file of version 1, built by hand.
+pub fn npy(descr: &str, fortran_order: bool, shape: &str, elements: &[u8]) -> Vec<u8> {
+    let order = if fortran_order { "True" } else { "False" };
+    let header = format!("{{'descr': '{descr}', 'fortran_order': {order}, 'shape': {shape}, }}\n");
+    let length = (header.len() as u16).to_le_bytes();
+    [b"\x93NUMPY\x01\x00", &length[..], header.as_bytes(), elements].concat()
+}
+
+pub fn npz(members: &[(&str, Vec<u8>)], method: CompressionMethod) -> Vec<u8> {
+    let mut zip = ZipWriter::new(std::io::Cursor::new(Vec::new()));
+    for (name, bytes) in members {
+        zip.start_file(*name, SimpleFileOptions::default().compression_method(method)).unwrap();
+        zip.write_all(bytes).unwrap();
+    }
+    zip.finish().unwrap().into_inner()
+}
