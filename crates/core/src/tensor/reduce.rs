@@ -137,13 +137,16 @@ impl Tensor {
         })
     }
 
-    /// The logarithm of [`Tensor::softmax`], finite also where that underflows.
+    /// The logarithm of [`Tensor::softmax`], accurate also where that rounds to 0 or 1.
     #[must_use]
     #[track_caller]
     pub fn log_softmax(&self, axis: isize) -> Tensor {
         self.operation("log_softmax", |x| {
             let shifted = x - x.exponent_shift(axis);
-            &shifted - shifted.exp().sum_over(Axes::keep(axis)).log()
+            // Leaving the largest term's 1 out of the sum keeps a probability near 1 accurate.
+            let largest = shifted.equal(0).cast(x.dtype());
+            let total = |terms: Tensor| terms.sum_over(Axes::keep(axis));
+            &shifted - (total(shifted.exp() - &largest) + (total(largest) - 1)).log1p()
         })
     }
 }

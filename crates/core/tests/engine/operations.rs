@@ -72,6 +72,9 @@ fn reductions_drop_or_keep_axes() {
     let extreme = vector(&[1000.0, 1000.0, f64::NEG_INFINITY]);
     assert_is(&extreme.softmax(0), &[3], &[0.5, 0.5, 0.0]);
     assert_is(&extreme.log_sum_exp(0), &[], &[1000.0 + LN_2]);
+    assert_is(&extreme.log_softmax(0), &[3], &[-LN_2, -LN_2, f64::NEG_INFINITY]);
+    let nearly_certain = vector(&[0.0, -50.0]).log_softmax(0).at(0, 0);
+    assert_is(&(nearly_certain * 50f64.exp()), &[], &[-1.0]);
 }
 
 #[test]
