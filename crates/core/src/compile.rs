@@ -39,7 +39,7 @@ fn run(recording: &Recording) -> Result<Vec<Tensor>> {
     plan::cache::run(recording, || lowered(recording))
 }
 
-fn lowered(recording: &Recording) -> Result<Graph> {
+pub(crate) fn lowered(recording: &Recording) -> Result<Graph> {
     let solution = Solution::new(&recording.sizes, &recording.equalities);
     let mut graph = recording.graph.clone();
     graph.replace_dims(&|dim| solution.apply(dim));

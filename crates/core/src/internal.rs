@@ -7,6 +7,7 @@ use crate::buffer::Buffer;
 use crate::dim::expr::Expr;
 pub use crate::function::{Function, Length};
 use crate::graph::Op;
+pub use crate::plan::prepared::prepare;
 pub use crate::settings::{interpreted, with_level};
 use crate::tensor::Content;
 pub use crate::trace::{is_tracing, untraced};

@@ -26,6 +26,7 @@ pub use dim::Dim;
 pub use dtype::{DType, Element};
 pub use error::{Error, Result, checked};
 use function::Function;
+pub use plan::prepared::{Prepared, Sink, Source, Workspace};
 pub use plan::profile::{Profile, profile};
 pub use random::Rng;
 pub use settings::{threads, with_threads};

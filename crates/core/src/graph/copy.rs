@@ -2,7 +2,7 @@
 
 use rustc_hash::FxHashMap;
 
-use super::{Graph, Node, Op, Value};
+use super::{Graph, Node, Op, Type, Value};
 
 /// Builds a graph from chosen nodes of `source`.
 ///
@@ -33,6 +33,11 @@ impl<'a, F: Fn(Value) -> bool> Copier<'a, F> {
         let mut copier = Self::part(source, cheap);
         copier.target.inputs.clone_from(&source.inputs);
         copier
+    }
+
+    /// Adds an input that a copied input node will read.
+    pub(crate) fn declare_input(&mut self, ty: Type) {
+        self.target.inputs.push(ty);
     }
 
     /// Makes `value` the next input.

@@ -201,6 +201,12 @@ impl Graph {
         counts
     }
 
+    /// Whether a sub-graph should make `value` itself: passing a broadcast in would write it out in
+    /// full, and hide a constant from folding.
+    pub(crate) fn is_repetitive(&self, value: Value) -> bool {
+        matches!(self[value].op, Op::Broadcast(_)) || self.literal(value).is_some()
+    }
+
     /// The number in every element of `value`, if it is one literal.
     pub(crate) fn literal(&self, mut value: Value) -> Option<Literal> {
         // Simplified graphs have short chains of views, and the bound keeps passes linear.

@@ -3,7 +3,7 @@
 use rustc_hash::FxHashSet;
 
 use crate::Tensor;
-use crate::graph::{Copier, Graph, Node, Op, PerOutput, Value};
+use crate::graph::{Copier, Graph, Node, PerOutput, Value};
 use crate::trace::{tensor_of, value_of, with_graph};
 
 /// The nodes that depend on an argument and that a result depends on.
@@ -67,11 +67,7 @@ impl Region {
     /// values that it uses, which are returned beside it.
     pub(super) fn extract(&self) -> (Graph, Vec<Tensor>) {
         let (body, mut captured) = with_graph(|outer| {
-            // Passing a broadcast in would write it out in full, and hide a constant from folding.
-            let cheap = |value| {
-                matches!(outer[value].op, Op::Broadcast(_)) || outer.literal(value).is_some()
-            };
-            let mut body = Copier::part(outer, cheap);
+            let mut body = Copier::part(outer, |value| outer.is_repetitive(value));
             self.arguments.iter().for_each(|&argument| body.capture(argument));
             self.nodes.iter().for_each(|&index| body.copy(index));
             body.finish(&self.results)

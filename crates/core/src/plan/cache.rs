@@ -5,9 +5,9 @@ use std::hash::{Hash, Hasher};
 use std::sync::{Arc, LazyLock, Mutex, MutexGuard, PoisonError};
 
 use rustc_hash::FxHashMap;
-use tritonia_kernels::{Fault, Kernel, Level};
+use tritonia_kernels::{Kernel, Level};
 
-use super::{Bound, Plan, index_error, profile};
+use super::{Bound, Plan, fault_error, profile};
 use crate::buffer::Buffer;
 use crate::graph::Graph;
 use crate::passes::optimise;
@@ -60,7 +60,7 @@ impl Key {
     }
 }
 
-struct Compiled {
+pub(super) struct Compiled {
     plan: Plan,
     /// The latest first.
     bindings: Mutex<Vec<(Vec<usize>, Arc<Bound>)>>,
@@ -109,8 +109,7 @@ pub(crate) fn run(
     let compiled = match cached {
         Some(compiled) => compiled,
         None => {
-            let plan = Plan::new(&optimise(&lower()?), level);
-            let compiled = Arc::new(Compiled { plan, bindings: Mutex::default() });
+            let compiled = Arc::new(Compiled::new(&lower()?, level));
             lock(&CACHE).insert(key, Arc::clone(&compiled));
             compiled
         }
@@ -119,6 +118,10 @@ pub(crate) fn run(
 }
 
 impl Compiled {
+    pub(super) fn new(lowered: &Graph, level: Level) -> Self {
+        Self { plan: Plan::new(&optimise(lowered), level), bindings: Mutex::default() }
+    }
+
     fn bound(&self, sizes: &[usize]) -> Arc<Bound> {
         if profile::is_active() {
             return Arc::new(self.plan.bind(sizes));
@@ -134,7 +137,7 @@ impl Compiled {
         Arc::clone(&bindings[0].1)
     }
 
-    fn run(&self, inputs: &[Tensor], sizes: &[usize]) -> Result<Vec<Tensor>> {
+    pub(super) fn run(&self, inputs: &[Tensor], sizes: &[usize]) -> Result<Vec<Tensor>> {
         thread_local! {
             /// Kept at its largest size, so that a warm plan touches no new page.
             static WORKSPACE: Cell<Buffer> = Cell::default();
@@ -154,8 +157,7 @@ impl Compiled {
         let mut writes: Vec<_> = outputs.iter_mut().map(Buffer::bytes_mut).collect();
         let outcome = bound.run(&reads, &mut writes, workspace.bytes_mut(), pool.team());
         WORKSPACE.set(workspace);
-        outcome
-            .map_err(|Fault::IndexOutOfRange { index, length, .. }| index_error(index, length))?;
+        outcome.map_err(fault_error)?;
         let tensors = outputs.into_iter().zip(types);
         Ok(tensors
             .map(|(buffer, ty)| Tensor::from_buffer(ty.dtype, &ty.shape_at(sizes), buffer.into()))

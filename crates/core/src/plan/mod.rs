@@ -11,6 +11,7 @@ pub(crate) mod cache;
 mod kernels;
 mod layout;
 mod loops;
+pub(crate) mod prepared;
 pub(crate) mod profile;
 mod sources;
 mod tiles;
@@ -19,7 +20,7 @@ use std::sync::Arc;
 
 use bound::Bound;
 use layout::Layout;
-use tritonia_kernels::{FusedProgram, Level};
+use tritonia_kernels::{Fault, FusedProgram, Level};
 
 use crate::Error;
 use crate::graph::{Op, Type};
@@ -77,6 +78,10 @@ impl Recipe {
                 | Self::Primitive(Op::MatMul | Op::Concat(_) | Op::Unslice(..))
         )
     }
+}
+
+fn fault_error(Fault::IndexOutOfRange { index, length, .. }: Fault) -> Error {
+    index_error(index, length)
 }
 
 pub(crate) fn index_error(index: i64, length: usize) -> Error {

@@ -172,7 +172,7 @@ fn a_length_that_is_one_by_chance_broadcasts_only_then() -> Result<()> {
 #[test]
 fn optimising_keeps_nan_and_infinity() -> Result<()> {
     let x = vector(&[f64::NAN, f64::INFINITY, 1.0]);
-    let y = compile(|| Ok(Tensor::concat(&[&x * 0, &x - &x, x.relu()], 0)))?;
+    let y = compile(|| Ok(Tensor::concat(&[&x * 0.0, &x - &x, x.relu()], 0)))?;
     let (nan, infinity) = (f64::NAN, f64::INFINITY);
     assert_values(&y, &[nan, nan, 0.0, nan, nan, 0.0, nan, infinity, 1.0], 0.0, "the result");
     Ok(())

@@ -5,6 +5,7 @@ mod compiler;
 mod derivatives;
 mod errors;
 mod operations;
+mod prepared;
 mod properties;
 mod scale;
 mod support;

@@ -1,0 +1,65 @@
+//! Prepared functions.
+
+use std::alloc::{GlobalAlloc, Layout, System};
+use std::cell::Cell;
+
+use tritonia_core::internal::prepare;
+use tritonia_core::{Result, Rng, Tensor, grad};
+
+use crate::support::{assert_fails, assert_values, normal, values};
+
+thread_local! {
+    static ALLOCATIONS: Cell<usize> = const { Cell::new(0) };
+}
+
+struct Counting;
+
+// SAFETY: it only counts, and leaves the work to the system's allocator.
+unsafe impl GlobalAlloc for Counting {
+    unsafe fn alloc(&self, layout: Layout) -> *mut u8 {
+        ALLOCATIONS.set(ALLOCATIONS.get() + 1);
+        // SAFETY: the caller's promises are passed on.
+        unsafe { System.alloc(layout) }
+    }
+
+    unsafe fn dealloc(&self, pointer: *mut u8, layout: Layout) {
+        // SAFETY: as above.
+        unsafe { System.dealloc(pointer, layout) }
+    }
+}
+
+#[global_allocator]
+static ALLOCATOR: Counting = Counting;
+
+#[test]
+fn a_prepared_function_matches_the_eager_one_and_allocates_nothing() -> Result<()> {
+    let mut rng = Rng::new(1);
+    let (weight, bias) = (normal(&mut rng, &[5, 3]), normal(&mut rng, &[5]));
+    let f = |x: &[Tensor]| {
+        let layer = |x: &Tensor| (x.matmul(&weight.transpose()) + bias.exp()).tanh();
+        Ok(vec![layer(&x[0]).take(0, &x[1]), grad(&x[0], |x| Ok(layer(x).mean()))?, bias.square()])
+    };
+    for rows in [1, 9000] {
+        let picks = [0i64, rows as i64 - 1];
+        let inputs = [normal(&mut rng, &[rows, 3]), Tensor::vector(&picks)];
+        let prepared = prepare(&[inputs[0].zeros_like(), inputs[1].zeros_like()], f)?;
+        let x = values(&inputs[0]);
+        let mut outputs: Vec<_> =
+            prepared.outputs().map(|(_, shape)| vec![0.0; shape.iter().product()]).collect();
+        for threads in [1, 2] {
+            let mut workspace = prepared.workspace(threads)?;
+            let mut sinks: Vec<_> =
+                outputs.iter_mut().map(|output| output.as_mut_slice().into()).collect();
+            let before = ALLOCATIONS.get();
+            prepared.run(&[x[..].into(), picks[..].into()], &mut sinks, &mut workspace)?;
+            assert_eq!(ALLOCATIONS.get(), before);
+            let wrong =
+                prepared.run(&[x[1..].into(), picks[..].into()], &mut sinks, &mut workspace);
+            assert_fails(wrong, &["input 0", &format!("f64[{rows}, 3]")]);
+            for (found, expected) in outputs.iter().zip(f(&inputs)?) {
+                assert_values(&expected, found, 1e-14, "an output");
+            }
+        }
+    }
+    Ok(())
+}
