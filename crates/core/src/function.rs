@@ -20,6 +20,7 @@ pub enum Length {
 #[derive(Clone, Debug)]
 pub struct Function {
     graph: Graph,
+    conditions: Vec<(Dim, Dim)>,
 }
 
 impl Function {
@@ -57,14 +58,21 @@ impl Function {
             let size = sizes[symbol as usize];
             (Dim::symbol(symbol, size), size.into())
         });
-        let solution = Solution::new(&sizes, &pins.chain(equalities).collect::<Vec<_>>());
+        let equalities: Vec<_> = pins.chain(equalities).collect();
+        let solution = Solution::new(&sizes, &equalities);
         graph.replace_dims(&|dim| solution.apply(dim));
-        Ok((Self { graph }, captured))
+        let solved = equalities.iter().map(|(a, b)| (solution.apply(a), solution.apply(b)));
+        Ok((Self { graph, conditions: solved.filter(|(a, b)| a != b).collect() }, captured))
     }
 
     /// The types of the inputs.
     pub fn inputs(&self) -> &[Type] {
         &self.graph.inputs
+    }
+
+    /// Pairs of lengths that must be equal, where the types of the inputs cannot say so.
+    pub fn conditions(&self) -> &[(Dim, Dim)] {
+        &self.conditions
     }
 
     /// The recording.
@@ -119,5 +127,21 @@ impl Function {
         }
         // A symbol that no input shows has been eliminated, and is never looked up.
         Ok(lengths.into_iter().map(|length| length.unwrap_or_else(|| 0.into())).collect())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn an_equality_that_no_substitution_settles_is_a_condition() -> Result<()> {
+        let lengths = [2, 3].map(|example| Length::Free { id: example, example });
+        let (function, _) = Function::trace(&[(DType::F32, lengths.into())], |x| {
+            Ok(vec![x[0].reshape([6]), x[0].flatten(0)])
+        })?;
+        let shown = |(a, b): &(Dim, Dim)| format!("{} = {}", a.expr, b.expr);
+        assert_eq!(function.conditions().iter().map(shown).collect::<Vec<_>>(), ["n0*n1 = 6"]);
+        Ok(())
     }
 }
