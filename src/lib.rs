@@ -7,7 +7,9 @@ pub mod data;
 mod files;
 pub mod formats;
 pub mod nn;
+mod program;
 
+pub use program::{Input, Program};
 pub use tritonia_core::{
     Axes, Convolution, DType, Derivatives, Dim, Element, Error, Operand, Pad, Padding, PerAxis,
     Profile, Pullback, Result, Rng, Tensor, Tensors, Window, checked, checkpoint, compile,

@@ -291,5 +291,5 @@ macro_rules! settings {
     )*};
 }
 
-settings!(bool, usize, isize, u32, i32, u64, i64, f32, f64, String, &'static str);
+settings!((), bool, usize, isize, u32, i32, u64, i64, f32, f64, String, &'static str);
 settings!(DType, Convolution, Window, Pad, Padding, PerAxis<usize>, PerAxis<Pad>);

@@ -1,0 +1,106 @@
+"""Checks our ONNX exports and model files with other people's readers.
+
+Each folder that the export tests write holds one model and some runs of it. The export must pass
+ONNX's checker and give the stored outputs in ONNX Runtime, and `safetensors` must open the model
+file. Needs numpy, onnx, onnxruntime and safetensors.
+"""
+
+import argparse
+import json
+import os
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+import numpy as np
+import onnx
+import onnxruntime
+from safetensors import safe_open
+
+OPSET = 20
+# Relative to an output's largest value, since f32 sums are taken in another order.
+TOLERANCE = 1e-4
+
+
+def write_cases(folder: Path) -> None:
+    subprocess.run(
+        ["cargo", "test", "--test", "program", "export::"],
+        cwd=Path(__file__).parent.parent,
+        env={**os.environ, "TRITONIA_EXPORTS": str(folder)},
+        check=True,
+    )
+
+
+def check_names(case: Path, model: onnx.ModelProto) -> None:
+    """The export keeps the model file's parameters and free axes."""
+    with safe_open(case / "model.safetensors", "numpy") as file:
+        document = json.loads(file.metadata()["tritonia.program"])
+        exported = {tensor.name: tensor for tensor in model.graph.initializer}
+        for state in document["state"]:
+            stored = file.get_tensor(state["name"])
+            if state["role"] == "trainable":
+                found = onnx.numpy_helper.to_array(exported[state["name"]])
+                np.testing.assert_array_equal(found, stored, strict=True)
+    for declared, given in zip(document["inputs"], model.graph.input, strict=True):
+        axes = [a if isinstance(a, int) else a["free"] for a in declared["shape"]]
+        dims = [d.dim_param or d.dim_value for d in given.type.tensor_type.shape.dim]
+        assert (given.name, dims) == (declared["name"], axes)
+
+
+def check_values(case: Path) -> None:
+    session = onnxruntime.InferenceSession(case / "model.onnx")
+    runs = sorted({path.name.split("_")[0] for path in case.glob("*.npy")})
+    assert runs, "no runs are stored"
+    for run in runs:
+        feeds = {
+            given.name: np.load(case / f"{run}_input_{number}.npy")
+            for number, given in enumerate(session.get_inputs())
+        }
+        for number, found in enumerate(session.run(None, feeds)):
+            place = f"run {run}, output {number}"
+            expected = np.load(case / f"{run}_output_{number}.npy")
+            if expected.dtype.kind != "f":
+                np.testing.assert_array_equal(found, expected, place, strict=True)
+                continue
+            scale = np.abs(expected[np.isfinite(expected)]).max(initial=0.01)
+            np.testing.assert_allclose(
+                found, expected, 0, TOLERANCE * scale, err_msg=place, strict=True
+            )
+
+
+def check(case: Path) -> None:
+    model = onnx.load(case / "model.onnx")
+    assert [(o.domain, o.version) for o in model.opset_import] == [("", OPSET)]
+    onnx.checker.check_model(model, full_check=True)
+    check_names(case, model)
+    check_values(case)
+
+
+def check_all(folder: Path) -> int:
+    cases = sorted(folder.iterdir())
+    failures = 0
+    for case in cases:
+        try:
+            check(case)
+        except Exception as error:
+            failures += 1
+            print(f"{case.name}: {error!r}")
+    print(f"{len(cases) - failures} of {len(cases)} exports pass")
+    return 1 if failures or not cases else 0
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("folder", nargs="?", type=Path, help="cases written earlier")
+    folder = parser.parse_args().folder
+    onnxruntime.set_default_logger_severity(3)
+    if folder:
+        return check_all(folder)
+    with tempfile.TemporaryDirectory() as scratch:
+        write_cases(Path(scratch))
+        return check_all(Path(scratch))
+
+
+if __name__ == "__main__":
+    sys.exit(main())

@@ -1,0 +1,133 @@
+//! The model file: a program's state as safetensors, and the rest as JSON in their metadata.
+
+mod decode;
+mod document;
+mod encode;
+mod lengths;
+mod operation;
+
+use std::path::Path;
+use std::sync::Arc;
+
+use base64::prelude::{BASE64_STANDARD, Engine};
+use document::{Axis, Document, Heading};
+use tritonia_core::{bail, ensure};
+
+use super::tensor_file::TensorFile;
+use crate::nn::Param;
+use crate::program::{Body, Source};
+use crate::{Error, Input, Program, Result};
+
+/// The newest version that we read, and the one that we write.
+const VERSION: u64 = 1;
+const WRITER: &str = concat!("Tritonia ", env!("CARGO_PKG_VERSION"));
+/// The metadata entry that holds the document.
+const KEY: &str = "tritonia.program";
+
+/// Makes a [`Source`] again from what [`Source::encoded`] gave, and the program's state.
+pub(crate) type Restore = fn(&[u8], &[(String, Param)]) -> Result<Arc<dyn Source>>;
+
+impl Program {
+    /// Writes a model file, which [`load_model`](crate::formats::load_model) reads and Python's
+    /// `safetensors` opens. An earlier file at `path` is replaced only once the new one is whole.
+    pub fn save(&self, path: impl AsRef<Path>) -> Result<()> {
+        let path = path.as_ref();
+        to_file(self).map_err(|error| error.within(path.display()))?.write(path)
+    }
+}
+
+pub(crate) fn to_file(program: &Program) -> Result<TensorFile> {
+    let body = match program.body() {
+        Body::Recorded(recording) => document::Body::Graph(encode::encode(program, recording)?),
+        Body::Source(source) => document::Body::Onnx(BASE64_STANDARD.encode(source.encoded())),
+    };
+    let document = Document {
+        version: VERSION,
+        written_by: WRITER.into(),
+        inputs: program.inputs().iter().map(stored_input).collect::<Result<_>>()?,
+        outputs: program.outputs().to_vec(),
+        state: program.state().map(stored_state).collect(),
+        metadata: program.metadata().clone(),
+        body,
+    };
+    Ok(TensorFile {
+        tensors: program
+            .state()
+            .map(|(path, param)| (path.into(), param.value().clone()))
+            .collect(),
+        metadata: [(KEY.into(), serde_json::to_string(&document).map_err(Error::new)?)].into(),
+    })
+}
+
+fn stored_input(input: &Input) -> Result<document::Input> {
+    let shape = input.axes().map(|(length, name)| match name {
+        Some(name) => Axis::Free { free: name.into(), example: length },
+        None => Axis::Fixed(length),
+    });
+    let dtype = input.dtype().try_into()?;
+    Ok(document::Input { name: input.name().into(), dtype, shape: shape.collect() })
+}
+
+fn stored_state((path, param): (&str, &Param)) -> document::State {
+    let mut thawed = param.clone();
+    thawed.set_frozen(false);
+    let frozen = thawed.role() != param.role();
+    document::State { name: path.into(), role: thawed.role().into(), frozen }
+}
+
+pub(crate) fn from_file(file: &TensorFile, restore: Restore) -> Result<Program> {
+    let Some(json) = file.metadata.get(KEY) else {
+        bail!(
+            "the file holds tensors but no model: `load_weights` puts them into a model of yours"
+        );
+    };
+    let document = parse(json)?;
+    let inputs: Vec<_> = document.inputs.iter().map(input).collect();
+    let state = document.state.iter().map(|stored| {
+        let Some(value) = file.tensors.get(&stored.name) else {
+            bail!("the model needs the tensor `{}`, which the file lacks", stored.name);
+        };
+        let mut param = Param::with_role(value.clone(), stored.role.into());
+        param.set_frozen(stored.frozen);
+        Ok((stored.name.clone(), param))
+    });
+    let state = state.collect::<Result<Vec<_>>>()?;
+    let body = match &document.body {
+        document::Body::Graph(graph) => {
+            let (names, results) = (document.outputs.len(), graph.results.len());
+            ensure!(names == results, "the model names {names} outputs, but computes {results}");
+            decode::decode(graph, &inputs, &state).map(|recording| Body::Recorded(recording.into()))
+        }
+        document::Body::Onnx(text) => (BASE64_STANDARD.decode(text).map_err(Error::new))
+            .and_then(|bytes| restore(&bytes, &state))
+            .map(Body::Source),
+    };
+    let body = body.map_err(|error| error.within("the model's graph"))?;
+    let mut program = Program::new(inputs, document.outputs, state, body)?;
+    *program.metadata_mut() = document.metadata;
+    Ok(program)
+}
+
+fn parse(json: &str) -> Result<Document> {
+    let invalid = |error| Error::new(error).within(format_args!("the metadata `{KEY}`"));
+    let Heading { version, written_by } = serde_json::from_str(json).map_err(invalid)?;
+    ensure!(
+        version <= VERSION,
+        "the model file has format version {version}{}, but {WRITER} reads only up to version \
+         {VERSION}: update Tritonia",
+        written_by.map(|writer| format!(", from {writer}")).unwrap_or_default()
+    );
+    serde_json::from_str(json).map_err(invalid)
+}
+
+fn input(stored: &document::Input) -> Input {
+    let lengths = stored
+        .shape
+        .iter()
+        .map(|&(Axis::Fixed(length) | Axis::Free { example: length, .. })| length);
+    let fixed = Input::new(&stored.name, stored.dtype.into(), lengths.collect::<Vec<_>>());
+    stored.shape.iter().enumerate().fold(fixed, |input, (position, axis)| match axis {
+        Axis::Free { free, .. } => input.free(position, free),
+        Axis::Fixed(_) => input,
+    })
+}

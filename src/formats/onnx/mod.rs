@@ -1,0 +1,4 @@
+//! ONNX models.
+
+mod export;
+mod proto;

@@ -1,0 +1,116 @@
+//! Safetensors files: named tensors, and text beside them.
+
+use std::collections::BTreeMap;
+use std::path::Path;
+
+use safetensors::tensor::{Metadata, TensorView};
+use safetensors::{Dtype, SafeTensorError, SafeTensors};
+use tritonia_core::{bail, internal};
+
+use crate::{DType, Error, Result, Tensor, files};
+
+const _: () = assert!(cfg!(target_endian = "little"), "tensors are stored as they lie in memory");
+
+/// A file starts with the length of its JSON header, in this many bytes.
+const PREFIX: usize = size_of::<u64>();
+
+const TYPES: [(DType, Dtype); 4] = [
+    (DType::F32, Dtype::F32),
+    (DType::F64, Dtype::F64),
+    (DType::I64, Dtype::I64),
+    (DType::Bool, Dtype::BOOL),
+];
+
+/// The content of a safetensors file.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct TensorFile {
+    pub tensors: BTreeMap<String, Tensor>,
+    /// Several entries are written in no fixed order, so use one where files must be equal.
+    pub metadata: BTreeMap<String, String>,
+}
+
+impl TensorFile {
+    /// Whether a file with these first bytes is of this format.
+    pub(crate) fn recognises(bytes: &[u8]) -> bool {
+        // No header is longer than 2^32 bytes.
+        matches!(bytes, [_, _, _, _, 0, 0, 0, 0, b'{', ..])
+    }
+
+    pub(crate) fn read(path: &Path) -> Result<Self> {
+        let bytes = files::read(path)?;
+        files::at(path, || Self::decode(&bytes))
+    }
+
+    pub(crate) fn decode(bytes: &[u8]) -> Result<Self> {
+        let (header_length, header) =
+            SafeTensors::read_metadata(bytes).map_err(|error| located(&error, bytes))?;
+        let data = &bytes[PREFIX + header_length..];
+        let mut tensors = BTreeMap::new();
+        for (name, info) in header.tensors() {
+            let Some(&(dtype, _)) = TYPES.iter().find(|(_, stored)| *stored == info.dtype) else {
+                bail!(
+                    "tensor `{name}` is {}, but only F32, F64, I64 and BOOL are read",
+                    info.dtype
+                );
+            };
+            let (start, end) = info.data_offsets;
+            let tensor = internal::from_bytes(dtype, &info.shape, &data[start..end]);
+            let tensor = tensor.map_err(|error| error.within(format_args!("tensor `{name}`")))?;
+            tensors.insert(name, tensor);
+        }
+        Ok(Self { tensors, metadata: header.metadata().iter().flatten().map(owned).collect() })
+    }
+
+    /// Replaces the file at `path`, or on any failure leaves it as it was.
+    pub(crate) fn write(&self, path: &Path) -> Result<()> {
+        let bytes = files::at(path, || self.encode())?;
+        files::write(path, &bytes)
+    }
+
+    fn encode(&self) -> Result<Vec<u8>> {
+        let views = self.tensors.iter().map(|(name, tensor)| {
+            let Some(&(_, stored)) = TYPES.iter().find(|(dtype, _)| *dtype == tensor.dtype())
+            else {
+                bail!("tensor `{name}` is {}, which cannot be stored", tensor.dtype());
+            };
+            let view = TensorView::new(stored, tensor.shape(), internal::bytes(tensor)?);
+            Ok((name, view.map_err(Error::new)?))
+        });
+        let metadata = self.metadata.iter().map(owned).collect();
+        safetensors::serialize(views.collect::<Result<Vec<_>>>()?, Some(metadata))
+            .map_err(Error::new)
+    }
+}
+
+fn owned((key, value): (&String, &String)) -> (String, String) {
+    (key.clone(), value.clone())
+}
+
+/// The library's errors about lengths give no position, so this works it out.
+fn located(error: &SafeTensorError, bytes: &[u8]) -> Error {
+    let size = bytes.len();
+    let Some((prefix, rest)) = bytes.split_first_chunk::<PREFIX>() else {
+        return Error::new(format_args!(
+            "the file is cut: it ends at byte {size}, before its header"
+        ));
+    };
+    if !rest.is_empty() && !TensorFile::recognises(bytes) {
+        return Error::new("not a safetensors file: no header starts at byte 8");
+    }
+    let header_length = u64::from_le_bytes(*prefix) as usize;
+    let Some((header, data)) = rest.split_at_checked(header_length) else {
+        return Error::new(format_args!(
+            "the file is cut: it ends at byte {size}, within a header of {header_length} bytes"
+        ));
+    };
+    match serde_json::from_slice::<Metadata>(header) {
+        Ok(header) if header.data_len() != data.len() => {
+            let problem = if header.data_len() > data.len() { "cut" } else { "too long" };
+            let end = (PREFIX + header_length).saturating_add(header.data_len());
+            Error::new(format_args!(
+                "the file is {problem}: it ends at byte {size}, but its tensors end at byte {end}"
+            ))
+        }
+        _ => Error::new(error),
+    }
+}

@@ -1,0 +1,104 @@
+//! ONNX export. `scripts/check_export.py` runs what these tests write in another runtime.
+
+use std::fs;
+use std::path::PathBuf;
+
+use tritonia::formats::write_array;
+use tritonia::nn::{
+    Activation, BatchNorm, Blueprint, Context, Conv, Dropout, Flatten, Forward, Linear, Pool,
+    Sequential,
+};
+use tritonia::{DType, Input, Pad, Program, Result, Rng, Tensor, Window, grad};
+
+use crate::cases;
+
+/// Writes the program both ways, with inputs and the outputs that they should give.
+fn export(name: &str, program: &Program, runs: &[(Vec<Tensor>, Vec<Tensor>)]) -> Result<()> {
+    let scratch = tempfile::tempdir()?;
+    let root = std::env::var_os("TRITONIA_EXPORTS").map_or(scratch.path().into(), PathBuf::from);
+    let folder = root.join(name);
+    fs::create_dir_all(&folder)?;
+    program.save(folder.join("model.safetensors"))?;
+    program.save_onnx(folder.join("model.onnx"))?;
+    for (run, (inputs, outputs)) in runs.iter().enumerate() {
+        for (kind, tensors) in [("input", inputs), ("output", outputs)] {
+            for (number, tensor) in tensors.iter().enumerate() {
+                write_array(folder.join(format!("{run}_{kind}_{number}.npy")), tensor)?;
+            }
+        }
+    }
+    Ok(())
+}
+
+#[test]
+fn every_operation_exports() -> Result<()> {
+    for case in cases::all() {
+        let runs = case.samples().into_iter().map(|x| Ok((x.clone(), case.expected(&x)?)));
+        export(&case.name, &case.program()?, &runs.collect::<Result<Vec<_>>>()?)?;
+    }
+    Ok(())
+}
+
+fn vector_function(f: impl FnOnce(&Tensor) -> Result<Tensor>) -> Result<Program> {
+    let input = Input::new("x", DType::F32, [5]).free(0, "n");
+    Program::trace_with(&(), &[input], |(), x, _| Ok(vec![f(&x[0])?]))
+}
+
+#[test]
+fn circular_padding_is_not_frozen() -> Result<()> {
+    let program = vector_function(|x| Ok(x.pad(0, (4, 4), Pad::Circular)))?;
+    let padded = Tensor::vector(&[3f32, 1., 2., 3., 1., 2., 3., 1., 2., 3., 1.]);
+    export("circular_padding", &program, &[(vec![Tensor::vector(&[1f32, 2., 3.])], vec![padded])])
+}
+
+#[test]
+fn the_gradient_of_the_sum_of_squares_is_two() -> Result<()> {
+    let program = vector_function(|x| grad(x, |x| Ok(x.square().sum())))?;
+    export(
+        "gradient_at_ones",
+        &program,
+        &[(vec![Tensor::vector(&[1f32; 3])], vec![Tensor::vector(&[2f32; 3])])],
+    )
+}
+
+#[test]
+fn a_network_and_its_derivatives_export() -> Result<()> {
+    let rng = &mut Rng::new(0);
+    let network = Sequential::blueprint()
+        .then(Conv::blueprint(4, [3]).padding(1))
+        .then(Activation::Relu)
+        .then(Pool::Max(Window::new(2)))
+        .then(Conv::blueprint(4, [3]).padding(1).mode(Pad::Circular))
+        .then(BatchNorm::blueprint())
+        .then(Activation::Tanh)
+        .then(Pool::Average(Window::global()))
+        .then(Flatten)
+        .then(Dropout::new(0.5)?)
+        .then(Linear::blueprint(2))
+        .build([1, 1, 8, 8], DType::F32, rng)?;
+    let input =
+        [Input::new("grid", DType::F32, [2, 1, 8, 8]).free(0, "batch").free(2, "h").free(3, "w")];
+    for order in 0..3 {
+        let program = Program::trace_with(&network, &input, |network, x, cx| {
+            Ok(vec![derivative(network, &x[0], cx, order)?])
+        })?;
+        let runs = [[2, 1, 8, 8], [1, 1, 5, 11]].map(|shape| {
+            let x = rng.normal(shape, DType::F32);
+            let y = derivative(&network, &x, &mut Context::inference(), order)?;
+            Ok((vec![x], vec![y]))
+        });
+        export(
+            &format!("network_order_{order}"),
+            &program,
+            &runs.into_iter().collect::<Result<Vec<_>>>()?,
+        )?;
+    }
+    Ok(())
+}
+
+fn derivative(model: &impl Forward, x: &Tensor, cx: &mut Context, order: usize) -> Result<Tensor> {
+    match order {
+        0 => model.forward(x, cx),
+        _ => grad(x, |x| Ok((derivative(model, x, cx, order - 1)? * 10).square().sum())),
+    }
+}
