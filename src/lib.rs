@@ -6,7 +6,10 @@ extern crate self as tritonia;
 pub mod data;
 mod files;
 pub mod formats;
+pub mod loss;
+pub mod metric;
 pub mod nn;
+pub mod optim;
 mod program;
 
 pub use program::{Input, Program};

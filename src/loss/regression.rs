@@ -1,0 +1,84 @@
+//! Losses for continuous targets.
+
+use tritonia_core::{Result, Tensor, checked, ensure};
+
+use super::{Loss, Terms, targets};
+
+fn of_difference(
+    prediction: &Tensor,
+    target: &Tensor,
+    term: impl FnOnce(Tensor) -> Tensor,
+) -> Result<Terms> {
+    checked(|| Ok(Terms::new(term(prediction - targets::like(prediction, target)?))))
+}
+
+/// The squared error of each element, not halved.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Mse;
+
+impl Loss for Mse {
+    fn terms(&self, prediction: &Tensor, target: &Tensor) -> Result<Terms> {
+        of_difference(prediction, target, |difference| difference.square())
+    }
+}
+
+/// The absolute error of each element.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Mae;
+
+impl Loss for Mae {
+    fn terms(&self, prediction: &Tensor, target: &Tensor) -> Result<Terms> {
+        of_difference(prediction, target, |difference| difference.abs())
+    }
+}
+
+/// Half the squared error of each element up to `delta`, and linear beyond.
+#[derive(Clone, Copy, Debug)]
+pub struct Huber {
+    delta: f64,
+}
+
+impl Huber {
+    /// The loss that turns linear at an error of `delta`. The default is 1.
+    pub fn new(delta: f64) -> Self {
+        Self { delta }
+    }
+}
+
+impl Default for Huber {
+    fn default() -> Self {
+        Self::new(1.0)
+    }
+}
+
+impl Loss for Huber {
+    fn terms(&self, prediction: &Tensor, target: &Tensor) -> Result<Terms> {
+        let delta = self.delta;
+        ensure!(delta > 0.0, "the Huber loss needs a positive delta, not {delta}");
+        of_difference(prediction, target, |difference| {
+            let slope = difference.clamp(-delta, delta);
+            &slope * (difference - 0.5 * &slope)
+        })
+    }
+}
+
+/// For each sample, the norm of the error over the norm of the target. The terms are `[samples]`.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct RelativeL2;
+
+impl Loss for RelativeL2 {
+    fn terms(&self, prediction: &Tensor, target: &Tensor) -> Result<Terms> {
+        self.weighted(prediction, target, &Tensor::ones([1], prediction.dtype()))
+    }
+
+    fn weighted(&self, prediction: &Tensor, target: &Tensor, weights: &Tensor) -> Result<Terms> {
+        checked(|| {
+            let norm = |x: &Tensor| x.unsqueeze(-1).flatten(1).norm_over(1);
+            let target = targets::like(prediction, &targets::blanked(target, weights)?)?;
+            let (error, size) = (norm(&(prediction - &target)), norm(&target));
+            // A sample that is left out has no target to divide by.
+            let left_out = targets::spread(weights, &size)?.equal(0);
+            Terms::new(error / left_out.select(1, size)).weighted(weights)
+        })
+    }
+}

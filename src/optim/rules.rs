@@ -1,0 +1,292 @@
+//! Update rules, as PyTorch defines them.
+
+use tritonia_core::{Result, Tensor, ensure};
+
+/// How one parameter moves, given its gradient. Implement it to add an optimiser.
+///
+/// [`Rule::update`] is recorded into the compiled step, so every number that changes from step to
+/// step must reach it through [`Rule::factors`].
+pub trait Rule: Send {
+    /// A name by which a checkpoint of another rule is recognised.
+    fn name(&self) -> &str;
+
+    /// How many tensors of state each parameter has. They start as zeros of its shape.
+    fn slots(&self) -> usize;
+
+    /// The numbers that a parameter's update number `step`, counted from 1, needs. By default, the
+    /// rate alone. This is also the place to refuse bad settings.
+    fn factors(&self, rate: f64, step: u64) -> Result<Vec<f64>> {
+        let _ = step;
+        Ok(vec![rate])
+    }
+
+    /// Advances `state`, and returns what to subtract from the parameter. `factors` have rank 0.
+    fn update(
+        &self,
+        parameter: &Tensor,
+        gradient: &Tensor,
+        state: &mut [Tensor],
+        factors: &[Tensor],
+    ) -> Tensor;
+}
+
+fn check_memory(name: &str, value: f64) -> Result<()> {
+    ensure!((0.0..1.0).contains(&value), "{name} must be at least 0 and below 1, not {value}");
+    Ok(())
+}
+
+pub(super) fn check_size(name: &str, value: f64) -> Result<()> {
+    ensure!(value.is_finite() && value >= 0.0, "{name} must be 0 or more, not {value}");
+    Ok(())
+}
+
+fn blend(average: &Tensor, latest: &Tensor, memory: f64) -> Tensor {
+    average * memory + latest * (1.0 - memory)
+}
+
+/// Gradient descent, with optional momentum. PyTorch's default rate is 0.001.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Sgd {
+    momentum: f64,
+    nesterov: bool,
+}
+
+impl Sgd {
+    /// Plain descent.
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    /// Descends along `v = momentum * v + gradient`.
+    #[must_use]
+    pub fn momentum(self, momentum: f64) -> Self {
+        Self { momentum, ..self }
+    }
+
+    /// Looks ahead: descends along `gradient + momentum * v`.
+    #[must_use]
+    pub fn nesterov(self, nesterov: bool) -> Self {
+        Self { nesterov, ..self }
+    }
+}
+
+impl Rule for Sgd {
+    fn name(&self) -> &str {
+        "sgd"
+    }
+
+    fn slots(&self) -> usize {
+        usize::from(self.momentum != 0.0)
+    }
+
+    fn factors(&self, rate: f64, _: u64) -> Result<Vec<f64>> {
+        check_size("momentum", self.momentum)?;
+        ensure!(!self.nesterov || self.momentum > 0.0, "nesterov needs a momentum above 0");
+        Ok(vec![rate])
+    }
+
+    fn update(
+        &self,
+        _: &Tensor,
+        gradient: &Tensor,
+        state: &mut [Tensor],
+        rate: &[Tensor],
+    ) -> Tensor {
+        let [velocity] = state else { return gradient * &rate[0] };
+        *velocity = &*velocity * self.momentum + gradient;
+        match self.nesterov {
+            true => (&*velocity * self.momentum + gradient) * &rate[0],
+            false => &*velocity * &rate[0],
+        }
+    }
+}
+
+/// Adam, after Kingma and Ba (2015). PyTorch's default rate is 0.001.
+///
+/// With [`Optimiser::decoupled_decay`](super::Optimiser::decoupled_decay) it is AdamW.
+#[derive(Clone, Copy, Debug)]
+#[doc(alias = "AdamW")]
+pub struct Adam {
+    betas: (f64, f64),
+    epsilon: f64,
+}
+
+impl Default for Adam {
+    fn default() -> Self {
+        Self { betas: (0.9, 0.999), epsilon: 1e-8 }
+    }
+}
+
+impl Adam {
+    /// With betas of 0.9 and 0.999, and an epsilon of 1e-8.
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    /// The shares that the averages of the gradient and of its square keep at each step.
+    #[must_use]
+    pub fn betas(self, first: f64, second: f64) -> Self {
+        Self { betas: (first, second), ..self }
+    }
+
+    /// What is added to the root of the mean square.
+    #[must_use]
+    pub fn epsilon(self, epsilon: f64) -> Self {
+        Self { epsilon, ..self }
+    }
+}
+
+impl Rule for Adam {
+    fn name(&self) -> &str {
+        "adam"
+    }
+
+    fn slots(&self) -> usize {
+        2
+    }
+
+    /// Both bias corrections move into the rate and epsilon, so they cost nothing per element.
+    fn factors(&self, rate: f64, step: u64) -> Result<Vec<f64>> {
+        check_memory("the first beta", self.betas.0)?;
+        check_memory("the second beta", self.betas.1)?;
+        check_size("epsilon", self.epsilon)?;
+        let correction = |beta: f64| 1.0 - beta.powf(step as f64);
+        let root = correction(self.betas.1).sqrt();
+        Ok(vec![rate * root / correction(self.betas.0), self.epsilon * root])
+    }
+
+    fn update(
+        &self,
+        _: &Tensor,
+        gradient: &Tensor,
+        state: &mut [Tensor],
+        factors: &[Tensor],
+    ) -> Tensor {
+        state[0] = blend(&state[0], gradient, self.betas.0);
+        state[1] = blend(&state[1], &gradient.square(), self.betas.1);
+        &state[0] * &factors[0] / (state[1].sqrt() + &factors[1])
+    }
+}
+
+/// Divides the gradient by the root of its running mean square. PyTorch's default rate is 0.01.
+#[derive(Clone, Copy, Debug)]
+pub struct RmsProp {
+    alpha: f64,
+    epsilon: f64,
+    momentum: f64,
+}
+
+impl Default for RmsProp {
+    fn default() -> Self {
+        Self { alpha: 0.99, epsilon: 1e-8, momentum: 0.0 }
+    }
+}
+
+impl RmsProp {
+    /// With an alpha of 0.99, an epsilon of 1e-8 and no momentum.
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    /// The share that the mean square keeps at each step.
+    #[must_use]
+    pub fn alpha(self, alpha: f64) -> Self {
+        Self { alpha, ..self }
+    }
+
+    /// What is added to the root of the mean square.
+    #[must_use]
+    pub fn epsilon(self, epsilon: f64) -> Self {
+        Self { epsilon, ..self }
+    }
+
+    /// The momentum of the scaled gradient.
+    #[must_use]
+    pub fn momentum(self, momentum: f64) -> Self {
+        Self { momentum, ..self }
+    }
+
+    fn descent(&self) -> Sgd {
+        Sgd::new().momentum(self.momentum)
+    }
+}
+
+impl Rule for RmsProp {
+    fn name(&self) -> &str {
+        "rmsprop"
+    }
+
+    fn slots(&self) -> usize {
+        1 + self.descent().slots()
+    }
+
+    fn factors(&self, rate: f64, step: u64) -> Result<Vec<f64>> {
+        check_memory("alpha", self.alpha)?;
+        check_size("epsilon", self.epsilon)?;
+        self.descent().factors(rate, step)
+    }
+
+    fn update(
+        &self,
+        value: &Tensor,
+        gradient: &Tensor,
+        state: &mut [Tensor],
+        rate: &[Tensor],
+    ) -> Tensor {
+        state[0] = blend(&state[0], &gradient.square(), self.alpha);
+        let scaled = gradient / (state[0].sqrt() + self.epsilon);
+        self.descent().update(value, &scaled, &mut state[1..], rate)
+    }
+}
+
+/// Divides the gradient by the root of the sum of its squares so far, after Duchi et al. (2011).
+/// PyTorch's default rate is 0.01.
+#[derive(Clone, Copy, Debug)]
+pub struct Adagrad {
+    epsilon: f64,
+}
+
+impl Default for Adagrad {
+    fn default() -> Self {
+        Self { epsilon: 1e-10 }
+    }
+}
+
+impl Adagrad {
+    /// With an epsilon of 1e-10.
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    /// What is added to the root of the sum.
+    #[must_use]
+    pub fn epsilon(self, epsilon: f64) -> Self {
+        Self { epsilon }
+    }
+}
+
+impl Rule for Adagrad {
+    fn name(&self) -> &str {
+        "adagrad"
+    }
+
+    fn slots(&self) -> usize {
+        1
+    }
+
+    fn factors(&self, rate: f64, _: u64) -> Result<Vec<f64>> {
+        check_size("epsilon", self.epsilon)?;
+        Ok(vec![rate])
+    }
+
+    fn update(
+        &self,
+        _: &Tensor,
+        gradient: &Tensor,
+        state: &mut [Tensor],
+        rate: &[Tensor],
+    ) -> Tensor {
+        state[0] += gradient.square();
+        gradient * &rate[0] / (state[0].sqrt() + self.epsilon)
+    }
+}

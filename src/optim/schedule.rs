@@ -1,0 +1,230 @@
+//! Learning-rate schedules.
+
+use std::f64::consts::PI;
+
+use tritonia_core::{Result, bail, ensure};
+
+use super::rules::check_size;
+
+/// How the learning rate changes with time, which counts finished steps or epochs from 0.
+///
+/// A closure from the base rate and the time to the rate is one too.
+pub trait Schedule: Send {
+    /// The rate at `time`, where it would be `base` without this schedule.
+    fn rate(&self, base: f64, time: u64) -> f64;
+
+    /// Refuses bad settings.
+    fn check(&self) -> Result<()> {
+        Ok(())
+    }
+
+    /// Is told the loss after each epoch: the validation loss, if there is one.
+    fn observe(&mut self, loss: f64) {
+        let _ = loss;
+    }
+
+    /// What a checkpoint must keep of the losses observed.
+    fn state(&self) -> Vec<f64> {
+        Vec::new()
+    }
+
+    /// Takes back what [`Schedule::state`] gave.
+    fn restore(&mut self, state: &[f64]) -> Result<()> {
+        ensure!(state.is_empty(), "it was saved with another schedule");
+        Ok(())
+    }
+}
+
+impl<F: Fn(f64, u64) -> f64 + Send> Schedule for F {
+    fn rate(&self, base: f64, time: u64) -> f64 {
+        self(base, time)
+    }
+}
+
+/// `base * factor^floor(time / period)`: PyTorch's `ExponentialLR` and `StepLR`.
+#[derive(Clone, Copy, Debug)]
+#[doc(alias = "StepLR")]
+pub struct Exponential {
+    factor: f64,
+    period: u64,
+}
+
+impl Exponential {
+    /// Multiplies the rate by `factor` after each step or epoch.
+    pub fn new(factor: f64) -> Self {
+        Self { factor, period: 1 }
+    }
+
+    /// Does so only once in each `period`, in a staircase.
+    #[must_use]
+    pub fn every(self, period: u64) -> Self {
+        Self { period, ..self }
+    }
+}
+
+impl Schedule for Exponential {
+    fn rate(&self, base: f64, time: u64) -> f64 {
+        base * self.factor.powf((time / self.period.max(1)) as f64)
+    }
+
+    fn check(&self) -> Result<()> {
+        ensure!(self.period > 0, "the schedule's period must be at least 1");
+        check_size("the schedule's factor", self.factor)
+    }
+}
+
+/// `base / (1 + decay * time)^power`.
+#[derive(Clone, Copy, Debug)]
+pub struct Inverse {
+    decay: f64,
+    power: f64,
+}
+
+impl Inverse {
+    /// With a power of 1.
+    pub fn new(decay: f64) -> Self {
+        Self { decay, power: 1.0 }
+    }
+
+    /// Sets the power.
+    #[must_use]
+    pub fn power(self, power: f64) -> Self {
+        Self { power, ..self }
+    }
+}
+
+impl Schedule for Inverse {
+    fn rate(&self, base: f64, time: u64) -> f64 {
+        base / (1.0 + self.decay * time as f64).powf(self.power)
+    }
+
+    fn check(&self) -> Result<()> {
+        check_size("the schedule's decay", self.decay)?;
+        check_size("the schedule's power", self.power)
+    }
+}
+
+/// Half a cosine from the base rate down to a floor, where it then stays.
+#[derive(Clone, Copy, Debug)]
+pub struct Cosine {
+    length: u64,
+    floor: f64,
+}
+
+impl Cosine {
+    /// Reaches 0 after `length` steps or epochs.
+    pub fn new(length: u64) -> Self {
+        Self { length, floor: 0.0 }
+    }
+
+    /// Ends at this rate instead.
+    #[must_use]
+    pub fn floor(self, floor: f64) -> Self {
+        Self { floor, ..self }
+    }
+}
+
+impl Schedule for Cosine {
+    fn rate(&self, base: f64, time: u64) -> f64 {
+        let angle = PI * time.min(self.length) as f64 / self.length as f64;
+        self.floor + (base - self.floor) * (1.0 + angle.cos()) / 2.0
+    }
+
+    fn check(&self) -> Result<()> {
+        ensure!(self.length > 0, "the cosine schedule's length must be at least 1");
+        check_size("the schedule's floor", self.floor)
+    }
+}
+
+/// Rises in a line over this many steps or epochs: `base * min(1, (time + 1) / length)`.
+#[derive(Clone, Copy, Debug)]
+pub struct WarmUp(pub u64);
+
+impl Schedule for WarmUp {
+    fn rate(&self, base: f64, time: u64) -> f64 {
+        base * ((time + 1) as f64 / self.0 as f64).min(1.0)
+    }
+}
+
+/// Lowers the rate when the loss stops falling: PyTorch's `ReduceLROnPlateau`.
+#[derive(Clone, Copy, Debug)]
+pub struct Plateau {
+    factor: f64,
+    patience: u64,
+    threshold: f64,
+    floor: f64,
+    best: f64,
+    waited: u64,
+    scale: f64,
+}
+
+impl Default for Plateau {
+    fn default() -> Self {
+        let best = f64::INFINITY;
+        Self { factor: 0.1, patience: 10, threshold: 1e-4, floor: 0.0, best, waited: 0, scale: 1.0 }
+    }
+}
+
+impl Plateau {
+    /// With a factor of 0.1, a patience of 10, a threshold of 1e-4 and no floor.
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    /// What the rate is multiplied by.
+    #[must_use]
+    pub fn factor(self, factor: f64) -> Self {
+        Self { factor, ..self }
+    }
+
+    /// How many epochs without improvement pass unanswered.
+    #[must_use]
+    pub fn patience(self, patience: u64) -> Self {
+        Self { patience, ..self }
+    }
+
+    /// The share by which the loss must fall to count as an improvement.
+    #[must_use]
+    pub fn threshold(self, threshold: f64) -> Self {
+        Self { threshold, ..self }
+    }
+
+    /// The rate below which it does not go.
+    #[must_use]
+    pub fn floor(self, floor: f64) -> Self {
+        Self { floor, ..self }
+    }
+}
+
+impl Schedule for Plateau {
+    fn rate(&self, base: f64, _: u64) -> f64 {
+        (base * self.scale).max(self.floor.min(base))
+    }
+
+    fn check(&self) -> Result<()> {
+        let factor = self.factor;
+        ensure!(factor > 0.0 && factor < 1.0, "a plateau's factor must be in (0, 1), not {factor}");
+        check_size("the plateau's threshold", self.threshold)?;
+        check_size("the schedule's floor", self.floor)
+    }
+
+    fn observe(&mut self, loss: f64) {
+        if loss < self.best * (1.0 - self.threshold.copysign(self.best)) {
+            (self.best, self.waited) = (loss, 0);
+        } else if self.waited < self.patience {
+            self.waited += 1;
+        } else {
+            (self.scale, self.waited) = (self.scale * self.factor, 0);
+        }
+    }
+
+    fn state(&self) -> Vec<f64> {
+        vec![self.best, self.waited as f64, self.scale]
+    }
+
+    fn restore(&mut self, state: &[f64]) -> Result<()> {
+        let &[best, waited, scale] = state else { bail!("it was saved with another schedule") };
+        (self.best, self.waited, self.scale) = (best, waited as u64, scale);
+        Ok(())
+    }
+}
