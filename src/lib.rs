@@ -11,6 +11,7 @@ pub mod metric;
 pub mod nn;
 pub mod optim;
 mod program;
+pub mod train;
 
 pub use program::{Input, Program};
 pub use tritonia_core::{

@@ -1,0 +1,197 @@
+//! Everything that a run needs to go on, in one file.
+
+use std::collections::BTreeMap;
+use std::path::Path;
+
+use serde::{Deserialize, Serialize};
+use tritonia_core::{bail, ensure};
+
+use super::History;
+use crate::formats::tensor_file::TensorFile;
+use crate::nn::Module;
+use crate::optim::Optimiser;
+use crate::{Error, Result, Tensor};
+
+const VERSION: u32 = 1;
+const HEADER_KEY: &str = "tritonia.checkpoint";
+
+const MODEL: &str = "model/";
+const OPTIMISER: &str = "optimiser/";
+const OWN: &str = "own/";
+const HISTORY: &str = "history";
+
+#[derive(Deserialize)]
+struct Versioned {
+    version: u32,
+}
+
+/// Only text is kept here. Numbers are tensors, which keep every bit, NaN included.
+#[derive(Clone, Debug, Default, Deserialize, Serialize)]
+struct Header {
+    version: u32,
+    rule: String,
+    history_columns: Vec<String>,
+    settings: BTreeMap<String, String>,
+}
+
+/// A run at one moment: weights, running statistics, the optimiser with its schedules and seed, the
+/// history, and any tensors of your own. A run that is restored from it goes on bit for bit.
+///
+/// [`Trainer::checkpoint`](super::Trainer::checkpoint) keeps one for you. By hand:
+///
+/// ```no_run
+/// # use tritonia::{Result, nn::Linear, optim::Optimiser, train::Checkpoint};
+/// # fn take_a_step(_: &mut Linear, _: &mut Optimiser) -> Result<()> { Ok(()) }
+/// # fn run(mut model: Linear, mut optimiser: Optimiser) -> Result<()> {
+/// if let Some(checkpoint) = Checkpoint::load("run.checkpoint")? {
+///     checkpoint.restore(&mut model, &mut optimiser)?;
+/// }
+/// while optimiser.steps() < 10_000 {
+///     take_a_step(&mut model, &mut optimiser)?;
+///     if optimiser.steps() % 500 == 0 {
+///         Checkpoint::new(&model, &optimiser).save("run.checkpoint")?;
+///     }
+/// }
+/// # Ok(()) }
+/// ```
+#[derive(Clone, Debug)]
+pub struct Checkpoint {
+    header: Header,
+    tensors: BTreeMap<String, Tensor>,
+}
+
+impl Checkpoint {
+    /// The present state of a model and its optimiser. It copies no tensor.
+    pub fn new(model: &impl Module, optimiser: &Optimiser) -> Self {
+        let header =
+            Header { version: VERSION, rule: optimiser.rule_name().into(), ..Header::default() };
+        let state = optimiser.saved_state().into_iter();
+        let tensors = state.map(|(name, tensor)| (format!("{OPTIMISER}{name}"), tensor)).collect();
+        let mut checkpoint = Self { header, tensors };
+        checkpoint.set_weights(MODEL, model);
+        checkpoint
+    }
+
+    /// Keeps a tensor of your own, such as a set of collocation points.
+    pub fn set_tensor(&mut self, name: &str, tensor: Tensor) {
+        self.tensors.insert(format!("{OWN}{name}"), tensor);
+    }
+
+    /// What [`Checkpoint::set_tensor`] was given.
+    pub fn tensor(&self, name: &str) -> Result<&Tensor> {
+        let missing = || Error::new(format_args!("the checkpoint has no tensor `{name}`"));
+        self.tensors.get(&format!("{OWN}{name}")).ok_or_else(missing)
+    }
+
+    /// Keeps a history.
+    pub fn set_history(&mut self, history: &History) {
+        let cells = (0..history.len()).flat_map(|row| history.row(row).map(|(_, value)| value));
+        self.tensors.insert(HISTORY.into(), Tensor::vector(&cells.collect::<Vec<_>>()));
+        self.header.history_columns = history.names().map(str::to_owned).collect();
+    }
+
+    /// What [`Checkpoint::set_history`] was given, or else an empty history.
+    pub fn history(&self) -> Result<History> {
+        let (names, mut history) = (&self.header.history_columns, History::new());
+        let cells = self.tensors.get(HISTORY).map_or(Ok(Vec::new()), Tensor::to_vec::<f64>)?;
+        for row in cells.chunks(names.len().max(1)) {
+            history.push(names.iter().zip(row.iter().copied()));
+        }
+        Ok(history)
+    }
+
+    /// Notes something that a resumed run must not change.
+    pub fn set_setting(&mut self, name: &str, value: &str) {
+        self.header.settings.insert(name.into(), value.into());
+    }
+
+    /// Fails unless [`Checkpoint::set_setting`] was given this value.
+    pub fn check_setting(&self, name: &str, value: &str) -> Result<()> {
+        let saved = self.header.settings.get(name).map_or("not set", String::as_str);
+        ensure!(
+            saved == value,
+            "it belongs to another run: {name} was {saved}, and is now {value}"
+        );
+        Ok(())
+    }
+
+    /// Replaces the file at `path`. If that fails, or the process is killed, the old file stays whole.
+    pub fn save(&self, path: impl AsRef<Path>) -> Result<()> {
+        let header = serde_json::to_string(&self.header).map_err(Error::new)?;
+        let metadata = BTreeMap::from([(HEADER_KEY.to_owned(), header)]);
+        TensorFile { tensors: self.tensors.clone(), metadata }.write(path.as_ref())
+    }
+
+    /// Reads the file at `path`, or gives `None` if there is no such file.
+    pub fn load(path: impl AsRef<Path>) -> Result<Option<Self>> {
+        let path = path.as_ref();
+        if path.try_exists().is_ok_and(|exists| !exists) {
+            return Ok(None);
+        }
+        let TensorFile { tensors, metadata } = TensorFile::read(path)?;
+        let header = read_header(&metadata).map_err(|error| error.within(path.display()))?;
+        Ok(Some(Self { header, tensors }))
+    }
+
+    /// Puts the saved state into a model and an optimiser that were set up as the saved ones were.
+    /// If they do not match, it says how, and changes neither.
+    pub fn restore(&self, model: &mut impl Module, optimiser: &mut Optimiser) -> Result<()> {
+        self.check_weights(MODEL, model)?;
+        let (saved, own) = (&self.header.rule, optimiser.rule_name());
+        ensure!(
+            saved == own,
+            "it belongs to another run: the optimiser was {saved}, and is now {own}"
+        );
+        optimiser.restore_state(&self.section(OPTIMISER))?;
+        self.restore_model(model)
+    }
+
+    pub(super) fn restore_model(&self, model: &mut impl Module) -> Result<()> {
+        self.restore_weights(MODEL, model)
+    }
+
+    pub(super) fn set_weights(&mut self, section: &str, model: &impl Module) {
+        model.visit(&mut |path, param| {
+            self.tensors.insert(format!("{section}{path}"), param.value().clone());
+        });
+    }
+
+    pub(super) fn restore_weights(&self, section: &str, model: &mut impl Module) -> Result<()> {
+        self.check_weights(section, model)?;
+        let saved = self.section(section);
+        model.visit_mut(&mut |path, param| param.set(saved[path].clone()));
+        Ok(())
+    }
+
+    fn check_weights(&self, section: &str, model: &impl Module) -> Result<()> {
+        let describe = |tensor: &Tensor| format!("{}{:?}", tensor.dtype(), tensor.shape());
+        let (mut saved, mut mismatch) = (self.section(section), None);
+        model.visit(&mut |path, param| {
+            let (then, now) = (saved.remove(path).map(describe), describe(param.value()));
+            if then.as_ref() != Some(&now) {
+                let then = then.as_deref().unwrap_or("absent");
+                mismatch.get_or_insert(format!("`{path}` was {then}, and is now {now}"));
+            }
+        });
+        let gone = || saved.keys().next().map(|path| format!("`{path}` is no longer there"));
+        mismatch
+            .or_else(gone)
+            .map_or(Ok(()), |how| bail!("it belongs to another model: parameter {how}"))
+    }
+
+    fn section(&self, prefix: &str) -> BTreeMap<&str, &Tensor> {
+        let entries = self.tensors.iter();
+        entries.filter_map(|(name, tensor)| Some((name.strip_prefix(prefix)?, tensor))).collect()
+    }
+}
+
+fn read_header(metadata: &BTreeMap<String, String>) -> Result<Header> {
+    let Some(text) = metadata.get(HEADER_KEY) else { bail!("it is not a checkpoint") };
+    let damaged = |error| Error::new(error).within("the checkpoint's header is damaged");
+    let Versioned { version } = serde_json::from_str(text).map_err(damaged)?;
+    ensure!(
+        version <= VERSION,
+        "the checkpoint has format version {version}, but this Tritonia reads up to {VERSION}: update it"
+    );
+    serde_json::from_str(text).map_err(damaged)
+}

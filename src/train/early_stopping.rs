@@ -1,0 +1,61 @@
+//! Stopping when a measure no longer improves.
+
+use super::History;
+
+/// Ends a run when a column of the history has not improved for some epochs.
+#[derive(Clone, Debug)]
+pub struct EarlyStopping {
+    patience: usize,
+    min_change: f64,
+    pub(super) monitor: Option<String>,
+    pub(super) restore_best: bool,
+}
+
+impl EarlyStopping {
+    /// Stops after `patience` epochs in a row without a new best, and restores the best weights.
+    pub fn new(patience: usize) -> Self {
+        Self { patience, min_change: 0.0, monitor: None, restore_best: true }
+    }
+
+    /// The column to watch, such as `validation_accuracy`. The default is `validation_loss`, or
+    /// without validation `loss`.
+    #[must_use]
+    pub fn monitor(self, column: &str) -> Self {
+        Self { monitor: Some(column.into()), ..self }
+    }
+
+    /// A new best must beat the old one by more than this. The default is 0.
+    #[must_use]
+    pub fn min_change(self, min_change: f64) -> Self {
+        Self { min_change, ..self }
+    }
+
+    /// Whether the model gets the weights and running statistics of its best epoch back when the
+    /// run ends, early or not.
+    #[must_use]
+    pub fn restore_best(self, restore_best: bool) -> Self {
+        Self { restore_best, ..self }
+    }
+}
+
+/// Early stopping with its column settled.
+pub(super) struct Watch {
+    pub rule: EarlyStopping,
+    pub column: String,
+    pub higher_is_better: bool,
+}
+
+impl Watch {
+    /// Whether the last row beats the row `best`. NaN never does.
+    pub fn improved(&self, history: &History, best: Option<usize>) -> bool {
+        let sign = if self.higher_is_better { -1.0 } else { 1.0 };
+        let values = history.column(&self.column).unwrap_or_default();
+        let to_beat =
+            best.and_then(|row| values.get(row)).map_or(f64::INFINITY, |best| sign * best);
+        values.last().is_some_and(|last| sign * last < to_beat - self.rule.min_change)
+    }
+
+    pub fn out_of_patience(&self, history: &History, best: Option<usize>) -> bool {
+        history.len() - best.map_or(0, |row| row + 1) >= self.rule.patience.max(1)
+    }
+}

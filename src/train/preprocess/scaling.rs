@@ -1,0 +1,119 @@
+//! The scaling of one tensor.
+
+use tritonia_core::ensure;
+use tritonia_core::internal::{same_length, with_fixed_shape};
+
+use crate::loss::targets::along_channels;
+use crate::{DType, Result, Tensor};
+
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub(super) enum Method {
+    #[default]
+    None,
+    Standard,
+    Range {
+        low: f64,
+        high: f64,
+    },
+    Fixed {
+        offset: f64,
+        scale: f64,
+    },
+}
+
+/// How one input or target is scaled: an optional logarithm, then `(x - offset) / scale`.
+///
+/// Each channel, a position of axis 1, has its own statistics. A constant channel is only shifted.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub struct Scaling {
+    pub(super) method: Method,
+    pub(super) log_shift: Option<f64>,
+    pub(super) joint: bool,
+}
+
+impl Scaling {
+    /// No offset and no scale.
+    pub fn none() -> Self {
+        Self::default()
+    }
+
+    /// To a mean of 0 and a standard deviation of 1.
+    pub fn standard() -> Self {
+        Self { method: Method::Standard, ..Self::none() }
+    }
+
+    /// The smallest value to `low`, and the largest to `high`.
+    pub fn range(low: f64, high: f64) -> Self {
+        Self { method: Method::Range { low, high }, ..Self::none() }
+    }
+
+    /// `(x - offset) / scale`, whatever the data.
+    pub fn fixed(offset: f64, scale: f64) -> Self {
+        Self { method: Method::Fixed { offset, scale }, ..Self::none() }
+    }
+
+    /// First takes `log(x + shift)`, for values that span orders of magnitude.
+    #[must_use]
+    pub fn after_log(self, shift: f64) -> Self {
+        Self { log_shift: Some(shift), ..self }
+    }
+
+    /// Pools the statistics of all channels: for the components of a vector, or where axis 1 is an
+    /// axis of a grid.
+    #[must_use]
+    pub fn joint(self) -> Self {
+        Self { joint: true, ..self }
+    }
+
+    /// Whether it has statistics to gather, or values to check.
+    pub(super) fn needs_data(&self) -> bool {
+        self.log_shift.is_some() || matches!(self.method, Method::Standard | Method::Range { .. })
+    }
+}
+
+/// A scaling with its numbers, which are f64: one for each channel, or one for all.
+#[derive(Clone, Debug)]
+pub(super) struct Fitted {
+    log_shift: Option<f64>,
+    offset: Tensor,
+    scale: Tensor,
+    dtype: DType,
+}
+
+impl Fitted {
+    pub fn new(log_shift: Option<f64>, channels: Vec<(f64, f64)>, dtype: DType) -> Self {
+        let (offsets, scales): (Vec<_>, Vec<_>) = channels.into_iter().unzip();
+        let stored = |values: &[f64]| match values {
+            &[value] => Tensor::scalar(value, DType::F64),
+            _ => with_fixed_shape(Tensor::vector(values)),
+        };
+        Self { log_shift, offset: stored(&offsets), scale: stored(&scales), dtype }
+    }
+
+    pub fn scale(&self, x: &Tensor) -> Result<Tensor> {
+        // Data in f64 is rounded only after its offset is gone.
+        let mut x = if x.dtype() == DType::F64 { x.clone() } else { x.cast(self.dtype) };
+        if let Some(shift) = self.log_shift {
+            x = (x + shift).log();
+        }
+        let [offset, scale] = self.numbers_for(&x)?;
+        Ok(((x - offset) / scale).cast(self.dtype))
+    }
+
+    pub fn restore(&self, y: &Tensor) -> Result<Tensor> {
+        let [offset, scale] = self.numbers_for(y)?;
+        let x = y * scale + offset;
+        Ok(self.log_shift.map_or(x.clone(), |shift| x.exp() - shift))
+    }
+
+    fn numbers_for(&self, x: &Tensor) -> Result<[Tensor; 2]> {
+        let numbers = [&self.offset, &self.scale].map(|numbers| numbers.cast(x.dtype()));
+        if self.offset.rank() == 0 {
+            return Ok(numbers);
+        }
+        let channels = self.offset.dim(0);
+        let fits = x.rank() >= 2 && same_length(&x.dim(1), &channels);
+        ensure!(fits, "the scaling is for {channels} channels on axis 1, not for {:?}", x.dims());
+        Ok(numbers.map(|numbers| along_channels(&numbers, x.rank())))
+    }
+}

@@ -1,0 +1,226 @@
+//! The trainer and its settings.
+
+mod bar;
+mod batches;
+mod blame;
+mod objective;
+mod outcome;
+mod resume;
+mod run;
+
+use std::path::PathBuf;
+
+use objective::Objective;
+pub use outcome::{Ending, Evaluation, Outcome};
+use run::Run;
+use tritonia_core::ensure;
+
+use super::{Callback, EarlyStopping, Preprocessing, Stop};
+use crate::Result;
+use crate::data::Dataset;
+use crate::loss::Loss;
+use crate::metric::Metric;
+use crate::nn::Model;
+use crate::optim::Optimiser;
+
+/// Trains a model on a data set.
+///
+/// By default it runs one epoch in shuffled batches of 32, and does nothing else. An epoch has
+/// `samples.div_ceil(batch_size * accumulate)` steps, of which the last may be short.
+///
+/// ```
+/// use tritonia::optim::{Adam, Optimiser};
+/// use tritonia::train::{EarlyStopping, Trainer};
+/// use tritonia::{DType, Rng, data, loss, metric, nn};
+///
+/// let mut rng = Rng::new(0);
+/// let x = rng.normal([100, 3], DType::F64);
+/// let y = x.sum_over(1);
+/// let all = data::Arrays::new([x], [y])?;
+/// let (training, validation) = data::split(&all, 0.2, 0)?;
+///
+/// let mut model = nn::Linear::new(3, 1, DType::F64, &mut rng)?;
+/// let mut trainer = Trainer::new(loss::Mse, Optimiser::new(Adam::new(), 0.05))
+///     .epochs(50)
+///     .batch_size(16)
+///     .metric(metric::R2)
+///     .validation(&validation)
+///     .early_stopping(EarlyStopping::new(10));
+/// let outcome = trainer.fit(&mut model, &training)?;
+/// assert!(outcome.history().last("validation_r2") > Some(0.99));
+/// # Ok::<(), tritonia::Error>(())
+/// ```
+pub struct Trainer<'a> {
+    objective: Objective<'a>,
+    optimiser: Optimiser,
+    epochs: usize,
+    batch_size: usize,
+    accumulate: usize,
+    shuffle: bool,
+    validation: Option<&'a dyn Dataset>,
+    early_stopping: Option<EarlyStopping>,
+    callbacks: Vec<Box<dyn Callback + 'a>>,
+    stop: Stop,
+    checkpoint: Option<PathBuf>,
+    checkpoint_every: Option<u64>,
+    resume: bool,
+    progress_bar: bool,
+}
+
+impl<'a> Trainer<'a> {
+    /// Lowers `loss` between each output and its target, summed over the outputs.
+    pub fn new(loss: impl Loss + 'a, optimiser: Optimiser) -> Self {
+        Self {
+            objective: Objective::new(Box::new(loss)),
+            optimiser,
+            epochs: 1,
+            batch_size: 32,
+            accumulate: 1,
+            shuffle: true,
+            validation: None,
+            early_stopping: None,
+            callbacks: Vec::new(),
+            stop: Stop::new(),
+            checkpoint: None,
+            checkpoint_every: None,
+            resume: false,
+            progress_bar: true,
+        }
+    }
+
+    /// Gives one output, counted from 0, its own loss and its weight in the sum.
+    #[must_use]
+    pub fn output_loss(mut self, output: usize, weight: f64, loss: impl Loss + 'a) -> Self {
+        self.objective.own_losses.insert(output, (weight, Box::new(loss)));
+        self
+    }
+
+    /// Adds a measure of the first output to the history.
+    #[must_use]
+    pub fn metric(self, metric: impl Metric + 'a) -> Self {
+        self.output_metric(0, metric)
+    }
+
+    /// Adds a measure of any output. Beyond output 0, the column's name ends in `_` and the number.
+    #[must_use]
+    pub fn output_metric(mut self, output: usize, metric: impl Metric + 'a) -> Self {
+        self.objective.metrics.push((output, Box::new(metric)));
+        self
+    }
+
+    /// Scales the inputs and targets. The loss is then in scaled units, and the metrics in the
+    /// targets' own. Use and save the model as [`Preprocessing::around`] wraps it.
+    #[must_use]
+    pub fn preprocessing(mut self, preprocessing: &Preprocessing) -> Self {
+        self.objective.preprocessing = preprocessing.clone();
+        self
+    }
+
+    /// The number of passes over the data, those before a resumed checkpoint included.
+    #[must_use]
+    pub fn epochs(self, epochs: usize) -> Self {
+        Self { epochs, ..self }
+    }
+
+    /// The most samples that the model is given at once. Samples of unequal shapes share a step,
+    /// but are given to the model apart.
+    #[must_use]
+    pub fn batch_size(self, batch_size: usize) -> Self {
+        Self { batch_size, ..self }
+    }
+
+    /// Takes one step for this many batches, as if they were one, in the memory of one.
+    #[must_use]
+    pub fn accumulate(self, batches: usize) -> Self {
+        Self { accumulate: batches, ..self }
+    }
+
+    /// Whether each epoch takes the samples in a new order, drawn from [`Optimiser::seed`].
+    #[must_use]
+    pub fn shuffle(self, shuffle: bool) -> Self {
+        Self { shuffle, ..self }
+    }
+
+    /// Evaluates the model on `data` after each epoch.
+    #[must_use]
+    pub fn validation(self, data: &'a dyn Dataset) -> Self {
+        Self { validation: Some(data), ..self }
+    }
+
+    /// Ends the run when it stops improving.
+    #[must_use]
+    pub fn early_stopping(self, rule: EarlyStopping) -> Self {
+        Self { early_stopping: Some(rule), ..self }
+    }
+
+    /// Adds a callback, such as a [`CsvLog`](super::CsvLog) or a [`TensorBoard`](super::TensorBoard).
+    #[must_use]
+    pub fn callback(mut self, callback: impl Callback + 'a) -> Self {
+        self.callbacks.push(Box::new(callback));
+        self
+    }
+
+    /// Ends the run between two steps, with a checkpoint, when `stop` is requested.
+    #[must_use]
+    pub fn stop(self, stop: Stop) -> Self {
+        Self { stop, ..self }
+    }
+
+    /// Keeps a checkpoint in this file: once a minute, and when the run ends or is stopped.
+    #[must_use]
+    pub fn checkpoint(self, path: impl Into<PathBuf>) -> Self {
+        Self { checkpoint: Some(path.into()), ..self }
+    }
+
+    /// Writes the checkpoint after every so many steps, rather than by the clock.
+    #[must_use]
+    pub fn checkpoint_every(self, steps: u64) -> Self {
+        Self { checkpoint_every: Some(steps), ..self }
+    }
+
+    /// Whether to go on from the checkpoint, if there is one. One from another model, data set,
+    /// optimiser or batching is refused.
+    #[must_use]
+    pub fn resume(self, resume: bool) -> Self {
+        Self { resume, ..self }
+    }
+
+    /// Whether to draw a progress bar on standard error, which happens only if that is a terminal.
+    #[must_use]
+    pub fn progress_bar(self, progress_bar: bool) -> Self {
+        Self { progress_bar, ..self }
+    }
+
+    /// The optimiser, which keeps its state from one [`Trainer::fit`] to the next.
+    pub fn optimiser(&self) -> &Optimiser {
+        &self.optimiser
+    }
+
+    /// Trains `model` on `data`.
+    ///
+    /// # Errors
+    /// A step that fails leaves the model and the optimiser as the step before left them. The error
+    /// names the epoch, the step and, if one is to blame, the sample.
+    pub fn fit<M: Model + Clone>(&mut self, model: &mut M, data: &dyn Dataset) -> Result<Outcome> {
+        self.check(data)?;
+        ensure!(self.accumulate > 0, "a step must accumulate at least 1 batch");
+        ensure!(self.checkpoint_every != Some(0), "checkpoints must be at least 1 step apart");
+        let needs_file = self.resume || self.checkpoint_every.is_some();
+        ensure!(self.checkpoint.is_some() || !needs_file, "no checkpoint file has been named");
+        Run::new(self, model, data)?.complete()
+    }
+
+    /// The loss and the metrics of `model` on `data`, in inference. As for [`Trainer::fit`], give
+    /// the model without its preprocessing.
+    pub fn evaluate(&self, model: &impl Model, data: &dyn Dataset) -> Result<Evaluation> {
+        self.check(data)?;
+        let samples: Vec<_> = (0..data.len()).collect();
+        self.evaluate_on(model, data, &samples)
+    }
+
+    fn check(&self, data: &dyn Dataset) -> Result<()> {
+        ensure!(self.batch_size > 0, "the batch size must be at least 1");
+        ensure!(!data.is_empty(), "the data set is empty");
+        Ok(())
+    }
+}

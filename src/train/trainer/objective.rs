@@ -1,0 +1,173 @@
+//! What is computed from one batch, and how it adds up over many.
+
+use std::collections::BTreeMap;
+
+use tritonia_core::internal::elements;
+use tritonia_core::{bail, ensure};
+
+use super::Evaluation;
+use crate::data::Batch;
+use crate::loss::Loss;
+use crate::metric::Metric;
+use crate::nn::{Context, Model};
+use crate::train::{Preprocessing, numbered};
+use crate::{DType, Error, Result, Tensor, compile};
+
+pub(super) struct Objective<'a> {
+    loss: Box<dyn Loss + 'a>,
+    /// By output: a weight, and the loss that stands in for the common one.
+    pub own_losses: BTreeMap<usize, (f64, Box<dyn Loss + 'a>)>,
+    pub metrics: Vec<(usize, Box<dyn Metric + 'a>)>,
+    pub preprocessing: Preprocessing,
+}
+
+/// Of one batch: the loss, each output's mean loss and number of terms, and each metric's totals.
+pub(super) type Measured = (Tensor, Vec<[Tensor; 2]>, Vec<Tensor>);
+
+impl<'a> Objective<'a> {
+    pub fn new(loss: Box<dyn Loss + 'a>) -> Self {
+        let preprocessing = Preprocessing::default();
+        Self { loss, own_losses: BTreeMap::new(), metrics: Vec::new(), preprocessing }
+    }
+
+    /// The model's outputs, in scaled units.
+    pub fn predict(
+        &self,
+        model: &impl Model,
+        batch: &Batch,
+        cx: &mut Context,
+    ) -> Result<Vec<Tensor>> {
+        model.call(&self.preprocessing.scale_inputs(&batch.inputs)?, cx)
+    }
+
+    /// Records the forward pass of one batch.
+    pub fn measure(&self, model: &impl Model, batch: &Batch, cx: &mut Context) -> Result<Measured> {
+        let outputs = self.predict(model, batch, cx)?;
+        let (count, given) = (outputs.len(), batch.targets.len());
+        ensure!(count == given, "the model has {count} outputs, but the data has {given} targets");
+        let mut named = self.own_losses.keys().chain(self.metrics.iter().map(|(output, _)| output));
+        if let Some(output) = named.find(|&&output| output >= count) {
+            bail!("a loss or metric is for output {output}, but there are {count}, counted from 0");
+        }
+
+        let targets = self.preprocessing.scale_targets(&batch.targets)?;
+        let of_output = |number: usize| {
+            self.of_output(number, &outputs[number], &targets[number], batch.weights.as_ref())
+                .map_err(|error| if count > 1 { numbered("target", number)(error) } else { error })
+        };
+        let losses = (0..count).map(of_output).collect::<Result<Vec<_>>>()?;
+        let weighted =
+            losses.iter().enumerate().map(|(number, [mean, _])| mean * self.weight(number));
+        let loss = weighted.reduce(|sum, term| &sum + term.cast(sum.dtype()));
+        let loss = loss.ok_or_else(|| Error::new("the model has no outputs"))?;
+        Ok((loss, losses, self.totals(&outputs, batch)?))
+    }
+
+    /// The same at once, in inference.
+    pub fn infer(&self, model: &impl Model, batch: &Batch) -> Result<Measured> {
+        compile(|| self.measure(model, batch, &mut Context::inference()))
+    }
+
+    fn weight(&self, output: usize) -> f64 {
+        self.own_losses.get(&output).map_or(1.0, |(weight, _)| *weight)
+    }
+
+    fn of_output(
+        &self,
+        number: usize,
+        output: &Tensor,
+        target: &Tensor,
+        weights: Option<&Tensor>,
+    ) -> Result<[Tensor; 2]> {
+        let loss = self.own_losses.get(&number).map_or(&self.loss, |(_, loss)| loss);
+        let terms = match weights {
+            Some(weights) => loss.weighted(output, target, weights)?,
+            None => loss.terms(output, target)?,
+        };
+        // A loss that has averaged already still stands for all its samples.
+        let averaged = terms.values().rank() == 0 && target.rank() > 0;
+        let count =
+            if averaged { Tensor::from_dim(target.dim(0), DType::F64) } else { terms.count() };
+        Ok([terms.mean(), count])
+    }
+
+    fn totals(&self, outputs: &[Tensor], batch: &Batch) -> Result<Vec<Tensor>> {
+        if self.metrics.is_empty() {
+            return Ok(Vec::new());
+        }
+        let outputs = self.preprocessing.restore_outputs(outputs)?;
+        let all = || Tensor::ones([1], DType::Bool);
+        let mask = batch.weights.as_ref().map_or_else(all, |weights| weights.cast(DType::Bool));
+        let of_metric = |(output, metric): &(usize, Box<dyn Metric + 'a>)| {
+            let totals =
+                metric.totals(&outputs[*output].stop_gradient(), &batch.targets[*output], &mask);
+            let place = |error: Error| error.within(format_args!("metric `{}`", metric.name()));
+            Ok(totals.map_err(place)?.cast(DType::F64))
+        };
+        self.metrics.iter().map(of_metric).collect()
+    }
+
+    pub fn metric_names(&self) -> impl Iterator<Item = String> {
+        self.metrics.iter().map(|(output, metric)| match output {
+            0 => metric.name().to_owned(),
+            _ => format!("{}_{output}", metric.name()),
+        })
+    }
+
+    pub fn loss_of(&self, tally: &Tally) -> f64 {
+        let means =
+            tally.losses.iter().map(|&[sum, count]| if count == 0.0 { 0.0 } else { sum / count });
+        means.enumerate().map(|(output, mean)| self.weight(output) * mean).sum()
+    }
+
+    pub fn evaluation(&self, tally: &Tally) -> Evaluation {
+        let values = self.metrics.iter().zip(&tally.totals);
+        let values = values.map(|((_, metric), totals)| metric.value(totals));
+        Evaluation { loss: self.loss_of(tally), metrics: self.metric_names().zip(values).collect() }
+    }
+}
+
+/// Sums over batches.
+#[derive(Clone, Debug, Default)]
+pub(super) struct Tally {
+    /// For each output, the sum of the loss's terms and their number.
+    pub losses: Vec<[f64; 2]>,
+    /// For each metric, its totals.
+    pub totals: Vec<Vec<f64>>,
+}
+
+impl Tally {
+    pub fn of((_, losses, totals): &Measured) -> Result<Self> {
+        let sums = |[mean, count]: &[Tensor; 2]| Ok([mean.item()? * count.item()?, count.item()?]);
+        Ok(Self {
+            losses: losses.iter().map(sums).collect::<Result<_>>()?,
+            totals: totals
+                .iter()
+                .map(|totals| Ok(elements(totals)?.to_vec()))
+                .collect::<Result<_>>()?,
+        })
+    }
+
+    pub fn add(&mut self, other: &Self) -> Result<()> {
+        if self.losses.is_empty() {
+            self.clone_from(other);
+            return Ok(());
+        }
+        let add = |sums: &mut [f64], terms: &[f64]| {
+            ensure!(
+                sums.len() == terms.len(),
+                "a metric has a total for each position of axis 1, whose length differs between \
+                 samples: give the targets a channel axis"
+            );
+            sums.iter_mut().zip(terms).for_each(|(sum, term)| *sum += term);
+            Ok(())
+        };
+        add(self.losses.as_flattened_mut(), other.losses.as_flattened())?;
+        self.totals.iter_mut().zip(&other.totals).try_for_each(|(sums, terms)| add(sums, terms))
+    }
+
+    /// The number of terms in all outputs.
+    pub fn count(&self) -> f64 {
+        self.losses.iter().map(|[_, count]| count).sum()
+    }
+}

@@ -1,0 +1,67 @@
+//! What the trainer reports.
+
+use crate::train::History;
+
+/// Why a run ended.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Ending {
+    /// All epochs have run.
+    Completed,
+    /// Early stopping ran out of patience.
+    StoppedEarly,
+    /// A [`Stop`](crate::train::Stop) or a callback asked. The run can be resumed.
+    Interrupted,
+}
+
+/// The result of [`Trainer::fit`](super::Trainer::fit).
+#[derive(Clone, Debug)]
+pub struct Outcome {
+    pub(super) ending: Ending,
+    pub(super) history: History,
+    pub(super) best_epoch: Option<usize>,
+}
+
+impl Outcome {
+    /// Why the run ended.
+    pub fn ending(&self) -> Ending {
+        self.ending
+    }
+
+    /// One row for each whole epoch, those before a resumed checkpoint included.
+    pub fn history(&self) -> &History {
+        &self.history
+    }
+
+    /// The best epoch by early stopping's measure, counted from 1.
+    pub fn best_epoch(&self) -> Option<usize> {
+        self.best_epoch
+    }
+}
+
+/// The loss and the metrics over a data set.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Evaluation {
+    pub(super) loss: f64,
+    pub(super) metrics: Vec<(String, f64)>,
+}
+
+pub(super) const LOSS: &str = "loss";
+
+impl Evaluation {
+    /// The loss, as if the data were one batch.
+    pub fn loss(&self) -> f64 {
+        self.loss
+    }
+
+    /// The value with this name: `loss`, or a metric's.
+    pub fn get(&self, name: &str) -> Option<f64> {
+        self.iter().find(|(own, _)| *own == name).map(|(_, value)| value)
+    }
+
+    /// The loss and then each metric, with their names.
+    pub fn iter(&self) -> impl Iterator<Item = (&str, f64)> {
+        let metrics = self.metrics.iter().map(|(name, value)| (name.as_str(), *value));
+        [(LOSS, self.loss)].into_iter().chain(metrics)
+    }
+}

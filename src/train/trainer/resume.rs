@@ -1,0 +1,167 @@
+//! A run's checkpoint: writing it, and deciding whether one belongs to this run.
+
+use tritonia_core::internal::bytes;
+use tritonia_core::{bail, ensure};
+
+use super::objective::Tally;
+use super::run::{Run, State};
+use crate::data::{Batch, Dataset};
+use crate::nn::{Context, Model};
+use crate::train::Checkpoint;
+use crate::{DType, Result, Tensor, compile};
+
+const BEST_WEIGHTS: &str = "best/";
+
+/// A data set's fingerprint covers about this much of it, in evenly spaced samples.
+const FINGERPRINT_BYTES: usize = 64 << 20;
+
+/// How many samples, and how many values of each output, show what a model computes.
+const PROBE_SAMPLES: usize = 4;
+const PROBE_VALUES: usize = 256;
+
+/// Another machine may round differently.
+const PROBE_TOLERANCE: f64 = 1e-3;
+
+impl<M: Model + Clone> Run<'_, '_, M> {
+    /// Prepares to write checkpoints, and resumes from the last one if asked to.
+    pub fn open_checkpoint(&mut self) -> Result<()> {
+        let Some(path) = self.trainer.checkpoint.clone() else { return Ok(()) };
+        self.settings = self.binding_settings()?;
+        if self.trainer.resume
+            && let Some(checkpoint) = Checkpoint::load(&path)?
+        {
+            let place = format_args!("cannot resume from {}", path.display());
+            self.restore(&checkpoint).map_err(|error| error.within(place))?;
+        }
+        Ok(())
+    }
+
+    fn binding_settings(&self) -> Result<Vec<(&'static str, String)>> {
+        let trainer = &self.trainer;
+        let or_none = |text: Option<String>| text.unwrap_or_else(|| "none".into());
+        let metrics: Vec<_> = trainer.objective.metric_names().collect();
+        Ok(vec![
+            ("the seed", trainer.optimiser.seed_in_use().to_string()),
+            ("the training data", fingerprint(self.data)?),
+            ("the validation data", or_none(trainer.validation.map(fingerprint).transpose()?)),
+            ("the batch size", trainer.batch_size.to_string()),
+            ("the number of batches in a step", trainer.accumulate.to_string()),
+            ("shuffling", trainer.shuffle.to_string()),
+            ("the list of metrics", format!("[{}]", metrics.join(", "))),
+            (
+                "early stopping's measure",
+                or_none(self.watch.as_ref().map(|watch| watch.column.clone())),
+            ),
+        ])
+    }
+
+    pub fn save(&self) -> Result<()> {
+        let Some(path) = &self.trainer.checkpoint else { return Ok(()) };
+        let State { history, position, tally, best } = &self.state;
+        let mut checkpoint = Checkpoint::new(self.model, &self.trainer.optimiser);
+        self.settings.iter().for_each(|(name, value)| checkpoint.set_setting(name, value));
+        checkpoint.set_history(history);
+        let best_row = self.best_row().map_or(-1, |row| row as i64);
+        checkpoint.set_tensor("place", Tensor::vector(&[*position as i64, best_row]));
+        checkpoint.set_tensor("losses", Tensor::vector(tally.losses.as_flattened()));
+        for (metric, totals) in tally.totals.iter().enumerate() {
+            checkpoint.set_tensor(&totals_name(metric), Tensor::vector(totals));
+        }
+        if let Some((_, model)) = best {
+            checkpoint.set_weights(BEST_WEIGHTS, model);
+        }
+        checkpoint.set_tensor("probe", Tensor::vector(&self.probe(self.model)?));
+        checkpoint.save(path)
+    }
+
+    /// Changes nothing unless all is well.
+    fn restore(&mut self, checkpoint: &Checkpoint) -> Result<()> {
+        let mut saved_model = self.model.clone();
+        checkpoint.restore_model(&mut saved_model)?;
+        self.settings.iter().try_for_each(|(name, value)| checkpoint.check_setting(name, value))?;
+        ensure!(
+            alike(&checkpoint.tensor("probe")?.to_vec()?, &self.probe(&saved_model)?),
+            "it belongs to another run: its weights now give other results, so a layer, the \
+             preprocessing or the loss has changed"
+        );
+        let state = self.saved_state(checkpoint)?;
+        checkpoint.restore(self.model, &mut self.trainer.optimiser)?;
+        self.state = state;
+        Ok(())
+    }
+
+    fn saved_state(&self, checkpoint: &Checkpoint) -> Result<State<M>> {
+        let history = checkpoint.history()?;
+        let (position, best_row) = match checkpoint.tensor("place")?.to_vec::<i64>()?[..] {
+            [position, row]
+                if (position as usize) < self.data.len() && row < history.len() as i64 =>
+            {
+                (position as usize, usize::try_from(row).ok())
+            }
+            _ => bail!("its position in the data is damaged"),
+        };
+        let metrics = if position == 0 { 0 } else { self.trainer.objective.metrics.len() };
+        let totals = (0..metrics).map(|metric| checkpoint.tensor(&totals_name(metric))?.to_vec());
+        let tally = Tally {
+            losses: checkpoint.tensor("losses")?.to_vec()?.as_chunks().0.to_vec(),
+            totals: totals.collect::<Result<_>>()?,
+        };
+        let mut best = best_row.map(|row| (row, self.model.clone()));
+        if let Some((_, model)) = &mut best {
+            checkpoint.restore_weights(BEST_WEIGHTS, model)?;
+        }
+        Ok(State { history, position, tally, best })
+    }
+
+    /// The loss and some outputs on the first samples. They tell apart models whose parameters have
+    /// the same shapes, such as two with different activations.
+    fn probe(&self, model: &M) -> Result<Vec<f64>> {
+        let first: Vec<_> = (0..self.data.len().min(PROBE_SAMPLES)).collect();
+        let batch = self.data.batch(&self.trainer.batches(self.data, &first)[0])?;
+        let objective = &self.trainer.objective;
+        let values = compile(|| {
+            let mut results = objective.predict(model, &batch, &mut Context::inference())?;
+            results.push(objective.measure(model, &batch, &mut Context::inference())?.0);
+            let start = |result: &Tensor| {
+                let length = result.count().min(PROBE_VALUES);
+                result.reshape([result.count()]).slice_by(0, 0, length, 1).cast(DType::F64)
+            };
+            Ok(Tensor::concat(&results.iter().map(start).collect::<Vec<_>>(), 0))
+        })?;
+        values.to_vec()
+    }
+}
+
+fn totals_name(metric: usize) -> String {
+    format!("totals/{metric}")
+}
+
+fn alike(saved: &[f64], now: &[f64]) -> bool {
+    let size = saved
+        .iter()
+        .filter(|value| value.is_finite())
+        .fold(0.0, |size, value| value.abs().max(size));
+    let close = |(a, b): (&f64, &f64)| (a - b).abs() <= PROBE_TOLERANCE * size || !a.is_finite();
+    saved.len() == now.len() && saved.iter().zip(now).all(close)
+}
+
+fn tensors_of(batch: &Batch) -> impl Iterator<Item = &Tensor> {
+    batch.inputs.iter().chain(&batch.targets).chain(&batch.weights)
+}
+
+/// The number of samples and a checksum of their values.
+fn fingerprint(data: &dyn Dataset) -> Result<String> {
+    let first = data.batch(&[0])?;
+    let size: usize =
+        tensors_of(&first).map(|tensor| Ok(bytes(tensor)?.len())).sum::<Result<_>>()?;
+    // A small sample costs as much to fetch as this many bytes do.
+    const OVERHEAD: usize = 1024;
+    let stride = data.len().div_ceil((FINGERPRINT_BYTES / (size + OVERHEAD)).max(1));
+    let mut checksum = flate2::Crc::new();
+    for sample in (0..data.len()).step_by(stride) {
+        for tensor in tensors_of(&data.batch(&[sample])?) {
+            checksum.update(bytes(tensor)?);
+        }
+    }
+    Ok(format!("{} samples with checksum {:08x}", data.len(), checksum.sum()))
+}

@@ -1,0 +1,221 @@
+//! The loop of one call of `fit`.
+
+use std::time::{Duration, Instant};
+
+use tritonia_core::bail;
+
+use super::bar::Bar;
+use super::objective::Tally;
+use super::outcome::LOSS;
+use super::{Ending, Outcome, Trainer};
+use crate::data::Dataset;
+use crate::nn::Model;
+use crate::train::early_stopping::Watch;
+use crate::train::{Callback, EarlyStopping, History, Progress};
+use crate::{Error, Result};
+
+const VALIDATION: &str = "validation_";
+const CHECKPOINT_INTERVAL: Duration = Duration::from_secs(60);
+
+pub(super) struct Run<'r, 'a, M> {
+    pub trainer: &'r mut Trainer<'a>,
+    pub model: &'r mut M,
+    pub data: &'r dyn Dataset,
+    pub watch: Option<Watch>,
+    /// What a resumed run must not change.
+    pub settings: Vec<(&'static str, String)>,
+    pub state: State<M>,
+    stopped: bool,
+    last_saved: Instant,
+}
+
+/// What changes as the run goes, beside the model and the optimiser.
+pub(super) struct State<M> {
+    /// One row for each epoch that has ended.
+    pub history: History,
+    /// How many samples this epoch has used, and their sums.
+    pub position: usize,
+    pub tally: Tally,
+    /// The best row of the history, and the model as it was then.
+    pub best: Option<(usize, M)>,
+}
+
+impl<'r, 'a, M: Model + Clone> Run<'r, 'a, M> {
+    pub fn new(
+        trainer: &'r mut Trainer<'a>,
+        model: &'r mut M,
+        data: &'r dyn Dataset,
+    ) -> Result<Self> {
+        let watch = trainer.early_stopping.clone().map(|rule| watch(trainer, rule)).transpose()?;
+        if let Some(validation) = trainer.validation {
+            // Data that does not fit the model should not cost an epoch to discover.
+            let tried = trainer
+                .check(validation)
+                .and_then(|()| trainer.evaluate_on(model, validation, &[0]));
+            tried.map_err(|error| error.within("validation"))?;
+        }
+        let state =
+            State { history: History::new(), position: 0, tally: Tally::default(), best: None };
+        let (settings, last_saved) = (Vec::new(), Instant::now());
+        let mut run =
+            Self { trainer, model, data, watch, settings, state, stopped: false, last_saved };
+        run.open_checkpoint()?;
+        Ok(run)
+    }
+
+    pub fn complete(mut self) -> Result<Outcome> {
+        // The checkpoint holds the last weights rather than the best, so that the run can go on.
+        let ending = self.train().and_then(|ending| self.save().map(|()| ending));
+        let State { history, best, .. } = self.state;
+        let finished = self.trainer.callbacks.iter_mut().try_for_each(|each| each.finish(&history));
+        let ending = ending?;
+        let best_epoch = best.as_ref().map(|(row, _)| row + 1);
+        if let Some((_, best)) =
+            best.filter(|_| self.watch.is_some_and(|watch| watch.rule.restore_best))
+        {
+            *self.model = best;
+        }
+        finished.map(|()| Outcome { ending, history, best_epoch })
+    }
+
+    fn train(&mut self) -> Result<Ending> {
+        let total = (self.trainer.epochs as u64).saturating_mul(self.data.len() as u64);
+        let mut bar = Bar::new(self.trainer.progress_bar, self.samples_done(), total);
+        let per_step = self.trainer.batch_size.saturating_mul(self.trainer.accumulate);
+        loop {
+            if let Some(ending) = self.ending() {
+                return Ok(ending);
+            }
+            let mut order: Vec<usize> = (0..self.data.len()).collect();
+            if self.trainer.shuffle {
+                self.trainer.optimiser.epoch_rng().shuffle(&mut order);
+            }
+            for samples in order[self.state.position..].chunks(per_step) {
+                if self.stopped || self.trainer.stop.requested() {
+                    return Ok(Ending::Interrupted);
+                }
+                self.step(samples)?;
+                bar.update(self.samples_done(), || self.summary());
+            }
+        }
+    }
+
+    fn ending(&self) -> Option<Ending> {
+        let history = &self.state.history;
+        if history.len() >= self.trainer.epochs {
+            return Some(Ending::Completed);
+        }
+        self.watch
+            .as_ref()?
+            .out_of_patience(history, self.best_row())
+            .then_some(Ending::StoppedEarly)
+    }
+
+    pub fn best_row(&self) -> Option<usize> {
+        self.state.best.as_ref().map(|(row, _)| *row)
+    }
+
+    fn step(&mut self, samples: &[usize]) -> Result<()> {
+        let (epoch, step) = (self.state.history.len() + 1, self.trainer.optimiser.steps() + 1);
+        let place = |error: Error| error.within(format_args!("epoch {epoch}, step {step}"));
+        let rate = self.trainer.optimiser.learning_rate();
+        let tally = self.trainer.step(self.model, self.data, samples).map_err(place)?;
+        self.state.tally.add(&tally).map_err(place)?;
+        self.state.position += samples.len();
+        let loss = self.trainer.objective.loss_of(&tally);
+        self.call_back(epoch, loss, |each, progress| each.after_step(progress)).map_err(place)?;
+        if self.state.position == self.data.len() {
+            self.end_epoch(epoch, rate)
+                .map_err(|error| error.within(format_args!("epoch {epoch}")))?;
+        }
+        let by_the_clock = || self.last_saved.elapsed() >= CHECKPOINT_INTERVAL;
+        if self
+            .trainer
+            .checkpoint_every
+            .map_or_else(by_the_clock, |every| step.is_multiple_of(every))
+        {
+            self.save()?;
+            self.last_saved = Instant::now();
+        }
+        Ok(())
+    }
+
+    fn end_epoch(&mut self, epoch: usize, rate: f64) -> Result<()> {
+        let training = self.trainer.objective.evaluation(&self.state.tally);
+        let validation =
+            self.trainer.validation.map(|data| self.trainer.evaluate(self.model, data));
+        let validation = validation.transpose().map_err(|error| error.within("validation"))?;
+
+        let step = self.trainer.optimiser.steps();
+        let place = [("epoch", epoch as f64), ("step", step as f64), ("learning_rate", rate)];
+        let own =
+            place.into_iter().chain(training.iter()).map(|(name, value)| (name.to_owned(), value));
+        let held_out = validation.iter().flat_map(|validation| validation.iter());
+        let held_out = held_out.map(|(name, value)| (format!("{VALIDATION}{name}"), value));
+        self.state.history.push(own.chain(held_out));
+        (self.state.position, self.state.tally) = (0, Tally::default());
+        self.trainer.optimiser.end_epoch(validation.as_ref().unwrap_or(&training).loss());
+
+        if self
+            .watch
+            .as_ref()
+            .is_some_and(|watch| watch.improved(&self.state.history, self.best_row()))
+        {
+            self.state.best = Some((epoch - 1, self.model.clone()));
+        }
+        self.call_back(epoch, training.loss(), |each, progress| each.after_epoch(progress))
+    }
+
+    fn call_back(
+        &mut self,
+        epoch: usize,
+        loss: f64,
+        hook: impl Fn(&mut dyn Callback, &mut Progress) -> Result<()>,
+    ) -> Result<()> {
+        let mut progress = Progress {
+            model: self.model,
+            optimiser: &mut self.trainer.optimiser,
+            history: &self.state.history,
+            epoch,
+            loss,
+            stopped: &mut self.stopped,
+        };
+        self.trainer.callbacks.iter_mut().try_for_each(|each| hook(each.as_mut(), &mut progress))
+    }
+
+    fn samples_done(&self) -> u64 {
+        self.state.history.len() as u64 * self.data.len() as u64 + self.state.position as u64
+    }
+
+    /// The epoch, then its loss so far and the last validation.
+    fn summary(&self) -> [String; 2] {
+        let State { history, position, tally, .. } = &self.state;
+        let epoch = history.len() + usize::from(*position > 0);
+        let running = (*position > 0).then(|| self.trainer.objective.loss_of(tally));
+        let loss = running.or(history.last(LOSS)).map(|loss| (LOSS, loss));
+        let validation = history.row(history.len().saturating_sub(1));
+        let shown =
+            loss.into_iter().chain(validation.filter(|(name, _)| name.starts_with(VALIDATION)));
+        let shown: Vec<_> = shown.map(|(name, value)| format!("{name} {value:.3e}")).collect();
+        [format!("epoch {epoch}/{}", self.trainer.epochs), shown.join("  ")]
+    }
+}
+
+/// Settles which column early stopping watches, and in which direction.
+fn watch(trainer: &Trainer, rule: EarlyStopping) -> Result<Watch> {
+    let objective = &trainer.objective;
+    let directions = objective.metrics.iter().map(|(_, metric)| metric.higher_is_better());
+    let mut columns = vec![(LOSS.to_owned(), false)];
+    columns.extend(objective.metric_names().zip(directions));
+    if trainer.validation.is_some() {
+        let held_out =
+            columns.iter().map(|(name, higher)| (format!("{VALIDATION}{name}"), *higher));
+        columns = held_out.chain(columns.iter().cloned()).collect();
+    }
+    let column = rule.monitor.clone().unwrap_or_else(|| columns[0].0.clone());
+    let Some(&(_, higher_is_better)) = columns.iter().find(|(name, _)| *name == column) else {
+        let names: Vec<_> = columns.into_iter().map(|(name, _)| name).collect();
+        bail!("early stopping cannot watch `{column}`: this run measures {}", names.join(", "));
+    };
+    Ok(Watch { rule, column, higher_is_better })
+}

@@ -1,0 +1,129 @@
+//! Losses and metrics.
+
+use tritonia::loss::{
+    self, BinaryCrossEntropy, CrossEntropy, Huber, Loss, Mae, Mse, PerOutput, RelativeL2,
+    SkipMissing,
+};
+use tritonia::metric::{Accuracy, BinaryAccuracy, Metric, R2, Rmse};
+use tritonia::{DType, Result, Tensor, compile, value_and_grad};
+
+use crate::support::{assert_close, assert_fails, pytorch, tensor, values};
+
+fn named_loss(name: &str, p: &Tensor, t: &Tensor) -> Result<Tensor> {
+    let per_class = [1.0, 2.0, 0.5];
+    match name {
+        "mse" => loss::mse(p, t),
+        "mae" => Mae.mean(p, t),
+        "huber" => Huber::new(1.5).mean(p, t),
+        "relative_l2" => RelativeL2.mean(p, t),
+        "per_sample" => Ok(Mse.weighted(p, t, &Tensor::vector(&[0.5, 1.0, 2.0, 3.0]))?.mean()),
+        "per_output" => PerOutput::new(Mse, &per_class).mean(p, t),
+        "labels" | "grid_labels" | "soft_labels" => loss::cross_entropy(p, t),
+        "class_weights_and_smoothing" | "soft_class_weights_and_smoothing" => {
+            CrossEntropy::new().class_weights(&per_class).label_smoothing(0.1).mean(p, t)
+        }
+        "ignored_labels" => SkipMissing(CrossEntropy::new()).mean(p, t),
+        "nll" => CrossEntropy::of_log_probabilities().mean(p, t),
+        "probabilities" => CrossEntropy::of_probabilities().mean(p, t),
+        "binary_scores" => BinaryCrossEntropy::new().mean(p, t),
+        "binary_probabilities" => BinaryCrossEntropy::of_probabilities().mean(p, t),
+        _ => panic!("no loss for the case `{name}`"),
+    }
+}
+
+#[test]
+fn values_and_gradients_agree_with_pytorch() -> Result<()> {
+    for (name, case) in pytorch("losses").as_object().unwrap() {
+        let (prediction, target) = (tensor(&case["prediction"]), tensor(&case["target"]));
+        let (value, gradient) = value_and_grad(&prediction, |p| named_loss(name, p, &target))?;
+        assert_close(name, &values(&value), &values(&tensor(&case["value"])));
+        assert_close(name, &values(&gradient), &values(&tensor(&case["gradient"])));
+    }
+    Ok(())
+}
+
+#[test]
+fn a_missing_target_reaches_neither_value_nor_gradient() -> Result<()> {
+    let prediction = Tensor::matrix(&[[1.0, 2.0], [3.0, 4.0]]);
+    let target = Tensor::matrix(&[[0.0, f64::NAN], [1.0, 1.0]]);
+    let weights = Tensor::vector(&[3.0, 1.0]);
+    let (value, gradient) = value_and_grad(&prediction, |p| {
+        Ok(SkipMissing(Mse).weighted(p, &target, &weights)?.mean())
+    })?;
+    assert_close("value", &values(&value), &[16.0 / 3.0]);
+    assert_close("gradient", &values(&gradient), &[2.0, 0.0, 4.0 / 3.0, 2.0]);
+
+    let nothing = Tensor::vector(&[false, false]);
+    for loss in [&Mse as &dyn Loss, &RelativeL2] {
+        let all_masked = |p: &Tensor| Ok(loss.weighted(p, &target, &nothing)?.mean());
+        let (value, gradient) = value_and_grad(&prediction, all_masked)?;
+        assert_eq!((value.item()?, values(&gradient)), (0.0, vec![0.0; 4]));
+    }
+    Ok(())
+}
+
+#[test]
+fn a_column_and_a_vector_are_matched_rather_than_broadcast() -> Result<()> {
+    let (column, vector) = (Tensor::matrix(&[[1.0f32], [2.0]]), Tensor::vector(&[1.0, 4.0]));
+    assert_eq!(loss::mse(&column, &vector)?.item()?, 2.0);
+    assert_eq!(loss::mse(&vector, &column)?.item()?, 2.0);
+    let wide = Tensor::zeros([2, 2], DType::F64);
+    assert_fails(loss::mse(&wide, &vector), "shape [2, 2], but the target has shape [2]");
+    assert_fails(Mse.weighted(&wide, &wide, &Tensor::vector(&[1.0; 3])), "weights of shape [3]");
+    Ok(())
+}
+
+#[test]
+fn labels_of_any_type_are_read_and_bad_ones_are_named() -> Result<()> {
+    let scores = Tensor::zeros([2, 3], DType::F64);
+    let from_a_table = Tensor::matrix(&[[2.0f32], [0.0]]);
+    assert_close("loss", &values(&loss::cross_entropy(&scores, &from_a_table)?), &[3f64.ln()]);
+    for (labels, words) in [
+        (Tensor::vector(&[0i64, 3]), "label 3 in row 1 is out of range"),
+        (Tensor::vector(&[-1i64, 0]), "label -1 in row 0"),
+        (Tensor::vector(&[0.0, 1.5]), "label 1.5 in row 1"),
+        (Tensor::vector(&[0i64; 3]), "need labels of shape [2]"),
+    ] {
+        assert_fails(loss::cross_entropy(&scores, &labels), words);
+    }
+    let computed = || loss::cross_entropy(&scores, &(Tensor::vector(&[0i64, 2]) + 1));
+    assert_fails(compile(computed), "3");
+    let signs = Tensor::vector(&[1.0, -1.0]);
+    assert_fails(BinaryCrossEntropy::new().mean(&signs, &signs), "label -1 in row 1");
+    Ok(())
+}
+
+#[test]
+fn certain_probabilities_give_finite_losses_and_gradients() -> Result<()> {
+    let (p, t) = (Tensor::vector(&[0.0, 1.0, 0.0]), Tensor::vector(&[0.0, 1.0, 1.0]));
+    let (value, gradient) =
+        value_and_grad(&p, |p| BinaryCrossEntropy::of_probabilities().mean(p, &t))?;
+    assert_close("value", &values(&value), &[100.0 / 3.0]);
+    assert!(values(&gradient).iter().all(|slope| slope.is_finite()));
+    Ok(())
+}
+
+#[test]
+fn metrics_match_values_worked_by_hand() -> Result<()> {
+    let prediction = Tensor::matrix(&[[1.0, 10.0], [2.0, 20.0], [5.0, 30.0]]);
+    let target = Tensor::matrix(&[[1.0, 10.0], [2.0, 20.0], [3.0, 30.0]]);
+    let measures: [(&dyn Metric, f64); 5] = [
+        (&Mae, 2.0 / 6.0),
+        (&Mse, 4.0 / 6.0),
+        (&Rmse, (4.0f64 / 6.0).sqrt()),
+        (&R2, (-1.0 + 1.0) / 2.0),
+        (&RelativeL2, 2.0 / 909f64.sqrt() / 3.0),
+    ];
+    for (metric, wanted) in measures {
+        assert_close(metric.name(), &[metric.measure(&prediction, &target)?], &[wanted]);
+    }
+
+    let scores = Tensor::matrix(&[[2.0, -1.0], [0.4, 3.0], [1.0, -2.0]]);
+    let one_hot = Tensor::matrix(&[[1.0, 0.0], [0.0, 1.0], [0.0, 1.0]]);
+    assert_eq!(Accuracy.measure(&scores, &one_hot)?, 2.0 / 3.0);
+    assert_eq!(BinaryAccuracy::new().measure(&scores, &one_hot)?, 3.0 / 6.0);
+    assert_eq!(BinaryAccuracy::of_probabilities().measure(&scores, &one_hot)?, 4.0 / 6.0);
+    let (labels, mask) = (Tensor::vector(&[0i64, -1, 1]), Tensor::vector(&[true, false, true]));
+    assert_eq!(values(&Accuracy.totals(&scores, &labels, &mask)?), [1.0, 2.0]);
+    Ok(())
+}
