@@ -5,7 +5,7 @@ use tritonia_core::{bail, ensure};
 
 use super::checks::{for_each_axis, spatial_lengths};
 use crate::nn::{Context, Forward, Model, Module};
-use crate::{Dim, Pad, PerAxis, Result, Tensor, Window, compile};
+use crate::{Pad, PerAxis, Result, Tensor, Window, compile};
 
 /// Pools each channel of `[batch, channels, lengths..]`: sliding, adaptive or global.
 #[derive(Clone, Debug, Module)]
@@ -74,7 +74,12 @@ impl Reshape {
 
 impl Forward for Reshape {
     fn forward(&self, x: &Tensor, _: &mut Context) -> Result<Tensor> {
-        compile(|| Ok(x.reshape([x.dim(0)].into_iter().chain(self.shape.iter().map(Dim::from)))))
+        compile(|| {
+            // Reshaping one sample settles a length of -1 also where the batch is empty.
+            let sample =
+                Tensor::zeros(x.dims().into_iter().skip(1), x.dtype()).reshape(&self.shape);
+            Ok(x.reshape([x.dim(0)].into_iter().chain(sample.dims())))
+        })
     }
 }
 

@@ -4,7 +4,7 @@ use tritonia_core::ensure;
 
 use super::checks::{for_each_axis, spatial_lengths};
 use crate::nn::{Context, Forward, Module};
-use crate::{DType, Dim, Result, Tensor, compile};
+use crate::{DType, Result, Tensor, compile};
 
 /// How [`Upsample`] fills in between cells.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Module)]
@@ -37,7 +37,11 @@ impl Upsample {
         Self { sizes: lengths.as_ref().to_vec(), relative: false, interpolation }
     }
 
-    fn along(&self, x: &Tensor, axis: isize, outputs: &Dim) -> Tensor {
+    fn along(&self, x: &Tensor, axis: isize, size: usize) -> Tensor {
+        if self.relative && self.interpolation == Interpolation::Nearest {
+            return repeated(x, axis, size);
+        }
+        let outputs = &if self.relative { x.dim(axis) * size } else { size.into() };
         let (inputs, output) = (x.dim(axis), Tensor::arange(outputs, DType::I64));
         // Positions are fractions of whole numbers, so that rounding never picks the wrong cell.
         let (numerator, denominator) = match self.interpolation {
@@ -58,16 +62,19 @@ impl Upsample {
 impl Forward for Upsample {
     fn forward(&self, x: &Tensor, _: &mut Context) -> Result<Tensor> {
         compile(|| {
-            let lengths = spatial_lengths(x)?;
-            let sizes = for_each_axis(&self.sizes, lengths.len(), "the size")?;
+            let sizes = for_each_axis(&self.sizes, spatial_lengths(x)?.len(), "the size")?;
             ensure!(!sizes.contains(&0), "sizes must be at least 1, not {:?}", self.sizes);
-            let mut y = x.clone();
             // The last axis is the slowest to gather, so it goes first, while the grid is small.
-            for (axis, (length, size)) in lengths.iter().zip(sizes).enumerate().rev() {
-                let outputs = if self.relative { length * size } else { size.into() };
-                y = self.along(&y, axis as isize + 2, &outputs);
-            }
-            Ok(y)
+            let axes = (2..x.rank() as isize).zip(sizes).rev();
+            Ok(axes.fold(x.clone(), |y, (axis, size)| self.along(&y, axis, size)))
         })
     }
+}
+
+/// Each cell of an axis `times` times in a row. Unlike a gather, a broadcast fuses with what follows.
+fn repeated(x: &Tensor, axis: isize, times: usize) -> Tensor {
+    let (mut copies, mut merged) = (x.dims(), x.dims());
+    copies.insert(axis as usize + 1, times.into());
+    merged[axis as usize] = x.dim(axis) * times;
+    x.unsqueeze(axis + 1).broadcast_to(copies).reshape(merged)
 }
