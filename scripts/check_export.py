@@ -15,17 +15,19 @@ from pathlib import Path
 
 import numpy as np
 import onnx
-import onnxruntime
+import onnxruntime  # type: ignore[import-untyped]
 from safetensors import safe_open
 
 OPSET = 20
 # Relative to an output's largest value, since f32 sums are taken in another order.
 TOLERANCE = 1e-4
+# Cases that must come out as the nodes that runtimes have fast kernels for.
+PLAIN = {"plain": ["Conv", "Relu", "MaxPool", "ConvTranspose", "AveragePool", "Gemm"]}
 
 
 def write_cases(folder: Path) -> None:
     subprocess.run(
-        ["cargo", "test", "--test", "program", "export::"],
+        ["cargo", "test", "--test", "program", "export"],
         cwd=Path(__file__).parent.parent,
         env={**os.environ, "TRITONIA_EXPORTS": str(folder)},
         check=True,
@@ -73,34 +75,37 @@ def check(case: Path) -> None:
     model = onnx.load(case / "model.onnx")
     assert [(o.domain, o.version) for o in model.opset_import] == [("", OPSET)]
     onnx.checker.check_model(model, full_check=True)
+    onnx.checker.check_model(case / "double.onnx", full_check=True)
+    if case.name in PLAIN:
+        moving = {"Constant", "Identity", "Reshape"}
+        operators = [n.op_type for n in model.graph.node if n.op_type not in moving]
+        assert operators == PLAIN[case.name], operators
     check_names(case, model)
     check_values(case)
 
 
-def check_all(folder: Path) -> int:
+def check_all(folder: Path) -> None:
     cases = sorted(folder.iterdir())
-    failures = 0
+    assert PLAIN.keys() <= {case.name for case in cases}, "cases are missing"
     for case in cases:
         try:
             check(case)
-        except Exception as error:
-            failures += 1
-            print(f"{case.name}: {error!r}")
-    print(f"{len(cases) - failures} of {len(cases)} exports pass")
-    return 1 if failures or not cases else 0
+        except Exception:
+            print(f"the case {case.name} fails", file=sys.stderr)
+            raise
+    print(f"all {len(cases)} exports pass")
 
 
-def main() -> int:
+def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", nargs="?", type=Path, help="cases written earlier")
     folder = parser.parse_args().folder
     onnxruntime.set_default_logger_severity(3)
-    if folder:
-        return check_all(folder)
     with tempfile.TemporaryDirectory() as scratch:
-        write_cases(Path(scratch))
-        return check_all(Path(scratch))
+        if not folder:
+            write_cases(Path(scratch))
+        check_all(folder or Path(scratch))
 
 
 if __name__ == "__main__":
-    sys.exit(main())
+    main()

@@ -165,7 +165,7 @@ fn structure() -> Vec<Case> {
             let x = &x[0];
             let wide = x.unsqueeze(0).broadcast_to([vec![3.into()], x.dims()].concat());
             let every_other = x.slice_by(0, 0, (x.dim(0) + 1) / 2, 2);
-            let joined = Tensor::concat([x, &x.slice(0, 1..-1)], 0);
+            let joined = Tensor::concat([x, &x.slice(0, ..-2)], 0);
             Ok(vec![
                 x.permute([2, 0, 1]).flatten(1),
                 x.flip(1),

@@ -5,21 +5,24 @@ use std::path::PathBuf;
 
 use tritonia::formats::write_array;
 use tritonia::nn::{
-    Activation, BatchNorm, Blueprint, Context, Conv, Dropout, Flatten, Forward, Linear, Pool,
-    Sequential,
+    Activation, BatchNorm, Blueprint, Context, Conv, Dropout, Flatten, Forward, Linear, Module,
+    Pool, Sequential,
 };
 use tritonia::{DType, Input, Pad, Program, Result, Rng, Tensor, Window, grad};
 
 use crate::cases;
 
 /// Writes the program both ways, with inputs and the outputs that they should give.
-fn export(name: &str, program: &Program, runs: &[(Vec<Tensor>, Vec<Tensor>)]) -> Result<()> {
+pub fn export(name: &str, program: &Program, runs: &[(Vec<Tensor>, Vec<Tensor>)]) -> Result<()> {
     let scratch = tempfile::tempdir()?;
     let root = std::env::var_os("TRITONIA_EXPORTS").map_or(scratch.path().into(), PathBuf::from);
     let folder = root.join(name);
     fs::create_dir_all(&folder)?;
     program.save(folder.join("model.safetensors"))?;
     program.save_onnx(folder.join("model.onnx"))?;
+    let mut double = program.clone();
+    double.set_dtype(DType::F64)?;
+    double.save_onnx(folder.join("double.onnx"))?;
     for (run, (inputs, outputs)) in runs.iter().enumerate() {
         for (kind, tensors) in [("input", inputs), ("output", outputs)] {
             for (number, tensor) in tensors.iter().enumerate() {
@@ -101,4 +104,29 @@ fn derivative(model: &impl Forward, x: &Tensor, cx: &mut Context, order: usize) 
         0 => model.forward(x, cx),
         _ => grad(x, |x| Ok((derivative(model, x, cx, order - 1)? * 10).square().sum())),
     }
+}
+
+#[test]
+fn a_plain_network_exports() -> Result<()> {
+    let rng = &mut Rng::new(1);
+    let network = Sequential::blueprint()
+        .then(Conv::blueprint(4, [3]).padding(1).stride(2))
+        .then(Activation::Relu)
+        .then(Pool::Max(Window::new(2).ceil(true)))
+        .then(Conv::blueprint(2, [3]).transposed().stride(2))
+        .then(Pool::Average(Window::new(2)))
+        .then(Flatten)
+        .then(Linear::blueprint(2))
+        .build([1, 1, 9, 9], DType::F32, rng)?;
+    // The input's name is one that the exporter would give to an output.
+    let input = Input::new("output", DType::F32, [2, 1, 9, 9]).free(0, "batch");
+    let runs = [0, 3].map(|batch| {
+        let x = rng.normal([batch, 1, 9, 9], DType::F32);
+        Ok((vec![x.clone()], vec![network.forward(&x, &mut Context::inference())?]))
+    });
+    export(
+        "plain",
+        &Program::trace(&network, &[input])?,
+        &runs.into_iter().collect::<Result<Vec<_>>>()?,
+    )
 }

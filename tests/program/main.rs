@@ -3,6 +3,7 @@
 mod cases;
 mod export;
 mod file;
+mod layers;
 mod running;
 mod support;
 mod windows;
