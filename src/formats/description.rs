@@ -143,19 +143,27 @@ fn named(name: &str, facts: Result<Facts>) -> Value {
 
 fn table(table: &Table) -> Result<Facts> {
     let rows = table.row_count()?;
-    let positions = table.data_columns();
-    let all = table.values(&positions, DType::F64);
-    let column = |(nth, &position): (usize, &usize)| {
-        let facts = match &all {
-            Ok(all) => Ok(statistics(all.iter().skip(nth).step_by(positions.len()).copied())),
-            Err(_) => table.values(&[position], DType::F64).map(|v| statistics(v.into_iter())),
-        };
-        let name = table.names().get(position).cloned();
-        named(&name.unwrap_or_else(|| (position + 1).to_string()), facts)
-    };
-    let columns: Vec<_> = positions.iter().enumerate().map(column).collect();
+    let columns = columns(table, &table.data_columns());
     let shape = [rows, columns.len()];
     Ok(vec![("rows", json!(rows)), ("shape", json!(shape)), ("columns", json!(columns))])
+}
+
+/// Reads the columns together, and halves them to find those that cannot be read.
+fn columns(table: &Table, positions: &[usize]) -> Vec<Value> {
+    let name = |position: usize| {
+        table.names().get(position).cloned().unwrap_or_else(|| (position + 1).to_string())
+    };
+    match (table.values(positions, DType::F64), positions) {
+        (Ok(all), _) => {
+            let of = |nth| statistics(all.iter().skip(nth).step_by(positions.len()).copied());
+            positions.iter().zip(0..).map(|(&c, nth)| named(&name(c), Ok(of(nth)))).collect()
+        }
+        (Err(error), &[only]) => vec![named(&name(only), Err(error))],
+        _ => positions
+            .chunks(positions.len().div_ceil(2))
+            .flat_map(|half| columns(table, half))
+            .collect(),
+    }
 }
 
 fn distinct<'a>(names: impl Iterator<Item = &'a str>) -> Value {

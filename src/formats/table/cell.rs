@@ -34,12 +34,9 @@ impl Notation {
         plain.or_else(|| self.unusual_value(cell))
     }
 
-    /// True and false, and numbers with marks between their thousands.
+    /// Numbers with marks between their thousands.
     #[cold]
     fn unusual_value(self, cell: &str) -> Option<f64> {
-        if let Some(truth) = ["false", "true"].iter().position(|t| t.eq_ignore_ascii_case(cell)) {
-            return Some(truth as f64);
-        }
         if is_ambiguous(cell) && !self.is_chosen {
             return None;
         }
@@ -70,15 +67,20 @@ pub(super) fn is_ambiguous(cell: &str) -> bool {
     cell.matches(['.', ',']).count() == 1 && is_grouped(cell, |c| c == '.' || c == ',')
 }
 
-/// Whether a cell is a number in any notation.
+/// 1 for `true` and 0 for `false`, in any letter case.
+pub(super) fn truth(cell: &str) -> Option<f64> {
+    ["false", "true"].iter().position(|word| word.eq_ignore_ascii_case(cell)).map(|n| n as f64)
+}
+
+/// Whether a cell is a number in any notation, or a truth value.
 pub(super) fn is_number(cell: &str) -> bool {
     let reads = |decimal_comma| Notation { decimal_comma, is_chosen: true }.value(cell).is_some();
-    !cell.ends_with(',') && (reads(false) || reads(true))
+    !cell.ends_with(',') && (reads(false) || reads(true) || truth(cell).is_some())
 }
 
 /// Whether a cell is a usual mark for a missing value, or a spreadsheet's error such as `#DIV/0!`.
 pub(super) fn is_missing(cell: &str) -> bool {
-    let marks = ["n/a", "#n/a", "#nv", "na", "null", "none", "missing", "error", "-", "--", "?"];
+    let marks = ["n/a", "#n/a", "#nv", "na", "null", "none", "missing", "-", "--", "?"];
     let is_error = |code: &str| {
         code.ends_with(['!', '?']) && !code.contains(|c: char| c.is_lowercase() || c == ' ')
     };

@@ -7,7 +7,7 @@ use std::collections::BTreeSet;
 
 use tritonia_core::{bail, ensure};
 
-use super::cell::{is_digits, is_unit, is_word};
+use super::cell::{is_digits, is_unit, is_word, truth};
 use super::rows::Separator;
 use super::sample::{Row, Sample};
 use crate::Result;
@@ -21,6 +21,8 @@ pub(super) struct Layout {
     pub(super) names: Vec<String>,
     /// The columns that hold data: not the blank margins, nor unnamed row labels.
     pub(super) columns: Vec<usize>,
+    /// The columns of `true` and `false`. In any other, such a word is a mistake.
+    pub(super) logical: Vec<usize>,
     pub(super) width: usize,
     /// The cells that a row must have. Named columns after them may be left off.
     pub(super) least_width: usize,
@@ -51,19 +53,15 @@ impl Layout {
             None if body.numeric.is_empty() => rows.iter().position(|row| body.names_in(row) > 0),
             None => body.header(&rows[..first_clean]),
         };
-        let mut first = match header {
-            Some(header) => {
-                header + 1 + rows[header + 1..].iter().take_while(|row| is_caption(row)).count()
-            }
+        let mut first = header.map_or(0, |header| header + 1);
+        first += match header {
+            Some(_) => rows[first..].iter().take_while(|row| body.is_caption(row)).count(),
             None => body.title_count(&rows[..first_clean], rows.get(first_clean)),
         };
-        ensure!(
-            first < rows.len(),
-            "the table has no rows of data below line {}",
-            line_of(text, rows[first - 1].start)
-        );
-        if header.is_none() && options.header.is_none() {
-            body.check_separator(text, &sample, first, options)?;
+        ensure!(first < rows.len(), "the table has no rows of data below its header");
+        let is_unnamed = header.is_none() && options.header.is_none();
+        if is_unnamed && body.splits_decimals(text, rows.split_at(first), options)? {
+            return Self::of(text, &options.clone().decimal_comma(true));
         }
         let declared_rows = body.declared_rows(text, &rows[first..], options)?;
         let declared_rows = declared_rows.map(|count| (rows[first].start, count));
@@ -74,6 +72,10 @@ impl Layout {
             Some(header) => rows[header].cells.clone(),
             None => body.commented_names(&sample, start),
         };
+        if names.is_empty() && body.width == 1 && first > 0 && declared_rows.is_none() {
+            // The name of an only column may hold blanks.
+            names.push(rows[first - 1].cells.join(" "));
+        }
         let named = names.iter().rposition(|name| !name.is_empty()).map_or(0, |last| last + 1);
         let width = body.width.max(named);
         let columns = if names.is_empty() {
@@ -83,8 +85,12 @@ impl Layout {
             let is_data = |&c: &usize| !names[c].is_empty() || c > 0 && body.filled.contains(&c);
             (0..width).filter(is_data).collect()
         };
+        let is_logical = |&c: &usize| {
+            rows[first..].iter().all(|row| !row.is_number(c) || truth(row.cell(c)).is_some())
+        };
+        let logical = body.numeric.iter().copied().filter(is_logical).collect();
         let (separator, least_width) = (sample.separator, body.width);
-        Ok(Self { separator, names, columns, width, least_width, start, declared_rows })
+        Ok(Self { separator, names, columns, logical, width, least_width, start, declared_rows })
     }
 }
 
@@ -135,6 +141,14 @@ impl Body {
         if self.spans(row) && 2 * count + labels > self.filled.len() { count } else { 0 }
     }
 
+    /// Whether a row below a header gives units or underlines it.
+    fn is_caption(&self, row: &Row) -> bool {
+        let is_rule = |cell: &str| cell.len() >= 3 && cell.chars().all(|c| c == '-' || c == '=');
+        let is_units = self.numeric.iter().any(|&c| is_unit(row.cell(c)))
+            && row.filled().all(|cell| cell == "-" || is_unit(cell));
+        is_units || row.filled().all(is_rule)
+    }
+
     /// Which of the rows above the first clean one is the header.
     fn header(&self, above: &[Row]) -> Option<usize> {
         let mut best: Option<(usize, usize)> = None;
@@ -150,7 +164,7 @@ impl Body {
             // Right below a header, words may be a first row of data that failed.
             let follows_gap = position > 0 && above[position - 1].end < row.start;
             let is_varied = words().collect::<BTreeSet<_>>().len() >= self.numeric.len().max(2);
-            let displaces = (follows_gap || is_varied) && !is_caption(row);
+            let displaces = (follows_gap || is_varied) && !self.is_caption(row);
             if best.is_none_or(|(_, most)| count > most || count == most && displaces) {
                 best = Some((position, count));
             }
@@ -170,15 +184,14 @@ impl Body {
         above.iter().zip(next_starts).take_while(is_title).count()
     }
 
-    /// Refuses a table without a header whose commas may be decimal marks and not separators.
-    fn check_separator(
+    /// Whether the commas of a table that seems to have no header are really the decimal marks of
+    /// its one column. It is an error if that cannot be told.
+    fn splits_decimals(
         &self,
         text: &str,
-        sample: &Sample,
-        first: usize,
+        (above, data): (&[Row], &[Row]),
         options: &ReadOptions,
-    ) -> Result<()> {
-        let (above, data) = sample.rows.split_at(first);
+    ) -> Result<bool> {
         let title = above.last().filter(|title| title.end == data[0].start);
         let names = title.map_or(0, |title| title.filled().count());
         let line = line_of(text, data[0].start);
@@ -193,16 +206,20 @@ impl Body {
         let is_decimal = |row: &Row| {
             row.cells.len() <= 2 && row.filled().all(|cell| is_digits(cell.trim_start_matches('-')))
         };
-        let has_padding = |row: &Row| row.cell(1).len() > 1 && row.cell(1).starts_with('0');
         let in_doubt = self.separator == Some(b',') && options.decimal_comma.is_none();
+        if !in_doubt || !data.iter().all(is_decimal) {
+            return Ok(false);
+        }
+        let has_padding =
+            data.iter().any(|row| row.cell(1).len() > 1 && row.cell(1).starts_with('0'));
+        let has_whole = data.iter().any(|row| row.cells.len() == 1);
+        let is_one_column = names == 1 && (has_padding || has_whole);
         ensure!(
-            !(in_doubt
-                && data.iter().all(is_decimal)
-                && (names == 1 || data.iter().any(has_padding))),
+            is_one_column || names == 0 && !has_padding,
             "line {line}: this may be one column with decimal commas, or two of whole numbers: set \
              `decimal_comma` to true or false"
         );
-        Ok(())
+        Ok(is_one_column)
     }
 
     /// The number of rows, if the first row is a count or a shape, as Fortran programs write them.
@@ -222,7 +239,7 @@ impl Body {
         {
             return Ok(None);
         }
-        if 1 + others.len() < self.width {
+        if 1 + others.len() != self.width {
             return Ok(Some(count));
         }
         // As wide as the data, it must also differ from them in kind or be right about them.
@@ -230,9 +247,9 @@ impl Body {
         let differs = rows[1..].iter().all(|row| !row.filled().any(is_whole));
         let is_data = |line: &&str| !line.trim().is_empty() && !line.trim().starts_with('#');
         let below = || text[rows[0].end..].lines().filter(is_data).count();
-        let is_shape = differs && (self.width == 2 || below() == count);
+        let is_shape = differs && if self.width == 2 { count >= below() } else { count == below() };
         ensure!(
-            is_shape || below() != count,
+            is_shape || self.width == 1 || below() != count,
             "line {} may be data, or a count of the {count} rows below it: set `header` to false to \
              read it, or to true to skip it",
             line_of(text, rows[0].start)
@@ -254,12 +271,4 @@ impl Body {
             Vec::new()
         }
     }
-}
-
-/// Whether a row below a header gives units or underlines it.
-fn is_caption(row: &Row) -> bool {
-    let is_rule = |cell: &str| cell.len() >= 3 && cell.chars().all(|c| c == '-' || c == '=');
-    let is_units =
-        row.filled().any(is_unit) && row.filled().all(|cell| cell == "-" || is_unit(cell));
-    is_units || row.filled().all(is_rule)
 }

@@ -11,7 +11,7 @@ use std::path::{Path, PathBuf};
 
 use tritonia_core::{bail, ensure};
 
-use self::cell::{Notation, is_ambiguous, is_number};
+use self::cell::{Notation, is_ambiguous, is_number, truth};
 use self::layout::Layout;
 use self::rows::Rows;
 pub(super) use self::write::write;
@@ -153,7 +153,8 @@ impl Table {
         self.each_row(|row| {
             for &position in positions {
                 let cell = row.cell(position);
-                match notation.value(cell) {
+                let logical = || truth(cell).filter(|_| self.layout.logical.contains(&position));
+                match notation.value(cell).or_else(logical) {
                     Some(value) if value.fits(dtype) => values.push(value),
                     Some(_) => {
                         let fault = format!("{dtype} cannot hold {}", excerpt(cell));
@@ -182,7 +183,7 @@ impl Table {
             format!(
                 "the mark in {shown} may be decimal or for thousands: set `decimal_comma` to true or false"
             )
-        } else if is_number(cell) {
+        } else if is_number(cell) && truth(cell).is_none() {
             format!(
                 "{shown} has another decimal mark than the rest of the table, or than `decimal_comma` says"
             )

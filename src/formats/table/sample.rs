@@ -83,15 +83,9 @@ impl Sample {
         let best =
             samples.filter(|sample| sample.mostly(|row| row.cells.len() > 1)).max_by_key(numbers);
         let blanks_fit = blanks.mostly(|row| row.cells.len() > 1 && row.is_all_numbers());
-        match best {
-            Some(best)
-                if !blanks_fit
-                    || best.mostly(|row| !row.cells.iter().any(|cell| is_several(cell))) =>
-            {
-                best
-            }
-            _ => blanks,
-        }
+        let joins_numbers =
+            |best: &Self| best.body().into_iter().flat_map(Row::filled).any(is_several);
+        best.filter(|best| !(blanks_fit && joins_numbers(best))).unwrap_or(blanks)
     }
 
     fn cut(text: &str, first: usize, separator: Separator) -> Self {
