@@ -31,7 +31,13 @@ pub(crate) fn read(path: &Path) -> Result<Vec<u8>> {
 /// The text in these bytes, without a byte-order mark and with every line ending in `\n`.
 pub(crate) fn text(bytes: &[u8]) -> std::borrow::Cow<'_, str> {
     let (text, ..) = encoding_rs::UTF_8.decode(bytes);
-    if text.contains('\r') { text.replace("\r\n", "\n").replace('\r', "\n").into() } else { text }
+    let Some((first, rest)) = text.split_once('\r') else { return text };
+    let mut lines = String::with_capacity(text.len()) + first;
+    for part in rest.split('\r') {
+        lines.push('\n');
+        lines.push_str(part.strip_prefix('\n').unwrap_or(part));
+    }
+    lines.into()
 }
 
 /// The [`text`] of a file, which may be gzipped.

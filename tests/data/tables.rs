@@ -1,7 +1,7 @@
 //! Tables as people and programs save them.
 
 use tritonia::formats::{ReadOptions, Table};
-use tritonia::{DType, Result};
+use tritonia::{DType, Result, Rng};
 
 use crate::support::*;
 
@@ -62,6 +62,16 @@ fn small_tables_without_a_header_keep_every_row() {
     assert_is(read("a.csv", "Some title\n\n1.5,2\n3,4\n"), &[2, 2], &[1.5, 2., 3., 4.]);
     assert_is(read("a.txt", "0 2\n0.5 2.5\n"), &[2, 2], &[0., 2., 0.5, 2.5]);
     assert_is(read("a.txt", "0.5-100 1.0+101\n"), &[1, 2], &[0.5e-100, 1e101]);
+}
+
+#[test]
+fn short_numbers_are_rounded_as_the_standard_library_rounds_them() {
+    let mut rng = Rng::new(3);
+    let mut spell =
+        |n: usize| format!("{:.*}", 1 + n % 16, (rng.fraction() - 0.5) * 10f64.powi(n as i32 % 7));
+    let cells: Vec<String> = (0..2000).map(&mut spell).collect();
+    let expected: Vec<f64> = cells.iter().map(|cell| cell.parse().unwrap()).collect();
+    assert_is(read("a.txt", cells.join("\n")), &[2000, 1], &expected);
 }
 
 #[test]

@@ -27,6 +27,11 @@ pub(super) struct Notation {
 impl Notation {
     #[inline]
     pub(super) fn value(self, cell: &str) -> Option<f64> {
+        short_decimal(cell, if self.decimal_comma { b',' } else { b'.' })
+            .or_else(|| self.long_value(cell))
+    }
+
+    fn long_value(self, cell: &str) -> Option<f64> {
         let plain = match self.decimal_comma {
             true => respelled(cell, ',').or_else(|| number(cell).filter(|n| !n.is_finite())),
             false => number(cell),
@@ -46,6 +51,29 @@ impl Notation {
         is_grouped(whole, is_mark)
             .then(|| respelled(&(whole.replace(is_mark, "") + fraction), decimal))?
     }
+}
+
+/// The value of up to 15 digits with a mark among them, which most cells are. The digits and the
+/// power of ten are exact in f64, so their quotient is rounded correctly (Clinger, 1990).
+#[inline]
+fn short_decimal(cell: &str, mark: u8) -> Option<f64> {
+    let digits = cell.strip_prefix('-').unwrap_or(cell).as_bytes();
+    if digits.len() > 15 || !digits.last()?.is_ascii_digit() {
+        return None;
+    }
+    let (mut whole, mut divisor) = (0i64, 0i64);
+    for &byte in digits {
+        if byte.is_ascii_digit() {
+            whole = 10 * whole + i64::from(byte - b'0');
+            divisor *= 10;
+        } else if byte == mark && divisor == 0 {
+            divisor = 1;
+        } else {
+            return None;
+        }
+    }
+    let value = whole as f64 / divisor.max(1) as f64;
+    Some(if digits.len() < cell.len() { -value } else { value })
 }
 
 /// Whether these are digits in groups of three, as in `-12,345,678`.

@@ -83,8 +83,7 @@ impl Sample {
         let best =
             samples.filter(|sample| sample.mostly(|row| row.cells.len() > 1)).max_by_key(numbers);
         let blanks_fit = blanks.mostly(|row| row.cells.len() > 1 && row.is_all_numbers());
-        let joins_numbers =
-            |best: &Self| best.body().into_iter().flat_map(Row::filled).any(is_several);
+        let joins_numbers = |best: &Self| best.tail().iter().flat_map(Row::filled).any(is_several);
         best.filter(|best| !(blanks_fit && joins_numbers(best))).unwrap_or(blanks)
     }
 
