@@ -16,7 +16,7 @@ pub mod train;
 pub use program::{Input, Program};
 pub use tritonia_core::{
     Axes, Convolution, DType, Derivatives, Dim, Element, Error, Operand, Pad, Padding, PerAxis,
-    Profile, Pullback, Result, Rng, Tensor, Tensors, Window, checked, checkpoint, compile,
-    custom_jvp, derivatives, grad, gradients, hessian, jacobian, jvp, laplacian, profile, repeat,
-    scan, threads, value_and_grad, vjp, vmap, with_threads,
+    Prepared, Profile, Pullback, Result, Rng, Sink, Source, Tensor, Tensors, Window, Workspace,
+    checked, checkpoint, compile, custom_jvp, derivatives, grad, gradients, hessian, jacobian, jvp,
+    laplacian, profile, repeat, scan, threads, value_and_grad, vjp, vmap, with_threads,
 };

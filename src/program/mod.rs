@@ -15,7 +15,7 @@ pub(crate) use recording::{Arguments, CAPTURED_PREFIX, ContextValue, Outcome, Re
 use tritonia_core::ensure;
 
 use crate::nn::{Context, Model, Module, Param};
-use crate::{DType, Result, Tensor};
+use crate::{DType, Prepared, Result, Tensor};
 
 /// A model as data: a signature, named parameters and the recording of what it computes.
 ///
@@ -109,6 +109,12 @@ impl Program {
     /// Runs the program for inference. Each input is cast to its declared type.
     pub fn run(&self, inputs: &[Tensor]) -> Result<Vec<Tensor>> {
         self.call(inputs, &mut Context::inference())
+    }
+
+    /// Compiles inference for inputs with the types and shapes of `examples`, for calls that are too
+    /// many or too small for [`Program::run`]. Later changes to the parameters do not reach it.
+    pub fn prepare(&self, examples: &[Tensor]) -> Result<Prepared> {
+        tritonia_core::internal::prepare(examples, |inputs| self.run(inputs))
     }
 
     /// The signature.
