@@ -1,4 +1,5 @@
 //! ONNX models.
 
 mod export;
+pub(super) mod import;
 mod proto;

@@ -1,0 +1,155 @@
+"""Compares models that `torch.onnx.export` wrote with PyTorch itself, in f64.
+
+Usage: check_torch_import.py PATH_TO_TRITONIA [PART_OF_A_NAME]
+
+Each model goes through both exporters with a free batch size, and is run at another one. Its value
+and first three derivatives must agree, and a training job must end where PyTorch's does.
+"""
+
+import logging
+import sys
+import tempfile
+import warnings
+from collections.abc import Callable, Iterator
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+import torch
+from command import Refused, Tritonia
+from torch import Tensor, nn
+from torch_models import CASES, EPS, Case
+
+DERIVATIVE_TOLERANCE = 1e-7
+TRAINING_TOLERANCE = 1e-6
+SAMPLES = 3
+JOB = """\
+dtype = "f64"
+[data]
+inputs = "x.npy"
+targets = "y.npy"
+[model]
+file = "net.onnx"
+[train]
+loss = "mse"
+epochs = 40
+batch_size = 8
+shuffle = false
+[optimiser]
+kind = "adam"
+learning_rate = 0.01
+"""
+
+
+def export(model: nn.Module, shape: tuple[int, ...], path: Path, dynamo: bool) -> None:
+    example = (torch.randn(2, *shape),)
+    if dynamo:
+        free = ({0: torch.export.Dim("batch")},)
+        torch.onnx.export(model, example, path, dynamic_shapes=free, verbose=False)
+    else:
+        axes = {"x": {0: "batch"}}
+        torch.onnx.export(
+            model, example, path, dynamo=False, input_names=["x"], dynamic_axes=axes
+        )
+
+
+def error(found: np.ndarray, expected: Tensor) -> float:
+    """Relative to the largest element."""
+    wanted = expected.detach().numpy()
+    assert (found.shape, found.dtype) == (wanted.shape, wanted.dtype), (
+        found.shape,
+        found.dtype,
+    )
+    return float(np.abs(found - wanted).max() / np.abs(wanted).max())
+
+
+def derivative_errors(
+    make: Callable[[], Case], tritonia: Tritonia, dynamo: bool
+) -> list[float]:
+    """Of the value, of three orders of derivatives, and of the value from each converted file."""
+    case, path = make(), tritonia.folder / "net.onnx"
+    model = case.model()
+    export(model, case.shape, path, dynamo)
+    x = torch.randn(SAMPLES, *case.shape, requires_grad=True)
+    # PyTorch's fused attention has no second derivative.
+    with torch.nn.attention.sdpa_kernel(torch.nn.attention.SDPBackend.MATH):
+        y = model(x)
+    points = x.detach().numpy()
+    errors = [error(tritonia.predict(path, [points])[0], y)]
+    derivative, weights = y, []
+    for _ in range(3):
+        weight = torch.randn(derivative.shape)
+        weights.append(weight.numpy())
+        (derivative,) = torch.autograd.grad(
+            (weight * derivative).sum(), x, create_graph=True
+        )
+        errors.append(
+            error(tritonia.grad(path, points, weights[0], weights[1:]), derivative)
+        )
+    for name in ("own.safetensors", "again.onnx"):
+        tritonia.run("convert", path, tritonia.folder / name)
+        errors.append(error(tritonia.predict(tritonia.folder / name, [points])[0], y))
+    return errors
+
+
+def training_errors(tritonia: Tritonia, dynamo: bool) -> list[float]:
+    """Of the trained model's predictions on new inputs."""
+    norm = nn.BatchNorm1d(4, eps=EPS)
+    stages = [
+        nn.Conv1d(2, 4, 3, padding=1, padding_mode="circular"),
+        norm,
+        nn.Flatten(),
+    ]
+    case = Case((2, 6), [*stages, nn.Linear(24, 8), nn.LayerNorm(8), nn.Linear(8, 3)])
+    model, x, y = case.model(), torch.randn(8, *case.shape), torch.randn(8, 3)
+    export(model, case.shape, tritonia.folder / "net.onnx", dynamo)
+    tritonia.save("x", x.numpy())
+    tritonia.save("y", y.numpy())
+    job, out = tritonia.folder / "job.toml", tritonia.folder / "run"
+    job.write_text(JOB)
+    tritonia.run("train", job, "--out", out)
+
+    optimiser = torch.optim.Adam(model.parameters(), lr=0.01)
+    for _ in range(40):
+        optimiser.zero_grad()
+        nn.functional.mse_loss(model(x), y).backward()
+        optimiser.step()
+    new = torch.randn(SAMPLES, *case.shape)
+    return [
+        error(tritonia.predict(out / "model.safetensors", [new.numpy()])[0], model(new))
+    ]
+
+
+def checks() -> Iterator[tuple[str, Callable[[Tritonia, bool], list[float]], float]]:
+    for make in CASES:
+        yield make.__name__, partial(derivative_errors, make), DERIVATIVE_TOLERANCE
+    yield "training", training_errors, TRAINING_TOLERANCE
+
+
+def main() -> int:
+    warnings.simplefilter("ignore")
+    logging.disable(logging.WARNING)
+    torch.set_default_dtype(torch.float64)
+    failures = 0
+    for name, errors_of, tolerance in checks():
+        for dynamo in (False, True):
+            label = f"{name} ({'dynamo' if dynamo else 'TorchScript'})"
+            if not all(part in label for part in sys.argv[2:]):
+                continue
+            torch.manual_seed(0)
+            with tempfile.TemporaryDirectory() as folder:
+                try:
+                    errors = errors_of(
+                        Tritonia(Path(sys.argv[1]), Path(folder)), dynamo
+                    )
+                    agrees = all(value <= tolerance for value in errors)
+                    outcome = " ".join(f"{value:.0e}" for value in errors)
+                except Refused as refusal:
+                    agrees, outcome = False, str(refusal)
+            print(f"{'ok  ' if agrees else 'FAIL'} {label}: {outcome}", flush=True)
+            failures += not agrees
+    return 1 if failures else 0
+
+
+if __name__ == "__main__":
+    sys.exit(main())

@@ -1,0 +1,83 @@
+//! Runs a graph, node by node, inside a recording.
+
+use std::cell::Cell;
+use std::collections::HashMap;
+
+use tritonia_core::{checked, ensure};
+
+use super::call::Call;
+use super::fold;
+use super::graph::{Graph, Slot};
+use super::node::Node;
+use super::ops::Rule;
+use super::value::Value;
+use crate::nn::{Context, Param};
+use crate::{Result, Tensor};
+
+pub(super) struct Frame<'a> {
+    pub cx: &'a mut Context,
+    state: Vec<&'a Param>,
+    values: HashMap<Slot, Value>,
+    /// Whether the trace serves only this call, and so may be tied to its lengths.
+    single_use: bool,
+    unsupported: &'a Cell<bool>,
+}
+
+impl<'a> Frame<'a> {
+    /// For a trace that is kept.
+    pub(super) fn once(state: Vec<&'a Param>, cx: &'a mut Context, flag: &'a Cell<bool>) -> Self {
+        let values =
+            state.iter().map(|param| Value::Tensor(cx.latest(param))).enumerate().collect();
+        Self { cx, state, values, single_use: false, unsupported: flag }
+    }
+
+    /// For a trace that serves one call.
+    pub(super) fn each_call(
+        state: Vec<&'a Param>,
+        cx: &'a mut Context,
+        flag: &'a Cell<bool>,
+    ) -> Self {
+        Self { single_use: true, ..Self::once(state, cx, flag) }
+    }
+
+    pub(super) fn evaluate(&mut self, graph: &Graph, inputs: &[Tensor]) -> Result<Vec<Tensor>> {
+        let outputs = self.run(graph, inputs.iter().cloned().map(Value::Tensor).collect())?;
+        Ok(outputs.iter().map(Value::tensor).collect())
+    }
+
+    pub(super) fn run(&mut self, graph: &Graph, inputs: Vec<Value>) -> Result<Vec<Value>> {
+        let (wanted, given) = (graph.inputs.len(), inputs.len());
+        ensure!(wanted == given, "the graph takes {wanted} inputs, but got {given}");
+        self.values.extend(graph.inputs.iter().copied().zip(inputs));
+        for (slot, tensor) in &graph.constants {
+            self.values.insert(*slot, Value::Constant(tensor.clone()));
+        }
+        for node in &graph.nodes {
+            checked(|| self.step(node)).map_err(|error| error.within(&node.place))?;
+        }
+        Ok(graph.outputs.iter().map(|slot| self.values[slot].clone()).collect())
+    }
+
+    /// The parameter or buffer that an input of a node is, if any.
+    pub(super) fn param(&self, node: &Node, input: usize) -> Option<&'a Param> {
+        self.state.get((*node.inputs.get(input)?)?).copied()
+    }
+
+    fn step(&mut self, node: &Node) -> Result<()> {
+        let values = node.inputs.iter().map(|slot| slot.map(|slot| self.values[&slot].clone()));
+        let call = Call { node, values: values.collect(), unsupported: self.unsupported };
+        let results = match node.rule {
+            Rule::Special(rule) => rule(&call, self)?,
+            _ => match fold::on_host(&call, self.single_use) {
+                Some(results) => results,
+                None => node.rule.trace(&call)?.into_iter().map(Value::Tensor).collect(),
+            },
+        };
+        if let Some(output) = (results.len()..node.outputs.len()).find(|&i| node.wants(i)) {
+            return call.refuse(format!("output {output}"));
+        }
+        let named = node.outputs.iter().zip(results);
+        self.values.extend(named.filter_map(|(slot, value)| Some(((*slot)?, value))));
+        Ok(())
+    }
+}

@@ -1,0 +1,90 @@
+//! Reads ONNX models.
+//!
+//! The graph is interpreted in tensor operations, so it needs no derivative rules of its own. What
+//! it computes from shapes is worked out on the host, as formulas in the free lengths. Most graphs
+//! are traced once that way; the rest are traced again on each call.
+
+mod call;
+mod external;
+mod fold;
+mod frame;
+mod graph;
+mod lengths;
+mod node;
+mod ops;
+mod signature;
+mod source;
+mod state;
+mod tensor;
+mod value;
+mod walk;
+
+use std::cell::Cell;
+use std::path::Path;
+use std::sync::Arc;
+
+use prost::Message;
+use prost::bytes::Bytes;
+use tritonia_core::{bail, ensure};
+
+use super::proto::ModelProto;
+use crate::nn::Param;
+use crate::program::{Body, Source};
+use crate::{Input, Program, Result};
+use frame::Frame;
+use source::Retraced;
+
+/// A model starts with its first field, the version of the format, which is a number.
+pub(crate) fn recognises(bytes: &[u8]) -> bool {
+    bytes.first() == Some(&0x08)
+}
+
+/// The model in `bytes`, whose external data lies in `folder`.
+pub(crate) fn read(bytes: Vec<u8>, folder: &Path) -> Result<Program> {
+    let mut model = decode(bytes)?;
+    walk::tensors(&mut model, &mut |tensor| external::load(tensor, folder))?;
+    let Some(graph) = &mut model.graph else { bail!("the ONNX model has no graph: is it cut?") };
+    let inputs = signature::inputs(graph)?;
+    let outputs: Vec<_> = graph.output.iter().map(|output| output.name.clone()).collect();
+    ensure!(!outputs.is_empty(), "the ONNX graph has no output");
+    let state = state::extract(graph)?;
+    let source = Arc::new(Retraced::new(&model, names(&state))?);
+    let retraced =
+        Program::new(inputs.clone(), outputs.clone(), state, Body::Source(source.clone()))?;
+
+    let unsupported = Cell::new(false);
+    let recorded = Program::trace_with(&retraced, &inputs, |program, inputs, cx| {
+        Frame::once(program.state().map(|(_, param)| param).collect(), cx, &unsupported)
+            .evaluate(source.graph(), inputs)
+    });
+    match recorded {
+        Ok(program) => program.name_outputs(outputs),
+        Err(_) if !unsupported.get() && inputs.iter().any(may_decide_shapes) => Ok(retraced),
+        Err(error) => Err(error),
+    }
+}
+
+/// The graph that [`Source::encoded`] gave, for a program with this state.
+pub(crate) fn restore(encoded: &[u8], state: &[(String, Param)]) -> Result<Arc<dyn Source>> {
+    Ok(Arc::new(Retraced::new(&decode(encoded.to_vec())?, names(state))?))
+}
+
+fn names(state: &[(String, Param)]) -> Vec<String> {
+    state.iter().map(|(name, _)| name.clone()).collect()
+}
+
+/// Whether a graph that cannot be traced in advance may yet work once this input is known.
+fn may_decide_shapes(input: &Input) -> bool {
+    fold::is_setting(input.dtype(), input.shape()) || input.axes().any(|(_, name)| name.is_some())
+}
+
+fn decode(bytes: Vec<u8>) -> Result<ModelProto> {
+    let (length, mut rest) = (bytes.len(), Bytes::from(bytes));
+    match ModelProto::decode(&mut rest) {
+        Ok(model) => Ok(model),
+        Err(error) => {
+            let position = length - rest.len();
+            bail!("the ONNX model is cut or corrupt at byte {position} of {length}: {error}")
+        }
+    }
+}

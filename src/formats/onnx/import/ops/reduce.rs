@@ -1,0 +1,79 @@
+//! Reductions, running sums and softmax.
+
+use super::Rule::One;
+use super::{Table, product};
+use crate::formats::onnx::import::call::{Call, from_start};
+use crate::{Pad, Result, Tensor};
+
+pub(super) const OPERATORS: Table = &[
+    ("ArgMax", One(|n| position_of_largest(n, n.input(0)?))),
+    ("ArgMin", One(|n| position_of_largest(n, -n.input(0)?))),
+    ("CumSum", One(cumulative_sum)),
+    ("LogSoftmax", One(|n| normalised(n, Tensor::log_softmax))),
+    ("ReduceL1", One(|n| reduce(n, |x, axes| x.abs().sum_over(axes)))),
+    ("ReduceL2", One(|n| reduce(n, |x, axes| x.norm_over(axes)))),
+    ("ReduceLogSum", One(|n| reduce(n, |x, axes| x.sum_over(axes).log()))),
+    ("ReduceLogSumExp", One(|n| reduce(n, log_sum_exp))),
+    ("ReduceMax", One(|n| reduce(n, |x, axes| x.max_over(axes)))),
+    ("ReduceMean", One(|n| reduce(n, mean))),
+    ("ReduceMin", One(|n| reduce(n, |x, axes| x.min_over(axes)))),
+    ("ReduceProd", One(|n| reduce(n, |x, axes| x.product_over(axes)))),
+    ("ReduceSum", One(|n| reduce(n, |x, axes| x.sum_over(axes)))),
+    ("ReduceSumSquare", One(|n| reduce(n, |x, axes| x.square().sum_over(axes)))),
+    ("Softmax", One(|n| normalised(n, Tensor::softmax))),
+];
+
+/// `f` gets sorted axes, and drops them.
+fn reduce(n: &Call, f: fn(&Tensor, &[isize]) -> Tensor) -> Result<Tensor> {
+    let x = n.input(0)?;
+    let mut axes = n.axes(1, x.rank())?.unwrap_or_default();
+    if axes.is_empty() && !n.flag("noop_with_empty_axes")? {
+        axes.extend(0..x.rank());
+    }
+    axes.sort_unstable();
+    let axes: Vec<_> = axes.into_iter().map(|axis| axis as isize).collect();
+    with_kept_axes(n, f(&x, &axes), &axes)
+}
+
+fn with_kept_axes(n: &Call, reduced: Tensor, axes: &[isize]) -> Result<Tensor> {
+    let kept = if n.int_or("keepdims", 1)? != 0 { axes } else { &[] };
+    Ok(kept.iter().fold(reduced, |x, &axis| x.unsqueeze(axis)))
+}
+
+/// Of integers too.
+fn mean(x: &Tensor, axes: &[isize]) -> Tensor {
+    x.sum_over(axes) / product(&axes.iter().map(|&axis| x.dim(axis)).collect::<Vec<_>>())
+}
+
+fn log_sum_exp(x: &Tensor, axes: &[isize]) -> Tensor {
+    axes.iter().rfold(x.clone(), |x, &axis| x.log_sum_exp(axis))
+}
+
+fn position_of_largest(n: &Call, x: Tensor) -> Result<Tensor> {
+    let axis = n.axis(0, x.rank())? as isize;
+    let position = match n.flag("select_last_index")? {
+        true => -x.flip(axis).arg_max(axis) + (x.dim(axis) - 1),
+        false => x.arg_max(axis),
+    };
+    with_kept_axes(n, position, &[axis])
+}
+
+fn cumulative_sum(n: &Call) -> Result<Tensor> {
+    let x = n.input(0)?;
+    let (axis, reverse) = (from_start(n.single(1)?, x.rank())? as isize, n.flag("reverse")?);
+    let oriented = |x: Tensor| if reverse { x.flip(axis) } else { x };
+    let mut terms = oriented(x);
+    if n.flag("exclusive")? {
+        terms = terms.pad(axis, (1, 0), Pad::ZERO).slice_by(axis, 0, terms.dim(axis), 1);
+    }
+    Ok(oriented(terms.cumulative_sum(axis)))
+}
+
+fn normalised(n: &Call, f: fn(&Tensor, isize) -> Tensor) -> Result<Tensor> {
+    let x = n.input(0)?;
+    if n.opset >= 13 {
+        return Ok(f(&x, n.axis(-1, x.rank())? as isize));
+    }
+    // Earlier opsets take all the axes from `axis` on as one.
+    Ok(f(&x.flatten(n.axis(1, x.rank())? as isize), -1).reshape(x.dims()))
+}

@@ -1,0 +1,158 @@
+//! Writes ONNX files byte by byte, sharing nothing with the reader.
+
+use tritonia::formats::load_model;
+use tritonia::{DType, Program, Result, Tensor};
+
+pub const FLOAT: i64 = 1;
+pub const INT64: i64 = 7;
+pub const DOUBLE: i64 = 11;
+
+/// A protobuf message, whose fields are given by their numbers in ONNX's schema.
+#[derive(Clone, Default)]
+pub struct Message(pub Vec<u8>);
+
+impl Message {
+    fn varint(mut self, mut value: u64) -> Self {
+        while value >= 128 {
+            self.0.push(value as u8 | 128);
+            value >>= 7;
+        }
+        self.0.push(value as u8);
+        self
+    }
+
+    pub fn number(self, field: u64, value: i64) -> Self {
+        self.varint(field << 3).varint(value as u64)
+    }
+
+    pub fn bytes(self, field: u64, bytes: impl AsRef<[u8]>) -> Self {
+        let mut message = self.varint(field << 3 | 2).varint(bytes.as_ref().len() as u64);
+        message.0.extend(bytes.as_ref());
+        message
+    }
+
+    pub fn each(self, field: u64, items: impl IntoIterator<Item: AsRef<[u8]>>) -> Self {
+        items.into_iter().fold(self, |message, item| message.bytes(field, item))
+    }
+
+    fn numbers(self, field: u64, values: &[i64]) -> Self {
+        values.iter().fold(self, |message, &value| message.number(field, value))
+    }
+
+    /// Of a node: adds an attribute of this kind.
+    pub fn attribute(self, name: &str, kind: i64, value: Self) -> Self {
+        self.bytes(5, value.bytes(1, name).number(20, kind))
+    }
+
+    pub fn int(self, name: &str, value: i64) -> Self {
+        self.attribute(name, 2, Self::default().number(3, value))
+    }
+
+    pub fn text(self, name: &str, value: &str) -> Self {
+        self.attribute(name, 3, Self::default().bytes(4, value))
+    }
+
+    pub fn body(self, name: &str, graph: Graph) -> Self {
+        self.attribute(name, 5, Self::default().bytes(6, graph.0))
+    }
+
+    pub fn ints(self, name: &str, values: &[i64]) -> Self {
+        self.attribute(name, 7, Self::default().numbers(8, values))
+    }
+}
+
+impl AsRef<[u8]> for Message {
+    fn as_ref(&self) -> &[u8] {
+        &self.0
+    }
+}
+
+/// From text such as `y = Add x bias`, where `_` is an input left out.
+pub fn node(text: &str) -> Message {
+    let (outputs, call) = text.split_once(" = ").unwrap();
+    let mut words = call.split(' ').map(|word| if word == "_" { "" } else { word });
+    Message::default().bytes(4, words.next().unwrap()).each(1, words).each(2, outputs.split(' '))
+}
+
+/// A tensor without its elements.
+pub fn header(name: &str, element: i64, shape: &[i64]) -> Message {
+    Message::default().numbers(1, shape).number(2, element).bytes(8, name)
+}
+
+#[derive(Clone, Default)]
+pub struct Graph(pub Message);
+
+impl Graph {
+    /// `axes` are numbers or names, as in `batch 3`.
+    pub fn input(self, name: &str, element: i64, axes: &str) -> Self {
+        let axis = |text: &str| match text.parse() {
+            Ok(length) => Message::default().number(1, length),
+            Err(_) => Message::default().bytes(2, text),
+        };
+        let shape = Message::default().each(1, axes.split_whitespace().map(axis));
+        let tensor = Message::default().number(1, element).bytes(2, shape);
+        let info = Message::default().bytes(1, name).bytes(2, Message::default().bytes(1, tensor));
+        Self(self.0.bytes(11, info))
+    }
+
+    pub fn stored(self, tensor: Message) -> Self {
+        Self(self.0.bytes(5, tensor))
+    }
+
+    pub fn doubles(self, name: &str, shape: &[i64], values: &[f64]) -> Self {
+        let raw: Vec<u8> = values.iter().flat_map(|value| value.to_le_bytes()).collect();
+        self.stored(header(name, DOUBLE, shape).bytes(9, raw))
+    }
+
+    pub fn integers(self, name: &str, shape: &[i64], values: &[i64]) -> Self {
+        self.stored(header(name, INT64, shape).numbers(7, values))
+    }
+
+    pub fn node(self, node: Message) -> Self {
+        Self(self.0.bytes(1, node))
+    }
+
+    /// Nodes without attributes, separated by semicolons.
+    pub fn nodes(self, text: &str) -> Self {
+        text.split("; ").map(node).fold(self, Self::node)
+    }
+
+    pub fn outputs(self, names: &str) -> Self {
+        Self(self.0.each(12, names.split(' ').map(|name| Message::default().bytes(1, name))))
+    }
+
+    pub fn model(self, opset: i64) -> Message {
+        let opset = Message::default().number(2, opset);
+        Message::default().number(1, 9).bytes(7, self.0).bytes(8, opset)
+    }
+
+    /// The model at opset 20 whose output is `y`.
+    pub fn load(self) -> Result<Program> {
+        load(self.outputs("y").model(20))
+    }
+}
+
+pub fn load(bytes: impl AsRef<[u8]>) -> Result<Program> {
+    let file = tempfile::NamedTempFile::new()?;
+    std::fs::write(&file, bytes)?;
+    load_model(&file)
+}
+
+/// The numbers from 1 on, in this shape.
+pub fn counting(shape: &[usize]) -> Tensor {
+    (Tensor::arange(shape.iter().product::<usize>(), DType::F64) + 1).reshape(shape)
+}
+
+#[track_caller]
+pub fn assert_holds(found: &Tensor, shape: &[usize], expected: &[f64]) {
+    let values = found.cast(DType::F64).to_vec::<f64>().unwrap();
+    let close = values.iter().zip(expected).all(|(a, b)| (a - b).abs() <= 1e-13 * b.abs().max(1.0));
+    assert_eq!((found.shape(), values.len()), (shape.to_vec(), expected.len()));
+    assert!(close, "{values:?} is not {expected:?}");
+}
+
+#[track_caller]
+pub fn assert_refused<T>(result: Result<T>, phrases: &[&str]) {
+    let message = result.err().expect("an error").to_string();
+    phrases.iter().for_each(|phrase| assert!(message.contains(phrase), "no `{phrase}`: {message}"));
+}
