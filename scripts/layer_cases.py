@@ -103,7 +103,7 @@ def norms() -> Iterator[Case]:
     yield layer("norm_batch_inference", nn.BatchNorm2d(2), 2, 2, 2, 2)
     yield layer("norm_layer", nn.LayerNorm(4), 2, 2, 4)
     yield layer(
-        "norm_layer_two_axes", nn.LayerNorm((2, 3), elementwise_affine=False), 2, 2, 3
+        "norm_layer_two_axes", nn.LayerNorm([2, 3], elementwise_affine=False), 2, 2, 3
     )
     yield layer("norm_rms", nn.RMSNorm(4, eps=1e-5), 2, 4)
     yield layer("norm_group", nn.GroupNorm(2, 4), 2, 4, 3)

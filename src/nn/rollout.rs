@@ -38,8 +38,8 @@ pub fn rollout<S: Tensors, Y: Tensors>(
     mut step: impl FnMut(&S, &Tensor, &mut Context) -> Result<(S, Y)>,
 ) -> Result<(S, Y)> {
     cx.compile(|cx| {
-        let stretch_length = steps.isqrt().max(1);
-        let (stretches, remainder) = (steps / stretch_length, steps % stretch_length);
+        let span = stretch_length(steps);
+        let (stretches, remainder) = (steps / span, steps % span);
         let mut body = cx.loop_body();
         // Gives the stacked results, and for each buffer the sum of its updates.
         let mut stretch = |length: usize, start: &(S, Tensor)| {
@@ -52,8 +52,7 @@ pub fn rollout<S: Tensors, Y: Tensors>(
         };
         // The outer loop stores one state for each stretch, and a gradient reruns one at a time.
         let start = (first.clone(), Tensor::zeros([0usize; 0], DType::I64));
-        let (mut end, (results, sums)) =
-            repeat(stretches, &start, |start| stretch(stretch_length, start))?;
+        let (mut end, (results, sums)) = repeat(stretches, &start, |start| stretch(span, start))?;
         let mut results = each(&results, |stack| {
             stack.reshape([(steps - remainder).into()].into_iter().chain(stack.dims().split_off(2)))
         });
@@ -69,6 +68,13 @@ pub fn rollout<S: Tensors, Y: Tensors>(
         }
         Ok((end.0, results))
     })
+}
+
+/// The length that stores the fewest states: one for each stretch, and one for each step of a
+/// stretch and of the remainder.
+fn stretch_length(steps: usize) -> usize {
+    let stored = |length: &usize| steps / length + length + steps % length;
+    (1..=2 * steps.isqrt()).min_by_key(stored).unwrap_or(1)
 }
 
 fn each<T: Tensors>(tree: &T, change: impl Fn(&Tensor) -> Tensor) -> T {

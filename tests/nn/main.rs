@@ -8,6 +8,7 @@ mod modules;
 mod networks;
 mod randomness;
 mod rollouts;
+mod saving;
 
 use tritonia::{DType, Result, Tensor};
 

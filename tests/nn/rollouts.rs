@@ -112,6 +112,6 @@ fn training_memory_grows_as_the_square_root() -> Result<()> {
     let measure =
         |steps| std::thread::spawn(move || with_threads(1, || peak_states(steps))).join().unwrap();
     let (short, long) = (measure(250)?, measure(1000)?);
-    assert!(short > 16.0 && long <= 2.0 * short && long < 200.0, "{short} and {long} states");
+    assert!(short > 16.0 && long <= 2.0 * short && long < 100.0, "{short} and {long} states");
     Ok(())
 }
