@@ -1,6 +1,6 @@
 //! Update rules, as PyTorch defines them.
 
-use tritonia_core::{Result, Tensor, ensure};
+use tritonia_core::{DType, Result, Tensor, ensure};
 
 /// How one parameter moves, given its gradient. Implement it to add an optimiser.
 ///
@@ -40,8 +40,21 @@ pub(super) fn check_size(name: &str, value: f64) -> Result<()> {
     Ok(())
 }
 
-fn blend(average: &Tensor, latest: &Tensor, memory: f64) -> Tensor {
-    average * memory + latest * (1.0 - memory)
+/// The smallest normal number. The sums of a parameter whose gradient stays 0, as behind a dead
+/// ReLU, decay below it and stick there, and arithmetic on such numbers is many times slower.
+fn smallest_normal(dtype: DType) -> f64 {
+    if dtype == DType::F32 { f32::MIN_POSITIVE.into() } else { f64::MIN_POSITIVE }
+}
+
+/// `memory * sum + gradient`, or 0 where its product with a learning rate could be subnormal.
+fn decaying_sum(sum: &Tensor, gradient: &Tensor, memory: f64) -> Tensor {
+    let sum = sum * memory + gradient;
+    sum.abs().less(1e8 * smallest_normal(sum.dtype())).select(0, sum)
+}
+
+/// `memory * sum + gradient^2`, kept just above the subnormals.
+fn decaying_squares(sum: &Tensor, gradient: &Tensor, memory: f64) -> Tensor {
+    sum * memory + (gradient.square() + 2.0 * smallest_normal(sum.dtype()))
 }
 
 /// Gradient descent, with optional momentum. PyTorch's default rate is 0.001.
@@ -93,7 +106,7 @@ impl Rule for Sgd {
         rate: &[Tensor],
     ) -> Tensor {
         let [velocity] = state else { return gradient * &rate[0] };
-        *velocity = &*velocity * self.momentum + gradient;
+        *velocity = decaying_sum(velocity, gradient, self.momentum);
         match self.nesterov {
             true => (&*velocity * self.momentum + gradient) * &rate[0],
             false => &*velocity * &rate[0],
@@ -145,14 +158,15 @@ impl Rule for Adam {
         2
     }
 
-    /// Both bias corrections move into the rate and epsilon, so they cost nothing per element.
+    /// The state holds sums. Dividing each by the total weight of its terms gives the bias-corrected
+    /// average, and those divisions move into the rate and epsilon, so they cost nothing per element.
     fn factors(&self, rate: f64, step: u64) -> Result<Vec<f64>> {
         check_memory("the first beta", self.betas.0)?;
         check_memory("the second beta", self.betas.1)?;
         check_size("epsilon", self.epsilon)?;
-        let correction = |beta: f64| 1.0 - beta.powf(step as f64);
-        let root = correction(self.betas.1).sqrt();
-        Ok(vec![rate * root / correction(self.betas.0), self.epsilon * root])
+        let total_weight = |beta: f64| (1.0 - beta.powf(step as f64)) / (1.0 - beta);
+        let root = total_weight(self.betas.1).sqrt();
+        Ok(vec![rate * root / total_weight(self.betas.0), self.epsilon * root])
     }
 
     fn update(
@@ -162,8 +176,8 @@ impl Rule for Adam {
         state: &mut [Tensor],
         factors: &[Tensor],
     ) -> Tensor {
-        state[0] = blend(&state[0], gradient, self.betas.0);
-        state[1] = blend(&state[1], &gradient.square(), self.betas.1);
+        state[0] = decaying_sum(&state[0], gradient, self.betas.0);
+        state[1] = decaying_squares(&state[1], gradient, self.betas.1);
         &state[0] * &factors[0] / (state[1].sqrt() + &factors[1])
     }
 }
@@ -233,8 +247,8 @@ impl Rule for RmsProp {
         state: &mut [Tensor],
         rate: &[Tensor],
     ) -> Tensor {
-        state[0] = blend(&state[0], &gradient.square(), self.alpha);
-        let scaled = gradient / (state[0].sqrt() + self.epsilon);
+        state[0] = decaying_squares(&state[0], gradient, self.alpha);
+        let scaled = gradient / (state[0].sqrt() * (1.0 - self.alpha).sqrt() + self.epsilon);
         self.descent().update(value, &scaled, &mut state[1..], rate)
     }
 }

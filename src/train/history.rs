@@ -71,6 +71,9 @@ impl History {
     /// Replaces the file at `path` with the table, as CSV with a header. NaN is an empty cell.
     pub fn write_csv(&self, path: impl AsRef<Path>) -> Result<()> {
         files::write_with(path.as_ref(), |file| {
+            if self.is_empty() {
+                return Ok(());
+            }
             let mut csv = csv::Writer::from_writer(file);
             csv.write_record(self.names()).map_err(Error::new)?;
             for row in 0..self.len() {

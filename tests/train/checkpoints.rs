@@ -92,7 +92,8 @@ fn a_finished_run_can_be_given_more_epochs() -> Result<()> {
     let (folder, data) = (tempfile::tempdir()?, regression(8, 0));
     let run = |name: &str, epochs| {
         let mut model = network(5, Activation::Tanh)?;
-        let trainer = Trainer::new(Mse, optimiser()).checkpoint(folder.path().join(name));
+        let trainer =
+            Trainer::new(Mse, optimiser()).checkpoint(folder.path().join(name).join("last"));
         trainer.resume(true).epochs(epochs).fit(&mut model, &data).map(|_| state(&model))
     };
     assert_ne!(run("extended", 2)?, run("whole", 5)?);

@@ -172,3 +172,24 @@ fn bad_settings_are_named() {
         assert_fails(optimiser.step(&mut point, |point, _| Ok(point.value().sum())), words);
     }
 }
+
+#[test]
+fn state_does_not_decay_into_the_slow_subnormals() -> Result<()> {
+    let rules: [&dyn Rule; 3] = [
+        &Adam::new().betas(0.6, 0.6),
+        &RmsProp::new().alpha(0.6).momentum(0.6),
+        &Sgd::new().momentum(0.6),
+    ];
+    let (zero, one) = (Tensor::vector(&[0.0f32]), Tensor::vector(&[1.0f32]));
+    for rule in rules {
+        let (mut slots, factors) = (vec![one.clone(); rule.slots()], vec![one.clone(); 2]);
+        for _ in 0..250 {
+            rule.update(&one, &zero, &mut slots, &factors);
+        }
+        for slot in slots {
+            let value = slot.to_vec::<f32>()?[0];
+            assert!(value < 1e-36 && !value.is_subnormal(), "{}: {value:e}", rule.name());
+        }
+    }
+    Ok(())
+}

@@ -166,7 +166,8 @@ impl<'a> Trainer<'a> {
         Self { stop, ..self }
     }
 
-    /// Keeps a checkpoint in this file: once a minute, and when the run ends or is stopped.
+    /// Keeps a checkpoint in this file: once a minute, and when the run ends or is stopped. Its
+    /// folder is created if need be.
     #[must_use]
     pub fn checkpoint(self, path: impl Into<PathBuf>) -> Self {
         Self { checkpoint: Some(path.into()), ..self }

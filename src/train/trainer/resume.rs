@@ -8,12 +8,15 @@ use super::run::{Run, State};
 use crate::data::{Batch, Dataset};
 use crate::nn::{Context, Model};
 use crate::train::Checkpoint;
-use crate::{DType, Result, Tensor, compile};
+use crate::{DType, Result, Tensor, compile, files};
 
 const BEST_WEIGHTS: &str = "best/";
 
 /// A data set's fingerprint covers about this much of it, in evenly spaced samples.
 const FINGERPRINT_BYTES: usize = 64 << 20;
+
+/// Fetching a sample, however small, takes as long as checking this many bytes.
+const FETCH_BYTES: usize = 1024;
 
 /// How many samples, and how many values of each output, show what a model computes.
 const PROBE_SAMPLES: usize = 4;
@@ -26,6 +29,9 @@ impl<M: Model + Clone> Run<'_, '_, M> {
     /// Prepares to write checkpoints, and resumes from the last one if asked to.
     pub fn open_checkpoint(&mut self) -> Result<()> {
         let Some(path) = self.trainer.checkpoint.clone() else { return Ok(()) };
+        if let Some(folder) = path.parent() {
+            files::at(folder, || Ok(std::fs::create_dir_all(folder)?))?;
+        }
         self.settings = self.binding_settings()?;
         if self.trainer.resume
             && let Some(checkpoint) = Checkpoint::load(&path)?
@@ -154,9 +160,7 @@ fn fingerprint(data: &dyn Dataset) -> Result<String> {
     let first = data.batch(&[0])?;
     let size: usize =
         tensors_of(&first).map(|tensor| Ok(bytes(tensor)?.len())).sum::<Result<_>>()?;
-    // A small sample costs as much to fetch as this many bytes do.
-    const OVERHEAD: usize = 1024;
-    let stride = data.len().div_ceil((FINGERPRINT_BYTES / (size + OVERHEAD)).max(1));
+    let stride = data.len().div_ceil((FINGERPRINT_BYTES / (size + FETCH_BYTES)).max(1));
     let mut checksum = flate2::Crc::new();
     for sample in (0..data.len()).step_by(stride) {
         for tensor in tensors_of(&data.batch(&[sample])?) {
