@@ -129,13 +129,13 @@ impl Loader {
             "{}: a spacing or `per_volume` needs a pattern or a list of CHGCAR or cube files",
             path.display()
         );
-        if let Some(mapped) = Mapped::open(path, &self.options)?
-            && mapped.len() > 0
-            && mapped.bytes_if_read() > self.bytes_left.load(Ordering::Relaxed)
-        {
-            return Ok(Source::new(Store::Mapped(Arc::new(mapped))));
-        }
-        let samples = read_array(path, &self.options)?;
+        let fits =
+            |mapped: &Mapped| mapped.bytes_if_read() <= self.bytes_left.load(Ordering::Relaxed);
+        let samples = match Mapped::open(path, &self.options)? {
+            Some(mapped) if fits(&mapped) || mapped.len() == 0 => mapped.whole()?,
+            Some(mapped) => return Ok(Source::new(Store::Mapped(Arc::new(mapped)))),
+            None => read_array(path, &self.options)?,
+        };
         if !self.reserve(internal::bytes(&samples)?.len()) {
             self.bytes_left.store(0, Ordering::Relaxed);
         }

@@ -51,6 +51,17 @@ impl Mapped {
         self.layout.bytes_as(self.options.dtype)
     }
 
+    /// All samples, converted straight from the map so that no copy of the file is held.
+    pub(super) fn whole(&self) -> Result<Tensor> {
+        files::at(&self.path, || {
+            self.options.pick_columns(self.layout.decode(
+                &self.map,
+                self.start,
+                self.options.dtype,
+            )?)
+        })
+    }
+
     pub(super) fn take(&self, samples: &[usize]) -> Result<Tensor> {
         let elements = &self.map[self.start..];
         // In Fortran order the sample axis is the fastest, so a sample is spread over many planes.

@@ -15,7 +15,11 @@ use crate::{DType, Result, files};
 
 type Facts = Vec<(&'static str, Value)>;
 
-/// Facts about a data file. `Display` gives one on each line.
+/// What is said of a column, array or grid, in the order that people read it.
+const PART_FACTS: [&str; 8] =
+    ["dtype", "shape", "order", "min", "max", "mean", "not_finite", "unreadable"];
+
+/// Facts about a data file. `Display` gives one on each line, to seven digits.
 #[derive(Clone, Debug)]
 pub struct Description {
     facts: Facts,
@@ -70,10 +74,15 @@ fn plain(value: &Value) -> String {
             format!("[{}]", items.iter().map(plain).collect::<Vec<_>>().join(", "))
         }
         Value::Object(facts) => {
-            let others = facts.iter().filter(|(key, _)| *key != "name");
+            let known = PART_FACTS.iter().filter_map(|&key| Some((key, facts.get(key)?)));
             let others: Vec<_> =
-                others.map(|(key, value)| format!("{key} {}", plain(value))).collect();
+                known.map(|(key, value)| format!("{key} {}", plain(value))).collect();
             format!("{}: {}", facts.get("name").map(plain).unwrap_or_default(), others.join(", "))
+        }
+        Value::Number(number) if number.is_f64() => {
+            let rounded =
+                number.as_f64().and_then(|value| format!("{value:.6e}").parse::<f64>().ok());
+            json!(rounded).to_string()
         }
         other => other.to_string(),
     }
@@ -157,6 +166,9 @@ fn columns(table: &Table, positions: &[usize]) -> Vec<Value> {
         (Ok(all), _) => {
             let of = |nth| statistics(all.iter().skip(nth).step_by(positions.len()).copied());
             positions.iter().zip(0..).map(|(&c, nth)| named(&name(c), Ok(of(nth)))).collect()
+        }
+        (Err(_), &[only]) if table.holds_text(only) => {
+            vec![named(&name(only), Ok(vec![("dtype", json!("text"))]))]
         }
         (Err(error), &[only]) => vec![named(&name(only), Err(error))],
         _ => positions

@@ -1,6 +1,6 @@
 //! Tables as people and programs save them.
 
-use tritonia::formats::{ReadOptions, Table};
+use tritonia::formats::{ReadOptions, Table, describe_data};
 use tritonia::{DType, Result, Rng};
 
 use crate::support::*;
@@ -31,6 +31,7 @@ fn every_way_to_save_a_table_gives_the_clean_result() {
         "# made today\n# x y\n 1.5D+00  -.2d1\n# a remark\n0.25\t 1250.5 # another\n3 4\n",
         "x (m)  y [s]\n-----  -----\n1.5 -2\n0.25 1250.5\n3 4\n",
         "x,y\nmm,kg/m^3\n1.5,-2\n0.25,1250.5\n3,4\n",
+        "#,x,y\n0,1.5,-2\n1,0.25,1250.5\n2,3,4\n",
         "x,y,\n1.5,-2,\n0.25,1250.5,\n3,4,\n",
         ",x,y\n0,1.5,-2\n1,0.25,1250.5\n2,3,4\n",
         ",,\n,x,y\n,1.5,-2\n,0.25,1250.5\n,3,4\n",
@@ -144,6 +145,8 @@ fn ambiguous_marks_are_refused_until_an_option_settles_them() {
     assert_is(with(tabs, true), &[1, 2], &[1.25, 2.]);
     assert_is(with(tabs, false), &[1, 2], &[1250., 2.]);
     assert_fails(read("a.csv", "x;y\n0,5;1.250\n"), &["column 2", "decimal_comma"]);
+    assert_is(read("a.csv", "x;y\n1.250;2.000,5\n"), &[1, 2], &[1250., 2000.5]);
+    assert_is(read("a.csv", "x;y\n1,250;2,000.5\n"), &[1, 2], &[1250., 2000.5]);
     assert_fails(read("a.csv", "x;y\n0,5;0.5\n"), &["column 2", "decimal mark"]);
     assert_fails(read("a.csv", "1,05\n2,50\n"), &["decimal_comma"]);
     assert_is(with("1,05\n2,50\n", true), &[2, 1], &[1.05, 2.5]);
@@ -163,5 +166,16 @@ fn columns_are_picked_by_name_or_number_as_numbers_or_text() -> Result<()> {
     assert_fails(table.numbers(["file"]), &["row 2, column 1 (file)"]);
     let whole = Table::read(&path, &ReadOptions::new().dtype(DType::I64))?;
     assert_fails(whole.numbers([4]), &["row 2, column 4", "i64 cannot hold `3.5`"]);
+    Ok(())
+}
+
+#[test]
+fn the_description_covers_text_and_damaged_columns_too() -> Result<()> {
+    let scratch = Scratch::new();
+    let path = scratch.file("a.csv", "name,x,y\na,0.1,1\nb,0.2,2\nc,nan,\n");
+    let expected = "format: table\nrows: 3\nshape: [3, 3]\ncolumns:\n  name: dtype text\n  \
+        x: min 0.1, max 0.2, mean 0.15, not_finite 1\n  \
+        y: unreadable row 4, column 3 (y): the cell is empty\n";
+    assert_eq!(describe_data(path, &ReadOptions::new())?.to_string(), expected);
     Ok(())
 }

@@ -21,6 +21,8 @@ pub(super) struct Layout {
     pub(super) names: Vec<String>,
     /// The columns that hold data: not the blank margins, nor unnamed row labels.
     pub(super) columns: Vec<usize>,
+    /// The columns that hold mostly numbers.
+    pub(super) numeric: Vec<usize>,
     /// The columns of `true` and `false`. In any other, such a word is a mistake.
     pub(super) logical: Vec<usize>,
     pub(super) width: usize,
@@ -89,8 +91,18 @@ impl Layout {
             rows[first..].iter().all(|row| !row.is_number(c) || truth(row.cell(c)).is_some())
         };
         let logical = body.numeric.iter().copied().filter(is_logical).collect();
-        let (separator, least_width) = (sample.separator, body.width);
-        Ok(Self { separator, names, columns, logical, width, least_width, start, declared_rows })
+        let Body { separator, numeric, width: least_width, .. } = body;
+        Ok(Self {
+            separator,
+            names,
+            columns,
+            numeric,
+            logical,
+            width,
+            least_width,
+            start,
+            declared_rows,
+        })
     }
 }
 
@@ -264,8 +276,13 @@ impl Body {
         };
         let mut names = comment.cells.clone();
         names[0] = names[0].trim_start_matches(['#', ' ']).to_owned();
-        names.retain(|name| !name.is_empty());
-        if names.len() == self.width && names.iter().all(|name| is_word(name)) {
+        if names[0].is_empty() && names.len() > self.width {
+            names.remove(0);
+        }
+        if names.len() == self.width
+            && !names.concat().is_empty()
+            && names.iter().all(|name| name.is_empty() || is_word(name))
+        {
             names
         } else {
             Vec::new()

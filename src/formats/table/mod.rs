@@ -92,6 +92,10 @@ impl Table {
         self.layout.columns.clone()
     }
 
+    pub(super) fn holds_text(&self, position: usize) -> bool {
+        !self.layout.numeric.contains(&position)
+    }
+
     pub(super) fn row_count(&self) -> Result<usize> {
         self.each_row(|_| Ok(()))
     }
@@ -104,7 +108,8 @@ impl Table {
         let names = self.names();
         ensure!(!names.is_empty(), "no header names a column `{name}`: pick columns by number");
         let loose = |name: &str| name.trim().to_lowercase().replace(['_', '-'], " ");
-        let without_unit = |name: &str| loose(name.split(['(', '[']).next().unwrap_or(name));
+        let without_unit =
+            |name: &str| loose(name.split(['(', '[', '\u{ff08}']).next().unwrap_or(name));
         let tests: [&dyn Fn(&str) -> bool; 3] =
             [&|other| other == name, &|other| loose(other) == loose(name), &|other| {
                 without_unit(other) == loose(name)
@@ -122,21 +127,36 @@ impl Table {
 
     /// The values of these columns, row by row. All must fit `dtype`.
     pub(super) fn values(&self, positions: &[usize], dtype: DType) -> Result<Vec<f64>> {
-        let chosen = self.options.decimal_comma;
-        let read = |decimal_comma| {
+        let read = |decimal_comma, is_chosen| {
             let mut values = Vec::new();
-            let notation = Notation { decimal_comma, is_chosen: chosen.is_some() };
+            let notation = Notation { decimal_comma, is_chosen };
             (self.read_into(&mut values, positions, notation, dtype), values)
         };
-        let mut best = read(chosen.unwrap_or(false));
+        let chosen = self.options.decimal_comma;
+        let mut best = read(chosen.unwrap_or(false), chosen.is_some());
         if best.0.is_err() && chosen.is_none() {
+            let shown = self.shown_decimal_comma(positions);
+            let other = read(shown.unwrap_or(true), shown.is_some());
             // The notation that gets further is the one meant, and so is its error.
-            let with_commas = read(true);
-            if with_commas.1.len() > best.1.len() {
-                best = with_commas;
+            if other.1.len() > best.1.len() {
+                best = other;
             }
         }
         best.0.map(|()| best.1)
+    }
+
+    /// Whether the comma is the decimal mark, if a number with both marks shows it: `1.234,5`.
+    fn shown_decimal_comma(&self, positions: &[usize]) -> Option<bool> {
+        let mut rows = Rows::new(&self.text, self.layout.start, self.layout.separator);
+        while rows.advance() {
+            let mut cells = positions.iter().map(|&position| rows.cell(position));
+            let has_both =
+                |cell: &&str| cell.contains(',') && cell.contains('.') && is_number(cell);
+            if let Some(cell) = cells.find(has_both) {
+                return Some(cell.rfind(',') > cell.rfind('.'));
+            }
+        }
+        None
     }
 
     fn read_into(
@@ -160,12 +180,12 @@ impl Table {
                         let fault = format!("{dtype} cannot hold {}", excerpt(cell));
                         return Err(self.cell_error(row, position, fault));
                     }
-                    None => return Err(self.cell_error(row, position, self.fault(row, cell))),
+                    None => return Err(self.cell_error(row, position, self.fault(row, position))),
                 }
                 if !is_proven && cell.contains(',') {
                     is_proven = !is_ambiguous(cell);
                     doubt.get_or_insert_with(|| {
-                        self.cell_error(row, position, self.fault(row, cell))
+                        self.cell_error(row, position, self.fault(row, position))
                     });
                 }
             }
@@ -175,7 +195,8 @@ impl Table {
     }
 
     /// Why a cell has no value, and what may help.
-    fn fault(&self, row: &Rows, cell: &str) -> String {
+    fn fault(&self, row: &Rows, position: usize) -> String {
+        let cell = row.cell(position);
         let shown = excerpt(cell);
         if cell.is_empty() {
             "the cell is empty".to_owned()
@@ -187,11 +208,10 @@ impl Table {
             format!(
                 "{shown} has another decimal mark than the rest of the table, or than `decimal_comma` says"
             )
+        } else if self.holds_text(position) {
+            format!("{shown} is not a number: pick `columns` to leave out a column of text")
         } else if row.start == self.layout.start {
-            format!(
-                "{shown} is not a number: pick `columns` if this one holds text, or start the row \
-                 with `#` if it is not data"
-            )
+            format!("{shown} is not a number: if this row is not data, start it with `#`")
         } else {
             format!("{shown} is not a number")
         }
@@ -220,10 +240,8 @@ impl Table {
             } else if let Some(position) =
                 extra.or((rows.width() < least_width).then_some(rows.width()))
             {
-                let fault = format!(
-                    "this row has {} cells, but the table has {width} columns",
-                    rows.width()
-                );
+                let fault =
+                    format!("the table has {width} columns, but this row has {}", rows.width());
                 return Err(self.cell_error(&rows, position, fault));
             } else if self.text[rows.end..]
                 .trim_start_matches([',', ';', '\t', ' ', '\n'])
