@@ -1,9 +1,9 @@
-//! ONNX export. `scripts/check_export.py` runs what these tests write in another runtime.
+//! ONNX export. `scripts/check_export.py` also runs what these tests write in another runtime.
 
 use std::fs;
 use std::path::PathBuf;
 
-use tritonia::formats::write_array;
+use tritonia::formats::{load_model, write_array};
 use tritonia::nn::{
     Activation, BatchNorm, Blueprint, Context, Conv, Dropout, Flatten, Forward, Linear, Module,
     Pool, Sequential,
@@ -11,8 +11,10 @@ use tritonia::nn::{
 use tritonia::{DType, Input, Pad, Program, Result, Rng, Tensor, Window, grad};
 
 use crate::cases;
+use crate::support::assert_close;
 
-/// Writes the program both ways, with inputs and the outputs that they should give.
+/// Checks that the export, imported again, gives the outputs of each run. The files are kept for
+/// the script if it names a folder.
 pub fn export(name: &str, program: &Program, runs: &[(Vec<Tensor>, Vec<Tensor>)]) -> Result<()> {
     let scratch = tempfile::tempdir()?;
     let root = std::env::var_os("TRITONIA_EXPORTS").map_or(scratch.path().into(), PathBuf::from);
@@ -23,7 +25,15 @@ pub fn export(name: &str, program: &Program, runs: &[(Vec<Tensor>, Vec<Tensor>)]
     let mut double = program.clone();
     double.set_dtype(DType::F64)?;
     double.save_onnx(folder.join("double.onnx"))?;
+    let imported = load_model(folder.join("model.onnx"))?;
+    assert_eq!(imported.parameter_count(), program.parameter_count(), "{name}");
     for (run, (inputs, outputs)) in runs.iter().enumerate() {
+        assert_close(
+            &imported.run(inputs).map_err(|error| error.within(name))?,
+            outputs,
+            1e-4,
+            name,
+        );
         for (kind, tensors) in [("input", inputs), ("output", outputs)] {
             for (number, tensor) in tensors.iter().enumerate() {
                 write_array(folder.join(format!("{run}_{kind}_{number}.npy")), tensor)?;
