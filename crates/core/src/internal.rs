@@ -73,6 +73,16 @@ pub fn formula(dim: &Dim) -> &Expr {
     &dim.expr
 }
 
+/// A check of values that also holds in compiled steps and saved programs. It gives true, of rank
+/// 0, or fails when it is computed, so let the result depend on it.
+///
+/// It fails at the first false element of the vector `valid`. In `message`, `{0}` is that position,
+/// and `{1}`, `{2}`, ... are `details` there: i64s of the same length, or of rank 0.
+pub fn check_all(valid: &Tensor, message: &str, details: &[&Tensor]) -> Result<Tensor> {
+    let operands: Vec<_> = std::iter::once(valid).chain(details.iter().copied()).collect();
+    compile(|| Ok(trace::apply(Op::Check(message.into()), &operands).min()))
+}
+
 /// Applies one operation of a recording, checking its operands.
 pub fn apply(op: Op, operands: &[Tensor]) -> Result<Vec<Tensor>> {
     ensure!(!matches!(op, Op::Input(..)), "an input is not an operation");

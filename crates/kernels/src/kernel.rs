@@ -24,7 +24,7 @@ impl ElementType {
 }
 
 /// Data that a kernel cannot work on.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Fault {
     /// An index lies outside `0..length`.
     IndexOutOfRange {
@@ -35,6 +35,8 @@ pub enum Fault {
         /// The length of the indexed axis.
         length: usize,
     },
+    /// A check of the data has failed, with this message.
+    Refused(String),
 }
 
 /// One operation on arrays of fixed shapes.

@@ -128,6 +128,7 @@ fn meaning<'a>(stored: &'a Operation, lengths: &LengthReader) -> Result<Meaning<
         Operation::ArgMax { axis } => Op::ArgMax(axis),
         Operation::CumulativeSum { axis, reverse } => Op::CumulativeSum { axis, reverse },
         Operation::Matmul => Op::MatMul,
+        Operation::Check { ref message } => Op::Check(message.as_str().into()),
         Operation::Gather { axis } => Op::Gather(axis),
         Operation::Scatter { by, axis, length } => {
             Op::Scatter(by.into(), axis, lengths.dim(length)?)

@@ -73,6 +73,7 @@ fn operation(op: &Op, lengths: &mut LengthWriter) -> Result<Operation> {
         Op::ArgMax(axis) => Operation::ArgMax { axis },
         Op::CumulativeSum { axis, reverse } => Operation::CumulativeSum { axis, reverse },
         Op::MatMul => Operation::Matmul,
+        Op::Check(ref message) => Operation::Check { message: message.to_string() },
         Op::Gather(axis) => Operation::Gather { axis },
         Op::Scatter(by, axis, ref length) => {
             Operation::Scatter { by: by.into(), axis, length: lengths.length(length)? }

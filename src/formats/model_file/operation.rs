@@ -64,6 +64,9 @@ pub(super) enum Operation {
         axis: usize,
         length: Length,
     },
+    Check {
+        message: String,
+    },
     Conv {
         gives: ConvPart,
         groups: Length,

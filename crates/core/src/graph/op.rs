@@ -71,6 +71,10 @@ pub enum Op {
     Gather(usize),
     /// Combines values into an axis of this length. With `Sum`, the adjoint of `Gather`.
     Scatter(Reduction, usize, Dim),
+    /// Gives its first operand, a mask, or fails with this message if an element is false. `{0}` is
+    /// the first such element's position on the last axis, and `{1}`, `{2}`, ... are the matching
+    /// elements of the other operands, which are i64 and have leading axes of the mask.
+    Check(Arc<str>),
     /// A convolution or one of its two adjoints.
     Conv(ConvPart, Arc<ConvSpec>),
     /// Over the last axes.

@@ -64,6 +64,7 @@ impl Op {
             | Self::CumulativeSum { .. }
             | Self::MatMul
             | Self::Gather(_)
+            | Self::Check(_)
             | Self::StopGradient
             | Self::Mark
             | Self::Transform(_)

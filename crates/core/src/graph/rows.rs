@@ -68,6 +68,7 @@ pub(crate) fn follow(node: &Node, operand: usize, ty: &Type, at: &RowAxis, rows:
         | Op::Constant(_)
         | Op::Size(_)
         | Op::Iota(_)
+        | Op::Check(_)
         | Op::Transform(_)
         | Op::Custom(_)
         | Op::Scan(_)

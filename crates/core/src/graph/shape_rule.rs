@@ -89,6 +89,15 @@ fn output_types(op: &Op, operands: &[&Type]) -> Result<PerOutput<Type>> {
             check_indices(indices, numeric(x)?, *axis)?;
             x.with_length(*axis, total.clone())
         }
+        (Op::Check(_), [mask, details @ ..]) => {
+            ensure!(mask.dtype == DType::Bool && mask.rank() > 0, "cannot check {mask}");
+            for detail in details {
+                let leads = detail.rank() <= mask.rank()
+                    && detail.shape.iter().zip(mask.shape.iter()).all(|(a, b)| a.matches(b));
+                ensure!(detail.dtype == DType::I64 && leads, "{detail} cannot describe {mask}");
+            }
+            (*mask).clone()
+        }
         (Op::Conv(part, spec), [a, b]) => {
             same_dtype(float(a)?, b)?;
             window_rule::conv(*part, spec, a, b)?

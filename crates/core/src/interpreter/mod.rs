@@ -10,8 +10,9 @@ use array::{Array, indices, moved};
 use scalar::Scalar;
 
 use crate::graph::{Binary, Graph, Node, Op, Reduction, Scan, Span, Value};
+use crate::plan::check::filled_in;
 use crate::plan::index_error;
-use crate::{Result, Tensor};
+use crate::{Error, Result, Tensor};
 
 /// Evaluates a lowered graph, whose symbols have these `sizes`.
 pub(crate) fn run(graph: &Graph, inputs: &[Tensor], sizes: &[usize]) -> Result<Vec<Tensor>> {
@@ -106,6 +107,17 @@ fn primitive(node: &Node, x: &[&Array], mut out: Array, sizes: &[usize]) -> Resu
         &Op::Scatter(reduction, axis, _) => {
             let target = indexed(x[1], axis, out.shape[axis])?;
             reduced(reduction, out, x[0], target)
+        }
+        Op::Check(message) => {
+            let fails = |index: &Vec<usize>| matches!(x[0].get(index), Scalar::Bool(false));
+            if let Some(index) = indices(&out.shape).find(fails) {
+                let details = x[1..].iter().map(|x| match x.get(&index[..x.shape.len()]) {
+                    Scalar::I64(detail) => detail,
+                    _ => unreachable!("details are i64"),
+                });
+                return Err(Error::new(filled_in(message, index[index.len() - 1], details)));
+            }
+            x[0].clone()
         }
         op => windows::linear(op, x, out, sizes),
     })

@@ -82,6 +82,7 @@ fn node_batched(visit: &Visit, x: &[Tensor], mapped: &[bool], size: &Dim) -> Vec
         | Op::Compare(_)
         | Op::Select
         | Op::Cast(_)
+        | Op::Check(_)
         | Op::StopGradient
         | Op::Mark
         | Op::AveragePool(_)

@@ -75,7 +75,7 @@ fn node_tangents(visit: &Visit, mut dx: Vec<Option<Tensor>>) -> Vec<Option<Tenso
             planes(&dx).take_along(-1, &planes(&visit.outputs[1])).reshaped(y.ty.shape.clone())
         }),
         Op::Mark => first,
-        Op::StopGradient | Op::Compare(_) | Op::ArgMax(_) => None,
+        Op::StopGradient | Op::Compare(_) | Op::ArgMax(_) | Op::Check(_) => None,
         Op::Custom(rule) => return custom(rule, visit, dx),
         Op::Scan(scan) => return loops::tangents(scan, x, &visit.outputs, &dx),
         Op::Input(..)

@@ -4,6 +4,7 @@ use smallvec::SmallVec;
 use tritonia_kernels as kernels;
 use tritonia_kernels::{ConvPart, ElementType, Indexing, Kernel, Level, Piece, Scalar, View};
 
+use super::check::Check;
 use super::sources::{Fill, Iota};
 use super::{Instruction, Layout, Plan, Recipe, loops, tiles};
 use crate::Dim;
@@ -101,6 +102,9 @@ impl Concrete<'_> {
                 *reduction,
                 self.indexing(result, &self.shape(0), *axis),
             ),
+            Op::Check(message) => {
+                Box::new(Check { message: message.clone(), row: result[result.len() - 1] })
+            }
             Op::Conv(part, spec) => self.conv(*part, spec),
             Op::AveragePool(spec) => kernels::average_pool(
                 level,

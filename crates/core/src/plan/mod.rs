@@ -8,6 +8,7 @@ mod arena;
 mod bound;
 mod build;
 pub(crate) mod cache;
+pub(crate) mod check;
 mod kernels;
 mod layout;
 mod loops;
@@ -80,8 +81,11 @@ impl Recipe {
     }
 }
 
-fn fault_error(Fault::IndexOutOfRange { index, length, .. }: Fault) -> Error {
-    index_error(index, length)
+fn fault_error(fault: Fault) -> Error {
+    match fault {
+        Fault::IndexOutOfRange { index, length, .. } => index_error(index, length),
+        Fault::Refused(message) => Error::new(message),
+    }
 }
 
 pub(crate) fn index_error(index: i64, length: usize) -> Error {

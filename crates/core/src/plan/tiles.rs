@@ -228,7 +228,8 @@ impl Kernel for Tiles {
             // SAFETY: the team runs each lane once.
             if let Err(fault) = unsafe { self.run_lane(lane, &memory, scratch, inner) } {
                 let mut first = first_fault.lock().unwrap_or_else(PoisonError::into_inner);
-                *first = first.filter(|&(earlier, _)| earlier < lane).or(Some((lane, fault)));
+                *first =
+                    first.take().filter(|&(earlier, _)| earlier < lane).or(Some((lane, fault)));
             }
         });
         drop(memory);

@@ -1,5 +1,6 @@
 //! Mistakes are named, with their place.
 
+use tritonia_core::internal::{check_all, interpreted};
 use tritonia_core::{
     Convolution, DType, Result, Tensor, Window, checked, compile, grad, jvp, scan, vmap,
 };
@@ -103,5 +104,28 @@ fn a_tensor_filled_in_place_checks_its_size_first() -> Result<()> {
     };
     assert_eq!(ones(&[1, 2])?.to_vec::<bool>()?, [true, true]);
     assert_fails(ones(&[usize::MAX, 2]), &["not enough memory"]);
+    Ok(())
+}
+
+#[test]
+fn a_check_of_values_names_the_first_that_fails() -> Result<()> {
+    let roots = |x: &Tensor| {
+        compile(|| {
+            let details = [&x.cast(DType::I64), &Tensor::from_dim(x.dim(0), DType::I64)];
+            let valid = check_all(&x.greater_equal(0), "value {0} of {2} is {1}", &details)?;
+            Ok(valid.select(x.sqrt(), f64::NAN))
+        })
+    };
+    let (good, bad) = (Tensor::vector(&[4.0, 1.0]), Tensor::vector(&[4.0, -2.0, -3.0]));
+    assert_eq!(grad(&good, |x| Ok(roots(x)?.sum()))?.to_vec::<f64>()?, [0.25, 0.5]);
+    assert_eq!(roots(&Tensor::vector::<f64>(&[]))?.shape(), [0]);
+    let rows = Tensor::matrix(&[[1.0, 2.0, 3.0], [1.0, 2.0, -7.0]]);
+    let refusals = || {
+        assert_fails(roots(&bad), &["value 1 of 3 is -2"]);
+        assert_fails(grad(&bad, |x| Ok(roots(x)?.sum())), &["value 1 of 3 is -2"]);
+        assert_fails(vmap(&rows, roots), &["value 2 of 3 is -7"]);
+    };
+    refusals();
+    interpreted(refusals);
     Ok(())
 }

@@ -261,6 +261,8 @@ impl Exporter {
                 self.gemm(&x)
             }
             Op::MatMul => builder.plain("MatMul", x),
+            // ONNX cannot raise an error.
+            Op::Check(_) => builder.plain("Identity", [&x[0]]),
             Op::Gather(axis) => {
                 let op_type = if operands[1].ty.rank() == 1 { "Gather" } else { "GatherElements" };
                 builder.add(node(op_type, x, [Attribute::axis(axis)]))
