@@ -6,6 +6,7 @@ extern crate self as tritonia;
 pub mod data;
 mod files;
 pub mod formats;
+pub mod graph;
 pub mod loss;
 pub mod metric;
 pub mod nn;

@@ -9,6 +9,7 @@ mod source;
 mod split;
 
 pub use arrays::Arrays;
+pub(crate) use dataset::check_samples;
 pub use dataset::{Batch, Dataset, Subset};
 pub use loader::Loader;
 pub use source::Source;

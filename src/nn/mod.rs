@@ -19,6 +19,7 @@ mod summary;
 pub use blueprint::{AnyBlueprint, AnyLayer, Blueprint, Example, Layer};
 pub use context::{Context, Updates};
 pub use gradients::{Gradients, gradients};
+pub(crate) use initialiser::drawn;
 pub use initialiser::{Fan, Fans, Initialise, Initialiser};
 pub use layers::*;
 pub(crate) use module::only;

@@ -27,3 +27,4 @@ pub use norm::{BatchNorm, GroupNorm, LayerNorm, NormBlueprint};
 pub use recurrent::{Recurrent, RecurrentBlueprint, RecurrentState};
 pub use structure::{Flatten, Merge, PadAxes, Permute, Pool, Reshape};
 pub use upsample::{Interpolation, Upsample};
+pub(crate) use weights::{WeightOptions, weight_options};
