@@ -49,6 +49,24 @@ pub trait Metric {
     }
 }
 
+impl Metric for Box<dyn Metric + '_> {
+    fn name(&self) -> &str {
+        (**self).name()
+    }
+
+    fn totals(&self, prediction: &Tensor, target: &Tensor, mask: &Tensor) -> Result<Tensor> {
+        (**self).totals(prediction, target, mask)
+    }
+
+    fn value(&self, totals: &[f64]) -> f64 {
+        (**self).value(totals)
+    }
+
+    fn higher_is_better(&self) -> bool {
+        (**self).higher_is_better()
+    }
+}
+
 /// The sum of the terms and their number, in f64.
 fn sum_and_count(terms: &Terms) -> Tensor {
     let totals = [terms.values().cast(DType::F64).sum(), terms.count().cast(DType::F64)];

@@ -113,7 +113,8 @@ impl Callback for CsvLog {
         if self.writes.due() { progress.history().write_csv(&self.path) } else { Ok(()) }
     }
 
+    /// A run that fails in its first epoch leaves an earlier run's file alone.
     fn finish(&mut self, history: &History) -> Result<()> {
-        history.write_csv(&self.path)
+        if history.is_empty() { Ok(()) } else { history.write_csv(&self.path) }
     }
 }
