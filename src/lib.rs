@@ -3,6 +3,9 @@
 // Lets `#[derive(Module)]` name this crate from inside it.
 extern crate self as tritonia;
 
+#[cfg(feature = "cli")]
+#[doc(hidden)]
+pub mod cli;
 pub mod data;
 mod files;
 pub mod formats;

@@ -13,14 +13,34 @@ use crate::{Program, Result, files};
 /// The format is recognised by the file's content, which may be gzipped.
 pub fn load_model(path: impl AsRef<Path>) -> Result<Program> {
     let path = path.as_ref();
+    match load_by_content(path)? {
+        Some(program) => Ok(program),
+        None => files::at(path, || {
+            let size = path.metadata()?.len();
+            bail!("not a model file, or one that is cut short: it has {size} bytes")
+        }),
+    }
+}
+
+/// As [`load_model`], but gives `None` if neither the name nor the content is a model's.
+#[cfg(feature = "cli")]
+pub(crate) fn load_if_model(path: &Path) -> Result<Option<Program>> {
+    match super::data_file::plain_name(path).0.rsplit_once('.') {
+        Some((_, "npy" | "npz" | "csv" | "tsv" | "xyz" | "cube")) => Ok(None),
+        Some((_, "safetensors" | "onnx" | "json")) => load_model(path).map(Some),
+        _ => load_by_content(path),
+    }
+}
+
+fn load_by_content(path: &Path) -> Result<Option<Program>> {
     let bytes = files::read(path)?;
     files::at(path, || {
         if TensorFile::recognises(&bytes) {
-            return model_file::from_file(&TensorFile::decode(&bytes)?, import::restore);
+            return model_file::from_file(&TensorFile::decode(&bytes)?, import::restore).map(Some);
         }
         if import::recognises(&bytes) {
-            return import::read(bytes, path.parent().unwrap_or(path));
+            return import::read(bytes, path.parent().unwrap_or(path)).map(Some);
         }
-        bail!("not a model file, or one that is cut short: it has {} bytes", bytes.len())
+        Ok(None)
     })
 }

@@ -27,6 +27,8 @@ pub use array::{read_array, write_array};
 pub use description::{Description, describe_data};
 pub use frame::Frame;
 pub use grid::{Grid, read_grid};
+#[cfg(feature = "cli")]
+pub(crate) use load::load_if_model;
 pub use load::load_model;
 pub use options::{Column, ReadOptions};
 pub use table::Table;

@@ -1,0 +1,171 @@
+//! The commands and their flags. The comments here are the text of `--help`.
+
+use std::path::PathBuf;
+
+use clap::{Args, Parser, Subcommand, value_parser};
+
+/// Neural networks for the physical sciences: fast on CPUs, with derivatives of any order.
+#[derive(Parser)]
+#[command(name = "tritonia", version, after_help = "Start with:\n  tritonia demo")]
+pub struct Arguments {
+    #[command(subcommand)]
+    pub command: Command,
+    /// Threads to compute on [default: TRITONIA_THREADS, or one for each core]
+    #[arg(long, global = true, value_name = "N", display_order = 100)]
+    #[arg(value_parser = value_parser!(u16).range(1..=1024))]
+    pub threads: Option<u16>,
+}
+
+#[derive(Subcommand)]
+pub enum Command {
+    /// Solve Burgers' equation with a physics-informed network. Needs no files
+    #[command(after_help = "Example:\n  tritonia demo --out burgers")]
+    Demo(Demo),
+    /// Run a job file: train a model, or design an input for one
+    #[command(
+        after_help = "Examples:\n  tritonia train job.toml --out run --set train.epochs=5\n  \
+                            tritonia train job.toml --out run --set train.epochs=9 --resume"
+    )]
+    Train(Train),
+    /// Run a model on data
+    #[command(after_help = "Example:\n  tritonia predict run/model.safetensors x.npy -o y.csv")]
+    Predict(Predict),
+    /// Differentiate a model by its input: the gradient of sum(W * model(x))
+    #[command(after_help = "Examples:\n  tritonia grad net.onnx x.npy -o gradient.npy\n  \
+                            tritonia grad net.onnx x.npy --along v.npy -o hessian_times_v.npy")]
+    Grad(Grad),
+    /// Write a model or a data file in another format
+    #[command(after_help = "Examples:\n  tritonia convert run/model.safetensors net.onnx\n  \
+                            tritonia convert CHGCAR density.npy")]
+    Convert(Convert),
+    /// Describe a model or a data file
+    #[command(after_help = "Example:\n  tritonia inspect frames.xyz --json")]
+    Inspect(Inspect),
+}
+
+#[derive(Args)]
+pub struct Demo {
+    /// Folder for the results
+    #[arg(long, value_name = "DIR", default_value = "runs/demo")]
+    pub out: PathBuf,
+    /// Seed of the first weights and of the points
+    #[arg(long, value_name = "N", default_value_t = 0)]
+    pub seed: u64,
+}
+
+#[derive(Args)]
+pub struct Train {
+    /// The job file
+    #[arg(value_name = "JOB.toml")]
+    pub job: PathBuf,
+    /// Folder for the results [default: runs/JOB]
+    #[arg(long, value_name = "DIR")]
+    pub out: Option<PathBuf>,
+    /// Set a key as if the job file did. May be repeated
+    #[arg(long, value_name = "KEY=VALUE")]
+    pub set: Vec<String>,
+    /// Go on from the folder's checkpoint, or start afresh if there is none
+    #[arg(long)]
+    pub resume: bool,
+    /// Replace the results of an earlier run
+    #[arg(long, conflicts_with = "resume")]
+    pub overwrite: bool,
+    /// Read the job and its data, print the model's shapes and sizes, and write nothing
+    #[arg(long)]
+    pub dry_run: bool,
+}
+
+#[derive(Args)]
+pub struct Predict {
+    /// A model file: ours, ONNX or athena's
+    pub model: PathBuf,
+    /// One data file for each input of the model, in the order that `inspect` lists
+    #[arg(value_name = "INPUT")]
+    pub inputs: Vec<PathBuf>,
+    /// File for the first output: .npy, .csv or .tsv. Repeat it for further outputs
+    #[arg(short, long, value_name = "OUT.npy", required = true)]
+    pub out: Vec<PathBuf>,
+    #[command(flatten)]
+    pub feeding: Feeding,
+}
+
+#[derive(Args)]
+pub struct Grad {
+    /// A model file: ours, ONNX or athena's
+    pub model: PathBuf,
+    /// One data file for each input of the model. The first is x
+    #[arg(value_name = "INPUT", required = true)]
+    pub inputs: Vec<PathBuf>,
+    /// File for the gradient g: .npy, .csv or .tsv
+    #[arg(short, long, value_name = "OUT.npy")]
+    pub out: PathBuf,
+    /// Weights in the shape of the output [default: ones]
+    #[arg(long, value_name = "W")]
+    pub upstream: Option<PathBuf>,
+    /// Replace g with the gradient of sum(V * g). Each use adds an order
+    #[arg(long, value_name = "V")]
+    pub along: Vec<PathBuf>,
+    /// The output to differentiate [default: the first]
+    #[arg(long, value_name = "NAME")]
+    pub of: Option<String>,
+    /// The input to differentiate by [default: the first]
+    #[arg(long, value_name = "NAME")]
+    pub by: Option<String>,
+    #[command(flatten)]
+    pub feeding: Feeding,
+}
+
+#[derive(Args)]
+pub struct Convert {
+    /// A model or a data file
+    #[arg(value_name = "IN")]
+    pub input: PathBuf,
+    /// .safetensors or .onnx for a model; .npy, .csv or .tsv for data
+    pub out: PathBuf,
+    #[command(flatten)]
+    pub picks: Picks,
+}
+
+#[derive(Args)]
+pub struct Inspect {
+    /// A model or a data file
+    pub file: PathBuf,
+    /// Print one JSON object
+    #[arg(long)]
+    pub json: bool,
+    #[command(flatten)]
+    pub layout: Layout,
+}
+
+#[derive(Args)]
+pub struct Feeding {
+    /// Run this many samples at a time, to save memory. The model must treat samples apart
+    #[arg(long, value_name = "N", value_parser = value_parser!(u32).range(1..))]
+    pub batch_size: Option<u32>,
+    #[command(flatten)]
+    pub picks: Picks,
+}
+
+#[derive(Args)]
+#[command(next_help_heading = "Reading data")]
+pub struct Picks {
+    /// An array of an .npz, or a column or key of an XYZ file. Repeat it for further inputs
+    #[arg(long, value_name = "NAME")]
+    pub array: Vec<String>,
+    /// Columns of a table, by name or by number from 1. Repeat it for further inputs
+    #[arg(long, value_name = "A,B")]
+    pub columns: Vec<String>,
+    #[command(flatten)]
+    pub layout: Layout,
+}
+
+#[derive(Args)]
+#[command(next_help_heading = "Reading data")]
+pub struct Layout {
+    /// Whether a table has a header, where the file cannot show it
+    #[arg(long, value_name = "true|false", hide_possible_values = true)]
+    pub header: Option<bool>,
+    /// Whether a table's decimal mark is the comma, where the file cannot show it
+    #[arg(long, value_name = "true|false", hide_possible_values = true)]
+    pub decimal_comma: Option<bool>,
+}

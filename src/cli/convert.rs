@@ -1,0 +1,27 @@
+//! `tritonia convert`.
+
+use tritonia_core::{bail, ensure};
+
+use super::arguments::Convert;
+use super::reading::{Reading, extension};
+use crate::Result;
+use crate::formats::{load_if_model, load_model, read_array, write_array};
+
+pub fn run(Convert { input, out, picks }: &Convert) -> Result<()> {
+    match extension(out).as_str() {
+        "safetensors" => load_model(input)?.save(out),
+        "onnx" => load_model(input)?.save_onnx(out),
+        "npy" | "csv" | "tsv" => {
+            let name = input.display();
+            let is_data = load_if_model(input)?.is_none();
+            ensure!(is_data, "{name} is a model: convert it to .safetensors or .onnx");
+            let options = Reading::default().with_picks(picks, 0).options(None);
+            write_array(out, &read_array(input, &options)?)
+        }
+        _ => bail!(
+            "{}: the name must end in .safetensors or .onnx for a model, or in .npy, .csv or .tsv \
+             for data",
+            out.display()
+        ),
+    }
+}

@@ -1,0 +1,56 @@
+//! A job that looks for the input which gives a wanted output.
+
+use tritonia_core::{bail, ensure};
+
+use super::job::{Common, DesignPlan, Length, Loaded};
+use super::results::Results;
+use super::say;
+use super::train::Destination;
+use crate::formats::write_array;
+use crate::loss::Loss;
+use crate::nn::Summary;
+use crate::train::{History, InverseDesign};
+use crate::{Result, Tensor};
+
+pub fn run(common: &Common, plan: &DesignPlan, destination: &Destination) -> Result<()> {
+    let Loaded::File(program) = common.model.load(common.dtype)? else {
+        bail!("inverse design needs a trained model: set `model.file`");
+    };
+    let (signature, given) = (program.inputs(), 1 + plan.fixed_inputs.len());
+    let wanted = signature.len();
+    ensure!(
+        wanted == given,
+        "the model has {wanted} inputs, but `start` and `fixed_inputs` are {given}"
+    );
+    let inputs = [&plan.start].into_iter().chain(&plan.fixed_inputs).zip(signature);
+    let inputs = inputs.map(|(values, input)| values.tensor(input.dtype(), input.shape().len()));
+    let inputs = inputs.collect::<Result<Vec<_>>>()?;
+    let predict = |x: &Tensor| {
+        let outputs = program.run(&[std::slice::from_ref(x), &inputs[1..]].concat())?;
+        outputs.into_iter().next().ok_or_else(|| crate::Error::new("the model has no output"))
+    };
+    let first = predict(&inputs[0]).map_err(|error| error.within("`inverse_design.start`"))?;
+    let target = plan.target.tensor(first.dtype(), first.rank())?;
+    let dtype = inputs[0].dtype();
+    let [lower, upper] =
+        [(&plan.lower, f64::NEG_INFINITY), (&plan.upper, f64::INFINITY)].map(|(bound, open)| {
+            bound.as_ref().map_or(Ok(Tensor::scalar(open, dtype)), |bound| bound.tensor(dtype, 0))
+        });
+    if destination.dry_run {
+        return say(Summary::of(&program));
+    }
+
+    let results = Results::open(&destination.folder)?;
+    let (steps, (factor, loss)) = (plan.steps as u64, &plan.loss);
+    let design = InverseDesign::new(common.optimiser(Length { epochs: 1, steps })?, plan.steps)
+        .bounds(lower?, upper?)
+        .minimise(&inputs[0], |x| Ok(loss.mean(&predict(x)?, &target)? * *factor))?;
+    let mut history = History::new();
+    for (step, &loss) in design.losses().iter().enumerate() {
+        history.push([("step", step as f64), ("loss", loss)]);
+    }
+    write_array(results.path("design.npy"), design.input())?;
+    write_array(results.path("prediction.npy"), &predict(design.input())?)?;
+    results.write_history(&history)?;
+    results.finish(vec![("steps".into(), steps.into()), ("loss".into(), design.loss().into())])
+}

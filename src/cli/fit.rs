@@ -1,0 +1,180 @@
+//! A job that fits a model to data.
+
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
+use std::{fs, io};
+
+use signal_hook::consts::{SIGINT, SIGTERM};
+use tritonia_core::ensure;
+
+use super::job::{Common, DataPlan, Datasets, Loaded, TrainingPlan};
+use super::reading::DataNotes;
+use super::results::{CHECKPOINT, COUNTERS, HISTORY, MODEL, Metrics, Results};
+use super::say;
+use super::signature::trace_freely;
+use super::train::Destination;
+use crate::nn::{Example, Model, Summary};
+use crate::train::{
+    Callback, CsvLog, Ending, Outcome, Preprocessing, Progress, Stop, TensorBoard, Trainer,
+};
+use crate::{Error, Program, Result, Tensor, files};
+
+const STOP_FILE: &str = "STOPCAR";
+
+struct Fit<'a> {
+    common: &'a Common,
+    plan: &'a DataPlan,
+    destination: &'a Destination,
+    data: &'a Datasets,
+    preprocessing: &'a Preprocessing,
+}
+
+pub fn run(
+    common: &Common,
+    plan: &DataPlan,
+    training: TrainingPlan,
+    destination: &Destination,
+) -> Result<()> {
+    let loaded = common.model.load(common.dtype)?;
+    let dtype = loaded.dtype(common.dtype);
+    let input_types = loaded.input_types(dtype);
+    let (wanted, given) = (input_types.len(), plan.inputs.len());
+    ensure!(wanted == given, "the model has {wanted} inputs, but `data.inputs` has {given}");
+    let data = &plan.load(&input_types, dtype)?;
+    let scalings = plan.preprocessing(&data.training, dtype)?;
+    let preprocessing = &scalings.clone().unwrap_or_default();
+    let fit = Fit { common, plan, destination, data, preprocessing };
+    match loaded {
+        Loaded::File(program) => fit.run(Summary::of(&program), program, training, |program| {
+            if scalings.is_none() {
+                return Ok(program.clone());
+            }
+            let mut whole =
+                Program::trace(&preprocessing.around(program.clone()), program.inputs())?;
+            whole.metadata_mut().clone_from(program.metadata());
+            whole.name_outputs(program.outputs())
+        }),
+        Loaded::Layers(layers) => {
+            let sample = data.training.batch(&[0])?.inputs;
+            let examples = |tensors: &[Tensor]| {
+                let batch = |x: &Tensor| {
+                    Example::new([&[training.batch_size], &x.shape()[1..]].concat(), x.dtype())
+                };
+                tensors.iter().map(batch).collect::<Vec<_>>()
+            };
+            let (raw, scaled) =
+                (examples(&sample), examples(&preprocessing.scale_inputs(&sample)?));
+            let model = common.model.build(layers, &scaled, dtype, common.seed)?;
+            fit.run(model.summary()?, model, training, |model| {
+                let program =
+                    trace_freely(&preprocessing.around(model.clone()), &plan.input_names(), &raw)?;
+                program.name_outputs(plan.targets.iter().map(|target| &target.name))
+            })
+        }
+    }
+}
+
+impl<'a> Fit<'a> {
+    /// `as_program` gives the model as it is saved: with its preprocessing.
+    fn run<M: Model + Clone>(
+        &self,
+        summary: Summary,
+        mut model: M,
+        training: TrainingPlan,
+        as_program: impl Fn(&M) -> Result<Program>,
+    ) -> Result<()> {
+        // A model that cannot be saved should not cost a run to discover.
+        as_program(&model)?;
+        if self.destination.dry_run {
+            return say(summary);
+        }
+        let results = Results::open(&self.destination.folder)?;
+        let notes =
+            DataNotes { inputs: self.plan.readings(), batch_size: Some(training.batch_size) };
+        let mut trainer = self.trainer(training, &results)?;
+        let outcome = trainer.fit(&mut model, &self.data.training)?;
+
+        let mut program = as_program(&model)?;
+        notes.store(&mut program)?;
+        program.save(results.path(MODEL))?;
+        results.write_history(outcome.history())?;
+        let mut metrics = metrics(&outcome, trainer.optimiser().steps(), model.parameter_count());
+        if outcome.ending() == Ending::Interrupted {
+            results.finish(metrics)?;
+            return say("Stopped, with the model saved. Pass --resume to go on.");
+        }
+        if let Some(test) = &self.data.test {
+            let evaluation =
+                trainer.evaluate(&model, test).map_err(|error| error.within("`data.test`"))?;
+            metrics.extend(
+                evaluation.iter().map(|(name, value)| (format!("test_{name}"), value.into())),
+            );
+        }
+        results.finish(metrics)
+    }
+
+    fn trainer(&self, training: TrainingPlan, results: &Results) -> Result<Trainer<'a>> {
+        let optimiser = self.common.optimiser(training.length(self.data.training.len()))?;
+        let tensorboard =
+            training.tensorboard.then(|| TensorBoard::new(results.path("tensorboard")));
+        let mut trainer = (training.trainer(optimiser).preprocessing(self.preprocessing))
+            .checkpoint(results.path(CHECKPOINT))
+            .resume(self.destination.resume)
+            .stop(self.stop()?)
+            .callback(CsvLog::new(results.path(HISTORY)));
+        if let Some(validation) = &self.data.validation {
+            trainer = trainer.validation(validation);
+        }
+        if self.destination.overwrite {
+            trainer = trainer.callback(RemoveOnceRunning(Some(results.path(CHECKPOINT))));
+        }
+        Ok(tensorboard.into_iter().fold(trainer, Trainer::callback))
+    }
+
+    /// SIGHUP is left alone, so that a run under `nohup` outlives its terminal.
+    fn stop(&self) -> Result<Stop> {
+        let flag = Arc::new(AtomicBool::new(false));
+        for signal in [SIGINT, SIGTERM] {
+            signal_hook::flag::register(signal, Arc::clone(&flag))?;
+        }
+        let folders = [&PathBuf::new(), &self.destination.job_folder, &self.destination.folder];
+        Ok(folders
+            .iter()
+            .fold(Stop::new().flag(flag), |stop, folder| stop.file(folder.join(STOP_FILE))))
+    }
+}
+
+/// Removes the checkpoint of the run that is being replaced, which `--resume` would otherwise take
+/// for this run's. It waits for a first step, so that a job with a mistake in it costs nothing.
+struct RemoveOnceRunning(Option<PathBuf>);
+
+impl Callback for RemoveOnceRunning {
+    fn after_step(&mut self, _: &mut Progress) -> Result<()> {
+        let Some(path) = self.0.take() else { return Ok(()) };
+        files::at(&path, || match fs::remove_file(&path) {
+            Err(error) if error.kind() != io::ErrorKind::NotFound => Err(Error::from(error)),
+            _ => Ok(()),
+        })
+    }
+}
+
+fn metrics(outcome: &Outcome, steps: u64, parameters: usize) -> Metrics {
+    let history = outcome.history();
+    let ending = match outcome.ending() {
+        Ending::Completed => "completed",
+        Ending::StoppedEarly => "stopped_early",
+        Ending::Interrupted => "interrupted",
+    };
+    let mut metrics: Metrics = vec![
+        ("ending".into(), ending.into()),
+        ("parameters".into(), parameters.into()),
+        ("epochs".into(), history.len().into()),
+        ("steps".into(), steps.into()),
+    ];
+    metrics.extend(outcome.best_epoch().map(|epoch| ("best_epoch".into(), epoch.into())));
+    let row = history.row(outcome.best_epoch().unwrap_or(history.len()).saturating_sub(1));
+    let measures = row.filter(|(name, _)| !COUNTERS.contains(name) && *name != "learning_rate");
+    metrics.extend(measures.map(|(name, value)| (name.into(), value.into())));
+    metrics
+}

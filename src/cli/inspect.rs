@@ -1,0 +1,81 @@
+//! `tritonia inspect`.
+
+use std::fmt::Write;
+
+use serde_json::{Value, json};
+
+use super::arguments::Inspect;
+use super::reading::Reading;
+use super::say;
+use crate::formats::{describe_data, load_if_model};
+use crate::nn::{Example, Module, Param, Summary};
+use crate::{Error, Input, Program, Result};
+
+pub fn run(Inspect { file, json, layout }: &Inspect) -> Result<()> {
+    match load_if_model(file)? {
+        Some(program) if *json => say(format_args!("{:#}", model_json(&program))),
+        Some(program) => say(model_text(&program).map_err(Error::new)?),
+        None => {
+            let data = describe_data(file, &Reading::default().with_layout(layout).options(None))?;
+            say(if *json { data.to_json() } else { data.to_string().trim_end().to_owned() })
+        }
+    }
+}
+
+/// The inputs with their free axes at the lengths that the model was traced with.
+fn example_inputs(program: &Program) -> Vec<Example> {
+    program.inputs().iter().map(|input| Example::new(input.shape(), input.dtype())).collect()
+}
+
+/// Each output's name and, unless the values of the inputs decide it, its form for the examples.
+fn outputs(program: &Program) -> impl Iterator<Item = (&String, Option<Example>)> {
+    let mut examples =
+        Example::outputs(program, &example_inputs(program)).unwrap_or_default().into_iter();
+    program.outputs().iter().map(move |name| (name, examples.next()))
+}
+
+fn model_text(program: &Program) -> Result<String, std::fmt::Error> {
+    let mut text = String::from("inputs:\n");
+    for input in program.inputs() {
+        writeln!(text, "  {}", input.to_string().escape_debug())?;
+    }
+    let shapes: Vec<_> = example_inputs(program).iter().map(Example::to_string).collect();
+    writeln!(
+        text,
+        "outputs, for {}:",
+        if shapes.is_empty() { "no input".into() } else { shapes.join(" ") }
+    )?;
+    for (name, example) in outputs(program) {
+        let form = example.map(|example| format!(": {}{example}", example.dtype()));
+        writeln!(text, "  {}{}", name.escape_debug(), form.unwrap_or_default())?;
+    }
+    for (key, value) in program.metadata().iter().filter(|(key, _)| !key.starts_with("tritonia.")) {
+        writeln!(text, "{}: {}", key.escape_debug(), value.escape_debug())?;
+    }
+    write!(text, "\n{}", Summary::of(program))?;
+    Ok(text)
+}
+
+fn model_json(program: &Program) -> Value {
+    let input = |input: &Input| {
+        let axis = |(length, free): (usize, Option<&str>)| free.map_or(json!(length), Value::from);
+        let (dtype, shape) = (input.dtype().to_string(), input.axes().map(axis).collect::<Value>());
+        json!({ "name": input.name(), "dtype": dtype, "shape": shape, "example": input.shape() })
+    };
+    let output = |(name, example): (_, Option<Example>)| {
+        let dtype = example.as_ref().map(|example| example.dtype().to_string());
+        json!({ "name": name, "dtype": dtype, "example": example.as_ref().map(Example::shape) })
+    };
+    let tensor = |(path, param): (_, &Param)| {
+        let (value, role) = (param.value(), format!("{:?}", param.role()).to_lowercase());
+        json!({ "name": path, "role": role, "dtype": value.dtype().to_string(), "shape": value.shape() })
+    };
+    json!({
+        "format": "model",
+        "inputs": program.inputs().iter().map(input).collect::<Value>(),
+        "outputs": outputs(program).map(output).collect::<Value>(),
+        "parameters": program.parameter_count(),
+        "tensors": program.state().map(tensor).collect::<Value>(),
+        "metadata": program.metadata(),
+    })
+}

@@ -1,0 +1,212 @@
+//! The table `[data]`.
+
+use std::path::Path;
+use std::sync::Arc;
+
+use super::source::SourcePlan;
+use super::table::{Size, Table};
+use super::tree::{Node, Value};
+use crate::cli::reading::{Family, Reading};
+use crate::data::{Arrays, Dataset, Loader, split, split_by_group};
+use crate::formats::{self, read_array};
+use crate::train::{Preprocessing, Scaling};
+use crate::{DType, Result};
+
+type Shared = Arc<dyn Dataset + Send + Sync>;
+
+pub struct DataPlan {
+    pub inputs: Vec<Role>,
+    pub targets: Vec<Role>,
+    training: Files,
+    validation: Option<HeldOut>,
+    test: Option<HeldOut>,
+    groups: Option<SourcePlan>,
+    split_seed: u64,
+    loader: Loader,
+}
+
+/// What an input or a target is, whichever file it comes from.
+pub struct Role {
+    pub name: String,
+    scaling: Scaling,
+}
+
+pub struct Datasets {
+    pub training: Shared,
+    pub validation: Option<Shared>,
+    pub test: Option<Shared>,
+}
+
+/// The files of one data set.
+struct Files {
+    node: Node,
+    inputs: Vec<SourcePlan>,
+    targets: Vec<SourcePlan>,
+    weights: Option<SourcePlan>,
+}
+
+enum HeldOut {
+    /// A share of all the samples in `[data]`.
+    Share(f64, Node),
+    Files(Box<Files>),
+}
+
+impl DataPlan {
+    pub fn read(table: &Table, folder: &Path) -> Result<Self> {
+        let (input_files, inputs) = roles(table.required_child("inputs")?, "input", folder)?;
+        let (target_files, targets) = roles(table.required_child("targets")?, "output", folder)?;
+        let source =
+            |key| table.child(key).map(|node| SourcePlan::read(node, folder, None)).transpose();
+        let training = Files {
+            node: table.node.clone(),
+            inputs: input_files,
+            targets: target_files,
+            weights: source("weights")?,
+        };
+        let held_out =
+            |key| table.child(key).map(|node| HeldOut::read(node, folder, &training)).transpose();
+        let (validation, test) = (held_out("validation")?, held_out("test")?);
+        if ![&validation, &test].iter().any(|part| matches!(part, Some(HeldOut::Share(..)))) {
+            table.exclude(&["groups", "split_seed"], "unless `validation` or `test` is a share")?;
+        }
+        let budget = |loader: Loader, Size(gigabytes)| loader.memory((gigabytes * 1e9) as usize);
+        Ok(Self {
+            inputs,
+            targets,
+            training,
+            validation,
+            test,
+            groups: source("groups")?,
+            split_seed: table.get_or("split_seed", 0)?,
+            loader: table.option(Loader::new(), "memory_gb", budget)?,
+        })
+    }
+
+    pub fn input_names(&self) -> Vec<String> {
+        self.inputs.iter().map(|input| input.name.clone()).collect()
+    }
+
+    pub fn readings(&self) -> Vec<Reading> {
+        self.training.inputs.iter().map(|input| input.reading.clone()).collect()
+    }
+
+    /// Reads the files: the inputs as `input_types`, and the rest as `dtype`.
+    pub fn load(&self, input_types: &[DType], dtype: DType) -> Result<Datasets> {
+        let open = |files: &Files| files.open(&self.loader, input_types, dtype);
+        let mut training = open(&self.training)?;
+        let groups = self.groups.as_ref().map(|plan| plan.node.check(group_labels(plan)));
+        let (mut groups, mut share_left) = (groups.transpose()?, 1.0);
+        let mut hold_out = |part: &HeldOut| -> Result<Shared> {
+            let (share, node) = match part {
+                HeldOut::Files(files) => return open(files),
+                HeldOut::Share(share, node) => (*share, node),
+            };
+            let (whole, fraction) = (Arc::clone(&training), share / share_left);
+            let (rest, held) = node.check(match &groups {
+                Some(labels) => split_by_group(whole, labels, fraction, self.split_seed),
+                None => split(whole, fraction, self.split_seed),
+            })?;
+            if let Some(labels) = &mut groups {
+                *labels = rest.samples().iter().map(|&sample| labels[sample].clone()).collect();
+            }
+            (training, share_left) = (Arc::new(rest), share_left - share);
+            Ok(Arc::new(held))
+        };
+        // The test set comes first, so that it stays the same whatever is done about validation.
+        let test = self.test.as_ref().map(&mut hold_out).transpose()?;
+        let validation = self.validation.as_ref().map(&mut hold_out).transpose()?;
+        Ok(Datasets { training, validation, test })
+    }
+
+    /// The scalings, if there are any, with the statistics of `training`.
+    pub fn preprocessing(
+        &self,
+        training: &dyn Dataset,
+        dtype: DType,
+    ) -> Result<Option<Preprocessing>> {
+        let [inputs, targets] = [&self.inputs, &self.targets]
+            .map(|roles| roles.iter().map(|role| role.scaling).collect::<Vec<_>>());
+        let is_wanted = inputs.iter().chain(&targets).any(|scaling| *scaling != Scaling::none());
+        let fitted = is_wanted.then(|| Preprocessing::fit(training, &inputs, &targets, dtype));
+        self.training.node.check(fitted.transpose())
+    }
+}
+
+/// Reads the inputs or the targets. Those without a name are called `stem`, with a number if several.
+fn roles(node: &Node, stem: &str, folder: &Path) -> Result<(Vec<SourcePlan>, Vec<Role>)> {
+    let count = node.items().len();
+    if count == 0 {
+        return Err(node.expected("one file or more"));
+    }
+    let role = |(position, node): (usize, &Node)| {
+        node.table_or("file", |table| {
+            let name = if count == 1 { stem.to_owned() } else { format!("{stem}_{position}") };
+            let (name, scaling) =
+                (table.get_or("name", name)?, table.get_or("scaling", Scaling::none())?);
+            Ok((SourcePlan::from_table(table, folder, None)?, Role { name, scaling }))
+        })
+    };
+    node.items().iter().enumerate().map(role).collect()
+}
+
+impl HeldOut {
+    fn read(node: &Node, folder: &Path, training: &Files) -> Result<Self> {
+        match node.value {
+            Value::Float(share) if share > 0.0 && share < 1.0 => {
+                Ok(Self::Share(share, node.clone()))
+            }
+            Value::Table(_) => {
+                node.table(|table| Ok(Self::Files(Box::new(training.others(table, folder)?))))
+            }
+            _ => {
+                Err(node
+                    .expected("a share between 0 and 1, or a table with `inputs` and `targets`"))
+            }
+        }
+    }
+}
+
+impl Files {
+    /// Other files, which are read as these are unless they say otherwise.
+    fn others(&self, table: &Table, folder: &Path) -> Result<Self> {
+        let sources = |key, like: &[SourcePlan]| {
+            let node = table.required_child(key)?;
+            if node.items().len() != like.len() {
+                return Err(
+                    node.expected(format_args!("a list of {}, as `data.{key}` is", like.len()))
+                );
+            }
+            let source = |(node, like)| SourcePlan::read(node, folder, Some(like));
+            node.items().iter().zip(like).map(source).collect()
+        };
+        let weights = |node| SourcePlan::read(node, folder, self.weights.as_ref());
+        Ok(Self {
+            node: table.node.clone(),
+            inputs: sources("inputs", &self.inputs)?,
+            targets: sources("targets", &self.targets)?,
+            weights: table.child("weights").map(weights).transpose()?,
+        })
+    }
+
+    fn open(&self, loader: &Loader, input_types: &[DType], dtype: DType) -> Result<Shared> {
+        let inputs =
+            self.inputs.iter().zip(input_types).map(|(plan, &dtype)| plan.open(loader, dtype));
+        let inputs = inputs.collect::<Result<Vec<_>>>()?;
+        let targets = self.targets.iter().map(|plan| plan.open(loader, dtype));
+        let mut arrays =
+            self.node.check(Arrays::from_sources(inputs, targets.collect::<Result<Vec<_>>>()?))?;
+        if let Some(weights) = &self.weights {
+            arrays = self.node.check(arrays.with_weights(weights.open(loader, dtype)?))?;
+        }
+        Ok(Arc::new(arrays))
+    }
+}
+
+/// One label for each sample: the text of a table's column, or the numbers of any other file.
+fn group_labels(SourcePlan { path, reading, .. }: &SourcePlan) -> Result<Vec<String>> {
+    if let ([column], Family::Other) = (reading.columns.as_slice(), reading.family) {
+        return formats::Table::read(path, &reading.options(None))?.text(column.clone());
+    }
+    let numbers = read_array(path, &reading.options(Some(DType::F64)))?.to_vec::<f64>()?;
+    Ok(numbers.iter().map(f64::to_string).collect())
+}

@@ -1,0 +1,149 @@
+//! The kinds of layer, each with its keys.
+
+use super::layer_options::{ACTIVATIONS, Modes, Widths};
+use super::table::{Count, Kind, Table, options};
+use crate::nn::{
+    Activation, AnyBlueprint, Attention, BatchNorm, Blueprint, Conv, ConvBlueprint, DropBlock,
+    Dropout, Embedding, Flatten, GridOperator, GridOperatorBlueprint, GroupNorm, Initialiser,
+    Interpolation, Kan, KanBlueprint, Layer, LayerNorm, Linear, Merge, NormBlueprint, PRelu,
+    PadAxes, Permute, Pool, Recurrent, RecurrentBlueprint, Reshape, Upsample,
+};
+use crate::{Pad, Padding, Result, Window};
+
+/// Sets the options of every layer that has weights and a bias.
+macro_rules! weighted {
+    ($table:expr, $blueprint:expr) => {
+        options!(
+            $table, $blueprint,
+            bias: bool, weight_initialiser: Initialiser, bias_initialiser: Initialiser
+        )
+    };
+}
+
+const LAYERS: &[Kind<AnyBlueprint>] = &[
+    ("linear", |t| any(weighted!(t, Linear::blueprint(count(t, "outputs")?)))),
+    ("conv", |t| any(conv(t)?)),
+    ("conv_transpose", |t| any(options!(t, conv(t)?.transposed(), output_padding: Vec<usize>))),
+    ("max_pool", |t| any(Pool::Max(window(t)?))),
+    ("avg_pool", |t| any(Pool::Average(options!(t, window(t)?, count_padding: bool)))),
+    ("adaptive_max_pool", |t| any(Pool::Max(Window::adaptive(sizes(t, "size")?)))),
+    ("adaptive_avg_pool", |t| any(Pool::Average(Window::adaptive(sizes(t, "size")?)))),
+    ("global_max_pool", |_| any(Pool::Max(Window::global()))),
+    ("global_avg_pool", |_| any(Pool::Average(Window::global()))),
+    ("pad", |t| {
+        let Widths(widths) = t.require("padding")?;
+        any(PadAxes::new(widths, t.get_or("padding_mode", Modes(vec![Pad::ZERO]))?.0))
+    }),
+    ("upsample", upsample),
+    ("flatten", |_| any(Flatten)),
+    ("reshape", |t| any(Reshape::new(t.require::<Vec<isize>>("shape")?))),
+    ("permute", |t| any(Permute::new(t.require::<Vec<isize>>("order")?))),
+    ("add", |_| any(Merge::Add)),
+    ("multiply", |_| any(Merge::Multiply)),
+    ("concat", |t| any(Merge::Concat(t.get_or("axis", 1)?))),
+    ("batch_norm", |t| any(options!(t, norm(t, BatchNorm::blueprint())?, momentum: f64))),
+    ("layer_norm", |t| any(options!(t, norm(t, LayerNorm::blueprint())?, axes: usize))),
+    ("rms_norm", |t| {
+        any(options!(t, norm(t, LayerNorm::blueprint().root_mean_square())?, axes: usize))
+    }),
+    ("group_norm", |t| any(norm(t, GroupNorm::blueprint(count(t, "groups")?))?)),
+    ("instance_norm", |t| any(norm(t, GroupNorm::instance())?)),
+    ("dropout", |t| any(t.check(Dropout::new(t.require("rate")?))?)),
+    ("channel_dropout", |t| any(t.check(Dropout::channels(t.require("rate")?))?)),
+    ("drop_block", |t| any(t.check(DropBlock::new(t.require("rate")?, count(t, "size")?))?)),
+    ("prelu", |_| any(PRelu::blueprint())),
+    ("embedding", |t| {
+        let embedding = Embedding::blueprint(count(t, "entries")?, count(t, "outputs")?);
+        any(options!(t, embedding, weight_initialiser: Initialiser))
+    }),
+    ("attention", |t| {
+        let attention = Attention::blueprint(count(t, "heads")?);
+        any(options!(t, attention, causal: bool, dropout: f64, bias: bool))
+    }),
+    ("elman", |t| {
+        let activation = t.get_or("hidden_activation", Activation::Tanh)?;
+        recurrent(t, Recurrent::elman(count(t, "outputs")?, activation))
+    }),
+    ("gru", |t| recurrent(t, Recurrent::gru(count(t, "outputs")?))),
+    ("lstm", |t| recurrent(t, Recurrent::lstm(count(t, "outputs")?))),
+    ("kan", |t| kan(t, options!(t, Kan::splines(count(t, "outputs")?), degree: usize))),
+    ("gaussian_kan", |t| kan(t, Kan::gaussians(count(t, "outputs")?))),
+    ("mean_operator", |t| any(weighted!(t, GridOperator::mean(count(t, "outputs")?)))),
+    ("fixed_exponentials", |t| operator(t, GridOperator::fixed_exponentials)),
+    ("learned_exponentials", |t| operator(t, GridOperator::learned_exponentials)),
+    ("cosine_filter", |t| operator(t, GridOperator::cosine_filter)),
+    ("orthogonal_basis", |t| operator(t, GridOperator::orthogonal_basis)),
+    ("gated_basis", |t| operator(t, GridOperator::gated_basis)),
+];
+
+/// The layer or activation that the key `kind` names.
+pub fn layer(table: &Table) -> Result<AnyBlueprint> {
+    let kind = table.required_child("kind")?;
+    let names = LAYERS.iter().map(|kind| kind.0).chain(ACTIVATIONS.iter().map(|kind| kind.0));
+    match kind.position_among(&names.collect::<Vec<_>>())? {
+        position if position < LAYERS.len() => LAYERS[position].1(table),
+        position => any(ACTIVATIONS[position - LAYERS.len()].1(table)?),
+    }
+}
+
+fn any(blueprint: impl Blueprint<Layer: Layer> + 'static) -> Result<AnyBlueprint> {
+    Ok(AnyBlueprint::new(blueprint))
+}
+
+fn count(table: &Table, key: &'static str) -> Result<usize> {
+    table.require(key).map(|Count(count)| count)
+}
+
+/// One size for all spatial axes, or one for each.
+fn sizes(table: &Table, key: &'static str) -> Result<Vec<usize>> {
+    Ok(table.require::<Vec<Count>>(key)?.into_iter().map(|Count(size)| size).collect())
+}
+
+/// Sets the options that convolutions and pools share.
+macro_rules! sliding {
+    ($table:expr, $builder:expr) => {{
+        let builder =
+            options!($table, $builder, stride: Vec<usize>, dilation: Vec<usize>, padding: Padding);
+        $table.option(builder, "padding_mode", |builder, Modes(modes)| builder.mode(modes))?
+    }};
+}
+
+fn conv(table: &Table) -> Result<ConvBlueprint> {
+    let conv = Conv::blueprint(count(table, "outputs")?, sizes(table, "size")?);
+    Ok(weighted!(table, options!(table, sliding!(table, conv), groups: usize)))
+}
+
+fn window(table: &Table) -> Result<Window> {
+    Ok(options!(table, sliding!(table, Window::new(sizes(table, "size")?)), ceil: bool))
+}
+
+fn upsample(table: &Table) -> Result<AnyBlueprint> {
+    let methods = &[
+        ("nearest", Interpolation::Nearest),
+        ("linear", Interpolation::Linear),
+        ("linear_aligned_corners", Interpolation::LinearAlignedCorners),
+    ];
+    let method = table.child("interpolation").map(|method| method.choose(methods).copied());
+    let method = method.unwrap_or(Ok(Interpolation::Nearest))?;
+    match table.child("size") {
+        Some(_) => any(Upsample::to(sizes(table, "size")?, method)),
+        None => any(Upsample::by(sizes(table, "factor")?, method)),
+    }
+}
+
+fn norm<Norm>(table: &Table, norm: NormBlueprint<Norm>) -> Result<NormBlueprint<Norm>> {
+    Ok(weighted!(table, options!(table, norm, epsilon: f64, affine: bool)))
+}
+
+fn recurrent(table: &Table, cell: RecurrentBlueprint) -> Result<AnyBlueprint> {
+    any(weighted!(table, options!(table, cell, reverse: bool, last_only: bool)))
+}
+
+fn kan(table: &Table, kan: KanBlueprint) -> Result<AnyBlueprint> {
+    let kan = table.option(kan, "range", |kan, (low, high)| kan.range(low, high))?;
+    any(weighted!(table, options!(table, kan, intervals: usize)))
+}
+
+fn operator(table: &Table, new: fn(usize, usize) -> GridOperatorBlueprint) -> Result<AnyBlueprint> {
+    any(weighted!(table, new(count(table, "outputs")?, count(table, "modes")?)))
+}

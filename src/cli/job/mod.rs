@@ -1,0 +1,96 @@
+//! The job file. All of it is checked before any data is read.
+
+mod data;
+mod design;
+mod layer_options;
+mod layers;
+mod loss;
+mod model;
+mod optimiser;
+mod source;
+mod table;
+mod training;
+mod tree;
+
+use std::path::Path;
+
+pub use data::{DataPlan, Datasets};
+pub use design::DesignPlan;
+pub use model::{Loaded, ModelPlan};
+pub use optimiser::Length;
+use table::Table;
+pub use training::TrainingPlan;
+use tree::Node;
+
+use crate::optim::Optimiser;
+use crate::{DType, Result, files};
+
+pub struct Job {
+    pub common: Common,
+    pub task: Task,
+}
+
+/// What every kind of job has.
+pub struct Common {
+    pub dtype: Option<DType>,
+    pub seed: u64,
+    pub model: ModelPlan,
+    /// Kept as written, since schedules depend on the size of the data.
+    optimiser: Option<Node>,
+}
+
+pub enum Task {
+    Fit(Box<DataPlan>, TrainingPlan),
+    Design(Box<DesignPlan>),
+}
+
+impl Job {
+    /// Reads a job file, changed by each `KEY=VALUE` of `settings`.
+    pub fn read(path: &Path, settings: &[String]) -> Result<Self> {
+        let mut root = Node::parse(&files::read_text(path)?, &path.display().to_string())?;
+        settings.iter().try_for_each(|setting| root.set(setting))?;
+        root.table(|table| Self::from_table(table, path.parent().unwrap_or(path)))
+    }
+
+    /// Paths are relative to `folder`.
+    fn from_table(table: &Table, folder: &Path) -> Result<Self> {
+        table.only(&["dtype", "seed", "data", "model", "train", "optimiser", "inverse_design"])?;
+        let dtype = table
+            .child("dtype")
+            .map(|node| node.choose(&[("f32", DType::F32), ("f64", DType::F64)]).copied());
+        let (task, inputs) = match table.child("inverse_design") {
+            Some(design) => {
+                table.exclude(&["data", "train"], "with `inverse_design`")?;
+                (
+                    Task::Design(Box::new(
+                        design.table(|design| DesignPlan::read(design, folder))?,
+                    )),
+                    None,
+                )
+            }
+            None => {
+                let data =
+                    table.required_child("data")?.table(|data| DataPlan::read(data, folder))?;
+                let training = table
+                    .section("train", |train| TrainingPlan::read(train, data.targets.len()))?;
+                let inputs = data.input_names();
+                (Task::Fit(Box::new(data), training), Some(inputs))
+            }
+        };
+        let model = table.required_child("model")?;
+        let common = Common {
+            dtype: dtype.transpose()?,
+            seed: table.get_or("seed", 0)?,
+            model: model.table(|model| ModelPlan::read(model, inputs.as_deref(), folder))?,
+            optimiser: table.child("optimiser").cloned(),
+        };
+        common.optimiser(Length { epochs: 1, steps: 1 })?;
+        Ok(Self { common, task })
+    }
+}
+
+impl Common {
+    pub fn optimiser(&self, length: Length) -> Result<Optimiser> {
+        Ok(optimiser::read(self.optimiser.as_ref(), length)?.seed(self.seed))
+    }
+}

@@ -1,0 +1,234 @@
+//! The table `[model]`: a model file, or layers.
+
+use std::path::{Path, PathBuf};
+
+use super::layers;
+use super::table::{Table, hint};
+use super::tree::Node;
+use crate::formats::{load_model, load_weights};
+use crate::nn::{
+    Activation, Blueprint, Context, Example, Model, Module, Network, NetworkBlueprint, Param,
+    Summary,
+};
+use crate::{DType, Error, Program, Result, Rng, Tensor};
+
+pub struct ModelPlan {
+    node: Node,
+    origin: Origin,
+    weights: Option<(Node, PathBuf)>,
+    frozen: Vec<(Node, String)>,
+}
+
+enum Origin {
+    File(Node, PathBuf),
+    Layers(Layers),
+}
+
+/// A model as far as it is known before the data is read.
+pub enum Loaded<'a> {
+    File(Program),
+    Layers(&'a Layers),
+}
+
+pub struct Layers {
+    blueprint: NetworkBlueprint,
+    /// The inputs, and then the layers so far.
+    stages: Vec<Stage>,
+    inputs: usize,
+}
+
+struct Stage {
+    name: String,
+    /// The node of the network that gives its result: its activation, if it has one.
+    result: String,
+    node: Node,
+    /// Whether an embedding reads it.
+    holds_indices: bool,
+}
+
+impl ModelPlan {
+    /// `inputs` names the inputs of the data, without which there can be no layers.
+    pub fn read(table: &Table, inputs: Option<&[String]>, folder: &Path) -> Result<Self> {
+        table.only(&["file", "layers", "outputs", "weights", "freeze"])?;
+        let path =
+            |node: &Node| Ok::<_, Error>((node.clone(), folder.join(node.read::<String>()?)));
+        let origin = match (table.child("file"), inputs) {
+            (None, Some(inputs)) => Origin::Layers(Layers::read(table, inputs)?),
+            _ => {
+                let (node, path) = path(table.required_child("file")?)?;
+                table.exclude(&["layers", "outputs"], "with `model.file`")?;
+                Origin::File(node, path)
+            }
+        };
+        let frozen = table.items("freeze").iter().map(|node| Ok((node.clone(), node.read()?)));
+        Ok(Self {
+            node: table.node.clone(),
+            origin,
+            weights: table.child("weights").map(path).transpose()?,
+            frozen: frozen.collect::<Result<_>>()?,
+        })
+    }
+
+    /// Reads a model file, and converts it if the job names a type.
+    pub fn load(&self, dtype: Option<DType>) -> Result<Loaded<'_>> {
+        let (node, path) = match &self.origin {
+            Origin::File(node, path) => (node, path),
+            Origin::Layers(layers) => return Ok(Loaded::Layers(layers)),
+        };
+        let mut program = node.check(load_model(path))?;
+        if let Some(dtype) = dtype.filter(|&dtype| float_types(&program).any(|own| own != dtype)) {
+            node.check(program.set_dtype(dtype))?;
+        }
+        self.adjust(&mut program)?;
+        Ok(Loaded::File(program))
+    }
+
+    /// Makes `layers` for inputs of these shapes and types.
+    pub fn build(
+        &self,
+        layers: &Layers,
+        inputs: &[Example],
+        dtype: DType,
+        seed: u64,
+    ) -> Result<Layered> {
+        let conform = |input: &Example| match input.shape() {
+            _ if !input.dtype().is_float() => input.clone(),
+            &[samples] => Example::new([samples, 1], dtype),
+            shape => Example::new(shape, dtype),
+        };
+        let inputs: Vec<_> = inputs.iter().map(conform).collect();
+        let network = layers.blueprint.build_for(&inputs, dtype, &mut Rng::new(seed));
+        let network =
+            network.map_err(|error| layers.blamed(&error).unwrap_or(&self.node).locate(error))?;
+        let mut model = Layered { network, inputs };
+        self.adjust(&mut model)?;
+        Ok(model)
+    }
+
+    fn adjust(&self, model: &mut impl Module) -> Result<()> {
+        if let Some((node, path)) = &self.weights {
+            node.check(load_weights(model, path))?;
+        }
+        self.frozen.iter().try_for_each(|(node, path)| node.check(model.freeze(path)))
+    }
+}
+
+fn float_types(program: &Program) -> impl Iterator<Item = DType> {
+    let state = program.state().filter(|(_, param)| param.is_trainable());
+    let inputs = program.inputs().iter().map(|input| input.dtype());
+    state.map(|(_, param)| param.value().dtype()).chain(inputs).filter(|dtype| dtype.is_float())
+}
+
+impl Loaded<'_> {
+    /// The type that the model computes in.
+    pub fn dtype(&self, asked: Option<DType>) -> DType {
+        let own = if let Self::File(program) = self { float_types(program).next() } else { None };
+        asked.or(own).unwrap_or(DType::F32)
+    }
+
+    pub fn input_types(&self, dtype: DType) -> Vec<DType> {
+        match self {
+            Self::File(program) => program.inputs().iter().map(|input| input.dtype()).collect(),
+            Self::Layers(Layers { stages, inputs, .. }) => {
+                let of_input = |input: &Stage| if input.holds_indices { DType::I64 } else { dtype };
+                stages[..*inputs].iter().map(of_input).collect()
+            }
+        }
+    }
+}
+
+impl Layers {
+    fn read(table: &Table, inputs: &[String]) -> Result<Self> {
+        let stages = inputs.iter().map(|name| Stage::new(name.clone(), table.node)).collect();
+        let mut layers =
+            Self { blueprint: Network::blueprint(inputs), stages, inputs: inputs.len() };
+        for node in table.required_child("layers")?.items() {
+            layers = node.table_or("kind", |table| layers.with_layer(table))?;
+        }
+        let outputs = layers.references(table.items("outputs"))?;
+        layers.blueprint =
+            layers.blueprint.outputs(outputs.iter().map(|&n| &layers.stages[n].result));
+        Ok(layers)
+    }
+
+    fn with_layer(mut self, table: &Table) -> Result<Self> {
+        let (layer, position) = (layers::layer(table)?, self.stages.len() - self.inputs);
+        let mut stage = Stage::new(table.get_or("name", position.to_string())?, table.node);
+        let mut sources = self.references(table.items("from"))?;
+        if sources.is_empty() {
+            sources.push(if position == 0 { 0 } else { self.stages.len() - 1 });
+        }
+        if table.require::<String>("kind")?.eq_ignore_ascii_case("embedding") {
+            self.stages[sources[0]].holds_indices = true;
+        }
+        let sources = sources.iter().map(|&source| &self.stages[source].result);
+        self.blueprint = self.blueprint.layer(&stage.name, layer, sources);
+        if let Some(activation) = table.get::<Activation>("activation")? {
+            stage.result = format!("{} activation", stage.name);
+            self.blueprint = self.blueprint.layer(&stage.result, activation, [&stage.name]);
+        }
+        self.stages.push(stage);
+        Ok(self)
+    }
+
+    /// The positions of the stages with these names.
+    fn references(&self, names: &[Node]) -> Result<Vec<usize>> {
+        let known: Vec<_> = self.stages.iter().map(|stage| stage.name.as_str()).collect();
+        let position = |node: &Node| {
+            let name = node.read::<String>()?;
+            known.iter().position(|known| *known == name).ok_or_else(|| {
+                let hint = hint(&name, &known, "names so far");
+                node.error(format_args!("`{name}` is not an input or an earlier layer: {hint}"))
+            })
+        };
+        names.iter().map(position).collect()
+    }
+
+    /// Where the layer is written that an error of the network starts with.
+    fn blamed(&self, error: &Error) -> Option<&Node> {
+        let message = error.to_string();
+        let is_named = |name: &String| message.starts_with(&format!("layer `{name}`"));
+        let stage =
+            self.stages.iter().find(|stage| is_named(&stage.name) || is_named(&stage.result));
+        stage.map(|stage| &stage.node)
+    }
+}
+
+impl Stage {
+    fn new(name: String, node: &Node) -> Self {
+        Self { result: name.clone(), name, node: node.clone(), holds_indices: false }
+    }
+}
+
+/// A job's layers. Floating-point inputs take their type, and a vector is one feature per sample.
+#[derive(Clone)]
+pub struct Layered {
+    network: Network,
+    inputs: Vec<Example>,
+}
+
+impl Layered {
+    pub fn summary(&self) -> Result<Summary> {
+        self.network.summary(&self.inputs)
+    }
+}
+
+impl Module for Layered {
+    fn visit(&self, visitor: &mut dyn FnMut(&str, &Param)) {
+        self.network.visit(visitor);
+    }
+
+    fn visit_mut(&mut self, visitor: &mut dyn FnMut(&str, &mut Param)) {
+        self.network.visit_mut(visitor);
+    }
+}
+
+impl Model for Layered {
+    fn call(&self, inputs: &[Tensor], cx: &mut Context) -> Result<Vec<Tensor>> {
+        let conform = |(given, wanted): (&Tensor, &Example)| match given.cast(wanted.dtype()) {
+            given if (given.rank(), wanted.shape().len()) == (1, 2) => given.unsqueeze(1),
+            given => given,
+        };
+        self.network.call(&inputs.iter().zip(&self.inputs).map(conform).collect::<Vec<_>>(), cx)
+    }
+}

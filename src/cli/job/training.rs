@@ -1,0 +1,83 @@
+//! The table `[train]`.
+
+use super::loss::{loss, metric};
+use super::optimiser::Length;
+use super::table::{Count, Size, Table, options};
+use super::tree::{Node, Value};
+use crate::Result;
+use crate::loss::{Loss, Mse};
+use crate::metric::Metric;
+use crate::optim::Optimiser;
+use crate::train::{EarlyStopping, Trainer};
+
+pub struct TrainingPlan {
+    /// For each output, a factor and a loss.
+    losses: Vec<(f64, Box<dyn Loss>)>,
+    metrics: Vec<(usize, Box<dyn Metric>)>,
+    epochs: usize,
+    pub batch_size: usize,
+    accumulate: usize,
+    shuffle: bool,
+    early_stopping: Option<EarlyStopping>,
+    checkpoint_every: Option<Count>,
+    pub tensorboard: bool,
+}
+
+impl TrainingPlan {
+    pub fn read(table: &Table, outputs: usize) -> Result<Self> {
+        let losses = table.child("loss").map(|node| match node.items().len() {
+            given if given != 1 && given != outputs => {
+                Err(node.expected(format_args!("one loss, or one for each of {outputs} targets")))
+            }
+            _ => node.items().iter().cycle().take(outputs).map(loss).collect(),
+        });
+        let count = |key, default| table.get_or(key, Count(default)).map(|Count(count)| count);
+        Ok(Self {
+            losses: losses.transpose()?.unwrap_or_default(),
+            metrics: table.items("metrics").iter().map(metric).collect::<Result<_>>()?,
+            epochs: table.get_or("epochs", 1)?,
+            batch_size: count("batch_size", 32)?,
+            accumulate: count("accumulate", 1)?,
+            shuffle: table.get_or("shuffle", true)?,
+            early_stopping: table.child("early_stopping").map(early_stopping).transpose()?,
+            checkpoint_every: table.get("checkpoint_every")?,
+            tensorboard: table.get_or("tensorboard", false)?,
+        })
+    }
+
+    pub fn length(&self, samples: usize) -> Length {
+        let per_epoch = samples.div_ceil(self.batch_size.saturating_mul(self.accumulate));
+        let epochs = self.epochs.max(1) as u64;
+        Length { epochs, steps: epochs.saturating_mul(per_epoch as u64) }
+    }
+
+    pub fn trainer<'a>(self, optimiser: Optimiser) -> Trainer<'a> {
+        let mut trainer = Trainer::new(Mse, optimiser)
+            .epochs(self.epochs)
+            .batch_size(self.batch_size)
+            .accumulate(self.accumulate)
+            .shuffle(self.shuffle);
+        for (output, (factor, loss)) in self.losses.into_iter().enumerate() {
+            trainer = trainer.output_loss(output, factor, loss);
+        }
+        for (output, metric) in self.metrics {
+            trainer = trainer.output_metric(output, metric);
+        }
+        if let Some(Count(steps)) = self.checkpoint_every {
+            trainer = trainer.checkpoint_every(steps as u64);
+        }
+        self.early_stopping.into_iter().fold(trainer, Trainer::early_stopping)
+    }
+}
+
+fn early_stopping(node: &Node) -> Result<EarlyStopping> {
+    if !matches!(node.value, Value::Table(_)) {
+        return Err(node.expected("a table such as { patience = 10 }"));
+    }
+    node.table(|table| {
+        let Count(patience) = table.require("patience")?;
+        let mut rule = options!(table, EarlyStopping::new(patience), restore_best: bool);
+        rule = table.option(rule, "min_change", |rule, Size(change)| rule.min_change(change))?;
+        table.option(rule, "monitor", |rule, name: String| rule.monitor(&name.to_lowercase()))
+    })
+}

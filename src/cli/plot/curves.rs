@@ -1,0 +1,100 @@
+//! Line charts.
+
+use std::ops::Range;
+use std::path::Path;
+
+use plotters::coord::ranged1d::{AsRangedCoord, ValueFormatter};
+use plotters::prelude::*;
+
+use super::{Area, Drawn, LABEL, picture, tick};
+use crate::Result;
+
+/// From Okabe and Ito's palette, which colour-blind readers can tell apart.
+const COLOURS: [RGBColor; 2] = [RGBColor(0, 114, 178), RGBColor(213, 94, 0)];
+const MOST_MARKED_POINTS: usize = 50;
+/// How far a logarithmic axis reaches below its top. `plotters` hangs if that ratio overflows.
+const DEEPEST: f64 = 1e-40;
+
+/// One quantity, as one or more curves.
+pub struct Panel {
+    pub quantity: String,
+    pub curves: Vec<Curve>,
+}
+
+pub struct Curve {
+    pub name: &'static str,
+    /// A count, such as the epoch, and a finite value.
+    pub points: Vec<(u64, f64)>,
+}
+
+/// Draws the panels below each other. `count` names their horizontal axis.
+pub fn curves(path: &Path, count: &str, panels: &[Panel]) -> Result<()> {
+    picture(path, panels, (900, 340), |area, panel| {
+        let values = || points(panel).map(|&(_, value)| value);
+        let low = values().reduce(f64::min).unwrap_or(0.0);
+        let high = values().reduce(f64::max).unwrap_or(0.0);
+        if low > 0.0 && high > 20.0 * low {
+            return draw(
+                area,
+                count,
+                panel,
+                (low.max(high * DEEPEST) / 1.2..high * 1.2).log_scale(),
+            );
+        }
+        draw(area, count, panel, with_margin(low, high))
+    })
+}
+
+fn points(panel: &Panel) -> impl Iterator<Item = &(u64, f64)> {
+    panel.curves.iter().flat_map(|curve| &curve.points)
+}
+
+fn with_margin(low: f64, high: f64) -> Range<f64> {
+    let margin = (0.05 * (high - low)).max(1e-4 * high.abs());
+    let margin = if margin.is_normal() { margin } else { 1.0 };
+    low - margin..high + margin
+}
+
+fn draw<Y>(area: &Area, count: &str, panel: &Panel, values: Y) -> Drawn
+where
+    Y: AsRangedCoord<Value = f64, CoordDescType: ValueFormatter<f64>>,
+{
+    let last = points(panel).map(|&(count, _)| count).max().unwrap_or(0);
+    let mut chart = ChartBuilder::on(area)
+        .margin(12)
+        .margin_right(30)
+        .x_label_area_size(46)
+        .y_label_area_size(90)
+        .build_cartesian_2d(0..last + last.div_ceil(50).max(1), values)?;
+    chart
+        .configure_mesh()
+        .light_line_style(TRANSPARENT)
+        .bold_line_style(BLACK.mix(0.1))
+        .y_labels(7)
+        .label_style(LABEL)
+        .y_label_formatter(&tick)
+        .x_desc(count)
+        .y_desc(&panel.quantity)
+        .draw()?;
+    for (curve, colour) in panel.curves.iter().zip(COLOURS.iter().cycle()) {
+        let style = colour.filled().stroke_width(2);
+        let marks = if curve.points.len() <= MOST_MARKED_POINTS { 3 } else { 0 };
+        chart
+            .draw_series(LineSeries::new(curve.points.iter().copied(), style).point_size(marks))?
+            .label(curve.name)
+            .legend(move |(x, y)| PathElement::new([(x, y), (x + 20, y)], style));
+    }
+    if panel.curves.len() > 1 {
+        let rises = panel.curves[0].points.first().map(|point| point.1)
+            < panel.curves[0].points.last().map(|point| point.1);
+        let empty_corner =
+            if rises { SeriesLabelPosition::LowerRight } else { SeriesLabelPosition::UpperRight };
+        chart
+            .configure_series_labels()
+            .position(empty_corner)
+            .label_font(LABEL)
+            .background_style(WHITE.mix(0.8))
+            .draw()?;
+    }
+    Ok(())
+}

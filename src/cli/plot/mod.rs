@@ -1,0 +1,57 @@
+//! Pictures of a run, as PNG files.
+
+mod curves;
+mod field;
+
+use std::path::Path;
+
+pub use curves::{Curve, Panel, curves};
+pub use field::{Field, fields};
+use plotters::coord::Shift;
+use plotters::prelude::*;
+use plotters::style::register_font;
+
+use crate::{Error, Result, files};
+
+type Area<'a> = DrawingArea<BitMapBackend<'a>, Shift>;
+type Drawn = Result<(), Box<dyn std::error::Error>>;
+
+const FONT: &str = "sans-serif";
+const TITLE: (&str, u32) = (FONT, 20);
+const LABEL: (&str, u32) = (FONT, 16);
+
+/// Draws each panel, `size` pixels large, below the last, and writes the picture.
+fn picture<P>(
+    path: &Path,
+    panels: &[P],
+    size: (u32, u32),
+    draw: impl Fn(&Area, &P) -> Drawn,
+) -> Result<()> {
+    register_font(FONT, FontStyle::Normal, dejavu::sans::regular())
+        .map_err(|_| Error::new("the built-in font cannot be read"))?;
+    let (width, height) = (size.0, size.1 * panels.len() as u32);
+    let mut pixels = vec![u8::MAX; 3 * width as usize * height as usize];
+    let areas = BitMapBackend::with_buffer(&mut pixels, (width, height))
+        .into_drawing_area()
+        .split_evenly((panels.len(), 1));
+    for (area, panel) in areas.into_iter().zip(panels) {
+        draw(&area, panel).map_err(|error| Error::new(error).within(path.display()))?;
+    }
+    files::write_with(path, |file| {
+        let mut encoder = png::Encoder::new(file, width, height);
+        encoder.set_color(png::ColorType::Rgb);
+        encoder.set_compression(png::Compression::Fast);
+        let mut writer = encoder.write_header().map_err(Error::new)?;
+        writer.write_image_data(&pixels).and_then(|()| writer.finish()).map_err(Error::new)
+    })
+}
+
+/// The label of a tick, without the rounding errors that its value has gathered.
+fn tick(value: &f64) -> String {
+    let rounded: f64 = format!("{value:.9e}").parse().unwrap_or(*value);
+    if rounded == 0.0 || (1e-3..1e6).contains(&rounded.abs()) {
+        (rounded + 0.0).to_string()
+    } else {
+        format!("{rounded:e}")
+    }
+}

@@ -1,0 +1,40 @@
+//! `tritonia train`.
+
+use std::path::{Path, PathBuf};
+
+use tritonia_core::bail;
+
+use super::arguments::Train;
+use super::job::{Job, Task};
+use super::results::earlier_run;
+use super::{design, fit};
+use crate::Result;
+
+/// Where a job's results go, and what becomes of those that are there.
+pub struct Destination {
+    pub folder: PathBuf,
+    pub job_folder: PathBuf,
+    pub resume: bool,
+    pub overwrite: bool,
+    pub dry_run: bool,
+}
+
+pub fn run(arguments: &Train) -> Result<()> {
+    let &Train { job: ref path, resume, overwrite, dry_run, .. } = arguments;
+    let Job { common, task } = Job::read(path, &arguments.set)?;
+    let default_folder = || Path::new("runs").join(path.file_stem().unwrap_or_default());
+    let folder = arguments.out.clone().unwrap_or_else(default_folder);
+    if let Some(earlier) = earlier_run(&folder).filter(|_| !(resume || overwrite || dry_run)) {
+        bail!(
+            "{} is from an earlier run: pass --resume to go on with that run, --overwrite to \
+             replace it, or another --out",
+            earlier.display()
+        );
+    }
+    let job_folder = path.parent().unwrap_or(path).into();
+    let destination = Destination { folder, job_folder, resume, overwrite, dry_run };
+    match task {
+        Task::Fit(data, training) => fit::run(&common, &data, training, &destination),
+        Task::Design(plan) => design::run(&common, &plan, &destination),
+    }
+}

@@ -1,0 +1,5 @@
+//! The `tritonia` command.
+
+fn main() -> std::process::ExitCode {
+    tritonia::cli::main()
+}

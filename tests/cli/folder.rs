@@ -1,0 +1,129 @@
+//! A scratch folder to run the command in.
+
+use std::fs;
+use std::path::PathBuf;
+use std::process::{Command, Output};
+
+use serde_json::Value;
+use tempfile::TempDir;
+use tritonia::formats::{ReadOptions, load_model, read_array, write_array};
+use tritonia::nn::Module;
+use tritonia::{DType, Rng, Tensor};
+
+/// Fits the data of [`Folder::with_regression`].
+pub const JOB: &str = r#"dtype = "f64"
+[data]
+inputs = "x.npy"
+targets = "y.npy"
+[model]
+layers = [
+    { kind = "linear", outputs = 8, activation = "tanh" },
+    { kind = "linear", outputs = 1 },
+]
+[train]
+loss = "mse"
+epochs = 3
+batch_size = 8
+[optimiser]
+kind = "adam"
+learning_rate = 0.01
+"#;
+
+pub struct Folder(TempDir);
+
+impl Folder {
+    pub fn new() -> Self {
+        Self(TempDir::new().unwrap())
+    }
+
+    /// With `job.toml`, `x.npy`, `[40, 3]`, and `y.npy`, which is the sum of each row.
+    pub fn with_regression() -> Self {
+        let (folder, x) = (Self::new(), random(0, [40, 3]));
+        folder.write("job.toml", JOB);
+        folder.save("y.npy", &x.sum_over(1).unsqueeze(1));
+        folder.save("x.npy", &x);
+        folder
+    }
+
+    pub fn path(&self, name: &str) -> PathBuf {
+        self.0.path().join(name)
+    }
+
+    pub fn write(&self, name: &str, contents: impl AsRef<[u8]>) {
+        fs::create_dir_all(self.path(name).parent().unwrap()).unwrap();
+        fs::write(self.path(name), contents).unwrap();
+    }
+
+    pub fn bytes(&self, name: &str) -> Vec<u8> {
+        fs::read(self.path(name)).unwrap()
+    }
+
+    pub fn save(&self, name: &str, values: &Tensor) {
+        write_array(self.path(name), values).unwrap();
+    }
+
+    pub fn array(&self, name: &str) -> Tensor {
+        read_array(self.path(name), &ReadOptions::new()).unwrap()
+    }
+
+    pub fn metrics(&self, run: &str) -> Value {
+        serde_json::from_slice(&self.bytes(&format!("{run}/metrics.json"))).unwrap()
+    }
+
+    pub fn metric(&self, run: &str, name: &str) -> f64 {
+        self.metrics(run)[name].as_f64().unwrap_or_else(|| panic!("{run} has no `{name}`"))
+    }
+
+    pub fn history(&self, run: &str, column: &str) -> Vec<f64> {
+        let options = ReadOptions::new().columns([column]);
+        read_array(self.path(run).join("history.csv"), &options).unwrap().to_vec().unwrap()
+    }
+
+    pub fn parameter(&self, run: &str, path: &str) -> Tensor {
+        load_model(self.path(run).join("model.safetensors")).unwrap().parameter(path).unwrap()
+    }
+
+    /// `line` is split at blanks.
+    pub fn command(&self, line: &str) -> Command {
+        let mut command = Command::new(env!("CARGO_BIN_EXE_tritonia"));
+        command.args(line.split_whitespace()).current_dir(self.0.path());
+        command.env("TRITONIA_THREADS", "1");
+        command
+    }
+
+    /// Runs a command that must succeed with nothing on standard error, and gives what it prints.
+    #[track_caller]
+    pub fn run(&self, line: &str) -> String {
+        succeeded(self.command(line).output().unwrap())
+    }
+
+    /// Runs a command that must fail with one line, which holds each of `parts`.
+    #[track_caller]
+    pub fn refuses(&self, line: &str, parts: &[&str]) {
+        let output = self.command(line).output().unwrap();
+        let message = String::from_utf8(output.stderr).unwrap();
+        assert_eq!(output.status.code(), Some(1), "`{line}` says: {message}");
+        assert!(message.starts_with("error: ") && message.lines().count() == 1, "{message}");
+        for part in parts {
+            assert!(message.contains(part), "`{line}` does not say `{part}`, but: {message}");
+        }
+    }
+}
+
+#[track_caller]
+pub fn succeeded(output: Output) -> String {
+    let complaint = String::from_utf8_lossy(&output.stderr);
+    assert!(output.status.success() && complaint.is_empty(), "{}: {complaint}", output.status);
+    String::from_utf8(output.stdout).unwrap()
+}
+
+pub fn random(seed: u64, shape: impl AsRef<[usize]>) -> Tensor {
+    Rng::new(seed).normal(shape, DType::F64)
+}
+
+#[track_caller]
+pub fn assert_close(found: &Tensor, expected: &Tensor, tolerance: f64) {
+    assert_eq!(found.shape(), expected.shape());
+    let error = (found.cast(DType::F64) - expected.cast(DType::F64)).abs().max().item().unwrap();
+    assert!(error <= tolerance, "off by {error}:\n{found}\nis not\n{expected}");
+}

@@ -1,0 +1,9 @@
+//! Drives the `tritonia` binary as a user does.
+
+mod commands;
+mod folder;
+mod layers;
+mod mistakes;
+mod resuming;
+mod sources;
+mod training;

@@ -1,0 +1,118 @@
+//! A mistake in a job is one message, which names the cause and the place.
+
+use tritonia::Tensor;
+
+use crate::folder::{Folder, JOB, random};
+
+#[test]
+fn a_fault_in_the_file_is_given_with_its_line() {
+    let folder = Folder::with_regression();
+    let cases: [(_, _, &[_]); 14] = [
+        (
+            "learning_rate",
+            "learnig_rate",
+            &["line 16", "`optimiser.learnig_rate`", "mean `learning_rate`"],
+        ),
+        ("[optimiser]", "[optimizer]", &["line 14", "mean `optimiser`"]),
+        ("[data]", "[dta]", &["line 2", "mean `data`"]),
+        ("outputs = 8", "ouputs = 8", &["line 7", "`model.layers.0.ouputs`", "mean `outputs`"]),
+        (", outputs = 1", "", &["line 8", "`model.layers.1.outputs` is missing"]),
+        ("\"tanh\"", "\"tahn\"", &["line 7", "mean `tanh`"]),
+        ("epochs = 3", "rounds = 3", &["line 12", "epochs, batch_size"]),
+        ("epochs = 3", "epochs = \"three\"", &["line 12", "whole number"]),
+        ("epochs = 3", "epochs = 3\nEpochs = 4", &["line 13", "twice"]),
+        ("batch_size = 8", "batch_size = 0", &["line 13", "1 or more"]),
+        ("0.01", "0,01", &["line 16", "learning_rate = 0,01"]),
+        ("kind = \"adam\"", "kind = \"adam\"\nmomentum = 0.9", &["line 16", "unknown key"]),
+        ("outputs = 1", "outputs = 1, from = \"inptu\"", &["line 8", "mean `input`"]),
+        (
+            "\"linear\", outputs = 1",
+            "\"conv\", size = 3, outputs = 1",
+            &["line 8", "channels", "[8, 8]"],
+        ),
+    ];
+    for (right, wrong, parts) in cases {
+        folder.write("job.toml", JOB.replace(right, wrong));
+        folder.refuses("train job.toml", &[&["job.toml"], parts].concat());
+    }
+    assert!(!folder.path("runs").exists());
+}
+
+#[test]
+fn a_fault_in_a_setting_is_given_with_the_setting() {
+    let folder = Folder::with_regression();
+    let cases: [(_, &[_]); 8] = [
+        ("train.epoch=2", &["mean `epochs`"]),
+        ("epochs", &["KEY=VALUE"]),
+        ("model.layers.2.outputs=4", &["2 items"]),
+        ("train.metrics=[mae", &["TOML"]),
+        ("optimiser.learning_rate=-1", &["from 0 up"]),
+        ("data.validation=20", &["between 0 and 1"]),
+        ("data.inputs=absent.npy", &["absent.npy"]),
+        ("model.freeze=7", &["string"]),
+    ];
+    for (setting, parts) in cases {
+        folder.refuses(&format!("train job.toml --set {setting}"), &[&[setting], parts].concat());
+    }
+    folder.refuses("train absent.toml", &["absent.toml"]);
+}
+
+#[test]
+fn bad_data_is_named() {
+    let folder = Folder::with_regression();
+    folder.save("short.npy", &random(0, [39, 1]));
+    folder.save("wide.npy", &random(0, [40, 2]));
+    folder.write("cut.npy", &folder.bytes("y.npy")[..200]);
+    let mut values = vec![1.0; 40];
+    values[17] = f64::NAN;
+    folder.save("holed.npy", &Tensor::vector(&values));
+    values[17] = 5.0;
+    folder.save("labels.npy", &Tensor::vector(&values));
+    let cases: [(_, &[_]); 5] = [
+        ("short.npy", &["short.npy", "39", "40"]),
+        ("wide.npy", &["shape"]),
+        ("cut.npy", &["cut.npy"]),
+        ("holed.npy", &["sample 17", "NaN"]),
+        (
+            "labels.npy --set train.loss=cross_entropy --set model.layers.1.outputs=3",
+            &["sample 17", "label 5"],
+        ),
+    ];
+    for (targets, parts) in cases {
+        folder.refuses(&format!("train job.toml --set data.targets={targets}"), parts);
+    }
+    // None of these counts as an earlier run.
+    folder.run("train job.toml");
+}
+
+#[test]
+fn a_run_that_diverges_loses_nothing() {
+    let folder = Folder::with_regression();
+    folder.run("train job.toml --out run");
+    let saved = || {
+        ["model.safetensors", "metrics.json", "history.csv"]
+            .map(|name| folder.bytes(&format!("run/{name}")))
+    };
+    let before = saved();
+    let wild = "--set optimiser.kind=sgd --set optimiser.learning_rate=1e200";
+    folder.refuses(
+        &format!("train job.toml --out run --overwrite {wild}"),
+        &["epoch 1, step", "learning rate"],
+    );
+    assert!(saved() == before);
+}
+
+#[test]
+fn a_job_as_people_save_it_gives_the_same_model() {
+    let folder = Folder::with_regression();
+    folder.run("train job.toml --out clean");
+    let shouted = JOB.to_uppercase().replace("X.NPY", "x.npy").replace("Y.NPY", "y.npy");
+    let utf16 = [0xfeff].into_iter().chain(JOB.encode_utf16()).flat_map(u16::to_le_bytes).collect();
+    let forms: [Vec<u8>; 3] =
+        [format!("\u{feff}{}", JOB.replace('\n', "\r\n")).into(), shouted.into(), utf16];
+    for form in forms {
+        folder.write("job.toml", form);
+        folder.run("train job.toml --out other --overwrite");
+        assert!(folder.bytes("other/model.safetensors") == folder.bytes("clean/model.safetensors"));
+    }
+}
