@@ -23,6 +23,12 @@ impl Trainer<'_> {
             .collect()
     }
 
+    /// A batch to try a model on. It is of full size, since an imported model may take no other.
+    pub(super) fn first_batch(&self, data: &dyn Dataset) -> Vec<usize> {
+        let first: Vec<_> = (0..data.len().min(self.batch_size)).collect();
+        self.batches(data, &first).swap_remove(0)
+    }
+
     /// One step of the optimiser. If it fails, nothing has changed.
     pub(super) fn step<M: Model + Clone>(
         &mut self,

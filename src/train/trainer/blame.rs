@@ -18,11 +18,14 @@ impl Trainer<'_> {
         let loss = |samples: &[usize]| loss_of(&data.batch(samples)?);
         let fails = |samples: &&[usize]| !loss(samples).is_ok_and(f64::is_finite);
         let mut suspects = batches.iter().map(Vec::as_slice).find(fails)?;
+        let could_run = loss(suspects).is_ok();
         while suspects.len() > 1 {
             let halves: [_; 2] = suspects.split_at(suspects.len() / 2).into();
             suspects = halves.into_iter().find(fails)?;
         }
         let fault = match loss(suspects) {
+            // The model takes only whole batches.
+            Err(_) if could_run => return None,
             Err(error) => error,
             Ok(loss) => {
                 let batch = data.batch(suspects).ok()?;

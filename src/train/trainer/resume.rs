@@ -18,8 +18,7 @@ const FINGERPRINT_BYTES: usize = 64 << 20;
 /// Fetching a sample, however small, takes as long as checking this many bytes.
 const FETCH_BYTES: usize = 1024;
 
-/// How many samples, and how many values of each output, show what a model computes.
-const PROBE_SAMPLES: usize = 4;
+/// How many values of each output show what a model computes.
 const PROBE_VALUES: usize = 256;
 
 /// Another machine may round differently.
@@ -122,8 +121,7 @@ impl<M: Model + Clone> Run<'_, '_, M> {
     /// The loss and some outputs on the first samples. They tell apart models whose parameters have
     /// the same shapes, such as two with different activations.
     fn probe(&self, model: &M) -> Result<Vec<f64>> {
-        let first: Vec<_> = (0..self.data.len().min(PROBE_SAMPLES)).collect();
-        let batch = self.data.batch(&self.trainer.batches(self.data, &first)[0])?;
+        let batch = self.data.batch(&self.trainer.first_batch(self.data))?;
         let objective = &self.trainer.objective;
         let values = compile(|| {
             let mut results = objective.predict(model, &batch, &mut Context::inference())?;

@@ -49,9 +49,9 @@ impl<'r, 'a, M: Model + Clone> Run<'r, 'a, M> {
         let watch = trainer.early_stopping.clone().map(|rule| watch(trainer, rule)).transpose()?;
         if let Some(validation) = trainer.validation {
             // Data that does not fit the model should not cost an epoch to discover.
-            let tried = trainer
-                .check(validation)
-                .and_then(|()| trainer.evaluate_on(model, validation, &[0]));
+            let tried = trainer.check(validation).and_then(|()| {
+                trainer.evaluate_on(model, validation, &trainer.first_batch(validation))
+            });
             tried.map_err(|error| error.within("validation"))?;
         }
         let state =
