@@ -3,7 +3,7 @@
 use tritonia_core::{bail, ensure};
 
 use super::job::{Common, DesignPlan, Length, Loaded};
-use super::results::Results;
+use super::results::{CHECKPOINT, Results};
 use super::say;
 use super::train::Destination;
 use crate::formats::write_array;
@@ -40,9 +40,15 @@ pub fn run(common: &Common, plan: &DesignPlan, destination: &Destination) -> Res
         return say(Summary::of(&program));
     }
 
+    let checkpoint = destination.folder.join(CHECKPOINT);
+    ensure!(
+        destination.overwrite || !checkpoint.exists(),
+        "{} is from a training run: choose another --out",
+        checkpoint.display()
+    );
     let results = Results::open(&destination.folder)?;
     let (steps, (factor, loss)) = (plan.steps as u64, &plan.loss);
-    let design = InverseDesign::new(common.optimiser(Length { epochs: 1, steps })?, plan.steps)
+    let design = InverseDesign::new(common.optimiser(Length { epochs: None, steps })?, plan.steps)
         .bounds(lower?, upper?)
         .minimise(&inputs[0], |x| Ok(loss.mean(&predict(x)?, &target)? * *factor))?;
     let mut history = History::new();

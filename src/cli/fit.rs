@@ -57,10 +57,10 @@ pub fn run(
         }),
         Loaded::Layers(layers) => {
             let sample = data.training.batch(&[0])?.inputs;
+            let samples = training.batch_size.min(data.training.len()).max(2);
             let examples = |tensors: &[Tensor]| {
-                let batch = |x: &Tensor| {
-                    Example::new([&[training.batch_size], &x.shape()[1..]].concat(), x.dtype())
-                };
+                let batch =
+                    |x: &Tensor| Example::new([&[samples], &x.shape()[1..]].concat(), x.dtype());
                 tensors.iter().map(batch).collect::<Vec<_>>()
             };
             let (raw, scaled) =
@@ -84,14 +84,15 @@ impl<'a> Fit<'a> {
         training: TrainingPlan,
         as_program: impl Fn(&M) -> Result<Program>,
     ) -> Result<()> {
-        // A model that cannot be saved should not cost a run to discover.
-        as_program(&model)?;
+        // A model that cannot be saved or tested should not cost a run to discover.
+        self.check_test_inputs(&as_program(&model)?)?;
         if self.destination.dry_run {
             return say(summary);
         }
         let results = Results::open(&self.destination.folder)?;
         let notes =
             DataNotes { inputs: self.plan.readings(), batch_size: Some(training.batch_size) };
+        let restores_best = training.restores_best;
         let mut trainer = self.trainer(training, &results)?;
         let outcome = trainer.fit(&mut model, &self.data.training)?;
 
@@ -99,7 +100,8 @@ impl<'a> Fit<'a> {
         notes.store(&mut program)?;
         program.save(results.path(MODEL))?;
         results.write_history(outcome.history())?;
-        let mut metrics = metrics(&outcome, trainer.optimiser().steps(), model.parameter_count());
+        let (steps, parameters) = (trainer.optimiser().steps(), model.parameter_count());
+        let mut metrics = metrics(&outcome, restores_best, steps, parameters);
         if outcome.ending() == Ending::Interrupted {
             results.finish(metrics)?;
             return say("Stopped, with the model saved. Pass --resume to go on.");
@@ -112,6 +114,16 @@ impl<'a> Fit<'a> {
             );
         }
         results.finish(metrics)
+    }
+
+    /// Only traces, so the test set is still evaluated just once.
+    fn check_test_inputs(&self, program: &Program) -> Result<()> {
+        let Some(test) = &self.data.test else { return Ok(()) };
+        let declared = program.inputs().first().filter(|input| input.free_name(0).is_none());
+        let samples = declared.and_then(|input| input.shape().first()).map_or(1, |&fixed| fixed);
+        let inputs: Vec<_> =
+            test.batch(&vec![0; samples])?.inputs.iter().map(Example::from).collect();
+        Example::outputs(program, &inputs).map(drop).map_err(|error| error.within("`data.test`"))
     }
 
     fn trainer(&self, training: TrainingPlan, results: &Results) -> Result<Trainer<'a>> {
@@ -159,7 +171,8 @@ impl Callback for RemoveOnceRunning {
     }
 }
 
-fn metrics(outcome: &Outcome, steps: u64, parameters: usize) -> Metrics {
+/// The figures of the epoch whose weights were saved.
+fn metrics(outcome: &Outcome, restores_best: bool, steps: u64, parameters: usize) -> Metrics {
     let history = outcome.history();
     let ending = match outcome.ending() {
         Ending::Completed => "completed",
@@ -173,7 +186,8 @@ fn metrics(outcome: &Outcome, steps: u64, parameters: usize) -> Metrics {
         ("steps".into(), steps.into()),
     ];
     metrics.extend(outcome.best_epoch().map(|epoch| ("best_epoch".into(), epoch.into())));
-    let row = history.row(outcome.best_epoch().unwrap_or(history.len()).saturating_sub(1));
+    let saved_epoch = outcome.best_epoch().filter(|_| restores_best).unwrap_or(history.len());
+    let row = history.row(saved_epoch.saturating_sub(1));
     let measures = row.filter(|(name, _)| !COUNTERS.contains(name) && *name != "learning_rate");
     metrics.extend(measures.map(|(name, value)| (name.into(), value.into())));
     metrics

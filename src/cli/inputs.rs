@@ -63,6 +63,7 @@ impl Inputs {
         let data = Arrays::from_sources(sources, [])?;
         let batch_size = match feeding.batch_size {
             Some(asked) => asked as usize,
+            None if signature[0].free_name(0).is_none() => notes.batch_size.unwrap_or(1),
             None => (BATCH_BYTES / sample_bytes(&data)?.max(1)).max(notes.batch_size.unwrap_or(1)),
         };
         Ok(Self::new(paths, Values::Batched { data, batch_size: batch_size.max(1) }))

@@ -1,6 +1,7 @@
 //! Drives the `tritonia` binary as a user does.
 
 mod commands;
+mod demo;
 mod folder;
 mod layers;
 mod mistakes;

@@ -81,6 +81,8 @@ fn bad_data_is_named() {
     for (targets, parts) in cases {
         folder.refuses(&format!("train job.toml --set data.targets={targets}"), parts);
     }
+    let test = "data.test={inputs='wide.npy',targets='y.npy'}";
+    folder.refuses(&format!("train job.toml --set {test}"), &["`data.test`", "[batch, 3]"]);
     // None of these counts as an earlier run.
     folder.run("train job.toml");
 }

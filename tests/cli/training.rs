@@ -1,6 +1,7 @@
 //! What the keys of `[train]`, `[optimiser]` and `[inverse_design]` do, against closed forms.
 
-use tritonia::Tensor;
+use tritonia::nn::Linear;
+use tritonia::{DType, Input, Program, Rng, Tensor};
 
 use crate::folder::{Folder, assert_close, random};
 
@@ -43,7 +44,8 @@ fn optimiser_keys_give_the_steps_of_their_formulas() {
         ("train.batch_size=1", 0.64),
         ("train.batch_size=1 train.accumulate=2", 0.8),
         ("train.loss=mae", 0.9),
-        ("train.loss={kind='huber',delta=0.5}", 0.95),
+        ("train.loss=mse train.loss.kind=huber train.loss.delta=0.5", 0.95),
+        ("train.loss=mse train.loss.weight=0.5", 0.9),
         ("train.loss={kind='mse',weight=2,output_weights=[1.5]}", 0.4),
         ("train.loss={kind='binary_cross_entropy'}", 1.0 - 0.1 / (1.0 + (-1f64).exp())),
         ("data.weights={file='data.csv',columns='weight'}", 1.0 - 0.1 * 6.0),
@@ -91,6 +93,12 @@ fn early_stopping_keeps_the_best_epoch() {
     }
     assert!(folder.bytes("run/history.png").starts_with(b"\x89PNG"));
     assert_eq!(folder.path("run/tensorboard").read_dir().unwrap().count(), 1);
+
+    train(
+        &folder,
+        &format!("{stopping} data.validation={held} train.early_stopping.restore_best=false"),
+    );
+    assert!((folder.metric("run", "validation_mae") - (0.65 - 0.8f64.powi(5))).abs() < 1e-12);
 }
 
 #[test]
@@ -121,6 +129,20 @@ fn a_model_file_trains_on_with_parts_frozen() {
         assert!(moved("0.weight").unwrap() == 0.0 && moved("1.weight").unwrap() > 0.0);
         assert!(folder.metric("run", "loss") < folder.metric("first", "loss"));
     }
+}
+
+#[test]
+fn an_onnx_model_of_a_fixed_batch_size_trains_on() {
+    let folder = Folder::with_regression();
+    let linear = Linear::new(3, 1, DType::F32, &mut Rng::new(0)).unwrap();
+    let program = Program::trace(&linear, &[Input::new("x", DType::F32, [8, 3])]).unwrap();
+    program.save_onnx(folder.path("net.onnx")).unwrap();
+    let settings = "model={file='net.onnx'} data.validation=0.2 data.test=0.2 optimiser.kind=sgd";
+    train(&folder, &format!("{settings} optimiser.learning_rate=0.2 train.epochs=40"));
+    folder.run("predict run/model.safetensors x.npy -o found.npy");
+    assert_close(&folder.array("found.npy"), &folder.array("y.npy"), 1e-9);
+    let line = "train job.toml --set model={file='net.onnx'} --set optimiser.learning_rate=1e200";
+    folder.refuses(line, &["learning rate"]);
 }
 
 #[test]
@@ -168,6 +190,8 @@ fn inverse_design_finds_the_input_within_its_bounds() {
         optimiser = { kind = "sgd", learning_rate = 1 }
         inverse_design = { start = [[0], [0]], target = [[0.4], [4]], upper = 2, steps = 60 }"#,
     );
+    folder.refuses("train design.toml --out run --resume", &["training run"]);
+    folder.refuses("train design.toml --set optimiser.schedule=plateau", &["only steps"]);
     folder.run("train design.toml");
     assert_close(&folder.array("runs/design/design.npy"), &Tensor::matrix(&[[0.5], [2.0]]), 1e-6);
     assert_close(

@@ -12,13 +12,16 @@ use crate::{DType, Error, Result, Rng, Tensor, compile, derivatives};
 pub const VISCOSITY: f64 = 0.01 / PI;
 pub const DTYPE: DType = DType::F32;
 pub const STEPS: u64 = 8000;
-const STEPS_PER_SAMPLE: u64 = 50;
+const STEPS_PER_SAMPLE: u64 = 25;
 const DEPTH: usize = 4;
 const WIDTH: usize = 32;
-const POINTS: usize = 1024;
+const POINTS: usize = 512;
 const CANDIDATES: usize = 8 * POINTS;
+/// Scales x, so that weights of ordinary size can form the steep front.
+const STRETCH: f64 = 4.0;
 
-/// `u = -sin(pi x) + t (1 - x^2) N(x, 2t - 1)`, which meets the conditions for any network `N`.
+/// `u = -sin(pi x) + t (1 - x^2) (N(x, t) - N(-x, t))`. For any network `N`, it meets the conditions
+/// and is odd in x, as the problem is.
 #[derive(Clone, Debug, Module)]
 pub struct Solution {
     network: Sequential,
@@ -41,11 +44,11 @@ impl Solution {
         Ok(u_t + u.value()? * u_x - VISCOSITY * u_xx)
     }
 
-    /// Draws points with the weight `|residual| / mean + 1`, so that they gather at the shock
-    /// (Wu et al., 2023).
+    /// Draws points of positive x with the weight `|residual| / mean + 1`, so that they gather at
+    /// the shock.
     fn sample(&self, rng: &mut Rng) -> Result<Tensor> {
         let candidates: Vec<_> =
-            (0..CANDIDATES).map(|_| [2.0 * rng.fraction() - 1.0, rng.fraction()]).collect();
+            (0..CANDIDATES).map(|_| [rng.fraction(), rng.fraction()]).collect();
         let candidates = Tensor::matrix(&candidates).cast(DTYPE);
         let totals = compile(|| {
             let size =
@@ -62,7 +65,9 @@ impl Solution {
 impl Forward for Solution {
     fn forward(&self, points: &Tensor, cx: &mut Context) -> Result<Tensor> {
         let (x, t) = (points.slice(1, 0..1), points.slice(1, 1..2));
-        let free = self.network.forward(&Tensor::concat([&x, &(2.0 * &t - 1.0)], 1), cx)?;
+        let time = 2.0 * &t - 1.0;
+        let mut network = |x| self.network.forward(&Tensor::concat([&x, &time], 1), cx);
+        let free = network(STRETCH * &x)? - network(-STRETCH * &x)?;
         Ok(t * (1.0 - x.square()) * free - (PI * x).sin())
     }
 }
@@ -71,7 +76,7 @@ impl Forward for Solution {
 pub fn solve(seed: u64) -> Result<(Solution, History)> {
     let mut rng = Rng::new(seed);
     let mut solution = Solution::new(&mut rng)?;
-    let mut optimiser = Optimiser::new(Adam::new().betas(0.9, 0.99), 1e-2)
+    let mut optimiser = Optimiser::new(Adam::new().betas(0.9, 0.99), 5e-3)
         .clip(ClipNorm(1.0))
         .schedule(WarmUp(200))
         .schedule(Cosine::new(STEPS));

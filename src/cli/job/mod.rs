@@ -84,7 +84,7 @@ impl Job {
             model: model.table(|model| ModelPlan::read(model, inputs.as_deref(), folder))?,
             optimiser: table.child("optimiser").cloned(),
         };
-        common.optimiser(Length { epochs: 1, steps: 1 })?;
+        common.optimiser(Length { epochs: Some(1), steps: 1 })?;
         Ok(Self { common, task })
     }
 }

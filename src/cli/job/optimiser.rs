@@ -11,7 +11,8 @@ use crate::optim::{
 /// How long a run is planned to be.
 #[derive(Clone, Copy)]
 pub struct Length {
-    pub epochs: u64,
+    /// `None` for a run that has only steps.
+    pub epochs: Option<u64>,
     pub steps: u64,
 }
 
@@ -87,7 +88,8 @@ struct Adding<'a> {
 }
 
 impl Adding<'_> {
-    fn unit(&self, default: Unit) -> Result<Unit> {
+    fn unit(&self, usual: Unit) -> Result<Unit> {
+        let default = if self.length.epochs.is_some() { usual } else { Unit::Step };
         let units = &[("step", Unit::Step), ("epoch", Unit::Epoch)];
         self.table.child("per").map_or(Ok(default), |unit| unit.choose(units).copied())
     }
@@ -95,6 +97,12 @@ impl Adding<'_> {
     fn add(self, unit: Unit, schedule: impl Schedule + 'static) -> Result<Optimiser> {
         self.table.check(schedule.check())?;
         Ok(match unit {
+            Unit::Epoch if self.length.epochs.is_none() => {
+                return Err(self
+                    .table
+                    .node
+                    .error("the schedule counts epochs, but this job has only steps"));
+            }
             Unit::Step => self.optimiser.schedule(schedule),
             Unit::Epoch => self.optimiser.epoch_schedule(schedule),
         })
@@ -118,7 +126,8 @@ fn add_schedule(optimiser: Optimiser, table: &Table, length: Length) -> Result<O
         }),
         ("cosine", |table, adding| {
             let (unit, Length { epochs, steps }) = (adding.unit(Unit::Step)?, adding.length);
-            let length = table.get_or("length", if unit == Unit::Step { steps } else { epochs })?;
+            let length =
+                table.get_or("length", epochs.filter(|_| unit == Unit::Epoch).unwrap_or(steps))?;
             adding.add(unit, options!(table, Cosine::new(length), floor: f64))
         }),
         ("warm_up", |table, adding| {

@@ -3,7 +3,7 @@
 
 use std::cell::RefCell;
 
-use super::tree::{Node, Value, joined};
+use super::tree::{Node, SHORTHAND, Value, joined};
 use crate::{DType, Error, Result};
 
 /// A type that a job's value can be read as.
@@ -39,15 +39,17 @@ impl Node {
 
     /// As [`Node::table`], where a string is short for a table with only the key `main`.
     pub fn table_or<T>(&self, main: &str, read: impl FnOnce(&Table) -> Result<T>) -> Result<T> {
-        match self.value {
-            Value::Table(_) => self.table(read),
-            Value::Text(_) => {
-                let mut table = self.clone();
-                table.value = Value::Table(vec![(main.into(), self.clone())]);
-                table.table(read)
-            }
-            _ => Err(self.expected(format_args!("a string, or a table with `{main}`"))),
+        let mut table =
+            if let Value::Text(_) = self.value { self.as_table() } else { self.clone() };
+        let Value::Table(entries) = &mut table.value else {
+            return Err(self.expected(format_args!("a string, or a table with `{main}`")));
+        };
+        if let Some(position) = entries.iter().position(|(name, _)| name == SHORTHAND) {
+            // Last, so that a `--set` of the key itself is found first.
+            let (_, value) = entries.remove(position);
+            entries.push((main.into(), value));
         }
+        table.table(read)
     }
 
     /// Reads `"relu"` or `{ kind = "linear", outputs = 3 }`.

@@ -2,7 +2,7 @@
 
 use super::loss::{loss, metric};
 use super::optimiser::Length;
-use super::table::{Count, Size, Table, options};
+use super::table::{Count, Size, Table};
 use super::tree::{Node, Value};
 use crate::Result;
 use crate::loss::{Loss, Mse};
@@ -20,6 +20,7 @@ pub struct TrainingPlan {
     shuffle: bool,
     early_stopping: Option<EarlyStopping>,
     checkpoint_every: Option<Count>,
+    pub restores_best: bool,
     pub tensorboard: bool,
 }
 
@@ -32,6 +33,8 @@ impl TrainingPlan {
             _ => node.items().iter().cycle().take(outputs).map(loss).collect(),
         });
         let count = |key, default| table.get_or(key, Count(default)).map(|Count(count)| count);
+        let stopping = table.child("early_stopping").map(early_stopping).transpose()?;
+        let (early_stopping, restores_best) = stopping.unzip();
         Ok(Self {
             losses: losses.transpose()?.unwrap_or_default(),
             metrics: table.items("metrics").iter().map(metric).collect::<Result<_>>()?,
@@ -39,7 +42,8 @@ impl TrainingPlan {
             batch_size: count("batch_size", 32)?,
             accumulate: count("accumulate", 1)?,
             shuffle: table.get_or("shuffle", true)?,
-            early_stopping: table.child("early_stopping").map(early_stopping).transpose()?,
+            early_stopping,
+            restores_best: restores_best == Some(true),
             checkpoint_every: table.get("checkpoint_every")?,
             tensorboard: table.get_or("tensorboard", false)?,
         })
@@ -48,7 +52,7 @@ impl TrainingPlan {
     pub fn length(&self, samples: usize) -> Length {
         let per_epoch = samples.div_ceil(self.batch_size.saturating_mul(self.accumulate));
         let epochs = self.epochs.max(1) as u64;
-        Length { epochs, steps: epochs.saturating_mul(per_epoch as u64) }
+        Length { epochs: Some(epochs), steps: epochs.saturating_mul(per_epoch as u64) }
     }
 
     pub fn trainer<'a>(self, optimiser: Optimiser) -> Trainer<'a> {
@@ -70,14 +74,18 @@ impl TrainingPlan {
     }
 }
 
-fn early_stopping(node: &Node) -> Result<EarlyStopping> {
+/// The rule, and whether it restores the best weights.
+fn early_stopping(node: &Node) -> Result<(EarlyStopping, bool)> {
     if !matches!(node.value, Value::Table(_)) {
         return Err(node.expected("a table such as { patience = 10 }"));
     }
     node.table(|table| {
         let Count(patience) = table.require("patience")?;
-        let mut rule = options!(table, EarlyStopping::new(patience), restore_best: bool);
+        let restore_best = table.get_or("restore_best", true)?;
+        let mut rule = EarlyStopping::new(patience).restore_best(restore_best);
         rule = table.option(rule, "min_change", |rule, Size(change)| rule.min_change(change))?;
-        table.option(rule, "monitor", |rule, name: String| rule.monitor(&name.to_lowercase()))
+        rule = table
+            .option(rule, "monitor", |rule, name: String| rule.monitor(&name.to_lowercase()))?;
+        Ok((rule, restore_best))
     })
 }

@@ -8,6 +8,9 @@ use tritonia_core::{bail, ensure};
 
 use crate::{Error, Result};
 
+/// The key of a string that is short for a table, until its reader says which key it stands for.
+pub const SHORTHAND: &str = "";
+
 /// One value of a job.
 #[derive(Clone, Debug)]
 pub struct Node {
@@ -72,8 +75,16 @@ impl Node {
         Ok(())
     }
 
+    /// The table that this string is short for.
+    pub fn as_table(&self) -> Self {
+        Self { value: Value::Table(vec![(SHORTHAND.into(), self.clone())]), ..self.clone() }
+    }
+
     /// The item of a list or the entry of a table, which is made if it is missing.
     fn child(&mut self, part: &str, origin: &str) -> Result<&mut Self> {
+        if let Value::Text(_) = self.value {
+            *self = self.as_table();
+        }
         let key = &self.key;
         ensure!(!part.is_empty(), "{origin}: a part of the key is empty");
         match &mut self.value {

@@ -34,14 +34,10 @@ pub fn curves(path: &Path, count: &str, panels: &[Panel]) -> Result<()> {
         let low = values().reduce(f64::min).unwrap_or(0.0);
         let high = values().reduce(f64::max).unwrap_or(0.0);
         if low > 0.0 && high > 20.0 * low {
-            return draw(
-                area,
-                count,
-                panel,
-                (low.max(high * DEEPEST) / 1.2..high * 1.2).log_scale(),
-            );
+            let axis = (low.max(high * DEEPEST) / 1.2..high * 1.2).log_scale();
+            return draw(area, count, panel, axis, 0.0);
         }
-        draw(area, count, panel, with_margin(low, high))
+        draw(area, count, panel, with_margin(low, high), high - low)
     })
 }
 
@@ -55,7 +51,7 @@ fn with_margin(low: f64, high: f64) -> Range<f64> {
     low - margin..high + margin
 }
 
-fn draw<Y>(area: &Area, count: &str, panel: &Panel, values: Y) -> Drawn
+fn draw<Y>(area: &Area, count: &str, panel: &Panel, values: Y, scale: f64) -> Drawn
 where
     Y: AsRangedCoord<Value = f64, CoordDescType: ValueFormatter<f64>>,
 {
@@ -72,7 +68,7 @@ where
         .bold_line_style(BLACK.mix(0.1))
         .y_labels(7)
         .label_style(LABEL)
-        .y_label_formatter(&tick)
+        .y_label_formatter(&|value| tick(*value, scale))
         .x_desc(count)
         .y_desc(&panel.quantity)
         .draw()?;

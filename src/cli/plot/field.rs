@@ -53,8 +53,9 @@ fn cell(range: &Range<f64>, point: usize, count: usize) -> [f64; 2] {
 fn draw_map(area: &Area, field: &Field, limit: f64) -> Drawn {
     let Field { horizontal, vertical, values, columns, .. } = field;
     let mut chart = ChartBuilder::on(area)
+        .margin_left(12)
         .x_label_area_size(AXIS_HEIGHT)
-        .y_label_area_size(75)
+        .y_label_area_size(63)
         .build_cartesian_2d(horizontal.1.clone(), vertical.1.clone())?;
     chart.draw_series(values.iter().enumerate().map(|(position, value)| {
         let [left, right] = cell(&horizontal.1, position % columns, *columns);
@@ -77,5 +78,6 @@ fn draw_bar(area: &Area, limit: f64) -> Drawn {
         Rectangle::new([(0.0, bottom), (1.0, top)], colour((bottom + top) / 2.0 / limit).filled())
     }))?;
     let mut axes = chart.configure_mesh();
-    Ok(axes.disable_mesh().y_labels(7).label_style(LABEL).y_label_formatter(&tick).draw()?)
+    let label = |value: &f64| format!(" {}", tick(*value, limit));
+    Ok(axes.disable_mesh().y_labels(7).label_style(LABEL).y_label_formatter(&label).draw()?)
 }

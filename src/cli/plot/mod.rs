@@ -46,12 +46,12 @@ fn picture<P>(
     })
 }
 
-/// The label of a tick, without the rounding errors that its value has gathered.
-fn tick(value: &f64) -> String {
-    let rounded: f64 = format!("{value:.9e}").parse().unwrap_or(*value);
-    if rounded == 0.0 || (1e-3..1e6).contains(&rounded.abs()) {
-        (rounded + 0.0).to_string()
-    } else {
-        format!("{rounded:e}")
+/// The label of a tick, without the rounding errors that it has gathered on an axis of this `scale`.
+fn tick(value: f64, scale: f64) -> String {
+    let rounded: f64 = format!("{value:.9e}").parse().unwrap_or(value);
+    match rounded.abs() {
+        size if size <= 1e-12 * scale => "0".into(),
+        size if (1e-3..1e6).contains(&size) => rounded.to_string(),
+        _ => format!("{rounded:e}"),
     }
 }
