@@ -4,12 +4,12 @@ use std::path::Path;
 
 use tritonia_core::bail;
 
-use super::model_file;
 use super::onnx::import;
 use super::tensor_file::TensorFile;
+use super::{athena, model_file};
 use crate::{Program, Result, files};
 
-/// Reads a model file that [`Program::save`] wrote, or an ONNX model.
+/// Reads a model file that [`Program::save`] wrote, an ONNX model, or athena's text or JSON.
 /// The format is recognised by the file's content, which may be gzipped.
 pub fn load_model(path: impl AsRef<Path>) -> Result<Program> {
     let path = path.as_ref();
@@ -40,6 +40,9 @@ fn load_by_content(path: &Path) -> Result<Option<Program>> {
         }
         if import::recognises(&bytes) {
             return import::read(bytes, path.parent().unwrap_or(path)).map(Some);
+        }
+        if athena::recognises(&bytes) {
+            return athena::decode(&bytes).map(Some);
         }
         Ok(None)
     })

@@ -1,6 +1,7 @@
 //! Files of models and of data.
 
 mod array;
+mod athena;
 pub(crate) mod binary;
 mod chgcar;
 mod cube;
@@ -24,6 +25,7 @@ mod weights;
 mod xyz;
 
 pub use array::{read_array, write_array};
+pub use athena::load_athena_with_state;
 pub use description::{Description, describe_data};
 pub use frame::Frame;
 pub use grid::{Grid, read_grid};
