@@ -94,13 +94,17 @@ def check(tritonia: Tritonia, case: TestCase) -> None:
                 )
 
 
+def matches(name: str, pattern: str) -> bool:
+    """An expanded test spells its operator out in others, so it needs a pattern of its own."""
+    alike = ("_expanded" in name) == ("_expanded" in pattern)
+    return alike and fnmatch.fnmatch(name, pattern)
+
+
 def main() -> int:
     supported, excused = table("Operators", 2), table("Node tests", 1)
     with warnings.catch_warnings(action="ignore"):
         cases = collect_testcases(None)
     cases = [case for case in cases if case.model and applies(case.model, supported)]
-    # An expanded test spells an operator out in others, which have tests of their own.
-    cases = [case for case in cases if "_expanded" not in case.name]
     cases = [case for case in cases if all(part in case.name for part in sys.argv[2:])]
     passed = surprises = 0
     with tempfile.TemporaryDirectory() as folder:
@@ -112,9 +116,7 @@ def main() -> int:
                 passed += 1
             except (AssertionError, Refused) as error:
                 problem = " ".join(str(error).split())[:300]
-            if bool(problem) != any(
-                fnmatch.fnmatch(name, pattern) for pattern in excused
-            ):
+            if bool(problem) != any(matches(name, pattern) for pattern in excused):
                 print(f"{name}: {problem or 'passes, but is listed as failing'}")
                 surprises += 1
     print(

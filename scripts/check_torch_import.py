@@ -11,17 +11,21 @@ import sys
 import tempfile
 import warnings
 from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
+from unittest.mock import patch
 
 import numpy as np
 import torch
 from command import Refused, Tritonia
 from torch import Tensor, nn
+from torch.nn.attention import SDPBackend, sdpa_kernel
 from torch_models import CASES, EPS, Case
 
 DERIVATIVE_TOLERANCE = 1e-7
 TRAINING_TOLERANCE = 1e-6
+EXAMPLES = 2
 SAMPLES = 3
 JOB = """\
 dtype = "f64"
@@ -41,16 +45,49 @@ learning_rate = 0.01
 """
 
 
-def export(model: nn.Module, shape: tuple[int, ...], path: Path, dynamo: bool) -> None:
-    example = (torch.randn(2, *shape),)
+def normal(*shape: int) -> Tensor:
+    return torch.randn(shape, dtype=torch.float64)
+
+
+def export(model: nn.Module, case: Case, path: Path, dynamo: bool) -> None:
+    """With other lengths on the free axes than the model is then run at."""
+    shape = [n + 2 * (axis in case.free_axes) for axis, n in enumerate(case.shape, 1)]
+    example, free = (normal(EXAMPLES, *shape),), (0, *case.free_axes)
     if dynamo:
-        free = ({0: torch.export.Dim("batch")},)
-        torch.onnx.export(model, example, path, dynamic_shapes=free, verbose=False)
+        shapes = ({axis: torch.export.Dim.DYNAMIC for axis in free},)
+        torch.onnx.export(model, example, path, dynamic_shapes=shapes, verbose=False)
     else:
-        axes = {"x": {0: "batch"}}
+        axes = {"x": {axis: f"axis{axis}" for axis in free}}
         torch.onnx.export(
             model, example, path, dynamo=False, input_names=["x"], dynamic_axes=axes
         )
+
+
+def standardised(x: Tensor, axes: int, eps: float) -> Tensor:
+    last = tuple(range(-axes, 0))
+    centred = x - x.mean(last, keepdim=True)
+    return centred / (centred.square().mean(last, keepdim=True) + eps).sqrt()
+
+
+def layer_norm(layer: nn.LayerNorm, x: Tensor) -> Tensor:
+    scaled = standardised(x, len(layer.normalized_shape), layer.eps) * layer.weight
+    return scaled + layer.bias
+
+
+def instance_norm(layer: nn.InstanceNorm2d, x: Tensor) -> Tensor:
+    scaled = standardised(x, 2, layer.eps) * layer.weight[:, None, None]
+    return scaled + layer.bias[:, None, None]
+
+
+@contextmanager
+def unfused() -> Iterator[None]:
+    """PyTorch's fused attention has no second derivative, and these norms a wrong third."""
+    with (
+        sdpa_kernel(SDPBackend.MATH),
+        patch.object(nn.LayerNorm, "forward", layer_norm),
+        patch.object(nn.InstanceNorm2d, "forward", instance_norm),
+    ):
+        yield
 
 
 def error(found: np.ndarray, expected: Tensor) -> float:
@@ -69,16 +106,16 @@ def derivative_errors(
     """Of the value, of three orders of derivatives, and of the value from each converted file."""
     case, path = make(), tritonia.folder / "net.onnx"
     model = case.model()
-    export(model, case.shape, path, dynamo)
-    x = torch.randn(SAMPLES, *case.shape, requires_grad=True)
-    # PyTorch's fused attention has no second derivative.
-    with torch.nn.attention.sdpa_kernel(torch.nn.attention.SDPBackend.MATH):
+    export(model, case, path, dynamo)
+    samples = EXAMPLES if case.fixes_batch and not dynamo else SAMPLES
+    x = normal(samples, *case.shape).requires_grad_()
+    with unfused():
         y = model(x)
     points = x.detach().numpy()
     errors = [error(tritonia.predict(path, [points])[0], y)]
     derivative, weights = y, []
     for _ in range(3):
-        weight = torch.randn(derivative.shape)
+        weight = normal(*derivative.shape)
         weights.append(weight.numpy())
         (derivative,) = torch.autograd.grad(
             (weight * derivative).sum(), x, create_graph=True
@@ -101,8 +138,8 @@ def training_errors(tritonia: Tritonia, dynamo: bool) -> list[float]:
         nn.Flatten(),
     ]
     case = Case((2, 6), [*stages, nn.Linear(24, 8), nn.LayerNorm(8), nn.Linear(8, 3)])
-    model, x, y = case.model(), torch.randn(8, *case.shape), torch.randn(8, 3)
-    export(model, case.shape, tritonia.folder / "net.onnx", dynamo)
+    model, x, y = case.model(), normal(8, *case.shape), normal(8, 3)
+    export(model, case, tritonia.folder / "net.onnx", dynamo)
     tritonia.save("x", x.numpy())
     tritonia.save("y", y.numpy())
     job, out = tritonia.folder / "job.toml", tritonia.folder / "run"
@@ -114,7 +151,7 @@ def training_errors(tritonia: Tritonia, dynamo: bool) -> list[float]:
         optimiser.zero_grad()
         nn.functional.mse_loss(model(x), y).backward()
         optimiser.step()
-    new = torch.randn(SAMPLES, *case.shape)
+    new = normal(SAMPLES, *case.shape)
     return [
         error(tritonia.predict(out / "model.safetensors", [new.numpy()])[0], model(new))
     ]
@@ -129,7 +166,6 @@ def checks() -> Iterator[tuple[str, Callable[[Tritonia, bool], list[float]], flo
 def main() -> int:
     warnings.simplefilter("ignore")
     logging.disable(logging.WARNING)
-    torch.set_default_dtype(torch.float64)
     failures = 0
     for name, errors_of, tolerance in checks():
         for dynamo in (False, True):

@@ -30,6 +30,10 @@ class Case:
 
     shape: tuple[int, ...]
     stages: list[nn.Module]
+    # Axes beside the batch that the export leaves free.
+    free_axes: tuple[int, ...] = ()
+    # The TorchScript exporter writes the example's batch size into some layers.
+    fixes_batch: bool = False
 
     def model(self) -> nn.Module:
         """In f64, with a curved function after each stage so that no derivative vanishes."""
@@ -52,6 +56,17 @@ def padding() -> Case:
     stages.append(Apply(lambda x: F.pad(x, (1, 0, -1, 2), value=0.5)))
     stages.append(Apply(lambda x: F.pad(x, (2, 0, 0, 1, 1, 1), mode="circular")))
     return Case((2, 4, 3, 5), stages)
+
+
+def periodic_grid() -> Case:
+    stages: list[nn.Module] = [
+        nn.Conv2d(2, 2, 3, padding=1, padding_mode="circular") for _ in range(6)
+    ]
+    stages += [
+        nn.MaxPool2d(2, ceil_mode=True),
+        nn.Upsample(scale_factor=2, mode="bilinear"),
+    ]
+    return Case((2, 7, 6), stages, free_axes=(2, 3))
 
 
 def pooling() -> Case:
@@ -92,7 +107,7 @@ def norms() -> Case:
             nn.BatchNorm2d(4, eps=EPS),
             nn.InstanceNorm2d(4, eps=EPS, affine=True),
             nn.GroupNorm(2, 4, eps=EPS),
-            nn.LayerNorm((3, 5), eps=EPS),
+            nn.LayerNorm([3, 5], eps=EPS),
             Apply(lambda x: F.normalize(x, dim=1)),
         ],
     )
@@ -115,6 +130,7 @@ def attention() -> Case:
             Apply(heads, nn.Linear(32, 96)),
             encoder,
         ],
+        fixes_batch=True,
     )
 
 
@@ -187,6 +203,7 @@ def indexing() -> Case:
 
 CASES = (
     padding,
+    periodic_grid,
     pooling,
     convolution,
     norms,

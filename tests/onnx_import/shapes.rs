@@ -66,6 +66,17 @@ fn slices_of_a_free_axis_clamp_as_pythons_do() -> Result<()> {
 }
 
 #[test]
+fn a_long_chain_of_slices_on_a_free_axis_loads() -> Result<()> {
+    let graph = Graph::default().input("x0", DOUBLE, "n");
+    let graph = graph.integers("start", &[1], &[1]).integers("end", &[1], &[-1]);
+    let trim = |graph: Graph, i| graph.nodes(&format!("x{} = Slice x{i} start end", i + 1));
+    let program = (0..60).fold(graph, trim).nodes("y = Identity x60").load()?;
+    assert_holds(&program.run(&[counting(&[122])])?[0], &[2], &[61.0, 62.0]);
+    assert_holds(&program.run(&[counting(&[5])])?[0], &[0], &[]);
+    Ok(())
+}
+
+#[test]
 fn pads_that_arrive_as_inputs_differentiate_save_and_cast() -> Result<()> {
     let graph = Graph::default().input("x", DOUBLE, "3").input("pads", INT64, "2");
     let program = (graph.doubles("w", &[1], &[2.0]).doubles("half", &[], &[0.5]))
@@ -89,8 +100,9 @@ fn pads_that_arrive_as_inputs_differentiate_save_and_cast() -> Result<()> {
 #[test]
 fn a_length_that_is_needed_as_a_number_still_varies() -> Result<()> {
     let graph = Graph::default().input("x", DOUBLE, "n").doubles("scales", &[1], &[2.0]);
-    let program = graph.nodes("y = Resize x _ scales").load()?;
+    let mut program = graph.nodes("y = Resize x _ scales").load()?;
     assert_eq!(program.state().count(), 0);
+    program.set_dtype(DType::F64)?;
     for program in with_copies(program)? {
         assert_holds(&program.run(&[counting(&[1])])?[0], &[2], &[1.0, 1.0]);
         assert_holds(&program.run(&[counting(&[2])])?[0], &[4], &[1.0, 1.0, 2.0, 2.0]);

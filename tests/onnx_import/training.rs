@@ -42,6 +42,17 @@ fn statistics_do_not_train_even_where_they_share_a_tensor() -> Result<()> {
 }
 
 #[test]
+fn parameters_that_pytorch_merged_train_apart() -> Result<()> {
+    for (name, expected) in [("Identity_0", &["a", "b"][..]), ("/layer/Identity", &["a"])] {
+        let graph = Graph::default().doubles("a", &[1], &[1.0]);
+        let graph = graph.node(node("b = Identity a").bytes(3, name)).nodes("y = Add a b");
+        let program = load(graph.outputs("y").model(20).bytes(2, "pytorch"))?;
+        assert_eq!(program.state().map(|(name, _)| name).collect::<Vec<_>>(), expected);
+    }
+    Ok(())
+}
+
+#[test]
 fn batch_norm_in_training_mode_updates_its_statistics() -> Result<()> {
     let (program, mut cx) = (batch_norm(1).load()?, Context::training(0, 0));
     let y = cx.compile(|cx| program.call(&[counting(&[2, 1])], cx))?;

@@ -8,6 +8,9 @@ use crate::Dim;
 /// No axis is longer. Exporters write numbers beyond it for "to the end".
 pub(super) const LONGEST_AXIS: i64 = 1 << 48;
 
+/// How often a formula may mention free lengths.
+const MOST_MENTIONS: usize = 24;
+
 /// The number that a length is at every size.
 pub(super) fn known(length: &Dim) -> Option<i64> {
     match formula(length) {
@@ -20,6 +23,14 @@ pub(super) fn known(length: &Dim) -> Option<i64> {
 pub(super) fn fix(length: &Dim) -> i64 {
     length.get();
     current(length)
+}
+
+/// The length, or its number if the formula has grown long. Each clamped slice repeats the formula
+/// of its axis, so a chain of them would otherwise grow exponentially.
+pub(super) fn manageable(length: Dim) -> Dim {
+    let mut mentions = 0;
+    formula(&length).for_each_symbol(&mut |_| mentions += 1);
+    if mentions > MOST_MENTIONS { fix(&length).into() } else { length }
 }
 
 /// Whether a length is below zero, if that is the same at every size.

@@ -47,6 +47,9 @@ pub(crate) fn read(bytes: Vec<u8>, folder: &Path) -> Result<Program> {
     let inputs = signature::inputs(graph)?;
     let outputs: Vec<_> = graph.output.iter().map(|output| output.name.clone()).collect();
     ensure!(!outputs.is_empty(), "the ONNX graph has no output");
+    if model.producer_name == "pytorch" {
+        state::unmerge(graph);
+    }
     let state = state::extract(graph)?;
     let source = Arc::new(Retraced::new(&model, names(&state))?);
     let retraced =

@@ -1,8 +1,8 @@
 //! An imported graph as the body of a program, traced again on each call.
 
 use std::cell::Cell;
-use std::fmt;
 use std::sync::Arc;
+use std::{fmt, mem};
 
 use prost::Message;
 
@@ -65,6 +65,9 @@ impl Source for Retraced {
             }
             Ok(())
         })?;
+        if dtype == DType::F64 {
+            model.graph.iter_mut().for_each(narrow_scales);
+        }
         Ok(Arc::new(Self::new(&model, self.state.clone())?))
     }
 }
@@ -77,6 +80,30 @@ fn cast_declarations(graph: &mut GraphProto, target: DataType) {
     let values = graph.input.iter_mut().chain(&mut graph.output);
     let types = values.filter_map(|value| value.r#type.as_mut()?.tensor_type.as_mut());
     types.filter(|ty| is_float(ty.elem_type)).for_each(|ty| ty.set_elem_type(target));
+}
+
+/// ONNX allows only f32 for the scales of a `Resize`, and the graph may be exported again.
+fn narrow_scales(graph: &mut GraphProto) {
+    for mut node in mem::take(&mut graph.node) {
+        let scales = node.input.get_mut(2).filter(|name| !name.is_empty());
+        if let Some(scales) = scales.filter(|_| node.op_type == "Resize") {
+            let narrow = format!("{scales}.f32.{}", graph.node.len());
+            let to = AttributeProto {
+                name: "to".into(),
+                r#type: AttributeType::Int.into(),
+                i: Some(DataType::Float as i64),
+                ..AttributeProto::default()
+            };
+            graph.node.push(NodeProto {
+                op_type: "Cast".into(),
+                input: vec![mem::replace(scales, narrow.clone())],
+                output: vec![narrow],
+                attribute: vec![to],
+                ..NodeProto::default()
+            });
+        }
+        graph.node.push(node);
+    }
 }
 
 /// Numbers that are f32 by their place become tensors, which are visited next.

@@ -28,6 +28,23 @@ pub(super) fn extract(graph: &mut GraphProto) -> Result<Vec<(String, Param)>> {
     Ok(state)
 }
 
+/// PyTorch's TorchScript exporter stores parameters that happen to be equal once, and makes the
+/// others by nodes named `Identity_1` and so on. They train apart, so each gets its tensor back.
+pub(super) fn unmerge(graph: &mut GraphProto) {
+    let GraphProto { node: nodes, initializer: stored, .. } = graph;
+    nodes.retain(|node| {
+        let ("Identity", [from], [to]) = (node.op_type.as_str(), &*node.input, &*node.output)
+        else {
+            return true;
+        };
+        let merged = |tensor: &&TensorProto| tensor.name == *from;
+        let original = node.name.starts_with("Identity_").then(|| stored.iter().find(merged));
+        let copy =
+            original.flatten().map(|tensor| TensorProto { name: to.clone(), ..tensor.clone() });
+        copy.map(|copy| stored.push(copy)).is_none()
+    });
+}
+
 /// Finds PyTorch's statistics also where the exporter has spelt batch norm out in arithmetic.
 fn is_named_as_statistic(name: &str) -> bool {
     matches!(name.rsplit('.').next(), Some("running_mean" | "running_var"))

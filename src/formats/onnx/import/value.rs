@@ -3,7 +3,7 @@
 use tritonia_core::internal::{elements, untraced, with_fixed_shape};
 use tritonia_core::{bail, checked};
 
-use super::lengths::{fix, known};
+use super::lengths::{fix, known, manageable};
 use crate::{DType, Dim, Result, Tensor};
 
 #[derive(Clone)]
@@ -18,6 +18,7 @@ pub(super) enum Value {
 
 impl Value {
     pub(super) fn from_lengths(lengths: Vec<Dim>, shape: Vec<usize>) -> Result<Self> {
+        let lengths: Vec<_> = lengths.into_iter().map(manageable).collect();
         Ok(match lengths.iter().map(known).collect::<Option<Vec<i64>>>() {
             Some(numbers) => Self::constant(Tensor::new(&numbers, shape)?),
             None => Self::Lengths(lengths, shape),

@@ -6,7 +6,7 @@ use tritonia_core::{bail, ensure};
 use super::Rule::{Many, One};
 use super::Table;
 use crate::formats::onnx::import::call::Call;
-use crate::formats::onnx::import::lengths::{LONGEST_AXIS, fix, is_negative, known};
+use crate::formats::onnx::import::lengths::{LONGEST_AXIS, fix, is_negative, known, manageable};
 use crate::{DType, Dim, Pad, Result, Tensor};
 
 pub(super) const OPERATORS: Table =
@@ -25,7 +25,7 @@ fn slice(n: &Call) -> Result<Tensor> {
     for (i, step) in steps.into_iter().enumerate() {
         ensure!(step != 0, "the step must not be 0");
         let (axis, step) = (axes[i] as isize, step.clamp(-LONGEST_AXIS, LONGEST_AXIS));
-        let length = x.dim(axis);
+        let length = manageable(x.dim(axis));
         let (start, end) = if step > 0 {
             (position(&starts[i], &length, 0, 0), position(&ends[i], &length, 0, 0))
         } else {
@@ -55,7 +55,7 @@ fn position(at: &Dim, length: &Dim, first: i64, last: i64) -> Dim {
 fn split(n: &Call) -> Result<Vec<Tensor>> {
     let x = n.input(0)?;
     let axis = n.axis(0, x.rank())? as isize;
-    let (length, count) = (x.dim(axis), n.outputs.len());
+    let (length, count) = (manageable(x.dim(axis)), n.outputs.len());
     let sizes = n.list("split", 1)?.unwrap_or_else(|| {
         let size = (&length + count - 1) / count;
         let last = &length - &size * count.saturating_sub(1);
