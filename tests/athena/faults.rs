@@ -39,7 +39,11 @@ fn line_ends_marks_blanks_and_letter_case_are_harmless() -> Result<()> {
     let [x] = draws([24]);
     let cases = [
         (&text, vec![text.to_lowercase(), text.to_uppercase()], tensor(&x, &[6, 1, 4])),
-        (&json, vec![json.replace("Gemm", "GEMM")], tensor(&x, &[1, 1, 4, 6])),
+        (
+            &json,
+            vec![json.replace("Gemm", "GEMM").replace(": 1,", ": 1.0,")],
+            tensor(&x, &[1, 1, 4, 6]),
+        ),
     ];
     for (clean, recased, x) in cases {
         let x = [x];

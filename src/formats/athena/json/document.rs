@@ -23,7 +23,8 @@ impl From<Value> for Words {
             Value::Array(items) => {
                 items.into_iter().map(|item| Self::from(item).0).collect::<Vec<_>>().join(" ")
             }
-            other => other.to_string(),
+            // Tools that rewrite JSON may spell 1 as 1.0.
+            other => other.as_f64().map_or_else(|| other.to_string(), |number| number.to_string()),
         })
     }
 }
