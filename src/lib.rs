@@ -14,6 +14,7 @@ pub mod loss;
 pub mod metric;
 pub mod nn;
 pub mod optim;
+pub mod physics;
 mod program;
 pub mod train;
 
