@@ -34,6 +34,11 @@ pub trait Dataset {
     fn shape_class(&self, _sample: usize) -> usize {
         0
     }
+
+    /// The number by which messages name a sample: that in the whole data set, before any split.
+    fn original_number(&self, sample: usize) -> usize {
+        sample
+    }
 }
 
 macro_rules! datasets_behind {
@@ -49,6 +54,10 @@ macro_rules! datasets_behind {
 
             fn shape_class(&self, sample: usize) -> usize {
                 D::shape_class(self, sample)
+            }
+
+            fn original_number(&self, sample: usize) -> usize {
+                D::original_number(self, sample)
             }
         }
     )*};
@@ -90,6 +99,10 @@ impl<D: Dataset> Dataset for Subset<D> {
 
     fn shape_class(&self, sample: usize) -> usize {
         self.samples.get(sample).map_or(0, |&sample| self.whole.shape_class(sample))
+    }
+
+    fn original_number(&self, sample: usize) -> usize {
+        self.samples.get(sample).map_or(sample, |&sample| self.whole.original_number(sample))
     }
 }
 

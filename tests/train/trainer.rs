@@ -233,6 +233,8 @@ fn a_bad_sample_is_named_and_the_last_good_step_is_kept() -> Result<()> {
     let mut classifier = Trainer::new(CrossEntropy::new(), sgd(0.1)).batch_size(8);
     assert_fails(classifier.fit(&mut linear(3, 3), &labels), "sample 13: label 7 is out of range");
     assert_fails(classifier.evaluate(&linear(3, 3), &labels), "sample 13: label 7");
+    let part = Subset::new(Subset::new(&labels, 5..20)?, 3..12)?;
+    assert_fails(classifier.fit(&mut linear(3, 3), &part), "sample 13: label 7");
 
     let holed = Arrays::new([is_13.unsqueeze(1).select(f64::NAN, &x)], [y])?;
     for (batch_size, batches) in [(6, 1), (2, 3)] {

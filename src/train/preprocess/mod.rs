@@ -44,7 +44,9 @@ impl Preprocessing {
                     .and_then(|()| {
                         observe("target", &mut of_targets, &batch.targets, batch.weights.as_ref())
                     })
-                    .map_err(|error| error.within(format_args!("sample {sample}")))?;
+                    .map_err(|error| {
+                        error.within(format_args!("sample {}", data.original_number(sample)))
+                    })?;
             }
         }
         let finish = |what: &str, all: Vec<Statistics>| {

@@ -35,7 +35,7 @@ impl Trainer<'_> {
                 Error::new(format_args!("the loss is {loss}, since {place}"))
             }
         };
-        Some(fault.within(format_args!("sample {}", suspects.first()?)))
+        Some(fault.within(format_args!("sample {}", data.original_number(*suspects.first()?))))
     }
 }
 
