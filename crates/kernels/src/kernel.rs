@@ -61,3 +61,13 @@ pub trait Kernel: Send + Sync {
         team: Team<'_>,
     ) -> Result<(), Fault>;
 }
+
+/// The first `len` elements of an input.
+pub(crate) fn elements<T: bytemuck::Pod>(bytes: &[u8], len: usize) -> &[T] {
+    if len == 0 { &[] } else { bytemuck::cast_slice(&bytes[..len * size_of::<T>()]) }
+}
+
+/// The first `len` elements of an output or of scratch.
+pub(crate) fn elements_mut<T: bytemuck::Pod>(bytes: &mut [u8], len: usize) -> &mut [T] {
+    if len == 0 { &mut [] } else { bytemuck::cast_slice_mut(&mut bytes[..len * size_of::<T>()]) }
+}

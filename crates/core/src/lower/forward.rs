@@ -5,7 +5,7 @@ use std::f64::consts::FRAC_2_SQRT_PI;
 use rustc_hash::FxHashMap;
 
 use super::region::{Region, Visit};
-use super::{add, loops, or_zeros};
+use super::{accumulate, add, loops, or_zeros};
 use crate::graph::{Binary, Graph, Op, Reduction, Unary};
 use crate::trace::{apply, apply_all, inline, require};
 use crate::{Dim, Tensor};
@@ -14,10 +14,6 @@ use crate::{Dim, Tensor};
 pub(super) fn tangents(x: &[Tensor], dx: &[Tensor], y: &[Tensor]) -> Vec<Option<Tensor>> {
     let region = Region::new(x, y);
     let mut known = FxHashMap::default();
-    let accumulate = |known: &mut FxHashMap<_, _>, value, tangent| {
-        let sum = add(known.remove(&value), tangent);
-        known.extend(sum.map(|sum| (value, sum)));
-    };
     for (&argument, direction) in region.arguments.iter().zip(dx) {
         accumulate(&mut known, argument, Some(direction.clone()));
     }

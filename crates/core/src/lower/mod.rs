@@ -11,6 +11,7 @@ mod region;
 mod reverse;
 
 use region::Region;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::graph::{Graph, Op, PerOutput, Scan, Transform, Value};
 use crate::passes::prune;
@@ -42,7 +43,7 @@ fn expand(recording: &Graph) -> Graph {
     })
 }
 
-fn differentiated_values(recording: &Graph) -> rustc_hash::FxHashSet<Value> {
+fn differentiated_values(recording: &Graph) -> FxHashSet<Value> {
     let arguments = recording.nodes.iter().flat_map(|node| match node.op {
         Op::Transform(Transform::Jvp { arguments } | Transform::Vjp { arguments }) => {
             &node.operands[..arguments]
@@ -104,6 +105,12 @@ fn add(a: Option<Tensor>, b: Option<Tensor>) -> Option<Tensor> {
         (Some(a), Some(b)) => Some(a + b),
         (a, b) => a.or(b),
     }
+}
+
+/// Adds `term` to what is known of a value's derivative.
+fn accumulate(known: &mut FxHashMap<Value, Tensor>, value: Value, term: Option<Tensor>) {
+    let sum = add(known.remove(&value), term);
+    known.extend(sum.map(|sum| (value, sum)));
 }
 
 /// Removes what mattered only to derivatives, so that values on either side of it can be shared.

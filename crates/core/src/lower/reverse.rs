@@ -3,7 +3,7 @@
 use rustc_hash::FxHashMap;
 
 use super::region::{Region, Visit};
-use super::{add, forward, loops};
+use super::{accumulate, forward, loops};
 use crate::graph::{Binary, ConvPart, Op, Reduction, Type, Unary, Value};
 use crate::trace::{apply, fail, with_graph};
 use crate::{Dim, Error, Tensor};
@@ -28,10 +28,6 @@ pub(super) fn transpose(
     let region = Region::new(arguments, &results);
     let is_linear = region.dependents();
     let mut known = FxHashMap::<Value, Tensor>::default();
-    let accumulate = |known: &mut FxHashMap<_, _>, value, cotangent| {
-        let sum = add(known.remove(&value), cotangent);
-        known.extend(sum.map(|sum| (value, sum)));
-    };
     for (&result, cotangent) in region.results.iter().zip(cotangents) {
         accumulate(&mut known, result, Some(cotangent));
     }

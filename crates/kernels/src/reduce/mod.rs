@@ -4,9 +4,10 @@ mod accumulate;
 mod passes;
 mod scan;
 
-use bytemuck::{Pod, cast_slice, cast_slice_mut};
+use bytemuck::Pod;
 use smallvec::SmallVec;
 
+use crate::kernel::{elements, elements_mut};
 use crate::{ElementType, Fault, Kernel, Level, Reduction, Team};
 pub use accumulate::accumulate;
 use passes::{FindPass, Pass, PassLoop, plain_pass};
@@ -133,13 +134,4 @@ impl<T: Send + Sync> Reduce<T> {
             (self.run)(pass, from, 0, to);
         }
     }
-}
-
-/// The first `len` elements of a buffer, which need not be aligned if that is none.
-fn elements<T: Pod>(buffer: &[u8], len: usize) -> &[T] {
-    if len == 0 { &[] } else { cast_slice(&buffer[..len * size_of::<T>()]) }
-}
-
-fn elements_mut<T: Pod>(buffer: &mut [u8], len: usize) -> &mut [T] {
-    if len == 0 { &mut [] } else { cast_slice_mut(&mut buffer[..len * size_of::<T>()]) }
 }

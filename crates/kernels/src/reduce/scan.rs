@@ -2,7 +2,8 @@
 
 use bytemuck::Pod;
 
-use super::{TASK_ELEMENTS, elements, elements_mut};
+use super::TASK_ELEMENTS;
+use crate::kernel::{elements, elements_mut};
 use crate::{ElementType, Fault, Kernel, Team};
 
 /// How many columns keep their running state at once.

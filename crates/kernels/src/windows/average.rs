@@ -8,7 +8,8 @@ use std::mem::swap;
 use super::average_axis::AxisAverage;
 use super::blocks::Real;
 use super::spans::{Tile, Tiling, partition, simplified};
-use super::{TASK_BYTES, elements, elements_mut, for_floats, items_per_task};
+use super::{TASK_BYTES, for_floats, items_per_task};
+use crate::kernel::{elements, elements_mut};
 use crate::{Disjoint, ElementType, Fault, Kernel, Level, PoolAxis, Team};
 
 /// Averages `[planes, inputs..]` into `[planes, outputs..]`. A window with no counted cell gives 0.

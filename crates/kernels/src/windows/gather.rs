@@ -5,7 +5,8 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use super::blocks::{Bits, copy_row};
 use super::spans::{Tile, Tiling};
-use super::{elements, elements_mut, for_bits, items_per_task};
+use super::{for_bits, items_per_task};
+use crate::kernel::{elements, elements_mut};
 use crate::{Disjoint, ElementType, Fault, Kernel, Level, Team};
 
 /// How indices relate `[outer, length, inner]` to `[outer, count, inner]`.

@@ -6,7 +6,8 @@ use std::ops::Range;
 use super::blocks::Real;
 use super::max_rows::{Buffers, Rows, WindowShape};
 use super::spans::{AxisSpans, Regular, Span, Tiling, partition, simplified};
-use super::{elements, elements_mut, for_floats, items_per_task};
+use super::{for_floats, items_per_task};
+use crate::kernel::{elements, elements_mut};
 use crate::{Disjoint, ElementType, Fault, Kernel, Level, PoolAxis, Team};
 
 /// The maxima of `[planes, inputs..]` as `[planes, outputs..]` and, if there is a second output,

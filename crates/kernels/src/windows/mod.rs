@@ -29,16 +29,6 @@ fn items_per_task<T>(len: usize) -> usize {
     (TASK_BYTES / (len * size_of::<T>()).max(1)).max(1)
 }
 
-/// The first `len` elements of an input.
-fn elements<T: bytemuck::Pod>(bytes: &[u8], len: usize) -> &[T] {
-    if len == 0 { &[] } else { bytemuck::cast_slice(&bytes[..len * size_of::<T>()]) }
-}
-
-/// The first `len` elements of an output or of scratch.
-fn elements_mut<T: bytemuck::Pod>(bytes: &mut [u8], len: usize) -> &mut [T] {
-    if len == 0 { &mut [] } else { bytemuck::cast_slice_mut(&mut bytes[..len * size_of::<T>()]) }
-}
-
 /// Boxes `$kernel` with `$T` as the unsigned integer of an element's size.
 macro_rules! for_bits {
     ($element:expr, |$T:ident| $kernel:expr) => {

@@ -6,7 +6,8 @@ use std::ops::Range;
 use smallvec::SmallVec;
 
 use super::blocks::{Bits, Real, combine_row, copy_row, fill_row, prefetch_after};
-use super::{elements, elements_mut, for_bits, for_floats, items_per_task};
+use super::{for_bits, for_floats, items_per_task};
+use crate::kernel::{elements, elements_mut};
 use crate::{Boundary, ElementType, Fault, Kernel, Level, PadAxis, Team};
 
 /// Pads a dense array that has one entry of `axes` for each of its axes.

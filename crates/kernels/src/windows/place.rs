@@ -7,7 +7,8 @@ use std::slice;
 use smallvec::SmallVec;
 
 use super::blocks::{Bits, copy_row, for_blocks};
-use super::{TASK_BYTES, elements, elements_mut, for_bits, items_per_task};
+use super::{TASK_BYTES, for_bits, items_per_task};
+use crate::kernel::{elements, elements_mut};
 use crate::{Disjoint, ElementType, Fault, Kernel, Level, Team, View};
 
 /// An array that [`place`] copies.

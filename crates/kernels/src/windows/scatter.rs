@@ -9,7 +9,8 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use super::blocks::{Number, combine_row};
 use super::gather::slot;
-use super::{TASK_BYTES, elements, elements_mut, for_types, items_per_task};
+use super::{TASK_BYTES, for_types, items_per_task};
+use crate::kernel::{elements, elements_mut};
 use crate::{Disjoint, ElementType, Fault, Indexing, Kernel, Level, Reduction, Team};
 
 /// Combines the inputs `[values, indices]` into `[outer, length, inner]`, or reports an index out
