@@ -3,6 +3,7 @@
 mod epilogue;
 mod fuse;
 mod prune;
+mod recompute;
 mod schedule;
 mod tile;
 

@@ -6,6 +6,7 @@
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
 
+use super::recompute::recompute;
 use super::schedule::{rounds, sources};
 use crate::Dim;
 use crate::dim::expr::{Expr, Symbol};
@@ -30,10 +31,10 @@ pub(super) fn tile(graph: &Graph) -> Graph {
     let mut batches: Vec<_> =
         votes.into_iter().filter(|&(_, votes)| votes > FEWEST_OPERATIONS).collect();
     batches.sort_by_key(|&(_, votes)| Reverse(votes));
-    batches
-        .iter()
-        .take(MOST_BATCHES)
-        .fold(graph.clone(), |graph, &(rows, _)| Analysis::new(&graph, rows).rewrite())
+    batches.iter().take(MOST_BATCHES).fold(graph.clone(), |graph, &(rows, _)| {
+        let leaner = Analysis::new(&graph, rows).with_recomputation();
+        Analysis::new(&leaner, rows).rewrite()
+    })
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -146,7 +147,8 @@ impl<'a> Analysis<'a> {
         let graph = self.graph;
         let sources = sources(graph, |index| self.is_view(index));
         let drifts = |index: usize| {
-            self.roles[index] == Role::Rows && graph.nodes[index].op.is_elementwise()
+            let op = &graph.nodes[index].op;
+            self.roles[index] == Role::Rows && (op.is_elementwise() || matches!(op, Op::Gather(_)))
         };
         let mut rounds = rounds(
             graph,
@@ -212,6 +214,22 @@ impl<'a> Analysis<'a> {
             values.dedup();
         }
         exports
+    }
+
+    fn with_recomputation(mut self) -> Graph {
+        let graph = self.graph;
+        let mut stages = vec![None; graph.nodes.len()];
+        for ((round, _), nodes) in self.stages().into_iter().filter(|&((_, is_stage), _)| is_stage)
+        {
+            nodes.into_iter().for_each(|index| stages[index] = Some(round));
+        }
+        let sources = sources(graph, |index| self.is_view(index));
+        let stages: Vec<_> = sources.iter().map(|&source| stages[source]).collect();
+        recompute(graph, &stages, |value| {
+            let source = &graph.nodes[sources[value.node()]];
+            graph.type_of(value).mentions(self.symbol)
+                && source.types.iter().any(|ty| ty.mentions(self.symbol))
+        })
     }
 
     fn rewrite(mut self) -> Graph {

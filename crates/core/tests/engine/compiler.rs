@@ -23,7 +23,7 @@ fn random_graph(seed: u64, x: &Tensor, weights: &[Tensor]) -> Vec<Tensor> {
         let (a, b) = (recent(), recent());
         let weight = &weights[rng.below(weights.len())];
         let grid = || a.reshape([a.dim(0), 2.into(), 3.into()]);
-        pool.push(match rng.below(22) {
+        pool.push(match rng.below(24) {
             0 => a.tanh(),
             1 => a.sin() * b,
             2 => a - b * 0.5,
@@ -50,6 +50,8 @@ fn random_graph(seed: u64, x: &Tensor, weights: &[Tensor]) -> Vec<Tensor> {
                 .sin(),
             19 => grid().avg_pool(&Window::new(3).stride(1).padding(1)).flatten(1),
             20 => &a * (Tensor::arange(a.dim(0), a.dtype()) / a.dim(0)).unsqueeze(1),
+            21 => weight.take(0, &a.arg_max(1)) * b.sigmoid(),
+            22 => a.tanh().scatter_add(0, &b.arg_max(1), WIDTH).sin().take(0, &b.arg_max(1)) + a,
             _ => grid().matmul(&grid().transpose()).matmul(&grid()).flatten(1).atan(),
         });
     }
