@@ -25,3 +25,9 @@ pub use tritonia_core::{
     checked, checkpoint, compile, custom_jvp, derivatives, grad, gradients, hessian, jacobian, jvp,
     laplacian, profile, repeat, scan, threads, value_and_grad, vjp, vmap, with_threads,
 };
+
+/// Runs the code in these pages with the other doctests.
+#[cfg(doctest)]
+#[doc = include_str!("../README.md")]
+#[doc = include_str!("../docs/derivatives.md")]
+struct Manual;
