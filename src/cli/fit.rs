@@ -50,8 +50,15 @@ pub fn run(
             if scalings.is_none() {
                 return Ok(program.clone());
             }
-            let mut whole =
-                Program::trace(&preprocessing.around(program.clone()), program.inputs())?;
+            let mut whole = Program::trace(
+                &preprocessing.around(program.clone()),
+                program.inputs(),
+            )
+            .map_err(|error| {
+                error.within(
+                    "`scaling` cannot be stored with this model, so scale the data beforehand",
+                )
+            })?;
             whole.metadata_mut().clone_from(program.metadata());
             whole.name_outputs(program.outputs())
         }),
