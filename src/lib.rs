@@ -10,6 +10,9 @@ pub mod data;
 mod files;
 pub mod formats;
 pub mod graph;
+#[cfg(feature = "job")]
+#[doc(hidden)]
+pub mod job;
 pub mod loss;
 pub mod metric;
 pub mod nn;

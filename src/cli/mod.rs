@@ -13,7 +13,6 @@ mod plot;
 mod predict;
 mod reading;
 mod results;
-mod signature;
 mod train;
 
 use std::fmt::Display;
@@ -23,6 +22,7 @@ use std::process::ExitCode;
 use arguments::{Arguments, Command};
 use clap::Parser;
 
+use crate::job::signature;
 use crate::{Error, Result, checked, threads, with_threads};
 
 /// Runs the command that the process was started with.

@@ -2,15 +2,7 @@
 
 mod data;
 mod design;
-mod layer_options;
-mod layers;
-mod loss;
-mod model;
-mod optimiser;
 mod source;
-mod table;
-mod training;
-mod tree;
 
 use std::path::Path;
 
@@ -22,6 +14,7 @@ use table::Table;
 pub use training::TrainingPlan;
 use tree::Node;
 
+use crate::job::{loss, model, optimiser, table, training, tree};
 use crate::optim::Optimiser;
 use crate::{DType, Result, files};
 

@@ -142,7 +142,7 @@ impl Display for Value {
     }
 }
 
-pub(super) fn joined(parent: &str, part: impl Display) -> String {
+pub fn joined(parent: &str, part: impl Display) -> String {
     if parent.is_empty() { part.to_string() } else { format!("{parent}.{part}") }
 }
 

@@ -192,7 +192,7 @@ macro_rules! options {
         builder
     }};
 }
-pub(super) use options;
+pub(crate) use options;
 
 fn closest<'a>(word: &str, names: &[&'a str]) -> Option<&'a str> {
     let scored = names.iter().map(|&name| (strsim::damerau_levenshtein(word, name), name));

@@ -1,0 +1,14 @@
+//! The parts of a job that need no data: its tree of values, the model, losses and the optimiser.
+//! The command line and the C library share them. Not public API.
+
+#![cfg_attr(not(feature = "cli"), allow(dead_code))]
+
+pub(crate) mod layer_options;
+pub(crate) mod layers;
+pub(crate) mod loss;
+pub(crate) mod model;
+pub(crate) mod optimiser;
+pub(crate) mod signature;
+pub(crate) mod table;
+pub(crate) mod training;
+pub(crate) mod tree;
