@@ -120,6 +120,10 @@ impl Frame {
         }
     }
 
+    pub(crate) fn has_column(&self, name: &str) -> bool {
+        find(&self.columns, name).is_some()
+    }
+
     fn property(&self, name: &str) -> Result<&Property> {
         find(&self.columns, name).ok_or_else(|| missing("column", name, self.columns()))
     }

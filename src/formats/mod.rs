@@ -7,7 +7,7 @@ mod chgcar;
 mod cube;
 pub(crate) mod data_file;
 mod description;
-mod elements;
+pub(crate) mod elements;
 mod frame;
 mod grid;
 mod idx;

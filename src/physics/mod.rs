@@ -1,1 +1,3 @@
 //! Models and solvers for physical problems.
+
+pub mod atoms;

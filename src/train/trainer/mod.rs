@@ -108,6 +108,13 @@ impl<'a> Trainer<'a> {
         self
     }
 
+    /// Names the outputs, so that the column of a metric is `force_mae` rather than `mae_1`.
+    #[must_use]
+    pub fn output_names(mut self, names: impl IntoIterator<Item: Into<String>>) -> Self {
+        self.objective.output_names = names.into_iter().map(Into::into).collect();
+        self
+    }
+
     /// Scales the inputs and targets. The loss is then in scaled units, and the metrics in the
     /// targets' own. Use and save the model as [`Preprocessing::around`] wraps it.
     #[must_use]

@@ -18,6 +18,7 @@ pub(super) struct Objective<'a> {
     /// By output: a weight, and the loss that stands in for the common one.
     pub own_losses: BTreeMap<usize, (f64, Box<dyn Loss + 'a>)>,
     pub metrics: Vec<(usize, Box<dyn Metric + 'a>)>,
+    pub output_names: Vec<String>,
     pub preprocessing: Preprocessing,
 }
 
@@ -27,7 +28,8 @@ pub(super) type Measured = (Tensor, Vec<[Tensor; 2]>, Vec<Tensor>);
 impl<'a> Objective<'a> {
     pub fn new(loss: Box<dyn Loss + 'a>) -> Self {
         let preprocessing = Preprocessing::default();
-        Self { loss, own_losses: BTreeMap::new(), metrics: Vec::new(), preprocessing }
+        let (own_losses, metrics, output_names) = Default::default();
+        Self { loss, own_losses, metrics, output_names, preprocessing }
     }
 
     /// The model's outputs, in scaled units.
@@ -108,9 +110,10 @@ impl<'a> Objective<'a> {
     }
 
     pub fn metric_names(&self) -> impl Iterator<Item = String> {
-        self.metrics.iter().map(|(output, metric)| match output {
-            0 => metric.name().to_owned(),
-            _ => format!("{}_{output}", metric.name()),
+        self.metrics.iter().map(|(output, metric)| match self.output_names.get(*output) {
+            Some(name) => format!("{name}_{}", metric.name()),
+            None if *output == 0 => metric.name().to_owned(),
+            None => format!("{}_{output}", metric.name()),
         })
     }
 

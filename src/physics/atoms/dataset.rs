@@ -1,0 +1,90 @@
+//! Structures as a data set.
+
+use tritonia_core::ensure;
+
+use super::structure::in_structure;
+use super::{Neighbours, Potential, Structure};
+use crate::data::{Batch, Dataset, check_samples};
+use crate::{Result, Tensor};
+
+/// Structures of any sizes for a [`Trainer`](crate::train::Trainer), from [`Potential::dataset`].
+///
+/// Neighbours are found anew for each batch. That takes far less time than the network does, and
+/// the lists would take far more memory than the atoms do.
+#[derive(Clone, Debug)]
+pub struct Structures {
+    structures: Vec<Structure>,
+    cutoff: f64,
+}
+
+impl Structures {
+    pub(crate) fn new(
+        structures: impl IntoIterator<Item = Structure>,
+        cutoff: f64,
+    ) -> Result<Self> {
+        let structures = Vec::from_iter(structures);
+        for (index, structure) in structures.iter().enumerate() {
+            in_structure(index, || {
+                ensure!(!structure.is_empty(), "there are no atoms");
+                structure.neighbours(cutoff)
+            })?;
+        }
+        Ok(Self { structures, cutoff })
+    }
+
+    /// Refuses an element that the potential does not know.
+    pub(crate) fn check_for(&self, potential: &Potential) -> Result<()> {
+        self.structures.iter().enumerate().try_for_each(|(index, structure)| {
+            in_structure(index, || potential.check_elements(structure.numbers()))
+        })
+    }
+
+    /// The structures, in order.
+    pub fn structures(&self) -> &[Structure] {
+        &self.structures
+    }
+}
+
+impl Dataset for Structures {
+    fn len(&self) -> usize {
+        self.structures.len()
+    }
+
+    /// The targets are those of a [`Potential`]'s outputs, with NaN for what is not known.
+    fn batch(&self, samples: &[usize]) -> Result<Batch> {
+        check_samples(samples, self.len())?;
+        let chosen = || samples.iter().map(|&sample| &self.structures[sample]);
+        let (mut numbers, mut members, mut edges) = (Vec::new(), Vec::new(), Neighbours::default());
+        let (mut forces, mut stresses) = (Vec::new(), Vec::new());
+        for (structure, member) in chosen().zip(0i64..) {
+            numbers.extend_from_slice(structure.numbers());
+            members.resize(numbers.len(), member);
+            edges.append(&Neighbours::find(structure.positions(), structure.cell(), self.cutoff)?);
+            forces.extend(structure.forces.iter().flatten());
+            forces.resize(numbers.len(), [f64::NAN; 3]);
+            let has_volume = structure.cell().volume().is_some();
+            stresses.extend(if has_volume { structure.stress } else { [[f64::NAN; 3]; 3] });
+        }
+        let each =
+            |value: fn(&Structure) -> f64| Tensor::vector(&Vec::from_iter(chosen().map(value)));
+        let mut inputs = graph_inputs(&numbers, &edges).to_vec();
+        inputs.extend([
+            Tensor::vector(&members),
+            each(|one| one.len() as f64),
+            each(|one| one.cell().volume().unwrap_or(1.0)),
+        ]);
+        let targets = vec![
+            each(|one| one.energy),
+            each(|one| one.energy / one.len() as f64),
+            Tensor::matrix(&forces),
+            Tensor::new(stresses.as_flattened(), [samples.len(), 3, 3])?,
+        ];
+        Ok(Batch { inputs, targets, weights: None })
+    }
+}
+
+/// The atomic numbers, the edges and their vectors.
+pub(super) fn graph_inputs(numbers: &[usize], neighbours: &Neighbours) -> [Tensor; 3] {
+    let numbers = Vec::from_iter(numbers.iter().map(|&number| number as i64));
+    [Tensor::vector(&numbers), neighbours.edges(), Tensor::matrix(neighbours.vectors())]
+}

@@ -1,0 +1,95 @@
+//! What a potential is trained for.
+
+use crate::loss::{Loss, Mse, SkipMissing};
+use crate::metric::{Mae, Metric, Rmse};
+use crate::optim::Optimiser;
+use crate::train::Trainer;
+use crate::{Result, Tensor};
+
+/// The outputs of a [`Potential`](super::Potential), as the columns of a history name them.
+const OUTPUTS: [&str; 4] = ["energy", "energy_per_atom", "force", "stress"];
+const ENERGY: usize = 0;
+const ENERGY_PER_ATOM: usize = 1;
+const FORCE: usize = 2;
+const STRESS: usize = 3;
+
+/// A weighted sum of losses on energies, forces and stress. Each is a mean over the labels that
+/// are known, in the units of the data.
+///
+/// The history gets the mean absolute and the root mean square error of each quantity that has a
+/// loss, even of weight 0: `energy_mae`, `energy_per_atom_mae`, `force_mae`, `stress_rmse` and so on.
+#[derive(Default)]
+#[must_use]
+pub struct Objective {
+    /// By output.
+    terms: [Option<(f64, Box<dyn Loss>)>; 4],
+}
+
+impl Objective {
+    /// A sum with no terms yet.
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    /// Sets the loss on each structure's energy per atom, so that large ones do not dominate.
+    pub fn energy(self, weight: f64, loss: impl Loss + 'static) -> Self {
+        self.with(ENERGY, 0.0, Mse).with(ENERGY_PER_ATOM, weight, loss)
+    }
+
+    /// Sets the loss on each component of each force.
+    pub fn forces(self, weight: f64, loss: impl Loss + 'static) -> Self {
+        self.with(FORCE, weight, loss)
+    }
+
+    /// Sets the loss on the nine components of each stress.
+    pub fn stress(self, weight: f64, loss: impl Loss + 'static) -> Self {
+        self.with(STRESS, weight, loss)
+    }
+
+    fn with(mut self, output: usize, weight: f64, loss: impl Loss + 'static) -> Self {
+        self.terms[output] = Some((weight, Box::new(loss)));
+        self
+    }
+
+    /// A trainer with these losses and their metrics.
+    pub fn trainer<'a>(self, optimiser: Optimiser) -> Trainer<'a> {
+        self.set_on(Trainer::new(Mse, optimiser))
+    }
+
+    pub(crate) fn set_on(self, trainer: Trainer<'_>) -> Trainer<'_> {
+        let mut trainer = trainer.output_names(OUTPUTS);
+        for (output, term) in self.terms.into_iter().enumerate() {
+            if term.is_some() {
+                trainer =
+                    trainer.output_metric(output, Known(Mae)).output_metric(output, Known(Rmse));
+            }
+            trainer = match term.filter(|(weight, _)| *weight != 0.0) {
+                Some((weight, loss)) => trainer.output_loss(output, weight, SkipMissing(loss)),
+                None => trainer.output_loss(output, 0.0, SkipMissing(unread)),
+            };
+        }
+        trainer
+    }
+}
+
+/// A loss that does not read the prediction, so that it is not computed.
+fn unread(_: &Tensor, target: &Tensor) -> Result<Tensor> {
+    Ok(target.zeros_like())
+}
+
+/// A metric over the targets that are not NaN.
+struct Known<M>(M);
+
+impl<M: Metric> Metric for Known<M> {
+    fn name(&self) -> &str {
+        self.0.name()
+    }
+
+    fn totals(&self, prediction: &Tensor, target: &Tensor, _: &Tensor) -> Result<Tensor> {
+        self.0.totals(prediction, target, &target.is_finite())
+    }
+
+    fn value(&self, totals: &[f64]) -> f64 {
+        self.0.value(totals)
+    }
+}

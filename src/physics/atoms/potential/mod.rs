@@ -1,0 +1,157 @@
+//! A network of atomic energies, with all that turns it into energies, forces and stress.
+
+mod evaluate;
+mod file;
+mod response;
+
+use std::collections::BTreeMap;
+
+pub use evaluate::Prediction;
+use tritonia_core::{bail, ensure};
+
+use super::offsets::{self, Offsets};
+use super::structure::in_structure;
+use super::{Architecture, Structure, Structures};
+use crate::formats::elements;
+use crate::nn::{Model, Module, Param, only};
+use crate::{DType, Input, Program, Result, Rng};
+
+/// An interatomic potential. Threads may share it, and one compiled plan serves any number of atoms.
+///
+/// An atom's energy is its element's offset plus what the network gives. Only the network has the
+/// potential's type: distances, offsets and all sums over atoms are in f64.
+///
+/// As a [`Model`] it takes the batches of [`Potential::dataset`], and is trained for an
+/// [`Objective`](super::Objective).
+#[derive(Clone, Debug)]
+pub struct Potential {
+    network: Program,
+    cutoff: f64,
+    depth: usize,
+    offsets: Offsets,
+}
+
+impl Potential {
+    /// An untrained potential for the elements of the `training` structures. Its offsets are fitted
+    /// to their energies by least squares, and its network is scaled to their forces.
+    pub fn new<'a>(
+        architecture: &(impl Architecture + ?Sized),
+        training: impl IntoIterator<Item = &'a Structure>,
+        dtype: DType,
+        rng: &mut Rng,
+    ) -> Result<Self> {
+        ensure!(dtype.is_float(), "a potential is f32 or f64, not {dtype}");
+        let (training, cutoff) = (Vec::from_iter(training), architecture.cutoff());
+        let (mut atoms, mut edges) = (0, 0);
+        for (index, structure) in training.iter().enumerate() {
+            edges += in_structure(index, || structure.neighbours(cutoff))?.len();
+            atoms += structure.len();
+        }
+        ensure!(atoms > 0, "there are no atoms to make a potential for");
+        let offsets = offsets::fitted(&training);
+        let scale = offsets::scale(&training, &offsets);
+        let network = architecture.build(offsets.len(), edges as f64 / atoms as f64, dtype, rng)?;
+        let network = Program::trace_with(&network, &signature(dtype), |network, inputs, cx| {
+            let outputs = network.call(inputs, cx)?;
+            let energies = only(&outputs).ok().filter(|only| only.dims() == inputs[0].dims());
+            let Some(energies) = energies else {
+                bail!("the network must give one tensor, [atoms]")
+            };
+            Ok(vec![energies * scale])
+        })?;
+        let network = network.name_outputs(["energies"])?;
+        Ok(Self { network, cutoff, depth: architecture.depth(), offsets })
+    }
+
+    /// The distance within which atoms are neighbours.
+    pub fn cutoff(&self) -> f64 {
+        self.cutoff
+    }
+
+    /// The number of rounds of messages. An atom's energy depends on atoms up to this many cut-offs
+    /// away.
+    pub fn depth(&self) -> usize {
+        self.depth
+    }
+
+    /// The type that the network computes in.
+    pub fn dtype(&self) -> DType {
+        self.network.inputs()[2].dtype()
+    }
+
+    /// The atomic numbers of the elements that it knows, in rising order.
+    pub fn elements(&self) -> Vec<usize> {
+        self.offsets.keys().copied().collect()
+    }
+
+    /// The energy that each atom of an element adds, by atomic number.
+    pub fn offsets(&self) -> &BTreeMap<usize, f64> {
+        &self.offsets
+    }
+
+    /// Replaces the offset of an element that it knows: by the energy of an isolated atom, say.
+    pub fn set_offset(&mut self, number: usize, energy: f64) -> Result<()> {
+        ensure!(energy.is_finite(), "an offset must be finite, not {energy}");
+        self.check_known(number)?;
+        self.offsets.insert(number, energy);
+        Ok(())
+    }
+
+    /// These structures as data to train or test this potential on.
+    pub fn dataset(&self, structures: impl IntoIterator<Item = Structure>) -> Result<Structures> {
+        let data = Structures::new(structures, self.cutoff)?;
+        data.check_for(self)?;
+        Ok(data)
+    }
+
+    pub(super) fn check_elements(&self, numbers: &[usize]) -> Result<()> {
+        numbers.iter().zip(1..).try_for_each(|(&number, atom)| {
+            self.check_known(number).map_err(|error| error.within(format_args!("atom {atom}")))
+        })
+    }
+
+    fn check_known(&self, number: usize) -> Result<()> {
+        let symbol = |&number: &usize| elements::symbol(number as f64);
+        ensure!(
+            self.offsets.contains_key(&number),
+            "the potential was not trained on {}: its elements are {}",
+            symbol(&number),
+            self.offsets.keys().map(symbol).collect::<Vec<_>>().join(", ")
+        );
+        Ok(())
+    }
+}
+
+/// The inputs of an [`Architecture`]'s network.
+fn signature(dtype: DType) -> [Input; 3] {
+    [atoms_input("species"), edges_input(), per_edge_input("vectors", dtype)]
+}
+
+const EXAMPLE_ATOMS: usize = 10;
+const EXAMPLE_EDGES: usize = 50;
+
+fn atoms_input(name: &str) -> Input {
+    Input::new(name, DType::I64, [EXAMPLE_ATOMS]).free(0, "atoms")
+}
+
+fn edges_input() -> Input {
+    Input::new("edges", DType::I64, [2, EXAMPLE_EDGES]).free(1, "pairs")
+}
+
+fn per_edge_input(name: &str, dtype: DType) -> Input {
+    Input::new(name, dtype, [EXAMPLE_EDGES, 3]).free(0, "pairs")
+}
+
+impl Module for Potential {
+    fn visit(&self, visitor: &mut dyn FnMut(&str, &Param)) {
+        self.network.visit(visitor);
+    }
+
+    fn visit_mut(&mut self, visitor: &mut dyn FnMut(&str, &mut Param)) {
+        self.network.visit_mut(visitor);
+    }
+
+    fn set_dtype(&mut self, dtype: DType) -> Result<()> {
+        self.network.set_dtype(dtype)
+    }
+}
