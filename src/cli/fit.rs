@@ -6,7 +6,6 @@ use std::sync::atomic::AtomicBool;
 use std::{fs, io};
 
 use signal_hook::consts::{SIGINT, SIGTERM};
-use tritonia_core::ensure;
 
 use super::job::{Common, DataPlan, Datasets, Loaded, TrainingPlan};
 use super::reading::DataNotes;
@@ -14,6 +13,7 @@ use super::results::{CHECKPOINT, COUNTERS, HISTORY, MODEL, Metrics, Results};
 use super::say;
 use super::signature::trace_freely;
 use super::train::Destination;
+use crate::graph::Graph;
 use crate::nn::{Example, Model, Summary};
 use crate::train::{
     Callback, CsvLog, Ending, Outcome, Preprocessing, Progress, Stop, TensorBoard, Trainer,
@@ -39,8 +39,6 @@ pub fn run(
     let loaded = common.model.load(common.dtype)?;
     let dtype = loaded.dtype(common.dtype);
     let input_types = loaded.input_types(dtype);
-    let (wanted, given) = (input_types.len(), plan.inputs.len());
-    ensure!(wanted == given, "the model has {wanted} inputs, but `data.inputs` has {given}");
     let data = &plan.load(&input_types, dtype)?;
     let scalings = plan.preprocessing(&data.training, dtype)?;
     let preprocessing = &scalings.clone().unwrap_or_default();
@@ -50,15 +48,14 @@ pub fn run(
             if scalings.is_none() {
                 return Ok(program.clone());
             }
-            let mut whole = Program::trace(
-                &preprocessing.around(program.clone()),
-                program.inputs(),
-            )
-            .map_err(|error| {
-                error.within(
+            let mut whole =
+                Program::trace(&preprocessing.around(program.clone()), program.inputs()).map_err(
+                    |error| {
+                        error.within(
                     "`scaling` cannot be stored with this model, so scale the data beforehand",
                 )
-            })?;
+                    },
+                )?;
             whole.metadata_mut().clone_from(program.metadata());
             whole.name_outputs(program.outputs())
         }),
@@ -66,16 +63,21 @@ pub fn run(
             let sample = data.training.batch(&[0])?.inputs;
             let samples = training.batch_size.min(data.training.len()).max(2);
             let examples = |tensors: &[Tensor]| {
-                let batch =
-                    |x: &Tensor| Example::new([&[samples], &x.shape()[1..]].concat(), x.dtype());
+                let batch = |x: &Tensor| match plan.graph_notes() {
+                    Some(_) => x.into(),
+                    None => Example::new([&[samples], &x.shape()[1..]].concat(), x.dtype()),
+                };
                 tensors.iter().map(batch).collect::<Vec<_>>()
             };
             let (raw, scaled) =
                 (examples(&sample), examples(&preprocessing.scale_inputs(&sample)?));
             let model = common.model.build(layers, &scaled, dtype, common.seed)?;
             fit.run(model.summary()?, model, training, |model| {
-                let program =
-                    trace_freely(&preprocessing.around(model.clone()), &plan.input_names(), &raw)?;
+                let whole = preprocessing.around(model.clone());
+                let program = match plan.graph_notes() {
+                    Some(_) => Program::trace(&whole, &Graph::from_inputs(&sample)?.signature())?,
+                    None => trace_freely(&whole, &plan.input_names(), &raw)?,
+                };
                 program.name_outputs(plan.targets.iter().map(|target| &target.name))
             })
         }
@@ -97,8 +99,11 @@ impl<'a> Fit<'a> {
             return say(summary);
         }
         let results = Results::open(&self.destination.folder)?;
-        let notes =
-            DataNotes { inputs: self.plan.readings(), batch_size: Some(training.batch_size) };
+        let notes = DataNotes {
+            inputs: self.plan.readings(),
+            batch_size: Some(training.batch_size),
+            graph: self.plan.graph_notes(),
+        };
         let restores_best = training.restores_best;
         let mut trainer = self.trainer(training, &results)?;
         let outcome = trainer.fit(&mut model, &self.data.training)?;

@@ -6,10 +6,12 @@ use tritonia_core::ensure;
 use tritonia_core::internal::bytes;
 
 use super::arguments::Feeding;
-use super::reading::{DataNotes, Reading, extension, is_pattern};
+use super::graph_files::{GraphArrays, arrays, with_sizes};
+use super::reading::{DataNotes, GraphNotes, Reading, extension, is_pattern};
 use crate::data::{Arrays, Dataset, Loader, Source};
 use crate::formats::read_array;
-use crate::{Input, Program, Result, Tensor};
+use crate::graph::Graph;
+use crate::{DType, Input, Program, Result, Tensor};
 
 /// Batches of small samples grow to this size, which makes the cost of a call negligible.
 const BATCH_BYTES: usize = 256 << 10;
@@ -36,6 +38,15 @@ impl Inputs {
     pub fn open(program: &Program, paths: &[PathBuf], feeding: &Feeding) -> Result<Self> {
         let (notes, signature) = (DataNotes::of(program)?, program.inputs());
         let reading = |input, path| notes.reading(input, path).with_picks(&feeding.picks, input);
+        let takes_sizes = signature.len() > 2 && signature.last().is_some_and(is_graph_sizes);
+        if notes.graph.is_some() || takes_sizes {
+            let graph = notes.graph.unwrap_or_default();
+            let mut inputs = Self::new(paths, Values::Whole(Vec::new()));
+            let whole =
+                graph_inputs(signature, paths, graph, |input| reading(input, &paths[input]));
+            inputs.values = Values::Whole(whole.map_err(|error| error.within(&inputs.names))?);
+            return Ok(inputs);
+        }
         let sources = match (signature, paths) {
             // The shell has expanded a pattern.
             ([input], [first, _, ..]) if reading(0, first).file_per_sample => {
@@ -95,6 +106,38 @@ fn check_count(signature: &[Input], given: usize) -> Result<()> {
         if names.is_empty() { "none".into() } else { names.join(", ") }
     );
     Ok(())
+}
+
+fn is_graph_sizes(input: &Input) -> bool {
+    input.name() == "graph_sizes" && input.dtype() == DType::I64
+}
+
+/// The graphs in the files, as one. Graph sizes are needed only where one array holds several.
+fn graph_inputs(
+    signature: &[Input],
+    paths: &[PathBuf],
+    notes: GraphNotes,
+    reading: impl Fn(usize) -> Reading,
+) -> Result<Vec<Tensor>> {
+    let parts = signature.iter().take_while(|input| !is_graph_sizes(input)).count();
+    if paths.len() != signature.len() {
+        check_count(&signature[..parts], paths.len())?;
+    }
+    ensure!(parts >= 2, "a graph model needs vertices and edges among its inputs");
+    let read = |input: usize| {
+        let reading = Reading { file_per_sample: is_pattern(&paths[input]), ..reading(input) };
+        arrays(&paths[input], &reading, signature[input].dtype())
+    };
+    let of_rank = |rank| (2..parts).find(|&input| signature[input].shape().len() == rank).map(read);
+    let (edge_features, edge_weights) = (of_rank(2).transpose()?, of_rank(1).transpose()?);
+    let graphs = GraphArrays { vertices: read(0)?, edges: read(1)?, edge_features, edge_weights };
+    let graphs = graphs.graphs(notes.edges)?;
+    if paths.len() > parts {
+        return Ok(with_sizes(&graphs, &read(parts)?[0])?.inputs());
+    }
+    let merges = notes.pooled && parts == signature.len() && graphs.len() > 1;
+    ensure!(!merges, "the model takes one graph at a time, not {}", graphs.len());
+    Ok(Graph::join(&graphs)?.inputs().into_iter().take(signature.len()).collect())
 }
 
 fn source(input: &Input, path: &Path, reading: &Reading) -> Result<Source> {

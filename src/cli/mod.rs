@@ -6,6 +6,7 @@ mod demo;
 mod design;
 mod fit;
 mod grad;
+mod graph_files;
 mod inputs;
 mod inspect;
 mod job;

@@ -6,6 +6,7 @@ use std::path::Path;
 use serde::{Deserialize, Serialize};
 
 use super::arguments::{Layout, Picks};
+use super::graph_files::EdgeList;
 use crate::data::{Loader, Source};
 use crate::formats::{Column, ReadOptions};
 use crate::{DType, Error, Program, Result};
@@ -120,6 +121,15 @@ pub struct DataNotes {
     pub inputs: Vec<Reading>,
     /// If given, the model treats each sample apart, and this many at a time fitted in memory.
     pub batch_size: Option<usize>,
+    pub graph: Option<GraphNotes>,
+}
+
+#[derive(Clone, Copy, Debug, Default, Deserialize, Serialize)]
+#[serde(default)]
+pub struct GraphNotes {
+    pub edges: EdgeList,
+    /// Whether an output has a row for each graph.
+    pub pooled: bool,
 }
 
 impl DataNotes {

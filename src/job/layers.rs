@@ -2,6 +2,7 @@
 
 use super::layer_options::{ACTIVATIONS, Modes, Widths};
 use super::table::{Count, Kind, Table, options};
+use crate::graph::{Duvenaud, GraphAttention, GraphOperator, GraphPool, Kipf};
 use crate::nn::{
     Activation, AnyBlueprint, Attention, BatchNorm, Blueprint, Conv, ConvBlueprint, DropBlock,
     Dropout, Embedding, Flatten, GridOperator, GridOperatorBlueprint, GroupNorm, Initialiser,
@@ -76,13 +77,34 @@ const LAYERS: &[Kind<AnyBlueprint>] = &[
     ("gated_basis", |t| operator(t, GridOperator::gated_basis)),
 ];
 
-/// The layer or activation that the key `kind` names.
-pub fn layer(table: &Table) -> Result<AnyBlueprint> {
-    let kind = table.required_child("kind")?;
-    let names = LAYERS.iter().map(|kind| kind.0).chain(ACTIVATIONS.iter().map(|kind| kind.0));
-    match kind.position_among(&names.collect::<Vec<_>>())? {
-        position if position < LAYERS.len() => LAYERS[position].1(table),
-        position => any(ACTIVATIONS[position - LAYERS.len()].1(table)?),
+const GRAPH_LAYERS: &[Kind<AnyBlueprint>] = &[
+    ("kipf", |t| {
+        any(weighted!(t, options!(t, Kipf::blueprint(count(t, "outputs")?), self_loops: bool)))
+    }),
+    ("duvenaud", duvenaud),
+    ("graph_attention", |t| {
+        let attention = weighted!(t, GraphAttention::blueprint(count(t, "outputs")?));
+        any(
+            options!(t, attention, heads: usize, average: bool, dropout: f64, slope: f64, self_loops: bool),
+        )
+    }),
+    ("graph_operator", |t| {
+        let operator = weighted!(t, GraphOperator::blueprint(count(t, "outputs")?));
+        any(options!(t, operator, hidden: usize, kernel_activation: Activation, mean: bool))
+    }),
+    ("graph_sum", |_| any(GraphPool::Sum)),
+    ("graph_mean", |_| any(GraphPool::Mean)),
+    ("graph_max", |_| any(GraphPool::Max)),
+];
+
+/// The layer or activation that the key `kind` names, and whether it takes a graph.
+pub fn layer(table: &Table) -> Result<(AnyBlueprint, bool)> {
+    let (kind, layers) = (table.required_child("kind")?, [LAYERS, GRAPH_LAYERS].concat());
+    let names = layers.iter().map(|kind| kind.0).chain(ACTIVATIONS.iter().map(|kind| kind.0));
+    let position = kind.position_among(&names.collect::<Vec<_>>())?;
+    match layers.get(position) {
+        Some((_, read)) => Ok((read(table)?, position >= LAYERS.len())),
+        None => Ok((any(ACTIVATIONS[position - layers.len()].1(table)?)?, false)),
     }
 }
 
@@ -146,4 +168,14 @@ fn kan(table: &Table, kan: KanBlueprint) -> Result<AnyBlueprint> {
 
 fn operator(table: &Table, new: fn(usize, usize) -> GridOperatorBlueprint) -> Result<AnyBlueprint> {
     any(weighted!(table, new(count(table, "outputs")?, count(table, "modes")?)))
+}
+
+fn duvenaud(table: &Table) -> Result<AnyBlueprint> {
+    let degrees = table.get_or("min_degree", 1)?..=table.require("max_degree")?;
+    let layer = Duvenaud::blueprint(count(table, "outputs")?, sizes(table, "widths")?, degrees);
+    any(options!(
+        table, layer,
+        message_activation: Activation, readout_activation: Activation, self_loops: bool,
+        weight_initialiser: Initialiser
+    ))
 }

@@ -35,6 +35,14 @@ pub struct Layers {
     /// The inputs, and then the layers so far.
     stages: Vec<Stage>,
     inputs: usize,
+    is_graph: bool,
+}
+
+/// The inputs that a job's data gives.
+pub struct InputNames {
+    pub names: Vec<String>,
+    /// Whether they are vertices, and then the rest of a graph.
+    pub is_graph: bool,
 }
 
 struct Stage {
@@ -48,7 +56,7 @@ struct Stage {
 
 impl ModelPlan {
     /// `inputs` names the inputs of the data, without which there can be no layers.
-    pub fn read(table: &Table, inputs: Option<&[String]>, folder: &Path) -> Result<Self> {
+    pub fn read(table: &Table, inputs: Option<&InputNames>, folder: &Path) -> Result<Self> {
         table.only(&["file", "layers", "outputs", "weights", "freeze"])?;
         let path =
             |node: &Node| Ok::<_, Error>((node.clone(), folder.join(node.read::<String>()?)));
@@ -93,6 +101,8 @@ impl ModelPlan {
     ) -> Result<Layered> {
         let conform = |input: &Example| match input.shape() {
             _ if !input.dtype().is_float() => input.clone(),
+            // Edge weights are a vector.
+            &[_] if layers.is_graph => input.clone(),
             &[samples] => Example::new([samples, 1], dtype),
             shape => Example::new(shape, dtype),
         };
@@ -129,19 +139,24 @@ impl Loaded<'_> {
     pub fn input_types(&self, dtype: DType) -> Vec<DType> {
         match self {
             Self::File(program) => program.inputs().iter().map(|input| input.dtype()).collect(),
-            Self::Layers(Layers { stages, inputs, .. }) => {
+            Self::Layers(Layers { stages, inputs, is_graph, .. }) => {
                 let of_input = |input: &Stage| if input.holds_indices { DType::I64 } else { dtype };
-                stages[..*inputs].iter().map(of_input).collect()
+                let mut types: Vec<_> = stages[..*inputs].iter().map(of_input).collect();
+                if *is_graph && stages[inputs - 1].name == "graph_sizes" {
+                    types[inputs - 1] = DType::I64;
+                }
+                types
             }
         }
     }
 }
 
 impl Layers {
-    fn read(table: &Table, inputs: &[String]) -> Result<Self> {
+    fn read(table: &Table, inputs: &InputNames) -> Result<Self> {
+        let InputNames { names: ref inputs, is_graph } = *inputs;
         let stages = inputs.iter().map(|name| Stage::new(name.clone(), table.node)).collect();
         let mut layers =
-            Self { blueprint: Network::blueprint(inputs), stages, inputs: inputs.len() };
+            Self { blueprint: Network::blueprint(inputs), stages, inputs: inputs.len(), is_graph };
         for node in table.required_child("layers")?.items() {
             layers = node.table_or("kind", |table| layers.with_layer(table))?;
         }
@@ -152,7 +167,8 @@ impl Layers {
     }
 
     fn with_layer(mut self, table: &Table) -> Result<Self> {
-        let (layer, position) = (layers::layer(table)?, self.stages.len() - self.inputs);
+        let ((layer, takes_graph), position) =
+            (layers::layer(table)?, self.stages.len() - self.inputs);
         let mut stage = Stage::new(table.get_or("name", position.to_string())?, table.node);
         let mut sources = self.references(table.items("from"))?;
         if sources.is_empty() {
@@ -160,6 +176,15 @@ impl Layers {
         }
         if table.require::<String>("kind")?.eq_ignore_ascii_case("embedding") {
             self.stages[sources[0]].holds_indices = true;
+        }
+        if takes_graph {
+            if !self.is_graph {
+                return Err(table.node.error("a graph layer needs `data.edges`"));
+            }
+            if sources.len() > 1 {
+                return Err(table.node.error("a graph layer's `from` names only its vertices"));
+            }
+            sources.extend(1..self.inputs);
         }
         let sources = sources.iter().map(|&source| &self.stages[source].result);
         self.blueprint = self.blueprint.layer(&stage.name, layer, sources);

@@ -3,6 +3,7 @@
 mod commands;
 mod demo;
 mod folder;
+mod graphs;
 mod layers;
 mod mistakes;
 mod resuming;

@@ -3,10 +3,13 @@
 use std::path::Path;
 use std::sync::Arc;
 
+use tritonia_core::ensure;
+
+use super::graph_data::{GraphPlan, Rows};
 use super::source::SourcePlan;
 use super::table::{Size, Table};
 use super::tree::{Node, Value};
-use crate::cli::reading::{Family, Reading};
+use crate::cli::reading::{Family, GraphNotes, Reading};
 use crate::data::{Arrays, Dataset, Loader, split, split_by_group};
 use crate::formats::{self, read_array};
 use crate::train::{Preprocessing, Scaling};
@@ -29,6 +32,8 @@ pub struct DataPlan {
 pub struct Role {
     pub name: String,
     scaling: Scaling,
+    /// Whether a target of graph data has a row for each graph, and not for each vertex.
+    per_graph: bool,
 }
 
 pub struct Datasets {
@@ -38,11 +43,13 @@ pub struct Datasets {
 }
 
 /// The files of one data set.
+#[derive(Clone)]
 struct Files {
     node: Node,
     inputs: Vec<SourcePlan>,
     targets: Vec<SourcePlan>,
     weights: Option<SourcePlan>,
+    graph: Option<GraphPlan>,
 }
 
 enum HeldOut {
@@ -53,8 +60,28 @@ enum HeldOut {
 
 impl DataPlan {
     pub fn read(table: &Table, folder: &Path) -> Result<Self> {
-        let (input_files, inputs) = roles(table.required_child("inputs")?, "input", folder)?;
-        let (target_files, targets) = roles(table.required_child("targets")?, "output", folder)?;
+        let (input_list, graph) =
+            (table.required_child("inputs")?, GraphPlan::read(table, folder)?);
+        let stem = if graph.is_some() { "vertices" } else { "input" };
+        let (input_files, mut inputs) = roles(input_list, stem, false, folder)?;
+        let (target_files, targets) =
+            roles(table.required_child("targets")?, "output", graph.is_some(), folder)?;
+        if let Some(graph) = &graph {
+            if inputs.len() > 1 {
+                return Err(
+                    input_list.expected("one source, the vertices, since there are `edges`")
+                );
+            }
+            inputs.extend(graph.inputs().map(|(name, _)| Role {
+                name: name.into(),
+                scaling: if name == "edge_features" {
+                    graph.feature_scaling
+                } else {
+                    Scaling::none()
+                },
+                per_graph: false,
+            }));
+        }
         let source =
             |key| table.child(key).map(|node| SourcePlan::read(node, folder, None)).transpose();
         let training = Files {
@@ -62,6 +89,7 @@ impl DataPlan {
             inputs: input_files,
             targets: target_files,
             weights: source("weights")?,
+            graph,
         };
         let held_out =
             |key| table.child(key).map(|node| HeldOut::read(node, folder, &training)).transpose();
@@ -83,16 +111,48 @@ impl DataPlan {
     }
 
     pub fn input_names(&self) -> Vec<String> {
-        self.inputs.iter().map(|input| input.name.clone()).collect()
+        let sizes = self.is_pooled().then(|| "graph_sizes".to_owned());
+        self.inputs.iter().map(|input| input.name.clone()).chain(sizes).collect()
+    }
+
+    fn is_pooled(&self) -> bool {
+        self.targets.iter().any(|target| target.per_graph)
+    }
+
+    /// How the graphs are read, if the samples are graphs.
+    pub fn graph_notes(&self) -> Option<GraphNotes> {
+        let graph = self.training.graph.as_ref()?;
+        Some(GraphNotes { edges: graph.list, pooled: self.is_pooled() })
     }
 
     pub fn readings(&self) -> Vec<Reading> {
-        self.training.inputs.iter().map(|input| input.reading.clone()).collect()
+        let of_edges = self.training.graph.iter().flat_map(GraphPlan::inputs);
+        let sources = self.training.inputs.iter().chain(of_edges.map(|(_, source)| source));
+        sources.map(|source| source.reading.clone()).collect()
     }
 
     /// Reads the files: the inputs as `input_types`, and the rest as `dtype`.
     pub fn load(&self, input_types: &[DType], dtype: DType) -> Result<Datasets> {
-        let open = |files: &Files| files.open(&self.loader, input_types, dtype);
+        let (wanted, given) = (input_types.len(), self.inputs.len());
+        let takes_sizes =
+            self.training.graph.is_some() && wanted == given + 1 && !input_types[given].is_float();
+        let keys = if self.training.graph.is_some() { "the graph data" } else { "`data.inputs`" };
+        ensure!(
+            wanted == given || takes_sizes,
+            "the model has {wanted} inputs, but {keys} has {given}"
+        );
+        let open = |files: &Files| -> Result<Shared> {
+            let Some(graph) = &files.graph else {
+                return files.open(&self.loader, input_types, dtype);
+            };
+            let targets = files.targets.iter().zip(&self.targets);
+            let targets: Vec<_> =
+                targets.map(|(source, role)| Rows { source, per_graph: role.per_graph }).collect();
+            let vertices = (&files.inputs[0], input_types[0]);
+            let graphs =
+                graph.open(&files.node, vertices, &targets, files.weights.as_ref(), dtype)?;
+            Ok(Arc::new(graphs.graph_sizes(takes_sizes)))
+        };
         let mut training = open(&self.training)?;
         let groups = self.groups.as_ref().map(|plan| plan.node.check(group_labels(plan)));
         let (mut groups, mut share_left) = (groups.transpose()?, 1.0);
@@ -133,7 +193,12 @@ impl DataPlan {
 }
 
 /// Reads the inputs or the targets. Those without a name are called `stem`, with a number if several.
-fn roles(node: &Node, stem: &str, folder: &Path) -> Result<(Vec<SourcePlan>, Vec<Role>)> {
+fn roles(
+    node: &Node,
+    stem: &str,
+    on_graphs: bool,
+    folder: &Path,
+) -> Result<(Vec<SourcePlan>, Vec<Role>)> {
     let count = node.items().len();
     if count == 0 {
         return Err(node.expected("one file or more"));
@@ -143,7 +208,11 @@ fn roles(node: &Node, stem: &str, folder: &Path) -> Result<(Vec<SourcePlan>, Vec
             let name = if count == 1 { stem.to_owned() } else { format!("{stem}_{position}") };
             let (name, scaling) =
                 (table.get_or("name", name)?, table.get_or("scaling", Scaling::none())?);
-            Ok((SourcePlan::from_table(table, folder, None)?, Role { name, scaling }))
+            let per = on_graphs.then(|| table.child("per")).flatten();
+            let per_graph =
+                per.map_or(Ok(&false), |per| per.choose(&[("vertex", false), ("graph", true)]));
+            let role = Role { name, scaling, per_graph: *per_graph? };
+            Ok((SourcePlan::from_table(table, folder, None)?, role))
         })
     };
     node.items().iter().enumerate().map(role).collect()
@@ -180,11 +249,19 @@ impl Files {
             node.items().iter().zip(like).map(source).collect()
         };
         let weights = |node| SourcePlan::read(node, folder, self.weights.as_ref());
+        let (node, weights) =
+            (table.node.clone(), table.child("weights").map(weights).transpose()?);
+        if self.graph.is_some() && weights.is_some() && table.child("inputs").is_none() {
+            table.exclude(&["targets", "edges"], "without `inputs`")?;
+            // The same graphs, with other vertices counted.
+            return Ok(Self { node, weights, ..self.clone() });
+        }
         Ok(Self {
-            node: table.node.clone(),
+            node,
             inputs: sources("inputs", &self.inputs)?,
             targets: sources("targets", &self.targets)?,
-            weights: table.child("weights").map(weights).transpose()?,
+            weights,
+            graph: self.graph.as_ref().map(|graph| graph.others(table, folder)).transpose()?,
         })
     }
 

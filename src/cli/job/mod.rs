@@ -2,12 +2,14 @@
 
 mod data;
 mod design;
+mod graph_data;
 mod source;
 
 use std::path::Path;
 
 pub use data::{DataPlan, Datasets};
 pub use design::DesignPlan;
+use model::InputNames;
 pub use model::{Loaded, ModelPlan};
 pub use optimiser::Length;
 use table::Table;
@@ -66,7 +68,10 @@ impl Job {
                     table.required_child("data")?.table(|data| DataPlan::read(data, folder))?;
                 let training = table
                     .section("train", |train| TrainingPlan::read(train, data.targets.len()))?;
-                let inputs = data.input_names();
+                let inputs = InputNames {
+                    names: data.input_names(),
+                    is_graph: data.graph_notes().is_some(),
+                };
                 (Task::Fit(Box::new(data), training), Some(inputs))
             }
         };
@@ -74,7 +79,7 @@ impl Job {
         let common = Common {
             dtype: dtype.transpose()?,
             seed: table.get_or("seed", 0)?,
-            model: model.table(|model| ModelPlan::read(model, inputs.as_deref(), folder))?,
+            model: model.table(|model| ModelPlan::read(model, inputs.as_ref(), folder))?,
             optimiser: table.child("optimiser").cloned(),
         };
         common.optimiser(Length { epochs: Some(1), steps: 1 })?;
