@@ -196,7 +196,10 @@ pub(crate) use options;
 
 fn closest<'a>(word: &str, names: &[&'a str]) -> Option<&'a str> {
     let scored = names.iter().map(|&name| (strsim::damerau_levenshtein(word, name), name));
-    scored.min().filter(|&(edits, _)| edits <= (word.len() / 3).max(1)).map(|(_, name)| name)
+    scored
+        .min()
+        .filter(|&(edits, _)| edits <= (word.chars().count() / 3).max(1))
+        .map(|(_, name)| name)
 }
 
 /// The name that `word` was probably meant to be, or else all of them.

@@ -43,7 +43,16 @@ impl Node {
             Some(span) => {
                 let start = text[..span.start].rfind('\n').map_or(0, |end| end + 1);
                 let line = text[start..].lines().next().unwrap_or_default().trim();
-                let message = format!("not valid TOML at `{line}`: {}", error.message());
+                // A no-break space or a curly quote from a word processor looks like the plain one.
+                let odd = line.chars().find(|character| !character.is_ascii());
+                let odd = odd.map(|odd| {
+                    format!(" (the line holds U+{:04X}, which is not ASCII)", u32::from(odd))
+                });
+                let message = format!(
+                    "not valid TOML at `{line}`: {}{}",
+                    error.message(),
+                    odd.unwrap_or_default()
+                );
                 Error::new(message).within(origin(span.start))
             }
             None => Error::new(error.message()).within(name),

@@ -7,7 +7,8 @@ use crate::folder::{Folder, JOB, random};
 #[test]
 fn a_fault_in_the_file_is_given_with_its_line() {
     let folder = Folder::with_regression();
-    let cases: [(_, _, &[_]); 14] = [
+    let cases: [(_, _, &[_]); 15] = [
+        ("\"mse\"", "\u{201c}mse\u{201d}", &["line 11", "U+201C"]),
         (
             "learning_rate",
             "learnig_rate",
