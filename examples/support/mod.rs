@@ -1,11 +1,12 @@
-//! The command line and the report that all examples share.
+//! The command line, the report and the baseline that the examples share.
 
 use std::fs;
 use std::path::PathBuf;
 
 use clap::Parser;
 use serde_json::{Map, Value};
-use tritonia::{Error, Result};
+use tritonia::metric::{Metric, Rmse};
+use tritonia::{Error, Result, Tensor};
 
 /// An example of Tritonia. docs/examples.md describes them all.
 #[derive(Parser)]
@@ -44,4 +45,10 @@ impl Run {
             .and_then(|()| fs::write(&path, format!("{:#}\n", Value::Object(object))))
             .map_err(|error| Error::from(error).within(path.display()))
     }
+}
+
+/// The error on the `test` targets of always answering the mean of the `training` targets.
+#[allow(dead_code, reason = "some examples have another baseline")]
+pub fn rmse_of_mean(training: &Tensor, test: &Tensor) -> Result<f64> {
+    Rmse.measure(&training.mean_over(0).broadcast_to(test.dims()), test)
 }
