@@ -9,6 +9,9 @@ use super::tensor_file::TensorFile;
 use super::{athena, model_file};
 use crate::{Program, Result, files};
 
+/// Enough to show a comment or a Markdown fence above a model.
+const SHOWN_BYTES: usize = 16;
+
 /// Reads a model file that [`Program::save`] wrote, an ONNX model, or athena's text or JSON.
 /// The format is recognised by the file's content, which may be gzipped.
 pub fn load_model(path: impl AsRef<Path>) -> Result<Program> {
@@ -16,8 +19,9 @@ pub fn load_model(path: impl AsRef<Path>) -> Result<Program> {
     match load_by_content(path)? {
         Some(program) => Ok(program),
         None => files::at(path, || {
-            let size = path.metadata()?.len();
-            bail!("not a model file, or one that is cut short: it has {size} bytes")
+            let bytes = files::read(path)?;
+            let (size, start) = (bytes.len(), bytes[..bytes.len().min(SHOWN_BYTES)].escape_ascii());
+            bail!("not a model file, or one that is cut short: its {size} bytes start \"{start}\"")
         }),
     }
 }

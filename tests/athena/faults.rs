@@ -118,3 +118,11 @@ fn damaged_files_never_panic() {
         assert!(refused > 50, "only {refused} damaged files were refused");
     }
 }
+
+#[test]
+fn a_line_above_a_model_is_shown() {
+    assert_refused(
+        "```json\n{\"producerName\": \"Athena\"}\n```",
+        &["not a model file", "```json"],
+    );
+}
