@@ -47,16 +47,26 @@ pub fn run(common: &Common, plan: &DesignPlan, destination: &Destination) -> Res
         checkpoint.display()
     );
     let results = Results::open(&destination.folder)?;
-    let (steps, (factor, loss)) = (plan.steps as u64, &plan.loss);
-    let design = InverseDesign::new(common.optimiser(Length { epochs: None, steps })?, plan.steps)
-        .bounds(lower?, upper?)
-        .minimise(&inputs[0], |x| Ok(loss.mean(&predict(x)?, &target)? * *factor))?;
+    let (factor, loss) = &plan.loss;
+    let (bounded, lower, upper) = (plan.lower.is_some() || plan.upper.is_some(), lower?, upper?);
+    let (mut best, mut lowest, mut losses) = (inputs[0].clone(), f64::NAN, Vec::new());
+    for stage in &common.stages {
+        let optimiser = stage.optimiser(Length { epochs: None, steps: stage.length as u64 })?;
+        let mut search = InverseDesign::new(optimiser, stage.length);
+        if bounded {
+            search = search.bounds(lower.clone(), upper.clone());
+        }
+        let design = search.minimise(&best, |x| Ok(loss.mean(&predict(x)?, &target)? * *factor))?;
+        losses.extend(&design.losses()[losses.len().min(1)..]);
+        (best, lowest) = (design.input().clone(), design.loss());
+    }
     let mut history = History::new();
-    for (step, &loss) in design.losses().iter().enumerate() {
+    for (step, &loss) in losses.iter().enumerate() {
         history.push([("step", step as f64), ("loss", loss)]);
     }
-    write_array(results.path("design.npy"), design.input())?;
-    write_array(results.path("prediction.npy"), &predict(design.input())?)?;
+    write_array(results.path("design.npy"), &best)?;
+    write_array(results.path("prediction.npy"), &predict(&best)?)?;
     results.write_history(&history)?;
-    results.finish(vec![("steps".into(), steps.into()), ("loss".into(), design.loss().into())])
+    let steps = losses.len() - 1;
+    results.finish(vec![("steps".into(), steps.into()), ("loss".into(), lowest.into())])
 }

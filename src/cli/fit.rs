@@ -95,6 +95,8 @@ impl<'a> Fit<'a> {
     ) -> Result<()> {
         // A model that cannot be saved or tested should not cost a run to discover.
         self.check_test_inputs(&as_program(&model)?)?;
+        let parameters = model.parameter_count();
+        self.common.stages.iter().try_for_each(|stage| stage.check_size(parameters))?;
         if self.destination.dry_run {
             return say(summary);
         }
@@ -112,8 +114,10 @@ impl<'a> Fit<'a> {
         notes.store(&mut program)?;
         program.save(results.path(MODEL))?;
         results.write_history(outcome.history())?;
-        let (steps, parameters) = (trainer.optimiser().steps(), model.parameter_count());
-        let mut metrics = metrics(&outcome, restores_best, steps, parameters);
+        let mut metrics = metrics(&outcome, restores_best, parameters);
+        if let Some(stall) = trainer.optimiser().stall() {
+            metrics.insert(1, ("stall".into(), stall.to_string().into()));
+        }
         if outcome.ending() == Ending::Interrupted {
             results.finish(metrics)?;
             return say("Stopped, with the model saved. Pass --resume to go on.");
@@ -139,10 +143,10 @@ impl<'a> Fit<'a> {
     }
 
     fn trainer(&self, training: TrainingPlan, results: &Results) -> Result<Trainer<'a>> {
-        let optimiser = self.common.optimiser(training.length(self.data.training.len()))?;
         let tensorboard =
             training.tensorboard.then(|| TensorBoard::new(results.path("tensorboard")));
-        let mut trainer = (training.trainer(optimiser).preprocessing(self.preprocessing))
+        let trainer = training.trainer(&self.common.stages, self.data.training.len())?;
+        let mut trainer = (trainer.preprocessing(self.preprocessing))
             .checkpoint(results.path(CHECKPOINT))
             .resume(self.destination.resume)
             .stop(self.stop()?)
@@ -184,18 +188,19 @@ impl Callback for RemoveOnceRunning {
 }
 
 /// The figures of the epoch whose weights were saved.
-fn metrics(outcome: &Outcome, restores_best: bool, steps: u64, parameters: usize) -> Metrics {
+fn metrics(outcome: &Outcome, restores_best: bool, parameters: usize) -> Metrics {
     let history = outcome.history();
     let ending = match outcome.ending() {
         Ending::Completed => "completed",
         Ending::StoppedEarly => "stopped_early",
+        Ending::Stalled => "stalled",
         Ending::Interrupted => "interrupted",
     };
     let mut metrics: Metrics = vec![
         ("ending".into(), ending.into()),
         ("parameters".into(), parameters.into()),
         ("epochs".into(), history.len().into()),
-        ("steps".into(), steps.into()),
+        ("steps".into(), outcome.steps().into()),
     ];
     metrics.extend(outcome.best_epoch().map(|epoch| ("best_epoch".into(), epoch.into())));
     let saved_epoch = outcome.best_epoch().filter(|_| restores_best).unwrap_or(history.len());

@@ -1,12 +1,12 @@
-//! The table `[optimiser]`.
+//! The table `[optimiser]`, or the stages `[[optimiser]]`.
 
 use super::table::{Count, Kind, Size, Table, options};
 use super::tree::{Node, Value};
-use crate::Result;
 use crate::optim::{
     Adagrad, Adam, ClipNorm, ClipValue, Cosine, Exponential, Inverse, L1, L2, Optimiser, Plateau,
-    RmsProp, Rule, Schedule, Sgd, WarmUp,
+    QuasiNewton, RmsProp, Rule, Schedule, Sgd, WarmUp,
 };
+use crate::{Error, Result};
 
 /// How long a run is planned to be.
 #[derive(Clone, Copy)]
@@ -30,29 +30,103 @@ const RULES: &[Kind<Optimiser>] = &[
         coupled(table, rule, 1e-2)
     }),
     ("adagrad", |table| coupled(table, options!(table, Adagrad::new(), epsilon: f64), 1e-2)),
+    ("lbfgs", |table| searching(table, QuasiNewton::lbfgs(table.get_or("history", Count(100))?.0))),
+    ("bfgs", |table| searching(table, QuasiNewton::bfgs())),
+    ("broyden", |table| searching(table, QuasiNewton::broyden())),
 ];
 
-/// Reads the table, which may be absent. Schedules that name no length of their own take `length`.
-pub fn read(node: Option<&Node>, length: Length) -> Result<Optimiser> {
-    let Some(node) = node else { return Ok(Optimiser::new(Adam::new(), 1e-3)) };
-    node.table_or("kind", |table| {
-        let mut optimiser = match table.child("kind") {
-            Some(_) => table.of_kind(RULES)?,
-            None => coupled(table, adam(table)?, 1e-3)?,
+/// How a kind of job measures its length.
+#[derive(Clone, Copy)]
+pub struct Span {
+    /// `epochs` or `steps`.
+    pub key: &'static str,
+    /// What the job says outside its optimiser.
+    pub given: Option<usize>,
+    pub default: Option<usize>,
+}
+
+/// One optimiser of a job. It is kept as written, since schedules depend on the size of the data.
+pub struct Stage {
+    /// In the job's epochs or steps.
+    pub length: usize,
+    node: Option<Node>,
+    key: &'static str,
+    seed: u64,
+}
+
+impl Stage {
+    /// Reads and checks one table, a list of them, or none, which stands for Adam.
+    pub fn list(node: Option<&Node>, span: Span, seed: u64) -> Result<Vec<Self>> {
+        let Span { key, given, default } = span;
+        let Some(node) = node else {
+            let missing = || Error::new(format_args!("the job's `{key}` is missing"));
+            let length = given.or(default).ok_or_else(missing)?;
+            return Ok(vec![Self { length, node: None, key, seed }]);
         };
-        if let Some(limits) = table.child("clip_value") {
-            optimiser = optimiser.clip(match limits.value {
-                Value::List(_) => limits.read().map(|(low, high)| ClipValue::between(low, high))?,
-                _ => ClipValue::new(limits.read::<Size>()?.0),
-            });
+        if node.items().is_empty() {
+            return Err(node.expected("at least one stage"));
         }
-        optimiser = table.option(optimiser, "clip_norm", |o, Size(norm)| o.clip(ClipNorm(norm)))?;
-        optimiser =
-            table.option(optimiser, "l1", |o, Size(strength)| o.regularise(L1(strength)))?;
-        table.items("schedule").iter().try_fold(optimiser, |optimiser, schedule| {
-            schedule.table_or("kind", |table| add_schedule(optimiser, table, length))
-        })
+        let whole = given.or(default).filter(|_| node.items().len() == 1);
+        let trial = Length { epochs: (key == "epochs").then_some(1), steps: 1 };
+        let stage = |table: &Table| {
+            let own = table.child(key);
+            read(table, trial)?;
+            let length = match own {
+                Some(own) if given.is_some() => Err(own.error(format_args!(
+                    "`{}` and the job's own `{key}` are both given: keep one of them",
+                    own.key
+                ))),
+                Some(own) => own.read(),
+                None => table.only(&[]).and_then(|()| whole.ok_or_else(|| table.missing(key))),
+            };
+            Ok(Self { length: length?, node: Some(table.node.clone()), key, seed })
+        };
+        node.items().iter().map(|node| node.table_or("kind", stage)).collect()
+    }
+
+    /// Schedules that name no length of their own take `length`.
+    pub fn optimiser(&self, length: Length) -> Result<Optimiser> {
+        let optimiser = match &self.node {
+            None => Optimiser::new(Adam::new(), 1e-3),
+            Some(node) => node.table(|table| {
+                table.child(self.key);
+                read(table, length)
+            })?,
+        };
+        Ok(optimiser.seed(self.seed))
+    }
+
+    /// Refuses a model with too many parameters for this stage.
+    pub fn check_size(&self, parameters: usize) -> Result<()> {
+        let checked = self.optimiser(Length { epochs: Some(1), steps: 1 })?.check_size(parameters);
+        self.node.as_ref().map_or(Ok(()), |node| node.check(checked))
+    }
+}
+
+fn read(table: &Table, length: Length) -> Result<Optimiser> {
+    let mut optimiser = match table.child("kind") {
+        Some(_) => table.of_kind(RULES)?,
+        None => coupled(table, adam(table)?, 1e-3)?,
+    };
+    if let Some(limits) = table.child("clip_value") {
+        optimiser = optimiser.clip(match limits.value {
+            Value::List(_) => limits.read().map(|(low, high)| ClipValue::between(low, high))?,
+            _ => ClipValue::new(limits.read::<Size>()?.0),
+        });
+    }
+    optimiser = table.option(optimiser, "clip_norm", |o, Size(norm)| o.clip(ClipNorm(norm)))?;
+    optimiser = table.option(optimiser, "l1", |o, Size(strength)| o.regularise(L1(strength)))?;
+    table.items("schedule").iter().try_fold(optimiser, |optimiser, schedule| {
+        schedule.table_or("kind", |table| add_schedule(optimiser, table, length))
     })
+}
+
+fn searching(table: &Table, method: QuasiNewton) -> Result<Optimiser> {
+    table.exclude(
+        &["learning_rate", "schedule", "clip_value", "clip_norm", "weight_decay", "l1"],
+        "with a line search, which follows the loss's own gradient and chooses its own steps",
+    )?;
+    Ok(method.into())
 }
 
 fn adam(table: &Table) -> Result<Adam> {

@@ -1,20 +1,19 @@
 //! The table `[train]`.
 
 use super::loss::{loss, metric};
-use super::optimiser::Length;
+use super::optimiser::{Length, Stage};
 use super::table::{Count, Size, Table};
 use super::tree::{Node, Value};
 use crate::Result;
 use crate::loss::{Loss, Mse};
 use crate::metric::Metric;
-use crate::optim::Optimiser;
 use crate::train::{EarlyStopping, Trainer};
 
 pub struct TrainingPlan {
     /// For each output, a factor and a loss.
     losses: Vec<(f64, Box<dyn Loss>)>,
     metrics: Vec<(usize, Box<dyn Metric>)>,
-    epochs: usize,
+    pub epochs: Option<usize>,
     pub batch_size: usize,
     accumulate: usize,
     shuffle: bool,
@@ -38,7 +37,7 @@ impl TrainingPlan {
         Ok(Self {
             losses: losses.transpose()?.unwrap_or_default(),
             metrics: table.items("metrics").iter().map(metric).collect::<Result<_>>()?,
-            epochs: table.get_or("epochs", 1)?,
+            epochs: table.get("epochs")?,
             batch_size: count("batch_size", 32)?,
             accumulate: count("accumulate", 1)?,
             shuffle: table.get_or("shuffle", true)?,
@@ -49,18 +48,19 @@ impl TrainingPlan {
         })
     }
 
-    pub fn length(&self, samples: usize) -> Length {
+    pub fn trainer<'a>(self, stages: &[Stage], samples: usize) -> Result<Trainer<'a>> {
         let per_epoch = samples.div_ceil(self.batch_size.saturating_mul(self.accumulate));
-        let epochs = self.epochs.max(1) as u64;
-        Length { epochs: Some(epochs), steps: epochs.saturating_mul(per_epoch as u64) }
-    }
-
-    pub fn trainer<'a>(self, optimiser: Optimiser) -> Trainer<'a> {
-        let mut trainer = Trainer::new(Mse, optimiser)
-            .epochs(self.epochs)
-            .batch_size(self.batch_size)
-            .accumulate(self.accumulate)
-            .shuffle(self.shuffle);
+        let optimiser = |stage: &Stage| {
+            let epochs = stage.length.max(1) as u64;
+            let steps = epochs.saturating_mul(per_epoch as u64);
+            stage.optimiser(Length { epochs: Some(epochs), steps })
+        };
+        let mut trainer = Trainer::new(Mse, optimiser(&stages[0])?).epochs(stages[0].length);
+        for stage in &stages[1..] {
+            trainer = trainer.then(optimiser(stage)?, stage.length);
+        }
+        trainer =
+            trainer.batch_size(self.batch_size).accumulate(self.accumulate).shuffle(self.shuffle);
         for (output, (factor, loss)) in self.losses.into_iter().enumerate() {
             trainer = trainer.output_loss(output, factor, loss);
         }
@@ -70,7 +70,7 @@ impl TrainingPlan {
         if let Some(Count(steps)) = self.checkpoint_every {
             trainer = trainer.checkpoint_every(steps as u64);
         }
-        self.early_stopping.into_iter().fold(trainer, Trainer::early_stopping)
+        Ok(self.early_stopping.into_iter().fold(trainer, Trainer::early_stopping))
     }
 }
 

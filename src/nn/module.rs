@@ -150,7 +150,7 @@ pub(crate) fn only<T>(inputs: &[T]) -> Result<&T> {
 }
 
 /// The values of the trainable parameters, in the order of the visit.
-fn trainable_values(module: &(impl Module + ?Sized)) -> Vec<Tensor> {
+pub(crate) fn trainable_values(module: &(impl Module + ?Sized)) -> Vec<Tensor> {
     let mut values = Vec::new();
     module
         .visit(&mut |_, param| values.extend(param.is_trainable().then(|| param.value().clone())));
@@ -158,7 +158,7 @@ fn trainable_values(module: &(impl Module + ?Sized)) -> Vec<Tensor> {
 }
 
 /// The inverse of [`trainable_values`].
-pub(super) fn set_trainable_values(
+pub(crate) fn set_trainable_values(
     module: &mut (impl Module + ?Sized),
     values: impl IntoIterator<Item = Tensor>,
 ) {

@@ -55,7 +55,8 @@ impl Watch {
         values.last().is_some_and(|last| sign * last < to_beat - self.rule.min_change)
     }
 
-    pub fn out_of_patience(&self, history: &History, best: Option<usize>) -> bool {
-        history.len() - best.map_or(0, |row| row + 1) >= self.rule.patience.max(1)
+    /// Patience starts afresh with a stage, which had `earlier` epochs before it.
+    pub fn out_of_patience(&self, history: &History, best: Option<usize>, earlier: usize) -> bool {
+        history.len() - best.map_or(0, |row| row + 1).max(earlier) >= self.rule.patience.max(1)
     }
 }

@@ -62,13 +62,13 @@ impl Design {
 }
 
 impl InverseDesign {
-    /// Takes this many steps with `optimiser`.
-    pub fn new(optimiser: Optimiser, steps: usize) -> Self {
-        Self { optimiser, steps, bounds: None }
+    /// Takes this many steps with `optimiser`, or fewer if its line search stalls.
+    pub fn new(optimiser: impl Into<Optimiser>, steps: usize) -> Self {
+        Self { optimiser: optimiser.into(), steps, bounds: None }
     }
 
     /// Keeps the input from `low` to `high`, which broadcast to its shape and may be infinite. The
-    /// start and every step are projected onto that box.
+    /// start and every step are projected onto that box, which a line search does not allow.
     #[must_use]
     pub fn bounds(self, low: Tensor, high: Tensor) -> Self {
         Self { bounds: Some((low, high)), ..self }
@@ -98,6 +98,10 @@ impl InverseDesign {
     ) -> Result<Design> {
         ensure!(start.dtype().is_float(), "the start must be f32 or f64, not {}", start.dtype());
         if let Some((low, high)) = &self.bounds {
+            ensure!(
+                !self.optimiser.searches(),
+                "a line search cannot keep to bounds: use an optimiser such as Adam"
+            );
             let ordered = compile(|| Ok(low.less_equal(high.cast(low.dtype())).min()))?;
             ensure!(ordered.item()? == 1.0, "each lower bound must be at most its upper bound");
         }
@@ -106,7 +110,13 @@ impl InverseDesign {
             Design { input: input.value().clone(), loss: f64::INFINITY, losses: vec![] };
         for _ in 0..self.steps {
             let tried = input.value().clone();
-            design.consider(tried, self.optimiser.step(&mut input, |x, _| objective(x.value()))?);
+            // A line search gives the loss from after its step.
+            let before = self.optimiser.searches().then(|| compile(|| objective(&tried))?.item());
+            let loss = self.optimiser.step(&mut input, |x, _| objective(x.value()))?;
+            if self.optimiser.stall().is_some() {
+                break;
+            }
+            design.consider(tried, before.unwrap_or(Ok(loss))?);
             input.set(self.projected(input.value())?);
         }
         design.consider(input.value().clone(), compile(|| objective(input.value()))?.item()?);

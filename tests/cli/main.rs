@@ -8,4 +8,5 @@ mod layers;
 mod mistakes;
 mod resuming;
 mod sources;
+mod stages;
 mod training;

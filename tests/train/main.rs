@@ -2,9 +2,11 @@
 
 mod checkpoints;
 mod inverse;
+mod line_search;
 mod logs;
 mod losses;
 mod optimisers;
 mod preprocessing;
+mod stages;
 mod support;
 mod trainer;

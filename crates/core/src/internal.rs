@@ -1,7 +1,8 @@
 //! What `tritonia` needs beyond the public surface. These are free functions, since a method would
 //! become public with its type.
 
-pub use tritonia_kernels::{Level, Scalar};
+use tritonia_kernels::Team;
+pub use tritonia_kernels::{Level, RankTwo, Scalar, Symmetric};
 
 use crate::buffer::Buffer;
 use crate::dim::expr::Expr;
@@ -11,7 +12,7 @@ pub use crate::plan::prepared::prepare;
 pub use crate::settings::{interpreted, with_level};
 use crate::tensor::Content;
 pub use crate::trace::{is_tracing, untraced};
-use crate::{DType, Dim, Element, Result, Tensor, bail, compile, ensure, trace};
+use crate::{DType, Dim, Element, Result, Tensor, bail, compile, ensure, settings, trace};
 
 /// The same tensor, whose lengths recordings take as constants. The compiler chooses better for
 /// weights that it knows the size of.
@@ -81,6 +82,11 @@ pub fn formula(dim: &Dim) -> &Expr {
 pub fn check_all(valid: &Tensor, message: &str, details: &[&Tensor]) -> Result<Tensor> {
     let operands: Vec<_> = std::iter::once(valid).chain(details.iter().copied()).collect();
     compile(|| Ok(trace::apply(Op::Check(message.into()), &operands).min()))
+}
+
+/// Runs a kernel outside any plan, with the instructions and the threads that a plan would have.
+pub fn on_team<T>(kernel: impl FnOnce(Level, Team<'_>) -> T) -> Result<T> {
+    Ok(kernel(settings::level()?, settings::pool()?.team()))
 }
 
 /// Applies one operation of a recording, checking its operands.

@@ -14,6 +14,7 @@ mod pool;
 mod reduce;
 mod scalar_ops;
 pub mod simd;
+mod symmetric;
 mod team;
 mod tiles;
 mod windows;
@@ -28,6 +29,7 @@ pub use pool::Pool;
 pub use reduce::{accumulate, arg_max, cumulative_sum, reduce};
 pub use scalar_ops::{Binary, Comparison, Reduction, Scalar, Unary};
 pub use simd::Level;
+pub use symmetric::{RankTwo, Symmetric};
 pub use team::{Disjoint, Team};
 pub use windows::{
     Indexing, Piece, average_pool, average_pool_adjoint, gather, max_pool, pad, pad_adjoint, place,

@@ -17,7 +17,7 @@ pub struct DesignPlan {
     pub target: Values,
     pub lower: Option<Values>,
     pub upper: Option<Values>,
-    pub steps: usize,
+    pub steps: Option<usize>,
     pub loss: (f64, Box<dyn Loss>),
 }
 
@@ -36,7 +36,7 @@ impl DesignPlan {
             target: values(table.required_child("target")?)?,
             lower: table.child("lower").map(values).transpose()?,
             upper: table.child("upper").map(values).transpose()?,
-            steps: table.require::<Count>("steps")?.0,
+            steps: table.get("steps")?.map(|Count(steps)| steps),
             loss: table.child("loss").map_or(Ok((1.0, Box::new(Mse) as _)), loss)?,
         })
     }

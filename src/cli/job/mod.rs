@@ -11,13 +11,13 @@ pub use data::{DataPlan, Datasets};
 pub use design::DesignPlan;
 use model::InputNames;
 pub use model::{Loaded, ModelPlan};
-pub use optimiser::Length;
+use optimiser::Span;
+pub use optimiser::{Length, Stage};
 use table::Table;
 pub use training::TrainingPlan;
 use tree::Node;
 
 use crate::job::{loss, model, optimiser, table, training, tree};
-use crate::optim::Optimiser;
 use crate::{DType, Result, files};
 
 pub struct Job {
@@ -30,8 +30,7 @@ pub struct Common {
     pub dtype: Option<DType>,
     pub seed: u64,
     pub model: ModelPlan,
-    /// Kept as written, since schedules depend on the size of the data.
-    optimiser: Option<Node>,
+    pub stages: Vec<Stage>,
 }
 
 pub enum Task {
@@ -76,19 +75,22 @@ impl Job {
             }
         };
         let model = table.required_child("model")?;
+        let seed = table.get_or("seed", 0)?;
         let common = Common {
             dtype: dtype.transpose()?,
-            seed: table.get_or("seed", 0)?,
+            seed,
             model: model.table(|model| ModelPlan::read(model, inputs.as_ref(), folder))?,
-            optimiser: table.child("optimiser").cloned(),
+            stages: Stage::list(table.child("optimiser"), task.span(), seed)?,
         };
-        common.optimiser(Length { epochs: Some(1), steps: 1 })?;
         Ok(Self { common, task })
     }
 }
 
-impl Common {
-    pub fn optimiser(&self, length: Length) -> Result<Optimiser> {
-        Ok(optimiser::read(self.optimiser.as_ref(), length)?.seed(self.seed))
+impl Task {
+    fn span(&self) -> Span {
+        match self {
+            Self::Fit(_, plan) => Span { key: "epochs", given: plan.epochs, default: Some(1) },
+            Self::Design(plan) => Span { key: "steps", given: plan.steps, default: None },
+        }
     }
 }

@@ -1,5 +1,6 @@
 //! The optimiser: its settings, its clocks and its memory.
 
+mod line_search;
 mod saved;
 mod step;
 
@@ -9,7 +10,7 @@ use std::fmt;
 pub(crate) use step::check_loss;
 use tritonia_core::{Rng, Tensor};
 
-use super::{Clip, Regulariser, Rule, Schedule};
+use super::{Clip, QuasiNewton, Regulariser, Rule, Schedule};
 use crate::nn::Context;
 
 /// What a schedule counts.
@@ -17,6 +18,11 @@ use crate::nn::Context;
 enum Clock {
     Steps,
     Epochs,
+}
+
+enum Method {
+    Rule(Box<dyn Rule>),
+    Search(Box<QuasiNewton>),
 }
 
 /// What the optimiser remembers of one parameter.
@@ -30,7 +36,8 @@ struct Memory {
 /// Moves a model's trainable parameters down a loss, one compiled step at a time.
 ///
 /// A step clips the gradients, adds the regularisers', decays the parameters and applies the rule,
-/// in that order. Only the rule is on by default.
+/// in that order. Only the rule is on by default. One made from a [`QuasiNewton`] searches along a
+/// line instead.
 ///
 /// ```
 /// use tritonia::nn::{Forward, Linear};
@@ -49,7 +56,7 @@ struct Memory {
 /// # Ok::<(), tritonia::Error>(())
 /// ```
 pub struct Optimiser {
-    rule: Box<dyn Rule>,
+    method: Method,
     base_rate: f64,
     /// A base rate set during the run. Unlike the settings, it belongs in a checkpoint.
     rate_override: Option<f64>,
@@ -66,8 +73,12 @@ pub struct Optimiser {
 impl Optimiser {
     /// Follows `rule` at this learning rate.
     pub fn new(rule: impl Rule + 'static, learning_rate: f64) -> Self {
+        Self::with_method(Method::Rule(Box::new(rule)), learning_rate)
+    }
+
+    fn with_method(method: Method, learning_rate: f64) -> Self {
         Self {
-            rule: Box::new(rule),
+            method,
             base_rate: learning_rate,
             rate_override: None,
             decay: 0.0,
@@ -154,7 +165,13 @@ impl Optimiser {
 
     /// The training context of the next step, for gradients that go to [`Optimiser::apply`].
     pub fn context(&self) -> Context {
-        Context::training(self.seed, self.steps)
+        self.contexts()()
+    }
+
+    /// Makes that context as often as needed, without borrowing the optimiser.
+    pub(crate) fn contexts(&self) -> impl Fn() -> Context + use<> {
+        let (seed, step) = (self.seed, self.steps);
+        move || Context::training(seed, step)
     }
 
     /// A generator for shuffling or sampling in this epoch, which a resumed run gets again.
@@ -166,7 +183,7 @@ impl Optimiser {
 
 impl fmt::Debug for Optimiser {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        (f.debug_struct("Optimiser").field("rule", &self.rule.name()))
+        (f.debug_struct("Optimiser").field("rule", &self.rule_name()))
             .field("learning_rate", &self.learning_rate())
             .field("steps", &self.steps)
             .finish_non_exhaustive()

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use tritonia_core::internal::with_fixed_shape;
 use tritonia_core::{Error, Result, Tensor, bail, ensure};
 
-use super::{Memory, Optimiser};
+use super::{Memory, Method, Optimiser};
 
 const COUNTERS: &str = "counters";
 const UPDATES: &str = "updates/";
@@ -20,7 +20,14 @@ fn schedule_name(number: usize) -> String {
 
 impl Optimiser {
     pub(crate) fn rule_name(&self) -> &str {
-        self.rule.name()
+        match &self.method {
+            Method::Rule(rule) => rule.name(),
+            Method::Search(method) => method.name(),
+        }
+    }
+
+    fn slots(&self) -> usize {
+        if let Method::Rule(rule) = &self.method { rule.slots() } else { 0 }
     }
 
     pub(crate) fn seed_in_use(&self) -> u64 {
@@ -29,7 +36,7 @@ impl Optimiser {
 
     /// Everything that steps have changed, by name.
     pub(crate) fn saved_state(&self) -> BTreeMap<String, Tensor> {
-        let counters = [self.seed, self.steps, self.epochs, self.rule.slots() as u64];
+        let counters = [self.seed, self.steps, self.epochs, self.slots() as u64];
         let counters = Tensor::vector(&counters.map(|counter| counter as i64));
         let mut state = BTreeMap::from([(COUNTERS.to_owned(), counters)]);
         state.extend(self.rate_override.map(|rate| ("rate".to_owned(), Tensor::vector(&[rate]))));
@@ -41,6 +48,7 @@ impl Optimiser {
             let slots = memory.slots.iter().enumerate();
             state.extend(slots.map(|(slot, tensor)| (slot_name(slot, path), tensor.clone())));
         }
+        state.extend(self.line_search().into_iter().flat_map(|method| method.saved_state()));
         state
     }
 
@@ -56,24 +64,28 @@ impl Optimiser {
             bail!("the optimiser's counters are damaged");
         };
         ensure!(
-            slots == self.rule.slots() as i64,
+            slots == self.slots() as i64,
             "its optimiser keeps {slots} tensors for each parameter, but this one keeps {}: \
              has momentum been switched on or off?",
-            self.rule.slots()
+            self.slots()
         );
         let rate_override = state.get("rate").map(|rate| rate.item()).transpose()?;
         let mut memory = BTreeMap::new();
         for (name, updates) in state {
             if let Some(path) = name.strip_prefix(UPDATES) {
                 let slot = |slot| entry(&slot_name(slot, path)).cloned().map(with_fixed_shape);
-                let slots = (0..self.rule.slots()).map(slot).collect::<Result<_>>()?;
+                let slots = (0..self.slots()).map(slot).collect::<Result<_>>()?;
                 memory.insert(path.to_owned(), Memory { updates: updates.item()? as u64, slots });
             }
         }
+        let search = self.line_search().map(|method| method.restored(state)).transpose()?;
         let saved = |number| state.get(&*schedule_name(number)).map_or(Ok(vec![]), |s| s.to_vec());
         self.restore_schedules((0..self.schedules.len()).map(saved).collect::<Result<_>>()?)?;
         (self.seed, self.steps, self.epochs) = (seed as u64, steps as u64, epochs as u64);
         (self.memory, self.rate_override) = (memory, rate_override);
+        if let Some(search) = search {
+            self.method = Method::Search(Box::new(search));
+        }
         Ok(())
     }
 

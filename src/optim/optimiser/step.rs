@@ -4,9 +4,13 @@ use tritonia_core::internal::{from_bytes, is_tracing, with_fixed_shape};
 use tritonia_core::tensors::leaves;
 use tritonia_core::{DType, Error, Result, Tensor, Tensors, bail, compile, ensure};
 
-use super::{Memory, Optimiser};
+use super::{Memory, Method, Optimiser};
 use crate::nn::{self, Context, Gradients, Module};
+use crate::optim::Rule;
 use crate::optim::rules::check_size;
+
+pub(super) const INSIDE_A_TRANSFORM: &str =
+    "a step compiles itself: call it outside `compile` and transforms";
 
 /// The new value and state of each trainable parameter, and the sum of all the values, which is
 /// finite only if they all are.
@@ -26,6 +30,9 @@ impl Optimiser {
     ///
     /// The closure calls the model that it is given, and returns one number. The forward pass, the
     /// gradient and the update run as one compiled plan.
+    ///
+    /// A line search calls the closure for each trial, and returns the loss from after the step. If
+    /// the closure is not the function that it was, call [`Optimiser::objective_changed`] first.
     ///
     /// # Errors
     /// If the closure fails, or the loss or an updated parameter is NaN or infinite, the error names
@@ -61,8 +68,11 @@ impl Optimiser {
     pub(crate) fn descend<M: Module + Clone, Y: Tensors>(
         &mut self,
         model: &mut M,
-        loss: impl FnOnce(&M, &mut Context) -> Result<Y>,
+        loss: impl FnMut(&M, &mut Context) -> Result<Y>,
     ) -> Result<Y> {
+        if self.searches() {
+            return self.search_down(model, loss);
+        }
         let rate = self.checked_rate()?;
         let (result, updates, proposal) = compile(|| {
             let mut cx = self.context();
@@ -82,8 +92,15 @@ impl Optimiser {
         self.commit(model, proposal)
     }
 
+    fn rule(&self) -> Result<&dyn Rule> {
+        match &self.method {
+            Method::Rule(rule) => Ok(rule.as_ref()),
+            Method::Search(_) => bail!("a line search evaluates the loss itself: use `step`"),
+        }
+    }
+
     fn checked_rate(&self) -> Result<f64> {
-        ensure!(!is_tracing(), "a step compiles itself: call it outside `compile` and transforms");
+        ensure!(!is_tracing(), "{INSIDE_A_TRANSFORM}");
         self.schedules.iter().try_for_each(|(_, schedule)| schedule.check())?;
         let rate = self.learning_rate();
         check_size("the learning rate", rate)?;
@@ -107,7 +124,7 @@ impl Optimiser {
             }
             let (updates, mut slots) = self.recall(path, &value)?;
             let factors = self.factors(&mut all_factors, value.dtype(), updates + 1, rate)?;
-            let change = self.rule.update(&value, &gradient, &mut slots, &factors.of_rule);
+            let change = self.rule()?.update(&value, &gradient, &mut slots, &factors.of_rule);
             if let Some(kept) = &factors.kept {
                 value *= kept;
             }
@@ -125,7 +142,7 @@ impl Optimiser {
             // Zeros that hold values, so that the first step runs the same plan as the rest.
             let bytes = vec![0; shape.iter().product::<usize>() * dtype.size()];
             let zeros = |_| from_bytes(dtype, &shape, &bytes).map(with_fixed_shape);
-            return Ok((0, (0..self.rule.slots()).map(zeros).collect::<Result<_>>()?));
+            return Ok((0, (0..self.rule()?.slots()).map(zeros).collect::<Result<_>>()?));
         };
         ensure!(
             memory.slots.iter().all(|slot| slot.dtype() == dtype && slot.shape() == shape),
@@ -145,7 +162,7 @@ impl Optimiser {
         let found = known.iter().position(|known| (known.dtype, known.update) == (dtype, update));
         if found.is_none() {
             let scalar = |value| Tensor::scalar(value, dtype);
-            let of_rule = self.rule.factors(rate, update)?.into_iter().map(scalar).collect();
+            let of_rule = self.rule()?.factors(rate, update)?.into_iter().map(scalar).collect();
             let kept = (self.decay > 0.0).then(|| scalar(1.0 - rate * self.decay));
             known.push(Factors { dtype, update, of_rule, kept });
         }

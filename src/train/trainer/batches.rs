@@ -2,12 +2,12 @@
 
 use std::collections::BTreeMap;
 
-use super::objective::Tally;
+use super::objective::{Objective, Tally};
 use super::{Evaluation, Trainer};
 use crate::data::Dataset;
-use crate::nn::{self, Gradients, Model};
+use crate::nn::{self, Context, Gradients, Model};
 use crate::optim::check_loss;
-use crate::{DType, Result, Tensor};
+use crate::{DType, Error, Result, Tensor};
 
 impl Trainer<'_> {
     /// `samples` in batches of one shape each.
@@ -37,54 +37,27 @@ impl Trainer<'_> {
         samples: &[usize],
     ) -> Result<Tally> {
         let batches = self.batches(data, samples);
-        let outcome = if let [samples] = batches.as_slice() {
+        let (objective, optimiser) = (&self.objective, self.stages.optimiser_mut());
+        let context = optimiser.contexts();
+        let outcome = if optimiser.searches() {
+            optimiser.search(model, |draft| objective.accumulate(draft, data, &batches, &context))
+        } else if let [samples] = batches.as_slice() {
             let batch = data.batch(samples)?;
-            let objective = &self.objective;
             let measured =
-                self.optimiser.descend(model, |model, cx| objective.measure(model, &batch, cx));
+                optimiser.descend(model, |model, cx| objective.measure(model, &batch, cx));
             measured.and_then(|measured| Tally::of(&measured))
         } else {
-            self.accumulated_step(model, data, &batches)
+            // Running statistics change after each batch, so they do so in a copy.
+            let mut draft = model.clone();
+            let sums = objective.accumulate(&mut draft, data, &batches, &context);
+            sums.and_then(|(loss, gradients, tally)| {
+                check_loss(loss)?;
+                optimiser.follow(&mut draft, &gradients)?;
+                *model = draft;
+                Ok(tally)
+            })
         };
         outcome.map_err(|error| self.blame(model, data, &batches).unwrap_or(error))
-    }
-
-    /// Each batch's gradient is weighted by its number of terms, so the step is that of one batch.
-    fn accumulated_step<M: Model + Clone>(
-        &mut self,
-        model: &mut M,
-        data: &dyn Dataset,
-        batches: &[Vec<usize>],
-    ) -> Result<Tally> {
-        // Running statistics change after each batch, so they do so in a copy.
-        let mut draft = model.clone();
-        let (mut tally, mut mean, mut position) = (Tally::default(), None::<Gradients>, 0);
-        for samples in batches {
-            let batch = data.batch(samples)?;
-            let mut cx = self.optimiser.context().first_sample(position);
-            let before = Tensor::scalar(tally.count(), DType::F64);
-            let (measured, blended) = cx.compile(|cx| {
-                let (measured, own) = nn::gradients(&draft, cx, |model, cx| {
-                    self.objective.measure(model, &batch, cx)
-                })?;
-                let Some(mean) = mean else { return Ok((measured, own)) };
-                let counts = measured.1.iter().map(|[_, count]| count.cast(DType::F64));
-                let after = counts.fold(before.clone(), |sum, count| sum + count);
-                let kept = before / after.maximum(f64::MIN_POSITIVE);
-                let mut blended = scaled(&mean, &kept);
-                blended += scaled(&own, &(1.0 - kept));
-                Ok((measured, blended))
-            })?;
-            check_loss(measured.0.item()?)?;
-            cx.updates(&draft).apply(&mut draft)?;
-            tally.add(&Tally::of(&measured)?)?;
-            (mean, position) = (Some(blended), position + samples.len());
-        }
-        if let Some(gradients) = mean {
-            self.optimiser.follow(&mut draft, &gradients)?;
-        }
-        *model = draft;
-        Ok(tally)
     }
 
     /// A loss that is not finite is an error only if the data is to blame: a model may recover.
@@ -105,6 +78,44 @@ impl Trainer<'_> {
             tally.add(&Tally::of(&measured?)?)?;
         }
         Ok(self.objective.evaluation(&tally))
+    }
+}
+
+impl Objective<'_> {
+    /// The loss and its gradients as if the batches were one: each is weighted by its number of
+    /// terms. The model's running statistics follow the batches.
+    fn accumulate<M: Model + Clone>(
+        &self,
+        model: &mut M,
+        data: &dyn Dataset,
+        batches: &[Vec<usize>],
+        context: &impl Fn() -> Context,
+    ) -> Result<(f64, Gradients, Tally)> {
+        let (mut tally, mut mean) = (Tally::default(), None::<Gradients>);
+        let (mut total, mut position) = (0.0, 0);
+        for samples in batches {
+            let batch = data.batch(samples)?;
+            let mut cx = context().first_sample(position);
+            let before = Tensor::scalar(tally.count(), DType::F64);
+            let (measured, blended) = cx.compile(|cx| {
+                let (measured, own) =
+                    nn::gradients(model, cx, |model, cx| self.measure(model, &batch, cx))?;
+                let Some(mean) = mean else { return Ok((measured, own)) };
+                let counts = measured.1.iter().map(|[_, count]| count.cast(DType::F64));
+                let after = counts.fold(before.clone(), |sum, count| sum + count);
+                let kept = before / after.maximum(f64::MIN_POSITIVE);
+                let mut blended = scaled(&mean, &kept);
+                blended += scaled(&own, &(1.0 - kept));
+                Ok((measured, blended))
+            })?;
+            cx.updates(model).apply(model)?;
+            let own = Tally::of(&measured)?;
+            total += measured.0.item()? * own.count();
+            tally.add(&own)?;
+            (mean, position) = (Some(blended), position + samples.len());
+        }
+        let gradients = mean.ok_or_else(|| Error::new("a step needs at least 1 sample"))?;
+        Ok((total / tally.count().max(f64::MIN_POSITIVE), gradients, tally))
     }
 }
 

@@ -7,12 +7,14 @@ mod objective;
 mod outcome;
 mod resume;
 mod run;
+mod stages;
 
 use std::path::PathBuf;
 
 use objective::Objective;
 pub use outcome::{Ending, Evaluation, Outcome};
 use run::Run;
+use stages::Stages;
 use tritonia_core::ensure;
 
 use super::{Callback, EarlyStopping, Preprocessing, Stop};
@@ -27,6 +29,9 @@ use crate::optim::Optimiser;
 ///
 /// By default it runs one epoch in shuffled batches of 32, and does nothing else. An epoch has
 /// `samples.div_ceil(batch_size * accumulate)` steps, of which the last may be short.
+///
+/// With a [`QuasiNewton`](crate::optim::QuasiNewton) method, an epoch is one step on all the data,
+/// whose gradient is summed over the batches.
 ///
 /// ```
 /// use tritonia::optim::{Adam, Optimiser};
@@ -52,8 +57,7 @@ use crate::optim::Optimiser;
 /// ```
 pub struct Trainer<'a> {
     objective: Objective<'a>,
-    optimiser: Optimiser,
-    epochs: usize,
+    stages: Stages,
     batch_size: usize,
     accumulate: usize,
     shuffle: bool,
@@ -69,11 +73,10 @@ pub struct Trainer<'a> {
 
 impl<'a> Trainer<'a> {
     /// Lowers `loss` between each output and its target, summed over the outputs.
-    pub fn new(loss: impl Loss + 'a, optimiser: Optimiser) -> Self {
+    pub fn new(loss: impl Loss + 'a, optimiser: impl Into<Optimiser>) -> Self {
         Self {
             objective: Objective::new(Box::new(loss)),
-            optimiser,
-            epochs: 1,
+            stages: Stages::new(optimiser.into()),
             batch_size: 32,
             accumulate: 1,
             shuffle: true,
@@ -123,10 +126,20 @@ impl<'a> Trainer<'a> {
         self
     }
 
-    /// The number of passes over the data, those before a resumed checkpoint included.
+    /// The number of passes over the data with the first optimiser, those before a resumed
+    /// checkpoint included.
     #[must_use]
-    pub fn epochs(self, epochs: usize) -> Self {
-        Self { epochs, ..self }
+    pub fn epochs(mut self, epochs: usize) -> Self {
+        self.stages.all[0].1 = epochs;
+        self
+    }
+
+    /// Adds a stage: so many further epochs with another optimiser, whose schedules start with it.
+    /// Early stopping, or a line search that stalls, ends only the stage that it happens in.
+    #[must_use]
+    pub fn then(mut self, optimiser: impl Into<Optimiser>, epochs: usize) -> Self {
+        self.stages.all.push((optimiser.into(), epochs));
+        self
     }
 
     /// The most samples that the model is given at once. Samples of unequal shapes share a step,
@@ -199,9 +212,9 @@ impl<'a> Trainer<'a> {
         Self { progress_bar, ..self }
     }
 
-    /// The optimiser, which keeps its state from one [`Trainer::fit`] to the next.
+    /// The optimiser of the latest stage. Each keeps its state from one [`Trainer::fit`] to the next.
     pub fn optimiser(&self) -> &Optimiser {
-        &self.optimiser
+        self.stages.optimiser()
     }
 
     /// Trains `model` on `data`.
@@ -215,6 +228,7 @@ impl<'a> Trainer<'a> {
         ensure!(self.checkpoint_every != Some(0), "checkpoints must be at least 1 step apart");
         let needs_file = self.resume || self.checkpoint_every.is_some();
         ensure!(self.checkpoint.is_some() || !needs_file, "no checkpoint file has been named");
+        self.stages.restart(model.parameter_count())?;
         Run::new(self, model, data)?.complete()
     }
 

@@ -10,6 +10,9 @@ pub enum Ending {
     Completed,
     /// Early stopping ran out of patience.
     StoppedEarly,
+    /// A line search could go no further. [`Optimiser::stall`](crate::optim::Optimiser::stall)
+    /// says why.
+    Stalled,
     /// A [`Stop`](crate::train::Stop) or a callback asked. The run can be resumed.
     Interrupted,
 }
@@ -20,6 +23,7 @@ pub struct Outcome {
     pub(super) ending: Ending,
     pub(super) history: History,
     pub(super) best_epoch: Option<usize>,
+    pub(super) steps: u64,
 }
 
 impl Outcome {
@@ -31,6 +35,11 @@ impl Outcome {
     /// One row for each whole epoch, those before a resumed checkpoint included.
     pub fn history(&self) -> &History {
         &self.history
+    }
+
+    /// The steps of all stages together.
+    pub fn steps(&self) -> u64 {
+        self.steps
     }
 
     /// The best epoch by early stopping's measure, counted from 1.

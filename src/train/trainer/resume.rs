@@ -46,7 +46,7 @@ impl<M: Model + Clone> Run<'_, '_, M> {
         let or_none = |text: Option<String>| text.unwrap_or_else(|| "none".into());
         let metrics: Vec<_> = trainer.objective.metric_names().collect();
         Ok(vec![
-            ("the seed", trainer.optimiser.seed_in_use().to_string()),
+            ("the seed", trainer.stages.all[0].0.seed_in_use().to_string()),
             ("the training data", fingerprint(self.data)?),
             ("the validation data", or_none(trainer.validation.map(fingerprint).transpose()?)),
             ("the batch size", trainer.batch_size.to_string()),
@@ -63,11 +63,12 @@ impl<M: Model + Clone> Run<'_, '_, M> {
     pub fn save(&self) -> Result<()> {
         let Some(path) = &self.trainer.checkpoint else { return Ok(()) };
         let State { history, position, tally, best } = &self.state;
-        let mut checkpoint = Checkpoint::new(self.model, &self.trainer.optimiser);
+        let mut checkpoint = Checkpoint::new(self.model, self.trainer.stages.optimiser());
         self.settings.iter().for_each(|(name, value)| checkpoint.set_setting(name, value));
         checkpoint.set_history(history);
         let best_row = self.best_row().map_or(-1, |row| row as i64);
         checkpoint.set_tensor("place", Tensor::vector(&[*position as i64, best_row]));
+        checkpoint.set_tensor("stage", Tensor::vector(&self.trainer.stages.saved_place()));
         checkpoint.set_tensor("losses", Tensor::vector(tally.losses.as_flattened()));
         for (metric, totals) in tally.totals.iter().enumerate() {
             checkpoint.set_tensor(&totals_name(metric), Tensor::vector(totals));
@@ -90,8 +91,11 @@ impl<M: Model + Clone> Run<'_, '_, M> {
              preprocessing or the loss has changed"
         );
         let state = self.saved_state(checkpoint)?;
-        checkpoint.restore(self.model, &mut self.trainer.optimiser)?;
-        self.state = state;
+        let stages = &mut self.trainer.stages;
+        let place =
+            stages.read_place(&checkpoint.tensor("stage")?.to_vec()?, state.history.len())?;
+        checkpoint.restore(self.model, &mut stages.all[place.stage].0)?;
+        (self.state, stages.place) = (state, place);
         Ok(())
     }
 

@@ -75,20 +75,32 @@ impl<'r, 'a, M: Model + Clone> Run<'r, 'a, M> {
         {
             *self.model = best;
         }
-        finished.map(|()| Outcome { ending, history, best_epoch })
+        finished.map(|()| Outcome {
+            ending,
+            history,
+            best_epoch,
+            steps: self.trainer.stages.steps(),
+        })
     }
 
     fn train(&mut self) -> Result<Ending> {
-        let total = (self.trainer.epochs as u64).saturating_mul(self.data.len() as u64);
+        let total =
+            (self.trainer.stages.planned_epochs() as u64).saturating_mul(self.data.len() as u64);
         let mut bar = Bar::new(self.trainer.progress_bar, self.samples_done(), total);
-        let per_step = self.trainer.batch_size.saturating_mul(self.trainer.accumulate);
         loop {
-            if let Some(ending) = self.ending() {
-                return Ok(ending);
+            while let Some(ending) = self.stage_ending() {
+                if !self.trainer.stages.advance(self.state.history.len()) {
+                    return Ok(ending);
+                }
             }
+            let optimiser = self.trainer.stages.optimiser();
             let mut order: Vec<usize> = (0..self.data.len()).collect();
-            if self.trainer.shuffle {
-                self.trainer.optimiser.epoch_rng().shuffle(&mut order);
+            let mut per_step = order.len();
+            if !optimiser.searches() {
+                per_step = self.trainer.batch_size.saturating_mul(self.trainer.accumulate);
+                if self.trainer.shuffle {
+                    optimiser.epoch_rng().shuffle(&mut order);
+                }
             }
             for samples in order[self.state.position..].chunks(per_step) {
                 if self.stopped || self.trainer.stop.requested() {
@@ -100,14 +112,21 @@ impl<'r, 'a, M: Model + Clone> Run<'r, 'a, M> {
         }
     }
 
-    fn ending(&self) -> Option<Ending> {
-        let history = &self.state.history;
-        if history.len() >= self.trainer.epochs {
+    fn stage_ending(&self) -> Option<Ending> {
+        let (history, stages) = (&self.state.history, &self.trainer.stages);
+        // A resumed run ends the epoch that it is in, whatever its stage's length is now.
+        if self.state.position > 0 {
+            return None;
+        }
+        if history.len() >= stages.last_epoch() {
             return Some(Ending::Completed);
+        }
+        if stages.optimiser().stall().is_some() {
+            return Some(Ending::Stalled);
         }
         self.watch
             .as_ref()?
-            .out_of_patience(history, self.best_row())
+            .out_of_patience(history, self.best_row(), stages.place.epochs)
             .then_some(Ending::StoppedEarly)
     }
 
@@ -116,9 +135,9 @@ impl<'r, 'a, M: Model + Clone> Run<'r, 'a, M> {
     }
 
     fn step(&mut self, samples: &[usize]) -> Result<()> {
-        let (epoch, step) = (self.state.history.len() + 1, self.trainer.optimiser.steps() + 1);
+        let (epoch, step) = (self.state.history.len() + 1, self.trainer.stages.steps() + 1);
         let place = |error: Error| error.within(format_args!("epoch {epoch}, step {step}"));
-        let rate = self.trainer.optimiser.learning_rate();
+        let rate = self.trainer.stages.optimiser().learning_rate();
         let tally = self.trainer.step(self.model, self.data, samples).map_err(place)?;
         self.state.tally.add(&tally).map_err(place)?;
         self.state.position += samples.len();
@@ -146,7 +165,7 @@ impl<'r, 'a, M: Model + Clone> Run<'r, 'a, M> {
             self.trainer.validation.map(|data| self.trainer.evaluate(self.model, data));
         let validation = validation.transpose().map_err(|error| error.within("validation"))?;
 
-        let step = self.trainer.optimiser.steps();
+        let step = self.trainer.stages.steps();
         let place = [("epoch", epoch as f64), ("step", step as f64), ("learning_rate", rate)];
         let own =
             place.into_iter().chain(training.iter()).map(|(name, value)| (name.to_owned(), value));
@@ -154,7 +173,10 @@ impl<'r, 'a, M: Model + Clone> Run<'r, 'a, M> {
         let held_out = held_out.map(|(name, value)| (format!("{VALIDATION}{name}"), value));
         self.state.history.push(own.chain(held_out));
         (self.state.position, self.state.tally) = (0, Tally::default());
-        self.trainer.optimiser.end_epoch(validation.as_ref().unwrap_or(&training).loss());
+        self.trainer
+            .stages
+            .optimiser_mut()
+            .end_epoch(validation.as_ref().unwrap_or(&training).loss());
 
         if self
             .watch
@@ -174,7 +196,7 @@ impl<'r, 'a, M: Model + Clone> Run<'r, 'a, M> {
     ) -> Result<()> {
         let mut progress = Progress {
             model: self.model,
-            optimiser: &mut self.trainer.optimiser,
+            optimiser: self.trainer.stages.optimiser_mut(),
             history: &self.state.history,
             epoch,
             loss,
@@ -197,7 +219,7 @@ impl<'r, 'a, M: Model + Clone> Run<'r, 'a, M> {
         let shown =
             loss.into_iter().chain(validation.filter(|(name, _)| name.starts_with(VALIDATION)));
         let shown: Vec<_> = shown.map(|(name, value)| format!("{name} {value:.3e}")).collect();
-        [format!("epoch {epoch}/{}", self.trainer.epochs), shown.join("  ")]
+        [format!("epoch {epoch}/{}", self.trainer.stages.planned_epochs()), shown.join("  ")]
     }
 }
 
