@@ -16,6 +16,6 @@ pub(crate) fn symbol(number: f64) -> String {
 }
 
 /// The atomic number of a symbol in any letter case.
-pub(super) fn atomic_number(symbol: &str) -> Option<usize> {
+pub(crate) fn atomic_number(symbol: &str) -> Option<usize> {
     SYMBOLS.split(' ').position(|other| other.eq_ignore_ascii_case(symbol))
 }

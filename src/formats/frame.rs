@@ -1,6 +1,6 @@
 //! One arrangement of atoms.
 
-use tritonia_core::bail;
+use tritonia_core::{bail, ensure};
 
 use super::text::{excerpt, number};
 use super::{ReadOptions, elements};
@@ -78,9 +78,13 @@ impl Frame {
         find(&self.keys, key).map(String::as_str)
     }
 
+    pub(crate) fn required_text(&self, key: &str) -> Result<&str> {
+        self.text(key).ok_or_else(|| missing("key", key, self.keys()))
+    }
+
     /// A key's numbers in the order written, such as the 9 of `stress`. True is 1 and false is 0.
     pub fn numbers(&self, key: &str) -> Result<Vec<f64>> {
-        let Some(text) = self.text(key) else { return Err(missing("key", key, self.keys())) };
+        let text = self.required_text(key)?;
         let words =
             text.split([' ', '\t', ',', '[', ']', '{', '}']).filter(|word| !word.is_empty());
         let parse = |word| match number(word).or_else(|| logical(word)) {
@@ -120,6 +124,42 @@ impl Frame {
         }
     }
 
+    /// Sets a key to these numbers.
+    pub fn set_numbers(&mut self, key: &str, values: &[f64]) -> Result<()> {
+        check_name(key)?;
+        set(&mut self.keys, key, spaced(values));
+        Ok(())
+    }
+
+    /// Sets a column to `[atoms]` or `[atoms, width]` numbers.
+    pub fn set_column(&mut self, name: &str, values: &Tensor) -> Result<()> {
+        check_name(name)?;
+        let (atoms, shape) = (self.len(), values.shape());
+        let width = match shape[..] {
+            [rows] if rows == atoms => 1,
+            [rows, width] if rows == atoms && width > 0 => width,
+            _ => bail!("column `{name}` needs a row for each of {atoms} atoms, not {shape:?}"),
+        };
+        let dtype = Some(if values.dtype().is_float() { DType::F64 } else { values.dtype() });
+        let numbers = values.cast(DType::F64).to_vec()?;
+        set(&mut self.columns, name, Property { dtype, width, numbers, words: Vec::new() });
+        Ok(())
+    }
+
+    /// Renames the key or the column of this name, if there is one, in place of any named `new`.
+    pub fn rename(&mut self, name: &str, new: &str) -> Result<()> {
+        fn among<T>(items: &mut Vec<(String, T)>, name: &str, new: &str) {
+            if let Some(position) = items.iter().position(|(other, _)| other == name) {
+                let (_, value) = items.remove(position);
+                set(items, new, value);
+            }
+        }
+        check_name(name).and(check_name(new))?;
+        among(&mut self.keys, name, new);
+        among(&mut self.columns, name, new);
+        Ok(())
+    }
+
     pub(crate) fn has_column(&self, name: &str) -> bool {
         find(&self.columns, name).is_some()
     }
@@ -127,6 +167,30 @@ impl Frame {
     fn property(&self, name: &str) -> Result<&Property> {
         find(&self.columns, name).ok_or_else(|| missing("column", name, self.columns()))
     }
+}
+
+/// Refuses a name that a file cannot hold, or that stands for the atoms or the cell.
+fn check_name(name: &str) -> Result<()> {
+    let is_word = !name.is_empty() && !name.contains(|c: char| c.is_whitespace() || c == ':');
+    ensure!(is_word, "{} cannot name a key or a column: it must be one word", excerpt(name));
+    let reserved = ["Lattice", "Properties", "pbc", "species", "pos"];
+    ensure!(
+        !reserved.iter().any(|own| own.eq_ignore_ascii_case(name)),
+        "`{name}` cannot be changed"
+    );
+    Ok(())
+}
+
+fn set<T>(items: &mut Vec<(String, T)>, name: &str, value: T) {
+    match items.iter_mut().find(|(other, _)| other == name) {
+        Some((_, old)) => *old = value,
+        None => items.push((name.into(), value)),
+    }
+}
+
+/// Numbers with the fewest digits that read back exactly.
+pub(super) fn spaced(numbers: &[f64]) -> String {
+    numbers.iter().map(|number| format!("{number:?}")).collect::<Vec<_>>().join(" ")
 }
 
 /// The item of this name, or else of this name in another letter case.

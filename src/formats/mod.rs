@@ -22,7 +22,7 @@ mod table;
 pub(crate) mod tensor_file;
 mod text;
 mod weights;
-mod xyz;
+pub(crate) mod xyz;
 
 pub use array::{read_array, write_array};
 pub use athena::load_athena_with_state;
@@ -35,4 +35,4 @@ pub use load::load_model;
 pub use options::{Column, ReadOptions};
 pub use table::Table;
 pub use weights::load_weights;
-pub use xyz::read_xyz;
+pub use xyz::{read_xyz, write_xyz};

@@ -1,6 +1,6 @@
-//! Model files, ONNX and labels.
+//! Model files, ONNX and extended XYZ.
 
-use tritonia::formats::load_model;
+use tritonia::formats::{load_model, read_xyz, write_xyz};
 use tritonia::physics::atoms::Neighbours;
 use tritonia::{Program, Tensor};
 
@@ -62,5 +62,34 @@ fn the_onnx_model_gives_energy_and_forces_at_any_size() -> Result<()> {
         assert_close(&outputs[1].to_vec()?, own.forces().as_flattened(), 1e-10);
         assert_close(&outputs[2].to_vec()?, own.virial().as_flattened(), 1e-10);
     }
+    Ok(())
+}
+
+#[test]
+fn written_frames_read_back_as_they_were() -> Result<()> {
+    let folder = tempfile::tempdir()?;
+    let path = folder.path().join("frames.xyz");
+    let comment = r#"Lattice="4 0 0 0.1 4 0 0 0 1e-7" pbc="T F T" "odd key"="a \"b\" \\ c=d" empty="" grid=[[1, 2], [3, 4]] fixed"#;
+    let columns = "Properties=coords:R:3:Z:I:1:tag:S:2:free:L:1";
+    let atoms = "0.1 -2e-300 3 8 a b T\n1 2 3.0000000000000004 1 c d F";
+    std::fs::write(&path, format!("2\n{comment} {columns}\n{atoms}\n1\nfree text\nC 0 0 0\n"))?;
+    let mut frames = read_xyz(&path)?;
+    frames[1].set_numbers("energy", &[0.1 + 0.2])?;
+    frames[1].set_column("charge", &Tensor::vector(&[-3i64]))?;
+    write_xyz(&path, &frames)?;
+    let again = read_xyz(&path)?;
+    for (old, new) in frames.iter().zip(&again) {
+        assert_eq!((old.species(), old.positions()), (new.species(), new.positions()));
+        assert_eq!((old.cell(), old.periodic()), (new.cell(), new.periodic()));
+    }
+    let texts = ["odd key", "empty", "grid", "fixed"].map(|key| again[0].text(key));
+    assert_eq!(texts, [r#"a "b" \ c=d"#, "", "[[1, 2], [3, 4]]", "T"].map(Some));
+    assert_eq!(again[0].column_text("tag")?, ["a", "b", "c", "d"]);
+    assert_eq!(again[0].column("free")?.to_vec::<bool>()?, [true, false]);
+    assert_eq!(again[1].column("charge")?.to_vec::<i64>()?, [-3]);
+    assert_eq!(again[1].number("energy")?, 0.1 + 0.2);
+    assert_fails(frames[0].set_column("charge", &Tensor::vector(&[1.0])), "each of 2 atoms");
+    assert_fails(frames[0].set_numbers("a:b", &[1.0]), "one word");
+    assert_fails(frames[0].rename("energy", "lattice"), "cannot be changed");
     Ok(())
 }

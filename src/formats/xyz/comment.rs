@@ -78,3 +78,28 @@ pub(super) fn columns(properties: &str) -> Result<Vec<(String, Property)>> {
     };
     triples.iter().map(column).collect()
 }
+
+/// The letter that declares a column of this type.
+pub(super) fn letter(dtype: Option<DType>) -> char {
+    match dtype {
+        None => 'S',
+        Some(DType::I64) => 'I',
+        Some(DType::Bool) => 'L',
+        Some(_) => 'R',
+    }
+}
+
+/// A key's value as it is to be written. An array keeps its brackets bare, or it would become text.
+pub(super) fn value(text: &str) -> String {
+    let is_whole = || item(text, false).is_some_and(|(_, rest)| rest.is_empty());
+    if text.starts_with(['[', '{']) && is_whole() { text.into() } else { quoted(text) }
+}
+
+/// Text that reads back as one item.
+pub(super) fn quoted(text: &str) -> String {
+    let is_plain = |c: char| c.is_alphanumeric() || "_.:+-".contains(c);
+    if !text.is_empty() && text.chars().all(is_plain) {
+        return text.into();
+    }
+    format!("\"{}\"", text.replace('\\', "\\\\").replace('"', "\\\""))
+}

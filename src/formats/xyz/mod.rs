@@ -1,10 +1,12 @@
 //! XYZ and extended XYZ: for each frame a count of atoms, a line of keys, then a line for each atom.
 
 mod comment;
+mod write;
 
 use std::path::Path;
 
 use tritonia_core::{bail, ensure, internal};
+pub use write::write_xyz;
 
 use super::binary::Number;
 use super::frame::{Property, find, logical, missing};
@@ -158,7 +160,7 @@ fn read_atom(line: &str, columns: &mut [(String, Property)], is_extended: bool) 
 }
 
 /// The positions, or a column or key, of all frames.
-pub(super) fn array(frames: &[Frame], name: Option<&str>) -> Result<Tensor> {
+pub(crate) fn array(frames: &[Frame], name: Option<&str>) -> Result<Tensor> {
     let is_key = name.is_some_and(|name| find(&frames[0].columns, name).is_none());
     let of_frame = |frame: &Frame| match name {
         None => Tensor::new(frame.positions.as_flattened(), [frame.len(), 3]),
