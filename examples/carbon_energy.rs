@@ -11,8 +11,9 @@ use tritonia::formats::{Frame, read_xyz};
 use tritonia::graph::{Graph, GraphOperator, GraphPool, Graphs, Stack};
 use tritonia::nn::{Activation, Blueprint, Linear};
 use tritonia::optim::{Adam, Cosine, Optimiser};
+use tritonia::physics::atoms::{Neighbours, Structure};
 use tritonia::train::{Preprocessing, Scaling, Trainer};
-use tritonia::{DType, Error, Result, Rng, Tensor, loss, metric};
+use tritonia::{DType, Result, Rng, Tensor, loss, metric};
 
 const CUTOFF: f64 = 3.0;
 const EPOCHS: usize = 150;
@@ -20,25 +21,12 @@ const EPOCHS: usize = 150;
 /// Joins each atom to every periodic image within the cut-off. An edge's features are Gaussians of
 /// its length, which fade to 0 at the cut-off.
 fn bonds(frame: &Frame) -> Result<Graph> {
-    let cell = frame.cell().ok_or_else(|| Error::new("a frame has no `Lattice`"))?;
-    let atoms = || (0i64..).zip(frame.positions());
-    let (mut ends, mut lengths) = (Vec::new(), Vec::new());
-    // Two cells each way reach the cut-off if the atoms lie in a cell at least half as thick.
-    for image in 0..125 {
-        let shift = [image / 25, image / 5 % 5, image % 5].map(|steps| f64::from(steps - 2));
-        for ((from, a), (to, b)) in atoms().flat_map(|a| atoms().map(move |b| (a, b))) {
-            let gap = |k: usize| a[k] - b[k] + (0..3).map(|i| shift[i] * cell[i][k]).sum::<f64>();
-            let length = gap(0).hypot(gap(1)).hypot(gap(2));
-            if length > 0.0 && length < CUTOFF {
-                ends.push([from, to]);
-                lengths.push([length as f32]);
-            }
-        }
-    }
-    let lengths = Tensor::matrix(&lengths);
+    let neighbours =
+        Neighbours::find(frame.positions(), Structure::from_frame(frame)?.cell(), CUTOFF)?;
+    let lengths = Tensor::matrix(neighbours.vectors()).norm_over(1).unsqueeze(1).cast(DType::F32);
     let fade = (&lengths * (std::f64::consts::PI / CUTOFF)).cos() + 1;
     let features = lengths.gaussian(Tensor::linspace(0.8, CUTOFF, 12, DType::F32), 0.2) * fade;
-    Graph::new(Tensor::ones([frame.len(), 1], DType::F32), Tensor::matrix(&ends).transpose())?
+    Graph::new(Tensor::ones([frame.len(), 1], DType::F32), neighbours.edges())?
         .with_edge_features(features)
 }
 
