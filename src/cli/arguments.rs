@@ -82,7 +82,8 @@ pub struct Predict {
     /// One data file for each input of the model, in the order that `inspect` lists
     #[arg(value_name = "INPUT")]
     pub inputs: Vec<PathBuf>,
-    /// File for the first output: .npy, .csv or .tsv. Repeat it for further outputs
+    /// File for the first output: .npy, .csv or .tsv. Repeat it for further outputs. A potential
+    /// also writes .xyz
     #[arg(short, long, value_name = "OUT.npy", required = true)]
     pub out: Vec<PathBuf>,
     #[command(flatten)]

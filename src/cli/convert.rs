@@ -4,13 +4,20 @@ use tritonia_core::{bail, ensure};
 
 use super::arguments::Convert;
 use super::reading::{Reading, extension};
-use crate::Result;
 use crate::formats::{load_if_model, load_model, read_array, write_array};
+use crate::physics::atoms::Potential;
+use crate::{Result, files};
 
 pub fn run(Convert { input, out, picks }: &Convert) -> Result<()> {
     match extension(out).as_str() {
         "safetensors" => load_model(input)?.save(out),
-        "onnx" => load_model(input)?.save_onnx(out),
+        "onnx" => {
+            let program = load_model(input)?;
+            match files::at(input, || Potential::from_program(&program))? {
+                Some(potential) => potential.save_onnx(out),
+                None => program.save_onnx(out),
+            }
+        }
         "npy" | "csv" | "tsv" => {
             let name = input.display();
             let is_data = load_if_model(input)?.is_none();

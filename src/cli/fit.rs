@@ -1,5 +1,6 @@
 //! A job that fits a model to data.
 
+use std::fmt::Display;
 use std::path::PathBuf;
 use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
@@ -7,7 +8,7 @@ use std::{fs, io};
 
 use signal_hook::consts::{SIGINT, SIGTERM};
 
-use super::job::{Common, DataPlan, Datasets, Loaded, TrainingPlan};
+use super::job::{Common, DataPlan, Datasets, Loaded, Stage, TrainingPlan};
 use super::reading::DataNotes;
 use super::results::{CHECKPOINT, COUNTERS, HISTORY, MODEL, Metrics, Results};
 use super::say;
@@ -22,12 +23,13 @@ use crate::{Error, Program, Result, Tensor, files};
 
 const STOP_FILE: &str = "STOPCAR";
 
-struct Fit<'a> {
-    common: &'a Common,
-    plan: &'a DataPlan,
-    destination: &'a Destination,
-    data: &'a Datasets,
-    preprocessing: &'a Preprocessing,
+pub struct Fit<'a> {
+    pub stages: &'a [Stage],
+    /// How the saved model's inputs are read from files, if they are those of the data.
+    pub plan: Option<&'a DataPlan>,
+    pub destination: &'a Destination,
+    pub data: &'a Datasets,
+    pub preprocessing: &'a Preprocessing,
 }
 
 pub fn run(
@@ -42,7 +44,7 @@ pub fn run(
     let data = &plan.load(&input_types, dtype)?;
     let scalings = plan.preprocessing(&data.training, dtype)?;
     let preprocessing = &scalings.clone().unwrap_or_default();
-    let fit = Fit { common, plan, destination, data, preprocessing };
+    let fit = Fit { stages: &common.stages, plan: Some(plan), destination, data, preprocessing };
     match loaded {
         Loaded::File(program) => fit.run(Summary::of(&program), program, training, |program| {
             if scalings.is_none() {
@@ -86,9 +88,9 @@ pub fn run(
 
 impl<'a> Fit<'a> {
     /// `as_program` gives the model as it is saved: with its preprocessing.
-    fn run<M: Model + Clone>(
+    pub fn run<M: Model + Clone>(
         &self,
-        summary: Summary,
+        summary: impl Display,
         mut model: M,
         training: TrainingPlan,
         as_program: impl Fn(&M) -> Result<Program>,
@@ -96,22 +98,22 @@ impl<'a> Fit<'a> {
         // A model that cannot be saved or tested should not cost a run to discover.
         self.check_test_inputs(&as_program(&model)?)?;
         let parameters = model.parameter_count();
-        self.common.stages.iter().try_for_each(|stage| stage.check_size(parameters))?;
+        self.stages.iter().try_for_each(|stage| stage.check_size(parameters))?;
         if self.destination.dry_run {
             return say(summary);
         }
         let results = Results::open(&self.destination.folder)?;
-        let notes = DataNotes {
-            inputs: self.plan.readings(),
+        let notes = self.plan.map(|plan| DataNotes {
+            inputs: plan.readings(),
             batch_size: Some(training.batch_size),
-            graph: self.plan.graph_notes(),
-        };
+            graph: plan.graph_notes(),
+        });
         let restores_best = training.restores_best;
         let mut trainer = self.trainer(training, &results)?;
         let outcome = trainer.fit(&mut model, &self.data.training)?;
 
         let mut program = as_program(&model)?;
-        notes.store(&mut program)?;
+        notes.iter().try_for_each(|notes| notes.store(&mut program))?;
         program.save(results.path(MODEL))?;
         results.write_history(outcome.history())?;
         let mut metrics = metrics(&outcome, restores_best, parameters);
@@ -134,7 +136,7 @@ impl<'a> Fit<'a> {
 
     /// Only traces, so the test set is still evaluated just once.
     fn check_test_inputs(&self, program: &Program) -> Result<()> {
-        let Some(test) = &self.data.test else { return Ok(()) };
+        let Some(test) = self.plan.and(self.data.test.as_ref()) else { return Ok(()) };
         let declared = program.inputs().first().filter(|input| input.free_name(0).is_none());
         let samples = declared.and_then(|input| input.shape().first()).map_or(1, |&fixed| fixed);
         let inputs: Vec<_> =
@@ -145,7 +147,7 @@ impl<'a> Fit<'a> {
     fn trainer(&self, training: TrainingPlan, results: &Results) -> Result<Trainer<'a>> {
         let tensorboard =
             training.tensorboard.then(|| TensorBoard::new(results.path("tensorboard")));
-        let trainer = training.trainer(&self.common.stages, self.data.training.len())?;
+        let trainer = training.trainer(self.stages, self.data.training.len())?;
         let mut trainer = (trainer.preprocessing(self.preprocessing))
             .checkpoint(results.path(CHECKPOINT))
             .resume(self.destination.resume)

@@ -5,21 +5,29 @@ use std::fmt::Write;
 use serde_json::{Value, json};
 
 use super::arguments::Inspect;
+use super::potential::{description, description_json};
 use super::reading::Reading;
 use super::say;
 use crate::formats::{describe_data, load_if_model};
 use crate::nn::{Example, Module, Param, Summary};
-use crate::{Error, Input, Program, Result};
+use crate::physics::atoms::Potential;
+use crate::{Error, Input, Program, Result, files};
 
 pub fn run(Inspect { file, json, layout }: &Inspect) -> Result<()> {
-    match load_if_model(file)? {
-        Some(program) if *json => say(format_args!("{:#}", model_json(&program))),
-        Some(program) => say(model_text(&program).map_err(Error::new)?),
-        None => {
-            let data = describe_data(file, &Reading::default().with_layout(layout).options(None))?;
-            say(if *json { data.to_json() } else { data.to_string().trim_end().to_owned() })
+    let Some(program) = load_if_model(file)? else {
+        let data = describe_data(file, &Reading::default().with_layout(layout).options(None))?;
+        return say(if *json { data.to_json() } else { data.to_string().trim_end().to_owned() });
+    };
+    let potential = files::at(file, || Potential::from_program(&program))?;
+    if *json {
+        let mut object = model_json(&program);
+        if let Some(potential) = &potential {
+            object["potential"] = description_json(potential);
         }
+        return say(format_args!("{object:#}"));
     }
+    let heading = potential.as_ref().map(description).unwrap_or_default();
+    say(heading + &model_text(&program).map_err(Error::new)?)
 }
 
 /// The inputs with their free axes at the lengths that the model was traced with.

@@ -11,6 +11,7 @@ mod inputs;
 mod inspect;
 mod job;
 mod plot;
+mod potential;
 mod predict;
 mod reading;
 mod results;

@@ -4,11 +4,15 @@ use tritonia_core::ensure;
 
 use super::arguments::Predict;
 use super::inputs::Inputs;
-use crate::Result;
 use crate::formats::{load_model, write_array};
+use crate::physics::atoms::Potential;
+use crate::{Result, files};
 
 pub fn run(arguments: &Predict) -> Result<()> {
     let program = load_model(&arguments.model)?;
+    if let Some(potential) = files::at(&arguments.model, || Potential::from_program(&program))? {
+        return super::potential::predict(&potential, arguments);
+    }
     let (wanted, names) = (arguments.out.len(), program.outputs());
     ensure!(wanted <= names.len(), "{wanted} files are named for the outputs {names:?}");
     let inputs = Inputs::open(&program, &arguments.inputs, &arguments.feeding)?;

@@ -21,7 +21,7 @@ pub struct Destination {
 
 pub fn run(arguments: &Train) -> Result<()> {
     let &Train { job: ref path, resume, overwrite, dry_run, .. } = arguments;
-    let Job { common, task } = Job::read(path, &arguments.set)?;
+    let job = Job::read(path, &arguments.set)?;
     let default_folder = || Path::new("runs").join(path.file_stem().unwrap_or_default());
     let folder = arguments.out.clone().unwrap_or_else(default_folder);
     if let Some(earlier) = earlier_run(&folder).filter(|_| !(resume || overwrite || dry_run)) {
@@ -33,8 +33,11 @@ pub fn run(arguments: &Train) -> Result<()> {
     }
     let job_folder = path.parent().unwrap_or(path).into();
     let destination = Destination { folder, job_folder, resume, overwrite, dry_run };
-    match task {
-        Task::Fit(data, training) => fit::run(&common, &data, training, &destination),
-        Task::Design(plan) => design::run(&common, &plan, &destination),
+    match job {
+        Job::Model(common, Task::Fit(data, training)) => {
+            fit::run(&common, &data, training, &destination)
+        }
+        Job::Potential(plan) => plan.run(&destination),
+        Job::Model(common, Task::Design(plan)) => design::run(&common, &plan, &destination),
     }
 }

@@ -1,18 +1,21 @@
 //! The table `[train]`.
 
 use super::loss::{loss, metric};
-use super::optimiser::{Length, Stage};
+use super::optimiser::{Length, Span, Stage};
 use super::table::{Count, Size, Table};
 use super::tree::{Node, Value};
 use crate::Result;
 use crate::loss::{Loss, Mse};
 use crate::metric::Metric;
+use crate::physics::atoms::Objective;
 use crate::train::{EarlyStopping, Trainer};
 
 pub struct TrainingPlan {
     /// For each output, a factor and a loss.
     losses: Vec<(f64, Box<dyn Loss>)>,
     metrics: Vec<(usize, Box<dyn Metric>)>,
+    /// For a potential, what stands in for those two.
+    pub objective: Option<Box<Objective>>,
     pub epochs: Option<usize>,
     pub batch_size: usize,
     accumulate: usize,
@@ -37,6 +40,7 @@ impl TrainingPlan {
         Ok(Self {
             losses: losses.transpose()?.unwrap_or_default(),
             metrics: table.items("metrics").iter().map(metric).collect::<Result<_>>()?,
+            objective: None,
             epochs: table.get("epochs")?,
             batch_size: count("batch_size", 32)?,
             accumulate: count("accumulate", 1)?,
@@ -46,6 +50,10 @@ impl TrainingPlan {
             checkpoint_every: table.get("checkpoint_every")?,
             tensorboard: table.get_or("tensorboard", false)?,
         })
+    }
+
+    pub fn span(&self) -> Span {
+        Span { key: "epochs", given: self.epochs, default: Some(1) }
     }
 
     pub fn trainer<'a>(self, stages: &[Stage], samples: usize) -> Result<Trainer<'a>> {
@@ -66,6 +74,9 @@ impl TrainingPlan {
         }
         for (output, metric) in self.metrics {
             trainer = trainer.output_metric(output, metric);
+        }
+        if let Some(objective) = self.objective {
+            trainer = objective.set_on(trainer);
         }
         if let Some(Count(steps)) = self.checkpoint_every {
             trainer = trainer.checkpoint_every(steps as u64);

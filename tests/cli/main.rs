@@ -6,6 +6,7 @@ mod folder;
 mod graphs;
 mod layers;
 mod mistakes;
+mod potentials;
 mod resuming;
 mod sources;
 mod stages;

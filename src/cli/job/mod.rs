@@ -17,15 +17,16 @@ use table::Table;
 pub use training::TrainingPlan;
 use tree::Node;
 
+use super::potential::PotentialPlan;
 use crate::job::{loss, model, optimiser, table, training, tree};
 use crate::{DType, Result, files};
 
-pub struct Job {
-    pub common: Common,
-    pub task: Task,
+pub enum Job {
+    Model(Box<Common>, Task),
+    Potential(Box<PotentialPlan>),
 }
 
-/// What every kind of job has.
+/// What every job has that names its model.
 pub struct Common {
     pub dtype: Option<DType>,
     pub seed: u64,
@@ -48,10 +49,23 @@ impl Job {
 
     /// Paths are relative to `folder`.
     fn from_table(table: &Table, folder: &Path) -> Result<Self> {
-        table.only(&["dtype", "seed", "data", "model", "train", "optimiser", "inverse_design"])?;
+        table.only(&[
+            "dtype",
+            "seed",
+            "data",
+            "model",
+            "train",
+            "optimiser",
+            "inverse_design",
+            "potential",
+        ])?;
         let dtype = table
             .child("dtype")
             .map(|node| node.choose(&[("f32", DType::F32), ("f64", DType::F64)]).copied());
+        if table.child("potential").is_some() {
+            let plan = PotentialPlan::read(table, dtype.transpose()?, folder)?;
+            return Ok(Self::Potential(Box::new(plan)));
+        }
         let (task, inputs) = match table.child("inverse_design") {
             Some(design) => {
                 table.exclude(&["data", "train"], "with `inverse_design`")?;
@@ -82,14 +96,14 @@ impl Job {
             model: model.table(|model| ModelPlan::read(model, inputs.as_ref(), folder))?,
             stages: Stage::list(table.child("optimiser"), task.span(), seed)?,
         };
-        Ok(Self { common, task })
+        Ok(Self::Model(Box::new(common), task))
     }
 }
 
 impl Task {
     fn span(&self) -> Span {
         match self {
-            Self::Fit(_, plan) => Span { key: "epochs", given: plan.epochs, default: Some(1) },
+            Self::Fit(_, plan) => plan.span(),
             Self::Design(plan) => Span { key: "steps", given: plan.steps, default: None },
         }
     }

@@ -18,31 +18,30 @@ pub struct Structures {
 }
 
 impl Structures {
-    pub(crate) fn new(
-        structures: impl IntoIterator<Item = Structure>,
-        cutoff: f64,
-    ) -> Result<Self> {
-        let structures = Vec::from_iter(structures);
-        for (index, structure) in structures.iter().enumerate() {
-            in_structure(index, || {
-                ensure!(!structure.is_empty(), "there are no atoms");
-                structure.neighbours(cutoff)
-            })?;
-        }
-        Ok(Self { structures, cutoff })
+    /// For structures that pass both of the checks here.
+    pub(crate) fn unchecked(structures: Vec<Structure>, cutoff: f64) -> Self {
+        Self { structures, cutoff }
     }
 
-    /// Refuses an element that the potential does not know.
-    pub(crate) fn check_for(&self, potential: &Potential) -> Result<()> {
-        self.structures.iter().enumerate().try_for_each(|(index, structure)| {
-            in_structure(index, || potential.check_elements(structure.numbers()))
+    pub(crate) fn check_geometry(structures: &[Structure], cutoff: f64) -> Result<()> {
+        check_each(structures, |structure| {
+            ensure!(!structure.is_empty(), "there are no atoms");
+            structure.neighbours(cutoff).map(drop)
         })
+    }
+
+    pub(crate) fn check_elements(structures: &[Structure], potential: &Potential) -> Result<()> {
+        check_each(structures, |structure| potential.check_elements(structure.numbers()))
     }
 
     /// The structures, in order.
     pub fn structures(&self) -> &[Structure] {
         &self.structures
     }
+}
+
+fn check_each(all: &[Structure], check: impl Fn(&Structure) -> Result<()>) -> Result<()> {
+    all.iter().enumerate().try_for_each(|(index, one)| in_structure(index, || check(one)))
 }
 
 impl Dataset for Structures {

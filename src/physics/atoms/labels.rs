@@ -51,25 +51,55 @@ impl Labels {
     pub fn read(&self, path: impl AsRef<Path>) -> Result<Vec<Structure>> {
         let frames = read_xyz(&path)?;
         files::at(path.as_ref(), || {
-            self.check_present(&frames)?;
+            self.check_all_in(&frames)?;
             self.of_frames(&frames)
         })
     }
 
-    /// Refuses a name that no frame has, with the first frame's account of what it does have.
-    pub(crate) fn check_present(&self, frames: &[Frame]) -> Result<()> {
-        let mut outcome = Ok(());
-        for key in self.energy.iter().chain(&self.stress) {
-            if frames.iter().all(|frame| frame.text(key).is_none()) {
-                outcome = outcome.and(frames[0].numbers(key).map(drop));
-            }
-        }
-        if let Some(name) = &self.forces
-            && !frames.iter().any(|frame| frame.has_column(name))
-        {
-            outcome = outcome.and(frames[0].column(name).map(drop));
-        }
-        outcome.map_err(|error| error.within("in frame 1, as in every other"))
+    /// Requires each label to be in some frame.
+    pub(crate) fn check_all_in(&self, frames: &[Frame]) -> Result<()> {
+        self.presence(frames).collect()
+    }
+
+    /// Requires some label to be in some frame.
+    #[cfg(feature = "cli")]
+    pub(crate) fn check_any_in(&self, frames: &[Frame]) -> Result<()> {
+        self.presence(frames)
+            .reduce(|first, next| first.or_else(|error| next.or(Err(error))))
+            .unwrap_or(Ok(()))
+    }
+
+    /// For each label that no frame has, an error that lists what the first frame does have.
+    fn presence(&self, frames: &[Frame]) -> impl Iterator<Item = Result<()>> {
+        let key = |key: &String| {
+            frames
+                .iter()
+                .find(|frame| frame.text(key).is_some())
+                .unwrap_or(&frames[0])
+                .required_text(key)
+                .map(drop)
+        };
+        let column = |name: &String| {
+            frames
+                .iter()
+                .find(|frame| frame.has_column(name))
+                .unwrap_or(&frames[0])
+                .column(name)
+                .map(drop)
+        };
+        let stress = |name: &String| {
+            key(name)?;
+            let is_used =
+                |frame: &Frame| frame.text(name).is_some() && frame.periodic().contains(&true);
+            ensure!(frames.iter().any(is_used), "no frame with `{name}` is periodic");
+            Ok(())
+        };
+        let each = [
+            self.energy.as_ref().map(key),
+            self.forces.as_ref().map(column),
+            self.stress.as_ref().map(stress),
+        ];
+        each.into_iter().flatten()
     }
 
     pub(crate) fn of_frames(&self, frames: &[Frame]) -> Result<Vec<Structure>> {

@@ -99,9 +99,10 @@ impl Potential {
 
     /// These structures as data to train or test this potential on.
     pub fn dataset(&self, structures: impl IntoIterator<Item = Structure>) -> Result<Structures> {
-        let data = Structures::new(structures, self.cutoff)?;
-        data.check_for(self)?;
-        Ok(data)
+        let structures = Vec::from_iter(structures);
+        Structures::check_elements(&structures, self)?;
+        Structures::check_geometry(&structures, self.cutoff)?;
+        Ok(Structures::unchecked(structures, self.cutoff))
     }
 
     pub(super) fn check_elements(&self, numbers: &[usize]) -> Result<()> {

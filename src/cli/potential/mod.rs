@@ -1,0 +1,90 @@
+//! Interatomic potentials on the command line.
+
+mod data;
+mod model;
+mod predict;
+
+use std::path::Path;
+
+use data::FramesPlan;
+use model::ModelPlan;
+pub use predict::predict;
+use serde_json::{Value, json};
+
+use super::fit::Fit;
+use super::train::Destination;
+use crate::formats::elements;
+use crate::job::optimiser::Stage;
+use crate::job::table::Table;
+use crate::job::training::TrainingPlan;
+use crate::nn::Summary;
+use crate::physics::atoms::Potential;
+use crate::train::Preprocessing;
+use crate::{DType, Result};
+
+/// A job with a table `[potential]`.
+pub struct PotentialPlan {
+    model: ModelPlan,
+    data: FramesPlan,
+    training: TrainingPlan,
+    stages: Vec<Stage>,
+}
+
+impl PotentialPlan {
+    /// Reads the whole job. Paths are relative to `folder`.
+    pub fn read(job: &Table, dtype: Option<DType>, folder: &Path) -> Result<Self> {
+        job.exclude(&["model", "inverse_design"], "with `potential`")?;
+        let seed = job.get_or("seed", 0)?;
+        let model =
+            job.section("potential", |table| ModelPlan::read(table, dtype, seed, folder))?;
+        let (data, objective) =
+            job.required_child("data")?.table(|table| FramesPlan::read(table, folder))?;
+        let mut training = job.section("train", |table| {
+            let advice = "with `potential`: set `data.energy`, `data.forces` and `data.stress`";
+            table.exclude(&["loss", "metrics"], advice)?;
+            TrainingPlan::read(table, 0)
+        })?;
+        training.objective = Some(Box::new(objective));
+        let stages = Stage::list(job.child("optimiser"), training.span(), seed)?;
+        Ok(Self { model, data, training, stages })
+    }
+
+    pub fn run(self, destination: &Destination) -> Result<()> {
+        let start = self.model.load()?;
+        let frames = self.data.load(start.cutoff())?;
+        let potential = self.model.build(start, frames.training())?;
+        let data = &frames.for_potential(&potential)?;
+        let preprocessing = &Preprocessing::default();
+        let summary = format!("{}\n{}", description(&potential), Summary::of(&potential));
+        Fit { stages: &self.stages, plan: None, destination, data, preprocessing }.run(
+            summary,
+            potential,
+            self.training,
+            Potential::to_program,
+        )
+    }
+}
+
+fn offsets(potential: &Potential) -> impl Iterator<Item = (String, f64)> {
+    potential.offsets().iter().map(|(&number, &energy)| (elements::symbol(number as f64), energy))
+}
+
+/// What a potential has beyond its network, as lines of text.
+pub fn description(potential: &Potential) -> String {
+    let (cutoff, layers, dtype) = (potential.cutoff(), potential.depth(), potential.dtype());
+    let lines = offsets(potential).map(|(symbol, energy)| format!("  {symbol:2} {energy}\n"));
+    format!(
+        "interatomic potential in {dtype}\ncutoff: {cutoff}\nlayers: {layers}\noffsets:\n{}",
+        lines.collect::<String>()
+    )
+}
+
+/// The same as JSON.
+pub fn description_json(potential: &Potential) -> Value {
+    json!({
+        "cutoff": potential.cutoff(),
+        "layers": potential.depth(),
+        "elements": offsets(potential).map(|(symbol, _)| symbol).collect::<Value>(),
+        "offsets": offsets(potential).collect::<Value>(),
+    })
+}
