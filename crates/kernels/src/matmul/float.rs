@@ -16,7 +16,7 @@ const LARGEST_BLOCK: [usize; 2] = [264, 512];
 const PACKED_ROWS: usize = 96;
 /// The number of such blocks beyond which they are not made smaller.
 const PACKED_TASKS: usize = 6;
-/// A sum this long is split even where that makes a row's bits depend on the number of rows.
+/// A sum this long is always split, by its length alone, so that a row has the same bits in any batch.
 const VERY_DEEP: usize = 1 << 14;
 /// What reading or writing an element costs, in multiply-adds.
 const ELEMENT_WORK: usize = 8;
@@ -119,7 +119,10 @@ fn block_extent(operands: &Operands, recipe: Recipe, n: usize) -> Extent {
     let cut = |length: usize, limit: usize, axis: usize| {
         even_piece(length, limit).next_multiple_of(units[axis]).min(length.max(1))
     };
-    let mut block = [cut(m, LARGEST_BLOCK[0], 0), cut(n, LARGEST_BLOCK[1], 1), k.max(1)];
+    let parts =
+        if a.column == 1 && k >= VERY_DEEP { (4 * k / VERY_DEEP).min(MANY_TASKS) } else { 1 };
+    let mut block =
+        [cut(m, LARGEST_BLOCK[0], 0), cut(n, LARGEST_BLOCK[1], 1), k.div_ceil(parts).max(1)];
     // Blocks that pack their operands repeat that work, so they are kept fewer and taller.
     let (tasks, fewest_rows) = match recipe.method {
         Method::PackedRows => (PACKED_TASKS, PACKED_ROWS),
@@ -130,7 +133,7 @@ fn block_extent(operands: &Operands, recipe: Recipe, n: usize) -> Extent {
     {
         let [rows, columns, terms] = block;
         let deep = terms >= 2 * DEPTH && terms >= 4 * rows.max(columns);
-        let axis = if deep && (a.column != 1 || k >= VERY_DEEP) {
+        let axis = if deep && a.column != 1 {
             2
         } else if columns >= 2 * units[1] && (columns >= rows || rows < 2 * fewest_rows) {
             1

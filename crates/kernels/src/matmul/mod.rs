@@ -27,8 +27,8 @@ pub struct MatMulShape {
 
 /// The product of the inputs `[a, b]`, or `[a, b, addend]` if the shape has an addend.
 ///
-/// A row has the same bits whatever the number of rows, unless `a` is transposed, `k` is in the tens
-/// of thousands, or `b` is transposed and there are only a few rows.
+/// A row has the same bits whatever the number of rows, unless `a` is transposed, or `b` is
+/// transposed and there are only a few rows.
 ///
 /// # Panics
 /// On booleans, or if a view has the wrong rank or reaches before the start of its buffer.

@@ -129,7 +129,7 @@ fn integer_products_match_naive_loops() {
 #[test]
 fn a_row_has_the_same_bits_in_any_batch() {
     let mut random = Random::new(5);
-    for [n, k] in [[50, 50], [1, 64], [4, 64], [200, 700]] {
+    for [n, k] in [[50, 50], [1, 64], [4, 64], [200, 700], [5, 17_000]] {
         let (shape, mut inputs) = case(&mut random, &[], [300, n, k], &[Order::Rows; 3]);
         inputs.iter_mut().flatten().for_each(|value| *value /= 7.0);
         for level in Level::available() {
