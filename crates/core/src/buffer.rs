@@ -31,6 +31,10 @@ fn spares() -> MutexGuard<'static, Spares> {
     SPARES.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
+pub(crate) fn drop_spares() {
+    *spares() = Spares { blocks: VecDeque::new(), bytes: 0 };
+}
+
 impl Spares {
     fn take(&mut self, lines: usize) -> Option<Vec<Line>> {
         let fits = |block: &Vec<Line>| (lines..=lines + lines / 4).contains(&block.len());

@@ -89,6 +89,13 @@ pub fn on_team<T>(kernel: impl FnOnce(Level, Team<'_>) -> T) -> Result<T> {
     Ok(kernel(settings::level()?, settings::pool()?.team()))
 }
 
+/// Gives back the plans, memory and threads that are kept only to make later calls faster.
+pub fn release_caches() {
+    crate::plan::cache::clear();
+    crate::settings::drop_pools();
+    crate::buffer::drop_spares();
+}
+
 /// Applies one operation of a recording, checking its operands.
 pub fn apply(op: Op, operands: &[Tensor]) -> Result<Vec<Tensor>> {
     ensure!(!matches!(op, Op::Input(..)), "an input is not an operation");

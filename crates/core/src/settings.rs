@@ -95,9 +95,15 @@ pub(crate) fn level() -> Result<Level> {
     CHOICES.get().level.map_or_else(|| DEFAULT.clone(), Ok)
 }
 
+static POOLS: Mutex<Vec<Arc<Pool>>> = Mutex::new(Vec::new());
+
+/// Ends the threads of each pool that is not in use.
+pub(crate) fn drop_pools() {
+    *POOLS.lock().unwrap_or_else(PoisonError::into_inner) = Vec::new();
+}
+
 /// The pool for the current number of threads. The last few are kept alive.
 pub(crate) fn pool() -> Result<Arc<Pool>> {
-    static POOLS: Mutex<Vec<Arc<Pool>>> = Mutex::new(Vec::new());
     let count = threads()?;
     let mut pools = POOLS.lock().unwrap_or_else(PoisonError::into_inner);
     if let Some(pool) = pools.iter().find(|pool| pool.team().threads() == count) {

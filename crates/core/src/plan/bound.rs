@@ -5,10 +5,8 @@ use std::ops::Range;
 use smallvec::SmallVec;
 use tritonia_kernels::{Disjoint, Fault, Kernel, Team};
 
+use super::buffers::Buffers;
 use super::{Home, Layout, Plan, profile};
-
-/// The operands of one kernel, on the stack unless there are very many.
-pub(super) type Buffers<T> = SmallVec<[T; 48]>;
 
 struct Place {
     home: Home,

@@ -2,11 +2,12 @@
 
 use std::cell::Cell;
 use std::hash::{Hash, Hasher};
-use std::sync::{Arc, LazyLock, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxBuildHasher, FxHashMap};
 use tritonia_kernels::{Kernel, Level};
 
+use super::template::Template;
 use super::{Bound, Plan, fault_error, profile};
 use crate::buffer::Buffer;
 use crate::graph::Graph;
@@ -66,27 +67,38 @@ pub(super) struct Compiled {
     bindings: Mutex<Vec<(Vec<usize>, Arc<Bound>)>>,
 }
 
-#[derive(Default)]
-struct Cache {
+struct Cache<T> {
     /// With the time of last use.
-    plans: FxHashMap<Key, (Arc<Compiled>, u64)>,
+    plans: FxHashMap<Key, (Arc<T>, u64)>,
     clock: u64,
     key_words: usize,
 }
 
-fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+static COMPILED: Mutex<Cache<Compiled>> = Mutex::new(Cache::new());
+static TEMPLATES: Mutex<Cache<Template>> = Mutex::new(Cache::new());
+
+thread_local! {
+    /// Kept at its largest size, so that a warm plan touches no new page.
+    static WORKSPACE: Cell<Buffer> = Cell::default();
+}
+
+pub(super) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
-impl Cache {
-    fn get(&mut self, key: &Key) -> Option<Arc<Compiled>> {
+impl<T> Cache<T> {
+    const fn new() -> Self {
+        Self { plans: FxHashMap::with_hasher(FxBuildHasher), clock: 0, key_words: 0 }
+    }
+
+    fn get(&mut self, key: &Key) -> Option<Arc<T>> {
         self.clock += 1;
         let (compiled, last_use) = self.plans.get_mut(key)?;
         *last_use = self.clock;
         Some(Arc::clone(compiled))
     }
 
-    fn insert(&mut self, key: Key, compiled: Arc<Compiled>) {
+    fn insert(&mut self, key: Key, compiled: Arc<T>) {
         while self.plans.len() >= MOST_PLANS || self.key_words > MOST_KEY_WORDS {
             let oldest = self.plans.values().map(|&(_, last_use)| last_use).min();
             self.plans.retain(|_, &mut (_, last_use)| Some(last_use) != oldest);
@@ -97,24 +109,48 @@ impl Cache {
     }
 }
 
+/// What `cache` has under `key`, or else what `make` gives, without holding up other threads.
+fn cached<T>(
+    cache: &Mutex<Cache<T>>,
+    key: Key,
+    make: impl FnOnce() -> Result<T>,
+) -> Result<Arc<T>> {
+    if let Some(known) = lock(cache).get(&key) {
+        return Ok(known);
+    }
+    let made = Arc::new(make()?);
+    lock(cache).insert(key, Arc::clone(&made));
+    Ok(made)
+}
+
 /// Runs `recording`. `lower` gives its lowered graph, and is called only if there is no plan yet.
 pub(crate) fn run(
     recording: &Recording,
     lower: impl FnOnce() -> Result<Graph>,
 ) -> Result<Vec<Tensor>> {
-    static CACHE: LazyLock<Mutex<Cache>> = LazyLock::new(Mutex::default);
     let level = settings::level()?;
-    let key = Key::new(recording, level);
-    let cached = lock(&CACHE).get(&key);
-    let compiled = match cached {
-        Some(compiled) => compiled,
-        None => {
-            let compiled = Arc::new(Compiled::new(&lower()?, level));
-            lock(&CACHE).insert(key, Arc::clone(&compiled));
-            compiled
-        }
-    };
-    compiled.run(&recording.captured, &recording.sizes)
+    cached(&COMPILED, Key::new(recording, level), || Ok(Compiled::new(&lower()?, level)))?
+        .run(&recording.captured, &recording.sizes)
+}
+
+/// The template of a recording whose first inputs are `arguments`.
+pub(super) fn template(
+    recording: &Recording,
+    arguments: usize,
+    level: Level,
+    make: impl FnOnce() -> Result<Template>,
+) -> Result<Arc<Template>> {
+    let mut key = Key::new(recording, level);
+    (arguments, &recording.graph.inputs).hash(&mut key);
+    cached(&TEMPLATES, key, make)
+}
+
+/// Drops every plan, and this thread's workspace.
+pub(crate) fn clear() {
+    *lock(&COMPILED) = Cache::new();
+    *lock(&TEMPLATES) = Cache::new();
+    // A thread that is ending has dropped it already.
+    let _ = WORKSPACE.try_with(Cell::take);
 }
 
 impl Compiled {
@@ -138,10 +174,6 @@ impl Compiled {
     }
 
     pub(super) fn run(&self, inputs: &[Tensor], sizes: &[usize]) -> Result<Vec<Tensor>> {
-        thread_local! {
-            /// Kept at its largest size, so that a warm plan touches no new page.
-            static WORKSPACE: Cell<Buffer> = Cell::default();
-        }
         let types = &self.plan.outputs;
         let mut outputs =
             types.iter().map(|ty| Buffer::new(ty.bytes_at(sizes))).collect::<Result<Vec<_>>>()?;

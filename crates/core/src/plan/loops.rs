@@ -3,7 +3,7 @@
 use tritonia_kernels::{Fault, Kernel, Team};
 
 use super::arena::aligned;
-use super::bound::Buffers;
+use super::buffers::Buffers;
 use super::{Bound, Plan};
 use crate::graph::Scan;
 

@@ -6,6 +6,7 @@
 mod arena;
 
 mod bound;
+mod buffers;
 mod build;
 pub(crate) mod cache;
 pub(crate) mod check;
@@ -15,6 +16,7 @@ mod loops;
 pub(crate) mod prepared;
 pub(crate) mod profile;
 mod sources;
+mod template;
 mod tiles;
 
 use std::sync::Arc;

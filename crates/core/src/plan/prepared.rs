@@ -2,14 +2,13 @@
 
 use std::sync::Arc;
 
-use tritonia_kernels::{Kernel, Level, Pool, Team};
+use tritonia_kernels::{Kernel, Pool, Team};
 
-use super::bound::Buffers;
-use super::cache::Compiled;
-use super::{Bound, Plan, fault_error};
+use super::buffers::Buffers;
+use super::template::{Constants, Template};
+use super::{Bound, cache, fault_error};
 use crate::buffer::Buffer;
-use crate::graph::{Copier, Graph, Op, Type, Value};
-use crate::passes::{optimise, prune};
+use crate::graph::Type;
 use crate::trace::{self, Captures};
 use crate::{DType, Dim, Element, Result, Tensor, ensure, settings};
 
@@ -18,7 +17,7 @@ use crate::{DType, Dim, Element, Result, Tensor, ensure, settings};
 /// Threads share it, each with a [`Workspace`] of its own.
 pub struct Prepared {
     bound: Bound,
-    constants: Vec<Tensor>,
+    constants: Arc<Constants>,
     inputs: Vec<Port>,
     outputs: Vec<Port>,
 }
@@ -60,42 +59,43 @@ impl<'a, T: Element> From<&'a mut [T]> for Sink<'a> {
 
 /// Prepares `f` for inputs with the types and shapes of `examples`. What `f` computes from captured
 /// tensors alone, such as transposed weights, is computed now.
+///
+/// Preparing it again, for other lengths or weights, does not compile it again.
 pub fn prepare(
     examples: &[Tensor],
     f: impl FnOnce(&[Tensor]) -> Result<Vec<Tensor>>,
 ) -> Result<Prepared> {
     let recording = trace::record(Captures::Fixed, || {
         // Free lengths, although they will not change, are what lets the compiler find the batch.
-        let length = |size| if size > 1 { trace::free_dim(size) } else { Dim::from(size) };
+        // A batch of one is free too, so that it gets the plan, and the bits, of any other.
+        let length = |(axis, size)| match (axis, size) {
+            (_, 2..) | (0, 1) => trace::free_dim(size),
+            _ => Dim::from(size),
+        };
         let input = |example: &Tensor| {
-            trace::input(Type::new(example.dtype(), example.sizes().into_iter().map(length)))
+            trace::input(Type::new(
+                example.dtype(),
+                example.sizes().into_iter().enumerate().map(length),
+            ))
         };
         f(&examples.iter().map(input).collect::<Vec<_>>())
     })?;
-    let (level, sizes) = (settings::level()?, &recording.sizes);
-    let graph = crate::compile::lowered(&recording)?;
-    let (varying, fixed) = split_off_constants(&graph, examples.len());
-    let fixed = prune(&Graph { outputs: fixed, ..graph });
-    // Pruning has dropped every read of the first inputs, so anything can stand in for them.
-    let unread = vec![Tensor::scalar(0.0, DType::F32); examples.len()];
-    let constants =
-        Compiled::new(&fixed, level).run(&[unread, recording.captured].concat(), sizes)?;
-    Ok(Prepared::new(&varying, constants, examples.len(), level, sizes))
-}
-
-/// The part of `graph` that depends on its first `count` inputs, and the other values that it reads.
-fn split_off_constants(graph: &Graph, count: usize) -> (Graph, Vec<Value>) {
-    let mut part = Copier::part(graph, |value| graph.is_repetitive(value));
-    let mut varies = vec![false; graph.nodes.len()];
-    graph.inputs[..count].iter().for_each(|ty| part.declare_input(ty.clone()));
-    for (index, node) in graph.nodes.iter().enumerate() {
-        let is_argument = matches!(node.op, Op::Input(number, _) if number < count);
-        varies[index] = is_argument || node.operands.iter().any(|operand| varies[operand.node()]);
-        if varies[index] {
-            part.copy(index);
-        }
-    }
-    part.finish(&graph.outputs)
+    let (level, count) = (settings::level()?, examples.len());
+    let template = cache::template(&recording, count, level, || {
+        Ok(Template::new(crate::compile::lowered(&recording)?, count, level))
+    })?;
+    let (plan, sizes) = (&template.varying, &recording.sizes);
+    let port = |ty: &Type| Port {
+        dtype: ty.dtype,
+        shape: ty.shape_at(sizes).to_vec(),
+        bytes: ty.bytes_at(sizes),
+    };
+    Ok(Prepared {
+        bound: plan.bind(sizes),
+        inputs: plan.inputs[..count].iter().map(port).collect(),
+        outputs: plan.outputs.iter().map(port).collect(),
+        constants: template.constants(recording)?,
+    })
 }
 
 impl Port {
@@ -112,26 +112,6 @@ impl Port {
 }
 
 impl Prepared {
-    fn new(
-        graph: &Graph,
-        constants: Vec<Tensor>,
-        inputs: usize,
-        level: Level,
-        sizes: &[usize],
-    ) -> Self {
-        let port = |ty: &Type| Port {
-            dtype: ty.dtype,
-            shape: ty.shape_at(sizes).to_vec(),
-            bytes: ty.bytes_at(sizes),
-        };
-        Self {
-            bound: Plan::new(&optimise(graph), level).bind(sizes),
-            constants,
-            inputs: graph.inputs[..inputs].iter().map(port).collect(),
-            outputs: graph.output_types().map(port).collect(),
-        }
-    }
-
     /// The type and shape of each output.
     pub fn outputs(&self) -> impl Iterator<Item = (DType, &[usize])> {
         self.outputs.iter().map(|port| (port.dtype, port.shape.as_slice()))
@@ -145,7 +125,7 @@ impl Prepared {
         Ok(Workspace { scratch: Buffer::new(self.bound.scratch_bytes(threads))?, pool })
     }
 
-    /// Computes `outputs` from `inputs`, in a workspace that this function made.
+    /// Computes `outputs` from `inputs`, in any workspace. One that is too small grows.
     pub fn run(
         &self,
         inputs: &[Source<'_>],
@@ -167,7 +147,7 @@ impl Prepared {
             port.check("input", number, dtype, bytes.len())?;
             reads.push(bytes);
         }
-        for constant in &self.constants {
+        for constant in &self.constants.values {
             reads.push(constant.buffer()?.bytes());
         }
         for (number, (port, Sink(dtype, bytes))) in self.outputs.iter().zip(outputs).enumerate() {
@@ -175,11 +155,11 @@ impl Prepared {
             writes.push(&mut **bytes);
         }
         let team = workspace.pool.as_ref().map_or(Team::serial(), |pool| pool.team());
+        let needed = self.bound.scratch_bytes(team.threads());
+        if workspace.scratch.bytes().len() < needed {
+            workspace.scratch = Buffer::new(needed)?;
+        }
         let scratch = workspace.scratch.bytes_mut();
-        ensure!(
-            scratch.len() >= self.bound.scratch_bytes(team.threads()),
-            "the workspace is that of another function"
-        );
         self.bound.run(&reads, &mut writes, scratch, team).map_err(fault_error)
     }
 }

@@ -11,7 +11,7 @@ use tritonia_kernels::{
 };
 
 use super::arena::aligned;
-use super::bound::Buffers;
+use super::buffers::Buffers;
 use super::{Bound, Plan};
 use crate::dim::expr::Symbol;
 use crate::graph::Type;
@@ -159,7 +159,7 @@ impl Tiles {
                 .map(|(&input, per_row)| per_row.map_or(input, |per_row| &input[cut(per_row)]))
                 .collect();
             let mut writes = Buffers::new();
-            for (output, whole) in self.outputs.iter().zip(&memory.outputs) {
+            for (output, whole) in self.outputs.iter().zip(memory.outputs.iter()) {
                 // SAFETY: these rows and totals belong to this lane, and no two of them overlap.
                 writes.push(unsafe {
                     match output {

@@ -63,3 +63,25 @@ fn a_prepared_function_matches_the_eager_one_and_allocates_nothing() -> Result<(
     }
     Ok(())
 }
+
+#[test]
+fn preparing_again_follows_new_weights_and_lengths_in_one_workspace() -> Result<()> {
+    let mut rng = Rng::new(2);
+    let (mut workspace, mut kept) = (None, Vec::new());
+    for weight in [normal(&mut rng, &[5, 3]), normal(&mut rng, &[5, 3])] {
+        for (rows, counts_rows) in [(2, false), (700, false), (3, true), (9, true)] {
+            let f = |x: &[Tensor]| {
+                let y = x[0].matmul(&weight.exp().transpose()).tanh();
+                let ramp = || Tensor::arange(y.dim(0), y.dtype()).square().unsqueeze(1);
+                Ok(vec![if counts_rows { &y + ramp() } else { y.clone() }])
+            };
+            let x = [normal(&mut rng, &[rows, 3])];
+            let (prepared, mut y) = (prepare(&x, f)?, vec![0.0; rows * 5]);
+            let workspace = workspace.get_or_insert(prepared.workspace(1)?);
+            prepared.run(&[values(&x[0])[..].into()], &mut [y.as_mut_slice().into()], workspace)?;
+            assert_values(&f(&x)?[0], &y, 1e-13, "the output");
+            kept.push(prepared);
+        }
+    }
+    Ok(())
+}

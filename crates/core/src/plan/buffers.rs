@@ -1,0 +1,99 @@
+//! Lists of a kernel's operands, which a warm plan makes without allocating.
+
+use std::cell::RefCell;
+use std::mem::{ManuallyDrop, take};
+use std::ops::{Deref, DerefMut};
+
+use smallvec::SmallVec;
+
+const ON_THE_STACK: usize = 48;
+
+/// Slices, on the stack unless there are very many. Longer lists reuse this thread's earlier ones.
+pub(super) struct Buffers<T>(SmallVec<[T; ON_THE_STACK]>);
+
+thread_local! {
+    static SPARE_LISTS: RefCell<Vec<Vec<[usize; 2]>>> = const { RefCell::new(Vec::new()) };
+}
+
+/// The memory of `list`, emptied, for items of another type.
+fn recycled<A, B>(mut list: Vec<A>) -> Vec<B> {
+    const { assert!(size_of::<A>() == size_of::<B>() && align_of::<A>() == align_of::<B>()) };
+    list.clear();
+    let mut list = ManuallyDrop::new(list);
+    // SAFETY: the memory holds no items, and has the same layout for either type.
+    unsafe { Vec::from_raw_parts(list.as_mut_ptr().cast(), 0, list.capacity()) }
+}
+
+impl<T> Buffers<T> {
+    #[inline]
+    pub(super) fn new() -> Self {
+        Self(SmallVec::new())
+    }
+
+    #[inline]
+    pub(super) fn push(&mut self, item: T) {
+        if self.0.len() == ON_THE_STACK && !self.0.spilled() {
+            self.leave_the_stack();
+        }
+        self.0.push(item);
+    }
+
+    #[inline]
+    pub(super) fn extend(&mut self, items: impl IntoIterator<Item = T>) {
+        items.into_iter().for_each(|item| self.push(item));
+    }
+
+    #[inline]
+    pub(super) fn clear(&mut self) {
+        self.0.clear();
+    }
+
+    #[cold]
+    fn leave_the_stack(&mut self) {
+        let mut list = recycled(SPARE_LISTS.with_borrow_mut(Vec::pop).unwrap_or_default());
+        // Lists change roles, so each has room for any usual one.
+        list.reserve(32 * ON_THE_STACK);
+        list.extend(self.0.drain(..));
+        self.0 = SmallVec::from_vec(list);
+    }
+
+    #[cold]
+    fn give_back(&mut self) {
+        let list = recycled(take(&mut self.0).into_vec());
+        SPARE_LISTS.with_borrow_mut(|spare| spare.push(list));
+    }
+}
+
+impl<T> Drop for Buffers<T> {
+    #[inline]
+    fn drop(&mut self) {
+        if self.0.spilled() {
+            self.give_back();
+        }
+    }
+}
+
+impl<T> FromIterator<T> for Buffers<T> {
+    #[inline]
+    fn from_iter<I: IntoIterator<Item = T>>(items: I) -> Self {
+        let mut buffers = Self::new();
+        buffers.extend(items);
+        buffers
+    }
+}
+
+impl<T> Deref for Buffers<T> {
+    type Target = [T];
+
+    #[inline]
+    fn deref(&self) -> &[T] {
+        &self.0
+    }
+}
+
+impl<T> DerefMut for Buffers<T> {
+    #[inline]
+    fn deref_mut(&mut self) -> &mut [T] {
+        &mut self.0
+    }
+}
