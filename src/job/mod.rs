@@ -3,6 +3,7 @@
 
 #![cfg_attr(not(feature = "cli"), allow(dead_code))]
 
+mod embedded;
 pub(crate) mod layer_options;
 pub(crate) mod layers;
 pub(crate) mod loss;
@@ -12,3 +13,5 @@ pub(crate) mod signature;
 pub(crate) mod table;
 pub(crate) mod training;
 pub(crate) mod tree;
+
+pub use embedded::{Training, build};

@@ -8,6 +8,8 @@ mod outcome;
 mod resume;
 mod run;
 mod stages;
+#[cfg(feature = "job")]
+mod single;
 
 use std::path::PathBuf;
 

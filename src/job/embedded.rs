@@ -1,0 +1,194 @@
+//! Jobs without `[data]`, whose samples come from the program that the library is part of.
+
+use std::mem::swap;
+use std::num::NonZero;
+use std::path::Path;
+use std::sync::{Mutex, MutexGuard, PoisonError};
+
+use tritonia_core::internal::elements;
+use tritonia_core::{bail, ensure};
+
+use super::model::{Loaded, ModelPlan};
+use super::optimiser::{self, Length};
+use super::signature::trace_freely;
+use super::table::Table;
+use super::training::TrainingPlan;
+use super::tree::Node;
+use crate::data::{Arrays, Batch};
+use crate::nn::{Example, Module};
+use crate::optim::{Optimiser, Sgd};
+use crate::train::{Checkpoint, Trainer};
+use crate::{DType, Error, Program, Result, Tensor, checked, files};
+
+/// The run has no end that is known, so a schedule must give its own length.
+const OPEN_ENDED: Length = Length { epochs: Some(0), steps: 0 };
+
+fn parse(text: &str) -> Result<Node> {
+    Node::parse(&files::text(text.as_bytes()), "job")
+}
+
+/// The model of a job, for inputs of these shapes, and its training.
+pub fn build(text: &str, inputs: &[Example]) -> Result<(Program, Training)> {
+    let root = parse(text)?;
+    let program = with_table(&root, |table| program(table, inputs))?;
+    let training = Training::new(root, &program)?;
+    Ok((program, training))
+}
+
+fn program(job: &Table, inputs: &[Example]) -> Result<Program> {
+    let types = &[("f32", DType::F32), ("f64", DType::F64)];
+    let asked = job.child("dtype").map(|node| node.choose(types).copied()).transpose()?;
+    let names: Vec<_> = match inputs.len() {
+        0 | 1 => vec!["input".into()],
+        count => (0..count).map(|number| format!("input_{number}")).collect(),
+    };
+    let model = job.required_child("model")?;
+    let plan = model.table(|table| ModelPlan::read(table, Some(&names), Path::new("")))?;
+    let loaded = plan.load(asked)?;
+    let dtype = loaded.dtype(asked);
+    let input_types = loaded.input_types(dtype);
+    let layers = match loaded {
+        Loaded::File(program) => return Ok(program),
+        Loaded::Layers(layers) => layers,
+    };
+    ensure!(!inputs.is_empty(), "`model.layers` needs the shape of each input");
+    let example = |(input, dtype): (&Example, DType)| match input.shape() {
+        [] => bail!("an input needs a first axis, for the batch"),
+        // A batch of 1 could be taken for an axis that broadcasts.
+        [_, sample @ ..] => Ok(Example::new([&[2], sample].concat(), dtype)),
+    };
+    let examples = inputs.iter().zip(input_types).map(example).collect::<Result<Vec<_>>>()?;
+    trace_freely(&plan.build(layers, &examples, dtype, job.get_or("seed", 0)?)?, &names, &examples)
+}
+
+/// A job's losses and optimiser. Threads can share it.
+pub struct Training {
+    /// Losses cannot pass between threads, so each use reads them from here.
+    job: Node,
+    optimiser: Mutex<Optimiser>,
+}
+
+impl Training {
+    /// Reads a job that has no model of its own.
+    pub fn read(text: &str, program: &Program) -> Result<Self> {
+        let root = parse(text)?;
+        root.table(|table| table.only(&["seed", "train", "optimiser"]))?;
+        Self::new(root, program)
+    }
+
+    fn new(job: Node, program: &Program) -> Result<Self> {
+        let optimiser = with_table(&job, |table| {
+            let optimiser = optimiser::read(table.child("optimiser"), OPEN_ENDED)?;
+            Ok(optimiser.seed(table.get_or("seed", 0)?))
+        })?;
+        let training = Self { job, optimiser: Mutex::new(optimiser) };
+        training.trainer(program).map(|_| training)
+    }
+
+    /// The same job, at the same point of its run.
+    pub fn copy(&self, program: &Program) -> Result<Self> {
+        let copy = Self::new(self.job.clone(), program)?;
+        self.checkpoint(program).restore(&mut program.clone(), &mut copy.optimiser())?;
+        Ok(copy)
+    }
+
+    fn optimiser(&self) -> MutexGuard<'_, Optimiser> {
+        self.optimiser.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    /// A trainer, whose optimiser only holds the place of ours.
+    fn trainer(&self, program: &Program) -> Result<Trainer<'static>> {
+        let read = |train: &Table| {
+            train.exclude(&["checkpoint_every", "tensorboard"], "outside the command line")?;
+            TrainingPlan::read(train, program.outputs().len())
+        };
+        let plan = with_table(&self.job, |table| table.section("train", read))?;
+        Ok(plan.trainer(Optimiser::new(Sgd::new(), 0.0)).progress_bar(false))
+    }
+
+    fn lend_optimiser(
+        &mut self,
+        mut trainer: Trainer,
+        body: impl FnOnce(&mut Trainer) -> Result<f64>,
+    ) -> Result<f64> {
+        let mut optimiser = self.optimiser();
+        swap(&mut *optimiser, trainer.optimiser_mut());
+        let loss = checked(|| body(&mut trainer));
+        swap(&mut *optimiser, trainer.optimiser_mut());
+        loss
+    }
+
+    /// One step on the whole batch. Gives the loss from before it.
+    pub fn step(&mut self, program: &mut Program, batch: &Batch) -> Result<f64> {
+        let is_empty = batch.targets.iter().any(|target| target.shape().contains(&0));
+        ensure!(!is_empty, "the batch is empty");
+        self.lend_optimiser(self.trainer(program)?, |trainer| trainer.step_on(program, batch))
+    }
+
+    /// Whole epochs, as many and in such batches as the job says unless these are given. Gives the
+    /// loss of the last.
+    pub fn fit(
+        &mut self,
+        program: &mut Program,
+        samples: Batch,
+        epochs: Option<NonZero<usize>>,
+        batch_size: Option<NonZero<usize>>,
+    ) -> Result<f64> {
+        let data = Arrays::new(samples.inputs, samples.targets)?;
+        let mut trainer = self.trainer(program)?;
+        trainer = epochs.map(NonZero::get).into_iter().fold(trainer, Trainer::epochs);
+        trainer = batch_size.map(NonZero::get).into_iter().fold(trainer, Trainer::batch_size);
+        self.lend_optimiser(trainer, |trainer| {
+            let loss = trainer.fit(program, &data)?.history().last("loss");
+            loss.ok_or_else(|| Error::new("`train.epochs` is 0"))
+        })
+    }
+
+    /// The loss or a metric, by name.
+    pub fn measure(&self, program: &Program, samples: Batch, name: &str) -> Result<f64> {
+        let evaluation = self.trainer(program)?.evaluate_batch(program, &samples)?;
+        evaluation.get(name).ok_or_else(|| {
+            let names: Vec<_> = evaluation.iter().map(|(name, _)| name).collect();
+            Error::new(format_args!("the job measures {}, but not `{name}`", names.join(", ")))
+        })
+    }
+
+    /// One step along an f64 vector in the order of the flat parameters.
+    pub fn apply(&mut self, program: &mut Program, gradient: &Tensor) -> Result<()> {
+        let values = elements::<f64>(gradient)?;
+        if let Some(position) = values.iter().position(|value| !value.is_finite()) {
+            bail!(
+                "element {} of {} of the gradient is {}",
+                position + 1,
+                values.len(),
+                values[position]
+            );
+        }
+        let with_that_gradient = |program: &Program, _: &mut _| {
+            Ok((program.flat_parameters()?.cast(DType::F64) * gradient).sum())
+        };
+        self.optimiser().step(program, with_that_gradient).map(drop)
+    }
+
+    /// The weights and the optimiser's state.
+    pub fn checkpoint(&self, program: &Program) -> Checkpoint {
+        Checkpoint::new(program, &self.optimiser())
+    }
+
+    /// Goes on from a saved [`Training::checkpoint`].
+    pub fn restore(&mut self, program: &mut Program, path: &Path) -> Result<()> {
+        let checkpoint = Checkpoint::load(path)?;
+        files::at(path, || match checkpoint {
+            Some(checkpoint) => checkpoint.restore(program, &mut self.optimiser()),
+            None => bail!("there is no such file"),
+        })
+    }
+}
+
+/// Reads any of a job's top-level keys.
+fn with_table<T>(job: &Node, read: impl FnOnce(&Table) -> Result<T>) -> Result<T> {
+    job.table(|table| {
+        table.only(&["dtype", "seed", "model", "train", "optimiser"])?;
+        read(table)
+    })
+}

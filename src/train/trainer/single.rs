@@ -1,0 +1,28 @@
+//! One batch at a time, for a caller that has no data set.
+
+use super::objective::Tally;
+use super::{Evaluation, Trainer};
+use crate::Result;
+use crate::data::Batch;
+use crate::nn::Model;
+use crate::optim::Optimiser;
+
+impl Trainer<'_> {
+    pub(crate) fn optimiser_mut(&mut self) -> &mut Optimiser {
+        &mut self.optimiser
+    }
+
+    /// Takes one step, and gives the loss from before it.
+    pub(crate) fn step_on<M: Model + Clone>(
+        &mut self,
+        model: &mut M,
+        batch: &Batch,
+    ) -> Result<f64> {
+        let objective = &self.objective;
+        self.optimiser.step(model, |model, cx| Ok(objective.measure(model, batch, cx)?.0))
+    }
+
+    pub(crate) fn evaluate_batch(&self, model: &impl Model, batch: &Batch) -> Result<Evaluation> {
+        Ok(self.objective.evaluation(&Tally::of(&self.objective.infer(model, batch)?)?))
+    }
+}
