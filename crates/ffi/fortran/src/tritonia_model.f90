@@ -1,0 +1,286 @@
+!> Making, describing and saving a network.
+module tritonia_model
+  use, intrinsic :: iso_c_binding, only: c_associated, c_int32_t, c_ptr, c_size_t
+  use, intrinsic :: iso_fortran_env, only: int64, real64
+  use tritonia_arrays, only: array_view, float32, fortran_shape, shape_only
+  use tritonia_c, only: fail, from_c, report, to_c, tritonia_bad_argument, tritonia_model_build, &
+    tritonia_model_copy, tritonia_model_counts, tritonia_model_free, tritonia_model_input, &
+    tritonia_model_load, tritonia_model_output, tritonia_model_save, tritonia_model_set_threads, &
+    tritonia_restore_checkpoint, tritonia_save_checkpoint, tritonia_set_training
+  use tritonia_handles, only: adopt, assign_copy, handle_type, release
+  use tritonia_layers, only: append, layer_type
+  use tritonia_optimisers, only: loss_value, optimiser_type
+  use tritonia_text, only: integer_key, lower, text_key
+  implicit none (type, external)
+  private
+  public :: model_type
+
+  type :: model_type
+    private
+    type(handle_type) :: handle
+    !> Those added since the network was last made.
+    type(layer_type) :: layers
+  contains
+    procedure :: load, add, compile, set_training, set_threads, free
+    procedure :: save => save_model
+    procedure :: save_checkpoint, restore_checkpoint
+    procedure :: get_num_inputs, get_num_outputs, get_num_params
+    procedure :: input_name, output_name, input_shape, output_shape
+    procedure, non_overridable :: c_handle
+    procedure, private :: build_for_shape, build_for_views, copy_from
+    generic :: build => build_for_shape, build_for_views
+    generic :: assignment(=) => copy_from
+    final :: finalise
+  end type model_type
+
+contains
+
+  !> Reads a model file: Tritonia's own, ONNX, or athena's text or JSON.
+  subroutine load(self, path, stat, errmsg)
+    class(model_type), intent(inout) :: self
+    character(*), intent(in) :: path
+    integer, intent(out), optional :: stat
+    character(*), intent(inout), optional :: errmsg
+    type(c_ptr) :: new
+    integer(c_int32_t) :: status
+
+    status = tritonia_model_load(to_c(path), new)
+    call adopt(self%handle, new, tritonia_model_free, status, stat, errmsg)
+    if (status == 0) self%layers = layer_type()
+  end subroutine load
+
+  !> Makes the network of a job, whose layers take samples of this shape.
+  subroutine build_for_shape(self, job, input_shape, stat, errmsg)
+    class(model_type), intent(inout) :: self
+    character(*), intent(in) :: job
+    integer, intent(in), optional :: input_shape(:)
+    integer, intent(out), optional :: stat
+    character(*), intent(inout), optional :: errmsg
+    type(array_view) :: inputs(1)
+
+    if (present(input_shape)) inputs(1) = shape_only(float32, int([input_shape, 1], int64))
+    call self%build_for_views(job, inputs(:merge(1, 0, present(input_shape))), stat, errmsg)
+  end subroutine build_for_shape
+
+  !> Makes the network of a job, whose layers take batches like these.
+  subroutine build_for_views(self, job, inputs, stat, errmsg)
+    class(model_type), intent(inout) :: self
+    character(*), intent(in) :: job
+    type(array_view), intent(in), target, contiguous :: inputs(:)
+    integer, intent(out), optional :: stat
+    character(*), intent(inout), optional :: errmsg
+    type(c_ptr) :: new
+    integer(c_int32_t) :: status
+
+    status = tritonia_model_build(to_c(job), inputs, size(inputs, kind=c_size_t), new)
+    call adopt(self%handle, new, tritonia_model_free, status, stat, errmsg)
+    if (status == 0) self%layers = layer_type()
+  end subroutine build_for_views
+
+  !> Adds a layer after the others, for `compile`. The first must give its input's shape.
+  pure subroutine add(self, layer)
+    class(model_type), intent(inout) :: self
+    type(layer_type), intent(in) :: layer
+
+    call append(self%layers, layer)
+  end subroutine add
+
+  !> Makes the network from the layers that have been added, with weights of the kind `precision`.
+  !> If there are none, it gives the present network a new loss and optimiser.
+  subroutine compile(self, optimiser, loss_method, accuracy_method, batch_size, seed, precision, &
+    stat, errmsg)
+    class(model_type), intent(inout) :: self
+    type(optimiser_type), intent(in), optional :: optimiser
+    character(*), intent(in), optional :: loss_method, accuracy_method
+    integer, intent(in), optional :: batch_size, seed, precision
+    integer, intent(out), optional :: stat
+    character(*), intent(inout), optional :: errmsg
+    character, parameter :: eol = new_line("a")
+    character(:), allocatable :: job, loss, metric
+    integer, allocatable :: sample(:)
+
+    loss = loss_value("mse")
+    if (present(loss_method)) loss = loss_value(loss_method)
+    metric = text_key("metrics", accuracy_method)
+    if (present(accuracy_method)) then
+      if (lower(accuracy_method) == "cat") metric = text_key("metrics", "accuracy")
+    end if
+    job = "train = { loss = " // loss // metric // integer_key("batch_size", batch_size, 32) // " }"
+    if (present(optimiser)) job = job // eol // "optimiser = { " // optimiser%keys // " }"
+    if (present(seed)) job = job // eol // without_comma(integer_key("seed", seed))
+    if (.not. allocated(self%layers%items)) then
+      call self%set_training(job, stat, errmsg)
+    else if (.not. allocated(self%layers%input_shape)) then
+      call fail(tritonia_bad_argument, "the first layer needs `num_inputs` or `input_shape`", &
+        stat, errmsg)
+    else
+      if (c_associated(self%handle%pointer)) then
+        call fail(tritonia_bad_argument, "layers cannot be added to a network that has been made: &
+          &call `free` and add them all", stat, errmsg)
+        return
+      end if
+      job = "model.layers = [" // self%layers%items // "]" // eol // job
+      if (present(precision)) then
+        job = job // eol // 'dtype = "' // merge("f64", "f32", precision == real64) // '"'
+      end if
+      sample = self%layers%input_shape
+      call self%build(job, sample, stat, errmsg)
+    end if
+  contains
+    pure function without_comma(key)
+      character(*), intent(in) :: key
+      character(len(key) - 2) :: without_comma
+
+      without_comma = key(3:)
+    end function without_comma
+  end subroutine compile
+
+  !> Replaces the loss and the optimiser with those of a job.
+  subroutine set_training(self, job, stat, errmsg)
+    class(model_type), intent(inout) :: self
+    character(*), intent(in) :: job
+    integer, intent(out), optional :: stat
+    character(*), intent(inout), optional :: errmsg
+
+    call report(tritonia_set_training(self%c_handle(), to_c(job)), stat, errmsg)
+  end subroutine set_training
+
+  !> Spreads each later call over this many threads, the caller's included.
+  subroutine set_threads(self, count, stat, errmsg)
+    class(model_type), intent(inout) :: self
+    integer, intent(in) :: count
+    integer, intent(out), optional :: stat
+    character(*), intent(inout), optional :: errmsg
+
+    call report(tritonia_model_set_threads(self%c_handle(), int(count, c_int32_t)), stat, errmsg)
+  end subroutine set_threads
+
+  !> Writes a model file, which is ONNX if `path` ends in `.onnx`.
+  subroutine save_model(self, path, stat, errmsg)
+    class(model_type), intent(in) :: self
+    character(*), intent(in) :: path
+    integer, intent(out), optional :: stat
+    character(*), intent(inout), optional :: errmsg
+
+    call report(tritonia_model_save(self%c_handle(), to_c(path)), stat, errmsg)
+  end subroutine save_model
+
+  !> Writes the weights and the optimiser's state.
+  subroutine save_checkpoint(self, path, stat, errmsg)
+    class(model_type), intent(in) :: self
+    character(*), intent(in) :: path
+    integer, intent(out), optional :: stat
+    character(*), intent(inout), optional :: errmsg
+
+    call report(tritonia_save_checkpoint(self%c_handle(), to_c(path)), stat, errmsg)
+  end subroutine save_checkpoint
+
+  !> Reads a checkpoint into a network that was set up as the saved one was.
+  subroutine restore_checkpoint(self, path, stat, errmsg)
+    class(model_type), intent(inout) :: self
+    character(*), intent(in) :: path
+    integer, intent(out), optional :: stat
+    character(*), intent(inout), optional :: errmsg
+
+    call report(tritonia_restore_checkpoint(self%c_handle(), to_c(path)), stat, errmsg)
+  end subroutine restore_checkpoint
+
+  integer function get_num_inputs(self)
+    class(model_type), intent(in) :: self
+    integer(c_size_t) :: count
+
+    call report(tritonia_model_counts(self%c_handle(), inputs=count))
+    get_num_inputs = int(count)
+  end function get_num_inputs
+
+  integer function get_num_outputs(self)
+    class(model_type), intent(in) :: self
+    integer(c_size_t) :: count
+
+    call report(tritonia_model_counts(self%c_handle(), outputs=count))
+    get_num_outputs = int(count)
+  end function get_num_outputs
+
+  integer function get_num_params(self)
+    class(model_type), intent(in) :: self
+    integer(c_size_t) :: count
+
+    call report(tritonia_model_counts(self%c_handle(), parameters=count))
+    get_num_params = int(count)
+  end function get_num_params
+
+  function input_name(self, number) result(name)
+    class(model_type), intent(in) :: self
+    integer, intent(in) :: number
+    character(:), allocatable :: name
+    type(c_ptr) :: start
+
+    call report(tritonia_model_input(self%c_handle(), number - 1_c_size_t, name=start))
+    name = from_c(start)
+  end function input_name
+
+  function output_name(self, number) result(name)
+    class(model_type), intent(in) :: self
+    integer, intent(in) :: number
+    character(:), allocatable :: name
+    type(c_ptr) :: start
+
+    call report(tritonia_model_output(self%c_handle(), number - 1_c_size_t, n=0_c_size_t, name=start))
+    name = from_c(start)
+  end function output_name
+
+  !> With the batch last, and -1 for a length that is free.
+  function input_shape(self, number) result(lengths)
+    class(model_type), intent(in) :: self
+    integer, intent(in) :: number
+    integer, allocatable :: lengths(:)
+    type(array_view) :: form
+
+    call report(tritonia_model_input(self%c_handle(), number - 1_c_size_t, form=form))
+    lengths = fortran_shape(form)
+  end function input_shape
+
+  !> For such inputs, with the batch last.
+  function output_shape(self, number, inputs) result(lengths)
+    class(model_type), intent(in) :: self
+    integer, intent(in) :: number
+    type(array_view), intent(in), target, contiguous :: inputs(:)
+    integer, allocatable :: lengths(:)
+    type(array_view) :: form
+
+    call report(tritonia_model_output(self%c_handle(), number - 1_c_size_t, inputs, &
+      size(inputs, kind=c_size_t), form=form))
+    lengths = fortran_shape(form)
+  end function output_shape
+
+  !> The `tritonia_model *`, for a part of the program that is in C.
+  pure type(c_ptr) function c_handle(self)
+    class(model_type), intent(in) :: self
+
+    c_handle = self%handle%pointer
+  end function c_handle
+
+  !> A copy has the same weights and optimiser, and then trains on its own.
+  impure elemental subroutine copy_from(self, other)
+    class(model_type), intent(inout) :: self
+    class(model_type), intent(in) :: other
+
+    call assign_copy(self%handle, other%c_handle(), tritonia_model_copy, tritonia_model_free)
+    self%layers = other%layers
+  end subroutine copy_from
+
+  !> Empties the network now, rather than when it goes out of scope.
+  impure elemental subroutine free(self)
+    class(model_type), intent(inout) :: self
+
+    call release(self%handle, tritonia_model_free)
+    self%layers = layer_type()
+  end subroutine free
+
+  impure elemental subroutine finalise(self)
+    type(model_type), intent(inout) :: self
+
+    call release(self%handle, tritonia_model_free)
+  end subroutine finalise
+
+end module tritonia_model

@@ -1,0 +1,299 @@
+// Tritonia's C interface. Generated from crates/ffi/src: do not edit.
+//
+// A call returns TRITONIA_OK, or else a status whose message tritonia_last_error gives.
+// A pointer may be null only where that is stated; any other null is an error.
+// Text is UTF-8 and ends in a zero. No call keeps a pointer that it is given.
+// Any thread may use a handle at any time, until it is freed.
+
+#ifndef TRITONIA_H
+#define TRITONIA_H
+
+#include <stddef.h>
+#include <stdint.h>
+
+// The most axes of an array.
+#define TRITONIA_MAX_RANK 10
+
+// No array: a result that is not wanted, or a direction or upstream gradient of zero.
+#define TRITONIA_NONE 0
+
+// `float`.
+#define TRITONIA_F32 1
+
+// `double`.
+#define TRITONIA_F64 2
+
+// `int32_t`.
+#define TRITONIA_I32 3
+
+// `int64_t`.
+#define TRITONIA_I64 4
+
+// One byte, which is true unless it is 0.
+#define TRITONIA_BOOL 5
+
+// The place in `results` of the total energy, `[]`.
+#define TRITONIA_ENERGY 0
+
+// That of the forces, `[atoms, 3]`: minus the derivative of the energy by each position.
+#define TRITONIA_FORCES 1
+
+// That of the virial, `[3, 3]`: minus the derivative of the energy by a strain, as in LAMMPS.
+#define TRITONIA_VIRIAL 2
+
+// That of the stress, `[3, 3]`: minus the virial over the cell's volume, as in ASE.
+#define TRITONIA_STRESS 3
+
+// That of each atom's part of the energy, `[atoms]`.
+#define TRITONIA_ATOM_ENERGIES 4
+
+// The length of an axis that can have any.
+#define TRITONIA_FREE -1
+
+// A model, with its loss and optimiser.
+typedef struct tritonia_model tritonia_model;
+
+// An interatomic potential, in the units of the data that it was trained on.
+typedef struct tritonia_potential tritonia_potential;
+
+// `TRITONIA_OK` or a kind of failure. Later releases may add kinds.
+typedef int32_t tritonia_status;
+
+// Describes memory that the caller owns. Elements are converted to and from the model's types.
+//
+// `double x[5][3]` is `{x, TRITONIA_F64, 2, {5, 3}}`, and `{0}` is no array.
+typedef struct {
+    // The element whose indices are all 0. It may be null if there are no elements.
+    void *data;
+    // `TRITONIA_F32`, `TRITONIA_F64` and so on.
+    int32_t dtype;
+    // The number of axes.
+    int32_t rank;
+    // The length of each axis, with the batch first.
+    int64_t shape[TRITONIA_MAX_RANK];
+    // The bytes from one element to the next along each axis. All 0 means dense and row-major.
+    int64_t strides[TRITONIA_MAX_RANK];
+} tritonia_array;
+
+// Success.
+#define TRITONIA_OK 0
+
+// A null pointer, a wrong count or index, or an array that is not well formed.
+#define TRITONIA_BAD_ARGUMENT 1
+
+// An array whose shape does not fit the model.
+#define TRITONIA_BAD_SHAPE 2
+
+// The work itself failed: on a file, a job, an index in the data or a loss that is NaN, say.
+#define TRITONIA_FAILED 3
+
+// A fault in Tritonia.
+#define TRITONIA_INTERNAL_ERROR 4
+
+#ifdef __cplusplus
+extern "C" {
+#endif // __cplusplus
+
+// The message of this thread's latest failure, or "". It is valid until that thread fails again.
+const char *tritonia_last_error(void);
+
+// The library's release, such as "0.1.0".
+const char *tritonia_version(void);
+
+// Runs the model. An output that is no array is not computed.
+//
+// For one sample, arrays may leave out the batch axis. An output may be in an input's memory.
+tritonia_status tritonia_predict(const tritonia_model *model,
+                                 const tritonia_array *inputs,
+                                 size_t input_count,
+                                 const tritonia_array *outputs,
+                                 size_t output_count);
+
+// The vector-Jacobian product: the gradient of the sum of `upstream[i] * output[i]`.
+//
+// `input_gradients` has an array for each input, and `parameter_gradient` is a vector in the order
+// of `tritonia_get_parameters`. Each may be null.
+tritonia_status tritonia_vjp(const tritonia_model *model,
+                             const tritonia_array *inputs,
+                             size_t input_count,
+                             const tritonia_array *upstream,
+                             size_t output_count,
+                             const tritonia_array *input_gradients,
+                             const tritonia_array *parameter_gradient);
+
+// The Jacobian-vector product: the rate of change of each output, as each input moves along its
+// array in `directions`.
+tritonia_status tritonia_jvp(const tritonia_model *model,
+                             const tritonia_array *inputs,
+                             const tritonia_array *directions,
+                             size_t input_count,
+                             const tritonia_array *tangents,
+                             size_t output_count);
+
+// The derivatives of one output by one input, both counted from 0.
+//
+// The shape of `jacobian` says which are meant. For each sample's own, it is the batch, the
+// output's other axes and the input's other axes; that is an error if the model mixes samples.
+// For all of them, it is the output's axes and the input's axes.
+tritonia_status tritonia_jacobian(const tritonia_model *model,
+                                  const tritonia_array *inputs,
+                                  size_t input_count,
+                                  size_t output,
+                                  size_t input,
+                                  const tritonia_array *jacobian);
+
+// Reads a model file: Tritonia's own, ONNX, or athena's text or JSON. `*model` is null on failure.
+tritonia_status tritonia_model_load(const char *path, tritonia_model **model);
+
+// Makes a model from the text of a job without `[data]`. `*model` is null on failure.
+//
+// `inputs` gives the type and shape of each input of `model.layers`, with a batch of any length;
+// their data is not read. `model.file` needs none.
+tritonia_status tritonia_model_build(const char *job,
+                                     const tritonia_array *inputs,
+                                     size_t input_count,
+                                     tritonia_model **model);
+
+// Makes a model that starts equal to `model`, optimiser included, and then trains on its own.
+tritonia_status tritonia_model_copy(const tritonia_model *model, tritonia_model **copy);
+
+// Writes a model file, which is ONNX if `path` ends in `.onnx`. The optimiser is left out.
+tritonia_status tritonia_model_save(const tritonia_model *model, const char *path);
+
+// Frees a model, which may be null.
+void tritonia_model_free(tritonia_model *model);
+
+// Spreads each later call over `count` threads, the caller's included. At first that is 1, and no
+// thread is started. Results have the same bits for any count.
+tritonia_status tritonia_model_set_threads(tritonia_model *model, int32_t count);
+
+// Copies all trainable parameters to a vector, whose length `tritonia_model_counts` gives.
+tritonia_status tritonia_get_parameters(const tritonia_model *model,
+                                        const tritonia_array *parameters);
+
+// The inverse of `tritonia_get_parameters`.
+tritonia_status tritonia_set_parameters(tritonia_model *model, const tritonia_array *parameters);
+
+// Reads a model file that holds a potential. `*potential` is null on failure.
+tritonia_status tritonia_potential_load(const char *path, tritonia_potential **potential);
+
+// Makes a second handle of the same potential, which is freed on its own.
+tritonia_status tritonia_potential_copy(const tritonia_potential *potential,
+                                        tritonia_potential **copy);
+
+// Frees a potential, which may be null.
+void tritonia_potential_free(tritonia_potential *potential);
+
+// As `tritonia_model_set_threads`.
+tritonia_status tritonia_potential_set_threads(tritonia_potential *potential, int32_t count);
+
+// Gives the distance within which atoms are neighbours, and how many such steps away an atom can
+// affect another's energy. Each may be null.
+tritonia_status tritonia_potential_range(const tritonia_potential *potential,
+                                         double *cutoff,
+                                         size_t *depth);
+
+// Evaluates a structure, whose neighbours it finds itself.
+//
+// `numbers` are atomic numbers, `[atoms]`, and `positions` are Cartesian, `[atoms, 3]`. `cell` has a
+// vector in each row, `[3, 3]`, or is null for open space. `periodic`, `[3]`, says along which of
+// them the atoms repeat, or is null for all. `results` holds an array, or none, at
+// `TRITONIA_ENERGY`, `TRITONIA_FORCES` and so on, as far as `result_count` reaches.
+tritonia_status tritonia_potential_evaluate(const tritonia_potential *potential,
+                                            const tritonia_array *numbers,
+                                            const tritonia_array *positions,
+                                            const tritonia_array *cell,
+                                            const tritonia_array *periodic,
+                                            const tritonia_array *results,
+                                            size_t result_count);
+
+// Evaluates the local atoms of a simulation from its own neighbour list.
+//
+// `numbers` and `positions` cover the local atoms and then the ghosts. `pairs`, `[pairs, 2]`, is a
+// full list of each atom with each neighbour, in any order, and may reach beyond the cut-off.
+// `owners`, `[ghosts]`, gives the local atom that each ghost is an image of, or `first_index - 1`
+// for none; it is null if there are no ghosts. Atoms count from `first_index`, which is 0 or 1.
+//
+// The energy is that of the local atoms. The force on a ghost is added to its owner's, or if it has
+// none, is left for the caller to pass on. There is a virial, but no stress.
+tritonia_status tritonia_potential_evaluate_domain(const tritonia_potential *potential,
+                                                   const tritonia_array *numbers,
+                                                   const tritonia_array *positions,
+                                                   const tritonia_array *pairs,
+                                                   const tritonia_array *owners,
+                                                   int32_t first_index,
+                                                   const tritonia_array *results,
+                                                   size_t result_count);
+
+// Gives the numbers of inputs, of outputs and of trainable elements. Each may be null.
+tritonia_status tritonia_model_counts(const tritonia_model *model,
+                                      size_t *inputs,
+                                      size_t *outputs,
+                                      size_t *parameters);
+
+// Gives the name of an input, counted from 0, and its type and shape, in which a length may be
+// `TRITONIA_FREE`. Each may be null. The name lives as long as the model.
+tritonia_status tritonia_model_input(const tritonia_model *model,
+                                     size_t index,
+                                     const char **name,
+                                     tritonia_array *form);
+
+// Gives the name of an output, counted from 0, and the type and shape that it has for `inputs`.
+// Each may be null, and without `form` no inputs are needed. The name lives as long as the model.
+//
+// The data of the inputs is read only if it decides the shape.
+tritonia_status tritonia_model_output(const tritonia_model *model,
+                                      size_t index,
+                                      const tritonia_array *inputs,
+                                      size_t input_count,
+                                      const char **name,
+                                      tritonia_array *form);
+
+// Replaces the loss and the optimiser with those of a job that has only `seed`, `[train]` and
+// `[optimiser]`. A loaded model starts with the mean squared error, and Adam at a rate of 0.001.
+tritonia_status tritonia_set_training(tritonia_model *model, const char *job);
+
+// Takes one step of the optimiser on this batch. `loss`, which may be null, is from before the step.
+tritonia_status tritonia_train_step(tritonia_model *model,
+                                    const tritonia_array *inputs,
+                                    size_t input_count,
+                                    const tritonia_array *targets,
+                                    size_t output_count,
+                                    double *loss);
+
+// Trains for some epochs over these samples. Where `epochs` or `batch_size` is 0, the job's holds.
+// `loss`, which may be null, is the mean over the last epoch.
+tritonia_status tritonia_train(tritonia_model *model,
+                               const tritonia_array *inputs,
+                               size_t input_count,
+                               const tritonia_array *targets,
+                               size_t output_count,
+                               size_t epochs,
+                               size_t batch_size,
+                               double *loss);
+
+// Measures the model on these samples. `measure` is "loss", or a metric that the job lists.
+tritonia_status tritonia_evaluate(const tritonia_model *model,
+                                  const tritonia_array *inputs,
+                                  size_t input_count,
+                                  const tritonia_array *targets,
+                                  size_t output_count,
+                                  const char *measure,
+                                  double *value);
+
+// Takes one step of the optimiser along the caller's gradient, such as a sum of the
+// `parameter_gradient`s of `tritonia_vjp` over the steps of an adjoint, or over MPI ranks.
+tritonia_status tritonia_apply_gradient(tritonia_model *model, const tritonia_array *gradient);
+
+// Writes the weights and the optimiser's state, for a run that is to be restarted.
+tritonia_status tritonia_save_checkpoint(const tritonia_model *model, const char *path);
+
+// Reads a checkpoint into a model that was set up as the saved one was. Training then goes on
+// bit for bit.
+tritonia_status tritonia_restore_checkpoint(tritonia_model *model, const char *path);
+
+#ifdef __cplusplus
+}  // extern "C"
+#endif  // __cplusplus
+
+#endif  /* TRITONIA_H */

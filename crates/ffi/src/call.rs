@@ -1,0 +1,157 @@
+//! What every call has in common: its status, its message, and the reading of raw arguments.
+
+use std::cell::{Cell, RefCell};
+use std::ffi::{CStr, CString, c_char};
+use std::fmt::Display;
+use std::panic::{self, AssertUnwindSafe};
+use std::sync::Once;
+
+use tritonia::Error;
+
+use crate::floating_point::DefaultModes;
+
+/// `TRITONIA_OK` or a kind of failure. Later releases may add kinds.
+pub type Status = i32;
+
+/// Success.
+pub const TRITONIA_OK: Status = 0;
+/// A null pointer, a wrong count or index, or an array that is not well formed.
+pub const TRITONIA_BAD_ARGUMENT: Status = 1;
+/// An array whose shape does not fit the model.
+pub const TRITONIA_BAD_SHAPE: Status = 2;
+/// The work itself failed: on a file, a job, an index in the data or a loss that is NaN, say.
+pub const TRITONIA_FAILED: Status = 3;
+/// A fault in Tritonia.
+pub const TRITONIA_INTERNAL_ERROR: Status = 4;
+
+pub(crate) struct Failure(Status, Error);
+
+pub(crate) type Outcome<T = ()> = Result<T, Failure>;
+
+impl Failure {
+    pub fn argument(message: impl Display) -> Self {
+        Self(TRITONIA_BAD_ARGUMENT, Error::new(message))
+    }
+
+    pub fn shape(message: impl Display) -> Self {
+        Self(TRITONIA_BAD_SHAPE, Error::new(message))
+    }
+
+    pub fn within(self, place: impl Display) -> Self {
+        Self(self.0, self.1.within(place))
+    }
+}
+
+impl From<Error> for Failure {
+    fn from(error: Error) -> Self {
+        Self(TRITONIA_FAILED, error)
+    }
+}
+
+/// Fails with [`TRITONIA_BAD_ARGUMENT`] unless the condition holds.
+macro_rules! require {
+    ($condition:expr, $($message:tt)+) => {
+        if !$condition {
+            return Err($crate::call::Failure::argument(format_args!($($message)+)));
+        }
+    };
+}
+pub(crate) use require;
+
+thread_local! {
+    static MESSAGE: RefCell<CString> = RefCell::default();
+    static IN_CALL: Cell<bool> = const { Cell::new(false) };
+}
+
+/// Runs the body of a call, so that no panic, output or floating-point state reaches the caller.
+#[inline]
+pub(crate) fn guarded(body: impl FnOnce() -> Outcome) -> Status {
+    static QUIET: Once = Once::new();
+    QUIET.call_once(silence_panics);
+    let _modes = DefaultModes::enter();
+    IN_CALL.set(true);
+    let outcome = panic::catch_unwind(AssertUnwindSafe(|| apart(body)));
+    IN_CALL.set(false);
+    let Failure(status, error) = match outcome {
+        Ok(Ok(())) => return TRITONIA_OK,
+        Ok(Err(failure)) => failure,
+        Err(panic) => {
+            let text = panic.downcast_ref::<String>().map(String::as_str);
+            let text = text.or(panic.downcast_ref::<&str>().copied()).unwrap_or("no message");
+            Failure(TRITONIA_INTERNAL_ERROR, Error::new(text).within("a fault in Tritonia"))
+        }
+    };
+    // A thread that is ending has no place for a message, but the status still reaches it.
+    let _ = MESSAGE.try_with(|message| message.replace(c_string(&error.to_string())));
+    status
+}
+
+/// Keeps the compiler from moving arithmetic across the change of modes.
+#[inline(never)]
+fn apart(body: impl FnOnce() -> Outcome) -> Outcome {
+    body()
+}
+
+fn silence_panics() {
+    let earlier = panic::take_hook();
+    panic::set_hook(Box::new(move |panic| {
+        let in_pool = std::thread::current().name().is_some_and(|it| it.starts_with("tritonia-"));
+        if !IN_CALL.get() && !in_pool {
+            earlier(panic);
+        }
+    }));
+}
+
+pub(crate) fn c_string(text: &str) -> CString {
+    CString::new(text.replace('\0', "\\0")).expect("no zero is left")
+}
+
+fn null(name: &str) -> Failure {
+    Failure::argument(format_args!("`{name}` is null"))
+}
+
+#[inline]
+pub(crate) fn given<T>(pointer: Option<T>, name: &str) -> Outcome<T> {
+    pointer.ok_or_else(|| null(name))
+}
+
+#[inline]
+pub(crate) unsafe fn list<'a, T>(first: *const T, count: usize, name: &str) -> Outcome<&'a [T]> {
+    if count == 0 {
+        return Ok(&[]);
+    }
+    if first.is_null() {
+        return Err(null(name));
+    }
+    require!(count <= isize::MAX as usize / size_of::<T>(), "`{name}` cannot hold {count} items");
+    // SAFETY: the caller vouches for the count.
+    Ok(unsafe { std::slice::from_raw_parts(first, count) })
+}
+
+pub(crate) unsafe fn text<'a>(start: *const c_char, name: &str) -> Outcome<&'a str> {
+    if start.is_null() {
+        return Err(null(name));
+    }
+    // SAFETY: the caller vouches for the closing zero.
+    let text = unsafe { CStr::from_ptr(start) }.to_str();
+    text.map_err(|error| Failure::argument(error).within(format_args!("`{name}`")))
+}
+
+/// Stores a result that the caller may have declined.
+pub(crate) fn offer<T>(place: Option<&mut T>, value: T) {
+    if let Some(place) = place {
+        *place = value;
+    }
+}
+
+/// The message of this thread's latest failure, or "". It is valid until that thread fails again.
+#[unsafe(no_mangle)]
+pub extern "C" fn tritonia_last_error() -> *const c_char {
+    MESSAGE.try_with(|message| message.borrow().as_ptr()).unwrap_or(c"".as_ptr())
+}
+
+/// The library's release, such as "0.1.0".
+#[unsafe(no_mangle)]
+pub extern "C" fn tritonia_version() -> *const c_char {
+    concat!(env!("CARGO_PKG_VERSION"), "\0").as_ptr().cast()
+}

@@ -1,0 +1,33 @@
+//! Tritonia's C interface. `include/tritonia.h` is generated from these sources, and the Fortran
+//! module in `fortran/` is written over it.
+//!
+//! # Safety
+//! Every function asks the same of its caller: a pointer is null, or else valid for what its type
+//! and its count say. That covers the memory that an [`Array`] describes. A handle that a call
+//! changes is not `const` in C, but is still only shared here, since it has its own locks.
+
+#![allow(clippy::missing_safety_doc)]
+
+mod array;
+mod call;
+/// cbindgen:ignore
+mod floating_point;
+/// cbindgen:ignore
+mod fortran;
+mod function;
+mod handle;
+mod inference;
+mod model;
+mod potential;
+mod signature;
+mod strided;
+mod training;
+mod worker;
+
+pub use array::*;
+pub use call::*;
+pub use inference::*;
+pub use model::*;
+pub use potential::*;
+pub use signature::*;
+pub use training::*;

@@ -1,0 +1,251 @@
+//! Interatomic potentials.
+
+use std::ffi::c_char;
+use std::sync::atomic::AtomicUsize;
+use std::sync::atomic::Ordering::Relaxed;
+
+use tritonia::physics::atoms::{self, Cell, Domain, Prediction, Structure};
+use tritonia::{DType, checked, with_threads};
+
+use crate::array::{Array, View, optional_view, optional_views, view};
+use crate::call::{Failure, Outcome, Status, given, guarded, offer, require, text};
+use crate::handle::{Tenancy, free, hand_over, thread_count};
+
+/// The place in `results` of the total energy, `[]`.
+pub const TRITONIA_ENERGY: usize = 0;
+/// That of the forces, `[atoms, 3]`: minus the derivative of the energy by each position.
+pub const TRITONIA_FORCES: usize = 1;
+/// That of the virial, `[3, 3]`: minus the derivative of the energy by a strain, as in LAMMPS.
+pub const TRITONIA_VIRIAL: usize = 2;
+/// That of the stress, `[3, 3]`: minus the virial over the cell's volume, as in ASE.
+pub const TRITONIA_STRESS: usize = 3;
+/// That of each atom's part of the energy, `[atoms]`.
+pub const TRITONIA_ATOM_ENERGIES: usize = 4;
+
+/// An interatomic potential, in the units of the data that it was trained on.
+pub struct Potential {
+    potential: atoms::Potential,
+    threads: AtomicUsize,
+    _tenancy: Tenancy,
+}
+
+impl Potential {
+    fn new(potential: atoms::Potential, threads: usize) -> Self {
+        Self { potential, threads: threads.into(), _tenancy: Tenancy::begin() }
+    }
+
+    /// Fills `results` with what `predict` gives, or else leaves them all as they are.
+    fn evaluate(
+        &self,
+        results: &[View],
+        predict: impl FnOnce(&atoms::Potential) -> tritonia::Result<Prediction>,
+    ) -> Outcome {
+        let found =
+            with_threads(self.threads.load(Relaxed), || checked(|| predict(&self.potential)))?;
+        let (energy, virial, stress) = (found.energy(), found.virial(), found.stress());
+        let atoms = found.forces().len();
+        let all: [(&str, &[usize], Option<&[f64]>); TRITONIA_ATOM_ENERGIES + 1] = [
+            ("the energy", &[], Some(&[energy])),
+            ("the forces", &[atoms, 3], Some(found.forces().as_flattened())),
+            ("the virial", &[3, 3], Some(virial.as_flattened())),
+            ("the stress", &[3, 3], stress.as_ref().map(|stress| stress.as_flattened())),
+            ("the atoms' energies", &[atoms], Some(found.atom_energies())),
+        ];
+        require!(
+            results.len() <= all.len(),
+            "there are {} results, not {}",
+            all.len(),
+            results.len()
+        );
+        let wanted = || results.iter().zip(&all).filter(|(view, _)| view.is_present());
+        for (view, (name, shape, values)) in wanted() {
+            view.ensure_fits(shape, name)?;
+            require!(
+                values.is_some(),
+                "{name} needs a periodic cell with a volume: ask for the virial"
+            );
+        }
+        for (view, (.., values)) in wanted() {
+            view.write(DType::F64, bytemuck::cast_slice(values.unwrap_or_default()));
+        }
+        Ok(())
+    }
+}
+
+/// The rows of an array `[rows, N]`, as f64 or i64.
+fn rows<T: tritonia::Element + bytemuck::Pod, const N: usize>(
+    view: &View,
+    count: Option<usize>,
+    name: &str,
+) -> Outcome<Vec<[T; N]>> {
+    let count = count.unwrap_or(view.len() / N);
+    view.ensure_fits(&[count, N][..N.min(2)], name)?;
+    let mut rows = Vec::new();
+    rows.try_reserve_exact(count).map_err(|error| Failure::argument(error).within(name))?;
+    rows.resize(count, [T::zeroed(); N]);
+    view.read(T::DTYPE, bytemuck::cast_slice_mut(rows.as_flattened_mut()));
+    Ok(rows)
+}
+
+/// Atomic numbers and positions.
+unsafe fn atoms(
+    numbers: *const Array,
+    positions: *const Array,
+) -> Outcome<(Vec<usize>, Vec<[f64; 3]>)> {
+    // SAFETY: the caller vouches for the arrays.
+    let (numbers, positions) =
+        unsafe { (view(numbers, "numbers")?, view(positions, "positions")?) };
+    let number = |[number]: [i64; 1]| {
+        let refusal =
+            |_| Failure::argument(format_args!("no element has the atomic number {number}"));
+        usize::try_from(number).map_err(refusal)
+    };
+    let positions = rows(positions, Some(numbers.len()), "the positions")?;
+    let numbers = rows(numbers, None, "the numbers")?.into_iter().map(number);
+    Ok((numbers.collect::<Outcome<_>>()?, positions))
+}
+
+/// Reads a model file that holds a potential. `*potential` is null on failure.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn tritonia_potential_load(
+    path: *const c_char,
+    potential: Option<&mut *mut Potential>,
+) -> Status {
+    hand_over(potential, "potential", || {
+        // SAFETY: the caller vouches for the text.
+        Ok(Potential::new(atoms::Potential::load(unsafe { text(path, "path") }?)?, 1))
+    })
+}
+
+/// Makes a second handle of the same potential, which is freed on its own.
+#[unsafe(no_mangle)]
+pub extern "C" fn tritonia_potential_copy(
+    potential: Option<&Potential>,
+    copy: Option<&mut *mut Potential>,
+) -> Status {
+    hand_over(copy, "copy", || {
+        let Potential { potential, threads, .. } = given(potential, "potential")?;
+        Ok(Potential::new(potential.clone(), threads.load(Relaxed)))
+    })
+}
+
+/// Frees a potential, which may be null.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn tritonia_potential_free(potential: *mut Potential) {
+    // SAFETY: the caller vouches that it is a handle, and is no longer used.
+    unsafe { free(potential) }
+}
+
+/// As `tritonia_model_set_threads`.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn tritonia_potential_set_threads(
+    potential: *mut Potential,
+    count: i32,
+) -> Status {
+    // SAFETY: the caller vouches for the handle.
+    let potential = unsafe { potential.as_ref() };
+    guarded(|| {
+        given(potential, "potential")?.threads.store(thread_count(count)?, Relaxed);
+        Ok(())
+    })
+}
+
+/// Gives the distance within which atoms are neighbours, and how many such steps away an atom can
+/// affect another's energy. Each may be null.
+#[unsafe(no_mangle)]
+pub extern "C" fn tritonia_potential_range(
+    potential: Option<&Potential>,
+    cutoff: Option<&mut f64>,
+    depth: Option<&mut usize>,
+) -> Status {
+    guarded(|| {
+        let Potential { potential, .. } = given(potential, "potential")?;
+        offer(cutoff, potential.cutoff());
+        offer(depth, potential.depth());
+        Ok(())
+    })
+}
+
+/// Evaluates a structure, whose neighbours it finds itself.
+///
+/// `numbers` are atomic numbers, `[atoms]`, and `positions` are Cartesian, `[atoms, 3]`. `cell` has a
+/// vector in each row, `[3, 3]`, or is null for open space. `periodic`, `[3]`, says along which of
+/// them the atoms repeat, or is null for all. `results` holds an array, or none, at
+/// `TRITONIA_ENERGY`, `TRITONIA_FORCES` and so on, as far as `result_count` reaches.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn tritonia_potential_evaluate(
+    potential: Option<&Potential>,
+    numbers: *const Array,
+    positions: *const Array,
+    cell: *const Array,
+    periodic: *const Array,
+    results: *const Array,
+    result_count: usize,
+) -> Status {
+    guarded(|| {
+        // SAFETY: the caller vouches for the arrays.
+        let ((numbers, positions), cell, periodic, results) = unsafe {
+            (
+                atoms(numbers, positions)?,
+                optional_view(cell, "cell")?,
+                optional_view(periodic, "periodic")?,
+                optional_views(results, result_count, "results")?,
+            )
+        };
+        let flags =
+            periodic.map(|flags| rows::<i64, 1>(flags, Some(3), "`periodic`")).transpose()?;
+        let periodic =
+            flags.map_or([cell.is_some(); 3], |flags| [0, 1, 2].map(|i| flags[i] != [0]));
+        require!(cell.is_some() || periodic == [false; 3], "periodic atoms need a cell");
+        let vectors = cell.map(|cell| rows(cell, Some(3), "the cell")).transpose()?;
+        let vectors = vectors.map_or([[0.0; 3]; 3], |rows| [0, 1, 2].map(|i| rows[i]));
+        let structure =
+            Structure::new(numbers, positions)?.with_cell(Cell::new(vectors, periodic)?);
+        given(potential, "potential")?.evaluate(results, |potential| potential.evaluate(&structure))
+    })
+}
+
+/// Evaluates the local atoms of a simulation from its own neighbour list.
+///
+/// `numbers` and `positions` cover the local atoms and then the ghosts. `pairs`, `[pairs, 2]`, is a
+/// full list of each atom with each neighbour, in any order, and may reach beyond the cut-off.
+/// `owners`, `[ghosts]`, gives the local atom that each ghost is an image of, or `first_index - 1`
+/// for none; it is null if there are no ghosts. Atoms count from `first_index`, which is 0 or 1.
+///
+/// The energy is that of the local atoms. The force on a ghost is added to its owner's, or if it has
+/// none, is left for the caller to pass on. There is a virial, but no stress.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn tritonia_potential_evaluate_domain(
+    potential: Option<&Potential>,
+    numbers: *const Array,
+    positions: *const Array,
+    pairs: *const Array,
+    owners: *const Array,
+    first_index: i32,
+    results: *const Array,
+    result_count: usize,
+) -> Status {
+    guarded(|| {
+        // SAFETY: the caller vouches for the arrays.
+        let ((numbers, positions), pairs, owners, results) = unsafe {
+            (
+                atoms(numbers, positions)?,
+                view(pairs, "pairs")?,
+                optional_view(owners, "owners")?,
+                optional_views(results, result_count, "results")?,
+            )
+        };
+        require!((0..=1).contains(&first_index), "`first_index` must be 0 or 1, not {first_index}");
+        // An index before the first becomes one beyond the last, which the domain refuses.
+        let from_zero = |index: i64| index.wrapping_sub(first_index.into()) as usize;
+        let pairs =
+            rows(pairs, None, "the pairs")?.into_iter().map(|pair: [i64; 2]| pair.map(from_zero));
+        let owners = owners.map_or(Ok(Vec::new()), |owners| rows(owners, None, "the owners"))?;
+        let owner = |[owner]: [i64; 1]| Some(from_zero(owner)).filter(|&owner| owner != usize::MAX);
+        let (pairs, owners) =
+            (Vec::from_iter(pairs), Vec::from_iter(owners.into_iter().map(owner)));
+        let domain = Domain::new(&numbers, &positions, &pairs).ghosts(&owners);
+        given(potential, "potential")?
+            .evaluate(results, |potential| potential.evaluate_domain(&domain))
+    })
+}

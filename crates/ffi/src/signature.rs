@@ -1,0 +1,157 @@
+//! What a model takes and gives, and how the caller's arrays are matched to that.
+
+use std::ffi::c_char;
+
+use tritonia::nn::{Example, Module};
+use tritonia::{Input, Program, Tensor};
+
+use crate::array::{Array, View, views};
+use crate::call::{Failure, Outcome, Status, given, guarded, list, offer, require};
+use crate::model::Model;
+
+/// The length of an axis that can have any.
+pub const TRITONIA_FREE: i64 = -1;
+
+pub(crate) fn ensure_count(given: usize, wanted: usize, what: &str) -> Outcome {
+    let plural = if wanted == 1 { "" } else { "s" };
+    require!(given == wanted, "the model has {wanted} {what}{plural}, but got {given}");
+    Ok(())
+}
+
+pub(crate) fn ensure_index(index: usize, count: usize, what: &str) -> Outcome {
+    require!(index < count, "there is no {what} {index}: the model has {count}, counted from 0");
+    Ok(())
+}
+
+/// The form in which the model takes an array. That may lack the batch, or else a last axis of 1.
+fn input_form(input: &Input, given: &Example) -> Example {
+    let (mut shape, declared) = (given.shape().to_vec(), input.shape());
+    if shape.len() + 1 == declared.len() {
+        let has_one_feature = declared.get(1..) == Some(&[1]) && input.free_name(1).is_none();
+        shape.insert(usize::from(has_one_feature), 1);
+    }
+    Example::new(shape, input.dtype())
+}
+
+fn input_forms(
+    program: &Program,
+    given: impl ExactSizeIterator<Item = Outcome<Example>>,
+) -> Outcome<Vec<Example>> {
+    ensure_count(given.len(), program.inputs().len(), "input")?;
+    program
+        .inputs()
+        .iter()
+        .zip(given)
+        .map(|(input, given)| Ok(input_form(input, &given?)))
+        .collect()
+}
+
+/// Copies of the arrays, in the model's types. Their shapes are checked before any data is read.
+pub(crate) fn input_tensors(program: &Program, inputs: &[View]) -> Outcome<Vec<Tensor>> {
+    let forms = input_forms(program, inputs.iter().map(View::example))?;
+    for (input, (form, view)) in program.inputs().iter().zip(forms.iter().zip(inputs)) {
+        let fits = |axis: usize| {
+            input.free_name(axis).is_some() || form.shape()[axis] == input.shape()[axis]
+        };
+        if form.shape().len() != input.shape().len() || !(0..form.shape().len()).all(fits) {
+            let message = format!("input `{input}` cannot take the shape {:?}", view.shape());
+            return Err(Failure::shape(message));
+        }
+    }
+    Ok(inputs.iter().zip(&forms).map(|(view, form)| view.tensor(form)).collect::<Result<_, _>>()?)
+}
+
+/// Whether the values of its inputs may decide shapes, as they can in an imported model.
+pub(crate) fn may_need_values(program: &Program) -> bool {
+    program.inputs().iter().any(|input| !input.dtype().is_float())
+}
+
+pub(crate) fn output_forms(
+    program: &Program,
+    inputs: &[Example],
+    values: impl FnOnce() -> Outcome<Vec<Tensor>>,
+) -> Outcome<Vec<Example>> {
+    match Example::outputs(program, inputs) {
+        Err(_) if may_need_values(program) => {
+            program.run(&values()?).map(|outputs| outputs.iter().map(Example::from).collect())
+        }
+        outputs => outputs,
+    }
+    .map_err(Failure::shape)
+}
+
+/// Gives the numbers of inputs, of outputs and of trainable elements. Each may be null.
+#[unsafe(no_mangle)]
+pub extern "C" fn tritonia_model_counts(
+    model: Option<&Model>,
+    inputs: Option<&mut usize>,
+    outputs: Option<&mut usize>,
+    parameters: Option<&mut usize>,
+) -> Status {
+    guarded(|| {
+        given(model, "model")?.read(|state| {
+            offer(inputs, state.program.inputs().len());
+            offer(outputs, state.program.outputs().len());
+            offer(parameters, state.program.parameter_count());
+            Ok(())
+        })
+    })
+}
+
+/// Gives the name of an input, counted from 0, and its type and shape, in which a length may be
+/// `TRITONIA_FREE`. Each may be null. The name lives as long as the model.
+#[unsafe(no_mangle)]
+pub extern "C" fn tritonia_model_input(
+    model: Option<&Model>,
+    index: usize,
+    name: Option<&mut *const c_char>,
+    form: Option<&mut Array>,
+) -> Status {
+    guarded(|| {
+        let model = given(model, "model")?;
+        ensure_index(index, model.input_names.len(), "input")?;
+        offer(name, model.input_names[index].as_ptr());
+        model.read(|state| {
+            let input = &state.program.inputs()[index];
+            let length = |(axis, &length): (usize, &usize)| {
+                input.free_name(axis).map_or(length as i64, |_| TRITONIA_FREE)
+            };
+            let lengths = input.shape().iter().enumerate().map(length);
+            offer(form, Array::describing(input.dtype(), lengths)?);
+            Ok(())
+        })
+    })
+}
+
+/// Gives the name of an output, counted from 0, and the type and shape that it has for `inputs`.
+/// Each may be null, and without `form` no inputs are needed. The name lives as long as the model.
+///
+/// The data of the inputs is read only if it decides the shape.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn tritonia_model_output(
+    model: Option<&Model>,
+    index: usize,
+    inputs: *const Array,
+    input_count: usize,
+    name: Option<&mut *const c_char>,
+    form: Option<&mut Array>,
+) -> Status {
+    guarded(|| {
+        let model = given(model, "model")?;
+        ensure_index(index, model.output_names.len(), "output")?;
+        offer(name, model.output_names[index].as_ptr());
+        let Some(form) = form else { return Ok(()) };
+        model.read(|state| {
+            let program = &state.program;
+            // SAFETY: the caller vouches for the list.
+            let arrays = unsafe { list(inputs, input_count, "inputs") }?;
+            let forms = input_forms(program, arrays.iter().map(Array::example))?;
+            // SAFETY: the caller vouches for any data that the arrays have.
+            let values =
+                || input_tensors(program, unsafe { views(inputs, input_count, "inputs") }?);
+            let output = output_forms(program, &forms, values)?.swap_remove(index);
+            *form = Array::describing(output.dtype(), output.shape().iter().map(|&n| n as i64))?;
+            Ok(())
+        })
+    })
+}

@@ -1,0 +1,182 @@
+//! Training from the caller's arrays. A step that fails leaves the model and the optimiser as they were.
+
+use std::ffi::c_char;
+use std::num::NonZero;
+
+use tritonia::Program;
+use tritonia::data::Batch;
+use tritonia::job::Training;
+use tritonia::nn::Example;
+
+use crate::array::{Array, View, view, views};
+use crate::call::{Outcome, Status, given, guarded, offer, text};
+use crate::model::{Model, State, flat_vector};
+use crate::signature::{ensure_count, input_tensors};
+
+/// The caller's samples.
+struct Samples<'a> {
+    inputs: &'a [View],
+    targets: &'a [View],
+}
+
+impl Samples<'_> {
+    unsafe fn new(inputs: (*const Array, usize), targets: (*const Array, usize)) -> Outcome<Self> {
+        // SAFETY: the caller vouches for the arrays.
+        unsafe {
+            let inputs = views(inputs.0, inputs.1, "inputs")?;
+            Ok(Self { inputs, targets: views(targets.0, targets.1, "targets")? })
+        }
+    }
+
+    fn batch(&self, program: &Program) -> Outcome<Batch> {
+        let inputs = input_tensors(program, self.inputs)?;
+        ensure_count(self.targets.len(), program.outputs().len(), "output")?;
+        let is_single = inputs.first().is_some_and(|input| input.shape().first() == Some(&1));
+        let target = |target: &View| {
+            let form = target.example()?;
+            let lacks_batch = is_single && form.shape().first() != Some(&1);
+            let shape = [&[1][..usize::from(lacks_batch)], form.shape()].concat();
+            Ok(target.tensor(&Example::new(shape, form.dtype()))?)
+        };
+        let targets = self.targets.iter().map(target).collect::<Outcome<_>>()?;
+        Ok(Batch { inputs, targets, weights: None })
+    }
+}
+
+/// Replaces the loss and the optimiser with those of a job that has only `seed`, `[train]` and
+/// `[optimiser]`. A loaded model starts with the mean squared error, and Adam at a rate of 0.001.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn tritonia_set_training(model: *mut Model, job: *const c_char) -> Status {
+    // SAFETY: the caller vouches for the handle.
+    let model = unsafe { model.as_ref() };
+    guarded(|| {
+        // SAFETY: the caller vouches for the text.
+        let job = unsafe { text(job, "job") }?;
+        given(model, "model")?.change(|state| {
+            state.training = Training::read(job, &state.program)?;
+            Ok(())
+        })
+    })
+}
+
+/// Takes one step of the optimiser on this batch. `loss`, which may be null, is from before the step.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn tritonia_train_step(
+    model: *mut Model,
+    inputs: *const Array,
+    input_count: usize,
+    targets: *const Array,
+    output_count: usize,
+    loss: Option<&mut f64>,
+) -> Status {
+    // SAFETY: the caller vouches for the handle.
+    let model = unsafe { model.as_ref() };
+    guarded(|| {
+        // SAFETY: the caller vouches for the arrays.
+        let samples = unsafe { Samples::new((inputs, input_count), (targets, output_count)) }?;
+        given(model, "model")?.change(|State { program, training, .. }| {
+            let batch = samples.batch(program)?;
+            offer(loss, training.step(program, &batch)?);
+            Ok(())
+        })
+    })
+}
+
+/// Trains for some epochs over these samples. Where `epochs` or `batch_size` is 0, the job's holds.
+/// `loss`, which may be null, is the mean over the last epoch.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn tritonia_train(
+    model: *mut Model,
+    inputs: *const Array,
+    input_count: usize,
+    targets: *const Array,
+    output_count: usize,
+    epochs: usize,
+    batch_size: usize,
+    loss: Option<&mut f64>,
+) -> Status {
+    // SAFETY: the caller vouches for the handle.
+    let model = unsafe { model.as_ref() };
+    guarded(|| {
+        // SAFETY: the caller vouches for the arrays.
+        let samples = unsafe { Samples::new((inputs, input_count), (targets, output_count)) }?;
+        given(model, "model")?.change(|State { program, training, .. }| {
+            let (data, epochs) = (samples.batch(program)?, NonZero::new(epochs));
+            offer(loss, training.fit(program, data, epochs, NonZero::new(batch_size))?);
+            Ok(())
+        })
+    })
+}
+
+/// Measures the model on these samples. `measure` is "loss", or a metric that the job lists.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn tritonia_evaluate(
+    model: Option<&Model>,
+    inputs: *const Array,
+    input_count: usize,
+    targets: *const Array,
+    output_count: usize,
+    measure: *const c_char,
+    value: Option<&mut f64>,
+) -> Status {
+    guarded(|| {
+        // SAFETY: the caller vouches for the arrays.
+        let samples = unsafe { Samples::new((inputs, input_count), (targets, output_count)) }?;
+        // SAFETY: the caller vouches for the text.
+        let (measure, value) = (unsafe { text(measure, "measure") }?, given(value, "value")?);
+        given(model, "model")?.read(|State { program, training, .. }| {
+            *value = training.measure(program, samples.batch(program)?, measure)?;
+            Ok(())
+        })
+    })
+}
+
+/// Takes one step of the optimiser along the caller's gradient, such as a sum of the
+/// `parameter_gradient`s of `tritonia_vjp` over the steps of an adjoint, or over MPI ranks.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn tritonia_apply_gradient(
+    model: *mut Model,
+    gradient: *const Array,
+) -> Status {
+    // SAFETY: the caller vouches for the handle.
+    let model = unsafe { model.as_ref() };
+    guarded(|| {
+        // SAFETY: the caller vouches for the array.
+        let gradient = unsafe { view(gradient, "gradient") }?;
+        given(model, "model")?.change(|State { program, training, .. }| {
+            let gradient = flat_vector(program, gradient, "the gradient")?;
+            Ok(training.apply(program, &gradient)?)
+        })
+    })
+}
+
+/// Writes the weights and the optimiser's state, for a run that is to be restarted.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn tritonia_save_checkpoint(
+    model: Option<&Model>,
+    path: *const c_char,
+) -> Status {
+    guarded(|| {
+        // SAFETY: the caller vouches for the text.
+        let path = unsafe { text(path, "path") }?;
+        given(model, "model")?
+            .read(|state| Ok(state.training.checkpoint(&state.program).save(path)?))
+    })
+}
+
+/// Reads a checkpoint into a model that was set up as the saved one was. Training then goes on
+/// bit for bit.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn tritonia_restore_checkpoint(
+    model: *mut Model,
+    path: *const c_char,
+) -> Status {
+    // SAFETY: the caller vouches for the handle.
+    let model = unsafe { model.as_ref() };
+    guarded(|| {
+        // SAFETY: the caller vouches for the text.
+        let path = unsafe { text(path, "path") }?;
+        given(model, "model")?
+            .change(|State { program, training, .. }| Ok(training.restore(program, path.as_ref())?))
+    })
+}

@@ -1,0 +1,169 @@
+//! What one calling thread keeps for one model, so that its warm calls allocate nothing.
+
+use std::ops::Range;
+
+use rustc_hash::FxHashMap;
+use smallvec::SmallVec;
+use tritonia::{DType, Prepared, Program, Sink, Source, Tensor, Workspace, compile};
+use tritonia_core::internal::prepare;
+
+use crate::call::Outcome;
+use crate::function::Call;
+use crate::model::Model;
+use crate::signature::may_need_values;
+
+/// The combinations of function and shapes that stay warm.
+const MOST_ROUTINES: usize = 256;
+
+/// An item for each array of a call, on the stack.
+type PerArray<T> = SmallVec<[T; 32]>;
+
+/// A call, compiled for its shapes.
+struct Routine {
+    prepared: Prepared,
+    /// The type that each array is read as.
+    reads: Vec<DType>,
+}
+
+#[derive(Default)]
+pub struct Worker {
+    /// That of the model, when the routines and the workspace were made.
+    version: u64,
+    routines: FxHashMap<Box<[i64]>, Routine>,
+    key: Vec<i64>,
+    workspace: Option<(usize, Workspace)>,
+    /// For each array that cannot be used in place, a dense copy in the model's type.
+    copies: Vec<Vec<u64>>,
+}
+
+impl Worker {
+    #[inline]
+    pub fn evaluate(&mut self, model: &Model, call: &Call) -> Outcome {
+        call.write_key(&mut self.key);
+        if self.version == model.version()
+            && let Some(routine) = self.routines.get(self.key.as_slice())
+            && let Some((_, workspace)) = &mut self.workspace
+        {
+            return routine.run(call, workspace, &mut self.copies);
+        }
+        self.evaluate_afresh(model, call)
+    }
+
+    #[cold]
+    fn evaluate_afresh(&mut self, model: &Model, call: &Call) -> Outcome {
+        model.read(|state| {
+            if std::mem::replace(&mut self.version, model.version()) != self.version {
+                self.routines.clear();
+            }
+            let (program, arguments) = (&state.program, call.arguments(&state.program)?);
+            let prepared = match prepare(&arguments, |arguments| call.apply(program, arguments)) {
+                Err(_) if may_need_values(program) => return run_once(call, program, &arguments),
+                prepared => prepared?,
+            };
+            let shapes: Vec<_> = prepared.outputs().map(|(_, shape)| shape.to_vec()).collect();
+            call.check_results(program, &shapes)?;
+
+            let kept = self.workspace.take().filter(|&(threads, _)| threads == state.threads);
+            let (_, workspace) = self.workspace.insert(match kept {
+                Some(kept) => kept,
+                None => (state.threads, prepared.workspace(state.threads)?),
+            });
+            if self.routines.len() >= MOST_ROUTINES {
+                // Any one will do: dropping the oldest would be worst for sizes that come in a cycle.
+                self.routines.extract_if(|_, _| true).next();
+            }
+            let routine =
+                Routine { prepared, reads: arguments.iter().map(Tensor::dtype).collect() };
+            let routine = self.routines.entry(self.key.as_slice().into()).or_insert(routine);
+            routine.run(call, workspace, &mut self.copies)
+        })
+    }
+}
+
+fn run_once(call: &Call, program: &Program, arguments: &[Tensor]) -> Outcome {
+    let results = compile(|| call.apply(program, arguments))?;
+    call.check_results(program, &results.iter().map(Tensor::shape).collect::<Vec<_>>())?;
+    Ok(call.writes().zip(&results).try_for_each(|(view, result)| view.store(result))?)
+}
+
+/// Where the dense elements of one array of a call are.
+struct Place {
+    dtype: DType,
+    bytes: Range<*mut u8>,
+    is_copy: bool,
+}
+
+impl Place {
+    fn in_copy(copy: &mut Vec<u64>, dtype: DType, count: usize) -> Self {
+        let length = count * dtype.size();
+        if copy.len() * size_of::<u64>() < length {
+            copy.resize(length.div_ceil(size_of::<u64>()), 0);
+        }
+        let bytes = &mut bytemuck::cast_slice_mut(copy)[..length];
+        if dtype == DType::Bool {
+            bytes.fill(0);
+        }
+        Self { dtype, bytes: bytes.as_mut_ptr_range(), is_copy: true }
+    }
+
+    fn elements<T>(&self) -> *mut [T] {
+        let count = (self.bytes.end.addr() - self.bytes.start.addr()) / size_of::<T>();
+        std::ptr::slice_from_raw_parts_mut(self.bytes.start.cast(), count)
+    }
+}
+
+/// The elements of a place as a [`Source`] or a [`Sink`].
+macro_rules! typed {
+    ($place:expr, $($borrow:tt)+) => {
+        match $place.dtype {
+            DType::F32 => ($($borrow)+ *$place.elements::<f32>()).into(),
+            DType::F64 => ($($borrow)+ *$place.elements::<f64>()).into(),
+            DType::I64 => ($($borrow)+ *$place.elements::<i64>()).into(),
+            _ => ($($borrow)+ *$place.elements::<bool>()).into(),
+        }
+    };
+}
+
+impl Routine {
+    #[inline]
+    fn run(&self, call: &Call, workspace: &mut Workspace, copies: &mut Vec<Vec<u64>>) -> Outcome {
+        let inputs = self.reads.len();
+        let types = self.reads.iter().copied().chain(self.prepared.outputs().map(|it| it.0));
+        let mut places = PerArray::<Place>::new();
+        for (index, (view, dtype)) in call.reads().chain(call.writes()).zip(types).enumerate() {
+            // A result may be asked for in the memory of an input.
+            let is_free = |bytes: &Range<*mut u8>| {
+                let apart = |it: &Place| it.bytes.end <= bytes.start || bytes.end <= it.bytes.start;
+                index < inputs || places.iter().all(apart)
+            };
+            if let Some(bytes) = view.in_place(dtype).filter(is_free) {
+                places.push(Place { dtype, bytes, is_copy: false });
+                continue;
+            }
+            if copies.len() <= index {
+                copies.resize_with(index + 1, Vec::new);
+            }
+            let place = Place::in_copy(&mut copies[index], dtype, view.len());
+            if index < inputs {
+                // SAFETY: this copy belongs to this array alone.
+                view.read(dtype, unsafe { &mut *place.elements() });
+            }
+            places.push(place);
+        }
+
+        let (reads, writes) = places.split_at(inputs);
+        let (mut sources, mut sinks) = (PerArray::<Source>::new(), PerArray::<Sink>::new());
+        // SAFETY: each place holds aligned and valid elements of its type, and one that is written
+        // overlaps no other.
+        unsafe {
+            reads.iter().for_each(|place| sources.push(typed!(place, &)));
+            writes.iter().for_each(|place| sinks.push(typed!(place, &mut)));
+        }
+        self.prepared.run(&sources, &mut sinks, workspace)?;
+        for (view, place) in call.writes().zip(writes).filter(|(_, place)| place.is_copy) {
+            // SAFETY: the sinks are no longer in use.
+            view.write(place.dtype, unsafe { &*place.elements() });
+        }
+        Ok(())
+    }
+}

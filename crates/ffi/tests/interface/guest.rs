@@ -1,0 +1,93 @@
+//! Warm calls allocate nothing, and threads can share a model.
+
+use std::alloc::{GlobalAlloc, Layout, System};
+use std::cell::Cell;
+
+use tritonia::Rng;
+
+use crate::support::{Network, Values, cases, dense};
+
+thread_local! {
+    static ALLOCATIONS: Cell<usize> = const { Cell::new(0) };
+}
+
+struct Counting;
+
+// SAFETY: it only counts, and leaves the work to the system's allocator.
+unsafe impl GlobalAlloc for Counting {
+    unsafe fn alloc(&self, layout: Layout) -> *mut u8 {
+        ALLOCATIONS.set(ALLOCATIONS.get() + 1);
+        // SAFETY: the caller's promises are passed on.
+        unsafe { System.alloc(layout) }
+    }
+
+    unsafe fn dealloc(&self, pointer: *mut u8, layout: Layout) {
+        // SAFETY: as above.
+        unsafe { System.dealloc(pointer, layout) }
+    }
+}
+
+#[global_allocator]
+static ALLOCATOR: Counting = Counting;
+
+#[test]
+fn warm_calls_allocate_nothing_as_the_batch_size_changes() {
+    let rng = &mut Rng::new(5);
+    for (layers, sample) in cases().into_iter().chain([dense(&[20; 40])]) {
+        // The f32 model converts each array, and the f64 one works in place.
+        for dtype in ["f32", "f64"] {
+            let network = Network::new(dtype, &layers, &sample);
+            let mut batches = [1, 40, 3].map(|rows| {
+                let x = Values::random(&[&[rows], &sample[..]].concat(), rng);
+                (network.room_for_output(&x), x.clone(), x)
+            });
+            let [cold, warm] = [(); 2].map(|()| {
+                let before = ALLOCATIONS.get();
+                for (y, gradient, x) in &mut batches {
+                    network.predict_into(x, y);
+                    network.pull_back_into(x, y, gradient);
+                }
+                ALLOCATIONS.get() - before
+            });
+            assert!(cold > 0 && warm == 0, "{warm} allocations: {dtype} {sample:?} {layers}");
+        }
+    }
+}
+
+#[test]
+fn more_batch_sizes_than_stay_warm_are_still_right() {
+    let (layers, sample) = dense(&[3, 5, 2]);
+    let network = Network::new("f64", &layers, &sample);
+    let x = Values::random(&[300, 3], &mut Rng::new(6));
+    let y = network.predict(&x);
+    for rows in (1..300).chain(1..300) {
+        assert!(network.predict(&x.rows(0, rows)) == y.rows(0, rows));
+    }
+}
+
+#[test]
+fn a_prediction_during_training_sees_the_weights_of_one_whole_step() {
+    const STEPS: usize = 40;
+    let (layers, sample) = dense(&[4, 8, 2]);
+    let [network, twin] = [(); 2].map(|()| Network::new("f64", &layers, &sample));
+    let rng = &mut Rng::new(7);
+    let (x, target) = (Values::random(&[6, 4], rng), Values::random(&[6, 2], rng));
+    let mut history = vec![twin.predict(&x)];
+    for _ in 0..STEPS {
+        twin.train_step(&x, &target);
+        history.push(twin.predict(&x));
+    }
+    let step_now = || {
+        let y = network.predict(&x);
+        history.iter().position(|known| *known == y).expect("the weights of some step")
+    };
+    std::thread::scope(|scope| {
+        for _ in 0..3 {
+            scope.spawn(|| assert!((0..200).map(|_| step_now()).is_sorted()));
+        }
+        for step in 1..=STEPS {
+            network.train_step(&x, &target);
+            assert_eq!(step_now(), step);
+        }
+    });
+}

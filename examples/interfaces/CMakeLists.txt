@@ -1,0 +1,9 @@
+cmake_minimum_required(VERSION 3.16)
+project(tritonia_examples LANGUAGES C Fortran)
+
+find_package(Tritonia 0.1 REQUIRED)
+
+foreach(example athena_file heat_closure)
+  add_executable(${example} ${example}.f90)
+  target_link_libraries(${example} PRIVATE Tritonia::fortran)
+endforeach()
