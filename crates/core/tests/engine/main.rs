@@ -1,5 +1,6 @@
 //! The engine, checked against finite differences, closed forms and the plain interpreter.
 
+mod allocations;
 mod catalogue;
 mod compiler;
 mod derivatives;
