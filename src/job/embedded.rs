@@ -8,7 +8,7 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 use tritonia_core::internal::elements;
 use tritonia_core::{bail, ensure};
 
-use super::model::{Loaded, ModelPlan};
+use super::model::{InputNames, Loaded, ModelPlan};
 use super::optimiser::{self, Length};
 use super::signature::trace_freely;
 use super::table::Table;
@@ -42,8 +42,9 @@ fn program(job: &Table, inputs: &[Example]) -> Result<Program> {
         0 | 1 => vec!["input".into()],
         count => (0..count).map(|number| format!("input_{number}")).collect(),
     };
+    let known = InputNames { names: names.clone(), is_graph: false };
     let model = job.required_child("model")?;
-    let plan = model.table(|table| ModelPlan::read(table, Some(&names), Path::new("")))?;
+    let plan = model.table(|table| ModelPlan::read(table, Some(&known), Path::new("")))?;
     let loaded = plan.load(asked)?;
     let dtype = loaded.dtype(asked);
     let input_types = loaded.input_types(dtype);

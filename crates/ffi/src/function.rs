@@ -216,7 +216,11 @@ fn matrix(
         let f =
             |rows: &Tensor| Ok(f(&rows.reshape(&of_x))?.reshape([batch.clone(), count(outputs)]));
         // One sample cannot be coupled to another.
-        if current(batch) > 1 { derivatives(rows, f)?.value() } else { f(rows) }
+        if current(batch) <= 1 {
+            return f(rows);
+        }
+        let advice = "the model mixes samples, so give an array for the whole Jacobian";
+        derivatives(rows, f).and_then(|rows| rows.value()).map_err(|error| error.within(advice))
     };
     // Rows are independent, so one pass moves, or pulls back, the same element of them all.
     let matrices = if size(inputs) <= size(outputs) {

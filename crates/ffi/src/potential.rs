@@ -42,10 +42,10 @@ impl Potential {
     ) -> Outcome {
         let found =
             with_threads(self.threads.load(Relaxed), || checked(|| predict(&self.potential)))?;
-        let (energy, virial, stress) = (found.energy(), found.virial(), found.stress());
+        let (energy, virial, stress) = ([found.energy()], found.virial(), found.stress());
         let atoms = found.forces().len();
-        let all: [(&str, &[usize], Option<&[f64]>); TRITONIA_ATOM_ENERGIES + 1] = [
-            ("the energy", &[], Some(&[energy])),
+        let all = [
+            ("the energy", &[][..], Some(&energy[..])),
             ("the forces", &[atoms, 3], Some(found.forces().as_flattened())),
             ("the virial", &[3, 3], Some(virial.as_flattened())),
             ("the stress", &[3, 3], stress.as_ref().map(|stress| stress.as_flattened())),

@@ -1,5 +1,7 @@
 //! The C interface, called from Rust. `.ci/interfaces` runs the tests that are in C and Fortran.
 
+#[path = "../../../core/tests/engine/allocations.rs"]
+mod allocations;
 mod batches;
 mod guest;
 mod header;
