@@ -9,14 +9,14 @@ use tritonia_core::internal::elements;
 use tritonia_core::{bail, ensure};
 
 use super::model::{InputNames, Loaded, ModelPlan};
-use super::optimiser::{self, Length};
+use super::optimiser::{Length, Span, Stage};
 use super::signature::trace_freely;
 use super::table::Table;
 use super::training::TrainingPlan;
 use super::tree::Node;
 use crate::data::{Arrays, Batch};
-use crate::nn::{Example, Module};
-use crate::optim::{Optimiser, Sgd};
+use crate::nn::{self, Context, Example, Module};
+use crate::optim::Optimiser;
 use crate::train::{Checkpoint, Trainer};
 use crate::{DType, Error, Program, Result, Tensor, checked, files};
 
@@ -78,12 +78,9 @@ impl Training {
     }
 
     fn new(job: Node, program: &Program) -> Result<Self> {
-        let optimiser = with_table(&job, |table| {
-            let optimiser = optimiser::read(table.child("optimiser"), OPEN_ENDED)?;
-            Ok(optimiser.seed(table.get_or("seed", 0)?))
-        })?;
-        let training = Self { job, optimiser: Mutex::new(optimiser) };
-        training.trainer(program).map(|_| training)
+        let (_, stage) = plan(&job, program)?;
+        stage.check_size(program.parameter_count())?;
+        Ok(Self { optimiser: Mutex::new(stage.optimiser(OPEN_ENDED)?), job })
     }
 
     /// The same job, at the same point of its run.
@@ -99,12 +96,8 @@ impl Training {
 
     /// A trainer, whose optimiser only holds the place of ours.
     fn trainer(&self, program: &Program) -> Result<Trainer<'static>> {
-        let read = |train: &Table| {
-            train.exclude(&["checkpoint_every", "tensorboard"], "outside the command line")?;
-            TrainingPlan::read(train, program.outputs().len())
-        };
-        let plan = with_table(&self.job, |table| table.section("train", read))?;
-        Ok(plan.trainer(Optimiser::new(Sgd::new(), 0.0)).progress_bar(false))
+        let (plan, stage) = plan(&self.job, program)?;
+        Ok(plan.trainer(&[stage], 1)?.progress_bar(false))
     }
 
     fn lend_optimiser(
@@ -168,7 +161,8 @@ impl Training {
         let with_that_gradient = |program: &Program, _: &mut _| {
             Ok((program.flat_parameters()?.cast(DType::F64) * gradient).sum())
         };
-        self.optimiser().step(program, with_that_gradient).map(drop)
+        let (_, gradients) = nn::gradients(program, &mut Context::inference(), with_that_gradient)?;
+        self.optimiser().apply(program, &gradients)
     }
 
     /// The weights and the optimiser's state.
@@ -184,6 +178,21 @@ impl Training {
             None => bail!("there is no such file"),
         })
     }
+}
+
+fn plan(job: &Node, program: &Program) -> Result<(TrainingPlan, Stage)> {
+    with_table(job, |table| {
+        let plan = table.section("train", |train| {
+            train.exclude(&["checkpoint_every", "tensorboard"], "outside the command line")?;
+            TrainingPlan::read(train, program.outputs().len())
+        })?;
+        let optimiser = table.child("optimiser");
+        if let Some(stages) = optimiser.filter(|node| node.items().len() > 1) {
+            return Err(stages.error("give one optimiser, and set the training anew for the next"));
+        }
+        let span = Span { key: "epochs", given: plan.epochs, default: Some(1) };
+        Ok((plan, Stage::list(optimiser, span, table.get_or("seed", 0)?)?.swap_remove(0)))
+    })
 }
 
 /// Reads any of a job's top-level keys.

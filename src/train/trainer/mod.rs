@@ -7,9 +7,9 @@ mod objective;
 mod outcome;
 mod resume;
 mod run;
-mod stages;
 #[cfg(feature = "job")]
 mod single;
+mod stages;
 
 use std::path::PathBuf;
 

@@ -9,7 +9,7 @@ use crate::optim::Optimiser;
 
 impl Trainer<'_> {
     pub(crate) fn optimiser_mut(&mut self) -> &mut Optimiser {
-        &mut self.optimiser
+        self.stages.optimiser_mut()
     }
 
     /// Takes one step, and gives the loss from before it.
@@ -18,8 +18,9 @@ impl Trainer<'_> {
         model: &mut M,
         batch: &Batch,
     ) -> Result<f64> {
-        let objective = &self.objective;
-        self.optimiser.step(model, |model, cx| Ok(objective.measure(model, batch, cx)?.0))
+        let (objective, optimiser) = (&self.objective, self.stages.optimiser_mut());
+        optimiser.objective_changed();
+        optimiser.step(model, |model, cx| Ok(objective.measure(model, batch, cx)?.0))
     }
 
     pub(crate) fn evaluate_batch(&self, model: &impl Model, batch: &Batch) -> Result<Evaluation> {

@@ -239,6 +239,9 @@ static void mistakes_are_errors_that_change_nothing(void) {
     for (int i = 0; i < 102; ++i) flat[i] = i == 40 ? INFINITY : 1;
     FAILS(tritonia_apply_gradient(model, DOUBLES(flat, 1, 102)), TRITONIA_FAILED, "element 41");
     SUCCEEDS(tritonia_get_parameters(model, DOUBLES(flat, 1, 102)));
+    SUCCEEDS(tritonia_set_training(model, "optimiser = 'lbfgs'"));
+    FAILS(tritonia_apply_gradient(model, DOUBLES(flat, 1, 102)), TRITONIA_FAILED, "line search");
+    SUCCEEDS(tritonia_get_parameters(model, DOUBLES(flat, 1, 102)));
     CHECK(MATCHES(flat, "dense.parameters", 0));
     tritonia_model_free(model);
     tritonia_model_free(NULL);
