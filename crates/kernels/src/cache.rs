@@ -1,4 +1,4 @@
-//! The size of this processor's cache.
+//! This processor's cache: its size, and hints to it.
 
 use std::sync::LazyLock;
 
@@ -10,6 +10,18 @@ pub fn level_2_cache_bytes() -> usize {
     static BYTES: LazyLock<usize> =
         LazyLock::new(|| reported().filter(|&bytes| bytes > 0).unwrap_or(USUAL_LEVEL_2_BYTES));
     *BYTES
+}
+
+/// Asks for the line at `address`, which need not be valid.
+#[inline(always)]
+pub(crate) fn prefetch<T>(address: *const T) {
+    #[cfg(target_arch = "x86_64")]
+    // SAFETY: every x86-64 processor has SSE, and a prefetch of any address is harmless.
+    unsafe {
+        std::arch::x86_64::_mm_prefetch::<{ std::arch::x86_64::_MM_HINT_T0 }>(address.cast());
+    }
+    #[cfg(not(target_arch = "x86_64"))]
+    let _ = address;
 }
 
 #[cfg(target_arch = "x86_64")]

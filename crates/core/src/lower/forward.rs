@@ -5,29 +5,82 @@ use std::f64::consts::FRAC_2_SQRT_PI;
 use rustc_hash::FxHashMap;
 
 use super::region::{Region, Visit};
-use super::{accumulate, add, loops, or_zeros};
-use crate::graph::{Binary, Graph, Op, Reduction, Unary};
-use crate::trace::{apply, apply_all, inline, require};
+use super::{add, loops, or_zeros};
+use crate::graph::{Binary, Graph, Op, Reduction, Unary, Value};
+use crate::trace::{apply, apply_all, inline, require, value_of};
 use crate::{Dim, Tensor};
 
 /// The tangents of `y` when each of `x` moves along its `dx`. `None` is zero.
 pub(super) fn tangents(x: &[Tensor], dx: &[Tensor], y: &[Tensor]) -> Vec<Option<Tensor>> {
     let region = Region::new(x, y);
-    let mut known = FxHashMap::default();
+    let mut known = FxHashMap::<Value, Tangent>::default();
+    let learn = |known: &mut FxHashMap<_, Tangent>, value, term: Tangent| {
+        let sum = match known.remove(&value) {
+            Some(earlier) => Tangent::from(earlier.whole() + term.whole()),
+            None => term,
+        };
+        known.insert(value, sum);
+    };
     for (&argument, direction) in region.arguments.iter().zip(dx) {
-        accumulate(&mut known, argument, Some(direction.clone()));
+        learn(&mut known, argument, direction.clone().into());
     }
     for visit in region.visits() {
-        let dx: Vec<_> =
-            visit.node.operands.iter().map(|value| known.get(value).cloned()).collect();
+        let dx: Vec<_> = visit.node.operands.iter().map(|value| known.get(value)).collect();
         let differentiable = visit.outputs.iter().any(|output| output.dtype().is_float());
-        if differentiable && dx.iter().any(Option::is_some) {
-            for (output, tangent) in visit.output_values().zip(node_tangents(&visit, dx)) {
-                accumulate(&mut known, output, tangent);
-            }
+        if !differentiable || dx.iter().all(Option::is_none) {
+            continue;
+        }
+        let base = common_base(&visit.node.op, &dx);
+        let part = if base.is_some() { Tangent::factor } else { Tangent::whole };
+        let dy = node_tangents(&visit, dx.iter().map(|dx| dx.map(part)).collect());
+        for (output, dy) in visit.output_values().zip(dy) {
+            let Some(dy) = dy else { continue };
+            let tangent = match base.clone() {
+                Some(base) => Tangent { base, factor: Some(dy) },
+                None => dy.into(),
+            };
+            learn(&mut known, output, tangent);
         }
     }
-    region.results.iter().map(|result| known.get(result).cloned()).collect()
+    region.results.iter().map(|result| known.get(result).map(Tangent::whole)).collect()
+}
+
+/// A tangent, as `base * factor`.
+///
+/// Through an elementwise function of one array, only the factor changes. It becomes the function's
+/// slope, which is computed once for all directions and for the reverse pass.
+struct Tangent {
+    base: Tensor,
+    factor: Option<Tensor>,
+}
+
+impl From<Tensor> for Tangent {
+    fn from(base: Tensor) -> Self {
+        Self { base, factor: None }
+    }
+}
+
+impl Tangent {
+    fn whole(&self) -> Tensor {
+        self.factor.iter().fold(self.base.clone(), |base, factor| base * factor)
+    }
+
+    fn factor(&self) -> Tensor {
+        self.factor.clone().unwrap_or_else(|| self.base.ones_like())
+    }
+}
+
+/// The base that all of `dx` share, if the rule of `op` only scales it. Rules that divide or select
+/// take whole tangents: a reciprocal can overflow, and a product lets a masked NaN through.
+fn common_base(op: &Op, dx: &[Option<&Tangent>]) -> Option<Tensor> {
+    let scales = match op {
+        Op::Unary(op) => !matches!(op, Unary::Log | Unary::Log1p | Unary::Atan),
+        Op::Binary(op) => matches!(op, Binary::Add | Binary::Sub | Binary::Mul),
+        _ => false,
+    };
+    let mut bases = dx.iter().flatten().map(|dx| &dx.base);
+    let first = bases.next().filter(|_| scales)?;
+    bases.all(|base| value_of(base) == value_of(first)).then(|| first.clone())
 }
 
 fn node_tangents(visit: &Visit, mut dx: Vec<Option<Tensor>>) -> Vec<Option<Tensor>> {
@@ -87,7 +140,6 @@ fn node_tangents(visit: &Visit, mut dx: Vec<Option<Tensor>>) -> Vec<Option<Tenso
 }
 
 fn unary(op: Unary, x: &Tensor, y: &Tensor, dx: &Tensor) -> Option<Tensor> {
-    let sech_squared = |x: &Tensor| x.unary("sech²", Unary::SechSquared);
     let bell = || (-x.square()).exp() * FRAC_2_SQRT_PI;
     Some(match op {
         Unary::Neg => -dx,
@@ -104,9 +156,9 @@ fn unary(op: Unary, x: &Tensor, y: &Tensor, dx: &Tensor) -> Option<Tensor> {
         Unary::Sinh => dx * x.cosh(),
         Unary::Cosh => dx * x.sinh(),
         // None of these subtracts from 1, which would lose the tails.
-        Unary::Tanh => dx * sech_squared(x),
+        Unary::Tanh => dx * x.unary("sech²", Unary::SechSquared),
         Unary::SechSquared => dx * (y * x.tanh() * -2),
-        Unary::Sigmoid => dx * (sech_squared(&(x * 0.5)) * 0.25),
+        Unary::Sigmoid => dx * (y * (-x).sigmoid()),
         Unary::Softplus => dx * x.sigmoid(),
         Unary::Erf => dx * bell(),
         Unary::Erfc => -(dx * bell()),

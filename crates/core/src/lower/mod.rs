@@ -11,7 +11,7 @@ mod region;
 mod reverse;
 
 use region::Region;
-use rustc_hash::{FxHashMap, FxHashSet};
+use rustc_hash::FxHashSet;
 
 use crate::graph::{Graph, Op, PerOutput, Scan, Transform, Value};
 use crate::passes::prune;
@@ -105,12 +105,6 @@ fn add(a: Option<Tensor>, b: Option<Tensor>) -> Option<Tensor> {
         (Some(a), Some(b)) => Some(a + b),
         (a, b) => a.or(b),
     }
-}
-
-/// Adds `term` to what is known of a value's derivative.
-fn accumulate(known: &mut FxHashMap<Value, Tensor>, value: Value, term: Option<Tensor>) {
-    let sum = add(known.remove(&value), term);
-    known.extend(sum.map(|sum| (value, sum)));
 }
 
 /// Removes what mattered only to derivatives, so that values on either side of it can be shared.

@@ -3,7 +3,7 @@
 use rustc_hash::FxHashMap;
 
 use super::region::{Region, Visit};
-use super::{accumulate, forward, loops};
+use super::{add, forward, loops};
 use crate::graph::{Binary, ConvPart, Op, Reduction, Type, Unary, Value};
 use crate::trace::{apply, fail, with_graph};
 use crate::{Dim, Error, Tensor};
@@ -43,6 +43,12 @@ pub(super) fn transpose(
         }
     }
     region.arguments.iter().map(|argument| known.remove(argument)).collect()
+}
+
+/// Adds `term` to what is known of a value's derivative.
+fn accumulate(known: &mut FxHashMap<Value, Tensor>, value: Value, term: Option<Tensor>) {
+    let sum = add(known.remove(&value), term);
+    known.extend(sum.map(|sum| (value, sum)));
 }
 
 fn is_transpose(value: Value) -> bool {

@@ -16,6 +16,9 @@ pub(super) fn rewrite(node: &mut Node) -> Option<Tensor> {
         let rules = [fold, algebra, before_broadcast, before_transpose];
         return rules.iter().find_map(|rule| rule(node));
     }
+    if node.op == Op::MatMul {
+        return one_row_product(node);
+    }
     if let Op::Size(length) = &node.op {
         return length.known().map(|value| constant(scalar::Scalar::I64(value), &node.types[0]));
     }
@@ -64,6 +67,8 @@ fn algebra(node: &Node) -> Option<Tensor> {
         (Op::Binary(Binary::Add), &[a, b]) if is(a, 0.0) => same(b),
         (Op::Binary(Binary::Mul | Binary::Div), &[a, b]) if is(b, 1.0) => same(a),
         (Op::Binary(Binary::Mul), &[a, b]) if is(a, 1.0) => same(b),
+        (Op::Binary(Binary::Mul), &[a, b]) if is(a, -1.0) => Some(-tensor_of(b)),
+        (Op::Binary(Binary::Mul), &[a, b]) if is(b, -1.0) => Some(-tensor_of(a)),
         (Op::Binary(Binary::Add), &[a, b]) => {
             (negated(b).map(|b| tensor_of(a) - b)).or_else(|| negated(a).map(|a| tensor_of(b) - a))
         }
@@ -91,6 +96,17 @@ fn before_broadcast(node: &Node) -> Option<Tensor> {
     (joint != *full).then(|| {
         let operands: Vec<_> = small.iter().map(|operand| operand.expanded(&joint)).collect();
         apply_all(node.op.clone(), &operands)[0].expanded(full)
+    })
+}
+
+/// Multiplies equal rows once, as the tangent of a network's input has them.
+fn one_row_product(node: &Node) -> Option<Tensor> {
+    let &[a, b] = node.operands.as_slice() else { return None };
+    let (Op::Broadcast(shape), row) = source(a)? else { return None };
+    let [rows, terms] = &shape[..] else { return None };
+    (row.ty.shape[0].is(1) && !rows.is(1)).then(|| {
+        let row = row.expanded(&[1.into(), terms.clone()]);
+        apply(Op::MatMul, &[&row, &tensor_of(b)]).expanded(&node.types[0].shape)
     })
 }
 

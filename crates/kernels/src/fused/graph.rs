@@ -23,6 +23,8 @@ pub(super) enum Operation {
     Input(usize),
     Constant(Scalar),
     Unary(Unary),
+    /// Kept apart from a negation, so that it can share a loop with the sigmoid of its operand.
+    SigmoidOfNegative,
     Binary(Binary),
     /// Gives a boolean, or for floats 0 or 1 of their own type, which can stay in a chain.
     Compare(Comparison),
@@ -108,6 +110,12 @@ impl Graph {
         let (operation, element) = match step {
             Step::Input(input) => (Operation::Input(input), self.inputs[input]),
             Step::Constant(value) => (Operation::Constant(value), value.element_type()),
+            Step::Unary(Unary::Sigmoid, x)
+                if self.nodes[nodes[x]].operation == Operation::Unary(Unary::Neg) =>
+            {
+                operands.clone_from(&self.nodes[nodes[x]].operands);
+                (Operation::SigmoidOfNegative, self.nodes[nodes[x]].element)
+            }
             Step::Unary(op, x) => (Operation::Unary(op), self.nodes[nodes[x]].element),
             Step::Binary(op, a, b) => (Operation::Binary(op), self.common_type(nodes[a], nodes[b])),
             Step::Cast(element, x) => return self.cast(nodes[x], element),

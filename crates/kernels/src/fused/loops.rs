@@ -2,20 +2,28 @@
 
 use super::chain::{read, write};
 use super::graph::Operation;
+use crate::cache::prefetch;
 use crate::maths;
-use crate::simd::{Float, Vector, VectorTask};
+use crate::simd::{Float, Twin, Vector, VectorTask};
 use crate::{Binary, Comparison, ElementType, Level, Unary};
+
+/// The most results and operands of a loop.
+pub(super) const OPERANDS: usize = 4;
+/// The arrays of later stages that a function of floats fetches while it computes.
+pub(super) const AHEAD: usize = 5;
+
+pub(super) type Addresses = [*mut u8; OPERANDS + AHEAD];
 
 /// Runs an operation, given the addresses of its results and then its operands, and their length.
 ///
 /// # Safety
 /// Each address has that many elements of the right type, and a result overlaps nothing else.
-pub(super) type Loop = unsafe fn(&[*mut u8; 4], usize);
+pub(super) type Loop = unsafe fn(&Addresses, usize);
 
 /// A [`Loop`] over single elements, left for the compiler to vectorise.
 macro_rules! plain_loop {
     ($result:ty, |$($name:ident: $element:ty),*| $value:expr) => {
-        |addresses: &[*mut u8; 4], len: usize| V::vectorize(#[inline(always)] move || {
+        |addresses: &Addresses, len: usize| V::vectorize(#[inline(always)] move || {
             let [to, $($name,)* ..] = *addresses;
             for index in 0..len {
                 // SAFETY: the contract of `Loop`.
@@ -31,17 +39,27 @@ macro_rules! plain_loop {
 /// A [`Loop`] from one vector to an array of them.
 macro_rules! vector_loop {
     (|$x:ident| $values:expr) => {
-        |addresses: &[*mut u8; 4], len: usize| {
+        |addresses: &Addresses, len: usize| {
             V::vectorize(
                 #[inline(always)]
                 // SAFETY: the contract of `Loop`.
                 move || unsafe {
-                    map_vectors::<V, _>(
-                        addresses,
-                        len,
-                        #[inline(always)]
-                        |$x| $values,
-                    )
+                    // Paired scalars would share a register whose spare lanes raise exceptions.
+                    if const { V::LANES == 1 } {
+                        map_vectors::<V, _>(
+                            addresses,
+                            len,
+                            #[inline(always)]
+                            |$x| $values,
+                        )
+                    } else {
+                        map_vectors::<Twin<V>, _>(
+                            addresses,
+                            len,
+                            #[inline(always)]
+                            |$x| $values,
+                        )
+                    }
                 },
             )
         }
@@ -50,7 +68,7 @@ macro_rules! vector_loop {
 
 #[inline(always)]
 unsafe fn map_vectors<V: Vector, const RESULTS: usize>(
-    addresses: &[*mut u8; 4],
+    addresses: &Addresses,
     len: usize,
     function: impl Fn(V) -> [V; RESULTS],
 ) {
@@ -67,8 +85,15 @@ unsafe fn map_vectors<V: Vector, const RESULTS: usize>(
             }
         };
     }
-    for vector in 0..len / V::LANES {
-        apply!(vector * V::LANES, None);
+    let next_block = addresses[RESULTS].wrapping_add(len);
+    for start in (0..len / V::LANES).map(|vector| vector * V::LANES) {
+        for line in (0..size_of::<V>().div_ceil(64)).map(|line| 64 * line) {
+            prefetch(next_block.wrapping_add(start).wrapping_byte_add(line));
+            for array in &addresses[OPERANDS..] {
+                prefetch(array.wrapping_add(start).wrapping_byte_add(line));
+            }
+        }
+        apply!(start, None);
     }
     if whole < len {
         apply!(whole, Some(V::mask_first(len - whole)));
@@ -83,6 +108,8 @@ pub(super) enum Job {
     TanhAndSlope,
     /// `Sin` and `Cos` of one operand.
     SinAndCos,
+    /// `Sigmoid` of one operand and of its negative.
+    Sigmoids,
     /// Copies of the operand's single element.
     Spread,
 }
@@ -116,6 +143,8 @@ impl<T: Float> VectorTask<T> for FindMaths {
         Some(match self.0 {
             Job::TanhAndSlope => vector_loop!(|x| maths::tanh_and_slope(x)),
             Job::SinAndCos => vector_loop!(|x| maths::sin_and_cos(x)),
+            Job::Sigmoids => vector_loop!(|x| maths::sigmoids(x)),
+            Job::Single(Operation::SigmoidOfNegative) => vector_loop!(|x| [maths::sigmoids(x)[1]]),
             Job::Single(Operation::Binary(Binary::Pow)) => by_element!(libm::pow, a, b),
             Job::Single(Operation::Binary(Binary::Atan2)) => by_element!(libm::atan2, a, b),
             Job::Single(Operation::Unary(function)) => match function {
@@ -131,7 +160,7 @@ impl<T: Float> VectorTask<T> for FindMaths {
                 Unary::Cos => vector_loop!(|x| [maths::sin_and_cos(x)[1]]),
                 Unary::Tanh => vector_loop!(|x| [maths::tanh_and_slope(x)[0]]),
                 Unary::SechSquared => vector_loop!(|x| [maths::tanh_and_slope(x)[1]]),
-                Unary::Sigmoid => vector_loop!(|x| [maths::sigmoid(x)]),
+                Unary::Sigmoid => vector_loop!(|x| [maths::sigmoids(x)[0]]),
                 Unary::Softplus => vector_loop!(|x| [maths::softplus(x)]),
                 Unary::Erf => vector_loop!(|x| [maths::erf(x)]),
                 Unary::Erfc => vector_loop!(|x| [maths::erfc(x)]),
@@ -168,7 +197,7 @@ impl VectorTask<f32> for FindPlain {
     }
 }
 
-unsafe fn spread<V: Vector, T: Copy>(addresses: &[*mut u8; 4], len: usize) {
+unsafe fn spread<V: Vector, T: Copy>(addresses: &Addresses, len: usize) {
     V::vectorize(
         #[inline(always)]
         // SAFETY: the contract of `Loop`, with one element in the operand.

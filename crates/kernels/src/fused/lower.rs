@@ -6,14 +6,27 @@ use smallvec::SmallVec;
 
 use super::chain::{Arithmetic, Chain, FindChain, Instruction, Source};
 use super::graph::{Graph, Node, Operation, Signs, is_float};
-use super::loops::{Job, Loop};
+use super::loops::{AHEAD, Job, Loop, OPERANDS};
 use super::{InputSet, Slot};
 use crate::{Binary, Comparison, ElementType, Level, Scalar, Unary};
 
 #[derive(Debug)]
 pub(super) enum Stage {
     Chain(Chain, Vec<Instruction>),
-    Loop(Loop, [Slot; 4]),
+    Loop(Loop, [Slot; OPERANDS + AHEAD]),
+}
+
+impl Stage {
+    fn slots(&self) -> Vec<Slot> {
+        let of_instruction = |instruction: &Instruction| {
+            let sources = instruction.load.into_iter().chain(instruction.operands);
+            sources.map(|source| source.slot).chain(instruction.store)
+        };
+        match self {
+            Self::Chain(_, instructions) => instructions.iter().flat_map(of_instruction).collect(),
+            Self::Loop(_, slots) => slots.to_vec(),
+        }
+    }
 }
 
 /// What a slot after those of the inputs and the outputs points to.
@@ -49,7 +62,9 @@ impl Code {
         lowering.emit(&prelude);
         lowering.code.prelude = std::mem::take(&mut lowering.stages);
         lowering.code.cost = graph.inputs.len() + graph.outputs.len();
+        lowering.functions.clear();
         lowering.emit(&body);
+        lowering.look_ahead(uniform_inputs);
         lowering.copy_remaining_outputs();
         Self { body: lowering.stages, ..lowering.code }
     }
@@ -72,6 +87,8 @@ struct Lowering<'a> {
     values: Vec<Value>,
     free_registers: Vec<Slot>,
     stages: Vec<Stage>,
+    /// The positions of the stages that compute a function of floats.
+    functions: Vec<usize>,
     code: Code,
 }
 
@@ -95,7 +112,8 @@ impl<'a> Lowering<'a> {
         }
         let element_bytes = graph.nodes.iter().map(|node| node.element.size()).max().unwrap_or(1);
         let code = Code { element_bytes, ..Code::default() };
-        Self { level, graph, values, free_registers: Vec::new(), stages: Vec::new(), code }
+        let (free_registers, stages, functions) = Default::default();
+        Self { level, graph, values, free_registers, stages, functions, code }
     }
 
     /// The used nodes, depth first, so that each tends to follow an operand that nothing else
@@ -201,7 +219,31 @@ impl<'a> Lowering<'a> {
         self.push_loop(job, from, node.element, &slots);
         self.free_registers.extend(spread);
         results.iter().for_each(|_| self.spend(&node.operands));
-        self.code.cost += if is_float(from) && node.operation != Operation::Cast { 16 } else { 2 };
+        let is_function = is_float(from) && node.operation != Operation::Cast;
+        self.functions.extend(is_function.then_some(self.stages.len() - 1));
+        self.code.cost += if is_function { 16 } else { 2 };
+    }
+
+    /// Has each function fetch arrays that later stages are the first to touch. It is bound by
+    /// arithmetic and they by memory, so the two then overlap.
+    fn look_ahead(&mut self, uniform_inputs: InputSet) {
+        let mut first_touches = Vec::<(usize, Slot)>::new();
+        for (position, stage) in self.stages.iter().enumerate() {
+            for slot in stage.slots() {
+                let is_array = usize::from(slot) < self.first_stored_slot()
+                    && uniform_inputs.unbounded_shr(slot.into()) & 1 == 0;
+                if is_array && first_touches.iter().all(|&(_, other)| other != slot) {
+                    first_touches.push((position, slot));
+                }
+            }
+        }
+        let mut waiting = first_touches.into_iter();
+        for &position in &self.functions {
+            if let Stage::Loop(_, slots) = &mut self.stages[position] {
+                let later = waiting.by_ref().filter(|&(first, _)| first > position);
+                slots[OPERANDS..].iter_mut().zip(later).for_each(|(to, (_, slot))| *to = slot);
+            }
+        }
     }
 
     /// The loop that computes a node, and all the nodes that it computes.
@@ -209,14 +251,15 @@ impl<'a> Lowering<'a> {
         let nodes = &self.graph.nodes;
         let waiting = |function| {
             (0..nodes.len()).find(|&other| {
-                nodes[other].operation == Operation::Unary(function)
+                nodes[other].operation == function
                     && nodes[other].operands == nodes[index].operands
                     && matches!(self.values[other], Value { uses: 1.., slot: None, .. })
             })
         };
         let pairs = [
-            (Job::TanhAndSlope, [Unary::Tanh, Unary::SechSquared]),
-            (Job::SinAndCos, [Unary::Sin, Unary::Cos]),
+            (Job::TanhAndSlope, [Unary::Tanh, Unary::SechSquared].map(Operation::Unary)),
+            (Job::SinAndCos, [Unary::Sin, Unary::Cos].map(Operation::Unary)),
+            (Job::Sigmoids, [Operation::Unary(Unary::Sigmoid), Operation::SigmoidOfNegative]),
         ];
         for (job, functions) in pairs {
             if let [Some(first), Some(second)] = functions.map(waiting)

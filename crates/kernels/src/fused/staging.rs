@@ -69,15 +69,15 @@ impl Layout {
         self.offset * self.element_bytes
     }
 
-    /// Where the element at a flat position is, and its index along the first two axes.
+    /// Where the element at a flat position is, and its index along the first three axes.
     #[inline(always)]
-    fn locate(&self, mut position: usize) -> (isize, [usize; 2]) {
-        let (mut at, mut indices) = (self.offset as isize, [0; 2]);
+    fn locate(&self, mut position: usize) -> (isize, [usize; 3]) {
+        let (mut at, mut indices) = (self.offset as isize, [0; 3]);
         for (number, axis) in self.axes.iter().enumerate() {
             let index = position % axis.len;
             position /= axis.len;
             at += index as isize * axis.stride;
-            if number < 2 {
+            if number < 3 {
                 indices[number] = index;
             }
         }
@@ -92,7 +92,7 @@ impl Layout {
     pub unsafe fn find(&self, buffer: &[u8], start: usize, len: usize, spare: *mut u8) -> *mut u8 {
         let row = self.axes[0];
         if row.stride == 1 && len <= row.len {
-            let (at, [column, _]) = self.locate(start);
+            let (at, [column, ..]) = self.locate(start);
             if column + len <= row.len {
                 return buffer[at as usize * self.element_bytes..].as_ptr().cast_mut();
             }
@@ -139,23 +139,30 @@ unsafe fn copy_rows<V: Vector, T: Copy, const CHUNK: usize>(
     V::vectorize(
         #[inline(always)]
         move || {
-            let (row, rows) = (layout.axes[0], *layout.axes.get(1).unwrap_or(&layout.axes[0]));
+            let axis = |number| *layout.axes.get(number).unwrap_or(&Axis { len: 1, stride: 0 });
+            let (row, rows, planes) = (axis(0), axis(1), axis(2));
             let (from, available) = (buffer.as_ptr().cast::<T>(), buffer.len() / size_of::<T>());
             let mut done = 0;
             while done < len {
-                let (mut at, [mut column, first_row]) = layout.locate(start + done);
-                for _ in first_row..rows.len {
-                    let count = (row.len - column).min(len - done);
-                    let (from, to) = (from.wrapping_offset(at), to.cast::<T>().wrapping_add(done));
-                    let readable = available - at as usize;
-                    // SAFETY: the row is within the extent, and the caller leaves the slack.
-                    unsafe { copy_row::<T, CHUNK>(from, row.stride, readable, to, count) };
-                    done += count;
-                    if done == len {
-                        return;
+                let (mut at, [mut column, mut first_row, first_plane]) =
+                    layout.locate(start + done);
+                for _ in first_plane..planes.len {
+                    for _ in first_row..rows.len {
+                        let count = (row.len - column).min(len - done);
+                        let (from, to) =
+                            (from.wrapping_offset(at), to.cast::<T>().wrapping_add(done));
+                        let readable = available - at as usize;
+                        // SAFETY: the row is within the extent, and the caller leaves the slack.
+                        unsafe { copy_row::<T, CHUNK>(from, row.stride, readable, to, count) };
+                        done += count;
+                        if done == len {
+                            return;
+                        }
+                        at += rows.stride - column as isize * row.stride;
+                        column = 0;
                     }
-                    at += rows.stride - column as isize * row.stride;
-                    column = 0;
+                    at += planes.stride - rows.len as isize * rows.stride;
+                    first_row = 0;
                 }
             }
         },

@@ -76,10 +76,13 @@ pub fn tanh_and_slope<V: Vector>(x: V) -> [V; 2] {
     [with_sign_of(x, decay_minus_one * quotient), slope]
 }
 
+/// The sigmoid of `x` and of `-x`, from one exponential and one division.
 #[inline(always)]
-pub fn sigmoid<V: Vector>(x: V) -> V {
-    let (decay, one) = (exp_of_negative(x.abs().neg()), V::constant(1.0));
-    V::select(x.less(V::zero()), decay, one) / (one + decay)
+pub fn sigmoids<V: Vector>(x: V) -> [V; 2] {
+    let (decay, one) = (exp_of_negative(x.or(V::constant(-0.0))), V::constant(1.0));
+    let (large, negative) = (one / (one + decay), x.less(V::zero()));
+    let small = decay * large;
+    [V::select(negative, small, large), V::select(negative, large, small)]
 }
 
 #[inline(always)]

@@ -10,7 +10,7 @@ mod trig;
 
 use crate::simd::{Float, Vector};
 pub use erf::{erf, erfc};
-pub use exp::{exp, expm1, sigmoid, softplus, tanh_and_slope};
+pub use exp::{exp, expm1, sigmoids, softplus, tanh_and_slope};
 pub use log::{log, log1p};
 pub use trig::sin_and_cos;
 
@@ -83,7 +83,7 @@ fn polynomial<V: Vector, const SINGLE: usize, const DOUBLE: usize>(
 fn patch<V: Vector>(result: V, rare: V::Mask, x: V, function: fn(f64) -> f64) -> V {
     #[cold]
     #[inline(never)]
-    fn by_lane<T: Float>(lanes: &mut [T; 16], chosen: u32, function: fn(f64) -> f64) {
+    fn by_lane<T: Float>(lanes: &mut [T; 32], chosen: u32, function: fn(f64) -> f64) {
         for (_, lane) in lanes.iter_mut().enumerate().filter(|(at, _)| chosen >> at & 1 == 1) {
             *lane = T::from_f64(function(lane.to_f64()));
         }
@@ -91,7 +91,7 @@ fn patch<V: Vector>(result: V, rare: V::Mask, x: V, function: fn(f64) -> f64) ->
     if V::mask_bits(rare) == 0 {
         return result;
     }
-    let mut lanes = [V::Element::ZERO; 16];
+    let mut lanes = [V::Element::ZERO; 32];
     V::select(rare, x, result).store(&mut lanes);
     by_lane(&mut lanes, V::mask_bits(rare), function);
     V::load(&lanes)

@@ -51,8 +51,10 @@ mod neon;
 mod scalar;
 #[cfg(test)]
 mod tests;
+mod twin;
 mod vector;
 
 pub use float::Float;
 pub use level::{Level, VectorTask};
+pub(crate) use twin::Twin;
 pub use vector::Vector;

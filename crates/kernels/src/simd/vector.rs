@@ -12,7 +12,7 @@ pub trait Vector:
     /// One truth value for each lane.
     type Mask: Copy;
 
-    /// The number of lanes: a power of two, at most 16.
+    /// The number of lanes: a power of two, at most 16 in one register.
     const LANES: usize;
     /// How many vectors the processor holds at once.
     const REGISTERS: usize;

@@ -5,6 +5,8 @@
 
 use std::array::from_fn;
 
+use crate::cache::prefetch;
+
 use bytemuck::Pod;
 
 use crate::simd::Float;
@@ -220,12 +222,7 @@ pub(super) fn prefetch_after<T>(row: &[T]) {
     const AHEAD: usize = 2048;
     let (mut line, bytes) = (0, size_of_val(row).min(AHEAD));
     while line < bytes {
-        #[cfg(target_arch = "x86_64")]
-        // SAFETY: every x86-64 processor has SSE, and a prefetch of any address is harmless.
-        unsafe {
-            use std::arch::x86_64::{_MM_HINT_T0, _mm_prefetch};
-            _mm_prefetch::<_MM_HINT_T0>(row.as_ptr().wrapping_byte_add(AHEAD + line).cast());
-        }
+        prefetch(row.as_ptr().wrapping_byte_add(AHEAD + line));
         line += 64;
     }
 }
