@@ -12,8 +12,8 @@ use super::walk::Direction;
 use super::{Lens, volume};
 use crate::simd::Float;
 use crate::tiles::{
-    Dots, MANY_TASKS, Matrix, Product, RowStarts, Schedule, SplitSum, Strided, TASK_WORK,
-    copy_matrix, even_piece, operand, piece, whole_lines,
+    Dots, Loop, MANY_TASKS, Matrix, Product, RowStarts, Schedule, SplitSum, Strided, TASK_WORK,
+    Transfer, copy_matrix, even_piece, is_crowded, odd_lines, operand, piece, whole_lines,
 };
 use crate::{ConvShape, Fault, Kernel, Level, Team};
 
@@ -22,7 +22,9 @@ const DEPTH: usize = 256;
 /// The most taps, over all channels, that a task sums for.
 const TAPS: usize = 320;
 /// The bytes of a row of `dy` in one pass of dot products: a tile's rows stay in the nearest cache.
-const DOT_BYTES: usize = 4096;
+const DOT_BYTES: usize = 2048;
+/// The fewest taps that pay for a copy of `dy`.
+const PACKING_TAPS: usize = 12;
 /// The fewest points in a part of the sum, which pay for storing and joining its result.
 const PART_POINTS: usize = 384;
 
@@ -72,9 +74,12 @@ impl<T: Float> WeightGradient<T> {
         let part_terms = terms.div_ceil(parts);
         let parts = terms.div_ceil(part_terms);
 
-        let transposed_rows = if along_filters { tap_offsets.len() + DEPTH } else { 0 };
-        let scratch = channels.copied() * patch.channel_pitch
-            + transposed_rows * whole_lines(channels.target_chunk);
+        let piece_of_dy = match along_filters {
+            true => DEPTH * whole_lines(channels.target_chunk),
+            false => channels.target_chunk * odd_lines(DOT_BYTES / size_of::<T>()),
+        };
+        let sums = tap_offsets.len() * whole_lines(channels.target_chunk);
+        let scratch = channels.copied() * patch.channel_pitch + sums + piece_of_dy;
         let schedule = Schedule::new(parts * pieces, part_terms * work, scratch);
         Self {
             split: SplitSum { level, schedule, parts, len: lens[2] },
@@ -105,6 +110,8 @@ impl<T: Float> WeightGradient<T> {
         let dw = dw.at(channels.target_planes(0, &share).start, sources.start * channels.taps);
         let after_patch = scratch.wrapping_add(channels.copied() * patch.channel_pitch);
         let transposed = Matrix::rows(after_patch, whole_lines(filters));
+        // The sums of a single group are kept transposed, which lets both ways add whole vectors.
+        let (is_transposed, spare) = (channels.bundle == 1, transposed.at(taps, 0).start);
         for term in terms.clone() {
             let (sample, index) = (term / blocks.count(), term % blocks.count());
             let planes = (x.start, channels.source_planes(sample, &share, &sources));
@@ -120,32 +127,50 @@ impl<T: Float> WeightGradient<T> {
                 unsafe {
                     if self.along_filters {
                         self.add_along_filters(&term, transposed);
+                    } else if is_transposed {
+                        self.add_along_points(&term, transposed.transposed(), spare);
                     } else {
-                        self.add_along_points(&term, dw.at(member * filters, 0));
+                        self.add_along_points(&term, dw.at(member * filters, 0), spare);
                     }
                 }
             }
         }
-        if self.along_filters {
+        if is_transposed {
             // SAFETY: these weights are this task's alone.
             unsafe { copy_matrix(level, transposed.transposed(), dw, [filters, taps]) };
         }
     }
 
-    unsafe fn add_along_points(&self, term: &Term<T>, dw: Matrix<T>) {
-        let (a, b) = (self.blocks.run_pitch() as isize, self.patch.run_pitch as isize);
+    /// `spare` has room for a piece of `dy`.
+    unsafe fn add_along_points(&self, term: &Term<T>, dw: Matrix<T>, spare: *mut T) {
         let Block { runs, run_len, .. } = term.block;
         let points = DOT_BYTES / size_of::<T>();
         let (count, len) =
             (even_piece(runs, points / run_len), whole_lines(even_piece(run_len, points)));
         for (run, start) in grid_steps([runs, run_len], [count, len]) {
+            let (count, len) = (count.min(runs - run), len.min(run_len - start));
+            let mut dy = term.dy.at(0, run * self.blocks.run_pitch() + start);
+            let mut run_pitch = self.blocks.run_pitch() as isize;
+            if is_crowded::<T>(dy.row) && term.taps >= PACKING_TAPS {
+                let packed = Matrix::rows(spare, odd_lines(points));
+                let loops = [
+                    Loop { count: term.filters, from: dy.row, to: packed.row },
+                    Loop { count, from: run_pitch, to: len as isize },
+                    Loop { count: len, from: 1, to: 1 },
+                ];
+                // SAFETY: as for `sum`. The piece has no more than `points` in each row.
+                unsafe {
+                    Transfer { from: dy.start, to: spare, loops, add: false }.run(self.level)
+                };
+                (dy, run_pitch) = (packed, len as isize);
+            }
             let dots = Dots {
-                a: term.dy.at(0, run * self.blocks.run_pitch() + start).start,
-                a_row: term.dy.row,
+                a: dy.start,
+                a_row: dy.row,
                 b: term.cells.wrapping_add(run * self.patch.run_pitch + start),
                 b_rows: RowStarts::Listed(&self.tap_offsets),
-                runs: Strided { count: count.min(runs - run), a, b },
-                run_len: len.min(run_len - start),
+                runs: Strided { count, a: run_pitch, b: self.patch.run_pitch as isize },
+                run_len: len,
                 addend: (!term.is_first || run + start > 0).then_some(dw),
                 out: dw,
                 rows: term.filters,

@@ -4,8 +4,8 @@ use super::operands::{Factors, Operands};
 use crate::Level;
 use crate::simd::Float;
 use crate::tiles::{
-    Dots, Matrix, Product, RowStarts, Strided, copy_matrix, even_piece, odd_lines, panels,
-    whole_lines, widest_panel,
+    Dots, Matrix, Product, RowStarts, Strided, copy_matrix, even_piece, is_crowded, odd_lines,
+    panels, whole_lines, widest_panel,
 };
 
 /// The most terms that are summed in registers at once: a panel of `b` then stays in cache.
@@ -18,9 +18,6 @@ const FEW_ROWS: usize = 4;
 const MANY_ROWS: usize = 48;
 /// The size of a `b` that is read in place however often.
 const SMALL_BYTES: usize = 32 << 10;
-
-/// Lines that are a multiple of this far apart compete for a few sets of each cache.
-const CROWDING_BYTES: usize = 1024;
 
 /// How some columns of a product are computed.
 #[derive(Clone, Copy, PartialEq)]
@@ -62,9 +59,7 @@ impl Recipe {
         let widest = widest_panel(registers);
         let recipe = |method| {
             let depth = even_piece(k, if method == Method::Dots { DOT_DEPTH } else { DEPTH });
-            let crowded = (a.row.max(a.column).unsigned_abs() * size_of::<T>())
-                .is_multiple_of(CROWDING_BYTES);
-            let packs_a = method == Method::PackedRows && crowded;
+            let packs_a = method == Method::PackedRows && is_crowded::<T>(a.row.max(a.column));
             Self { method, level, lanes, widest, depth, packs_a }
         };
         let large = m >= MANY_ROWS && n > widest * lanes && k * n * size_of::<T>() > SMALL_BYTES;
@@ -74,12 +69,15 @@ impl Recipe {
             _ => Method::PackedRows,
         });
         // Costs are in vector multiply-adds, of which a last vector takes `k` for each row.
-        let rest = n % lanes;
+        // Alone, it is bound by its loads and takes twice as long.
+        let (rest, last_vector) = if n <= lanes { (n, 2 * k) } else { (n % lanes, k) };
         let edge = if main.method == Method::Dots {
             None
         } else if a.column == 1 && rest * (2 * k.div_ceil(lanes) + 7) < k {
             Some(Method::Dots)
-        } else if a.row == 1 && a.column != 1 && rest * (2 * m.div_ceil(lanes) * k + 6 * m) < m * k
+        } else if a.row == 1
+            && (a.column != 1 || k == 1)
+            && rest * (3 * m.div_ceil(lanes) * k / 2 + 2 * m) < m * last_vector
         {
             Some(Method::Columns)
         } else {
@@ -123,8 +121,12 @@ impl Recipe {
             let Factors { a, b, addend } = factors;
             let addend = addend.map(Matrix::transposed);
             let factors = Factors { a: b.transposed(), b: a.transposed(), addend };
-            let transposed = Matrix::rows(scratch, whole_lines(rows));
             let by_rows = Self { method: Method::Rows, ..self };
+            if out.row == 1 {
+                // SAFETY: the operands are the same, and a lone column is a contiguous row.
+                return unsafe { by_rows.run(factors, out, [columns, rows, terms], scratch) };
+            }
+            let transposed = Matrix::rows(scratch, whole_lines(rows));
             // SAFETY: the operands are the same, and scratch holds the transposed result.
             return unsafe {
                 by_rows.run(factors, transposed, [columns, rows, terms], scratch);

@@ -4,7 +4,7 @@
 use std::ops::Range;
 
 use super::settle::settle;
-use super::shuffle::lane_sums;
+use super::shuffle::{MAX_LANES, lane_sums};
 use super::{Matrix, RowStarts, Strided};
 use crate::Level;
 use crate::simd::{Float, Vector, VectorTask};
@@ -46,17 +46,26 @@ impl<T: Float> Dots<'_, T> {
         V::vectorize(
             #[inline(always)]
             move || {
-                let b = self.b_rows.pointers::<T, WIDE>(self.b, column, WIDE);
-                for row in rows.step_by(TALL) {
-                    let a = RowStarts::Every(self.a_row).pointers(self.a, row, self.rows - row);
+                // A copy, which the compiler knows that no output overwrites.
+                let dots = *self;
+                let b = dots.b_rows.pointers::<T, WIDE>(dots.b, column, WIDE);
+                let mut row = rows.start;
+                while row < rows.end {
+                    let a = RowStarts::Every(dots.a_row).pointers(dots.a, row, dots.rows - row);
                     // SAFETY: the rows are the product's, which the caller of `run` vouched for.
                     unsafe {
-                        let sums = self.multiply::<V, TALL, WIDE>(a, b);
-                        for (j, sums) in sums.into_iter().enumerate() {
-                            let sums = lane_sums(sums);
-                            self.write::<TALL>(&sums, row, column + j);
+                        let sums = dots.multiply::<V, TALL, WIDE>(a, b);
+                        // Spelled out, so that the sums stay in registers.
+                        let mut totals = [lane_sums(sums[0]); WIDE];
+                        if WIDE > 1 {
+                            totals[1] = lane_sums(sums[1]);
                         }
+                        if WIDE > 2 {
+                            totals[2] = lane_sums(sums[2]);
+                        }
+                        dots.write::<V, TALL, WIDE>(&totals, row, column);
                     }
+                    row += TALL;
                 }
             },
         );
@@ -104,22 +113,38 @@ impl<T: Float> Dots<'_, T> {
         sums
     }
 
-    /// Finishes up to `TALL` elements of `column`, from `row` down.
+    /// Finishes `WIDE` columns, in up to `TALL` rows from `row` down.
     #[inline(always)]
-    unsafe fn write<const TALL: usize>(&self, sums: &[T], row: usize, column: usize) {
-        let addend = self.addend.map(|addend| addend.at(row, column));
-        let (out, rows) = (self.out.at(row, column), self.rows - row);
+    unsafe fn write<V: Vector<Element = T>, const TALL: usize, const WIDE: usize>(
+        &self,
+        sums: &[[T; MAX_LANES]; WIDE],
+        row: usize,
+        column: usize,
+    ) {
+        let mut addend = self.addend.map(|addend| addend.at(row, column));
+        let (mut out, rows) = (self.out.at(row, column), TALL.min(self.rows - row));
         // SAFETY: the caller vouches for these elements.
         unsafe {
-            if rows >= TALL && out.row == 1 && addend.is_none_or(|addend| addend.row == 1) {
-                let mut sums: [T; TALL] = std::array::from_fn(|i| sums[i]);
-                if let Some(addend) = addend {
-                    (0..TALL).for_each(|i| sums[i] += *addend.start.add(i));
+            if out.row == 1 && addend.is_none_or(|addend| addend.row == 1) {
+                for first in (0..TALL.div_ceil(V::LANES)).map(|vector| vector * V::LANES) {
+                    let mask = V::mask_first(rows.saturating_sub(first));
+                    for (j, sums) in sums.iter().enumerate() {
+                        let mut sum = V::load(&sums[first..]);
+                        if let Some(addend) = addend {
+                            sum = sum
+                                + V::read_masked(mask, addend.at(0, j).start.wrapping_add(first));
+                        }
+                        sum.write_masked(mask, out.at(0, j).start.wrapping_add(first));
+                    }
                 }
-                return out.start.cast::<[T; TALL]>().write(sums);
+                return;
             }
-            for (i, &sum) in sums[..TALL].iter().enumerate().take(rows) {
-                *out.at(i, 0).start = addend.map_or(sum, |addend| sum + *addend.at(i, 0).start);
+            for i in 0..rows {
+                for (j, sums) in sums.iter().enumerate() {
+                    *out.at(0, j).start =
+                        addend.map_or(sums[i], |addend| sums[i] + *addend.at(0, j).start);
+                }
+                (out, addend) = (out.at(1, 0), addend.map(|addend| addend.at(1, 0)));
             }
         }
     }

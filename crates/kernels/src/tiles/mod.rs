@@ -101,3 +101,8 @@ pub fn whole_lines(elements: usize) -> usize {
 pub fn odd_lines(elements: usize) -> usize {
     whole_lines(elements) | whole_lines(1)
 }
+
+/// Whether rows that are `pitch` elements apart compete for a few sets of each cache.
+pub fn is_crowded<T>(pitch: isize) -> bool {
+    (pitch.unsigned_abs() * size_of::<T>()).is_multiple_of(1024)
+}

@@ -8,6 +8,7 @@ use std::ops::Range;
 use super::settle::settle;
 use super::{Matrix, RowStarts};
 use crate::Level;
+use crate::cache::prefetch;
 use crate::simd::{Float, Vector, VectorTask};
 
 /// The steps of a sum: for each, an offset within a row of `a` and the start of a row of `b`.
@@ -160,6 +161,16 @@ impl<T: Float, S: Steps> Product<'_, T, S> {
         let a = self.a_rows.pointers::<T, TALL>(self.a, row, TALL);
         let b = self.b.wrapping_add(column);
         let mut sums = [[V::zero(); WIDE]; TALL];
+        if TALL > 2 {
+            // The output's lines arrive while the sums are made.
+            let mut out = self.out.at(row, 0).shifted(column as isize);
+            for _ in 0..TALL {
+                for line in 0..(WIDE * size_of::<V>()).div_ceil(64) {
+                    prefetch(out.start.wrapping_byte_add(64 * line));
+                }
+                out = out.at(1, 0);
+            }
+        }
         // SAFETY: the caller vouches for the tile's rows and for the span's columns.
         unsafe {
             for (a_offset, b_offset) in self.steps.offsets() {
