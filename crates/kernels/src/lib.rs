@@ -14,6 +14,7 @@ mod pool;
 mod reduce;
 mod scalar_ops;
 pub mod simd;
+mod subnormals;
 mod symmetric;
 mod team;
 mod tiles;
@@ -29,9 +30,10 @@ pub use pool::Pool;
 pub use reduce::{accumulate, arg_max, cumulative_sum, reduce};
 pub use scalar_ops::{Binary, Comparison, Reduction, Scalar, Unary};
 pub use simd::Level;
+pub use subnormals::without_subnormals;
 pub use symmetric::{RankTwo, Symmetric};
 pub use team::{Disjoint, Team};
 pub use windows::{
-    Indexing, Piece, average_pool, average_pool_adjoint, gather, max_pool, pad, pad_adjoint, place,
-    scatter,
+    Indexing, Piece, add_rows, average_pool, average_pool_adjoint, gather, max_pool, pad,
+    pad_adjoint, place, scatter,
 };

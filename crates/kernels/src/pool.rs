@@ -11,6 +11,7 @@ use std::thread::{self, JoinHandle};
 use std::time::{Duration, Instant};
 
 use crate::Team;
+use crate::subnormals::Mode;
 
 /// How long a thread stays awake with nothing to do: longer than the gaps within a training step.
 const PATIENCE: Duration = Duration::from_micros(500);
@@ -58,7 +59,7 @@ impl Pool {
         // returns nor unwinds before every claim is finished.
         unsafe {
             let work = std::mem::transmute::<*const Work<'_>, *const Work<'static>>(work);
-            *shared.job.get() = Job { work, tasks };
+            *shared.job.get() = Job { work, tasks, mode: Mode::current() };
         }
         shared.unfinished.0.store(tasks, Relaxed);
         for (share, unclaimed) in shared.unclaimed.iter().enumerate() {
@@ -97,6 +98,8 @@ impl fmt::Debug for Pool {
 struct Job {
     work: *const Work<'static>,
     tasks: usize,
+    /// The caller's, so that a task has the same bits on any thread.
+    mode: Mode,
 }
 
 /// Keeps a contended value off its neighbours' cache lines.
@@ -127,7 +130,7 @@ unsafe impl Send for Shared {}
 impl Shared {
     fn new(threads: usize) -> Self {
         Self {
-            job: UnsafeCell::new(Job { work: &|_, _| (), tasks: 0 }),
+            job: UnsafeCell::new(Job { work: &|_, _| (), tasks: 0, mode: Mode::current() }),
             unclaimed: (0..threads).map(|_| Padded::default()).collect(),
             unfinished: Padded::default(),
             jobs_posted: Padded::default(),
@@ -162,12 +165,13 @@ impl Shared {
             while let Ok(left) = unclaimed.fetch_update(Acquire, Relaxed, |n| n.checked_sub(1)) {
                 // SAFETY: the job was written before the count that was just claimed, and it stays,
                 // with its closure alive, until this claim is taken off `unfinished`.
-                let (work, tasks) = unsafe {
+                let (work, tasks, mode) = unsafe {
                     let job = *self.job.get();
-                    (&*job.work, job.tasks)
+                    (&*job.work, job.tasks, job.mode)
                 };
                 let task = self.first_task(share + 1, tasks) - left;
-                if let Err(payload) = catch_unwind(AssertUnwindSafe(|| work(task, worker))) {
+                let run = || mode.apply(|| work(task, worker));
+                if let Err(payload) = catch_unwind(AssertUnwindSafe(run)) {
                     lock(&self.panic).get_or_insert(payload);
                 }
                 done += 1;

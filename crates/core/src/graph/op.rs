@@ -242,12 +242,18 @@ pub struct Scan {
 /// A body that gives the same result when `rows` is cut into runs.
 ///
 /// Operands and results whose shape mentions `rows` are cut along their first axis. Other operands
-/// are shared by all runs, and other results are summed over them.
+/// are shared by all runs, and other results are summed over them. After those results comes one for
+/// each of `scattered`, for which the body ends with two outputs: rows, and the indices to add them at.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 #[allow(missing_docs)]
 pub struct Tiled {
     pub body: Body,
     pub rows: Symbol,
+    /// The value of `rows`, in the lengths outside the body.
+    pub count: Dim,
+    pub scattered: Vec<Type>,
+    /// Whether this is part of a gradient by weights, which may take subnormal numbers as zero.
+    pub trains: bool,
 }
 
 /// An elementwise program over operands of one shape.

@@ -2,16 +2,20 @@
 
 use std::collections::BTreeMap;
 
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 use tritonia_kernels::Step;
 
 use super::schedule::{rounds, sources};
-use crate::graph::{Copier, Fused, Graph, Op, Value};
+use crate::graph::{Binary, Copier, Fused, Graph, Node, Op, Unary, Value};
 
-/// The limits of the fused kernel.
-const MOST_STEPS: usize = 250;
-const MOST_INPUTS: usize = 24;
+/// Larger loops would not keep a block in the first-level cache.
+const MOST_STEPS: usize = 280;
+const MOST_INPUTS: usize = 42;
 const MOST_OUTPUTS: usize = 24;
+/// The additions and multiplications that are worth one load.
+const MOST_REDONE: usize = 6;
+/// In rounds of kernels.
+const PATIENCE: usize = 8;
 
 /// The same function, with every elementwise node inside an [`Op::Fused`].
 pub(super) fn fuse(graph: &Graph) -> Graph {
@@ -19,7 +23,7 @@ pub(super) fn fuse(graph: &Graph) -> Graph {
     let on_demand = |index: usize| op(index).is_view() || matches!(op(index), Op::Constant(_));
     let elementwise = |index: usize| op(index).is_elementwise();
     let sources = sources(graph, |index| op(index).is_view());
-    let rounds = rounds(graph, on_demand, elementwise, |operand, user| {
+    let rounds = rounds(graph, on_demand, (elementwise, PATIENCE), |operand, user| {
         (sources[operand.node()], usize::from(!(elementwise(user) && elementwise(operand.node()))))
     });
     let leaders = connect(graph, &rounds);
@@ -27,9 +31,10 @@ pub(super) fn fuse(graph: &Graph) -> Graph {
     for index in (0..graph.nodes.len()).filter(|&index| !on_demand(index)) {
         groups.entry((rounds[index], leaders[index])).or_default().push(index);
     }
-    let uses = graph.use_counts();
+    let mut uses = graph.use_counts();
+    let again: Vec<_> = groups.values().map(|group| redone(graph, group, &mut uses)).collect();
     let mut fused = Copier::whole(graph, |value: Value| on_demand(value.node()));
-    for group in groups.values() {
+    for (group, again) in groups.values().zip(&again) {
         if !elementwise(group[0]) {
             fused.copy(group[0]);
             continue;
@@ -39,7 +44,7 @@ pub(super) fn fuse(graph: &Graph) -> Graph {
             if pending.is_full() {
                 std::mem::take(&mut pending).emit(&mut fused);
             }
-            pending.add(graph, index, uses[index]);
+            pending.add(graph, again, index, uses[index]);
         }
         pending.emit(&mut fused);
     }
@@ -70,6 +75,39 @@ fn connect(graph: &Graph, rounds: &[usize]) -> Vec<usize> {
     (0..graph.nodes.len()).map(|index| leader(&mut parents, index)).collect()
 }
 
+/// The values that a group computes again from its other inputs, which costs less than storing and
+/// loading them. Its reads of them are taken off `uses`.
+fn redone(graph: &Graph, group: &[usize], uses: &mut [usize]) -> FxHashSet<Value> {
+    let mut reads = BTreeMap::<Value, usize>::new();
+    let members = group.iter().map(|&index| &graph.nodes[index]);
+    for &value in members.filter(|node| node.op.is_elementwise()).flat_map(|node| &node.operands) {
+        if group.binary_search(&value.node()).is_err() {
+            *reads.entry(value).or_default() += 1;
+        }
+    }
+    let (mut again, mut loaded) = (FxHashSet::default(), FxHashSet::default());
+    for (value, count) in reads {
+        let (mut steps, mut done) = (vec![value], 0);
+        let is_cheap = |step: Value| {
+            use Binary::{Add, Mul, Sub};
+            matches!(graph[step].op, Op::Unary(Unary::Neg) | Op::Binary(Add | Sub | Mul))
+        };
+        while steps.len() <= MOST_REDONE && steps.get(done).is_some_and(|&step| is_cheap(step)) {
+            let missing =
+                |from: &&Value| !loaded.contains(*from) && graph.literal(**from).is_none();
+            steps.extend(graph[steps[done]].operands.iter().filter(missing));
+            done += 1;
+        }
+        if done == steps.len() {
+            uses[value.node()] -= count;
+            again.extend(steps);
+        } else {
+            loaded.insert(value);
+        }
+    }
+    again
+}
+
 /// A fused loop being filled.
 #[derive(Default)]
 struct Loop {
@@ -81,10 +119,10 @@ struct Loop {
 }
 
 impl Loop {
-    /// Whether one more node, with three new operands, might not fit.
+    /// Whether one more node, with three operands that are redone, might not fit.
     fn is_full(&self) -> bool {
-        self.steps.len() + 4 > MOST_STEPS
-            || self.inputs.len() + 3 > MOST_INPUTS
+        self.steps.len() + 6 * MOST_REDONE + 4 > MOST_STEPS
+            || self.inputs.len() + 3 * (MOST_REDONE + 1) > MOST_INPUTS
             || self.outputs.len() == MOST_OUTPUTS
     }
 
@@ -94,7 +132,7 @@ impl Loop {
         self.steps.len() - 1
     }
 
-    fn read(&mut self, graph: &Graph, value: Value) -> usize {
+    fn read(&mut self, graph: &Graph, again: &FxHashSet<Value>, value: Value) -> usize {
         if let Some(remaining) = self.outputs.get_mut(&value) {
             *remaining -= 1;
             if *remaining == 0 {
@@ -104,25 +142,31 @@ impl Loop {
         if let Some(&step) = self.step_of.get(&value) {
             return step;
         }
-        let step =
-            graph.literal(value).map(|literal| Step::Constant(literal.0)).unwrap_or_else(|| {
+        let step = match graph.literal(value) {
+            Some(literal) => Step::Constant(literal.0),
+            None if again.contains(&value) => self.compute(graph, again, &graph[value]),
+            None => {
                 self.inputs.push(value);
                 Step::Input(self.inputs.len() - 1)
-            });
+            }
+        };
         self.push(value, step)
     }
 
-    fn add(&mut self, graph: &Graph, index: usize, uses: usize) {
-        let node = &graph.nodes[index];
-        let x: Vec<_> = node.operands.iter().map(|&operand| self.read(graph, operand)).collect();
-        let step = match node.op {
+    fn compute(&mut self, graph: &Graph, again: &FxHashSet<Value>, node: &Node) -> Step {
+        let x: Vec<_> = node.operands.iter().map(|&value| self.read(graph, again, value)).collect();
+        match node.op {
             Op::Unary(op) => Step::Unary(op, x[0]),
             Op::Binary(op) => Step::Binary(op, x[0], x[1]),
             Op::Compare(op) => Step::Compare(op, x[0], x[1]),
             Op::Select => Step::Select(x[0], x[1], x[2]),
             Op::Cast(dtype) => Step::Cast(dtype.element_type(), x[0]),
             _ => unreachable!("only elementwise nodes are fused"),
-        };
+        }
+    }
+
+    fn add(&mut self, graph: &Graph, again: &FxHashSet<Value>, index: usize, uses: usize) {
+        let step = self.compute(graph, again, &graph.nodes[index]);
         self.push(Value::new(index, 0), step);
         self.outputs.insert(Value::new(index, 0), uses);
     }

@@ -2,6 +2,7 @@
 
 mod epilogue;
 mod fuse;
+mod planes;
 mod prune;
 mod recompute;
 mod schedule;
@@ -16,7 +17,8 @@ pub(crate) fn optimise(graph: &Graph) -> Graph {
     join_operations(tile::tile(graph))
 }
 
-fn join_operations(mut graph: Graph) -> Graph {
+fn join_operations(graph: Graph) -> Graph {
+    let mut graph = planes::tile_planes(graph);
     for node in &mut graph.nodes {
         node.op = match &node.op {
             Op::Scan(scan) => {
@@ -24,7 +26,7 @@ fn join_operations(mut graph: Graph) -> Graph {
             }
             Op::Tiled(tiled) => {
                 let body = join_operations(Graph::clone(&tiled.body)).into();
-                Op::Tiled(Tiled { body, rows: tiled.rows }.into())
+                Op::Tiled(Tiled { body, ..Tiled::clone(tiled) }.into())
             }
             _ => continue,
         };

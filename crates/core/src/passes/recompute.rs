@@ -1,21 +1,25 @@
 //! Recomputes cheap values in the later stages that need them, instead of storing them.
 //!
 //! What passes between stages leaves the cache. An activation and its derivatives all follow from
-//! one array, and gathered rows from their indices, so it is cheaper to pass only that.
+//! one array, gathered rows from their indices, and a wide layer from its few inputs, so it is
+//! cheaper to pass only those.
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use crate::graph::{Graph, Node, Op, Value};
+use crate::graph::{Graph, Node, Op, Type, Value};
 
 /// Beyond this many operations, loading a value is cheaper than computing it.
 const MOST_OPERATIONS: usize = 64;
+/// The same for the terms of a product.
+const MOST_TERMS: i64 = 32;
 
-/// How a value follows from a single array of rows.
+/// How a value follows from narrow arrays of rows, and at most one as wide as itself.
 #[derive(Clone, Copy)]
 struct Derivation {
-    root: Value,
+    root: Option<Value>,
+    /// Whether rows are gathered or multiplied out on the way. A mere broadcast seldom saves enough.
+    widened: bool,
     operations: usize,
-    gathers: bool,
 }
 
 /// `graph` with copies of such values for their later users. `stages` gives the stage of each node
@@ -27,7 +31,7 @@ pub(super) fn recompute(
 ) -> Graph {
     let derivations = derive(graph, stages, has_rows);
     let is_late = |value: Value, user: usize| {
-        derivations[value.node()].is_some() && stages[user] > stages[value.node()]
+        stages[value.node()].is_some() && stages[user] > stages[value.node()]
     };
     let reads = graph
         .nodes
@@ -36,15 +40,16 @@ pub(super) fn recompute(
         .flat_map(|(user, node)| node.operands.iter().map(move |&value| (value, user)));
     let stored: FxHashSet<_> =
         reads.filter(|&(value, user)| is_late(value, user)).map(|(value, _)| value).collect();
+    let size = |value: Value| graph.type_of(value).dtype.size();
     let mut stored_bytes = FxHashMap::<Value, usize>::default();
-    for (value, derivation) in
-        stored.iter().filter_map(|&value| Some((value, derivations[value.node()]?)))
-    {
-        *stored_bytes.entry(derivation.root).or_default() += graph.type_of(value).dtype.size();
+    for &value in &stored {
+        if let Some(root) = derivations[value.node()].map_or(Some(value), |from| from.root) {
+            *stored_bytes.entry(root).or_default() += size(value);
+        }
     }
     let pays = |value: Value| {
         derivations[value.node()].is_some_and(|from| {
-            from.gathers || stored_bytes[&from.root] > graph.type_of(from.root).dtype.size()
+            from.root.map_or(from.widened, |root| stored_bytes[&root] > size(root))
         })
     };
     let target = Graph { inputs: graph.inputs.clone(), ..Graph::default() };
@@ -68,35 +73,48 @@ pub(super) fn recompute(
     super::prune(&Graph { outputs, ..rewriter.target })
 }
 
+/// Whether `node` makes rows that are much larger than those it reads.
+fn widens(graph: &Graph, node: &Node) -> bool {
+    let width = |ty: &Type| ty.shape.last()?.known();
+    match node.op {
+        Op::Gather(0) => graph.type_of(node.operands[1]).rank() == 1,
+        Op::Broadcast(_) => true,
+        Op::MatMul if graph.type_of(node.operands[1]).rank() == 2 => {
+            let widths = width(graph.type_of(node.operands[0])).zip(width(&node.types[0]));
+            widths.is_some_and(|(terms, outputs)| terms <= MOST_TERMS && 2 * terms <= outputs)
+        }
+        _ => false,
+    }
+}
+
 fn derive(
     graph: &Graph,
     stages: &[Option<usize>],
     has_rows: impl Fn(Value) -> bool,
 ) -> Vec<Option<Derivation>> {
+    const NARROW: Derivation = Derivation { root: None, widened: false, operations: 0 };
     let mut derivations = Vec::<Option<Derivation>>::with_capacity(graph.nodes.len());
-    for (node, stage) in graph.nodes.iter().zip(stages) {
-        let gathers = matches!(node.op, Op::Gather(_)) && !has_rows(node.operands[0]);
+    for (index, (node, stage)) in graph.nodes.iter().zip(stages).enumerate() {
         let rearranges = matches!(node.op, Op::Transpose(_) | Op::Reshape(_))
             && derivations[node.operands[0].node()].is_some();
-        let operands = node.operands.iter().filter(|&&value| has_rows(value));
-        let mut parts = operands.map(|&root| {
-            derivations[root.node()].unwrap_or(Derivation { root, operations: 0, gathers })
-        });
-        let join = |a: Derivation, b: Derivation| {
-            (a.root == b.root).then_some(Derivation {
-                operations: a.operations + b.operations,
-                gathers: a.gathers || b.gathers,
-                ..a
-            })
+        let join = |a: Derivation, &operand: &Value| {
+            let own = Derivation { root: Some(operand), ..NARROW };
+            let b = derivations[operand.node()].unwrap_or(own);
+            let (root, operations) = (a.root.or(b.root), a.operations + b.operations);
+            let joined = Derivation { root, widened: a.widened || b.widened, operations };
+            b.root.is_none_or(|_| b.root == root).then_some(joined)
         };
-        let derivation = (parts.next().and_then(|first| parts.try_fold(first, join)))
-            .map(|from| Derivation { operations: from.operations + 1, ..from })
-            .filter(|from| {
-                stage.is_some()
-                    && (gathers || rearranges || node.op.is_elementwise())
-                    && from.operations <= MOST_OPERATIONS
-            });
-        derivations.push(derivation);
+        let derivation = if stage.is_none() || !has_rows(Value::new(index, 0)) {
+            None
+        } else if widens(graph, node) {
+            Some(Derivation { widened: !node.op.is_view(), ..NARROW })
+        } else if rearranges || node.op.is_elementwise() {
+            node.operands.iter().filter(|&&value| has_rows(value)).try_fold(NARROW, join)
+        } else {
+            None
+        };
+        let counted = derivation.map(|from| Derivation { operations: from.operations + 1, ..from });
+        derivations.push(counted.filter(|from| from.operations <= MOST_OPERATIONS));
     }
     derivations
 }
@@ -124,7 +142,10 @@ impl Rewriter<'_> {
             return copy;
         }
         let mut node = self.graph[value].clone();
-        node.operands.iter_mut().for_each(|operand| *operand = self.again(*operand, stage));
+        let widens = widens(self.graph, &node);
+        for operand in &mut node.operands {
+            *operand = if widens { self.moved(*operand) } else { self.again(*operand, stage) };
+        }
         let copy = self.target.push(node);
         self.copies.insert((value, stage), copy);
         copy

@@ -2,18 +2,16 @@
 
 use crate::graph::{Graph, Value};
 
-/// Holding two finished operands for longer than this costs more memory than joining saves time.
-const LONGEST_IDLE_WAIT: usize = 8;
-
 /// The round of each node.
 ///
 /// `wait(operand, user)` names the node that really supplies an operand, and how many rounds must
 /// lie between the two. Nodes run as early as they can, except that those which `drift` wait for
-/// their first user, so that their results need not be stored in between.
+/// their first user, so that their results need not be stored in between. A node that would
+/// free two operands waits no more than `patience` rounds, which bounds the memory held meanwhile.
 pub(super) fn rounds(
     graph: &Graph,
     skipped: impl Fn(usize) -> bool,
-    drifts: impl Fn(usize) -> bool,
+    (drifts, patience): (impl Fn(usize) -> bool, usize),
     wait: impl Fn(Value, usize) -> (usize, usize),
 ) -> Vec<usize> {
     let scheduled = || (0..graph.nodes.len()).filter(|&index| !skipped(index));
@@ -33,7 +31,7 @@ pub(super) fn rounds(
     let mut deadlines = vec![None::<usize>; graph.nodes.len()];
     for index in scheduled().rev() {
         if let Some(deadline) = deadlines[index].filter(|_| drifts(index))
-            && (deadline - rounds[index] <= LONGEST_IDLE_WAIT || !frees_two(index))
+            && (deadline - rounds[index] <= patience || !frees_two(index))
         {
             rounds[index] = deadline;
         }

@@ -11,7 +11,7 @@ use super::schedule::{rounds, sources};
 use crate::Dim;
 use crate::dim::expr::{Expr, Symbol};
 use crate::graph::rows::{Fate, RowAxis, follow};
-use crate::graph::{Binary, ConvPart, Copier, Graph, Node, Op, Tiled, Type, Value};
+use crate::graph::{Binary, ConvPart, Copier, Graph, Node, Op, Reduction, Tiled, Type, Value};
 
 /// Enough for collocation, boundary and data points, or for vertices and edges.
 const MOST_BATCHES: usize = 4;
@@ -19,6 +19,8 @@ const MOST_BATCHES: usize = 4;
 const FEWEST_OPERATIONS: usize = 3;
 /// Every tile reads all weights and sums their gradient, which pays only while they stay in cache.
 const LARGEST_WEIGHT_BYTES: i64 = 384 << 10;
+/// In stages: enough for the four sweeps that forces take through several message layers.
+const PATIENCE: usize = 32;
 
 /// The same function, with [`Op::Tiled`] stages for each of its main batch lengths.
 pub(super) fn tile(graph: &Graph) -> Graph {
@@ -47,6 +49,8 @@ enum Role {
     Rows,
     /// Gives a sum over rows.
     Sum,
+    /// Adds its rows into those of another array.
+    Scatter,
 }
 
 struct Analysis<'a> {
@@ -62,7 +66,19 @@ impl<'a> Analysis<'a> {
         for node in &graph.nodes {
             analysis.roles.push(analysis.role(node).unwrap_or(Role::Outside));
         }
+        // A scatter by tiles rounds according to the batch. So does a gradient by weights, but a
+        // prediction must not.
+        if !analysis.trains() {
+            let scatters = analysis.roles.iter_mut().filter(|role| **role == Role::Scatter);
+            scatters.for_each(|role| *role = Role::Outside);
+        }
         analysis
+    }
+
+    /// Whether a product is summed over the rows, as the gradient of a layer's weights is.
+    fn trains(&self) -> bool {
+        let mut parts = self.graph.nodes.iter().zip(&self.roles);
+        parts.any(|(node, role)| matches!(node.op, Op::MatMul | Op::Conv(..)) && *role == Role::Sum)
     }
 
     /// The one axis of `ty` whose length is proportional to the rows, if the others are unrelated.
@@ -78,6 +94,9 @@ impl<'a> Analysis<'a> {
     }
 
     fn role(&self, node: &Node) -> Option<Role> {
+        if matches!(node.op, Op::Scatter(Reduction::Sum, 0, _)) && self.scatters_rows(node) {
+            return Some(Role::Scatter);
+        }
         let (mut fates, mut lengths, mut shared) = (Vec::new(), Vec::new(), Vec::new());
         for (number, &operand) in node.operands.iter().enumerate() {
             let ty = self.graph.type_of(operand);
@@ -115,6 +134,34 @@ impl<'a> Analysis<'a> {
         }
     }
 
+    fn scatters_rows(&self, node: &Node) -> bool {
+        let leads = |&operand: &Value| match &self.roles[operand.node()] {
+            Role::View(at) => *at == RowAxis::leading(0),
+            _ => self.row_axis(self.graph.type_of(operand)) == Some(0),
+        };
+        let result = &node.types[0];
+        node.operands.iter().all(leads)
+            && self.graph.type_of(node.operands[1]).rank() == 1
+            && result.dtype.is_float()
+            && !result.mentions(self.symbol)
+            && !self.is_large(result)
+    }
+
+    /// Whether a node is better left to the stage that first needs it.
+    fn drifts(&self, index: usize) -> bool {
+        let node = &self.graph.nodes[index];
+        let width = |ty: &Type| ty.shape.last()?.known();
+        match (&self.roles[index], &node.op) {
+            (Role::Rows, Op::MatMul) => {
+                let widths = width(self.graph.type_of(node.operands[0])).zip(width(&node.types[0]));
+                widths.is_some_and(|(operand, result)| operand <= result)
+            }
+            (Role::Rows, op) => op.is_elementwise() || matches!(op, Op::Gather(_)),
+            // It can wait for a later term of its gradient, whose stage has the same factors.
+            (role, _) => *role == Role::Sum,
+        }
+    }
+
     fn attributes_mention_rows(&self, op: &Op) -> bool {
         let mut found = false;
         op.clone().visit_dims(&mut |length| found |= length.expr.mentions(self.symbol));
@@ -146,19 +193,15 @@ impl<'a> Analysis<'a> {
     fn stages(&mut self) -> BTreeMap<(usize, bool), Vec<usize>> {
         let graph = self.graph;
         let sources = sources(graph, |index| self.is_view(index));
-        let drifts = |index: usize| {
-            let op = &graph.nodes[index].op;
-            self.roles[index] == Role::Rows && (op.is_elementwise() || matches!(op, Op::Gather(_)))
-        };
         let mut rounds = rounds(
             graph,
             |index| self.is_view(index),
-            drifts,
+            (|index| self.drifts(index), PATIENCE),
             |operand, user| {
                 let source = sources[operand.node()];
                 let ends_stage = match self.roles[source] {
                     Role::Rows => self.roles[user] == Role::Outside,
-                    ref role => *role == Role::Sum,
+                    ref role => matches!(role, Role::Sum | Role::Scatter),
                 };
                 (source, usize::from(ends_stage))
             },
@@ -233,7 +276,7 @@ impl<'a> Analysis<'a> {
     }
 
     fn rewrite(mut self) -> Graph {
-        let (graph, stages) = (self.graph, self.stages());
+        let (graph, stages, trains) = (self.graph, self.stages(), self.trains());
         let exports = self.exports(&stages.values().collect::<Vec<_>>());
         let mut tiled = Copier::whole(graph, |value: Value| self.is_view(value.node()));
         for ((&(_, is_stage), nodes), results) in stages.iter().zip(exports) {
@@ -246,13 +289,18 @@ impl<'a> Analysis<'a> {
                     || graph.literal(value).is_some() && !graph.type_of(value).mentions(self.symbol)
             };
             let mut body = Copier::part(graph, cheap);
-            nodes.iter().for_each(|&index| body.copy(index));
-            let (body, operands) = body.finish(&results);
-            tiled.replace(
-                Op::Tiled(Tiled { body: body.into(), rows: self.symbol }.into()),
-                &operands,
-                &results,
-            );
+            let scatters = |index: usize| self.roles[index] == Role::Scatter;
+            nodes.iter().filter(|&&index| !scatters(index)).for_each(|&index| body.copy(index));
+            let (scattered, mut results): (Vec<_>, Vec<_>) =
+                results.into_iter().partition(|result| scatters(result.node()));
+            let terms = scattered.iter().flat_map(|&result| graph[result].operands.iter().copied());
+            let outputs: Vec<_> = results.iter().copied().chain(terms).collect();
+            let (body, operands) = body.finish(&outputs);
+            results.extend(&scattered);
+            let scattered = scattered.iter().map(|&result| graph.type_of(result).clone()).collect();
+            let (rows, count) = (self.symbol, self.rows.clone());
+            let stage = Tiled { body: body.into(), rows, count, scattered, trains };
+            tiled.replace(Op::Tiled(stage.into()), &operands, &results);
         }
         super::prune(&tiled.finish(&graph.outputs).0)
     }

@@ -30,7 +30,7 @@ impl Plan {
                 kernels::fused(program, &call.result, &views)
             }
             Recipe::Nested(Op::Scan(scan), body) => loops::bind(scan, body, sizes),
-            Recipe::Nested(Op::Tiled(tiled), body) => tiles::bind(tiled.rows, body, sizes),
+            Recipe::Nested(Op::Tiled(tiled), body) => tiles::bind(tiled, body, sizes),
             Recipe::Nested(op, _) | Recipe::Primitive(op) => call.primitive(op),
         }
     }

@@ -15,6 +15,7 @@ mod layout;
 mod loops;
 pub(crate) mod prepared;
 pub(crate) mod profile;
+mod scattered;
 mod sources;
 mod template;
 mod tiles;

@@ -54,6 +54,13 @@ pub fn profile(body: impl FnOnce() -> Result<()>) -> Result<Profile> {
     Ok(Profile { elapsed: start.elapsed(), ..ACTIVE.take().unwrap_or_default() })
 }
 
+impl Profile {
+    /// The additions and multiplications in all the matrix products and convolutions that ran.
+    pub fn flops(&self) -> f64 {
+        self.rows.iter().map(|row| row.flops * row.calls.load(Relaxed) as f64).sum()
+    }
+}
+
 pub(super) fn is_active() -> bool {
     ACTIVE.with_borrow(Option::is_some)
 }
@@ -99,7 +106,7 @@ fn describe(plan: &Plan, instruction: &Instruction, sizes: &[usize]) -> (String,
             );
         }
         Recipe::Nested(Op::Tiled(tiled), _) => {
-            return (format!("tiles of {} rows in all", sizes[tiled.rows as usize]), 0.0);
+            return (format!("tiles of {} rows in all", tiled.count.at(sizes)), 0.0);
         }
         Recipe::Nested(..) => return ("loop".into(), 0.0),
         Recipe::Primitive(Op::MatMul) => {

@@ -6,20 +6,23 @@
 use std::ops::Range;
 use std::sync::{Mutex, PoisonError};
 
+use smallvec::SmallVec;
 use tritonia_kernels::{
-    Disjoint, ElementType, Fault, Kernel, Reduction, Team, accumulate, level_2_cache_bytes, reduce,
+    Disjoint, ElementType, Fault, Kernel, Level, Reduction, Team, accumulate, level_2_cache_bytes,
+    reduce, without_subnormals,
 };
 
 use super::arena::aligned;
 use super::buffers::Buffers;
+use super::scattered::Scattered;
 use super::{Bound, Plan};
-use crate::dim::expr::Symbol;
-use crate::graph::Type;
+use crate::graph::{Tiled, Type};
 
 /// A batch is cut at least this finely, so that threads share it evenly, if tiles stay worthwhile.
 const TILES_WANTED: usize = 16;
-/// With less data, starting its kernels costs a tile more than their work.
+/// With less data in all, or in the average kernel's results, a tile's fixed costs stand out.
 const SMALLEST_TILE_BYTES: usize = 96 << 10;
+const SMALLEST_KERNEL_BYTES: usize = 10 << 10;
 const MOST_LANES: usize = 64;
 /// Whole vectors and register tiles.
 const ROW_MULTIPLE: usize = 8;
@@ -28,6 +31,11 @@ enum Output {
     /// Bytes per row.
     Rows(usize),
     Sum(Sum),
+    /// Rows or indices for a scatter, which go no further than a worker's scratch.
+    Terms {
+        per_row: usize,
+        start: usize,
+    },
 }
 
 struct Sum {
@@ -48,18 +56,30 @@ struct Tiles {
     /// Bytes per row of each operand that is cut.
     inputs: Vec<Option<usize>>,
     outputs: Vec<Output>,
-    sum_bytes: usize,
+    scattered: Vec<Scattered>,
+    /// The totals of all lanes.
+    total_bytes: usize,
+    /// What a tile leaves in a worker's scratch.
+    share_bytes: usize,
+    level: Level,
     /// The scratch of a worker that runs tiles alone.
     worker_bytes: usize,
 }
 
-pub(super) fn bind(symbol: Symbol, body: &Plan, sizes: &[usize]) -> Box<dyn Kernel> {
-    let rows = sizes[symbol as usize];
+pub(super) fn bind(stage: &Tiled, body: &Plan, sizes: &[usize]) -> Box<dyn Kernel> {
+    let kernel = cut(stage, body, sizes);
+    if stage.trains { without_subnormals(kernel) } else { kernel }
+}
+
+fn cut(stage: &Tiled, body: &Plan, sizes: &[usize]) -> Box<dyn Kernel> {
+    let (symbol, rows) = (stage.rows, stage.count.at(sizes) as usize);
     let with_rows = |count: usize| {
         let mut sizes = sizes.to_vec();
+        sizes.resize(sizes.len().max(symbol as usize + 1), 0);
         sizes[symbol as usize] = count;
         sizes
     };
+    let sizes = &with_rows(rows);
     let one_row = with_rows(1);
     let per_row = |ty: &Type| ty.mentions(symbol).then(|| ty.bytes_at(&one_row));
     let whole_bytes = |types: &[Type]| -> usize {
@@ -70,12 +90,16 @@ pub(super) fn bind(symbol: Symbol, body: &Plan, sizes: &[usize]) -> Box<dyn Kern
     let row_bytes = (passing + body.place(sizes).arena_bytes / rows.max(1)).max(1);
     // What a tile reads and writes whatever its size, leaving out tables that it only looks into.
     let fixed_bytes = whole_bytes(&body.inputs).min(level_2_cache_bytes() / 4) + 2 * sum_bytes;
-    let tile_rows = tile_rows(rows, row_bytes, fixed_bytes);
-    if tile_rows >= rows {
+    let written: usize = body.slots.iter().filter_map(|slot| per_row(&slot.ty)).sum();
+    let worthwhile = SMALLEST_KERNEL_BYTES * body.instructions.len() / written.max(1);
+    let tile_rows = tile_rows(rows.max(1), row_bytes, fixed_bytes, worthwhile);
+    if tile_rows >= rows && stage.scattered.is_empty() {
         return Box::new(body.bind(sizes));
     }
-    let affordable = rows * row_bytes / (8 * sum_bytes).max(1);
-    let lanes = rows.div_ceil(tile_rows).min(affordable.clamp(2, MOST_LANES));
+    // A lane seldom touches all the rows of a scatter's result.
+    let lane_bytes = 8 * sum_bytes + 2 * whole_bytes(&stage.scattered);
+    let affordable = (rows * row_bytes / lane_bytes.max(1)).clamp(2, MOST_LANES);
+    let lanes = rows.div_ceil(tile_rows).min(1 << affordable.ilog2()).max(1);
     let mut next_sum = 0;
     let output = |ty: &Type| {
         per_row(ty).map(Output::Rows).unwrap_or_else(|| {
@@ -86,25 +110,42 @@ pub(super) fn bind(symbol: Symbol, body: &Plan, sizes: &[usize]) -> Box<dyn Kern
             Output::Sum(Sum { element, bytes, start, join })
         })
     };
+    let (results, terms) = body.outputs.split_at(body.outputs.len() - 2 * stage.scattered.len());
+    let mut outputs: Vec<_> = results.iter().map(output).collect();
+    let (mut share_bytes, mut total_bytes) = (sum_bytes, lanes * sum_bytes);
+    for ty in terms {
+        let per_row = ty.bytes_at(&one_row);
+        outputs.push(Output::Terms { per_row, start: share_bytes });
+        share_bytes += aligned(tile_rows * per_row);
+    }
+    let scattered = stage.scattered.iter().map(|ty| {
+        let scattered = Scattered::new(body.level, ty, sizes, lanes, total_bytes);
+        total_bytes = scattered.end();
+        scattered
+    });
     let mut tiles = Tiles {
+        scattered: scattered.collect(),
         rows,
         tile_rows,
         lanes,
         full: body.bind(&with_rows(tile_rows)),
         last: (!rows.is_multiple_of(tile_rows)).then(|| body.bind(&with_rows(rows % tile_rows))),
         inputs: body.inputs.iter().map(per_row).collect(),
-        outputs: body.outputs.iter().map(output).collect(),
-        sum_bytes,
+        outputs,
+        total_bytes,
+        share_bytes,
+        level: body.level,
         worker_bytes: 0,
     };
     tiles.worker_bytes = tiles.lane_scratch_bytes(1);
     Box::new(tiles)
 }
 
-fn tile_rows(rows: usize, row_bytes: usize, fixed_bytes: usize) -> usize {
+fn tile_rows(rows: usize, row_bytes: usize, fixed_bytes: usize, worthwhile: usize) -> usize {
     let fewest = (2 * fixed_bytes).max(SMALLEST_TILE_BYTES).div_ceil(row_bytes);
     let fitting = level_2_cache_bytes() / 2 / row_bytes;
-    let wanted = rows.div_ceil(TILES_WANTED).min(fitting).max(fewest);
+    let shared = rows.div_ceil(TILES_WANTED).max(worthwhile.min(rows.div_ceil(2)));
+    let wanted = shared.min(fitting).max(fewest);
     // Counts that divide evenly among the usual numbers of threads.
     let count = match rows.div_ceil(wanted) {
         few @ 0..=2 => few.max(1),
@@ -120,7 +161,7 @@ impl Tiles {
     fn sums(&self) -> impl Iterator<Item = (usize, &Sum)> {
         self.outputs.iter().enumerate().filter_map(|(number, output)| match output {
             Output::Sum(sum) => Some((number, sum)),
-            Output::Rows(_) => None,
+            _ => None,
         })
     }
 
@@ -131,7 +172,8 @@ impl Tiles {
 
     fn lane_scratch_bytes(&self, threads: usize) -> usize {
         let bodies = self.last.iter().chain([&self.full]);
-        self.sum_bytes + aligned(bodies.map(|body| body.scratch_bytes(threads)).max().unwrap_or(0))
+        self.share_bytes
+            + aligned(bodies.map(|body| body.scratch_bytes(threads)).max().unwrap_or(0))
     }
 
     fn lane_total(&self, sum: &Sum, lane: usize) -> Range<usize> {
@@ -150,8 +192,11 @@ impl Tiles {
     ) -> Result<(), Fault> {
         let count = self.rows.div_ceil(self.tile_rows);
         let tiles = lane * count / self.lanes..(lane + 1) * count / self.lanes;
-        let (shares, scratch) = scratch.split_at_mut(self.sum_bytes);
+        let (shares, scratch) = scratch.split_at_mut(self.share_bytes);
         let shares = Disjoint::new(shares);
+        // SAFETY: the lane is this call's alone.
+        let mut scattered: SmallVec<[_; 4]> =
+            self.scattered.iter().map(|each| unsafe { each.start(&memory.totals, lane) }).collect();
         for tile in tiles.clone() {
             let rows = tile * self.tile_rows..self.rows.min((tile + 1) * self.tile_rows);
             let cut = |per_row: usize| rows.start * per_row..rows.end * per_row;
@@ -159,15 +204,18 @@ impl Tiles {
                 .map(|(&input, per_row)| per_row.map_or(input, |per_row| &input[cut(per_row)]))
                 .collect();
             let mut writes = Buffers::new();
-            for (output, whole) in self.outputs.iter().zip(memory.outputs.iter()) {
+            for (number, output) in self.outputs.iter().enumerate() {
                 // SAFETY: these rows and totals belong to this lane, and no two of them overlap.
                 writes.push(unsafe {
                     match output {
-                        Output::Rows(per_row) => whole.part(cut(*per_row)),
+                        Output::Rows(per_row) => memory.outputs[number].part(cut(*per_row)),
                         Output::Sum(sum) if tile == tiles.start => {
                             memory.totals.part(self.lane_total(sum, lane))
                         }
                         Output::Sum(sum) => shares.part(sum.start..sum.start + sum.bytes),
+                        Output::Terms { per_row, start } => {
+                            shares.part(*start..start + rows.len() * per_row)
+                        }
                     }
                 });
             }
@@ -176,11 +224,12 @@ impl Tiles {
             body.run(&reads, &mut writes, scratch, team)?;
             for (number, sum) in self.sums().filter(|_| tile > tiles.start) {
                 // SAFETY: the total belongs to this lane, and this tile wrote elsewhere.
-                accumulate(
-                    sum.element,
-                    unsafe { memory.totals.part(self.lane_total(sum, lane)) },
-                    writes[number],
-                );
+                let total = unsafe { memory.totals.part(self.lane_total(sum, lane)) };
+                accumulate(self.level, sum.element, total, writes[number]);
+            }
+            let terms = writes[writes.len() - 2 * scattered.len()..].chunks(2);
+            for (total, terms) in scattered.iter_mut().zip(terms) {
+                total.add(terms[0], terms[1])?;
             }
         }
         Ok(())
@@ -201,7 +250,7 @@ impl Kernel for Tiles {
         } else {
             self.lane_scratch_bytes(threads)
         };
-        self.lanes * self.sum_bytes
+        self.total_bytes
             + self.sums().map(|(_, sum)| sum.join.scratch_bytes(threads)).fold(lanes, usize::max)
     }
 
@@ -212,7 +261,7 @@ impl Kernel for Tiles {
         scratch: &mut [u8],
         team: Team<'_>,
     ) -> Result<(), Fault> {
-        let (totals, scratch) = scratch.split_at_mut(self.lanes * self.sum_bytes);
+        let (totals, scratch) = scratch.split_at_mut(self.total_bytes);
         let memory = Memory {
             inputs,
             outputs: outputs.iter_mut().map(|output| Disjoint::new(output)).collect(),
@@ -239,6 +288,9 @@ impl Kernel for Tiles {
         for (number, sum) in self.sums() {
             let all_lanes = &totals[self.lanes * sum.start..][..self.lanes * sum.bytes];
             sum.join.run(&[all_lanes], &mut outputs[number..=number], scratch, team)?;
+        }
+        for (scattered, output) in self.scattered.iter().rev().zip(outputs.iter_mut().rev()) {
+            scattered.join(totals, output, team);
         }
         Ok(())
     }

@@ -1,16 +1,15 @@
 //! Compiled plans against the interpreter, across sizes, threads and instruction sets.
 
-use tritonia_core::internal::{
-    self, Function, Length, Level, interpreted, with_fixed_shape, with_level,
-};
+use tritonia_core::internal::{Function, Length, Level, interpreted, with_fixed_shape, with_level};
 use tritonia_core::random::{derive_keys, random_fractions, random_mask};
 use tritonia_core::{
     Axes, Convolution, DType, Pad, Padding, Result, Rng, Tensor, Window, compile, derivatives,
-    value_and_grad, with_threads,
+    value_and_grad,
 };
 
 use crate::support::{
-    assert_close, assert_fails, assert_is, assert_values, normal, values, vector,
+    assert_close, assert_fails, assert_is, assert_same_bits_on_any_threads, assert_values, normal,
+    values, vector,
 };
 
 const WIDTH: usize = 6;
@@ -106,16 +105,6 @@ fn random_graphs_in_f32_agree_across_instruction_sets() -> Result<()> {
         }
     }
     Ok(())
-}
-
-#[track_caller]
-fn assert_same_bits_on_any_threads(run: impl Fn() -> Result<Vec<Tensor>>) {
-    let bits = |threads| {
-        let results = with_threads(threads, &run).unwrap();
-        results.iter().map(|result| internal::bytes(result).unwrap().to_vec()).collect::<Vec<_>>()
-    };
-    let alone = bits(1);
-    assert!(bits(2) == alone && bits(5) == alone);
 }
 
 #[test]

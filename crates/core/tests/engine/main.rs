@@ -9,5 +9,6 @@ mod operations;
 mod prepared;
 mod properties;
 mod scale;
+mod stages;
 mod support;
 mod windows;

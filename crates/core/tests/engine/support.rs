@@ -1,6 +1,6 @@
 //! What the tests share.
 
-use tritonia_core::{DType, Result, Rng, Tensor};
+use tritonia_core::{DType, Result, Rng, Tensor, internal, with_threads};
 
 pub fn values(tensor: &Tensor) -> Vec<f64> {
     tensor.cast(DType::F64).to_vec().unwrap()
@@ -52,4 +52,14 @@ pub fn assert_fails<T>(result: Result<T>, parts: &[&str]) {
     let Err(error) = result else { panic!("no error, where one should say {parts:?}") };
     let message = error.to_string();
     assert!(parts.iter().all(|part| message.contains(part)), "`{message}` lacks one of {parts:?}");
+}
+
+#[track_caller]
+pub fn assert_same_bits_on_any_threads(run: impl Fn() -> Result<Vec<Tensor>>) {
+    let bits = |threads| {
+        let results = with_threads(threads, &run).unwrap();
+        results.iter().map(|result| internal::bytes(result).unwrap().to_vec()).collect::<Vec<_>>()
+    };
+    let alone = bits(1);
+    assert!(bits(2) == alone && bits(5) == alone);
 }

@@ -2,18 +2,24 @@
 
 use bytemuck::{Pod, cast_slice, cast_slice_mut};
 
-use crate::ElementType;
+use crate::{ElementType, Level};
 
 /// Adds each element of `terms` to the same element of `totals`.
-pub fn accumulate(element: ElementType, totals: &mut [u8], terms: &[u8]) {
+pub fn accumulate(level: Level, element: ElementType, totals: &mut [u8], terms: &[u8]) {
+    #[inline(always)]
     fn each<T: Pod>(totals: &mut [u8], terms: &[u8], add: impl Fn(T, T) -> T) {
         let pairs = cast_slice_mut::<_, T>(totals).iter_mut().zip(cast_slice::<_, T>(terms));
-        pairs.for_each(|(total, &term)| *total = add(*total, term));
+        for (total, &term) in pairs {
+            *total = add(*total, term);
+        }
     }
-    match element {
-        ElementType::F32 => each(totals, terms, |a: f32, b| a + b),
-        ElementType::F64 => each(totals, terms, |a: f64, b| a + b),
-        ElementType::I64 => each(totals, terms, i64::wrapping_add),
-        ElementType::Bool => each(totals, terms, |a: u8, b| a | b),
-    }
+    level.vectorize(
+        #[inline(always)]
+        || match element {
+            ElementType::F32 => each(totals, terms, |a: f32, b| a + b),
+            ElementType::F64 => each(totals, terms, |a: f64, b| a + b),
+            ElementType::I64 => each(totals, terms, i64::wrapping_add),
+            ElementType::Bool => each(totals, terms, |a: u8, b| a | b),
+        },
+    );
 }

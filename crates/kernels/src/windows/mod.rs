@@ -19,7 +19,7 @@ pub use gather::{Indexing, gather};
 pub use max::max_pool;
 pub use pad::{pad, pad_adjoint};
 pub use place::{Piece, place};
-pub use scatter::scatter;
+pub use scatter::{add_rows, scatter};
 
 /// The bytes that a task should move to be worth handing to another thread.
 const TASK_BYTES: usize = 128 << 10;

@@ -7,6 +7,8 @@ use std::marker::PhantomData;
 use std::ops::Range;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
+use bytemuck::{cast_slice, cast_slice_mut};
+
 use super::blocks::{Number, combine_row};
 use super::gather::slot;
 use super::{TASK_BYTES, for_types, items_per_task};
@@ -22,6 +24,37 @@ pub fn scatter(
     indexing: Indexing,
 ) -> Box<dyn Kernel> {
     for_types!(element, T, Scatter::<T> { level, reduction, indexing, element: PhantomData }, F32 => f32, F64 => f64, I64 => i64)
+}
+
+/// Adds each row of `values` to the row of `totals` that its index names. Floats only.
+///
+/// # Panics
+/// If an index is out of range.
+pub fn add_rows(
+    level: Level,
+    element: ElementType,
+    totals: &mut [u8],
+    values: &[u8],
+    indices: &[i64],
+) {
+    fn add<T: Number>(level: Level, totals: &mut [u8], values: &[u8], indices: &[i64]) {
+        let (totals, values) = (cast_slice_mut::<_, T>(totals), cast_slice::<_, T>(values));
+        let inner = values.len() / indices.len();
+        level.vectorize(
+            #[inline(always)]
+            move || {
+                for (values, &index) in values.chunks_exact(inner).zip(indices) {
+                    combine_row(&mut totals[slot(index) * inner..][..inner], values, T::plus);
+                }
+            },
+        );
+    }
+    match element {
+        _ if values.is_empty() => {}
+        ElementType::F32 => add::<f32>(level, totals, values, indices),
+        ElementType::F64 => add::<f64>(level, totals, values, indices),
+        other => panic!("rows of {other:?} are not added"),
+    }
 }
 
 /// Threads share a plane only if its rows have this many elements: for fewer, finding a thread's

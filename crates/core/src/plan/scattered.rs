@@ -1,0 +1,105 @@
+//! The result of a scatter that ends a tiled stage.
+//!
+//! Each lane adds its tiles' rows into a copy of its own, of which it clears and uses only the range
+//! that its indices span. Edges mostly join nearby vertices, so the ranges barely overlap.
+
+use std::ops::Range;
+
+use bytemuck::{cast_slice, cast_slice_mut};
+use tritonia_kernels::{Disjoint, ElementType, Fault, Level, Team, accumulate, add_rows};
+
+use super::arena::aligned;
+use crate::buffer::ALIGNMENT;
+use crate::graph::Type;
+
+/// What is worth handing to another thread when lanes are joined.
+const CHUNK_BYTES: usize = 32 << 10;
+
+/// Among the stage's totals, a lane has the ends of its range in a cache line, and then its copy.
+pub(super) struct Scattered {
+    level: Level,
+    element: ElementType,
+    rows: usize,
+    row_bytes: usize,
+    lanes: usize,
+    start: usize,
+    pitch: usize,
+}
+
+/// One lane's part of a [`Scattered`].
+pub(super) struct Lane<'a> {
+    of: &'a Scattered,
+    ends: &'a mut [usize],
+    total: &'a mut [u8],
+}
+
+impl Scattered {
+    /// For a result of type `ty`, with lanes from the byte `start` of the totals on.
+    pub(super) fn new(
+        level: Level,
+        ty: &Type,
+        sizes: &[usize],
+        lanes: usize,
+        start: usize,
+    ) -> Self {
+        let (rows, row_bytes) = (ty.shape[0].at(sizes) as usize, ty.item().bytes_at(sizes));
+        let pitch = ALIGNMENT + aligned(rows * row_bytes);
+        Self { level, element: ty.dtype.element_type(), rows, row_bytes, lanes, start, pitch }
+    }
+
+    pub(super) fn end(&self) -> usize {
+        self.start + self.lanes * self.pitch
+    }
+
+    fn bytes_of(&self, lane: usize) -> Range<usize> {
+        self.start + lane * self.pitch..self.start + (lane + 1) * self.pitch
+    }
+
+    /// # Safety
+    /// Nothing else may use this `lane` of `totals` while the result lives.
+    pub(super) unsafe fn start<'a>(&'a self, totals: &Disjoint<'a, u8>, lane: usize) -> Lane<'a> {
+        // SAFETY: passed on from the caller.
+        let (ends, total) = unsafe { totals.part(self.bytes_of(lane)) }.split_at_mut(ALIGNMENT);
+        ends.fill(0);
+        Lane { of: self, ends: cast_slice_mut(ends), total }
+    }
+
+    /// Adds up the lanes, in order.
+    pub(super) fn join(&self, totals: &[u8], output: &mut [u8], team: Team<'_>) {
+        team.run_chunks(output, CHUNK_BYTES, |index, chunk, _| {
+            let offset = index * CHUNK_BYTES;
+            chunk.fill(0);
+            for lane in 0..self.lanes {
+                let (ends, total) = totals[self.bytes_of(lane)].split_at(ALIGNMENT);
+                let ends: &[usize] = cast_slice(ends);
+                let start = (ends[0] * self.row_bytes).max(offset);
+                let end = (ends[1] * self.row_bytes).min(offset + chunk.len());
+                if start < end {
+                    let sums = &mut chunk[start - offset..end - offset];
+                    accumulate(self.level, self.element, sums, &total[start..end]);
+                }
+            }
+        });
+    }
+}
+
+impl Lane<'_> {
+    /// Adds each row of `values` at its index.
+    pub(super) fn add(&mut self, values: &[u8], indices: &[u8]) -> Result<(), Fault> {
+        let &Scattered { level, element, rows, row_bytes, .. } = self.of;
+        let indices: &[i64] = cast_slice(indices);
+        let (mut first, mut end) = (rows, 0);
+        for (position, &index) in indices.iter().enumerate() {
+            let row = usize::try_from(index).ok().filter(|&row| row < rows);
+            let row = row.ok_or(Fault::IndexOutOfRange { index, position, length: rows })?;
+            (first, end) = (first.min(row), end.max(row + 1));
+        }
+        let used = if self.ends[1] == 0 { first..first } else { self.ends[0]..self.ends[1] };
+        (self.ends[0], self.ends[1]) = (first.min(used.start), end.max(used.end));
+        for fresh in [self.ends[0]..used.start, used.end..self.ends[1]] {
+            self.total[fresh.start * row_bytes..fresh.end * row_bytes].fill(0);
+        }
+        add_rows(level, element, &mut self.total[..rows * row_bytes], values, indices);
+        Ok(())
+    }
+}
