@@ -7,3 +7,6 @@ foreach(example athena_file heat_closure)
   add_executable(${example} ${example}.f90)
   target_link_libraries(${example} PRIVATE Tritonia::fortran)
 endforeach()
+
+add_executable(dynamics dynamics.c)
+target_link_libraries(dynamics PRIVATE Tritonia::static)
