@@ -15,11 +15,8 @@ const REPEATS: usize = 11;
 const SHAPE: [[f64; 3]; 3] = [[1.0, 0.0, 0.0], [0.3, 1.0, 0.0], [-0.2, 0.4, 1.0]];
 
 /// The name, the atoms in a cubic angstrom, and which vectors repeat.
-const CASES: [(&str, f64, [bool; 3]); 3] = [
-    ("Solid", 0.085, [true; 3]),
-    ("Slab", 0.085, [true, true, false]),
-    ("Thin gas", 1e-5, [true; 3]),
-];
+const CASES: [(&str, f64, [bool; 3]); 3] =
+    [("Solid", 0.085, [true; 3]), ("Slab", 0.085, [true, true, false]), ("Gas", 1e-3, [true; 3])];
 
 /// The number of edges, and the median time in milliseconds.
 fn measure(atoms: usize, density: f64, periodic: [bool; 3]) -> Result<(usize, f64)> {

@@ -21,13 +21,13 @@ const EPOCHS: usize = 150;
 /// Joins each atom to every periodic image within the cut-off. An edge's features are Gaussians of
 /// its length, which fade to 0 at the cut-off.
 fn bonds(frame: &Frame) -> Result<Graph> {
-    let neighbours =
-        Neighbours::find(frame.positions(), Structure::from_frame(frame)?.cell(), CUTOFF)?;
-    let lengths = Tensor::matrix(neighbours.vectors()).norm_over(1).unsqueeze(1).cast(DType::F32);
+    let [edges, vectors] =
+        Neighbours::find(frame.positions(), Structure::from_frame(frame)?.cell(), CUTOFF)?
+            .tensors();
+    let lengths = vectors.norm_over(1).unsqueeze(1).cast(DType::F32);
     let fade = (&lengths * (std::f64::consts::PI / CUTOFF)).cos() + 1;
     let features = lengths.gaussian(Tensor::linspace(0.8, CUTOFF, 12, DType::F32), 0.2) * fade;
-    Graph::new(Tensor::ones([frame.len(), 1], DType::F32), neighbours.edges())?
-        .with_edge_features(features)
+    Graph::new(Tensor::ones([frame.len(), 1], DType::F32), edges)?.with_edge_features(features)
 }
 
 fn main() -> Result<()> {

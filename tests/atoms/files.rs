@@ -45,17 +45,14 @@ fn the_onnx_model_gives_energy_and_forces_at_any_size() -> Result<()> {
         // Pairs beyond the cut-off do no harm.
         let (positions, skin) = (structure.positions(), 1.0);
         let found = Neighbours::find(positions, structure.cell(), CUTOFF + skin)?;
-        let shift = |([to, from], &vector): ([usize; 2], _)| {
+        let shift = |([to, from], vector): ([usize; 2], _)| {
             gap(gap(positions[to], positions[from]), vector)
         };
-        let shifts: Vec<_> = found.pairs().zip(found.vectors()).map(shift).collect();
+        let shifts: Vec<_> = found.iter().map(shift).collect();
+        let [edges, _] = found.tensors();
         let numbers = Tensor::vector(&[1i64, 6, 8, 1]);
-        let outputs = exported.run(&[
-            numbers,
-            Tensor::matrix(positions),
-            found.edges(),
-            Tensor::matrix(&shifts),
-        ])?;
+        let outputs =
+            exported.run(&[numbers, Tensor::matrix(positions), edges, Tensor::matrix(&shifts)])?;
         let own = potential.evaluate(&structure)?;
         assert_eq!(exported.outputs(), ["energy", "forces", "virial", "atom_energies"]);
         assert_close(&outputs[0].to_vec()?, &[own.energy()], 1e-13);

@@ -10,10 +10,6 @@ fn sorted(mut edges: Vec<Edge>) -> Vec<Edge> {
     edges
 }
 
-fn listed(found: &Neighbours) -> Vec<Edge> {
-    found.pairs().zip(found.vectors().iter().copied()).collect()
-}
-
 fn brute_force(positions: &[Vector], cell: &Cell, cutoff: f64, reach: i32) -> Vec<Edge> {
     let mut edges = Vec::new();
     for shift in images(cell, reach) {
@@ -31,9 +27,9 @@ fn brute_force(positions: &[Vector], cell: &Cell, cutoff: f64, reach: i32) -> Ve
 
 #[track_caller]
 fn assert_same(found: &Neighbours, expected: Vec<Edge>) {
-    assert!(found.pairs().is_sorted_by_key(|[receiver, _]| receiver));
+    assert!(found.iter().is_sorted_by_key(|([receiver, _], _)| receiver));
     let [(pairs, vectors), (wanted_pairs, wanted)]: [(Vec<_>, Vec<_>); 2] =
-        [listed(found), expected].map(|edges| sorted(edges).into_iter().unzip());
+        [found.iter().collect(), expected].map(|edges| sorted(edges).into_iter().unzip());
     assert_eq!(pairs, wanted_pairs);
     assert_close(vectors.as_flattened(), wanted.as_flattened(), 1e-9);
 }
@@ -101,7 +97,8 @@ fn empty_space_takes_no_memory() -> Result<()> {
 fn pairs_at_the_cutoff_are_in_or_out_both_ways() -> Result<()> {
     let site = |at: u8| [at / 16, at / 4 % 4, at % 4].map(|steps| 0.1 * f64::from(steps) + 0.03);
     let cell = Cell::new([[0.4, 0.0, 0.0], [0.0, 0.4, 0.0], [0.0, 0.0, 0.4]], [true; 3])?;
-    let edges = listed(&Neighbours::find(&Vec::from_iter((0..64).map(site)), &cell, 0.1)?);
+    let edges: Vec<_> =
+        Neighbours::find(&Vec::from_iter((0..64).map(site)), &cell, 0.1)?.iter().collect();
     let back = edges.iter().map(|&([to, from], vector)| ([from, to], vector.map(|part| -part)));
     assert_eq!(sorted(back.collect()), sorted(edges));
     Ok(())
@@ -110,8 +107,8 @@ fn pairs_at_the_cutoff_are_in_or_out_both_ways() -> Result<()> {
 #[test]
 fn the_number_of_neighbours_has_no_cap() -> Result<()> {
     let positions = scattered(34, &SKEWED, &mut Rng::new(3));
-    assert_eq!(Neighbours::find(&positions, &Cell::OPEN, 20.0)?.edges().shape(), [2, 1122]);
-    assert_eq!(Neighbours::find(&[], &Cell::OPEN, 1.0)?.edges().shape(), [2, 0]);
+    assert_eq!(Neighbours::find(&positions, &Cell::OPEN, 20.0)?.tensors()[0].shape(), [2, 1122]);
+    assert_eq!(Neighbours::find(&[], &Cell::OPEN, 1.0)?.tensors()[0].shape(), [2, 0]);
     Ok(())
 }
 

@@ -41,7 +41,7 @@ fn frames(seed: u64, count: usize) -> Result<String> {
         let mut energy: f64 = kinds.iter().map(|&kind| OFFSETS[kind]).sum();
         let (mut forces, mut stress) = ([[0.0; 3]; 4], [0.0; 6]);
         let found = Neighbours::find(positions, &cell, 3.0)?;
-        for ([atom, _], v) in found.pairs().zip(found.vectors()) {
+        for ([atom, _], v) in found.iter() {
             let r = v[0].hypot(v[1]).hypot(v[2]);
             let pull = -0.3 * (3.0 - r).powi(2) / r;
             energy += (3.0 - r).powi(3) / 20.0;

@@ -2,6 +2,7 @@
 
 use tritonia_core::ensure;
 
+use super::neighbours::EdgeList;
 use super::structure::in_structure;
 use super::{Neighbours, Potential, Structure};
 use crate::data::{Batch, Dataset, check_samples};
@@ -53,12 +54,15 @@ impl Dataset for Structures {
     fn batch(&self, samples: &[usize]) -> Result<Batch> {
         check_samples(samples, self.len())?;
         let chosen = || samples.iter().map(|&sample| &self.structures[sample]);
-        let (mut numbers, mut members, mut edges) = (Vec::new(), Vec::new(), Neighbours::default());
+        let (mut numbers, mut members, mut edges) = (Vec::new(), Vec::new(), EdgeList::default());
         let (mut forces, mut stresses) = (Vec::new(), Vec::new());
         for (structure, member) in chosen().zip(0i64..) {
+            let found = Neighbours::find(structure.positions(), structure.cell(), self.cutoff)?;
+            for (pair, vector) in found.iter() {
+                edges.push(pair.map(|atom| atom + numbers.len()), vector);
+            }
             numbers.extend_from_slice(structure.numbers());
             members.resize(numbers.len(), member);
-            edges.append(&Neighbours::find(structure.positions(), structure.cell(), self.cutoff)?);
             forces.extend(structure.forces.iter().flatten());
             forces.resize(numbers.len(), [f64::NAN; 3]);
             let has_volume = structure.cell().volume().is_some();
@@ -66,7 +70,7 @@ impl Dataset for Structures {
         }
         let each =
             |value: fn(&Structure) -> f64| Tensor::vector(&Vec::from_iter(chosen().map(value)));
-        let mut inputs = graph_inputs(&numbers, &edges).to_vec();
+        let mut inputs = graph_inputs(&numbers, edges.tensors()).to_vec();
         inputs.extend([
             Tensor::vector(&members),
             each(|one| one.len() as f64),
@@ -83,7 +87,7 @@ impl Dataset for Structures {
 }
 
 /// The atomic numbers, the edges and their vectors.
-pub(super) fn graph_inputs(numbers: &[usize], neighbours: &Neighbours) -> [Tensor; 3] {
+pub(super) fn graph_inputs(numbers: &[usize], [edges, vectors]: [Tensor; 2]) -> [Tensor; 3] {
     let numbers = Vec::from_iter(numbers.iter().map(|&number| number as i64));
-    [Tensor::vector(&numbers), neighbours.edges(), Tensor::matrix(neighbours.vectors())]
+    [Tensor::vector(&numbers), edges, vectors]
 }

@@ -2,8 +2,7 @@
 
 use tritonia_core::{bail, ensure};
 
-use super::Neighbours;
-use super::neighbours::check_apart;
+use super::neighbours::{EdgeList, check_apart};
 use super::structure::check_atoms;
 use super::vector::{Vector, difference, dot};
 use crate::Result;
@@ -89,14 +88,14 @@ impl<'a> Domain<'a> {
     }
 
     /// The atoms that the local energies depend on, local ones first, and the edges among them.
-    pub(super) fn graph(&self, cutoff: f64, depth: usize) -> Result<(Vec<usize>, Neighbours)> {
+    pub(super) fn graph(&self, cutoff: f64, depth: usize) -> Result<(Vec<usize>, EdgeList)> {
         self.check()?;
         let (lists, local) = (self.lists(cutoff)?, self.local());
         let mut places: Vec<_> =
             (0..lists.len()).map(|atom| (atom < local).then_some(atom)).collect();
         // Each with the number of edges between it and the local atoms.
         let mut atoms: Vec<_> = (0..local).map(|atom| (atom, 0)).collect();
-        let (mut neighbours, mut next) = (Neighbours::default(), 0);
+        let (mut edges, mut next) = (EdgeList::default(), 0);
         while let Some(&(atom, steps)) = atoms.get(next) {
             let receives = steps < depth;
             ensure!(
@@ -106,15 +105,15 @@ impl<'a> Domain<'a> {
                 atom + 1
             );
             let list = if receives { &lists[atom][..] } else { &[] };
-            neighbours.push(list.iter().map(|&(sender, vector)| {
+            for &(sender, vector) in list {
                 let place = places[sender].get_or_insert_with(|| {
                     atoms.push((sender, steps + 1));
                     atoms.len() - 1
                 });
-                (*place, vector)
-            }));
+                edges.push([next, *place], vector);
+            }
             next += 1;
         }
-        Ok((atoms.into_iter().map(|(atom, _)| atom).collect(), neighbours))
+        Ok((atoms.into_iter().map(|(atom, _)| atom).collect(), edges))
     }
 }

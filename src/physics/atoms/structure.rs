@@ -97,10 +97,7 @@ impl Structure {
     /// The neighbours, of which none may be in the same place as its atom.
     pub(super) fn neighbours(&self, cutoff: f64) -> Result<Neighbours> {
         let found = Neighbours::find(&self.positions, &self.cell, cutoff)?;
-        found
-            .pairs()
-            .zip(found.vectors())
-            .try_for_each(|(pair, &along)| check_apart(pair, along))?;
+        found.iter().try_for_each(|(pair, vector)| check_apart(pair, vector))?;
         Ok(found)
     }
 }

@@ -1,8 +1,8 @@
 //! Atoms sorted into bins about a cut-off wide. Only bins that hold atoms take memory.
 
-use std::collections::HashMap;
-use std::ops::Range;
+use std::ops::{Range, RangeInclusive};
 
+use rustc_hash::FxHashMap;
 use tritonia_core::ensure;
 
 use crate::Result;
@@ -17,6 +17,9 @@ const MOST_IMAGES: f64 = 1e6;
 const MOST_BINS: f64 = 1e15;
 
 type Place = [i64; 3];
+
+/// The atoms of a bin with their positions within the cell, and the number of an image of the cell.
+pub(super) type Group<'a> = (&'a [(u32, Vector)], u32);
 
 /// How one direction is divided.
 #[derive(Clone, Copy)]
@@ -48,19 +51,27 @@ impl Axis {
     }
 
     /// A bin's place within the cell, and how many cells along it lies.
-    fn wrap(&self, bin: i64) -> (i64, f64) {
-        self.period.map_or((bin, 0.0), |bins| (bin.rem_euclid(bins), bin.div_euclid(bins) as f64))
+    fn wrap(&self, bin: i64) -> (i64, i64) {
+        match self.period {
+            Some(bins) if !(0..bins).contains(&bin) => (bin.rem_euclid(bins), bin.div_euclid(bins)),
+            _ => (bin, 0),
+        }
+    }
+
+    /// The steps to the bins that can hold a neighbour. They also cover the cells that those lie in.
+    fn steps(&self) -> RangeInclusive<i64> {
+        -self.reach..=self.reach
     }
 }
 
 pub(super) struct Bins {
     basis: [Vector; 3],
     axes: [Axis; 3],
-    numbers: HashMap<Place, usize>,
+    numbers: FxHashMap<Place, usize>,
     /// For each bin, its place and its part of `atoms`.
     bins: Vec<(Place, Range<usize>)>,
     /// Each atom's index and its position within the cell, bin by bin.
-    atoms: Vec<(usize, Vector)>,
+    atoms: Vec<(u32, Vector)>,
 }
 
 impl Bins {
@@ -93,7 +104,8 @@ impl Bins {
             let bin = self.axes.map(|axis| dot(position, axis.ruler).floor());
             let is_near = bin.iter().all(|along| along.abs() <= MOST_BINS);
             ensure!(is_near, "atom {} is too far out, at {position:?}", atom + 1);
-            let (place, shift) = self.wrap(bin.map(|along| along as i64));
+            let [a, b, c] = [0, 1, 2].map(|axis| self.axes[axis].wrap(bin[axis] as i64));
+            let (place, shift) = ([a.0, b.0, c.0], self.shift([a.1, b.1, c.1]));
             let number = *self.numbers.entry(place).or_insert_with(|| {
                 self.bins.push((place, 0..0));
                 self.bins.len() - 1
@@ -109,39 +121,50 @@ impl Bins {
         self.atoms = vec![Default::default(); positions.len()];
         for (atom, (number, position)) in homes.into_iter().enumerate() {
             let part = &mut self.bins[number].1;
-            self.atoms[part.end] = (atom, position);
+            self.atoms[part.end] = (atom as u32, position);
             part.end += 1;
         }
         Ok(())
     }
 
-    /// The bin of the cell that this one is an image of, and the vector from there to here.
-    fn wrap(&self, bin: Place) -> (Place, Vector) {
-        let [a, b, c] = [0, 1, 2].map(|axis| self.axes[axis].wrap(bin[axis]));
-        ([a.0, b.0, c.0], combination([a.1, b.1, c.1], &self.basis))
+    fn shift(&self, cells: Place) -> Vector {
+        combination(cells.map(|steps| steps as f64), &self.basis)
     }
 
-    /// Calls `visit` with each atom and its position, and the groups of atoms that may be its
-    /// neighbours, each with the shift that makes them so.
-    pub fn for_each(&self, mut visit: impl FnMut(usize, Vector, &[(&[(usize, Vector)], Vector)])) {
-        let mut nearby = Vec::new();
+    /// The vector to each image of the cell that a search can reach. The cell itself is the middle one.
+    pub fn shifts(&self) -> Vec<Vector> {
+        let [x, y, z] = &self.axes;
+        let cells =
+            x.steps().flat_map(|a| y.steps().flat_map(move |b| z.steps().map(move |c| [a, b, c])));
+        cells.map(|cells| self.shift(cells)).collect()
+    }
+
+    /// Calls `visit` with the atoms of each bin, and the groups that can hold their neighbours.
+    pub fn for_each(
+        &self,
+        mut visit: impl FnMut(&[(u32, Vector)], &[Group]) -> Result<()>,
+    ) -> Result<()> {
+        let ([x, y, z], mut nearby) = (&self.axes, Vec::new());
+        // Extends the number of an image by one axis, in the order of `shifts`.
+        let along = |axis: Axis, bin: i64, image: i64| {
+            axis.steps().map(move |step| {
+                let (place, cells) = axis.wrap(bin + step);
+                (place, image * (2 * axis.reach + 1) + cells + axis.reach)
+            })
+        };
         for (place, part) in &self.bins {
-            let along = |axis: usize| {
-                place[axis] - self.axes[axis].reach..=place[axis] + self.axes[axis].reach
-            };
             nearby.clear();
-            for a in along(0) {
-                for b in along(1) {
-                    for (other, shift) in along(2).map(|c| self.wrap([a, b, c])) {
-                        if let Some(&number) = self.numbers.get(&other) {
-                            nearby.push((&self.atoms[self.bins[number].1.clone()], shift));
+            for (a, image) in along(*x, place[0], 0) {
+                for (b, image) in along(*y, place[1], image) {
+                    for (c, image) in along(*z, place[2], image) {
+                        if let Some(&number) = self.numbers.get(&[a, b, c]) {
+                            nearby.push((&self.atoms[self.bins[number].1.clone()], image as u32));
                         }
                     }
                 }
             }
-            for &(atom, position) in &self.atoms[part.clone()] {
-                visit(atom, position, &nearby);
-            }
+            visit(&self.atoms[part.clone()], &nearby)?;
         }
+        Ok(())
     }
 }

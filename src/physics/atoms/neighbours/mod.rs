@@ -2,8 +2,10 @@
 
 mod bins;
 
+use std::ops::Range;
+
 use bins::Bins;
-use tritonia_core::{bail, ensure};
+use tritonia_core::ensure;
 
 use super::Cell;
 use super::structure::check_positions;
@@ -22,12 +24,18 @@ use crate::{Result, Tensor};
 /// assert_eq!(Neighbours::find(&[[0.0; 3]], &face_centred, 3.0)?.len(), 12);
 /// # Ok::<(), tritonia::Error>(())
 /// ```
-#[derive(Clone, Debug, Default, PartialEq)]
+#[derive(Clone, Debug)]
 pub struct Neighbours {
-    /// Where each receiver's edges end.
-    ends: Vec<usize>,
-    senders: Vec<u32>,
-    vectors: Vec<Vector>,
+    /// Each atom's position within the cell, and its part of `senders`.
+    receivers: Vec<(Vector, Range<usize>)>,
+    /// An atom, and its image's place in `shifts`.
+    senders: Vec<[u32; 2]>,
+    shifts: Vec<Vector>,
+}
+
+/// In this order of operations, the edge back has exactly the opposite vector.
+fn between(receiver: Vector, sender: Vector, shift: Vector) -> Vector {
+    sum(difference(sender, receiver), shift)
 }
 
 impl Neighbours {
@@ -37,37 +45,31 @@ impl Neighbours {
         check_cutoff(cutoff)?;
         check_positions(positions)?;
         let (bins, limit) = (Bins::new(positions, cell, cutoff)?, cutoff * cutoff);
-        // In this order of operations, the edge back has exactly the opposite vector.
-        let between = |receiver, sender, shift| sum(difference(sender, receiver), shift);
-
-        // Counting first lets each edge be written once, in its place.
-        let mut ends = vec![0; positions.len()];
-        bins.for_each(|receiver, here, nearby| {
-            let within = |&(atoms, shift): &(&[(usize, Vector)], Vector)| {
-                let vectors = atoms.iter().map(|&(_, there)| between(here, there, shift));
-                vectors.filter(|&vector| dot(vector, vector) < limit).count()
-            };
-            ends[receiver] = nearby.iter().map(within).sum::<usize>().saturating_sub(1);
-        });
-        let mut edges = 0;
-        for next in &mut ends {
-            edges += std::mem::replace(next, edges);
-        }
-        let (mut senders, mut vectors) = (zeros(edges)?, zeros(edges)?);
-        bins.for_each(|receiver, here, nearby| {
-            let mut edge = ends[receiver];
-            for &(atoms, shift) in nearby {
-                for &(sender, there) in atoms {
-                    let vector = between(here, there, shift);
-                    if dot(vector, vector) < limit && (sender != receiver || shift != [0.0; 3]) {
-                        (senders[edge], vectors[edge]) = (sender as u32, vector);
-                        edge += 1;
+        let (mut receivers, shifts) = (vec![Default::default(); positions.len()], bins.shifts());
+        let (mut senders, mut found, home) = (Vec::new(), Vec::new(), shifts.len() as u32 / 2);
+        bins.for_each(|own, nearby| {
+            found.resize(nearby.iter().map(|(atoms, _)| atoms.len()).sum(), [0; 2]);
+            for &(receiver, here) in own {
+                let mut count = 0;
+                for &(atoms, image) in nearby {
+                    let shift = shifts[image as usize];
+                    for &(sender, there) in atoms {
+                        // Written whether or not it counts, since a branch here cannot be predicted.
+                        found[count] = [sender, image];
+                        let vector = between(here, there, shift);
+                        let is_other = (sender != receiver) | (image != home);
+                        count += usize::from((dot(vector, vector) < limit) & is_other);
                     }
                 }
+                let start = senders.len();
+                let fits = senders.try_reserve(count).is_ok();
+                ensure!(fits, "not enough memory for over {start} pairs within the cut-off");
+                senders.extend_from_slice(&found[..count]);
+                receivers[receiver as usize] = (here, start..senders.len());
             }
-            ends[receiver] = edge;
-        });
-        Ok(Self { ends, senders, vectors })
+            Ok(())
+        })?;
+        Ok(Self { receivers, senders, shifts })
     }
 
     /// The number of edges.
@@ -80,42 +82,45 @@ impl Neighbours {
         self.senders.is_empty()
     }
 
-    /// Each edge's receiver and sender.
-    pub fn pairs(&self) -> impl Iterator<Item = [usize; 2]> {
-        (0..self.ends.len()).flat_map(|receiver| {
-            let start = receiver.checked_sub(1).map_or(0, |before| self.ends[before]);
-            let senders = &self.senders[start..self.ends[receiver]];
-            senders.iter().map(move |&sender| [receiver, sender as usize])
+    /// Each edge's receiver and sender, and the vector from the receiver to the sender's image.
+    pub fn iter(&self) -> impl Iterator<Item = ([usize; 2], [f64; 3])> {
+        self.receivers.iter().enumerate().flat_map(move |(receiver, (here, part))| {
+            self.senders[part.clone()].iter().map(move |&[sender, image]| {
+                let (there, _) = self.receivers[sender as usize];
+                ([receiver, sender as usize], between(*here, there, self.shifts[image as usize]))
+            })
         })
     }
 
-    /// For each edge, the vector from the receiver to the sender's image.
-    pub fn vectors(&self) -> &[[f64; 3]] {
-        &self.vectors
+    /// The edges as a [graph](crate::graph) has them, i64 `[2, edges]` with senders before
+    /// receivers, and their vectors, f64 `[edges, 3]`.
+    pub fn tensors(&self) -> [Tensor; 2] {
+        let mut list = EdgeList::default();
+        self.iter().for_each(|(pair, vector)| list.push(pair, vector));
+        list.tensors()
+    }
+}
+
+/// Edges on their way to a network.
+#[derive(Default)]
+pub(super) struct EdgeList {
+    senders: Vec<i64>,
+    receivers: Vec<i64>,
+    vectors: Vec<Vector>,
+}
+
+impl EdgeList {
+    pub fn push(&mut self, [receiver, sender]: [usize; 2], vector: Vector) {
+        self.senders.push(sender as i64);
+        self.receivers.push(receiver as i64);
+        self.vectors.push(vector);
     }
 
-    /// The edges as a [graph](crate::graph) has them: i64 `[2, edges]`, senders and then receivers.
-    pub fn edges(&self) -> Tensor {
-        let senders = self.senders.iter().map(|&sender| i64::from(sender));
-        let both: Vec<_> = senders.chain(self.pairs().map(|[to, _]| to as i64)).collect();
-        Tensor::vector(&both).reshape([2, self.len()])
-    }
-
-    /// Adds an atom, which receives from these senders.
-    pub(super) fn push(&mut self, edges: impl IntoIterator<Item = (usize, Vector)>) {
-        for (sender, vector) in edges {
-            self.senders.push(sender as u32);
-            self.vectors.push(vector);
-        }
-        self.ends.push(self.len());
-    }
-
-    /// Adds the atoms of another structure, with no edges between the two.
-    pub(super) fn append(&mut self, other: &Self) {
-        let (atoms, edges) = (self.ends.len() as u32, self.len());
-        self.ends.extend(other.ends.iter().map(|end| end + edges));
-        self.senders.extend(other.senders.iter().map(|sender| sender + atoms));
-        self.vectors.extend_from_slice(&other.vectors);
+    /// As [`Neighbours::tensors`].
+    pub fn tensors(mut self) -> [Tensor; 2] {
+        self.senders.append(&mut self.receivers);
+        let edges = Tensor::vector(&self.senders).reshape([2, self.vectors.len()]);
+        [edges, Tensor::matrix(&self.vectors)]
     }
 }
 
@@ -132,13 +137,4 @@ pub(super) fn check_apart([receiver, sender]: [usize; 2], vector: Vector) -> Res
     let (first, second) = (receiver.min(sender) + 1, receiver.max(sender) + 1);
     ensure!(dot(vector, vector) > 1e-30, "atoms {first} and {second} are in the same place");
     Ok(())
-}
-
-fn zeros<T: Clone + Default>(edges: usize) -> Result<Vec<T>> {
-    let mut values = Vec::new();
-    if values.try_reserve_exact(edges).is_err() {
-        bail!("not enough memory for {edges} pairs of atoms within the cut-off");
-    }
-    values.resize(edges, T::default());
-    Ok(values)
 }

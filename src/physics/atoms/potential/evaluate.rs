@@ -6,7 +6,7 @@ use super::Potential;
 use crate::nn::Context;
 use crate::physics::atoms::dataset::graph_inputs;
 use crate::physics::atoms::vector::{Vector, scaled};
-use crate::physics::atoms::{Domain, Neighbours, Structure};
+use crate::physics::atoms::{Domain, Structure};
 use crate::{Result, Tensor, compile};
 
 /// Energies, forces and stress.
@@ -50,8 +50,8 @@ impl Potential {
     /// Finds the neighbours in a structure, and gives its energies, forces and stress.
     pub fn evaluate(&self, structure: &Structure) -> Result<Prediction> {
         self.check_elements(structure.numbers())?;
-        let neighbours = structure.neighbours(self.cutoff)?;
-        let prediction = self.predict(structure.numbers(), structure.len(), &neighbours)?;
+        let edges = structure.neighbours(self.cutoff)?.tensors();
+        let prediction = self.predict(structure.numbers(), structure.len(), edges)?;
         Ok(Prediction { volume: structure.cell().volume(), ..prediction })
     }
 
@@ -61,10 +61,10 @@ impl Potential {
     /// is added to the owner's, and that on any other is for the caller to pass on. With no cell
     /// there is no stress, but the virials of all domains add up to that of the whole.
     pub fn evaluate_domain(&self, domain: &Domain) -> Result<Prediction> {
-        let (atoms, neighbours) = domain.graph(self.cutoff, self.depth)?;
+        let (atoms, edges) = domain.graph(self.cutoff, self.depth)?;
         self.check_elements(domain.numbers)?;
         let numbers: Vec<_> = atoms.iter().map(|&atom| domain.numbers[atom]).collect();
-        let mut prediction = self.predict(&numbers, domain.local(), &neighbours)?;
+        let mut prediction = self.predict(&numbers, domain.local(), edges.tensors())?;
         let mut forces = vec![[0.0; 3]; domain.numbers.len()];
         atoms.iter().zip(&prediction.forces).for_each(|(&atom, &force)| forces[atom] = force);
         prediction.atom_energies.resize(forces.len(), 0.0);
@@ -72,7 +72,7 @@ impl Potential {
     }
 
     /// Only the first `local` atoms have energies.
-    fn predict(&self, numbers: &[usize], local: usize, edges: &Neighbours) -> Result<Prediction> {
+    fn predict(&self, numbers: &[usize], local: usize, edges: [Tensor; 2]) -> Result<Prediction> {
         if local == 0 {
             return Ok(Prediction::default());
         }
