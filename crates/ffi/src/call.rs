@@ -3,8 +3,8 @@
 use std::cell::{Cell, RefCell};
 use std::ffi::{CStr, CString, c_char};
 use std::fmt::Display;
-use std::panic::{self, AssertUnwindSafe};
-use std::sync::Once;
+use std::panic::{self, AssertUnwindSafe, PanicHookInfo};
+use std::sync::{Once, OnceLock};
 
 use tritonia::Error;
 
@@ -92,11 +92,15 @@ fn apart(body: impl FnOnce() -> Outcome) -> Outcome {
     body()
 }
 
+type Hook = Box<dyn Fn(&PanicHookInfo) + Send + Sync>;
+
 fn silence_panics() {
-    let earlier = panic::take_hook();
-    panic::set_hook(Box::new(move |panic| {
+    // Captured instead, it would be the one block that outlives the last handle.
+    static EARLIER: OnceLock<Hook> = OnceLock::new();
+    EARLIER.get_or_init(panic::take_hook);
+    panic::set_hook(Box::new(|panic| {
         let in_pool = std::thread::current().name().is_some_and(|it| it.starts_with("tritonia-"));
-        if !IN_CALL.get() && !in_pool {
+        if let Some(earlier) = EARLIER.get().filter(|_| !IN_CALL.get() && !in_pool) {
             earlier(panic);
         }
     }));
