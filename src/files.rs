@@ -45,6 +45,15 @@ pub(crate) fn read_text(path: &Path) -> Result<String> {
     Ok(text(&read(path)?).into_owned())
 }
 
+/// Removes a file, if it is there.
+#[cfg(feature = "cli")]
+pub(crate) fn remove(path: &Path) -> Result<()> {
+    at(path, || match fs::remove_file(path) {
+        Err(error) if error.kind() != std::io::ErrorKind::NotFound => Err(error.into()),
+        _ => Ok(()),
+    })
+}
+
 /// Replaces a file with `bytes`, as [`write_with`] does.
 pub(crate) fn write(path: &Path, bytes: &[u8]) -> Result<()> {
     write_with(path, |file| Ok(file.write_all(bytes)?))

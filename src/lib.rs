@@ -19,6 +19,7 @@ pub mod nn;
 pub mod optim;
 pub mod physics;
 mod program;
+mod spelling;
 pub mod train;
 
 pub use program::{Input, Program};

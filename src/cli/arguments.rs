@@ -21,7 +21,7 @@ pub enum Command {
     /// Solve Burgers' equation with a physics-informed network. Needs no files
     #[command(after_help = "Example:\n  tritonia demo --out burgers")]
     Demo(Demo),
-    /// Run a job file: train a model, or design an input for one
+    /// Run a job file: train a model, solve differential equations, or design an input
     #[command(
         after_help = "Examples:\n  tritonia train job.toml --out run --set train.epochs=5\n  \
                             tritonia train job.toml --out run --set train.epochs=9 --resume"
@@ -86,6 +86,10 @@ pub struct Predict {
     /// also writes .xyz
     #[arg(short, long, value_name = "OUT.npy", required = true)]
     pub out: Vec<PathBuf>,
+    /// For the model of a PDE: evaluate this, such as "-k*T_x", instead of the fields. Repeat it
+    /// for further columns
+    #[arg(short, long, value_name = "TEXT", allow_hyphen_values = true)]
+    pub expression: Vec<String>,
     #[command(flatten)]
     pub feeding: Feeding,
 }

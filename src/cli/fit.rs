@@ -2,26 +2,19 @@
 
 use std::fmt::Display;
 use std::path::PathBuf;
-use std::sync::Arc;
-use std::sync::atomic::AtomicBool;
-use std::{fs, io};
-
-use signal_hook::consts::{SIGINT, SIGTERM};
 
 use super::job::{Common, DataPlan, Datasets, Loaded, Stage, TrainingPlan};
 use super::reading::DataNotes;
-use super::results::{CHECKPOINT, COUNTERS, HISTORY, MODEL, Metrics, Results};
+use super::results::{CHECKPOINT, COUNTERS, HISTORY, MODEL, Metrics, Results, ending_metrics};
 use super::say;
 use super::signature::trace_freely;
 use super::train::Destination;
 use crate::graph::Graph;
 use crate::nn::{Example, Model, Summary};
 use crate::train::{
-    Callback, CsvLog, Ending, Outcome, Preprocessing, Progress, Stop, TensorBoard, Trainer,
+    Callback, CsvLog, Ending, Outcome, Preprocessing, Progress, TensorBoard, Trainer,
 };
-use crate::{Error, Program, Result, Tensor, files};
-
-const STOP_FILE: &str = "STOPCAR";
+use crate::{Program, Result, Tensor, files};
 
 pub struct Fit<'a> {
     pub stages: &'a [Stage],
@@ -116,22 +109,18 @@ impl<'a> Fit<'a> {
         notes.iter().try_for_each(|notes| notes.store(&mut program))?;
         program.save(results.path(MODEL))?;
         results.write_history(outcome.history())?;
-        let mut metrics = metrics(&outcome, restores_best, parameters);
-        if let Some(stall) = trainer.optimiser().stall() {
-            metrics.insert(1, ("stall".into(), stall.to_string().into()));
-        }
-        if outcome.ending() == Ending::Interrupted {
-            results.finish(metrics)?;
-            return say("Stopped, with the model saved. Pass --resume to go on.");
-        }
-        if let Some(test) = &self.data.test {
+        let mut metrics = ending_metrics(outcome.ending(), trainer.optimiser().stall());
+        metrics.extend(measures(&outcome, restores_best, parameters));
+        if let Some(test) =
+            self.data.test.as_ref().filter(|_| outcome.ending() != Ending::Interrupted)
+        {
             let evaluation =
                 trainer.evaluate(&model, test).map_err(|error| error.within("`data.test`"))?;
             metrics.extend(
                 evaluation.iter().map(|(name, value)| (format!("test_{name}"), value.into())),
             );
         }
-        results.finish(metrics)
+        results.finish_at(outcome.ending(), metrics)
     }
 
     /// Only traces, so the test set is still evaluated just once.
@@ -151,7 +140,7 @@ impl<'a> Fit<'a> {
         let mut trainer = (trainer.preprocessing(self.preprocessing))
             .checkpoint(results.path(CHECKPOINT))
             .resume(self.destination.resume)
-            .stop(self.stop()?)
+            .stop(self.destination.stop()?)
             .callback(CsvLog::new(results.path(HISTORY)));
         if let Some(validation) = &self.data.validation {
             trainer = trainer.validation(validation);
@@ -161,18 +150,6 @@ impl<'a> Fit<'a> {
         }
         Ok(tensorboard.into_iter().fold(trainer, Trainer::callback))
     }
-
-    /// SIGHUP is left alone, so that a run under `nohup` outlives its terminal.
-    fn stop(&self) -> Result<Stop> {
-        let flag = Arc::new(AtomicBool::new(false));
-        for signal in [SIGINT, SIGTERM] {
-            signal_hook::flag::register(signal, Arc::clone(&flag))?;
-        }
-        let folders = [&PathBuf::new(), &self.destination.job_folder, &self.destination.folder];
-        Ok(folders
-            .iter()
-            .fold(Stop::new().flag(flag), |stop, folder| stop.file(folder.join(STOP_FILE))))
-    }
 }
 
 /// Removes the checkpoint of the run that is being replaced, which `--resume` would otherwise take
@@ -181,25 +158,14 @@ struct RemoveOnceRunning(Option<PathBuf>);
 
 impl Callback for RemoveOnceRunning {
     fn after_step(&mut self, _: &mut Progress) -> Result<()> {
-        let Some(path) = self.0.take() else { return Ok(()) };
-        files::at(&path, || match fs::remove_file(&path) {
-            Err(error) if error.kind() != io::ErrorKind::NotFound => Err(Error::from(error)),
-            _ => Ok(()),
-        })
+        self.0.take().map_or(Ok(()), |path| files::remove(&path))
     }
 }
 
 /// The figures of the epoch whose weights were saved.
-fn metrics(outcome: &Outcome, restores_best: bool, parameters: usize) -> Metrics {
+fn measures(outcome: &Outcome, restores_best: bool, parameters: usize) -> Metrics {
     let history = outcome.history();
-    let ending = match outcome.ending() {
-        Ending::Completed => "completed",
-        Ending::StoppedEarly => "stopped_early",
-        Ending::Stalled => "stalled",
-        Ending::Interrupted => "interrupted",
-    };
     let mut metrics: Metrics = vec![
-        ("ending".into(), ending.into()),
         ("parameters".into(), parameters.into()),
         ("epochs".into(), history.len().into()),
         ("steps".into(), outcome.steps().into()),

@@ -7,6 +7,7 @@ use tritonia_core::internal::bytes;
 
 use super::arguments::Feeding;
 use super::graph_files::{GraphArrays, arrays, with_sizes};
+use super::pde::by_header;
 use super::reading::{DataNotes, GraphNotes, Reading, extension, is_pattern};
 use crate::data::{Arrays, Dataset, Loader, Source};
 use crate::formats::read_array;
@@ -59,12 +60,15 @@ impl Inputs {
                     each.map(|(position, (input, path))| (input, path, reading(position, path)));
                 if notes.batch_size.is_none() && feeding.batch_size.is_none() {
                     let whole = each.map(|(input, path, reading)| {
+                        let reading = by_header(program, path, reading)?;
                         read_array(path, &reading.options(Some(input.dtype())))
                     });
                     return Ok(Self::new(paths, Values::Whole(whole.collect::<Result<_>>()?)));
                 }
-                each.map(|(input, path, reading)| source(input, path, &reading))
-                    .collect::<Result<_>>()?
+                each.map(|(input, path, reading)| {
+                    source(input, path, &by_header(program, path, reading)?)
+                })
+                .collect::<Result<_>>()?
             }
         };
         if sources.iter().all(Source::is_empty) {

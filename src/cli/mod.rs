@@ -10,6 +10,7 @@ mod graph_files;
 mod inputs;
 mod inspect;
 mod job;
+mod pde;
 mod plot;
 mod potential;
 mod predict;

@@ -6,16 +6,22 @@ use super::arguments::Predict;
 use super::inputs::Inputs;
 use crate::formats::{load_model, write_array};
 use crate::physics::atoms::Potential;
+use crate::physics::pde::{Solution, Text};
 use crate::{Result, files};
 
 pub fn run(arguments: &Predict) -> Result<()> {
-    let program = load_model(&arguments.model)?;
+    let model = load_model(&arguments.model)?;
+    let program = match &arguments.expression[..] {
+        [] => model.clone(),
+        expressions => files::at(&arguments.model, || Solution::from_program(model.clone()))?
+            .program_of(expressions.iter().map(|text| Text::from(&**text).at("--expression")))?,
+    };
     if let Some(potential) = files::at(&arguments.model, || Potential::from_program(&program))? {
         return super::potential::predict(&potential, arguments);
     }
     let (wanted, names) = (arguments.out.len(), program.outputs());
     ensure!(wanted <= names.len(), "{wanted} files are named for the outputs {names:?}");
-    let inputs = Inputs::open(&program, &arguments.inputs, &arguments.feeding)?;
+    let inputs = Inputs::open(&model, &arguments.inputs, &arguments.feeding)?;
     let outputs =
         inputs.map(|inputs, _| Ok(program.run(inputs)?.into_iter().take(wanted).collect()))?;
     arguments.out.iter().zip(&outputs).try_for_each(|(path, output)| write_array(path, output))

@@ -8,7 +8,8 @@ use tritonia_core::bail;
 
 use super::plot::{self, Curve, Panel};
 use super::say;
-use crate::train::History;
+use crate::optim::Stall;
+use crate::train::{Ending, History};
 use crate::{Error, Result, files};
 
 pub const MODEL: &str = "model.safetensors";
@@ -102,6 +103,27 @@ impl Results {
         }
         say(format_args!("Results are in {}", self.folder.display()))
     }
+
+    /// [`Results::finish`] for a run that can be resumed.
+    pub fn finish_at(&self, ending: Ending, metrics: Metrics) -> Result<()> {
+        self.finish(metrics)?;
+        match ending {
+            Ending::Interrupted => say("Stopped, with the model saved. Pass --resume to go on."),
+            _ => Ok(()),
+        }
+    }
+}
+
+/// The metrics that say why a run ended.
+pub fn ending_metrics(ending: Ending, stall: Option<Stall>) -> Metrics {
+    let ending = match ending {
+        Ending::Completed => "completed",
+        Ending::StoppedEarly => "stopped_early",
+        Ending::Stalled => "stalled",
+        Ending::Interrupted => "interrupted",
+    };
+    let stall = stall.map(|stall| ("stall".into(), stall.to_string().into()));
+    [("ending".into(), ending.into())].into_iter().chain(stall).collect()
 }
 
 fn shown(value: &Value) -> String {

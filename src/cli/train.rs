@@ -1,14 +1,20 @@
 //! `tritonia train`.
 
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
 
+use signal_hook::consts::{SIGINT, SIGTERM};
 use tritonia_core::bail;
 
 use super::arguments::Train;
 use super::job::{Job, Task};
 use super::results::earlier_run;
-use super::{design, fit};
+use super::{design, fit, pde};
 use crate::Result;
+use crate::train::Stop;
+
+const STOP_FILE: &str = "STOPCAR";
 
 /// Where a job's results go, and what becomes of those that are there.
 pub struct Destination {
@@ -17,6 +23,20 @@ pub struct Destination {
     pub resume: bool,
     pub overwrite: bool,
     pub dry_run: bool,
+}
+
+impl Destination {
+    /// SIGHUP is left alone, so that a run under `nohup` outlives its terminal.
+    pub fn stop(&self) -> Result<Stop> {
+        let flag = Arc::new(AtomicBool::new(false));
+        for signal in [SIGINT, SIGTERM] {
+            signal_hook::flag::register(signal, Arc::clone(&flag))?;
+        }
+        let folders = [&PathBuf::new(), &self.job_folder, &self.folder];
+        Ok(folders
+            .iter()
+            .fold(Stop::new().flag(flag), |stop, folder| stop.file(folder.join(STOP_FILE))))
+    }
 }
 
 pub fn run(arguments: &Train) -> Result<()> {
@@ -39,5 +59,6 @@ pub fn run(arguments: &Train) -> Result<()> {
         }
         Job::Potential(plan) => plan.run(&destination),
         Job::Model(common, Task::Design(plan)) => design::run(&common, &plan, &destination),
+        Job::Pde(plan) => pde::run(*plan, &destination),
     }
 }

@@ -57,6 +57,12 @@ impl<'a> DataFile<'a> {
         }
     }
 
+    /// The names of the arrays in an `.npz`.
+    #[cfg(feature = "cli")]
+    pub(crate) fn array_names(&self) -> Result<Vec<String>> {
+        files::at(self.path, || Ok(npz::Archive::open(&self.bytes)?.names()))
+    }
+
     pub(crate) fn array(self, options: &ReadOptions) -> Result<Tensor> {
         let (name, dtype) = (options.array.as_deref(), options.dtype);
         if let Some(name) = name {

@@ -3,13 +3,14 @@
 use std::path::{Path, PathBuf};
 
 use super::layers;
-use super::table::{Table, hint};
+use super::table::Table;
 use super::tree::Node;
 use crate::formats::{load_model, load_weights};
 use crate::nn::{
     Activation, Blueprint, Context, Example, Model, Module, Network, NetworkBlueprint, Param,
     Summary,
 };
+use crate::spelling::hint;
 use crate::{DType, Error, Program, Result, Rng, Tensor};
 
 pub struct ModelPlan {

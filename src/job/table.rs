@@ -4,6 +4,7 @@
 use std::cell::RefCell;
 
 use super::tree::{Node, SHORTHAND, Value, joined};
+use crate::spelling::{closest, hint};
 use crate::{DType, Error, Result};
 
 /// A type that a job's value can be read as.
@@ -32,6 +33,11 @@ impl Node {
     /// Reads a table, and then refuses any key that `read` has not asked for.
     pub fn table<T>(&self, read: impl FnOnce(&Table) -> Result<T>) -> Result<T> {
         let Value::Table(entries) = &self.value else { return Err(self.expected("a table")) };
+        for (position, (name, node)) in entries.iter().enumerate() {
+            if entries[..position].iter().any(|(earlier, _)| earlier.eq_ignore_ascii_case(name)) {
+                return Err(node.error(format_args!("`{}` is given twice", node.key)));
+            }
+        }
         let table = Table { node: self, entries, known: RefCell::default() };
         let result = read(&table)?;
         table.only(&[]).map(|()| result)
@@ -45,9 +51,11 @@ impl Node {
             return Err(self.expected(format_args!("a string, or a table with `{main}`")));
         };
         if let Some(position) = entries.iter().position(|(name, _)| name == SHORTHAND) {
-            // Last, so that a `--set` of the key itself is found first.
             let (_, value) = entries.remove(position);
-            entries.push((main.into(), value));
+            // A `--set` of the key itself replaces it.
+            if !entries.iter().any(|(name, _)| name.eq_ignore_ascii_case(main)) {
+                entries.push((main.into(), value));
+            }
         }
         table.table(read)
     }
@@ -87,7 +95,7 @@ impl<'a> Table<'a> {
         if !known.contains(&key) {
             known.push(key);
         }
-        self.entries.iter().find(|(name, _)| name == key).map(|(_, node)| node)
+        self.entries.iter().find(|(name, _)| name.eq_ignore_ascii_case(key)).map(|(_, node)| node)
     }
 
     /// Refuses any key but these and the ones already asked for. Called first, it lets a misspelt
@@ -167,18 +175,20 @@ impl<'a> Table<'a> {
 
     /// The error for an absent key. If it is there but misspelt, that is the better message.
     pub fn missing(&self, key: &'static str) -> Error {
-        match self.unread().find(|(name, _)| closest(name, &[key]).is_some()) {
+        match self.unread().find(|(name, _)| closest(&name.to_lowercase(), &[key]).is_some()) {
             Some((name, node)) => self.unknown(name, node),
             None => self.node.error(format_args!("`{}` is missing", joined(&self.node.key, key))),
         }
     }
 
     fn unread(&self) -> impl Iterator<Item = &'a (String, Node)> {
-        self.entries.iter().filter(|(name, _)| !self.known.borrow().contains(&name.as_str()))
+        self.entries
+            .iter()
+            .filter(|(name, _)| !self.known.borrow().contains(&&*name.to_ascii_lowercase()))
     }
 
     fn unknown(&self, name: &str, node: &Node) -> Error {
-        let hint = hint(name, &self.known.borrow(), "keys here");
+        let hint = hint(&name.to_lowercase(), &self.known.borrow(), "keys here");
         node.error(format_args!("unknown key `{}`: {hint}", node.key))
     }
 }
@@ -193,22 +203,6 @@ macro_rules! options {
     }};
 }
 pub(crate) use options;
-
-fn closest<'a>(word: &str, names: &[&'a str]) -> Option<&'a str> {
-    let scored = names.iter().map(|&name| (strsim::damerau_levenshtein(word, name), name));
-    scored
-        .min()
-        .filter(|&(edits, _)| edits <= (word.chars().count() / 3).max(1))
-        .map(|(_, name)| name)
-}
-
-/// The name that `word` was probably meant to be, or else all of them.
-pub fn hint(word: &str, names: &[&str], what: &str) -> String {
-    match closest(word, names) {
-        Some(name) => format!("did you mean `{name}`?"),
-        None => format!("the {what} are {}", names.join(", ")),
-    }
-}
 
 impl Read for String {
     fn read(node: &Node) -> Result<Self> {

@@ -3,7 +3,7 @@
 use std::fmt::Display;
 
 use toml::Spanned;
-use toml::de::{DeTable, DeValue};
+use toml::de::{DeString, DeTable, DeValue};
 use tritonia_core::{bail, ensure};
 
 use crate::{Error, Result};
@@ -28,7 +28,7 @@ pub enum Value {
     Float(f64),
     Flag(bool),
     List(Vec<Node>),
-    /// In the order of the file, with keys in lower case.
+    /// In the order of the file, with keys as they were written.
     Table(Vec<(String, Node)>),
 }
 
@@ -69,7 +69,7 @@ impl Node {
         };
         let mut node = self;
         for part in key.split('.') {
-            node = node.child(&part.trim().to_lowercase(), &origin)?;
+            node = node.child(part.trim(), &origin)?;
         }
         let key = node.key.clone();
         *node = match DeValue::parse(text.trim()) {
@@ -98,8 +98,9 @@ impl Node {
         ensure!(!part.is_empty(), "{origin}: a part of the key is empty");
         match &mut self.value {
             Value::Table(entries) => {
-                let position = entries.iter().position(|(name, _)| name == part);
-                let position = position.unwrap_or_else(|| {
+                let exact = entries.iter().position(|(name, _)| name == part);
+                let alike = || entries.iter().position(|(name, _)| name.eq_ignore_ascii_case(part));
+                let position = exact.or_else(alike).unwrap_or_else(|| {
                     let (value, key) = (Value::Table(Vec::new()), joined(key, part));
                     entries.push((part.into(), Self { value, key, origin: origin.into() }));
                     entries.len() - 1
@@ -117,6 +118,11 @@ impl Node {
         }
     }
 
+    /// Where this value was written, and its key.
+    pub fn place(&self) -> String {
+        format!("{}: `{}`", self.origin, self.key)
+    }
+
     /// Puts the place of this value before `error`.
     pub fn locate(&self, error: Error) -> Error {
         error.within(&self.origin)
@@ -124,7 +130,7 @@ impl Node {
 
     /// Puts this value's place and key before an error of the library.
     pub fn check<T>(&self, result: Result<T>) -> Result<T> {
-        result.map_err(|error| self.locate(error.within(format_args!("`{}`", self.key))))
+        result.map_err(|error| error.within(self.place()))
     }
 
     /// An error at this value.
@@ -160,16 +166,11 @@ type Origin<'a> = &'a dyn Fn(usize) -> String;
 fn entries(table: DeTable, parent: &str, origin: Origin) -> Result<Vec<(String, Node)>> {
     let mut written: Vec<_> = table.into_iter().collect();
     written.sort_by_key(|(name, _)| name.span().start);
-    let mut entries = Vec::<(String, Node)>::new();
-    for (name, value) in written {
-        let name = name.get_ref().to_lowercase();
-        let node = convert(value, joined(parent, &name), origin)?;
-        if entries.iter().any(|(earlier, _)| *earlier == name) {
-            return Err(node.error(format_args!("`{}` is given twice", node.key)));
-        }
-        entries.push((name, node));
-    }
-    Ok(entries)
+    let entry = |(name, value): (Spanned<DeString>, _)| {
+        let name = name.into_inner().into_owned();
+        convert(value, joined(parent, &name), origin).map(|node| (name, node))
+    };
+    written.into_iter().map(entry).collect()
 }
 
 fn convert(value: Spanned<DeValue>, key: String, origin: Origin) -> Result<Node> {

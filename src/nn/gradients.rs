@@ -58,6 +58,11 @@ pub fn gradients<M: Module + Clone, Y: Tensors>(
 }
 
 impl Gradients {
+    /// For a module whose only trainable parameter is at `path`.
+    pub(crate) fn of_one(path: &str, gradient: Tensor) -> Self {
+        Self { paths: [path.to_owned()].into(), tensors: vec![gradient] }
+    }
+
     /// The gradient of the parameter at `path`, if that is trainable.
     pub fn get(&self, path: &str) -> Option<&Tensor> {
         self.iter().find(|(own, _)| *own == path).map(|(_, gradient)| gradient)

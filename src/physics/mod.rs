@@ -1,3 +1,4 @@
 //! Models and solvers for physical problems.
 
 pub mod atoms;
+pub mod pde;

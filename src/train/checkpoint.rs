@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::path::Path;
+use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 use tritonia_core::{bail, ensure};
@@ -10,7 +11,10 @@ use super::History;
 use crate::formats::tensor_file::TensorFile;
 use crate::nn::Module;
 use crate::optim::Optimiser;
-use crate::{Error, Result, Tensor};
+use crate::{Error, Result, Tensor, files};
+
+/// How often a run writes one, unless it is told to count steps.
+pub(crate) const CHECKPOINT_INTERVAL: Duration = Duration::from_secs(60);
 
 const VERSION: u32 = 1;
 const HEADER_KEY: &str = "tritonia.checkpoint";
@@ -131,6 +135,14 @@ impl Checkpoint {
         let TensorFile { tensors, metadata } = TensorFile::read(path)?;
         let header = read_header(&metadata).map_err(|error| error.within(path.display()))?;
         Ok(Some(Self { header, tensors }))
+    }
+
+    /// Makes the folder that a run's checkpoints go to, and reads the last one if it `resumes`.
+    pub(crate) fn open(path: &Path, resumes: bool) -> Result<Option<Self>> {
+        if let Some(folder) = path.parent() {
+            files::at(folder, || Ok(std::fs::create_dir_all(folder)?))?;
+        }
+        if resumes { Self::load(path) } else { Ok(None) }
     }
 
     /// Puts the saved state into a model and an optimiser that were set up as the saved ones were.

@@ -11,6 +11,7 @@ mod tensorboard;
 mod trainer;
 
 pub use callback::{Callback, Progress};
+pub(crate) use checkpoint::CHECKPOINT_INTERVAL;
 pub use checkpoint::Checkpoint;
 pub use early_stopping::EarlyStopping;
 pub use history::{CsvLog, History};
@@ -18,6 +19,7 @@ pub use inverse::{Design, InverseDesign};
 pub use preprocess::{Preprocessed, Preprocessing, Scaling};
 pub use stop::Stop;
 pub use tensorboard::TensorBoard;
+pub(crate) use trainer::Bar;
 pub use trainer::{Ending, Evaluation, Outcome, Trainer};
 
 use std::time::{Duration, Instant};
@@ -31,18 +33,18 @@ fn numbered(what: &str, index: usize) -> impl Fn(Error) -> Error {
 
 /// Lets something that is too slow for every step happen now and then.
 #[derive(Clone, Debug)]
-struct Throttle {
+pub(crate) struct Throttle {
     interval: Duration,
     last: Option<Instant>,
 }
 
 impl Throttle {
     /// Is due at once, and then after each `interval`.
-    fn new(interval: Duration) -> Self {
+    pub fn new(interval: Duration) -> Self {
         Self { interval, last: None }
     }
 
-    fn due(&mut self) -> bool {
+    pub fn due(&mut self) -> bool {
         let due = self.last.is_none_or(|last| last.elapsed() >= self.interval);
         if due {
             self.last = Some(Instant::now());

@@ -13,7 +13,7 @@ fn the_demo_solves_burgers_equation() {
     let printed =
         succeeded(folder.command("demo").env_remove("TRITONIA_THREADS").output().unwrap());
     assert!(printed.contains("relative_l2"), "{printed}");
-    assert!(folder.metric("runs/demo", "relative_l2") < 5e-3);
+    assert!(folder.metric("runs/demo", "relative_l2") < 1e-4);
     assert!(folder.bytes("runs/demo/field.png").starts_with(b"\x89PNG"));
     let losses = folder.history("runs/demo", "loss");
     assert!(losses[losses.len() - 1] < 1e-2 * losses[0]);
@@ -33,7 +33,7 @@ fn the_demo_solves_burgers_equation() {
             ["x", "t", "u"].map(|name| read_array(&file, &ReadOptions::new().array(name)).unwrap());
         let grid = [x.unsqueeze(1), t].map(|axis| axis.broadcast_to(u.shape()).flatten(0));
         let error = solve(&Tensor::stack(&grid, 1)).reshape(u.shape()) - &u;
-        assert!((error.norm() / u.norm()).item().unwrap() < 5e-3);
+        assert!((error.norm() / u.norm()).item().unwrap() < 1e-4);
     }
 }
 

@@ -30,7 +30,7 @@ learning_rate = 0.01
 schedule = ["cosine", { kind = "plateau", patience = 2 }]
 "#;
 
-fn assert_same_results(folder: &Folder, run: &str, other: &str) {
+pub fn assert_same_results(folder: &Folder, run: &str, other: &str) {
     for file in ["model.safetensors", "history.csv", "metrics.json"] {
         let [found, expected] = [run, other].map(|run| folder.bytes(&format!("{run}/{file}")));
         assert!(found == expected, "{file} differs");
@@ -38,7 +38,7 @@ fn assert_same_results(folder: &Folder, run: &str, other: &str) {
 }
 
 /// Starts a run, and waits until it has written a checkpoint of its own.
-fn started(folder: &Folder, line: &str) -> Child {
+pub fn started(folder: &Folder, line: &str) -> Child {
     let checkpoint = || std::fs::read(folder.path("run/checkpoint.safetensors")).ok();
     let before = checkpoint();
     let mut child =

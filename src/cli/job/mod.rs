@@ -3,6 +3,7 @@
 mod data;
 mod design;
 mod graph_data;
+mod pde;
 mod source;
 
 use std::path::Path;
@@ -17,6 +18,7 @@ use table::Table;
 pub use training::TrainingPlan;
 use tree::Node;
 
+use super::pde::PdePlan;
 use super::potential::PotentialPlan;
 use crate::job::{loss, model, optimiser, table, training, tree};
 use crate::{DType, Result, files};
@@ -24,6 +26,7 @@ use crate::{DType, Result, files};
 pub enum Job {
     Model(Box<Common>, Task),
     Potential(Box<PotentialPlan>),
+    Pde(Box<PdePlan>),
 }
 
 /// What every job has that names its model.
@@ -42,7 +45,12 @@ pub enum Task {
 impl Job {
     /// Reads a job file, changed by each `KEY=VALUE` of `settings`.
     pub fn read(path: &Path, settings: &[String]) -> Result<Self> {
-        let mut root = Node::parse(&files::read_text(path)?, &path.display().to_string())?;
+        Self::parse(&files::read_text(path)?, path, settings)
+    }
+
+    /// The same for the text of the file at `path`.
+    pub fn parse(text: &str, path: &Path, settings: &[String]) -> Result<Self> {
+        let mut root = Node::parse(text, &path.display().to_string())?;
         settings.iter().try_for_each(|setting| root.set(setting))?;
         root.table(|table| Self::from_table(table, path.parent().unwrap_or(path)))
     }
@@ -58,6 +66,7 @@ impl Job {
             "optimiser",
             "inverse_design",
             "potential",
+            "pde",
         ])?;
         let dtype = table
             .child("dtype")
@@ -65,6 +74,9 @@ impl Job {
         if table.child("potential").is_some() {
             let plan = PotentialPlan::read(table, dtype.transpose()?, folder)?;
             return Ok(Self::Potential(Box::new(plan)));
+        }
+        if let Some(node) = table.child("pde") {
+            return Ok(Self::Pde(Box::new(pde::read(table, node, dtype.transpose()?, folder)?)));
         }
         let (task, inputs) = match table.child("inverse_design") {
             Some(design) => {

@@ -10,8 +10,8 @@ use super::{Area, Drawn, LABEL, picture, tick};
 use crate::Result;
 
 /// From Okabe and Ito's palette, which colour-blind readers can tell apart.
-const COLOURS: [RGBColor; 2] = [RGBColor(0, 114, 178), RGBColor(213, 94, 0)];
-const MOST_MARKED_POINTS: usize = 50;
+pub(super) const COLOURS: [RGBColor; 2] = [RGBColor(0, 114, 178), RGBColor(213, 94, 0)];
+pub(super) const MOST_MARKED_POINTS: usize = 50;
 /// How far a logarithmic axis reaches below its top. `plotters` hangs if that ratio overflows.
 const DEEPEST: f64 = 1e-40;
 
@@ -45,7 +45,7 @@ fn points(panel: &Panel) -> impl Iterator<Item = &(u64, f64)> {
     panel.curves.iter().flat_map(|curve| &curve.points)
 }
 
-fn with_margin(low: f64, high: f64) -> Range<f64> {
+pub(super) fn with_margin(low: f64, high: f64) -> Range<f64> {
     let margin = (0.05 * (high - low)).max(1e-4 * high.abs());
     let margin = if margin.is_normal() { margin } else { 1.0 };
     low - margin..high + margin

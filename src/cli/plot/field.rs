@@ -5,79 +5,137 @@ use std::path::Path;
 
 use plotters::prelude::*;
 
-use super::{Area, Drawn, LABEL, TITLE, picture, tick};
+use super::{Area, Axis, Drawn, LABEL, below_title, picture, tick};
 use crate::Result;
 
-const WIDTH: u32 = 900;
-const BAR_WIDTH: u32 = 130;
+const OUTSIDE: RGBColor = RGBColor(205, 205, 205);
+const SIZE: (u32, u32) = (900, 420);
+const BAR_WIDTH: u32 = 140;
 const BAR_SHADES: usize = 128;
-const TITLE_HEIGHT: u32 = 40;
+/// The room for the labels below the map and to its left.
 const AXIS_HEIGHT: u32 = 50;
+const AXIS_WIDTH: u32 = 90;
+const MARGIN: u32 = 12;
+/// A map that would be more slender than this is stretched to fill its panel.
+const MOST_SLENDER: f64 = 3.0;
 
-/// Values on an even grid whose first and last points lie on the edges of the ranges.
+/// Values at points, on a grid or scattered. Where there are none, the map is grey.
 pub struct Field<'a> {
     pub title: &'a str,
-    pub horizontal: (&'a str, Range<f64>),
-    pub vertical: (&'a str, Range<f64>),
-    /// Row after row, from the bottom.
-    pub values: &'a [f64],
-    pub columns: usize,
+    /// Follows the title, which may be shortened.
+    pub place: String,
+    /// Horizontal, then vertical.
+    pub axes: [&'a Axis<'a>; 2],
+    /// Whether the axes may share a unit, so that a circle should be round.
+    pub is_to_scale: bool,
+    pub points: Vec<([f64; 2], f64)>,
 }
 
-/// Draws the fields below each other, each with its own scale, on which zero is white.
+/// Draws the fields below each other, each with its own scale of colours.
 pub fn fields(path: &Path, fields: &[Field]) -> Result<()> {
-    picture(path, fields, (WIDTH, 360), |area, field| {
-        let largest = field.values.iter().fold(0.0, |largest, value| value.abs().max(largest));
-        let limit = if largest.is_normal() { largest } else { 1.0 };
-        let (title, rest) = area.split_vertically(TITLE_HEIGHT);
-        title.margin(10, 0, 0, 0).titled(field.title, TITLE)?;
-        let (map, bar) = rest.split_horizontally(WIDTH - BAR_WIDTH);
-        draw_map(&map, field, limit)?;
-        draw_bar(&bar, limit)
+    picture(path, fields, SIZE, |area, field| {
+        let area = below_title(area, field.title, &field.place)?;
+        let (width, height) = area.dim_in_pixel();
+        let (room, height) = (width - BAR_WIDTH - AXIS_WIDTH, f64::from(height - AXIS_HEIGHT));
+        let aspect = field.axes[0].length() / field.axes[1].length();
+        let is_to_scale =
+            field.is_to_scale && (MOST_SLENDER.recip()..=MOST_SLENDER).contains(&aspect);
+        let spare = if is_to_scale { room.saturating_sub((aspect * height) as u32) } else { 0 };
+        let area = area.margin(0, 0, spare / 2, spare / 2);
+        let (map, bar) = area.split_horizontally(area.dim_in_pixel().0 - BAR_WIDTH);
+        let colours = Colours::of(field.points.iter().map(|(_, value)| *value));
+        draw_map(&map, field, &colours)?;
+        draw_bar(&bar, &colours)
     })
 }
 
-/// Blue at -1, white at 0 and red at 1.
-fn colour(share: f64) -> RGBColor {
-    let end = if share < 0.0 { [33, 102, 172] } else { [178, 24, 43] };
-    let [red, green, blue] = end.map(|end| (255.0 + (f64::from(end) - 255.0) * share.abs()) as u8);
-    RGBColor(red, green, blue)
+struct Colours {
+    range: Range<f64>,
+    /// Blue to red with white at zero, rather than from dark to light.
+    is_signed: bool,
 }
 
-/// The part of `range` that is nearest to each of `count` points.
-fn cell(range: &Range<f64>, point: usize, count: usize) -> [f64; 2] {
-    let share = |offset: f64| ((point as f64 + offset) / (count - 1) as f64).clamp(0.0, 1.0);
-    [-0.5, 0.5].map(|offset| range.start + (range.end - range.start) * share(offset))
+impl Colours {
+    fn of(values: impl Iterator<Item = f64> + Clone) -> Self {
+        let finite = values.filter(|value| value.is_finite());
+        let low = finite.clone().reduce(f64::min).unwrap_or(0.0);
+        let high = finite.reduce(f64::max).unwrap_or(0.0);
+        let largest = high.max(-low);
+        // A field that only strays across zero is one of a single sign.
+        if high.min(-low) < 0.02 * largest && high - low > 1e-9 * largest {
+            return Self { range: low..high, is_signed: false };
+        }
+        let limit = if largest.is_normal() { largest } else { 1.0 };
+        Self { range: -limit..limit, is_signed: true }
+    }
+
+    fn at(&self, value: f64) -> RGBColor {
+        if !self.is_signed {
+            return ViridisRGB::get_color_normalized(value, self.range.start, self.range.end);
+        }
+        let end = if value < 0.0 { [33, 102, 172] } else { [178, 24, 43] };
+        let share = value.abs() / self.range.end;
+        let [red, green, blue] = end.map(|end| (255.0 + (f64::from(end) - 255.0) * share) as u8);
+        RGBColor(red, green, blue)
+    }
 }
 
-fn draw_map(area: &Area, field: &Field, limit: f64) -> Drawn {
-    let Field { horizontal, vertical, values, columns, .. } = field;
+/// How far each point is drawn along an axis: the spacing of a grid, or else that of scattered points.
+fn cell(field: &Field, axis: usize) -> f64 {
+    let mut places: Vec<_> = field.points.iter().map(|(point, _)| point[axis]).collect();
+    places.sort_by(f64::total_cmp);
+    places.dedup();
+    let mut gaps: Vec<_> = places.windows(2).map(|pair| pair[1] - pair[0]).collect();
+    gaps.sort_by(f64::total_cmp);
+    let scattered = field.axes[axis].length() / (field.points.len().max(1000) as f64).sqrt();
+    let is_grid = 4 * places.len() <= field.points.len();
+    gaps.get(gaps.len() * 9 / 10).copied().filter(|_| is_grid).unwrap_or(scattered)
+}
+
+fn draw_map(area: &Area, field: &Field, colours: &Colours) -> Drawn {
+    let [across, up] = field.axes;
     let mut chart = ChartBuilder::on(area)
-        .margin_left(12)
+        .margin_left(MARGIN)
         .x_label_area_size(AXIS_HEIGHT)
-        .y_label_area_size(63)
-        .build_cartesian_2d(horizontal.1.clone(), vertical.1.clone())?;
-    chart.draw_series(values.iter().enumerate().map(|(position, value)| {
-        let [left, right] = cell(&horizontal.1, position % columns, *columns);
-        let [bottom, top] = cell(&vertical.1, position / columns, values.len() / columns);
-        Rectangle::new([(left, bottom), (right, top)], colour(value / limit).filled())
+        .y_label_area_size(AXIS_WIDTH - MARGIN)
+        .build_cartesian_2d(across.range.clone(), up.range.clone())?;
+    chart.plotting_area().fill(&OUTSIDE)?;
+    let [width, height] = [0, 1].map(|axis| cell(field, axis) / 2.0);
+    let drawn = field.points.iter().filter(|(_, value)| value.is_finite());
+    chart.draw_series(drawn.map(|&([x, y], value)| {
+        Rectangle::new(
+            [(x - width, y - height), (x + width, y + height)],
+            colours.at(value).filled(),
+        )
     }))?;
-    let mut axes = chart.configure_mesh();
-    axes.disable_mesh().y_labels(5).label_style(LABEL);
-    Ok(axes.x_desc(horizontal.0).y_desc(vertical.0).draw()?)
+    let labels = area.dim_in_pixel().0 as usize / 90 + 1;
+    chart
+        .configure_mesh()
+        .disable_mesh()
+        .x_labels(labels)
+        .y_labels(6)
+        .x_label_formatter(&|x| tick(*x, across.length()))
+        .y_label_formatter(&|y| tick(*y, up.length()))
+        .label_style(LABEL)
+        .x_desc(across.name)
+        .y_desc(up.name)
+        .draw()?;
+    Ok(())
 }
 
-fn draw_bar(area: &Area, limit: f64) -> Drawn {
+fn draw_bar(area: &Area, colours: &Colours) -> Drawn {
+    let Range { start, end } = colours.range;
     let mut chart = ChartBuilder::on(area)
         .margin_left(20)
         .margin_bottom(AXIS_HEIGHT)
         .right_y_label_area_size(BAR_WIDTH - 40)
-        .build_cartesian_2d(0.0..1.0, -limit..limit)?;
+        .build_cartesian_2d(0.0..1.0, start..end)?;
+    let level = |shade: usize| start + (end - start) * shade as f64 / BAR_SHADES as f64;
     chart.draw_series((0..BAR_SHADES).map(|shade| {
-        let [bottom, top] = cell(&(-limit..limit), shade, BAR_SHADES);
-        Rectangle::new([(0.0, bottom), (1.0, top)], colour((bottom + top) / 2.0 / limit).filled())
+        let (bottom, top) = (level(shade), level(shade + 1));
+        Rectangle::new([(0.0, bottom), (1.0, top)], colours.at(bottom.midpoint(top)).filled())
     }))?;
     let mut axes = chart.configure_mesh();
-    let label = |value: &f64| format!(" {}", tick(*value, limit));
+    let label = |value: &f64| format!(" {}", tick(*value, end - start));
     Ok(axes.disable_mesh().y_labels(7).label_style(LABEL).y_label_formatter(&label).draw()?)
 }

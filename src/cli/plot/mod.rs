@@ -2,7 +2,9 @@
 
 mod curves;
 mod field;
+mod profile;
 
+use std::ops::Range;
 use std::path::Path;
 
 pub use curves::{Curve, Panel, curves};
@@ -10,15 +12,42 @@ pub use field::{Field, fields};
 use plotters::coord::Shift;
 use plotters::prelude::*;
 use plotters::style::register_font;
+pub use profile::{Profile, profiles};
 
 use crate::{Error, Result, files};
 
 type Area<'a> = DrawingArea<BitMapBackend<'a>, Shift>;
-type Drawn = Result<(), Box<dyn std::error::Error>>;
+type Drawn<T = ()> = Result<T, Box<dyn std::error::Error>>;
 
 const FONT: &str = "sans-serif";
 const TITLE: (&str, u32) = (FONT, 20);
 const LABEL: (&str, u32) = (FONT, 16);
+const TITLE_HEIGHT: u32 = 44;
+const TITLE_CHARACTERS: usize = 80;
+
+/// A variable that something is drawn against.
+pub struct Axis<'a> {
+    pub name: &'a str,
+    pub range: Range<f64>,
+}
+
+impl Axis<'_> {
+    pub fn length(&self) -> f64 {
+        self.range.end - self.range.start
+    }
+}
+
+/// Writes `title` on one line, shortened to leave room for `ending`, and gives the area below it.
+fn below_title<'a>(area: &Area<'a>, title: &str, ending: &str) -> Drawn<Area<'a>> {
+    let mut title = title.split_whitespace().collect::<Vec<_>>().join(" ");
+    let room = TITLE_CHARACTERS.saturating_sub(ending.chars().count());
+    if let Some((end, _)) = title.char_indices().nth(room) {
+        title.replace_range(end.., "\u{2026}");
+    }
+    let (top, rest) = area.split_vertically(TITLE_HEIGHT);
+    top.margin(10, 0, 0, 0).titled(&(title + ending), TITLE)?;
+    Ok(rest)
+}
 
 /// Draws each panel, `size` pixels large, below the last, and writes the picture.
 fn picture<P>(
@@ -47,7 +76,7 @@ fn picture<P>(
 }
 
 /// The label of a tick, without the rounding errors that it has gathered on an axis of this `scale`.
-fn tick(value: f64, scale: f64) -> String {
+pub fn tick(value: f64, scale: f64) -> String {
     let rounded: f64 = format!("{value:.9e}").parse().unwrap_or(value);
     match rounded.abs() {
         size if size <= 1e-12 * scale => "0".into(),

@@ -38,6 +38,7 @@ pub struct Table {
     text: String,
     layout: Layout,
     options: ReadOptions,
+    has_gaps: bool,
 }
 
 impl Table {
@@ -48,12 +49,18 @@ impl Table {
 
     pub(super) fn parse(path: &Path, text: String, options: &ReadOptions) -> Result<Self> {
         let layout = files::at(path, || Layout::of(&text, options))?;
-        Ok(Self { path: path.to_owned(), text, layout, options: options.clone() })
+        Ok(Self { path: path.to_owned(), text, layout, options: options.clone(), has_gaps: false })
     }
 
     /// The name of each column, or none if there is no header.
     pub fn names(&self) -> &[String] {
         &self.layout.names
+    }
+
+    /// Reads an empty cell as NaN from now on.
+    #[must_use]
+    pub fn gaps_as_nan(self) -> Self {
+        Self { has_gaps: true, ..self }
     }
 
     /// These columns, or all if none is given, as `[rows, columns]` in the options' type or f64.
@@ -174,7 +181,8 @@ impl Table {
             for &position in positions {
                 let cell = row.cell(position);
                 let logical = || truth(cell).filter(|_| self.layout.logical.contains(&position));
-                match notation.value(cell).or_else(logical) {
+                let gap = || (self.has_gaps && cell.is_empty()).then_some(f64::NAN);
+                match notation.value(cell).or_else(logical).or_else(gap) {
                     Some(value) if value.fits(dtype) => values.push(value),
                     Some(_) => {
                         let fault = format!("{dtype} cannot hold {}", excerpt(cell));

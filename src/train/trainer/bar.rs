@@ -9,7 +9,7 @@ use crate::train::Throttle;
 const TEMPLATE: &str = "{prefix} {bar:24} {percent:>3}% {eta:>3} left  {wide_msg}";
 
 /// Draws on standard error if that is a terminal, and clears its line when dropped.
-pub(super) struct Bar {
+pub(crate) struct Bar {
     bar: ProgressBar,
     redraws: Throttle,
 }

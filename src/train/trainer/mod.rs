@@ -13,6 +13,7 @@ mod stages;
 
 use std::path::PathBuf;
 
+pub(crate) use bar::Bar;
 use objective::Objective;
 pub use outcome::{Ending, Evaluation, Outcome};
 use run::Run;

@@ -17,7 +17,7 @@ pub enum Ending {
     Interrupted,
 }
 
-/// The result of [`Trainer::fit`](super::Trainer::fit).
+/// The result of [`Trainer::fit`](super::Trainer::fit), or of a solver's run.
 #[derive(Clone, Debug)]
 pub struct Outcome {
     pub(super) ending: Ending,
@@ -27,6 +27,10 @@ pub struct Outcome {
 }
 
 impl Outcome {
+    pub(crate) fn new(ending: Ending, history: History, steps: u64) -> Self {
+        Self { ending, history, best_epoch: None, steps }
+    }
+
     /// Why the run ended.
     pub fn ending(&self) -> Ending {
         self.ending

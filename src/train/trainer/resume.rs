@@ -8,7 +8,7 @@ use super::run::{Run, State};
 use crate::data::{Batch, Dataset};
 use crate::nn::{Context, Model};
 use crate::train::Checkpoint;
-use crate::{DType, Result, Tensor, compile, files};
+use crate::{DType, Result, Tensor, compile};
 
 const BEST_WEIGHTS: &str = "best/";
 
@@ -28,13 +28,8 @@ impl<M: Model + Clone> Run<'_, '_, M> {
     /// Prepares to write checkpoints, and resumes from the last one if asked to.
     pub fn open_checkpoint(&mut self) -> Result<()> {
         let Some(path) = self.trainer.checkpoint.clone() else { return Ok(()) };
-        if let Some(folder) = path.parent() {
-            files::at(folder, || Ok(std::fs::create_dir_all(folder)?))?;
-        }
         self.settings = self.binding_settings()?;
-        if self.trainer.resume
-            && let Some(checkpoint) = Checkpoint::load(&path)?
-        {
+        if let Some(checkpoint) = Checkpoint::open(&path, self.trainer.resume)? {
             let place = format_args!("cannot resume from {}", path.display());
             self.restore(&checkpoint).map_err(|error| error.within(place))?;
         }

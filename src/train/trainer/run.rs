@@ -1,6 +1,6 @@
 //! The loop of one call of `fit`.
 
-use std::time::{Duration, Instant};
+use std::time::Instant;
 
 use tritonia_core::bail;
 
@@ -11,11 +11,10 @@ use super::{Ending, Outcome, Trainer};
 use crate::data::Dataset;
 use crate::nn::Model;
 use crate::train::early_stopping::Watch;
-use crate::train::{Callback, EarlyStopping, History, Progress};
+use crate::train::{CHECKPOINT_INTERVAL, Callback, EarlyStopping, History, Progress};
 use crate::{Error, Result};
 
 const VALIDATION: &str = "validation_";
-const CHECKPOINT_INTERVAL: Duration = Duration::from_secs(60);
 
 pub(super) struct Run<'r, 'a, M> {
     pub trainer: &'r mut Trainer<'a>,

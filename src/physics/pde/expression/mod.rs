@@ -1,0 +1,12 @@
+//! Expressions and equations: from text, to a tree, to tensors.
+
+mod evaluate;
+mod functions;
+mod names;
+mod parser;
+mod tokens;
+mod tree;
+
+pub(super) use evaluate::{Frame, Meanings, column};
+pub(super) use names::{NETWORK, Names};
+pub(super) use tree::{Node, Tree};

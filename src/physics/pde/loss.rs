@@ -1,0 +1,78 @@
+//! The loss and its gradient, as one plan that is compiled once.
+
+use tritonia_core::internal::{elements, prepare};
+
+use super::collocation::Collocation;
+use super::expression::column;
+use super::network::Network;
+use super::system::System;
+use crate::nn::{self, Context, Module};
+use crate::{DType, Prepared, Result, Sink, Source, Tensor, Workspace, threads};
+
+pub(super) struct Loss {
+    plan: Prepared,
+    workspace: Workspace,
+}
+
+pub(super) struct Evaluation {
+    /// Each term's mean square, in units of its scale.
+    pub terms: Vec<f64>,
+    /// The terms times their weights, summed.
+    pub loss: f64,
+    /// By the flat parameters.
+    pub gradient: Vec<f64>,
+}
+
+impl Loss {
+    /// For sets of the sizes that `collocation` has. `scales` has one for each term.
+    pub fn new(
+        system: &System,
+        network: &Network,
+        scales: &[f64],
+        collocation: &Collocation,
+    ) -> Result<Self> {
+        let (count, sets) = (network.parameter_count(), &collocation.sets);
+        let mut examples =
+            vec![Tensor::vector(&vec![0.0; count]), Tensor::vector(&collocation.weights)];
+        examples.extend(sets.iter().map(|set| set.0.clone()));
+        let plan = prepare(&examples, |inputs| {
+            let mut network = network.clone();
+            network.set_flat_parameters(&inputs[0].reshape([count]))?;
+            let weights = inputs[1].reshape([scales.len()]);
+            let ((_, terms), gradients) =
+                nn::gradients(&network, &mut Context::inference(), |network, _| {
+                    let mut terms = Vec::new();
+                    for ((group, set), rows) in system.groups.iter().zip(sets).zip(&inputs[2..]) {
+                        let shares = column(rows, set.width()).cast(network.dtype);
+                        let trees = group.terms.iter().map(|term| &term.residual);
+                        for residual in network.columns(system, trees, rows, set.width())? {
+                            let scaled = residual * scales[terms.len()].recip();
+                            terms.push((scaled.square() * &shares).sum().cast(DType::F64));
+                        }
+                    }
+                    let terms = Tensor::stack(&terms, 0);
+                    Ok(((&terms * &weights).sum(), terms))
+                })?;
+            Ok(vec![terms, gradients.flat()?.cast(DType::F64)])
+        })?;
+        Ok(Self { workspace: plan.workspace(threads()?)?, plan })
+    }
+
+    /// Every step, trial and report of a run gets its numbers here.
+    pub fn evaluate(
+        &mut self,
+        parameters: &[f64],
+        collocation: &Collocation,
+    ) -> Result<Evaluation> {
+        let weights = &collocation.weights[..];
+        let mut inputs = vec![Source::from(parameters), weights.into()];
+        for set in &collocation.sets {
+            inputs.push(elements::<f64>(&set.0)?.into());
+        }
+        let (mut terms, mut gradient) = (vec![0.0; weights.len()], vec![0.0; parameters.len()]);
+        let outputs = &mut [Sink::from(&mut terms[..]), Sink::from(&mut gradient[..])];
+        self.plan.run(&inputs, outputs, &mut self.workspace)?;
+        let loss = terms.iter().zip(weights).map(|(term, weight)| term * weight).sum();
+        Ok(Evaluation { terms, loss, gradient })
+    }
+}

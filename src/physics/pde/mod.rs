@@ -1,0 +1,46 @@
+//! Differential equations, solved by physics-informed networks.
+//!
+//! A [`Problem`] states variables, fields, equations and [`Condition`]s, with the mathematics as
+//! text. A [`Solver`] trains a network on it, and gives a [`Solution`].
+//!
+//! ```
+//! use tritonia::Tensor;
+//! use tritonia::optim::QuasiNewton;
+//! use tritonia::physics::pde::{Architecture, Condition, Problem, Solver};
+//!
+//! let problem = Problem::new()
+//!     .variable("x", 0.0, 1.0)
+//!     .field("u")
+//!     .equation("u_xx + pi^2 * sin(pi*x) = 0")
+//!     .condition(Condition::on(["x_min", "x_max"]).equation("u = 0"));
+//! let mut solver =
+//!     Solver::new(&problem, &Architecture::dense([12]))?.points(100).stage(QuasiNewton::broyden(), 300);
+//! let (solution, _) = solver.solve()?;
+//! let slope = solution.evaluate(["u_x"], &Tensor::matrix(&[[0.0]]))?;
+//! assert!((slope.item()? - std::f64::consts::PI).abs() < 1e-4);
+//! # Ok::<(), tritonia::Error>(())
+//! ```
+
+mod collocation;
+mod condition;
+mod domain;
+mod expression;
+mod loss;
+mod network;
+mod problem;
+mod resume;
+mod run;
+mod sampling;
+mod scales;
+mod solution;
+mod solver;
+mod system;
+mod text;
+
+pub use condition::Condition;
+pub use domain::{Cloud, Shape};
+pub use network::Architecture;
+pub use problem::{Field, Problem, Unknown};
+pub use solution::Solution;
+pub use solver::Solver;
+pub use text::Text;

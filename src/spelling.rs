@@ -1,0 +1,18 @@
+//! Suggestions for misspelt names.
+
+/// The name that is only a slip away from `word`, if there is one.
+pub(crate) fn closest<'a>(word: &str, names: &[&'a str]) -> Option<&'a str> {
+    let scored = names.iter().map(|&name| (strsim::damerau_levenshtein(word, name), name));
+    scored
+        .min()
+        .filter(|&(edits, _)| edits <= (word.chars().count() / 3).max(1))
+        .map(|(_, name)| name)
+}
+
+/// The name that `word` was probably meant to be, or else all of them.
+pub(crate) fn hint(word: &str, names: &[&str], what: &str) -> String {
+    match closest(word, names) {
+        Some(name) => format!("did you mean `{name}`?"),
+        None => format!("the {what} are {}", names.join(", ")),
+    }
+}

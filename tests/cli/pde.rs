@@ -1,0 +1,232 @@
+//! Jobs that solve differential equations.
+
+use std::f64::consts::PI;
+use std::path::Path;
+
+use tritonia::Tensor;
+
+use crate::folder::{Folder, assert_close, succeeded};
+use crate::resuming::{assert_same_results, started};
+
+/// `T = x^2 + 2 t`. The field and a variable differ only in their letter case.
+const HEAT: &str = r#"[pde]
+variables = { x = [0, 1], t = [0, 2] }
+constants = { k = 1, K = 2 }
+fields.T = "x^2 + t*N"
+equation = "T_t = k*T_xx"
+conditions = [{ on = ["x_min", "x_max"], equation = "T = x^2 + K*t", points = 20 }]
+[model]
+hidden = 6
+[train]
+points = 100
+resample_every = 20
+steps = 100
+"#;
+
+fn with_heat() -> Folder {
+    let folder = Folder::new();
+    folder.write("job.toml", HEAT);
+    folder
+}
+
+/// Runs an example with these settings into the folder `run`.
+fn example(name: &str, settings: &[&str]) -> Folder {
+    let job = Path::new(env!("CARGO_MANIFEST_DIR")).join(format!("examples/{name}.toml"));
+    let (folder, settings) =
+        (Folder::new(), settings.iter().flat_map(|setting| ["--set", setting]));
+    succeeded(folder.command("train --out run").arg(job).args(settings).output().unwrap());
+    for picture in ["field", "residual", "history"] {
+        assert!(folder.bytes(&format!("run/{picture}.png")).starts_with(b"\x89PNG"));
+    }
+    folder
+}
+
+#[test]
+fn the_examples_with_closed_forms_reach_them_in_short_runs() {
+    for (name, bound) in [("annulus", 2e-3), ("kovasznay", 2e-2), ("beam", 1e-5)] {
+        let folder = example(name, &["optimiser.steps=500", "train.points=300"]);
+        let error = folder.metric("run", "relative_l2");
+        assert!(error < bound && folder.path("run/error.png").exists(), "{name}: {error}");
+    }
+}
+
+#[test]
+fn the_model_file_alone_gives_a_flux_in_si_units() {
+    let folder = example("heat", &["optimiser.steps=500", "train.points=300"]);
+    assert!(folder.metric("run", "max_error") < 0.1);
+    folder.write("points.csv", "t (s),x (m)\n30,0\n");
+    folder.run("predict run/model.safetensors points.csv -e flux --expression -k*T_x -o flux.npy");
+    let (q, k) = (PI / 0.2, 401.0);
+    let decay = f64::exp(-k / (8960.0 * 385.0) * q * q * 30.0);
+    let flux = -k * q * (50.0 * decay + 30.0 * decay.powi(9));
+    assert_close(&folder.array("flux.npy"), &Tensor::matrix(&[[flux; 2]]), 5e-3 * flux.abs());
+}
+
+#[test]
+fn a_viscosity_is_recovered_and_stored() {
+    let folder = example("viscosity", &["optimiser.steps=400", "train.points=300"]);
+    let viscosity = folder.metric("run", "learned_nu");
+    assert!((viscosity - 0.1).abs() < 1e-4, "{viscosity}");
+    folder.write("points.txt", "0.5 0.5\n0.2 0.1\n");
+    folder.run("predict run/model.safetensors points.txt -e nu -o nu.npy");
+    assert_close(&folder.array("nu.npy"), &Tensor::matrix(&[[viscosity]; 2]), 0.0);
+}
+
+#[test]
+fn the_precise_examples_start_to_converge() {
+    let cases = [
+        (
+            "burgers_precise",
+            "burgers",
+            &["optimiser.steps=500", "train.resample_every=50"][..],
+            5e-2,
+        ),
+        ("allen_cahn", "allen_cahn", &["optimiser.0.steps=100", "optimiser.1.steps=400"], 0.5),
+    ];
+    for (name, data, settings, bound) in cases {
+        let shared = std::env::var("TRITONIA_SHARED").ok();
+        let reference =
+            shared.map(|shared| format!("pde.reference={shared}/data/{data}/{data}.npz"));
+        let settings =
+            settings.iter().copied().chain(["train.points=800"]).chain(reference.as_deref());
+        let folder = example(name, &settings.collect::<Vec<_>>());
+        let losses = folder.history("run", "loss");
+        assert!(losses[losses.len() - 1] < 1e-3 * losses[0], "{name}: {losses:?}");
+        assert!(reference.is_none() || folder.metric("run", "relative_l2") < bound, "{name}");
+    }
+}
+
+#[test]
+fn the_model_works_with_the_other_commands() {
+    let folder = with_heat();
+    folder.run("train job.toml --out run");
+    let points = Tensor::matrix(&[[0.5, 0.0], [0.25, 1.0], [1.0, 2.0]]);
+    folder.save("points.npy", &points);
+    folder.run("convert run/model.safetensors model.onnx");
+    for model in ["run/model.safetensors", "model.onnx"] {
+        folder.run(&format!("predict {model} points.npy -o T.npy"));
+        assert_close(&folder.array("T.npy"), &Tensor::matrix(&[[0.25], [2.0625], [5.0]]), 1e-3);
+        folder.run(&format!("grad {model} points.npy -o g.npy"));
+        assert_close(
+            &folder.array("g.npy"),
+            &Tensor::matrix(&[[1.0, 2.0], [0.5, 2.0], [2.0, 2.0]]),
+            1e-2,
+        );
+    }
+    folder.refuses("predict model.onnx points.npy -e T_x -o y.npy", &["model.onnx", "PDE"]);
+    folder.write("other.csv", "x,T\n0.5,1\n");
+    folder.refuses("predict run/model.safetensors other.csv -o y.npy", &["`t`", "x, T"]);
+}
+
+#[test]
+fn a_reference_in_any_form_measures_the_same_run() {
+    let folder = with_heat();
+    folder.run("train job.toml --out plain");
+    let grid =
+        [0.0, 0.5, 1.0].into_iter().flat_map(|x| [0.0, 2.0].map(|t| [x, t, x * x + 2.0 * t]));
+    let rows: Vec<_> = grid.collect();
+    folder.save("rows.npy", &Tensor::matrix(&rows));
+    let lines = rows.iter().map(|[x, t, value]| format!("{value};{t};a;{x}\n").replace('.', ","));
+    folder.write(
+        "rows.csv",
+        format!("T [K];t [s];note;X\n;1;gap;0,1\n{}", lines.collect::<String>()),
+    );
+    let (x, t) = (Tensor::vector(&[0.0, 0.5, 1.0]), Tensor::vector(&[0.0, 2.0]));
+    let field = x.square().unsqueeze(1) + 2.0 * &t;
+    for (name, field) in [("grid.npz", field.clone()), ("reversed.npz", field.transpose())] {
+        let mut archive = zip::ZipWriter::new(std::fs::File::create(folder.path(name)).unwrap());
+        for (name, array) in [("t", &t), ("T", &field), ("x", &x)] {
+            folder.save("member.npy", array);
+            archive
+                .start_file(format!("{name}.npy"), zip::write::SimpleFileOptions::default())
+                .unwrap();
+            std::io::Write::write_all(&mut archive, &folder.bytes("member.npy")).unwrap();
+        }
+        archive.finish().unwrap();
+    }
+    let error = |setting: &str| {
+        folder.run(&format!("train job.toml --out run --overwrite --set pde.reference{setting}"));
+        assert!(folder.bytes("run/model.safetensors") == folder.bytes("plain/model.safetensors"));
+        folder.metric("run", "relative_l2")
+    };
+    let errors = ["=rows.npy", "=rows.csv", "=grid.npz", "=reversed.npz"].map(error);
+    assert!(errors[0] < 1e-3 && errors == [errors[0]; 4], "{errors:?}");
+    assert!((error(".T=2*(x^2+2*t)") - 0.5).abs() < 1e-3);
+    folder.run("train job.toml --out run --overwrite");
+    assert!(
+        folder.metrics("run")["relative_l2"].is_null() && !folder.path("run/error.png").exists()
+    );
+}
+
+#[test]
+fn a_domain_can_be_a_file_of_tagged_points() {
+    let folder = Folder::new();
+    let mut table = String::from("x,y,tag,nx,ny\n");
+    for (x, y) in (0..121).map(|n| (f64::from(n / 11) / 10.0, f64::from(n % 11) / 10.0)) {
+        let rest = match (x, y) {
+            (0.0, _) | (_, 0.0) => "cold,,",
+            (1.0, _) => "open,2,0",
+            (_, 1.0) => "open,0,1",
+            _ => "Interior,,",
+        };
+        table += &format!("{x},{y},{rest}\n");
+    }
+    folder.write("mesh.csv", &table);
+    let job = r#"[pde]
+        variables = { x = [0, 1], y = [0, 1] }
+        fields = "u"
+        domain = "mesh.csv"
+        equation = "u_xx + u_yy"
+        conditions = [{ on = "cold", equation = "u = 0" }, { on = "open", equation = "u_n = u" }, { at = [1, 1], equation = "u = 1" }]
+        reference.u = "x*y""#;
+    folder.write("job.toml", job);
+    folder.run("train job.toml --out run --set model.hidden=8 --set train.steps=300");
+    assert!(folder.metric("run", "relative_l2") < 1e-3);
+    folder.refuses("train job.toml --set pde.conditions.1.on=cold", &["normal", "`cold`"]);
+    folder.refuses("train job.toml --set pde.domain.interior=0", &["mesh.csv", "tag `0`"]);
+    folder.refuses("train job.toml --set pde.variables.x=[0,0.1]", &["x = 0.2", "units"]);
+    folder.write("mesh.csv", table.replacen("cold", "Cold", 1));
+    folder.refuses("train job.toml", &["mesh.csv", "\"Cold\" and \"cold\""]);
+}
+
+#[test]
+fn mistakes_name_their_line_and_cost_no_run() {
+    let folder = with_heat();
+    folder.write("typo.toml", HEAT.replace("k*T_xx", "k*T_xy"));
+    let output = folder.command("train typo.toml").output().unwrap();
+    let message = String::from_utf8(output.stderr).unwrap();
+    assert!(message.starts_with("error: typo.toml, line 5: `pde.equation`: `T_xy`"), "{message}");
+    assert!(message.ends_with("\n    T_t = k*T_xy\n            ^^^^\n"), "{message}");
+    let cases = [
+        ("pde.condition.on=1", "did you mean `conditions`"),
+        ("pde.conditions.0.on=left", "x_max, x_min"),
+        ("pde.variables.x=[1,0]", "range of `x`"),
+        ("pde.reference=absent.npz", "absent.npz"),
+        ("pde.reference.T=log(x-2)", "not finite"),
+        ("pde.domain={kind=\"sphere\"}", "ball"),
+        ("train.causal=time", "`time` is not a variable"),
+        ("train.epochs=3", "`train.epochs`"),
+        ("data.inputs=x.npy", "with `pde`"),
+    ];
+    for (setting, words) in cases {
+        folder.refuses(&format!("train job.toml --set {setting}"), &[words]);
+    }
+    assert!(folder.run("train job.toml --dry-run").contains("25 of them trainable"));
+    assert!(!folder.path("runs").exists());
+}
+
+#[test]
+fn a_stopped_run_resumes_and_is_not_overwritten() {
+    let folder = with_heat();
+    let job = "train job.toml --set optimiser=adam --set train.checkpoint_every=7";
+    let child = started(&folder, &format!("{job} --out run --set train.steps=1e9"));
+    folder.write("STOPCAR", "");
+    assert!(succeeded(child.wait_with_output().unwrap()).contains("--resume"));
+    assert_eq!(folder.metrics("run")["ending"], "interrupted");
+    folder.refuses(&format!("{job} --out run"), &["earlier run"]);
+    folder.refuses(&format!("{job} --out run --resume --set pde.constants.K=3"), &["the problem"]);
+    let job = format!("{job} --set train.steps={}", folder.metric("run", "steps") + 60.0);
+    folder.run(&format!("{job} --out run --resume"));
+    folder.run(&format!("{job} --out whole"));
+    assert_same_results(&folder, "run", "whole");
+}
