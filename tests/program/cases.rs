@@ -188,6 +188,11 @@ fn structure() -> Vec<Case> {
                 x.product_over(2),
             ])
         }),
+        Case::new("fourier", &["batch=4 m=3 n=6", "k=5 3 2"], |x| {
+            let spectrum = x[0].rfft([1, 2]);
+            let smoothed = spectrum.sin().irfft([1, 2], x[0].dim(2));
+            Ok(vec![spectrum, smoothed, x[1].fft(0), x[1].ifft([0, 1]), x[1].irfft(1, 5)])
+        }),
         Case::new("products", &["batch=4 3", "5 3", "5", "n=2 3 m=4"], |x| {
             Ok(vec![
                 x[0].matmul(&x[1].transpose()) + &x[2],

@@ -11,6 +11,7 @@ use crate::graph::Op;
 pub use crate::plan::prepared::prepare;
 pub use crate::settings::{interpreted, with_level};
 use crate::tensor::Content;
+pub use crate::tensor::fourier::mode_counts;
 pub use crate::trace::{is_tracing, untraced};
 use crate::{DType, Dim, Element, Result, Tensor, bail, compile, ensure, settings, trace};
 

@@ -5,6 +5,7 @@
 
 mod cache;
 mod conv;
+mod fourier;
 mod fused;
 mod geometry;
 mod kernel;
@@ -22,6 +23,7 @@ mod windows;
 
 pub use cache::level_2_cache_bytes;
 pub use conv::{ConvPart, conv};
+pub use fourier::fourier;
 pub use fused::{FusedProgram, Step, fused};
 pub use geometry::{Boundary, ConvAxis, ConvShape, PadAxis, PoolAxis, View, Windows};
 pub use kernel::{ElementType, Fault, Kernel};
@@ -33,6 +35,7 @@ pub use simd::Level;
 pub use subnormals::without_subnormals;
 pub use symmetric::{RankTwo, Symmetric};
 pub use team::{Disjoint, Team};
+pub use tritonia_fft::Fourier;
 pub use windows::{
     Indexing, Piece, add_rows, average_pool, average_pool_adjoint, gather, max_pool, pad,
     pad_adjoint, place, scatter,

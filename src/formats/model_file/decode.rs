@@ -127,6 +127,9 @@ fn meaning<'a>(stored: &'a Operation, lengths: &LengthReader) -> Result<Meaning<
         Operation::Reduce { by, ref axes } => Op::Reduce(by.into(), axes.as_slice().into()),
         Operation::ArgMax { axis } => Op::ArgMax(axis),
         Operation::CumulativeSum { axis, reverse } => Op::CumulativeSum { axis, reverse },
+        Operation::Fourier { kind, axis, points } => {
+            Op::Fourier(kind.into(), axis, lengths.dim(points)?)
+        }
         Operation::Matmul => Op::MatMul,
         Operation::Check { ref message } => Op::Check(message.as_str().into()),
         Operation::Gather { axis } => Op::Gather(axis),

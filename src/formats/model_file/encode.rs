@@ -72,6 +72,9 @@ fn operation(op: &Op, lengths: &mut LengthWriter) -> Result<Operation> {
         Op::Reduce(by, ref axes) => Operation::Reduce { by: by.into(), axes: axes.to_vec() },
         Op::ArgMax(axis) => Operation::ArgMax { axis },
         Op::CumulativeSum { axis, reverse } => Operation::CumulativeSum { axis, reverse },
+        Op::Fourier(kind, axis, ref points) => {
+            Operation::Fourier { kind: kind.into(), axis, points: lengths.length(points)? }
+        }
         Op::MatMul => Operation::Matmul,
         Op::Check(ref message) => Operation::Check { message: message.to_string() },
         Op::Gather(axis) => Operation::Gather { axis },

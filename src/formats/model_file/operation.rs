@@ -55,6 +55,11 @@ pub(super) enum Operation {
         axis: usize,
         reverse: bool,
     },
+    Fourier {
+        kind: Fourier,
+        axis: usize,
+        points: Length,
+    },
     Matmul,
     Gather {
         axis: usize,
@@ -211,6 +216,7 @@ macro_rules! mirrored {
 }
 
 mirrored! {
+    Fourier = graph::Fourier { Forward, Backward, FromReal, ToReal }
     Unary = graph::Unary {
         Neg, Abs, Sign, Floor, Ceil, Round, Sqrt, Exp, Expm1, Log, Log1p, Sin, Cos, Tan, Atan, Sinh,
         Cosh, Tanh, SechSquared, Sigmoid, Softplus, Erf, Erfc, Not,

@@ -5,7 +5,9 @@ use std::ops::Deref;
 use std::sync::Arc;
 
 use smallvec::SmallVec;
-pub use tritonia_kernels::{Binary, Boundary, Comparison, ConvPart, Reduction, Unary, Windows};
+pub use tritonia_kernels::{
+    Binary, Boundary, Comparison, ConvPart, Fourier, Reduction, Unary, Windows,
+};
 use tritonia_kernels::{Scalar, Step};
 
 use super::{Graph, Shape, Type};
@@ -65,6 +67,8 @@ pub enum Op {
         /// Whether sums start from the far end.
         reverse: bool,
     },
+    /// Along an axis, for a signal of this many points. Complex arrays have a last axis of 2.
+    Fourier(Fourier, usize, Dim),
     /// `[batch.., m, k]` by `[batch.., k, n]`. The compiler may append an operand to add.
     MatMul,
     /// Operands: values, indices. Indices are a vector, or have the shape of the result.

@@ -23,6 +23,7 @@ impl Op {
             Self::Broadcast(shape) | Self::Reshape(shape) => visit_shape(shape, visit),
             Self::Size(length)
             | Self::Iota(length)
+            | Self::Fourier(_, _, length)
             | Self::Scatter(_, _, length)
             | Self::Transform(Transform::Loop { length, .. }) => visit(length),
             Self::Slice(span) => visit_span(span, visit),

@@ -49,6 +49,9 @@ pub(crate) fn follow(node: &Node, operand: usize, ty: &Type, at: &RowAxis, rows:
         Op::Concat(along) | Op::ArgMax(along) | Op::CumulativeSum { axis: along, .. } => {
             kept_unless(*along == axis)
         }
+        Op::Fourier(kind, along, _) => {
+            kept_unless(*along == axis || axis + kind.parts()[0] > ty.rank())
+        }
         Op::Pad(margins) | Op::Unpad(margins) => kept_unless(!margins[axis].is_none()),
         Op::Reduce(Reduction::Sum, axes) if axes.contains(&axis) => Fate::Summed,
         Op::Reduce(_, axes) => kept_unless(axes.contains(&axis)),

@@ -4,7 +4,7 @@
 
 use smallvec::smallvec;
 
-use super::{Binary, Op, PerOutput, Reduction, Span, Transform, Type, Unary};
+use super::{Binary, Fourier, Op, PerOutput, Reduction, Span, Transform, Type, Unary};
 use super::{shapes_match, window_rule};
 use crate::{DType, Dim, Result, bail, ensure};
 
@@ -77,6 +77,7 @@ fn output_types(op: &Op, operands: &[&Type]) -> Result<PerOutput<Type>> {
             numeric(x)?.with_length(*axis, 1.into()).with_dtype(DType::I64)
         }
         (Op::CumulativeSum { axis, .. }, [x]) => length(x, *axis).and(numeric(x))?.clone(),
+        (Op::Fourier(kind, axis, points), [x]) => fourier(*kind, *axis, points, float(x)?)?,
         (Op::MatMul, [a, b]) => matmul(a, b)?,
         (Op::Gather(axis), [x, indices]) => {
             let along = if indices.rank() == 1 { 0 } else { *axis };
@@ -208,6 +209,23 @@ fn concat(axis: usize, first: &Type, rest: &[&Type]) -> Result<Type> {
         total = total + &part.shape[axis];
     }
     Ok(first.with_length(axis, total))
+}
+
+fn fourier(kind: Fourier, axis: usize, points: &Dim, x: &Type) -> Result<Type> {
+    let ([from, to], modes) = (kind.parts(), points / 2 + 1);
+    let mut shape = x.shape.to_vec();
+    let parts_fit = from == 1 || shape.pop().is_some_and(|parts| parts.matches(&2.into()));
+    ensure!(parts_fit && axis < shape.len(), "cannot transform axis {axis} of {:?}", x.shape);
+    ensure!(points.current > 0, "a Fourier transform needs at least 1 point, not {points}");
+    let needed = if to == 1 { &modes } else { points };
+    ensure!(
+        shape[axis].matches(needed),
+        "{points} points need a length of {needed} on axis {axis}, not the shape {:?}",
+        x.shape
+    );
+    shape[axis] = if from == 1 { modes } else { points.clone() };
+    shape.extend((to == 2).then(|| 2.into()));
+    Ok(Type::new(x.dtype, shape))
 }
 
 fn matmul(a: &Type, b: &Type) -> Result<Type> {

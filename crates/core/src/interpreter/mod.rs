@@ -3,6 +3,7 @@
 //! It is slow, and shares nothing with the executor, which is tested against it.
 
 mod array;
+mod fourier;
 pub(crate) mod scalar;
 mod windows;
 
@@ -88,6 +89,9 @@ fn primitive(node: &Node, x: &[&Array], mut out: Array, sizes: &[usize]) -> Resu
                 });
             }
             out
+        }
+        Op::Fourier(kind, axis, points) => {
+            fourier::transform(*kind, *axis, points.at(sizes) as usize, x[0], out)
         }
         Op::MatMul => {
             let last = out.shape.len() - 1;

@@ -99,6 +99,7 @@ fn node_batched(visit: &Visit, x: &[Tensor], mapped: &[bool], size: &Dim) -> Vec
         Op::Reduce(reduction, axes) => Op::Reduce(*reduction, axes.iter().map(|a| a + 1).collect()),
         Op::ArgMax(axis) => Op::ArgMax(axis + 1),
         &Op::CumulativeSum { axis, reverse } => Op::CumulativeSum { axis: axis + 1, reverse },
+        Op::Fourier(kind, axis, points) => Op::Fourier(*kind, axis + 1, points.clone()),
         Op::MatMul => return vec![x[0].matmul(&x[1])],
         &Op::Gather(axis) => return indexed(Op::Gather(axis + 1), axis, &visit.outputs[0]),
         &Op::Scatter(reduction, axis, ref length) => {

@@ -101,6 +101,7 @@ fn node_tangents(visit: &Visit, mut dx: Vec<Option<Tensor>>) -> Vec<Option<Tenso
         | Op::Unpad(_)
         | Op::Reduce(Reduction::Sum, _)
         | Op::CumulativeSum { .. }
+        | Op::Fourier(..)
         | Op::AveragePool(_)
         | Op::AverageUnpool(_) => first.map(|dx| again(&[&dx])),
         Op::Gather(_) | Op::Scatter(Reduction::Sum, ..) => first.map(|dx| again(&[&dx, &x[1]])),

@@ -92,6 +92,14 @@ impl Concrete<'_> {
             Op::CumulativeSum { axis, reverse } => {
                 kernels::cumulative_sum(element, around(result, *axis), *reverse)
             }
+            Op::Fourier(kind, axis, points) => {
+                let [outer, _, inner] = around(result, *axis);
+                kernels::fourier(
+                    element,
+                    *kind,
+                    [outer, self.size(points), inner / kind.parts()[1]],
+                )
+            }
             Op::MatMul => self.matmul(),
             Op::Gather(axis) => {
                 kernels::gather(level, element, self.indexing(&self.shape(0), result, *axis))

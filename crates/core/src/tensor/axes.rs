@@ -4,12 +4,12 @@ use crate::Tensor;
 use crate::graph::AxisList;
 use crate::trace::require;
 
-/// The axes that a reduction runs over: one axis, an array or a slice of them.
+/// The axes that a reduction or a Fourier transform runs over: one axis, an array or a slice of them.
 ///
-/// They are dropped from the result, unless given through [`Axes::keep`].
+/// A reduction drops them from its result, unless given through [`Axes::keep`].
 #[derive(Clone, Debug)]
 pub struct Axes {
-    axes: Vec<isize>,
+    pub(super) axes: Vec<isize>,
     pub(super) keep: bool,
 }
 

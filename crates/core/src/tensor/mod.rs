@@ -5,6 +5,7 @@ mod conv;
 mod create;
 mod display;
 mod elementwise;
+pub(crate) mod fourier;
 mod index;
 mod linalg;
 mod operators;

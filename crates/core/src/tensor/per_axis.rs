@@ -16,6 +16,12 @@ impl<T: Clone> PerAxis<T> {
     }
 }
 
+impl<T> AsRef<[T]> for PerAxis<T> {
+    fn as_ref(&self) -> &[T] {
+        &self.0
+    }
+}
+
 impl<T> From<T> for PerAxis<T> {
     fn from(value: T) -> Self {
         Self(vec![value])

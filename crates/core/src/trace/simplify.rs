@@ -26,6 +26,12 @@ pub(super) fn rewrite(node: &mut Node) -> Option<Tensor> {
     if changes_nothing(node, &with_graph(|graph| graph.type_of(operand).clone())) {
         return Some(tensor_of(operand));
     }
+    // The adjoint of a flip is a flip, which moves no data.
+    if let Op::Unslice(span, length) = &node.op
+        && span.len == *length
+    {
+        return Some(apply(Op::Slice(span.clone()), &[&tensor_of(operand)]));
+    }
     merge_views(node, operand)
 }
 

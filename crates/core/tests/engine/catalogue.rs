@@ -56,6 +56,7 @@ pub fn cases() -> Vec<Case> {
         windows(&mut all, &mut rng, rank);
     }
     control(&mut all, &mut rng);
+    transforms(&mut all);
     all.0
 }
 
@@ -138,6 +139,17 @@ fn products(all: &mut Catalogue, rng: &mut Rng) {
     all.linear("matmul by the right", &[3, 3, 2], move |x| left.matmul(x));
     all.add("matmul by both", &[3, 2], |x| x.matmul(&x.transpose()).matmul(&x.at(1, 0)));
     all.add("dot and outer", &[2, 3], |x| x.outer(&x.sin()).dot(&x.unsqueeze(1)));
+}
+
+fn transforms(all: &mut Catalogue) {
+    all.linear("fft", &[3, 4, 2], |x| x.fft([0, 1]));
+    all.linear("ifft", &[5, 2, 2], |x| x.ifft(0));
+    for points in [1, 4, 5] {
+        all.linear(format!("rfft {points}"), &[3, points, 2], |x| x.rfft([0, 1]));
+        all.linear(format!("irfft {points}"), &[points / 2 + 1, 3, 2], move |x| {
+            x.irfft([1, 0], points)
+        });
+    }
 }
 
 fn windows(all: &mut Catalogue, rng: &mut Rng, rank: usize) {

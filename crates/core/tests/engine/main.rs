@@ -5,6 +5,7 @@ mod catalogue;
 mod compiler;
 mod derivatives;
 mod errors;
+mod fourier;
 mod operations;
 mod prepared;
 mod properties;

@@ -1,7 +1,7 @@
 //! Each node of a lowered graph as ONNX nodes.
 
 use tritonia_core::graph::{
-    Binary, Comparison, Graph, Node, Op, Reduction, Span, Type, Unary, Value,
+    Binary, Comparison, Fourier, Graph, Node, Op, Reduction, Span, Type, Unary, Value,
 };
 use tritonia_core::internal::{Function, Length, Scalar, apply};
 
@@ -256,6 +256,10 @@ impl Exporter {
                     [&x[0], &axis],
                     [("reverse", Attribute::Int(reverse.into()))],
                 ))
+            }
+            Op::Fourier(Fourier::Forward, axis, _) => {
+                let axis = builder.size(&axis.into());
+                builder.plain("DFT", [&x[0], "", &axis])
             }
             Op::MatMul if operands[0].ty.rank() == 2 && operands[0].ty.dtype.is_float() => {
                 self.gemm(&x)

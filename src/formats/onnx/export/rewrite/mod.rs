@@ -1,6 +1,7 @@
 //! The operations that ONNX lacks, written in ones that it has or that are nearer to those.
 
 mod conv;
+mod fourier;
 mod pad;
 mod pool;
 
@@ -38,6 +39,9 @@ pub(super) fn rewrite(op: &Op, x: &[Tensor]) -> Result<Vec<Tensor>> {
         Op::Scatter(_, axis, _) => {
             let indices = along(&x[1], axis, x[0].rank()).broadcast_to(x[0].dims());
             one(op.clone(), &[x[0].clone(), indices])?
+        }
+        Op::Fourier(kind, axis, ref points) => {
+            fourier::transform(kind, axis as isize, points, &x[0])
         }
         Op::Pad(ref margins) => pad::pad(margins, &x[0])?,
         Op::Unpad(ref margins) => pad::unpad(margins, &x[0]),

@@ -4,6 +4,7 @@ mod attention;
 mod bits;
 mod control;
 mod elementwise;
+mod fourier;
 mod index;
 mod norm;
 mod products;
@@ -42,6 +43,7 @@ const TABLES: &[Table] = &[
     bits::OPERATORS,
     control::OPERATORS,
     elementwise::OPERATORS,
+    fourier::OPERATORS,
     index::OPERATORS,
     norm::OPERATORS,
     products::OPERATORS,
