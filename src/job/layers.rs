@@ -4,10 +4,10 @@ use super::layer_options::{ACTIVATIONS, Modes, Widths};
 use super::table::{Count, Kind, Table, options};
 use crate::graph::{Duvenaud, GraphAttention, GraphOperator, GraphPool, Kipf};
 use crate::nn::{
-    Activation, AnyBlueprint, Attention, BatchNorm, Blueprint, Conv, ConvBlueprint, DropBlock,
-    Dropout, Embedding, Flatten, GridOperator, GridOperatorBlueprint, GroupNorm, Initialiser,
-    Interpolation, Kan, KanBlueprint, Layer, LayerNorm, Linear, Merge, NormBlueprint, PRelu,
-    PadAxes, Permute, Pool, Recurrent, RecurrentBlueprint, Reshape, Upsample,
+    Activation, AnyBlueprint, Attention, BatchNorm, Blueprint, Conv, ConvBlueprint, DeepOnet,
+    DropBlock, Dropout, Embedding, Flatten, Fno, FourierLayer, GridOperator, GridOperatorBlueprint,
+    GroupNorm, Initialiser, Interpolation, Kan, KanBlueprint, Layer, LayerNorm, Linear, Merge,
+    NormBlueprint, PRelu, PadAxes, Permute, Pool, Recurrent, RecurrentBlueprint, Reshape, Upsample,
 };
 use crate::{Pad, Padding, Result, Window};
 
@@ -69,6 +69,16 @@ const LAYERS: &[Kind<AnyBlueprint>] = &[
     ("lstm", |t| recurrent(t, Recurrent::lstm(count(t, "outputs")?))),
     ("kan", |t| kan(t, options!(t, Kan::splines(count(t, "outputs")?), degree: usize))),
     ("gaussian_kan", |t| kan(t, Kan::gaussians(count(t, "outputs")?))),
+    ("fourier", |t| {
+        let layer = FourierLayer::blueprint(count(t, "outputs")?, sizes(t, "modes")?);
+        any(weighted!(t, options!(t, layer, local: bool, channels_last: bool)))
+    }),
+    ("fno", fno),
+    ("deep_onet", |t| {
+        let (branch, trunk) = (sizes(t, "branch")?, sizes(t, "trunk")?);
+        let activation = t.get_or("hidden_activation", Activation::Tanh)?;
+        any(DeepOnet::dense(count(t, "outputs")?, &branch, &trunk, activation))
+    }),
     ("mean_operator", |t| any(weighted!(t, GridOperator::mean(count(t, "outputs")?)))),
     ("fixed_exponentials", |t| operator(t, GridOperator::fixed_exponentials)),
     ("learned_exponentials", |t| operator(t, GridOperator::learned_exponentials)),
@@ -144,6 +154,7 @@ fn upsample(table: &Table) -> Result<AnyBlueprint> {
         ("nearest", Interpolation::Nearest),
         ("linear", Interpolation::Linear),
         ("linear_aligned_corners", Interpolation::LinearAlignedCorners),
+        ("fourier", Interpolation::Fourier),
     ];
     let method = table.child("interpolation").map(|method| method.choose(methods).copied());
     let method = method.unwrap_or(Ok(Interpolation::Nearest))?;
@@ -164,6 +175,15 @@ fn recurrent(table: &Table, cell: RecurrentBlueprint) -> Result<AnyBlueprint> {
 fn kan(table: &Table, kan: KanBlueprint) -> Result<AnyBlueprint> {
     let kan = table.option(kan, "range", |kan, (low, high)| kan.range(low, high))?;
     any(weighted!(table, options!(table, kan, intervals: usize)))
+}
+
+fn fno(table: &Table) -> Result<AnyBlueprint> {
+    let fno = Fno::blueprint(count(table, "outputs")?, sizes(table, "modes")?);
+    let fno =
+        table.option(fno, "hidden_activation", |fno, activation| fno.activation(activation))?;
+    any(options!(
+        table, fno, width: usize, depth: usize, projection: usize, coordinates: bool, padding: f64
+    ))
 }
 
 fn operator(table: &Table, new: fn(usize, usize) -> GridOperatorBlueprint) -> Result<AnyBlueprint> {

@@ -6,6 +6,7 @@ mod folder;
 mod graphs;
 mod layers;
 mod mistakes;
+mod operators;
 mod pde;
 mod potentials;
 mod resuming;

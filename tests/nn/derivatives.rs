@@ -102,6 +102,26 @@ fn random_layers_have_second_derivatives() -> Result<()> {
     })
 }
 
+#[test]
+fn neural_operators_have_second_derivatives() -> Result<()> {
+    let rng = &mut Rng::new(3);
+    let x = [rng.normal([2, 2, 4, 5], DType::F64), rng.normal([2, 3, 2], DType::F64)];
+    for (blueprint, inputs) in [
+        (AnyBlueprint::new(FourierLayer::blueprint(2, [2, 33])), &x[..1]),
+        (
+            AnyBlueprint::new(Fno::blueprint(2, 2).width(3).depth(2).projection(3).padding(0.3)),
+            &x[..1],
+        ),
+        (AnyBlueprint::new(Upsample::to([7, 4], Interpolation::Fourier)), &x[..1]),
+        (AnyBlueprint::new(DeepOnet::dense(2, &[3], &[3], Activation::Tanh)), &x[..]),
+    ] {
+        let examples: Vec<_> = inputs.iter().map(Example::from).collect();
+        let layer = blueprint.build_for(&examples, DType::F64, rng)?;
+        check(&format!("{blueprint:?}"), &layer, inputs, &Context::inference, 2)?;
+    }
+    Ok(())
+}
+
 /// This is forward mode, and it relies on each layer being seen to keep its samples apart.
 #[test]
 fn layers_have_derivatives_point_by_point() -> Result<()> {

@@ -6,6 +6,7 @@ mod initialisers;
 mod layers;
 mod modules;
 mod networks;
+mod operators;
 mod randomness;
 mod rollouts;
 mod saving;

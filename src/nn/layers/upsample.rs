@@ -1,10 +1,11 @@
 //! Resampling a grid.
 
 use tritonia_core::ensure;
+use tritonia_core::internal::mode_counts;
 
 use super::checks::{for_each_axis, spatial_lengths};
 use crate::nn::{Context, Forward, Module};
-use crate::{DType, Result, Tensor, compile};
+use crate::{DType, Dim, Pad, Result, Tensor, compile};
 
 /// How [`Upsample`] fills in between cells.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Module)]
@@ -16,6 +17,8 @@ pub enum Interpolation {
     Linear,
     /// Linear, with the first and the last points of both grids in the same places.
     LinearAlignedCorners,
+    /// The sum of the waves that both grids hold, for a periodic grid whose first point stays.
+    Fourier,
 }
 
 /// Resamples `[batch, channels, lengths..]`, for any number of spatial axes.
@@ -46,6 +49,7 @@ impl Upsample {
         // Positions are fractions of whole numbers, so that rounding never picks the wrong cell.
         let (numerator, denominator) = match self.interpolation {
             Interpolation::Nearest => return x.take(axis, &(output * inputs / outputs)),
+            Interpolation::Fourier => return by_waves(x, axis, outputs),
             Interpolation::Linear => {
                 (((output * 2 + 1) * &inputs - outputs).maximum(0), outputs * 2)
             }
@@ -69,6 +73,17 @@ impl Forward for Upsample {
             Ok(axes.fold(x.clone(), |y, (axis, size)| self.along(&y, axis, size)))
         })
     }
+}
+
+fn by_waves(x: &Tensor, axis: isize, outputs: &Dim) -> Tensor {
+    let inputs = &x.dim(axis);
+    let shared = inputs.min(outputs) / 2 + 1;
+    // The highest wave of an even grid is one mode there, and a pair on a finer grid.
+    let counts = |points| mode_counts(&Tensor::arange(&shared, DType::I64), points).cast(x.dtype());
+    let factors = counts(inputs) / counts(outputs) * outputs / inputs;
+    let factors = (axis..x.rank() as isize).fold(factors, |factors, _| factors.unsqueeze(-1));
+    let kept = x.rfft(axis).slice_by(axis, 0, &shared, 1) * factors;
+    kept.pad(axis, (0, outputs / 2 + 1 - shared), Pad::ZERO).irfft(axis, outputs)
 }
 
 /// Each cell of an axis `times` times in a row. Unlike a gather, a broadcast fuses with what follows.

@@ -1,0 +1,55 @@
+//! Neural operators in jobs.
+
+use crate::folder::{Folder, assert_close, random};
+
+#[test]
+fn a_fourier_operator_predicts_on_a_finer_grid() {
+    let folder = Folder::new();
+    folder.save("x.npy", &random(0, [4, 6, 6]));
+    folder.save("y.npy", &random(1, [4, 6, 6]));
+    folder.save("fine.npy", &random(2, [2, 9, 16]));
+    folder.write(
+        "job.toml",
+        r#"data = { inputs = "x.npy", targets = "y.npy" }
+        [[model.layers]]
+        kind = "fno"
+        outputs = 1
+        modes = [2, 3]
+        width = 4
+        depth = 2
+        projection = 5
+        padding = 0.2
+        hidden_activation = "tanh""#,
+    );
+    folder.run("train job.toml --out run");
+    let layer = 2 * (4 * 3) * 16 + 20;
+    assert_eq!(folder.metric("run", "parameters"), f64::from(16 + 2 * layer + 25 + 6));
+    folder.run("convert run/model.safetensors model.onnx");
+    folder.run("predict run/model.safetensors fine.npy -o ours.npy");
+    folder.run("predict model.onnx fine.npy -o exported.npy");
+    assert_eq!(folder.array("ours.npy").shape(), [2, 9, 16]);
+    assert_close(&folder.array("exported.npy"), &folder.array("ours.npy"), 1e-5);
+}
+
+#[test]
+fn a_deep_onet_learns_an_integral_and_gives_it_at_new_points() {
+    let folder = Folder::new();
+    // A line from `a` at 0 to `b` at 1 has the integral `a t + (b - a) t^2 / 2`.
+    let ends = random(0, [20, 2]);
+    let [a, b] = [0, 1].map(|end| ends.at(1, end).reshape([20, 1, 1]));
+    let [t, new] = [8, 13].map(|points| random(1, [20, points, 1]).sigmoid());
+    let integral = |t: &tritonia::Tensor| &a * t + (&b - &a) * t.square() / 2.0;
+    for (name, array) in [("u", &ends), ("t", &t), ("new", &new), ("s", &integral(&t))] {
+        folder.save(&format!("{name}.npy"), array);
+    }
+    folder.write(
+        "job.toml",
+        r#"dtype = "f64"
+        data = { inputs = [{ name = "u", file = "u.npy" }, { name = "t", file = "t.npy" }], targets = "s.npy" }
+        model.layers = { kind = "deep_onet", from = ["u", "t"], outputs = 1, branch = [], trunk = [6, 3] }
+        optimiser = { kind = "broyden", epochs = 200 }"#,
+    );
+    folder.run("train job.toml --out run");
+    folder.run("predict run/model.safetensors u.npy new.npy -o found.npy");
+    assert_close(&folder.array("found.npy"), &integral(&new), 5e-3);
+}
