@@ -2,8 +2,8 @@
 
 use std::f64::consts::TAU;
 
-use tritonia_core::ensure;
 use tritonia_core::random::{derive_keys, random_fractions, random_mask};
+use tritonia_core::{ensure, peers};
 
 use super::param::Identity;
 use super::{Module, Param};
@@ -117,7 +117,9 @@ impl Context {
     fn sample_keys<'a>(&mut self, shape: &'a [Dim]) -> (Tensor, &'a [Dim]) {
         let key = self.next_key();
         let Some((samples, each)) = shape.split_first() else { return (key, shape) };
-        (derive_keys(&key, &(Tensor::arange(samples, DType::I64) + &self.first_sample)), each)
+        // Where ranks share the batch, this one's rows follow those of the ranks before it.
+        let start = &self.first_sample + peers::earlier(&Tensor::from_dim(samples, DType::I64));
+        (derive_keys(&key, &(Tensor::arange(samples, DType::I64) + start)), each)
     }
 
     /// A new mask, `[samples, ..]`, whose elements are true with this probability.

@@ -13,6 +13,7 @@ pub mod internal;
 mod interpreter;
 mod lower;
 mod passes;
+pub mod peers;
 mod plan;
 pub mod random;
 mod settings;

@@ -143,6 +143,8 @@ fn meaning<'a>(stored: &'a Operation, lengths: &LengthReader) -> Result<Meaning<
         Operation::AveragePool(ref spec) => Op::AveragePool(pool(spec, lengths)?),
         Operation::AveragePoolAdjoint(ref spec) => Op::AverageUnpool(pool(spec, lengths)?),
         Operation::MaxPool(ref spec) => Op::MaxPool(pool(spec, lengths)?),
+        Operation::TotalOverRanks => Op::Exchange(graph::Exchange::Total),
+        Operation::SumOverEarlierRanks => Op::Exchange(graph::Exchange::Earlier),
         Operation::StopGradient => Op::StopGradient,
         Operation::Mark => Op::Mark,
         Operation::Jvp { arguments } => Op::Transform(Transform::Jvp { arguments }),

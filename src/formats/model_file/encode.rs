@@ -89,6 +89,8 @@ fn operation(op: &Op, lengths: &mut LengthWriter) -> Result<Operation> {
         Op::AveragePool(ref spec) => Operation::AveragePool(pool(spec, lengths)?),
         Op::AverageUnpool(ref spec) => Operation::AveragePoolAdjoint(pool(spec, lengths)?),
         Op::MaxPool(ref spec) => Operation::MaxPool(pool(spec, lengths)?),
+        Op::Exchange(graph::Exchange::Total) => Operation::TotalOverRanks,
+        Op::Exchange(graph::Exchange::Earlier) => Operation::SumOverEarlierRanks,
         Op::StopGradient => Operation::StopGradient,
         Op::Mark => Operation::Mark,
         Op::Transform(Transform::Jvp { arguments }) => Operation::Jvp { arguments },

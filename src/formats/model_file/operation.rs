@@ -80,6 +80,8 @@ pub(super) enum Operation {
     AveragePool(Pool),
     AveragePoolAdjoint(Pool),
     MaxPool(Pool),
+    TotalOverRanks,
+    SumOverEarlierRanks,
     StopGradient,
     Mark,
     Jvp {

@@ -6,7 +6,7 @@ use super::{edge_features, on_graph, plus_bias, vertex_features};
 use crate::graph::parts::Widths;
 use crate::nn::{Activation, Blueprint, Context, Dropout, Example, Forward, Initialiser, Model};
 use crate::nn::{Module, Param, WeightOptions, weight_options};
-use crate::{DType, Result, Rng, Tensor};
+use crate::{DType, Dim, Result, Rng, Tensor};
 
 /// The layer of Veličković et al. (2018): a graph to `[vertices, heads * outputs]`.
 ///
@@ -23,7 +23,7 @@ pub struct GraphAttention {
     target: Param,
     edge: Option<Param>,
     bias: Option<Param>,
-    dropout: Dropout,
+    dropout: Option<Dropout>,
     slope: f64,
     average: bool,
     self_loops: bool,
@@ -42,11 +42,24 @@ impl GraphAttention {
             weights: WeightOptions::new(Initialiser::GLOROT_UNIFORM, Initialiser::ZEROS),
         }
     }
+
+    /// The loops, which follow the `given` edges, draw apart from them. An edge's draw is then the
+    /// same however ranks share the graphs.
+    fn dropped(&self, shares: Tensor, given: Dim, cx: &mut Context) -> Result<Tensor> {
+        let Some(dropout) = &self.dropout else { return Ok(shares) };
+        if !self.self_loops {
+            return dropout.forward(&shares, cx);
+        }
+        let edges = dropout.forward(&shares.slice_by(0, 0, &given, 1), cx)?;
+        let loops = dropout.forward(&shares.slice_by(0, &given, shares.dim(0) - &given, 1), cx)?;
+        Ok(Tensor::concat([&edges, &loops], 0))
+    }
 }
 
 impl Model for GraphAttention {
     fn call(&self, inputs: &[Tensor], cx: &mut Context) -> Result<Vec<Tensor>> {
         on_graph(inputs, cx, |graph, cx| {
+            let given = graph.edges().dim(1);
             let graph = if self.self_loops { graph.with_self_loops()? } else { graph };
             let (sources, targets) = (graph.sources()?, graph.targets()?);
             let (weight, source) = (self.weight.value(), self.source.value());
@@ -59,7 +72,7 @@ impl Model for GraphAttention {
                 scores += edge_features(&graph, edge.dim(1))?.matmul(&edge.transpose());
             }
             let shares = targets.softmax(&Activation::LeakyRelu(self.slope).apply(&scores))?;
-            let shares = self.dropout.forward(&shares, cx)?;
+            let shares = self.dropped(shares, given, cx)?;
             let y = targets.sum(&(sources.gather(&z)? * shares.unsqueeze(2)))?;
             Ok(plus_bias(if self.average { y.mean_over(1) } else { y.flatten(1) }, &self.bias))
         })
@@ -124,7 +137,7 @@ impl Blueprint for GraphAttentionBlueprint {
             target: per_head(outputs)?,
             edge: widths.edge.map(per_head).transpose()?,
             bias,
-            dropout: Dropout::new(self.dropout)?,
+            dropout: (self.dropout != 0.0).then(|| Dropout::new(self.dropout)).transpose()?,
             slope,
             average,
             self_loops,

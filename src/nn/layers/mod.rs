@@ -27,6 +27,7 @@ pub use fourier::{Fno, FnoBlueprint, FourierLayer, FourierLayerBlueprint};
 pub use grid_operator::{GridOperator, GridOperatorBlueprint};
 pub use kan::{Kan, KanBlueprint};
 pub use linear::{Linear, LinearBlueprint};
+pub(crate) use norm::batch_moments;
 pub use norm::{BatchNorm, GroupNorm, LayerNorm, NormBlueprint};
 pub use recurrent::{Recurrent, RecurrentBlueprint, RecurrentState};
 pub use structure::{Flatten, Merge, PadAxes, Permute, Pool, Reshape};

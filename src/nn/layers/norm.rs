@@ -2,8 +2,8 @@
 
 use std::marker::PhantomData;
 
-use tritonia_core::ensure;
 use tritonia_core::internal::same_length;
+use tritonia_core::{ensure, peers};
 
 use super::checks::{expect_channels, per_channel};
 use super::weights::{WeightOptions, weight_options};
@@ -70,6 +70,18 @@ fn moments(x: &Tensor, axes: Vec<isize>) -> (Tensor, Tensor) {
     (mean, variance)
 }
 
+/// The mean and the biased variance of each channel, `[channels]`, and the number of values behind
+/// them, an i64. They cover the whole batch where ranks share it.
+pub(crate) fn batch_moments(x: &Tensor) -> [Tensor; 3] {
+    let axes: Vec<_> = (0..x.rank() as isize).filter(|&axis| axis != 1).collect();
+    let own = x.dims().iter().skip(2).fold(x.dim(0), |count, length| count * length);
+    let count = peers::total(&Tensor::from_dim(own, DType::I64));
+    let mean_of = |x: &Tensor| peers::total(&x.sum_over(axes.clone())) / count.cast(x.dtype());
+    let mean = mean_of(x);
+    let variance = mean_of(&(x - per_channel(&mean, x)).square());
+    [mean, variance, count]
+}
+
 /// `x / sqrt(variance + epsilon)`, with one division per statistic rather than one per element.
 fn scaled(x: &Tensor, variance: &Tensor, epsilon: f64) -> Tensor {
     x * (1.0 / (variance + epsilon).sqrt())
@@ -118,13 +130,10 @@ impl BatchNorm {
     }
 
     fn by_batch(&self, x: &Tensor, cx: &mut Context) -> Tensor {
-        let (mean, variance) =
-            moments(x, (0..x.rank() as isize).filter(|&axis| axis != 1).collect());
-        let (mean, variance) = (mean.flatten(0), variance.flatten(0));
-        let count = x.dims().iter().skip(2).fold(x.dim(0), |count, length| count * length);
+        let [mean, variance, count] = batch_moments(x);
         // The count is a tensor, so that one recording serves a batch of one as well.
-        let enough = Tensor::from_dim(&count, DType::I64).greater(1);
-        let unbiased = &variance * &count / (&count - 1).max(1);
+        let (enough, count) = (count.greater(1), count.cast(x.dtype()));
+        let unbiased = &variance * &count / (&count - 1).maximum(1);
         let mut track = |buffer: &Param, observed: &Tensor| {
             let old = cx.latest(buffer);
             let moved = &old * (1.0 - self.momentum) + observed * self.momentum;

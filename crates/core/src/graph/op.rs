@@ -79,6 +79,9 @@ pub enum Op {
     /// the first such element's position on the last axis, and `{1}`, `{2}`, ... are the matching
     /// elements of the other operands, which are i64 and have leading axes of the mask.
     Check(Arc<str>),
+    /// Combines the operand with those of the other processes that share the batch. Without any,
+    /// lowering removes it. The compiler may append an operand to wait for.
+    Exchange(Exchange),
     /// A convolution or one of its two adjoints.
     Conv(ConvPart, Arc<ConvSpec>),
     /// Over the last axes.
@@ -102,6 +105,15 @@ pub enum Op {
     Tiled(Arc<Tiled>),
     /// Several elementwise operations in one loop. Made by the compiler.
     Fused(ByAddress<Fused>),
+}
+
+/// Which processes an [`Op::Exchange`] sums over.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Exchange {
+    /// All of them.
+    Total,
+    /// Those before this one. The operand is an i64.
+    Earlier,
 }
 
 /// A transform of the part of a recording that lies between some of its operands.

@@ -66,6 +66,7 @@ impl Op {
             | Self::MatMul
             | Self::Gather(_)
             | Self::Check(_)
+            | Self::Exchange(_)
             | Self::StopGradient
             | Self::Mark
             | Self::Transform(_)

@@ -72,6 +72,7 @@ pub(crate) fn follow(node: &Node, operand: usize, ty: &Type, at: &RowAxis, rows:
         | Op::Size(_)
         | Op::Iota(_)
         | Op::Check(_)
+        | Op::Exchange(_)
         | Op::Transform(_)
         | Op::Custom(_)
         | Op::Scan(_)

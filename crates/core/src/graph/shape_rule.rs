@@ -4,7 +4,7 @@
 
 use smallvec::smallvec;
 
-use super::{Binary, Fourier, Op, PerOutput, Reduction, Span, Transform, Type, Unary};
+use super::{Binary, Exchange, Fourier, Op, PerOutput, Reduction, Span, Transform, Type, Unary};
 use super::{shapes_match, window_rule};
 use crate::{DType, Dim, Result, bail, ensure};
 
@@ -98,6 +98,10 @@ fn output_types(op: &Op, operands: &[&Type]) -> Result<PerOutput<Type>> {
                 ensure!(detail.dtype == DType::I64 && leads, "{detail} cannot describe {mask}");
             }
             (*mask).clone()
+        }
+        (Op::Exchange(kind), [x]) => {
+            ensure!(*kind == Exchange::Total || x.dtype == DType::I64, "{x} is not a count");
+            numeric(x)?.clone()
         }
         (Op::Conv(part, spec), [a, b]) => {
             same_dtype(float(a)?, b)?;

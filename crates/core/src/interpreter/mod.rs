@@ -11,6 +11,8 @@ use array::{Array, indices, moved};
 use scalar::Scalar;
 
 use crate::graph::{Binary, Graph, Node, Op, Reduction, Scan, Span, Value};
+use crate::internal::{bytes, filled};
+use crate::peers::Exchanger;
 use crate::plan::check::filled_in;
 use crate::plan::index_error;
 use crate::{Error, Result, Tensor};
@@ -122,6 +124,11 @@ fn primitive(node: &Node, x: &[&Array], mut out: Array, sizes: &[usize]) -> Resu
                 return Err(Error::new(filled_in(message, index[index.len() - 1], details)));
             }
             x[0].clone()
+        }
+        &Op::Exchange(kind) => {
+            let (own, element) = (x[0].to_tensor()?, out.dtype.element_type());
+            let exchange = |sums: &mut _| Exchanger { kind, element }.exchange(bytes(&own)?, sums);
+            Array::from_tensor(&filled(out.dtype, &out.shape, exchange)?)?
         }
         op => windows::linear(op, x, out, sizes),
     })

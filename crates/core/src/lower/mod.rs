@@ -13,10 +13,10 @@ mod reverse;
 use region::Region;
 use rustc_hash::FxHashSet;
 
-use crate::graph::{Graph, Op, PerOutput, Scan, Transform, Value};
+use crate::graph::{Exchange, Graph, Op, PerOutput, Scan, Transform, Value};
 use crate::passes::prune;
 use crate::trace::{self, apply, apply_all, require};
-use crate::{Result, Tensor, checked};
+use crate::{Result, Tensor, checked, peers};
 
 /// `recording` in primitives and loops alone, simplified, with equal nodes shared.
 pub(crate) fn lower(recording: &Graph) -> Result<Graph> {
@@ -30,6 +30,10 @@ fn expand(recording: &Graph) -> Graph {
             let mut outputs = match &recording.nodes[index].op {
                 Op::Transform(transform) => expand_transform(transform, operands),
                 Op::Mark => operands.into(),
+                Op::Exchange(kind) if !peers::present() => match kind {
+                    Exchange::Total => operands.into(),
+                    Exchange::Earlier => [operands[0].zeros_like()].into(),
+                },
                 op => trace::emit(op.clone(), operands, inputs),
             };
             // Sharing must not merge a value that is differentiated by with an equal one.

@@ -1,6 +1,7 @@
 //! Passes, each a function from graph to graph.
 
 mod epilogue;
+mod exchanges;
 mod fuse;
 mod planes;
 mod prune;
@@ -14,7 +15,7 @@ use crate::graph::{Graph, Op, Scan, Tiled};
 
 /// Turns a lowered graph into the one that a plan runs.
 pub(crate) fn optimise(graph: &Graph) -> Graph {
-    join_operations(tile::tile(graph))
+    join_operations(tile::tile(&exchanges::chain(graph)))
 }
 
 fn join_operations(graph: Graph) -> Graph {

@@ -13,7 +13,7 @@ use crate::buffer::Buffer;
 use crate::graph::Graph;
 use crate::passes::optimise;
 use crate::trace::Recording;
-use crate::{Result, Tensor, settings};
+use crate::{Result, Tensor, peers, settings};
 
 const MOST_PLANS: usize = 512;
 /// About two million recorded operations.
@@ -55,7 +55,8 @@ impl Key {
     fn new(recording: &Recording, level: Level) -> Self {
         let graph = &recording.graph;
         let mut key = Self(Vec::with_capacity(12 * graph.nodes.len()));
-        (level, graph.nodes.len(), &graph.outputs, &recording.equalities).hash(&mut key);
+        (level, peers::present(), graph.nodes.len(), &graph.outputs, &recording.equalities)
+            .hash(&mut key);
         graph.nodes.iter().for_each(|node| (&node.op, &node.operands).hash(&mut key));
         key
     }

@@ -9,6 +9,7 @@ use super::sources::{Fill, Iota};
 use super::{Instruction, Layout, Plan, Recipe, loops, tiles};
 use crate::Dim;
 use crate::graph::{ConvSpec, Margin, Op, PoolSpec};
+use crate::peers::Exchanger;
 
 type Lengths = SmallVec<[usize; 6]>;
 
@@ -113,6 +114,7 @@ impl Concrete<'_> {
             Op::Check(message) => {
                 Box::new(Check { message: message.clone(), row: result[result.len() - 1] })
             }
+            &Op::Exchange(kind) => Box::new(Exchanger { kind, element }),
             Op::Conv(part, spec) => self.conv(*part, spec),
             Op::AveragePool(spec) => kernels::average_pool(
                 level,

@@ -154,7 +154,10 @@ impl Builder {
     pub(super) fn add(&mut self, node: Node) -> PerOutput<Tensor> {
         let (fresh, outputs) = (self.graph.nodes.len(), node.types.len());
         let index = match &mut self.existing {
-            Some(existing) if !matches!(node.op, Op::Mark | Op::Placeholder(_)) => {
+            // Two exchanges may be equal in this process and not in another.
+            Some(existing)
+                if !matches!(node.op, Op::Mark | Op::Placeholder(_) | Op::Exchange(_)) =>
+            {
                 *existing.entry((node.op.clone(), node.operands.clone())).or_insert(fresh)
             }
             _ => fresh,

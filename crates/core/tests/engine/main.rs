@@ -7,6 +7,7 @@ mod derivatives;
 mod errors;
 mod fourier;
 mod operations;
+mod peers;
 mod prepared;
 mod properties;
 mod scale;

@@ -8,7 +8,7 @@ use crate::formats::onnx::import::call::Call;
 use crate::formats::onnx::import::frame::Frame;
 use crate::formats::onnx::import::node::Node;
 use crate::formats::onnx::import::value::Value;
-use crate::nn::Role;
+use crate::nn::{Role, batch_moments};
 use crate::{Axes, DType, Result, Tensor};
 
 pub(super) const OPERATORS: Table = &[
@@ -98,18 +98,18 @@ fn batch_norm(n: &Call, frame: &mut Frame) -> Result<Vec<Value>> {
     if !n.flag("training_mode")? && !n.wants(1) {
         return Ok(vec![normalised(&channels(3)?, &channels(4)?)?]);
     }
-    let (mean, variance) = moments(&x, &[vec![0], signed(2..x.rank())].concat());
-    let mut outputs = vec![normalised(&mean, &variance)?];
+    let [mean, variance, _] = batch_moments(&x);
+    let mut outputs = vec![normalised(&along(&mean, 1, x.rank()), &along(&variance, 1, x.rank()))?];
     let momentum = n.float_or("momentum", 0.9)?;
     for (input, batch) in [(3, &mean), (4, &variance)] {
         let old = n.input(input)?;
-        let new = &old * momentum + batch.flatten(0).cast(old.dtype()) * (1.0 - momentum);
+        let new = &old * momentum + batch.cast(old.dtype()) * (1.0 - momentum);
         if let Some(buffer) = frame.param(n, input).filter(|param| param.role() == Role::Buffer) {
             frame.cx.update(buffer, new.clone());
         }
         outputs.push(Value::Tensor(new));
     }
-    outputs.extend([mean, variance].map(|saved| Value::Tensor(saved.flatten(0))));
+    outputs.extend([mean, variance].map(Value::Tensor));
     Ok(outputs)
 }
 
