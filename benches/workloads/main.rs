@@ -3,6 +3,7 @@
 //! Each workload prints one line of JSON. With several, each runs in a process of its own, so that
 //! its first step and its peak memory are its own too.
 
+mod cnn3d;
 mod fno;
 mod forces;
 mod networks;

@@ -6,7 +6,7 @@ use std::hint::black_box;
 use tritonia::DType::F32;
 use tritonia::loss::{cross_entropy, mse};
 use tritonia::nn::{Activation, Blueprint, Conv, Flatten, Forward, Linear, Pool, Sequential};
-use tritonia::{DType, Input, Pad, Program, Result, Rng, Window, derivatives};
+use tritonia::{DType, Input, Program, Result, Rng, Window, derivatives};
 
 use crate::{Step, training};
 
@@ -48,13 +48,7 @@ pub fn cnn2d(rng: &mut Rng) -> Result<Step> {
 }
 
 pub fn cnn3d(rng: &mut Rng) -> Result<Step> {
-    let (x, y) = (rng.normal([8, 1, 32, 32, 32], F32), rng.normal([8, 1], F32));
-    let mut layers = Sequential::blueprint();
-    for filters in [8, 16] {
-        let conv = Conv::blueprint(filters, [3, 3, 3]).padding(1).mode(Pad::Circular);
-        layers = layers.then(conv).then(Activation::Relu).then(Pool::Average(Window::new(2)));
-    }
-    let model = layers.then(Flatten).then(Linear::blueprint(1)).build(x.shape(), F32, rng)?;
+    let (model, x, y) = crate::cnn3d::problem(rng)?;
     training(model, move |model, cx| mse(&model.forward(&x, cx)?, &y))
 }
 

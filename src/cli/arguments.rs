@@ -14,6 +14,9 @@ pub struct Arguments {
     #[arg(long, global = true, value_name = "N", display_order = 100)]
     #[arg(value_parser = value_parser!(u16).range(1..=1024))]
     pub threads: Option<u16>,
+    /// Train alone, although mpirun or srun has started several processes
+    #[arg(long, global = true, display_order = 101)]
+    pub no_mpi: bool,
 }
 
 #[derive(Subcommand)]

@@ -13,6 +13,7 @@ use crate::train::{History, InverseDesign};
 use crate::{Result, Tensor};
 
 pub fn run(common: &Common, plan: &DesignPlan, destination: &Destination) -> Result<()> {
+    ensure!(destination.ranks.size() == 1, "inverse design runs on one rank: leave out mpirun");
     let Loaded::File(program) = common.model.load(common.dtype)? else {
         bail!("inverse design needs a trained model: set `model.file`");
     };
@@ -46,7 +47,7 @@ pub fn run(common: &Common, plan: &DesignPlan, destination: &Destination) -> Res
         "{} is from a training run: choose another --out",
         checkpoint.display()
     );
-    let results = Results::open(&destination.folder)?;
+    let results = Results::open(&destination.folder, &destination.ranks)?;
     let (factor, loss) = &plan.loss;
     let (bounded, lower, upper) = (plan.lower.is_some() || plan.upper.is_some(), lower?, upper?);
     let (mut best, mut lowest, mut losses) = (inputs[0].clone(), f64::NAN, Vec::new());

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 
 use super::job::{Common, DataPlan, Datasets, Loaded, Stage, TrainingPlan};
 use super::reading::DataNotes;
-use super::results::{CHECKPOINT, COUNTERS, HISTORY, MODEL, Metrics, Results, ending_metrics};
+use super::results::{CHECKPOINT, COUNTERS, HISTORY, Metrics, Results, ending_metrics};
 use super::say;
 use super::signature::trace_freely;
 use super::train::Destination;
@@ -95,7 +95,7 @@ impl<'a> Fit<'a> {
         if self.destination.dry_run {
             return say(summary);
         }
-        let results = Results::open(&self.destination.folder)?;
+        let results = Results::open(&self.destination.folder, &self.destination.ranks)?;
         let notes = self.plan.map(|plan| DataNotes {
             inputs: plan.readings(),
             batch_size: Some(training.batch_size),
@@ -107,8 +107,7 @@ impl<'a> Fit<'a> {
 
         let mut program = as_program(&model)?;
         notes.iter().try_for_each(|notes| notes.store(&mut program))?;
-        program.save(results.path(MODEL))?;
-        results.write_history(outcome.history())?;
+        results.save(&program, outcome.history())?;
         let mut metrics = ending_metrics(outcome.ending(), trainer.optimiser().stall());
         metrics.extend(measures(&outcome, restores_best, parameters));
         if let Some(test) =
@@ -139,13 +138,14 @@ impl<'a> Fit<'a> {
         let trainer = training.trainer(self.stages, self.data.training.len())?;
         let mut trainer = (trainer.preprocessing(self.preprocessing))
             .checkpoint(results.path(CHECKPOINT))
+            .ranks(&self.destination.ranks)
             .resume(self.destination.resume)
             .stop(self.destination.stop()?)
             .callback(CsvLog::new(results.path(HISTORY)));
         if let Some(validation) = &self.data.validation {
             trainer = trainer.validation(validation);
         }
-        if self.destination.overwrite {
+        if self.destination.overwrite && self.destination.ranks.is_first() {
             trainer = trainer.callback(RemoveOnceRunning(Some(results.path(CHECKPOINT))));
         }
         Ok(tensorboard.into_iter().fold(trainer, Trainer::callback))

@@ -10,6 +10,7 @@ mod graph_files;
 mod inputs;
 mod inspect;
 mod job;
+mod launch;
 mod pde;
 mod plot;
 mod potential;
@@ -18,34 +19,52 @@ mod reading;
 mod results;
 mod train;
 
+use std::env;
 use std::fmt::Display;
 use std::io::{self, Write};
 use std::process::ExitCode;
 
 use arguments::{Arguments, Command};
 use clap::Parser;
+use launch::Launch;
 
 use crate::job::signature;
+use crate::train::Ranks;
 use crate::{Error, Result, checked, threads, with_threads};
 
 /// Runs the command that the process was started with.
 pub fn main() -> ExitCode {
     let arguments = Arguments::parse();
-    let count = arguments.threads.map_or_else(threads, |count| Ok(count.into()));
-    match count.and_then(|count| with_threads(count, || checked(|| run(arguments.command)))) {
+    let trains = matches!(arguments.command, Command::Demo(_) | Command::Train(_));
+    let joined = if trains && !arguments.no_mpi { launch::join() } else { Ok(Launch::default()) };
+    let Launch { ranks, cores } = match joined {
+        Ok(launch) => launch,
+        Err(error) => return complain(&error),
+    };
+    let outcome = ranks.together(|| {
+        let cores = cores.filter(|_| env::var("TRITONIA_THREADS").unwrap_or_default().is_empty());
+        let count = arguments.threads.map(usize::from).or(cores).map_or_else(threads, Ok)?;
+        with_threads(count, || checked(|| run(arguments.command, &ranks)))
+    });
+    // The ranks wait for each other as they are dropped, so none exits before this is said.
+    match outcome {
         Ok(()) => ExitCode::SUCCESS,
-        Err(error) => {
-            // With standard error closed, the exit status is all that can be said.
-            let _ = writeln!(io::stderr(), "error: {error}");
-            ExitCode::FAILURE
-        }
+        Err(error) if ranks.is_first() => complain(&error),
+        Err(_) => ExitCode::FAILURE,
     }
 }
 
-fn run(command: Command) -> Result<()> {
+fn complain(error: &Error) -> ExitCode {
+    // One write keeps the line whole among those of other processes. With standard error closed,
+    // the exit status is all that can be said.
+    let _ = io::stderr().write_all(format!("error: {error}\n").as_bytes());
+    ExitCode::FAILURE
+}
+
+fn run(command: Command, ranks: &Ranks) -> Result<()> {
     match command {
-        Command::Demo(arguments) => demo::run(&arguments),
-        Command::Train(arguments) => train::run(&arguments),
+        Command::Demo(arguments) => demo::run(&arguments, ranks),
+        Command::Train(arguments) => train::run(&arguments, ranks),
         Command::Predict(arguments) => predict::run(&arguments),
         Command::Grad(arguments) => grad::run(&arguments),
         Command::Convert(arguments) => convert::run(&arguments),

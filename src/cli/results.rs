@@ -9,10 +9,10 @@ use tritonia_core::bail;
 use super::plot::{self, Curve, Panel};
 use super::say;
 use crate::optim::Stall;
-use crate::train::{Ending, History};
-use crate::{Error, Result, files};
+use crate::train::{Ending, History, Ranks};
+use crate::{Error, Program, Result, files};
 
-pub const MODEL: &str = "model.safetensors";
+const MODEL: &str = "model.safetensors";
 pub const CHECKPOINT: &str = "checkpoint.safetensors";
 pub const HISTORY: &str = "history.csv";
 const METRICS: &str = "metrics.json";
@@ -27,6 +27,8 @@ pub type Metrics = Vec<(String, Value)>;
 
 pub struct Results {
     folder: PathBuf,
+    /// Only the first rank writes and prints.
+    writes: bool,
     /// Keeps other runs out, where the file system can.
     _lock: Option<File>,
 }
@@ -41,7 +43,10 @@ pub fn earlier_run(folder: &Path) -> Option<PathBuf> {
 
 impl Results {
     /// Makes the folder, and finds out now rather than after the run whether it can be written to.
-    pub fn open(folder: &Path) -> Result<Self> {
+    pub fn open(folder: &Path, ranks: &Ranks) -> Result<Self> {
+        if !ranks.is_first() {
+            return Ok(Self { folder: folder.into(), writes: false, _lock: None });
+        }
         fs::create_dir_all(folder).and_then(|()| tempfile::tempfile_in(folder)).map_err(
             |error| {
                 Error::from(error)
@@ -52,11 +57,20 @@ impl Results {
         if let Some(Err(TryLockError::WouldBlock)) = lock.as_ref().map(File::try_lock) {
             bail!("another run is writing to {}: choose another --out", folder.display());
         }
-        Ok(Self { folder: folder.into(), _lock: lock })
+        Ok(Self { folder: folder.into(), writes: true, _lock: lock })
     }
 
     pub fn path(&self, name: &str) -> PathBuf {
         self.folder.join(name)
+    }
+
+    /// Writes a trained model and its history.
+    pub fn save(&self, model: &Program, history: &History) -> Result<()> {
+        if !self.writes {
+            return Ok(());
+        }
+        model.save(self.path(MODEL))?;
+        self.write_history(history)
     }
 
     /// Writes the history as a table and as a picture.
@@ -95,6 +109,9 @@ impl Results {
 
     /// Writes the metrics and prints them. This is the last thing that a run writes.
     pub fn finish(&self, metrics: Metrics) -> Result<()> {
+        if !self.writes {
+            return Ok(());
+        }
         let object: Value = metrics.iter().cloned().collect();
         files::write(&self.path(METRICS), format!("{object:#}\n").as_bytes())?;
         let width = metrics.iter().map(|(name, _)| name.len()).max().unwrap_or(0);
@@ -108,7 +125,9 @@ impl Results {
     pub fn finish_at(&self, ending: Ending, metrics: Metrics) -> Result<()> {
         self.finish(metrics)?;
         match ending {
-            Ending::Interrupted => say("Stopped, with the model saved. Pass --resume to go on."),
+            Ending::Interrupted if self.writes => {
+                say("Stopped, with the model saved. Pass --resume to go on.")
+            }
             _ => Ok(()),
         }
     }

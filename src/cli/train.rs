@@ -12,7 +12,7 @@ use super::job::{Job, Task};
 use super::results::earlier_run;
 use super::{design, fit, pde};
 use crate::Result;
-use crate::train::Stop;
+use crate::train::{Ranks, Stop};
 
 const STOP_FILE: &str = "STOPCAR";
 
@@ -23,6 +23,7 @@ pub struct Destination {
     pub resume: bool,
     pub overwrite: bool,
     pub dry_run: bool,
+    pub ranks: Ranks,
 }
 
 impl Destination {
@@ -32,14 +33,16 @@ impl Destination {
         for signal in [SIGINT, SIGTERM] {
             signal_hook::flag::register(signal, Arc::clone(&flag))?;
         }
+        // One rank looks for the file, which spares a cluster's file system the others.
         let folders = [&PathBuf::new(), &self.job_folder, &self.folder];
         Ok(folders
             .iter()
+            .filter(|_| self.ranks.is_first())
             .fold(Stop::new().flag(flag), |stop, folder| stop.file(folder.join(STOP_FILE))))
     }
 }
 
-pub fn run(arguments: &Train) -> Result<()> {
+pub fn run(arguments: &Train, ranks: &Ranks) -> Result<()> {
     let &Train { job: ref path, resume, overwrite, dry_run, .. } = arguments;
     let job = Job::read(path, &arguments.set)?;
     let default_folder = || Path::new("runs").join(path.file_stem().unwrap_or_default());
@@ -52,7 +55,11 @@ pub fn run(arguments: &Train) -> Result<()> {
         );
     }
     let job_folder = path.parent().unwrap_or(path).into();
-    let destination = Destination { folder, job_folder, resume, overwrite, dry_run };
+    let ranks = ranks.clone();
+    let destination = Destination { folder, job_folder, resume, overwrite, dry_run, ranks };
+    if dry_run && !destination.ranks.is_first() {
+        return Ok(());
+    }
     match job {
         Job::Model(common, Task::Fit(data, training)) => {
             fit::run(&common, &data, training, &destination)

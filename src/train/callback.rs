@@ -27,6 +27,12 @@ pub trait Callback {
         let _ = history;
         Ok(())
     }
+
+    /// Whether it runs on every rank of a [`Communicator`](super::Communicator), as one that changes
+    /// the model or the optimiser must. One that only writes or prints should leave that to rank 0.
+    fn on_every_rank(&self) -> bool {
+        true
+    }
 }
 
 impl<F: FnMut(&mut Progress) -> Result<()>> Callback for F {

@@ -121,4 +121,8 @@ impl Callback for CsvLog {
     fn finish(&mut self, history: &History) -> Result<()> {
         if history.is_empty() { Ok(()) } else { history.write_csv(&self.path) }
     }
+
+    fn on_every_rank(&self) -> bool {
+        false
+    }
 }

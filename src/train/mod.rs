@@ -6,6 +6,7 @@ mod early_stopping;
 mod history;
 mod inverse;
 mod preprocess;
+mod ranks;
 mod stop;
 mod tensorboard;
 mod trainer;
@@ -17,6 +18,10 @@ pub use early_stopping::EarlyStopping;
 pub use history::{CsvLog, History};
 pub use inverse::{Design, InverseDesign};
 pub use preprocess::{Preprocessed, Preprocessing, Scaling};
+pub use ranks::Communicator;
+#[cfg(feature = "mpi")]
+pub use ranks::Mpi;
+pub(crate) use ranks::Ranks;
 pub use stop::Stop;
 pub use tensorboard::TensorBoard;
 pub(crate) use trainer::Bar;

@@ -90,6 +90,10 @@ impl Callback for TensorBoard {
     fn finish(&mut self, history: &History) -> Result<()> {
         self.write(history)
     }
+
+    fn on_every_rank(&self) -> bool {
+        false
+    }
 }
 
 fn event(history: &History, row: usize) -> Event {

@@ -6,6 +6,8 @@ mod folder;
 mod graphs;
 mod layers;
 mod mistakes;
+#[cfg(feature = "mpi")]
+mod mpi;
 mod operators;
 mod pde;
 mod potentials;

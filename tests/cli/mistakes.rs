@@ -119,3 +119,18 @@ fn a_job_as_people_save_it_gives_the_same_model() {
         assert!(folder.bytes("other/model.safetensors") == folder.bytes("clean/model.safetensors"));
     }
 }
+
+#[cfg(not(feature = "mpi"))]
+#[test]
+fn without_mpi_one_of_several_processes_says_so_and_stops() {
+    let folder = Folder::with_regression();
+    let run = |line, variable, count| folder.command(line).env(variable, count).output().unwrap();
+    for variable in ["OMPI_COMM_WORLD_SIZE", "PMI_SIZE", "SLURM_STEP_NUM_TASKS"] {
+        let output = run("train job.toml --out run", variable, "4");
+        assert_eq!(output.status.code(), Some(1));
+        assert!(String::from_utf8_lossy(&output.stderr).contains("built without MPI"));
+        assert!(!folder.path("run").exists());
+    }
+    assert!(run("train job.toml --out only", "PMI_SIZE", "1").status.success());
+    assert!(run("train job.toml --out own --no-mpi", "PMI_SIZE", "4").status.success());
+}

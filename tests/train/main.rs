@@ -7,6 +7,8 @@ mod logs;
 mod losses;
 mod optimisers;
 mod preprocessing;
+mod ranks;
 mod stages;
 mod support;
+mod threads;
 mod trainer;

@@ -11,6 +11,7 @@ use super::arguments::Demo;
 use super::job::Job;
 use super::pde::{FIELD_PICTURE, Reference, Samples};
 use super::results::{CHECKPOINT, Results, earlier_run};
+use crate::train::Ranks;
 use crate::{Result, Tensor};
 
 const JOB: &str = include_str!("../../../examples/burgers.toml");
@@ -19,7 +20,7 @@ const VISCOSITY: f64 = 0.01 / PI;
 const POSITIONS: usize = 256;
 const TIMES: usize = 101;
 
-pub fn run(Demo { out, seed }: &Demo) -> Result<()> {
+pub fn run(Demo { out, seed }: &Demo, ranks: &Ranks) -> Result<()> {
     let is_a_demo = out.join(FIELD_PICTURE).exists() && !out.join(CHECKPOINT).exists();
     if let Some(earlier) = earlier_run(out).filter(|_| !is_a_demo) {
         bail!("{} is from another run: choose another --out", earlier.display());
@@ -27,9 +28,9 @@ pub fn run(Demo { out, seed }: &Demo) -> Result<()> {
     let start = Instant::now();
     let job = Job::parse(JOB, "burgers.toml".as_ref(), &[format!("seed={seed}")])?;
     let Job::Pde(mut plan) = job else { bail!("the demo's job has no `pde`") };
-    let results = Results::open(out)?;
+    let results = Results::open(out, ranks)?;
     plan.reference = Some(Reference::Samples(vec![exact_solution()]));
-    let (mut metrics, _) = plan.solve(&results)?;
+    let (mut metrics, _) = plan.solve(&results, ranks)?;
     metrics
         .insert(0, ("problem".into(), "Burgers' equation, against its Cole-Hopf solution".into()));
     metrics.push(("seconds".into(), start.elapsed().as_secs_f64().into()));

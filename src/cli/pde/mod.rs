@@ -11,12 +11,12 @@ use pictures::Pictures;
 pub use reference::Reference;
 
 use super::reading::{Family, Reading};
-use super::results::{CHECKPOINT, HISTORY, MODEL, Metrics, Results, ending_metrics};
+use super::results::{CHECKPOINT, HISTORY, Metrics, Results, ending_metrics};
 use super::say;
 use super::train::Destination;
 use crate::nn::{Module, Summary};
 use crate::physics::pde::{Solution, Solver, Text};
-use crate::train::{CsvLog, Ending};
+use crate::train::{CsvLog, Ending, Ranks};
 use crate::{Program, Result};
 
 pub const FIELD_PICTURE: &str = "field.png";
@@ -40,19 +40,21 @@ pub fn run(mut plan: PdePlan, destination: &Destination) -> Result<()> {
     if destination.dry_run {
         return say(Summary::of(untrained.program()));
     }
-    let results = Results::open(&destination.folder)?;
-    let (metrics, ending) = plan.solve(&results)?;
+    let results = Results::open(&destination.folder, &destination.ranks)?;
+    let (metrics, ending) = plan.solve(&results, &destination.ranks)?;
     results.finish_at(ending, metrics)
 }
 
 impl PdePlan {
     /// Writes everything but the metrics.
-    pub fn solve(self, results: &Results) -> Result<(Metrics, Ending)> {
-        let mut solver = self.solver.log(CsvLog::new(results.path(HISTORY)));
+    pub fn solve(self, results: &Results, ranks: &Ranks) -> Result<(Metrics, Ending)> {
+        let mut solver = self.solver.ranks(ranks).log(CsvLog::new(results.path(HISTORY)));
         let (solution, outcome) = solver.solve()?;
+        if !ranks.is_first() {
+            return Ok((Metrics::new(), outcome.ending()));
+        }
         let (program, history) = (solution.program(), outcome.history());
-        program.save(results.path(MODEL))?;
-        results.write_history(history)?;
+        results.save(program, history)?;
 
         let mut metrics = ending_metrics(outcome.ending(), solver.stall());
         metrics.push(("parameters".into(), program.parameter_count().into()));

@@ -1,10 +1,13 @@
 //! The points and weights that the loss is a sum over.
 
+use std::borrow::Cow;
+
 use tritonia_core::internal::elements;
 
 use super::expression::Tree;
 use super::network::Network;
 use super::system::{Group, System};
+use crate::train::Ranks;
 use crate::{DType, Result, Tensor, compile};
 
 /// All that changes about the loss during a run, apart from the parameters.
@@ -42,6 +45,23 @@ impl PointSet {
 
     pub fn rows(&self) -> Result<impl ExactSizeIterator<Item = &[f64]>> {
         Ok(elements::<f64>(&self.0)?.chunks(self.width() + 1))
+    }
+
+    /// This rank's rows. One that has none gets the first, with no weight.
+    pub fn own_rows(&self, ranks: &Ranks) -> Result<Cow<'_, [f64]>> {
+        let (all, width) = (elements::<f64>(&self.0)?, self.width());
+        let own = ranks.share(all.len() / (width + 1));
+        Ok(if own.is_empty() {
+            [&all[..width], &[0.0]].concat().into()
+        } else {
+            all[own.start * (width + 1)..own.end * (width + 1)].into()
+        })
+    }
+
+    /// The same as a set.
+    pub fn share(&self, ranks: &Ranks) -> Result<Self> {
+        let (rows, columns) = (self.own_rows(ranks)?, self.width() + 1);
+        Tensor::new(&rows, [rows.len() / columns, columns]).map(Self)
     }
 
     /// Multiplies each row's weight by a function of the row.

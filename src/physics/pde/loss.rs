@@ -1,17 +1,19 @@
 //! The loss and its gradient, as one plan that is compiled once.
 
-use tritonia_core::internal::{elements, prepare};
+use tritonia_core::internal::prepare;
 
 use super::collocation::Collocation;
 use super::expression::column;
 use super::network::Network;
 use super::system::System;
 use crate::nn::{self, Context, Module};
+use crate::train::Ranks;
 use crate::{DType, Prepared, Result, Sink, Source, Tensor, Workspace, threads};
 
 pub(super) struct Loss {
     plan: Prepared,
     workspace: Workspace,
+    ranks: Ranks,
 }
 
 pub(super) struct Evaluation {
@@ -30,11 +32,14 @@ impl Loss {
         network: &Network,
         scales: &[f64],
         collocation: &Collocation,
+        ranks: &Ranks,
     ) -> Result<Self> {
         let (count, sets) = (network.parameter_count(), &collocation.sets);
         let mut examples =
             vec![Tensor::vector(&vec![0.0; count]), Tensor::vector(&collocation.weights)];
-        examples.extend(sets.iter().map(|set| set.0.clone()));
+        for set in sets {
+            examples.push(set.share(ranks)?.0);
+        }
         let plan = prepare(&examples, |inputs| {
             let mut network = network.clone();
             network.set_flat_parameters(&inputs[0].reshape([count]))?;
@@ -55,7 +60,7 @@ impl Loss {
                 })?;
             Ok(vec![terms, gradients.flat()?.cast(DType::F64)])
         })?;
-        Ok(Self { workspace: plan.workspace(threads()?)?, plan })
+        Ok(Self { workspace: plan.workspace(threads()?)?, plan, ranks: ranks.clone() })
     }
 
     /// Every step, trial and report of a run gets its numbers here.
@@ -65,13 +70,15 @@ impl Loss {
         collocation: &Collocation,
     ) -> Result<Evaluation> {
         let weights = &collocation.weights[..];
+        let rows = collocation.sets.iter().map(|set| set.own_rows(&self.ranks));
+        let rows = rows.collect::<Result<Vec<_>>>()?;
         let mut inputs = vec![Source::from(parameters), weights.into()];
-        for set in &collocation.sets {
-            inputs.push(elements::<f64>(&set.0)?.into());
-        }
-        let (mut terms, mut gradient) = (vec![0.0; weights.len()], vec![0.0; parameters.len()]);
-        let outputs = &mut [Sink::from(&mut terms[..]), Sink::from(&mut gradient[..])];
-        self.plan.run(&inputs, outputs, &mut self.workspace)?;
+        inputs.extend(rows.iter().map(|rows| Source::from(&rows[..])));
+        let mut sums = vec![0.0; parameters.len() + weights.len()];
+        let (gradient, terms) = sums.split_at_mut(parameters.len());
+        self.plan.run(&inputs, &mut [Sink::from(terms), gradient.into()], &mut self.workspace)?;
+        self.ranks.sum(&mut sums)?;
+        let (terms, gradient) = (sums.split_off(parameters.len()), sums);
         let loss = terms.iter().zip(weights).map(|(term, weight)| term * weight).sum();
         Ok(Evaluation { terms, loss, gradient })
     }

@@ -12,8 +12,8 @@ use crate::{Result, Tensor};
 impl Run<'_> {
     /// Prepares to write checkpoints, and resumes from the last one if asked to.
     pub fn open_checkpoint(&mut self) -> Result<()> {
-        let Some(path) = self.solver.checkpoint.clone() else { return Ok(()) };
         self.settings = self.binding_settings();
+        let Some(path) = self.solver.checkpoint.clone() else { return Ok(()) };
         let Some(checkpoint) = Checkpoint::open(&path, self.solver.resume)? else { return Ok(()) };
         let place = format_args!("cannot resume from {}", path.display());
         self.restore(&checkpoint).map_err(|error| error.within(place))
@@ -35,7 +35,10 @@ impl Run<'_> {
     }
 
     pub fn save(&self) -> Result<()> {
-        let Some(path) = &self.solver.checkpoint else { return Ok(()) };
+        let Some(path) = self.solver.checkpoint.as_ref().filter(|_| self.solver.ranks.is_first())
+        else {
+            return Ok(());
+        };
         let &State { stage, steps, round, steps_in_round, .. } = &self.state;
         let mut checkpoint = Checkpoint::new(&self.state.flat, &self.solver.stages[stage].0);
         self.settings.iter().for_each(|(name, value)| checkpoint.set_setting(name, value));

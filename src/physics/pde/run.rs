@@ -57,13 +57,14 @@ impl<'a> Run<'a> {
         let scales = scales(system, network, &sets)?;
         solver.sampler(network).weigh_causally(&mut sets[0], &scales)?;
         let collocation = Collocation { sets, weights: system.terms().map(|t| t.weight).collect() };
-        let loss = Loss::new(system, network, &scales, &collocation)?;
+        let loss = Loss::new(system, network, &scales, &collocation, &solver.ranks)?;
         let flat = Flat { parameters: Param::new(network.flat_parameters()?.cast(DType::F64)) };
         let history = History::new();
         let state =
             State { flat, collocation, history, stage: 0, steps: 0, round: 0, steps_in_round: 0 };
         let mut run = Self { solver, loss, scales, settings: Vec::new(), state };
-        run.open_checkpoint().map(|()| run)
+        run.open_checkpoint()?;
+        run.solver.ranks.agree_on_run(&run.settings, run.state.steps).map(|()| run)
     }
 
     pub fn complete(mut self) -> Result<(Solution, Outcome)> {
@@ -83,7 +84,9 @@ impl<'a> Run<'a> {
 
     fn train(&mut self) -> Result<Ending> {
         let total = self.solver.stages.iter().fold(0, |sum, (_, steps)| steps.saturating_add(sum));
-        let mut bar = Bar::new(self.solver.progress_bar, self.state.steps, total);
+        let ranks = self.solver.ranks.clone();
+        let mut bar =
+            Bar::new(self.solver.progress_bar && ranks.is_first(), self.state.steps, total);
         let mut saves = Throttle::new(CHECKPOINT_INTERVAL);
         loop {
             while let Some(ending) = self.stage_ending() {
@@ -92,7 +95,7 @@ impl<'a> Run<'a> {
                 }
                 self.state.stage += 1;
             }
-            if self.solver.stop.requested() {
+            if ranks.any(self.solver.stop.requested())? {
                 return Ok(Ending::Interrupted);
             }
             let step = self.state.steps + 1;

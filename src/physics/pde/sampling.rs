@@ -6,6 +6,7 @@ use super::collocation::PointSet;
 use super::domain::Draws;
 use super::network::Network;
 use super::system::{Group, Site, System};
+use crate::train::Ranks;
 use crate::{Error, Result, Rng};
 
 /// Drawing gives up when it takes this many tries for each point that it finds.
@@ -28,6 +29,7 @@ pub(super) struct Sampler<'a> {
     pub system: &'a System,
     pub network: &'a Network,
     pub seed: u64,
+    pub ranks: &'a Ranks,
 }
 
 impl Sampler<'_> {
@@ -79,14 +81,15 @@ impl Sampler<'_> {
     /// What each point of the interior adds to the loss.
     fn squares(&self, interior: &PointSet, scales: &[f64]) -> Result<Vec<f64>> {
         let group = &self.system.groups[0];
-        let residuals = interior.residuals(self.network, self.system, group)?;
-        let mut squares = vec![0.0; residuals[0].len()];
+        let residuals = interior.share(self.ranks)?.residuals(self.network, self.system, group)?;
+        let mut squares = vec![0.0; interior.rows()?.len()];
+        let own = self.ranks.share(squares.len());
         for ((values, scale), term) in residuals.iter().zip(scales).zip(&group.terms) {
-            for (square, value) in squares.iter_mut().zip(values) {
+            for (square, value) in squares[own.clone()].iter_mut().zip(values) {
                 *square += term.weight * (value / scale).powi(2);
             }
         }
-        Ok(squares)
+        self.ranks.sum(&mut squares).map(|()| squares)
     }
 
     fn draw(&self, round: u64, interior: usize) -> Result<Vec<PointSet>> {

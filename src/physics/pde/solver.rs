@@ -12,7 +12,7 @@ use super::system::System;
 use super::{Architecture, Problem, Solution, Text};
 use crate::nn::Module;
 use crate::optim::{Optimiser, Stall};
-use crate::train::{CsvLog, Outcome, Stop};
+use crate::train::{Communicator, CsvLog, Outcome, Ranks, Stop};
 use crate::{Result, Rng, Tensor};
 
 /// Trains a network to solve a [`Problem`]. The [module](super) has an example.
@@ -36,6 +36,7 @@ pub struct Solver {
     pub(super) checkpoint_every: Option<u64>,
     pub(super) resume: bool,
     pub(super) progress_bar: bool,
+    pub(super) ranks: Ranks,
 }
 
 impl Solver {
@@ -57,6 +58,7 @@ impl Solver {
             checkpoint_every: None,
             resume: false,
             progress_bar: true,
+            ranks: Ranks::default(),
         })
     }
 
@@ -140,6 +142,17 @@ impl Solver {
         Self { progress_bar, ..self }
     }
 
+    /// Shares the points with the other ranks of `communicator`, which must all solve the same
+    /// problem. Only rank 0 writes files. A stop or an error on any rank ends the run on all.
+    #[must_use]
+    pub fn communicator(self, communicator: impl Communicator + 'static) -> Self {
+        self.ranks(&Ranks::new(communicator))
+    }
+
+    pub(crate) fn ranks(self, ranks: &Ranks) -> Self {
+        Self { ranks: ranks.clone(), ..self }
+    }
+
     /// Makes every check that comes before the first step, and gives the solution as it is then.
     pub fn untrained(&self) -> Result<Solution> {
         self.check()?;
@@ -152,10 +165,13 @@ impl Solver {
     ///
     /// A line search that stalls gets new points, and ends its stage if those do not help.
     pub fn solve(&mut self) -> Result<(Solution, Outcome)> {
-        self.check()?;
-        let is_fresh = self.stages.iter().all(|(optimiser, _)| optimiser.steps() == 0);
-        ensure!(is_fresh, "the optimisers have been used: make a new solver");
-        Run::new(self)?.complete()
+        self.ranks.clone().together(|| {
+            self.check()?;
+            let is_fresh = self.stages.iter().all(|(optimiser, _)| optimiser.steps() == 0);
+            ensure!(is_fresh, "the optimisers have been used: make a new solver");
+            self.log.take_if(|_| !self.ranks.is_first());
+            Run::new(self)?.complete()
+        })
     }
 
     /// Why the last stage could go no further, if it could not.
@@ -198,6 +214,12 @@ impl Solver {
 
     pub(super) fn sampler<'a>(&'a self, network: &'a Network) -> Sampler<'a> {
         let seed = self.architecture.seed;
-        Sampler { sampling: &self.sampling, system: &self.system, network, seed }
+        Sampler {
+            sampling: &self.sampling,
+            system: &self.system,
+            network,
+            seed,
+            ranks: &self.ranks,
+        }
     }
 }

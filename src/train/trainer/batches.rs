@@ -3,11 +3,12 @@
 use std::collections::BTreeMap;
 
 use super::objective::{Objective, Tally};
+use super::shares::shares;
 use super::{Evaluation, Trainer};
 use crate::data::Dataset;
-use crate::nn::{self, Context, Gradients, Model};
+use crate::nn::{self, Context, Gradients, Model, Param, Role};
 use crate::optim::check_loss;
-use crate::{DType, Error, Result, Tensor};
+use crate::{DType, Error, Result, Tensor, compile};
 
 impl Trainer<'_> {
     /// `samples` in batches of one shape each.
@@ -41,7 +42,7 @@ impl Trainer<'_> {
         let context = optimiser.contexts();
         let outcome = if optimiser.searches() {
             optimiser.search(model, |draft| objective.accumulate(draft, data, &batches, &context))
-        } else if let [samples] = batches.as_slice() {
+        } else if let ([samples], 1) = (batches.as_slice(), objective.ranks.size()) {
             let batch = data.batch(samples)?;
             let measured =
                 optimiser.descend(model, |model, cx| objective.measure(model, &batch, cx));
@@ -67,23 +68,26 @@ impl Trainer<'_> {
         data: &dyn Dataset,
         samples: &[usize],
     ) -> Result<Evaluation> {
+        let (ranks, batches) = (&self.objective.ranks, self.batches(data, samples));
         let mut tally = Tally::default();
-        for samples in self.batches(data, samples) {
-            let measured = self.objective.infer(model, &data.batch(&samples)?);
+        for share in shares(ranks, &batches, false) {
+            let batch = data.batch(share.samples)?;
+            let measured = share.run(ranks, || self.objective.infer(model, &batch));
             let sound =
                 measured.as_ref().is_ok_and(|(loss, ..)| loss.item().is_ok_and(f64::is_finite));
-            if !sound && let Some(error) = self.blame(model, data, &[samples]) {
+            if !sound && let Some(error) = self.blame(model, data, &[share.samples.into()]) {
                 return Err(error);
             }
-            tally.add(&Tally::of(&measured?)?)?;
+            tally.add(&Tally::of(&measured?)?.kept_if(share.counts))?;
         }
+        tally.sum_over(ranks)?;
         Ok(self.objective.evaluation(&tally))
     }
 }
 
 impl Objective<'_> {
-    /// The loss and its gradients as if the batches were one: each is weighted by its number of
-    /// terms. The model's running statistics follow the batches.
+    /// The loss and its gradients as if the batches were one, on one rank: each is weighted by its
+    /// number of terms. The model's running statistics follow the batches.
     fn accumulate<M: Model + Clone>(
         &self,
         model: &mut M,
@@ -91,31 +95,40 @@ impl Objective<'_> {
         batches: &[Vec<usize>],
         context: &impl Fn() -> Context,
     ) -> Result<(f64, Gradients, Tally)> {
-        let (mut tally, mut mean) = (Tally::default(), None::<Gradients>);
-        let (mut total, mut position) = (0.0, 0);
-        for samples in batches {
-            let batch = data.batch(samples)?;
-            let mut cx = context().first_sample(position);
-            let before = Tensor::scalar(tally.count(), DType::F64);
-            let (measured, blended) = cx.compile(|cx| {
-                let (measured, own) =
-                    nn::gradients(model, cx, |model, cx| self.measure(model, &batch, cx))?;
-                let Some(mean) = mean else { return Ok((measured, own)) };
-                let counts = measured.1.iter().map(|[_, count]| count.cast(DType::F64));
-                let after = counts.fold(before.clone(), |sum, count| sum + count);
-                let kept = before / after.maximum(f64::MIN_POSITIVE);
-                let mut blended = scaled(&mean, &kept);
-                blended += scaled(&own, &(1.0 - kept));
-                Ok((measured, blended))
-            })?;
+        let is_buffer = |param: &Param| param.role() == Role::Buffer;
+        let mut has_buffers = false;
+        model.visit(&mut |_, param| has_buffers |= is_buffer(param));
+
+        let (mut tally, mut sums) = (Tally::default(), None::<(Tensor, Gradients)>);
+        for share in shares(&self.ranks, batches, has_buffers) {
+            let batch = data.batch(share.samples)?;
+            let mut cx = context().first_sample(share.position);
+            let add_share = |cx: &mut Context| {
+                let ((loss, terms, measured), own) = nn::gradients(model, cx, |model, cx| {
+                    Ok(self.as_part(self.measure(model, &batch, cx)?))
+                })?;
+                let weight = terms * Tensor::scalar(share.counts.into(), DType::F64);
+                let (mut loss, mut gradients) = (loss * &weight, scaled(&own, &weight));
+                if let Some(earlier) = sums {
+                    loss += earlier.0;
+                    gradients += earlier.1;
+                }
+                Ok((measured, (loss, gradients)))
+            };
+            let (measured, added) = share.run(&self.ranks, || cx.compile(add_share))?;
             cx.updates(model).apply(model)?;
-            let own = Tally::of(&measured)?;
-            total += measured.0.item()? * own.count();
-            tally.add(&own)?;
-            (mean, position) = (Some(blended), position + samples.len());
+            tally.add(&Tally::of(&measured)?.kept_if(share.counts))?;
+            sums = Some(added);
         }
-        let gradients = mean.ok_or_else(|| Error::new("a step needs at least 1 sample"))?;
-        Ok((total / tally.count().max(f64::MIN_POSITIVE), gradients, tally))
+        let sums = sums.ok_or_else(|| Error::new("a step needs at least 1 sample"))?;
+        let (loss, gradients) = self.ranks.total(sums, true)?;
+        tally.sum_over(&self.ranks)?;
+        // A user's layer may have updated its buffer from this rank's samples alone.
+        self.ranks.align(model, is_buffer)?;
+
+        let each = if tally.count() == 0.0 { 0.0 } else { tally.count().recip() };
+        let gradients = compile(|| Ok(scaled(&gradients, &Tensor::scalar(each, DType::F64))))?;
+        Ok((loss.item()? * each, gradients, tally))
     }
 }
 

@@ -7,6 +7,7 @@ mod objective;
 mod outcome;
 mod resume;
 mod run;
+mod shares;
 #[cfg(feature = "job")]
 mod single;
 mod stages;
@@ -20,7 +21,7 @@ use run::Run;
 use stages::Stages;
 use tritonia_core::ensure;
 
-use super::{Callback, EarlyStopping, Preprocessing, Stop};
+use super::{Callback, Communicator, EarlyStopping, Preprocessing, Ranks, Stop};
 use crate::Result;
 use crate::data::Dataset;
 use crate::loss::Loss;
@@ -215,6 +216,21 @@ impl<'a> Trainer<'a> {
         Self { progress_bar, ..self }
     }
 
+    /// Shares the work with the other ranks of `communicator`, to the same result up to rounding.
+    ///
+    /// Every rank must call [`Trainer::fit`] and [`Trainer::evaluate`] with the same settings and the
+    /// whole data set, and the batch size counts the samples of all. They start from rank 0's
+    /// weights, and only it writes files. A stop or an error on any rank ends the call on all.
+    #[must_use]
+    pub fn communicator(self, communicator: impl Communicator + 'static) -> Self {
+        self.ranks(&Ranks::new(communicator))
+    }
+
+    pub(crate) fn ranks(mut self, ranks: &Ranks) -> Self {
+        self.objective.ranks = ranks.clone();
+        self
+    }
+
     /// The optimiser of the latest stage. Each keeps its state from one [`Trainer::fit`] to the next.
     pub fn optimiser(&self) -> &Optimiser {
         self.stages.optimiser()
@@ -226,21 +242,30 @@ impl<'a> Trainer<'a> {
     /// A step that fails leaves the model and the optimiser as the step before left them. The error
     /// names the epoch, the step and, if one is to blame, the sample.
     pub fn fit<M: Model + Clone>(&mut self, model: &mut M, data: &dyn Dataset) -> Result<Outcome> {
+        self.objective.ranks.clone().together(|| {
+            self.prepare(model.parameter_count(), data)?;
+            Run::new(self, model, data)?.complete()
+        })
+    }
+
+    fn prepare(&mut self, parameters: usize, data: &dyn Dataset) -> Result<()> {
         self.check(data)?;
         ensure!(self.accumulate > 0, "a step must accumulate at least 1 batch");
         ensure!(self.checkpoint_every != Some(0), "checkpoints must be at least 1 step apart");
         let needs_file = self.resume || self.checkpoint_every.is_some();
         ensure!(self.checkpoint.is_some() || !needs_file, "no checkpoint file has been named");
-        self.stages.restart(model.parameter_count())?;
-        Run::new(self, model, data)?.complete()
+        let is_first = self.objective.ranks.is_first();
+        self.callbacks.retain(|callback| is_first || callback.on_every_rank());
+        self.stages.restart(parameters)
     }
 
     /// The loss and the metrics of `model` on `data`, in inference. As for [`Trainer::fit`], give
     /// the model without its preprocessing.
     pub fn evaluate(&self, model: &impl Model, data: &dyn Dataset) -> Result<Evaluation> {
-        self.check(data)?;
-        let samples: Vec<_> = (0..data.len()).collect();
-        self.evaluate_on(model, data, &samples)
+        self.objective.ranks.together(|| {
+            self.check(data)?;
+            self.evaluate_on(model, data, &Vec::from_iter(0..data.len()))
+        })
     }
 
     fn check(&self, data: &dyn Dataset) -> Result<()> {

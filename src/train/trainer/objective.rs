@@ -3,14 +3,14 @@
 use std::collections::BTreeMap;
 
 use tritonia_core::internal::elements;
-use tritonia_core::{bail, ensure};
+use tritonia_core::{bail, ensure, peers};
 
 use super::Evaluation;
 use crate::data::Batch;
 use crate::loss::Loss;
 use crate::metric::Metric;
 use crate::nn::{Context, Model};
-use crate::train::{Preprocessing, numbered};
+use crate::train::{Preprocessing, Ranks, numbered};
 use crate::{DType, Error, Result, Tensor, compile};
 
 pub(super) struct Objective<'a> {
@@ -20,6 +20,7 @@ pub(super) struct Objective<'a> {
     pub metrics: Vec<(usize, Box<dyn Metric + 'a>)>,
     pub output_names: Vec<String>,
     pub preprocessing: Preprocessing,
+    pub ranks: Ranks,
 }
 
 /// Of one batch: the loss, each output's mean loss and number of terms, and each metric's totals.
@@ -28,8 +29,8 @@ pub(super) type Measured = (Tensor, Vec<[Tensor; 2]>, Vec<Tensor>);
 impl<'a> Objective<'a> {
     pub fn new(loss: Box<dyn Loss + 'a>) -> Self {
         let preprocessing = Preprocessing::default();
-        let (own_losses, metrics, output_names) = Default::default();
-        Self { loss, own_losses, metrics, output_names, preprocessing }
+        let (own_losses, metrics, output_names, ranks) = Default::default();
+        Self { loss, own_losses, metrics, output_names, preprocessing, ranks }
     }
 
     /// The model's outputs, in scaled units.
@@ -65,7 +66,25 @@ impl<'a> Objective<'a> {
         Ok((loss, losses, self.totals(&outputs, batch)?))
     }
 
-    /// The same at once, in inference.
+    /// What measured rows add to the loss of a batch that ranks share, and the number of terms in
+    /// all of it, both in f64. Each output is weighed before the gradient is taken, since batch norm
+    /// passes that on to the other ranks.
+    pub fn as_part(&self, measured: Measured) -> (Tensor, Tensor, Measured) {
+        let own: Vec<_> = measured.1.iter().map(|[_, count]| count.cast(DType::F64)).collect();
+        let own = Tensor::stack(&own, 0).stop_gradient();
+        let all = peers::total(&own);
+        let fractions = own / all.equal(0).select(1, &all);
+        let parts = (0..).zip(&measured.1).map(|(output, [mean, _])| {
+            mean.cast(DType::F64) * fractions.at(0, output) * self.weight(output as usize)
+        });
+        (
+            parts.fold(Tensor::zeros([0usize; 0], DType::F64), |sum, part| sum + part),
+            all.sum(),
+            measured,
+        )
+    }
+
+    /// [`Objective::measure`] at once, in inference.
     pub fn infer(&self, model: &impl Model, batch: &Batch) -> Result<Measured> {
         compile(|| self.measure(model, batch, &mut Context::inference()))
     }
@@ -167,6 +186,25 @@ impl Tally {
         };
         add(self.losses.as_flattened_mut(), other.losses.as_flattened())?;
         self.totals.iter_mut().zip(&other.totals).try_for_each(|(sums, terms)| add(sums, terms))
+    }
+
+    fn numbers(&mut self) -> impl Iterator<Item = &mut f64> {
+        self.losses.iter_mut().flatten().chain(self.totals.iter_mut().flatten())
+    }
+
+    /// These sums, or else as many zeros.
+    pub fn kept_if(mut self, kept: bool) -> Self {
+        if !kept {
+            self.numbers().for_each(|number| *number = 0.0);
+        }
+        self
+    }
+
+    pub fn sum_over(&mut self, ranks: &Ranks) -> Result<()> {
+        let mut sums: Vec<_> = self.numbers().map(|number| *number).collect();
+        ranks.sum(&mut sums)?;
+        self.numbers().zip(sums).for_each(|(number, sum)| *number = sum);
+        Ok(())
     }
 
     /// The number of terms in all outputs.

@@ -18,7 +18,8 @@ const FINGERPRINT_BYTES: usize = 64 << 20;
 /// Fetching a sample, however small, takes as long as checking this many bytes.
 const FETCH_BYTES: usize = 1024;
 
-/// How many values of each output show what a model computes.
+/// How many samples, and values of each output, show what a model computes.
+const PROBE_SAMPLES: usize = 32;
 const PROBE_VALUES: usize = 256;
 
 /// Another machine may round differently.
@@ -34,6 +35,15 @@ impl<M: Model + Clone> Run<'_, '_, M> {
             self.restore(&checkpoint).map_err(|error| error.within(place))?;
         }
         Ok(())
+    }
+
+    /// Ranks must agree on all that a resumed run must not change, and on where they resume.
+    pub fn check_ranks(&mut self) -> Result<()> {
+        let ranks = &self.trainer.objective.ranks;
+        if ranks.size() > 1 && self.settings.is_empty() {
+            self.settings = self.binding_settings()?;
+        }
+        ranks.agree_on_run(&self.settings, self.trainer.stages.steps())
     }
 
     fn binding_settings(&self) -> Result<Vec<(&'static str, String)>> {
@@ -56,7 +66,10 @@ impl<M: Model + Clone> Run<'_, '_, M> {
     }
 
     pub fn save(&self) -> Result<()> {
-        let Some(path) = &self.trainer.checkpoint else { return Ok(()) };
+        let is_first = self.trainer.objective.ranks.is_first();
+        let Some(path) = self.trainer.checkpoint.as_ref().filter(|_| is_first) else {
+            return Ok(());
+        };
         let State { history, position, tally, best } = &self.state;
         let mut checkpoint = Checkpoint::new(self.model, self.trainer.stages.optimiser());
         self.settings.iter().for_each(|(name, value)| checkpoint.set_setting(name, value));
@@ -120,7 +133,14 @@ impl<M: Model + Clone> Run<'_, '_, M> {
     /// The loss and some outputs on the first samples. They tell apart models whose parameters have
     /// the same shapes, such as two with different activations.
     fn probe(&self, model: &M) -> Result<Vec<f64>> {
-        let batch = self.data.batch(&self.trainer.first_batch(self.data))?;
+        // A batch for many ranks may not fit in one, but an imported model may take no other size.
+        let samples = self.trainer.first_batch(self.data);
+        let few = &samples[..samples.len().min(PROBE_SAMPLES)];
+        self.probe_on(model, few).or_else(|_| self.probe_on(model, &samples))
+    }
+
+    fn probe_on(&self, model: &M, samples: &[usize]) -> Result<Vec<f64>> {
+        let batch = self.data.batch(samples)?;
         let objective = &self.trainer.objective;
         let values = compile(|| {
             let mut results = objective.predict(model, &batch, &mut Context::inference())?;

@@ -46,6 +46,7 @@ impl<'r, 'a, M: Model + Clone> Run<'r, 'a, M> {
         data: &'r dyn Dataset,
     ) -> Result<Self> {
         let watch = trainer.early_stopping.clone().map(|rule| watch(trainer, rule)).transpose()?;
+        trainer.objective.ranks.align(model, |param| param.value().dtype().is_float())?;
         if let Some(validation) = trainer.validation {
             // Data that does not fit the model should not cost an epoch to discover.
             let tried = trainer.check(validation).and_then(|()| {
@@ -59,6 +60,7 @@ impl<'r, 'a, M: Model + Clone> Run<'r, 'a, M> {
         let mut run =
             Self { trainer, model, data, watch, settings, state, stopped: false, last_saved };
         run.open_checkpoint()?;
+        run.check_ranks()?;
         Ok(run)
     }
 
@@ -85,7 +87,9 @@ impl<'r, 'a, M: Model + Clone> Run<'r, 'a, M> {
     fn train(&mut self) -> Result<Ending> {
         let total =
             (self.trainer.stages.planned_epochs() as u64).saturating_mul(self.data.len() as u64);
-        let mut bar = Bar::new(self.trainer.progress_bar, self.samples_done(), total);
+        let ranks = self.trainer.objective.ranks.clone();
+        let mut bar =
+            Bar::new(self.trainer.progress_bar && ranks.is_first(), self.samples_done(), total);
         loop {
             while let Some(ending) = self.stage_ending() {
                 if !self.trainer.stages.advance(self.state.history.len()) {
@@ -102,7 +106,7 @@ impl<'r, 'a, M: Model + Clone> Run<'r, 'a, M> {
                 }
             }
             for samples in order[self.state.position..].chunks(per_step) {
-                if self.stopped || self.trainer.stop.requested() {
+                if ranks.any(self.stopped || self.trainer.stop.requested())? {
                     return Ok(Ending::Interrupted);
                 }
                 self.step(samples)?;
