@@ -17,6 +17,8 @@ const MOST_IMAGES: f64 = 1e6;
 const MOST_BINS: f64 = 1e15;
 
 type Place = [i64; 3];
+/// The first two parts of a place.
+type Column = [i64; 2];
 
 /// The atoms of a bin with their positions within the cell, and the number of an image of the cell.
 pub(super) type Group<'a> = (&'a [(u32, Vector)], u32);
@@ -67,8 +69,9 @@ impl Axis {
 pub(super) struct Bins {
     basis: [Vector; 3],
     axes: [Axis; 3],
-    numbers: FxHashMap<Place, usize>,
-    /// For each bin, its place and its part of `atoms`.
+    /// Each column's part of `bins`. A table of single bins would outgrow the cache in a thin gas.
+    columns: FxHashMap<Column, Range<usize>>,
+    /// For each bin, its place and its part of `atoms`, in the order of the places.
     bins: Vec<(Place, Range<usize>)>,
     /// Each atom's index and its position within the cell, bin by bin.
     atoms: Vec<(u32, Vector)>,
@@ -91,38 +94,48 @@ impl Bins {
              the same unit?",
             cell.vectors()
         );
-        let (numbers, bins, atoms) = Default::default();
-        let mut all = Self { basis, axes, numbers, bins, atoms };
+        let (columns, bins, atoms) = Default::default();
+        let mut all = Self { basis, axes, columns, bins, atoms };
         all.fill(positions)?;
         Ok(all)
     }
 
-    /// A counting sort.
+    /// Sorts the atoms into columns by counting, and then each column by height.
     fn fill(&mut self, positions: &[Vector]) -> Result<()> {
         let mut homes = Vec::with_capacity(positions.len());
+        let mut next_in = FxHashMap::<Column, usize>::default();
         for (atom, &position) in positions.iter().enumerate() {
             let bin = self.axes.map(|axis| dot(position, axis.ruler).floor());
             let is_near = bin.iter().all(|along| along.abs() <= MOST_BINS);
             ensure!(is_near, "atom {} is too far out, at {position:?}", atom + 1);
             let [a, b, c] = [0, 1, 2].map(|axis| self.axes[axis].wrap(bin[axis] as i64));
             let (place, shift) = ([a.0, b.0, c.0], self.shift([a.1, b.1, c.1]));
-            let number = *self.numbers.entry(place).or_insert_with(|| {
-                self.bins.push((place, 0..0));
-                self.bins.len() - 1
-            });
-            self.bins[number].1.end += 1;
-            homes.push((number, difference(position, shift)));
+            *next_in.entry([place[0], place[1]]).or_default() += 1;
+            homes.push((place, difference(position, shift)));
         }
-        let mut start = 0;
-        for (_, part) in &mut self.bins {
-            let size = std::mem::replace(part, start..start).len();
-            start += size;
+        let mut columns: Vec<_> = next_in.iter_mut().collect();
+        columns.sort_unstable();
+        let (mut parts, mut end) = (Vec::new(), 0);
+        for (&column, next) in columns {
+            let start = end;
+            end += std::mem::replace(next, start);
+            parts.push((column, start..end));
         }
-        self.atoms = vec![Default::default(); positions.len()];
-        for (atom, (number, position)) in homes.into_iter().enumerate() {
-            let part = &mut self.bins[number].1;
-            self.atoms[part.end] = (atom as u32, position);
-            part.end += 1;
+        let mut sorted = vec![(0, (0, [0.0; 3])); positions.len()];
+        for (atom, ([a, b, height], position)) in homes.into_iter().enumerate() {
+            let next = next_in.entry([a, b]).or_default();
+            sorted[*next] = (height, (atom as u32, position));
+            *next += 1;
+        }
+        for ([a, b], part) in parts {
+            let (column, first) = (&mut sorted[part], self.bins.len());
+            column.sort_unstable_by_key(|&(height, (atom, _))| (height, atom));
+            for bin in column.chunk_by(|one, other| one.0 == other.0) {
+                let start = self.atoms.len();
+                self.atoms.extend(bin.iter().map(|&(_, atom)| atom));
+                self.bins.push(([a, b, bin[0].0], start..self.atoms.len()));
+            }
+            self.columns.insert([a, b], first..self.bins.len());
         }
         Ok(())
     }
@@ -152,18 +165,25 @@ impl Bins {
                 (place, image * (2 * axis.reach + 1) + cells + axis.reach)
             })
         };
-        for (place, part) in &self.bins {
-            nearby.clear();
-            for (a, image) in along(*x, place[0], 0) {
-                for (b, image) in along(*y, place[1], image) {
+        for column in self.bins.chunk_by(|one, other| one.0[..2] == other.0[..2]) {
+            let [a, b, _] = column[0].0;
+            let beside = along(*x, a, 0).flat_map(|(a, image)| {
+                along(*y, b, image).filter_map(move |(b, image)| {
+                    Some((&self.bins[self.columns.get(&[a, b])?.clone()], image))
+                })
+            });
+            let beside: Vec<_> = beside.collect();
+            for (place, part) in column {
+                nearby.clear();
+                for &(bins, image) in &beside {
                     for (c, image) in along(*z, place[2], image) {
-                        if let Some(&number) = self.numbers.get(&[a, b, c]) {
-                            nearby.push((&self.atoms[self.bins[number].1.clone()], image as u32));
+                        if let Ok(found) = bins.binary_search_by_key(&c, |(place, _)| place[2]) {
+                            nearby.push((&self.atoms[bins[found].1.clone()], image as u32));
                         }
                     }
                 }
+                visit(&self.atoms[part.clone()], &nearby)?;
             }
-            visit(&self.atoms[part.clone()], &nearby)?;
         }
         Ok(())
     }
