@@ -10,9 +10,21 @@ const LONGEST_NUMBER: usize = 64;
 /// The number that a word spells, also as Fortran does: `1.0D+00`, or `1.0-100` without a letter.
 #[inline]
 pub(super) fn number(word: &str) -> Option<f64> {
-    let value: f64 = word.parse().ok().or_else(|| respelled(word, '.'))?;
+    let parsed = with_d_exponent(word).or_else(|| word.parse().ok());
+    let value = parsed.or_else(|| respelled(word, '.'))?;
     // `1e999` parses as infinity, which is not what it says.
     (!value.is_infinite() || word.ends_with(char::is_alphabetic)).then_some(value)
+}
+
+/// A short cut for `1.0D+00`, as whole files are written.
+#[inline]
+fn with_d_exponent(word: &str) -> Option<f64> {
+    let letter = word.bytes().rev().take(5).position(|byte| byte == b'D')?;
+    let mut plain = [0; LONGEST_NUMBER];
+    let plain = plain.get_mut(..word.len())?;
+    plain.copy_from_slice(word.as_bytes());
+    plain[word.len() - 1 - letter] = b'e';
+    str::from_utf8(plain).ok()?.parse().ok()
 }
 
 /// Parses a word after putting this decimal mark, Fortran's exponents and a typeset minus sign

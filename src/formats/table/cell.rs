@@ -72,7 +72,7 @@ fn short_decimal(cell: &str, mark: u8) -> Option<f64> {
             return None;
         }
     }
-    let value = whole as f64 / divisor.max(1) as f64;
+    let value = if divisor == 0 { whole as f64 } else { whole as f64 / divisor as f64 };
     Some(if digits.len() < cell.len() { -value } else { value })
 }
 

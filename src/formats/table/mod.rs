@@ -154,6 +154,7 @@ impl Table {
 
     /// Whether the comma is the decimal mark, if a number with both marks shows it: `1.234,5`.
     fn shown_decimal_comma(&self, positions: &[usize]) -> Option<bool> {
+        self.text[self.layout.start..].find('.')?;
         let mut rows = Rows::new(&self.text, self.layout.start, self.layout.separator);
         while rows.advance() {
             let mut cells = positions.iter().map(|&position| rows.cell(position));
