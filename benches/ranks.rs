@@ -30,7 +30,7 @@ fn median_milliseconds(moments: &[Instant]) -> f64 {
 
 fn run_rank() -> Result<()> {
     let world = Rc::new(Mpi::world()?);
-    let (mut model, x, y) = cnn3d::problem(&mut Rng::new(0))?;
+    let (mut model, x, y) = cnn3d::problem([3, 3, 3], 1, &mut Rng::new(0))?;
     let (samples, mut moments) = (x.shape()[0], Vec::new());
     let outcome = Trainer::new(Mse, Optimiser::new(Adam::new(), 1e-3))
         .epochs(STEPS)

@@ -2,22 +2,23 @@
 
 use tritonia::DType::F32;
 use tritonia::loss::mse;
-use tritonia::nn::{Activation, Blueprint, Forward, FourierLayer, Linear, Sequential};
+use tritonia::nn::{Activation, Blueprint, FourierLayer, Linear, Sequential};
 use tritonia::{Result, Rng};
 
-use crate::{Step, training};
+use crate::Step;
+use crate::networks::supervised;
 
 const GRID: usize = 32;
 const WIDTH: usize = 32;
 const MODES: usize = 8;
 
-pub fn step(rng: &mut Rng) -> Result<Step> {
+pub fn step(scale: usize, rng: &mut Rng) -> Result<Step> {
     let mut layers = Sequential::blueprint().then(Linear::blueprint(WIDTH));
     for _ in 0..4 {
         let fourier = FourierLayer::blueprint(WIDTH, MODES).channels_last(true);
         layers = layers.then(fourier).then(Activation::GeluTanh);
     }
-    let (x, y) = (rng.normal([16, GRID, GRID, 3], F32), rng.normal([16, GRID, GRID, 1], F32));
+    let [x, y] = [3, 1].map(|channels| rng.normal([16 * scale, GRID, GRID, channels], F32));
     let model = layers.then(Linear::blueprint(1)).build(x.shape(), F32, rng)?;
-    training(model, move |model, cx| mse(&model.forward(&x, cx)?, &y))
+    supervised(model, mse, [x, y])
 }

@@ -10,8 +10,7 @@ use crate::{Step, training};
 
 const MOLECULES: usize = 16;
 const ATOMS_EACH: usize = 32;
-const ATOMS: usize = MOLECULES * ATOMS_EACH;
-const EDGES: usize = 8192;
+const NEIGHBOURS: usize = 16;
 const CENTRES: usize = 16;
 const WIDTH: usize = 64;
 const LAYERS: usize = 3;
@@ -24,11 +23,11 @@ struct Potential {
     head: Linear,
 }
 
+#[derive(Clone)]
 struct Molecules {
     species: Tensor,
     source: Tensor,
     target: Tensor,
-    centres: Tensor,
 }
 
 impl Potential {
@@ -38,7 +37,8 @@ impl Potential {
         positions: &Tensor,
         cx: &mut Context,
     ) -> Result<Tensor> {
-        let Molecules { species, source, target, centres } = molecules;
+        let Molecules { species, source, target } = molecules;
+        let centres = Tensor::linspace(0.0, 5.0, CENTRES, F32);
         let offsets = positions.take(0, source) - positions.take(0, target);
         let distance = offsets.square().sum_over(Axes::keep(1)).sqrt();
         let basis = (-4.0 * (distance - centres).square()).exp();
@@ -47,11 +47,16 @@ impl Potential {
             let messages = h.take(0, source) * filter.forward(&basis, cx)?;
             h = &h + update.forward(&messages.scatter_add(0, target, h.dim(0)), cx)?;
         }
-        Ok(self.head.forward(&h, cx)?.reshape([MOLECULES, ATOMS_EACH]).sum_over(1))
+        Ok(self
+            .head
+            .forward(&h, cx)?
+            .reshape([h.dim(0) / ATOMS_EACH, ATOMS_EACH.into()])
+            .sum_over(1))
     }
 }
 
-pub fn step(rng: &mut Rng) -> Result<Step> {
+pub fn step(scale: usize, rng: &mut Rng) -> Result<Step> {
+    let atoms = scale * MOLECULES * ATOMS_EACH;
     let mut stacks = |inputs| -> Result<Vec<_>> {
         (0..LAYERS)
             .map(|_| dense_stack(&[inputs, WIDTH, WIDTH], Activation::Swish(1.0), F32, rng))
@@ -59,24 +64,34 @@ pub fn step(rng: &mut Rng) -> Result<Step> {
     };
     let (filters, updates) = (stacks(CENTRES)?, stacks(WIDTH)?);
     let (embed, head) = (Embedding::new(8, WIDTH, F32, rng)?, Linear::new(WIDTH, 1, F32, rng)?);
-    let targets = (0..EDGES).map(|edge| edge / (EDGES / ATOMS));
+    let targets = (0..atoms * NEIGHBOURS).map(|edge| edge / NEIGHBOURS);
     let neighbour = |atom: usize| {
         atom / ATOMS_EACH * ATOMS_EACH + (atom + 1 + rng.below(ATOMS_EACH - 1)) % ATOMS_EACH
     };
     let sources: Vec<_> = targets.map(neighbour).map(|atom| atom as i64).collect();
     let molecules = Molecules {
-        species: rng.integers([ATOMS], 8),
+        species: rng.integers([atoms], 8),
         source: Tensor::vector(&sources),
-        target: Tensor::arange(EDGES, I64) / (EDGES / ATOMS) as i64,
-        centres: Tensor::linspace(0.0, 5.0, CENTRES, F32),
+        target: Tensor::arange(atoms * NEIGHBOURS, I64) / NEIGHBOURS as i64,
     };
-    let positions = rng.uniform([ATOMS, 3], 0.0, 3.0, F32);
-    let (true_energies, true_forces) = (rng.normal([MOLECULES], F32), rng.normal([ATOMS, 3], F32));
-    training(Potential { embed, filters, updates, head }, move |model, cx| {
-        let ((_, energies), slopes) = value_and_grad(&positions, |positions| {
-            let energies = model.energies(&molecules, positions, cx)?;
+    let positions = rng.uniform([atoms, 3], 0.0, 3.0, F32);
+    let true_energies = rng.normal([scale * MOLECULES], F32);
+    let true_forces = rng.normal([atoms, 3], F32);
+    let batch = (molecules.clone(), positions.clone(), true_energies.clone(), true_forces.clone());
+    let step = training(Potential { embed, filters, updates, head }, move |model, cx| {
+        let (molecules, positions, true_energies, true_forces) = &batch;
+        let ((_, energies), slopes) = value_and_grad(positions, |positions| {
+            let energies = model.energies(molecules, positions, cx)?;
             Ok((energies.sum(), energies))
         })?;
-        Ok(mse(&energies, &true_energies)? + mse(&-slopes, &true_forces)?)
-    })
+        Ok(mse(&energies, true_energies)? + mse(&-slopes, true_forces)?)
+    });
+    Ok(step?.with_inputs(&[
+        ("species", &molecules.species),
+        ("source", &molecules.source),
+        ("target", &molecules.target),
+        ("positions", &positions),
+        ("true_energy", &true_energies),
+        ("true_forces", &true_forces),
+    ]))
 }

@@ -173,7 +173,7 @@ fn mistakes_in_a_potential_job_are_named() -> Result<()> {
         ("potential.cutoff=-1", ["`potential.cutoff`", "positive"]),
         ("potential.kind=pain", ["`potential.kind`", "`painn`"]),
         ("potential.offsets={H=1}", ["`potential.offsets`", "no energy for O"]),
-        ("potential.offsets={Hx=1}", ["`potential.offsets.hx`", "element"]),
+        ("potential.offsets={Hx=1}", ["`potential.offsets.Hx`", "element"]),
         ("train.loss=mae", ["`train.loss`", "`data.forces`"]),
     ] {
         folder.refuses(&format!("train job.toml --set {setting}"), &parts);

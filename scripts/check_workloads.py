@@ -1,0 +1,92 @@
+"""Checks each benchmark workload against the peer's own definition of it in PyTorch.
+
+The peer is given our weights and inputs, and must find our loss and gradients.
+"""
+
+import importlib
+import inspect
+import itertools
+import sys
+import tempfile
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+from workloads import NAMES, Benchmark, shared_folder
+
+TOLERANCE = {torch.float32: 2e-4, torch.float64: 1e-12}
+
+Pairs = list[tuple[torch.Tensor, torch.Tensor]]
+
+
+def overwrite(tensor: torch.Tensor, values: torch.Tensor) -> None:
+    with torch.no_grad():
+        tensor.copy_(values.reshape(tensor.shape))
+
+
+def like(
+    parameters: list[torch.Tensor], name: str, ours: dict[str, torch.Tensor]
+) -> list[torch.Tensor]:
+    """Our arrays of this name, one for each of the peer's parameters."""
+    arrays = (ours[f"{name}.{number}"] for number in itertools.count())
+
+    def take(parameter: torch.Tensor) -> torch.Tensor:
+        first = next(arrays)
+        if first.shape == parameter.shape[:-1] and parameter.shape[-1] == 2:
+            # We keep real and imaginary parts apart.
+            return torch.stack([first, next(arrays)], -1)
+        return first
+
+    return [take(parameter) for parameter in parameters]
+
+
+def pairs(step: Callable[[], Any], ours: dict[str, torch.Tensor]) -> Pairs:
+    """Our results, each beside the peer's."""
+    captured = inspect.getclosurevars(step).nonlocals
+    for name, values in ours.items():
+        if name.startswith("input."):
+            overwrite(captured[name.removeprefix("input.")], values)
+    if "operation" in captured:
+        value = captured["operation"](captured["x"])
+        return [(ours["value"], value), (ours["gradient.0"], step()[0])]
+
+    parameters = list(captured["model"].parameters())
+    for parameter, values in zip(parameters, like(parameters, "weight", ours)):
+        overwrite(parameter, values)
+    value = step()
+    found = [(ours["value"], value)]
+    if value.requires_grad:
+        gradients = torch.autograd.grad(value, parameters)
+        found += zip(like(parameters, "gradient", ours), gradients)
+    return found
+
+
+def main() -> None:
+    sys.path.append(str(shared_folder() / "bench"))
+    sys.dont_write_bytecode = True
+    peer: Any = importlib.import_module("peers_torch")
+    # A builder then gives its loss, and not a whole step of the optimiser.
+    peer.trainer = lambda model, loss, compiled: loss
+    benchmark, failed = Benchmark("dev"), []
+    for name in NAMES:
+        with tempfile.TemporaryDirectory() as folder:
+            benchmark.dump(name, Path(folder))
+            ours = {
+                path.stem: torch.from_numpy(np.load(path))
+                for path in Path(folder).iterdir()
+            }
+        errors = [
+            ((a.reshape(b.shape) - b).norm() / b.norm()).item()
+            for a, b in pairs(getattr(peer, name)(False), ours)
+        ]
+        print(f"{name}: relative error {np.max(errors):.1e} in {len(errors)} arrays")
+        if not np.max(errors) <= TOLERANCE[ours["value"].dtype]:
+            failed.append(name)
+    if failed:
+        raise SystemExit(f"these differ from PyTorch: {', '.join(failed)}")
+
+
+if __name__ == "__main__":
+    main()

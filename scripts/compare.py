@@ -1,0 +1,131 @@
+"""Times the workloads beside PyTorch, JAX and ONNX Runtime, and prints Markdown tables."""
+
+import argparse
+import json
+import os
+import statistics
+import subprocess
+import sys
+from collections.abc import Iterable, Mapping
+
+from workloads import NAMES, Benchmark, shared_folder
+
+PEERS = {
+    "torch": "PyTorch",
+    "torch-compile": "torch.compile",
+    "jax": "JAX",
+    "onnxruntime": "ONNX Runtime",
+}
+VARIANTS = [
+    *("pinn_width37", "pinn_width128", "pinn_sine", "pinn_gelu"),
+    *("pinn_batch1000", "pinn_batch20000", "pinn_laplacian3d", "cnn3d_kernel533"),
+]
+AVX2_ONLY = {
+    "TRITONIA_SIMD": "avx2",
+    "ATEN_CPU_CAPABILITY": "avx2",
+    "ONEDNN_MAX_CPU_ISA": "AVX2",
+    "MKL_ENABLE_INSTRUCTIONS": "AVX2",
+    "XLA_FLAGS": "--xla_cpu_max_isa=AVX2",
+}
+ONE_THREAD = {"TRITONIA_THREADS": "1"}
+
+
+def row(*cells: str | float | None) -> None:
+    shown = (f"{x:.3g}" if isinstance(x, float) else x or "-" for x in cells)
+    print("|", " | ".join(map(str, shown)), "|", flush=True)
+
+
+def header(*titles: str) -> None:
+    print()
+    row(*titles)
+    row(*["---"] * len(titles))
+
+
+def peers(*arguments: str) -> list[str]:
+    return [sys.executable, "-B", str(shared_folder() / "bench/peers.py"), *arguments]
+
+
+def leads(benchmark: Benchmark, names: Iterable[str]) -> None:
+    """Ours runs before and after the peers, since a shared machine's speed drifts."""
+    header("Workload", "Tritonia, ms", *PEERS.values(), "Lead")
+    for name in names:
+        before = benchmark.measure(name)["ms"]
+        times = json.loads(subprocess.check_output(peers(name)))["ms"]
+        ours = statistics.mean([before, benchmark.measure(name)["ms"]])
+        fastest = min(ms for ms in times.values() if ms)
+        row(name, ours, *map(times.get, PEERS), fastest / ours)
+
+
+def torch_megabytes(name: str) -> float:
+    child = subprocess.Popen(
+        peers("--inside", "torch", name), stdout=subprocess.DEVNULL
+    )
+    _, status, usage = os.wait4(child.pid, 0)
+    if status:
+        raise SystemExit(f"PyTorch failed on {name}")
+    return usage.ru_maxrss / 1024
+
+
+def while_busy(benchmark: Benchmark, name: str) -> Mapping[str, float]:
+    with subprocess.Popen([sys.executable, "-c", "while True: pass"]) as other:
+        try:
+            return benchmark.measure(name)
+        finally:
+            other.kill()
+
+
+def scaling(benchmark: Benchmark, names: Iterable[str]) -> None:
+    header(
+        *("Workload", "First step, ms", "Peak, MB", "PyTorch's peak, MB"),
+        *(
+            "Tenfold: time",
+            "Tenfold: memory",
+            "All threads over one",
+            "Beside a busy process",
+        ),
+    )
+    for name in names:
+        alone = benchmark.measure(name, variables=ONE_THREAD)
+        plain = benchmark.measure(name)
+        large = benchmark.measure(name, "--scale=10")
+        busy = while_busy(benchmark, name)
+        row(
+            *(name, plain["first_ms"], plain["peak_mb"], torch_megabytes(name)),
+            *(large[key] / plain[key] for key in ("ms", "peak_mb")),
+            *(other["ms"] / plain["ms"] for other in (alone, busy)),
+        )
+
+
+def variants(benchmark: Benchmark, names: Iterable[str]) -> None:
+    def rate(name: str) -> float:
+        figures = benchmark.measure(name)
+        return 1e3 * figures["gflop"] / figures["ms"]
+
+    header("Variant", "GFLOP/s", "Share of its workload's rate")
+    for name in VARIANTS:
+        if (workload := name.split("_")[0]) in names:
+            own = rate(name)
+            row(name, own, f"{own / rate(workload):.0%}")
+
+
+def main() -> None:
+    tables = {table.__name__: table for table in (leads, scaling, variants)}
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("workloads", nargs="*", default=NAMES)
+    parser.add_argument("--table", action="append", choices=tables, help="default: all")
+    parser.add_argument(
+        "--avx2", action="store_true", help="keep everyone from AVX-512"
+    )
+    arguments = parser.parse_args()
+    benchmark = Benchmark("bench")
+    # These would hold the peers' linear algebra to an older processor's kernels.
+    for variable in ("OPENBLAS_CORETYPE", "OPENBLAS_L2_SIZE"):
+        os.environ.pop(variable, None)
+    if arguments.avx2:
+        os.environ.update(AVX2_ONLY)
+    for name in arguments.table or tables:
+        tables[name](benchmark, arguments.workloads)
+
+
+if __name__ == "__main__":
+    main()
