@@ -27,7 +27,7 @@ PLAIN = {"plain": ["Conv", "Relu", "MaxPool", "ConvTranspose", "AveragePool", "G
 
 def write_cases(folder: Path) -> None:
     subprocess.run(
-        ["cargo", "test", "--test", "program", "export"],
+        ["cargo", "test", "--workspace", "--test", "program", "export"],
         cwd=Path(__file__).parent.parent,
         env={**os.environ, "TRITONIA_EXPORTS": str(folder)},
         check=True,

@@ -69,7 +69,7 @@ def main() -> None:
     peer: Any = importlib.import_module("peers_torch")
     # A builder then gives its loss, and not a whole step of the optimiser.
     peer.trainer = lambda model, loss, compiled: loss
-    benchmark, failed = Benchmark("dev"), []
+    benchmark, failed = Benchmark("--workspace"), []
     for name in NAMES:
         with tempfile.TemporaryDirectory() as folder:
             benchmark.dump(name, Path(folder))

@@ -117,7 +117,7 @@ def main() -> None:
         "--avx2", action="store_true", help="keep everyone from AVX-512"
     )
     arguments = parser.parse_args()
-    benchmark = Benchmark("bench")
+    benchmark = Benchmark("--release")
     # These would hold the peers' linear algebra to an older processor's kernels.
     for variable in ("OPENBLAS_CORETYPE", "OPENBLAS_L2_SIZE"):
         os.environ.pop(variable, None)

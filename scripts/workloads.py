@@ -21,10 +21,10 @@ def shared_folder() -> Path:
 
 
 class Benchmark:
-    """The benchmark's executable, built in this Cargo profile."""
+    """The benchmark's executable, built with these options of Cargo."""
 
-    def __init__(self, profile: str) -> None:
-        command = ["cargo", "build", "--bench", "workloads", "--profile", profile]
+    def __init__(self, *options: str) -> None:
+        command = ["cargo", "build", "--bench", "workloads", *options]
         messages = subprocess.check_output(
             [*command, "--message-format=json-render-diagnostics"],
             cwd=Path(__file__).parent.parent,
