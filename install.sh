@@ -26,7 +26,11 @@ if [ "$(uname)" = Darwin ]; then
 else
   extension=so shared=libtritonia.so.0 naming=-soname,$shared
 fi
-cargo rustc --locked --package tritonia-ffi --lib --profile "$profile" --target-dir "$target" "$@" -- \
+# The kernels do the work, so the crates that read files and make plans are built for size.
+small='{ opt-level = "s", codegen-units = 1 }'
+printf '[profile.release.package]\ntritonia = %s\ntritonia-core = %s\n' "$small" "$small" >"$target/small.toml"
+cargo rustc --locked --package tritonia-ffi --lib --profile "$profile" --target-dir "$target" \
+  --config "$target/small.toml" "$@" -- \
   -C link-arg=-Wl,"$naming" --print native-static-libs="$built/tritonia-system-libraries"
 
 install -m 644 "$built/libtritonia_ffi.a" "$prefix/lib/libtritonia.a"

@@ -1,5 +1,7 @@
 //! Neural operators in jobs.
 
+use tritonia::formats::{ReadOptions, read_array};
+
 use crate::folder::{Folder, assert_close, random};
 
 #[test]
@@ -52,4 +54,30 @@ fn a_deep_onet_learns_an_integral_and_gives_it_at_new_points() {
     folder.run("train job.toml --out run");
     folder.run("predict run/model.safetensors u.npy new.npy -o found.npy");
     assert_close(&folder.array("found.npy"), &integral(&new), 5e-3);
+}
+
+#[test]
+fn a_short_run_on_darcy_flow_beats_the_mean_solution() {
+    let Some(shared) = std::env::var_os("TRITONIA_SHARED") else { return };
+    let folder = Folder::new();
+    for part in ["train", "test"] {
+        let file = std::path::Path::new(&shared).join(format!("data/darcy/darcy_{part}_16.npz"));
+        for name in ["x", "y"] {
+            let options = ReadOptions::new().array(name).dtype(tritonia::DType::F32);
+            folder.save(&format!("{part}_{name}.npy"), &read_array(&file, &options).unwrap());
+        }
+    }
+    folder.write(
+        "job.toml",
+        r#"data = { inputs = "train_x.npy", targets = "train_y.npy", test = { inputs = "test_x.npy", targets = "test_y.npy" } }
+        model.layers = { kind = "fno", outputs = 1, modes = [6, 6], width = 16, projection = 32 }
+        train = { loss = "relative_l2", epochs = 5, batch_size = 16 }
+        optimiser = { learning_rate = 5e-3, schedule = "cosine" }"#,
+    );
+    folder.run("train job.toml --out run");
+    let (y, mean) = (folder.array("test_y.npy"), folder.array("train_y.npy").mean_over(0));
+    let norms = |y: &tritonia::Tensor| y.flatten(1).square().sum_over(1).sqrt();
+    let baseline = (norms(&(&y - mean)) / norms(&y)).mean().item().unwrap();
+    let error = folder.metric("run", "test_loss");
+    assert!(error < baseline / 2.0, "{error} against {baseline}");
 }
