@@ -34,4 +34,5 @@ pub use tritonia_core::{
 #[cfg(doctest)]
 #[doc = include_str!("../README.md")]
 #[doc = include_str!("../docs/derivatives.md")]
+#[doc = include_str!("../docs/performance.md")]
 struct Manual;
