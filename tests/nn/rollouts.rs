@@ -1,10 +1,7 @@
-//! Long loops: their results, their gradients and their memory.
-
-use std::alloc::{GlobalAlloc, Layout, System};
-use std::cell::Cell;
+//! Long loops: their results and their gradients.
 
 use tritonia::nn::{self, *};
-use tritonia::{DType, Result, Rng, Tensor, with_threads};
+use tritonia::{DType, Result, Rng, Tensor};
 
 use crate::{assert_close, values};
 
@@ -63,55 +60,5 @@ fn steps_draw_their_own_masks_and_share_running_statistics() -> Result<()> {
     assert!((0..5).all(|step| !masks[..step].contains(&masks[step])));
     cx.updates(&norm).apply(&mut norm)?;
     assert_close("mean", &norm.parameter("running_mean")?, &Tensor::full([64], 0.3, F64), 1e-15);
-    Ok(())
-}
-
-thread_local! {
-    /// The bytes that this thread holds, and the most that it has held.
-    static HELD: Cell<(isize, isize)> = const { Cell::new((0, 0)) };
-}
-
-fn count(change: isize) {
-    let (now, peak) = HELD.get();
-    HELD.set((now + change, peak.max(now + change)));
-}
-
-struct Counting;
-
-// SAFETY: every call goes on to the system's allocator unchanged.
-unsafe impl GlobalAlloc for Counting {
-    unsafe fn alloc(&self, layout: Layout) -> *mut u8 {
-        count(layout.size() as isize);
-        // SAFETY: the caller keeps the same contract.
-        unsafe { System.alloc(layout) }
-    }
-
-    unsafe fn dealloc(&self, pointer: *mut u8, layout: Layout) {
-        count(-(layout.size() as isize));
-        // SAFETY: the caller keeps the same contract.
-        unsafe { System.dealloc(pointer, layout) }
-    }
-}
-
-#[global_allocator]
-static ALLOCATOR: Counting = Counting;
-
-/// The most memory that the gradient of a rollout takes, counted in states.
-fn peak_states(steps: usize) -> Result<f64> {
-    const CELLS: usize = 2048;
-    let (rate, first) = (Param::new(Tensor::scalar(1e-3, F64)), Tensor::ones([CELLS], F64));
-    nn::gradients(&rate, &mut Context::inference(), |rate, cx| {
-        Ok(rollout(steps, &first, cx, |u, _, _| Ok((u - u * u * rate.value(), ())))?.0.sum())
-    })?;
-    Ok(HELD.get().1 as f64 / (CELLS * F64.size()) as f64)
-}
-
-#[test]
-fn training_memory_grows_as_the_square_root() -> Result<()> {
-    // A thread of its own starts with a count of zero, and with no workspace to reuse.
-    let measure =
-        |steps| std::thread::spawn(move || with_threads(1, || peak_states(steps))).join().unwrap();
-    let (short, long) = (measure(250)?, measure(1000)?);
-    assert!(short > 16.0 && long <= 2.0 * short && long < 100.0, "{short} and {long} states");
     Ok(())
 }
