@@ -4,10 +4,13 @@
 //! all that it refers to is primitive already, so its rules need know nothing of other transforms.
 
 mod batch;
+mod collapse;
 mod coupling;
+mod early_pool;
 mod forward;
 mod loops;
 mod region;
+mod reorder;
 mod reverse;
 
 use region::Region;
@@ -20,15 +23,30 @@ use crate::{Result, Tensor, checked, peers};
 
 /// `recording` in primitives and loops alone, simplified, with equal nodes shared.
 pub(crate) fn lower(recording: &Graph) -> Result<Graph> {
-    checked(|| Ok(prune(&strip(&prune(&expand(recording))))))
+    checked(|| {
+        let reordered = reorder::may_gain(recording).then(|| {
+            let (deferred, is_sum) =
+                (reorder::last_gradients(recording), reorder::sums_of_derivatives(recording));
+            let mut sums = Vec::new();
+            let partly = expand(recording, &deferred, |index, outputs| {
+                sums.extend(is_sum[index].then(|| trace::value_of(&outputs[0])));
+            });
+            reorder::reorder(&partly, &sums)
+        });
+        let expanded = expand(reordered.as_ref().unwrap_or(recording), &[], |_, _| ());
+        Ok(prune(&strip(&prune(&expanded))))
+    })
 }
 
-fn expand(recording: &Graph) -> Graph {
+/// Expands all transforms but the `deferred` nodes, and shows `notice` what becomes of each node.
+fn expand(recording: &Graph, deferred: &[bool], mut notice: impl FnMut(usize, &[Tensor])) -> Graph {
     let arguments = differentiated_values(recording);
     trace::build(&recording.inputs, |inputs| {
         trace::replay(recording, |index, operands| {
             let mut outputs = match &recording.nodes[index].op {
-                Op::Transform(transform) => expand_transform(transform, operands),
+                Op::Transform(transform) if deferred.get(index) != Some(&true) => {
+                    expand_transform(transform, operands)
+                }
                 Op::Mark => operands.into(),
                 Op::Exchange(kind) if !peers::present() => match kind {
                     Exchange::Total => operands.into(),
@@ -36,6 +54,7 @@ fn expand(recording: &Graph) -> Graph {
                 },
                 op => trace::emit(op.clone(), operands, inputs),
             };
+            notice(index, &outputs);
             // Sharing must not merge a value that is differentiated by with an equal one.
             for (number, output) in outputs.iter_mut().enumerate() {
                 if arguments.contains(&Value::new(index, number)) {

@@ -142,14 +142,32 @@ pub(crate) fn replay(
     graph: &Graph,
     mut emit: impl FnMut(usize, &[Tensor]) -> PerOutput<Tensor>,
 ) -> Vec<Tensor> {
-    let mut results = vec![PerOutput::<Tensor>::new(); graph.nodes.len()];
-    let look_up = |results: &[PerOutput<Tensor>], values: &[Value]| -> Vec<Tensor> {
-        values.iter().map(|value| results[value.node()][value.output()].clone()).collect()
-    };
+    replay_with(graph, |index, copies| emit(index, &copies.all(&graph.nodes[index].operands)))
+}
+
+/// The same, for an `emit` that looks further back than the operands.
+pub(crate) fn replay_with(
+    graph: &Graph,
+    mut emit: impl FnMut(usize, &Copies) -> PerOutput<Tensor>,
+) -> Vec<Tensor> {
+    let mut copies = Copies(vec![PerOutput::new(); graph.nodes.len()]);
     for index in graph.ancestors(&graph.outputs, 0) {
-        results[index] = emit(index, &look_up(&results, &graph.nodes[index].operands));
+        copies.0[index] = emit(index, &copies);
     }
-    look_up(&results, &graph.outputs)
+    copies.all(&graph.outputs)
+}
+
+/// What the values of a replayed graph have become in the current one.
+pub(crate) struct Copies(Vec<PerOutput<Tensor>>);
+
+impl Copies {
+    pub(crate) fn of(&self, value: Value) -> &Tensor {
+        &self.0[value.node()][value.output()]
+    }
+
+    pub(crate) fn all(&self, values: &[Value]) -> Vec<Tensor> {
+        values.iter().map(|&value| self.of(value).clone()).collect()
+    }
 }
 
 /// Adds `op` to the current graph, unless it is an input, which is looked up.

@@ -10,6 +10,7 @@ mod operations;
 mod peers;
 mod prepared;
 mod properties;
+mod reordering;
 mod scale;
 mod stages;
 mod support;
