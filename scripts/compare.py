@@ -1,7 +1,8 @@
 """Times the workloads beside PyTorch, JAX and ONNX Runtime, and prints Markdown tables."""
 
 import argparse
-import json
+import math
+import operator
 import os
 import statistics
 import subprocess
@@ -27,6 +28,21 @@ AVX2_ONLY = {
     "MKL_ENABLE_INSTRUCTIONS": "AVX2",
     "XLA_FLAGS": "--xla_cpu_max_isa=AVX2",
 }
+# As the peers' own script sets it: it spares them page faults.
+KEEP_MEMORY = {
+    "MALLOC_MMAP_THRESHOLD_": str(1 << 30),
+    "MALLOC_TRIM_THRESHOLD_": str(1 << 32),
+}
+SERVE = """
+import sys, peers
+step, seconds = peers.build(*sys.argv[1:3]), float(sys.argv[3])
+print(peers.median_ms(step, seconds), flush=True)
+for _ in sys.stdin:
+    print(peers.median_ms(step, seconds), flush=True)
+"""
+TURNS, TURN_SECONDS = 9, 0.3
+# A peer that is this much slower than the best, in its first turn, gets no more.
+CONTENDS = 2
 ONE_THREAD = {"TRITONIA_THREADS": "1"}
 
 
@@ -45,15 +61,59 @@ def peers(*arguments: str) -> list[str]:
     return [sys.executable, "-B", str(shared_folder() / "bench/peers.py"), *arguments]
 
 
+class Peer:
+    """A peer's step, kept warm in a process of its own."""
+
+    def __init__(self, peer: str, name: str) -> None:
+        self.process = subprocess.Popen(
+            [sys.executable, "-B", "-c", SERVE, peer, name, str(TURN_SECONDS)],
+            cwd=shared_folder() / "bench",
+            env=os.environ | KEEP_MEMORY,
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.DEVNULL,
+            text=True,
+        )
+        self.first_ms = self.answer()
+
+    def answer(self) -> float:
+        """Infinite where the peer cannot run the workload."""
+        assert self.process.stdout
+        return float(self.process.stdout.readline() or math.inf)
+
+    def measure(self) -> float:
+        print(file=self.process.stdin, flush=True)
+        return self.answer()
+
+
 def leads(benchmark: Benchmark, names: Iterable[str]) -> None:
-    """Ours runs before and after the peers, since a shared machine's speed drifts."""
-    header("Workload", "Tritonia, ms", *PEERS.values(), "Lead")
+    """We take turns with the peers, since a shared machine's speed drifts within seconds."""
+    header("Workload", "Tritonia, ms", *PEERS.values(), "Lead", "Its quartiles")
     for name in names:
-        before = benchmark.measure(name)["ms"]
-        times = json.loads(subprocess.check_output(peers(name)))["ms"]
-        ours = statistics.mean([before, benchmark.measure(name)["ms"]])
-        fastest = min(ms for ms in times.values() if ms)
-        row(name, ours, *map(times.get, PEERS), fastest / ours)
+        able = [peer for peer in PEERS if peer != "onnxruntime" or name == "latency"]
+        started = {peer: Peer(peer, name) for peer in able}
+        times = {peer: [it.first_ms] for peer, it in started.items()}
+        best = min(it.first_ms for it in started.values())
+        rivals = {
+            peer: it for peer, it in started.items() if it.first_ms < CONTENDS * best
+        }
+        times |= {peer: [] for peer in rivals}
+        ours = []
+        for _ in range(TURNS):
+            ours.append(benchmark.measure(name, f"--seconds={TURN_SECONDS}")["ms"])
+            for peer, rival in rivals.items():
+                times[peer].append(rival.measure())
+        for it in started.values():
+            it.process.communicate()
+        medians = {
+            peer: statistics.median(ms)
+            for peer, ms in times.items()
+            if ms != [math.inf]
+        }
+        fastest = times[min(rivals, key=medians.__getitem__)]
+        low, lead, high = statistics.quantiles(map(operator.truediv, fastest, ours))
+        cells = (statistics.median(ours), *map(medians.get, PEERS), lead)
+        row(name, *cells, f"{low:.2f} to {high:.2f}")
 
 
 def torch_megabytes(name: str) -> float:

@@ -13,7 +13,7 @@ mod step;
 
 use std::path::PathBuf;
 use std::process::Command;
-use std::time::{Duration, Instant};
+use std::time::Instant;
 
 use clap::Parser;
 use pinn::Pinn;
@@ -52,7 +52,6 @@ const VARIANTS: [(&str, Workload); 8] = [
 const WARM_UP_STEPS: usize = 5;
 const FEWEST_TIMED_STEPS: usize = 10;
 const MOST_TIMED_STEPS: usize = 100_000;
-const TIMED_FOR: Duration = Duration::from_secs(2);
 const PROFILED_STEPS: usize = 100;
 
 #[derive(Parser)]
@@ -62,6 +61,9 @@ struct Arguments {
     /// Multiplies the batch, the atoms or the voxels.
     #[arg(long, default_value_t = 1)]
     scale: usize,
+    /// How long to time steps for.
+    #[arg(long, default_value_t = 2.0)]
+    seconds: f64,
     /// Prints the time of each kernel.
     #[arg(long)]
     profile: bool,
@@ -99,7 +101,7 @@ fn measure(name: &str, arguments: &Arguments) -> Result<()> {
     (0..WARM_UP_STEPS).try_for_each(|_| milliseconds().map(drop))?;
     let (start, mut times) = (Instant::now(), Vec::new());
     while times.len() < FEWEST_TIMED_STEPS
-        || times.len() < MOST_TIMED_STEPS && start.elapsed() < TIMED_FOR
+        || times.len() < MOST_TIMED_STEPS && start.elapsed().as_secs_f64() < arguments.seconds
     {
         times.push(milliseconds()?);
     }
@@ -131,6 +133,7 @@ fn main() -> Result<()> {
     for name in &arguments.names {
         let mut alone = Command::new(std::env::current_exe()?);
         alone.arg(name).arg(format!("--scale={}", arguments.scale));
+        alone.arg(format!("--seconds={}", arguments.seconds));
         if !alone.args(arguments.profile.then_some("--profile")).status()?.success() {
             return Err(Error::new(format_args!("workload `{name}` failed")));
         }
