@@ -74,7 +74,7 @@ impl Bench {
             strides.iter().map(|&to| View { offset: 0, strides: to.into() }).collect();
         let name = format!("{name} {shape:?}");
         let counts = [inputs.len(), steps.outputs.len()];
-        self.report(&name, shape.iter().product(), counts, &|| fused(&program, shape, &views));
+        self.report(&name, shape.iter().product(), counts, &|| fused(&program, shape, &views, &[]));
     }
 }
 

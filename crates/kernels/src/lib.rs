@@ -24,7 +24,7 @@ mod windows;
 pub use cache::level_2_cache_bytes;
 pub use conv::{ConvPart, conv};
 pub use fourier::fourier;
-pub use fused::{FusedProgram, Step, fused};
+pub use fused::{FusedProgram, Lookup, Step, fused};
 pub use geometry::{Boundary, ConvAxis, ConvShape, PadAxis, PoolAxis, View, Windows};
 pub use kernel::{ElementType, Fault, Kernel};
 pub use matmul::{MatMulShape, matmul};

@@ -193,6 +193,12 @@ impl Graph {
         (first..end).filter(|index| needed[index - first]).collect()
     }
 
+    /// The terms and the columns of a matrix product, where both are plain numbers.
+    pub(crate) fn product_widths(&self, product: &Node) -> Option<(i64, i64)> {
+        let width = |ty: &Type| ty.shape.last()?.known();
+        width(self.type_of(product.operands[0])).zip(width(&product.types[0]))
+    }
+
     /// How often each node is an operand or an output.
     pub(crate) fn use_counts(&self) -> Vec<usize> {
         let mut counts = vec![0; self.nodes.len()];

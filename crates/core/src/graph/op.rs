@@ -273,12 +273,14 @@ pub struct Tiled {
 }
 
 /// An elementwise program over operands of one shape.
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 #[allow(missing_docs)]
 pub struct Fused {
     pub steps: Vec<Step>,
     /// The step behind each output.
     pub outputs: Vec<usize>,
+    /// The inputs whose rows are gathered. The indices for each follow the inputs, as operands.
+    pub tables: Vec<usize>,
 }
 
 /// A sub-graph.

@@ -175,6 +175,7 @@ impl Loop {
         let results: Vec<_> = self.outputs.into_keys().collect();
         let fused = Fused {
             steps: self.steps,
+            tables: Vec::new(),
             outputs: results.iter().map(|result| self.step_of[result]).collect(),
         };
         into.replace(Op::Fused(fused.into()), &self.inputs, &results);

@@ -3,6 +3,7 @@
 mod epilogue;
 mod exchanges;
 mod fuse;
+mod lookup;
 mod planes;
 mod prune;
 mod recompute;
@@ -32,5 +33,5 @@ fn join_operations(graph: Graph) -> Graph {
             _ => continue,
         };
     }
-    fuse::fuse(&epilogue::absorb_additions(graph))
+    lookup::absorb_gathers(fuse::fuse(&epilogue::absorb_additions(graph)))
 }

@@ -6,7 +6,7 @@
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use crate::graph::{Graph, Node, Op, Type, Value};
+use crate::graph::{Graph, Node, Op, Value};
 
 /// Beyond this many operations, loading a value is cheaper than computing it.
 const MOST_OPERATIONS: usize = 64;
@@ -75,12 +75,11 @@ pub(super) fn recompute(
 
 /// Whether `node` makes rows that are much larger than those it reads.
 fn widens(graph: &Graph, node: &Node) -> bool {
-    let width = |ty: &Type| ty.shape.last()?.known();
     match node.op {
         Op::Gather(0) => graph.type_of(node.operands[1]).rank() == 1,
         Op::Broadcast(_) => true,
         Op::MatMul if graph.type_of(node.operands[1]).rank() == 2 => {
-            let widths = width(graph.type_of(node.operands[0])).zip(width(&node.types[0]));
+            let widths = graph.product_widths(node);
             widths.is_some_and(|(terms, outputs)| terms <= MOST_TERMS && 2 * terms <= outputs)
         }
         _ => false,

@@ -150,11 +150,9 @@ impl<'a> Analysis<'a> {
     /// Whether a node is better left to the stage that first needs it.
     fn drifts(&self, index: usize) -> bool {
         let node = &self.graph.nodes[index];
-        let width = |ty: &Type| ty.shape.last()?.known();
         match (&self.roles[index], &node.op) {
             (Role::Rows, Op::MatMul) => {
-                let widths = width(self.graph.type_of(node.operands[0])).zip(width(&node.types[0]));
-                widths.is_some_and(|(operand, result)| operand <= result)
+                self.graph.product_widths(node).is_some_and(|(terms, columns)| terms <= columns)
             }
             (Role::Rows, op) => op.is_elementwise() || matches!(op, Op::Gather(_)),
             // It can wait for a later term of its gradient, whose stage has the same factors.

@@ -2,7 +2,6 @@
 
 use std::ops::Range;
 
-use smallvec::SmallVec;
 use tritonia_kernels::{Disjoint, Fault, Kernel, Team};
 
 use super::buffers::Buffers;
@@ -15,14 +14,16 @@ struct Place {
 
 struct Call {
     kernel: Box<dyn Kernel>,
-    reads: SmallVec<[Place; 3]>,
-    writes: SmallVec<[Place; 1]>,
+    reads: Box<[Place]>,
+    writes: Box<[Place]>,
 }
 
 /// Kernels in order. Its scratch is the arena, followed by the kernels' own scratch.
 pub(super) struct Bound {
     calls: Vec<Call>,
     arena_bytes: usize,
+    /// The scratch on one thread, which the briefest calls ask for each time.
+    serial_bytes: usize,
 }
 
 impl Plan {
@@ -57,14 +58,22 @@ impl Plan {
                     .collect(),
                 writes: instruction.results.iter().map(|&slot| whole(slot)).collect(),
             });
-        Bound { calls: calls.collect(), arena_bytes: placement.arena_bytes }
+        let bound =
+            Bound { calls: calls.collect(), arena_bytes: placement.arena_bytes, serial_bytes: 0 };
+        Bound { serial_bytes: bound.bytes_for(1), ..bound }
+    }
+}
+
+impl Bound {
+    fn bytes_for(&self, threads: usize) -> usize {
+        self.arena_bytes
+            + self.calls.iter().map(|call| call.kernel.scratch_bytes(threads)).max().unwrap_or(0)
     }
 }
 
 impl Kernel for Bound {
     fn scratch_bytes(&self, threads: usize) -> usize {
-        self.arena_bytes
-            + self.calls.iter().map(|call| call.kernel.scratch_bytes(threads)).max().unwrap_or(0)
+        if threads == 1 { self.serial_bytes } else { self.bytes_for(threads) }
     }
 
     fn run(

@@ -32,15 +32,25 @@ impl<T> Buffers<T> {
 
     #[inline]
     pub(super) fn push(&mut self, item: T) {
-        if self.0.len() == ON_THE_STACK && !self.0.spilled() {
-            self.leave_the_stack();
-        }
-        self.0.push(item);
+        self.extend([item]);
     }
 
-    #[inline]
+    /// Room is made once, for as many items as the iterator says it has at least.
+    #[inline(always)]
     pub(super) fn extend(&mut self, items: impl IntoIterator<Item = T>) {
-        items.into_iter().for_each(|item| self.push(item));
+        let mut items = items.into_iter();
+        let (len, more) = (self.0.len(), items.size_hint().0);
+        debug_assert_eq!(items.size_hint().1, Some(more));
+        if len + more > self.0.capacity() {
+            self.grow(more);
+        }
+        let list = self.0.as_mut_ptr();
+        for at in len..len + more {
+            // SAFETY: there is room for these items.
+            unsafe { list.add(at).write(items.next().expect("an iterator knows its length")) };
+        }
+        // SAFETY: they have all been written.
+        unsafe { self.0.set_len(len + more) };
     }
 
     #[inline]
@@ -49,12 +59,15 @@ impl<T> Buffers<T> {
     }
 
     #[cold]
-    fn leave_the_stack(&mut self) {
-        let mut list = recycled(SPARE_LISTS.with_borrow_mut(Vec::pop).unwrap_or_default());
-        // Lists change roles, so each has room for any usual one.
-        list.reserve(32 * ON_THE_STACK);
-        list.extend(self.0.drain(..));
-        self.0 = SmallVec::from_vec(list);
+    fn grow(&mut self, more: usize) {
+        if !self.0.spilled() {
+            let mut list = recycled(SPARE_LISTS.with_borrow_mut(Vec::pop).unwrap_or_default());
+            // Lists change roles, so each has room for any usual one.
+            list.reserve(32 * ON_THE_STACK);
+            list.extend(self.0.drain(..));
+            self.0 = SmallVec::from_vec(list);
+        }
+        self.0.reserve(more);
     }
 
     #[cold]

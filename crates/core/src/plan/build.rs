@@ -90,13 +90,16 @@ impl Builder<'_> {
                 return;
             }
             Op::Fused(fused) => {
-                let types = node
-                    .operands
-                    .iter()
-                    .map(|&value| self.graph.type_of(value).dtype.element_type());
+                let (inputs, indices) =
+                    node.operands.split_at(node.operands.len() - fused.tables.len());
+                for &value in fused.tables.iter().map(|&table| &inputs[table]).chain(indices) {
+                    self.dense(value);
+                }
+                let types =
+                    inputs.iter().map(|&value| self.graph.type_of(value).dtype.element_type());
                 let types: Vec<_> = types.collect();
-                let program = FusedProgram::new(level, &types, &fused.steps, &fused.outputs);
-                Recipe::Fused { program: program.into(), steps: fused.steps.len() }
+                let program = FusedProgram::new(level, &types, &fused.steps, &fused.outputs).into();
+                Recipe::Fused { program, steps: fused.steps.len(), tables: fused.tables.clone() }
             }
             Op::Scan(scan) => Recipe::Nested(node.op.clone(), Plan::new(&scan.body, level)),
             Op::Tiled(tiled) => Recipe::Nested(node.op.clone(), Plan::new(&tiled.body, level)),

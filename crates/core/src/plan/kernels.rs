@@ -2,7 +2,9 @@
 
 use smallvec::SmallVec;
 use tritonia_kernels as kernels;
-use tritonia_kernels::{ConvPart, ElementType, Indexing, Kernel, Level, Piece, Scalar, View};
+use tritonia_kernels::{
+    ConvPart, ElementType, Indexing, Kernel, Level, Lookup, Piece, Scalar, View,
+};
 
 use super::check::Check;
 use super::sources::{Fill, Iota};
@@ -25,10 +27,18 @@ impl Plan {
         };
         match &instruction.recipe {
             Recipe::Copy => call.side_by_side(None),
-            Recipe::Fused { program, .. } => {
+            Recipe::Fused { program, tables, .. } => {
                 let views: SmallVec<[View; 8]> =
                     (0..operands.len()).map(|i| call.view(i)).collect();
-                kernels::fused(program, &call.result, &views)
+                let (views, indices) = views.split_at(views.len() - tables.len());
+                let lookup = |(&input, indices): (&usize, &View)| Lookup {
+                    input,
+                    length: call.shape(input)[0],
+                    table_offset: views[input].offset,
+                    index_offset: indices.offset,
+                };
+                let lookups: Vec<_> = tables.iter().zip(indices).map(lookup).collect();
+                kernels::fused(program, &call.result, views, &lookups)
             }
             Recipe::Nested(Op::Scan(scan), body) => loops::bind(scan, body, sizes),
             Recipe::Nested(Op::Tiled(tiled), body) => tiles::bind(tiled, body, sizes),

@@ -66,6 +66,7 @@ enum Recipe {
     Fused {
         program: Arc<FusedProgram>,
         steps: usize,
+        tables: Vec<usize>,
     },
     /// A loop or a tiled stage, with the plan of its body.
     Nested(Op, Plan),

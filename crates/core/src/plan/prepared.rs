@@ -147,9 +147,7 @@ impl Prepared {
             port.check("input", number, dtype, bytes.len())?;
             reads.push(bytes);
         }
-        for constant in &self.constants.values {
-            reads.push(constant.buffer()?.bytes());
-        }
+        reads.extend(self.constants.values.iter().map(|constant| constant.bytes()));
         for (number, (port, Sink(dtype, bytes))) in self.outputs.iter().zip(outputs).enumerate() {
             port.check("output", number, *dtype, bytes.len())?;
             writes.push(&mut **bytes);

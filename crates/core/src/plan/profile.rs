@@ -98,12 +98,14 @@ fn describe(plan: &Plan, instruction: &Instruction, sizes: &[usize]) -> (String,
     let shape = |ty: &Type| format!("{:?}", ty.shape_at(sizes));
     let (name, flops) = match &instruction.recipe {
         Recipe::Copy => ("copy".into(), 0.0),
-        Recipe::Fused { steps, .. } => {
-            let (inputs, outputs) = (operands.len(), instruction.results.len());
-            return (
-                format!("fused {} {steps} steps, {inputs} in, {outputs} out", shape(result)),
-                0.0,
-            );
+        Recipe::Fused { steps, tables, .. } => {
+            let (inputs, outputs) = (operands.len() - tables.len(), instruction.results.len());
+            let label =
+                format!("fused {} {steps} steps, {inputs} in, {outputs} out", shape(result));
+            return match tables.len() {
+                0 => (label, 0.0),
+                tables => (format!("{label}, {tables} looked up"), 0.0),
+            };
         }
         Recipe::Nested(Op::Tiled(tiled), _) => {
             return (format!("tiles of {} rows in all", tiled.count.at(sizes)), 0.0);

@@ -6,6 +6,7 @@ use tritonia_kernels::Level;
 
 use super::Plan;
 use super::cache::{Compiled, lock};
+use crate::buffer::Buffer;
 use crate::graph::{Copier, Graph, Op, Value};
 use crate::passes::{optimise, prune};
 use crate::trace::Recording;
@@ -25,7 +26,7 @@ pub(super) struct Template {
 /// Values that follow from the weights alone. They can be as large, so every batch size and thread
 /// uses the same ones.
 pub(super) struct Constants {
-    pub(super) values: Vec<Tensor>,
+    pub(super) values: Vec<Arc<Buffer>>,
     captured: Vec<Tensor>,
     sizes: Vec<usize>,
 }
@@ -64,6 +65,7 @@ impl Template {
         // Pruning has dropped every read of the arguments, so anything can stand in for them.
         let unread = vec![Tensor::scalar(0.0, DType::F32); self.arguments];
         let values = self.fixed.run(&[&unread[..], &captured].concat(), &sizes)?;
+        let values = values.iter().map(|value| value.buffer().cloned()).collect::<Result<_>>()?;
         let constants = Arc::new(Constants { values, captured, sizes });
         in_use.push(Arc::downgrade(&constants));
         Ok(constants)

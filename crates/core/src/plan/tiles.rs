@@ -144,7 +144,9 @@ fn cut(stage: &Tiled, body: &Plan, sizes: &[usize]) -> Box<dyn Kernel> {
 fn tile_rows(rows: usize, row_bytes: usize, fixed_bytes: usize, worthwhile: usize) -> usize {
     let fewest = (2 * fixed_bytes).max(SMALLEST_TILE_BYTES).div_ceil(row_bytes);
     let fitting = level_2_cache_bytes() / 2 / row_bytes;
-    let shared = rows.div_ceil(TILES_WANTED).max(worthwhile.min(rows.div_ceil(2)));
+    // Ample tiles are halved again, so that a thread that falls behind holds the others up less.
+    let finest = rows.div_ceil(2 * TILES_WANTED).max(4 * worthwhile);
+    let shared = rows.div_ceil(TILES_WANTED).min(finest).max(worthwhile.min(rows.div_ceil(2)));
     let wanted = shared.min(fitting).max(fewest);
     // Counts that divide evenly among the usual numbers of threads.
     let count = match rows.div_ceil(wanted) {

@@ -125,3 +125,26 @@ fn subnormals_survive_outside_a_gradient_by_weights() -> Result<()> {
     assert!(values(&y).iter().all(|y| y.to_bits() == f64::MIN_POSITIVE.to_bits() / 2));
     Ok(())
 }
+
+#[test]
+fn a_fused_loop_looks_up_its_own_rows() -> Result<()> {
+    let mut rng = Rng::new(4);
+    for (count, width) in [(0, 8), (1, 8), (301, 9), (77, 64), (5, 1500)] {
+        let table = with_fixed_shape(normal(&mut rng, &[7, width]));
+        let (indices, other) = (rng.integers([count + 1], 6), normal(&mut rng, &[count, width]));
+        let pick = |shift: i64| {
+            compile(|| {
+                let rows = table.slice(0, 1..).take(0, &(&indices + shift).slice(0, 1..));
+                Ok(vec![rows.tanh() * &other + rows])
+            })
+        };
+        assert_close(&pick(0)?[0], &interpreted(|| pick(0))?[0], 1e-14, "the rows");
+        assert_same_bits_on_any_threads(|| pick(0));
+        if count > 0 {
+            assert!(kernels(|| pick(0))?.contains("1 looked up"));
+            assert_fails(pick(6), &["out of range", "length 6"]);
+            assert_fails(pick(-6), &["index -", "out of range"]);
+        }
+    }
+    Ok(())
+}

@@ -24,7 +24,9 @@
       select rank (x)
       rank (1)
         l(:1) = lbound(x)
-        array = view(x(l(1)))
+        array = no_array
+        array%dtype = dtype
+        array%data = c_loc(x(l(1)))
         next = c_loc(x(l(1) + step))
       rank (2)
         l(:2) = lbound(x)

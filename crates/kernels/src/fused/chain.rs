@@ -5,6 +5,7 @@
 
 use super::Slot;
 use crate::simd::{Float, Vector, VectorTask};
+use crate::tiles::MAX_LANES;
 
 /// Where an operand is.
 #[derive(Clone, Copy, Debug, Default)]
@@ -20,6 +21,7 @@ pub(super) enum Arithmetic {
     Neg,
     Abs,
     Sqrt,
+    Square,
     Add,
     Mul,
     /// `x - a`
@@ -33,14 +35,17 @@ pub(super) enum Arithmetic {
     MaxSwapped,
     Min,
     MinSwapped,
+    // A comparison of `x` with `a` leaves `x` as it is, and writes booleans to `b`.
     Equal,
     NotEqual,
     Less,
     Greater,
     LessOrEqual,
     GreaterOrEqual,
-    /// `b` where `x` is zero, else `a`.
+    /// `x` where the booleans `a`, which are never uniform, are true, else `b`.
     Select,
+    /// `b` where they are true, else `x`.
+    SelectSwapped,
     /// `x a + b`
     MulAdd,
     /// `x a - b`
@@ -68,8 +73,8 @@ pub(super) struct Instruction {
 /// Runs instructions, given the table of addresses and the length of the block.
 ///
 /// # Safety
-/// Each slot that they name points to that many elements of the chain's type, or to one if it is
-/// uniform.
+/// Each slot that they name points to that many elements of the chain's type, or booleans, or to
+/// one if it is uniform.
 pub(super) type Chain = unsafe fn(&[Instruction], *const *mut u8, usize);
 
 /// Finds the [`Chain`] of a level and a type.
@@ -113,9 +118,9 @@ unsafe fn run_tiles<V: Vector, const WIDTH: usize, const RAGGED: bool>(
         #[inline(always)]
         move || {
             while start + least <= end {
-                let mask = RAGGED.then_some(V::mask_first(end - start));
-                // SAFETY: the tile, under its mask, lies within the block.
-                unsafe { run_tile::<V, WIDTH>(code, table, start, mask) };
+                let count = RAGGED.then_some(V::LANES.min(end - start));
+                // SAFETY: the tile, as far as it counts, lies within the block.
+                unsafe { run_tile::<V, WIDTH>(code, table, start, count) };
                 start += WIDTH * V::LANES;
             }
             start
@@ -128,41 +133,65 @@ unsafe fn run_tile<V: Vector, const WIDTH: usize>(
     code: &[Instruction],
     table: *const *mut u8,
     start: usize,
-    mask: Option<V::Mask>,
+    count: Option<usize>,
 ) {
     let mut tile = [V::zero(); WIDTH];
+    let mask = count.is_some().then_some(V::mask_first(count.unwrap_or(0)));
     // SAFETY: the caller vouches for every slot that the code names.
     let address = |slot: Slot| unsafe { *table.add(slot.into()) }.cast::<V::Element>();
 
-    // Sets each vector of the tile to an expression, with one loop for each mix of uniform and
+    // Runs a statement for each vector of the tile, with one loop for each mix of uniform and
     // varying operands.
-    macro_rules! update {
-        (|$x:pat_param $(, $name:ident = $source:ident)*| $value:expr) => {
-            update!(@bind index, $x, $value, [$($name = $source,)*] [])
-        };
-        (@bind $index:ident, $x:pat, $value:expr,
-         [$name:ident = $source:expr, $($rest:tt)*] [$($bound:tt)*]) => {{
+    macro_rules! each {
+        ($index:ident, [$name:ident = $source:expr, $($rest:tt)*] [$($bound:tt)*] $body:expr) => {{
             let from = address($source.slot);
             if $source.uniform {
                 // SAFETY: a uniform slot holds an element.
                 let $name = V::splat(unsafe { *from });
-                update!(@bind $index, $x, $value, [$($rest)*] [$($bound)*])
+                each!($index, [$($rest)*] [$($bound)*] $body)
             } else {
                 let from = from.wrapping_add(start);
-                update!(@bind $index, $x, $value, [$($rest)*] [$($bound)* $name = from,])
+                each!($index, [$($rest)*] [$($bound)* $name = from,] $body)
             }
         }};
-        (@bind $index:ident, $x:pat, $value:expr, [] [$($name:ident = $from:ident,)*]) => {
+        ($index:ident, [] [$($name:ident = $from:ident,)*] $body:expr) => {
             for $index in 0..WIDTH {
                 // SAFETY: a varying slot holds the tile.
                 $(let $name = unsafe { read::<V>($from.wrapping_add($index * V::LANES), mask) };)*
-                let $x = tile[$index];
-                tile[$index] = $value;
+                $body
             }
         };
     }
+    macro_rules! update {
+        (|$x:pat_param $(, $name:ident = $source:ident)*| $value:expr) => {
+            each!(index, [$($name = $source,)*] [] {
+                let $x = tile[index];
+                tile[index] = $value;
+            })
+        };
+    }
+    macro_rules! compare {
+        ($flags:ident, |$x:ident, $name:ident = $source:ident| $holds:expr) => {{
+            let flags = address($flags.slot).cast::<u8>().wrapping_add(start);
+            each!(index, [$name = $source,] [] {
+                let $x = tile[index];
+                // SAFETY: the slot has a boolean for each element of the tile.
+                unsafe { write_flags::<V>($holds, flags.wrapping_add(index * V::LANES), count) }
+            })
+        }};
+    }
+    macro_rules! select {
+        ($flags:ident, |$holds:ident, $x:ident, $name:ident = $source:ident| $value:expr) => {{
+            let flags = address($flags.slot).cast::<u8>().wrapping_add(start);
+            each!(index, [$name = $source,] [] {
+                // SAFETY: the slot has a boolean for each element of the tile.
+                let $holds = unsafe { read_flags::<V>(flags.wrapping_add(index * V::LANES), count) };
+                let $x = tile[index];
+                tile[index] = $value;
+            })
+        }};
+    }
 
-    let (zero, one) = (V::zero(), V::constant(1.0));
     for instruction in code {
         if let Some(source) = instruction.load {
             update!(|_, a = source| a);
@@ -172,6 +201,7 @@ unsafe fn run_tile<V: Vector, const WIDTH: usize>(
             Arithmetic::Neg => update!(|x| x.neg()),
             Arithmetic::Abs => update!(|x| x.abs()),
             Arithmetic::Sqrt => update!(|x| x.sqrt()),
+            Arithmetic::Square => update!(|x| x * x),
             Arithmetic::Add => update!(|x, a = first| x + a),
             Arithmetic::Mul => update!(|x, a = first| x * a),
             Arithmetic::Sub => update!(|x, a = first| x - a),
@@ -182,18 +212,15 @@ unsafe fn run_tile<V: Vector, const WIDTH: usize>(
             Arithmetic::MaxSwapped => update!(|x, a = first| a.max(x)),
             Arithmetic::Min => update!(|x, a = first| x.min(a)),
             Arithmetic::MinSwapped => update!(|x, a = first| a.min(x)),
-            Arithmetic::Equal => update!(|x, a = first| V::select(x.equal(a), one, zero)),
-            Arithmetic::NotEqual => update!(|x, a = first| V::select(x.equal(a), zero, one)),
-            Arithmetic::Less => update!(|x, a = first| V::select(x.less(a), one, zero)),
-            Arithmetic::Greater => update!(|x, a = first| V::select(a.less(x), one, zero)),
-            Arithmetic::LessOrEqual => {
-                update!(|x, a = first| V::select(x.less_or_equal(a), one, zero))
-            }
-            Arithmetic::GreaterOrEqual => {
-                update!(|x, a = first| V::select(a.less_or_equal(x), one, zero))
-            }
-            Arithmetic::Select => {
-                update!(|x, a = first, b = second| V::select(x.equal(zero), b, a))
+            Arithmetic::Equal => compare!(second, |x, a = first| x.equal(a)),
+            Arithmetic::NotEqual => compare!(second, |x, a = first| V::mask_not(x.equal(a))),
+            Arithmetic::Less => compare!(second, |x, a = first| x.less(a)),
+            Arithmetic::Greater => compare!(second, |x, a = first| a.less(x)),
+            Arithmetic::LessOrEqual => compare!(second, |x, a = first| x.less_or_equal(a)),
+            Arithmetic::GreaterOrEqual => compare!(second, |x, a = first| a.less_or_equal(x)),
+            Arithmetic::Select => select!(first, |holds, x, b = second| V::select(holds, x, b)),
+            Arithmetic::SelectSwapped => {
+                select!(first, |holds, x, b = second| V::select(holds, b, x))
             }
             Arithmetic::MulAdd => update!(|x, a = first, b = second| x.mul_add(a, b)),
             Arithmetic::MulSub => update!(|x, a = first, b = second| x.mul_add(a, b.neg())),
@@ -236,5 +263,29 @@ pub(super) unsafe fn write<V: Vector>(vector: V, to: *mut V::Element, mask: Opti
             None => vector.write(to),
             Some(mask) => vector.write_masked(mask, to),
         }
+    }
+}
+
+/// Reads a vector's booleans, or the first `count`, which spare lanes repeat the first of.
+#[inline(always)]
+unsafe fn read_flags<V: Vector>(from: *const u8, count: Option<usize>) -> V::Mask {
+    // SAFETY: the caller vouches for the booleans asked for, which include the first.
+    unsafe {
+        let Some(count) = count else { return V::read_flags(from) };
+        let mut flags = [*from; MAX_LANES];
+        from.copy_to_nonoverlapping(flags.as_mut_ptr(), count);
+        V::read_flags(flags.as_ptr())
+    }
+}
+
+/// Writes a vector's booleans, or the first `count`.
+#[inline(always)]
+unsafe fn write_flags<V: Vector>(mask: V::Mask, to: *mut u8, count: Option<usize>) {
+    // SAFETY: the caller vouches for the booleans asked for.
+    unsafe {
+        let Some(count) = count else { return V::write_flags(mask, to) };
+        let mut flags = [0; MAX_LANES];
+        V::write_flags(mask, flags.as_mut_ptr());
+        flags.as_ptr().copy_to_nonoverlapping(to, count);
     }
 }

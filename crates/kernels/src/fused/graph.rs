@@ -25,10 +25,9 @@ pub(super) enum Operation {
     Unary(Unary),
     /// Kept apart from a negation, so that it can share a loop with the sigmoid of its operand.
     SigmoidOfNegative,
+    Square,
     Binary(Binary),
-    /// Gives a boolean, or for floats 0 or 1 of their own type, which can stay in a chain.
     Compare(Comparison),
-    /// Chooses among floats by 0 or 1 of their own type, and otherwise by a boolean.
     Select,
     Cast,
     MulAdd(Signs),
@@ -117,39 +116,42 @@ impl Graph {
                 (Operation::SigmoidOfNegative, self.nodes[nodes[x]].element)
             }
             Step::Unary(op, x) => (Operation::Unary(op), self.nodes[nodes[x]].element),
+            Step::Binary(Binary::Mul, a, b) if a == b && is_float(self.nodes[nodes[a]].element) => {
+                operands.pop();
+                (Operation::Square, self.nodes[nodes[a]].element)
+            }
             Step::Binary(op, a, b) => (Operation::Binary(op), self.common_type(nodes[a], nodes[b])),
             Step::Cast(element, x) => return self.cast(nodes[x], element),
             Step::Compare(comparison, a, b) => {
-                let compared = self.common_type(nodes[a], nodes[b]);
-                let element = if is_float(compared) { compared } else { ElementType::Bool };
-                let result = self.push(Operation::Compare(comparison), element, &operands);
-                return self.cast(result, ElementType::Bool);
+                self.common_type(nodes[a], nodes[b]);
+                (Operation::Compare(comparison), ElementType::Bool)
             }
             Step::Select(mask, a, b) => {
                 assert_eq!(self.nodes[nodes[mask]].element, ElementType::Bool, "a mask's type");
-                let element = self.common_type(nodes[a], nodes[b]);
-                if is_float(element) {
-                    operands[0] = self.cast(nodes[mask], element);
-                }
-                (Operation::Select, element)
+                (Operation::Select, self.common_type(nodes[a], nodes[b]))
             }
         };
         self.push(operation, element, &operands)
     }
 
-    fn cast(&mut self, mut from: usize, element: ElementType) -> usize {
-        // A comparison gives 0 or 1, which no cast alters.
-        if let Node { operation: Operation::Cast, operands, .. } = &self.nodes[from]
-            && matches!(self.nodes[operands[0]].operation, Operation::Compare(_))
-        {
-            from = operands[0];
+    fn cast(&mut self, from: usize, element: ElementType) -> usize {
+        // A choice between 1 and 0 can stay in a chain.
+        let choices = match (self.nodes[from].element, element) {
+            (from_element, _) if from_element == element => return from,
+            (ElementType::Bool, ElementType::F32) => [1.0, 0.0].map(Scalar::F32),
+            (ElementType::Bool, ElementType::F64) => [1.0, 0.0].map(Scalar::F64),
+            _ => return self.push(Operation::Cast, element, &[from]),
+        };
+        let [one, zero] = choices.map(|value| self.push(Operation::Constant(value), element, &[]));
+        self.push(Operation::Select, element, &[from, one, zero])
+    }
+
+    /// The type that a node computes in: its own, or that of what it compares.
+    pub fn working_type(&self, node: &Node) -> ElementType {
+        match node.operation {
+            Operation::Compare(_) => self.nodes[node.operands[0]].element,
+            _ => node.element,
         }
-        if self.nodes[from].element == element {
-            return from;
-        }
-        let cast = Node { operation: Operation::Cast, element, operands: [from][..].into() };
-        let existing = self.nodes.iter().position(|node| *node == cast);
-        existing.unwrap_or_else(|| self.push(Operation::Cast, element, &[from]))
     }
 
     fn common_type(&self, a: usize, b: usize) -> ElementType {

@@ -5,9 +5,11 @@ use std::sync::Arc;
 
 use smallvec::SmallVec;
 
-use super::FusedProgram;
+use super::lookup::Table;
+use super::loops::{AHEAD, Addresses};
 use super::lower::{Code, Stage, Storage};
 use super::staging::{Layout, SLACK_BYTES};
+use super::{FusedProgram, InputKinds, Lookup, Slot};
 use crate::{Fault, Kernel, Team, View};
 
 /// What one block of all the operands may take: the smallest common first-level cache.
@@ -23,26 +25,49 @@ const MOST_TASKS: usize = 64;
 
 /// The kernel that runs `program` on every element of `shape`, reading inputs through `inputs`.
 ///
+/// The indices of each of the `lookups` are one more buffer, and its input's view is not used.
+///
 /// # Panics
 /// If a step does not take its operands' type, or the views do not fit the program and the shape.
-pub fn fused(program: &Arc<FusedProgram>, shape: &[usize], inputs: &[View]) -> Box<dyn Kernel> {
+pub fn fused(
+    program: &Arc<FusedProgram>,
+    shape: &[usize],
+    inputs: &[View],
+    lookups: &[Lookup],
+) -> Box<dyn Kernel> {
     let graph = &program.graph;
     assert_eq!(inputs.len(), graph.inputs.len(), "the number of a fused loop's inputs");
     let len: usize = shape.iter().product();
     if len == 0 {
         return Box::new(Fused::default());
     }
-    let mut uniform = 0;
+    let mut kinds = InputKinds::default();
     let mut inputs: Vec<Input> = (inputs.iter().zip(&graph.inputs).enumerate())
         .map(|(number, (view, element))| {
-            let layout = Layout::new(program.level, shape, view, element.size());
-            uniform |= u64::from(layout.is_uniform()) << number;
-            Input { layout, element_bytes: element.size(), access: Access::Uniform, staging: 0 }
+            let (level, element_bytes) = (program.level, element.size());
+            let access = match lookups.iter().position(|lookup| lookup.input == number) {
+                Some(at) => {
+                    let (lookup, indices, count) = (lookups[at], graph.inputs.len() + at, shape[0]);
+                    let row_bytes = len / count * element_bytes;
+                    Access::Picked(Table {
+                        level,
+                        lookup,
+                        indices,
+                        count,
+                        row_bytes,
+                        element_bytes,
+                    })
+                }
+                None => Access::of(Layout::new(level, shape, view, element_bytes), element_bytes),
+            };
+            kinds.uniform |= u64::from(matches!(access, Access::Uniform(_))) << number;
+            kinds.dense |= u64::from(matches!(access, Access::Dense(_))) << number;
+            Input { extent: access.extent(), access, element_bytes, staging: 0 }
         })
         .collect();
-    let code = program.code(uniform);
+    let code = program.code(kinds);
 
-    let varying = inputs.len() - uniform.count_ones() as usize + graph.outputs.len();
+    let varying = inputs.len() - kinds.uniform.count_ones() as usize + graph.outputs.len();
     let tiles = CACHE_BYTES / TILE_BYTES / (code.registers + varying).max(1);
     let block = (tiles.clamp(1, MOST_TILES_IN_A_BLOCK) * TILE_BYTES / code.element_bytes).min(len);
     let room = |elements: usize| (elements * code.element_bytes + SLACK_BYTES).next_multiple_of(64);
@@ -50,15 +75,13 @@ pub fn fused(program: &Arc<FusedProgram>, shape: &[usize], inputs: &[View]) -> B
     let slots = inputs.len() + graph.outputs.len() + code.storage.len();
     let registers = ((slots + code.storage.len()) * WORD).next_multiple_of(64);
     let mut worker_bytes = registers + code.registers * room(block);
-    for input in inputs.iter_mut().filter(|input| !input.layout.is_uniform()) {
-        let short = |period: &usize| period * input.element_bytes <= LONGEST_PERIOD_BYTES;
-        let (access, bytes) = match input.layout.period().filter(short) {
-            _ if input.layout.is_dense() => (Access::Dense, 0),
-            Some(period) => (Access::Periodic(period), room(period + block)),
-            None => (Access::Strided, room(block)),
+    for input in &mut inputs {
+        input.staging = worker_bytes;
+        worker_bytes += match input.access {
+            Access::Uniform(_) | Access::Dense(_) => 0,
+            Access::Periodic(_, period) => room(period + block),
+            Access::Strided(_) | Access::Picked(_) => room(block),
         };
-        (input.access, input.staging) = (access, worker_bytes);
-        worker_bytes += bytes;
     }
     let tasks = (len.saturating_mul(code.cost) / TASK_COST).clamp(1, MOST_TASKS);
     Box::new(Fused {
@@ -77,16 +100,37 @@ pub fn fused(program: &Arc<FusedProgram>, shape: &[usize], inputs: &[View]) -> B
 /// The room for an address or a uniform value.
 const WORD: usize = 8;
 
-#[derive(Clone, Copy)]
 enum Access {
-    Uniform,
-    Dense,
-    Periodic(usize),
-    Strided,
+    Uniform(Layout),
+    Dense(Layout),
+    Periodic(Layout, usize),
+    Strided(Layout),
+    Picked(Table),
+}
+
+impl Access {
+    fn of(layout: Layout, element_bytes: usize) -> Self {
+        match layout.period().filter(|period| period * element_bytes <= LONGEST_PERIOD_BYTES) {
+            _ if layout.is_uniform() => Self::Uniform(layout),
+            _ if layout.is_dense() => Self::Dense(layout),
+            Some(period) => Self::Periodic(layout, period),
+            None => Self::Strided(layout),
+        }
+    }
+
+    fn extent(&self) -> usize {
+        match self {
+            Self::Uniform(it) | Self::Dense(it) | Self::Periodic(it, _) | Self::Strided(it) => {
+                it.extent
+            }
+            Self::Picked(table) => table.extent(),
+        }
+    }
 }
 
 struct Input {
-    layout: Layout,
+    /// The bytes that its buffer must have.
+    extent: usize,
     element_bytes: usize,
     access: Access,
     /// Where copies go in a worker's scratch.
@@ -131,9 +175,12 @@ impl Kernel for Fused {
         if self.len == 0 {
             return Ok(());
         }
-        assert!(inputs.len() == self.inputs.len() && outputs.len() == self.output_bytes.len());
+        assert!(inputs.len() >= self.inputs.len() && outputs.len() == self.output_bytes.len());
         for (input, buffer) in self.inputs.iter().zip(inputs) {
-            check(buffer, input.layout.extent, input.element_bytes);
+            check(buffer, input.extent, input.element_bytes);
+            if let Access::Picked(table) = &input.access {
+                table.check(inputs)?;
+            }
         }
         for (&element_bytes, buffer) in self.output_bytes.iter().zip(outputs.iter()) {
             check(buffer, self.len * element_bytes, element_bytes);
@@ -183,32 +230,41 @@ impl Fused {
             }
             self.address_storage(scratch);
             for (slot, (input, buffer)) in self.inputs.iter().zip(inputs).enumerate() {
-                *table.add(slot) = buffer.as_ptr().add(input.layout.origin()).cast_mut();
-                if let Access::Periodic(period) = input.access {
-                    let len = range.end.min(period + self.block);
-                    input.layout.copy(buffer, 0, len, scratch.add(input.staging));
+                match &input.access {
+                    Access::Uniform(layout) => {
+                        *table.add(slot) = buffer.as_ptr().add(layout.origin()).cast_mut();
+                    }
+                    Access::Periodic(layout, period) => {
+                        let len = range.end.min(period + self.block);
+                        layout.copy(buffer, 0, len, scratch.add(input.staging));
+                    }
+                    _ => {}
                 }
             }
-            run_stages(&self.code.prelude, table, 1);
+            run_stages(&self.code.prelude, table, 1, false);
 
             let mut start = range.start;
             while start < range.end {
                 let len = self.block.min(range.end - start);
                 for (slot, (input, buffer)) in self.inputs.iter().zip(inputs).enumerate() {
                     let staging = scratch.add(input.staging);
-                    *table.add(slot) = match input.access {
-                        Access::Uniform => continue,
-                        Access::Dense => {
-                            let at = input.layout.origin() + start * input.element_bytes;
+                    *table.add(slot) = match &input.access {
+                        Access::Uniform(_) => continue,
+                        Access::Dense(layout) => {
+                            let at = layout.origin() + start * input.element_bytes;
                             buffer.as_ptr().add(at).cast_mut()
                         }
-                        Access::Periodic(period) => {
+                        Access::Periodic(_, period) => {
                             staging.add(start % period * input.element_bytes)
                         }
-                        Access::Strided => input.layout.find(buffer, start, len, staging),
+                        Access::Strided(layout) => layout.find(buffer, start, len, staging),
+                        Access::Picked(rows) => {
+                            rows.copy(inputs, start, len, staging);
+                            staging
+                        }
                     };
                 }
-                run_stages(&self.code.body, table, len);
+                run_stages(&self.code.body, table, len, self.len > self.block);
                 for (slot, bytes) in self.output_bytes.iter().enumerate() {
                     *output_slots.add(slot) = (*output_slots.add(slot)).add(len * bytes);
                 }
@@ -244,13 +300,24 @@ impl Fused {
 /// # Safety
 /// Each slot of `table` points to what the stages expect there, for a block of `len` elements.
 #[inline]
-unsafe fn run_stages(stages: &[Stage], table: *const *mut u8, len: usize) {
+unsafe fn run_stages(stages: &[Stage], table: *const *mut u8, len: usize, fetches: bool) {
     for stage in stages {
         // SAFETY: passed on from the caller.
         unsafe {
             match stage {
                 Stage::Chain(run, instructions) => run(instructions, table, len),
-                Stage::Loop(run, slots) => run(&slots.map(|slot| *table.add(slot.into())), len),
+                Stage::Loop(run, slots, wanted) => {
+                    let address = |slot: Slot| *table.add(slot.into());
+                    let wanted = if fetches { &wanted[..] } else { &[] };
+                    let mut ahead = [std::ptr::null(); AHEAD];
+                    for (array, fetch) in ahead.iter_mut().zip(wanted) {
+                        *array = address(fetch.slot).wrapping_add(len * fetch.step).cast_const();
+                    }
+                    run(
+                        &Addresses { arrays: slots.map(address), ahead: &ahead[..wanted.len()] },
+                        len,
+                    );
+                }
             }
         }
     }

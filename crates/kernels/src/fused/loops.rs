@@ -9,12 +9,18 @@ use crate::{Binary, Comparison, ElementType, Level, Unary};
 
 /// The most results and operands of a loop.
 pub(super) const OPERANDS: usize = 4;
-/// The arrays of later stages that a function of floats fetches while it computes.
-pub(super) const AHEAD: usize = 5;
+/// The most arrays that a function of floats fetches while it computes.
+pub(super) const AHEAD: usize = 8;
 
-pub(super) type Addresses = [*mut u8; OPERANDS + AHEAD];
+/// Where a loop's arrays are.
+pub(super) struct Addresses<'a> {
+    /// Its results, then its operands.
+    pub arrays: [*mut u8; OPERANDS],
+    /// What it asks the cache for.
+    pub ahead: &'a [*const u8],
+}
 
-/// Runs an operation, given the addresses of its results and then its operands, and their length.
+/// Runs an operation, given the addresses of its arrays and their length.
 ///
 /// # Safety
 /// Each address has that many elements of the right type, and a result overlaps nothing else.
@@ -24,7 +30,7 @@ pub(super) type Loop = unsafe fn(&Addresses, usize);
 macro_rules! plain_loop {
     ($result:ty, |$($name:ident: $element:ty),*| $value:expr) => {
         |addresses: &Addresses, len: usize| V::vectorize(#[inline(always)] move || {
-            let [to, $($name,)* ..] = *addresses;
+            let [to, $($name,)* ..] = addresses.arrays;
             for index in 0..len {
                 // SAFETY: the contract of `Loop`.
                 unsafe {
@@ -72,7 +78,7 @@ unsafe fn map_vectors<V: Vector, const RESULTS: usize>(
     len: usize,
     function: impl Fn(V) -> [V; RESULTS],
 ) {
-    let addresses = addresses.map(|address| address.cast::<V::Element>());
+    let (ahead, addresses) = (addresses.ahead, addresses.arrays.map(<*mut u8>::cast::<V::Element>));
     let whole = len - len % V::LANES;
     macro_rules! apply {
         ($start:expr, $mask:expr) => {
@@ -85,12 +91,10 @@ unsafe fn map_vectors<V: Vector, const RESULTS: usize>(
             }
         };
     }
-    let next_block = addresses[RESULTS].wrapping_add(len);
     for start in (0..len / V::LANES).map(|vector| vector * V::LANES) {
-        for line in (0..size_of::<V>().div_ceil(64)).map(|line| 64 * line) {
-            prefetch(next_block.wrapping_add(start).wrapping_byte_add(line));
-            for array in &addresses[OPERANDS..] {
-                prefetch(array.wrapping_add(start).wrapping_byte_add(line));
+        for array in ahead {
+            for line in 0..size_of::<V>().div_ceil(64) {
+                prefetch(array.wrapping_add(start * size_of::<V::Element>() + 64 * line));
             }
         }
         apply!(start, None);
@@ -202,7 +206,8 @@ unsafe fn spread<V: Vector, T: Copy>(addresses: &Addresses, len: usize) {
         #[inline(always)]
         // SAFETY: the contract of `Loop`, with one element in the operand.
         move || unsafe {
-            std::slice::from_raw_parts_mut(addresses[0].cast::<T>(), len).fill(*addresses[1].cast())
+            let [to, from, ..] = addresses.arrays;
+            std::slice::from_raw_parts_mut(to.cast::<T>(), len).fill(*from.cast())
         },
     )
 }

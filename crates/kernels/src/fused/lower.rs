@@ -7,13 +7,21 @@ use smallvec::SmallVec;
 use super::chain::{Arithmetic, Chain, FindChain, Instruction, Source};
 use super::graph::{Graph, Node, Operation, Signs, is_float};
 use super::loops::{AHEAD, Job, Loop, OPERANDS};
-use super::{InputSet, Slot};
+use super::{InputKinds, InputSet, Slot};
 use crate::{Binary, Comparison, ElementType, Level, Scalar, Unary};
 
 #[derive(Debug)]
 pub(super) enum Stage {
     Chain(Chain, Vec<Instruction>),
-    Loop(Loop, [Slot; OPERANDS + AHEAD]),
+    Loop(Loop, [Slot; OPERANDS], Vec<Fetch>),
+}
+
+/// An array that a loop asks the cache for while it computes.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Fetch {
+    pub slot: Slot,
+    /// The size of its element if its next block is meant, and 0 for the current one.
+    pub step: usize,
 }
 
 impl Stage {
@@ -24,7 +32,7 @@ impl Stage {
         };
         match self {
             Self::Chain(_, instructions) => instructions.iter().flat_map(of_instruction).collect(),
-            Self::Loop(_, slots) => slots.to_vec(),
+            Self::Loop(_, slots, _) => slots.to_vec(),
         }
     }
 }
@@ -55,8 +63,8 @@ pub(super) struct Code {
 }
 
 impl Code {
-    pub fn new(level: Level, graph: &Graph, uniform_inputs: InputSet) -> Self {
-        let mut lowering = Lowering::new(level, graph, uniform_inputs);
+    pub fn new(level: Level, graph: &Graph, inputs: InputKinds) -> Self {
+        let mut lowering = Lowering::new(level, graph, inputs.uniform);
         let (prelude, body): (Vec<usize>, Vec<usize>) =
             lowering.order().into_iter().partition(|&node| lowering.values[node].uniform);
         lowering.emit(&prelude);
@@ -64,7 +72,7 @@ impl Code {
         lowering.code.cost = graph.inputs.len() + graph.outputs.len();
         lowering.functions.clear();
         lowering.emit(&body);
-        lowering.look_ahead(uniform_inputs);
+        lowering.look_ahead(inputs.dense);
         lowering.copy_remaining_outputs();
         Self { body: lowering.stages, ..lowering.code }
     }
@@ -85,7 +93,9 @@ struct Lowering<'a> {
     level: Level,
     graph: &'a Graph,
     values: Vec<Value>,
-    free_registers: Vec<Slot>,
+    /// By the size of their elements. A chain works through its block a tile at a time, so a value of
+    /// another size would overwrite what later tiles have yet to read.
+    free_registers: [Vec<Slot>; 9],
     stages: Vec<Stage>,
     /// The positions of the stages that compute a function of floats.
     functions: Vec<usize>,
@@ -152,45 +162,75 @@ impl<'a> Lowering<'a> {
                 _ => None,
             };
         }
-        let same_chain = |&a: &usize, &b: &usize| {
-            let (a, b) = (&graph.nodes[a], &graph.nodes[b]);
-            a.element == b.element && arithmetic(a, 0).is_some() && arithmetic(b, 0).is_some()
-        };
+        let chain_types: Vec<_> =
+            (0..graph.nodes.len()).map(|node| self.chain_type(node)).collect();
+        let same_chain =
+            |&a: &usize, &b: &usize| chain_types[a].is_some() && chain_types[a] == chain_types[b];
         for run in computed.chunk_by(same_chain) {
-            if arithmetic(&graph.nodes[run[0]], 0).is_some() {
-                self.emit_chain(run);
+            if let Some(element) = chain_types[run[0]] {
+                self.emit_chain(run, element);
             } else if self.values[run[0]].slot.is_none() {
                 self.emit_loop(run[0]);
             }
         }
     }
 
-    fn emit_chain(&mut self, nodes: &[usize]) {
-        let graph = self.graph;
-        // How `node` takes `held` from the accumulator, if it can.
-        let taking = |node: usize, held: usize| {
-            let position = graph.nodes[node].operands.iter().position(|&other| other == held)?;
-            Some((position, arithmetic(&graph.nodes[node], position)?))
+    /// The type of the chain that can compute a node, if one can.
+    fn chain_type(&self, index: usize) -> Option<ElementType> {
+        let node = &self.graph.nodes[index];
+        let element = self.graph.working_type(node);
+        (is_float(element) && arithmetic(node).iter().any(Option::is_some)).then_some(element)
+    }
+
+    /// For each node of a chain, which operand it has in the accumulator, and whether that is loaded.
+    fn follow_accumulator(&self, nodes: &[usize]) -> Vec<(usize, bool)> {
+        let mut held = None;
+        let step = |&index: &usize| {
+            let node = &self.graph.nodes[index];
+            let mut able = (0..node.operands.len()).filter(|&at| arithmetic(node)[at].is_some());
+            let taken = able.clone().find(|&at| Some(node.operands[at]) == held);
+            let position =
+                taken.or_else(|| able.next()).expect("a chain's node can hold an operand");
+            let compares = matches!(node.operation, Operation::Compare(_));
+            held = Some(if compares { node.operands[position] } else { index });
+            (position, taken.is_none())
         };
+        nodes.iter().map(step).collect()
+    }
+
+    fn emit_chain(&mut self, nodes: &[usize], element: ElementType) {
+        let (graph, holds) = (self.graph, self.follow_accumulator(nodes));
         let mut instructions = Vec::with_capacity(nodes.len());
-        let mut taken = None;
-        for (at, &index) in nodes.iter().enumerate() {
+        let masks = self.spread_masks(nodes);
+        for (at, (&index, &(position, is_loaded))) in nodes.iter().zip(&holds).enumerate() {
             let node = &graph.nodes[index];
-            let load = taken.is_none().then(|| self.source(node.operands[0]));
-            let (position, arithmetic) = taken
-                .or_else(|| taking(index, node.operands[0]))
-                .expect("a chain's node can hold its first operand");
+            let load = is_loaded.then(|| self.source(node.operands[position]));
             let mut others = node.operands.clone();
             others.remove(position);
-            let operands = [0, 1].map(|i| others.get(i).map(|&other| self.source(other)));
-            self.spend(&node.operands);
-            taken = nodes.get(at + 1).and_then(|&next| taking(next, index));
-            let stays = taken.is_some() && self.values[index].uses == 1;
-            let store = (!stays).then(|| self.place(index));
-            let operands = operands.map(Option::unwrap_or_default);
+            let mut operands =
+                [0, 1].map(|i| others.get(i).map(|&other| self.source(other)).unwrap_or_default());
+            if let Some(&(_, slot)) = masks.iter().find(|&&(user, _)| user == index) {
+                operands[0] = Source { slot, uniform: false };
+            }
+            let mut store = None;
+            if matches!(node.operation, Operation::Compare(_)) {
+                operands[1].slot = self.place(index);
+                self.spend(&node.operands);
+            } else {
+                self.spend(&node.operands);
+                let later = nodes.iter().zip(&holds).skip(at + 1);
+                let takes = |(user, (position, is_loaded)): &(&usize, &(usize, bool))| {
+                    !is_loaded && graph.nodes[**user].operands[*position] == index
+                };
+                let stays = later.take_while(takes).count() == self.values[index].uses;
+                store = (!stays).then(|| self.place(index));
+            }
+            let arithmetic = arithmetic(node)[position].expect("the position was chosen so");
             instructions.push(Instruction { load, arithmetic, operands, store });
         }
-        let chain = match graph.nodes[nodes[0]].element {
+        self.free_registers[ElementType::Bool.size()]
+            .extend(masks.into_iter().map(|(_, slot)| slot));
+        let chain = match element {
             ElementType::F32 => self.level.dispatch::<f32, _>(FindChain),
             _ => self.level.dispatch::<f64, _>(FindChain),
         };
@@ -198,50 +238,81 @@ impl<'a> Lowering<'a> {
         self.stages.push(Stage::Chain(chain, instructions));
     }
 
+    /// Writes out each uniform mask that varying values are selected by. Gives its user and its slot.
+    fn spread_masks(&mut self, nodes: &[usize]) -> Vec<(usize, Slot)> {
+        let mut masks = Vec::new();
+        for &index in nodes {
+            let node = &self.graph.nodes[index];
+            if node.operation == Operation::Select
+                && !self.values[index].uniform
+                && self.values[node.operands[0]].uniform
+            {
+                let slots = [self.register(ElementType::Bool), self.source(node.operands[0]).slot];
+                self.push_loop(Job::Spread, ElementType::Bool, ElementType::Bool, &slots);
+                masks.push((index, slots[0]));
+            }
+        }
+        masks
+    }
+
     fn emit_loop(&mut self, index: usize) {
         let graph = self.graph;
         let node = &graph.nodes[index];
         let (job, results) = self.job(index);
         let mut slots: SmallVec<[Slot; 4]> = results.iter().map(|&node| self.place(node)).collect();
-        let mut spread = SmallVec::<[Slot; 3]>::new();
+        let mut spread = SmallVec::<[(Slot, ElementType); 3]>::new();
         let mut from = node.element;
         for &operand in &node.operands {
             let Source { mut slot, uniform } = self.source(operand);
             from = graph.nodes[operand].element;
             if uniform && !self.values[index].uniform {
-                let register = self.register();
+                let register = self.register(from);
                 self.push_loop(Job::Spread, from, from, &[register, slot]);
-                spread.push(register);
+                spread.push((register, from));
                 slot = register;
             }
             slots.push(slot);
         }
         self.push_loop(job, from, node.element, &slots);
-        self.free_registers.extend(spread);
+        spread
+            .into_iter()
+            .for_each(|(slot, element)| self.free_registers[element.size()].push(slot));
         results.iter().for_each(|_| self.spend(&node.operands));
         let is_function = is_float(from) && node.operation != Operation::Cast;
         self.functions.extend(is_function.then_some(self.stages.len() - 1));
         self.code.cost += if is_function { 16 } else { 2 };
     }
 
-    /// Has each function fetch arrays that later stages are the first to touch. It is bound by
-    /// arithmetic and they by memory, so the two then overlap.
-    fn look_ahead(&mut self, uniform_inputs: InputSet) {
-        let mut first_touches = Vec::<(usize, Slot)>::new();
+    /// Has each array fetched by the last function before its first use, which may be in the block
+    /// before. A function is bound by arithmetic and that use by memory, so the two then overlap.
+    fn look_ahead(&mut self, dense_inputs: InputSet) {
+        let Some(&last) = self.functions.last() else { return };
+        let Graph { inputs, outputs, nodes } = self.graph;
+        let (mut seen, mut fetches) = (Vec::new(), Vec::new());
         for (position, stage) in self.stages.iter().enumerate() {
             for slot in stage.slots() {
-                let is_array = usize::from(slot) < self.first_stored_slot()
-                    && uniform_inputs.unbounded_shr(slot.into()) & 1 == 0;
-                if is_array && first_touches.iter().all(|&(_, other)| other != slot) {
-                    first_touches.push((position, slot));
+                let element = match usize::from(slot).checked_sub(inputs.len()) {
+                    None => (dense_inputs >> slot & 1 == 1).then(|| inputs[usize::from(slot)]),
+                    Some(output) => outputs.get(output).map(|&node| nodes[node].element),
+                };
+                if let Some(element) =
+                    element.filter(|&it| it != ElementType::Bool && !seen.contains(&slot))
+                {
+                    seen.push(slot);
+                    fetches.push(
+                        match self.functions.iter().rfind(|&&function| function < position) {
+                            Some(&function) => (function, Fetch { slot, step: 0 }),
+                            None => (last, Fetch { slot, step: element.size() }),
+                        },
+                    );
                 }
             }
         }
-        let mut waiting = first_touches.into_iter();
-        for &position in &self.functions {
-            if let Stage::Loop(_, slots) = &mut self.stages[position] {
-                let later = waiting.by_ref().filter(|&(first, _)| first > position);
-                slots[OPERANDS..].iter_mut().zip(later).for_each(|(to, (_, slot))| *to = slot);
+        for (function, fetch) in fetches {
+            if let Stage::Loop(_, _, ahead) = &mut self.stages[function]
+                && ahead.len() < AHEAD
+            {
+                ahead.push(fetch);
             }
         }
     }
@@ -285,7 +356,7 @@ impl<'a> Lowering<'a> {
 
     fn push_loop(&mut self, job: Job, from: ElementType, to: ElementType, slots: &[Slot]) {
         let slots = std::array::from_fn(|index| slots[index.min(slots.len() - 1)]);
-        self.stages.push(Stage::Loop(job.find(self.level, from, to), slots));
+        self.stages.push(Stage::Loop(job.find(self.level, from, to), slots, Vec::new()));
     }
 
     fn source(&self, node: usize) -> Source {
@@ -298,7 +369,7 @@ impl<'a> Lowering<'a> {
         let slot = match self.graph.outputs.iter().position(|&output| output == node) {
             _ if self.values[node].uniform => self.add_slot(Storage::Cell),
             Some(output) => (self.graph.inputs.len() + output) as Slot,
-            None => self.register(),
+            None => self.register(self.graph.nodes[node].element),
         };
         *self.values[node].slot.insert(slot)
     }
@@ -311,13 +382,13 @@ impl<'a> Lowering<'a> {
             if let Value { uses: 0, uniform: false, slot: Some(slot), .. } = self.values[node]
                 && usize::from(slot) >= first_stored
             {
-                self.free_registers.push(slot);
+                self.free_registers[self.graph.nodes[node].element.size()].push(slot);
             }
         }
     }
 
-    fn register(&mut self) -> Slot {
-        self.free_registers.pop().unwrap_or_else(|| {
+    fn register(&mut self, element: ElementType) -> Slot {
+        self.free_registers[element.size()].pop().unwrap_or_else(|| {
             self.code.registers += 1;
             self.add_slot(Storage::Register)
         })
@@ -334,14 +405,15 @@ impl<'a> Lowering<'a> {
     }
 }
 
-/// The instruction for `node` when the accumulator holds the operand at position `held`.
-fn arithmetic(node: &Node, held: usize) -> Option<Arithmetic> {
+/// The instruction for a node of floats when the accumulator holds each of its operands.
+fn arithmetic(node: &Node) -> [Option<Arithmetic>; 3] {
     use Arithmetic::*;
     let by_position: &[Arithmetic] = match node.operation {
-        _ if !is_float(node.element) => &[],
+        Operation::Select => return [None, Some(Select), Some(SelectSwapped)],
         Operation::Unary(Unary::Neg) => &[Neg],
         Operation::Unary(Unary::Abs) => &[Abs],
         Operation::Unary(Unary::Sqrt) => &[Sqrt],
+        Operation::Square => &[Square],
         Operation::Binary(Binary::Add) => &[Add, Add],
         Operation::Binary(Binary::Mul) => &[Mul, Mul],
         Operation::Binary(Binary::Sub) => &[Sub, SubSwapped],
@@ -352,13 +424,12 @@ fn arithmetic(node: &Node, held: usize) -> Option<Arithmetic> {
         Operation::Compare(Comparison::NotEqual) => &[NotEqual, NotEqual],
         Operation::Compare(Comparison::Less) => &[Less, Greater],
         Operation::Compare(Comparison::LessOrEqual) => &[LessOrEqual, GreaterOrEqual],
-        Operation::Select => &[Select],
         Operation::MulAdd(Signs::Sum) => &[MulAdd, MulAdd, AddProduct],
         Operation::MulAdd(Signs::ProductMinus) => &[MulSub, MulSub, SubProductSwapped],
         Operation::MulAdd(Signs::MinusProduct) => &[MulSubSwapped, MulSubSwapped, SubProduct],
         _ => &[],
     };
-    by_position.get(held).copied()
+    std::array::from_fn(|position| by_position.get(position).copied())
 }
 
 /// A word whose first bytes in memory are the element.

@@ -3,11 +3,12 @@
 //! A [`FusedProgram`] becomes a `graph` of machine operations, which `lower` turns into stages.
 //! The stages run in turn on a block that fits the first-level cache. A stage is either a `chain`
 //! of float arithmetic, which keeps its running value in vector registers, or one of the `loops`.
-//! Inputs that are not dense come through `staging`.
+//! Inputs that are not dense come through `staging`, and rows of a table through `lookup`.
 
 mod chain;
 mod graph;
 mod kernel;
+mod lookup;
 mod loops;
 mod lower;
 mod staging;
@@ -17,6 +18,7 @@ use std::sync::{Arc, Mutex, PoisonError};
 use crate::{Binary, Comparison, ElementType, Level, Scalar, Unary};
 use graph::Graph;
 pub use kernel::fused;
+pub use lookup::Lookup;
 use lower::Code;
 
 /// One step of a fused loop. Operands are the positions of earlier steps.
@@ -41,12 +43,20 @@ pub enum Step {
 pub struct FusedProgram {
     level: Level,
     graph: Graph,
-    /// The code for each set of uniform inputs met so far.
-    variants: Mutex<Vec<(InputSet, Arc<Code>)>>,
+    /// The code for each mix of inputs met so far.
+    variants: Mutex<Vec<(InputKinds, Arc<Code>)>>,
 }
 
 /// Input `i` as bit `i`.
 type InputSet = u64;
+
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+struct InputKinds {
+    /// Those with one value for all elements.
+    uniform: InputSet,
+    /// Those that are read in place.
+    dense: InputSet,
+}
 
 /// A position in the table of addresses that stages find their operands in.
 type Slot = u16;
@@ -61,14 +71,13 @@ impl FusedProgram {
         Self { level, graph: Graph::new(inputs, steps, outputs), variants: Mutex::default() }
     }
 
-    /// The code for when the inputs in `uniform` have one value for all elements.
-    fn code(&self, uniform: InputSet) -> Arc<Code> {
+    fn code(&self, inputs: InputKinds) -> Arc<Code> {
         let mut variants = self.variants.lock().unwrap_or_else(PoisonError::into_inner);
-        if let Some((_, code)) = variants.iter().find(|(set, _)| *set == uniform) {
+        if let Some((_, code)) = variants.iter().find(|(kinds, _)| *kinds == inputs) {
             return code.clone();
         }
-        let code = Arc::new(Code::new(self.level, &self.graph, uniform));
-        variants.push((uniform, code.clone()));
+        let code = Arc::new(Code::new(self.level, &self.graph, inputs));
+        variants.push((inputs, code.clone()));
         code
     }
 }

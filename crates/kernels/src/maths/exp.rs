@@ -79,10 +79,26 @@ pub fn tanh_and_slope<V: Vector>(x: V) -> [V; 2] {
 /// The sigmoid of `x` and of `-x`, from one exponential and one division.
 #[inline(always)]
 pub fn sigmoids<V: Vector>(x: V) -> [V; 2] {
-    let (decay, one) = (exp_of_negative(x.or(V::constant(-0.0))), V::constant(1.0));
-    let (large, negative) = (one / (one + decay), x.less(V::zero()));
-    let small = decay * large;
-    [V::select(negative, small, large), V::select(negative, large, small)]
+    let (limit, one) = (either::<V>(86.0, 707.0), V::constant(1.0));
+    let far = limit.less(x.abs());
+    let any_far = V::mask_bits(far) != 0;
+    let near = if any_far { opaque(V::select(far, V::zero(), x)) } else { x };
+    let [s, p] = exp_parts(near.neg(), V::zero());
+    let odds = s.mul_add(p, s);
+    let own = one / (one + odds);
+    if !any_far {
+        return [own, odds * own];
+    }
+    // Out there one sigmoid is 1, and the other an exponential that falls through the subnormals.
+    let (decay, negative) = (exp_of_negative(x.abs().neg()), x.less(V::zero()));
+    let tails = [V::select(negative, decay, one), V::select(negative, one, decay)];
+    [V::select(far, tails[0], own), V::select(far, tails[1], odds * own)]
+}
+
+/// Keeps a rare path behind its branch, which the compiler would otherwise replace with a select.
+#[inline(always)]
+fn opaque<V: Vector>(x: V) -> V {
+    std::hint::black_box(x)
 }
 
 #[inline(always)]

@@ -77,7 +77,7 @@ impl Recipe {
             Some(Method::Dots)
         } else if a.row == 1
             && (a.column != 1 || k == 1)
-            && rest * (3 * m.div_ceil(lanes) * k / 2 + 2 * m) < m * last_vector
+            && rest * (3 * m.div_ceil(lanes) * k / 2 + 2 * m * usize::from(n > 1)) < m * last_vector
         {
             Some(Method::Columns)
         } else {
@@ -108,8 +108,29 @@ impl Recipe {
     /// # Safety
     /// The matrices are valid for `extent` and `scratch` for [`Recipe::scratch`] elements, and
     /// nothing else uses `out` or `scratch`.
-    #[inline]
+    #[inline(always)]
     pub unsafe fn run<T: Float>(
+        &self,
+        factors: &Factors<T>,
+        out: Matrix<T>,
+        extent: Extent,
+        scratch: *mut T,
+    ) {
+        let is_plain = self.method == Method::Rows
+            && extent[2] <= self.depth
+            && factors.addend.is_none_or(|addend| addend.column == 1);
+        // SAFETY: passed on from the caller.
+        unsafe {
+            if is_plain {
+                self.rows(*factors, out, extent)
+            } else {
+                self.run_in_steps(*factors, out, extent, scratch)
+            }
+        }
+    }
+
+    #[inline(never)]
+    unsafe fn run_in_steps<T: Float>(
         self,
         mut factors: Factors<T>,
         out: Matrix<T>,
@@ -124,12 +145,12 @@ impl Recipe {
             let by_rows = Self { method: Method::Rows, ..self };
             if out.row == 1 {
                 // SAFETY: the operands are the same, and a lone column is a contiguous row.
-                return unsafe { by_rows.run(factors, out, [columns, rows, terms], scratch) };
+                return unsafe { by_rows.run(&factors, out, [columns, rows, terms], scratch) };
             }
             let transposed = Matrix::rows(scratch, whole_lines(rows));
             // SAFETY: the operands are the same, and scratch holds the transposed result.
             return unsafe {
-                by_rows.run(factors, transposed, [columns, rows, terms], scratch);
+                by_rows.run(&factors, transposed, [columns, rows, terms], scratch);
                 copy_matrix(self.level, transposed.transposed(), out, [rows, columns]);
             };
         }

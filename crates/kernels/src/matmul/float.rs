@@ -1,11 +1,12 @@
 //! Products of floats, cut into blocks for the cache and for the team.
 
 use std::marker::PhantomData;
+use std::ops::Range;
 
 use super::block::{DEPTH, Extent, Method, Recipe};
 use super::operands::{Factors, Operands};
 use crate::simd::Float;
-use crate::tiles::{MANY_TASKS, Matrix, Schedule, SplitSum, TASK_WORK, even_piece, piece};
+use crate::tiles::{MANY_TASKS, Matrix, Schedule, SplitSum, TASK_WORK, even_piece, piece, result};
 use crate::{Fault, Kernel, Level, Team};
 
 /// Blocks have a multiple of this many rows, which every height of tile divides.
@@ -30,6 +31,8 @@ pub struct FloatProduct<T> {
     block: Extent,
     blocks: Extent,
     sum: SplitSum,
+    /// Sharing out such a product would cost as much as computing it.
+    is_one_block: bool,
     element: PhantomData<T>,
 }
 
@@ -48,6 +51,7 @@ impl<T: Float> FloatProduct<T> {
         let schedule = Schedule::new(items, work(block), scratch);
         Self {
             sum: SplitSum { level, schedule, parts: blocks[2], len },
+            is_one_block: items == 1,
             element: PhantomData,
             operands,
             main,
@@ -59,20 +63,24 @@ impl<T: Float> FloatProduct<T> {
     }
 
     /// Computes the block at `position` of one product.
-    #[inline]
+    #[inline(always)]
     unsafe fn run_block(&self, factors: Factors<T>, out: Matrix<T>, position: Extent, own: *mut T) {
         let Operands { m, n, k, .. } = self.operands;
         let rows = piece(position[0], self.block[0], m);
         let columns = piece(position[1], self.block[1], self.main_columns);
         let terms = piece(position[2], self.block[2], k);
-        let edge = if columns.end == self.main_columns { columns.end..n } else { 0..0 };
-        for (recipe, columns) in [(&self.main, columns), (&self.edge, edge)] {
-            if !columns.is_empty() {
-                let factors = factors.at(rows.start, columns.start, terms.start);
-                let extent = [rows.len(), columns.len(), terms.len()];
-                // SAFETY: the block is within the product, and the caller vouches for the rest.
-                unsafe { recipe.run(factors, out.at(rows.start, columns.start), extent, own) };
-            }
+        let factors = factors.at(rows.start, 0, terms.start);
+        let run = |recipe: &Recipe, columns: Range<usize>| {
+            let (out, extent) =
+                (out.at(rows.start, columns.start), [rows.len(), columns.len(), terms.len()]);
+            // SAFETY: the block is within the product, and the caller vouches for the rest.
+            unsafe { recipe.run(&factors.at(0, columns.start, 0), out, extent, own) };
+        };
+        if !columns.is_empty() {
+            run(&self.main, columns.clone());
+        }
+        if columns.end == self.main_columns && columns.end < n {
+            run(&self.edge, columns.end..n);
         }
     }
 }
@@ -91,6 +99,13 @@ impl<T: Float> Kernel for FloatProduct<T> {
     ) -> Result<(), Fault> {
         let Operands { m, n, .. } = self.operands;
         let first = self.operands.locate::<T>(inputs);
+        if self.is_one_block {
+            let out = Matrix::rows(result::<T>(outputs[0], m * n).as_mut_ptr(), n);
+            let own = result::<T>(scratch, self.sum.schedule.scratch(1)).as_mut_ptr();
+            // SAFETY: every buffer's length is checked.
+            unsafe { self.run_block(first, out, [0; 3], own) };
+            return Ok(());
+        }
         self.sum.run(outputs[0], scratch, team, |mut item, parts, own| {
             let mut position = [0; 3];
             for axis in [1, 0, 2].into_iter().filter(|&axis| self.blocks[axis] > 1) {

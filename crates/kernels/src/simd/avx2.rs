@@ -30,6 +30,8 @@ impl Vector for F32s {
             Self(_mm256_maskload_ps(from, _mm256_castps_si256(mask)));
         unsafe fn write_masked(self, mask: __m256, to: *mut f32) -> () =
             _mm256_maskstore_ps(to, _mm256_castps_si256(mask), self.0);
+        unsafe fn read_flags(from: *const u8) -> __m256 = _mm256_castsi256_ps(
+            _mm256_cmpgt_epi32(_mm256_cvtepu8_epi32(_mm_loadu_si64(from)), _mm256_setzero_si256()));
     }
 
     methods! {
@@ -90,6 +92,8 @@ impl Vector for F64s {
             Self(_mm256_maskload_pd(from, _mm256_castpd_si256(mask)));
         unsafe fn write_masked(self, mask: __m256d, to: *mut f64) -> () =
             _mm256_maskstore_pd(to, _mm256_castpd_si256(mask), self.0);
+        unsafe fn read_flags(from: *const u8) -> __m256d = _mm256_castsi256_pd(
+            _mm256_cmpgt_epi64(_mm256_cvtepu8_epi64(_mm_loadu_si32(from)), _mm256_setzero_si256()));
     }
 
     methods! {

@@ -23,6 +23,10 @@ impl Vector for F32s {
             Self(_mm512_maskz_loadu_ps(mask, from));
         unsafe fn write_masked(self, mask: u16, to: *mut f32) -> () =
             _mm512_mask_storeu_ps(to, mask, self.0);
+        unsafe fn read_flags(from: *const u8) -> u16 =
+            _mm_test_epi8_mask(_mm_loadu_si128(from.cast()), _mm_set1_epi8(-1));
+        unsafe fn write_flags(mask: u16, to: *mut u8) -> () =
+            _mm_storeu_si128(to.cast(), _mm_maskz_set1_epi8(mask, 1));
     }
 
     methods! {
@@ -83,6 +87,8 @@ impl Vector for F64s {
             Self(_mm512_maskz_loadu_pd(mask, from));
         unsafe fn write_masked(self, mask: u8, to: *mut f64) -> () =
             _mm512_mask_storeu_pd(to, mask, self.0);
+        unsafe fn read_flags(from: *const u8) -> u8 =
+            _mm_test_epi8_mask(_mm_loadu_si64(from), _mm_set1_epi8(-1)) as u8;
     }
 
     methods! {

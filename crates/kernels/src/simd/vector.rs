@@ -3,6 +3,16 @@
 use super::Float;
 use std::ops::{Add, Div, Mul, Sub};
 
+/// The bits of each byte, a byte each.
+static FLAGS: [[u8; 8]; 256] = {
+    let (mut flags, mut at) = ([[0; 8]; 256], 0);
+    while at < 256 * 8 {
+        flags[at / 8][at % 8] = ((at / 8) >> (at % 8)) as u8 & 1;
+        at += 1;
+    }
+    flags
+};
+
 /// A register of floats.
 pub trait Vector:
     Copy + 'static + Add<Output = Self> + Sub<Output = Self> + Mul<Output = Self> + Div<Output = Self>
@@ -115,6 +125,34 @@ pub trait Vector:
     fn mask_not(mask: Self::Mask) -> Self::Mask;
     /// Lane `i` of `mask` as bit `i`.
     fn mask_bits(mask: Self::Mask) -> u32;
+
+    /// The lanes whose byte is not zero.
+    ///
+    /// # Safety
+    /// `from` is readable for `LANES` bytes.
+    #[inline(always)]
+    unsafe fn read_flags(from: *const u8) -> Self::Mask {
+        let mut lanes = [Self::Element::ZERO; 32];
+        for (at, lane) in lanes[..Self::LANES].iter_mut().enumerate() {
+            // SAFETY: the caller vouches for the bytes.
+            *lane = Self::Element::from_f64(unsafe { *from.add(at) }.into());
+        }
+        Self::zero().less(Self::load(&lanes))
+    }
+
+    /// Writes a byte for each lane: 1 in those of `mask`, else 0.
+    ///
+    /// # Safety
+    /// `to` is writable for `LANES` bytes.
+    #[inline(always)]
+    unsafe fn write_flags(mask: Self::Mask, to: *mut u8) {
+        let bits = Self::mask_bits(mask);
+        for first in (0..Self::LANES.div_ceil(8)).map(|group| 8 * group) {
+            let flags = FLAGS[usize::from((bits >> first) as u8)].as_ptr();
+            // SAFETY: the caller vouches for the bytes.
+            unsafe { flags.copy_to_nonoverlapping(to.add(first), Self::LANES.min(8)) };
+        }
+    }
 
     /// Zero in every lane.
     #[inline(always)]

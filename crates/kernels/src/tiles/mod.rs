@@ -14,6 +14,7 @@ pub use copy::{Loop, Transfer, copy_matrix};
 pub use dot::Dots;
 pub use outer::{Listed, Product, Strided, panels, widest_panel};
 pub use schedule::{MANY_TASKS, Schedule, SplitSum, TASK_WORK, even_piece, piece};
+pub use shuffle::MAX_LANES;
 
 /// Elements in memory: `(i, j)` is at `start + i * row + j * column`.
 #[derive(Clone, Copy)]

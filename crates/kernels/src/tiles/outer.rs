@@ -216,7 +216,10 @@ impl<T: Float, S: Steps> VectorTask<T> for &Product<'_, T, S> {
             self.tiles::<V, 1, LONE_ROW_PANEL, false>(0..1, start..start + lone);
             start += lone;
         }
-        for panel in panels(self.columns - start, V::LANES, widest_panel(V::REGISTERS)) {
+        // Tiles of eight rows and three vectors load less of `b`, where they leave no rows over.
+        let is_tall = self.rows.is_multiple_of(8) && self.columns > 4 * V::LANES;
+        let widest = widest_panel(V::REGISTERS).min(if is_tall { 3 } else { 4 });
+        for panel in panels(self.columns - start, V::LANES, widest) {
             let panel = start + panel.start..start + panel.end;
             let vectors = panel.len().div_ceil(V::LANES);
             if vectors == 1 {

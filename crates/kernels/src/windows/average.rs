@@ -6,6 +6,7 @@
 use std::mem::swap;
 
 use super::average_axis::AxisAverage;
+use super::average_pairs::{AveragePairs, PairedWindows};
 use super::blocks::Real;
 use super::spans::{Tile, Tiling, partition, simplified};
 use super::{TASK_BYTES, for_floats, items_per_task};
@@ -20,7 +21,7 @@ pub fn average_pool(
     axes: &[PoolAxis],
     count_padding: bool,
 ) -> Box<dyn Kernel> {
-    for_floats!(element, |T| AveragePool::<T>::new(level, planes, axes, count_padding, false))
+    build(level, element, planes, axes, count_padding, false)
 }
 
 /// The adjoint of [`average_pool`], from `[planes, outputs..]` to `[planes, inputs..]`.
@@ -31,7 +32,27 @@ pub fn average_pool_adjoint(
     axes: &[PoolAxis],
     count_padding: bool,
 ) -> Box<dyn Kernel> {
-    for_floats!(element, |T| AveragePool::<T>::new(level, planes, axes, count_padding, true))
+    build(level, element, planes, axes, count_padding, true)
+}
+
+fn build(
+    level: Level,
+    element: ElementType,
+    planes: usize,
+    axes: &[PoolAxis],
+    count_padding: bool,
+    adjoint: bool,
+) -> Box<dyn Kernel> {
+    match PairedWindows::new(planes, &simplified(axes)) {
+        Some(windows) => for_floats!(element, |T| AveragePairs::<T>::new(level, windows, adjoint)),
+        None => for_floats!(element, |T| AveragePool::<T>::new(
+            level,
+            planes,
+            axes,
+            count_padding,
+            adjoint
+        )),
+    }
 }
 
 /// The most that a tile should hold between two axes. Pooling can stay in L1, but the adjoint's

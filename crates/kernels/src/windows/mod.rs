@@ -4,6 +4,7 @@
 
 mod average;
 mod average_axis;
+mod average_pairs;
 mod blocks;
 mod gather;
 mod max;

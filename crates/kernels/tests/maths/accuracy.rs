@@ -90,7 +90,7 @@ fn apply(level: Level, steps: &[Step], inputs: &[Vec<Scalar>]) -> Vec<Vec<Scalar
     let all: Vec<_> = (0..inputs.len()).map(Step::Input).chain(steps.iter().copied()).collect();
     let outputs: Vec<_> = (inputs.len()..all.len()).collect();
     let program = Arc::new(FusedProgram::new(level, &vec![element; inputs.len()], &all, &outputs));
-    let kernel = fused(&program, &[len], &vec![View::dense(&[len]); inputs.len()]);
+    let kernel = fused(&program, &[len], &vec![View::dense(&[len]); inputs.len()], &[]);
     run(&*kernel, inputs, &vec![element; steps.len()], len)
 }
 

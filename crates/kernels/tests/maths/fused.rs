@@ -191,7 +191,7 @@ fn random_programs_match_an_interpreter() {
             expected.iter_mut().zip(&program.outputs).for_each(|(to, &step)| to.push(values[step]));
         }
         for level in Level::available() {
-            let kernel = fused(&program.compile(level), shape, &inputs.views);
+            let kernel = fused(&program.compile(level), shape, &inputs.views, &[]);
             let actual = run(&*kernel, &inputs.buffers, &program.output_types(), len);
             for (actual, expected) in actual.iter().zip(&expected) {
                 assert_same(actual, expected, &format!("seed {seed}, {level:?}"));
@@ -210,8 +210,9 @@ fn an_element_is_the_same_alone_as_in_any_layout() {
         let inputs = Inputs::random(random, &program.inputs, shape);
         for level in Level::available() {
             let (compiled, types) = (program.compile(level), program.output_types());
-            let all = run(&*fused(&compiled, shape, &inputs.views), &inputs.buffers, &types, len);
-            let single = fused(&compiled, &[], &vec![View::dense(&[]); program.inputs.len()]);
+            let all =
+                run(&*fused(&compiled, shape, &inputs.views, &[]), &inputs.buffers, &types, len);
+            let single = fused(&compiled, &[], &vec![View::dense(&[]); program.inputs.len()], &[]);
             for position in (0..len).rev().step_by(len / 20 + 1) {
                 let own: Vec<_> = inputs.dense.iter().map(|input| vec![input[position]]).collect();
                 let among: Vec<_> = all.iter().map(|output| output[position]).collect();
@@ -231,7 +232,7 @@ fn integer_powers_and_quotients_wrap_or_round_towards_zero() {
         let steps = [Step::Input(0), Step::Input(1), Step::Binary(binary, 0, 1)];
         let program = Arc::new(FusedProgram::new(level, &[I64; 2], &steps, &[2]));
         let inputs = [bases.clone(), exponents.clone()];
-        let actual = run(&*fused(&program, &[9, 9], &views), &inputs, &[I64], 81);
+        let actual = run(&*fused(&program, &[9, 9], &views, &[]), &inputs, &[I64], 81);
         let expected: Vec<_> =
             (0..81).map(|at| reference::binary(binary, bases[at / 9], exponents[at % 9])).collect();
         assert_same(&actual[0], &expected, &format!("{binary:?}"));
@@ -242,5 +243,10 @@ fn integer_powers_and_quotients_wrap_or_round_towards_zero() {
 #[should_panic = "a buffer is too short"]
 fn a_short_input_is_refused() {
     let program = Arc::new(FusedProgram::new(Level::best(), &[F32], &[Step::Input(0)], &[0]));
-    run(&*fused(&program, &[4], &[View::dense(&[4])]), &[vec![Scalar::F32(1.0); 3]], &[F32], 4);
+    run(
+        &*fused(&program, &[4], &[View::dense(&[4])], &[]),
+        &[vec![Scalar::F32(1.0); 3]],
+        &[F32],
+        4,
+    );
 }

@@ -49,6 +49,10 @@ fn cases(random: &mut Random) -> Vec<(usize, Vec<PoolAxis>)> {
     cases.extend([
         (2, vec![plain(30, 3, 2), plain(35, 3, 2), plain(49, 3, 2)]),
         (130, vec![plain(28, 2, 2); 2]),
+        (3, vec![plain(6, 2, 2), plain(10, 2, 2), plain(38, 2, 2)]),
+        (2, vec![plain(9, 3, 3), plain(5, 1, 1), plain(6, 2, 2)]),
+        (2, vec![plain(3, 1, 1), adaptive(8, 2), plain(2, 1, 1), plain(18, 2, 2)]),
+        (2, vec![plain(7, 1, 1), plain(12, 2, 2)]),
         (1, vec![sliding(300, [3, 2, 3], [7, 2], true), adaptive(270, 11)]),
         (1, vec![plain(12, 1, 9), plain(20_000, 2, 3)]),
         (1, vec![plain(40, 2, 2), plain(2100, 1, 1)]),
