@@ -7,6 +7,7 @@ extern crate self as tritonia;
 #[doc(hidden)]
 pub mod cli;
 pub mod data;
+mod dataset;
 mod files;
 pub mod formats;
 pub mod graph;

@@ -2,8 +2,7 @@
 
 use tritonia_core::{bail, ensure};
 
-use super::dataset::numbered;
-use super::{Batch, Dataset, Source};
+use super::{Batch, Dataset, Source, numbered};
 use crate::{Result, Tensor};
 
 /// A data set whose inputs and targets are arrays, `[samples, ...]` each.

@@ -5,9 +5,9 @@ use std::sync::Arc;
 
 use tritonia_core::internal;
 
-use super::dataset::check_samples;
 use super::mapped::Mapped;
 use super::ragged::Ragged;
+use crate::dataset::check_samples;
 use crate::{DType, Result, Tensor};
 
 /// The samples of one input or target. Cheap to clone.

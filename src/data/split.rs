@@ -2,8 +2,7 @@
 
 use tritonia_core::ensure;
 
-use super::dataset::numbered;
-use super::{Dataset, Subset};
+use super::{Dataset, Subset, numbered};
 use crate::{Result, Rng};
 
 /// Holds out a random `fraction` of the samples. Returns the rest, then those held out.

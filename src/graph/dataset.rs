@@ -6,7 +6,7 @@ use tritonia_core::internal::{bytes, from_bytes};
 use super::Graph;
 use super::join::{check_alike, check_rows_alike, end_to_end};
 use super::parts::Part;
-use crate::data::{Batch, Dataset, check_samples};
+use crate::dataset::{Batch, Dataset, check_samples};
 use crate::nn::Example;
 use crate::{Input, Result, Tensor};
 

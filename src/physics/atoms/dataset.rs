@@ -5,7 +5,7 @@ use tritonia_core::ensure;
 use super::neighbours::EdgeList;
 use super::structure::in_structure;
 use super::{Neighbours, Potential, Structure};
-use crate::data::{Batch, Dataset, check_samples};
+use crate::dataset::{Batch, Dataset, check_samples};
 use crate::{Result, Tensor};
 
 /// Structures of any sizes for a [`Trainer`](crate::train::Trainer), from [`Potential::dataset`].

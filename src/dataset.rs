@@ -1,4 +1,5 @@
-//! What training needs of any data.
+//! What training needs of any data. It stands below `data`, which exports it: `graph` implements it,
+//! and `data` depends on `graph` through the files that it reads.
 
 use std::sync::Arc;
 
@@ -65,61 +66,10 @@ macro_rules! datasets_behind {
 
 datasets_behind!(&D, Box<D>, Arc<D>);
 
-/// Some samples of another data set, numbered afresh. `D` may be a reference or an `Arc`.
-#[derive(Clone, Debug)]
-pub struct Subset<D> {
-    whole: D,
-    samples: Vec<usize>,
-}
-
-impl<D: Dataset> Subset<D> {
-    /// These samples of `whole`, in this order.
-    pub fn new(whole: D, samples: impl IntoIterator<Item = usize>) -> Result<Self> {
-        let samples: Vec<usize> = samples.into_iter().collect();
-        ensure!(!samples.is_empty(), "the subset is empty: it needs at least one sample");
-        check_samples(&samples, whole.len())?;
-        Ok(Self { whole, samples })
-    }
-
-    /// The numbers that its samples have in the whole data set.
-    pub fn samples(&self) -> &[usize] {
-        &self.samples
-    }
-}
-
-impl<D: Dataset> Dataset for Subset<D> {
-    fn len(&self) -> usize {
-        self.samples.len()
-    }
-
-    fn batch(&self, samples: &[usize]) -> Result<Batch> {
-        check_samples(samples, self.len())?;
-        self.whole.batch(&samples.iter().map(|&sample| self.samples[sample]).collect::<Vec<_>>())
-    }
-
-    fn shape_class(&self, sample: usize) -> usize {
-        self.samples.get(sample).map_or(0, |&sample| self.whole.shape_class(sample))
-    }
-
-    fn original_number(&self, sample: usize) -> usize {
-        self.samples.get(sample).map_or(sample, |&sample| self.whole.original_number(sample))
-    }
-}
-
 /// Refuses sample numbers that a data set of `len` samples does not have.
 pub(crate) fn check_samples(samples: &[usize], len: usize) -> Result<()> {
     for &sample in samples {
         ensure!(sample < len, "there is no sample {sample} among {len}, which count from 0");
     }
     Ok(())
-}
-
-/// Gives equal keys equal numbers, from 0 in the order of first appearance.
-pub(super) fn numbered<K: Ord>(keys: impl IntoIterator<Item = K>) -> Vec<usize> {
-    let mut numbers = std::collections::BTreeMap::new();
-    let number = |key| {
-        let next = numbers.len();
-        *numbers.entry(key).or_insert(next)
-    };
-    keys.into_iter().map(number).collect()
 }
