@@ -1,5 +1,6 @@
 //! The training loop, and its parts for loops written by hand.
 
+mod bar;
 mod callback;
 mod checkpoint;
 mod early_stopping;
@@ -7,12 +8,13 @@ mod history;
 mod inverse;
 mod preprocess;
 mod ranks;
+mod run_options;
 mod stop;
 mod tensorboard;
 mod trainer;
 
+use bar::Bar;
 pub use callback::{Callback, Progress};
-pub(crate) use checkpoint::CHECKPOINT_INTERVAL;
 pub use checkpoint::Checkpoint;
 pub use early_stopping::EarlyStopping;
 pub use history::{CsvLog, History};
@@ -22,9 +24,9 @@ pub use ranks::Communicator;
 #[cfg(feature = "mpi")]
 pub use ranks::Mpi;
 pub(crate) use ranks::Ranks;
+pub(crate) use run_options::{RunOptions, run_options};
 pub use stop::Stop;
 pub use tensorboard::TensorBoard;
-pub(crate) use trainer::Bar;
 pub use trainer::{Ending, Evaluation, Outcome, Trainer};
 
 use std::time::{Duration, Instant};

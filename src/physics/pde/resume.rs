@@ -13,10 +13,7 @@ impl Run<'_> {
     /// Prepares to write checkpoints, and resumes from the last one if asked to.
     pub fn open_checkpoint(&mut self) -> Result<()> {
         self.settings = self.binding_settings();
-        let Some(path) = self.solver.checkpoint.clone() else { return Ok(()) };
-        let Some(checkpoint) = Checkpoint::open(&path, self.solver.resume)? else { return Ok(()) };
-        let place = format_args!("cannot resume from {}", path.display());
-        self.restore(&checkpoint).map_err(|error| error.within(place))
+        self.solver.options.clone().open_checkpoint(|checkpoint| self.restore(checkpoint))
     }
 
     fn binding_settings(&self) -> Vec<(&'static str, String)> {
@@ -35,8 +32,7 @@ impl Run<'_> {
     }
 
     pub fn save(&self) -> Result<()> {
-        let Some(path) = self.solver.checkpoint.as_ref().filter(|_| self.solver.ranks.is_first())
-        else {
+        let Some(path) = self.solver.options.own_checkpoint(&self.solver.ranks) else {
             return Ok(());
         };
         let &State { stage, steps, round, steps_in_round, .. } = &self.state;

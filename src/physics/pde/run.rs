@@ -1,5 +1,7 @@
 //! The loop of one call of `solve`.
 
+use std::time::Instant;
+
 use tritonia_core::internal::elements;
 
 use super::collocation::Collocation;
@@ -9,7 +11,7 @@ use super::scales::scales;
 use super::{Solution, Solver};
 use crate::nn::{Gradients, Module, Param};
 use crate::optim::check_loss;
-use crate::train::{Bar, CHECKPOINT_INTERVAL, Callback, Ending, History, Outcome, Throttle};
+use crate::train::{Callback, Ending, History, Outcome};
 use crate::{DType, Result, Tensor};
 
 const STEPS_PER_ROW: u64 = 50;
@@ -85,9 +87,8 @@ impl<'a> Run<'a> {
     fn train(&mut self) -> Result<Ending> {
         let total = self.solver.stages.iter().fold(0, |sum, (_, steps)| steps.saturating_add(sum));
         let ranks = self.solver.ranks.clone();
-        let mut bar =
-            Bar::new(self.solver.progress_bar && ranks.is_first(), self.state.steps, total);
-        let mut saves = Throttle::new(CHECKPOINT_INTERVAL);
+        let mut bar = self.solver.options.bar(&ranks, self.state.steps, total);
+        let mut last_saved = Instant::now();
         loop {
             while let Some(ending) = self.stage_ending() {
                 if self.state.stage + 1 == self.solver.stages.len() {
@@ -95,15 +96,14 @@ impl<'a> Run<'a> {
                 }
                 self.state.stage += 1;
             }
-            if ranks.any(self.solver.stop.requested())? {
+            if ranks.any(self.solver.options.stop.requested())? {
                 return Ok(Ending::Interrupted);
             }
             let step = self.state.steps + 1;
             let loss = self.step().map_err(|error| error.within(format_args!("step {step}")))?;
-            let every = self.solver.checkpoint_every;
-            // The first replaces any checkpoint of an earlier run.
-            if every.map_or_else(|| saves.due(), |every| step == 1 || step.is_multiple_of(every)) {
+            if self.solver.options.checkpoint_is_due(step, last_saved) {
                 self.save()?;
+                last_saved = Instant::now();
             }
             let method = self.solver.stages[self.state.stage].0.rule_name();
             bar.update(step, || [format!("{method}, step {step}"), format!("loss {loss:.3e}")]);

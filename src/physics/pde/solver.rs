@@ -1,7 +1,5 @@
 //! The solver and its settings.
 
-use std::path::PathBuf;
-
 use tritonia_core::ensure;
 
 use super::domain::{positions, values};
@@ -12,7 +10,7 @@ use super::system::System;
 use super::{Architecture, Problem, Solution, Text};
 use crate::nn::Module;
 use crate::optim::{Optimiser, Stall};
-use crate::train::{Communicator, CsvLog, Outcome, Ranks, Stop};
+use crate::train::{Communicator, CsvLog, Outcome, Ranks, RunOptions, run_options};
 use crate::{Result, Rng, Tensor};
 
 /// Trains a network to solve a [`Problem`]. The [module](super) has an example.
@@ -30,12 +28,8 @@ pub struct Solver {
     pub(super) balances: bool,
     /// Each optimiser with its steps.
     pub(super) stages: Vec<(Optimiser, u64)>,
-    pub(super) stop: Stop,
     pub(super) log: Option<CsvLog>,
-    pub(super) checkpoint: Option<PathBuf>,
-    pub(super) checkpoint_every: Option<u64>,
-    pub(super) resume: bool,
-    pub(super) progress_bar: bool,
+    pub(super) options: RunOptions,
     pub(super) ranks: Ranks,
 }
 
@@ -52,12 +46,8 @@ impl Solver {
             resample_every: 250,
             balances: false,
             stages: Vec::new(),
-            stop: Stop::new(),
             log: None,
-            checkpoint: None,
-            checkpoint_every: None,
-            resume: false,
-            progress_bar: true,
+            options: RunOptions::default(),
             ranks: Ranks::default(),
         })
     }
@@ -105,42 +95,13 @@ impl Solver {
         Ok(self)
     }
 
-    /// Ends the run between two steps, with a checkpoint, when `stop` is requested.
-    #[must_use]
-    pub fn stop(self, stop: Stop) -> Self {
-        Self { stop, ..self }
-    }
-
     /// Keeps the history in a file as the run goes.
     #[must_use]
     pub fn log(self, log: CsvLog) -> Self {
         Self { log: Some(log), ..self }
     }
 
-    /// Keeps a checkpoint in this file: after the first step, once a minute and at the end.
-    #[must_use]
-    pub fn checkpoint(self, path: impl Into<PathBuf>) -> Self {
-        Self { checkpoint: Some(path.into()), ..self }
-    }
-
-    /// Writes it after every so many steps instead of once a minute.
-    #[must_use]
-    pub fn checkpoint_every(self, steps: u64) -> Self {
-        Self { checkpoint_every: Some(steps), ..self }
-    }
-
-    /// Whether to go on, bit for bit, from the checkpoint if there is one. One from another problem,
-    /// network or sampling is refused.
-    #[must_use]
-    pub fn resume(self, resume: bool) -> Self {
-        Self { resume, ..self }
-    }
-
-    /// Whether to show progress, if standard error is a terminal. The default is true.
-    #[must_use]
-    pub fn progress_bar(self, progress_bar: bool) -> Self {
-        Self { progress_bar, ..self }
-    }
+    run_options!();
 
     /// Shares the points with the other ranks of `communicator`, which must all solve the same
     /// problem. Only rank 0 writes files. A stop or an error on any rank ends the run on all.
@@ -201,9 +162,7 @@ impl Solver {
 
     fn check(&self) -> Result<()> {
         ensure!(!self.stages.is_empty(), "the solver has no stages");
-        ensure!(self.checkpoint_every != Some(0), "checkpoints must be at least 1 step apart");
-        let needs_file = self.resume || self.checkpoint_every.is_some();
-        ensure!(self.checkpoint.is_some() || !needs_file, "no checkpoint file has been named");
+        self.options.check()?;
         ensure!(
             self.resample_every > 0 || !self.balances && self.sampling.causal.is_none(),
             "balanced and causal weights change with the points, so those must be resampled"

@@ -1,6 +1,5 @@
 //! The trainer and its settings.
 
-mod bar;
 mod batches;
 mod blame;
 mod objective;
@@ -12,16 +11,13 @@ mod shares;
 mod single;
 mod stages;
 
-use std::path::PathBuf;
-
-pub(crate) use bar::Bar;
 use objective::Objective;
 pub use outcome::{Ending, Evaluation, Outcome};
 use run::Run;
 use stages::Stages;
 use tritonia_core::ensure;
 
-use super::{Callback, Communicator, EarlyStopping, Preprocessing, Ranks, Stop};
+use super::{Callback, Communicator, EarlyStopping, Preprocessing, Ranks, RunOptions, run_options};
 use crate::Result;
 use crate::data::Dataset;
 use crate::loss::Loss;
@@ -68,11 +64,7 @@ pub struct Trainer<'a> {
     validation: Option<&'a dyn Dataset>,
     early_stopping: Option<EarlyStopping>,
     callbacks: Vec<Box<dyn Callback + 'a>>,
-    stop: Stop,
-    checkpoint: Option<PathBuf>,
-    checkpoint_every: Option<u64>,
-    resume: bool,
-    progress_bar: bool,
+    options: RunOptions,
 }
 
 impl<'a> Trainer<'a> {
@@ -87,11 +79,7 @@ impl<'a> Trainer<'a> {
             validation: None,
             early_stopping: None,
             callbacks: Vec::new(),
-            stop: Stop::new(),
-            checkpoint: None,
-            checkpoint_every: None,
-            resume: false,
-            progress_bar: true,
+            options: RunOptions::default(),
         }
     }
 
@@ -184,37 +172,7 @@ impl<'a> Trainer<'a> {
         self
     }
 
-    /// Ends the run between two steps, with a checkpoint, when `stop` is requested.
-    #[must_use]
-    pub fn stop(self, stop: Stop) -> Self {
-        Self { stop, ..self }
-    }
-
-    /// Keeps a checkpoint in this file: once a minute, and when the run ends or is stopped. Its
-    /// folder is created if need be.
-    #[must_use]
-    pub fn checkpoint(self, path: impl Into<PathBuf>) -> Self {
-        Self { checkpoint: Some(path.into()), ..self }
-    }
-
-    /// Writes the checkpoint after every so many steps, rather than by the clock.
-    #[must_use]
-    pub fn checkpoint_every(self, steps: u64) -> Self {
-        Self { checkpoint_every: Some(steps), ..self }
-    }
-
-    /// Whether to go on from the checkpoint, if there is one. One from another model, data set,
-    /// optimiser or batching is refused.
-    #[must_use]
-    pub fn resume(self, resume: bool) -> Self {
-        Self { resume, ..self }
-    }
-
-    /// Whether to draw a progress bar on standard error, which happens only if that is a terminal.
-    #[must_use]
-    pub fn progress_bar(self, progress_bar: bool) -> Self {
-        Self { progress_bar, ..self }
-    }
+    run_options!();
 
     /// Shares the work with the other ranks of `communicator`, to the same result up to rounding.
     ///
@@ -251,9 +209,7 @@ impl<'a> Trainer<'a> {
     fn prepare(&mut self, parameters: usize, data: &dyn Dataset) -> Result<()> {
         self.check(data)?;
         ensure!(self.accumulate > 0, "a step must accumulate at least 1 batch");
-        ensure!(self.checkpoint_every != Some(0), "checkpoints must be at least 1 step apart");
-        let needs_file = self.resume || self.checkpoint_every.is_some();
-        ensure!(self.checkpoint.is_some() || !needs_file, "no checkpoint file has been named");
+        self.options.check()?;
         let is_first = self.objective.ranks.is_first();
         self.callbacks.retain(|callback| is_first || callback.on_every_rank());
         self.stages.restart(parameters)

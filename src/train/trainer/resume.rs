@@ -28,13 +28,10 @@ const PROBE_TOLERANCE: f64 = 1e-3;
 impl<M: Model + Clone> Run<'_, '_, M> {
     /// Prepares to write checkpoints, and resumes from the last one if asked to.
     pub fn open_checkpoint(&mut self) -> Result<()> {
-        let Some(path) = self.trainer.checkpoint.clone() else { return Ok(()) };
-        self.settings = self.binding_settings()?;
-        if let Some(checkpoint) = Checkpoint::open(&path, self.trainer.resume)? {
-            let place = format_args!("cannot resume from {}", path.display());
-            self.restore(&checkpoint).map_err(|error| error.within(place))?;
+        if self.trainer.options.checkpoint.is_some() {
+            self.settings = self.binding_settings()?;
         }
-        Ok(())
+        self.trainer.options.clone().open_checkpoint(|checkpoint| self.restore(checkpoint))
     }
 
     /// Ranks must agree on all that a resumed run must not change, and on where they resume.
@@ -66,8 +63,7 @@ impl<M: Model + Clone> Run<'_, '_, M> {
     }
 
     pub fn save(&self) -> Result<()> {
-        let is_first = self.trainer.objective.ranks.is_first();
-        let Some(path) = self.trainer.checkpoint.as_ref().filter(|_| is_first) else {
+        let Some(path) = self.trainer.options.own_checkpoint(&self.trainer.objective.ranks) else {
             return Ok(());
         };
         let State { history, position, tally, best } = &self.state;

@@ -4,14 +4,13 @@ use std::time::Instant;
 
 use tritonia_core::bail;
 
-use super::bar::Bar;
 use super::objective::Tally;
 use super::outcome::LOSS;
 use super::{Ending, Outcome, Trainer};
 use crate::data::Dataset;
 use crate::nn::Model;
 use crate::train::early_stopping::Watch;
-use crate::train::{CHECKPOINT_INTERVAL, Callback, EarlyStopping, History, Progress};
+use crate::train::{Callback, EarlyStopping, History, Progress};
 use crate::{Error, Result};
 
 const VALIDATION: &str = "validation_";
@@ -88,8 +87,7 @@ impl<'r, 'a, M: Model + Clone> Run<'r, 'a, M> {
         let total =
             (self.trainer.stages.planned_epochs() as u64).saturating_mul(self.data.len() as u64);
         let ranks = self.trainer.objective.ranks.clone();
-        let mut bar =
-            Bar::new(self.trainer.progress_bar && ranks.is_first(), self.samples_done(), total);
+        let mut bar = self.trainer.options.bar(&ranks, self.samples_done(), total);
         loop {
             while let Some(ending) = self.stage_ending() {
                 if !self.trainer.stages.advance(self.state.history.len()) {
@@ -106,7 +104,7 @@ impl<'r, 'a, M: Model + Clone> Run<'r, 'a, M> {
                 }
             }
             for samples in order[self.state.position..].chunks(per_step) {
-                if ranks.any(self.stopped || self.trainer.stop.requested())? {
+                if ranks.any(self.stopped || self.trainer.options.stop.requested())? {
                     return Ok(Ending::Interrupted);
                 }
                 self.step(samples)?;
@@ -150,12 +148,7 @@ impl<'r, 'a, M: Model + Clone> Run<'r, 'a, M> {
             self.end_epoch(epoch, rate)
                 .map_err(|error| error.within(format_args!("epoch {epoch}")))?;
         }
-        let by_the_clock = || self.last_saved.elapsed() >= CHECKPOINT_INTERVAL;
-        if self
-            .trainer
-            .checkpoint_every
-            .map_or_else(by_the_clock, |every| step.is_multiple_of(every))
-        {
+        if self.trainer.options.checkpoint_is_due(step, self.last_saved) {
             self.save()?;
             self.last_saved = Instant::now();
         }

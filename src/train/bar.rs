@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 
-use crate::train::Throttle;
+use super::Throttle;
 
 const TEMPLATE: &str = "{prefix} {bar:24} {percent:>3}% {eta:>3} left  {wide_msg}";
 
