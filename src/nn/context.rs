@@ -2,7 +2,7 @@
 
 use std::f64::consts::TAU;
 
-use tritonia_core::random::{derive_keys, random_fractions, random_mask};
+use tritonia_core::random::{Moment, derive_keys, random_fractions, random_mask};
 use tritonia_core::{ensure, peers};
 
 use super::param::Identity;
@@ -28,6 +28,7 @@ pub struct Context {
     key: Tensor,
     first_sample: Tensor,
     draws: u32,
+    made: Moment,
     updates: Vec<(Identity, Tensor)>,
 }
 
@@ -54,7 +55,7 @@ impl Context {
     }
 
     fn new(mode: Mode, key: Tensor, first_sample: Tensor) -> Self {
-        Self { mode, key, first_sample, draws: 0, updates: Vec::new() }
+        Self { mode, key, first_sample, draws: 0, made: Moment::now(), updates: Vec::new() }
     }
 
     /// Says that the batch is the part of the step's samples that starts at this position. Each
@@ -110,7 +111,9 @@ impl Context {
 
     fn next_key(&mut self) -> Tensor {
         self.draws += 1;
-        derive_keys(&self.key, &literal(self.draws, DType::I64))
+        let key = derive_keys(&self.key, &literal(self.draws, DType::I64));
+        // A loop records this call once for all its steps.
+        self.made.rounds_since().iter().fold(key, |key, round| derive_keys(&key, round))
     }
 
     /// A new key for each sample of `shape`, and the shape of one sample.

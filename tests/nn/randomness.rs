@@ -1,7 +1,9 @@
 //! Dropout, DropBlock and the draws behind them.
 
 use tritonia::nn::*;
-use tritonia::{DType, Result, Tensor, Window};
+use tritonia::{
+    DType, Input, Program, Result, Tensor, Window, checkpoint, grad, repeat, scan, vmap,
+};
 
 use crate::{assert_close, values};
 
@@ -33,6 +35,38 @@ fn masks_differ_by_seed_step_call_and_sample() -> Result<()> {
     }
     assert!((0..rows.len()).all(|row| !rows[..row].contains(&rows[row])));
     assert_eq!(values(&dropout.forward(&x, &mut Context::training(0, 0))?), rows[..2].concat());
+    Ok(())
+}
+
+#[test]
+fn masks_differ_by_the_step_of_a_loop_and_the_item_of_a_map() -> Result<()> {
+    let (dropout, x) = (Dropout::new(0.5)?, Tensor::ones([2, 3, 1, 64], F64));
+    let nested = |dropout: &Dropout, x: &Tensor, cx: &mut Context| {
+        let mut step = |x: &Tensor| Ok(((), vmap(x, |x| dropout.forward(x, cx))?));
+        repeat(2, &(), |()| scan(&(), x, |(), x| step(x))).map(|((), y)| y)
+    };
+    let traced = Program::trace_with(&dropout, &[Input::like("x", &x)], |dropout, x, cx| {
+        Ok(vec![nested(dropout, &x[0], cx)?])
+    })?;
+    let y = nested(&dropout, &x, &mut Context::training(0, 0))?;
+    let of_program = traced.call(std::slice::from_ref(&x), &mut Context::training(0, 0))?;
+    for masks in [values(&y), values(&of_program[0])] {
+        let rows: Vec<_> = masks.chunks(64).collect();
+        assert_eq!(rows.len(), 12);
+        assert!((0..rows.len()).all(|row| !rows[..row].contains(&rows[row])));
+    }
+    // The gradient runs each step again, which must draw what it drew before.
+    let slopes = grad(&x, |x| Ok(nested(&dropout, x, &mut Context::training(0, 0))?.sum()))?;
+    assert_eq!(values(&slopes), values(&y.sum_over(0)));
+    Ok(())
+}
+
+#[test]
+fn recomputing_changes_no_mask() -> Result<()> {
+    let (dropout, x) = (Dropout::new(0.5)?, Tensor::ones([2, 64], F64));
+    let [mut cx, mut other] = [0, 0].map(|step| Context::training(0, step));
+    let y = checkpoint(&x, |x| dropout.forward(x, &mut cx))?;
+    assert_eq!(values(&y), values(&dropout.forward(&x, &mut other)?));
     Ok(())
 }
 

@@ -6,6 +6,7 @@ use tritonia_kernels::Scalar;
 
 use crate::graph::{Binary, Op};
 use crate::trace::{apply, fail, lift, operation, require};
+pub use crate::transform::rounds::Moment;
 use crate::{DType, Dim, Element, Tensor};
 
 /// A seeded generator. The same seed gives the same draws on every machine.

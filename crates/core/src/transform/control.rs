@@ -1,10 +1,11 @@
 //! Mapping and looping over a first axis.
 
+use super::rounds::numbered;
 use super::{placeholder, record};
 use crate::graph::Transform;
 use crate::tensors::{leaves, map, with_leaves};
 use crate::trace::lift;
-use crate::{Dim, Result, Tensors, bail, compile, ensure};
+use crate::{DType, Dim, Result, Tensor, Tensors, bail, compile, ensure};
 
 /// Placeholders for one item along the first axis of each tensor.
 fn items<X: Tensors>(name: &str, stacks: &X) -> Result<X> {
@@ -13,14 +14,20 @@ fn items<X: Tensors>(name: &str, stacks: &X) -> Result<X> {
     Ok(map(stacks, |stack| placeholder(lift(stack).ty.item())))
 }
 
+/// What the rounds of a body are numbered by.
+fn numbers(length: &Dim) -> Tensor {
+    Tensor::arange(length, DType::I64)
+}
+
 /// Applies `f` to each item along the first axis of `batch`, all at once, and stacks the results.
 ///
-/// What `f` captures is shared by all items.
+/// What `f` captures is shared by all items, but a layer's random draws differ between them.
 pub fn vmap<X: Tensors, Y: Tensors>(batch: &X, f: impl FnOnce(&X) -> Result<Y>) -> Result<Y> {
     compile(|| {
         let item = items("vmap", batch)?;
-        let y = f(&item)?;
-        let batch = leaves(batch);
+        let (y, round) = numbered(|| f(&item))?;
+        let numbers = round.as_ref().and(leaves(batch).first()).map(|any| numbers(&any.dim(0)));
+        let (item, batch) = ((item, round), leaves(&(batch.clone(), numbers)));
         let transform = Transform::Vmap { arguments: batch.len() };
         let stacked = record("vmap", transform, &[&leaves(&item), &batch, &leaves(&y)])?;
         Ok(with_leaves(y, stacked))
@@ -31,14 +38,17 @@ pub fn vmap<X: Tensors, Y: Tensors>(batch: &X, f: impl FnOnce(&X) -> Result<Y>) 
 /// steps' results stacked along a new first axis.
 ///
 /// `step(state, item)` gives the next state and a result. It is recorded once, however long the
-/// loop. A gradient stores only the state at each step, and recomputes the rest.
+/// loop. A gradient stores only the state at each step, and recomputes the rest. A layer's random
+/// draws, as for dropout, differ from step to step.
 pub fn scan<S: Tensors, X: Tensors, Y: Tensors>(
     first: &S,
     sequence: &X,
     step: impl FnOnce(&S, &X) -> Result<(S, Y)>,
 ) -> Result<(S, Y)> {
     compile(|| match leaves(sequence).first() {
-        Some(any) if any.rank() > 0 => record_loop(any.dim(0), first, sequence, step),
+        Some(any) if any.rank() > 0 => {
+            record_loop(any.dim(0), first, sequence, |state, item| numbered(|| step(state, item)))
+        }
         _ => bail!("scan: the sequence has no first axis: use `repeat` for a loop without one"),
     })
 }
@@ -49,7 +59,7 @@ pub fn repeat<S: Tensors, Y: Tensors>(
     first: &S,
     step: impl FnOnce(&S) -> Result<(S, Y)>,
 ) -> Result<(S, Y)> {
-    compile(|| record_loop(steps.into(), first, &(), |state, ()| step(state)))
+    compile(|| record_loop(steps.into(), first, &(), |state, ()| numbered(|| step(state))))
 }
 
 /// `f(x)`, whose intermediate values a gradient recomputes from `x` instead of storing them.
@@ -57,21 +67,24 @@ pub fn checkpoint<X: Tensors, Y: Tensors>(x: &X, f: impl FnOnce(&X) -> Result<Y>
     // A loop already recomputes its body, and nothing is shared across its boundary.
     compile(|| {
         let once = map(x, |tensor| tensor.unsqueeze(0));
-        let ((), y) = record_loop(1.into(), &(), &once, |(), x| Ok(((), f(x)?)))?;
+        let ((), y) = record_loop(1.into(), &(), &once, |(), x| Ok((((), f(x)?), None)))?;
         Ok(map(&y, |tensor| tensor.squeeze(0)))
     })
 }
 
+/// `step` also gives what [`numbered`] does.
 fn record_loop<S: Tensors, X: Tensors, Y: Tensors>(
     length: Dim,
     first: &S,
     sequence: &X,
-    step: impl FnOnce(&S, &X) -> Result<(S, Y)>,
+    step: impl FnOnce(&S, &X) -> Result<((S, Y), Option<Tensor>)>,
 ) -> Result<(S, Y)> {
     let state = map(first, |tensor| placeholder(lift(tensor).ty));
     let item = items("scan", sequence)?;
-    let outputs = step(&state, &item)?;
-    let (first, sequence) = (leaves(first), leaves(sequence));
+    let (outputs, round) = step(&state, &item)?;
+    let numbers = round.as_ref().map(|_| numbers(&length));
+    let (first, item, sequence) =
+        (leaves(first), (item, round), leaves(&(sequence.clone(), numbers)));
     ensure!(
         leaves(&outputs.0).len() == first.len(),
         "scan: the state changes its number of tensors"

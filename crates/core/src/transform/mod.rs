@@ -6,6 +6,7 @@ mod gradient;
 mod matrices;
 mod pointwise;
 mod resumable;
+pub(crate) mod rounds;
 
 pub use control::{checkpoint, repeat, scan, vmap};
 pub use custom::custom_jvp;
