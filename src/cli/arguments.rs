@@ -82,7 +82,8 @@ pub struct Train {
 pub struct Predict {
     /// A model file: ours, ONNX or athena's
     pub model: PathBuf,
-    /// One data file for each input of the model, in the order that `inspect` lists
+    /// One data file for each input of the model, in the order that `inspect` lists. One is enough
+    /// if all inputs are columns or arrays of it
     #[arg(value_name = "INPUT")]
     pub inputs: Vec<PathBuf>,
     /// File for the first output: .npy, .csv or .tsv. Repeat it for further outputs. A potential

@@ -7,7 +7,6 @@ use tritonia_core::{bail, ensure};
 
 use super::reading::Reading;
 use crate::data::{Loader, Source};
-use crate::formats::read_array;
 use crate::graph::Graph;
 use crate::{DType, Result, Tensor, checked};
 
@@ -34,7 +33,7 @@ pub fn arrays(path: &Path, reading: &Reading, dtype: DType) -> Result<Vec<Tensor
     if reading.file_per_sample {
         each_sample(&reading.open(path, &Loader::new().memory(usize::MAX), Some(dtype))?)
     } else {
-        Ok(vec![read_array(path, &reading.options(Some(dtype)))?])
+        Ok(vec![reading.read(path, dtype)?])
     }
 }
 

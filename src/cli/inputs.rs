@@ -10,7 +10,6 @@ use super::graph_files::{GraphArrays, arrays, with_sizes};
 use super::pde::by_header;
 use super::reading::{DataNotes, GraphNotes, Reading, extension, is_pattern};
 use crate::data::{Arrays, Dataset, Loader, Source};
-use crate::formats::read_array;
 use crate::graph::Graph;
 use crate::{DType, Input, Program, Result, Tensor};
 
@@ -38,7 +37,8 @@ pub struct Part<'a> {
 impl Inputs {
     pub fn open(program: &Program, paths: &[PathBuf], feeding: &Feeding) -> Result<Self> {
         let (notes, signature) = (DataNotes::of(program)?, program.inputs());
-        let reading = |input, path| notes.reading(input, path).with_picks(&feeding.picks, input);
+        let reading =
+            |input, path: &Path| notes.reading(input, path).with_picks(&feeding.picks, input);
         let takes_sizes = signature.len() > 2 && signature.last().is_some_and(is_graph_sizes);
         if notes.graph.is_some() || takes_sizes {
             let graph = notes.graph.unwrap_or_default();
@@ -48,20 +48,27 @@ impl Inputs {
             inputs.values = Values::Whole(whole.map_err(|error| error.within(&inputs.names))?);
             return Ok(inputs);
         }
+        let serves_all =
+            |path: &Path| (0..signature.len()).all(|input| reading(input, path).picks_a_part());
+        let repeated = match paths {
+            [path] if signature.len() > 1 && serves_all(path) => {
+                vec![path.clone(); signature.len()]
+            }
+            _ => paths.to_vec(),
+        };
         let sources = match (signature, paths) {
             // The shell has expanded a pattern.
             ([input], [first, _, ..]) if reading(0, first).file_per_sample => {
                 vec![reading(0, first).loader(&Loader::new(), Some(input.dtype())).files(paths)?]
             }
             _ => {
-                check_count(signature, paths.len())?;
-                let each = signature.iter().zip(paths).enumerate();
+                check_count(signature, repeated.len())?;
+                let each = signature.iter().zip(&repeated).enumerate();
                 let each =
                     each.map(|(position, (input, path))| (input, path, reading(position, path)));
                 if notes.batch_size.is_none() && feeding.batch_size.is_none() {
                     let whole = each.map(|(input, path, reading)| {
-                        let reading = by_header(program, path, reading)?;
-                        read_array(path, &reading.options(Some(input.dtype())))
+                        by_header(program, path, reading)?.read(path, input.dtype())
                     });
                     return Ok(Self::new(paths, Values::Whole(whole.collect::<Result<_>>()?)));
                 }

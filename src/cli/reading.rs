@@ -3,13 +3,15 @@
 
 use std::path::Path;
 
+use rustc_hash::FxHashMap;
 use serde::{Deserialize, Serialize};
+use tritonia_core::{bail, ensure};
 
 use super::arguments::{Layout, Picks};
 use super::graph_files::EdgeList;
 use crate::data::{Loader, Source};
-use crate::formats::{Column, ReadOptions};
-use crate::{DType, Error, Program, Result};
+use crate::formats::{Column, ReadOptions, Table, read_array};
+use crate::{DType, Error, Program, Result, Tensor, files};
 
 const METADATA_KEY: &str = "tritonia.data";
 
@@ -21,6 +23,9 @@ pub struct Reading {
     pub family: Family,
     pub array: Option<String>,
     pub columns: Vec<Column>,
+    /// The words of a column of text, each of which becomes a column of 0 and 1.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub categories: Vec<String>,
     /// These two describe one file rather than its contents, so a model does not keep them.
     #[serde(skip)]
     pub header: Option<bool>,
@@ -106,11 +111,46 @@ impl Reading {
 
     /// The samples in a file, in the files that match a pattern, or in those that a table lists.
     pub fn open(&self, path: &Path, base: &Loader, dtype: Option<DType>) -> Result<Source> {
+        if !self.categories.is_empty() {
+            return Ok(
+                Source::from(self.read(path, dtype.unwrap_or(DType::F64))?).named(path.display())
+            );
+        }
         let loader = self.loader(base, dtype);
         match &self.list_column {
             Some(column) if !is_pattern(path) => loader.list(path, column.clone()),
             _ => loader.open(path),
         }
+    }
+
+    /// One file as one array.
+    pub fn read(&self, path: &Path, dtype: DType) -> Result<Tensor> {
+        if self.categories.is_empty() {
+            return read_array(path, &self.options(Some(dtype)));
+        }
+        Ok(self.one_hot(path)?.cast(dtype))
+    }
+
+    /// Whether each row is of each category, `[rows, categories]`.
+    fn one_hot(&self, path: &Path) -> Result<Tensor> {
+        let Self { categories, columns, .. } = self;
+        let [column] = &columns[..] else {
+            bail!("`categories` needs one column of a table in `columns`, not {}", columns.len())
+        };
+        let places: FxHashMap<_, _> = categories.iter().map(String::as_str).zip(0i64..).collect();
+        ensure!(places.len() == categories.len(), "`categories` names one of them twice");
+        let words = Table::read(path, &self.options(None))?.text(column.clone())?;
+        let place = |(sample, word): (usize, &String)| match places.get(word.as_str()) {
+            Some(&place) => Ok(place),
+            None => bail!("sample {sample}: `{word}` is not among the categories {categories:?}"),
+        };
+        let labels: Vec<_> = files::at(path, || words.iter().enumerate().map(place).collect())?;
+        Ok(Tensor::vector(&labels).one_hot(categories.len()))
+    }
+
+    /// Whether it takes only a part of its file, so that other inputs can come from the same.
+    pub fn picks_a_part(&self) -> bool {
+        self.array.is_some() || !self.columns.is_empty() || self.list_column.is_some()
     }
 }
 

@@ -35,6 +35,41 @@ fn columns_and_scalings_are_stored_with_the_model() {
 }
 
 #[test]
+fn one_table_gives_several_inputs_and_words_become_categories() {
+    let folder = Folder::new();
+    let alloys = [("iron", 1.0), ("A 36", -2.0), ("tin", 0.5)].into_iter().cycle();
+    let rows = (1..=18).zip(alloys).map(|(n, (alloy, offset))| {
+        format!("{alloy},{},{}\n", 2f64.powi(n), offset + f64::from(n))
+    });
+    folder.write("table.csv", "alloy,rate,strength\n".to_owned() + &rows.collect::<String>());
+    folder.write(
+        "job.toml",
+        r#"dtype = "f64"
+        [data]
+        inputs = [
+            { file = "table.csv", columns = "rate", scaling = { kind = "standard", log = true } },
+            { file = "table.csv", columns = "alloy", categories = ["tin", "iron", "A 36"] },
+        ]
+        targets = { file = "table.csv", columns = "strength" }
+        [model]
+        layers = [{ kind = "concat", from = ["input_0", "input_1"] }, { kind = "linear", outputs = 1 }]
+        [optimiser]
+        kind = "bfgs"
+        epochs = 50"#,
+    );
+    folder.run("train job.toml --out run");
+    folder.write("new.csv", "rate,alloy\n32,A 36\n8,tin\n");
+    folder.run("predict run/model.safetensors new.csv -o y.npy");
+    assert_close(&folder.array("y.npy"), &Tensor::matrix(&[[3.0], [3.5]]), 1e-6);
+
+    folder.write("new.csv", "rate,alloy\n32,iron\n8,lead\n");
+    let causes = ["new.csv", "sample 1", "`lead`", "tin"];
+    folder.refuses("predict run/model.safetensors new.csv -o y.npy", &causes);
+    folder.refuses("train job.toml --set data.inputs.1.columns=[1,2]", &["one column"]);
+    folder.refuses("train job.toml --set data.inputs.1.categories.0=iron", &["twice"]);
+}
+
+#[test]
 fn splits_keep_groups_whole() {
     let folder = Folder::new();
     // The model gives 0, so a part's mean absolute error is the mean of its targets.

@@ -36,6 +36,7 @@ impl SourcePlan {
             family: Family::of(&path),
             array: table.get("array")?.or(base.array),
             columns: table.get_or("columns", base.columns)?,
+            categories: table.get_or("categories", base.categories)?,
             header: table.get("header")?.or(base.header),
             decimal_comma: table.get("decimal_comma")?.or(base.decimal_comma),
             file_per_sample: list_column.is_some() || is_pattern(&path),
