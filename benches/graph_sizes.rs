@@ -53,7 +53,7 @@ fn graphs(size: impl Fn(usize) -> usize) -> Result<Graphs> {
             .with_edge_features(rng.normal([edges, 3], DType::F32))
     };
     Graphs::new((0..GRAPHS).map(size).map(graph).collect::<Result<Vec<_>>>()?)?
-        .graph_targets(targets)
+        .with_graph_targets(targets)
 }
 
 fn three_of(layer: AnyBlueprint) -> Stack {

@@ -35,7 +35,7 @@ fn main() -> Result<()> {
     let frames = read_xyz(run.data("database.xyz")?)?;
     let energies = frames.iter().map(|frame| frame.number("energy")).collect::<Result<Vec<_>>>()?;
     let all = Graphs::new(frames.iter().map(bonds).collect::<Result<Vec<_>>>()?)?
-        .graph_targets(Tensor::vector(&energies).unsqueeze(1).cast(DType::F32))?;
+        .with_graph_targets(Tensor::vector(&energies).unsqueeze(1).cast(DType::F32))?;
     // Frames come in pairs that share a cell, and are sometimes equal.
     let (train, test) = split_by_group(&all, (0..frames.len()).map(|frame| frame / 2), 0.2, 0)?;
 

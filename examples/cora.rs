@@ -87,7 +87,7 @@ fn main() -> Result<()> {
     let (mut on_validation, mut on_test) = (0.0, 0.0);
     for seed in 0..SEEDS {
         let mut model = Classifier::new(&graph, classes, &mut Rng::new(seed))?;
-        let decay = L2(5e-4).only(|path| path == "of_words");
+        let decay = L2::new(5e-4).only(|path| path == "of_words");
         let mut optimiser = Optimiser::new(Adam::new(), 0.01).regularise(decay).seed(seed);
         for _ in 0..EPOCHS {
             optimiser.step(&mut model, |model, cx| {

@@ -31,7 +31,7 @@ fn main() -> Result<()> {
     let mut model = fno.build(x.shape(), DType::F32, &mut Rng::new(0))?;
     let steps = (EPOCHS * x.shape()[0].div_ceil(BATCH)) as u64;
     let optimiser = (Optimiser::new(Adam::new(), 5e-3).decoupled_decay(0.1))
-        .schedule(WarmUp(steps / 20))
+        .schedule(WarmUp::new(steps / 20))
         .schedule(Cosine::new(steps));
     let mut trainer = Trainer::new(loss::RelativeL2, optimiser).epochs(EPOCHS).batch_size(BATCH);
     let outcome = trainer.fit(&mut model, &Arrays::new([x], [y])?)?;

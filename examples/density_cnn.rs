@@ -108,7 +108,7 @@ fn main() -> Result<()> {
     let conv = |filters, side| {
         Conv::blueprint(filters, [side])
             .padding(Padding::Same)
-            .mode(Pad::Circular)
+            .padding_mode(Pad::Circular)
             .weight_initialiser(Initialiser::HE_NORMAL)
     };
     // Means over a cell vary far less than single points do, so the signal is amplified.

@@ -29,10 +29,10 @@ fn main() -> Result<()> {
 
     let steps = EPOCHS * training.len().div_ceil(BATCH_SIZE);
     let optimiser = Optimiser::new(Adam::new().betas(0.9, 0.99), 0.015)
-        .clip(ClipNorm(1.0))
+        .clip(ClipNorm::new(1.0))
         .decoupled_decay(0.02)
         .schedule(Cosine::new(steps as u64))
-        .schedule(WarmUp(200));
+        .schedule(WarmUp::new(200));
     // Nearly the absolute error, but smooth at 0.
     let huber = loss::Huber::new(0.01);
     let objective = Objective::new().energy(1.0, huber).forces(1.0, huber);

@@ -28,7 +28,8 @@ fn main() -> Result<()> {
         let mesh =
             |&case| Graph::new(inputs(case)?, edges.clone())?.undirected()?.with_self_loops();
         let targets = names.iter().map(|&case| fields(case)).collect::<Result<Vec<Tensor>>>()?;
-        Graphs::new(names.iter().map(mesh).collect::<Result<Vec<_>>>()?)?.vertex_targets(targets)
+        Graphs::new(names.iter().map(mesh).collect::<Result<Vec<_>>>()?)?
+            .with_vertex_targets(targets)
     };
     let (train, test) = (cases(&["1", "2"])?, cases(&["expected"])?);
 

@@ -48,7 +48,7 @@ fn main() -> Result<()> {
 
     let training = Arrays::new([past], [future.clone()])?;
     let optimiser = Optimiser::new(Adam::new(), 0.01)
-        .clip(ClipNorm(1.0))
+        .clip(ClipNorm::new(1.0))
         .epoch_schedule(Cosine::new(EPOCHS as u64));
     Trainer::new(Mse, optimiser).epochs(EPOCHS).fit(&mut model, &training)?;
 

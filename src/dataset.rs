@@ -9,6 +9,7 @@ use crate::{Result, Tensor};
 
 /// Some samples of a data set, ready for a model and a loss.
 #[derive(Clone, Debug)]
+#[non_exhaustive]
 pub struct Batch {
     /// The model's inputs in the order it takes them, usually `[samples, ...]` each.
     pub inputs: Vec<Tensor>,
@@ -16,6 +17,13 @@ pub struct Batch {
     pub targets: Vec<Tensor>,
     /// How much each sample counts in the loss, `[samples]`, or each element of the target.
     pub weights: Option<Tensor>,
+}
+
+impl Batch {
+    /// A batch without weights.
+    pub fn new(inputs: Vec<Tensor>, targets: Vec<Tensor>) -> Self {
+        Self { inputs, targets, weights: None }
+    }
 }
 
 /// Samples that are numbered from 0 and can be fetched in any order.

@@ -1,4 +1,18 @@
-//! Neural networks for the physical sciences.
+//! Neural networks for the physical sciences: fast on CPUs, with derivatives of any order.
+//!
+//! | To | Start at |
+//! |---|---|
+//! | Compute with arrays | [`Tensor`] |
+//! | Differentiate | [`grad`], [`jvp`], and for differential equations [`derivatives`] |
+//! | Make a model | [`nn::Sequential`], [`nn::Network`], or your own [`trait@nn::Module`] |
+//! | Train it | [`train::Trainer`], or by hand [`optim::Optimiser::step`] |
+//! | Save, load or export it | [`Program`] |
+//! | Solve a PDE, or fit a potential | [`physics::pde`], [`physics::atoms`] |
+//!
+//! Shapes are row-major with the batch first, and `..` stands for any further axes. Options are set
+//! by chained methods, and default as in PyTorch. The manual is in the folder `docs` of the source.
+//!
+//! What these pages show stays compatible. Hidden items and the crates behind this one may change.
 
 // Lets `#[derive(Module)]` name this crate from inside it.
 extern crate self as tritonia;
@@ -26,14 +40,10 @@ pub mod train;
 pub use program::{Input, Program};
 pub use tritonia_core::{
     Axes, Convolution, DType, Derivatives, Dim, Element, Error, Operand, Pad, Padding, PerAxis,
-    Prepared, Profile, Pullback, Result, Rng, Sink, Source, Tensor, Tensors, Window, Workspace,
-    checked, checkpoint, compile, custom_jvp, derivatives, grad, gradients, hessian, jacobian, jvp,
+    Prepared, Profile, Pullback, Result, Rng, Slice, SliceMut, Tensor, Tensors, Window, Workspace,
+    checked, checkpoint, compile, custom_jvp, derivatives, grad, grad_of, hessian, jacobian, jvp,
     laplacian, profile, repeat, scan, threads, value_and_grad, vjp, vmap, with_threads,
 };
 
-/// Runs the code in these pages with the other doctests.
-#[cfg(doctest)]
-#[doc = include_str!("../README.md")]
-#[doc = include_str!("../docs/derivatives.md")]
-#[doc = include_str!("../docs/performance.md")]
-struct Manual;
+#[cfg(any(doctest, all(test, feature = "cli")))]
+mod manual;

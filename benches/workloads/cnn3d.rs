@@ -13,7 +13,8 @@ pub fn problem(
     let (x, y) = (rng.normal([8, 1, 32 * scale, 32, 32], F32), rng.normal([8, 1], F32));
     let mut layers = Sequential::blueprint();
     for filters in [8, 16] {
-        let conv = Conv::blueprint(filters, taps).padding(Padding::Same).mode(Pad::Circular);
+        let conv =
+            Conv::blueprint(filters, taps).padding(Padding::Same).padding_mode(Pad::Circular);
         layers = layers.then(conv).then(Activation::Relu).then(Pool::Average(Window::new(2)));
     }
     let model = layers.then(Flatten).then(Linear::blueprint(1)).build(x.shape(), F32, rng)?;

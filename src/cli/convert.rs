@@ -4,18 +4,17 @@ use tritonia_core::{bail, ensure};
 
 use super::arguments::Convert;
 use super::reading::{Reading, extension};
-use crate::formats::{load_if_model, load_model, read_array, write_array};
+use crate::formats::{load_if_model, read_array, write_array};
 use crate::physics::atoms::Potential;
-use crate::{Result, files};
+use crate::{Program, Result, files};
 
 pub fn run(Convert { input, out, picks }: &Convert) -> Result<()> {
     match extension(out).as_str() {
-        "safetensors" => load_model(input)?.save(out),
-        "onnx" => {
-            let program = load_model(input)?;
+        "safetensors" | "onnx" => {
+            let program = Program::load(input)?;
             match files::at(input, || Potential::from_program(&program))? {
-                Some(potential) => potential.save_onnx(out),
-                None => program.save_onnx(out),
+                Some(potential) => potential.save(out),
+                None => program.save(out),
             }
         }
         "npy" | "csv" | "tsv" => {

@@ -9,11 +9,11 @@ use super::arguments::Grad;
 use super::inputs::{Inputs, Part};
 use super::reading::Reading;
 use crate::data::Source;
-use crate::formats::{load_model, read_array, write_array};
-use crate::{Input, Result, Tensor, grad};
+use crate::formats::{read_array, write_array};
+use crate::{Input, Program, Result, Tensor, grad};
 
 pub fn run(arguments: &Grad) -> Result<()> {
-    let program = load_model(&arguments.model)?;
+    let program = Program::load(&arguments.model)?;
     let by = position("input", program.inputs().iter().map(Input::name), arguments.by.as_deref())?;
     let of =
         position("output", program.outputs().iter().map(|name| &**name), arguments.of.as_deref())?;

@@ -4,13 +4,13 @@ use tritonia_core::ensure;
 
 use super::arguments::Predict;
 use super::inputs::Inputs;
-use crate::formats::{load_model, write_array};
+use crate::formats::write_array;
 use crate::physics::atoms::Potential;
 use crate::physics::pde::{Solution, Text};
-use crate::{Result, files};
+use crate::{Program, Result, files};
 
 pub fn run(arguments: &Predict) -> Result<()> {
-    let model = load_model(&arguments.model)?;
+    let model = Program::load(&arguments.model)?;
     let program = match &arguments.expression[..] {
         [] => model.clone(),
         expressions => files::at(&arguments.model, || Solution::from_program(model.clone()))?

@@ -12,26 +12,31 @@ use crate::{Program, Result, files};
 /// Enough to show a comment or a Markdown fence above a model.
 const SHOWN_BYTES: usize = 16;
 
-/// Reads a model file that [`Program::save`] wrote, an ONNX model, or athena's text or JSON.
-/// The format is recognised by the file's content, which may be gzipped.
-pub fn load_model(path: impl AsRef<Path>) -> Result<Program> {
-    let path = path.as_ref();
-    match load_by_content(path)? {
-        Some(program) => Ok(program),
-        None => files::at(path, || {
-            let bytes = files::read(path)?;
-            let (size, start) = (bytes.len(), bytes[..bytes.len().min(SHOWN_BYTES)].escape_ascii());
-            bail!("not a model file, or one that is cut short: its {size} bytes start \"{start}\"")
-        }),
+impl Program {
+    /// Reads a model file that [`Program::save`] wrote, an ONNX model, or athena's text or JSON.
+    /// The format is recognised by the file's content, which may be gzipped.
+    pub fn load(path: impl AsRef<Path>) -> Result<Self> {
+        let path = path.as_ref();
+        match load_by_content(path)? {
+            Some(program) => Ok(program),
+            None => files::at(path, || {
+                let bytes = files::read(path)?;
+                let (size, start) =
+                    (bytes.len(), bytes[..bytes.len().min(SHOWN_BYTES)].escape_ascii());
+                bail!(
+                    "not a model file, or one that is cut short: its {size} bytes start \"{start}\""
+                )
+            }),
+        }
     }
 }
 
-/// As [`load_model`], but gives `None` if neither the name nor the content is a model's.
+/// As [`Program::load`], but gives `None` if neither the name nor the content is a model's.
 #[cfg(feature = "cli")]
 pub(crate) fn load_if_model(path: &Path) -> Result<Option<Program>> {
     match super::data_file::plain_name(path).0.rsplit_once('.') {
         Some((_, "npy" | "npz" | "csv" | "tsv" | "xyz" | "cube")) => Ok(None),
-        Some((_, "safetensors" | "onnx" | "json")) => load_model(path).map(Some),
+        Some((_, "safetensors" | "onnx" | "json")) => Program::load(path).map(Some),
         _ => load_by_content(path),
     }
 }

@@ -18,6 +18,7 @@ mod npz;
 mod onnx;
 mod options;
 mod resample;
+mod save;
 mod table;
 pub(crate) mod tensor_file;
 mod text;
@@ -31,8 +32,8 @@ pub use frame::Frame;
 pub use grid::{Grid, read_grid};
 #[cfg(feature = "cli")]
 pub(crate) use load::load_if_model;
-pub use load::load_model;
 pub use options::{Column, ReadOptions};
+pub(crate) use save::names_onnx;
 pub use table::Table;
 pub use weights::load_weights;
 pub use xyz::{read_xyz, write_xyz};

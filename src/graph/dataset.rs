@@ -54,17 +54,17 @@ impl Graphs {
     }
 
     /// Adds targets for the vertices: `[vertices, ..]` for each graph.
-    pub fn vertex_targets(self, targets: impl IntoIterator<Item = Tensor>) -> Result<Self> {
+    pub fn with_vertex_targets(self, targets: impl IntoIterator<Item = Tensor>) -> Result<Self> {
         self.with_targets(Item::Vertex, targets)
     }
 
     /// Adds targets for the edges: `[edges, ..]` for each graph.
-    pub fn edge_targets(self, targets: impl IntoIterator<Item = Tensor>) -> Result<Self> {
+    pub fn with_edge_targets(self, targets: impl IntoIterator<Item = Tensor>) -> Result<Self> {
         self.with_targets(Item::Edge, targets)
     }
 
     /// Adds targets for whole graphs, `[graphs, ..]`.
-    pub fn graph_targets(self, targets: Tensor) -> Result<Self> {
+    pub fn with_graph_targets(self, targets: Tensor) -> Result<Self> {
         let mut shape = targets.shape();
         let (given, count) = (shape.first().copied().unwrap_or(0), self.len());
         ensure!(given == count, "there are {given} targets for {count} graphs");

@@ -23,7 +23,7 @@
 //! let pair = Graph::new(Tensor::matrix(&[[1.0], [2.0]]), Tensor::matrix(&[[0i64], [1]]))?;
 //! let path = Graph::new(Tensor::ones([3, 1], DType::F64), Tensor::matrix(&[[0i64, 1], [1, 2]]))?;
 //! let data = Graphs::new([pair.undirected()?, path.undirected()?])?
-//!     .graph_targets(Tensor::matrix(&[[-1.0], [2.0]]))?;
+//!     .with_graph_targets(Tensor::matrix(&[[-1.0], [2.0]]))?;
 //!
 //! let mut model = Stack::new()
 //!     .on_graph(Kipf::blueprint(8).self_loops(true))

@@ -72,7 +72,7 @@ impl Part {
         let mut shape = example.shape().to_vec();
         // A model that is traced on a length of 0 or 1 may come to rely on it.
         shape[axis] = shape[axis].max(2);
-        Input::new(self.name(), example.dtype(), shape).free(axis, counted)
+        Input::new(self.name(), shape, example.dtype()).free(axis, counted)
     }
 }
 

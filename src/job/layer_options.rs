@@ -11,7 +11,7 @@ pub const ACTIVATIONS: &[Kind<Activation>] = &[
     ("identity", |_| Ok(Activation::Identity)),
     ("scale", |t| t.require("factor").map(Activation::Scale)),
     ("relu", |_| Ok(Activation::Relu)),
-    ("relu6", |_| Ok(Activation::Clamp(0.0, 6.0))),
+    ("relu6", |_| Ok(Activation::HardTanh(0.0, 6.0))),
     ("leaky_relu", |t| t.get_or("slope", 0.01).map(Activation::LeakyRelu)),
     ("elu", |t| t.get_or("alpha", 1.0).map(Activation::Elu)),
     ("selu", |_| Ok(Activation::Selu)),
@@ -26,7 +26,7 @@ pub const ACTIVATIONS: &[Kind<Activation>] = &[
     ("log_sigmoid", |_| Ok(Activation::LogSigmoid)),
     ("tanh", |_| Ok(Activation::Tanh)),
     ("hard_tanh", |t| {
-        t.get_or("range", (-1.0, 1.0)).map(|(low, high)| Activation::Clamp(low, high))
+        t.get_or("range", (-1.0, 1.0)).map(|(low, high)| Activation::HardTanh(low, high))
     }),
     ("sine", |t| t.get_or("frequency", 1.0).map(Activation::Sine)),
     ("piecewise", |t| {

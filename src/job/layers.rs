@@ -24,7 +24,7 @@ macro_rules! weighted {
 const LAYERS: &[Kind<AnyBlueprint>] = &[
     ("linear", |t| any(weighted!(t, Linear::blueprint(count(t, "outputs")?)))),
     ("conv", |t| any(conv(t)?)),
-    ("conv_transpose", |t| any(options!(t, conv(t)?.transposed(), output_padding: Vec<usize>))),
+    ("conv_transpose", |t| any(options!(t, conv(t)?.transposed(true), output_padding: Vec<usize>))),
     ("max_pool", |t| any(Pool::Max(window(t)?))),
     ("avg_pool", |t| any(Pool::Average(options!(t, window(t)?, count_padding: bool)))),
     ("adaptive_max_pool", |t| any(Pool::Max(Window::adaptive(sizes(t, "size")?)))),
@@ -45,7 +45,7 @@ const LAYERS: &[Kind<AnyBlueprint>] = &[
     ("batch_norm", |t| any(options!(t, norm(t, BatchNorm::blueprint())?, momentum: f64))),
     ("layer_norm", |t| any(options!(t, norm(t, LayerNorm::blueprint())?, axes: usize))),
     ("rms_norm", |t| {
-        any(options!(t, norm(t, LayerNorm::blueprint().root_mean_square())?, axes: usize))
+        any(options!(t, norm(t, LayerNorm::blueprint().root_mean_square(true))?, axes: usize))
     }),
     ("group_norm", |t| any(norm(t, GroupNorm::blueprint(count(t, "groups")?))?)),
     ("instance_norm", |t| any(norm(t, GroupNorm::instance())?)),
@@ -136,7 +136,7 @@ macro_rules! sliding {
     ($table:expr, $builder:expr) => {{
         let builder =
             options!($table, $builder, stride: Vec<usize>, dilation: Vec<usize>, padding: Padding);
-        $table.option(builder, "padding_mode", |builder, Modes(modes)| builder.mode(modes))?
+        $table.option(builder, "padding_mode", |builder, Modes(modes)| builder.padding_mode(modes))?
     }};
 }
 

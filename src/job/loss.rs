@@ -58,7 +58,7 @@ pub fn loss(node: &Node) -> Result<(f64, Box<dyn Loss>)> {
             loss = Box::new(PerOutput::new(loss, &weights));
         }
         if table.get_or("skip_missing", false)? {
-            loss = Box::new(SkipMissing(loss));
+            loss = Box::new(SkipMissing::new(loss));
         }
         Ok((table.get_or("weight", Size(1.0))?.0, loss))
     })

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use super::layers;
 use super::table::Table;
 use super::tree::Node;
-use crate::formats::{load_model, load_weights};
+use crate::formats::load_weights;
 use crate::nn::{
     Activation, Blueprint, Context, Example, Model, Module, Network, NetworkBlueprint, Param,
     Summary,
@@ -84,7 +84,7 @@ impl ModelPlan {
             Origin::File(node, path) => (node, path),
             Origin::Layers(layers) => return Ok(Loaded::Layers(layers)),
         };
-        let mut program = node.check(load_model(path))?;
+        let mut program = node.check(Program::load(path))?;
         if let Some(dtype) = dtype.filter(|&dtype| float_types(&program).any(|own| own != dtype)) {
             node.check(program.set_dtype(dtype))?;
         }

@@ -114,8 +114,10 @@ fn read(table: &Table, length: Length) -> Result<Optimiser> {
             _ => ClipValue::new(limits.read::<Size>()?.0),
         });
     }
-    optimiser = table.option(optimiser, "clip_norm", |o, Size(norm)| o.clip(ClipNorm(norm)))?;
-    optimiser = table.option(optimiser, "l1", |o, Size(strength)| o.regularise(L1(strength)))?;
+    optimiser =
+        table.option(optimiser, "clip_norm", |o, Size(norm)| o.clip(ClipNorm::new(norm)))?;
+    optimiser =
+        table.option(optimiser, "l1", |o, Size(strength)| o.regularise(L1::new(strength)))?;
     table.items("schedule").iter().try_fold(optimiser, |optimiser, schedule| {
         schedule.table_or("kind", |table| add_schedule(optimiser, table, length))
     })
@@ -144,7 +146,7 @@ fn at_rate(table: &Table, rule: impl Rule + 'static, default_rate: f64) -> Resul
 fn coupled(table: &Table, rule: impl Rule + 'static, default_rate: f64) -> Result<Optimiser> {
     let mut optimiser = at_rate(table, rule, default_rate)?;
     optimiser =
-        table.option(optimiser, "weight_decay", |o, Size(decay)| o.regularise(L2(decay)))?;
+        table.option(optimiser, "weight_decay", |o, Size(decay)| o.regularise(L2::new(decay)))?;
     table.option(optimiser, "decoupled_decay", |o, Size(decay)| o.decoupled_decay(decay))
 }
 
@@ -206,7 +208,7 @@ fn add_schedule(optimiser: Optimiser, table: &Table, length: Length) -> Result<O
         }),
         ("warm_up", |table, adding| {
             let unit = adding.unit(Unit::Step)?;
-            adding.add(unit, WarmUp(table.require("length")?))
+            adding.add(unit, WarmUp::new(table.require("length")?))
         }),
         ("plateau", |table, adding| {
             let plateau = options!(

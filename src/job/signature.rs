@@ -10,7 +10,7 @@ pub fn trace_freely<M: Model + Clone>(
     examples: &[Example],
 ) -> Result<Program> {
     let input = |(name, example): (&String, &Example)| {
-        Input::new(name, example.dtype(), example.shape()).free(0, "batch")
+        Input::new(name, example.shape(), example.dtype()).free(0, "batch")
     };
     let mut program =
         Program::trace(model, &names.iter().zip(examples).map(input).collect::<Vec<_>>())?;

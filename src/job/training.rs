@@ -65,7 +65,7 @@ impl TrainingPlan {
         };
         let mut trainer = Trainer::new(Mse, optimiser(&stages[0])?).epochs(stages[0].length);
         for stage in &stages[1..] {
-            trainer = trainer.then(optimiser(stage)?, stage.length);
+            trainer = trainer.stage(optimiser(stage)?, stage.length);
         }
         trainer =
             trainer.batch_size(self.batch_size).accumulate(self.accumulate).shuffle(self.shuffle);

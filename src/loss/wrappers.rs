@@ -38,7 +38,14 @@ impl<L: Loss> Loss for PerOutput<L> {
 
 /// A loss that leaves out missing targets: NaN, or a negative number among i64 labels.
 #[derive(Clone, Debug)]
-pub struct SkipMissing<L>(pub L);
+pub struct SkipMissing<L>(L);
+
+impl<L: Loss> SkipMissing<L> {
+    /// `loss`, over the targets that are known.
+    pub fn new(loss: L) -> Self {
+        Self(loss)
+    }
+}
 
 /// The mask of the targets that are not missing. It holds values if they do.
 fn known(target: &Tensor) -> Result<Tensor> {

@@ -82,7 +82,7 @@ impl Param {
     }
 
     /// Makes a trainable parameter constant, or undoes that. Other roles stay as they are.
-    pub fn set_frozen(&mut self, frozen: bool) {
+    pub(crate) fn set_frozen(&mut self, frozen: bool) {
         self.frozen = frozen && self.role == Role::Trainable;
     }
 

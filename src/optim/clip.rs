@@ -44,9 +44,16 @@ impl Clip for ClipValue {
     }
 }
 
-/// Scales all gradients by one factor, so that their joint Euclidean norm is at most this.
+/// Scales all gradients by one factor, so that their joint Euclidean norm stays within a limit.
 #[derive(Clone, Copy, Debug)]
-pub struct ClipNorm(pub f64);
+pub struct ClipNorm(f64);
+
+impl ClipNorm {
+    /// Keeps the norm at or below `limit`.
+    pub fn new(limit: f64) -> Self {
+        Self(limit)
+    }
+}
 
 /// What PyTorch adds to the norm before it divides by it.
 const NORM_GUARD: f64 = 1e-6;

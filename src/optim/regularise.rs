@@ -31,7 +31,14 @@ impl<F: Fn(&str, &Tensor) -> Result<Option<Tensor>> + Send> Regulariser for F {
 
 /// The penalty `strength * sum(|w|)`.
 #[derive(Clone, Copy, Debug)]
-pub struct L1(pub f64);
+pub struct L1(f64);
+
+impl L1 {
+    /// The penalty of this strength.
+    pub fn new(strength: f64) -> Self {
+        Self(strength)
+    }
+}
 
 impl Regulariser for L1 {
     fn gradient(&self, _: &str, parameter: &Tensor) -> Result<Option<Tensor>> {
@@ -42,7 +49,14 @@ impl Regulariser for L1 {
 
 /// The penalty `strength * sum(w^2) / 2`: PyTorch's `weight_decay`, outside AdamW.
 #[derive(Clone, Copy, Debug)]
-pub struct L2(pub f64);
+pub struct L2(f64);
+
+impl L2 {
+    /// The penalty of this strength.
+    pub fn new(strength: f64) -> Self {
+        Self(strength)
+    }
+}
 
 impl Regulariser for L2 {
     fn gradient(&self, _: &str, parameter: &Tensor) -> Result<Option<Tensor>> {

@@ -136,9 +136,16 @@ impl Schedule for Cosine {
     }
 }
 
-/// Rises in a line over this many steps or epochs: `base * min(1, (time + 1) / length)`.
+/// Rises in a line to the base rate: `base * min(1, (time + 1) / length)`.
 #[derive(Clone, Copy, Debug)]
-pub struct WarmUp(pub u64);
+pub struct WarmUp(u64);
+
+impl WarmUp {
+    /// Reaches the base rate after `length` steps or epochs.
+    pub fn new(length: u64) -> Self {
+        Self(length)
+    }
+}
 
 impl Schedule for WarmUp {
     fn rate(&self, base: f64, time: u64) -> f64 {

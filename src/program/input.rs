@@ -20,14 +20,14 @@ pub struct Input {
 
 impl Input {
     /// An input of exactly this shape, until [`Input::free`] frees some of its axes.
-    pub fn new(name: impl Into<String>, dtype: DType, shape: impl AsRef<[usize]>) -> Self {
+    pub fn new(name: impl Into<String>, shape: impl AsRef<[usize]>, dtype: DType) -> Self {
         let shape = shape.as_ref().to_vec();
         Self { name: name.into(), dtype, free: vec![None; shape.len()], shape }
     }
 
     /// An input with the type and shape of `example`.
     pub fn like(name: impl Into<String>, example: &Tensor) -> Self {
-        Self::new(name, example.dtype(), example.shape())
+        Self::new(name, example.shape(), example.dtype())
     }
 
     /// Lets an axis take any length. Axes with the same `name`, in any input, must be equal.

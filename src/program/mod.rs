@@ -25,7 +25,7 @@ use crate::{DType, Prepared, Result, Tensor};
 /// ```
 /// use tritonia::{DType, Input, Program, Tensor, grad};
 ///
-/// let x = Input::new("x", DType::F64, [4, 2]).free(0, "batch");
+/// let x = Input::new("x", [4, 2], DType::F64).free(0, "batch");
 /// let slope = Program::trace_with(&(), &[x], |_, x, _| {
 ///     Ok(vec![grad(&x[0], |x| Ok(x.square().sum()))?])
 /// })?;

@@ -3,8 +3,8 @@
 
 use std::path::{Path, PathBuf};
 
-use tritonia::formats::{ReadOptions, load_athena_with_state, load_model, read_array};
-use tritonia::{DType, Result, Tensor};
+use tritonia::formats::{ReadOptions, load_athena_with_state, read_array};
+use tritonia::{DType, Program, Result, Tensor};
 
 use crate::support::values;
 
@@ -37,11 +37,11 @@ fn every_sample_predicts_what_athena_did() -> Result<()> {
         let inputs = inputs.into_iter().map(array).collect::<Result<Vec<_>>>()?;
         let expected = array(case.join("expected.npy"))?;
         for model in present(&["model.txt", "model.json"]) {
-            assert_agree(&load_model(&model)?.run(&inputs)?[0], &expected, &model);
+            assert_agree(&Program::load(&model)?.run(&inputs)?[0], &expected, &model);
             read += 1;
         }
         for model in present(&["incomplete.json"]) {
-            let message = load_model(&model).unwrap_err().to_string();
+            let message = Program::load(&model).unwrap_err().to_string();
             assert!(message.contains("does not store"), "{message}");
             refused += 1;
         }

@@ -3,7 +3,6 @@
 use std::io::Write;
 
 use tempfile::NamedTempFile;
-use tritonia::formats::load_model;
 use tritonia::{DType, Program, Result, Rng, Tensor};
 
 const SETTINGS: &str = "NETWORK_SETTINGS\n   EPOCH = 3\n   OPTIMISER: sgd\n      NAME = sgd\n   \
@@ -48,7 +47,7 @@ pub fn file(contents: impl AsRef<[u8]>) -> NamedTempFile {
 }
 
 pub fn load(contents: impl AsRef<[u8]>) -> Result<Program> {
-    load_model(file(contents))
+    Program::load(file(contents))
 }
 
 #[track_caller]

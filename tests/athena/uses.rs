@@ -1,6 +1,6 @@
 //! What can be done with a loaded network.
 
-use tritonia::formats::{load_athena_with_state, load_model};
+use tritonia::formats::load_athena_with_state;
 use tritonia::nn::{Context, Model, Module, gradients};
 use tritonia::{Program, Result, Tensor, grad};
 
@@ -18,7 +18,7 @@ fn a_network_takes_any_batch_and_survives_saving() -> Result<()> {
     let folder = tempfile::tempdir()?;
     let path = folder.path().join("model.safetensors");
     program.save(&path)?;
-    for program in [program, load_model(&path)?] {
+    for program in [program, Program::load(&path)?] {
         for batch in [1, 2, 5] {
             let x = tensor(&[1.0, 2.0, 3.0, 4.0].repeat(batch), &[batch, 2, 2]);
             assert_close(&program.run(&[x])?[0], &vec![10.0; batch]);
@@ -70,7 +70,7 @@ fn a_recurrent_card_starts_from_zeros_and_can_be_stepped_on() -> Result<()> {
         weights(&[&u, &v, &b, &c])
     );
     let saved = file(network(&[input("2"), card("RECU", "1", &body), dense("2", 3, &readout)]));
-    let (first, stepped) = (load_model(&saved)?, load_athena_with_state(&saved)?);
+    let (first, stepped) = (Program::load(&saved)?, load_athena_with_state(&saved)?);
     assert_eq!(signature(&stepped), ["input: f32[batch, 2]", "recu_1_state: f32[batch, 3]"]);
     let step = |x: &[f64], state: &[f64]| {
         map(&sum(&[&product(&u, x), &b, &product(&v, state), &c]), |z| 2.0 * z.tanh())

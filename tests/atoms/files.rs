@@ -1,6 +1,6 @@
 //! Model files, ONNX and extended XYZ.
 
-use tritonia::formats::{load_model, read_xyz, write_xyz};
+use tritonia::formats::{read_xyz, write_xyz};
 use tritonia::physics::atoms::Neighbours;
 use tritonia::{Program, Tensor};
 
@@ -40,8 +40,8 @@ fn the_onnx_model_gives_energy_and_forces_at_any_size() -> Result<()> {
     let folder = tempfile::tempdir()?;
     let path = folder.path().join("potential.onnx");
     for potential in both_potentials()? {
-        potential.save_onnx(&path)?;
-        let (exported, structure) = (load_model(&path)?, crystal(4, [true; 3], 10)?);
+        potential.save(&path)?;
+        let (exported, structure) = (Program::load(&path)?, crystal(4, [true; 3], 10)?);
         // Pairs beyond the cut-off do no harm.
         let (positions, skin) = (structure.positions(), 1.0);
         let found = Neighbours::find(positions, structure.cell(), CUTOFF + skin)?;

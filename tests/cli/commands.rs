@@ -8,7 +8,7 @@ use crate::folder::{Folder, assert_close, random};
 /// With `x.npy`, `[5, 3]`, and `cube.safetensors`, which gives `x^3`.
 fn with_cube() -> (Folder, Tensor) {
     let (folder, x) = (Folder::new(), random(1, [5, 3]));
-    let input = Input::new("x", DType::F64, [2, 3]).free(0, "batch");
+    let input = Input::new("x", [2, 3], DType::F64).free(0, "batch");
     let cube = Program::trace_with(&(), &[input], |_, x, _| Ok(vec![x[0].pow(3)])).unwrap();
     cube.save(folder.path("cube.safetensors")).unwrap();
     folder.save("x.npy", &x);
@@ -19,8 +19,8 @@ fn with_cube() -> (Folder, Tensor) {
 fn with_pair() -> Folder {
     let folder = Folder::new();
     let inputs = [
-        Input::new("rows", DType::I64, [2]).free(0, "picks"),
-        Input::new("values", DType::F32, [3, 2]),
+        Input::new("rows", [2], DType::I64).free(0, "picks"),
+        Input::new("values", [3, 2], DType::F32),
     ];
     let pair = Program::trace_with(&(), &inputs, |_, x, _| {
         let picked = x[1].take(0, &x[0]);

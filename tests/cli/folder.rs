@@ -6,9 +6,9 @@ use std::process::{Command, Output};
 
 use serde_json::Value;
 use tempfile::TempDir;
-use tritonia::formats::{ReadOptions, load_model, read_array, write_array};
+use tritonia::formats::{ReadOptions, read_array, write_array};
 use tritonia::nn::Module;
-use tritonia::{DType, Rng, Tensor};
+use tritonia::{DType, Program, Rng, Tensor};
 
 /// Fits the data of [`Folder::with_regression`].
 pub const JOB: &str = r#"dtype = "f64"
@@ -80,7 +80,7 @@ impl Folder {
     }
 
     pub fn parameter(&self, run: &str, path: &str) -> Tensor {
-        load_model(self.path(run).join("model.safetensors")).unwrap().parameter(path).unwrap()
+        Program::load(self.path(run).join("model.safetensors")).unwrap().parameter(path).unwrap()
     }
 
     /// `line` is split at blanks.

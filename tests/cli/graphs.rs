@@ -1,8 +1,7 @@
 //! Jobs on graph data, in each of the ways that files can hold it.
 
-use tritonia::formats::load_model;
 use tritonia::graph::Graph;
-use tritonia::{DType, Rng, Tensor};
+use tritonia::{DType, Program, Rng, Tensor};
 
 use crate::folder::{Folder, assert_close, random};
 
@@ -122,7 +121,7 @@ fn fields_share_a_mesh_that_is_written_as_pairs_from_one() {
     folder.write("job.toml", job);
     folder.run("train job.toml --out run");
     folder.run("predict run/model.safetensors x.npy mesh.txt -o found.npy");
-    let model = load_model(folder.path("run/model.safetensors")).unwrap();
+    let model = Program::load(folder.path("run/model.safetensors")).unwrap();
     let last = model.run(&[x.at(0, 3), Tensor::matrix(&[[1i64, 1, 0, 2], [0, 2, 1, 1]])]).unwrap();
     assert_close(&folder.array("found.npy").slice(0, 9..), &last[0], 1e-12);
 

@@ -4,7 +4,7 @@ use std::process::{Child, Command, Stdio};
 use std::time::Duration;
 use std::{env, fs, thread};
 
-use tritonia::formats::load_model;
+use tritonia::Program;
 use tritonia::nn::Module;
 use tritonia::train::{Checkpoint, Communicator, Mpi};
 
@@ -44,7 +44,7 @@ fn complaint(job: Child) -> String {
 
 #[track_caller]
 fn assert_same_weights(folder: &Folder, run: &str, other: &str) {
-    let load = |run| load_model(folder.path(run).join("model.safetensors")).unwrap();
+    let load = |run| Program::load(folder.path(run).join("model.safetensors")).unwrap();
     let (found, expected) = (load(run), load(other));
     found.visit(&mut |path, own| {
         assert_close(own.value(), &expected.parameter(path).unwrap(), 1e-10);

@@ -1,9 +1,9 @@
 //! Jobs that train an interatomic potential, and the commands on one.
 
 use serde_json::{Value, json};
-use tritonia::formats::{load_model, read_xyz};
+use tritonia::formats::read_xyz;
 use tritonia::physics::atoms::{Cell, Neighbours, Potential, Structure};
-use tritonia::{Result, Rng, Tensor};
+use tritonia::{Program, Result, Rng, Tensor};
 
 use crate::folder::{Folder, assert_close};
 
@@ -150,7 +150,7 @@ fn predict_writes_results_and_keeps_what_the_frames_had() -> Result<()> {
     assert!(!folder.path("other_out.xyz").exists());
 
     folder.run("convert run/model.safetensors potential.onnx");
-    assert_eq!(load_model(folder.path("potential.onnx"))?.outputs()[..2], ["energy", "forces"]);
+    assert_eq!(Program::load(folder.path("potential.onnx"))?.outputs()[..2], ["energy", "forces"]);
     Ok(())
 }
 

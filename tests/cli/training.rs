@@ -135,8 +135,8 @@ fn a_model_file_trains_on_with_parts_frozen() {
 fn an_onnx_model_of_a_fixed_batch_size_trains_on() {
     let folder = Folder::with_regression();
     let linear = Linear::new(3, 1, DType::F32, &mut Rng::new(0)).unwrap();
-    let program = Program::trace(&linear, &[Input::new("x", DType::F32, [8, 3])]).unwrap();
-    program.save_onnx(folder.path("net.onnx")).unwrap();
+    let program = Program::trace(&linear, &[Input::new("x", [8, 3], DType::F32)]).unwrap();
+    program.save(folder.path("net.onnx")).unwrap();
     let settings = "model={file='net.onnx'} data.validation=0.2 data.test=0.2 optimiser.kind=sgd";
     train(&folder, &format!("{settings} optimiser.learning_rate=0.2 train.epochs=40"));
     folder.run("predict run/model.safetensors x.npy -o found.npy");

@@ -1,7 +1,6 @@
 //! Joined graphs, data sets and saved graph models.
 
 use tritonia::data::Dataset;
-use tritonia::formats::load_model;
 use tritonia::graph::{Graph, GraphPool, Graphs, Kipf, Stack};
 use tritonia::nn::{Activation, Linear};
 use tritonia::{DType, Program, Result, Rng, Tensor};
@@ -32,7 +31,7 @@ fn a_saved_model_takes_any_numbers_of_vertices_edges_and_graphs() -> Result<()> 
     let (example, path) = (Graph::join(&graphs[4..5])?, folder.path().join("model.safetensors"));
     for layer in every_layer(&example)? {
         Program::trace(&layer, &example.signature())?.save(&path)?;
-        let program = load_model(&path)?;
+        let program = Program::load(&path)?;
         for part in [&graphs[..], &graphs[2..3], &graphs[3..6]] {
             let batch = Graph::join(part)?;
             assert_close(&run(&program, &batch)?, &run(&layer, &batch)?.to_vec()?, 1e-12);
@@ -70,13 +69,13 @@ fn a_data_set_joins_graphs_targets_and_masks_in_the_order_asked() -> Result<()> 
     let pair = Graph::new(Tensor::matrix(&[[1.0], [2.0]]), Tensor::matrix(&[[0i64], [1]]))?;
     let single = Graph::new(Tensor::matrix(&[[3.0]]), Tensor::matrix(&[[0i64], [0]]))?;
     let data = Graphs::new([pair, single])?
-        .vertex_targets([Tensor::vector(&[4i64, 5]), Tensor::vector(&[6i64])])?
+        .with_vertex_targets([Tensor::vector(&[4i64, 5]), Tensor::vector(&[6i64])])?
         .with_weights([Tensor::vector(&[true, false]), Tensor::vector(&[true])])?;
     assert_eq!(data.batch(&[0])?.inputs.len(), 2);
 
     let data = data
-        .graph_targets(Tensor::vector(&[7.0, 8.0]))?
-        .edge_targets([Tensor::vector(&[9.0]), Tensor::vector(&[10.0])])?;
+        .with_graph_targets(Tensor::vector(&[7.0, 8.0]))?
+        .with_edge_targets([Tensor::vector(&[9.0]), Tensor::vector(&[10.0])])?;
     let batch = data.batch(&[1, 0])?;
     assert_close(&batch.inputs[0], &[3.0, 1.0, 2.0], 0.0);
     assert_eq!(batch.inputs[1].to_vec::<i64>()?, [0, 1, 0, 2]);

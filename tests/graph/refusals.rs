@@ -1,6 +1,5 @@
 //! Faulty graphs are errors that name the item, also inside a saved model.
 
-use tritonia::formats::load_model;
 use tritonia::graph::{Duvenaud, Graph, GraphOperator, GraphPool, Graphs, Kipf, Stack};
 use tritonia::nn::{Context, Model};
 use tritonia::{DType, Program, Result, Rng, Tensor};
@@ -39,7 +38,7 @@ fn faulty_inputs_are_named_by_a_model_and_by_its_file() -> Result<()> {
         (3, Tensor::vector(&[4i64, -1]), "graph 1 has the size -1"),
         (3, Tensor::vector(&[2i64, 1]), "edge 1 joins graph 0 to graph 1"),
     ];
-    for model in [&model as &dyn Model, &load_model(&file)?] {
+    for model in [&model as &dyn Model, &Program::load(&file)?] {
         for (position, faulty, cause) in &faults {
             let mut inputs = graph.inputs();
             inputs[*position] = faulty.clone();
@@ -75,13 +74,16 @@ fn a_data_set_names_the_graph_that_does_not_fit() -> Result<()> {
     let featured = path()?.with_edge_features(vertices(2, 1))?;
     assert_fails(Graphs::new([featured, path()?]), "edge features of graph 1 are none");
     let two = || Graphs::new([path()?, path()?]);
-    assert_fails(two()?.graph_targets(vertices(3, 1)), "3 targets for 2 graphs");
-    assert_fails(two()?.vertex_targets([vertices(3, 1)]), "targets for 1 graphs, but 2");
+    assert_fails(two()?.with_graph_targets(vertices(3, 1)), "3 targets for 2 graphs");
+    assert_fails(two()?.with_vertex_targets([vertices(3, 1)]), "targets for 1 graphs, but 2");
     assert_fails(
-        two()?.vertex_targets([vertices(3, 1), vertices(2, 1)]),
+        two()?.with_vertex_targets([vertices(3, 1), vertices(2, 1)]),
         "targets of graph 1 need",
     );
-    assert_fails(two()?.vertex_targets([vertices(3, 1), vertices(3, 2)]), "targets of graph 1 are");
+    assert_fails(
+        two()?.with_vertex_targets([vertices(3, 1), vertices(3, 2)]),
+        "targets of graph 1 are",
+    );
     Ok(())
 }
 

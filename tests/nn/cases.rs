@@ -51,12 +51,13 @@ fn blueprint(name: &str) -> AnyBlueprint {
         "linear" => any(Linear::blueprint(2)),
         "linear_without_bias" => any(Linear::blueprint(2).bias(false)),
         "conv1d" => any(Conv::blueprint(3, [3]).stride(2).padding(2).dilation(2)),
-        "conv2d" => {
-            any(Conv::blueprint(2, [2, 3]).padding(Padding::Same).groups(2).mode(Pad::Reflect))
-        }
-        "conv3d" => any(Conv::blueprint(2, [3]).padding(1).mode(Pad::Circular)),
+        "conv2d" => any(Conv::blueprint(2, [2, 3])
+            .padding(Padding::Same)
+            .groups(2)
+            .padding_mode(Pad::Reflect)),
+        "conv3d" => any(Conv::blueprint(2, [3]).padding(1).padding_mode(Pad::Circular)),
         "conv_transpose" => any(Conv::blueprint(4, [3, 2])
-            .transposed()
+            .transposed(true)
             .stride(2)
             .padding([1, 0])
             .output_padding(1)
@@ -83,7 +84,7 @@ fn blueprint(name: &str) -> AnyBlueprint {
         "norm_batch_3d" => any(BatchNorm::blueprint().epsilon(1e-3).momentum(0.3)),
         "norm_layer" => any(LayerNorm::blueprint()),
         "norm_layer_two_axes" => any(LayerNorm::blueprint().axes(2).affine(false)),
-        "norm_rms" => any(LayerNorm::blueprint().root_mean_square()),
+        "norm_rms" => any(LayerNorm::blueprint().root_mean_square(true)),
         "norm_group" => any(GroupNorm::blueprint(2)),
         "norm_instance" => any(GroupNorm::instance()),
         "prelu" => any(PRelu::blueprint()),

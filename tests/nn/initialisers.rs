@@ -31,7 +31,7 @@ fn named_initialisers_have_their_variances() -> Result<()> {
 #[test]
 fn defaults_have_pytorchs_limits() -> Result<()> {
     let (dtype, rng) = (DType::F64, &mut Rng::new(0));
-    let transposed = Conv::blueprint(200, [2]).transposed().build([1, 3, 4], dtype, rng)?;
+    let transposed = Conv::blueprint(200, [2]).transposed(true).build([1, 3, 4], dtype, rng)?;
     let limits = [
         (AnyLayer::new(Linear::new(25, 200, dtype, rng)?), ["weight", "bias"], 0.2),
         (AnyLayer::new(Conv::new(4, 200, [2, 2], dtype, rng)?), ["weight", "bias"], 0.25),

@@ -133,10 +133,10 @@ fn an_operator_learns_to_differentiate_and_does_so_on_other_grids_once_saved() -
     while optimiser.step(&mut model, |model, cx| loss::mse(&model.forward(&x, cx)?, &y))? > 1e-16 {
         assert!(optimiser.steps() < 1000);
     }
-    let input = Input::new("u", DType::F64, x.shape()).free(0, "batch").free(2, "points");
+    let input = Input::new("u", x.shape(), DType::F64).free(0, "batch").free(2, "points");
     let path = tempfile::tempdir()?;
     Program::trace(&model, &[input])?.save(path.path().join("fno.safetensors"))?;
-    let saved = tritonia::formats::load_model(path.path().join("fno.safetensors"))?;
+    let saved = tritonia::Program::load(path.path().join("fno.safetensors"))?;
     for (x, y) in [7, 32, 101].map(pair) {
         assert_close("the slope", &saved.run(&[x])?[0], &y, 1e-6);
     }
@@ -150,7 +150,7 @@ fn a_traced_operator_with_padding_keeps_its_grid_free() -> Result<()> {
         let blueprint = Fno::blueprint(1, modes).width(3).depth(2).projection(4).padding(0.25);
         let model = blueprint.build([2, 8, 8], DType::F64, &mut rng)?;
         let input =
-            Input::new("a", DType::F64, [2, 8, 8]).free(0, "batch").free(1, "x").free(2, "y");
+            Input::new("a", [2, 8, 8], DType::F64).free(0, "batch").free(1, "x").free(2, "y");
         let program = Program::trace(&model, &[input])?;
         for shape in [[1, 3, 2], [3, 13, 20]] {
             let x = rng.normal(shape, DType::F64);

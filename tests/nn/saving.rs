@@ -2,7 +2,6 @@
 
 use std::ops::Range;
 
-use tritonia::formats::load_model;
 use tritonia::nn::*;
 use tritonia::{DType, Input, Program, Result, Rng, Tensor};
 
@@ -22,7 +21,7 @@ fn reloaded(
     let path = folder.path().join("model.safetensors");
     Program::trace(model, &inputs.iter().enumerate().map(declare).collect::<Vec<_>>())?
         .save(&path)?;
-    load_model(path)
+    Program::load(path)
 }
 
 /// The axes beside the batch that a layer's parameters do not depend on.

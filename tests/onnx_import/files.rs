@@ -2,8 +2,7 @@
 
 use std::fs;
 
-use tritonia::formats::load_model;
-use tritonia::{Result, Rng, Tensor};
+use tritonia::{Program, Result, Rng, Tensor};
 
 use crate::writer::*;
 
@@ -95,7 +94,7 @@ fn external_data_stays_within_the_folder() -> Result<()> {
         let entries = entries.map(|(key, value)| Message::default().bytes(1, key).bytes(2, value));
         let tensor = header("w", DOUBLE, &[2]).each(13, entries).number(14, 1);
         fs::write(folder.join("net.onnx"), adding().stored(tensor).outputs("y").model(20))?;
-        load_model(folder.join("net.onnx"))
+        Program::load(folder.join("net.onnx"))
     };
     let y = with_data("weights.bin", "16")?.run(&[Tensor::vector(&[10.0, 20.0])])?;
     assert_holds(&y[0], &[2], &[11.0, 22.0]);

@@ -1,6 +1,5 @@
 //! Shapes that are free, or that arrive as inputs.
 
-use tritonia::formats::load_model;
 use tritonia::nn::Module;
 use tritonia::{DType, Program, Result, Tensor, grad};
 
@@ -11,8 +10,8 @@ fn with_copies(program: Program) -> Result<[Program; 3]> {
     let folder = tempfile::tempdir()?;
     let (own, onnx) = (folder.path().join("net.safetensors"), folder.path().join("net.onnx"));
     program.save(&own)?;
-    program.save_onnx(&onnx)?;
-    Ok([program, load_model(own)?, load_model(onnx)?])
+    program.save(&onnx)?;
+    Ok([program, Program::load(own)?, Program::load(onnx)?])
 }
 
 #[test]

@@ -1,6 +1,5 @@
 //! Writes ONNX files byte by byte, sharing nothing with the reader.
 
-use tritonia::formats::load_model;
 use tritonia::{DType, Program, Result, Tensor};
 
 pub const FLOAT: i64 = 1;
@@ -135,7 +134,7 @@ impl Graph {
 pub fn load(bytes: impl AsRef<[u8]>) -> Result<Program> {
     let file = tempfile::NamedTempFile::new()?;
     std::fs::write(&file, bytes)?;
-    load_model(&file)
+    Program::load(&file)
 }
 
 /// The numbers from 1 on, in this shape.

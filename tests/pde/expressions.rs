@@ -2,9 +2,8 @@
 
 use std::f64::consts::{E, PI};
 
-use tritonia::formats::load_model;
 use tritonia::physics::pde::{Field, Problem, Solution};
-use tritonia::{Tensor, grad};
+use tritonia::{Program, Tensor, grad};
 
 use crate::{assert_close, solver, values};
 
@@ -133,10 +132,10 @@ fn a_saved_or_exported_derivative_runs_on_new_points() {
         (with_form("x^2*N + if(t > 0, sqrt(t), 0)"), tempfile::tempdir().unwrap());
     let (ours, onnx) = (folder.path().join("u.safetensors"), folder.path().join("flux.onnx"));
     solution.program().save(&ours).unwrap();
-    let loaded = Solution::from_program(load_model(&ours).unwrap()).unwrap();
-    loaded.program_of(["flux"]).unwrap().save_onnx(&onnx).unwrap();
+    let loaded = Solution::from_program(Program::load(&ours).unwrap()).unwrap();
+    loaded.program_of(["flux"]).unwrap().save(&onnx).unwrap();
     let points = Tensor::matrix(&[[0.1, 0.0], [-0.7, 0.4], [0.9, 1.0]]);
-    let exported = load_model(&onnx).unwrap().run(std::slice::from_ref(&points)).unwrap();
+    let exported = Program::load(&onnx).unwrap().run(std::slice::from_ref(&points)).unwrap();
     assert_close(
         &exported[0].to_vec().unwrap(),
         &values(&solution, "-(3 + x^2)*u_x", &points),

@@ -5,7 +5,7 @@ use std::rc::Rc;
 use tritonia::nn::{Context, Dropout, Forward};
 use tritonia::{
     Axes, Convolution, DType, Input, Pad, Program, Result, Rng, Tensor, Window, checkpoint,
-    compile, custom_jvp, gradients, hessian, jacobian, jvp, laplacian, repeat, scan, vmap,
+    compile, custom_jvp, grad_of, hessian, jacobian, jvp, laplacian, repeat, scan, vmap,
 };
 
 use crate::windows;
@@ -37,7 +37,7 @@ impl Case {
                 axes.iter().map(|(_, length)| length.parse().expect("a length")).collect();
             let free = axes.iter().enumerate().filter(|(_, (name, _))| !name.is_empty());
             free.fold(
-                Input::new(format!("x{number}"), dtype, lengths),
+                Input::new(format!("x{number}"), lengths, dtype),
                 |input, (axis, (name, _))| input.free(axis, *name),
             )
         };
@@ -55,7 +55,7 @@ impl Case {
             let terms = floats(&inner(x)?)
                 .into_iter()
                 .map(|y| (y.is_finite().select(&y, 0) / 4).sin().sum());
-            gradients(
+            grad_of(
                 &terms.fold(Tensor::zeros([0; 0], DType::F32), |sum, term| sum + term),
                 &floats(x),
             )
@@ -241,7 +241,7 @@ fn transforms() -> Vec<Case> {
                 .groups(2)
                 .stride([2, 1])
                 .padding(1)
-                .mode([Pad::ZERO, Pad::Circular]);
+                .padding_mode([Pad::ZERO, Pad::Circular]);
             Ok(vec![vmap(&(x[0].clone(), x[1].clone()), |(x, kernel)| {
                 Ok(x.conv(kernel, &options))
             })?])

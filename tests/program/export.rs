@@ -3,7 +3,7 @@
 use std::fs;
 use std::path::PathBuf;
 
-use tritonia::formats::{load_model, write_array};
+use tritonia::formats::write_array;
 use tritonia::nn::{
     Activation, BatchNorm, Blueprint, Context, Conv, Dropout, Flatten, Forward, Linear, Module,
     Pool, Sequential,
@@ -21,11 +21,11 @@ pub fn export(name: &str, program: &Program, runs: &[(Vec<Tensor>, Vec<Tensor>)]
     let folder = root.join(name);
     fs::create_dir_all(&folder)?;
     program.save(folder.join("model.safetensors"))?;
-    program.save_onnx(folder.join("model.onnx"))?;
+    program.save(folder.join("model.onnx"))?;
     let mut double = program.clone();
     double.set_dtype(DType::F64)?;
-    double.save_onnx(folder.join("double.onnx"))?;
-    let imported = load_model(folder.join("model.onnx"))?;
+    double.save(folder.join("double.onnx"))?;
+    let imported = Program::load(folder.join("model.onnx"))?;
     assert_eq!(imported.parameter_count(), program.parameter_count(), "{name}");
     for (run, (inputs, outputs)) in runs.iter().enumerate() {
         assert_close(
@@ -53,7 +53,7 @@ fn every_operation_exports() -> Result<()> {
 }
 
 fn vector_function(f: impl FnOnce(&Tensor) -> Result<Tensor>) -> Result<Program> {
-    let input = Input::new("x", DType::F32, [5]).free(0, "n");
+    let input = Input::new("x", [5], DType::F32).free(0, "n");
     Program::trace_with(&(), &[input], |(), x, _| Ok(vec![f(&x[0])?]))
 }
 
@@ -81,7 +81,7 @@ fn a_network_and_its_derivatives_export() -> Result<()> {
         .then(Conv::blueprint(4, [3]).padding(1))
         .then(Activation::Relu)
         .then(Pool::Max(Window::new(2)))
-        .then(Conv::blueprint(4, [3]).padding(1).mode(Pad::Circular))
+        .then(Conv::blueprint(4, [3]).padding(1).padding_mode(Pad::Circular))
         .then(BatchNorm::blueprint())
         .then(Activation::Tanh)
         .then(Pool::Average(Window::global()))
@@ -90,7 +90,7 @@ fn a_network_and_its_derivatives_export() -> Result<()> {
         .then(Linear::blueprint(2))
         .build([1, 1, 8, 8], DType::F32, rng)?;
     let input =
-        [Input::new("grid", DType::F32, [2, 1, 8, 8]).free(0, "batch").free(2, "h").free(3, "w")];
+        [Input::new("grid", [2, 1, 8, 8], DType::F32).free(0, "batch").free(2, "h").free(3, "w")];
     for order in 0..3 {
         let program = Program::trace_with(&network, &input, |network, x, cx| {
             Ok(vec![derivative(network, &x[0], cx, order)?])
@@ -123,13 +123,13 @@ fn a_plain_network_exports() -> Result<()> {
         .then(Conv::blueprint(4, [3]).padding(1).stride(2))
         .then(Activation::Relu)
         .then(Pool::Max(Window::new(2).ceil(true)))
-        .then(Conv::blueprint(2, [3]).transposed().stride(2))
+        .then(Conv::blueprint(2, [3]).transposed(true).stride(2))
         .then(Pool::Average(Window::new(2)))
         .then(Flatten)
         .then(Linear::blueprint(2))
         .build([1, 1, 9, 9], DType::F32, rng)?;
     // The input's name is one that the exporter would give to an output.
-    let input = Input::new("output", DType::F32, [2, 1, 9, 9]).free(0, "batch");
+    let input = Input::new("output", [2, 1, 9, 9], DType::F32).free(0, "batch");
     let runs = [0, 3].map(|batch| {
         let x = rng.normal([batch, 1, 9, 9], DType::F32);
         Ok((vec![x.clone()], vec![network.forward(&x, &mut Context::inference())?]))

@@ -4,7 +4,7 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use safetensors::SafeTensors;
-use tritonia::formats::{load_model, load_weights};
+use tritonia::formats::load_weights;
 use tritonia::nn::{Linear, Module};
 use tritonia::{DType, Input, Program, Result, Rng, Tensor, Window};
 
@@ -47,7 +47,7 @@ fn a_loaded_model_saves_to_the_same_bytes() -> Result<()> {
     let mut program = Own::new(0, 0.5)?.traced()?.name_outputs(["energy"])?;
     program.metadata_mut().insert("unit".into(), "\"eV\"/Å".into());
     saved_and_loaded(&program)?.save(&first)?;
-    let loaded = load_model(&first)?;
+    let loaded = Program::load(&first)?;
     loaded.save(&second)?;
     assert_eq!((loaded.inputs(), loaded.outputs()), (program.inputs(), program.outputs()));
     assert_eq!(loaded.metadata(), program.metadata());
@@ -60,7 +60,7 @@ fn a_document_of_version_one_keeps_its_meaning() -> Result<()> {
     let folder = tempfile::tempdir()?;
     let path = saved(folder.path())?;
     edit(&path, |_| include_str!("version_1.json").into())?;
-    let mut program = load_model(path)?;
+    let mut program = Program::load(path)?;
     program.set_parameter("centre", &Tensor::vector(&[1.0, 2.0, 3.0]))?;
     let y = program.run(&[Tensor::matrix(&[[2.0, 2.0, 2.0], [3.0, 3.0, 3.0]])])?;
     assert_eq!(values(&y[0]), [2.0, 0.0, -2.0, 4.0, 2.0, 0.0]);
@@ -70,7 +70,7 @@ fn a_document_of_version_one_keeps_its_meaning() -> Result<()> {
 #[test]
 fn deeply_nested_lengths_load_or_are_refused_when_saving() -> Result<()> {
     let halved = |times: usize| {
-        let input = Input::new("x", DType::F32, [1, 1, 9]).free(2, "cells");
+        let input = Input::new("x", [1, 1, 9], DType::F32).free(2, "cells");
         let window = Window::new(3).stride(2).padding(1);
         Program::trace_with(&(), &[input], |(), x, _| {
             Ok(vec![(0..times).fold(x[0].clone(), |x, _| x.max_pool(&window))])
@@ -89,7 +89,7 @@ fn a_newer_version_is_refused_by_name() -> Result<()> {
     let path = saved(folder.path())?;
     edit(&path, |_| r#"{"version": 7, "written_by": "Tritonia 9.1.0", "other": []}"#.into())?;
     assert_fails(
-        load_model(path),
+        Program::load(path),
         &["model.safetensors", "version 7, from Tritonia 9.1.0", "up to version 1"],
     );
     Ok(())
@@ -102,7 +102,7 @@ fn a_cut_file_says_where_it_ends() -> Result<()> {
     let bytes = fs::read(&path)?;
     for length in (0..bytes.len()).step_by(37).chain([5, bytes.len() - 1]) {
         fs::write(&path, &bytes[..length])?;
-        assert_fails(load_model(&path), &["model.safetensors", "cut", &format!(" {length}")]);
+        assert_fails(Program::load(&path), &["model.safetensors", "cut", &format!(" {length}")]);
     }
     Ok(())
 }
@@ -119,7 +119,7 @@ fn a_wrong_document_names_the_place() -> Result<()> {
     ] {
         let path = saved(folder.path())?;
         edit(&path, |document| document.replace(from, to))?;
-        assert_fails(load_model(path), &phrases);
+        assert_fails(Program::load(path), &phrases);
     }
     Ok(())
 }
@@ -137,7 +137,8 @@ fn a_changed_digit_never_panics() -> Result<()> {
             let mut changed = bytes.clone();
             changed[digits[rng.below(digits.len())]] = b'0' + rng.below(10) as u8;
             fs::write(&path, changed)?;
-            refused += usize::from(load_model(&path).and_then(|program| program.run(x)).is_err());
+            refused +=
+                usize::from(Program::load(&path).and_then(|program| program.run(x)).is_err());
         }
     }
     assert!(refused > 100, "only {refused} were refused");
@@ -151,7 +152,7 @@ fn weights_load_into_a_struct_by_path() -> Result<()> {
     let mut model = Own::new(1, 0.5)?;
     load_weights(&mut model, &path)?;
     let [found, expected] =
-        [model.traced()?, load_model(&path)?].map(|program| program.run(&[samples(3)]));
+        [model.traced()?, Program::load(&path)?].map(|program| program.run(&[samples(3)]));
     assert_close(&found?, &expected?, 0.0, "the output");
     Ok(())
 }

@@ -32,8 +32,8 @@ fn layers() -> Result<Vec<(&'static str, AnyBlueprint, usize)>> {
         ("batch_norm", AnyBlueprint::new(BatchNorm::blueprint()), GRID),
         ("group_norm", AnyBlueprint::new(GroupNorm::blueprint(2)), GRID),
         ("drop_block", AnyBlueprint::new(DropBlock::new(0.0, 2)?), GRID),
-        ("conv", AnyBlueprint::new(strided.clone().mode(Pad::Circular)), GRID),
-        ("conv_transpose", AnyBlueprint::new(strided.transposed()), GRID),
+        ("conv", AnyBlueprint::new(strided.clone().padding_mode(Pad::Circular)), GRID),
+        ("conv_transpose", AnyBlueprint::new(strided.transposed(true)), GRID),
         ("nearest", AnyBlueprint::new(Upsample::by([2], Interpolation::Nearest)), GRID),
         ("interpolation", AnyBlueprint::new(Upsample::to([9], Interpolation::Linear)), GRID),
     ])
@@ -56,7 +56,7 @@ fn every_layer_saves_and_exports() -> Result<()> {
     for (name, blueprint, fixed) in layers()? {
         // A batch of one is the example that is easiest to mistake for a broadcast.
         let layer = blueprint.build([1, 4, 4], DType::F32, rng)?;
-        let input = Input::new("x", DType::F32, [1, 4, 4]).free(0, "batch").free(3 - fixed, "n");
+        let input = Input::new("x", [1, 4, 4], DType::F32).free(0, "batch").free(3 - fixed, "n");
         let program = saved_and_loaded(
             &Program::trace(&layer, &[input]).map_err(|error| error.within(name))?,
         )?;

@@ -100,7 +100,7 @@ fn saving_and_loading_does_not_change_a_run() -> Result<()> {
 #[test]
 fn dropout_is_redrawn_each_step_and_follows_the_sample() -> Result<()> {
     let dropout = Own::new(0, 0.5)?.dropout;
-    let input = Input::new("x", DType::F64, [2, 64]).free(0, "batch");
+    let input = Input::new("x", [2, 64], DType::F64).free(0, "batch");
     let program = saved_and_loaded(&Program::trace(&dropout, &[input])?)?;
     let draw = |rows: usize, mut cx: Context| -> Result<_> {
         Ok(values(&program.call(&[Tensor::ones([rows, 64], DType::F64)], &mut cx)?[0]))
@@ -138,8 +138,8 @@ fn it_changes_precision() -> Result<()> {
 
 #[test]
 fn wrong_inputs_are_named() -> Result<()> {
-    let edges = Input::new("edges", DType::I64, [2, 4]).free(1, "count");
-    let weights = Input::new("weights", DType::F64, [4]).free(0, "count");
+    let edges = Input::new("edges", [2, 4], DType::I64).free(1, "count");
+    let weights = Input::new("weights", [4], DType::F64).free(0, "count");
     let program = Program::trace_with(&(), &[edges, weights], |(), x, _| Ok(x.to_vec()))?;
     let run = |a: &[usize], b: &[usize]| {
         program.run(&[a, b].map(|shape| Tensor::ones(shape, DType::F32)))
@@ -154,7 +154,7 @@ fn wrong_inputs_are_named() -> Result<()> {
 
 #[test]
 fn a_narrowed_axis_is_named() -> Result<()> {
-    let grid = || Input::new("x", DType::F32, [6, 1, 6]).free(0, "batch").free(2, "cells");
+    let grid = || Input::new("x", [6, 1, 6], DType::F32).free(0, "batch").free(2, "cells");
     let read = traced(grid(), |x| x / x.dim(2).get() as f64);
     assert_fails(read, &["axis `cells` of input `x: f32[batch, 1, cells]`", "only if it is 6"]);
     assert_fails(

@@ -27,7 +27,7 @@ impl Own {
     }
 
     pub fn traced(&self) -> Result<Program> {
-        Program::trace(self, &[Input::new("x", DType::F64, [4, 3]).free(0, "batch")])
+        Program::trace(self, &[Input::new("x", [4, 3], DType::F64).free(0, "batch")])
     }
 }
 
@@ -75,5 +75,5 @@ pub fn saved_and_loaded(program: &Program) -> Result<Program> {
     let folder = tempfile::tempdir()?;
     let path = folder.path().join("model.safetensors");
     program.save(&path)?;
-    tritonia::formats::load_model(path)
+    tritonia::Program::load(path)
 }

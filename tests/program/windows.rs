@@ -78,7 +78,7 @@ fn conv(number: usize, transposed: bool, rng: &mut Rng) -> Case {
     let extra: Vec<_> = strides.iter().map(|&stride| rng.below(stride)).collect();
     let options =
         Convolution::new().groups(groups).stride(strides).dilation(draws(rng, axes, 1, 2));
-    let options = options.padding(padding).mode(modes).output_padding(extra);
+    let options = options.padding(padding).padding_mode(modes).output_padding(extra);
     let taps: Vec<_> = draws(rng, axes, 1, 3).iter().map(usize::to_string).collect();
     let shapes =
         [format!("batch=2 2 {grid}"), format!("2 {} {}", 2 / groups, taps.join(" ")), "2".into()];

@@ -20,7 +20,7 @@ fn network(width: usize, activation: Activation) -> Result<Sequential> {
 
 fn optimiser() -> Optimiser {
     let plateau = Plateau::new().patience(0).factor(0.7).threshold(0.2);
-    Optimiser::new(Adam::new(), 0.2).schedule(WarmUp(4)).epoch_schedule(plateau).seed(3)
+    Optimiser::new(Adam::new(), 0.2).schedule(WarmUp::new(4)).epoch_schedule(plateau).seed(3)
 }
 
 fn trainer<'a>(path: &Path, validation: &'a Arrays) -> Trainer<'a> {

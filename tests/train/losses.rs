@@ -22,7 +22,7 @@ fn named_loss(name: &str, p: &Tensor, t: &Tensor) -> Result<Tensor> {
         "class_weights_and_smoothing" | "soft_class_weights_and_smoothing" => {
             CrossEntropy::new().class_weights(&per_class).label_smoothing(0.1).mean(p, t)
         }
-        "ignored_labels" => SkipMissing(CrossEntropy::new()).mean(p, t),
+        "ignored_labels" => SkipMissing::new(CrossEntropy::new()).mean(p, t),
         "nll" => CrossEntropy::of_log_probabilities().mean(p, t),
         "probabilities" => CrossEntropy::of_probabilities().mean(p, t),
         "binary_scores" => BinaryCrossEntropy::new().mean(p, t),
@@ -48,7 +48,7 @@ fn a_missing_target_reaches_neither_value_nor_gradient() -> Result<()> {
     let target = Tensor::matrix(&[[0.0, f64::NAN], [1.0, 1.0]]);
     let weights = Tensor::vector(&[3.0, 1.0]);
     let (value, gradient) = value_and_grad(&prediction, |p| {
-        Ok(SkipMissing(Mse).weighted(p, &target, &weights)?.mean())
+        Ok(SkipMissing::new(Mse).weighted(p, &target, &weights)?.mean())
     })?;
     assert_close("value", &values(&value), &[16.0 / 3.0]);
     assert_close("gradient", &values(&gradient), &[2.0, 0.0, 4.0 / 3.0, 2.0]);

@@ -20,11 +20,11 @@ fn named_optimiser(name: &str) -> Optimiser {
         "sgd" => sgd(RATE),
         "momentum" => Optimiser::new(Sgd::new().momentum(0.9), RATE),
         "nesterov_l2" => {
-            Optimiser::new(Sgd::new().momentum(0.8).nesterov(true), RATE).regularise(L2(0.1))
+            Optimiser::new(Sgd::new().momentum(0.8).nesterov(true), RATE).regularise(L2::new(0.1))
         }
         "adam" | "late_bias" => adam(),
         "adam_settings" => {
-            Optimiser::new(Adam::new().betas(0.7, 0.9).epsilon(1e-3), RATE).regularise(L2(0.1))
+            Optimiser::new(Adam::new().betas(0.7, 0.9).epsilon(1e-3), RATE).regularise(L2::new(0.1))
         }
         "adamw" => adam().decoupled_decay(0.01),
         "rmsprop" => Optimiser::new(RmsProp::new(), RATE),
@@ -32,9 +32,9 @@ fn named_optimiser(name: &str) -> Optimiser {
             Optimiser::new(RmsProp::new().alpha(0.9).epsilon(1e-3).momentum(0.5), RATE)
         }
         "adagrad" => Optimiser::new(Adagrad::new(), RATE),
-        "l1_on_weight" => sgd(RATE).regularise(L1(0.1).only(|path| path == "weight")),
+        "l1_on_weight" => sgd(RATE).regularise(L1::new(0.1).only(|path| path == "weight")),
         "clip_value" => sgd(RATE).clip(ClipValue::new(0.05)),
-        "clip_norm_l2" => sgd(RATE).regularise(L2(0.1)).clip(ClipNorm(0.1)),
+        "clip_norm_l2" => sgd(RATE).regularise(L2::new(0.1)).clip(ClipNorm::new(0.1)),
         _ => panic!("no optimiser for the case `{name}`"),
     }
 }
@@ -71,7 +71,7 @@ fn schedules_give_the_rates_of_pytorch() {
             "step" => plain.epoch_schedule(Exponential::new(0.5).every(5)),
             "inverse" => plain.epoch_schedule(Inverse::new(0.1).power(0.5)),
             "cosine" => plain.epoch_schedule(Cosine::new(STEPS).floor(0.001)),
-            "warm_up" => plain.epoch_schedule(WarmUp(4)),
+            "warm_up" => plain.epoch_schedule(WarmUp::new(4)),
             "plateau" => plain.epoch_schedule(Plateau::new().factor(0.5).patience(1).floor(0.01)),
             _ => panic!("no schedule for the case `{name}`"),
         };
@@ -165,8 +165,8 @@ fn bad_settings_are_named() {
         (Optimiser::new(Adam::new().betas(0.9, 1.0), 0.1), "the second beta"),
         (Optimiser::new(Sgd::new().nesterov(true), 0.1), "nesterov needs a momentum"),
         (sgd(0.1).schedule(Cosine::new(0)), "length must be at least 1"),
-        (sgd(0.1).clip(ClipNorm(0.0)), "norm must be positive"),
-        (sgd(0.1).regularise(L2(f64::NAN)), "the L2 penalty"),
+        (sgd(0.1).clip(ClipNorm::new(0.0)), "norm must be positive"),
+        (sgd(0.1).regularise(L2::new(f64::NAN)), "the L2 penalty"),
     ] {
         let mut point = Param::new(Tensor::vector(&[1.0]));
         assert_fails(optimiser.step(&mut point, |point, _| Ok(point.value().sum())), words);

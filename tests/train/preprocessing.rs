@@ -4,7 +4,7 @@ use tritonia::data::Arrays;
 use tritonia::loss::Mse;
 use tritonia::metric::{Metric, RelativeL2};
 use tritonia::train::{Preprocessing, Scaling, Trainer};
-use tritonia::{DType, Input, Program, Result, Rng, Tensor, formats};
+use tritonia::{DType, Input, Program, Result, Rng, Tensor};
 
 use crate::support::{assert_close, assert_fails, linear, sgd, values};
 
@@ -18,7 +18,7 @@ fn scalings_match_values_worked_by_hand_and_can_be_undone() -> Result<()> {
     for (scaling, first_sample) in [
         (Scaling::standard(), [-1.0, -1.0, -1.0, 1.0, 0.0, 0.0]),
         (Scaling::range(0.0, 4.0), [0.0, 0.0, 0.0, 4.0, 2.0, 2.0]),
-        (Scaling::range(0.0, 29.0).joint(), [0.0, 0.0, 9.0, 29.0, 3.0, 3.0]),
+        (Scaling::range(0.0, 29.0).joint(true), [0.0, 0.0, 9.0, 29.0, 3.0, 3.0]),
         (Scaling::fixed(2.0, 2.0), [-0.5, -0.5, 4.0, 14.0, 1.0, 1.0]),
         (Scaling::none().after_log(1.0), logs),
     ] {
@@ -77,7 +77,7 @@ fn the_saved_model_takes_raw_inputs_and_gives_the_targets_units() -> Result<()> 
     let path = folder.path().join("model.safetensors");
     Program::trace(&preprocessing.around(model), &[Input::like("x", &x).free(0, "batch")])?
         .save(&path)?;
-    let predicted = formats::load_model(&path)?.run(&[x.slice(0, 0..5)])?;
+    let predicted = Program::load(&path)?.run(&[x.slice(0, 0..5)])?;
     assert!(RelativeL2.measure(&predicted[0], &y.slice(0, 0..5))? < 1e-9);
     Ok(())
 }

@@ -89,10 +89,10 @@ fn batch_norm_and_dropout_see_one_batch_on_uneven_and_empty_shares() {
 fn a_saved_model_still_normalises_over_all_ranks() -> Result<()> {
     let folder = TempDir::new()?;
     let path = folder.path().join("model.safetensors");
-    let x = Input::new("x", DType::F64, [4, 3]).free(0, "batch");
+    let x = Input::new("x", [4, 3], DType::F64).free(0, "batch");
     Program::trace(&normalised(&mut Rng::new(0))?, &[x])?.save(&path)?;
     assert_any_ranks_agree(
-        |_| tritonia::formats::load_model(&path),
+        |_| tritonia::Program::load(&path),
         &regression(7, 0),
         || Trainer::new(Mse, sgd(0.05)).epochs(2).batch_size(5),
     );
@@ -141,8 +141,8 @@ fn graphs_with_targets_for_vertices_and_for_wholes_are_shared() -> Result<()> {
     let (mut rng, sizes) = (Rng::new(0), [3, 1, 6, 2, 5]);
     let graph = |n| Graph::new(rng.normal([n, 2], DType::F64), rng.integers([2, 2 * n - 2], n));
     let data = Graphs::new(sizes.into_iter().map(graph).collect::<Result<Vec<_>>>()?)?
-        .vertex_targets(sizes.map(|n| rng.normal([n, 2], DType::F64)))?
-        .graph_targets(rng.normal([5, 2], DType::F64))?;
+        .with_vertex_targets(sizes.map(|n| rng.normal([n, 2], DType::F64)))?
+        .with_graph_targets(rng.normal([5, 2], DType::F64))?;
     let model = |rng: &mut Rng| {
         let attention = GraphAttention::blueprint(3).self_loops(true).dropout(0.3);
         let on_vertices = Sequential::blueprint().then(BatchNorm::blueprint());
@@ -164,7 +164,7 @@ fn a_line_search_takes_the_same_steps() {
     for batch_size in [11, 3] {
         assert_any_ranks_agree(dense, &data, || {
             let trainer = Trainer::new(Mse, sgd(0.05)).batch_size(batch_size);
-            trainer.then(QuasiNewton::lbfgs(5), 4).early_stopping(EarlyStopping::new(9))
+            trainer.stage(QuasiNewton::lbfgs(5), 4).early_stopping(EarlyStopping::new(9))
         });
     }
 }

@@ -65,7 +65,7 @@ fn stages_resume_bit_for_bit_from_any_epoch() -> Result<()> {
     let (data, folder) = (regression(12, 0), tempfile::tempdir()?);
     let trainer = || {
         let first = Trainer::new(Mse, Optimiser::new(Adam::new(), 0.01)).epochs(2).batch_size(8);
-        methods().into_iter().fold(first, |trainer, method| trainer.then(method, 4))
+        methods().into_iter().fold(first, |trainer, method| trainer.stage(method, 4))
     };
     let mut whole = network(0.0)?;
     let expected = trainer().fit(&mut whole, &data)?;
@@ -99,7 +99,7 @@ fn a_stall_or_lost_patience_ends_only_its_stage() -> Result<()> {
     let data = Arrays::new([x.clone()], [x.slice(1, ..1)])?;
     let mut trainer = (Trainer::new(Mse, sgd(0.0)).epochs(100).shuffle(false))
         .early_stopping(EarlyStopping::new(3))
-        .then(QuasiNewton::lbfgs(5), 1000);
+        .stage(QuasiNewton::lbfgs(5), 1000);
     let outcome = trainer.fit(&mut linear(3, 1), &data)?;
     let losses = outcome.history().column("loss").unwrap();
     assert!(losses[3] == losses[0] && losses[4] < losses[3] && losses[losses.len() - 1] < 1e-25);
@@ -109,9 +109,9 @@ fn a_stall_or_lost_patience_ends_only_its_stage() -> Result<()> {
 
 #[test]
 fn a_stage_that_cannot_run_is_refused_before_the_first() {
-    let clipped = Optimiser::from(QuasiNewton::lbfgs(5)).clip(ClipNorm(1.0));
+    let clipped = Optimiser::from(QuasiNewton::lbfgs(5)).clip(ClipNorm::new(1.0));
     for (optimiser, words) in [(QuasiNewton::bfgs().into(), "use L-BFGS"), (clipped, "no clip")] {
-        let mut trainer = Trainer::new(Mse, sgd(0.1)).then(optimiser, 1);
+        let mut trainer = Trainer::new(Mse, sgd(0.1)).stage(optimiser, 1);
         assert_fails(trainer.fit(&mut linear(3, 3000), &regression(4, 0)), words);
         assert_eq!(trainer.optimiser().steps(), 0);
     }

@@ -27,13 +27,13 @@ pub use dim::Dim;
 pub use dtype::{DType, Element};
 pub use error::{Error, Result, checked};
 use function::Function;
-pub use plan::prepared::{Prepared, Sink, Source, Workspace};
+pub use plan::prepared::{Prepared, Slice, SliceMut, Workspace};
 pub use plan::profile::{Profile, profile};
 pub use random::Rng;
 pub use settings::{threads, with_threads};
 pub use tensor::{Axes, Convolution, Operand, Pad, Padding, PerAxis, Tensor, Window};
 pub use tensors::Tensors;
 pub use transform::{
-    Derivatives, Pullback, checkpoint, custom_jvp, derivatives, grad, gradients, hessian, jacobian,
+    Derivatives, Pullback, checkpoint, custom_jvp, derivatives, grad, grad_of, hessian, jacobian,
     jvp, laplacian, repeat, scan, value_and_grad, vjp, vmap,
 };

@@ -6,13 +6,12 @@ use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use std::sync::atomic::{AtomicU64, AtomicUsize};
 use std::sync::{Mutex, PoisonError, RwLock};
 
-use tritonia::formats::load_model;
 use tritonia::job::{self, Training};
 use tritonia::nn::{Example, Module};
 use tritonia::{DType, Program, Tensor, checked, with_threads};
 
 use crate::array::{Array, View, view};
-use crate::call::{Failure, Outcome, Status, c_string, given, guarded, list, text};
+use crate::call::{Outcome, Status, c_string, given, guarded, list, text};
 use crate::function::Call;
 use crate::handle::{Tenancy, free, hand_over, thread_count};
 use crate::worker::Worker;
@@ -100,7 +99,7 @@ pub unsafe extern "C" fn tritonia_model_load(
 ) -> Status {
     hand_over(model, "model", || {
         // SAFETY: the caller vouches for the text.
-        let program = load_model(unsafe { text(path, "path") }?)?;
+        let program = Program::load(unsafe { text(path, "path") }?)?;
         let training = Training::read("", &program)?;
         Ok(Model::new(State { program, training, threads: 1 }))
     })
@@ -146,11 +145,7 @@ pub unsafe extern "C" fn tritonia_model_save(model: Option<&Model>, path: *const
     guarded(|| {
         // SAFETY: the caller vouches for the text.
         let path = Path::new(unsafe { text(path, "path") }?);
-        let is_onnx = path.extension().is_some_and(|it| it.eq_ignore_ascii_case("onnx"));
-        given(model, "model")?.read(|State { program, .. }| {
-            if is_onnx { program.save_onnx(path) } else { program.save(path) }
-                .map_err(Failure::from)
-        })
+        given(model, "model")?.read(|State { program, .. }| Ok(program.save(path)?))
     })
 }
 

@@ -39,7 +39,7 @@ impl Samples<'_> {
             Ok(target.tensor(&Example::new(shape, form.dtype()))?)
         };
         let targets = self.targets.iter().map(target).collect::<Outcome<_>>()?;
-        Ok(Batch { inputs, targets, weights: None })
+        Ok(Batch::new(inputs, targets))
     }
 }
 

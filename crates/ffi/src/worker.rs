@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
-use tritonia::{DType, Prepared, Program, Sink, Source, Tensor, Workspace, compile};
+use tritonia::{DType, Prepared, Program, Slice, SliceMut, Tensor, Workspace, compile};
 use tritonia_core::internal::prepare;
 
 use crate::call::Outcome;
@@ -112,7 +112,7 @@ impl Place {
     }
 }
 
-/// The elements of a place as a [`Source`] or a [`Sink`].
+/// The elements of a place as a [`Slice`] or a [`SliceMut`].
 macro_rules! typed {
     ($place:expr, $($borrow:tt)+) => {
         match $place.dtype {
@@ -152,7 +152,7 @@ impl Routine {
         }
 
         let (reads, writes) = places.split_at(inputs);
-        let (mut sources, mut sinks) = (PerArray::<Source>::new(), PerArray::<Sink>::new());
+        let (mut sources, mut sinks) = (PerArray::<Slice>::new(), PerArray::<SliceMut>::new());
         // SAFETY: each place holds aligned and valid elements of its type, and one that is written
         // overlaps no other.
         unsafe {

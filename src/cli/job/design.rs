@@ -6,7 +6,6 @@ use super::loss::loss;
 use super::source::SourcePlan;
 use super::table::{Count, Table};
 use super::tree::{Node, Value};
-use crate::formats::read_array;
 use crate::loss::{Loss, Mse};
 use crate::{DType, Result, Tensor};
 
@@ -59,9 +58,7 @@ impl Values {
     pub fn tensor(&self, dtype: DType, rank: usize) -> Result<Tensor> {
         let values = match self {
             Self::Written(values) => values.cast(dtype),
-            Self::File(plan) => {
-                plan.node.check(read_array(&plan.path, &plan.reading.options(Some(dtype))))?
-            }
+            Self::File(plan) => plan.node.check(plan.reading.read(&plan.path, dtype))?,
         };
         Ok((values.rank()..rank).fold(values, |values, _| values.unsqueeze(0)))
     }

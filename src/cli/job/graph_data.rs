@@ -136,11 +136,12 @@ impl GraphPlan {
         for &Rows { source, per_graph: is_per_graph } in targets {
             data = source.node.check(if is_per_graph {
                 let rows = per_graph(source)?;
-                rows.take(&Vec::from_iter(0..rows.len())).and_then(|all| data.graph_targets(all))
+                rows.take(&Vec::from_iter(0..rows.len()))
+                    .and_then(|all| data.with_graph_targets(all))
             } else {
                 let hint = "one row for each graph needs `per = \"graph\"`";
                 let hinted = |error| crate::Error::new(format_args!("{error} ({hint})"));
-                data.vertex_targets(per_vertex(source)?).map_err(hinted)
+                data.with_vertex_targets(per_vertex(source)?).map_err(hinted)
             })?;
         }
         let Some(source) = weights else { return Ok(data) };

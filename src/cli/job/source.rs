@@ -79,7 +79,7 @@ impl Read for Scaling {
                 scaling = scaling.after_log(0.0);
             }
             scaling = table.option(scaling, "log_shift", Self::after_log)?;
-            Ok(if table.get_or("joint", false)? { scaling.joint() } else { scaling })
+            table.option(scaling, "joint", Scaling::joint)
         })
     }
 }

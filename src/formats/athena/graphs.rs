@@ -70,7 +70,7 @@ pub(super) fn input(
     let read = cards.iter().filter_map(|card| edge_width(card).ok());
     let edge_width = shape[1..].iter().copied().chain(read).find(|&width| width > 0);
     let mut declare = |name: &str, dtype, shape: [usize; 2], axis, counted: &str| {
-        let input = Input::new(format!("{name}{suffix}"), dtype, shape);
+        let input = Input::new(format!("{name}{suffix}"), shape, dtype);
         assembly.input(input.free(axis, format!("{counted}{suffix}")))
     };
     let rows = declare("vertices", FLOAT, [VERTICES, vertex_width], 0, "vertices");

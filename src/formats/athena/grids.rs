@@ -39,7 +39,7 @@ pub(super) fn conv(card: &Card, x: &Value) -> Result<Conv> {
         .dilation(keys.per_axis("DILATION", axes)?);
     if keys.has("PADDING") || keys.has("METHOD") {
         let (widths, mode) = margins(keys, axes)?;
-        blueprint = blueprint.padding(Padding::Widths(widths.into())).mode(mode);
+        blueprint = blueprint.padding(Padding::Widths(widths.into())).padding_mode(mode);
     }
     // athena stores and applies the bias whatever `USE_BIAS` says.
     let shape = [&[filters, x.row()[0]], &kernel[..]].concat();

@@ -31,7 +31,7 @@ pub(super) fn decode(bytes: &[u8]) -> Result<Program> {
 
 /// Loads an athena network so that its recurrent layers can be stepped on.
 ///
-/// The program is that of [`load_model`](super::load_model), with one more input and one more
+/// The program is that of [`Program::load`], with one more input and one more
 /// output for each recurrent card, in the file's order: its state, `[batch, size]`, before and
 /// after the step. athena starts from zeros.
 ///

@@ -53,7 +53,7 @@ struct Wiring {
 }
 
 fn batched(name: String, row: &[usize]) -> Input {
-    Input::new(name, FLOAT, [&[BATCH], row].concat()).free(0, "batch")
+    Input::new(name, [&[BATCH], row].concat(), FLOAT).free(0, "batch")
 }
 
 /// The positions of the `INPUT` cards, in the order of the signature.

@@ -6,7 +6,6 @@ mod encode;
 mod lengths;
 mod operation;
 
-use std::path::Path;
 use std::sync::Arc;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
@@ -26,15 +25,6 @@ const KEY: &str = "tritonia.program";
 
 /// Makes a [`Source`] again from what [`Source::encoded`] gave, and the program's state.
 pub(crate) type Restore = fn(&[u8], &[(String, Param)]) -> Result<Arc<dyn Source>>;
-
-impl Program {
-    /// Writes a model file, which [`load_model`](crate::formats::load_model) reads and Python's
-    /// `safetensors` opens. An earlier file at `path` is replaced only once the new one is whole.
-    pub fn save(&self, path: impl AsRef<Path>) -> Result<()> {
-        let path = path.as_ref();
-        to_file(self).map_err(|error| error.within(path.display()))?.write(path)
-    }
-}
 
 pub(crate) fn to_file(program: &Program) -> Result<TensorFile> {
     let body = match program.body() {
@@ -125,7 +115,7 @@ fn input(stored: &document::Input) -> Input {
         .shape
         .iter()
         .map(|&(Axis::Fixed(length) | Axis::Free { example: length, .. })| length);
-    let fixed = Input::new(&stored.name, stored.dtype.into(), lengths.collect::<Vec<_>>());
+    let fixed = Input::new(&stored.name, lengths.collect::<Vec<_>>(), stored.dtype.into());
     stored.shape.iter().enumerate().fold(fixed, |input, (position, axis)| match axis {
         Axis::Free { free, .. } => input.free(position, free),
         Axis::Fixed(_) => input,

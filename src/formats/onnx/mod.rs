@@ -1,5 +1,5 @@
 //! ONNX models.
 
-mod export;
+pub(super) mod export;
 pub(super) mod import;
 mod proto;

@@ -57,10 +57,10 @@ impl Table {
         &self.layout.names
     }
 
-    /// Reads an empty cell as NaN from now on.
+    /// Whether to read an empty cell as NaN from now on.
     #[must_use]
-    pub fn gaps_as_nan(self) -> Self {
-        Self { has_gaps: true, ..self }
+    pub fn gaps_as_nan(self, has_gaps: bool) -> Self {
+        Self { has_gaps, ..self }
     }
 
     /// These columns, or all if none is given, as `[rows, columns]` in the options' type or f64.

@@ -50,7 +50,7 @@ pub enum Activation {
     /// `sin(ω x)` with this `ω` (1).
     Sine(f64),
     /// The nearest value between these limits: `hard_tanh` is (-1, 1), and `relu6` is (0, 6).
-    Clamp(f64, f64),
+    HardTanh(f64, f64),
     /// `x` within `±limit`, continued with another slope beyond.
     Piecewise {
         /// Where the slope changes (1).
@@ -100,7 +100,7 @@ impl Activation {
             Self::LogSigmoid => -(-x).softplus(),
             Self::Tanh => x.tanh(),
             Self::Sine(frequency) => (x * frequency).sin(),
-            Self::Clamp(low, high) => x.clamp(low, high),
+            Self::HardTanh(low, high) => x.clamp(low, high),
             Self::Piecewise { limit, slope } => {
                 let inner = x.clamp(-limit, limit);
                 (x - &inner) * slope + inner
@@ -126,7 +126,7 @@ impl FromStr for Activation {
             ("identity", Self::Identity),
             ("none", Self::Identity),
             ("relu", Self::Relu),
-            ("relu6", Self::Clamp(0.0, 6.0)),
+            ("relu6", Self::HardTanh(0.0, 6.0)),
             ("leaky_relu", Self::LeakyRelu(0.01)),
             ("elu", Self::Elu(1.0)),
             ("selu", Self::Selu),
@@ -140,7 +140,7 @@ impl FromStr for Activation {
             ("sigmoid", Self::Sigmoid),
             ("log_sigmoid", Self::LogSigmoid),
             ("tanh", Self::Tanh),
-            ("hard_tanh", Self::Clamp(-1.0, 1.0)),
+            ("hard_tanh", Self::HardTanh(-1.0, 1.0)),
             ("sine", Self::Sine(1.0)),
             ("piecewise", Self::Piecewise { limit: 1.0, slope: 0.1 }),
             ("gaussian", Self::Gaussian { mean: 0.0, deviation: 1.5 }),

@@ -76,9 +76,9 @@ pub struct ConvBlueprint {
 }
 
 impl ConvBlueprint {
-    /// Makes it a transposed convolution, as [`Tensor::conv_transpose`].
-    pub fn transposed(self) -> Self {
-        Self { transposed: true, ..self }
+    /// Whether it is a transposed convolution, as [`Tensor::conv_transpose`].
+    pub fn transposed(self, transposed: bool) -> Self {
+        Self { transposed, ..self }
     }
 
     /// See [`Convolution::stride`].
@@ -96,9 +96,9 @@ impl ConvBlueprint {
         Self { options: self.options.padding(padding), ..self }
     }
 
-    /// See [`Convolution::mode`].
-    pub fn mode(self, mode: impl Into<PerAxis<Pad>>) -> Self {
-        Self { options: self.options.mode(mode), ..self }
+    /// See [`Convolution::padding_mode`].
+    pub fn padding_mode(self, mode: impl Into<PerAxis<Pad>>) -> Self {
+        Self { options: self.options.padding_mode(mode), ..self }
     }
 
     /// See [`Convolution::groups`].

@@ -232,9 +232,11 @@ impl NormBlueprint<LayerNorm> {
         Self { axes, ..self }
     }
 
-    /// Only divides by the root mean square, with no centring or bias (Zhang and Sennrich, 2019).
-    pub fn root_mean_square(self) -> Self {
-        Self { centred: false, ..self.bias(false) }
+    /// Whether to divide by the root mean square alone, with no centring (Zhang and Sennrich,
+    /// 2019). That turns the bias off, until [`NormBlueprint::bias`] turns it on again.
+    pub fn root_mean_square(self, only: bool) -> Self {
+        let bias = self.weights.has_bias && !only;
+        Self { centred: !only, ..self.bias(bias) }
     }
 }
 

@@ -18,7 +18,7 @@ impl From<QuasiNewton> for Optimiser {
 
 impl Optimiser {
     /// Whether it was made from a [`QuasiNewton`].
-    pub fn searches(&self) -> bool {
+    pub(crate) fn searches(&self) -> bool {
         self.line_search().is_some()
     }
 

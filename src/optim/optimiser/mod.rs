@@ -47,7 +47,7 @@ struct Memory {
 /// let x = Tensor::matrix(&[[0.0], [1.0], [2.0]]);
 /// let y = 2.0 * &x - 1.0;
 /// let mut model = Linear::new(1, 1, DType::F64, &mut Rng::new(0))?;
-/// let mut optimiser = Optimiser::new(Adam::new(), 0.1).clip(ClipNorm(1.0)).schedule(Cosine::new(300));
+/// let mut optimiser = Optimiser::new(Adam::new(), 0.1).clip(ClipNorm::new(1.0)).schedule(Cosine::new(300));
 /// let mut error = f64::INFINITY;
 /// for _ in 0..300 {
 ///     error = optimiser.step(&mut model, |model, cx| loss::mse(&model.forward(&x, cx)?, &y))?;

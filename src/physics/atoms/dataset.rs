@@ -82,7 +82,7 @@ impl Dataset for Structures {
             Tensor::matrix(&forces),
             Tensor::new(stresses.as_flattened(), [samples.len(), 3, 3])?,
         ];
-        Ok(Batch { inputs, targets, weights: None })
+        Ok(Batch::new(inputs, targets))
     }
 }
 

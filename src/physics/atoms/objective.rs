@@ -64,8 +64,8 @@ impl Objective {
                     trainer.output_metric(output, Known(Mae)).output_metric(output, Known(Rmse));
             }
             trainer = match term.filter(|(weight, _)| *weight != 0.0) {
-                Some((weight, loss)) => trainer.output_loss(output, weight, SkipMissing(loss)),
-                None => trainer.output_loss(output, 0.0, SkipMissing(unread)),
+                Some((weight, loss)) => trainer.output_loss(output, weight, SkipMissing::new(loss)),
+                None => trainer.output_loss(output, 0.0, SkipMissing::new(unread)),
             };
         }
         trainer

@@ -8,7 +8,7 @@ use super::network::Network;
 use super::system::System;
 use crate::nn::{self, Context, Module};
 use crate::train::Ranks;
-use crate::{DType, Prepared, Result, Sink, Source, Tensor, Workspace, threads};
+use crate::{DType, Prepared, Result, Slice, SliceMut, Tensor, Workspace, threads};
 
 pub(super) struct Loss {
     plan: Prepared,
@@ -72,11 +72,15 @@ impl Loss {
         let weights = &collocation.weights[..];
         let rows = collocation.sets.iter().map(|set| set.own_rows(&self.ranks));
         let rows = rows.collect::<Result<Vec<_>>>()?;
-        let mut inputs = vec![Source::from(parameters), weights.into()];
-        inputs.extend(rows.iter().map(|rows| Source::from(&rows[..])));
+        let mut inputs = vec![Slice::from(parameters), weights.into()];
+        inputs.extend(rows.iter().map(|rows| Slice::from(&rows[..])));
         let mut sums = vec![0.0; parameters.len() + weights.len()];
         let (gradient, terms) = sums.split_at_mut(parameters.len());
-        self.plan.run(&inputs, &mut [Sink::from(terms), gradient.into()], &mut self.workspace)?;
+        self.plan.run(
+            &inputs,
+            &mut [SliceMut::from(terms), gradient.into()],
+            &mut self.workspace,
+        )?;
         self.ranks.sum(&mut sums)?;
         let (terms, gradient) = (sums.split_off(parameters.len()), sums);
         let loss = terms.iter().zip(weights).map(|(term, weight)| term * weight).sum();

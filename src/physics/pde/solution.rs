@@ -44,7 +44,7 @@ impl Solution {
             definitions: problem.definitions.iter().map(|(a, b)| (own(a), own(b))).collect(),
         };
         let count = notes.variables.len();
-        let points = Input::new("points", network.dtype, [EXAMPLE_POINTS, count]).free(0, "points");
+        let points = Input::new("points", [EXAMPLE_POINTS, count], network.dtype).free(0, "points");
         let program = Program::trace_with(network, &[points], |network, points, _| {
             Ok(vec![Tensor::concat(
                 &network.columns(system, &system.fields, &points[0], count)?,

@@ -58,11 +58,11 @@ impl Scaling {
         Self { log_shift: Some(shift), ..self }
     }
 
-    /// Pools the statistics of all channels: for the components of a vector, or where axis 1 is an
-    /// axis of a grid.
+    /// Whether to pool the statistics of all channels: for the components of a vector, or where
+    /// axis 1 is an axis of a grid.
     #[must_use]
-    pub fn joint(self) -> Self {
-        Self { joint: true, ..self }
+    pub fn joint(self, joint: bool) -> Self {
+        Self { joint, ..self }
     }
 
     /// Whether it has statistics to gather, or values to check.

@@ -129,7 +129,7 @@ impl<'a> Trainer<'a> {
     /// Adds a stage: so many further epochs with another optimiser, whose schedules start with it.
     /// Early stopping, or a line search that stalls, ends only the stage that it happens in.
     #[must_use]
-    pub fn then(mut self, optimiser: impl Into<Optimiser>, epochs: usize) -> Self {
+    pub fn stage(mut self, optimiser: impl Into<Optimiser>, epochs: usize) -> Self {
         self.stages.all.push((optimiser.into(), epochs));
         self
     }

@@ -36,18 +36,18 @@ pub struct Workspace {
 
 /// The row-major elements of one input of [`Prepared::run`]. Any slice of elements converts into it.
 #[derive(Clone, Copy)]
-pub struct Source<'a>(DType, &'a [u8]);
+pub struct Slice<'a>(DType, &'a [u8]);
 
 /// Room for one output of [`Prepared::run`]. Any mutable slice of elements converts into it.
-pub struct Sink<'a>(DType, &'a mut [u8]);
+pub struct SliceMut<'a>(DType, &'a mut [u8]);
 
-impl<'a, T: Element> From<&'a [T]> for Source<'a> {
+impl<'a, T: Element> From<&'a [T]> for Slice<'a> {
     fn from(values: &'a [T]) -> Self {
         Self(T::DTYPE, T::bytes(values))
     }
 }
 
-impl<'a, T: Element> From<&'a mut [T]> for Sink<'a> {
+impl<'a, T: Element> From<&'a mut [T]> for SliceMut<'a> {
     fn from(values: &'a mut [T]) -> Self {
         // SAFETY: elements have no padding. Only kernels write the bytes, and they write whole
         // elements of this type, so a `bool` is always 0 or 1.
@@ -128,8 +128,8 @@ impl Prepared {
     /// Computes `outputs` from `inputs`, in any workspace. One that is too small grows.
     pub fn run(
         &self,
-        inputs: &[Source<'_>],
-        outputs: &mut [Sink<'_>],
+        inputs: &[Slice<'_>],
+        outputs: &mut [SliceMut<'_>],
         workspace: &mut Workspace,
     ) -> Result<()> {
         let (wanted, given) =
@@ -143,12 +143,13 @@ impl Prepared {
             given.1
         );
         let (mut reads, mut writes) = (Buffers::new(), Buffers::new());
-        for (number, (port, &Source(dtype, bytes))) in self.inputs.iter().zip(inputs).enumerate() {
+        for (number, (port, &Slice(dtype, bytes))) in self.inputs.iter().zip(inputs).enumerate() {
             port.check("input", number, dtype, bytes.len())?;
             reads.push(bytes);
         }
         reads.extend(self.constants.values.iter().map(|constant| constant.bytes()));
-        for (number, (port, Sink(dtype, bytes))) in self.outputs.iter().zip(outputs).enumerate() {
+        for (number, (port, SliceMut(dtype, bytes))) in self.outputs.iter().zip(outputs).enumerate()
+        {
             port.check("output", number, *dtype, bytes.len())?;
             writes.push(&mut **bytes);
         }

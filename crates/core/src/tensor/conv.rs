@@ -111,7 +111,7 @@ impl Convolution {
     }
 
     /// What to pad with: zeros unless set.
-    pub fn mode(self, mode: impl Into<PerAxis<Pad>>) -> Self {
+    pub fn padding_mode(self, mode: impl Into<PerAxis<Pad>>) -> Self {
         Self { mode: mode.into(), ..self }
     }
 
@@ -180,7 +180,7 @@ impl Tensor {
             let mut axes = options.unpadded_axes(x, &weight);
             let widths = options.widths(&axes, |axis| axis.input.clone());
             if let Some(modes) = options.modes_with_fill(axes.len()) {
-                let unpadded = options.clone().padding(Padding::Valid).mode(Pad::ZERO);
+                let unpadded = options.clone().padding(Padding::Valid).padding_mode(Pad::ZERO);
                 return x.padded(2, &widths, &modes).conv(&weight, &unpadded);
             }
             for (axis, (before, after)) in axes.iter_mut().zip(widths) {

@@ -64,7 +64,7 @@ impl Window {
     }
 
     /// What to pad with. The default, [`Pad::ZERO`], never wins a maximum; other modes act as data.
-    pub fn mode(self, mode: impl Into<PerAxis<Pad>>) -> Self {
+    pub fn padding_mode(self, mode: impl Into<PerAxis<Pad>>) -> Self {
         Self { mode: mode.into(), ..self }
     }
 

@@ -48,7 +48,7 @@ pub fn value_and_grad<X: Tensors, Y: Tensors>(
 
 /// The gradient of the number `y` at any values `at` that it was computed from, intermediate ones
 /// included. Compute `y` and call this inside one closure of [`compile`] or another transform.
-pub fn gradients<X: Tensors>(y: &Tensor, at: &X) -> Result<X> {
+pub fn grad_of<X: Tensors>(y: &Tensor, at: &X) -> Result<X> {
     ensure!(
         y.is_traced(),
         "gradients: the result has no history: compute it inside `compile` or another transform"

@@ -10,7 +10,7 @@ pub(crate) mod rounds;
 
 pub use control::{checkpoint, repeat, scan, vmap};
 pub use custom::custom_jvp;
-pub use gradient::{Pullback, grad, gradients, jvp, value_and_grad, vjp};
+pub use gradient::{Pullback, grad, grad_of, jvp, value_and_grad, vjp};
 pub use matrices::{hessian, jacobian};
 pub use pointwise::{Derivatives, derivatives, laplacian};
 

@@ -166,7 +166,7 @@ fn windows(all: &mut Catalogue, rng: &mut Rng, rank: usize) {
         let groups = 1 + turn % 2;
         let options = Convolution::new()
             .padding(padding)
-            .mode(modes)
+            .padding_mode(modes)
             .groups(groups)
             .stride(per_axis([1 + turn % 3, 1, 2]));
         let options = options.dilation(per_axis([1, 1 + turn % 2, 1]));
@@ -198,7 +198,7 @@ fn windows(all: &mut Catalogue, rng: &mut Rng, rank: usize) {
         Window::new(per_axis([3, 2, 2])).stride(per_axis([2, 1, 1])).padding(1).ceil(true);
     let windows = [
         overlapping.clone().count_padding(false),
-        overlapping.mode(Pad::Circular),
+        overlapping.padding_mode(Pad::Circular),
         Window::new(1).stride(2),
         Window::adaptive(per_axis([3, 2, 3])),
         Window::global(),

@@ -120,7 +120,7 @@ fn gradients_have_the_same_bits_on_1_2_and_5_threads() {
         let overlapping = Window::new(3).stride(2).padding(1);
         let network = |inputs: &Vec<Tensor>| {
             let h = inputs[0]
-                .conv(&inputs[1], &Convolution::new().padding(1).mode(Pad::Circular))
+                .conv(&inputs[1], &Convolution::new().padding(1).padding_mode(Pad::Circular))
                 .tanh();
             Ok((h.avg_pool(&overlapping) * h.max_pool(&overlapping)).square().mean())
         };

@@ -1,8 +1,8 @@
 //! Transforms against closed forms.
 
 use tritonia_core::{
-    Axes, DType, Result, Rng, Tensor, checkpoint, compile, custom_jvp, derivatives, grad,
-    gradients, hessian, jacobian, jvp, laplacian, repeat, scan, value_and_grad, vjp, vmap,
+    Axes, DType, Result, Rng, Tensor, checkpoint, compile, custom_jvp, derivatives, grad, grad_of,
+    hessian, jacobian, jvp, laplacian, repeat, scan, value_and_grad, vjp, vmap,
 };
 
 use crate::support::{
@@ -47,12 +47,12 @@ fn intermediate_gradients_can_be_read() -> Result<()> {
     let x = vector(&[1.0, 2.0]);
     let [at_x, at_h, at_twin] = compile(|| {
         let (h, twin) = (x.square(), x.square());
-        gradients(&(&h * &h + &twin * 5).sum(), &[x.clone(), h, twin])
+        grad_of(&(&h * &h + &twin * 5).sum(), &[x.clone(), h, twin])
     })?;
     assert_is(&at_h, &[2], &[2.0, 8.0]);
     assert_is(&at_twin, &[2], &[5.0, 5.0]);
     assert_is(&at_x, &[2], &[14.0, 52.0]);
-    assert_fails(gradients(&x.sum(), &x), &["no history"]);
+    assert_fails(grad_of(&x.sum(), &x), &["no history"]);
     Ok(())
 }
 

@@ -57,7 +57,7 @@ fn averages_count_padding_or_only_real_cells() {
     assert_is(&x.avg_pool(&window), &[1, 1, 3], &[1.0 / 3.0, 2.0, 7.0 / 3.0]);
     assert_is(&x.avg_pool(&window.count_padding(false)), &[1, 1, 3], &[1.0, 2.0, 3.5]);
     assert_is(
-        &x.avg_pool(&Window::new(2).padding([(1, 0)]).mode(Pad::Circular)),
+        &x.avg_pool(&Window::new(2).padding([(1, 0)]).padding_mode(Pad::Circular)),
         &[1, 1, 2],
         &[2.5, 2.5],
     );
@@ -95,8 +95,12 @@ fn convolution_is_a_cross_correlation_with_named_paddings() {
     let same = || Convolution::new().padding(Padding::Same);
     assert_is(&conv(Convolution::new()), &[3], &[21.0, 32.0, 43.0]);
     assert_is(&conv(same()), &[4], &[21.0, 32.0, 43.0, 4.0]);
-    assert_is(&conv(same().mode(Pad::Circular).dilation(2)), &[4], &[24.0, 31.0, 42.0, 13.0]);
-    assert_is(&conv(same().mode(Pad::Constant(7.0)).stride(3)), &[2], &[21.0, 74.0]);
+    assert_is(
+        &conv(same().padding_mode(Pad::Circular).dilation(2)),
+        &[4],
+        &[24.0, 31.0, 42.0, 13.0],
+    );
+    assert_is(&conv(same().padding_mode(Pad::Constant(7.0)).stride(3)), &[2], &[21.0, 74.0]);
     assert_is(
         &conv(Convolution::new().padding(Padding::Full)),
         &[5],
@@ -115,7 +119,7 @@ fn transposed_convolution_spreads_each_input() {
         &[10.0, 102.0, 20.0, 200.0],
     );
     assert_is(
-        &spread(Convolution::new().padding(Padding::Same).mode(Pad::Circular)),
+        &spread(Convolution::new().padding(Padding::Same).padding_mode(Pad::Circular)),
         &[4],
         &[201.0, 10.0, 102.0, 20.0],
     );

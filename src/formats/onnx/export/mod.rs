@@ -8,8 +8,6 @@ mod rewrite;
 mod tensors;
 mod windows;
 
-use std::path::Path;
-
 use builder::Builder;
 use emit::{Exporter, Named};
 use prost::Message;
@@ -19,24 +17,13 @@ use tritonia_core::{bail, ensure};
 use super::proto::{GraphProto, ModelProto, OperatorSetIdProto};
 use crate::nn::Role;
 use crate::program::{Body, Slot, Source, free_axes, input_types};
-use crate::{Error, Program, Result, files};
+use crate::{Error, Program, Result};
 
 const OPSET: i64 = 20;
 /// The version of the file format that came with that opset.
 const IR_VERSION: i64 = 9;
 
-impl Program {
-    /// Writes the program, in inference mode, as an ONNX model of standard operators at opset 20.
-    /// Free axes stay free, and inputs, outputs and parameters keep their names.
-    ///
-    /// To export a derivative, such as forces, trace it with [`Program::trace_with`].
-    pub fn save_onnx(&self, path: impl AsRef<Path>) -> Result<()> {
-        let path = path.as_ref();
-        files::write(path, &files::at(path, || encoded(self))?)
-    }
-}
-
-fn encoded(program: &Program) -> Result<Vec<u8>> {
+pub(in crate::formats) fn encoded(program: &Program) -> Result<Vec<u8>> {
     let mut model = match program.body() {
         Body::Source(source) => with_state(source.as_ref(), program)?,
         Body::Recorded(_) => ModelProto {

@@ -43,6 +43,6 @@ fn input(info: &ValueInfoProto, examples: &mut HashMap<String, usize>) -> Result
         lengths.push(*examples.entry(name.clone()).or_insert(next));
         free.push((axis, name));
     }
-    let fixed = Input::new(&info.name, tensor::dtype(declared.elem_type.into())?, lengths);
+    let fixed = Input::new(&info.name, lengths, tensor::dtype(declared.elem_type.into())?);
     Ok(free.into_iter().fold(fixed, |input, (axis, name)| input.free(axis, name)))
 }

@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use tritonia_core::{bail, ensure};
 
 use super::{EXAMPLE_ATOMS, Potential, atoms_input, edges_input, per_edge_input, signature};
-use crate::formats::{elements, load_model};
+use crate::formats::{elements, names_onnx};
 use crate::nn::Example;
 use crate::physics::atoms::neighbours::check_cutoff;
 use crate::{DType, Error, Input, Program, Result, files};
@@ -27,7 +27,7 @@ struct Stored {
 impl Potential {
     /// Reads a model file that holds a potential.
     pub fn load(path: impl AsRef<Path>) -> Result<Self> {
-        let program = load_model(&path)?;
+        let program = Program::load(&path)?;
         files::at(path.as_ref(), || match Self::from_program(&program)? {
             Some(potential) => Ok(potential),
             None => bail!("the model is not an interatomic potential"),
@@ -35,8 +35,20 @@ impl Potential {
     }
 
     /// Writes a model file.
+    ///
+    /// A name that ends in `.onnx` gets an ONNX model of one structure's `energy`, `forces`
+    /// `[atoms, 3]`, `virial` `[3, 3]` and `atom_energies` `[atoms]`, all in f64. It takes:
+    ///
+    /// | Input | Type and shape | Meaning |
+    /// |---|---|---|
+    /// | `numbers` | i64 `[atoms]` | Atomic numbers |
+    /// | `positions` | f64 `[atoms, 3]` | |
+    /// | `edges` | i64 `[2, pairs]` | Senders, then receivers: every pair within the cut-off, both ways |
+    /// | `shifts` | f64 `[pairs, 3]` | What is added to the sender's position to reach its image |
     pub fn save(&self, path: impl AsRef<Path>) -> Result<()> {
-        self.to_program()?.save(path)
+        let program =
+            if names_onnx(path.as_ref()) { self.on_positions() } else { self.to_program() };
+        program?.save(path)
     }
 
     /// The potential that a program holds, unless it is another kind of model.
@@ -65,19 +77,11 @@ impl Potential {
         Ok(program)
     }
 
-    /// Writes an ONNX model of one structure's `energy`, `forces` `[atoms, 3]`, `virial` `[3, 3]`
-    /// and `atom_energies` `[atoms]`, all in f64. It takes:
-    ///
-    /// | Input | Type and shape | Meaning |
-    /// |---|---|---|
-    /// | `numbers` | i64 `[atoms]` | Atomic numbers |
-    /// | `positions` | f64 `[atoms, 3]` | |
-    /// | `edges` | i64 `[2, pairs]` | Senders, then receivers: every pair within the cut-off, both ways |
-    /// | `shifts` | f64 `[pairs, 3]` | What is added to the sender's position to reach its image |
-    pub fn save_onnx(&self, path: impl AsRef<Path>) -> Result<()> {
+    /// The whole potential, for a runtime that knows nothing of offsets and forces.
+    fn on_positions(&self) -> Result<Program> {
         let inputs = [
             atoms_input("numbers"),
-            Input::new("positions", DType::F64, [EXAMPLE_ATOMS, 3]).free(0, "atoms"),
+            Input::new("positions", [EXAMPLE_ATOMS, 3], DType::F64).free(0, "atoms"),
             edges_input(),
             per_edge_input("shifts", DType::F64),
         ];
@@ -89,7 +93,7 @@ impl Potential {
             let virial = response.virial(&vectors);
             Ok(vec![response.energies.sum(), response.forces, virial, response.energies])
         })?;
-        whole.name_outputs(["energy", "forces", "virial", "atom_energies"])?.save_onnx(path)
+        whole.name_outputs(["energy", "forces", "virial", "atom_energies"])
     }
 }
 

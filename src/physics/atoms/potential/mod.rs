@@ -132,15 +132,15 @@ const EXAMPLE_ATOMS: usize = 10;
 const EXAMPLE_EDGES: usize = 50;
 
 fn atoms_input(name: &str) -> Input {
-    Input::new(name, DType::I64, [EXAMPLE_ATOMS]).free(0, "atoms")
+    Input::new(name, [EXAMPLE_ATOMS], DType::I64).free(0, "atoms")
 }
 
 fn edges_input() -> Input {
-    Input::new("edges", DType::I64, [2, EXAMPLE_EDGES]).free(1, "pairs")
+    Input::new("edges", [2, EXAMPLE_EDGES], DType::I64).free(1, "pairs")
 }
 
 fn per_edge_input(name: &str, dtype: DType) -> Input {
-    Input::new(name, dtype, [EXAMPLE_EDGES, 3]).free(0, "pairs")
+    Input::new(name, [EXAMPLE_EDGES, 3], dtype).free(0, "pairs")
 }
 
 impl Module for Potential {

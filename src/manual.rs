@@ -1,0 +1,1 @@
+//! Holds the manual to the code.
