@@ -45,5 +45,5 @@ pub use tritonia_core::{
     laplacian, profile, repeat, scan, threads, value_and_grad, vjp, vmap, with_threads,
 };
 
-#[cfg(any(doctest, all(test, feature = "cli")))]
+#[cfg(doctest)]
 mod manual;

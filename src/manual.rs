@@ -1,1 +1,25 @@
-//! Holds the manual to the code.
+//! Makes the Rust in the manual doctests.
+
+macro_rules! pages {
+    ($($name:ident = $path:literal,)*) => {$(
+        #[doc = include_str!($path)]
+        mod $name {}
+    )*};
+}
+
+pages! {
+    readme = "../README.md",
+    athena_files = "../docs/athena-files.md",
+    clusters = "../docs/clusters.md",
+    data = "../docs/data.md",
+    derivatives = "../docs/derivatives.md",
+    graphs = "../docs/graphs.md",
+    guide = "../docs/guide.md",
+    layers = "../docs/layers.md",
+    line_searches = "../docs/line-searches.md",
+    models = "../docs/models.md",
+    operators = "../docs/operators.md",
+    pdes = "../docs/pdes.md",
+    performance = "../docs/performance.md",
+    training = "../docs/training.md",
+}

@@ -11,6 +11,8 @@ mod inputs;
 mod inspect;
 mod job;
 mod launch;
+#[cfg(test)]
+mod manual;
 mod pde;
 mod plot;
 mod potential;
