@@ -1,6 +1,7 @@
 //! A job that fits a model to data.
 
 use std::fmt::Display;
+use std::path::PathBuf;
 
 use super::job::{Common, DataPlan, Datasets, Loaded, Stage, TrainingPlan};
 use super::reading::DataNotes;
@@ -10,8 +11,10 @@ use super::signature::trace_freely;
 use super::train::Destination;
 use crate::graph::Graph;
 use crate::nn::{Example, Model, Summary};
-use crate::train::{CsvLog, Ending, Outcome, Preprocessing, TensorBoard, Trainer};
-use crate::{Program, Result, Tensor};
+use crate::train::{
+    Callback, CsvLog, Ending, Outcome, Preprocessing, Progress, TensorBoard, Trainer,
+};
+use crate::{Program, Result, Tensor, files};
 
 pub struct Fit<'a> {
     pub stages: &'a [Stage],
@@ -142,7 +145,20 @@ impl<'a> Fit<'a> {
         if let Some(validation) = &self.data.validation {
             trainer = trainer.validation(validation);
         }
+        if self.destination.overwrite && self.destination.ranks.is_first() {
+            trainer = trainer.callback(RemoveOnceRunning(Some(results.path(CHECKPOINT))));
+        }
         Ok(tensorboard.into_iter().fold(trainer, Trainer::callback))
+    }
+}
+
+/// Removes the checkpoint of the run that is being replaced, which `--resume` would otherwise take
+/// for this run's. It waits for a first step, so that a job with a mistake in it costs nothing.
+struct RemoveOnceRunning(Option<PathBuf>);
+
+impl Callback for RemoveOnceRunning {
+    fn after_step(&mut self, _: &mut Progress) -> Result<()> {
+        self.0.take().map_or(Ok(()), |path| files::remove(&path))
     }
 }
 

@@ -39,11 +39,10 @@ impl RunOptions {
         self.checkpoint.as_deref().filter(|_| ranks.is_first())
     }
 
-    /// Whether to write the checkpoint after this step. The first step's replaces that of any
-    /// earlier run, which a resumed run would otherwise take for this one's.
+    /// Whether to write the checkpoint after this step.
     pub fn checkpoint_is_due(&self, step: u64, last_saved: Instant) -> bool {
         let by_the_clock = || last_saved.elapsed() >= CHECKPOINT_INTERVAL;
-        step == 1 || self.checkpoint_every.map_or_else(by_the_clock, |n| step.is_multiple_of(n))
+        self.checkpoint_every.map_or_else(by_the_clock, |n| step.is_multiple_of(n))
     }
 
     pub fn bar(&self, ranks: &Ranks, done: u64, total: u64) -> Bar {
@@ -61,8 +60,8 @@ macro_rules! run_options {
             self
         }
 
-        /// Keeps a checkpoint in this file: after the first step, once a minute, and when the run
-        /// ends or is stopped. Its folder is created if need be.
+        /// Keeps a checkpoint in this file: once a minute, and when the run ends or is stopped. Its
+        /// folder is created if need be.
         #[must_use]
         pub fn checkpoint(mut self, path: impl Into<std::path::PathBuf>) -> Self {
             self.options.checkpoint = Some(path.into());

@@ -101,7 +101,8 @@ impl<'a> Run<'a> {
             }
             let step = self.state.steps + 1;
             let loss = self.step().map_err(|error| error.within(format_args!("step {step}")))?;
-            if self.solver.options.checkpoint_is_due(step, last_saved) {
+            // The first replaces any checkpoint of an earlier run.
+            if step == 1 || self.solver.options.checkpoint_is_due(step, last_saved) {
                 self.save()?;
                 last_saved = Instant::now();
             }
