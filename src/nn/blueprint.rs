@@ -6,6 +6,7 @@ use std::rc::Rc;
 use tritonia_core::internal::{Function, Length, current, untraced};
 use tritonia_core::{bail, ensure};
 
+use super::sizing::{if_it_fits, is_sizing};
 use super::{Context, Model, Module, Param};
 use crate::{DType, Result, Rng, Tensor, checked};
 
@@ -52,11 +53,19 @@ impl Example {
 
     /// What `model` gives for such inputs, found without computing anything.
     pub fn outputs(model: &(impl Model + ?Sized), inputs: &[Self]) -> Result<Vec<Self>> {
+        let of = |inputs: &[Tensor]| {
+            Ok(model.call(inputs, &mut Context::inference())?.iter().map(Self::from).collect())
+        };
+        if is_sizing() {
+            // The parameters belong to the recording that is under way.
+            let zeros = |input: &Self| Tensor::zeros(&input.shape, input.dtype);
+            return checked(|| of(&inputs.iter().map(zeros).collect::<Vec<_>>()));
+        }
         let fixed = |input: &Self| input.shape.iter().copied().map(Length::Fixed).collect();
         let inputs: Vec<_> = inputs.iter().map(|input| (input.dtype, fixed(input))).collect();
         let mut outputs = Vec::new();
         Function::trace(&inputs, |inputs| {
-            outputs.extend(model.call(inputs, &mut Context::inference())?.iter().map(Self::from));
+            outputs = of(inputs)?;
             Ok(Vec::new())
         })?;
         Ok(outputs)
@@ -84,6 +93,9 @@ pub trait Blueprint {
     type Layer: Model;
 
     /// Makes the layer for such inputs, with new parameters of type `dtype`.
+    ///
+    /// [`Blueprint::build`] and networks call it twice: first with parameters that hold no values,
+    /// so that a model too large for memory is refused before it is allocated.
     fn build_for(&self, inputs: &[Example], dtype: DType, rng: &mut Rng) -> Result<Self::Layer>;
 
     /// [`Blueprint::build_for`] one input of type `dtype`. `shape` includes a batch of any length.
@@ -93,14 +105,22 @@ pub trait Blueprint {
         dtype: DType,
         rng: &mut Rng,
     ) -> Result<Self::Layer> {
-        guarded(dtype, || self.build_for(&[Example::new(shape, dtype)], dtype, rng))
+        guarded(self, &[Example::new(shape, dtype)], dtype, rng)
     }
 }
 
-/// Runs a constructor so that its parameters hold values and its failures are errors.
-fn guarded<L>(dtype: DType, build: impl FnOnce() -> Result<L>) -> Result<L> {
+/// Builds a layer so that its parameters hold values and its failures are errors.
+fn guarded<B: Blueprint + ?Sized>(
+    blueprint: &B,
+    inputs: &[Example],
+    dtype: DType,
+    rng: &mut Rng,
+) -> Result<B::Layer> {
     ensure!(dtype.is_float(), "parameters are f32 or f64, not {dtype}");
-    untraced(|| checked(build))
+    if_it_fits(rng, |rng| {
+        let mut build = || checked(|| blueprint.build_for(inputs, dtype, rng));
+        if is_sizing() { build() } else { untraced(build) }
+    })
 }
 
 impl<L: Model + Clone> Blueprint for L {
@@ -197,7 +217,7 @@ impl AnyBlueprint {
             return hidden.clone();
         }
         let constructor = move |inputs: &[Example], dtype, rng: &mut Rng| {
-            guarded(dtype, || blueprint.build_for(inputs, dtype, rng)).map(AnyLayer::new)
+            guarded(&blueprint, inputs, dtype, rng).map(AnyLayer::new)
         };
         Self { constructor: Rc::new(constructor), kind: short_name::<B::Layer>() }
     }

@@ -5,7 +5,7 @@ use std::str::FromStr;
 
 use tritonia_core::{bail, ensure};
 
-use super::Param;
+use super::{Param, sizing};
 use crate::{DType, Error, Result, Rng, Tensor, compile};
 
 /// How many inputs feed each output of a layer, and how many outputs each input feeds.
@@ -195,6 +195,9 @@ pub(crate) fn drawn(
     rng: &mut Rng,
 ) -> Result<Param> {
     ensure!(!shape.contains(&0), "a parameter of shape {shape:?} is empty: sizes start at 1");
+    if let Some(stand_in) = sizing::stand_in(shape, dtype)? {
+        return Ok(Param::new(stand_in));
+    }
     let values = initialiser.values(shape, fans, dtype, rng)?;
     let given = values.shape();
     ensure!(

@@ -14,6 +14,7 @@ mod network;
 mod param;
 mod rollout;
 mod sequential;
+mod sizing;
 mod summary;
 
 pub use blueprint::{AnyBlueprint, AnyLayer, Blueprint, Example, Layer};
@@ -28,5 +29,6 @@ pub use network::{Network, NetworkBlueprint};
 pub use param::{Param, Role};
 pub use rollout::rollout;
 pub use sequential::{Sequential, SequentialBlueprint};
+pub(crate) use sizing::if_it_fits;
 pub use summary::Summary;
 pub use tritonia_derive::Module;

@@ -232,6 +232,12 @@ impl Blueprint for NetworkBlueprint {
     type Layer = Network;
 
     fn build_for(&self, inputs: &[Example], dtype: DType, rng: &mut Rng) -> Result<Network> {
+        super::if_it_fits(rng, |rng| self.network(inputs, dtype, rng))
+    }
+}
+
+impl NetworkBlueprint {
+    fn network(&self, inputs: &[Example], dtype: DType, rng: &mut Rng) -> Result<Network> {
         self.check_names()?;
         let (names, given) = (&self.inputs, inputs.len());
         ensure!(given == names.len(), "the network has the inputs {names:?}, but is given {given}");

@@ -4,6 +4,7 @@ use std::collections::VecDeque;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
 
+use crate::memory::Claim;
 use crate::{Error, Result};
 
 pub(crate) const ALIGNMENT: usize = 64;
@@ -110,23 +111,24 @@ impl Spares {
 pub struct Buffer {
     block: Block,
     len: usize,
+    _claim: Claim,
 }
 
 impl Buffer {
     /// A buffer whose contents are left over from earlier use.
     pub fn new(len: usize) -> Result<Self> {
-        let mut recurs = false;
+        let (mut recurs, _claim) = (false, Claim::new(len)?);
         if len >= SMALLEST_RECYCLED {
             let mut spares = spares();
             if let Some(block) = spares.take(len) {
-                return Ok(Self { block, len });
+                return Ok(Self { block, len, _claim });
             }
             recurs = spares.released.iter().any(|&room| suits(room, len));
         }
         let block = Block::new(len).ok_or_else(|| {
             Error::new(format_args!("not enough memory for {:.1} GB", len as f64 / 1e9))
         })?;
-        Ok(Self { block: Block { recurs, ..block }, len })
+        Ok(Self { block: Block { recurs, ..block }, len, _claim })
     }
 
     /// The contents.

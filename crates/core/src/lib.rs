@@ -12,6 +12,7 @@ pub mod graph;
 pub mod internal;
 mod interpreter;
 mod lower;
+pub mod memory;
 mod passes;
 pub mod peers;
 mod plan;

@@ -7,6 +7,9 @@ use super::{Activation, Linear};
 use crate::nn::{Blueprint, Context, Example, Forward, Module, Param, only};
 use crate::{DType, Result, Rng, Tensor, compile};
 
+/// Each degree is recorded on its own.
+const HIGHEST_DEGREE: usize = 32;
+
 /// Equally spaced functions of one variable, over the range from `low` to `high`.
 #[derive(Clone, Copy, Debug, Module)]
 struct Basis {
@@ -117,6 +120,7 @@ impl Blueprint for KanBlueprint {
     fn build_for(&self, inputs: &[Example], dtype: DType, rng: &mut Rng) -> Result<Kan> {
         let Basis { degree, intervals, low, high } = self.basis;
         ensure!(degree.is_some() || self.degree.is_none(), "Gaussians have no degree");
+        ensure!(self.degree <= Some(HIGHEST_DEGREE), "splines go up to degree {HIGHEST_DEGREE}");
         ensure!(intervals > 0, "the grid needs at least 1 interval");
         ensure!(
             low < high && (high - low).is_finite(),

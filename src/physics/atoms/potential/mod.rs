@@ -50,7 +50,9 @@ impl Potential {
         ensure!(atoms > 0, "there are no atoms to make a potential for");
         let offsets = offsets::fitted(&training);
         let scale = offsets::scale(&training, &offsets);
-        let network = architecture.build(offsets.len(), edges as f64 / atoms as f64, dtype, rng)?;
+        let (species, neighbours) = (offsets.len(), edges as f64 / atoms as f64);
+        let build = |rng: &mut Rng| architecture.build(species, neighbours, dtype, rng);
+        let network = crate::nn::if_it_fits(rng, build)?;
         let network = Program::trace_with(&network, &signature(dtype), |network, inputs, cx| {
             let outputs = network.call(inputs, cx)?;
             let energies = only(&outputs).ok().filter(|only| only.dims() == inputs[0].dims());
