@@ -1,8 +1,13 @@
 //! Suggestions for misspelt names.
 
+const LONGEST_COMPARED: usize = 100;
+
 /// The name that is only a slip away from `word`, if there is one.
 pub(crate) fn closest<'a>(word: &str, names: &[&'a str]) -> Option<&'a str> {
-    let scored = names.iter().map(|&name| (strsim::damerau_levenshtein(word, name), name));
+    // The distance takes time and memory by the product of the lengths.
+    let is_short = |text: &str| text.len() <= LONGEST_COMPARED;
+    let comparable = names.iter().filter(|name| is_short(name) && is_short(word));
+    let scored = comparable.map(|&name| (strsim::damerau_levenshtein(word, name), name));
     scored
         .min()
         .filter(|&(edits, _)| edits <= (word.chars().count() / 3).max(1))

@@ -12,6 +12,9 @@ use crate::data::Source;
 use crate::formats::{read_array, write_array};
 use crate::{Input, Program, Result, Tensor, grad};
 
+/// Each order may double the work.
+const HIGHEST_ORDER: usize = 12;
+
 pub fn run(arguments: &Grad) -> Result<()> {
     let program = Program::load(&arguments.model)?;
     let by = position("input", program.inputs().iter().map(Input::name), arguments.by.as_deref())?;
@@ -28,6 +31,7 @@ pub fn run(arguments: &Grad) -> Result<()> {
     };
     let upstream =
         arguments.upstream.as_ref().map(|path| weights("--upstream", path)).transpose()?;
+    ensure!(arguments.along.len() < HIGHEST_ORDER, "derivatives go up to order {HIGHEST_ORDER}");
     let along = arguments.along.iter().map(|path| weights("--along", path));
     let along = along.collect::<Result<Vec<_>>>()?;
 

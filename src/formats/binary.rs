@@ -13,6 +13,8 @@ pub(crate) enum Encoding {
     Signed(usize),
     Unsigned(usize),
     Float(usize),
+    /// The upper half of an f32.
+    BrainFloat,
     Complex(usize),
 }
 
@@ -28,6 +30,7 @@ impl Encoding {
     pub(crate) fn size(self) -> usize {
         match self {
             Self::Bool => 1,
+            Self::BrainFloat => 2,
             Self::Signed(n) | Self::Unsigned(n) | Self::Float(n) | Self::Complex(n) => n,
         }
     }
@@ -37,7 +40,7 @@ impl Encoding {
         match self {
             Self::Bool => DType::Bool,
             Self::Signed(_) | Self::Unsigned(_) => DType::I64,
-            Self::Float(..=4) | Self::Complex(..=8) => DType::F32,
+            Self::Float(..=4) | Self::BrainFloat | Self::Complex(..=8) => DType::F32,
             Self::Float(_) | Self::Complex(_) => DType::F64,
         }
     }
@@ -50,6 +53,7 @@ impl Display for Encoding {
             Self::Signed(_) => "i",
             Self::Unsigned(_) => "u",
             Self::Float(_) => "f",
+            Self::BrainFloat => "bf",
             Self::Complex(_) => "complex",
         };
         write!(f, "{prefix}{}", 8 * self.size())
@@ -69,6 +73,7 @@ impl Layout {
     /// Checks that the elements fill a file of `len` bytes from `start` to its end.
     pub(crate) fn check_size(&self, start: usize, len: usize) -> Result<()> {
         let Self { encoding, shape, .. } = self;
+        super::limits::check_rank(shape.len())?;
         // An empty array must not hide lengths whose product overflows.
         let bound = shape.iter().try_fold(32usize, |bytes, &n| bytes.checked_mul(n.max(1)));
         ensure!(bound.is_some(), "the header declares the impossible shape {shape:?}");
@@ -156,6 +161,7 @@ fn decode_into(
         Encoding::Unsigned(4) => read!(u32, i64::from),
         Encoding::Unsigned(8) => read!(u64, u64::from),
         Encoding::Float(2) => read!(u16, |bits| half::f16::from_bits(bits).to_f64()),
+        Encoding::BrainFloat => read!(u16, |bits| half::bf16::from_bits(bits).to_f64()),
         Encoding::Float(4) => read!(f32, f64::from),
         Encoding::Float(8) => read!(f64, f64::from),
         _ => bail!("{encoding} differs from machine to machine: save the array as float64"),

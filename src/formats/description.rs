@@ -11,13 +11,16 @@ use super::binary::Layout;
 use super::data_file::{DataFile, Format};
 use super::text::printable;
 use super::{Frame, Grid, ReadOptions, Table, grid, idx, npy, npz, xyz};
-use crate::{DType, Result, files};
+use crate::{DType, Error, Result, files};
 
 type Facts = Vec<(&'static str, Value)>;
 
 /// What is said of a column, array or grid, in the order that people read it.
 const PART_FACTS: [&str; 8] =
     ["dtype", "shape", "order", "min", "max", "mean", "not_finite", "unreadable"];
+
+/// Each is a pass over the table, which one with a fault in every column must not take for each.
+const MOST_FAILED_PASSES: usize = 64;
 
 /// Facts about a data file. `Display` gives one on each line, to seven digits.
 #[derive(Clone, Debug)]
@@ -135,8 +138,8 @@ fn array(file: &[u8], (layout, start): (Layout, usize)) -> Result<Facts> {
 fn archive(file: &[u8]) -> Result<Facts> {
     let mut archive = npz::Archive::open(file)?;
     let mut arrays = Vec::new();
-    for name in archive.names() {
-        let member = archive.member(&name)?;
+    for (nth, name) in archive.names().into_iter().enumerate() {
+        let member = archive.member(nth)?;
         let facts = npy::header(&member).and_then(|header| array(&member, header));
         arrays.push(named(&name, facts));
     }
@@ -152,28 +155,36 @@ fn named(name: &str, facts: Result<Facts>) -> Value {
 
 fn table(table: &Table) -> Result<Facts> {
     let rows = table.row_count()?;
-    let columns = columns(table, &table.data_columns());
+    let positions = table.data_columns();
+    let numeric: Vec<_> = positions.iter().copied().filter(|&c| !table.holds_text(c)).collect();
+    let mut found = columns(table, &numeric, &mut { MOST_FAILED_PASSES }).into_iter();
+    let column = |&position: &usize| {
+        let name =
+            table.names().get(position).cloned().unwrap_or_else(|| (position + 1).to_string());
+        let numbers = if table.holds_text(position) { None } else { found.next() };
+        named(&name, numbers.unwrap_or_else(|| Ok(vec![("dtype", json!("text"))])))
+    };
+    let columns: Vec<_> = positions.iter().map(column).collect();
     let shape = [rows, columns.len()];
     Ok(vec![("rows", json!(rows)), ("shape", json!(shape)), ("columns", json!(columns))])
 }
 
 /// Reads the columns together, and halves them to find those that cannot be read.
-fn columns(table: &Table, positions: &[usize]) -> Vec<Value> {
-    let name = |position: usize| {
-        table.names().get(position).cloned().unwrap_or_else(|| (position + 1).to_string())
-    };
-    match (table.values(positions, DType::F64), positions) {
-        (Ok(all), _) => {
+fn columns(table: &Table, positions: &[usize], failures_left: &mut usize) -> Vec<Result<Facts>> {
+    if *failures_left == 0 {
+        let unread = Error::new("not examined, after so many unreadable cells in other columns");
+        return vec![Err(unread); positions.len()];
+    }
+    let values = table.values(positions, DType::F64);
+    *failures_left -= usize::from(values.is_err());
+    match values {
+        Ok(all) => {
             let of = |nth| statistics(all.iter().skip(nth).step_by(positions.len()).copied());
-            positions.iter().zip(0..).map(|(&c, nth)| named(&name(c), Ok(of(nth)))).collect()
+            (0..positions.len()).map(of).map(Ok).collect()
         }
-        (Err(_), &[only]) if table.holds_text(only) => {
-            vec![named(&name(only), Ok(vec![("dtype", json!("text"))]))]
-        }
-        (Err(error), &[only]) => vec![named(&name(only), Err(error))],
-        _ => positions
-            .chunks(positions.len().div_ceil(2))
-            .flat_map(|half| columns(table, half))
+        Err(error) if positions.len() <= 1 => vec![Err(error)],
+        Err(_) => (positions.chunks(positions.len().div_ceil(2)))
+            .flat_map(|half| columns(table, half, failures_left))
             .collect(),
     }
 }

@@ -11,6 +11,7 @@ pub(crate) mod elements;
 mod frame;
 mod grid;
 mod idx;
+mod limits;
 mod load;
 pub(crate) mod model_file;
 pub(crate) mod npy;
@@ -22,6 +23,7 @@ mod save;
 mod table;
 pub(crate) mod tensor_file;
 mod text;
+pub(crate) mod version;
 mod weights;
 pub(crate) mod xyz;
 

@@ -7,12 +7,11 @@ use std::io::Write;
 use tritonia_core::{bail, ensure, internal};
 
 use super::binary::{Encoding, Layout};
+use super::limits::MOST_AXES;
 use super::text::excerpt;
 use crate::{DType, Error, Result, Tensor};
 
 pub(crate) const MAGIC: &[u8] = b"\x93NUMPY";
-/// NumPy's own limit.
-const MOST_AXES: usize = 64;
 
 pub(super) fn read(file: &[u8], dtype: Option<DType>) -> Result<Tensor> {
     let (layout, start) = header(file)?;

@@ -1,17 +1,21 @@
 //! NumPy's `.npz`: a zip archive of `.npy` files.
 
+use std::fmt::Display;
 use std::io::{Cursor, Read};
 
 use tritonia_core::{bail, ensure};
 use zip::ZipArchive;
 
 use super::npy;
-use crate::{DType, Error, Result, Tensor};
+use crate::{DType, Error, Result, Tensor, files};
 
 pub(super) struct Archive<'a> {
     zip: ZipArchive<Cursor<&'a [u8]>>,
     /// Each array's name, and its position in the archive.
     arrays: Vec<(String, usize)>,
+    size: usize,
+    /// The bytes of all that has been read. Members may overlap, so they share one limit.
+    unpacked: f64,
 }
 
 impl<'a> Archive<'a> {
@@ -29,23 +33,26 @@ impl<'a> Archive<'a> {
             !arrays.is_empty(),
             "this zip archive holds no .npy arrays: if it is a spreadsheet, save it as CSV"
         );
-        Ok(Self { zip, arrays })
+        Ok(Self { zip, arrays, size: file.len(), unpacked: 0.0 })
     }
 
     pub(super) fn names(&self) -> Vec<String> {
         self.arrays.iter().map(|(name, _)| name.clone()).collect()
     }
 
-    /// The `.npy` file of an array. It grows as it is read, so no declared size is trusted.
-    pub(super) fn member(&mut self, name: &str) -> Result<Vec<u8>> {
-        let Some(&(_, position)) = self.arrays.iter().find(|(other, _)| other == name) else {
-            bail!("there is no array `{name}`: the arrays are {}", self.names().join(", "))
+    /// The `.npy` file of the array that comes so far into [`Archive::names`].
+    pub(super) fn member(&mut self, nth: usize) -> Result<Vec<u8>> {
+        let ((name, position), mut bytes) = (&self.arrays[nth], Vec::new());
+        let corrupt = |at: usize, cause: &dyn Display| {
+            Error::new(format_args!(
+                "array `{name}` is corrupt at or before its byte {at}: {cause}"
+            ))
         };
-        let mut bytes = Vec::new();
-        let mut read = || self.zip.by_index(position)?.read_to_end(&mut bytes);
-        if let Err(cause) = read() {
-            bail!("array `{name}` is corrupt at or before its byte {}: {cause}", bytes.len());
-        }
+        let mut member = self.zip.by_index(*position).map_err(|cause| corrupt(0, &cause))?;
+        // The reader stops at the declared size, but the bytes grow only as they are found.
+        self.unpacked += member.size() as f64;
+        files::check_unpacked(self.size, self.unpacked)?;
+        member.read_to_end(&mut bytes).map_err(|cause| corrupt(bytes.len(), &cause))?;
         Ok(bytes)
     }
 
@@ -57,7 +64,10 @@ impl<'a> Archive<'a> {
             (None, [only]) => only,
             (None, _) => bail!("it holds several arrays, so name one of {}", names.join(", ")),
         };
-        npy::read(&self.member(name)?, dtype)
+        let Some(nth) = names.iter().position(|other| other == name) else {
+            bail!("there is no array `{name}`: the arrays are {}", names.join(", "))
+        };
+        npy::read(&self.member(nth)?, dtype)
             .map_err(|error| error.within(format_args!("array `{name}`")))
     }
 }

@@ -7,18 +7,29 @@ use safetensors::tensor::{Metadata, TensorView};
 use safetensors::{Dtype, SafeTensorError, SafeTensors};
 use tritonia_core::{bail, internal};
 
-use crate::{DType, Error, Result, Tensor, files};
+use super::binary::{Encoding, Layout};
+use crate::{Error, Result, Tensor, files};
 
 const _: () = assert!(cfg!(target_endian = "little"), "tensors are stored as they lie in memory");
 
 /// A file starts with the length of its JSON header, in this many bytes.
 const PREFIX: usize = size_of::<u64>();
 
-const TYPES: [(DType, Dtype); 4] = [
-    (DType::F32, Dtype::F32),
-    (DType::F64, Dtype::F64),
-    (DType::I64, Dtype::I64),
-    (DType::Bool, Dtype::BOOL),
+/// We write those of our own types. Others are widened as they are read.
+const TYPES: [(Encoding, Dtype); 13] = [
+    (Encoding::Float(4), Dtype::F32),
+    (Encoding::Float(8), Dtype::F64),
+    (Encoding::Signed(8), Dtype::I64),
+    (Encoding::Bool, Dtype::BOOL),
+    (Encoding::Float(2), Dtype::F16),
+    (Encoding::BrainFloat, Dtype::BF16),
+    (Encoding::Signed(1), Dtype::I8),
+    (Encoding::Signed(2), Dtype::I16),
+    (Encoding::Signed(4), Dtype::I32),
+    (Encoding::Unsigned(1), Dtype::U8),
+    (Encoding::Unsigned(2), Dtype::U16),
+    (Encoding::Unsigned(4), Dtype::U32),
+    (Encoding::Unsigned(8), Dtype::U64),
 ];
 
 /// The content of a safetensors file.
@@ -47,14 +58,13 @@ impl TensorFile {
         let data = &bytes[PREFIX + header_length..];
         let mut tensors = BTreeMap::new();
         for (name, info) in header.tensors() {
-            let Some(&(dtype, _)) = TYPES.iter().find(|(_, stored)| *stored == info.dtype) else {
-                bail!(
-                    "tensor `{name}` is {}, but only F32, F64, I64 and BOOL are read",
-                    info.dtype
-                );
+            let Some(&(encoding, _)) = TYPES.iter().find(|(_, stored)| *stored == info.dtype)
+            else {
+                bail!("tensor `{name}` is {}, which is not supported: save it as F32", info.dtype);
             };
-            let (start, end) = info.data_offsets;
-            let tensor = internal::from_bytes(dtype, &info.shape, &data[start..end]);
+            let (shape, (start, end)) = (info.shape.clone(), info.data_offsets);
+            let layout = Layout { encoding, big_endian: false, fortran_order: false, shape };
+            let tensor = layout.decode(&data[start..end], 0, None);
             let tensor = tensor.map_err(|error| error.within(format_args!("tensor `{name}`")))?;
             tensors.insert(name, tensor);
         }
@@ -69,7 +79,8 @@ impl TensorFile {
 
     fn encode(&self) -> Result<Vec<u8>> {
         let views = self.tensors.iter().map(|(name, tensor)| {
-            let Some(&(_, stored)) = TYPES.iter().find(|(dtype, _)| *dtype == tensor.dtype())
+            let Some(&(_, stored)) =
+                TYPES.iter().find(|(own, _)| *own == Encoding::of(tensor.dtype()))
             else {
                 bail!("tensor `{name}` is {}, which cannot be stored", tensor.dtype());
             };

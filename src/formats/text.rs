@@ -6,6 +6,7 @@ use crate::{Error, Result};
 
 /// Room for any number that a program prints.
 const LONGEST_NUMBER: usize = 64;
+const LONGEST_WORD: usize = 4 * LONGEST_NUMBER;
 
 /// The number that a word spells, also as Fortran does: `1.0D+00`, or `1.0-100` without a letter.
 #[inline]
@@ -156,9 +157,11 @@ impl<'a> Scanner<'a> {
             }
             self.mark = self.position;
             let rest = self.rest();
-            let end = rest.bytes().position(|byte| byte.is_ascii_whitespace());
-            let mut word = &rest[..end.unwrap_or(rest.len())];
-            let value = number(word).or_else(|| {
+            // A line of joined numbers must not be searched to its end for each of them.
+            let ahead = rest.get(..LONGEST_WORD).unwrap_or(rest);
+            let end = ahead.bytes().position(|byte| byte.is_ascii_whitespace());
+            let mut word = &ahead[..end.unwrap_or(ahead.len())];
+            let value = number(word).filter(|_| word.len() < LONGEST_WORD).or_else(|| {
                 word = first_of_joined(word)?;
                 number(word)
             });

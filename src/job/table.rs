@@ -2,10 +2,14 @@
 //! declared, read and suggested from one line of code.
 
 use std::cell::RefCell;
+use std::collections::HashSet;
 
 use super::tree::{Node, SHORTHAND, Value, joined};
 use crate::spelling::{closest, hint};
 use crate::{DType, Error, Result};
+
+/// As a 32-bit integer of C or Fortran. Layers can multiply two such sizes without overflow.
+const LARGEST_SIZE: i64 = i32::MAX as i64;
 
 /// A type that a job's value can be read as.
 pub trait Read: Sized {
@@ -33,8 +37,9 @@ impl Node {
     /// Reads a table, and then refuses any key that `read` has not asked for.
     pub fn table<T>(&self, read: impl FnOnce(&Table) -> Result<T>) -> Result<T> {
         let Value::Table(entries) = &self.value else { return Err(self.expected("a table")) };
-        for (position, (name, node)) in entries.iter().enumerate() {
-            if entries[..position].iter().any(|(earlier, _)| earlier.eq_ignore_ascii_case(name)) {
+        let mut seen = HashSet::new();
+        for (name, node) in entries {
+            if !seen.insert(name.to_ascii_lowercase()) {
                 return Err(node.error(format_args!("`{}` is given twice", node.key)));
             }
         }
@@ -241,17 +246,26 @@ impl Read for i64 {
     }
 }
 
-macro_rules! whole_numbers {
-    ($($type:ty),*) => {$(
-        impl Read for $type {
-            fn read(node: &Node) -> Result<Self> {
-                i64::read(node)?.try_into().map_err(|_| node.expected("0 or more"))
-            }
-        }
-    )*};
+impl Read for u64 {
+    fn read(node: &Node) -> Result<Self> {
+        i64::read(node)?.try_into().map_err(|_| node.expected("0 or more"))
+    }
 }
 
-whole_numbers!(u64, usize, isize);
+impl Read for isize {
+    fn read(node: &Node) -> Result<Self> {
+        match i64::read(node)? {
+            number if (-LARGEST_SIZE..=LARGEST_SIZE).contains(&number) => Ok(number as isize),
+            _ => Err(node.expected(format_args!("at most {LARGEST_SIZE} in size"))),
+        }
+    }
+}
+
+impl Read for usize {
+    fn read(node: &Node) -> Result<Self> {
+        isize::read(node)?.try_into().map_err(|_| node.expected("0 or more"))
+    }
+}
 
 /// A whole number from 1 up.
 #[derive(Clone, Copy)]
@@ -259,7 +273,7 @@ pub struct Count(pub usize);
 
 impl Read for Count {
     fn read(node: &Node) -> Result<Self> {
-        let count = usize::try_from(i64::read(node)?).ok().filter(|&count| count > 0);
+        let count = usize::try_from(isize::read(node)?).ok().filter(|&count| count > 0);
         count.map(Self).ok_or_else(|| node.expected("1 or more"))
     }
 }

@@ -11,6 +11,12 @@ use crate::{Error, Result};
 /// The key of a string that is short for a table, until its reader says which key it stands for.
 pub const SHORTHAND: &str = "";
 
+const LONGEST_BYTES: usize = 1_000_000;
+/// Of one list or table. Names are looked up in time that grows with the square of their number.
+const MOST_ITEMS: usize = 10_000;
+/// Each value holds its whole key, and this also bounds how deep values nest.
+const LONGEST_KEY: usize = 256;
+
 /// One value of a job.
 #[derive(Clone, Debug)]
 pub struct Node {
@@ -35,13 +41,19 @@ pub enum Value {
 impl Node {
     /// Parses a job file that messages call `name`.
     pub fn parse(text: &str, name: &str) -> Result<Self> {
+        let size = text.len();
+        ensure!(size <= LONGEST_BYTES, "{name}: a job may have {LONGEST_BYTES} bytes, not {size}");
+        let line_ends: Vec<_> = text.match_indices('\n').map(|(end, _)| end).collect();
         let origin = |offset: usize| {
-            let line = text.bytes().take(offset).filter(|&byte| byte == b'\n').count() + 1;
+            let line = line_ends.partition_point(|&end| end < offset) + 1;
             format!("{name}, line {line}")
         };
         let table = DeTable::parse(text).map_err(|error| match error.span() {
             Some(span) => {
-                let start = text[..span.start].rfind('\n').map_or(0, |end| end + 1);
+                let start = text.as_bytes()[..span.start]
+                    .iter()
+                    .rposition(|&byte| byte == b'\n')
+                    .map_or(0, |end| end + 1);
                 let line = text[start..].lines().next().unwrap_or_default().trim();
                 // A no-break space or a curly quote from a word processor looks like the plain one.
                 let odd = line.chars().find(|character| !character.is_ascii());
@@ -67,6 +79,7 @@ impl Node {
         let Some((key, text)) = setting.split_once('=') else {
             bail!("{origin}: write KEY=VALUE, as in train.epochs=5");
         };
+        check_key(key).map_err(|error| error.within("--set"))?;
         let mut node = self;
         for part in key.split('.') {
             node = node.child(part.trim(), &origin)?;
@@ -161,11 +174,23 @@ pub fn joined(parent: &str, part: impl Display) -> String {
     if parent.is_empty() { part.to_string() } else { format!("{parent}.{part}") }
 }
 
+fn check_key(key: &str) -> Result<()> {
+    let size = key.len();
+    ensure!(
+        size <= LONGEST_KEY,
+        "a key may have {LONGEST_KEY} bytes with those above it, not {size}"
+    );
+    Ok(())
+}
+
 type Origin<'a> = &'a dyn Fn(usize) -> String;
 
 fn entries(table: DeTable, parent: &str, origin: Origin) -> Result<Vec<(String, Node)>> {
     let mut written: Vec<_> = table.into_iter().collect();
     written.sort_by_key(|(name, _)| name.span().start);
+    if let Some((name, _)) = written.get(MOST_ITEMS) {
+        bail!("{}: a table may have {MOST_ITEMS} keys", origin(name.span().start));
+    }
     let entry = |(name, value): (Spanned<DeString>, _)| {
         let name = name.into_inner().into_owned();
         convert(value, joined(parent, &name), origin).map(|node| (name, node))
@@ -175,6 +200,7 @@ fn entries(table: DeTable, parent: &str, origin: Origin) -> Result<Vec<(String, 
 
 fn convert(value: Spanned<DeValue>, key: String, origin: Origin) -> Result<Node> {
     let place = origin(value.span().start);
+    check_key(&key).map_err(|error| error.within(&place))?;
     let too_large = || Error::new(format_args!("{place}: `{key}` is too large"));
     let value = match value.into_inner() {
         DeValue::String(text) => Value::Text(text.into()),
@@ -185,6 +211,11 @@ fn convert(value: Spanned<DeValue>, key: String, origin: Origin) -> Result<Node>
         ),
         DeValue::Float(number) => Value::Float(number.as_str().parse().map_err(|_| too_large())?),
         DeValue::Array(items) => {
+            let count = items.len();
+            ensure!(
+                count <= MOST_ITEMS,
+                "{place}: `{key}` may have {MOST_ITEMS} items, not {count}"
+            );
             let item = |(position, item)| convert(item, joined(&key, position), origin);
             Value::List(items.into_iter().enumerate().map(item).collect::<Result<_>>()?)
         }

@@ -9,6 +9,7 @@ use tritonia_core::{bail, ensure};
 
 use super::History;
 use crate::formats::tensor_file::TensorFile;
+use crate::formats::version::{self, WRITER};
 use crate::nn::Module;
 use crate::optim::Optimiser;
 use crate::{Error, Result, Tensor, files};
@@ -16,7 +17,7 @@ use crate::{Error, Result, Tensor, files};
 /// How often a run writes one, unless it is told to count steps.
 pub(crate) const CHECKPOINT_INTERVAL: Duration = Duration::from_secs(60);
 
-const VERSION: u32 = 1;
+const VERSION: u64 = 1;
 const HEADER_KEY: &str = "tritonia.checkpoint";
 
 const MODEL: &str = "model/";
@@ -24,15 +25,12 @@ const OPTIMISER: &str = "optimiser/";
 const OWN: &str = "own/";
 const HISTORY: &str = "history";
 
-#[derive(Deserialize)]
-struct Versioned {
-    version: u32,
-}
-
 /// Only text is kept here. Numbers are tensors, which keep every bit, NaN included.
 #[derive(Clone, Debug, Default, Deserialize, Serialize)]
+#[serde(deny_unknown_fields)]
 struct Header {
-    version: u32,
+    version: u64,
+    written_by: String,
     rule: String,
     history_columns: Vec<String>,
     settings: BTreeMap<String, String>,
@@ -67,8 +65,12 @@ pub struct Checkpoint {
 impl Checkpoint {
     /// The present state of a model and its optimiser. It copies no tensor.
     pub fn new(model: &impl Module, optimiser: &Optimiser) -> Self {
-        let header =
-            Header { version: VERSION, rule: optimiser.rule_name().into(), ..Header::default() };
+        let header = Header {
+            version: VERSION,
+            written_by: WRITER.into(),
+            rule: optimiser.rule_name().into(),
+            ..Header::default()
+        };
         let state = optimiser.saved_state().into_iter();
         let tensors = state.map(|(name, tensor)| (format!("{OPTIMISER}{name}"), tensor)).collect();
         let mut checkpoint = Self { header, tensors };
@@ -96,12 +98,10 @@ impl Checkpoint {
 
     /// What [`Checkpoint::set_history`] was given, or else an empty history.
     pub fn history(&self) -> Result<History> {
-        let (names, mut history) = (&self.header.history_columns, History::new());
         let cells = self.tensors.get(HISTORY).map_or(Ok(Vec::new()), Tensor::to_vec::<f64>)?;
-        for row in cells.chunks(names.len().max(1)) {
-            history.push(names.iter().zip(row.iter().copied()));
-        }
-        Ok(history)
+        let names = &self.header.history_columns;
+        ensure!(cells.len().is_multiple_of(names.len()), "the checkpoint's history is damaged");
+        Ok(History::of_rows(names, &cells))
     }
 
     /// Notes something that a resumed run must not change.
@@ -133,7 +133,10 @@ impl Checkpoint {
             return Ok(None);
         }
         let TensorFile { tensors, metadata } = TensorFile::read(path)?;
-        let header = read_header(&metadata).map_err(|error| error.within(path.display()))?;
+        let header = files::at(path, || match metadata.get(HEADER_KEY) {
+            Some(json) => version::parse(json, HEADER_KEY, VERSION),
+            None => bail!("it is not a checkpoint"),
+        })?;
         Ok(Some(Self { header, tensors }))
     }
 
@@ -142,6 +145,7 @@ impl Checkpoint {
         if let Some(folder) = path.parent() {
             files::at(folder, || Ok(std::fs::create_dir_all(folder)?))?;
         }
+        files::remove_drafts(path);
         if resumes { Self::load(path) } else { Ok(None) }
     }
 
@@ -195,15 +199,4 @@ impl Checkpoint {
         let entries = self.tensors.iter();
         entries.filter_map(|(name, tensor)| Some((name.strip_prefix(prefix)?, tensor))).collect()
     }
-}
-
-fn read_header(metadata: &BTreeMap<String, String>) -> Result<Header> {
-    let Some(text) = metadata.get(HEADER_KEY) else { bail!("it is not a checkpoint") };
-    let damaged = |error| Error::new(error).within("the checkpoint's header is damaged");
-    let Versioned { version } = serde_json::from_str(text).map_err(damaged)?;
-    ensure!(
-        version <= VERSION,
-        "the checkpoint has format version {version}, but this Tritonia reads up to {VERSION}: update it"
-    );
-    serde_json::from_str(text).map_err(damaged)
 }

@@ -3,6 +3,8 @@
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
+use csv::QuoteStyle;
+
 use super::{Callback, Progress, Throttle};
 use crate::{Error, Result, files};
 
@@ -20,6 +22,12 @@ impl History {
     /// An empty table.
     pub fn new() -> Self {
         Self::default()
+    }
+
+    /// `cells` holds whole rows, one after another.
+    pub(super) fn of_rows(names: &[String], cells: &[f64]) -> Self {
+        let column = |first| cells.iter().skip(first).step_by(names.len()).copied().collect();
+        Self { columns: names.iter().cloned().zip((0..).map(column)).collect() }
     }
 
     /// Adds a row. A new name adds a column, and cells without a value hold NaN.
@@ -69,13 +77,22 @@ impl History {
     }
 
     /// Replaces the file at `path` with the table, as CSV with a header. NaN is an empty cell.
+    ///
+    /// A name that a spreadsheet would take for a formula, such as `=A1`, gets a `'` before it.
     pub fn write_csv(&self, path: impl AsRef<Path>) -> Result<()> {
         files::write_with(path.as_ref(), |file| {
             if self.is_empty() {
                 return Ok(());
             }
-            let mut csv = csv::Writer::from_writer(file);
-            csv.write_record(self.names()).map_err(Error::new)?;
+            // Where spreadsheets split at semicolons or tabs, those must not start a cell either.
+            let is_split = |name: &str| name.contains([';', '\t']);
+            let quoted = if self.names().any(is_split) {
+                QuoteStyle::NonNumeric
+            } else {
+                QuoteStyle::Necessary
+            };
+            let mut csv = csv::WriterBuilder::new().quote_style(quoted).from_writer(file);
+            csv.write_record(self.names().map(heading)).map_err(Error::new)?;
             for row in 0..self.len() {
                 csv.write_record(self.row(row).map(|(_, value)| cell(value)))
                     .map_err(Error::new)?;
@@ -83,6 +100,11 @@ impl History {
             Ok(csv.flush()?)
         })
     }
+}
+
+fn heading(name: &str) -> String {
+    let is_formula = name.trim_start().starts_with(['=', '+', '-', '@']);
+    if is_formula { format!("'{name}") } else { name.to_owned() }
 }
 
 /// The shortest text that reads back as `value`, with counts as whole numbers.

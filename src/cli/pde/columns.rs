@@ -105,7 +105,7 @@ impl Columns {
             return Ok(self);
         }
         if let Contents::Table(table) = &self.contents {
-            self.contents = Contents::Matrix(table.clone().gaps_as_nan(true).numbers([0; 0])?);
+            self.contents = Contents::Matrix(table.clone().gaps_as_nan().numbers([0; 0])?);
         }
         let shape = if let Contents::Matrix(all) = &self.contents { all.shape() } else { vec![] };
         ensure!(
@@ -124,7 +124,7 @@ impl Columns {
         let options = ReadOptions::new().dtype(DType::F64);
         match (&self.contents, column) {
             (Contents::Table(table), _) if gaps => {
-                table.clone().gaps_as_nan(true).numbers([column.clone()])
+                table.clone().gaps_as_nan().numbers([column.clone()])
             }
             (Contents::Table(table), _) => table.numbers([column.clone()]),
             (Contents::Matrix(all), _) => files::at(&self.path, || {
@@ -178,7 +178,7 @@ impl Columns {
         let points = table.numbers(places(own.iter().map(|&name| name.clone()).collect())?)?;
         let normal_names: Vec<_> = own.iter().map(|name| normal_name(name)).collect();
         let normals = match normal_names.iter().any(|name| self.place(name).is_some()) {
-            true => Some(table.clone().gaps_as_nan(true).numbers(places(normal_names)?)?),
+            true => Some(table.clone().gaps_as_nan().numbers(places(normal_names)?)?),
             false => None,
         };
         let rows = |is_wanted: &dyn Fn(&str) -> bool| {

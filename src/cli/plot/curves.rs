@@ -1,11 +1,11 @@
 //! Line charts.
 
-use std::ops::Range;
 use std::path::Path;
 
 use plotters::coord::ranged1d::{AsRangedCoord, ValueFormatter};
 use plotters::prelude::*;
 
+use super::scale::{Scale, is_drawn};
 use super::{Area, Drawn, LABEL, picture, tick};
 use crate::Result;
 
@@ -30,10 +30,10 @@ pub struct Curve {
 /// Draws the panels below each other. `count` names their horizontal axis.
 pub fn curves(path: &Path, count: &str, panels: &[Panel]) -> Result<()> {
     picture(path, panels, (900, 340), |area, panel| {
-        let values = || points(panel).map(|&(_, value)| value);
+        let values = || points(panel).map(|&(_, value)| value).filter(|&value| is_drawn(value));
         let low = values().reduce(f64::min).unwrap_or(0.0);
         let high = values().reduce(f64::max).unwrap_or(0.0);
-        if low > 0.0 && high > 20.0 * low {
+        if low >= f64::MIN_POSITIVE && high > 20.0 * low {
             let axis = (low.max(high * DEEPEST) / 1.2..high * 1.2).log_scale();
             return draw(area, count, panel, axis, 0.0);
         }
@@ -45,10 +45,10 @@ fn points(panel: &Panel) -> impl Iterator<Item = &(u64, f64)> {
     panel.curves.iter().flat_map(|curve| &curve.points)
 }
 
-pub(super) fn with_margin(low: f64, high: f64) -> Range<f64> {
+pub(super) fn with_margin(low: f64, high: f64) -> Scale {
     let margin = (0.05 * (high - low)).max(1e-4 * high.abs());
     let margin = if margin.is_normal() { margin } else { 1.0 };
-    low - margin..high + margin
+    Scale(low - margin..high + margin)
 }
 
 fn draw<Y>(area: &Area, count: &str, panel: &Panel, values: Y, scale: f64) -> Drawn
@@ -61,7 +61,7 @@ where
         .margin_right(30)
         .x_label_area_size(46)
         .y_label_area_size(90)
-        .build_cartesian_2d(0..last + last.div_ceil(50).max(1), values)?;
+        .build_cartesian_2d(0..last.saturating_add(last.div_ceil(50).max(1)), values)?;
     chart
         .configure_mesh()
         .light_line_style(TRANSPARENT)
@@ -75,8 +75,9 @@ where
     for (curve, colour) in panel.curves.iter().zip(COLOURS.iter().cycle()) {
         let style = colour.filled().stroke_width(2);
         let marks = if curve.points.len() <= MOST_MARKED_POINTS { 3 } else { 0 };
+        let drawn = curve.points.iter().copied().filter(|&(_, value)| is_drawn(value));
         chart
-            .draw_series(LineSeries::new(curve.points.iter().copied(), style).point_size(marks))?
+            .draw_series(LineSeries::new(drawn, style).point_size(marks))?
             .label(curve.name)
             .legend(move |(x, y)| PathElement::new([(x, y), (x + 20, y)], style));
     }

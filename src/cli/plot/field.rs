@@ -5,6 +5,7 @@ use std::path::Path;
 
 use plotters::prelude::*;
 
+use super::scale::{Scale, is_drawn};
 use super::{Area, Axis, Drawn, LABEL, below_title, picture, tick};
 use crate::Result;
 
@@ -57,7 +58,7 @@ struct Colours {
 
 impl Colours {
     fn of(values: impl Iterator<Item = f64> + Clone) -> Self {
-        let finite = values.filter(|value| value.is_finite());
+        let finite = values.filter(|&value| is_drawn(value));
         let low = finite.clone().reduce(f64::min).unwrap_or(0.0);
         let high = finite.reduce(f64::max).unwrap_or(0.0);
         let largest = high.max(-low);
@@ -98,10 +99,10 @@ fn draw_map(area: &Area, field: &Field, colours: &Colours) -> Drawn {
         .margin_left(MARGIN)
         .x_label_area_size(AXIS_HEIGHT)
         .y_label_area_size(AXIS_WIDTH - MARGIN)
-        .build_cartesian_2d(across.range.clone(), up.range.clone())?;
+        .build_cartesian_2d(Scale(across.range.clone()), Scale(up.range.clone()))?;
     chart.plotting_area().fill(&OUTSIDE)?;
     let [width, height] = [0, 1].map(|axis| cell(field, axis) / 2.0);
-    let drawn = field.points.iter().filter(|(_, value)| value.is_finite());
+    let drawn = field.points.iter().filter(|(_, value)| is_drawn(*value));
     chart.draw_series(drawn.map(|&([x, y], value)| {
         Rectangle::new(
             [(x - width, y - height), (x + width, y + height)],
@@ -129,7 +130,7 @@ fn draw_bar(area: &Area, colours: &Colours) -> Drawn {
         .margin_left(20)
         .margin_bottom(AXIS_HEIGHT)
         .right_y_label_area_size(BAR_WIDTH - 40)
-        .build_cartesian_2d(0.0..1.0, start..end)?;
+        .build_cartesian_2d(0.0..1.0, Scale(start..end))?;
     let level = |shade: usize| start + (end - start) * shade as f64 / BAR_SHADES as f64;
     chart.draw_series((0..BAR_SHADES).map(|shade| {
         let (bottom, top) = (level(shade), level(shade + 1));

@@ -3,6 +3,7 @@
 mod curves;
 mod field;
 mod profile;
+mod scale;
 
 use std::ops::Range;
 use std::path::Path;
@@ -24,6 +25,8 @@ const TITLE: (&str, u32) = (FONT, 20);
 const LABEL: (&str, u32) = (FONT, 16);
 const TITLE_HEIGHT: u32 = 44;
 const TITLE_CHARACTERS: usize = 80;
+/// A picture shows only the first of more. Each takes a megabyte.
+const MOST_PANELS: usize = 64;
 
 /// A variable that something is drawn against.
 pub struct Axis<'a> {
@@ -58,6 +61,7 @@ fn picture<P>(
 ) -> Result<()> {
     register_font(FONT, FontStyle::Normal, dejavu::sans::regular())
         .map_err(|_| Error::new("the built-in font cannot be read"))?;
+    let panels = &panels[..panels.len().min(MOST_PANELS)];
     let (width, height) = (size.0, size.1 * panels.len() as u32);
     let mut pixels = vec![u8::MAX; 3 * width as usize * height as usize];
     let areas = BitMapBackend::with_buffer(&mut pixels, (width, height))

@@ -5,6 +5,7 @@ use std::path::Path;
 use plotters::prelude::*;
 
 use super::curves::{COLOURS, MOST_MARKED_POINTS, with_margin};
+use super::scale::{Scale, is_drawn};
 use super::{Axis, LABEL, below_title, picture, tick};
 use crate::Result;
 
@@ -21,7 +22,7 @@ pub struct Profile<'a> {
 /// Draws the profiles below each other.
 pub fn profiles(path: &Path, profiles: &[Profile]) -> Result<()> {
     picture(path, profiles, (900, 360), |area, Profile { title, axis, points }| {
-        let mut points: Vec<_> = points.iter().copied().filter(|(_, y)| y.is_finite()).collect();
+        let mut points: Vec<_> = points.iter().copied().filter(|&(_, y)| is_drawn(y)).collect();
         points.sort_by(|a, b| a.0.total_cmp(&b.0));
         let end = |pick| points.iter().map(|&(_, y)| y).reduce(pick).unwrap_or(0.0);
         let (low, high) = (end(f64::min as fn(f64, f64) -> f64), end(f64::max));
@@ -31,7 +32,7 @@ pub fn profiles(path: &Path, profiles: &[Profile]) -> Result<()> {
             .margin_right(30)
             .x_label_area_size(50)
             .y_label_area_size(100)
-            .build_cartesian_2d(axis.range.clone(), with_margin(low, high))?;
+            .build_cartesian_2d(Scale(axis.range.clone()), with_margin(low, high))?;
         chart
             .configure_mesh()
             .light_line_style(TRANSPARENT)

@@ -5,8 +5,21 @@ use std::str::FromStr;
 
 use tritonia_core::{bail, ensure};
 
+use crate::formats::limits::check_rank;
 use crate::formats::text::{excerpt, number};
 use crate::{Error, Result, Tensor};
+
+/// A network finds its layers by name, in time that grows with the square of their number.
+const MOST_LAYERS: usize = 2000;
+
+/// Refuses too many cards, or steps of graph cards.
+pub(super) fn check_layer_count(count: usize) -> Result<()> {
+    ensure!(
+        count <= MOST_LAYERS,
+        "the network has more than {MOST_LAYERS} layers, which is the limit"
+    );
+    Ok(())
+}
 
 /// Settings, `NAME = value`, in order. A name may repeat, and its letter case is ignored.
 #[derive(Clone, Debug, Default)]
@@ -84,7 +97,10 @@ impl Keys {
 
     /// A shape, turned from Fortran's order of axes to ours.
     pub(super) fn shape(&self, name: &str) -> Result<Vec<usize>> {
-        Ok(self.sizes(name)?.into_iter().rev().collect())
+        let sizes = self.sizes(name)?;
+        // The batch takes an axis too.
+        check_rank(sizes.len() + 1)?;
+        Ok(sizes.into_iter().rev().collect())
     }
 
     /// A number for each spatial axis, in our order, from as many or from one that they share.

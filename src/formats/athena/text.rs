@@ -2,7 +2,7 @@
 
 use tritonia_core::{bail, ensure};
 
-use super::card::{Card, Keys, integers, real};
+use super::card::{Card, Keys, check_layer_count, integers, real};
 use crate::formats::text::excerpt;
 use crate::{Error, Result};
 
@@ -38,6 +38,7 @@ pub(super) fn cards(text: &str) -> Result<Vec<Card>> {
             card.keys.rename_repeated("STRIDE", "POOL_SIZE");
         }
         cards.push(card);
+        check_layer_count(cards.len())?;
     }
     ensure!(cards.len() > 1, "line {}: the file ends before any layer", text.lines().count());
     Ok(cards)

@@ -6,9 +6,10 @@ use tritonia_core::{bail, ensure};
 
 use super::activation::activation;
 use super::assembly::{Assembly, FLOAT, Value};
-use super::card::Card;
+use super::card::{Card, check_layer_count};
 use super::graphs::{Edges, Signal};
 use super::{graphs, grids, vectors};
+use crate::formats::limits::check_input_count;
 use crate::formats::text::excerpt;
 use crate::nn::{Activation, DropBlock, Dropout, Flatten, Lambda, Merge, Pool, Reshape};
 use crate::{Input, Program, Result, Tensor};
@@ -25,6 +26,8 @@ pub(super) enum Memory {
 }
 
 pub(super) fn program(cards: &[Card], memory: Memory) -> Result<Program> {
+    let steps = |card: &Card| card.keys.size("NUM_TIME_STEPS").unwrap_or(1);
+    check_layer_count(cards.iter().map(|card| steps(card).max(card.sources.len())).sum())?;
     let mut wiring = Wiring {
         assembly: Assembly::default(),
         memory,
@@ -81,6 +84,7 @@ impl Wiring {
     /// Declares the inputs, and gives them by the position of their card.
     fn inputs(&mut self, cards: &[Card]) -> Result<HashMap<usize, Signal>> {
         let order = input_order(cards)?;
+        check_input_count(order.len())?;
         let mut inputs = HashMap::new();
         for (number, &position) in (1..).zip(&order) {
             let card = &cards[position];

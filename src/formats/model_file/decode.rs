@@ -5,12 +5,14 @@ use std::fmt::Display;
 use std::str::FromStr;
 use std::sync::Arc;
 
+use tritonia_core::ensure;
 use tritonia_core::graph::{self, Literal, Op, Transform, Type};
-use tritonia_core::internal::{Scalar, apply};
+use tritonia_core::internal::{Scalar, apply, same_length};
 
 use super::document::{Graph, Reference};
 use super::lengths::LengthReader;
 use super::operation::{ConvAxis, Element, Margin, Operation, Pool, Span, Windows};
+use crate::formats::limits::check_shape;
 use crate::nn::Param;
 use crate::program::{Arguments, Outcome, Recording, free_axes};
 use crate::{Error, Input, Result, Tensor};
@@ -20,6 +22,7 @@ pub(super) fn decode(
     inputs: &[Input],
     state: &[(String, Param)],
 ) -> Result<Recording> {
+    super::nesting::check(&graph.nodes)?;
     let input_positions = Positions::new("input", inputs.iter().map(Input::name));
     let state_positions = Positions::new("tensor", state.iter().map(|(path, _)| path.as_str()));
     let (recording, _) = Recording::trace(inputs, state, |arguments: Arguments| {
@@ -38,17 +41,35 @@ pub(super) fn decode(
                 };
                 Ok(vec![leaf.clone()])
             };
-            let outputs = outputs().map_err(|error| error.within(format_args!("node {number}")))?;
+            let checked = |all: Vec<Tensor>| {
+                all.iter().try_for_each(|one| check_shape(&one.dims())).map(|()| all)
+            };
+            let outputs = outputs()
+                .and_then(checked)
+                .map_err(|error| error.within(format_args!("node {number}")))?;
             values.0.push(outputs);
         }
         let results =
             values.look_up_all(&graph.results).map_err(|error| error.within("results"))?;
-        let updates = (graph.updates.iter())
-            .map(|update| Ok((state_positions.of(&update.state)?, values.look_up(update.value)?)));
+        let updates = graph.updates.iter().map(|update| {
+            let (position, new) =
+                (state_positions.of(&update.state)?, values.look_up(update.value)?);
+            ensure!(
+                alike(&new, &arguments.state[position]),
+                "`{}` would change its type or shape",
+                update.state
+            );
+            Ok((position, new))
+        });
         let updates = updates.collect::<Result<_>>().map_err(|error| error.within("updates"))?;
         Ok(Outcome { results, updates })
     })?;
     Ok(recording)
+}
+
+fn alike(a: &Tensor, b: &Tensor) -> bool {
+    (a.dtype(), a.rank()) == (b.dtype(), b.rank())
+        && a.dims().iter().zip(&b.dims()).all(|(a, b)| same_length(a, b))
 }
 
 /// Where each of some named things comes in its list.

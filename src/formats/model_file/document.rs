@@ -7,13 +7,6 @@ use serde::{Deserialize, Serialize};
 use super::lengths::Formula;
 use super::operation::{Element, Operation, Role};
 
-/// Read before the rest, which a newer version may lay out differently.
-#[derive(Deserialize)]
-pub(super) struct Heading {
-    pub version: u64,
-    pub written_by: Option<String>,
-}
-
 #[derive(Debug, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub(super) struct Document {

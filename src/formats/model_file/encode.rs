@@ -7,6 +7,7 @@ use tritonia_core::internal::Scalar;
 use super::document::{Graph, Node, Reference, Update};
 use super::lengths::LengthWriter;
 use super::operation::{ConvAxis, Margin, Operation, Pool, PoolAxis, Span, Windows};
+use crate::formats::limits::check_shape;
 use crate::program::{Recording, Slot, free_axes};
 use crate::{Program, Result};
 
@@ -20,6 +21,7 @@ pub(super) fn encode(program: &Program, recording: &Recording) -> Result<Graph> 
         _ => Reference::Output(value.node(), value.output()),
     };
     let nodes = graph.nodes.iter().map(|node| {
+        node.types.iter().try_for_each(|ty| check_shape(ty.shape.iter()))?;
         let op = match node.op {
             Op::Input(number, _) => match recording.slot(number) {
                 Slot::Input(input) => Operation::Input(program.inputs()[input].name().into()),
@@ -30,7 +32,8 @@ pub(super) fn encode(program: &Program, recording: &Recording) -> Result<Graph> 
         };
         Ok(Node { op, operands: node.operands.iter().map(reference).collect() })
     });
-    let nodes = nodes.collect::<Result<_>>()?;
+    let nodes = nodes.collect::<Result<Vec<_>>>()?;
+    super::nesting::check(&nodes)?;
     let (results, updates) = graph.outputs.split_at(recording.results());
     let update = |(&position, value)| Update {
         state: String::from(paths[position]),

@@ -9,12 +9,13 @@ use tritonia_core::dim::expr::{Expr, Factor};
 use tritonia_core::internal::formula;
 use tritonia_core::{bail, ensure};
 
+use crate::formats::limits::check_shape;
 use crate::program::formula::{Step, unfold};
 use crate::{Dim, Result};
 
 /// The engine walks a formula by recursion, and written out in full.
 const DEEPEST: usize = 100;
-const MOST_FACTORS: usize = 1 << 20;
+const MOST_FACTORS: usize = 1 << 14;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[serde(untagged, expecting = "expected a length: a number or a formula's position")]
@@ -90,7 +91,11 @@ impl LengthReader {
                 None => bail!("no input has a free axis `{name}`"),
             },
             Formula::Add(a, b) => self.dim(a)? + self.dim(b)?,
-            Formula::Multiply(a, b) => self.dim(a)? * self.dim(b)?,
+            Formula::Multiply(a, b) => {
+                let [a, b] = [self.dim(a)?, self.dim(b)?];
+                check_shape([&a, &b])?;
+                a * b
+            }
             Formula::FloorDivide(a, b) => self.dim(a)? / self.dim(b)?,
             Formula::Max(a, b) => self.dim(a)?.max(self.dim(b)?),
         };
@@ -109,7 +114,8 @@ impl LengthReader {
     }
 
     pub(super) fn shape<S: FromIterator<Dim>>(&self, lengths: &[Length]) -> Result<S> {
-        lengths.iter().map(|&length| self.dim(length)).collect()
+        let dims = lengths.iter().map(|&length| self.dim(length)).collect::<Result<Vec<_>>>()?;
+        check_shape(&dims).map(|()| dims.into_iter().collect())
     }
 }
 

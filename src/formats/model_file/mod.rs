@@ -4,29 +4,34 @@ mod decode;
 mod document;
 mod encode;
 mod lengths;
+mod nesting;
 mod operation;
 
 use std::sync::Arc;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
-use document::{Axis, Document, Heading};
+use document::{Axis, Document};
 use tritonia_core::{bail, ensure};
 
+use super::limits::check_inputs;
 use super::tensor_file::TensorFile;
+use super::version::{self, WRITER};
 use crate::nn::Param;
 use crate::program::{Body, Source};
 use crate::{Error, Input, Program, Result};
 
 /// The newest version that we read, and the one that we write.
 const VERSION: u64 = 1;
-const WRITER: &str = concat!("Tritonia ", env!("CARGO_PKG_VERSION"));
 /// The metadata entry that holds the document.
 const KEY: &str = "tritonia.program";
 
-/// Makes a [`Source`] again from what [`Source::encoded`] gave, and the program's state.
-pub(crate) type Restore = fn(&[u8], &[(String, Param)]) -> Result<Arc<dyn Source>>;
+/// Makes a [`Source`] again from what [`Source::encoded`] gave, the program's state, and the
+/// number of its outputs.
+pub(crate) type Restore = fn(&[u8], &[(String, Param)], usize) -> Result<Arc<dyn Source>>;
 
 pub(crate) fn to_file(program: &Program) -> Result<TensorFile> {
+    // Whatever is saved can be loaded.
+    check_inputs(program.inputs())?;
     let body = match program.body() {
         Body::Recorded(recording) => document::Body::Graph(encode::encode(program, recording)?),
         Body::Source(source) => document::Body::Onnx(BASE64_STANDARD.encode(source.encoded())),
@@ -71,8 +76,9 @@ pub(crate) fn from_file(file: &TensorFile, restore: Restore) -> Result<Program> 
             "the file holds tensors but no model: `load_weights` puts them into a model of yours"
         );
     };
-    let document = parse(json)?;
+    let document: Document = version::parse(json, KEY, VERSION)?;
     let inputs: Vec<_> = document.inputs.iter().map(input).collect();
+    check_inputs(&inputs)?;
     let state = document.state.iter().map(|stored| {
         let Some(value) = file.tensors.get(&stored.name) else {
             bail!("the model needs the tensor `{}`, which the file lacks", stored.name);
@@ -89,25 +95,13 @@ pub(crate) fn from_file(file: &TensorFile, restore: Restore) -> Result<Program> 
             decode::decode(graph, &inputs, &state).map(|recording| Body::Recorded(recording.into()))
         }
         document::Body::Onnx(text) => (BASE64_STANDARD.decode(text).map_err(Error::new))
-            .and_then(|bytes| restore(&bytes, &state))
+            .and_then(|bytes| restore(&bytes, &state, document.outputs.len()))
             .map(Body::Source),
     };
     let body = body.map_err(|error| error.within("the model's graph"))?;
     let mut program = Program::new(inputs, document.outputs, state, body)?;
     *program.metadata_mut() = document.metadata;
     Ok(program)
-}
-
-fn parse(json: &str) -> Result<Document> {
-    let invalid = |error| Error::new(error).within(format_args!("the metadata `{KEY}`"));
-    let Heading { version, written_by } = serde_json::from_str(json).map_err(invalid)?;
-    ensure!(
-        version <= VERSION,
-        "the model file has format version {version}{}, but {WRITER} reads only up to version \
-         {VERSION}: update Tritonia",
-        written_by.map(|writer| format!(", from {writer}")).unwrap_or_default()
-    );
-    serde_json::from_str(json).map_err(invalid)
 }
 
 fn input(stored: &document::Input) -> Input {

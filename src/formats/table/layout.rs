@@ -84,7 +84,8 @@ impl Layout {
             (body.filled[0]..width).collect()
         } else {
             names.resize(width, String::new());
-            let is_data = |&c: &usize| !names[c].is_empty() || c > 0 && body.filled.contains(&c);
+            let is_data =
+                |&c: &usize| !names[c].is_empty() || c > 0 && body.filled.binary_search(&c).is_ok();
             (0..width).filter(is_data).collect()
         };
         let is_logical = |&c: &usize| {
@@ -122,11 +123,9 @@ impl Body {
         let is_numeric =
             |&c: &usize| 2 * rows.iter().filter(|row| row.is_number(c)).count() >= rows.len();
         // Any row of this width counts, or a value might be taken for a margin.
-        let peers = || {
-            sample.rows.iter().filter(|row| row.cells.len() == cells && row.numbers.contains(&true))
-        };
-        let is_filled =
-            |&c: &usize| rows.iter().copied().chain(peers()).any(|row| !row.cell(c).is_empty());
+        let is_peer = |row: &&Row| row.cells.len() == cells && row.numbers.contains(&true);
+        let peers: Vec<_> = sample.rows.iter().filter(is_peer).collect();
+        let is_filled = |&c: &usize| rows.iter().chain(&peers).any(|row| !row.cell(c).is_empty());
         let filled: Vec<usize> = (0..cells).filter(is_filled).collect();
         let width = filled.last().map_or(0, |last| last + 1);
         Self {

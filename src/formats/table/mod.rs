@@ -57,10 +57,10 @@ impl Table {
         &self.layout.names
     }
 
-    /// Whether to read an empty cell as NaN from now on.
-    #[must_use]
-    pub fn gaps_as_nan(self, has_gaps: bool) -> Self {
-        Self { has_gaps, ..self }
+    /// Reads an empty cell as NaN from now on.
+    #[cfg(feature = "cli")]
+    pub(crate) fn gaps_as_nan(self) -> Self {
+        Self { has_gaps: true, ..self }
     }
 
     /// These columns, or all if none is given, as `[rows, columns]` in the options' type or f64.
@@ -100,7 +100,7 @@ impl Table {
     }
 
     pub(super) fn holds_text(&self, position: usize) -> bool {
-        !self.layout.numeric.contains(&position)
+        self.layout.numeric.binary_search(&position).is_err()
     }
 
     pub(super) fn row_count(&self) -> Result<usize> {
@@ -181,7 +181,8 @@ impl Table {
         self.each_row(|row| {
             for &position in positions {
                 let cell = row.cell(position);
-                let logical = || truth(cell).filter(|_| self.layout.logical.contains(&position));
+                let logical =
+                    || truth(cell).filter(|_| self.layout.logical.binary_search(&position).is_ok());
                 let gap = || (self.has_gaps && cell.is_empty()).then_some(f64::NAN);
                 match notation.value(cell).or_else(logical).or_else(gap) {
                     Some(value) if value.fits(dtype) => values.push(value),

@@ -52,8 +52,10 @@ fn frame(scanner: &mut Scanner) -> Result<Frame> {
     let mut frame = without_atoms(line).map_err(|error| scanner.error(error))?;
     let (positions, species) = (position_column(&frame), species_column(&frame));
     let positions = positions.map_err(|error| scanner.error(error))?;
+    let widths = frame.columns.iter().map(|(_, column)| column.width);
+    scanner.room_for(&[atoms, widths.fold(0, usize::saturating_add)], "values")?;
     for (_, column) in &mut frame.columns {
-        let count = scanner.room_for(&[atoms, column.width], "values")?;
+        let count = atoms * column.width;
         match column.dtype {
             Some(_) => column.numbers.reserve(count),
             None => column.words.reserve(count),

@@ -73,9 +73,12 @@ impl Optimiser {
         let mut memory = BTreeMap::new();
         for (name, updates) in state {
             if let Some(path) = name.strip_prefix(UPDATES) {
+                let [updates @ 0..=i64::MAX] = updates.to_vec::<i64>()?[..] else {
+                    bail!("the optimiser's `{name}` is damaged");
+                };
                 let slot = |slot| entry(&slot_name(slot, path)).cloned().map(with_fixed_shape);
                 let slots = (0..self.slots()).map(slot).collect::<Result<_>>()?;
-                memory.insert(path.to_owned(), Memory { updates: updates.item()? as u64, slots });
+                memory.insert(path.to_owned(), Memory { updates: updates as u64, slots });
             }
         }
         let search = self.line_search().map(|method| method.restored(state)).transpose()?;

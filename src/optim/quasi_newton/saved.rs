@@ -59,6 +59,7 @@ impl QuasiNewton {
         let &[size, evaluations, steady, stall, decrease] = part(NUMBERS)? else {
             bail!("{DAMAGED}");
         };
+        ensure!((0.0..=i64::MAX as f64).contains(&evaluations), "{DAMAGED}");
         let size = size as usize;
         let known = records(part(KNOWN)?, size)?.pop();
         let known = known.map(|(loss, [position, gradient])| Point { position, loss, gradient });

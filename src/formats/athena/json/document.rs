@@ -7,9 +7,10 @@ use serde::Deserialize;
 use serde_json::Value;
 use tritonia_core::{bail, ensure};
 
+use crate::Result;
 use crate::formats::athena::card::{Keys, count, integers};
+use crate::formats::limits::check_rank;
 use crate::formats::text::excerpt;
-use crate::{Error, Result};
 
 /// A number, a string or a list of them, as blank-separated text. Integers are often strings.
 #[derive(Debug, Default, Deserialize)]
@@ -37,7 +38,8 @@ impl fmt::Display for Words {
 
 impl Words {
     fn lengths(&self) -> Result<Vec<usize>> {
-        integers(&self.0).ok_or_else(|| Error::new(format!("{} is no length", excerpt(&self.0))))
+        let Some(lengths) = integers(&self.0) else { bail!("{} is no length", excerpt(&self.0)) };
+        check_rank(lengths.len()).map(|()| lengths)
     }
 }
 

@@ -9,8 +9,9 @@ use document::{Document, Graph, Initializer, Node, Port};
 use sizes::Sizes;
 use tritonia_core::{bail, ensure};
 
-use super::card::{Card, Keys, transposed};
+use super::card::{Card, Keys, check_layer_count, transposed};
 use super::vectors::OPERATORS;
+use crate::formats::limits::check_input_count;
 use crate::formats::text::excerpt;
 use crate::{Error, Result};
 
@@ -37,6 +38,9 @@ pub(super) fn cards(text: &str) -> Result<Vec<Card>> {
         .map_err(|cause| Error::new(cause).within("not a whole JSON file from athena"))?;
     let is_athena = producer_name.eq_ignore_ascii_case("athena");
     ensure!(is_athena, "this JSON is from {}, not athena", excerpt(&producer_name));
+    check_input_count(graph.input.len())?;
+    let descriptions: HashMap<_, _> =
+        graph.metadata_props.iter().map(|own| (&own.key, &own.value)).collect();
     let mut reader = Reader::new(&graph);
     for port in &graph.input {
         reader
@@ -48,10 +52,9 @@ pub(super) fn cards(text: &str) -> Result<Vec<Card>> {
     ensure!(!layers.is_empty(), "`graph.node` is empty");
     for nodes in layers {
         let name = layer_name(&nodes[0]);
-        let key = format!("athena_gnn_{name}");
-        match graph.metadata_props.iter().find(|property| property.key == key) {
-            Some(property) => {
-                reader.add(name, nodes, |reader| reader.graph_card(name, &property.value))?
+        match descriptions.get(&format!("athena_gnn_{name}")) {
+            Some(description) => {
+                reader.add(name, nodes, |reader| reader.graph_card(name, description))?
             }
             None => nodes.chunks(1).try_for_each(|one| {
                 reader.add(&one[0].name, one, |reader| reader.plain_card(&one[0]))
@@ -89,6 +92,7 @@ fn named_activation(name: &str) -> Keys {
 }
 
 struct Reader<'a> {
+    /// Those that no card has taken yet. athena shares none, and each use would be a copy.
     initializers: HashMap<&'a str, &'a Initializer>,
     /// The card that gives each tensor and, unless it comes from a graph, its sizes.
     tensors: HashMap<&'a str, (usize, Option<Sizes>)>,
@@ -133,7 +137,7 @@ impl<'a> Reader<'a> {
         &mut self,
         name: &str,
         nodes: &'a [Node],
-        card: impl FnOnce(&Self) -> Result<Card>,
+        card: impl FnOnce(&mut Self) -> Result<Card>,
     ) -> Result<()> {
         let place = place("node", name);
         let read = || {
@@ -151,18 +155,20 @@ impl<'a> Reader<'a> {
             self.tensors.insert(output, (self.cards.len(), sizes.clone()));
         }
         self.cards.push(Card { place, ..card });
-        Ok(())
+        check_layer_count(self.cards.len())
     }
 
-    fn contents(&self, name: &str) -> Result<(Vec<usize>, Vec<f32>)> {
+    fn contents(&mut self, name: &str) -> Result<(Vec<usize>, Vec<f32>)> {
         let place = place("initializer", name);
-        let Some(initializer) = self.initializers.get(name) else { bail!("{place} is missing") };
+        let Some(initializer) = self.initializers.remove(name) else {
+            bail!("{place} is missing, or is used twice")
+        };
         initializer.contents().map_err(|error| error.within(place))
     }
 
     /// Appends initializers to the card's weights, in the text's order, and gives their shapes.
     fn weights(
-        &self,
+        &mut self,
         card: &mut Card,
         names: impl Iterator<Item: AsRef<str>>,
     ) -> Result<Vec<Vec<usize>>> {
@@ -181,7 +187,7 @@ impl<'a> Reader<'a> {
         Ok(shapes)
     }
 
-    fn plain_card(&self, node: &Node) -> Result<Card> {
+    fn plain_card(&mut self, node: &Node) -> Result<Card> {
         let (attributes, weights) = (node.attributes(), node.input.iter().skip(1));
         let op = node.op_type.replace('_', "").to_ascii_uppercase();
         let mut card = Card::default();
@@ -239,7 +245,7 @@ impl<'a> Reader<'a> {
     }
 
     /// A graph layer, from its description: that says what its many plain nodes do.
-    fn graph_card(&self, name: &str, description: &str) -> Result<Card> {
+    fn graph_card(&mut self, name: &str, description: &str) -> Result<Card> {
         let mut card = Card::default();
         for (key, value) in description.split(';').filter_map(|pair| pair.split_once('=')) {
             card.keys.push(key, value);

@@ -9,6 +9,7 @@ use tritonia_core::{Element, bail, ensure};
 use super::lengths::fix;
 use super::node::Node;
 use super::value::Value;
+use crate::formats::limits::{check_rank, check_shape};
 use crate::{Dim, Error, Result, Tensor};
 
 pub(super) struct Call<'a> {
@@ -75,6 +76,12 @@ impl Call<'_> {
         self.value(input)?.lengths().map_err(|error| error.within(format!("input {input}")))
     }
 
+    /// The same, where they are to be the shape of one tensor.
+    pub(super) fn shape(&self, input: usize) -> Result<Vec<Dim>> {
+        let shape = self.lengths(input)?;
+        check_shape(&shape).map(|()| shape)
+    }
+
     /// A list that older opsets have as an attribute and newer ones as an input.
     pub(super) fn list(&self, name: &str, input: usize) -> Result<Option<Vec<Dim>>> {
         match self.ints(name)? {
@@ -107,6 +114,7 @@ pub(super) fn from_start(axis: i64, rank: usize) -> Result<usize> {
 }
 
 pub(super) fn distinct_axes(axes: &[i64], rank: usize) -> Result<Vec<usize>> {
+    check_rank(axes.len())?;
     let mut counted = Vec::new();
     for &axis in axes {
         let axis = from_start(axis, rank)?;

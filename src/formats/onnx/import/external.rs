@@ -2,28 +2,56 @@
 
 use std::fs::File;
 use std::io::{Read, Seek, SeekFrom};
-use std::path::{Component, Path};
+use std::path::{Component, Path, PathBuf};
 
 use tritonia_core::{bail, ensure};
 
-use crate::formats::onnx::proto::{DataLocation, TensorProto};
-use crate::{Error, Result};
+use super::walk;
+use crate::formats::onnx::proto::{DataLocation, ModelProto, TensorProto};
+use crate::{Error, Result, files};
 
-/// Moves the tensor's external data, if it has any, into the tensor.
-pub(super) fn load(tensor: &mut TensorProto, folder: &Path) -> Result<()> {
-    if tensor.data_location() != DataLocation::External {
-        return Ok(());
-    }
-    let Some(location) = entry(tensor, "location") else {
-        bail!("tensor `{}` has external data, but names no file", tensor.name);
-    };
-    let bytes = read(tensor, Path::new(location), folder).map_err(|error| {
-        error.within(format!("external data `{location}` of `{}`", tensor.name))
+/// Moves all external data into its tensors, if it fits in memory together.
+pub(super) fn load_all(model: &mut ModelProto, folder: &Path) -> Result<()> {
+    let mut total = 0.0;
+    each(model, folder, |_, place| {
+        total += place.length as f64;
+        Ok(())
     })?;
-    tensor.raw_data = Some(bytes.into());
-    tensor.external_data.clear();
-    tensor.set_data_location(DataLocation::Default);
-    Ok(())
+    files::check_size(total).map_err(|error| error.within("external data"))?;
+    each(model, folder, |tensor, Place { path, offset, length }| {
+        let (mut file, mut bytes) = (File::open(path)?, vec![0; length as usize]);
+        file.seek(SeekFrom::Start(offset))?;
+        file.read_exact(&mut bytes)?;
+        tensor.raw_data = Some(bytes.into());
+        tensor.external_data.clear();
+        tensor.set_data_location(DataLocation::Default);
+        Ok(())
+    })
+}
+
+struct Place {
+    path: PathBuf,
+    offset: u64,
+    length: u64,
+}
+
+fn each(
+    model: &mut ModelProto,
+    folder: &Path,
+    mut visit: impl FnMut(&mut TensorProto, Place) -> Result<()>,
+) -> Result<()> {
+    walk::tensors(model, &mut |tensor| {
+        if tensor.data_location() != DataLocation::External {
+            return Ok(());
+        }
+        let Some(location) = entry(tensor, "location").map(str::to_owned) else {
+            bail!("tensor `{}` has external data, but names no file", tensor.name);
+        };
+        (locate(tensor, Path::new(&location), folder).and_then(|place| visit(tensor, place)))
+            .map_err(|error| {
+                error.within(format!("external data `{location}` of `{}`", tensor.name))
+            })
+    })
 }
 
 fn entry<'a>(tensor: &'a TensorProto, key: &str) -> Option<&'a str> {
@@ -35,7 +63,7 @@ fn number(tensor: &TensorProto, key: &str) -> Result<Option<u64>> {
     entry(tensor, key).map(|text| text.parse().map_err(|_| refuse(text))).transpose()
 }
 
-fn read(tensor: &TensorProto, location: &Path, folder: &Path) -> Result<Vec<u8>> {
+fn locate(tensor: &TensorProto, location: &Path, folder: &Path) -> Result<Place> {
     const OUTSIDE: &str = "the file must lie within the model's folder";
     let descends = |part| matches!(part, Component::Normal(_) | Component::CurDir);
     ensure!(location.components().all(descends), "{OUTSIDE}");
@@ -52,9 +80,5 @@ fn read(tensor: &TensorProto, location: &Path, folder: &Path) -> Result<Vec<u8>>
         offset.checked_add(length).is_some_and(|end| end <= size),
         "the file ends at byte {size}, but should hold {length} bytes from byte {offset}"
     );
-    let mut file = File::open(path)?;
-    file.seek(SeekFrom::Start(offset))?;
-    let mut bytes = Vec::new();
-    file.take(length).read_to_end(&mut bytes)?;
-    Ok(bytes)
+    Ok(Place { path, offset, length })
 }

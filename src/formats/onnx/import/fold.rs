@@ -3,17 +3,21 @@
 //! Whatever cannot be worked out here is traced like any other node, which also reports mistakes.
 
 use tritonia_core::ensure;
-use tritonia_core::internal::{current, interpreted, untraced, with_fixed_shape};
+use tritonia_core::graph::{Node, Op, Type};
+use tritonia_core::internal::{Function, current, interpreted, untraced, with_fixed_shape};
 
 use super::call::Call;
 use super::lengths::{is_negative, known};
 use super::tensor::data_type;
 use super::value::Value;
+use crate::formats::limits::check_shape;
 use crate::formats::onnx::proto::DataType;
-use crate::{DType, Dim, Tensor, compile};
+use crate::{DType, Dim, Tensor};
 
 /// The most elements of a value that is worked out on the host.
 const MOST_ELEMENTS: usize = 256;
+/// The same for the values on the way to it: bitwise operators spread each element over 64.
+const MOST_WORKING_ELEMENTS: usize = 64 * MOST_ELEMENTS;
 
 /// Whether a tensor is of the kind that steers operators, rather than the kind that they work on.
 pub(super) fn is_setting(dtype: DType, shape: &[usize]) -> bool {
@@ -43,16 +47,27 @@ pub(super) fn on_host(call: &Call, may_fix: bool) -> Option<Vec<Value>> {
 
 /// Runs the operator at once. The interpreter leaves the cache of plans to the real work.
 fn evaluated(call: &Call) -> Option<Vec<Value>> {
-    let is_small = |x: &Tensor| current(&x.count()) <= MOST_ELEMENTS as i64;
     let run = || {
-        let results = call.rule.trace(call)?;
-        ensure!(results.iter().all(is_small), "the result is no setting");
-        Ok(results)
+        let (function, captured) = Function::trace(&[], |_| call.rule.trace(call))?;
+        let graph = function.graph();
+        let is_cheap = |node: &Node| {
+            // A window's work follows from its attributes, however small its operand is.
+            !matches!(node.op, Op::Conv(..) | Op::AveragePool(_) | Op::MaxPool(_))
+                && node.types.iter().all(|ty| count(ty) <= MOST_WORKING_ELEMENTS)
+        };
+        let is_small = graph.output_types().all(|ty| count(ty) <= MOST_ELEMENTS);
+        ensure!(is_small && graph.nodes.iter().all(is_cheap), "the result is no setting");
+        function.call(&captured)
     };
-    let results = untraced(|| interpreted(|| compile(run))).ok()?;
+    let results = untraced(|| interpreted(run)).ok()?;
     let constant = call.values.iter().flatten().all(|value| matches!(value, Value::Constant(_)));
     let value = |x| if constant { Value::constant(x) } else { Value::Tensor(with_fixed_shape(x)) };
     Some(results.into_iter().map(value).collect())
+}
+
+/// An empty axis counts as 1, so that it cannot hide the others.
+fn count(ty: &Type) -> usize {
+    ty.shape.iter().fold(1, |count, length| count.saturating_mul(current(length).max(1) as usize))
 }
 
 fn shape_of(value: &Value) -> Option<Vec<usize>> {
@@ -101,6 +116,7 @@ fn calculated(call: &Call) -> Option<Value> {
         ("Neg", 1) => (a.iter().map(|a| a * -1).collect(), shape),
         ("Abs", 1) => (a.iter().map(|a| a.max(a * -1)).collect(), shape),
         ("ReduceProd", 1) if shape.len() == 1 && !call.flag("noop_with_empty_axes").ok()? => {
+            check_shape(&a).ok()?;
             let rank = usize::from(call.int_or("keepdims", 1).ok()? != 0);
             (vec![a.iter().fold(Dim::from(1), |product, a| product * a)], vec![1; rank])
         }

@@ -6,11 +6,13 @@ use std::collections::HashMap;
 use tritonia_core::{checked, ensure};
 
 use super::call::Call;
+use super::expansion::{MOST_NODES, deeper};
 use super::fold;
 use super::graph::{Graph, Slot};
 use super::node::Node;
 use super::ops::Rule;
 use super::value::Value;
+use crate::formats::limits::check_shape;
 use crate::nn::{Context, Param};
 use crate::{Result, Tensor};
 
@@ -21,6 +23,9 @@ pub(super) struct Frame<'a> {
     /// Whether the trace serves only this call, and so may be tied to its lengths.
     single_use: bool,
     unsupported: &'a Cell<bool>,
+    /// Both are counted here as well, since functions can pass graphs to each other as attributes.
+    steps: usize,
+    depth: usize,
 }
 
 impl<'a> Frame<'a> {
@@ -28,7 +33,7 @@ impl<'a> Frame<'a> {
     pub(super) fn once(state: Vec<&'a Param>, cx: &'a mut Context, flag: &'a Cell<bool>) -> Self {
         let values =
             state.iter().map(|param| Value::Tensor(cx.latest(param))).enumerate().collect();
-        Self { cx, state, values, single_use: false, unsupported: flag }
+        Self { cx, state, values, single_use: false, unsupported: flag, steps: 0, depth: 0 }
     }
 
     /// For a trace that serves one call.
@@ -52,9 +57,12 @@ impl<'a> Frame<'a> {
         for (slot, tensor) in &graph.constants {
             self.values.insert(*slot, Value::Constant(tensor.clone()));
         }
+        (self.depth, self.steps) = (deeper(self.depth)?, self.steps + graph.nodes.len());
+        ensure!(self.steps <= MOST_NODES, "the model has more than {MOST_NODES} nodes");
         for node in &graph.nodes {
             checked(|| self.step(node)).map_err(|error| error.within(&node.place))?;
         }
+        self.depth -= 1;
         Ok(graph.outputs.iter().map(|slot| self.values[slot].clone()).collect())
     }
 
@@ -75,6 +83,11 @@ impl<'a> Frame<'a> {
         };
         if let Some(output) = (results.len()..node.outputs.len()).find(|&i| node.wants(i)) {
             return call.refuse(format!("output {output}"));
+        }
+        for result in &results {
+            if let Value::Tensor(tensor) = result {
+                check_shape(&tensor.dims())?;
+            }
         }
         let named = node.outputs.iter().zip(results);
         self.values.extend(named.filter_map(|(slot, value)| Some(((*slot)?, value))));

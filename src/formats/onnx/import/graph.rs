@@ -5,16 +5,12 @@ use std::sync::Arc;
 
 use tritonia_core::{bail, ensure};
 
+use super::expansion::{self, Functions, deeper};
 use super::node::{Attribute, Node};
 use super::{ops, tensor};
 use crate::formats::onnx::proto::{AttributeProto, AttributeType, FunctionProto, GraphProto};
 use crate::formats::onnx::proto::{ModelProto, NodeProto, OperatorSetIdProto};
 use crate::{Error, Result, Tensor};
-
-/// How deep functions and sub-graphs may nest. It also stops a function that calls itself.
-const DEEPEST: usize = 48;
-/// Functions that call each other can stand for far more nodes than the file holds.
-const MOST_NODES: usize = 1 << 21;
 
 /// The number of a value. Sub-graphs share one numbering, which starts with the state.
 pub(super) type Slot = usize;
@@ -39,8 +35,9 @@ impl Graph {
             depth: 0,
         };
         let functions = model.functions.iter().map(|f| ((&*f.domain, &*f.name, &*f.overload), f));
-        Resolver { functions: functions.collect(), slots: state.len(), nodes: 0 }
-            .graph(graph, &outermost)
+        let functions = functions.collect();
+        expansion::check(&graph.node, &functions)?;
+        Resolver { functions, slots: state.len() }.graph(graph, &outermost)
     }
 }
 
@@ -71,18 +68,11 @@ impl Scope<'_> {
             (None, None) => bail!("`{name}` is not an input, an initialiser or an earlier result"),
         }
     }
-
-    fn deeper(&self) -> Result<usize> {
-        ensure!(self.depth < DEEPEST, "functions or graphs nest more than {DEEPEST} deep");
-        Ok(self.depth + 1)
-    }
 }
 
 struct Resolver<'m> {
-    /// By domain, name and overload.
-    functions: HashMap<(&'m str, &'m str, &'m str), &'m FunctionProto>,
+    functions: Functions<'m>,
     slots: usize,
-    nodes: usize,
 }
 
 impl<'m> Resolver<'m> {
@@ -93,7 +83,7 @@ impl<'m> Resolver<'m> {
     }
 
     fn graph(&mut self, proto: &GraphProto, outer: &Scope) -> Result<Graph> {
-        let (names, depth) = (HashMap::new(), outer.deeper()?);
+        let (names, depth) = (HashMap::new(), deeper(outer.depth)?);
         let mut scope = Scope { names, outer: Some(outer), depth, ..*outer };
         let mut graph = Graph::default();
         for input in &proto.input {
@@ -133,8 +123,6 @@ impl<'m> Resolver<'m> {
         scope: &mut Scope<'a>,
         nodes: &mut Vec<Node>,
     ) -> Result<()> {
-        self.nodes += 1;
-        ensure!(self.nodes <= MOST_NODES, "the model has more than {MOST_NODES} nodes");
         let (domain, name) = (proto.domain.as_str(), proto.op_type.as_str());
         let function = self.functions.get(&(domain, name, &proto.overload)).copied();
         let standard = ops::find(name).filter(|_| is_standard(domain));
@@ -172,7 +160,7 @@ impl<'m> Resolver<'m> {
             outer: None,
             arguments: &arguments,
             opset: standard_opset(&function.opset_import).or(caller.opset),
-            depth: caller.deeper()?,
+            depth: deeper(caller.depth)?,
         };
         self.nodes(&function.node, &mut scope, nodes)?;
         function.output.iter().map(|name| scope.look_up(name)).collect()
@@ -199,13 +187,13 @@ impl<'m> Resolver<'m> {
         Ok(match (proto.r#type(), &proto.t, &proto.g) {
             (AttributeType::Int, ..) => Attribute::Int(proto.i()),
             (AttributeType::Float, ..) => Attribute::Float(proto.f()),
-            (AttributeType::String, ..) => Attribute::Text(text(proto.s())),
+            (AttributeType::String, ..) => Attribute::Text(text(proto.s()).into()),
             (AttributeType::Tensor, Some(stored), _) => Attribute::Tensor(tensor::decode(stored)?),
             (AttributeType::Graph, _, Some(body)) => {
                 Attribute::Graph(Arc::new(self.graph(body, scope)?))
             }
-            (AttributeType::Ints, ..) => Attribute::Ints(proto.ints.clone()),
-            (AttributeType::Floats, ..) => Attribute::Floats(proto.floats.clone()),
+            (AttributeType::Ints, ..) => Attribute::Ints(proto.ints[..].into()),
+            (AttributeType::Floats, ..) => Attribute::Floats(proto.floats[..].into()),
             (AttributeType::Strings, ..) => {
                 Attribute::Texts(proto.strings.iter().map(|bytes| text(bytes)).collect())
             }

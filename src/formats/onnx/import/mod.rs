@@ -5,6 +5,7 @@
 //! are traced once that way; the rest are traced again on each call.
 
 mod call;
+mod expansion;
 mod external;
 mod fold;
 mod frame;
@@ -28,6 +29,7 @@ use prost::bytes::Bytes;
 use tritonia_core::{bail, ensure};
 
 use super::proto::ModelProto;
+use crate::formats::limits::check_inputs;
 use crate::nn::Param;
 use crate::program::{Body, Source};
 use crate::{Input, Program, Result};
@@ -42,9 +44,10 @@ pub(crate) fn recognises(bytes: &[u8]) -> bool {
 /// The model in `bytes`, whose external data lies in `folder`.
 pub(crate) fn read(bytes: Vec<u8>, folder: &Path) -> Result<Program> {
     let mut model = decode(bytes)?;
-    walk::tensors(&mut model, &mut |tensor| external::load(tensor, folder))?;
+    external::load_all(&mut model, folder)?;
     let Some(graph) = &mut model.graph else { bail!("the ONNX model has no graph: is it cut?") };
     let inputs = signature::inputs(graph)?;
+    check_inputs(&inputs)?;
     let outputs: Vec<_> = graph.output.iter().map(|output| output.name.clone()).collect();
     ensure!(!outputs.is_empty(), "the ONNX graph has no output");
     if model.producer_name == "pytorch" {
@@ -67,9 +70,16 @@ pub(crate) fn read(bytes: Vec<u8>, folder: &Path) -> Result<Program> {
     }
 }
 
-/// The graph that [`Source::encoded`] gave, for a program with this state.
-pub(crate) fn restore(encoded: &[u8], state: &[(String, Param)]) -> Result<Arc<dyn Source>> {
-    Ok(Arc::new(Retraced::new(&decode(encoded.to_vec())?, names(state))?))
+/// The graph that [`Source::encoded`] gave, for a program with this state and so many outputs.
+pub(crate) fn restore(
+    encoded: &[u8],
+    state: &[(String, Param)],
+    outputs: usize,
+) -> Result<Arc<dyn Source>> {
+    let source = Retraced::new(&decode(encoded.to_vec())?, names(state))?;
+    let results = source.graph().outputs.len();
+    ensure!(outputs == results, "the model names {outputs} outputs, but computes {results}");
+    Ok(Arc::new(source))
 }
 
 fn names(state: &[(String, Param)]) -> Vec<String> {

@@ -20,16 +20,17 @@ pub(super) struct Node {
     pub attributes: Vec<(String, Attribute)>,
 }
 
+/// Cheap to clone, since a function may pass one on to any number of nodes.
 #[derive(Clone)]
 pub(super) enum Attribute {
     Int(i64),
     Float(f32),
-    Text(String),
+    Text(Arc<str>),
     Tensor(Tensor),
     Graph(Arc<Graph>),
-    Ints(Vec<i64>),
-    Floats(Vec<f32>),
-    Texts(Vec<String>),
+    Ints(Arc<[i64]>),
+    Floats(Arc<[f32]>),
+    Texts(Arc<[String]>),
 }
 
 macro_rules! getters {

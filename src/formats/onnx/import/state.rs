@@ -31,18 +31,24 @@ pub(super) fn extract(graph: &mut GraphProto) -> Result<Vec<(String, Param)>> {
 /// PyTorch's TorchScript exporter stores parameters that happen to be equal once, and makes the
 /// others by nodes named `Identity_1` and so on. They train apart, so each gets its tensor back.
 pub(super) fn unmerge(graph: &mut GraphProto) {
+    let mut positions = positions(graph);
     let GraphProto { node: nodes, initializer: stored, .. } = graph;
     nodes.retain(|node| {
         let ("Identity", [from], [to]) = (node.op_type.as_str(), &*node.input, &*node.output)
         else {
             return true;
         };
-        let merged = |tensor: &&TensorProto| tensor.name == *from;
-        let original = node.name.starts_with("Identity_").then(|| stored.iter().find(merged));
-        let copy =
-            original.flatten().map(|tensor| TensorProto { name: to.clone(), ..tensor.clone() });
-        copy.map(|copy| stored.push(copy)).is_none()
+        let original = positions.get(from).copied().filter(|_| node.name.starts_with("Identity_"));
+        let Some(original) = original else { return true };
+        positions.insert(to.clone(), stored.len());
+        stored.push(TensorProto { name: to.clone(), ..stored[original].clone() });
+        false
     });
+}
+
+/// Where each initialiser comes in the graph's list.
+fn positions(graph: &GraphProto) -> HashMap<String, usize> {
+    graph.initializer.iter().enumerate().map(|(i, tensor)| (tensor.name.clone(), i)).collect()
 }
 
 /// Finds PyTorch's statistics also where the exporter has spelt batch norm out in arithmetic.
@@ -72,8 +78,7 @@ fn settings(nodes: &[NodeProto]) -> HashSet<String> {
 /// Exporters merge equal initialisers, so a fresh variance may be the same tensor as a scale of
 /// ones. It must not train along with that.
 fn separate_statistics(graph: &mut GraphProto) -> HashSet<String> {
-    let mut stored: HashMap<String, usize> =
-        graph.initializer.iter().enumerate().map(|(i, tensor)| (tensor.name.clone(), i)).collect();
+    let mut stored = positions(graph);
     let mut uses = HashMap::<String, usize>::new();
     for name in graph.node.iter().flat_map(|node| &node.input) {
         *uses.entry(name.clone()).or_default() += 1;

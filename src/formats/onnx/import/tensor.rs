@@ -4,6 +4,7 @@ use half::{bf16, f16};
 use tritonia_core::internal::with_fixed_shape;
 use tritonia_core::{Element, bail, ensure};
 
+use crate::formats::limits::check_rank;
 use crate::formats::onnx::proto::{DataType, TensorProto};
 use crate::{DType, Error, Result, Tensor};
 
@@ -38,6 +39,7 @@ fn elements(proto: &TensorProto) -> Result<Tensor> {
     use DataType::*;
     ensure!(proto.data_location == 0, "its external data has not been read");
     dtype(proto.data_type.into())?;
+    check_rank(proto.dims.len())?;
     let narrow = || proto.int32_data.iter().map(|&value| i64::from(value));
     let bits = || proto.int32_data.iter().map(|&value| value as u16);
     let unsigned = || proto.uint64_data.iter().map(|&value| saturated(value));

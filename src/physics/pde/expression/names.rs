@@ -14,6 +14,8 @@ use crate::spelling::closest;
 /// What a field's form calls its output of the network.
 pub(in crate::physics::pde) const NETWORK: &str = "N";
 const NORMAL: &str = "n";
+/// Each is a column of its own at every point.
+const MOST_VARIABLES: usize = 256;
 
 #[derive(Clone, Debug)]
 pub(in crate::physics::pde) struct Names {
@@ -40,6 +42,11 @@ impl Names {
         let pi = ["pi", "\u{3c0}"].map(|name| (name.into(), Entry::Value(Tree::number(PI))));
         let mut names = Self { variables: Vec::new(), entries: pi.into() };
         for name in variables {
+            if names.variables.len() == MOST_VARIABLES {
+                return Err(
+                    name.error(format_args!("a problem may have {MOST_VARIABLES} variables"))
+                );
+            }
             names.add_value(name, Tree::leaf(Node::Variable(names.variables.len())))?;
             names.variables.push(name.as_str().into());
         }
@@ -172,6 +179,12 @@ impl Names {
             return format!(
                 "`{word}` is not a derivative of `{stem}`, since `{subscript}` is not made of the \
                  variables {variables}"
+            );
+        }
+        if let Some(stem) = word.strip_prefix(['d', 'D']).filter(|stem| self.is_function(stem)) {
+            let variable = self.variables.first().map_or(NORMAL, String::as_str);
+            return format!(
+                "unknown name `{word}`: write a derivative as in `{stem}_{variable}`, or `{stem}_{NORMAL}` along the normal"
             );
         }
         let own: Vec<_> = self.entries.keys().map(String::as_str).collect();

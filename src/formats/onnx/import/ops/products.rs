@@ -4,6 +4,7 @@ use tritonia_core::{bail, ensure};
 
 use super::Rule::One;
 use super::{Table, along, product};
+use crate::formats::limits::check_rank;
 use crate::formats::onnx::import::call::Call;
 use crate::formats::onnx::import::node::Node;
 use crate::{DType, Dim, Result, Tensor};
@@ -13,6 +14,9 @@ pub(super) const OPERATORS: Table = &[
     ("Gemm", One(general_product)),
     ("MatMul", One(|n| Ok(n.input(0)?.matmul(&n.input(1)?)))),
 ];
+
+/// Of an Einstein sum, as in NumPy.
+const MOST_OPERANDS: usize = 64;
 
 fn general_product(n: &Call) -> Result<Tensor> {
     let operand = |input, flag| -> Result<Tensor> {
@@ -55,6 +59,9 @@ fn einsum(n: &Call) -> Result<Tensor> {
     let equation = n.required("equation", Node::text)?.replace(' ', "");
     let (left, right) = equation.split_once("->").map_or((&*equation, None), |(l, r)| (l, Some(r)));
     let operands = n.all_inputs()?;
+    if operands.len() > MOST_OPERANDS {
+        return n.refuse(format!("a sum of more than {MOST_OPERANDS} operands"));
+    }
     let fits = left.split(',').count() == operands.len();
     ensure!(fits, "`{equation}` does not have {} terms", operands.len());
     let mut terms = Vec::new();
@@ -87,6 +94,7 @@ fn output_labels(terms: &[Term], text: Option<&str>) -> Result<Vec<Label>> {
     };
     let dots = terms.iter().map(|term| term.labels.iter().filter(is_dots).count()).max();
     let output = labels(text, |_| dots.unwrap_or(0))?;
+    check_rank(output.len())?;
     if !output.iter().all(|label| all.contains(label)) {
         bail!("the result `{text}` has a letter that no operand has");
     }

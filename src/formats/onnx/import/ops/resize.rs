@@ -11,7 +11,9 @@ use crate::{Dim, Result, Tensor};
 pub(super) const OPERATORS: Table = &[("Resize", One(resize)), ("Upsample", One(resize))];
 
 /// Bounds the table of weights that a file can ask for.
-const LONGEST: usize = 1 << 24;
+const LONGEST: usize = 1 << 20;
+/// An antialiasing filter takes a term for each input that it covers.
+const WIDEST_FILTER: f64 = 1024.0;
 
 /// One axis that changes.
 struct Stretch {
@@ -43,7 +45,11 @@ fn resize(n: &Call) -> Result<Tensor> {
     for stretch in stretches(n, &x.dims(), crops)? {
         let (input, output) = (stretch.input, stretch.output);
         let fits = input.max(output) <= LONGEST && (input > 0 || output == 0);
-        ensure!(fits, "axis {} cannot be resized from {input} to {output}", stretch.axis);
+        ensure!(
+            fits,
+            "axis {} cannot be resized from {input} to {output}: each must be 1 to {LONGEST}",
+            stretch.axis
+        );
         let sources =
             (0..output).map(|at| stretch.source(n, at as f64)).collect::<Result<Vec<_>>>()?;
         x = match n.text_or("mode", "nearest")? {
@@ -170,6 +176,10 @@ impl Stretch {
     ) -> Result<Tensor> {
         let widens = n.flag("antialias")? && self.output > 0;
         let width = if widens { (self.scale.1 / self.scale.0).max(1.0) } else { 1.0 };
+        ensure!(
+            width <= WIDEST_FILTER,
+            "antialiasing can shrink an axis {WIDEST_FILTER} times, not {width}"
+        );
         let (excludes, radius) = (n.flag("exclude_outside")?, (reach * width).ceil() as i64);
         let weight = |source: f64, offset: i64| {
             let position = source.floor() + offset as f64;

@@ -5,6 +5,7 @@ use tritonia_core::{bail, ensure};
 
 use super::Rule::{One, Special};
 use super::{Table, product};
+use crate::formats::limits::check_shape;
 use crate::formats::onnx::import::call::{Call, distinct_axes, from_start};
 use crate::formats::onnx::import::frame::Frame;
 use crate::formats::onnx::import::lengths::{fix, known};
@@ -66,13 +67,13 @@ fn shape(n: &Call, _: &mut Frame) -> Result<Vec<Value>> {
 
 fn constant_of_shape(n: &Call) -> Result<Tensor> {
     let Some(value) = n.tensor("value")? else {
-        return Ok(Tensor::zeros(n.lengths(0)?, DType::F32));
+        return Ok(Tensor::zeros(n.shape(0)?, DType::F32));
     };
     let literal = Value::Constant(match value.dtype() {
         DType::I64 => Tensor::new(&value.to_vec::<i64>()?, [])?,
         dtype => Tensor::scalar(value.item()?, dtype),
     });
-    Ok(literal.tensor().broadcast_to(n.lengths(0)?))
+    Ok(literal.tensor().broadcast_to(n.shape(0)?))
 }
 
 fn range(n: &Call) -> Result<Tensor> {
@@ -124,6 +125,7 @@ fn reshape(n: &Call) -> Result<Tensor> {
     let x = n.input(0)?;
     let (own, copies) = (x.dims(), !n.flag("allowzero")?);
     let mut shape = n.list("shape", 1)?.ok_or_else(|| Error::new("the shape is missing"))?;
+    check_shape(&shape)?;
     for (axis, length) in shape.iter_mut().enumerate().filter(|(_, n)| current(n) <= 0) {
         match own.get(axis) {
             Some(own) if copies && known(length) == Some(0) => *length = own.clone(),
@@ -169,7 +171,7 @@ fn transpose(n: &Call) -> Result<Tensor> {
 fn expand(n: &Call) -> Result<Tensor> {
     let x = n.input(0)?;
     // Broadcasting goes both ways. The compiler drops the mask, which is constant.
-    Ok(Tensor::ones(n.lengths(1)?, DType::Bool).select(&x, &x))
+    Ok(Tensor::ones(n.shape(1)?, DType::Bool).select(&x, &x))
 }
 
 fn tile(n: &Call) -> Result<Tensor> {
