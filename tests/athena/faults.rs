@@ -1,10 +1,10 @@
 //! Files that were edited, cut or damaged.
 
-use tritonia::{Result, Rng};
+use tritonia::{Program, Result};
 
 use crate::cards::batch_norm;
 use crate::support::*;
-use crate::{graphs, json};
+use crate::{fuzz, graphs, json};
 
 /// A network with most kinds of key and block. It takes `[batch, 1, 4]`.
 fn varied() -> String {
@@ -96,27 +96,48 @@ fn a_cut_file_is_refused_with_its_line() {
 }
 
 #[test]
-fn damaged_files_never_panic() {
-    const WORDS: [&str; 8] = ["0", "1", "3", "-1", "2147483647", "99999999999", "1e39", "é"];
-    let mut rng = Rng::new(5);
-    let files = [varied(), json::classifier([6, 4, 1]), graphs::chain(), graphs::duvenaud_json()];
-    for whole in files {
-        let digits: Vec<_> = whole.match_indices(char::is_numeric).map(|(at, _)| at).collect();
-        let is_size = |&at: &usize| !whole[..at].ends_with(char::is_numeric);
-        let sizes: Vec<_> = digits.into_iter().filter(is_size).collect();
-        let mut refused = 0;
-        for round in 0..150 {
-            let mut bytes = whole.clone().into_bytes();
-            let (at, size) = (rng.below(bytes.len()), sizes[rng.below(sizes.len())]);
-            match round % 4 {
-                0 => bytes[at] = rng.bits() as u8,
-                1 => drop(bytes.drain(at..whole.len().min(at + 1 + rng.below(60)))),
-                _ => drop(bytes.splice(size..=size, WORDS[rng.below(WORDS.len())].bytes())),
+fn a_mutated_file_is_refused_or_runs() {
+    let own = [varied(), json::classifier([6, 4, 1]), graphs::chain(), graphs::duvenaud_json()];
+    let seeds = [
+        own.map(String::into_bytes).into(),
+        fuzz::seed_files("model.txt"),
+        fuzz::seed_files("model.json"),
+    ]
+    .concat();
+    fuzz::cases(400, |rng, folder| {
+        let seed = fuzz::pick(&seeds, rng);
+        let bytes = match serde_json::from_slice(seed) {
+            Ok(mut document) if rng.below(4) > 0 => {
+                fuzz::json(&mut document, rng);
+                document.to_string().into()
             }
-            refused += usize::from(load(bytes).is_err());
-        }
-        assert!(refused > 50, "only {refused} damaged files were refused");
-    }
+            _ => fuzz::text(seed, rng),
+        };
+        std::fs::write(folder.join("model"), bytes).unwrap();
+        Program::load(folder.join("model"))
+            .and_then(|program| fuzz::exercise(&program, folder))
+            .is_ok()
+    });
+}
+
+#[test]
+fn files_past_the_limits_are_refused() {
+    let first = || input("4");
+    let chain = (1..=2000).map(|source| card("FLATTEN", &source.to_string(), ""));
+    assert_refused(
+        network(&Vec::from_iter([first()].into_iter().chain(chain))),
+        &["more than 2000 layers"],
+    );
+    let steps = card("KIPF", "1", "NUM_TIME_STEPS = 2000000000");
+    assert_refused(network(&[first(), steps]), &["more than 2000 layers"]);
+    assert_refused(
+        network(&[input(&"1 ".repeat(64)), card("FLATTEN", "1", "")]),
+        &["64 axes, not 65"],
+    );
+    let whole = json::classifier([6, 4, 1]);
+    assert_refused(whole.replacen("\"m\"", "\"w\"", 1), &["initializer", "used twice"]);
+    let deep = format!("\"type\": {}", "[".repeat(100_000));
+    assert_refused(whole.replacen("\"type\":", &deep, 1), &["recursion limit", "line "]);
 }
 
 #[test]

@@ -2,6 +2,8 @@
 
 mod cards;
 mod faults;
+#[path = "../fuzz/mod.rs"]
+mod fuzz;
 mod graphs;
 mod json;
 mod samples;

@@ -2,6 +2,8 @@
 
 mod binary;
 mod damage;
+#[path = "../fuzz/mod.rs"]
+mod fuzz;
 mod grids;
 mod published;
 mod sets;

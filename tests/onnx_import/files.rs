@@ -2,7 +2,7 @@
 
 use std::fs;
 
-use tritonia::{Program, Result, Rng, Tensor};
+use tritonia::{Program, Result, Tensor};
 
 use crate::writer::*;
 
@@ -46,7 +46,7 @@ fn narrow_types_are_widened() -> Result<()> {
     Ok(())
 }
 
-fn varied_model() -> Message {
+pub fn varied_model() -> Message {
     let graph =
         Graph::default().input("x", DOUBLE, "batch 1 4").doubles("w", &[2, 1, 2], &[0.5; 4]);
     (graph.integers("at", &[1], &[1]).integers("pads", &[6], &[0, 0, 1, 0, 0, 2]))
@@ -67,18 +67,6 @@ fn a_cut_file_is_refused_with_the_position() -> Result<()> {
     (0..whole.len()).for_each(|length| assert_refused(load(&whole[..length]), &["cut"]));
     assert_refused(load(&whole[..100]), &["at byte 5 of 100"]);
     Ok(())
-}
-
-#[test]
-fn a_corrupt_file_never_panics() {
-    let (whole, mut rng, x) = (varied_model().0, Rng::new(5), counting(&[2, 1, 4]));
-    let mut runs = |_: &usize| {
-        let mut bytes = whole.clone();
-        bytes[rng.below(whole.len())] = [rng.below(8), rng.below(256)][rng.below(2)] as u8;
-        load(bytes).and_then(|program| program.run(std::slice::from_ref(&x))).is_ok()
-    };
-    let survivors = (0..1500).filter(&mut runs).count();
-    assert!((1..750).contains(&survivors), "{survivors} damaged files ran");
 }
 
 #[test]
@@ -106,6 +94,8 @@ fn external_data_stays_within_the_folder() -> Result<()> {
     {
         std::os::unix::fs::symlink(&outside, folder.join("link.bin"))?;
         assert_refused(with_data("link.bin", "16"), &["within the model's folder"]);
+        std::os::unix::fs::symlink(outer.path(), folder.join("up"))?;
+        assert_refused(with_data("up/outside.bin", "16"), &["within the model's folder"]);
     }
     Ok(())
 }

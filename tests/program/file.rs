@@ -3,10 +3,11 @@
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use safetensors::SafeTensors;
+use safetensors::tensor::TensorView;
+use safetensors::{Dtype, SafeTensors};
 use tritonia::formats::load_weights;
 use tritonia::nn::{Linear, Module};
-use tritonia::{DType, Input, Program, Result, Rng, Tensor, Window};
+use tritonia::{DType, Input, Program, Result, Rng, Tensor, Window, grad};
 
 use crate::cases;
 use crate::support::{Own, assert_close, assert_fails, samples, saved_and_loaded, values};
@@ -125,23 +126,48 @@ fn a_wrong_document_names_the_place() -> Result<()> {
 }
 
 #[test]
-fn a_changed_digit_never_panics() -> Result<()> {
-    let folder = tempfile::tempdir()?;
-    let (path, rng) = (folder.path().join("model"), &mut Rng::new(2));
-    let mut refused = 0;
-    for case in cases::all().iter().step_by(2) {
-        case.program()?.save(&path)?;
-        let (bytes, x) = (fs::read(&path)?, &case.samples()[0]);
-        let digits: Vec<_> = (8..bytes.len()).filter(|&at| bytes[at].is_ascii_digit()).collect();
-        for _ in 0..10 {
-            let mut changed = bytes.clone();
-            changed[digits[rng.below(digits.len())]] = b'0' + rng.below(10) as u8;
-            fs::write(&path, changed)?;
-            refused +=
-                usize::from(Program::load(&path).and_then(|program| program.run(x)).is_err());
-        }
+fn weights_of_half_precision_are_widened() -> Result<()> {
+    let file = tempfile::NamedTempFile::new()?;
+    let view = |dtype, shape, bytes| TensorView::new(dtype, shape, bytes).expect("a tensor");
+    let tensors = [
+        ("weight", view(Dtype::F16, vec![1, 2], &[0x00, 0x3e, 0x00, 0xc0])),
+        ("bias", view(Dtype::BF16, vec![1], &[0x20, 0x40])),
+        ("steps", view(Dtype::I32, vec![], &[7, 0, 0, 0])),
+    ];
+    fs::write(&file, safetensors::serialize(tensors, None).expect("bytes"))?;
+    let mut layer = Linear::new(2, 1, DType::F64, &mut Rng::new(0))?;
+    load_weights(&mut layer, &file)?;
+    assert_eq!(values(&layer.flat_parameters()?), [1.5, -2.0, 2.5]);
+    Ok(())
+}
+
+#[test]
+fn transforms_may_follow_each_other_but_not_nest_past_the_limit() -> Result<()> {
+    fn nested(depth: usize, x: &Tensor) -> Result<Tensor> {
+        if depth == 0 { Ok(x.sin()) } else { grad(x, |x| Ok(nested(depth - 1, x)?.sum())) }
     }
-    assert!(refused > 100, "only {refused} were refused");
+    let traced = |depth, times| {
+        Program::trace_with(&(), &[Input::new("x", [2], DType::F64)], |(), x, _| {
+            Ok(vec![(0..times).try_fold(x[0].clone(), |x, _| nested(depth, &x))?])
+        })
+    };
+    saved_and_loaded(&traced(16, 30)?)?;
+    assert_fails(saved_and_loaded(&traced(17, 1)?), &["nest more than 16 deep"]);
+    Ok(())
+}
+
+#[test]
+fn formulas_that_would_multiply_out_without_end_are_refused() -> Result<()> {
+    let folder = tempfile::tempdir()?;
+    for start in ["{\"add\": [0, {\"formula\": 0}]}", "{\"add\": [1, {\"formula\": 0}]}"] {
+        let square =
+            |n| format!(", {{\"multiply\": [{{\"formula\": {n}}}, {{\"formula\": {n}}}]}}");
+        let formulas = String::from(start) + &(1..60).map(square).collect::<String>();
+        let path = saved(folder.path())?;
+        let old = "{\"multiply\": [3, {\"formula\": 0}]}";
+        edit(&path, |_| include_str!("version_1.json").replace(old, &formulas))?;
+        assert_fails(Program::load(path), &["formula ", "more than", "fewer free axes"]);
+    }
     Ok(())
 }
 

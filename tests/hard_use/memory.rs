@@ -1,0 +1,109 @@
+//! A model too large for memory is refused with its size, before it is allocated. These tests run
+//! with a limit of 50 MB.
+
+use std::fs::{self, File};
+
+use tritonia::nn::{Blueprint, Example, Fno, Linear, Module, Network, Sequential};
+use tritonia::physics::pde::{Architecture, Problem, Solver};
+use tritonia::{DType, Program, Result, Rng, Tensor, checked, job};
+
+use crate::folder::Folder;
+use crate::fuzz::{isolated, peak_bytes};
+
+#[track_caller]
+fn assert_refused_early<T>(build: impl FnOnce() -> Result<T>, phrases: &[&str]) {
+    let (outcome, peak) = peak_bytes(build);
+    let message = outcome.err().expect("an error").to_string();
+    assert!(phrases.iter().all(|phrase| message.contains(phrase)), "{message}");
+    assert!(peak < 1_000_000, "it took {peak} bytes to say: {message}");
+}
+
+/// 20 layers of 1000 by 1000 and a bias, each of which would fit alone.
+const SIZE: [&str; 3] = ["a model of 20020000 parameters", "needs 80.1 MB", "the limit is 50.0 MB"];
+
+#[test]
+fn layers_that_fit_alone_but_not_together_are_refused() {
+    isolated(|_| {
+        let rng = &mut Rng::new(0);
+        let layers = |count| {
+            (0..count).fold(Sequential::blueprint(), |all, _| all.then(Linear::blueprint(1000)))
+        };
+        assert_refused_early(|| layers(20).build([1, 1000], DType::F32, rng), &SIZE);
+        let inputs = [Example::new([1, 1000], DType::F32)];
+        let nested =
+            Network::blueprint(["x"]).layer("a", layers(10), ["x"]).layer("b", layers(10), ["a"]);
+        assert_refused_early(|| nested.build_for(&inputs, DType::F32, rng), &SIZE);
+        let text =
+            format!("model.layers = [{}]", "{ kind = 'linear', outputs = 1000 },".repeat(20));
+        assert_refused_early(|| job::build(&text, &inputs), &SIZE);
+
+        let problem = Problem::new().variable("x", 0.0, 1.0).field("u").equation("u_x = 1");
+        assert_refused_early(
+            || Solver::new(&problem, &Architecture::dense([100_000; 2])),
+            &["10000400001 parameters", "80.0 GB"],
+        );
+        assert_refused_early(
+            || Linear::blueprint(usize::MAX).build([1, 4], DType::F32, rng),
+            &["a model of at least", "GB"],
+        );
+
+        assert_eq!(*rng, Rng::new(0));
+        assert_eq!(
+            layers(2).build([1, 1000], DType::F32, rng).unwrap().parameter_count(),
+            2_002_000
+        );
+    });
+}
+
+#[test]
+fn a_model_of_endless_depth_is_refused() {
+    isolated(|_| {
+        let deep = Fno::blueprint(1, [1]).width(1).depth(1 << 40);
+        let message = deep.build([1, 1, 4], DType::F32, &mut Rng::new(0)).unwrap_err().to_string();
+        assert!(message.contains("more than 20000 tensors"), "{message}");
+    });
+}
+
+#[test]
+fn the_commands_refuse_with_the_size() {
+    isolated(|_| {
+        let folder = Folder::with_regression();
+        folder.refuses(
+            "train job.toml --set model.layers.0.outputs=1e9",
+            &["job.toml", "5000000001 parameters", "40.0 GB"],
+        );
+        folder.write("a.xyz", "2\nenergy=1 Properties=species:S:1:pos:R:3:forces:R:3\nH 0 0 0 0 0 1\nH 0 0 1 0 0 -1\n");
+        folder.write(
+            "a.toml",
+            "data.frames = 'a.xyz'\npotential = { kind = 'painn', cutoff = 2, features = 1e5 }",
+        );
+        folder.refuses("train a.toml", &["`potential`", "a model of", "GB"]);
+    });
+}
+
+#[test]
+fn a_model_file_of_any_format_is_refused_by_its_size() {
+    isolated(|folder| {
+        let starts: [&[u8]; 3] = [b"\x08\x09", b"\x10\0\0\0\0\0\0\0{", b"NETWORK_SETTINGS\n"];
+        for start in starts {
+            let path = folder.join("model");
+            fs::write(&path, start).unwrap();
+            File::options().write(true).open(&path).unwrap().set_len(30_000_000).unwrap();
+            assert_refused_early(
+                || Program::load(&path),
+                &["model", "reading 30.0 MB", "needs 60.0 MB"],
+            );
+        }
+    });
+}
+
+#[test]
+fn tensors_count_towards_the_limit_while_they_live() {
+    isolated(|_| {
+        let twenty_megabytes = || checked(|| Ok(Tensor::zeros([5_000_000], DType::F32)));
+        let held = [twenty_megabytes().unwrap(), twenty_megabytes().unwrap()];
+        assert_refused_early(twenty_megabytes, &["not enough memory for 20.0 MB", "hold 40.0 MB"]);
+        drop(held);
+        assert!(twenty_megabytes().is_ok());
+    });
+}

@@ -1,0 +1,131 @@
+//! Runs of the first release. Each has a job, and a folder with a checkpoint from part of the way,
+//! and the model, history and predictions that the release got by going on from it.
+//!
+//! The part before the checkpoint had other first weights or rates, so starting anew does not pass.
+
+use std::collections::BTreeSet;
+use std::fs;
+
+use serde_json::Value;
+use tritonia::nn::{Module, Param};
+use tritonia::optim::{Optimiser, Sgd};
+use tritonia::train::Checkpoint;
+use tritonia::{Result, Tensor};
+
+use crate::folder::Folder;
+use crate::support::{Stored, assert_reproduces, fixture};
+
+/// Other instruction sets round differently, and training magnifies that.
+const TOLERANCE: f64 = 1e-7;
+const TABLE: &str = "table.csv";
+
+/// Each run, and the files that it predicts from.
+pub const RUNS: [(&str, &str); 12] = [
+    ("trainer", TABLE),
+    ("sgd", TABLE),
+    ("adamw", TABLE),
+    ("rmsprop", TABLE),
+    ("adagrad", TABLE),
+    ("lbfgs", TABLE),
+    ("bfgs", TABLE),
+    ("broyden", TABLE),
+    ("graph", "vertices.csv edges.csv"),
+    ("pde", "points.csv"),
+    ("potential", "frames.xyz"),
+    ("categories", TABLE),
+];
+
+/// The jobs and their data, with this run's checkpoint in `run` and its other files in `stored`.
+pub fn copy_run(name: &str, to: &std::path::Path) {
+    for (from, to) in [(fixture(""), to.into()), (fixture(name), to.join("stored"))] {
+        fs::create_dir_all(&to).unwrap();
+        for file in fs::read_dir(from).unwrap().flatten().filter(|file| file.path().is_file()) {
+            fs::copy(file.path(), to.join(file.file_name())).unwrap();
+        }
+    }
+    fs::create_dir_all(to.join("run")).unwrap();
+    fs::rename(to.join("stored/checkpoint.safetensors"), to.join("run/checkpoint.safetensors"))
+        .unwrap();
+}
+
+/// The path of each key, also within the JSON that metadata holds as text.
+fn keys(value: &Value, path: &str, found: &mut BTreeSet<String>) {
+    found.insert(path.into());
+    match value {
+        // `coverage` looks into the graph.
+        Value::Object(_) if path == "/body" => {}
+        Value::Object(fields) => {
+            fields.iter().for_each(|(key, field)| keys(field, &format!("{path}/{key}"), found))
+        }
+        Value::Array(items) => items.iter().for_each(|item| keys(item, path, found)),
+        Value::String(text) if text.starts_with('{') => {
+            keys(&serde_json::from_str(text).unwrap(), path, found)
+        }
+        _ => {}
+    }
+}
+
+fn names(file: &Stored, with_tensors: bool) -> BTreeSet<String> {
+    let mut found = file.tensors.keys().filter(|_| with_tensors).cloned().collect();
+    keys(&file.document, "", &mut found);
+    found
+}
+
+#[test]
+fn stored_models_predict_and_stored_runs_go_on_as_they_did() {
+    for (name, inputs) in RUNS {
+        let folder = Folder::new();
+        copy_run(name, &folder.path(""));
+        folder.run(&format!("train {name}.toml --out run --resume"));
+        for run in ["stored", "run"] {
+            folder.run(&format!("predict {run}/model.safetensors {inputs} -o found.npy"));
+            let (found, expected) =
+                (folder.array("found.npy"), folder.array("stored/predicted.npy"));
+            assert_reproduces(&found, &expected, TOLERANCE, &format!("{name}, {run}"));
+        }
+        let [found, expected] =
+            ["run", "stored"].map(|run| Tensor::vector(&folder.history(run, "loss")));
+        assert_reproduces(&found, &expected, TOLERANCE, &format!("the history of {name}"));
+
+        for (file, with_tensors) in [("model.safetensors", false), ("checkpoint.safetensors", true)]
+        {
+            let [now, then] = [folder.path("run"), fixture(name)]
+                .map(|run| names(&Stored::read(run.join(file)), with_tensors));
+            let new: Vec<_> = now.difference(&then).collect();
+            assert!(new.is_empty(), "no fixture of {name}/{file} has {new:?}");
+        }
+    }
+}
+
+#[test]
+fn a_checkpoint_keeps_a_users_own_tensors_settings_and_rate() -> Result<()> {
+    #[derive(Clone, Module)]
+    struct Point {
+        position: Param,
+    }
+    let mut model = Point { position: Param::new(Tensor::vector(&[0.0, 0.0])) };
+    let mut optimiser = Optimiser::new(Sgd::new().momentum(0.5), 1.0);
+    let checkpoint = Checkpoint::load(fixture("own.safetensors"))?.unwrap();
+    checkpoint.restore(&mut model, &mut optimiser)?;
+    checkpoint.check_setting("mesh", "fine")?;
+    assert_eq!(checkpoint.tensor("points")?.to_vec::<i64>()?, [4, 5]);
+    assert_eq!(checkpoint.history()?.column("loss"), Some(&[3.0, 2.0][..]));
+
+    // From (1, 2) with the velocity (4, 8) and the rate 0.25, along a gradient of ones.
+    optimiser.step(&mut model, |model, _| Ok(model.position.value().sum()))?;
+    assert_eq!((optimiser.steps(), model.position.value().to_vec::<f64>()?), (8, vec![0.25, 0.75]));
+    Ok(())
+}
+
+#[test]
+fn a_run_removes_the_drafts_of_its_checkpoint_that_a_killed_run_left() {
+    let folder = Folder::new();
+    copy_run("sgd", &folder.path(""));
+    let mut checksum = flate2::Crc::new();
+    checksum.update(b"checkpoint.safetensors");
+    let own = format!("run/.tritonia-draft-{:08x}-abcdef", checksum.sum());
+    let other = "run/.tritonia-draft-00000000-abcdef";
+    [own.as_str(), other].iter().for_each(|draft| folder.write(draft, "half"));
+    folder.run("train sgd.toml --out run --resume");
+    assert!(!folder.path(&own).exists() && folder.path(other).exists());
+}
