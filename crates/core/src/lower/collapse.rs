@@ -33,6 +33,9 @@ struct Term {
 /// linear operand's shape.
 type Map<'a> = (&'a Op, Option<Value>, &'a Type);
 
+/// Terms under one map, each with its linear operand.
+type Group = Vec<(Term, Value)>;
+
 pub(super) struct Collapser<'a> {
     graph: &'a Graph,
     /// Slices count once together, since each field of a system takes its own.
@@ -157,7 +160,7 @@ impl<'a> Collapser<'a> {
     }
 
     /// Each term, with its operand, under the map that it shares with the most others.
-    fn grouped(&self, terms: Vec<Term>) -> Vec<(Option<Map<'a>>, Vec<(Term, Value)>)> {
+    fn grouped(&self, terms: Vec<Term>) -> Vec<(Option<Map<'a>>, Group)> {
         let mut votes = FxHashMap::<Map, usize>::default();
         for (map, _) in terms.iter().flat_map(|term| self.maps(term.value)) {
             *votes.entry(map).or_default() += 1;

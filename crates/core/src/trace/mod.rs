@@ -4,6 +4,7 @@ mod builder;
 mod operation;
 mod simplify;
 
+use std::borrow::Cow;
 use std::cell::RefCell;
 
 use builder::Builder;
@@ -119,18 +120,21 @@ pub(crate) fn apply_all<'a>(
     op: Op,
     operands: impl IntoIterator<Item = &'a Tensor>,
 ) -> PerOutput<Tensor> {
-    let operands: SmallVec<[Value; 3]> = operands.into_iter().map(value_of).collect();
-    let (op, operand_types, simplifying) = with_builder(|builder| {
-        let types = operands.iter().map(|&operand| builder.graph.type_of(operand).clone());
-        (
-            builder.without_foreign_dims(op),
-            SmallVec::<[Type; 3]>::from_iter(types),
-            builder.shares(),
-        )
-    });
-    let operand_types: SmallVec<[&Type; 3]> = operand_types.iter().collect();
+    let (mut values, mut types) = (SmallVec::new(), SmallVec::<[Cow<Type>; 3]>::new());
+    for operand in operands {
+        let value = value_of(operand);
+        values.push(value);
+        // The graph knows a captured tensor by its free lengths.
+        types.push(match operand.is_traced() {
+            true => Cow::Borrowed(&operand.ty),
+            false => Cow::Owned(tensor_of(value).ty),
+        });
+    }
+    let (op, simplifying) = with_builder(|it| (it.without_foreign_dims(op), it.shares()));
+    let mut operand_types = SmallVec::<[&Type; 3]>::new();
+    types.iter().for_each(|ty| operand_types.push(ty));
     let types = infer(&op, &operand_types).unwrap_or_else(|error| fail(error));
-    let mut node = Node { op, operands, types };
+    let mut node = Node { op, operands: values, types };
     if simplifying && let Some(simpler) = simplify::rewrite(&mut node) {
         return [simpler].into();
     }
