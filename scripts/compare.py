@@ -7,6 +7,7 @@ import os
 import statistics
 import subprocess
 import sys
+import time
 from collections.abc import Iterable, Mapping
 
 from workloads import NAMES, Benchmark, shared_folder
@@ -41,6 +42,8 @@ for _ in sys.stdin:
     print(peers.median_ms(step, seconds), flush=True)
 """
 TURNS, TURN_SECONDS = 9, 0.3
+# OpenMP's workers spin for 0.2 s after a step, which would slow whoever runs next.
+REST_SECONDS = 0.25
 # A peer that is this much slower than the best, in its first turn, gets no more.
 CONTENDS = 2
 ONE_THREAD = {"TRITONIA_THREADS": "1"}
@@ -79,7 +82,9 @@ class Peer:
     def answer(self) -> float:
         """Infinite where the peer cannot run the workload."""
         assert self.process.stdout
-        return float(self.process.stdout.readline() or math.inf)
+        ms = float(self.process.stdout.readline() or math.inf)
+        time.sleep(REST_SECONDS)
+        return ms
 
     def measure(self) -> float:
         print(file=self.process.stdin, flush=True)

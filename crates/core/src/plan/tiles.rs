@@ -23,6 +23,8 @@ const TILES_WANTED: usize = 16;
 /// With less data in all, or in the average kernel's results, a tile's fixed costs stand out.
 const SMALLEST_TILE_BYTES: usize = 96 << 10;
 const SMALLEST_KERNEL_BYTES: usize = 10 << 10;
+/// Where the second-level cache is small, spilling from it costs less than shorter products would.
+const LEAST_ROOM_BYTES: usize = 512 << 10;
 const MOST_LANES: usize = 64;
 /// Whole vectors and register tiles.
 const ROW_MULTIPLE: usize = 8;
@@ -143,7 +145,7 @@ fn cut(stage: &Tiled, body: &Plan, sizes: &[usize]) -> Box<dyn Kernel> {
 
 fn tile_rows(rows: usize, row_bytes: usize, fixed_bytes: usize, worthwhile: usize) -> usize {
     let fewest = (2 * fixed_bytes).max(SMALLEST_TILE_BYTES).div_ceil(row_bytes);
-    let fitting = level_2_cache_bytes() / 2 / row_bytes;
+    let fitting = (level_2_cache_bytes() / 2).max(LEAST_ROOM_BYTES) / row_bytes;
     // Ample tiles are halved again, so that a thread that falls behind holds the others up less.
     let finest = rows.div_ceil(2 * TILES_WANTED).max(4 * worthwhile);
     let shared = rows.div_ceil(TILES_WANTED).min(finest).max(worthwhile.min(rows.div_ceil(2)));
