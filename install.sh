@@ -26,11 +26,11 @@ if [ "$(uname)" = Darwin ]; then
 else
   extension=so shared=libtritonia.so.0 naming=-soname,$shared
 fi
-# The kernels do the work, so the crates that read files and make plans are built for size.
-small='{ opt-level = "s", codegen-units = 1 }'
-printf '[profile.release.package]\ntritonia = %s\ntritonia-core = %s\n' "$small" "$small" >"$target/small.toml"
-cargo rustc --locked --package tritonia-ffi --lib --profile "$profile" --target-dir "$target" \
-  --config "$target/small.toml" "$@" -- \
+# The kernels do the work, so the crate that makes plans is built for size. Optimising at link time
+# takes off another tenth.
+cargo rustc --locked --package tritonia-ffi --lib --crate-type cdylib,staticlib --profile "$profile" \
+  --target-dir "$target" --config profile.release.lto=true \
+  --config 'profile.release.package.tritonia-core.opt-level="s"' "$@" -- \
   -C link-arg=-Wl,"$naming" --print native-static-libs="$built/tritonia-system-libraries"
 
 install -m 644 "$built/libtritonia_ffi.a" "$prefix/lib/libtritonia.a"

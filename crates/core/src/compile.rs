@@ -19,17 +19,25 @@ pub fn compile<T: Tensors>(step: impl FnOnce() -> Result<T>) -> Result<T> {
         return checked(step);
     }
     let mut result = None;
-    let recording = trace::record(Captures::Free, || {
-        Ok(leaves(result.insert(step()?)).into_iter().filter(Tensor::is_traced).collect())
-    })?;
-    let mut values = run(&recording)?.into_iter();
+    let recording = trace::record(Captures::Free, || Ok(traced(leaves(result.insert(step()?)))))?;
     let mut result = result.expect("the closure has run");
-    result.for_each_tensor(&mut |tensor| {
+    result.for_each_tensor(&mut filler(run(&recording)?));
+    Ok(result)
+}
+
+fn traced(mut tensors: Vec<Tensor>) -> Vec<Tensor> {
+    tensors.retain(Tensor::is_traced);
+    tensors
+}
+
+/// Replaces each traced tensor that it is shown with the next of `values`.
+fn filler(values: Vec<Tensor>) -> impl FnMut(&mut Tensor) {
+    let mut values = values.into_iter();
+    move |tensor| {
         if tensor.is_traced() {
             *tensor = values.next().expect("one value for each traced result");
         }
-    });
-    Ok(result)
+    }
 }
 
 fn run(recording: &Recording) -> Result<Vec<Tensor>> {

@@ -18,11 +18,13 @@ pub struct Error {
 
 impl Error {
     /// An error with this message.
+    #[cold]
     pub fn new(message: impl fmt::Display) -> Self {
         Self { message: message.to_string(), location: None }
     }
 
     /// Puts a place, such as a file or a layer, before the message.
+    #[cold]
     #[must_use]
     pub fn within(mut self, place: impl fmt::Display) -> Self {
         self.message = format!("{place}: {}", self.message);
@@ -84,11 +86,18 @@ thread_local! {
 /// Every transform does this for its own closure. It relies on unwinding, so a program built with
 /// `panic = "abort"` stops with the message instead.
 pub fn checked<T>(body: impl FnOnce() -> Result<T>) -> Result<T> {
+    let (mut body, mut result) = (Some(body), None);
+    catch(&mut || result = body.take().map(|body| body()))?;
+    result.expect("the closure has run")
+}
+
+/// Not generic, since hundreds of closures would each get a copy.
+fn catch(body: &mut dyn FnMut()) -> Result<()> {
     let outer = INSIDE_CHECKED.replace(true);
     let outcome = panic::catch_unwind(AssertUnwindSafe(body));
     INSIDE_CHECKED.set(outer);
-    outcome.unwrap_or_else(|payload| match payload.downcast::<Error>() {
-        Ok(error) => Err(*error),
+    outcome.map_err(|payload| match payload.downcast::<Error>() {
+        Ok(error) => *error,
         Err(other) => panic::resume_unwind(other),
     })
 }

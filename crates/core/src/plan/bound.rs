@@ -85,9 +85,11 @@ impl Kernel for Bound {
     ) -> Result<(), Fault> {
         let (arena, scratch) = scratch.split_at_mut(self.arena_bytes);
         let arena = Disjoint::new(arena);
-        let outputs: Buffers<_> = outputs.iter_mut().map(|output| Disjoint::new(output)).collect();
+        // Filled in place, since moving such a list takes a twentieth of the briefest plans.
+        let mut results = Buffers::new();
+        results.extend(outputs.iter_mut().map(|output| Disjoint::new(output)));
         let memory = |place: &Place| match place.home {
-            Home::Output(number) => &outputs[number],
+            Home::Output(number) => &results[number],
             _ => &arena,
         };
         let (mut reads, mut writes) = (Buffers::new(), Buffers::new());

@@ -57,7 +57,10 @@ pub fn profile(body: impl FnOnce() -> Result<()>) -> Result<Profile> {
 impl Profile {
     /// The additions and multiplications in all the matrix products and convolutions that ran.
     pub fn flops(&self) -> f64 {
-        self.rows.iter().map(|row| row.flops * row.calls.load(Relaxed) as f64).sum()
+        self.rows
+            .iter()
+            .map(|row| row.flops * row.calls.load(Relaxed) as f64)
+            .fold(0.0, |sum, x| sum + x)
     }
 }
 

@@ -58,9 +58,17 @@ pub(crate) fn record(
     captures: Captures,
     body: impl FnOnce() -> Result<Vec<Tensor>>,
 ) -> Result<Recording> {
-    let _restore = Restore::after_replacing_with(Some(Builder::recording(captures)));
-    let outputs = checked(|| Ok(body()?.iter().map(value_of).collect()))?;
-    Ok(take_builder().finish(outputs))
+    // Not generic, since hundreds of closures would each get a copy.
+    fn inner(
+        captures: Captures,
+        body: &mut dyn FnMut() -> Result<Vec<Tensor>>,
+    ) -> Result<Recording> {
+        let _restore = Restore::after_replacing_with(Some(Builder::recording(captures)));
+        let outputs = checked(|| Ok(body()?.iter().map(value_of).collect()))?;
+        Ok(take_builder().finish(outputs))
+    }
+    let mut body = Some(body);
+    inner(captures, &mut || body.take().expect("it is called once")())
 }
 
 /// Builds a graph from `body`, simplifying and sharing nodes as they are added.
