@@ -90,3 +90,14 @@ fn written_frames_read_back_as_they_were() -> Result<()> {
     assert_fails(frames[0].rename("energy", "lattice"), "cannot be changed");
     Ok(())
 }
+
+#[test]
+fn labels_are_read_with_their_structures() -> Result<()> {
+    let file = tempfile::Builder::new().suffix(".xyz").tempfile()?;
+    std::fs::write(&file, "1\nProperties=species:S:1:pos:R:3 E=-1.5\nO 0 0 2\n")?;
+    let labels = tritonia::physics::atoms::Labels::new().energy("E");
+    let expected = [Structure::new([8], [[0.0, 0.0, 2.0]])?.with_energy(-1.5)?];
+    assert_eq!(format!("{:?}", labels.read(&file)?), format!("{expected:?}"));
+    assert_fails(labels.forces("F").read(&file), "`F`");
+    Ok(())
+}

@@ -155,3 +155,14 @@ fn mistakes_in_graph_jobs_are_named() {
     );
     folder.refuses("train job.toml", &["needs `data.edges`"]);
 }
+
+#[test]
+fn weights_choose_among_whole_graphs() {
+    let folder = molecules();
+    folder.save("w.npy", &Tensor::vector(&[0.0, 0.0, 1.0, 0.0, 0.0]));
+    folder.run("train joined.toml --out run --set data.test.weights=w.npy");
+    let inputs = PARTS[..4].iter().map(|name| format!("{name}2.npy")).collect::<Vec<_>>().join(" ");
+    folder.run(&format!("predict run/model.safetensors {inputs} -o third.npy"));
+    let error = folder.array("third.npy") - folder.array("y.npy").slice(0, 2..3);
+    assert_close(&metric(&folder, "run", "test_loss"), &mean_square(error), 1e-12);
+}

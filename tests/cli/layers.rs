@@ -87,3 +87,48 @@ fn a_dry_run_prints_the_layers_and_writes_nothing() {
     assert!(summary.contains("[8, 5]") && summary.contains("26 values"), "{summary}");
     assert!(!folder.path("runs").exists());
 }
+
+/// Stores a layer as it was made.
+fn untrained(folder: &Folder, layer: &str) {
+    let data = "data = { inputs = 'x.npy', targets = 'y.npy' }\noptimiser.learning_rate = 0";
+    let model = format!("model.layers = {{ kind = 'linear', {layer} }}");
+    folder.write("job.toml", format!("dtype = 'f64'\ntrain.epochs = 1\n{data}\n{model}"));
+    folder.run("train job.toml --out run --overwrite");
+}
+
+#[test]
+fn activations_have_the_defaults_of_the_library() {
+    let (folder, x) = (Folder::new(), random(0, [6, 3]) * 4.0);
+    folder.save("x.npy", &x);
+    folder.save("y.npy", &x);
+    let names = "identity relu6 leaky_relu elu selu gelu_tanh swish mish softplus softsign sigmoid \
+                 log_sigmoid hard_tanh sine piecewise gaussian";
+    for name in names.split(' ') {
+        let plain = "outputs = 3, bias = false, weight_initialiser = 'identity'";
+        untrained(&folder, &format!("{plain}, activation = '{name}'"));
+        folder.run("predict run/model.safetensors x.npy -o found.npy");
+        let activation: tritonia::nn::Activation = name.parse().unwrap();
+        assert_close(&folder.array("found.npy"), &activation.apply(&x), 1e-14);
+    }
+}
+
+#[test]
+fn initialisers_have_their_variances() {
+    let folder = Folder::new();
+    folder.save("x.npy", &random(0, [2, 50]));
+    folder.save("y.npy", &random(1, [2, 150]));
+    let mean_squares = [
+        ("'default'", 1.0 / 150.0),
+        ("'glorot_uniform'", 0.01),
+        ("'glorot_normal'", 0.01),
+        ("'he_uniform'", 0.04),
+        ("'lecun_uniform'", 0.02),
+        ("'lecun_normal'", 0.02),
+        ("{ kind = 'constant', value = 0.5 }", 0.25),
+    ];
+    for (initialiser, expected) in mean_squares {
+        untrained(&folder, &format!("outputs = 150, weight_initialiser = {initialiser}"));
+        let found = folder.parameter("run", "0.weight").square().mean().item().unwrap();
+        assert!((found / expected - 1.0).abs() < 0.06, "{initialiser}: {found}");
+    }
+}

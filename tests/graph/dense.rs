@@ -1,7 +1,7 @@
 //! Each layer against its formula, in plain loops over dense matrices.
 
 use tritonia::graph::{Duvenaud, Graph, GraphAttention, GraphOperator, Kipf};
-use tritonia::nn::Module;
+use tritonia::nn::{Activation, Module};
 use tritonia::{Result, Rng, Tensor};
 
 use crate::{assert_close, built, random_graph, run};
@@ -108,9 +108,13 @@ fn duvenaud_picks_weights_by_degree_and_reads_out_every_step() -> Result<()> {
 
 #[test]
 fn the_operator_applies_a_matrix_for_each_edge() -> Result<()> {
-    for mean in [false, true] {
+    for (mean, leak) in [(false, None), (true, Some(0.3))] {
         let (graph, x, into) = case(false)?;
-        let layer = built(GraphOperator::blueprint(4).hidden(5).mean(mean), &graph)?;
+        let mut blueprint = GraphOperator::blueprint(4).hidden(5).mean(mean);
+        if let Some(leak) = leak {
+            blueprint = blueprint.kernel_activation(Activation::LeakyRelu(leak));
+        }
+        let layer = built(blueprint, &graph)?;
         let [u, bu] = parameters(&layer, ["hidden.weight", "hidden.bias"]);
         let [v, bv, w, b] = parameters(&layer, ["kernel_weight", "kernel_bias", "weight", "bias"]);
         let mut y = vec![b[0].clone(); x.len()];
@@ -119,7 +123,7 @@ fn the_operator_applies_a_matrix_for_each_edge() -> Result<()> {
             for edge in edges {
                 let (mut hidden, mut kernel) = (bu[0].clone(), bv[0].clone());
                 add(&mut hidden, 1.0, &times(&u, &edge.features));
-                hidden.iter_mut().for_each(|unit| *unit = unit.max(0.0));
+                hidden.iter_mut().for_each(|unit| *unit = unit.max(*unit * leak.unwrap_or(0.0)));
                 add(&mut kernel, 1.0, &times(&v, &hidden));
                 let kernel: Rows = kernel.chunks(3).map(<[f64]>::to_vec).collect();
                 let share = if mean { 1.0 / edges.len() as f64 } else { 1.0 };
@@ -133,9 +137,12 @@ fn the_operator_applies_a_matrix_for_each_edge() -> Result<()> {
 
 #[test]
 fn attention_is_a_softmax_over_each_neighbourhood() -> Result<()> {
-    for (average, self_loops) in [(false, false), (true, true)] {
+    for (average, self_loops, slope) in [(false, false, None), (true, true, Some(0.6))] {
         let (graph, x, into) = case(self_loops)?;
-        let blueprint = GraphAttention::blueprint(4).heads(2).dropout(0.5);
+        let mut blueprint = GraphAttention::blueprint(4).heads(2).dropout(0.5);
+        if let Some(slope) = slope {
+            blueprint = blueprint.slope(slope);
+        }
         let layer = built(blueprint.average(average).self_loops(self_loops), &graph)?;
         let [weight, source, target, of_edge, bias] =
             parameters(&layer, ["weight", "source", "target", "edge", "bias"]);
@@ -147,7 +154,7 @@ fn attention_is_a_softmax_over_each_neighbourhood() -> Result<()> {
                 let score = |edge: &Edge| {
                     let ends = dot(&source[head], &z[edge.from]) + dot(&target[head], &z[v]);
                     let raw = ends + dot(&of_edge[head], &edge.features);
-                    raw.max(0.2 * raw)
+                    raw.max(slope.unwrap_or(0.2) * raw)
                 };
                 let shares = softmax(&edges.iter().map(score).collect::<Vec<_>>());
                 for (edge, share) in edges.iter().zip(shares) {

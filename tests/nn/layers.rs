@@ -167,3 +167,35 @@ fn bad_inputs_are_errors() -> Result<()> {
     assert_fails(lstm.run(&x, &RecurrentState::new(x.at(2, 0), None)), &["cell"]);
     Ok(())
 }
+
+#[test]
+fn self_attention_of_one_token_without_biases_is_linear() -> Result<()> {
+    let (rng, cx) = (&mut Rng::new(0), &mut Context::inference());
+    let attention = Attention::blueprint(2).bias(false).build([3, 1, 4], F64, rng)?;
+    let x = rng.normal([3, 1, 4], F64);
+    let thrice = attention.forward(&x, cx)? * 3.0;
+    assert_close("scaled", &attention.forward(&(x * 3.0), cx)?, &thrice, 1e-12);
+    assert_eq!(attention.parameter_count(), 4 * 4 * 4);
+    Ok(())
+}
+
+#[test]
+fn an_lstm_with_open_gates_adds_to_its_cell() -> Result<()> {
+    let mut lstm = Recurrent::lstm(2).build([1, 1, 3], F64, &mut Rng::new(0))?;
+    lstm.set_flat_parameters(&Tensor::ones([lstm.parameter_count()], F64))?;
+    let x = Tensor::ones([1, 3], F64) * 100.0;
+    let state = lstm.step(&x, &lstm.step(&x, &lstm.zero_state(1))?)?;
+    assert_eq!(state.cell().map(values), Some(vec![2.0, 2.0]));
+    Ok(())
+}
+
+#[test]
+fn the_layers_of_a_sequence_can_be_taken_out() -> Result<()> {
+    let table = Embedding::blueprint(5, 2).weight_initialiser(Initialiser::Constant(3.0));
+    let table = table.build_for(&[Example::new([1], DType::I64)], F64, &mut Rng::new(0))?;
+    let model = Sequential::default().then(table).then(Activation::Scale(2.0));
+    let first = model.layers().next().expect("two layers");
+    let rows = first.call(&[Tensor::vector(&[4i64])], &mut Context::inference())?;
+    assert_eq!((model.layers().count(), values(&rows[0])), (2, vec![3.0, 3.0]));
+    Ok(())
+}

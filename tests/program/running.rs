@@ -168,3 +168,15 @@ fn a_narrowed_axis_is_named() -> Result<()> {
     assert_fails(even.run(&[Tensor::ones([1, 1, 9], DType::F32)]), &["cannot reshape"]);
     Ok(())
 }
+
+#[test]
+fn a_prepared_program_fills_the_callers_slices() -> Result<()> {
+    let program = traced(Input::new("x", [2], DType::F64).free(0, "n"), |x| x.square() + 1.0)?;
+    let prepared = program.prepare(&[Tensor::zeros([3], DType::F64)])?;
+    let (x, mut y, mut workspace) = ([1.0, -2.0, 0.5], [0.0f64; 3], prepared.workspace(1)?);
+    prepared.run(&[x[..].into()], &mut [(&mut y[..]).into()], &mut workspace)?;
+    assert_eq!(y, [2.0, 5.0, 1.25]);
+    let short = prepared.run(&[x[..2].into()], &mut [(&mut y[..]).into()], &mut workspace);
+    assert_fails(short, &["input"]);
+    Ok(())
+}

@@ -127,3 +127,19 @@ fn metrics_match_values_worked_by_hand() -> Result<()> {
     assert_eq!(values(&Accuracy.totals(&scores, &labels, &mask)?), [1.0, 2.0]);
     Ok(())
 }
+
+#[test]
+fn weights_of_outputs_and_of_samples_multiply() -> Result<()> {
+    let (errors, loss) =
+        (Tensor::matrix(&[[1.0, 2.0], [3.0, 4.0]]), PerOutput::new(Mse, &[1.0, 3.0]));
+    let terms = loss.weighted(&errors, &errors.zeros_like(), &Tensor::vector(&[2.0, 1.0]))?;
+    let expected = (2.0 * (1.0 + 3.0 * 4.0) + 9.0 + 3.0 * 16.0) / 4.0;
+    assert_close("mean", &values(&terms.mean()), &[expected]);
+    Ok(())
+}
+
+#[test]
+fn early_stopping_can_tell_which_way_a_metric_improves() {
+    let binary = BinaryAccuracy::new();
+    assert!(Accuracy.higher_is_better() && binary.higher_is_better() && !Rmse.higher_is_better());
+}

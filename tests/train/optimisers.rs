@@ -193,3 +193,14 @@ fn state_does_not_decay_into_the_slow_subnormals() -> Result<()> {
     }
     Ok(())
 }
+
+#[test]
+fn adagrad_adds_its_epsilon_to_the_root() -> Result<()> {
+    let mut x = Param::new(Tensor::vector(&[0.0]));
+    let mut optimiser = Optimiser::new(Adagrad::new().epsilon(1.0), 1.0);
+    optimiser.step(&mut x, |x, _| Ok(x.value().sum() * 3.0))?;
+    optimiser.end_epoch(0.0);
+    assert_close("x", &values(x.value()), &[-0.75]);
+    assert_eq!((optimiser.steps(), optimiser.epochs()), (1, 1));
+    Ok(())
+}
