@@ -82,7 +82,8 @@ impl Function {
 
     /// The same function in primitive operations and loops alone, simplified.
     pub fn lowered(&self) -> Result<Graph> {
-        lower::lower(&self.graph)
+        // Other runtimes know a convolution by the bias and the activation that follow it.
+        lower::in_order(&self.graph)
     }
 
     /// Applies the function: at once, or inside a transform as if its code ran again.

@@ -21,7 +21,7 @@ use crate::passes::prune;
 use crate::trace::{self, apply, apply_all, require};
 use crate::{Result, Tensor, checked, peers};
 
-/// `recording` in primitives and loops alone, simplified, with equal nodes shared.
+/// As [`in_order`], after the reorderings that make our plans faster.
 pub(crate) fn lower(recording: &Graph) -> Result<Graph> {
     checked(|| {
         let reordered = reorder::may_gain(recording).then(|| {
@@ -33,9 +33,13 @@ pub(crate) fn lower(recording: &Graph) -> Result<Graph> {
             });
             reorder::reorder(&partly, &sums)
         });
-        let expanded = expand(reordered.as_ref().unwrap_or(recording), &[], |_, _| ());
-        Ok(prune(&strip(&prune(&expanded))))
+        in_order(reordered.as_ref().unwrap_or(recording))
     })
+}
+
+/// `recording` in primitives and loops alone, simplified, with equal nodes shared.
+pub(crate) fn in_order(recording: &Graph) -> Result<Graph> {
+    checked(|| Ok(prune(&strip(&prune(&expand(recording, &[], |_, _| ()))))))
 }
 
 /// Expands all transforms but the `deferred` nodes, and shows `notice` what becomes of each node.

@@ -26,7 +26,7 @@ pub(super) fn deeper(depth: usize) -> Result<usize> {
 pub(super) fn check(nodes: &[NodeProto], functions: &Functions) -> Result<()> {
     let [nodes, bytes] = Counter { functions, known: HashMap::new() }.nodes(nodes, 0)?;
     ensure!(nodes <= MOST_NODES as f64, "the model has more than {MOST_NODES} nodes");
-    let what = format_args!("functions that are {} when written out", Bytes(bytes));
+    let what = format!("functions that are {} when written out", Bytes(bytes));
     memory::ensure_fits(BYTES_PER_ENCODED_BYTE * bytes, what)
 }
 
