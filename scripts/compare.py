@@ -8,7 +8,8 @@ import statistics
 import subprocess
 import sys
 import time
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
+from functools import partial
 
 from workloads import NAMES, Benchmark, shared_folder
 
@@ -42,11 +43,15 @@ for _ in sys.stdin:
     print(peers.median_ms(step, seconds), flush=True)
 """
 TURNS, TURN_SECONDS = 9, 0.3
+BRIEF = f"--seconds={TURN_SECONDS}"
+ROUNDS = 5
 # OpenMP's workers spin for 0.2 s after a step, which would slow whoever runs next.
 REST_SECONDS = 0.25
 # A peer that is this much slower than the best, in its first turn, gets no more.
 CONTENDS = 2
 ONE_THREAD = {"TRITONIA_THREADS": "1"}
+
+Figures = Mapping[str, float]
 
 
 def row(*cells: str | float | None) -> None:
@@ -105,7 +110,7 @@ def leads(benchmark: Benchmark, names: Iterable[str]) -> None:
         times |= {peer: [] for peer in rivals}
         ours = []
         for _ in range(TURNS):
-            ours.append(benchmark.measure(name, f"--seconds={TURN_SECONDS}")["ms"])
+            ours.append(benchmark.measure(name, BRIEF)["ms"])
             for peer, rival in rivals.items():
                 times[peer].append(rival.measure())
         for it in started.values():
@@ -131,10 +136,15 @@ def torch_megabytes(name: str) -> float:
     return usage.ru_maxrss / 1024
 
 
-def while_busy(benchmark: Benchmark, name: str) -> Mapping[str, float]:
+def in_turns(*runs: Callable[[], Figures]) -> list[list[Figures]]:
+    """The figures of each run, in each of several rounds."""
+    return [[run() for run in runs] for _ in range(ROUNDS)]
+
+
+def while_busy(run: Callable[[], Figures]) -> Figures:
     with subprocess.Popen([sys.executable, "-c", "while True: pass"]) as other:
         try:
-            return benchmark.measure(name)
+            return run()
         finally:
             other.kill()
 
@@ -150,27 +160,36 @@ def scaling(benchmark: Benchmark, names: Iterable[str]) -> None:
         ),
     )
     for name in names:
-        alone = benchmark.measure(name, variables=ONE_THREAD)
-        plain = benchmark.measure(name)
-        large = benchmark.measure(name, "--scale=10")
-        busy = while_busy(benchmark, name)
-        row(
-            *(name, plain["first_ms"], plain["peak_mb"], torch_megabytes(name)),
-            *(large[key] / plain[key] for key in ("ms", "peak_mb")),
-            *(other["ms"] / plain["ms"] for other in (alone, busy)),
+        plain = partial(benchmark.measure, name, BRIEF)
+        rounds = in_turns(
+            plain,
+            partial(plain, variables=ONE_THREAD),
+            partial(plain, "--scale=10"),
+            partial(while_busy, plain),
         )
+        figures = (
+            (
+                *(usual["first_ms"], usual["peak_mb"]),
+                *(large[key] / usual[key] for key in ("ms", "peak_mb")),
+                *(other["ms"] / usual["ms"] for other in (alone, busy)),
+            )
+            for usual, alone, large, busy in rounds
+        )
+        first, peak, *ratios = map(statistics.median, zip(*figures))
+        row(name, first, peak, torch_megabytes(name), *ratios)
 
 
 def variants(benchmark: Benchmark, names: Iterable[str]) -> None:
-    def rate(name: str) -> float:
-        figures = benchmark.measure(name)
+    def rate(figures: Figures) -> float:
         return 1e3 * figures["gflop"] / figures["ms"]
 
     header("Variant", "GFLOP/s", "Share of its workload's rate")
     for name in VARIANTS:
         if (workload := name.split("_")[0]) in names:
-            own = rate(name)
-            row(name, own, f"{own / rate(workload):.0%}")
+            runs = (partial(benchmark.measure, it, BRIEF) for it in (name, workload))
+            rates = [(rate(own), rate(usual)) for own, usual in in_turns(*runs)]
+            share = statistics.median(own / usual for own, usual in rates)
+            row(name, statistics.median(own for own, _ in rates), f"{share:.0%}")
 
 
 def main() -> None:
