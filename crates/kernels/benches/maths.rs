@@ -170,12 +170,16 @@ fn dropout(steps: &mut Steps) {
 }
 
 fn run_all(bench: Bench) {
-    use Unary::{Erf, Erfc, Exp, Log, SechSquared, Sigmoid, Sin, Softplus, Tanh};
-    for unary in [Exp, Log, Tanh, SechSquared, Sigmoid, Softplus, Sin, Erf, Erfc] {
+    use Unary::{Atan, Erf, Erfc, Exp, Log, SechSquared, Sigmoid, Sin, Sinh, Softplus, Tan, Tanh};
+    for unary in [Exp, Log, Tanh, SechSquared, Sigmoid, Softplus, Sin, Erf, Erfc, Sinh, Atan, Tan] {
         bench.fused(&format!("{unary:?}"), &[2048], &[&[1]], &|steps| {
             steps.output(Step::Unary(unary, 0));
         });
     }
+    bench.fused("Pow", &[2048], &[&[1]], &|steps| {
+        let exponent = steps.constant(4.0 / 3.0);
+        steps.output(Step::Binary(Binary::Pow, 0, exponent));
+    });
     let (dense, row): (&[isize], &[isize]) = (&[50, 1], &[0, 1]);
     bench.fused("relu", &[], &[&[], &[]], &bias_and_relu);
     bench.fused("relu", &[1, 64], &[&[64, 1], row], &bias_and_relu);

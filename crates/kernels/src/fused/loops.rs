@@ -42,9 +42,9 @@ macro_rules! plain_loop {
     };
 }
 
-/// A [`Loop`] from one vector to an array of them.
+/// A [`Loop`] from vectors to an array of them.
 macro_rules! vector_loop {
-    (|$x:ident| $values:expr) => {
+    (|$($x:ident),*| $values:expr) => {
         |addresses: &Addresses, len: usize| {
             V::vectorize(
                 #[inline(always)]
@@ -52,18 +52,18 @@ macro_rules! vector_loop {
                 move || unsafe {
                     // Paired scalars would share a register whose spare lanes raise exceptions.
                     if const { V::LANES == 1 } {
-                        map_vectors::<V, _>(
+                        map_vectors::<V, _, _>(
                             addresses,
                             len,
                             #[inline(always)]
-                            |$x| $values,
+                            |[$($x),*]| $values,
                         )
                     } else {
-                        map_vectors::<Twin<V>, _>(
+                        map_vectors::<Twin<V>, _, _>(
                             addresses,
                             len,
                             #[inline(always)]
-                            |$x| $values,
+                            |[$($x),*]| $values,
                         )
                     }
                 },
@@ -73,10 +73,10 @@ macro_rules! vector_loop {
 }
 
 #[inline(always)]
-unsafe fn map_vectors<V: Vector, const RESULTS: usize>(
+unsafe fn map_vectors<V: Vector, const ARGUMENTS: usize, const RESULTS: usize>(
     addresses: &Addresses,
     len: usize,
-    function: impl Fn(V) -> [V; RESULTS],
+    function: impl Fn([V; ARGUMENTS]) -> [V; RESULTS],
 ) {
     let (ahead, addresses) = (addresses.ahead, addresses.arrays.map(<*mut u8>::cast::<V::Element>));
     let whole = len - len % V::LANES;
@@ -84,7 +84,11 @@ unsafe fn map_vectors<V: Vector, const RESULTS: usize>(
         ($start:expr, $mask:expr) => {
             // SAFETY: the vector, under its mask, lies within the block.
             unsafe {
-                let results = function(read(addresses[RESULTS].wrapping_add($start), $mask));
+                let mut arguments = [V::zero(); ARGUMENTS];
+                for index in 0..ARGUMENTS {
+                    arguments[index] = read(addresses[RESULTS + index].wrapping_add($start), $mask);
+                }
+                let results = function(arguments);
                 for index in 0..RESULTS {
                     write(results[index], addresses[index].wrapping_add($start), $mask);
                 }
@@ -139,18 +143,15 @@ impl<T: Float> VectorTask<T> for FindMaths {
     type Output = Option<Loop>;
 
     fn run<V: Vector<Element = T>>(self) -> Option<Loop> {
-        macro_rules! by_element {
-            ($function:path, $($x:ident),*) => {
-                plain_loop!(T, |$($x: T),*| T::from_f64($function($($x.to_f64()),*)))
-            };
-        }
         Some(match self.0 {
             Job::TanhAndSlope => vector_loop!(|x| maths::tanh_and_slope(x)),
             Job::SinAndCos => vector_loop!(|x| maths::sin_and_cos(x)),
             Job::Sigmoids => vector_loop!(|x| maths::sigmoids(x)),
             Job::Single(Operation::SigmoidOfNegative) => vector_loop!(|x| [maths::sigmoids(x)[1]]),
-            Job::Single(Operation::Binary(Binary::Pow)) => by_element!(libm::pow, a, b),
-            Job::Single(Operation::Binary(Binary::Atan2)) => by_element!(libm::atan2, a, b),
+            Job::Single(Operation::Binary(Binary::Pow)) => vector_loop!(|x, y| [maths::pow(x, y)]),
+            Job::Single(Operation::Binary(Binary::Atan2)) => {
+                vector_loop!(|y, x| [maths::atan2(y, x)])
+            }
             Job::Single(Operation::Unary(function)) => match function {
                 Unary::Sign => vector_loop!(|x| [maths::sign(x)]),
                 Unary::Floor => vector_loop!(|x| [x.floor()]),
@@ -168,10 +169,10 @@ impl<T: Float> VectorTask<T> for FindMaths {
                 Unary::Softplus => vector_loop!(|x| [maths::softplus(x)]),
                 Unary::Erf => vector_loop!(|x| [maths::erf(x)]),
                 Unary::Erfc => vector_loop!(|x| [maths::erfc(x)]),
-                Unary::Tan => by_element!(libm::tan, x),
-                Unary::Atan => by_element!(libm::atan, x),
-                Unary::Sinh => by_element!(libm::sinh, x),
-                Unary::Cosh => by_element!(libm::cosh, x),
+                Unary::Tan => plain_loop!(T, |x: T| T::from_f64(libm::tan(x.to_f64()))),
+                Unary::Atan => vector_loop!(|x| [maths::atan2(x, Vector::constant(1.0))]),
+                Unary::Sinh => vector_loop!(|x| [maths::sinh(x)]),
+                Unary::Cosh => vector_loop!(|x| [maths::cosh(x)]),
                 Unary::Neg | Unary::Abs | Unary::Sqrt | Unary::Not => return None,
             },
             _ => return None,

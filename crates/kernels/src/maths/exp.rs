@@ -2,13 +2,15 @@
 
 use std::f64::consts::LOG2_E;
 
-use super::{either, exponent_bias, fits, ln_2, log, polynomial, rounder, with_sign_of};
+use super::{
+    either, exponent_bias, fits, ln_2, log, opaque, patch, polynomial, rounder, with_sign_of,
+};
 use crate::simd::Vector;
 
 /// `[s, p]` such that `exp(x) 2^shift = s (1 + p)`, where `s` is a power of two and `|p| < 0.42`.
 /// The caller sees to it that `s` is a normal number.
 #[inline(always)]
-fn exp_parts<V: Vector>(x: V, shift: V) -> [V; 2] {
+pub(super) fn exp_parts<V: Vector>(x: V, shift: V) -> [V; 2] {
     let rounder = rounder::<V>() + exponent_bias() + shift;
     let rounded = x.mul_add(V::constant(LOG2_E), rounder);
     let exponent = rounded - rounder;
@@ -95,10 +97,33 @@ pub fn sigmoids<V: Vector>(x: V) -> [V; 2] {
     [V::select(far, tails[0], own), V::select(far, tails[1], odds * own)]
 }
 
-/// Keeps a rare path behind its branch, which the compiler would otherwise replace with a select.
+/// `exp(x) / 2 + sign exp(-x) / 2`, for an `x` that is neither negative nor near overflow.
 #[inline(always)]
-fn opaque<V: Vector>(x: V) -> V {
-    std::hint::black_box(x)
+fn hyperbolic<V: Vector>(x: V, sign: f64) -> V {
+    let [s, p] = exp_parts(x, V::constant(-1.0));
+    s.mul_add(p, V::constant(0.25 * sign) / s.mul_add(p, s)) + s
+}
+
+/// `|x|`, with zeros in the lanes near overflow, and those lanes.
+#[inline(always)]
+fn modest_magnitude<V: Vector>(x: V) -> (V, V::Mask) {
+    let far = either::<V>(80.0, 700.0).less(x.abs());
+    (opaque(V::select(far, V::zero(), x.abs())), far)
+}
+
+#[inline(always)]
+pub fn cosh<V: Vector>(x: V) -> V {
+    let (magnitude, far) = modest_magnitude(x);
+    patch(hyperbolic(magnitude, 1.0), far, x, libm::cosh)
+}
+
+#[inline(always)]
+pub fn sinh<V: Vector>(x: V) -> V {
+    let (magnitude, far) = modest_magnitude(x);
+    let square = magnitude * magnitude;
+    let near = (magnitude * square).mul_add(polynomial(square, &fits::SINH), magnitude);
+    let result = V::select(magnitude.less(V::constant(1.0)), near, hyperbolic(magnitude, -1.0));
+    patch(with_sign_of(x, result), far, x, libm::sinh)
 }
 
 #[inline(always)]

@@ -5,19 +5,24 @@ use std::f64::consts::FRAC_1_SQRT_2;
 use super::{either, exponent_bias, fits, from_bits, ln_2, patch, polynomial, rounder};
 use crate::simd::{Float, Vector};
 
-/// `log(x) + correction`, for a positive normal `x` and a small `correction`.
+/// `[exponent, f]` such that a positive normal `x` is `2^exponent (1 + f)`, with `1 + f` from 1/√2
+/// to √2. Any other bits give finite numbers too.
 #[inline(always)]
-fn ordinary_log<V: Vector>(x: V, correction: V) -> V {
-    // Splits `x` into `2^exponent (1 + f)`, with `1 + f` from 1/√2 to √2: adding the distance from
-    // 1/√2 to 1 carries into the exponent just where the fraction reaches √2.
+pub(super) fn split<V: Vector>(x: V) -> [V; 2] {
+    // Adding the distance from 1/√2 to 1 carries into the exponent just where the fraction reaches √2.
     let fraction_bits = V::Element::FRACTION_BITS;
     let fraction = (1 << fraction_bits) - 1;
     let lowest = FRAC_1_SQRT_2.to_bits() >> (f64::FRACTION_BITS - fraction_bits) & fraction;
     let carried = x.add_bits(from_bits(fraction + 1 - lowest));
     let exponent = carried.shift_from_exponent().or(rounder()) - (rounder::<V>() + exponent_bias());
     let lowest = V::constant(0.5).or(from_bits(lowest));
-    let f = carried.and(from_bits(fraction)).add_bits(lowest) - V::constant(1.0);
+    [exponent, carried.and(from_bits(fraction)).add_bits(lowest) - V::constant(1.0)]
+}
 
+/// `log(x) + correction`, for a positive normal `x` and a small `correction`.
+#[inline(always)]
+fn ordinary_log<V: Vector>(x: V, correction: V) -> V {
+    let [exponent, f] = split(x);
     // log(1 + f) = 2 atanh(s), arranged so that the exact `f` is added last.
     let s = f / (f + V::constant(2.0));
     let half_square = V::constant(0.5) * f * f;
@@ -42,10 +47,13 @@ fn finite_above<V: Vector>(x: V, floor: V) -> V::Mask {
 }
 
 #[inline(always)]
+pub(super) fn is_positive_normal<V: Vector>(x: V) -> V::Mask {
+    finite_above(x, either(f32::MIN_POSITIVE.into(), f64::MIN_POSITIVE))
+}
+
+#[inline(always)]
 pub fn log<V: Vector>(x: V) -> V {
-    let ordinary = finite_above(x, either(f32::MIN_POSITIVE.into(), f64::MIN_POSITIVE));
-    // Any bits split into a finite exponent and fraction, so the other lanes do no harm.
-    patch(ordinary_log(x, V::zero()), V::mask_not(ordinary), x, libm::log)
+    patch(ordinary_log(x, V::zero()), V::mask_not(is_positive_normal(x)), x, libm::log)
 }
 
 #[inline(always)]

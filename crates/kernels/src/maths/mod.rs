@@ -2,16 +2,20 @@
 //!
 //! A lane's result never depends on the other lanes.
 
+mod arctan;
 mod erf;
 mod exp;
 mod fits;
 mod log;
+mod power;
 mod trig;
 
 use crate::simd::{Float, Vector};
+pub use arctan::atan2;
 pub use erf::{erf, erfc};
-pub use exp::{exp, expm1, sigmoids, softplus, tanh_and_slope};
+pub use exp::{cosh, exp, expm1, sigmoids, sinh, softplus, tanh_and_slope};
 pub use log::{log, log1p};
+pub use power::pow;
 pub use trig::sin_and_cos;
 
 /// -1 or 1, except that zeros and NaN stay as they are.
@@ -95,6 +99,35 @@ fn patch<V: Vector>(result: V, rare: V::Mask, x: V, function: fn(f64) -> f64) ->
     V::select(rare, x, result).store(&mut lanes);
     by_lane(&mut lanes, V::mask_bits(rare), function);
     V::load(&lanes)
+}
+
+/// The same for a function of two arguments.
+#[inline(always)]
+fn patch_pairs<V: Vector>(result: V, rare: V::Mask, [a, b]: [V; 2], function: Pairwise) -> V {
+    #[cold]
+    #[inline(never)]
+    fn by_lane<T: Float>([a, b]: &mut [[T; 32]; 2], chosen: u32, function: Pairwise) {
+        for at in (0..32).filter(|at| chosen >> at & 1 == 1) {
+            a[at] = T::from_f64(function(a[at].to_f64(), b[at].to_f64()));
+        }
+    }
+    if V::mask_bits(rare) == 0 {
+        return result;
+    }
+    let mut lanes = [[V::Element::ZERO; 32]; 2];
+    V::select(rare, a, result).store(&mut lanes[0]);
+    b.store(&mut lanes[1]);
+    by_lane(&mut lanes, V::mask_bits(rare), function);
+    V::load(&lanes[0])
+}
+
+type Pairwise = fn(f64, f64) -> f64;
+
+/// Hides `x` from the compiler, which would otherwise turn a rare branch into a select, or move
+/// arithmetic ahead of a select that keeps it from raising an exception.
+#[inline(always)]
+fn opaque<V: Vector>(x: V) -> V {
+    std::hint::black_box(x)
 }
 
 /// `function` of each lane, for methods that need a fused multiply-add on a level without one.

@@ -148,6 +148,41 @@ fn binary_operations_get_special_values_right() {
     }
 }
 
+#[test]
+fn powers_and_angles_keep_their_bounds() {
+    for element in [F32, F64] {
+        let (all, random) = (arguments(element), &mut Random::new(5));
+        let others = all.iter().map(|_| random.pick(&all)).collect();
+        let magnitudes = all.iter().map(|&x| from_f64(element, to_f64(x).abs())).collect();
+        let pairs = [(Binary::Atan2, all), (Binary::Pow, magnitudes)];
+        for (binary, first) in pairs {
+            let inputs: [Vec<_>; 2] = [first, Vec::clone(&others)];
+            let exact = if binary == Binary::Pow { f64::powf } else { f64::atan2 };
+            for level in Level::available() {
+                let actual = apply(level, &[Step::Binary(binary, 0, 1)], &inputs).remove(0);
+                let errors = (inputs[0].iter().zip(&inputs[1]).zip(actual))
+                    .map(|((&a, &b), y)| (error(y, exact(to_f64(a), to_f64(b))), [a, b]));
+                let (worst, at) = errors.max_by(|a, b| a.0.total_cmp(&b.0)).unwrap();
+                let report = format!("{binary:?} at {}: {worst:.2} ULP at {at:?}", level.name());
+                println!("{report}");
+                assert!(worst <= if element == F64 { 3.0 } else { 2.0 }, "{report}");
+            }
+        }
+    }
+}
+
+#[test]
+fn whole_powers_of_integers_are_exact() {
+    for (element, level) in [F32, F64].into_iter().flat_map(with_each_level) {
+        let pairs = (-9..=9i32).flat_map(|base| (0..=7).map(move |power| (base, power)));
+        let number = |x: i32| from_f64(element, x.into());
+        let (bases, powers) = pairs.clone().map(|(a, b)| (number(a), number(b))).unzip();
+        let actual = apply(level, &[Step::Binary(Binary::Pow, 0, 1)], &[bases, powers]).remove(0);
+        let expected: Vec<_> = pairs.map(|(a, b)| number(a.pow(b as u32))).collect();
+        assert_same(&actual, &expected, level.name());
+    }
+}
+
 fn with_each_level(element: ElementType) -> impl Iterator<Item = (ElementType, Level)> {
     Level::available().into_iter().map(move |level| (element, level))
 }
@@ -165,7 +200,8 @@ fn finite_results_raise_no_floating_point_exception() {
         let mut arguments = vec![0.3, -0.7, 4.0, -30.0, 80.0, -200.0, 700.0, -1e4, 1e30, -1e30];
         arguments.extend(special_values(element).into_iter().filter(|x| x.is_finite()));
         let steps = BOUNDS.map(|(unary, _)| Step::Unary(unary, 0));
-        for step in steps.into_iter().chain([Step::Binary(Binary::Div, 0, 0)]) {
+        let binaries = [Binary::Div, Binary::Pow, Binary::Atan2].map(|op| Step::Binary(op, 0, 0));
+        for step in steps.into_iter().chain(binaries) {
             for x in arguments.iter().map(|&x| from_f64(element, x)) {
                 // Seventeen elements leave a ragged vector at every level.
                 let inputs = [vec![x; 17]];
