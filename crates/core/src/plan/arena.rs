@@ -1,6 +1,6 @@
 //! Places slots in one block of memory, reusing the space of those that are finished with.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::ops::Range;
 
 use super::{Home, Plan};
 use crate::buffer::ALIGNMENT;
@@ -9,49 +9,45 @@ pub(super) fn aligned(bytes: usize) -> usize {
     bytes.next_multiple_of(ALIGNMENT)
 }
 
-/// Best-fit allocation, in logarithmic time.
+/// An allocation chooses among this many holes, the last ones, so that a huge plan is placed quickly.
+const HOLES_TRIED: usize = 256;
+
+/// Best-fit allocation.
 #[derive(Default)]
 struct Arena {
     end: usize,
-    hole_at: BTreeMap<usize, usize>,
-    holes_by_size: BTreeSet<(usize, usize)>,
+    /// In order, and never touching.
+    holes: Vec<Range<usize>>,
 }
 
 impl Arena {
-    fn add_hole(&mut self, start: usize, len: usize) {
-        if len > 0 {
-            self.hole_at.insert(start, len);
-            self.holes_by_size.insert((len, start));
-        }
-    }
-
-    /// Removes the hole at `start`, if there is one, and gives its length.
-    fn remove_hole(&mut self, start: usize) -> usize {
-        let len = self.hole_at.remove(&start).unwrap_or(0);
-        self.holes_by_size.remove(&(len, start));
-        len
-    }
-
-    /// Where the hole that ends at `end` starts; `end` itself if there is none.
-    fn hole_before(&self, end: usize) -> usize {
-        let last = self.hole_at.range(..end).next_back();
-        last.filter(|&(start, len)| start + len == end).map_or(end, |(&start, _)| start)
-    }
-
     fn allocate(&mut self, len: usize) -> usize {
-        let fitting = self.holes_by_size.range((len, 0)..).next().map(|&(_, start)| start);
-        let start = fitting.unwrap_or_else(|| self.hole_before(self.end));
-        let available = self.remove_hole(start);
-        self.add_hole(start + len, available.saturating_sub(len));
-        self.end = self.end.max(start + len);
+        let tried =
+            self.holes.iter().enumerate().skip(self.holes.len().saturating_sub(HOLES_TRIED));
+        let best = tried.filter(|(_, hole)| hole.len() >= len).min_by_key(|(_, hole)| hole.len());
+        let Some((at, &Range { start, end })) = best else {
+            let last = self.holes.pop_if(|hole| hole.end == self.end);
+            let start = last.map_or(self.end, |hole| hole.start);
+            self.end = start + len;
+            return start;
+        };
+        self.holes[at].start += len;
+        if start + len == end {
+            self.holes.remove(at);
+        }
         start
     }
 
     fn free(&mut self, start: usize, len: usize) {
-        if len > 0 {
-            let first = self.hole_before(start);
-            let joined = self.remove_hole(first) + len + self.remove_hole(start + len);
-            self.add_hole(first, joined);
+        let (end, at) = (start + len, self.holes.partition_point(|hole| hole.start < start));
+        let joins_before = at > 0 && self.holes[at - 1].end == start;
+        let joins_after = self.holes.get(at).is_some_and(|hole| hole.start == end);
+        match (joins_before, joins_after) {
+            _ if len == 0 => {}
+            (true, true) => self.holes[at - 1].end = self.holes.remove(at).end,
+            (true, false) => self.holes[at - 1].end = end,
+            (false, true) => self.holes[at].start = start,
+            (false, false) => self.holes.insert(at, start..end),
         }
     }
 }
@@ -105,7 +101,7 @@ mod tests {
             live.push((start, len));
         }
         live.into_iter().for_each(|(start, len)| arena.free(start, len));
-        assert_eq!(arena.hole_at, BTreeMap::from([(0, arena.end)]));
+        assert_eq!(arena.holes, [Range { start: 0, end: arena.end }]);
         assert!(arena.end < 300, "{} bytes for about 20 blocks of 4", arena.end);
     }
 }

@@ -4,23 +4,27 @@ use std::ops::Range;
 
 use tritonia_kernels::{Disjoint, Fault, Kernel, Team};
 
+use super::arena::Placement;
 use super::buffers::Buffers;
-use super::{Home, Layout, Plan, profile};
+use super::{Home, Instruction, Layout, Plan, profile};
 
 struct Place {
     home: Home,
     bytes: Range<usize>,
 }
 
+/// A kernel, with the numbers of places that it reads and writes.
 struct Call {
     kernel: Box<dyn Kernel>,
-    reads: Box<[Place]>,
-    writes: Box<[Place]>,
+    reads: usize,
+    writes: usize,
 }
 
 /// Kernels in order. Its scratch is the arena, followed by the kernels' own scratch.
 pub(super) struct Bound {
     calls: Vec<Call>,
+    /// For each call in turn, what it reads and then what it writes.
+    places: Vec<Place>,
     arena_bytes: usize,
     /// The scratch on one thread, which the briefest calls ask for each time.
     serial_bytes: usize,
@@ -28,7 +32,10 @@ pub(super) struct Bound {
 
 impl Plan {
     pub(super) fn bind(&self, sizes: &[usize]) -> Bound {
-        let placement = self.place(sizes);
+        self.bind_placed(sizes, &self.place(sizes))
+    }
+
+    pub(super) fn bind_placed(&self, sizes: &[usize], placement: &Placement) -> Bound {
         let whole = |slot: usize| {
             let (start, len) = placement.extents[slot];
             Place { home: self.slots[slot].home, bytes: start..start + len }
@@ -39,27 +46,21 @@ impl Plan {
             let start = slot.bytes.start + skipped * operand.ty.dtype.size();
             Place { bytes: start..start + len, ..slot }
         };
-        let calls = (self.instructions.iter())
-            .filter(|instruction| {
-                instruction.results.iter().any(|&slot| placement.extents[slot].1 > 0)
-            })
-            .map(|instruction| Call {
-                kernel: profile::timed(self, instruction, sizes, || {
-                    self.kernel(instruction, sizes)
-                }),
-                reads: (instruction.operands.iter())
-                    .map(|operand| {
-                        if instruction.recipe.reads_views() {
-                            whole(operand.slot)
-                        } else {
-                            exact(operand)
-                        }
-                    })
-                    .collect(),
-                writes: instruction.results.iter().map(|&slot| whole(slot)).collect(),
-            });
-        let bound =
-            Bound { calls: calls.collect(), arena_bytes: placement.arena_bytes, serial_bytes: 0 };
+        let mut calls = Vec::with_capacity(self.instructions.len());
+        let count = self.instructions.iter().map(|it| it.operands.len() + it.results.len()).sum();
+        let mut places = Vec::with_capacity(count);
+        for instruction @ Instruction { recipe, operands, results, .. } in &self.instructions {
+            if results.iter().all(|&slot| placement.extents[slot].1 == 0) {
+                continue;
+            }
+            let read = |it: &Layout| if recipe.reads_views() { whole(it.slot) } else { exact(it) };
+            places.extend(operands.iter().map(read));
+            places.extend(results.iter().map(|&slot| whole(slot)));
+            let kernel =
+                profile::timed(self, instruction, sizes, || self.kernel(instruction, sizes));
+            calls.push(Call { kernel, reads: operands.len(), writes: results.len() });
+        }
+        let bound = Bound { calls, places, arena_bytes: placement.arena_bytes, serial_bytes: 0 };
         Bound { serial_bytes: bound.bytes_for(1), ..bound }
     }
 }
@@ -93,8 +94,9 @@ impl Kernel for Bound {
             _ => &arena,
         };
         let (mut reads, mut writes) = (Buffers::new(), Buffers::new());
+        let mut places = self.places.iter();
         for call in &self.calls {
-            reads.extend(call.reads.iter().map(|place| match place.home {
+            reads.extend(places.by_ref().take(call.reads).map(|place| match place.home {
                 Home::Input(number) => &inputs[number][place.bytes.clone()],
                 // SAFETY: a slot is written by one call, before any reads it, and its space is not
                 // given to another until the last of those has returned.
@@ -103,7 +105,10 @@ impl Kernel for Bound {
             // SAFETY: a call's results are placed while its operands and each other are live, so
             // they overlap none of them. The slices of earlier calls are gone.
             writes.extend(
-                call.writes.iter().map(|place| unsafe { memory(place).part(place.bytes.clone()) }),
+                places
+                    .by_ref()
+                    .take(call.writes)
+                    .map(|place| unsafe { memory(place).part(place.bytes.clone()) }),
             );
             call.kernel.run(&reads, &mut writes, scratch, team)?;
             reads.clear();

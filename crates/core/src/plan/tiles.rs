@@ -89,14 +89,15 @@ fn cut(stage: &Tiled, body: &Plan, sizes: &[usize]) -> Box<dyn Kernel> {
     };
     let sum_bytes = whole_bytes(&body.outputs);
     let passing: usize = body.inputs.iter().chain(&body.outputs).filter_map(per_row).sum();
-    let row_bytes = (passing + body.place(sizes).arena_bytes / rows.max(1)).max(1);
+    let placement = body.place(sizes);
+    let row_bytes = (passing + placement.arena_bytes / rows.max(1)).max(1);
     // What a tile reads and writes whatever its size, leaving out tables that it only looks into.
     let fixed_bytes = whole_bytes(&body.inputs).min(level_2_cache_bytes() / 4) + 2 * sum_bytes;
     let written: usize = body.slots.iter().filter_map(|slot| per_row(&slot.ty)).sum();
     let worthwhile = SMALLEST_KERNEL_BYTES * body.instructions.len() / written.max(1);
     let tile_rows = tile_rows(rows.max(1), row_bytes, fixed_bytes, worthwhile);
     if tile_rows >= rows && stage.scattered.is_empty() {
-        return Box::new(body.bind(sizes));
+        return Box::new(body.bind_placed(sizes, &placement));
     }
     // A lane seldom touches all the rows of a scatter's result.
     let lane_bytes = 8 * sum_bytes + 2 * whole_bytes(&stage.scattered);
