@@ -41,6 +41,8 @@ pub fn place(element: ElementType, output_len: usize, pieces: &[Piece]) -> Box<d
 
 /// The side of the squares that a copy is cut into where it cannot go by whole rows.
 const TILE: usize = 64;
+/// How many times as long such a copy takes.
+const STRIDED_SLOWNESS: usize = 4;
 
 /// An axis of a piece, with its strides in the input and in the output.
 #[derive(Clone, Copy)]
@@ -100,7 +102,8 @@ impl Transfer {
         {
             axes[at..last].rotate_left(1);
         }
-        let wanted = (len * element_size / TASK_BYTES).max(1);
+        let slowness = if axes[last].from == 1 { 1 } else { STRIDED_SLOWNESS };
+        let wanted = (len * element_size * slowness / TASK_BYTES).max(1);
         // Cuts of the last two axes leave whole tiles.
         let grain = |at: usize| {
             if at + 1 == last && axes[last].from == 1 || at + 1 < last { 1 } else { TILE }
