@@ -4,8 +4,8 @@ use tritonia_core::{DType, Result, Tensor, ensure};
 
 /// How one parameter moves, given its gradient. Implement it to add an optimiser.
 ///
-/// [`Rule::update`] is recorded into the compiled step, so every number that changes from step to
-/// step must reach it through [`Rule::factors`].
+/// [`Rule::update`] is recorded once for each shape of parameter, so every number that changes from
+/// step to step must reach it through [`Rule::factors`].
 pub trait Rule: Send {
     /// A name by which a checkpoint of another rule is recognised.
     fn name(&self) -> &str;

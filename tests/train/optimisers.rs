@@ -1,5 +1,8 @@
 //! Rules, regularisers, clipping, schedules and the step.
 
+use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+
 use tritonia::nn::{self, BatchNorm, Forward, Linear, Module, Param, Sequential};
 use tritonia::optim::{
     Adagrad, Adam, ClipNorm, ClipValue, Cosine, Exponential, Inverse, L1, L2, Optimiser, Plateau,
@@ -116,6 +119,42 @@ fn a_user_adds_a_rule_a_clip_a_regulariser_and_a_schedule() -> Result<()> {
         optimiser.step(&mut point, |p, _| Ok((p.value() * Tensor::vector(&[1.0, 2.0])).sum()))?;
     }
     assert_eq!(state(&point), [1.5, -1.5]);
+    Ok(())
+}
+
+/// Descent times a tensor of its own, which counts how often it is recorded.
+struct Scaled(Tensor, Arc<AtomicUsize>);
+
+impl Rule for Scaled {
+    fn name(&self) -> &str {
+        "scaled"
+    }
+
+    fn slots(&self) -> usize {
+        0
+    }
+
+    fn update(&self, _: &Tensor, gradient: &Tensor, _: &mut [Tensor], rate: &[Tensor]) -> Tensor {
+        self.1.fetch_add(1, Relaxed);
+        gradient * &rate[0] * &self.0
+    }
+}
+
+#[test]
+fn a_rule_is_recorded_once_for_each_shape_and_keeps_its_own_tensors() -> Result<()> {
+    for scale in [1.0, 3.0] {
+        let recordings = Arc::default();
+        let rule = Scaled(Tensor::scalar(scale, DType::F64), Arc::clone(&recordings));
+        let mut optimiser = Optimiser::new(rule, 0.5);
+        let mut points = Vec::from([2, 1, 2].map(|n| Param::new(Tensor::zeros([n], DType::F64))));
+        for _ in 0..4 {
+            optimiser.step(&mut points, |p, _| {
+                Ok(p[0].value().sum() + 2.0 * p[1].value().sum() - p[2].value().sum())
+            })?;
+        }
+        assert_eq!(state(&points), [-2.0, -2.0, -4.0, 2.0, 2.0].map(|x| x * scale));
+        assert_eq!(recordings.load(Relaxed), 2);
+    }
     Ok(())
 }
 

@@ -9,6 +9,7 @@ use crate::dim::expr::Expr;
 pub use crate::function::{Function, Length};
 use crate::graph::Op;
 pub use crate::plan::prepared::prepare;
+pub use crate::routine::Routine;
 pub use crate::settings::{interpreted, with_level};
 use crate::tensor::Content;
 pub use crate::tensor::fourier::mode_counts;

@@ -17,6 +17,7 @@ mod passes;
 pub mod peers;
 mod plan;
 pub mod random;
+mod routine;
 mod settings;
 mod tensor;
 pub mod tensors;

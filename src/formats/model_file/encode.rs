@@ -106,7 +106,7 @@ fn operation(op: &Op, lengths: &mut LengthWriter) -> Result<Operation> {
         Op::Transform(Transform::Loop { carried, sliced, ref length }) => {
             Operation::Loop { carried, sliced, steps: lengths.length(length)? }
         }
-        Op::Input(..) | Op::Custom(_) | Op::Scan(_) | Op::Tiled(_) | Op::Fused(_) => {
+        Op::Input(..) | Op::Call(_) | Op::Custom(_) | Op::Scan(_) | Op::Tiled(_) | Op::Fused(_) => {
             bail!("{op:?} is not an operation that models record")
         }
     })

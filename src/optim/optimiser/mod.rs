@@ -8,6 +8,7 @@ use std::collections::BTreeMap;
 use std::fmt;
 
 pub(crate) use step::check_loss;
+use tritonia_core::internal::Routine;
 use tritonia_core::{Rng, Tensor};
 
 use super::{Clip, QuasiNewton, Regulariser, Rule, Schedule};
@@ -68,6 +69,8 @@ pub struct Optimiser {
     steps: u64,
     epochs: u64,
     memory: BTreeMap<String, Memory>,
+    /// The rule's update, which would otherwise be most of what a step records.
+    update: Routine,
 }
 
 impl Optimiser {
@@ -89,6 +92,7 @@ impl Optimiser {
             steps: 0,
             epochs: 0,
             memory: BTreeMap::new(),
+            update: Routine::default(),
         }
     }
 

@@ -122,9 +122,9 @@ impl Optimiser {
                     gradient += penalty;
                 }
             }
-            let (updates, mut slots) = self.recall(path, &value)?;
+            let (updates, slots) = self.recall(path, &value)?;
             let factors = self.factors(&mut all_factors, value.dtype(), updates + 1, rate)?;
-            let change = self.rule()?.update(&value, &gradient, &mut slots, &factors.of_rule);
+            let (change, slots) = self.advance(&value, gradient, slots, &factors.of_rule)?;
             if let Some(kept) = &factors.kept {
                 value *= kept;
             }
@@ -133,6 +133,24 @@ impl Optimiser {
             proposed.push((value, slots));
         }
         Ok((proposed, total))
+    }
+
+    /// What the rule subtracts from a parameter, and its next state.
+    fn advance(
+        &self,
+        value: &Tensor,
+        gradient: Tensor,
+        mut state: Vec<Tensor>,
+        factors: &[Tensor],
+    ) -> Result<(Tensor, Vec<Tensor>)> {
+        let (rule, slots) = (self.rule()?, state.len());
+        state.extend([value.clone(), gradient].into_iter().chain(factors.iter().cloned()));
+        let mut results = self.update.call(&state, |inputs| {
+            let (mut state, rest) = (inputs[..slots].to_vec(), &inputs[slots..]);
+            let change = rule.update(&rest[0], &rest[1], &mut state, &rest[2..]);
+            [state, vec![change]].concat()
+        })?;
+        Ok((results.remove(slots), results))
     }
 
     /// A parameter's number of updates so far, and its state.

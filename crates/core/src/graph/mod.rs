@@ -8,6 +8,7 @@ mod shape_rule;
 mod window_rule;
 
 use std::fmt;
+use std::hash::{Hash, Hasher};
 use std::ops::Index;
 use std::sync::Arc;
 
@@ -121,7 +122,7 @@ impl Value {
 }
 
 /// An operation, its operands and the types of its outputs.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq, Eq)]
 #[allow(missing_docs)]
 pub struct Node {
     pub op: Op,
@@ -137,12 +138,20 @@ impl Node {
 }
 
 /// A function from inputs to outputs. Operands always come before their users.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
 #[allow(missing_docs)]
 pub struct Graph {
     pub inputs: Vec<Type>,
     pub nodes: Vec<Node>,
     pub outputs: Vec<Value>,
+}
+
+/// Spells out all but the types, which follow from the rest.
+impl Hash for Graph {
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        (self.nodes.len(), &self.outputs).hash(state);
+        self.nodes.iter().for_each(|node| (&node.op, &node.operands).hash(state));
+    }
 }
 
 impl Index<Value> for Graph {

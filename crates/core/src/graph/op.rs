@@ -96,6 +96,8 @@ pub enum Op {
     Mark,
     /// A transform as it was recorded. Lowering expands it.
     Transform(Transform),
+    /// A recording of fixed shapes, applied to the operands. Lowering writes it out.
+    Call(Arc<Graph>),
     /// Lowered `Transform::CustomJvp`. Operands: results, arguments, then what the rule captured.
     /// The rule takes arguments, results, tangents and captures, and gives the results' tangents.
     Custom(Body),

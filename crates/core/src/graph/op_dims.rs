@@ -16,7 +16,7 @@ fn visit_span(span: &mut Arc<Span>, visit: &mut dyn FnMut(&mut Dim)) {
 }
 
 impl Op {
-    /// Visits the lengths of a recorded operation. Sub-graphs, which only lowering makes, keep theirs.
+    /// Visits the lengths of a recorded operation. Sub-graphs keep theirs.
     pub(crate) fn visit_dims(&mut self, visit: &mut dyn FnMut(&mut Dim)) {
         match self {
             Self::Input(_, ty) | Self::Placeholder(ty) => visit_shape(&mut ty.shape, visit),
@@ -70,6 +70,7 @@ impl Op {
             | Self::StopGradient
             | Self::Mark
             | Self::Transform(_)
+            | Self::Call(_)
             | Self::Custom(_)
             | Self::Scan(_)
             | Self::Tiled(_)

@@ -74,6 +74,7 @@ pub(crate) fn follow(node: &Node, operand: usize, ty: &Type, at: &RowAxis, rows:
         | Op::Check(_)
         | Op::Exchange(_)
         | Op::Transform(_)
+        | Op::Call(_)
         | Op::Custom(_)
         | Op::Scan(_)
         | Op::Tiled(_)

@@ -115,6 +115,10 @@ fn output_types(op: &Op, operands: &[&Type]) -> Result<PerOutput<Type>> {
         }
         (Op::StopGradient | Op::Mark, [x]) => (*x).clone(),
         (Op::Transform(transform), _) => return transformed(transform, operands),
+        (Op::Call(body), _) => {
+            all_alike(&body.inputs.iter().collect::<Vec<_>>(), operands, "an argument")?;
+            return Ok(body.output_types().cloned().collect());
+        }
         (Op::Custom(rule), _) => return Ok(owned(&operands[..rule.outputs.len()])),
         (Op::Scan(scan), _) => {
             let stacked = scan.body.output_types().skip(scan.carried);

@@ -126,6 +126,7 @@ fn node_batched(visit: &Visit, x: &[Tensor], mapped: &[bool], size: &Dim) -> Vec
         | Op::Size(_)
         | Op::Iota(_)
         | Op::Transform(_)
+        | Op::Call(_)
         | Op::Tiled(_)
         | Op::Fused(_)) => unreachable!("{op:?} has no operands, or is not found while lowering"),
     };

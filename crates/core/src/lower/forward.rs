@@ -130,6 +130,7 @@ fn node_tangents(visit: &Visit, mut dx: Vec<Option<Tensor>>) -> Vec<Option<Tenso
         Op::Custom(rule) => return custom(rule, visit, dx),
         Op::Scan(scan) => return loops::tangents(scan, x, &visit.outputs, &dx),
         Op::Input(..)
+        | Op::Call(_)
         | Op::Placeholder(_)
         | Op::Constant(_)
         | Op::Size(_)

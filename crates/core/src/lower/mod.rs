@@ -39,7 +39,11 @@ pub(crate) fn lower(recording: &Graph) -> Result<Graph> {
 
 /// `recording` in primitives and loops alone, simplified, with equal nodes shared.
 pub(crate) fn in_order(recording: &Graph) -> Result<Graph> {
-    checked(|| Ok(prune(&strip(&prune(&expand(recording, &[], |_, _| ()))))))
+    checked(|| Ok(prune(&strip(&expand_all(recording)))))
+}
+
+fn expand_all(recording: &Graph) -> Graph {
+    prune(&expand(recording, &[], |_, _| ()))
 }
 
 /// Expands all transforms but the `deferred` nodes, and shows `notice` what becomes of each node.
@@ -51,6 +55,7 @@ fn expand(recording: &Graph, deferred: &[bool], mut notice: impl FnMut(usize, &[
                 Op::Transform(transform) if deferred.get(index) != Some(&true) => {
                     expand_transform(transform, operands)
                 }
+                Op::Call(body) => trace::inline(&expand_all(body), operands).into(),
                 Op::Mark => operands.into(),
                 Op::Exchange(kind) if !peers::present() => match kind {
                     Exchange::Total => operands.into(),

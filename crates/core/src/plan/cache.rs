@@ -55,9 +55,7 @@ impl Key {
     fn new(recording: &Recording, level: Level) -> Self {
         let graph = &recording.graph;
         let mut key = Self(Vec::with_capacity(12 * graph.nodes.len()));
-        (level, peers::present(), graph.nodes.len(), &graph.outputs, &recording.equalities)
-            .hash(&mut key);
-        graph.nodes.iter().for_each(|node| (&node.op, &node.operands).hash(&mut key));
+        (level, peers::present(), graph, &recording.equalities).hash(&mut key);
         key
     }
 }
