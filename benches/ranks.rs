@@ -20,6 +20,8 @@ use tritonia::{Error, Result, Rng, with_threads};
 /// Tells a process that it is a rank.
 const RANK_FLAG: &str = "--rank";
 const STEPS: usize = 60;
+/// One rank and two take turns, since a shared machine's speed drifts within seconds.
+const ROUNDS: usize = 9;
 
 /// The median time between these moments.
 fn median_milliseconds(moments: &[Instant]) -> f64 {
@@ -73,7 +75,9 @@ fn main() -> Result<()> {
     if std::env::args().any(|word| word == RANK_FLAG) {
         return with_threads(1, run_rank);
     }
-    let speed_up = launch(1)? / launch(2)?;
-    println!("{}", json!({ "speed_up": speed_up }));
+    let rounds = (0..ROUNDS).map(|_| Ok(launch(1)? / launch(2)?));
+    let mut speed_ups = rounds.collect::<Result<Vec<_>>>()?;
+    speed_ups.sort_by(f64::total_cmp);
+    println!("{}", json!({ "speed_up": speed_ups[ROUNDS / 2], "all": speed_ups }));
     Ok(())
 }
