@@ -1,6 +1,6 @@
 //! The angle of a point.
 
-use super::{either, fits, opaque, patch_pairs, polynomial, with_sign_of};
+use super::{either, fits, opaque, patch, polynomial, with_sign_of};
 use crate::simd::Vector;
 
 #[inline(always)]
@@ -26,5 +26,5 @@ pub fn atan2<V: Vector>(y: V, x: V) -> V {
     let low = either::<V>(6.337953975283657e-7, 2.6951514290790595e-15);
     let small = (t * t * t).mul_add(polynomial(t * t, &fits::ATAN), eighths * low);
     let angle = with_sign_of(y, eighths.mul_add(high, t) + small);
-    patch_pairs(angle, V::mask_not(ordinary), [y, x], libm::atan2)
+    patch(angle, V::mask_not(ordinary), [y, x], |[y, x]| libm::atan2(y, x))
 }

@@ -20,7 +20,7 @@ fn tail<V: Vector>(x: V) -> V {
 #[inline(always)]
 pub fn erf<V: Vector>(x: V) -> V {
     if !V::FUSED {
-        return every_lane(x, libm::erf);
+        return every_lane([x], |[x]| libm::erf(x));
     }
     let (magnitude, one) = (V::constant(6.0).less_or(x.abs()), V::constant(1.0));
     let near = magnitude.mul_add(polynomial(magnitude * magnitude, &fits::ERF), magnitude);
@@ -30,7 +30,7 @@ pub fn erf<V: Vector>(x: V) -> V {
 #[inline(always)]
 pub fn erfc<V: Vector>(x: V) -> V {
     if !V::FUSED {
-        return every_lane(x, libm::erfc);
+        return every_lane([x], |[x]| libm::erfc(x));
     }
     let tail = tail(either::<V>(10.25, 27.5).less_or(x.abs()));
     V::select(x.less(V::zero()), V::constant(2.0) - tail, tail)

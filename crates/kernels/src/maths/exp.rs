@@ -114,7 +114,7 @@ fn modest_magnitude<V: Vector>(x: V) -> (V, V::Mask) {
 #[inline(always)]
 pub fn cosh<V: Vector>(x: V) -> V {
     let (magnitude, far) = modest_magnitude(x);
-    patch(hyperbolic(magnitude, 1.0), far, x, libm::cosh)
+    patch(hyperbolic(magnitude, 1.0), far, [x], |[x]| libm::cosh(x))
 }
 
 #[inline(always)]
@@ -123,7 +123,7 @@ pub fn sinh<V: Vector>(x: V) -> V {
     let square = magnitude * magnitude;
     let near = (magnitude * square).mul_add(polynomial(square, &fits::SINH), magnitude);
     let result = V::select(magnitude.less(V::constant(1.0)), near, hyperbolic(magnitude, -1.0));
-    patch(with_sign_of(x, result), far, x, libm::sinh)
+    patch(with_sign_of(x, result), far, [x], |[x]| libm::sinh(x))
 }
 
 #[inline(always)]

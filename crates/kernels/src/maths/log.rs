@@ -53,12 +53,14 @@ pub(super) fn is_positive_normal<V: Vector>(x: V) -> V::Mask {
 
 #[inline(always)]
 pub fn log<V: Vector>(x: V) -> V {
-    patch(ordinary_log(x, V::zero()), V::mask_not(is_positive_normal(x)), x, libm::log)
+    patch(ordinary_log(x, V::zero()), V::mask_not(is_positive_normal(x)), [x], |[x]| libm::log(x))
 }
 
 #[inline(always)]
 pub fn log1p<V: Vector>(x: V) -> V {
     let ordinary = finite_above(x, V::constant(-1.0));
     let result = ordinary_log1p(V::select(ordinary, x, V::zero()));
-    patch(V::select(x.equal(V::zero()), x, result), V::mask_not(ordinary), x, libm::log1p)
+    patch(V::select(x.equal(V::zero()), x, result), V::mask_not(ordinary), [x], |[x]| {
+        libm::log1p(x)
+    })
 }

@@ -82,46 +82,29 @@ fn polynomial<V: Vector, const SINGLE: usize, const DOUBLE: usize>(
     if V::Element::BITS == 32 { horner!(single, SINGLE) } else { horner!(double, DOUBLE) }
 }
 
-/// `result`, with `function` of `x` instead in the lanes of `rare`.
-#[inline(always)]
-fn patch<V: Vector>(result: V, rare: V::Mask, x: V, function: fn(f64) -> f64) -> V {
-    #[cold]
-    #[inline(never)]
-    fn by_lane<T: Float>(lanes: &mut [T; 32], chosen: u32, function: fn(f64) -> f64) {
-        for (_, lane) in lanes.iter_mut().enumerate().filter(|(at, _)| chosen >> at & 1 == 1) {
-            *lane = T::from_f64(function(lane.to_f64()));
-        }
-    }
-    if V::mask_bits(rare) == 0 {
-        return result;
-    }
-    let mut lanes = [V::Element::ZERO; 32];
-    V::select(rare, x, result).store(&mut lanes);
-    by_lane(&mut lanes, V::mask_bits(rare), function);
-    V::load(&lanes)
-}
+/// A function of one lane of each of its arguments.
+type Scalar<const N: usize> = fn([f64; N]) -> f64;
 
-/// The same for a function of two arguments.
+/// `result`, with `function` of the arguments `x` instead in the lanes of `rare`.
 #[inline(always)]
-fn patch_pairs<V: Vector>(result: V, rare: V::Mask, [a, b]: [V; 2], function: Pairwise) -> V {
+fn patch<V: Vector, const N: usize>(result: V, rare: V::Mask, x: [V; N], function: Scalar<N>) -> V {
     #[cold]
     #[inline(never)]
-    fn by_lane<T: Float>([a, b]: &mut [[T; 32]; 2], chosen: u32, function: Pairwise) {
+    fn by_lane<T: Float, const N: usize>(x: &mut [[T; 32]; N], chosen: u32, function: Scalar<N>) {
         for at in (0..32).filter(|at| chosen >> at & 1 == 1) {
-            a[at] = T::from_f64(function(a[at].to_f64(), b[at].to_f64()));
+            x[0][at] = T::from_f64(function(x.each_ref().map(|lanes| lanes[at].to_f64())));
         }
     }
     if V::mask_bits(rare) == 0 {
         return result;
     }
-    let mut lanes = [[V::Element::ZERO; 32]; 2];
-    V::select(rare, a, result).store(&mut lanes[0]);
-    b.store(&mut lanes[1]);
+    let mut lanes = [[V::Element::ZERO; 32]; N];
+    for index in 0..N {
+        V::select(rare, x[index], result).store(&mut lanes[index]);
+    }
     by_lane(&mut lanes, V::mask_bits(rare), function);
     V::load(&lanes[0])
 }
-
-type Pairwise = fn(f64, f64) -> f64;
 
 /// Hides `x` from the compiler, which would otherwise turn a rare branch into a select, or move
 /// arithmetic ahead of a select that keeps it from raising an exception.
@@ -132,6 +115,6 @@ fn opaque<V: Vector>(x: V) -> V {
 
 /// `function` of each lane, for methods that need a fused multiply-add on a level without one.
 #[inline(always)]
-fn every_lane<V: Vector>(x: V, function: fn(f64) -> f64) -> V {
-    patch(x, V::mask_first(V::LANES), x, function)
+fn every_lane<V: Vector, const N: usize>(x: [V; N], function: Scalar<N>) -> V {
+    patch(x[0], V::mask_first(V::LANES), x, function)
 }

@@ -2,7 +2,7 @@
 
 use super::exp::exp_parts;
 use super::log::{is_positive_normal, split};
-use super::{either, fits, ln_2, opaque, patch_pairs, polynomial};
+use super::{either, every_lane, fits, ln_2, opaque, patch, polynomial};
 use crate::simd::Vector;
 
 /// The largest `|y f|`, for `x = 2^exponent (1 + f)`, that magnifies the rounding of the series for
@@ -12,7 +12,7 @@ const LARGEST_GAIN: f64 = 4.0;
 #[inline(always)]
 pub fn pow<V: Vector>(x: V, y: V) -> V {
     if !V::FUSED {
-        return patch_pairs(x, V::mask_first(V::LANES), [x, y], libm::pow);
+        return every_lane([x, y], |[x, y]| libm::pow(x, y));
     }
     let (zero, one) = (V::zero(), V::constant(1.0));
     // Whole exponents are left to `libm`, which keeps the powers of integers exact.
@@ -33,7 +33,7 @@ pub fn pow<V: Vector>(x: V, y: V) -> V {
     // Zeros are too common, after a ReLU, to be left to `libm`.
     let vanishes = V::mask_and(x.equal(zero), zero.less(tame));
     let rare = V::mask_not(V::mask_or(ordinary, vanishes));
-    patch_pairs(V::select(vanishes, zero, power), rare, [x, y], libm::pow)
+    patch(V::select(vanishes, zero, power), rare, [x, y], |[x, y]| libm::pow(x, y))
 }
 
 /// `log(2^exponent (1 + f))` as a sum of two, from `log(1 + f) = 2 atanh(f / (2 + f))`.

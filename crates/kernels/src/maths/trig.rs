@@ -8,7 +8,7 @@ use crate::simd::Vector;
 #[inline(always)]
 pub fn sin_and_cos<V: Vector>(x: V) -> [V; 2] {
     if !V::FUSED {
-        return [every_lane(x, libm::sin), every_lane(x, libm::cos)];
+        return [every_lane([x], |[x]| libm::sin(x)), every_lane([x], |[x]| libm::cos(x))];
     }
     let ordinary = x.abs().less(either(3e4, 1e9));
     let mut r = V::select(ordinary, x, V::zero());
@@ -32,7 +32,10 @@ pub fn sin_and_cos<V: Vector>(x: V) -> [V; 2] {
     let half_turn = V::select(bit_is_clear(rounded, 1), V::zero(), V::constant(-0.0));
     let sin = V::select(x.equal(V::zero()), x, sin.xor(half_turn));
     let rare = V::mask_not(ordinary);
-    [patch(sin, rare, x, libm::sin), patch(cos.xor(half_turn), rare, x, libm::cos)]
+    [
+        patch(sin, rare, [x], |[x]| libm::sin(x)),
+        patch(cos.xor(half_turn), rare, [x], |[x]| libm::cos(x)),
+    ]
 }
 
 #[inline(always)]
