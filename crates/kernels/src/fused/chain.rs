@@ -4,8 +4,12 @@
 //! many vectors, and a value that only feeds the next instruction never goes to memory.
 
 use super::Slot;
+use crate::cache::prefetch;
 use crate::simd::{Float, Vector, VectorTask};
 use crate::tiles::MAX_LANES;
+
+/// How far past the current tile [`Arithmetic::Fetch`] reaches.
+const FETCH_DISTANCE_BYTES: usize = 2 << 10;
 
 /// Where an operand is.
 #[derive(Clone, Copy, Debug, Default)]
@@ -58,6 +62,8 @@ pub(super) enum Arithmetic {
     SubProduct,
     /// `a b - x`
     SubProductSwapped,
+    /// `x`, while the cache is asked for a later tile of `a`.
+    Fetch,
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -68,6 +74,17 @@ pub(super) struct Instruction {
     pub operands: [Source; 2],
     /// Where the accumulator is copied afterwards.
     pub store: Option<Slot>,
+}
+
+impl Instruction {
+    pub fn fetch(slot: Slot) -> Self {
+        let operands = [Source { slot, uniform: false }; 2];
+        Self { load: None, arithmetic: Arithmetic::Fetch, operands, store: None }
+    }
+
+    pub fn slots(&self) -> impl Iterator<Item = Slot> {
+        self.load.into_iter().chain(self.operands).map(|source| source.slot).chain(self.store)
+    }
 }
 
 /// Runs instructions, given the table of addresses and the length of the block.
@@ -229,6 +246,12 @@ unsafe fn run_tile<V: Vector, const WIDTH: usize>(
             Arithmetic::SubProduct => update!(|x, a = first, b = second| a.neg().mul_add(b, x)),
             Arithmetic::SubProductSwapped => {
                 update!(|x, a = first, b = second| a.mul_add(b, x.neg()))
+            }
+            Arithmetic::Fetch => {
+                let from = address(first.slot).wrapping_add(start);
+                for line in 0..(WIDTH * size_of::<V>()).div_ceil(64) {
+                    prefetch(from.wrapping_byte_add(FETCH_DISTANCE_BYTES + 64 * line));
+                }
             }
         }
         if let Some(slot) = instruction.store {

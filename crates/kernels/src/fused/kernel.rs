@@ -10,7 +10,7 @@ use super::loops::{AHEAD, Addresses};
 use super::lower::{Code, Stage, Storage};
 use super::staging::{Layout, SLACK_BYTES};
 use super::{FusedProgram, InputKinds, Lookup, Slot};
-use crate::{Fault, Kernel, Team, View};
+use crate::{Fault, Kernel, Team, View, level_2_cache_bytes};
 
 /// What one block of all the operands may take: the smallest common first-level cache.
 const CACHE_BYTES: usize = 32 << 10;
@@ -65,6 +65,11 @@ pub fn fused(
             Input { extent: access.extent(), access, element_bytes, staging: 0 }
         })
         .collect();
+    let output_bytes: SmallVec<_> =
+        graph.outputs.iter().map(|&node| graph.nodes[node].element.size()).collect();
+    let dense = inputs.iter().filter(|input| matches!(input.access, Access::Dense(_)));
+    let bytes: usize = dense.map(|input| &input.element_bytes).chain(&output_bytes).sum();
+    kinds.exceed_cache = len.saturating_mul(bytes) > level_2_cache_bytes();
     let code = program.code(kinds);
 
     let varying = inputs.len() - kinds.uniform.count_ones() as usize + graph.outputs.len();
@@ -86,7 +91,7 @@ pub fn fused(
     let tasks = (len.saturating_mul(code.cost) / TASK_COST).clamp(1, MOST_TASKS);
     Box::new(Fused {
         inputs,
-        output_bytes: graph.outputs.iter().map(|&node| graph.nodes[node].element.size()).collect(),
+        output_bytes,
         len,
         block,
         task_len: len.div_ceil(tasks).next_multiple_of(block),

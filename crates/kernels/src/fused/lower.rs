@@ -5,8 +5,9 @@ use std::cmp::Reverse;
 use smallvec::SmallVec;
 
 use super::chain::{Arithmetic, Chain, FindChain, Instruction, Source};
+use super::fetching::{Fetch, fetch_ahead};
 use super::graph::{Graph, Node, Operation, Signs, is_float};
-use super::loops::{AHEAD, Job, Loop, OPERANDS};
+use super::loops::{Job, Loop, OPERANDS};
 use super::{InputKinds, InputSet, Slot};
 use crate::{Binary, Comparison, ElementType, Level, Scalar, Unary};
 
@@ -14,27 +15,6 @@ use crate::{Binary, Comparison, ElementType, Level, Scalar, Unary};
 pub(super) enum Stage {
     Chain(Chain, Vec<Instruction>),
     Loop(Loop, [Slot; OPERANDS], Vec<Fetch>),
-}
-
-/// An array that a loop asks the cache for while it computes.
-#[derive(Clone, Copy, Debug)]
-pub(super) struct Fetch {
-    pub slot: Slot,
-    /// The size of its element if its next block is meant, and 0 for the current one.
-    pub step: usize,
-}
-
-impl Stage {
-    fn slots(&self) -> Vec<Slot> {
-        let of_instruction = |instruction: &Instruction| {
-            let sources = instruction.load.into_iter().chain(instruction.operands);
-            sources.map(|source| source.slot).chain(instruction.store)
-        };
-        match self {
-            Self::Chain(_, instructions) => instructions.iter().flat_map(of_instruction).collect(),
-            Self::Loop(_, slots, _) => slots.to_vec(),
-        }
-    }
 }
 
 /// What a slot after those of the inputs and the outputs points to.
@@ -72,7 +52,7 @@ impl Code {
         lowering.code.cost = graph.inputs.len() + graph.outputs.len();
         lowering.functions.clear();
         lowering.emit(&body);
-        lowering.look_ahead(inputs.dense);
+        fetch_ahead(&mut lowering.stages, &lowering.functions, graph, inputs);
         lowering.copy_remaining_outputs();
         Self { body: lowering.stages, ..lowering.code }
     }
@@ -281,40 +261,6 @@ impl<'a> Lowering<'a> {
         let is_function = is_float(from) && node.operation != Operation::Cast;
         self.functions.extend(is_function.then_some(self.stages.len() - 1));
         self.code.cost += if is_function { 16 } else { 2 };
-    }
-
-    /// Has each array fetched by the last function before its first use, which may be in the block
-    /// before. A function is bound by arithmetic and that use by memory, so the two then overlap.
-    fn look_ahead(&mut self, dense_inputs: InputSet) {
-        let Some(&last) = self.functions.last() else { return };
-        let Graph { inputs, outputs, nodes } = self.graph;
-        let (mut seen, mut fetches) = (Vec::new(), Vec::new());
-        for (position, stage) in self.stages.iter().enumerate() {
-            for slot in stage.slots() {
-                let element = match usize::from(slot).checked_sub(inputs.len()) {
-                    None => (dense_inputs >> slot & 1 == 1).then(|| inputs[usize::from(slot)]),
-                    Some(output) => outputs.get(output).map(|&node| nodes[node].element),
-                };
-                if let Some(element) =
-                    element.filter(|&it| it != ElementType::Bool && !seen.contains(&slot))
-                {
-                    seen.push(slot);
-                    fetches.push(
-                        match self.functions.iter().rfind(|&&function| function < position) {
-                            Some(&function) => (function, Fetch { slot, step: 0 }),
-                            None => (last, Fetch { slot, step: element.size() }),
-                        },
-                    );
-                }
-            }
-        }
-        for (function, fetch) in fetches {
-            if let Stage::Loop(_, _, ahead) = &mut self.stages[function]
-                && ahead.len() < AHEAD
-            {
-                ahead.push(fetch);
-            }
-        }
     }
 
     /// The loop that computes a node, and all the nodes that it computes.

@@ -6,6 +6,7 @@
 //! Inputs that are not dense come through `staging`, and rows of a table through `lookup`.
 
 mod chain;
+mod fetching;
 mod graph;
 mod kernel;
 mod lookup;
@@ -56,6 +57,8 @@ struct InputKinds {
     uniform: InputSet,
     /// Those that are read in place.
     dense: InputSet,
+    /// Whether those and the outputs are too large for the second-level cache.
+    exceed_cache: bool,
 }
 
 /// A position in the table of addresses that stages find their operands in.

@@ -3,6 +3,7 @@ use std::sync::Arc;
 use tritonia_kernels::ElementType::{Bool, F32, F64, I64};
 use tritonia_kernels::{
     Binary, Comparison, ElementType, FusedProgram, Level, Scalar, Step, Unary, View, fused,
+    level_2_cache_bytes,
 };
 
 use crate::reference;
@@ -220,6 +221,24 @@ fn an_element_is_the_same_alone_as_in_any_layout() {
                 assert_same(&among, &alone, &format!("seed {seed}, {level:?}"));
             }
         }
+    }
+}
+
+#[test]
+fn arrays_that_exceed_the_cache_are_computed_to_their_ends() {
+    let len = level_2_cache_bytes() / 16 + 37;
+    let array = |value: fn(f32) -> f32| -> Vec<_> {
+        (0..len).map(|at| Scalar::F32(value((at % 1001) as f32))).collect()
+    };
+    let inputs = [array(|x| x), array(|x| 2.0 * x + 1.0), array(|x| x * x)];
+    let steps = [Step::Binary(Binary::Add, 0, 1), Step::Binary(Binary::Sub, 2, 3)];
+    let steps = [&[0, 1, 2].map(Step::Input)[..], &steps].concat();
+    for level in Level::available() {
+        let program = Arc::new(FusedProgram::new(level, &[F32; 3], &steps, &[3, 4]));
+        let kernel = fused(&program, &[len], &vec![View::dense(&[len]); 3], &[]);
+        let actual = run(&*kernel, &inputs, &[F32; 2], len);
+        assert_same(&actual[0], &array(|x| 3.0 * x + 1.0), &format!("{level:?}"));
+        assert_same(&actual[1], &array(|x| x * x - 3.0 * x - 1.0), &format!("{level:?}"));
     }
 }
 
