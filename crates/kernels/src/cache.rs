@@ -12,9 +12,21 @@ pub fn level_2_cache_bytes() -> usize {
     *BYTES
 }
 
-/// Asks for the line at `address`, which need not be valid.
+const LINE_BYTES: usize = 64;
+
+/// Asks for `bytes` from `start` on, which need not be valid.
 #[inline(always)]
-pub(crate) fn prefetch<T>(address: *const T) {
+pub(crate) fn prefetch<T>(start: *const T, bytes: usize) {
+    let mut done = 0;
+    while done < bytes {
+        prefetch_line(start.wrapping_byte_add(done));
+        done += LINE_BYTES;
+    }
+}
+
+/// The same for the line at `address`.
+#[inline(always)]
+pub(crate) fn prefetch_line<T>(address: *const T) {
     #[cfg(target_arch = "x86_64")]
     // SAFETY: every x86-64 processor has SSE, and a prefetch of any address is harmless.
     unsafe {

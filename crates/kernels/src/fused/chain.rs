@@ -249,9 +249,7 @@ unsafe fn run_tile<V: Vector, const WIDTH: usize>(
             }
             Arithmetic::Fetch => {
                 let from = address(first.slot).wrapping_add(start);
-                for line in 0..(WIDTH * size_of::<V>()).div_ceil(64) {
-                    prefetch(from.wrapping_byte_add(FETCH_DISTANCE_BYTES + 64 * line));
-                }
+                prefetch(from.wrapping_byte_add(FETCH_DISTANCE_BYTES), WIDTH * size_of::<V>());
             }
         }
         if let Some(slot) = instruction.store {

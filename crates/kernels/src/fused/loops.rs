@@ -97,9 +97,7 @@ unsafe fn map_vectors<V: Vector, const ARGUMENTS: usize, const RESULTS: usize>(
     }
     for start in (0..len / V::LANES).map(|vector| vector * V::LANES) {
         for array in ahead {
-            for line in 0..size_of::<V>().div_ceil(64) {
-                prefetch(array.wrapping_add(start * size_of::<V::Element>() + 64 * line));
-            }
+            prefetch(array.wrapping_add(start * size_of::<V::Element>()), size_of::<V>());
         }
         apply!(start, None);
     }

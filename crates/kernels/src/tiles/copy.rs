@@ -3,7 +3,7 @@
 use super::Matrix;
 use super::shuffle::{MAX_LANES, transpose};
 use crate::Level;
-use crate::cache::prefetch;
+use crate::cache::prefetch_line;
 use crate::simd::{Float, Vector, VectorTask};
 
 /// One loop of a [`Transfer`]: its count, and the step that it takes on each side.
@@ -165,7 +165,7 @@ impl<T: Float> Transposition<T> {
                             *vector = V::read_masked(down, source.start);
                         }
                         // Columns are too short for the processor to see the next square coming.
-                        prefetch(source.at(0, V::LANES).start);
+                        prefetch_line(source.at(0, V::LANES).start);
                         source = source.at(0, 1);
                     }
                     transpose(&mut square);

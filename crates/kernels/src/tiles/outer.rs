@@ -165,9 +165,7 @@ impl<T: Float, S: Steps> Product<'_, T, S> {
             // The output's lines arrive while the sums are made.
             let mut out = self.out.at(row, 0).shifted(column as isize);
             for _ in 0..TALL {
-                for line in 0..(WIDE * size_of::<V>()).div_ceil(64) {
-                    prefetch(out.start.wrapping_byte_add(64 * line));
-                }
+                prefetch(out.start, WIDE * size_of::<V>());
                 out = out.at(1, 0);
             }
         }

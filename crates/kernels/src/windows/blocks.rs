@@ -220,11 +220,7 @@ pub(super) fn combine_row<T: Copy>(to: &mut [T], from: &[T], combine: impl Fn(T,
 #[inline(always)]
 pub(super) fn prefetch_after<T>(row: &[T]) {
     const AHEAD: usize = 2048;
-    let (mut line, bytes) = (0, size_of_val(row).min(AHEAD));
-    while line < bytes {
-        prefetch(row.as_ptr().wrapping_byte_add(AHEAD + line));
-        line += 64;
-    }
+    prefetch(row.as_ptr().wrapping_byte_add(AHEAD), size_of_val(row).min(AHEAD));
 }
 
 /// Stops the compiler from vectorising across blocks, with gathers, a loop whose body is a vector.
