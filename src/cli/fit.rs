@@ -1,82 +1,26 @@
-//! A job that fits a model to data.
+//! Runs the trainer for a job, and writes its results.
 
 use std::fmt::Display;
 use std::path::PathBuf;
 
-use super::job::{Common, DataPlan, Datasets, Loaded, Stage, TrainingPlan};
+use super::job::{Datasets, Stage, TrainingPlan};
 use super::reading::DataNotes;
 use super::results::{CHECKPOINT, COUNTERS, HISTORY, Metrics, Results, ending_metrics};
 use super::say;
-use super::signature::trace_freely;
 use super::train::Destination;
-use crate::graph::Graph;
-use crate::nn::{Example, Model, Summary};
+use crate::nn::{Example, Model};
 use crate::train::{
     Callback, CsvLog, Ending, Outcome, Preprocessing, Progress, TensorBoard, Trainer,
 };
-use crate::{Program, Result, Tensor, files};
+use crate::{Program, Result, files};
 
 pub struct Fit<'a> {
     pub stages: &'a [Stage],
     /// How the saved model's inputs are read from files, if they are those of the data.
-    pub plan: Option<&'a DataPlan>,
+    pub notes: Option<DataNotes>,
     pub destination: &'a Destination,
     pub data: &'a Datasets,
     pub preprocessing: &'a Preprocessing,
-}
-
-pub fn run(
-    common: &Common,
-    plan: &DataPlan,
-    training: TrainingPlan,
-    destination: &Destination,
-) -> Result<()> {
-    let loaded = common.model.load(common.dtype)?;
-    let dtype = loaded.dtype(common.dtype);
-    let input_types = loaded.input_types(dtype);
-    let data = &plan.load(&input_types, dtype)?;
-    let scalings = plan.preprocessing(&data.training, dtype)?;
-    let preprocessing = &scalings.clone().unwrap_or_default();
-    let fit = Fit { stages: &common.stages, plan: Some(plan), destination, data, preprocessing };
-    match loaded {
-        Loaded::File(program) => fit.run(Summary::of(&program), program, training, |program| {
-            if scalings.is_none() {
-                return Ok(program.clone());
-            }
-            let mut whole =
-                Program::trace(&preprocessing.around(program.clone()), program.inputs()).map_err(
-                    |error| {
-                        error.within(
-                    "`scaling` cannot be stored with this model, so scale the data beforehand",
-                )
-                    },
-                )?;
-            whole.metadata_mut().clone_from(program.metadata());
-            whole.name_outputs(program.outputs())
-        }),
-        Loaded::Layers(layers) => {
-            let sample = data.training.batch(&[0])?.inputs;
-            let samples = training.batch_size.min(data.training.len()).max(2);
-            let examples = |tensors: &[Tensor]| {
-                let batch = |x: &Tensor| match plan.graph_notes() {
-                    Some(_) => x.into(),
-                    None => Example::new([&[samples], &x.shape()[1..]].concat(), x.dtype()),
-                };
-                tensors.iter().map(batch).collect::<Vec<_>>()
-            };
-            let (raw, scaled) =
-                (examples(&sample), examples(&preprocessing.scale_inputs(&sample)?));
-            let model = common.model.build(layers, &scaled, dtype, common.seed)?;
-            fit.run(model.summary()?, model, training, |model| {
-                let whole = preprocessing.around(model.clone());
-                let program = match plan.graph_notes() {
-                    Some(_) => Program::trace(&whole, &Graph::from_inputs(&sample)?.signature())?,
-                    None => trace_freely(&whole, &plan.input_names(), &raw)?,
-                };
-                program.name_outputs(plan.targets.iter().map(|target| &target.name))
-            })
-        }
-    }
 }
 
 impl<'a> Fit<'a> {
@@ -96,17 +40,12 @@ impl<'a> Fit<'a> {
             return say(summary);
         }
         let results = Results::open(&self.destination.folder, &self.destination.ranks)?;
-        let notes = self.plan.map(|plan| DataNotes {
-            inputs: plan.readings(),
-            batch_size: Some(training.batch_size),
-            graph: plan.graph_notes(),
-        });
         let restores_best = training.restores_best;
         let mut trainer = self.trainer(training, &results)?;
         let outcome = trainer.fit(&mut model, &self.data.training)?;
 
         let mut program = as_program(&model)?;
-        notes.iter().try_for_each(|notes| notes.store(&mut program))?;
+        self.notes.iter().try_for_each(|notes| notes.store(&mut program))?;
         results.save(&program, outcome.history())?;
         let mut metrics = ending_metrics(outcome.ending(), trainer.optimiser().stall());
         metrics.extend(measures(&outcome, restores_best, parameters));
@@ -124,7 +63,7 @@ impl<'a> Fit<'a> {
 
     /// Only traces, so the test set is still evaluated just once.
     fn check_test_inputs(&self, program: &Program) -> Result<()> {
-        let Some(test) = self.plan.and(self.data.test.as_ref()) else { return Ok(()) };
+        let Some(test) = self.notes.as_ref().and(self.data.test.as_ref()) else { return Ok(()) };
         let declared = program.inputs().first().filter(|input| input.free_name(0).is_none());
         let samples = declared.and_then(|input| input.shape().first()).map_or(1, |&fixed| fixed);
         let inputs: Vec<_> =

@@ -19,6 +19,7 @@ mod potential;
 mod predict;
 mod reading;
 mod results;
+mod supervised;
 mod train;
 
 use std::env;

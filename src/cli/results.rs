@@ -140,6 +140,8 @@ pub fn ending_metrics(ending: Ending, stall: Option<Stall>) -> Metrics {
         Ending::StoppedEarly => "stopped_early",
         Ending::Stalled => "stalled",
         Ending::Interrupted => "interrupted",
+        Ending::Diverged => "diverged",
+        Ending::Unconverged => "unconverged",
     };
     let stall = stall.map(|stall| ("stall".into(), stall.to_string().into()));
     [("ending".into(), ending.into())].into_iter().chain(stall).collect()

@@ -10,7 +10,7 @@ use tritonia_core::bail;
 use super::arguments::Train;
 use super::job::{Job, Task};
 use super::results::earlier_run;
-use super::{design, fit, pde};
+use super::{design, pde, supervised};
 use crate::Result;
 use crate::train::{Ranks, Stop};
 
@@ -62,7 +62,7 @@ pub fn run(arguments: &Train, ranks: &Ranks) -> Result<()> {
     }
     match job {
         Job::Model(common, Task::Fit(data, training)) => {
-            fit::run(&common, &data, training, &destination)
+            supervised::run(&common, &data, training, &destination)
         }
         Job::Potential(plan) => plan.run(&destination),
         Job::Model(common, Task::Design(plan)) => design::run(&common, &plan, &destination),

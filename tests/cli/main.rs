@@ -2,8 +2,12 @@
 
 mod commands;
 mod demo;
+mod endings;
 mod folder;
 mod graphs;
+mod keeping;
+mod known_inputs;
+mod labels;
 mod layers;
 mod mistakes;
 #[cfg(feature = "mpi")]
@@ -14,4 +18,6 @@ mod potentials;
 mod resuming;
 mod sources;
 mod stages;
+mod tables;
 mod training;
+mod verdicts;

@@ -56,7 +56,7 @@ impl PotentialPlan {
         let data = &frames.for_potential(&potential)?;
         let preprocessing = &Preprocessing::default();
         let summary = format!("{}\n{}", description(&potential), Summary::of(&potential));
-        Fit { stages: &self.stages, plan: None, destination, data, preprocessing }.run(
+        Fit { stages: &self.stages, notes: None, destination, data, preprocessing }.run(
             summary,
             potential,
             self.training,

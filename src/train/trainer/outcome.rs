@@ -15,6 +15,10 @@ pub enum Ending {
     Stalled,
     /// A [`Stop`](crate::train::Stop) or a callback asked. The run can be resumed.
     Interrupted,
+    /// The loss ended far above where it began, so the model is of no use.
+    Diverged,
+    /// A solver's equations or conditions are not met at points that it did not train on.
+    Unconverged,
 }
 
 /// The result of [`Trainer::fit`](super::Trainer::fit), or of a solver's run.

@@ -1,0 +1,1 @@
+//! How runs end, and the exit status that says so.

@@ -1,0 +1,1 @@
+//! The labels of structures, in training and in predictions.

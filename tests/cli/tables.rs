@@ -1,0 +1,1 @@
+//! Tables as solvers and spreadsheets write them.

@@ -1,0 +1,1 @@
+//! How the solution of a differential equation is judged.
