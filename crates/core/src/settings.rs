@@ -10,6 +10,17 @@ use crate::{Error, Result};
 
 const THREADS_VARIABLE: &str = "TRITONIA_THREADS";
 const SIMD_VARIABLE: &str = "TRITONIA_SIMD";
+/// Where a job is told its share of a node: by OpenMP's convention, and by Slurm, PBS, Torque, Grid
+/// Engine and LSF. A scheduler does not always bind the job to that share.
+const SHARE_VARIABLES: [&str; 7] = [
+    "OMP_NUM_THREADS",
+    "SLURM_CPUS_PER_TASK",
+    "SLURM_CPUS_ON_NODE",
+    "NCPUS",
+    "PBS_NUM_PPN",
+    "NSLOTS",
+    "LSB_DJOB_NUMPROC",
+];
 const MOST_THREADS: usize = 1024;
 const MOST_POOLS: usize = 4;
 
@@ -65,11 +76,13 @@ fn variable(name: &str) -> Option<String> {
 }
 
 /// The number of threads in use: that of [`with_threads`], or else the variable
-/// `TRITONIA_THREADS`, or else one for each core that the process may use.
+/// `TRITONIA_THREADS`, or else one for each core that the process may use, up to what
+/// `OMP_NUM_THREADS` or a scheduler allows.
 pub fn threads() -> Result<usize> {
     static DEFAULT: LazyLock<Result<usize>> = LazyLock::new(|| {
         let Some(text) = variable(THREADS_VARIABLE) else {
-            return Ok(std::thread::available_parallelism().map_or(1, NonZero::get));
+            let cores = std::thread::available_parallelism().map_or(1, NonZero::get);
+            return Ok(share_of(cores, variable));
         };
         text.parse().ok().filter(|count| (1..=MOST_THREADS).contains(count)).ok_or_else(|| {
             Error::new(format_args!(
@@ -78,6 +91,12 @@ pub fn threads() -> Result<usize> {
         })
     });
     CHOICES.get().threads.map_or_else(|| DEFAULT.clone(), Ok)
+}
+
+fn share_of(cores: usize, variable: impl Fn(&str) -> Option<String>) -> usize {
+    // OpenMP lists a count for each level of nesting.
+    let share = |name| variable(name)?.split(',').next()?.trim().parse().ok().map(NonZero::get);
+    SHARE_VARIABLES.into_iter().filter_map(share).fold(cores.min(MOST_THREADS), usize::min)
 }
 
 pub(crate) fn level() -> Result<Level> {
@@ -113,4 +132,21 @@ pub(crate) fn pool() -> Result<Arc<Pool>> {
     pools.truncate(MOST_POOLS - 1);
     pools.insert(0, Arc::clone(&pool));
     Ok(pool)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::share_of;
+
+    #[test]
+    fn the_default_count_of_threads_keeps_to_a_scheduler_s_share() {
+        let count = |set: &[(&str, &str)]| {
+            share_of(64, |name| Some(set.iter().find(|(own, _)| *own == name)?.1.to_owned()))
+        };
+        assert_eq!(count(&[]), 64);
+        assert_eq!(count(&[("SLURM_CPUS_ON_NODE", "16"), ("SLURM_CPUS_PER_TASK", "4")]), 4);
+        assert_eq!(count(&[("NSLOTS", "256")]), 64);
+        assert_eq!(count(&[("OMP_NUM_THREADS", "8,2")]), 8);
+        assert_eq!(count(&[("OMP_NUM_THREADS", "0"), ("NCPUS", "all")]), 64);
+    }
 }

@@ -1,5 +1,7 @@
 //! How much memory the process may take, so that too much is an error and not the system's kill.
 
+mod cgroup;
+
 use std::fmt::{self, Display};
 use std::sync::LazyLock;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
@@ -28,7 +30,8 @@ impl Display for Bytes {
     }
 }
 
-/// In bytes: what the variable `TRITONIA_MEMORY_GB` says, or else what the machine or container has.
+/// In bytes: what the variable `TRITONIA_MEMORY_GB` says, or else what the machine, the
+/// container or the scheduler allows.
 pub fn limit() -> Result<f64> {
     static LIMIT: LazyLock<Result<f64>> = LazyLock::new(|| {
         let Some(text) = std::env::var(VARIABLE).ok().filter(|text| !text.is_empty()) else {
@@ -44,11 +47,10 @@ pub fn limit() -> Result<f64> {
 fn installed() -> f64 {
     let mut system = System::new();
     system.refresh_memory_specifics(MemoryRefreshKind::nothing().with_ram());
-    match system.total_memory() {
-        // The system does not tell, and `cgroup_limits` would panic.
-        0 => f64::INFINITY,
-        total => system.cgroup_limits().map_or(total, |group| group.total_memory) as f64,
-    }
+    // A system that does not tell gives 0.
+    let machine = Some(system.total_memory()).filter(|&total| total > 0);
+    let group = cgroup::lowest_limit(|path| std::fs::read_to_string(path).ok());
+    machine.into_iter().chain(group).min().map_or(f64::INFINITY, |bytes| bytes as f64)
 }
 
 /// Refuses `what` if it needs more bytes than the [`limit`].
