@@ -37,6 +37,6 @@ pub use symmetric::{RankTwo, Symmetric};
 pub use team::{Disjoint, Team};
 pub use tritonia_fft::Fourier;
 pub use windows::{
-    Indexing, Piece, add_rows, average_pool, average_pool_adjoint, gather, max_pool, pad,
-    pad_adjoint, place, scatter,
+    Indexing, Piece, RowSums, average_pool, average_pool_adjoint, carry_bytes, gather, max_pool,
+    pad, pad_adjoint, place, scatter,
 };

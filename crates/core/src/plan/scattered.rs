@@ -6,7 +6,9 @@
 use std::ops::Range;
 
 use bytemuck::{cast_slice, cast_slice_mut};
-use tritonia_kernels::{Disjoint, ElementType, Fault, Level, Team, accumulate, add_rows};
+use tritonia_kernels::{
+    Disjoint, ElementType, Fault, Level, RowSums, Team, accumulate, carry_bytes,
+};
 
 use super::arena::aligned;
 use crate::buffer::ALIGNMENT;
@@ -30,7 +32,7 @@ pub(super) struct Scattered {
 pub(super) struct Lane<'a> {
     of: &'a Scattered,
     ends: &'a mut [usize],
-    total: &'a mut [u8],
+    total: RowSums<'a>,
 }
 
 impl Scattered {
@@ -55,12 +57,28 @@ impl Scattered {
         self.start + lane * self.pitch..self.start + (lane + 1) * self.pitch
     }
 
+    /// The scratch that a lane needs while it runs.
+    pub(super) fn carry_bytes(&self) -> usize {
+        carry_bytes(self.rows, self.row_bytes)
+    }
+
+    /// Takes the lane's scratch from the front of `scratch`.
+    ///
     /// # Safety
     /// Nothing else may use this `lane` of `totals` while the result lives.
-    pub(super) unsafe fn start<'a>(&'a self, totals: &Disjoint<'a, u8>, lane: usize) -> Lane<'a> {
+    pub(super) unsafe fn start<'a>(
+        &'a self,
+        totals: &Disjoint<'a, u8>,
+        lane: usize,
+        scratch: &mut &'a mut [u8],
+    ) -> Lane<'a> {
         // SAFETY: passed on from the caller.
-        let (ends, total) = unsafe { totals.part(self.bytes_of(lane)) }.split_at_mut(ALIGNMENT);
+        let (ends, sums) = unsafe { totals.part(self.bytes_of(lane)) }.split_at_mut(ALIGNMENT);
         ends.fill(0);
+        let &Self { level, element, rows, row_bytes, .. } = self;
+        let carries = scratch.split_off_mut(..self.carry_bytes()).expect("room for the carries");
+        let sums = &mut sums[..rows * row_bytes];
+        let total = RowSums { level, element, row_bytes, sums, carries };
         Lane { of: self, ends: cast_slice_mut(ends), total }
     }
 
@@ -86,8 +104,7 @@ impl Scattered {
 impl Lane<'_> {
     /// Adds each row of `values` at its index.
     pub(super) fn add(&mut self, values: &[u8], indices: &[u8]) -> Result<(), Fault> {
-        let &Scattered { level, element, rows, row_bytes, .. } = self.of;
-        let indices: &[i64] = cast_slice(indices);
+        let (rows, indices) = (self.of.rows, cast_slice::<_, i64>(indices));
         let (mut first, mut end) = (rows, 0);
         for (position, &index) in indices.iter().enumerate() {
             let row = usize::try_from(index).ok().filter(|&row| row < rows);
@@ -96,10 +113,13 @@ impl Lane<'_> {
         }
         let used = if self.ends[1] == 0 { first..first } else { self.ends[0]..self.ends[1] };
         (self.ends[0], self.ends[1]) = (first.min(used.start), end.max(used.end));
-        for fresh in [self.ends[0]..used.start, used.end..self.ends[1]] {
-            self.total[fresh.start * row_bytes..fresh.end * row_bytes].fill(0);
-        }
-        add_rows(level, element, &mut self.total[..rows * row_bytes], values, indices);
+        self.total.clear(self.ends[0]..used.start);
+        self.total.clear(used.end..self.ends[1]);
+        self.total.add(values, indices);
         Ok(())
+    }
+
+    pub(super) fn finish(mut self) {
+        self.total.finish(self.ends[0]..self.ends[1]);
     }
 }

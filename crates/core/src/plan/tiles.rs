@@ -14,7 +14,7 @@ use tritonia_kernels::{
 
 use super::arena::aligned;
 use super::buffers::Buffers;
-use super::scattered::Scattered;
+use super::scattered::{Lane, Scattered};
 use super::{Bound, Plan};
 use crate::graph::{Tiled, Type};
 
@@ -178,6 +178,7 @@ impl Tiles {
     fn lane_scratch_bytes(&self, threads: usize) -> usize {
         let bodies = self.last.iter().chain([&self.full]);
         self.share_bytes
+            + self.scattered.iter().map(Scattered::carry_bytes).sum::<usize>()
             + aligned(bodies.map(|body| body.scratch_bytes(threads)).max().unwrap_or(0))
     }
 
@@ -197,11 +198,11 @@ impl Tiles {
     ) -> Result<(), Fault> {
         let count = self.rows.div_ceil(self.tile_rows);
         let tiles = lane * count / self.lanes..(lane + 1) * count / self.lanes;
-        let (shares, scratch) = scratch.split_at_mut(self.share_bytes);
+        let (shares, mut scratch) = scratch.split_at_mut(self.share_bytes);
         let shares = Disjoint::new(shares);
         // SAFETY: the lane is this call's alone.
-        let mut scattered: SmallVec<[_; 4]> =
-            self.scattered.iter().map(|each| unsafe { each.start(&memory.totals, lane) }).collect();
+        let start = |each| unsafe { Scattered::start(each, &memory.totals, lane, &mut scratch) };
+        let mut scattered: SmallVec<[_; 4]> = self.scattered.iter().map(start).collect();
         for tile in tiles.clone() {
             let rows = tile * self.tile_rows..self.rows.min((tile + 1) * self.tile_rows);
             let cut = |per_row: usize| rows.start * per_row..rows.end * per_row;
@@ -237,6 +238,7 @@ impl Tiles {
                 total.add(terms[0], terms[1])?;
             }
         }
+        scattered.into_iter().for_each(Lane::finish);
         Ok(())
     }
 }

@@ -16,7 +16,7 @@ pub use scan::{arg_max, cumulative_sum};
 /// The input elements that are worth handing to another thread.
 const TASK_ELEMENTS: usize = 1 << 15;
 /// How many terms an accumulator takes before it starts afresh, which bounds rounding error.
-const RUN: usize = 64;
+pub(crate) const RUN: usize = 64;
 
 /// The kernel that reduces the dense array of `shape` over `axes`.
 ///

@@ -6,6 +6,7 @@ use super::blocks::{
     Real, add, fill_row, for_blocks, load, load_pairs, load_strided, prefetch_after, scale, store,
     store_pairs,
 };
+use super::carry::{RUN, sum_of};
 use super::spans::{AxisSpans, Regular, Span, taps_below};
 use super::window_sums::WindowSums;
 use crate::{Level, PoolAxis, Windows};
@@ -37,7 +38,9 @@ impl<T: Real> AxisAverage<T> {
     /// Prepares for [`Self::spread`].
     pub fn find_holders(&mut self, axis: PoolAxis) {
         let AxisSpans { input, ref spans, step, .. } = self.windows;
-        if self.inner == 1 && self.spreading_stride().is_none() {
+        // The most holders that a cell has are at most twice the mean.
+        let overlap = 2 * spans.iter().map(|span| span.count).sum::<usize>() / input.max(1);
+        if self.inner == 1 && self.spreading_stride().is_none() && overlap <= RUN {
             return;
         }
         self.holders = vec![Span::default(); input];
@@ -106,11 +109,11 @@ impl<T: Real> AxisAverage<T> {
                             2 => sum_rows([row(0), row(1)], to, weight),
                             3 => sum_rows([row(0), row(1), row(2)], to, weight),
                             count => for_blocks!(to.len(), |at, N| {
-                                let mut sum = [T::ZERO; N];
-                                for tap in 0..count {
-                                    sum =
-                                        add(sum, load(from, span.first * inner + tap * step + at));
-                                }
+                                let sum: [T; N] = sum_of(
+                                    count,
+                                    #[inline(always)]
+                                    |tap| load(from, span.first * inner + tap * step + at),
+                                );
                                 store(to, at, scale(sum, weight));
                             }),
                         }
@@ -137,33 +140,28 @@ impl<T: Real> AxisAverage<T> {
                     let middle = &mut to[outputs.clone()];
                     for_blocks!(middle.len(), |at, N| {
                         let start = first + at * stride;
-                        let mut sum = [T::ZERO; N];
-                        if STRIDE == 2 {
-                            for pair in 0..taps / 2 {
-                                let [even, odd] = load_pairs(from, start + 2 * pair);
-                                sum = add(add(sum, even), odd);
-                            }
-                            if taps % 2 == 1 {
-                                sum = add(sum, load_pairs(from, start + taps - 2)[1]);
-                            }
-                        } else {
-                            for tap in 0..taps {
-                                let start = start + tap * step;
-                                let cells = if STRIDE == 1 {
-                                    load(from, start)
-                                } else {
-                                    load_strided(from, start, stride)
-                                };
-                                sum = add(sum, cells);
-                            }
+                        let mut sum: [T; N] = sum_of(
+                            if STRIDE == 2 { taps / 2 } else { taps },
+                            #[inline(always)]
+                            |tap| match STRIDE {
+                                1 => load(from, start + tap * step),
+                                2 => {
+                                    let [even, odd] = load_pairs(from, start + 2 * tap);
+                                    add(even, odd)
+                                }
+                                _ => load_strided(from, start + tap * step, stride),
+                            },
+                        );
+                        if STRIDE == 2 && taps % 2 == 1 {
+                            sum = add(sum, load_pairs(from, start + taps - 2)[1]);
                         }
                         store(middle, at, scale(sum, weight));
                     });
                     for edge in [0..outputs.start, outputs.end..output] {
                         for at in edge {
-                            let cells =
-                                (0..spans[at].count).map(|tap| from[spans[at].first + tap * step]);
-                            to[at] = cells.fold(T::ZERO, T::plus) * weights[at];
+                            let Span { first, count } = spans[at];
+                            to[at] =
+                                sum_of(count, |tap| [from[first + tap * step]])[0] * weights[at];
                         }
                     }
                 }
@@ -180,6 +178,7 @@ impl<T: Real> AxisAverage<T> {
             return match self.spreading_stride() {
                 Some(1) => self.spread_rows::<1>(from, to),
                 Some(_) => self.spread_rows::<2>(from, to),
+                None if !self.holders.is_empty() => self.spread_cells(from, to),
                 None => self.spread_windows(from, to),
             };
         }
@@ -200,10 +199,14 @@ impl<T: Real> AxisAverage<T> {
                             1 => weigh_rows([term(0)], to),
                             2 => weigh_rows([term(0), term(1)], to),
                             count => for_blocks!(len, |at, N| {
-                                let mut sum = [T::ZERO; N];
-                                for (row, weight) in (0..count).map(term) {
-                                    sum = add(sum, scale(load(row, at), weight));
-                                }
+                                let sum: [T; N] = sum_of(
+                                    count,
+                                    #[inline(always)]
+                                    |holder| {
+                                        let (row, weight) = term(holder);
+                                        scale(load(row, at), weight)
+                                    },
+                                );
                                 store(to, at, sum);
                             }),
                         }
@@ -215,8 +218,8 @@ impl<T: Real> AxisAverage<T> {
 
     /// Spreads along rows whose windows have adjacent taps and start every `STRIDE` cells.
     fn spread_rows<const STRIDE: usize>(&self, from: &[T], to: &mut [T]) {
-        let (holders, weights) = (&self.holders[..], &self.weights[..]);
-        let (mut input, mut output) = (holders.len(), weights.len());
+        let holders = &self.holders[..];
+        let (mut input, mut output) = (holders.len(), self.weights.len());
         let Regular { mut outputs, first, taps, .. } = self.windows.regular.clone();
         if self.windows.is_partition() {
             (input, output, outputs) = (to.len(), from.len(), 0..from.len());
@@ -236,10 +239,11 @@ impl<T: Real> AxisAverage<T> {
                     let middle = &mut to[cells.clone()];
                     for_blocks!(count, |at, N| {
                         let window = outputs.start + reach + at;
-                        let mut even = [T::ZERO; N];
-                        for back in 0..taps / STRIDE {
-                            even = add(even, load(from, window - back));
-                        }
+                        let mut even: [T; N] = sum_of(
+                            taps / STRIDE,
+                            #[inline(always)]
+                            |back| load(from, window - back),
+                        );
                         if STRIDE == 1 {
                             store(middle, at, scale(even, weight));
                         } else {
@@ -252,14 +256,28 @@ impl<T: Real> AxisAverage<T> {
                     });
                     for edge in [0..cells.start, cells.end..input] {
                         for cell in edge {
-                            let Span { first, count } = holders[cell];
-                            let terms = (first..first + count).map(|at| from[at] * weights[at]);
-                            to[cell] = terms.fold(T::ZERO, T::plus);
+                            to[cell] = self.spread_to(holders[cell], from);
                         }
                     }
                 }
             },
         );
+    }
+
+    /// What one cell gets from its `holders`, out of a row of windows.
+    #[inline(always)]
+    fn spread_to(&self, holders: Span, from: &[T]) -> T {
+        let window = |holder: usize| holders.first + holder * self.holder_step;
+        sum_of(holders.count, |holder| [from[window(holder)] * self.weights[window(holder)]])[0]
+    }
+
+    /// Spreads along rows, a cell at a time.
+    fn spread_cells(&self, from: &[T], to: &mut [T]) {
+        for (from, to) in from.chunks(self.weights.len()).zip(to.chunks_mut(self.holders.len())) {
+            for (cell, &holders) in to.iter_mut().zip(&self.holders) {
+                *cell = self.spread_to(holders, from);
+            }
+        }
     }
 
     /// Spreads along rows, a window at a time.

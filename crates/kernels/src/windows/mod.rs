@@ -6,21 +6,25 @@ mod average;
 mod average_axis;
 mod average_pairs;
 mod blocks;
+mod carry;
 mod gather;
 mod max;
 mod max_rows;
 mod pad;
 mod place;
+mod row_sums;
 mod scatter;
 mod spans;
 mod window_sums;
 
 pub use average::{average_pool, average_pool_adjoint};
+pub use carry::carry_bytes;
 pub use gather::{Indexing, gather};
 pub use max::max_pool;
 pub use pad::{pad, pad_adjoint};
 pub use place::{Piece, place};
-pub use scatter::{add_rows, scatter};
+pub use row_sums::RowSums;
+pub use scatter::scatter;
 
 /// The bytes that a task should move to be worth handing to another thread.
 const TASK_BYTES: usize = 128 << 10;

@@ -7,9 +7,8 @@ use std::marker::PhantomData;
 use std::ops::Range;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
-use bytemuck::{cast_slice, cast_slice_mut};
-
-use super::blocks::{Number, combine_row};
+use super::blocks::{Number, Real, combine_row};
+use super::carry::{Carries, RUN, carry_bytes};
 use super::gather::slot;
 use super::{TASK_BYTES, for_types, items_per_task};
 use crate::kernel::{elements, elements_mut};
@@ -23,38 +22,10 @@ pub fn scatter(
     reduction: Reduction,
     indexing: Indexing,
 ) -> Box<dyn Kernel> {
-    for_types!(element, T, Scatter::<T> { level, reduction, indexing, element: PhantomData }, F32 => f32, F64 => f64, I64 => i64)
-}
-
-/// Adds each row of `values` to the row of `totals` that its index names. Floats only.
-///
-/// # Panics
-/// If an index is out of range.
-pub fn add_rows(
-    level: Level,
-    element: ElementType,
-    totals: &mut [u8],
-    values: &[u8],
-    indices: &[i64],
-) {
-    fn add<T: Number>(level: Level, totals: &mut [u8], values: &[u8], indices: &[i64]) {
-        let (totals, values) = (cast_slice_mut::<_, T>(totals), cast_slice::<_, T>(values));
-        let inner = values.len() / indices.len();
-        level.vectorize(
-            #[inline(always)]
-            move || {
-                for (values, &index) in values.chunks_exact(inner).zip(indices) {
-                    combine_row(&mut totals[slot(index) * inner..][..inner], values, T::plus);
-                }
-            },
-        );
+    if reduction == Reduction::Sum && element != ElementType::I64 && indexing.count > RUN {
+        return for_types!(element, T, LongSum::<T>(Scatter::new(level, reduction, indexing)), F32 => f32, F64 => f64);
     }
-    match element {
-        _ if values.is_empty() => {}
-        ElementType::F32 => add::<f32>(level, totals, values, indices),
-        ElementType::F64 => add::<f64>(level, totals, values, indices),
-        other => panic!("rows of {other:?} are not added"),
-    }
+    for_types!(element, T, Scatter::<T>::new(level, reduction, indexing), F32 => f32, F64 => f64, I64 => i64)
 }
 
 /// Threads share a plane only if its rows have this many elements: for fewer, finding a thread's
@@ -68,71 +39,152 @@ struct Scatter<T> {
     element: PhantomData<T>,
 }
 
+/// A sum of floats in which a cell may get more than one run of terms.
+struct LongSum<T>(Scatter<T>);
+
+/// What is kept beside a task's rows while they are combined.
+trait Tally<T> {
+    fn count(&mut self, _row: usize, _cells: &mut [T]) {}
+
+    /// Completes each of so many rows, which `row` gives.
+    fn complete<'a>(&self, _rows: usize, _row: impl Fn(usize) -> &'a mut [T])
+    where
+        T: 'a,
+    {
+    }
+}
+
+impl<T> Tally<T> for () {}
+
+impl<T: Real> Tally<T> for Carries<'_, T> {
+    #[inline(always)]
+    fn count(&mut self, row: usize, cells: &mut [T]) {
+        Carries::count(self, row, cells);
+    }
+
+    fn complete<'a>(&self, rows: usize, row: impl Fn(usize) -> &'a mut [T]) {
+        if self.has_carried() {
+            (0..rows).for_each(|at| self.finish(at, row(at)));
+        }
+    }
+}
+
+/// A part of one plane of the output, which one task fills.
+struct Part<'a, T> {
+    values: &'a [T],
+    indices: &'a [i64],
+    output: &'a Disjoint<'a, T>,
+    /// Where the plane starts in the output.
+    start: usize,
+    rows: Range<usize>,
+    columns: Range<usize>,
+}
+
+/// How the work is cut into tasks: by planes, or each plane into parts.
+struct Tasks {
+    count: usize,
+    planes: usize,
+    parts: usize,
+}
+
 impl<T: Number> Scatter<T> {
-    /// Returns whether every index was in range.
-    fn combine(
-        &self,
-        values: &[T],
-        indices: &[i64],
-        output: &mut [T],
-        team: Team,
-        empty: T,
-        combine: impl Fn(T, T) -> T + Copy + Sync,
-    ) -> bool {
-        let Indexing { outer, length, count, inner, per_element } = self.indexing;
-        let (from_len, to_len) = (count * inner, length * inner);
+    fn new(level: Level, reduction: Reduction, indexing: Indexing) -> Self {
+        Self { level, reduction, indexing, element: PhantomData }
+    }
+
+    fn tasks(&self, threads: usize) -> Tasks {
+        let Indexing { outer, length, count, inner, .. } = self.indexing;
+        let worthwhile = count * inner * size_of::<T>() / TASK_BYTES;
         let parts = match inner {
             ..SHARED_ROW => 1,
-            _ => team.threads().div_ceil(outer).min(from_len * size_of::<T>() / TASK_BYTES).max(1),
+            _ => threads.div_ceil(outer.max(1)).min(worthwhile).max(1),
         };
-        let planes_per_task = if parts > 1 { 1 } else { items_per_task::<T>(from_len + to_len) };
-        let (output, in_range) = (Disjoint::new(output), AtomicBool::new(true));
-        team.run(outer.div_ceil(planes_per_task) * parts, &|task, _| {
-            let (first, part) = (task / parts * planes_per_task, task % parts);
+        let planes = if parts > 1 { 1 } else { items_per_task::<T>((count + length) * inner) };
+        Tasks { count: outer.div_ceil(planes) * parts, planes, parts }
+    }
+
+    /// Whether each cell of a row has an index of its own. Parts are then columns, not rows.
+    fn by_cells(&self) -> bool {
+        self.indexing.per_element && self.indexing.inner > 1
+    }
+
+    /// The rows that a [`Tally`] sees in a part of this size, and their width.
+    fn tallied(&self, rows: usize, columns: usize) -> (usize, usize) {
+        if self.by_cells() { (rows * columns, 1) } else { (rows, columns) }
+    }
+
+    /// Calls `fill(part, task, worker)` for each part. It gives `None` for an index out of range.
+    fn for_parts(
+        &self,
+        inputs: &[&[u8]],
+        output: &mut [u8],
+        team: Team,
+        fill: &(dyn Fn(Part<T>, usize, usize) -> Option<()> + Sync),
+    ) -> Result<(), Fault> {
+        let Indexing { outer, length, count, inner, per_element } = self.indexing;
+        let (from_len, to_len) = (count * inner, length * inner);
+        let values = elements::<T>(inputs[0], outer * from_len);
+        let indices = self.indexing.indices(inputs[1]);
+        if outer * to_len == 0 {
+            return self.indexing.check(indices);
+        }
+        let output = &Disjoint::new(elements_mut::<T>(output, outer * to_len));
+        let (Tasks { count: tasks, planes, parts }, in_range) =
+            (self.tasks(team.threads()), AtomicBool::new(true));
+        team.run(tasks, &|task, worker| {
+            let (first, part) = (task / parts * planes, task % parts);
             let share = |len: usize| part * len / parts..(part + 1) * len / parts;
-            let (rows, columns) = if per_element && parts > 1 {
-                (0..length, share(inner))
-            } else {
-                (share(length), 0..inner)
-            };
-            for plane in first..outer.min(first + planes_per_task) {
+            for plane in first..outer.min(first + planes) {
+                let (rows, columns) = match self.by_cells() {
+                    true => (0..length, share(inner)),
+                    false => (share(length), 0..inner),
+                };
                 let from = plane * from_len..(plane + 1) * from_len;
                 let indices = if per_element { &indices[from.clone()] } else { indices };
-                let values = &values[from];
-                let done = if per_element && inner > 1 {
-                    let cells = |row: usize| {
-                        let start = plane * to_len + row * inner;
-                        start + columns.start..start + columns.end
-                    };
-                    // SAFETY: only this task has these columns of this plane, and it holds one
-                    // row of them at a time.
-                    let row = |row| unsafe { output.part(cells(row)) };
-                    rows.clone().for_each(|at| row(at).fill(empty));
-                    self.elements(values, indices, columns.clone(), row, combine)
-                } else {
-                    let start = plane * to_len;
-                    // SAFETY: only this task has these rows of this plane.
-                    let to = unsafe {
-                        output.part(start + rows.start * inner..start + rows.end * inner)
-                    };
-                    to.fill(empty);
-                    match inner {
-                        1 => short_rows::<T, 1>(values, indices, to, combine),
-                        2 => short_rows::<T, 2>(values, indices, to, combine),
-                        3 => short_rows::<T, 3>(values, indices, to, combine),
-                        _ => self.rows(values, indices, rows.clone(), to, combine),
-                    }
-                };
-                if done.is_none() {
+                let (values, start) = (&values[from], plane * to_len);
+                let part = Part { values, indices, output, start, rows, columns };
+                if fill(part, task, worker).is_none() {
                     in_range.store(false, Relaxed);
                 }
             }
         });
-        in_range.into_inner()
+        if in_range.into_inner() { Ok(()) } else { self.indexing.check(indices) }
     }
 
-    /// Combines the values whose indices are in `owned` into those rows. Like the other loops, it
-    /// gives `None` if an index is out of range.
+    fn fill(
+        &self,
+        Part { values, indices, output, start, rows, columns }: Part<T>,
+        empty: T,
+        combine: impl Fn(T, T) -> T + Copy,
+        mut tally: impl Tally<T>,
+    ) -> Option<()> {
+        let inner = self.indexing.inner;
+        // SAFETY: only this task has these columns of these rows, and it holds one at a time.
+        let row = |row: usize| unsafe {
+            let start = start + (rows.start + row) * inner;
+            output.part(start + columns.start..start + columns.end)
+        };
+        if self.by_cells() {
+            let width = columns.len();
+            (0..rows.len()).for_each(|at| row(at).fill(empty));
+            self.cells(values, indices, columns.clone(), row, combine, &mut tally)?;
+            tally.complete(rows.len() * width, |cell| &mut row(cell / width)[cell % width..][..1]);
+            return Some(());
+        }
+        // SAFETY: only this task has these rows, and `row` is not called while they are held.
+        let to = unsafe { output.part(start + rows.start * inner..start + rows.end * inner) };
+        to.fill(empty);
+        match inner {
+            1 => short_rows::<T, 1>(values, indices, to, combine, &mut tally),
+            2 => short_rows::<T, 2>(values, indices, to, combine, &mut tally),
+            3 => short_rows::<T, 3>(values, indices, to, combine, &mut tally),
+            _ => self.rows(values, indices, rows.clone(), to, combine, &mut tally),
+        }?;
+        tally.complete(rows.len(), row);
+        Some(())
+    }
+
+    /// Combines the values whose indices are in `owned` into those rows.
     fn rows(
         &self,
         values: &[T],
@@ -140,6 +192,7 @@ impl<T: Number> Scatter<T> {
         owned: Range<usize>,
         to: &mut [T],
         combine: impl Fn(T, T) -> T + Copy,
+        tally: &mut impl Tally<T>,
     ) -> Option<()> {
         const BATCH: usize = 256;
         let Indexing { length, inner, .. } = self.indexing;
@@ -157,11 +210,9 @@ impl<T: Number> Scatter<T> {
                     }
                     for at in picked[..count].iter().map(|&at| usize::from(at)) {
                         let row = slot(indices[at]) - owned.start;
-                        combine_row(
-                            &mut to[row * inner..][..inner],
-                            &values[at * inner..],
-                            combine,
-                        );
+                        let cells = &mut to[row * inner..][..inner];
+                        combine_row(cells, &values[at * inner..], combine);
+                        tally.count(row, cells);
                     }
                 }
                 Some(())
@@ -170,20 +221,23 @@ impl<T: Number> Scatter<T> {
     }
 
     /// Combines `columns` of the values, each by its own index. `row` gives them in the output.
-    fn elements<'a>(
+    fn cells<'a>(
         &self,
         values: &[T],
         indices: &[i64],
         columns: Range<usize>,
         row: impl Fn(usize) -> &'a mut [T],
         combine: impl Fn(T, T) -> T,
+        tally: &mut impl Tally<T>,
     ) -> Option<()> {
         let Indexing { length, inner, .. } = self.indexing;
         for (values, indices) in values.chunks(inner).zip(indices.chunks(inner)) {
             let cells = values[columns.clone()].iter().zip(&indices[columns.clone()]);
             for (column, (&value, &index)) in cells.enumerate() {
-                let cell = &mut row(Some(slot(index)).filter(|&row| row < length)?)[column];
+                let at = Some(slot(index)).filter(|&row| row < length)?;
+                let cell = &mut row(at)[column];
                 *cell = combine(*cell, value);
+                tally.count(at * columns.len() + column, std::slice::from_mut(cell));
             }
         }
         Some(())
@@ -195,12 +249,15 @@ fn short_rows<T: Number, const INNER: usize>(
     indices: &[i64],
     to: &mut [T],
     combine: impl Fn(T, T) -> T,
+    tally: &mut impl Tally<T>,
 ) -> Option<()> {
     let to = to.as_chunks_mut::<INNER>().0;
     for (values, &index) in values.as_chunks::<INNER>().0.iter().zip(indices) {
-        for (cell, &value) in to.get_mut(slot(index))?.iter_mut().zip(values) {
+        let cells = to.get_mut(slot(index))?;
+        for (cell, &value) in cells.iter_mut().zip(values) {
             *cell = combine(*cell, value);
         }
+        tally.count(slot(index), cells);
     }
     Some(())
 }
@@ -213,19 +270,51 @@ impl<T: Number> Kernel for Scatter<T> {
         _: &mut [u8],
         team: Team,
     ) -> Result<(), Fault> {
-        let Indexing { outer, length, count, inner, .. } = self.indexing;
-        let values = elements::<T>(inputs[0], outer * count * inner);
-        let indices = self.indexing.indices(inputs[1]);
-        let output = elements_mut::<T>(outputs[0], outer * length * inner);
         let larger = |best: T, value: T| if value.beats(best) { value } else { best };
         let smaller =
             |best: T, value: T| if (value < best) | !value.is_number() { value } else { best };
-        let checked = !output.is_empty()
-            && match self.reduction {
-                Reduction::Sum => self.combine(values, indices, output, team, T::zeroed(), T::plus),
-                Reduction::Max => self.combine(values, indices, output, team, T::LOWEST, larger),
-                Reduction::Min => self.combine(values, indices, output, team, T::HIGHEST, smaller),
-            };
-        if checked { Ok(()) } else { self.indexing.check(indices) }
+        self.for_parts(inputs, outputs[0], team, &|part, _, _| match self.reduction {
+            Reduction::Sum => self.fill(part, T::zeroed(), T::plus, ()),
+            Reduction::Max => self.fill(part, T::LOWEST, larger, ()),
+            Reduction::Min => self.fill(part, T::HIGHEST, smaller, ()),
+        })
+    }
+}
+
+impl<T: Real> LongSum<T> {
+    /// The scratch for the largest part.
+    fn part_bytes(&self, parts: usize) -> usize {
+        let Indexing { length, inner, .. } = self.0.indexing;
+        let (rows, width) = match self.0.by_cells() {
+            true => self.0.tallied(length, inner.div_ceil(parts)),
+            false => self.0.tallied(length.div_ceil(parts), inner),
+        };
+        carry_bytes(rows, width * size_of::<T>())
+    }
+}
+
+impl<T: Real> Kernel for LongSum<T> {
+    fn scratch_bytes(&self, threads: usize) -> usize {
+        let tasks = self.0.tasks(threads);
+        tasks.count.min(threads) * self.part_bytes(tasks.parts)
+    }
+
+    fn run(
+        &self,
+        inputs: &[&[u8]],
+        outputs: &mut [&mut [u8]],
+        scratch: &mut [u8],
+        team: Team,
+    ) -> Result<(), Fault> {
+        let (tasks, scratch) = (self.0.tasks(team.threads()), Disjoint::new(scratch));
+        let bytes = self.part_bytes(tasks.parts);
+        self.0.for_parts(inputs, outputs[0], team, &|part, task, worker| {
+            // A few tasks do not need room for every thread.
+            let own = if tasks.count <= team.threads() { task } else { worker };
+            // SAFETY: calls that overlap in time differ in both their task and their worker.
+            let scratch = unsafe { scratch.part(own * bytes..(own + 1) * bytes) };
+            let (rows, width) = self.0.tallied(part.rows.len(), part.columns.len());
+            self.0.fill(part, T::ZERO, T::plus, Carries::cleared(scratch, rows, width))
+        })
     }
 }

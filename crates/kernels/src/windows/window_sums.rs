@@ -1,14 +1,15 @@
 //! Averages of windows that are long or uneven, with vectors along each window.
 
 use super::blocks::Real;
+use super::carry::{RUN, sum_of};
 use super::spans::Span;
 use crate::simd::{Vector, VectorTask};
 
 /// Every level keeps this many partial sums, so that all give the same bits.
 const PARTS: usize = 16;
 
-/// The cells that are summed before they join the total, to keep the rounding error small.
-const GROUP: usize = 128 * PARTS;
+/// The cells that are summed plainly: a run for each partial sum.
+const GROUP: usize = RUN * PARTS;
 
 /// The weighted sums of `spans`, whose cells are adjacent, in each row of `from`.
 pub(super) struct WindowSums<'a, T> {
@@ -27,10 +28,21 @@ impl<T: Real> VectorTask<T> for WindowSums<'_, T> {
         let Self { from, row_len, spans, weights, to } = self;
         for (from, to) in from.chunks(row_len).zip(to.chunks_mut(spans.len())) {
             for ((to, span), &weight) in to.iter_mut().zip(spans).zip(weights) {
-                *to = sum::<V>(&from[span.first..][..span.count]) * weight;
+                let cells = &from[span.first..][..span.count];
+                *to = weight
+                    * if cells.len() <= GROUP { sum::<V>(cells) } else { long_sum::<T, V>(cells) };
             }
         }
     }
+}
+
+#[inline(always)]
+fn long_sum<T: Real, V: Vector<Element = T>>(cells: &[T]) -> T {
+    sum_of(
+        cells.len().div_ceil(GROUP),
+        #[inline(always)]
+        |group| [sum::<V>(&cells[group * GROUP..cells.len().min((group + 1) * GROUP)])],
+    )[0]
 }
 
 #[inline(always)]
@@ -41,15 +53,9 @@ fn sum<V: Vector>(cells: &[V::Element]) -> V::Element {
     for (at, total) in total[..vectors].iter_mut().enumerate() {
         *total = V::load_partial(&rest[rest.len().min(at * V::LANES)..]);
     }
-    for group in whole.chunks(GROUP) {
-        let mut sums = [V::zero(); PARTS];
-        for block in group.as_chunks::<PARTS>().0 {
-            for at in 0..vectors {
-                sums[at] = sums[at] + V::load(&block[at * V::LANES..]);
-            }
-        }
+    for block in whole.as_chunks::<PARTS>().0 {
         for at in 0..vectors {
-            total[at] = total[at] + sums[at];
+            total[at] = total[at] + V::load(&block[at * V::LANES..]);
         }
     }
     while vectors > 1 {

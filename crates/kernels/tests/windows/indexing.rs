@@ -95,8 +95,18 @@ fn scatter_sums_in_index_order_and_is_the_adjoint_of_gather() {
     let mut random = Random(2 << 32);
     for Case { indexing, indices, places, indexed_len } in cases(&mut random) {
         let dy: Vec<_> = random.fractions(places.len()).iter().map(|value| value / 3.0).collect();
-        let mut expected = vec![0.0; indexed_len];
-        places.iter().zip(&dy).for_each(|(&at, dy)| expected[at] += dy);
+        // Each run of 64 terms is carried into a total, and what that rounds away starts the next.
+        let mut cells = vec![(0.0, 0.0, 0); indexed_len];
+        for (&at, dy) in places.iter().zip(&dy) {
+            let (total, run, terms): &mut (f64, f64, usize) = &mut cells[at];
+            (*run, *terms) = (*run + dy, *terms + 1);
+            if terms.is_multiple_of(64) {
+                let (large, small) =
+                    if total.abs() > run.abs() { (*total, *run) } else { (*run, *total) };
+                (*total, *run) = (large + small, small - ((large + small) - large));
+            }
+        }
+        let expected: Vec<_> = cells.iter().map(|(total, run, _)| total + run).collect();
         let dx = run(
             |level| scatter(level, F64, Reduction::Sum, indexing),
             &[(F64, &dy), (I64, &indices)],
