@@ -42,14 +42,21 @@ fn filler(values: Vec<Tensor>) -> impl FnMut(&mut Tensor) {
 
 fn run(recording: &Recording) -> Result<Vec<Tensor>> {
     if settings::interprets() {
-        return interpreter::run(&lowered(recording)?, &recording.captured, &recording.sizes);
+        // Without the reorderings, so that they are tested against the interpreter too.
+        let plain = lower::in_order(&solved(recording))?;
+        return interpreter::run(&plain, &recording.captured, &recording.sizes);
     }
     plan::cache::run(recording, || lowered(recording))
 }
 
 pub(crate) fn lowered(recording: &Recording) -> Result<Graph> {
+    lower::lower(&solved(recording))
+}
+
+/// The recorded graph, with one formula for lengths that must be equal.
+fn solved(recording: &Recording) -> Graph {
     let solution = Solution::new(&recording.sizes, &recording.equalities);
     let mut graph = recording.graph.clone();
     graph.replace_dims(&|dim| solution.apply(dim));
-    lower::lower(&graph)
+    graph
 }

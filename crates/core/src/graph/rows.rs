@@ -8,7 +8,7 @@ use crate::Dim;
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) struct RowAxis {
     pub(crate) axis: usize,
-    outer: Dim,
+    pub(crate) outer: Dim,
 }
 
 impl RowAxis {
@@ -26,8 +26,9 @@ impl RowAxis {
 pub(crate) enum Fate {
     /// Each row of the result depends on the same row of the operand.
     Kept(RowAxis),
-    /// The result is a sum with one term for each row.
-    Summed,
+    /// The result is a sum with one term for each row. The summed axis has so many runs of all the
+    /// rows, and a product pairs each row with itself only if both operands agree on that.
+    Summed { outer: Dim },
     /// Anything else.
     Mixed,
 }
@@ -36,6 +37,7 @@ pub(crate) enum Fate {
 pub(crate) fn follow(node: &Node, operand: usize, ty: &Type, at: &RowAxis, rows: &Dim) -> Fate {
     let axis = at.axis;
     let kept = || Fate::Kept(at.clone());
+    let summed = || Fate::Summed { outer: at.outer.clone() };
     let kept_unless = |touched: bool| if touched { Fate::Mixed } else { kept() };
     match &node.op {
         Op::Unary(_) | Op::Binary(_) | Op::Compare(_) | Op::Select | Op::Cast(_) => kept(),
@@ -53,15 +55,15 @@ pub(crate) fn follow(node: &Node, operand: usize, ty: &Type, at: &RowAxis, rows:
             kept_unless(*along == axis || axis + kind.parts()[0] > ty.rank())
         }
         Op::Pad(margins) | Op::Unpad(margins) => kept_unless(!margins[axis].is_none()),
-        Op::Reduce(Reduction::Sum, axes) if axes.contains(&axis) => Fate::Summed,
+        Op::Reduce(Reduction::Sum, axes) if axes.contains(&axis) => summed(),
         Op::Reduce(_, axes) => kept_unless(axes.contains(&axis)),
-        Op::MatMul if axis + operand + 1 == ty.rank() => Fate::Summed,
+        Op::MatMul if axis + operand + 1 == ty.rank() => summed(),
         Op::MatMul => kept(),
         Op::Gather(along) if operand == 0 => kept_unless(*along == axis),
         Op::Gather(along) if ty.rank() == 1 => Fate::Kept(at.moved_to(*along)),
         Op::Gather(_) => kept(),
         Op::Scatter(_, along, _) => kept_unless(*along == axis || ty.rank() == 1),
-        Op::Conv(ConvPart::Weight, _) if axis == 0 => Fate::Summed,
+        Op::Conv(ConvPart::Weight, _) if axis == 0 => summed(),
         Op::Conv(..) => kept_unless(operand != 0 || axis != 0),
         Op::AveragePool(spec) | Op::AverageUnpool(spec) | Op::MaxPool(spec) => {
             kept_unless(axis + spec.axes.len() >= ty.rank())

@@ -1,5 +1,7 @@
 //! The interpreter's arrays: one tagged number per element, addressed by full index.
 
+use smallvec::{SmallVec, smallvec};
+
 use super::scalar::{self, Scalar};
 use crate::graph::{Binary, Reduction};
 use crate::{DType, Result, Tensor};
@@ -11,15 +13,18 @@ pub(super) struct Array {
     pub(super) values: Vec<Scalar>,
 }
 
+/// A position on each axis.
+pub(super) type Index = SmallVec<[usize; 6]>;
+
 /// Every index of `shape`, in row-major order.
-pub(super) fn indices(shape: &[usize]) -> impl Iterator<Item = Vec<usize>> + use<> {
-    let shape = shape.to_vec();
-    (0..shape.iter().product()).map(move |mut flat: usize| {
-        let mut index = vec![0; shape.len()];
-        for (position, length) in index.iter_mut().zip(&shape).rev() {
-            (*position, flat) = (flat % length, flat / length);
-        }
-        index
+pub(super) fn indices(shape: &[usize]) -> impl Iterator<Item = Index> + use<> {
+    let shape = Index::from_slice(shape);
+    let first = (!shape.contains(&0)).then(|| smallvec![0; shape.len()]);
+    std::iter::successors(first, move |index: &Index| {
+        let axis = index.iter().zip(&shape).rposition(|(at, length)| at + 1 < *length)?;
+        let mut next = moved(index, axis, index[axis] + 1);
+        next[axis + 1..].fill(0);
+        Some(next)
     })
 }
 
@@ -28,8 +33,8 @@ pub(super) fn flat(index: &[usize], shape: &[usize]) -> usize {
 }
 
 /// `index` with one position changed.
-pub(super) fn moved(index: &[usize], axis: usize, position: usize) -> Vec<usize> {
-    let mut index = index.to_vec();
+pub(super) fn moved(index: &[usize], axis: usize, position: usize) -> Index {
+    let mut index = Index::from_slice(index);
     index[axis] = position;
     index
 }

@@ -7,8 +7,9 @@ mod fourier;
 pub(crate) mod scalar;
 mod windows;
 
-use array::{Array, indices, moved};
+use array::{Array, Index, indices, moved};
 use scalar::Scalar;
+use smallvec::SmallVec;
 
 use crate::graph::{Binary, Graph, Node, Op, Reduction, Scan, Span, Value};
 use crate::internal::{bytes, filled};
@@ -57,23 +58,25 @@ fn primitive(node: &Node, x: &[&Array], mut out: Array, sizes: &[usize]) -> Resu
         Op::Size(length) => out.filled(|_| Scalar::I64(length.at(sizes))),
         Op::Iota(_) => out.filled(|index| Scalar::I64(index[0] as i64)),
         op if op.is_elementwise() => out.filled(|index| {
-            scalar::elementwise(op, &x.iter().map(|x| x.get(index)).collect::<Vec<_>>())
+            scalar::elementwise(op, &x.iter().map(|x| x.get(index)).collect::<SmallVec<[_; 3]>>())
         }),
         Op::Broadcast(_) => out.filled(|index| x[0].get(&clamped(index, &x[0].shape))),
         Op::Reshape(_) => Array { values: x[0].values.clone(), ..out },
         Op::Transpose(order) => out.filled(|index| {
-            let mut from = index.to_vec();
+            let mut from = Index::from_slice(index);
             order.iter().zip(index).for_each(|(&axis, &position)| from[axis] = position);
             x[0].get(&from)
         }),
         Op::Slice(span) => out.filled(|index| x[0].get(&within(span, index))),
         Op::Unslice(span, _) => reduced(Reduction::Sum, out, x[0], |index| within(span, index)),
-        &Op::Concat(axis) => out.filled(|index| {
-            let mut places =
-                x.iter().flat_map(|part| (0..part.shape[axis]).map(move |at| (part, at)));
-            let (part, position) = places.nth(index[axis]).expect("the parts fill the axis");
-            part.get(&moved(index, axis, position))
-        }),
+        &Op::Concat(axis) => {
+            let places = x.iter().flat_map(|part| (0..part.shape[axis]).map(move |at| (part, at)));
+            let places: Vec<_> = places.collect();
+            out.filled(|index| {
+                let (part, position) = places[index[axis]];
+                part.get(&moved(index, axis, position))
+            })
+        }
         &Op::Reduce(reduction, _) => {
             let shape = out.shape.clone();
             reduced(reduction, out, x[0], |index| clamped(index, &shape))
@@ -115,7 +118,7 @@ fn primitive(node: &Node, x: &[&Array], mut out: Array, sizes: &[usize]) -> Resu
             reduced(reduction, out, x[0], target)
         }
         Op::Check(message) => {
-            let fails = |index: &Vec<usize>| matches!(x[0].get(index), Scalar::Bool(false));
+            let fails = |index: &Index| matches!(x[0].get(index), Scalar::Bool(false));
             if let Some(index) = indices(&out.shape).find(fails) {
                 let details = x[1..].iter().map(|x| match x.get(&index[..x.shape.len()]) {
                     Scalar::I64(detail) => detail,
@@ -135,7 +138,7 @@ fn primitive(node: &Node, x: &[&Array], mut out: Array, sizes: &[usize]) -> Resu
 }
 
 /// The index into a broadcast or reduced array.
-fn clamped(index: &[usize], shape: &[usize]) -> Vec<usize> {
+fn clamped(index: &[usize], shape: &[usize]) -> Index {
     index.iter().zip(shape).map(|(&at, &length)| if length == 1 { 0 } else { at }).collect()
 }
 
@@ -144,7 +147,7 @@ fn reduced(
     reduction: Reduction,
     out: Array,
     x: &Array,
-    target: impl Fn(&[usize]) -> Vec<usize>,
+    target: impl Fn(&[usize]) -> Index,
 ) -> Array {
     let mut out = Array::empty(out.dtype, &out.shape, reduction);
     let op = scalar::reducer(reduction, out.dtype).1;
@@ -153,11 +156,7 @@ fn reduced(
 }
 
 /// The map that replaces the position on `axis` by the one that `positions` holds for it.
-fn indexed(
-    positions: &Array,
-    axis: usize,
-    length: usize,
-) -> Result<impl Fn(&[usize]) -> Vec<usize>> {
+fn indexed(positions: &Array, axis: usize, length: usize) -> Result<impl Fn(&[usize]) -> Index> {
     let mut all = positions.values.iter().map(|&position| scalar::to_i64(position));
     if let Some(outside) = all.find(|position| !(0..length as i64).contains(position)) {
         return Err(index_error(outside, length));

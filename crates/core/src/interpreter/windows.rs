@@ -125,9 +125,9 @@ fn conv(part: ConvPart, spec: &ConvSpec, x: &[&Array], out: &mut Array, sizes: &
             let input = [&[output[0], channel], cell.as_slice()].concat();
             let weight = [&[output[1]], tap.as_slice()].concat();
             let (a, b, to) = match part {
-                ConvPart::Output => (&input, &weight, &output),
-                ConvPart::Input => (&output, &weight, &input),
-                ConvPart::Weight => (&input, &output, &weight),
+                ConvPart::Output => (&input[..], &weight[..], &output[..]),
+                ConvPart::Input => (&output[..], &weight[..], &input[..]),
+                ConvPart::Weight => (&input[..], &output[..], &weight[..]),
             };
             out.combine(to, Binary::Add, scalar::binary(Binary::Mul, x[0].get(a), x[1].get(b)));
         }

@@ -85,7 +85,7 @@ fn through_primitive(
         let Dependence::Own(at) = operand else { return operand };
         match follow(node, i, graph.type_of(node.operands[i]), &at, rows) {
             Fate::Kept(at) => Dependence::Own(at),
-            Fate::Summed => Dependence::Coupled("it sums or averages over the points"),
+            Fate::Summed { .. } => Dependence::Coupled("it sums or averages over the points"),
             Fate::Mixed => Dependence::Coupled("it slices, reorders or reduces the axis of points"),
         }
     });

@@ -1,4 +1,6 @@
 //! Lets a matrix product add a bias, or another product, as it writes its result.
+//!
+//! Nothing else may read the product.
 
 use super::prune;
 use crate::graph::{Binary, Graph, Op, Value};

@@ -1,4 +1,6 @@
 //! Joins elementwise operations on one shape into loops that keep their steps in cache.
+//!
+//! Nodes are joined only within one round, so no loop waits for a value that needs its own results.
 
 use std::collections::BTreeMap;
 

@@ -1,4 +1,6 @@
 //! Lets a fused loop look its rows up in a table, so that the gathered copy is never written.
+//!
+//! Only fused loops may read the gathered rows.
 
 use super::prune;
 use crate::graph::{Fused, Graph, Op, Value};

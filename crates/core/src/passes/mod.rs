@@ -1,4 +1,4 @@
-//! Passes, each a function from graph to graph.
+//! Passes, each a function from graph to graph. Each file says when its rewrite is sound.
 
 mod epilogue;
 mod exchanges;
@@ -9,18 +9,23 @@ mod prune;
 mod recompute;
 mod schedule;
 mod tile;
+mod verify;
 
 pub(crate) use prune::prune;
+use verify::Verifier;
 
 use crate::graph::{Graph, Op, Scan, Tiled};
 
 /// Turns a lowered graph into the one that a plan runs.
 pub(crate) fn optimise(graph: &Graph) -> Graph {
-    join_operations(tile::tile(&exchanges::chain(graph)))
+    let verifier = Verifier::of(graph);
+    let chained = verifier.after("chaining exchanges", exchanges::chain(graph));
+    join_operations(verifier.after_tiling("tiling by rows", tile::tile(&chained)))
 }
 
 fn join_operations(graph: Graph) -> Graph {
-    let mut graph = planes::tile_planes(graph);
+    let verifier = Verifier::of(&graph);
+    let mut graph = verifier.after_tiling("tiling by planes", planes::tile_planes(graph));
     for node in &mut graph.nodes {
         node.op = match &node.op {
             Op::Scan(scan) => {
@@ -33,5 +38,7 @@ fn join_operations(graph: Graph) -> Graph {
             _ => continue,
         };
     }
-    lookup::absorb_gathers(fuse::fuse(&epilogue::absorb_additions(graph)))
+    let graph = verifier.after("absorbing additions", epilogue::absorb_additions(graph));
+    let graph = verifier.after("fusing", fuse::fuse(&graph));
+    verifier.after("absorbing gathers", lookup::absorb_gathers(graph))
 }

@@ -1,7 +1,8 @@
 //! Runs a pool and the elementwise work around it a few planes at a time.
 //!
 //! A plane is one channel of one sample. A whole sample of a 3-D grid can exceed the cache, and its
-//! bias, activation and pooling would each stream it.
+//! bias, activation and pooling would each stream it. An operation joins a stage only if its
+//! operands and its result have the same two leading axes, and it works along the others.
 
 use std::collections::BTreeMap;
 

@@ -2,7 +2,7 @@
 //!
 //! What passes between stages leaves the cache. An activation and its derivatives all follow from
 //! one array, gathered rows from their indices, and a wide layer from its few inputs, so it is
-//! cheaper to pass only those.
+//! cheaper to pass only those. A copy has the operation and the operands of its original.
 
 use rustc_hash::{FxHashMap, FxHashSet};
 

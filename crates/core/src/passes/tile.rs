@@ -2,6 +2,9 @@
 //!
 //! A tile goes through the whole stage (layers, derivatives, gradient) while it is in cache, and
 //! tiles are the unit of work for threads. Sums over rows, such as gradients, end a stage.
+//!
+//! An operation joins a stage only if it keeps the rows apart or sums over them, and if all its
+//! operands hold them in the same order: `[time * rows]` and `[rows * time]` are not the same.
 
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
@@ -127,7 +130,7 @@ impl<'a> Analysis<'a> {
             Fate::Kept(at) if self.row_axis(result)? != at.axis => None,
             Fate::Kept(at) if node.op.is_view() => Some(Role::View(at)),
             Fate::Kept(at) => (at == RowAxis::leading(0)).then_some(Role::Rows),
-            Fate::Summed => {
+            Fate::Summed { .. } => {
                 (!result.mentions(self.symbol) && !self.is_large(result)).then_some(Role::Sum)
             }
             Fate::Mixed => None,

@@ -1,0 +1,53 @@
+//! Checks what each pass gives, in builds with debug assertions, and so in every test.
+
+mod shapes;
+mod stages;
+
+use crate::graph::{Graph, Op, Type};
+use crate::{Result, ensure, trace};
+
+/// Knows what a graph takes and gives, which no pass may change.
+pub(super) struct Verifier {
+    inputs: Vec<Type>,
+    outputs: Vec<Type>,
+}
+
+impl Verifier {
+    pub(super) fn of(graph: &Graph) -> Self {
+        Self { inputs: graph.inputs.clone(), outputs: graph.output_types().cloned().collect() }
+    }
+
+    /// Gives `graph` back, or panics if `pass` has left it malformed.
+    pub(super) fn after(&self, pass: &str, graph: Graph) -> Graph {
+        expect(pass, || {
+            shapes::check(&graph)?;
+            let keeps = graph.inputs == self.inputs && graph.output_types().eq(&self.outputs);
+            ensure!(keeps, "its inputs or outputs have changed");
+            Ok(())
+        });
+        graph
+    }
+
+    /// The same after a pass that makes stages, whose bodies are still in primitives.
+    pub(super) fn after_tiling(&self, pass: &str, graph: Graph) -> Graph {
+        expect(pass, || {
+            graph.nodes.iter().try_for_each(|node| match &node.op {
+                Op::Tiled(stage) => stages::check(stage),
+                _ => Ok(()),
+            })
+        });
+        self.after(pass, graph)
+    }
+}
+
+fn expect(pass: &str, check: impl FnOnce() -> Result<()>) {
+    // Shape rules note the lengths that they compare in whatever is being recorded.
+    if cfg!(debug_assertions)
+        && let Err(fault) = trace::untraced(check)
+    {
+        panic!("{pass} has made an unsound graph: {fault}");
+    }
+}
+
+#[cfg(test)]
+mod tests;
