@@ -14,6 +14,8 @@ pub(super) const COLOURS: [RGBColor; 2] = [RGBColor(0, 114, 178), RGBColor(213, 
 pub(super) const MOST_MARKED_POINTS: usize = 50;
 /// How far a logarithmic axis reaches below its top. `plotters` hangs if that ratio overflows.
 const DEEPEST: f64 = 1e-40;
+/// A curve is thinned to this many runs of points, each as wide as its line.
+const MOST_RUNS: usize = 400;
 
 /// One quantity, as one or more curves.
 pub struct Panel {
@@ -43,6 +45,20 @@ pub fn curves(path: &Path, count: &str, panels: &[Panel]) -> Result<()> {
 
 fn points(panel: &Panel) -> impl Iterator<Item = &(u64, f64)> {
     panel.curves.iter().flat_map(|curve| &curve.points)
+}
+
+/// The lowest and the highest point of each run, so that no spike is lost, and both ends.
+fn thinned(points: impl Iterator<Item = (u64, f64)>) -> Vec<(u64, f64)> {
+    let points: Vec<_> = points.collect();
+    let mut kept = Vec::from_iter(points.first().copied());
+    for run in points.chunks(points.len().div_ceil(MOST_RUNS).max(1)) {
+        let by_value = |a: &&(u64, f64), b: &&(u64, f64)| a.1.total_cmp(&b.1);
+        kept.extend(run.iter().min_by(by_value).into_iter().chain(run.iter().max_by(by_value)));
+    }
+    kept.extend(points.last());
+    kept.sort_by_key(|&(count, _)| count);
+    kept.dedup();
+    kept
 }
 
 pub(super) fn with_margin(low: f64, high: f64) -> Scale {
@@ -75,7 +91,7 @@ where
     for (curve, colour) in panel.curves.iter().zip(COLOURS.iter().cycle()) {
         let style = colour.filled().stroke_width(2);
         let marks = if curve.points.len() <= MOST_MARKED_POINTS { 3 } else { 0 };
-        let drawn = curve.points.iter().copied().filter(|&(_, value)| is_drawn(value));
+        let drawn = thinned(curve.points.iter().copied().filter(|&(_, value)| is_drawn(value)));
         chart
             .draw_series(LineSeries::new(drawn, style).point_size(marks))?
             .label(curve.name)
@@ -94,4 +110,19 @@ where
             .draw()?;
     }
     Ok(())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::{MOST_RUNS, thinned};
+
+    #[test]
+    fn a_long_curve_is_thinned_but_keeps_its_ends_and_spikes() {
+        let value = |n: u64| if n == 54_321 { 9.0 } else { (n as f64).sin() };
+        let kept = thinned((0..1_000_000).map(|n| (n, value(n))));
+        assert!(kept.len() <= 2 * MOST_RUNS + 2 && kept.is_sorted_by_key(|point| point.0));
+        assert!([0, 54_321, 999_999].iter().all(|&n| kept.contains(&(n, value(n)))));
+        let short = [(1, 3.0), (2, 3.0), (3, 1.0)];
+        assert_eq!(thinned(short.into_iter()), short);
+    }
 }
