@@ -10,7 +10,7 @@ use clap::{Args, Parser, Subcommand, value_parser};
 pub struct Arguments {
     #[command(subcommand)]
     pub command: Command,
-    /// Threads to compute on [default: TRITONIA_THREADS, or one for each core]
+    /// Threads to compute on [default: TRITONIA_THREADS, or the cores that this job may use]
     #[arg(long, global = true, value_name = "N", display_order = 100)]
     #[arg(value_parser = value_parser!(u16).range(1..=1024))]
     pub threads: Option<u16>,
@@ -27,7 +27,9 @@ pub enum Command {
     /// Run a job file: train a model, solve differential equations, or design an input
     #[command(
         after_help = "Examples:\n  tritonia train job.toml --out run --set train.epochs=5\n  \
-                            tritonia train job.toml --out run --set train.epochs=9 --resume"
+                            tritonia train job.toml --out run --set train.epochs=9 --resume\n\n\
+                            Exit status: 0 if the result can be used, 1 for an error, 2 for a wrong flag,\n\
+                            3 if the run was interrupted, 4 if it diverged, 5 if it is unconverged"
     )]
     Train(Train),
     /// Run a model on data
@@ -44,6 +46,19 @@ pub enum Command {
     /// Describe a model or a data file
     #[command(after_help = "Example:\n  tritonia inspect frames.xyz --json")]
     Inspect(Inspect),
+}
+
+impl Command {
+    /// The files that the command line names to be written.
+    pub fn outputs(&self) -> &[PathBuf] {
+        match self {
+            Self::Predict(Predict { out, .. }) => out,
+            Self::Grad(Grad { out, .. }) | Self::Convert(Convert { out, .. }) => {
+                std::slice::from_ref(out)
+            }
+            Self::Demo(_) | Self::Train(_) | Self::Inspect(_) => &[],
+        }
+    }
 }
 
 #[derive(Args)]
@@ -67,10 +82,10 @@ pub struct Train {
     /// Set a key as if the job file did. May be repeated
     #[arg(long, value_name = "KEY=VALUE")]
     pub set: Vec<String>,
-    /// Go on from the folder's checkpoint, or start afresh if there is none
+    /// Go on from the folder's checkpoint, or start afresh if the folder holds no run
     #[arg(long)]
     pub resume: bool,
-    /// Replace the results of an earlier run
+    /// Replace an earlier run, once this one has ended well
     #[arg(long, conflicts_with = "resume")]
     pub overwrite: bool,
     /// Read the job and its data, print the model's shapes and sizes, and write nothing

@@ -3,13 +3,14 @@
 use tritonia_core::{bail, ensure};
 
 use super::job::{Common, DesignPlan, Length, Loaded};
-use super::results::{CHECKPOINT, Results};
+use super::results::{Results, ending_metrics};
+use super::run_files::{CHECKPOINT, DESIGN, PREDICTION};
 use super::say;
 use super::train::Destination;
 use crate::formats::write_array;
 use crate::loss::Loss;
 use crate::nn::Summary;
-use crate::train::{History, InverseDesign};
+use crate::train::{Ending, History, InverseDesign};
 use crate::{Result, Tensor};
 
 pub fn run(common: &Common, plan: &DesignPlan, destination: &Destination) -> Result<()> {
@@ -43,7 +44,7 @@ pub fn run(common: &Common, plan: &DesignPlan, destination: &Destination) -> Res
 
     let checkpoint = destination.folder.join(CHECKPOINT);
     ensure!(
-        destination.overwrite || !checkpoint.exists(),
+        !destination.resume || !checkpoint.exists(),
         "{} is from a training run: choose another --out",
         checkpoint.display()
     );
@@ -51,23 +52,31 @@ pub fn run(common: &Common, plan: &DesignPlan, destination: &Destination) -> Res
     let (factor, loss) = &plan.loss;
     let (bounded, lower, upper) = (plan.lower.is_some() || plan.upper.is_some(), lower?, upper?);
     let (mut best, mut lowest, mut losses) = (inputs[0].clone(), f64::NAN, Vec::new());
+    let (stop, mut ending, mut stall) = (destination.stop()?, Ending::Completed, None);
     for stage in &common.stages {
         let optimiser = stage.optimiser(Length { epochs: None, steps: stage.length as u64 })?;
-        let mut search = InverseDesign::new(optimiser, stage.length);
+        let mut search = InverseDesign::new(optimiser, stage.length).stop(stop.clone());
         if bounded {
             search = search.bounds(lower.clone(), upper.clone());
         }
-        let design = search.minimise(&best, |x| Ok(loss.mean(&predict(x)?, &target)? * *factor))?;
+        let design = search
+            .minimise_to_any_ending(&best, |x| Ok(loss.mean(&predict(x)?, &target)? * *factor))?;
         losses.extend(&design.losses()[losses.len().min(1)..]);
         (best, lowest) = (design.input().clone(), design.loss());
+        (ending, stall) = (design.ending(), design.stall());
+        if ending == Ending::Interrupted {
+            break;
+        }
     }
     let mut history = History::new();
     for (step, &loss) in losses.iter().enumerate() {
         history.push([("step", step as f64), ("loss", loss)]);
     }
-    write_array(results.path("design.npy"), &best)?;
-    write_array(results.path("prediction.npy"), &predict(&best)?)?;
+    write_array(results.path(DESIGN), &best)?;
+    write_array(results.path(PREDICTION), &predict(&best)?)?;
     results.write_history(&history)?;
     let steps = losses.len() - 1;
-    results.finish(vec![("steps".into(), steps.into()), ("loss".into(), lowest.into())])
+    let mut metrics = ending_metrics(ending, stall);
+    metrics.extend([("steps".into(), steps.into()), ("loss".into(), lowest.into())]);
+    results.finish_at(ending, metrics)
 }

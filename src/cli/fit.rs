@@ -1,18 +1,16 @@
 //! Runs the trainer for a job, and writes its results.
 
 use std::fmt::Display;
-use std::path::PathBuf;
 
 use super::job::{Datasets, Stage, TrainingPlan};
 use super::reading::DataNotes;
 use super::results::{CHECKPOINT, COUNTERS, HISTORY, Metrics, Results, ending_metrics};
-use super::say;
+use super::run_files::EVENTS;
 use super::train::Destination;
+use super::{ending, say};
 use crate::nn::{Example, Model};
-use crate::train::{
-    Callback, CsvLog, Ending, Outcome, Preprocessing, Progress, TensorBoard, Trainer,
-};
-use crate::{Program, Result, files};
+use crate::train::{CsvLog, Outcome, Preprocessing, TensorBoard, Trainer};
+use crate::{Program, Result};
 
 pub struct Fit<'a> {
     pub stages: &'a [Stage],
@@ -42,15 +40,15 @@ impl<'a> Fit<'a> {
         let results = Results::open(&self.destination.folder, &self.destination.ranks)?;
         let restores_best = training.restores_best;
         let mut trainer = self.trainer(training, &results)?;
-        let outcome = trainer.fit(&mut model, &self.data.training)?;
+        let outcome = trainer.fit_to_any_ending(&mut model, &self.data.training)?;
 
         let mut program = as_program(&model)?;
         self.notes.iter().try_for_each(|notes| notes.store(&mut program))?;
         results.save(&program, outcome.history())?;
         let mut metrics = ending_metrics(outcome.ending(), trainer.optimiser().stall());
+        metrics.extend(outcome.divergence().map(|how| ("divergence".into(), how.into())));
         metrics.extend(measures(&outcome, restores_best, parameters));
-        if let Some(test) =
-            self.data.test.as_ref().filter(|_| outcome.ending() != Ending::Interrupted)
+        if let Some(test) = self.data.test.as_ref().filter(|_| ending::is_usable(outcome.ending()))
         {
             let evaluation =
                 trainer.evaluate(&model, test).map_err(|error| error.within("`data.test`"))?;
@@ -72,8 +70,7 @@ impl<'a> Fit<'a> {
     }
 
     fn trainer(&self, training: TrainingPlan, results: &Results) -> Result<Trainer<'a>> {
-        let tensorboard =
-            training.tensorboard.then(|| TensorBoard::new(results.path("tensorboard")));
+        let tensorboard = training.tensorboard.then(|| TensorBoard::new(results.path(EVENTS)));
         let trainer = training.trainer(self.stages, self.data.training.len())?;
         let mut trainer = (trainer.preprocessing(self.preprocessing))
             .checkpoint(results.path(CHECKPOINT))
@@ -84,20 +81,7 @@ impl<'a> Fit<'a> {
         if let Some(validation) = &self.data.validation {
             trainer = trainer.validation(validation);
         }
-        if self.destination.overwrite && self.destination.ranks.is_first() {
-            trainer = trainer.callback(RemoveOnceRunning(Some(results.path(CHECKPOINT))));
-        }
         Ok(tensorboard.into_iter().fold(trainer, Trainer::callback))
-    }
-}
-
-/// Removes the checkpoint of the run that is being replaced, which `--resume` would otherwise take
-/// for this run's. It waits for a first step, so that a job with a mistake in it costs nothing.
-struct RemoveOnceRunning(Option<PathBuf>);
-
-impl Callback for RemoveOnceRunning {
-    fn after_step(&mut self, _: &mut Progress) -> Result<()> {
-        self.0.take().map_or(Ok(()), |path| files::remove(&path))
     }
 }
 

@@ -4,6 +4,7 @@ mod arguments;
 mod convert;
 mod demo;
 mod design;
+mod ending;
 mod fit;
 mod grad;
 mod graph_files;
@@ -19,6 +20,9 @@ mod potential;
 mod predict;
 mod reading;
 mod results;
+mod run_files;
+mod run_folder;
+mod stopping;
 mod supervised;
 mod train;
 
@@ -31,6 +35,7 @@ use arguments::{Arguments, Command};
 use clap::Parser;
 use launch::Launch;
 
+use crate::files::guard;
 use crate::job::signature;
 use crate::train::Ranks;
 use crate::{Error, Result, checked, threads, with_threads};
@@ -47,11 +52,12 @@ pub fn main() -> ExitCode {
     let outcome = ranks.together(|| {
         let cores = cores.filter(|_| env::var("TRITONIA_THREADS").unwrap_or_default().is_empty());
         let count = arguments.threads.map(usize::from).or(cores).map_or_else(threads, Ok)?;
-        with_threads(count, || checked(|| run(arguments.command, &ranks)))
+        let status = with_threads(count, || checked(|| run(arguments.command, &ranks)))?;
+        Ok(ranks.gather(status.into())?[0] as u8)
     });
     // The ranks wait for each other as they are dropped, so none exits before this is said.
     match outcome {
-        Ok(()) => ExitCode::SUCCESS,
+        Ok(status) => status.into(),
         Err(error) if ranks.is_first() => complain(&error),
         Err(_) => ExitCode::FAILURE,
     }
@@ -64,15 +70,20 @@ fn complain(error: &Error) -> ExitCode {
     ExitCode::FAILURE
 }
 
-fn run(command: Command, ranks: &Ranks) -> Result<()> {
+/// Gives the exit status, on the first rank.
+fn run(command: Command, ranks: &Ranks) -> Result<u8> {
+    guard::watch();
+    guard::check_distinct(command.outputs())?;
+    guard::reserve(command.outputs())?;
     match command {
-        Command::Demo(arguments) => demo::run(&arguments, ranks),
-        Command::Train(arguments) => train::run(&arguments, ranks),
-        Command::Predict(arguments) => predict::run(&arguments),
-        Command::Grad(arguments) => grad::run(&arguments),
-        Command::Convert(arguments) => convert::run(&arguments),
-        Command::Inspect(arguments) => inspect::run(&arguments),
+        Command::Demo(arguments) => return demo::run(&arguments, ranks),
+        Command::Train(arguments) => return train::run(&arguments, ranks),
+        Command::Predict(arguments) => predict::run(&arguments)?,
+        Command::Grad(arguments) => grad::run(&arguments)?,
+        Command::Convert(arguments) => convert::run(&arguments)?,
+        Command::Inspect(arguments) => inspect::run(&arguments)?,
     }
+    Ok(0)
 }
 
 /// Prints a line of results. A reader that has seen enough, such as `head`, is not a failure.

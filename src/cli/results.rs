@@ -1,22 +1,18 @@
-//! The folder that a run writes to.
+//! The files that a run writes as it ends.
 
-use std::fs::{self, File, TryLockError};
-use std::path::{Path, PathBuf};
+use std::cell::RefCell;
+use std::path::PathBuf;
 
 use serde_json::Value;
-use tritonia_core::bail;
 
 use super::plot::{self, Curve, Panel};
-use super::say;
+pub use super::run_files::{CHECKPOINT, HISTORY};
+use super::run_files::{HISTORY_PLOT, METRICS, MODEL};
+use super::run_folder::RunFolder;
+use super::{ending, say};
 use crate::optim::Stall;
 use crate::train::{Ending, History, Ranks};
-use crate::{Error, Program, Result, files};
-
-const MODEL: &str = "model.safetensors";
-pub const CHECKPOINT: &str = "checkpoint.safetensors";
-pub const HISTORY: &str = "history.csv";
-const METRICS: &str = "metrics.json";
-const HISTORY_PLOT: &str = "history.png";
+use crate::{Program, Result, files};
 
 /// The first of the columns of a history that count rather than measure is its horizontal axis.
 pub const COUNTERS: [&str; 2] = ["epoch", "step"];
@@ -25,39 +21,22 @@ const VALIDATION: &str = "validation_";
 /// Named results, in the order in which they are printed.
 pub type Metrics = Vec<(String, Value)>;
 
-pub struct Results {
-    folder: PathBuf,
+pub struct Results<'a> {
+    folder: &'a RunFolder,
     /// Only the first rank writes and prints.
     writes: bool,
-    /// Keeps other runs out, where the file system can.
-    _lock: Option<File>,
+    /// The history's picture waits for the metrics, with the name of its horizontal axis.
+    undrawn: RefCell<Option<(&'static str, Vec<Panel>)>>,
 }
 
-/// A file of an earlier run in `folder`, if there is one.
-pub fn earlier_run(folder: &Path) -> Option<PathBuf> {
-    [MODEL, CHECKPOINT, METRICS]
-        .into_iter()
-        .map(|name| folder.join(name))
-        .find(|path| path.exists())
-}
-
-impl Results {
-    /// Makes the folder, and finds out now rather than after the run whether it can be written to.
-    pub fn open(folder: &Path, ranks: &Ranks) -> Result<Self> {
-        if !ranks.is_first() {
-            return Ok(Self { folder: folder.into(), writes: false, _lock: None });
+impl<'a> Results<'a> {
+    /// Starts to write to the folder. The job's inputs must have been opened by now.
+    pub fn open(folder: &'a RunFolder, ranks: &Ranks) -> Result<Self> {
+        files::guard::release();
+        if ranks.is_first() {
+            folder.open()?;
         }
-        fs::create_dir_all(folder).and_then(|()| tempfile::tempfile_in(folder)).map_err(
-            |error| {
-                Error::from(error)
-                    .within(format_args!("cannot write to the folder {}", folder.display()))
-            },
-        )?;
-        let lock = File::open(folder).ok();
-        if let Some(Err(TryLockError::WouldBlock)) = lock.as_ref().map(File::try_lock) {
-            bail!("another run is writing to {}: choose another --out", folder.display());
-        }
-        Ok(Self { folder: folder.into(), writes: true, _lock: lock })
+        Ok(Self { folder, writes: ranks.is_first(), undrawn: RefCell::default() })
     }
 
     pub fn path(&self, name: &str) -> PathBuf {
@@ -73,7 +52,7 @@ impl Results {
         self.write_history(history)
     }
 
-    /// Writes the history as a table and as a picture.
+    /// Writes the history as a table, and keeps its curves for [`Results::finish_at`].
     pub fn write_history(&self, history: &History) -> Result<()> {
         history.write_csv(self.path(HISTORY))?;
         let counter = COUNTERS.iter().find_map(|&name| Some((name, history.column(name)?)));
@@ -104,47 +83,31 @@ impl Results {
         let mut names: Vec<_> = history.names().filter(is_drawn).collect();
         names.sort_by_key(|name| *name == "learning_rate");
         let panels: Vec<_> = names.into_iter().map(panel).collect();
-        plot::curves(&self.path(HISTORY_PLOT), counter, &panels)
+        self.undrawn.replace(Some((counter, panels)));
+        Ok(())
     }
 
-    /// Writes the metrics and prints them. This is the last thing that a run writes.
-    pub fn finish(&self, metrics: Metrics) -> Result<()> {
+    /// Writes the metrics and prints them, and then draws the history.
+    pub fn finish_at(&self, ending: Ending, metrics: Metrics) -> Result<()> {
         if !self.writes {
             return Ok(());
         }
         let object: Value = metrics.iter().cloned().collect();
         files::write(&self.path(METRICS), format!("{object:#}\n").as_bytes())?;
+        self.folder.ending.set(Some(ending));
         let width = metrics.iter().map(|(name, _)| name.len()).max().unwrap_or(0);
         for (name, value) in &metrics {
             say(format_args!("{name:width$}  {}", shown(value)))?;
         }
-        say(format_args!("Results are in {}", self.folder.display()))
-    }
-
-    /// [`Results::finish`] for a run that can be resumed.
-    pub fn finish_at(&self, ending: Ending, metrics: Metrics) -> Result<()> {
-        self.finish(metrics)?;
-        match ending {
-            Ending::Interrupted if self.writes => {
-                say("Stopped, with the model saved. Pass --resume to go on.")
-            }
-            _ => Ok(()),
-        }
+        let Some((counter, panels)) = self.undrawn.take() else { return Ok(()) };
+        plot::curves(&self.path(HISTORY_PLOT), counter, &panels)
     }
 }
 
 /// The metrics that say why a run ended.
 pub fn ending_metrics(ending: Ending, stall: Option<Stall>) -> Metrics {
-    let ending = match ending {
-        Ending::Completed => "completed",
-        Ending::StoppedEarly => "stopped_early",
-        Ending::Stalled => "stalled",
-        Ending::Interrupted => "interrupted",
-        Ending::Diverged => "diverged",
-        Ending::Unconverged => "unconverged",
-    };
     let stall = stall.map(|stall| ("stall".into(), stall.to_string().into()));
-    [("ending".into(), ending.into())].into_iter().chain(stall).collect()
+    [("ending".into(), ending::name(ending).into())].into_iter().chain(stall).collect()
 }
 
 fn shown(value: &Value) -> String {

@@ -1,71 +1,74 @@
 //! `tritonia train`.
 
-use std::path::{Path, PathBuf};
-use std::sync::Arc;
-use std::sync::atomic::AtomicBool;
-
-use signal_hook::consts::{SIGINT, SIGTERM};
-use tritonia_core::bail;
+use std::path::Path;
 
 use super::arguments::Train;
 use super::job::{Job, Task};
-use super::results::earlier_run;
-use super::{design, pde, supervised};
+use super::run_files::{CHECKPOINT, Kind};
+use super::run_folder::{Earlier, RunFolder};
+use super::stopping::Stoppers;
+use super::{design, ending, pde, say, supervised};
 use crate::Result;
 use crate::train::{Ranks, Stop};
 
-const STOP_FILE: &str = "STOPCAR";
-
-/// Where a job's results go, and what becomes of those that are there.
+/// Where a job's results go, and what may stop it.
 pub struct Destination {
-    pub folder: PathBuf,
-    pub job_folder: PathBuf,
+    pub folder: RunFolder,
+    pub stoppers: Stoppers,
     pub resume: bool,
-    pub overwrite: bool,
     pub dry_run: bool,
     pub ranks: Ranks,
 }
 
 impl Destination {
-    /// SIGHUP is left alone, so that a run under `nohup` outlives its terminal.
     pub fn stop(&self) -> Result<Stop> {
-        let flag = Arc::new(AtomicBool::new(false));
-        for signal in [SIGINT, SIGTERM] {
-            signal_hook::flag::register(signal, Arc::clone(&flag))?;
-        }
-        // One rank looks for the file, which spares a cluster's file system the others.
-        let folders = [&PathBuf::new(), &self.job_folder, &self.folder];
-        Ok(folders
-            .iter()
-            .filter(|_| self.ranks.is_first())
-            .fold(Stop::new().flag(flag), |stop, folder| stop.file(folder.join(STOP_FILE))))
+        self.stoppers.stop()
+    }
+
+    /// Puts the results of a run in their place, says how it has ended, and gives the exit status.
+    pub fn conclude(&self, outcome: Result<()>) -> Result<u8> {
+        outcome.map_err(|error| self.folder.abandon(error))?;
+        let Some(ending) = self.folder.ending.get() else { return Ok(0) };
+        let has_checkpoint = self.folder.join(CHECKPOINT).exists();
+        let words = ending::words(ending, &self.stoppers.answer(), has_checkpoint);
+        say(self.folder.close(ending)?)?;
+        words.iter().try_for_each(say)?;
+        Ok(ending::status(ending))
     }
 }
 
-pub fn run(arguments: &Train, ranks: &Ranks) -> Result<()> {
+/// Gives the exit status, on the first rank.
+pub fn run(arguments: &Train, ranks: &Ranks) -> Result<u8> {
     let &Train { job: ref path, resume, overwrite, dry_run, .. } = arguments;
-    let job = Job::read(path, &arguments.set)?;
     let default_folder = || Path::new("runs").join(path.file_stem().unwrap_or_default());
-    let folder = arguments.out.clone().unwrap_or_else(default_folder);
-    if let Some(earlier) = earlier_run(&folder).filter(|_| !(resume || overwrite || dry_run)) {
-        bail!(
-            "{} is from an earlier run: pass --resume to go on with that run, --overwrite to \
-             replace it, or another --out",
-            earlier.display()
-        );
+    let home = arguments.out.clone().unwrap_or_else(default_folder);
+    let stoppers = Stoppers::new(&home, path.parent().unwrap_or(path), ranks.is_first())?;
+    let job = Job::read(path, &arguments.set)?;
+    if dry_run && !ranks.is_first() {
+        return Ok(0);
     }
-    let job_folder = path.parent().unwrap_or(path).into();
-    let ranks = ranks.clone();
-    let destination = Destination { folder, job_folder, resume, overwrite, dry_run, ranks };
-    if dry_run && !destination.ranks.is_first() {
-        return Ok(());
+    let kind = match job {
+        Job::Model(_, Task::Fit(..)) | Job::Potential(_) => Kind::Fit,
+        Job::Model(_, Task::Design(_)) => Kind::Design,
+        Job::Pde(_) => Kind::Pde,
+    };
+    let folder = match (dry_run, resume, overwrite) {
+        (true, ..) => RunFolder::unchecked(&home),
+        (_, true, _) => RunFolder::plan(&home, kind, Earlier::Resume)?,
+        (.., true) => RunFolder::plan(&home, kind, Earlier::Overwrite)?,
+        _ => RunFolder::plan(&home, kind, Earlier::Refuse)?,
+    };
+    if !dry_run {
+        // All ranks must have seen the folder before the first one changes it.
+        ranks.any(false)?;
     }
-    match job {
+    let destination = Destination { folder, stoppers, resume, dry_run, ranks: ranks.clone() };
+    destination.conclude(match job {
         Job::Model(common, Task::Fit(data, training)) => {
             supervised::run(&common, &data, training, &destination)
         }
         Job::Potential(plan) => plan.run(&destination),
         Job::Model(common, Task::Design(plan)) => design::run(&common, &plan, &destination),
         Job::Pde(plan) => pde::run(*plan, &destination),
-    }
+    })
 }

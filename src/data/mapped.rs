@@ -1,6 +1,5 @@
 //! Samples read on demand from an `.npy` file that need not fit in memory.
 
-use std::fs::File;
 use std::path::{Path, PathBuf};
 
 use memmap2::Mmap;
@@ -32,7 +31,7 @@ impl Mapped {
         files::at(path, || {
             // SAFETY: the map is only copied from, as plain bytes. `Loader::open` tells users not
             // to change the file meanwhile, which no program can prevent.
-            let map = unsafe { Mmap::map(&File::open(path)?)? };
+            let map = unsafe { Mmap::map(&files::open(path)?)? };
             if !map.starts_with(npy::MAGIC) {
                 return Ok(None);
             }

@@ -1,10 +1,7 @@
 //! Any data file to a tensor, and back.
 
-use std::io::Write;
 use std::path::Path;
 
-use flate2::Compression;
-use flate2::write::GzEncoder;
 use tritonia_core::bail;
 
 use super::data_file::{DataFile, plain_name};
@@ -39,19 +36,11 @@ pub fn read_array(path: impl AsRef<Path>, options: &ReadOptions) -> Result<Tenso
 /// a row for each position of the first axis, and the other axes flattened into columns.
 pub fn write_array(path: impl AsRef<Path>, tensor: &Tensor) -> Result<()> {
     let path = path.as_ref();
-    let (name, gzipped) = plain_name(path);
-    let write = |file: &mut dyn Write| match name.rsplit_once('.') {
+    let (name, _) = plain_name(path);
+    files::write_with(path, |file| match name.rsplit_once('.') {
         Some((_, "npy")) => npy::write(file, tensor),
         Some((_, "csv")) => table::write(file, tensor, ','),
         Some((_, "tsv")) => table::write(file, tensor, '\t'),
         _ => bail!("the name must end in .npy, .csv or .tsv"),
-    };
-    files::write_with(path, |file| {
-        if !gzipped {
-            return write(file);
-        }
-        let mut compressed = GzEncoder::new(file, Compression::default());
-        write(&mut compressed)?;
-        Ok(compressed.try_finish()?)
     })
 }

@@ -8,7 +8,8 @@ use crate::{Program, Result, files};
 
 impl Program {
     /// Writes a model file, which [`Program::load`] reads and Python's `safetensors` opens. An
-    /// earlier file at `path` is replaced only once the new one is whole.
+    /// earlier file at `path` is replaced only once the new one is whole. A name that ends in
+    /// `.gz` is gzipped.
     ///
     /// A name that ends in `.onnx` gets ONNX instead: the program in inference mode, in standard
     /// operators at opset 20. Free axes stay free, and inputs, outputs and parameters keep their

@@ -212,7 +212,8 @@ fn add_schedule(optimiser: Optimiser, table: &Table, length: Length) -> Result<O
         }),
         ("plateau", |table, adding| {
             let plateau = options!(
-                table, Plateau::new(), factor: f64, patience: u64, threshold: f64, floor: f64
+                table, Plateau::new(), factor: f64, patience: u64, threshold: f64, floor: f64,
+                epsilon: f64
             );
             adding.add(Unit::Epoch, plateau)
         }),

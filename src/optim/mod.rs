@@ -12,7 +12,7 @@ mod schedule;
 
 pub use clip::{Clip, ClipNorm, ClipValue};
 pub use optimiser::Optimiser;
-pub(crate) use optimiser::check_loss;
+pub(crate) use optimiser::{check_loss, is_overflow};
 pub use quasi_newton::{QuasiNewton, Stall};
 pub use regularise::{L1, L2, Regulariser};
 pub use rules::{Adagrad, Adam, RmsProp, Rule, Sgd};

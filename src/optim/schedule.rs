@@ -23,6 +23,12 @@ pub trait Schedule: Send {
         let _ = loss;
     }
 
+    /// As [`Schedule::observe`], which it calls by default, but is also told its `base` rate.
+    fn observe_at(&mut self, base: f64, loss: f64) {
+        let _ = base;
+        self.observe(loss);
+    }
+
     /// What a checkpoint must keep of the losses observed.
     fn state(&self) -> Vec<f64> {
         Vec::new()
@@ -160,6 +166,7 @@ pub struct Plateau {
     patience: u64,
     threshold: f64,
     floor: f64,
+    epsilon: f64,
     best: f64,
     waited: u64,
     scale: f64,
@@ -168,12 +175,21 @@ pub struct Plateau {
 impl Default for Plateau {
     fn default() -> Self {
         let best = f64::INFINITY;
-        Self { factor: 0.1, patience: 10, threshold: 1e-4, floor: 0.0, best, waited: 0, scale: 1.0 }
+        Self {
+            factor: 0.1,
+            patience: 10,
+            threshold: 1e-4,
+            floor: 0.0,
+            epsilon: 1e-8,
+            best,
+            waited: 0,
+            scale: 1.0,
+        }
     }
 }
 
 impl Plateau {
-    /// With a factor of 0.1, a patience of 10, a threshold of 1e-4 and no floor.
+    /// With a factor of 0.1, a patience of 10, a threshold of 1e-4, an epsilon of 1e-8 and no floor.
     pub fn new() -> Self {
         Self::default()
     }
@@ -201,6 +217,12 @@ impl Plateau {
     pub fn floor(self, floor: f64) -> Self {
         Self { floor, ..self }
     }
+
+    /// The rate stays as it is unless it would fall by more than this.
+    #[must_use]
+    pub fn epsilon(self, epsilon: f64) -> Self {
+        Self { epsilon, ..self }
+    }
 }
 
 impl Schedule for Plateau {
@@ -212,6 +234,7 @@ impl Schedule for Plateau {
         let factor = self.factor;
         ensure!(factor > 0.0 && factor < 1.0, "a plateau's factor must be in (0, 1), not {factor}");
         check_size("the plateau's threshold", self.threshold)?;
+        check_size("the plateau's epsilon", self.epsilon)?;
         check_size("the schedule's floor", self.floor)
     }
 
@@ -222,6 +245,14 @@ impl Schedule for Plateau {
             self.waited += 1;
         } else {
             (self.scale, self.waited) = (self.scale * self.factor, 0);
+        }
+    }
+
+    fn observe_at(&mut self, base: f64, loss: f64) {
+        let (rate, scale) = (self.rate(base, 0), self.scale);
+        self.observe(loss);
+        if rate - self.rate(base, 0) <= self.epsilon {
+            self.scale = scale;
         }
     }
 

@@ -2,10 +2,12 @@
 
 use tritonia_core::ensure;
 
+use super::rise::{FAR, is_above, is_no_better};
+use super::{Ending, Stop};
 use crate::loss::Loss;
 use crate::nn::{Context, Model, Param};
-use crate::optim::Optimiser;
-use crate::{Result, Tensor, compile};
+use crate::optim::{self, Optimiser, Stall};
+use crate::{Error, Result, Tensor, compile};
 
 /// Looks for the input that gives a wanted output, with the model's weights fixed.
 ///
@@ -27,6 +29,7 @@ pub struct InverseDesign {
     optimiser: Optimiser,
     steps: usize,
     bounds: Option<(Tensor, Tensor)>,
+    stop: Stop,
 }
 
 /// The result of an [`InverseDesign`].
@@ -35,6 +38,10 @@ pub struct Design {
     input: Tensor,
     loss: f64,
     losses: Vec<f64>,
+    ending: Ending,
+    stall: Option<Stall>,
+    /// Of the step that has ended a diverging search.
+    overflow: Option<Error>,
 }
 
 impl Design {
@@ -53,6 +60,16 @@ impl Design {
         &self.losses
     }
 
+    /// Why the search ended.
+    pub fn ending(&self) -> Ending {
+        self.ending
+    }
+
+    /// Why a line search could go no further, if that ended it.
+    pub fn stall(&self) -> Option<Stall> {
+        self.stall
+    }
+
     fn consider(&mut self, input: Tensor, loss: f64) {
         self.losses.push(loss);
         if loss <= self.loss {
@@ -64,7 +81,7 @@ impl Design {
 impl InverseDesign {
     /// Takes this many steps with `optimiser`, or fewer if its line search stalls.
     pub fn new(optimiser: impl Into<Optimiser>, steps: usize) -> Self {
-        Self { optimiser: optimiser.into(), steps, bounds: None }
+        Self { optimiser: optimiser.into(), steps, bounds: None, stop: Stop::new() }
     }
 
     /// Keeps the input from `low` to `high`, which broadcast to its shape and may be infinite. The
@@ -72,6 +89,12 @@ impl InverseDesign {
     #[must_use]
     pub fn bounds(self, low: Tensor, high: Tensor) -> Self {
         Self { bounds: Some((low, high)), ..self }
+    }
+
+    /// Ends the search between two steps when `stop` is requested.
+    #[must_use]
+    pub fn stop(self, stop: Stop) -> Self {
+        Self { stop, ..self }
     }
 
     /// Lowers the loss between the output of `model`, in inference, and `target`.
@@ -92,6 +115,16 @@ impl InverseDesign {
     /// Lowers any function of the input that gives one number: a model with further, fixed inputs,
     /// say, or a loss with a penalty on the design.
     pub fn minimise(
+        self,
+        start: &Tensor,
+        objective: impl FnMut(&Tensor) -> Result<Tensor>,
+    ) -> Result<Design> {
+        let design = self.minimise_to_any_ending(start, objective)?;
+        design.overflow.clone().map_or(Ok(design), Err)
+    }
+
+    /// As [`InverseDesign::minimise`], but a search that overflows has a result too.
+    pub(crate) fn minimise_to_any_ending(
         mut self,
         start: &Tensor,
         mut objective: impl FnMut(&Tensor) -> Result<Tensor>,
@@ -106,20 +139,48 @@ impl InverseDesign {
             ensure!(ordered.item()? == 1.0, "each lower bound must be at most its upper bound");
         }
         let mut input = Param::new(self.projected(start)?);
-        let mut design =
-            Design { input: input.value().clone(), loss: f64::INFINITY, losses: vec![] };
-        for _ in 0..self.steps {
+        let mut design = Design {
+            input: input.value().clone(),
+            loss: f64::INFINITY,
+            losses: Vec::new(),
+            ending: Ending::Completed,
+            stall: None,
+            overflow: None,
+        };
+        for step in 1..=self.steps {
+            if self.stop.requested() {
+                design.ending = Ending::Interrupted;
+                break;
+            }
             let tried = input.value().clone();
             // A line search gives the loss from after its step.
             let before = self.optimiser.searches().then(|| compile(|| objective(&tried))?.item());
-            let loss = self.optimiser.step(&mut input, |x, _| objective(x.value()))?;
-            if self.optimiser.stall().is_some() {
+            let place = |error: Error| error.within(format_args!("step {step}"));
+            let loss = match self.optimiser.descend(&mut input, |x, _| objective(x.value())) {
+                Ok(loss) => loss.item()?,
+                Err(error) if step > 1 && optim::is_overflow(&error) => {
+                    (design.ending, design.overflow) = (Ending::Diverged, Some(place(error)));
+                    break;
+                }
+                Err(error) => return Err(place(error)),
+            };
+            if let Some(stall) = self.optimiser.stall() {
+                (design.ending, design.stall) = (Ending::Stalled, Some(stall));
                 break;
             }
             design.consider(tried, before.unwrap_or(Ok(loss))?);
             input.set(self.projected(input.value())?);
         }
-        design.consider(input.value().clone(), compile(|| objective(input.value()))?.item()?);
+        let mut loss_at = |x: &Tensor| compile(|| objective(x))?.item();
+        let last = loss_at(input.value())?;
+        design.consider(input.value().clone(), last);
+        if design.ending == Ending::Completed && is_above(last, design.losses[0], FAR) {
+            // The objective need not be defined at zero.
+            let blank = loss_at(&self.projected(&(input.value() * 0))?).unwrap_or(f64::NAN);
+            if is_no_better(last, blank) {
+                design.ending = Ending::Diverged;
+            }
+        }
         Ok(design)
     }
 

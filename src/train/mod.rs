@@ -8,6 +8,7 @@ mod history;
 mod inverse;
 mod preprocess;
 mod ranks;
+mod rise;
 mod run_options;
 mod stop;
 mod tensorboard;

@@ -4,18 +4,23 @@ use std::fs;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::time::Duration;
+use std::time::{Duration, SystemTime};
 
 use super::Throttle;
 
 /// A cluster's file system is too slow to ask at every step.
 const LOOK_INTERVAL: Duration = Duration::from_millis(200);
 
+/// The time and the size of a file. It is compared with its own earlier ones, since a file server's
+/// clock may differ from ours.
+type Stamp = (Option<SystemTime>, u64);
+
 /// Watches for a request to stop: a flag that a signal handler sets, or a file such as `STOPCAR`.
 #[derive(Clone, Debug)]
 pub struct Stop {
     flags: Vec<Arc<AtomicBool>>,
-    files: Vec<PathBuf>,
+    /// Each with what was there when it was named, or when it last asked.
+    files: Vec<(PathBuf, Option<Stamp>)>,
     looks: Throttle,
 }
 
@@ -38,27 +43,36 @@ impl Stop {
         self
     }
 
-    /// Stops when this file exists, unless all that it does is to set `LSTOP` or `LABORT` to false.
+    /// Stops when this file is made or changed, unless all that it does is to set `LSTOP` or
+    /// `LABORT` to false. A file that is there already does not ask, and none is ever removed.
     #[must_use]
     pub fn file(mut self, path: impl Into<PathBuf>) -> Self {
-        self.files.push(path.into());
+        let path = path.into();
+        let earlier = stamp(&path);
+        self.files.push((path, earlier));
         self
     }
 
-    /// Whether to stop now. It is cheap enough for every step.
-    ///
-    /// A file that asks is removed, so that the run can be resumed.
+    /// Whether to stop now. It is cheap enough for every step. A file asks once for each change.
     pub fn requested(&mut self) -> bool {
         if self.flags.iter().any(|flag| flag.load(Ordering::Relaxed)) {
             return true;
         }
-        if !self.looks.due() {
-            return false;
-        }
-        let asking = self.files.iter().find(|path| asks_to_stop(path));
-        // A file that cannot be removed has still asked.
-        asking.map(fs::remove_file).is_some()
+        self.looks.due() && self.asking_file().is_some()
     }
+
+    pub(crate) fn asking_file(&mut self) -> Option<&Path> {
+        self.files.iter_mut().find_map(|(path, earlier)| {
+            let now = stamp(path);
+            let has_changed = std::mem::replace(earlier, now) != now;
+            (has_changed && asks_to_stop(path)).then_some(path.as_path())
+        })
+    }
+}
+
+fn stamp(path: &Path) -> Option<Stamp> {
+    let metadata = path.metadata().ok()?;
+    Some((metadata.modified().ok(), metadata.len()))
 }
 
 fn asks_to_stop(path: &Path) -> bool {

@@ -1,17 +1,21 @@
 //! TensorBoard's event files: `Event` messages, framed as TFRecords.
 
+use std::ffi::OsString;
 use std::fs::{self, OpenOptions};
 use std::io::Write;
 use std::path::{Path, PathBuf};
-use std::time::{SystemTime, UNIX_EPOCH};
+use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
 use prost::Message;
 
 use super::{Callback, History, Progress};
 use crate::{Result, files};
 
-/// Readers look for `tfevents`. The name is always the same, so that a resumed run stays one run.
-const FILE_NAME: &str = "events.out.tfevents.0.tritonia";
+/// Readers look for `tfevents`, and read files in the order of their names. The time goes between.
+const NAME: [&str; 2] = ["events.out.tfevents.", ".tritonia"];
+
+/// The status with which a reader drops what it has read of earlier files.
+const START: i32 = 1;
 
 /// The columns that place a row, of which the first that is there becomes the horizontal axis.
 const AXES: [&str; 2] = ["step", "epoch"];
@@ -26,6 +30,14 @@ struct Event {
     file_version: Option<String>,
     #[prost(message, optional, tag = "5")]
     summary: Option<Summary>,
+    #[prost(message, optional, tag = "7")]
+    session_log: Option<SessionLog>,
+}
+
+#[derive(Message)]
+struct SessionLog {
+    #[prost(int32, tag = "1")]
+    status: i32,
 }
 
 #[derive(Message)]
@@ -48,8 +60,8 @@ struct Scalar {
 #[derive(Clone, Debug)]
 pub struct TensorBoard {
     directory: PathBuf,
-    /// How many rows the file holds, once it has been started.
-    written: Option<usize>,
+    /// The file and how many rows it holds, once it has been started.
+    written: Option<(PathBuf, usize)>,
 }
 
 impl TensorBoard {
@@ -60,10 +72,9 @@ impl TensorBoard {
 
     /// Adds the rows that are new since the last call. The first call replaces the file.
     pub fn write(&mut self, history: &History) -> Result<()> {
-        let path = self.directory.join(FILE_NAME);
-        let first = match self.written {
-            Some(written) if written <= history.len() => written,
-            _ => self.start(&path).map(|()| 0)?,
+        let (path, first) = match self.written.take() {
+            Some((path, written)) if written <= history.len() => (path, written),
+            _ => (self.start()?, 0),
         };
         let rows: Vec<u8> =
             (first..history.len()).flat_map(|row| record(event(history, row))).collect();
@@ -71,14 +82,30 @@ impl TensorBoard {
         let appended = files::at(&path, || {
             Ok(OpenOptions::new().append(true).open(&path)?.write_all(&rows)?)
         });
-        self.written = appended.is_ok().then_some(history.len());
+        self.written = appended.is_ok().then_some((path, history.len()));
         appended
     }
 
-    fn start(&self, path: &Path) -> Result<()> {
+    /// The file gets a new name, since a running TensorBoard never opens one twice.
+    fn start(&self) -> Result<PathBuf> {
         files::at(&self.directory, || Ok(fs::create_dir_all(&self.directory)?))?;
-        let header = Event { file_version: Some("brain.Event:2".into()), ..Event::default() };
-        files::write(path, &record(header))
+        for earlier in Self::files_in(&self.directory) {
+            files::remove(&self.directory.join(earlier))?;
+        }
+        let (time, [start, end]) = (now(), NAME);
+        let name = format!("{start}{}.{:09}{end}", time.as_secs(), time.subsec_nanos());
+        let version = Event { file_version: Some("brain.Event:2".into()), ..Event::default() };
+        let session = Event { session_log: Some(SessionLog { status: START }), ..Event::default() };
+        let path = self.directory.join(name);
+        files::write(&path, &[record(version), record(session)].concat()).map(|()| path)
+    }
+
+    /// The names of the event files that we have written in `directory`.
+    pub(crate) fn files_in(directory: &Path) -> Vec<OsString> {
+        let entries = fs::read_dir(directory).into_iter().flatten().flatten();
+        let is_ours = |name: &str| name.starts_with(NAME[0]) && name.ends_with(NAME[1]);
+        let names = entries.map(|entry| entry.file_name());
+        names.filter(|name| name.to_str().is_some_and(is_ours)).collect()
     }
 }
 
@@ -110,11 +137,14 @@ fn event(history: &History, row: usize) -> Event {
 
 /// The event, stamped with the time: its length and its bytes, each followed by a checksum.
 fn record(mut event: Event) -> Vec<u8> {
-    event.wall_time =
-        SystemTime::now().duration_since(UNIX_EPOCH).unwrap_or_default().as_secs_f64();
+    event.wall_time = now().as_secs_f64();
     let body = event.encode_to_vec();
     let length = (body.len() as u64).to_le_bytes();
     [&length[..], &checksum(&length), &body, &checksum(&body)].concat()
+}
+
+fn now() -> Duration {
+    SystemTime::now().duration_since(UNIX_EPOCH).unwrap_or_default()
 }
 
 /// TFRecord's masked CRC-32C.

@@ -29,6 +29,10 @@ kind = "adam"
 learning_rate = 0.01
 "#;
 
+/// The exit statuses of a run whose result cannot be used.
+pub const INTERRUPTED: i32 = 3;
+pub const DIVERGED: i32 = 4;
+
 pub struct Folder(TempDir);
 
 impl Folder {
@@ -97,6 +101,12 @@ impl Folder {
         succeeded(self.command(line).output().unwrap())
     }
 
+    /// The same for a command that must end with this status.
+    #[track_caller]
+    pub fn ends(&self, line: &str, status: i32) -> String {
+        ended(self.command(line).output().unwrap(), status)
+    }
+
     /// Runs a command that must fail with one line, which holds each of `parts`.
     #[track_caller]
     pub fn refuses(&self, line: &str, parts: &[&str]) {
@@ -112,9 +122,16 @@ impl Folder {
 
 #[track_caller]
 pub fn succeeded(output: Output) -> String {
-    let complaint = String::from_utf8_lossy(&output.stderr);
-    assert!(output.status.success() && complaint.is_empty(), "{}: {complaint}", output.status);
-    String::from_utf8(output.stdout).unwrap()
+    ended(output, 0)
+}
+
+#[track_caller]
+pub fn ended(output: Output, status: i32) -> String {
+    let [printed, complaint] =
+        [output.stdout, output.stderr].map(|s| String::from_utf8(s).unwrap());
+    let is_expected = output.status.code() == Some(status) && complaint.is_empty();
+    assert!(is_expected, "{}: {complaint}{printed}", output.status);
+    printed
 }
 
 pub fn random(seed: u64, shape: impl AsRef<[usize]>) -> Tensor {

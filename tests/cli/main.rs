@@ -21,3 +21,4 @@ mod stages;
 mod tables;
 mod training;
 mod verdicts;
+mod writing;

@@ -89,23 +89,6 @@ fn bad_data_is_named() {
 }
 
 #[test]
-fn a_run_that_diverges_loses_nothing() {
-    let folder = Folder::with_regression();
-    folder.run("train job.toml --out run");
-    let saved = || {
-        ["model.safetensors", "metrics.json", "history.csv"]
-            .map(|name| folder.bytes(&format!("run/{name}")))
-    };
-    let before = saved();
-    let wild = "--set optimiser.kind=sgd --set optimiser.learning_rate=1e200";
-    folder.refuses(
-        &format!("train job.toml --out run --overwrite {wild}"),
-        &["epoch 1, step", "learning rate"],
-    );
-    assert!(saved() == before);
-}
-
-#[test]
 fn a_job_as_people_save_it_gives_the_same_model() {
     let folder = Folder::with_regression();
     folder.run("train job.toml --out clean");

@@ -8,7 +8,7 @@ use tritonia::Program;
 use tritonia::nn::Module;
 use tritonia::train::{Checkpoint, Communicator, Mpi};
 
-use crate::folder::{Folder, JOB, assert_close, succeeded};
+use crate::folder::{DIVERGED, Folder, INTERRUPTED, JOB, assert_close, succeeded};
 
 /// A job that hangs is ended after this many seconds, with another status than a failed one's.
 const TIME_LIMIT: &str = "120";
@@ -125,8 +125,23 @@ fn a_stop_file_ends_all_ranks() {
     let folder = uneven_job();
     let job = endless(&folder, 2);
     folder.write("STOPCAR", "");
-    assert_eq!(succeeded(job.wait_with_output().unwrap()).matches("Stopped").count(), 1);
+    let output = job.wait_with_output().unwrap();
+    assert_eq!(output.status.code(), Some(INTERRUPTED));
+    assert_eq!(String::from_utf8_lossy(&output.stdout).matches("Stopped").count(), 1);
     assert_resumes(&folder, 3);
+}
+
+#[test]
+fn every_rank_of_a_run_that_diverges_exits_with_its_status() {
+    let folder = uneven_job();
+    for rate in ["30", "1e200"] {
+        let settings = format!("--set optimiser.kind=sgd --set optimiser.learning_rate={rate}");
+        let line = format!("\"$0\" train job.toml --out {rate} {settings}; echo status $?");
+        let mut command = launcher(3);
+        command.args(["sh", "-c", &line, env!("CARGO_BIN_EXE_tritonia")]);
+        let printed = succeeded(command.current_dir(folder.path("")).output().unwrap());
+        assert_eq!(printed.matches(&format!("status {DIVERGED}")).count(), 3, "{printed}");
+    }
 }
 
 #[cfg(target_os = "linux")]

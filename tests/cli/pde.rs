@@ -5,7 +5,7 @@ use std::path::Path;
 
 use tritonia::Tensor;
 
-use crate::folder::{Folder, assert_close, succeeded};
+use crate::folder::{Folder, INTERRUPTED, assert_close, ended, succeeded};
 use crate::resuming::{assert_same_results, started};
 
 /// `T = x^2 + 2 t`. The field and a variable differ only in their letter case.
@@ -221,7 +221,7 @@ fn a_stopped_run_resumes_and_is_not_overwritten() {
     let job = "train job.toml --set optimiser=adam --set train.checkpoint_every=7";
     let child = started(&folder, &format!("{job} --out run --set train.steps=1e9"));
     folder.write("STOPCAR", "");
-    assert!(succeeded(child.wait_with_output().unwrap()).contains("--resume"));
+    assert!(ended(child.wait_with_output().unwrap(), INTERRUPTED).contains("--resume"));
     assert_eq!(folder.metrics("run")["ending"], "interrupted");
     folder.refuses(&format!("{job} --out run"), &["earlier run"]);
     folder.refuses(&format!("{job} --out run --resume --set pde.constants.K=3"), &["the problem"]);

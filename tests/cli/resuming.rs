@@ -4,7 +4,9 @@ use std::process::{Child, Stdio};
 use std::thread::sleep;
 use std::time::Duration;
 
-use crate::folder::{Folder, succeeded};
+use crate::folder::{Folder, INTERRUPTED, ended, succeeded};
+
+pub const ENDLESS: &str = "--set train.epochs=1e9 --set train.checkpoint_every=3";
 
 /// Everything that has a state: dropout, running statistics, a schedule, best weights and a shuffle.
 const STATEFUL: &str = r#"
@@ -39,7 +41,11 @@ pub fn assert_same_results(folder: &Folder, run: &str, other: &str) {
 
 /// Starts a run, and waits until it has written a checkpoint of its own.
 pub fn started(folder: &Folder, line: &str) -> Child {
-    let checkpoint = || std::fs::read(folder.path("run/checkpoint.safetensors")).ok();
+    started_in(folder, "run", line)
+}
+
+pub fn started_in(folder: &Folder, run: &str, line: &str) -> Child {
+    let checkpoint = || std::fs::read(folder.path(run).join("checkpoint.safetensors")).ok();
     let before = checkpoint();
     let mut child =
         folder.command(line).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
@@ -47,6 +53,12 @@ pub fn started(folder: &Folder, line: &str) -> Child {
         sleep(Duration::from_micros(200));
     }
     child
+}
+
+#[cfg(unix)]
+pub fn signal(child: &Child, name: &str) {
+    let kill = format!("kill -s {name} {}", child.id());
+    assert!(std::process::Command::new("sh").args(["-c", &kill]).status().unwrap().success());
 }
 
 #[test]
@@ -74,12 +86,9 @@ fn a_finished_run_can_be_lengthened() {
 #[test]
 fn a_stop_file_saves_the_model() {
     let folder = Folder::with_regression();
-    let child = started(
-        &folder,
-        "train job.toml --out run --set train.epochs=1e9 --set train.checkpoint_every=3",
-    );
+    let child = started(&folder, &format!("train job.toml --out run {ENDLESS}"));
     folder.write("STOPCAR", "LSTOP = .TRUE.\n");
-    assert!(succeeded(child.wait_with_output().unwrap()).contains("--resume"));
+    assert!(ended(child.wait_with_output().unwrap(), INTERRUPTED).contains("--resume"));
     assert_eq!(folder.metrics("run")["ending"], "interrupted");
     folder.run("predict run/model.safetensors x.npy -o y.csv");
 }
@@ -89,12 +98,11 @@ fn a_stop_file_saves_the_model() {
 fn a_signal_saves_the_model_and_a_second_run_keeps_out() {
     let folder = Folder::with_regression();
     let line = "train job.toml --out run --resume --set train.checkpoint_every=3";
-    for signal in ["INT", "TERM"] {
+    for name in ["INT", "TERM"] {
         let child = started(&folder, &format!("{line} --set train.epochs=1e9"));
         let second = folder.command(line).output().unwrap();
-        let kill = format!("kill -s {signal} {}", child.id());
-        assert!(std::process::Command::new("sh").args(["-c", &kill]).status().unwrap().success());
-        succeeded(child.wait_with_output().unwrap());
+        signal(&child, name);
+        ended(child.wait_with_output().unwrap(), INTERRUPTED);
         assert!(String::from_utf8_lossy(&second.stderr).contains("another run is writing"));
         assert_eq!(folder.metrics("run")["ending"], "interrupted");
         folder.run("predict run/model.safetensors x.npy -o y.csv");

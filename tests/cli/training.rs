@@ -3,7 +3,7 @@
 use tritonia::nn::Linear;
 use tritonia::{DType, Input, Program, Rng, Tensor};
 
-use crate::folder::{Folder, assert_close, random};
+use crate::folder::{DIVERGED, Folder, assert_close, random};
 
 /// One weight `w`, from 1, with inputs of 1 and targets of 0: the loss is `w^2`.
 fn with_one_weight() -> Folder {
@@ -69,6 +69,7 @@ fn schedules_give_the_rates_of_their_formulas() {
         ("cosine", [1.0, 3.0, 5.0].map(|step: f64| 0.5 + 0.5 * (30.0 * step).to_radians().cos())),
         ("[{kind='warm_up',length=4},{kind='cosine',per='epoch'}]", [0.5, 0.75, 0.25]),
         ("{kind='plateau',patience=0,threshold=0.99,factor=0.5}", [1.0, 1.0, 0.5]),
+        ("{kind='plateau',patience=0,threshold=0.99,factor=0.5,epsilon=0.06}", [1.0; 3]),
     ];
     for (schedule, shares) in cases {
         train(&folder, &format!("train.epochs=3 train.batch_size=1 optimiser.schedule={schedule}"));
@@ -142,7 +143,7 @@ fn an_onnx_model_of_a_fixed_batch_size_trains_on() {
     folder.run("predict run/model.safetensors x.npy -o found.npy");
     assert_close(&folder.array("found.npy"), &folder.array("y.npy"), 1e-9);
     let line = "train job.toml --set model={file='net.onnx'} --set optimiser.learning_rate=1e200";
-    folder.refuses(line, &["learning rate"]);
+    assert!(folder.ends(line, DIVERGED).contains("learning rate"));
 }
 
 #[test]

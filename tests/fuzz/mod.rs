@@ -58,6 +58,7 @@ pub fn command(line: &str, folder: &Path) -> bool {
     let (status, message) =
         isolation::finish(&mut command, &folder.join("log"), isolation::PATIENCE, || 0);
     let is_refusal = status.code() == Some(1) && message.starts_with("error: ");
-    assert!(status.success() || is_refusal, "`{line}` ends with {status}: {message}");
+    let has_ended = matches!(status.code(), Some(0 | 4 | 5));
+    assert!(has_ended || is_refusal, "`{line}` ends with {status}: {message}");
     !is_refusal
 }

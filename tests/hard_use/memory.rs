@@ -4,6 +4,7 @@
 use std::fs::{self, File};
 
 use tritonia::nn::{Blueprint, Example, Fno, Linear, Module, Network, Sequential};
+use tritonia::optim::QuasiNewton;
 use tritonia::physics::pde::{Architecture, Problem, Solver};
 use tritonia::{DType, Program, Result, Rng, Tensor, checked, job};
 
@@ -52,6 +53,34 @@ fn layers_that_fit_alone_but_not_together_are_refused() {
             layers(2).build([1, 1000], DType::F32, rng).unwrap().parameter_count(),
             2_002_000
         );
+    });
+}
+
+#[test]
+fn a_curvature_is_refused_before_it_is_allocated() {
+    isolated(|_| {
+        let bowl = |x: &[f64], gradient: &mut [f64]| {
+            gradient.iter_mut().zip(x).for_each(|(slope, x)| *slope = 4.0 * x.powi(3));
+            Ok(x.iter().map(|x| x.powi(4)).sum())
+        };
+        for mut method in [QuasiNewton::bfgs(), QuasiNewton::broyden()] {
+            let step = || method.step(&mut [1.0; 5000], bowl);
+            assert_refused_early(step, &["curvature of 5000 parameters", "needs 100.0 MB"]);
+        }
+        let mut x = Vec::from_iter((1..=400_000).map(|n| f64::from(n) / 4e5));
+        let mut method = QuasiNewton::lbfgs(100);
+        let refusal = (0..9).find_map(|_| method.step(&mut x, bowl).err()).unwrap().to_string();
+        assert!(refusal.contains("`history`") && refusal.contains("needs 51.2 MB"), "{refusal}");
+
+        // The matrices would fit, but not with the copies that a checkpoint takes.
+        let folder = Folder::with_regression();
+        let wide = "train job.toml --set optimiser=broyden --set model.layers.0.outputs=600";
+        folder.refuses(wide, &["curvature of 3001 parameters", "needs 108.1 MB"]);
+        let long = "--set optimiser=lbfgs --set optimiser.history=1000 --set train.epochs=1000";
+        folder.refuses(&format!("{wide} {long}"), &["`history`", "needs 144.0 MB"]);
+        let pde = "pde = { fields = 'u', equation = 'u_x = 1', variables.x = [0, 1] }";
+        folder.write("pde.toml", format!("model.hidden = [50, 50]\n{pde}"));
+        folder.refuses("train pde.toml", &["`broyden`'s curvature"]);
     });
 }
 

@@ -45,8 +45,14 @@ fn a_resumed_run_logs_each_epoch_once() -> Result<()> {
             .callback(CsvLog::new(logs.join("history.csv")))
             .fit(&mut linear(3, 2), &data)
     };
+    let names = || -> Result<Vec<_>> {
+        fs::read_dir(logs.join("events"))?.map(|entry| Ok(entry?.file_name())).collect()
+    };
     run(2)?;
+    let earlier = names()?;
     let outcome = run(5)?;
+    // A running TensorBoard goes on only to a file with a later name.
+    assert!(names()?.len() == 1 && names()? > earlier);
 
     let csv = fs::read_to_string(logs.join("history.csv"))?;
     assert!(
@@ -56,8 +62,10 @@ fn a_resumed_run_logs_each_epoch_once() -> Result<()> {
     );
     assert_eq!(csv.lines().count(), 6);
     let records = records(&logs.join("events"))?;
-    assert_eq!(records.len(), 6);
-    for (record, loss) in records[1..].iter().zip(outcome.history().column("loss").unwrap()) {
+    assert_eq!(records.len(), 7);
+    // Field 7, a session's log, with the status that drops the rows of the earlier file.
+    assert!(records[1].ends_with(b"\x3a\x02\x08\x01"));
+    for (record, loss) in records[2..].iter().zip(outcome.history().column("loss").unwrap()) {
         // The tag as field 1, then the value as field 2.
         let scalar = [b"\x0a\x04loss\x15".as_slice(), &(*loss as f32).to_le_bytes()].concat();
         assert!(record.windows(scalar.len()).any(|window| window == scalar));

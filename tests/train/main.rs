@@ -1,6 +1,7 @@
 //! Losses, metrics, optimisers and training.
 
 mod checkpoints;
+mod divergence;
 mod inverse;
 mod line_search;
 mod logs;

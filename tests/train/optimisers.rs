@@ -87,6 +87,16 @@ fn schedules_give_the_rates_of_pytorch() {
     }
 }
 
+/// The rates are those of PyTorch's `ReduceLROnPlateau`, whose `eps` is 1e-8.
+#[test]
+fn a_plateau_skips_a_tiny_change() {
+    for (rate, factor, last) in [(1e-7, 0.1, 1e-8), (1e-7, 0.5, 1.25e-8), (1e-9, 0.1, 1e-9)] {
+        let mut optimiser = sgd(rate).epoch_schedule(Plateau::new().factor(factor).patience(0));
+        (0..30).for_each(|_| optimiser.end_epoch(1.0));
+        assert_close("share", &[optimiser.learning_rate() / last], &[1.0]);
+    }
+}
+
 /// Steps by the sign of the sum of all gradients so far.
 struct SignOfSum;
 

@@ -208,7 +208,7 @@ fn a_callback_can_change_the_run_and_stop_it() -> Result<()> {
 }
 
 #[test]
-fn a_stop_file_stops_unless_it_says_false() -> Result<()> {
+fn a_stop_file_stops_unless_it_is_old_or_says_false() -> Result<()> {
     let folder = tempfile::tempdir()?;
     let path = folder.path().join("STOPCAR");
     for (text, stops) in [
@@ -217,10 +217,15 @@ fn a_stop_file_stops_unless_it_says_false() -> Result<()> {
         ("lstop = .false.; labort = t", true),
         ("LSTOP = .FALSE. ! LSTOP = .TRUE. stops\nlabort=f\n", false),
     ] {
+        let stop = Stop::new().file(&path);
         fs::write(&path, text)?;
-        let mut trainer = Trainer::new(Mse, sgd(0.1)).stop(Stop::new().file(&path));
-        let ending = trainer.fit(&mut linear(3, 2), &regression(8, 0))?.ending();
-        assert_eq!((ending == Ending::Interrupted, path.exists()), (stops, !stops), "{text:?}");
+        let is_stopped = |stop| {
+            let mut trainer = Trainer::new(Mse, sgd(0.1)).stop(stop);
+            let outcome = trainer.fit(&mut linear(3, 2), &regression(8, 0));
+            outcome.map(|outcome| outcome.ending() == Ending::Interrupted)
+        };
+        assert_eq!(is_stopped(stop)?, stops, "{text:?}");
+        assert!(!is_stopped(Stop::new().file(&path))? && path.exists());
     }
     Ok(())
 }

@@ -10,7 +10,11 @@ use tritonia_core::bail;
 use super::arguments::Demo;
 use super::job::Job;
 use super::pde::{FIELD_PICTURE, Reference, Samples};
-use super::results::{CHECKPOINT, Results, earlier_run};
+use super::results::Results;
+use super::run_files::{CHECKPOINT, Kind, earlier_run};
+use super::run_folder::{Earlier, RunFolder};
+use super::stopping::Stoppers;
+use super::train::Destination;
 use crate::train::Ranks;
 use crate::{Result, Tensor};
 
@@ -20,21 +24,34 @@ const VISCOSITY: f64 = 0.01 / PI;
 const POSITIONS: usize = 256;
 const TIMES: usize = 101;
 
-pub fn run(Demo { out, seed }: &Demo, ranks: &Ranks) -> Result<()> {
+/// Gives the exit status, on the first rank.
+pub fn run(Demo { out, seed }: &Demo, ranks: &Ranks) -> Result<u8> {
     let is_a_demo = out.join(FIELD_PICTURE).exists() && !out.join(CHECKPOINT).exists();
     if let Some(earlier) = earlier_run(out).filter(|_| !is_a_demo) {
         bail!("{} is from another run: choose another --out", earlier.display());
     }
-    let start = Instant::now();
+    let destination = Destination {
+        folder: RunFolder::plan(out, Kind::Pde, Earlier::Overwrite)?,
+        stoppers: Stoppers::new(out, out, ranks.is_first())?,
+        resume: false,
+        dry_run: false,
+        ranks: ranks.clone(),
+    };
+    destination.conclude(solve(*seed, &destination))
+}
+
+fn solve(seed: u64, destination: &Destination) -> Result<()> {
+    let (start, ranks) = (Instant::now(), &destination.ranks);
     let job = Job::parse(JOB, "burgers.toml".as_ref(), &[format!("seed={seed}")])?;
     let Job::Pde(mut plan) = job else { bail!("the demo's job has no `pde`") };
-    let results = Results::open(out, ranks)?;
+    let results = Results::open(&destination.folder, ranks)?;
+    plan.solver = plan.solver.stop(destination.stop()?);
     plan.reference = Some(Reference::Samples(vec![exact_solution()]));
-    let (mut metrics, _) = plan.solve(&results, ranks)?;
+    let (mut metrics, ending) = plan.solve(&results, ranks)?;
     metrics
         .insert(0, ("problem".into(), "Burgers' equation, against its Cole-Hopf solution".into()));
     metrics.push(("seconds".into(), start.elapsed().as_secs_f64().into()));
-    results.finish(metrics)
+    results.finish_at(ending, metrics)
 }
 
 fn exact_solution() -> Samples {

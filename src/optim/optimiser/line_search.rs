@@ -9,6 +9,9 @@ use crate::nn::{self, Context, Gradients, Module};
 use crate::optim::{QuasiNewton, Stall};
 use crate::{DType, Result, Tensor, Tensors, compile};
 
+/// While a checkpoint is written, the curvature is also there as a tensor and as the file's bytes.
+const SAVED_COPIES: f64 = 3.0;
+
 /// Such an optimiser takes no clips, regularisers, decay or schedules, and its rate is always 1.
 impl From<QuasiNewton> for Optimiser {
     fn from(method: QuasiNewton) -> Self {
@@ -41,8 +44,14 @@ impl Optimiser {
         }
     }
 
-    /// Refuses a line search that cannot take this many parameters, or its other settings.
+    /// Refuses a line search that cannot take this many parameters in a run with checkpoints, or its
+    /// other settings.
     pub(crate) fn check_size(&self, parameters: usize) -> Result<()> {
+        self.check_run(parameters, 1, true)
+    }
+
+    /// The same for a run of so many steps, which may keep no checkpoint.
+    pub(crate) fn check_run(&self, parameters: usize, steps: usize, is_saved: bool) -> Result<()> {
         let Some(method) = self.line_search() else { return Ok(()) };
         let additions = self.clips.len() + self.regularisers.len() + self.schedules.len();
         ensure!(
@@ -50,7 +59,8 @@ impl Optimiser {
             "a line search follows the loss's own gradient and chooses its own steps, so it takes \
              no clip, regulariser, decay or schedule: add any penalty to the loss"
         );
-        method.check_size(parameters)
+        method.check_size(parameters)?;
+        method.check_memory(parameters, steps, if is_saved { SAVED_COPIES } else { 1.0 })
     }
 
     pub(super) fn search_down<M: Module + Clone, Y: Tensors>(
@@ -79,7 +89,7 @@ impl Optimiser {
         mut evaluate: impl FnMut(&mut M) -> Result<(f64, Gradients, T)>,
     ) -> Result<T> {
         ensure!(!is_tracing(), "{}", super::step::INSIDE_A_TRANSFORM);
-        self.check_size(model.parameter_count())?;
+        self.check_run(model.parameter_count(), 1, false)?;
         let Method::Search(method) = &mut self.method else { bail!("it is not a line search") };
         let mut x = position_of(model, method.position())?;
         let (accepted, extra) = method.step_with(&mut x, |x, gradient| {

@@ -7,7 +7,7 @@ mod step;
 use std::collections::BTreeMap;
 use std::fmt;
 
-pub(crate) use step::check_loss;
+pub(crate) use step::{check_loss, is_overflow};
 use tritonia_core::internal::Routine;
 use tritonia_core::{Rng, Tensor};
 
@@ -139,8 +139,13 @@ impl Optimiser {
 
     /// The rate of the next step, after the schedules.
     pub fn learning_rate(&self) -> f64 {
+        self.rate_after(self.schedules.len())
+    }
+
+    /// The rate after only the first so many schedules.
+    fn rate_after(&self, schedules: usize) -> f64 {
         let base = self.rate_override.unwrap_or(self.base_rate);
-        self.schedules.iter().fold(base, |rate, (clock, schedule)| match clock {
+        self.schedules[..schedules].iter().fold(base, |rate, (clock, schedule)| match clock {
             Clock::Steps => schedule.rate(rate, self.steps),
             Clock::Epochs => schedule.rate(rate, self.epochs),
         })
@@ -164,7 +169,10 @@ impl Optimiser {
     /// Marks the end of an epoch, and shows its loss to the schedules.
     pub fn end_epoch(&mut self, loss: f64) {
         self.epochs += 1;
-        self.schedules.iter_mut().for_each(|(_, schedule)| schedule.observe(loss));
+        for number in 0..self.schedules.len() {
+            let base = self.rate_after(number);
+            self.schedules[number].1.observe_at(base, loss);
+        }
     }
 
     /// The training context of the next step, for gradients that go to [`Optimiser::apply`].

@@ -218,6 +218,13 @@ pub(crate) fn check_loss(loss: f64) -> Result<()> {
     Ok(())
 }
 
+/// Whether a step has failed for a loss, a gradient or an update that is NaN or infinite. The error
+/// must be the optimiser's own, with no place put before it.
+pub(crate) fn is_overflow(error: &Error) -> bool {
+    let message = error.to_string();
+    ["the loss is ", "the update of "].iter().any(|start| message.starts_with(start))
+}
+
 /// The path and value of the parameter that each gradient belongs to.
 fn parameters_for<'a>(
     model: &impl Module,

@@ -8,7 +8,7 @@ use std::fmt;
 
 use curvature::{Curvature, Pair, combined, dot, norm};
 use search::{Trial, search};
-use tritonia_core::ensure;
+use tritonia_core::{ensure, memory};
 
 use crate::Result;
 
@@ -179,6 +179,21 @@ impl QuasiNewton {
         Ok(())
     }
 
+    /// Refuses a curvature of which so many `copies` would pass the memory limit after these steps.
+    pub(super) fn check_memory(&self, size: usize, steps: usize, copies: f64) -> Result<()> {
+        let (bytes, advice) = match self.method {
+            Method::Limited(history) => {
+                (16.0 * size as f64 * history.min(steps) as f64, "a shorter `history`")
+            }
+            _ => (4.0 * (size as f64).powi(2), "`lbfgs`"),
+        };
+        let (name, saved) = (self.name(), if copies > 1.0 { " and its checkpoint" } else { "" });
+        let what = format_args!(
+            "`{name}`'s curvature of {size} parameters{saved} (use {advice} or a smaller model)"
+        );
+        memory::ensure_fits(copies * bytes, what)
+    }
+
     /// As [`QuasiNewton::step`], but returns what `objective` gave beside the loss at the new `x`.
     pub(super) fn step_with<T>(
         &mut self,
@@ -186,6 +201,7 @@ impl QuasiNewton {
         mut objective: impl FnMut(&[f64], &mut [f64]) -> Result<(f64, T)>,
     ) -> Result<T> {
         self.check_size(x.len())?;
+        self.check_memory(x.len(), self.curvature.pairs.len() + 1, 1.0)?;
         if self.size != x.len() {
             (self.size, self.curvature) = (x.len(), Curvature::default());
         }

@@ -168,7 +168,9 @@ impl Solver {
             "balanced and causal weights change with the points, so those must be resampled"
         );
         let parameters = self.network.parameter_count();
-        self.stages.iter().try_for_each(|(optimiser, _)| optimiser.check_size(parameters))
+        self.stages.iter().try_for_each(|(optimiser, steps)| {
+            optimiser.check_run(parameters, *steps as usize, true)
+        })
     }
 
     pub(super) fn sampler<'a>(&'a self, network: &'a Network) -> Sampler<'a> {

@@ -2,6 +2,7 @@
 
 mod batches;
 mod blame;
+mod divergence;
 mod objective;
 mod outcome;
 mod resume;
@@ -194,12 +195,25 @@ impl<'a> Trainer<'a> {
         self.stages.optimiser()
     }
 
-    /// Trains `model` on `data`.
+    /// Trains `model` on `data`. [`Outcome::ending`] says whether the result can be used.
     ///
     /// # Errors
     /// A step that fails leaves the model and the optimiser as the step before left them. The error
     /// names the epoch, the step and, if one is to blame, the sample.
     pub fn fit<M: Model + Clone>(&mut self, model: &mut M, data: &dyn Dataset) -> Result<Outcome> {
+        let outcome = self.fit_to_any_ending(model, data)?;
+        outcome
+            .overflow
+            .clone()
+            .map_or(Ok(outcome), |error| Err(error.within("the run has diverged")))
+    }
+
+    /// As [`Trainer::fit`], but a run that overflows has an outcome too.
+    pub(crate) fn fit_to_any_ending<M: Model + Clone>(
+        &mut self,
+        model: &mut M,
+        data: &dyn Dataset,
+    ) -> Result<Outcome> {
         self.objective.ranks.clone().together(|| {
             self.prepare(model.parameter_count(), data)?;
             Run::new(self, model, data)?.complete()
@@ -212,7 +226,7 @@ impl<'a> Trainer<'a> {
         self.options.check()?;
         let is_first = self.objective.ranks.is_first();
         self.callbacks.retain(|callback| is_first || callback.on_every_rank());
-        self.stages.restart(parameters)
+        self.stages.restart(parameters, self.options.checkpoint.is_some())
     }
 
     /// The loss and the metrics of `model` on `data`, in inference. As for [`Trainer::fit`], give

@@ -1,5 +1,6 @@
 //! What the trainer reports.
 
+use crate::Error;
 use crate::train::History;
 
 /// Why a run ended.
@@ -28,16 +29,24 @@ pub struct Outcome {
     pub(super) history: History,
     pub(super) best_epoch: Option<usize>,
     pub(super) steps: u64,
+    pub(super) divergence: Option<String>,
+    /// Of the step that has ended a diverging run.
+    pub(super) overflow: Option<Error>,
 }
 
 impl Outcome {
     pub(crate) fn new(ending: Ending, history: History, steps: u64) -> Self {
-        Self { ending, history, best_epoch: None, steps }
+        Self { ending, history, best_epoch: None, steps, divergence: None, overflow: None }
     }
 
     /// Why the run ended.
     pub fn ending(&self) -> Ending {
         self.ending
+    }
+
+    /// How a trainer's run has diverged, if it has.
+    pub fn divergence(&self) -> Option<&str> {
+        self.divergence.as_deref()
     }
 
     /// One row for each whole epoch, those before a resumed checkpoint included.

@@ -4,6 +4,7 @@ use std::time::Instant;
 
 use tritonia_core::bail;
 
+use super::divergence::Trend;
 use super::objective::Tally;
 use super::outcome::LOSS;
 use super::{Ending, Outcome, Trainer};
@@ -23,6 +24,10 @@ pub(super) struct Run<'r, 'a, M> {
     /// What a resumed run must not change.
     pub settings: Vec<(&'static str, String)>,
     pub state: State<M>,
+    /// The model as it was given, before any checkpoint was restored.
+    pub untrained: M,
+    pub trend: Trend,
+    overflow: Option<Error>,
     stopped: bool,
     last_saved: Instant,
 }
@@ -55,9 +60,19 @@ impl<'r, 'a, M: Model + Clone> Run<'r, 'a, M> {
         }
         let state =
             State { history: History::new(), position: 0, tally: Tally::default(), best: None };
-        let (settings, last_saved) = (Vec::new(), Instant::now());
-        let mut run =
-            Self { trainer, model, data, watch, settings, state, stopped: false, last_saved };
+        let mut run = Self {
+            untrained: model.clone(),
+            trainer,
+            model,
+            data,
+            watch,
+            settings: Vec::new(),
+            state,
+            trend: Trend::default(),
+            overflow: None,
+            stopped: false,
+            last_saved: Instant::now(),
+        };
         run.open_checkpoint()?;
         run.check_ranks()?;
         Ok(run)
@@ -66,20 +81,28 @@ impl<'r, 'a, M: Model + Clone> Run<'r, 'a, M> {
     pub fn complete(mut self) -> Result<Outcome> {
         // The checkpoint holds the last weights rather than the best, so that the run can go on.
         let ending = self.train().and_then(|ending| self.save().map(|()| ending));
-        let State { history, best, .. } = self.state;
-        let finished = self.trainer.callbacks.iter_mut().try_for_each(|each| each.finish(&history));
+        let history = &self.state.history;
+        let finished = self.trainer.callbacks.iter_mut().try_for_each(|each| each.finish(history));
         let ending = ending?;
-        let best_epoch = best.as_ref().map(|(row, _)| row + 1);
-        if let Some((_, best)) =
-            best.filter(|_| self.watch.is_some_and(|watch| watch.rule.restore_best))
-        {
-            *self.model = best;
+        let best_epoch = self.best_row().map(|row| row + 1);
+        let mut row = history.len().saturating_sub(1);
+        let restores_best = self.watch.as_ref().is_some_and(|watch| watch.rule.restore_best);
+        if let Some(best) = self.state.best.take().filter(|_| restores_best) {
+            (row, *self.model) = best;
         }
-        finished.map(|()| Outcome {
-            ending,
-            history,
+        finished?;
+        let divergence = match &self.overflow {
+            Some(error) => Some(error.to_string()),
+            None if ending == Ending::Interrupted => None,
+            None => self.divergence(row)?,
+        };
+        Ok(Outcome {
+            ending: if divergence.is_some() { Ending::Diverged } else { ending },
+            history: self.state.history,
             best_epoch,
             steps: self.trainer.stages.steps(),
+            divergence,
+            overflow: self.overflow,
         })
     }
 
@@ -93,6 +116,7 @@ impl<'r, 'a, M: Model + Clone> Run<'r, 'a, M> {
                 if !self.trainer.stages.advance(self.state.history.len()) {
                     return Ok(ending);
                 }
+                self.trend.steps_in_stage = 0;
             }
             let optimiser = self.trainer.stages.optimiser();
             let mut order: Vec<usize> = (0..self.data.len()).collect();
@@ -108,6 +132,9 @@ impl<'r, 'a, M: Model + Clone> Run<'r, 'a, M> {
                     return Ok(Ending::Interrupted);
                 }
                 self.step(samples)?;
+                if self.overflow.is_some() {
+                    return Ok(Ending::Diverged);
+                }
                 bar.update(self.samples_done(), || self.summary());
             }
         }
@@ -139,10 +166,18 @@ impl<'r, 'a, M: Model + Clone> Run<'r, 'a, M> {
         let (epoch, step) = (self.state.history.len() + 1, self.trainer.stages.steps() + 1);
         let place = |error: Error| error.within(format_args!("epoch {epoch}, step {step}"));
         let rate = self.trainer.stages.optimiser().learning_rate();
-        let tally = self.trainer.step(self.model, self.data, samples).map_err(place)?;
+        let tally = match self.trainer.step(self.model, self.data, samples) {
+            Ok(tally) => tally,
+            Err(error) if self.has_overflowed(&error, samples) => {
+                self.overflow = Some(place(error));
+                return Ok(());
+            }
+            Err(error) => return Err(place(error)),
+        };
         self.state.tally.add(&tally).map_err(place)?;
         self.state.position += samples.len();
         let loss = self.trainer.objective.loss_of(&tally);
+        self.trend.note(loss, step == 1);
         self.call_back(epoch, loss, |each, progress| each.after_step(progress)).map_err(place)?;
         if self.state.position == self.data.len() {
             self.end_epoch(epoch, rate)

@@ -25,11 +25,11 @@ impl Stages {
     }
 
     /// Readies a new run, of a model with this many parameters.
-    pub fn restart(&mut self, parameters: usize) -> Result<()> {
+    pub fn restart(&mut self, parameters: usize, is_saved: bool) -> Result<()> {
         self.place = Place::default();
-        self.all.iter_mut().try_for_each(|(optimiser, _)| {
+        self.all.iter_mut().try_for_each(|(optimiser, epochs)| {
             optimiser.objective_changed();
-            optimiser.check_size(parameters)
+            optimiser.check_run(parameters, *epochs, is_saved)
         })
     }
 

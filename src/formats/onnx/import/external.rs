@@ -1,6 +1,5 @@
 //! Tensors whose bytes lie in a file beside the model.
 
-use std::fs::File;
 use std::io::{Read, Seek, SeekFrom};
 use std::path::{Component, Path, PathBuf};
 
@@ -19,7 +18,7 @@ pub(super) fn load_all(model: &mut ModelProto, folder: &Path) -> Result<()> {
     })?;
     files::check_size(total).map_err(|error| error.within("external data"))?;
     each(model, folder, |tensor, Place { path, offset, length }| {
-        let (mut file, mut bytes) = (File::open(path)?, vec![0; length as usize]);
+        let (mut file, mut bytes) = (files::open(&path)?, vec![0; length as usize]);
         file.seek(SeekFrom::Start(offset))?;
         file.read_exact(&mut bytes)?;
         tensor.raw_data = Some(bytes.into());

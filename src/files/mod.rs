@@ -1,12 +1,19 @@
 //! Reading and writing whole files. Every error names the path.
 
-use std::fs::{self, File};
-use std::io::{BufWriter, Read, Write};
+#[cfg(feature = "cli")]
+pub(crate) mod guard;
+mod writing;
+
+use std::fs::File;
+use std::io::Read;
 use std::path::Path;
 
 use flate2::bufread::MultiGzDecoder;
 use tritonia_core::ensure;
 use tritonia_core::memory::{self, Bytes};
+#[cfg(feature = "cli")]
+pub(crate) use writing::move_to;
+pub(crate) use writing::{remove, remove_drafts, write, write_with};
 
 use crate::{Error, Result};
 
@@ -21,10 +28,17 @@ pub(crate) fn at<T>(path: &Path, body: impl FnOnce() -> Result<T>) -> Result<T> 
     body().map_err(|error| error.within(path.display()))
 }
 
+/// Opens a file to read it. Every input comes through here, so that no command replaces one.
+pub(crate) fn open(path: &Path) -> Result<File> {
+    #[cfg(feature = "cli")]
+    guard::note_input(path)?;
+    Ok(File::open(path)?)
+}
+
 /// The contents of a file, decompressed if it is gzipped.
 pub(crate) fn read(path: &Path) -> Result<Vec<u8>> {
     at(path, || {
-        let file = File::open(path)?;
+        let file = open(path)?;
         let size = file.metadata()?.len();
         check_size(size as f64)?;
         // A pipe tells no size, so the bytes are counted as well.
@@ -81,70 +95,4 @@ pub(crate) fn text(bytes: &[u8]) -> std::borrow::Cow<'_, str> {
 /// The [`text`] of a file, which may be gzipped.
 pub(crate) fn read_text(path: &Path) -> Result<String> {
     Ok(text(&read(path)?).into_owned())
-}
-
-/// Removes a file, if it is there.
-#[cfg(feature = "cli")]
-pub(crate) fn remove(path: &Path) -> Result<()> {
-    at(path, || match fs::remove_file(path) {
-        Err(error) if error.kind() != std::io::ErrorKind::NotFound => Err(error.into()),
-        _ => Ok(()),
-    })
-}
-
-/// Replaces a file with `bytes`, as [`write_with`] does.
-pub(crate) fn write(path: &Path, bytes: &[u8]) -> Result<()> {
-    write_with(path, |file| Ok(file.write_all(bytes)?))
-}
-
-/// Replaces a file with what `body` writes. After an error or a crash, the old file is still whole.
-pub(crate) fn write_with(
-    path: &Path,
-    body: impl FnOnce(&mut dyn Write) -> Result<()>,
-) -> Result<()> {
-    let fill = |file: &File| -> Result<()> {
-        let mut writer = BufWriter::new(file);
-        body(&mut writer)?;
-        Ok(writer.flush()?)
-    };
-    let replace = || -> Result<()> {
-        let old = fs::metadata(path).ok();
-        if old.as_ref().is_some_and(|old| !old.is_file()) {
-            // Renaming would put a file in place of a pipe or a device.
-            return fill(&File::create(path)?);
-        }
-        let target = if old.is_some() { path.canonicalize()? } else { std::path::absolute(path)? };
-        let folder = target.parent().unwrap_or(&target);
-        // Made by `File`, since `tempfile` would hide the result from the user's group.
-        let prefix = draft_prefix(&target);
-        let draft = tempfile::Builder::new()
-            .prefix(&prefix)
-            .make_in(folder, |name| File::create_new(name))?;
-        if let Some(old) = old {
-            draft.as_file().set_permissions(old.permissions())?;
-        }
-        fill(draft.as_file())?;
-        draft.as_file().sync_all()?;
-        draft.persist(&target).map_err(|failure| failure.error)?;
-        Ok(())
-    };
-    replace().map_err(|error| error.within(format_args!("cannot write {}", path.display())))
-}
-
-/// What the drafts of one file start with. Its own name may be too long to be part of theirs.
-fn draft_prefix(path: &Path) -> String {
-    let mut checksum = flate2::Crc::new();
-    checksum.update(path.file_name().unwrap_or_default().as_encoded_bytes());
-    format!(".tritonia-draft-{:08x}-", checksum.sum())
-}
-
-/// Removes what killed writers of `path` have left beside it. No other may be writing it now.
-pub(crate) fn remove_drafts(path: &Path) {
-    let Ok(target) = path.canonicalize().or_else(|_| std::path::absolute(path)) else { return };
-    let prefix = draft_prefix(&target);
-    let entries = fs::read_dir(target.parent().unwrap_or(&target)).into_iter().flatten().flatten();
-    for draft in entries.filter(|entry| entry.file_name().to_string_lossy().starts_with(&prefix)) {
-        // Another rank may have been first, and a draft that stays does no harm.
-        let _ = fs::remove_file(draft.path());
-    }
 }
