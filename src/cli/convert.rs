@@ -1,10 +1,10 @@
 //! `tritonia convert`.
 
-use tritonia_core::{bail, ensure};
+use tritonia_core::bail;
 
 use super::arguments::Convert;
 use super::reading::{Reading, extension};
-use crate::formats::{load_if_model, read_array, write_array};
+use crate::formats::{Contents, model_or_data, write_array};
 use crate::physics::atoms::Potential;
 use crate::{Program, Result, files};
 
@@ -18,11 +18,11 @@ pub fn run(Convert { input, out, picks }: &Convert) -> Result<()> {
             }
         }
         "npy" | "csv" | "tsv" => {
-            let name = input.display();
-            let is_data = load_if_model(input)?.is_none();
-            ensure!(is_data, "{name} is a model: convert it to .safetensors or .onnx");
+            let Contents::Data(data) = model_or_data(input)? else {
+                bail!("{} is a model: convert it to .safetensors or .onnx", input.display());
+            };
             let options = Reading::default().with_picks(picks, 0).options(None);
-            write_array(out, &read_array(input, &options)?)
+            write_array(out, &data.array(&options)?)
         }
         _ => bail!(
             "{}: the name must end in .safetensors or .onnx for a model, or in .npy, .csv or .tsv \

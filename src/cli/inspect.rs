@@ -8,15 +8,18 @@ use super::arguments::Inspect;
 use super::potential::{description, description_json};
 use super::reading::Reading;
 use super::say;
-use crate::formats::{describe_data, load_if_model};
+use crate::formats::{Contents, model_or_data};
 use crate::nn::{Example, Module, Param, Summary};
 use crate::physics::atoms::Potential;
 use crate::{Error, Input, Program, Result, files};
 
 pub fn run(Inspect { file, json, layout }: &Inspect) -> Result<()> {
-    let Some(program) = load_if_model(file)? else {
-        let data = describe_data(file, &Reading::default().with_layout(layout).options(None))?;
-        return say(if *json { data.to_json() } else { data.to_string().trim_end().to_owned() });
+    let program = match model_or_data(file)? {
+        Contents::Model(program) => *program,
+        Contents::Data(data) => {
+            let data = data.describe(&Reading::default().with_layout(layout).options(None))?;
+            return say(if *json { data.to_json() } else { data.to_string().trim_end().into() });
+        }
     };
     let potential = files::at(file, || Potential::from_program(&program))?;
     if *json {

@@ -43,6 +43,7 @@ use crate::{Error, Result, checked, threads, with_threads};
 /// Runs the command that the process was started with.
 pub fn main() -> ExitCode {
     let arguments = Arguments::parse();
+    crate::formats::pipes::keep();
     let trains = matches!(arguments.command, Command::Demo(_) | Command::Train(_));
     let joined = if trains && !arguments.no_mpi { launch::join() } else { Ok(Launch::default()) };
     let Launch { ranks, cores } = match joined {

@@ -6,7 +6,7 @@ use std::path::Path;
 use tritonia_core::{bail, ensure, internal};
 
 use super::text::number;
-use super::{Grid, ReadOptions, Table, chgcar, cube, idx, npy, npz, xyz};
+use super::{Grid, ReadOptions, Table, chgcar, cube, foreign, idx, npy, npz, pipes, xyz};
 use crate::{Result, Tensor, files};
 
 /// Enough for the lines that tell the text formats apart.
@@ -32,8 +32,11 @@ pub(crate) struct DataFile<'a> {
 
 impl<'a> DataFile<'a> {
     pub(crate) fn read(path: &'a Path) -> Result<Self> {
-        let bytes = files::read(path)?;
-        let format = files::at(path, || recognise(&plain_name(path).0, &bytes))?;
+        Self::new(path, pipes::read(path)?)
+    }
+
+    pub(super) fn new(path: &'a Path, bytes: Vec<u8>) -> Result<Self> {
+        let format = files::at(path, || recognise(path, &bytes))?;
         Ok(Self { path, bytes, format })
     }
 
@@ -51,7 +54,13 @@ impl<'a> DataFile<'a> {
 
     pub(super) fn parse_grid(&self) -> Result<Grid> {
         match self.format {
-            Format::Chgcar => chgcar::parse(&self.text()),
+            Format::Chgcar => {
+                let text = self.text();
+                chgcar::parse(&text).map_err(|error| match is_bare_structure(&text) {
+                    true => error.within("this is a VASP structure such as POSCAR, with no grid"),
+                    false => error,
+                })
+            }
             Format::Cube => cube::parse(&self.text()),
             _ => bail!("this is neither a CHGCAR nor a cube file"),
         }
@@ -74,9 +83,7 @@ impl<'a> DataFile<'a> {
             );
         }
         if self.format == Format::Table {
-            let text = self.text().into_owned();
-            drop(self.bytes);
-            return Table::parse(self.path, text, options)?.numbers(options.columns.clone());
+            return Table::parse(self.path, self.bytes, options)?.numbers(options.columns.clone());
         }
         files::at(self.path, || {
             let values = match self.format {
@@ -107,20 +114,31 @@ pub(super) fn plain_name(path: &Path) -> (String, bool) {
     name.strip_suffix(".gz").map_or((name.clone(), false), |plain| (plain.to_owned(), true))
 }
 
+/// The text that tells the formats apart.
+pub(super) fn start(bytes: &[u8]) -> Cow<'_, str> {
+    files::text(&bytes[..bytes.len().min(BYTES_TO_RECOGNISE)])
+}
+
 /// The contents decide where they can. The name is what lets a damaged file get its own format's error.
-fn recognise(name: &str, bytes: &[u8]) -> Result<Format> {
+fn recognise(path: &Path, bytes: &[u8]) -> Result<Format> {
     ensure!(!bytes.is_empty(), "the file is empty");
+    if bytes.starts_with(npy::MAGIC) {
+        return Ok(Format::Npy);
+    }
+    let (name, start) = (plain_name(path).0, start(bytes));
     let extension = name.rsplit_once('.').map_or("", |(_, extension)| extension);
-    let start = files::text(&bytes[..bytes.len().min(BYTES_TO_RECOGNISE)]);
+    let by_content = text_format(&start, bytes);
+    if by_content.is_none() {
+        foreign::refuse(path, bytes)?;
+    }
     Ok(match (bytes, extension) {
-        _ if bytes.starts_with(npy::MAGIC) => Format::Npy,
         ([b'P', b'K', 3, 4, ..] | [b'P', b'K', 5, 6, ..], _) | (_, "npz") => Format::Npz,
         (_, "npy") => Format::Npy,
         ([0, 0, ..], _) => Format::Idx,
         (_, "xyz" | "extxyz") => Format::Xyz,
         (_, "cube" | "cub") => Format::Cube,
         (_, "csv" | "tsv") => Format::Table,
-        _ => match text_format(&start) {
+        _ => match by_content {
             Some(format) => format,
             None if name.contains("chgcar") && !matches!(extension, "txt" | "dat") => {
                 Format::Chgcar
@@ -133,32 +151,45 @@ fn recognise(name: &str, bytes: &[u8]) -> Result<Format> {
     })
 }
 
-fn text_format(start: &str) -> Option<Format> {
-    let lines: Vec<&str> = start.lines().take(9).map(str::trim).collect();
-    let numbers = |line: usize| {
-        let words = lines.get(line).into_iter().flat_map(|line| line.split_whitespace());
-        words.map_while(number).count()
-    };
-    let is_mode = |line: &&str| line.starts_with(['D', 'd', 'C', 'c', 'K', 'k']);
+fn text_format(start: &str, bytes: &[u8]) -> Option<Format> {
+    let lines: Vec<&str> = start.lines().take(14).map(str::trim).collect();
+    let line = |nth: usize| lines.get(nth).copied().unwrap_or_default();
+    let numbers = |nth: usize| line(nth).split_whitespace().map_while(number).count();
     let is_atom = |line: &str| {
-        let words: Vec<_> = line.split_whitespace().map(number).collect();
-        matches!(words[..], [None, Some(_), Some(_), Some(_), ..])
+        let words: Vec<_> = line.split_whitespace().take(4).map(number).collect();
+        matches!(words[..], [None, Some(_), Some(_), Some(_)])
+    };
+    // Where the comment reads as an atom, only the number of lines tells XYZ from a counted table.
+    let has_atoms = |count: usize| {
+        let last = || bytes.split(|&byte| byte == b'\n').nth(count.saturating_add(1));
+        let ends_with_atom = || last().is_some_and(|last| is_atom(&files::text(last)));
+        is_atom(line(2)) && (!is_atom(line(1)) || ends_with_atom())
+    };
+    // VASP takes any word between the counts of atoms and their positions.
+    let is_mode = |nth: usize| {
+        line(nth).starts_with(char::is_alphabetic)
+            && line(nth - 1).split_whitespace().next().is_some_and(|n| n.parse::<usize>().is_ok())
+            && (numbers(nth + 1) >= 3 || line(nth).starts_with(['S', 's']) && numbers(nth + 2) >= 3)
     };
     if lines.len() < 3 {
         None
-    } else if lines[0].parse::<usize>().is_ok()
-        && (lines[1].to_lowercase().contains("properties=")
-            || is_atom(lines[2]) && !is_atom(lines[1]))
+    } else if let Ok(count) = line(0).parse()
+        && (line(1).to_lowercase().contains("properties=") || has_atoms(count))
     {
         Some(Format::Xyz)
-    } else if numbers(1) > 0
-        && [2, 3, 4].map(numbers) == [3; 3]
-        && lines.iter().skip(6).any(is_mode)
-    {
+    } else if numbers(1) > 0 && [2, 3, 4].map(numbers) == [3; 3] && (6..12).any(is_mode) {
         Some(Format::Chgcar)
     } else if numbers(0) != 4 && numbers(2) >= 4 && [3, 4, 5, 6].map(numbers) == [4, 4, 4, 5] {
         Some(Format::Cube)
     } else {
         None
     }
+}
+
+/// Whether no line after the positions has the three lengths of a grid.
+fn is_bare_structure(text: &str) -> bool {
+    let is_length = |word: &str| word.parse::<usize>().is_ok_and(|length| length > 0);
+    let is_grid = |line: &str| line.split_whitespace().map(is_length).eq([true; 3]);
+    text_format(&start(text.as_bytes()), &[]) == Some(Format::Chgcar)
+        && !text.lines().skip(8).any(is_grid)
 }

@@ -30,22 +30,26 @@ pub struct Description {
 
 /// Reads a whole data file, and describes it. Of `options`, only those for a table's layout matter.
 pub fn describe_data(path: impl AsRef<Path>, options: &ReadOptions) -> Result<Description> {
-    let path = path.as_ref();
-    let file = DataFile::read(path)?;
-    let bytes = &file.bytes;
-    let mut facts = vec![("format", json!(format!("{:?}", file.format).to_lowercase()))];
-    facts.extend(match file.format {
-        Format::Table => {
-            let parsed = Table::parse(path, file.text().into_owned(), options)?;
-            files::at(path, || table(&parsed))?
-        }
-        Format::Npy => files::at(path, || array(bytes, npy::header(bytes)?))?,
-        Format::Idx => files::at(path, || array(bytes, idx::header(bytes)?))?,
-        Format::Npz => files::at(path, || archive(bytes))?,
-        Format::Xyz => frames(&files::at(path, || xyz::parse(&file.text()))?),
-        Format::Chgcar | Format::Cube => volumetric(&file.grid()?)?,
-    });
-    Ok(Description { facts })
+    DataFile::read(path.as_ref())?.describe(options)
+}
+
+impl DataFile<'_> {
+    pub(crate) fn describe(self, options: &ReadOptions) -> Result<Description> {
+        let (path, bytes) = (self.path, &self.bytes);
+        let mut facts = vec![("format", json!(format!("{:?}", self.format).to_lowercase()))];
+        facts.extend(match self.format {
+            Format::Table => {
+                let parsed = Table::parse(path, self.bytes, options)?;
+                files::at(path, || table(&parsed))?
+            }
+            Format::Npy => files::at(path, || array(bytes, npy::header(bytes)?))?,
+            Format::Idx => files::at(path, || array(bytes, idx::header(bytes)?))?,
+            Format::Npz => files::at(path, || archive(bytes))?,
+            Format::Xyz => frames(&files::at(path, || xyz::parse(&self.text()))?),
+            Format::Chgcar | Format::Cube => volumetric(&self.grid()?)?,
+        });
+        Ok(Description { facts })
+    }
 }
 
 impl Description {
@@ -96,23 +100,41 @@ fn object(facts: Facts) -> Value {
 }
 
 /// The range and mean of the finite values, and how many others there are.
-fn statistics(values: impl Iterator<Item = f64>) -> Facts {
-    let (mut min, mut max, mut sum) = (f64::INFINITY, f64::NEG_INFINITY, 0.0);
-    let (mut finite, mut others) = (0usize, 0usize);
-    for value in values {
+#[derive(Clone, Default)]
+struct Statistics {
+    range: Option<(f64, f64)>,
+    sum: f64,
+    finite: usize,
+    others: usize,
+}
+
+impl Statistics {
+    fn add(&mut self, value: f64) {
         if value.is_finite() {
-            (min, max, sum, finite) = (min.min(value), max.max(value), sum + value, finite + 1);
+            let (min, max) = self.range.unwrap_or((value, value));
+            self.range = Some((min.min(value), max.max(value)));
+            self.sum += value;
+            self.finite += 1;
         } else {
-            others += 1;
+            self.others += 1;
         }
     }
-    let mut facts = Vec::new();
-    if finite > 0 {
-        facts =
-            vec![("min", json!(min)), ("max", json!(max)), ("mean", json!(sum / finite as f64))];
+
+    fn facts(self) -> Facts {
+        let mut facts = Vec::new();
+        if let Some((min, max)) = self.range {
+            let mean = self.sum / self.finite as f64;
+            facts = vec![("min", json!(min)), ("max", json!(max)), ("mean", json!(mean))];
+        }
+        facts.extend((self.others > 0).then(|| ("not_finite", json!(self.others))));
+        facts
     }
-    facts.extend((others > 0).then(|| ("not_finite", json!(others))));
-    facts
+}
+
+fn statistics(values: impl Iterator<Item = f64>) -> Facts {
+    let mut statistics = Statistics::default();
+    values.for_each(|value| statistics.add(value));
+    statistics.facts()
 }
 
 fn array(file: &[u8], (layout, start): (Layout, usize)) -> Result<Facts> {
@@ -159,8 +181,8 @@ fn table(table: &Table) -> Result<Facts> {
     let numeric: Vec<_> = positions.iter().copied().filter(|&c| !table.holds_text(c)).collect();
     let mut found = columns(table, &numeric, &mut { MOST_FAILED_PASSES }).into_iter();
     let column = |&position: &usize| {
-        let name =
-            table.names().get(position).cloned().unwrap_or_else(|| (position + 1).to_string());
+        let name = table.names().get(position).filter(|name| !name.is_empty()).cloned();
+        let name = name.unwrap_or_else(|| (position + 1).to_string());
         let numbers = if table.holds_text(position) { None } else { found.next() };
         named(&name, numbers.unwrap_or_else(|| Ok(vec![("dtype", json!("text"))])))
     };
@@ -175,13 +197,16 @@ fn columns(table: &Table, positions: &[usize], failures_left: &mut usize) -> Vec
         let unread = Error::new("not examined, after so many unreadable cells in other columns");
         return vec![Err(unread); positions.len()];
     }
-    let values = table.values(positions, DType::F64);
-    *failures_left -= usize::from(values.is_err());
-    match values {
-        Ok(all) => {
-            let of = |nth| statistics(all.iter().skip(nth).step_by(positions.len()).copied());
-            (0..positions.len()).map(of).map(Ok).collect()
+    let mut all = vec![Statistics::default(); positions.len()];
+    let rows = table.each_value(positions, DType::F64, |n, value| {
+        if n == 0 {
+            all.fill(Statistics::default());
         }
+        all[n % positions.len()].add(value);
+    });
+    *failures_left -= usize::from(rows.is_err());
+    match rows {
+        Ok(_) => all.into_iter().map(|column| Ok(column.facts())).collect(),
         Err(error) if positions.len() <= 1 => vec![Err(error)],
         Err(_) => (positions.chunks(positions.len().div_ceil(2)))
             .flat_map(|half| columns(table, half, failures_left))

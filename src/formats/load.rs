@@ -4,9 +4,11 @@ use std::path::Path;
 
 use tritonia_core::bail;
 
+#[cfg(feature = "cli")]
+use super::data_file::{DataFile, plain_name};
 use super::onnx::import;
 use super::tensor_file::TensorFile;
-use super::{athena, model_file};
+use super::{athena, foreign, model_file, pipes};
 use crate::{Program, Result, files};
 
 /// Enough to show a comment or a Markdown fence above a model.
@@ -17,42 +19,47 @@ impl Program {
     /// The format is recognised by the file's content, which may be gzipped.
     pub fn load(path: impl AsRef<Path>) -> Result<Self> {
         let path = path.as_ref();
-        match load_by_content(path)? {
-            Some(program) => Ok(program),
-            None => files::at(path, || {
-                let bytes = files::read(path)?;
-                let (size, start) =
-                    (bytes.len(), bytes[..bytes.len().min(SHOWN_BYTES)].escape_ascii());
-                bail!(
-                    "not a model file, or one that is cut short: its {size} bytes start \"{start}\""
-                )
-            }),
-        }
+        model(path, pipes::read(path)?)
     }
 }
 
-/// As [`Program::load`], but gives `None` if neither the name nor the content is a model's.
 #[cfg(feature = "cli")]
-pub(crate) fn load_if_model(path: &Path) -> Result<Option<Program>> {
-    match super::data_file::plain_name(path).0.rsplit_once('.') {
-        Some((_, "npy" | "npz" | "csv" | "tsv" | "xyz" | "cube")) => Ok(None),
-        Some((_, "safetensors" | "onnx" | "json")) => Program::load(path).map(Some),
-        _ => load_by_content(path),
+pub(crate) enum Contents<'a> {
+    Model(Box<Program>),
+    Data(DataFile<'a>),
+}
+
+/// A model if the file's name or content is a model's, and otherwise data.
+#[cfg(feature = "cli")]
+pub(crate) fn model_or_data(path: &Path) -> Result<Contents<'_>> {
+    let bytes = pipes::read(path)?;
+    let is_model = match plain_name(path).0.rsplit_once('.') {
+        Some((_, "npy" | "npz" | "csv" | "tsv" | "xyz" | "cube")) => false,
+        Some((_, "safetensors" | "onnx" | "json")) => true,
+        _ => {
+            TensorFile::recognises(&bytes)
+                || import::recognises(&bytes)
+                || athena::recognises(&bytes)
+        }
+    };
+    match is_model {
+        true => Ok(Contents::Model(Box::new(model(path, bytes)?))),
+        false => DataFile::new(path, bytes).map(Contents::Data),
     }
 }
 
-fn load_by_content(path: &Path) -> Result<Option<Program>> {
-    let bytes = files::read(path)?;
+fn model(path: &Path, bytes: Vec<u8>) -> Result<Program> {
     files::at(path, || {
         if TensorFile::recognises(&bytes) {
-            return model_file::from_file(&TensorFile::decode(&bytes)?, import::restore).map(Some);
+            return model_file::from_file(&TensorFile::decode(&bytes)?, import::restore);
+        } else if import::recognises(&bytes) {
+            return import::read(bytes, path.parent().unwrap_or(path));
+        } else if athena::recognises(&bytes) {
+            return athena::decode(&bytes);
+        } else if let Some((kind, _)) = foreign::kind(path, &bytes) {
+            bail!("not a model file, but {kind}");
         }
-        if import::recognises(&bytes) {
-            return import::read(bytes, path.parent().unwrap_or(path)).map(Some);
-        }
-        if athena::recognises(&bytes) {
-            return athena::decode(&bytes).map(Some);
-        }
-        Ok(None)
+        let (size, start) = (bytes.len(), bytes[..bytes.len().min(SHOWN_BYTES)].escape_ascii());
+        bail!("not a model file, or one that is cut short: its {size} bytes start \"{start}\"")
     })
 }

@@ -86,7 +86,8 @@ impl ReadOptions {
         Self { columns: columns.into_iter().map(Into::into).collect(), ..self }
     }
 
-    /// Says whether a table's first full row is a header, where the file cannot show it.
+    /// Says whether a table has a header, where the file cannot show it. That is its first full
+    /// row, unless a comment names the columns.
     #[must_use]
     pub fn header(self, header: bool) -> Self {
         Self { header: Some(header), ..self }

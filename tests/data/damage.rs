@@ -22,7 +22,12 @@ fn binary_samples() -> Vec<(&'static str, Vec<u8>)> {
     ]
 }
 
-const TEXTS: [(&str, &str); 9] = [
+const TEXTS: [(&str, &str); 14] = [
+    ("a.dat", "TITLE=\"t\"\nVARIABLES=\"x\",\n\"y\"\nZONE I=2, F=POINT\n1 2\n3 4\nZONE I=1\n5 6\n"),
+    ("U", "# Probe 0 (0 0 0)\n# Time\n1 (1 2 3)\n2 (4 5 6)\n"),
+    ("b.dat", "% x u (m) @ t=1, k=2\n# Time f(p v)\n@ s0 legend \"a\"\n1 ((1 2) (3 4))\n"),
+    ("b.txt", "\"x\" \"y\"\n\"a b\" 1 2\n\"c\" 3 4\n\"Means\" 2 3\n"),
+    ("d.csv", ",0,1\n0,1.5,2\n1,3,4.5\n"),
     ("a.csv", "Title\n,x (m);\"y\"\n[m];[s]\n1,5;2\n# c\n3;1.234,5\n"),
     ("b.csv", "x,y,kind,ok\n1,2,\"a, b\",true\n3,4.5,c,false\n"),
     ("c.csv", "sep=|\n|x|y\n0|1 234|2\n1|3|4\n"),
@@ -117,6 +122,28 @@ fn a_file_that_unpacks_past_the_limit_is_refused_within_it() {
                 fuzz::peak_bytes(|| read_array(folder.join(name), &ReadOptions::new()));
             assert_fails(outcome, &[name, message]);
             assert!(peak < most, "{name} took {peak} bytes");
+        }
+    });
+}
+
+#[test]
+fn a_table_is_read_or_refused_within_the_memory_limit() {
+    fuzz::isolated(|folder| {
+        let (path, options) = (folder.join("a.csv"), ReadOptions::new());
+        let row = "1,2,3,4,5,6,7,8,9,0\n";
+        // 2 MB of text, 8 MB of values, and 2 MB that align them to a huge page.
+        std::fs::write(&path, row.repeat(100_000)).unwrap();
+        let (values, peak) = fuzz::peak_bytes(|| read_array(&path, &options).unwrap());
+        assert!(values.shape() == [100_000, 10] && peak < 12_500_000, "{peak}");
+        let (_, peak) = fuzz::peak_bytes(|| describe_data(&path, &options).unwrap());
+        assert!(peak < 3_000_000, "{peak}");
+
+        let long_row = row.replace('\n', ",").repeat(300_000);
+        for text in [row.repeat(600_000), long_row.clone(), row.repeat(1000) + &long_row] {
+            std::fs::write(&path, text).unwrap();
+            let (outcome, peak) = fuzz::peak_bytes(|| read_array(&path, &options));
+            assert_fails(outcome, &["a.csv", "not enough memory", "50.0 MB"]);
+            assert!(peak < 13_000_000, "{peak}");
         }
     });
 }

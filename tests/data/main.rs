@@ -5,8 +5,11 @@ mod damage;
 #[path = "../fuzz/mod.rs"]
 mod fuzz;
 mod grids;
+mod headers;
+mod kinds;
 mod published;
 mod sets;
+mod solvers;
 mod support;
 mod tables;
 mod xyz;

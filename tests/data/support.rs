@@ -7,7 +7,7 @@ use std::path::PathBuf;
 use flate2::Compression;
 use flate2::write::GzEncoder;
 use tempfile::TempDir;
-use tritonia::formats::{ReadOptions, read_array};
+use tritonia::formats::{ReadOptions, Table, read_array};
 use tritonia::{DType, Result, Tensor};
 use zip::write::SimpleFileOptions;
 use zip::{CompressionMethod, ZipWriter};
@@ -38,6 +38,12 @@ pub fn read_with(name: &str, contents: impl AsRef<[u8]>, options: ReadOptions) -
 
 pub fn read(name: &str, contents: impl AsRef<[u8]>) -> Result<Tensor> {
     read_with(name, contents, ReadOptions::new())
+}
+
+/// The names of a table's columns, with `|` between them.
+pub fn names(text: &str) -> String {
+    let table = Table::read(Scratch::new().file("a.txt", text), &ReadOptions::new());
+    table.unwrap_or_else(|error| panic!("{text}: {error}")).names().join("|")
 }
 
 pub fn values(tensor: &Tensor) -> Vec<f64> {

@@ -100,10 +100,18 @@ pub(super) fn truth(cell: &str) -> Option<f64> {
     ["false", "true"].iter().position(|word| word.eq_ignore_ascii_case(cell)).map(|n| n as f64)
 }
 
-/// Whether a cell is a number in any notation, or a truth value.
+/// What a cell is in any notation, or as a truth value.
+pub(super) fn value(cell: &str) -> Option<f64> {
+    let read = |decimal_comma| Notation { decimal_comma, is_chosen: true }.value(cell);
+    read(false).or_else(|| read(true)).or_else(|| truth(cell)).filter(|_| !cell.ends_with(','))
+}
+
 pub(super) fn is_number(cell: &str) -> bool {
-    let reads = |decimal_comma| Notation { decimal_comma, is_chosen: true }.value(cell).is_some();
-    !cell.ends_with(',') && (reads(false) || reads(true) || truth(cell).is_some())
+    value(cell).is_some()
+}
+
+pub(super) fn is_whole(cell: &str) -> bool {
+    is_digits(cell.trim_start_matches(['-', '+']))
 }
 
 /// Whether a cell is a usual mark for a missing value, or a spreadsheet's error such as `#DIV/0!`.
@@ -128,10 +136,21 @@ pub(super) fn is_bracketed(cell: &str) -> bool {
     cell.starts_with(['(', '[']) && cell.ends_with([')', ']'])
 }
 
+/// Whether a row below a header underlines it, or gives units for most of these numeric columns.
+pub(super) fn is_caption(cells: &[String], numeric: &[usize]) -> bool {
+    let filled = || cells.iter().map(String::as_str).filter(|cell| !cell.is_empty());
+    let is_dash = |cell: &str| cell.chars().all(|c| "-=+:_\u{2013}\u{2014}".contains(c));
+    let known = filled().filter(|cell| *cell == "1" || is_dash(cell) || is_unit(cell));
+    let has_units = numeric.iter().any(|&c| cells.get(c).is_some_and(|cell| is_unit(cell)))
+        && filled().all(|cell| cell == "1" || !is_number(cell))
+        && 2 * known.count() > filled().count();
+    has_units || filled().all(is_dash)
+}
+
 /// Whether a cell is a unit such as `[m]`, `kPa` or `eV/Å`.
-pub(super) fn is_unit(cell: &str) -> bool {
+fn is_unit(cell: &str) -> bool {
     const UNITS: &str = "m g s A K mol N Pa J W V Hz T C F S Ω ohm L l eV Ha Ry Å bohr bar atm rad \
-        deg ° °C °F % h min sec ppm rpm dB au atom";
+        deg ° °C °F % h min sec ppm rpm dB au atom degC degF psi Torr cal wt% at% Angstrom";
     let is_known = |symbol: &str| UNITS.split(' ').any(|unit| unit == symbol);
     let is_prefixed = |symbol: &str| {
         symbol
@@ -141,6 +160,6 @@ pub(super) fn is_unit(cell: &str) -> bool {
     let is_operator = |c: char| c.is_numeric() || "/*^-·. ".contains(c);
     let mut symbols = cell.split(is_operator).filter(|symbol| !symbol.is_empty()).peekable();
     let spelled = symbols.peek().is_some() && symbols.all(|s| is_known(s) || is_prefixed(s));
-    (is_bracketed(cell) && is_word(&cell[1..]))
-        || (spelled && (is_word(cell) || cell.starts_with("1/")))
+    let is_amount = || cell.split(['(', ')', '[', ']', ' ']).any(|s| s != "1" && is_number(s));
+    is_bracketed(cell) && !is_amount() || spelled && (is_word(cell) || cell.starts_with("1/"))
 }

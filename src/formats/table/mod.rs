@@ -1,25 +1,35 @@
 //! Tables of text, with commas, semicolons, tabs, bars or blanks between their cells.
 
 mod cell;
+mod first_row;
 mod layout;
+mod names;
 mod rows;
 mod sample;
+mod solvers;
+mod summaries;
+mod values;
 mod write;
 
 use std::fmt::{self, Display};
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
-use tritonia_core::{bail, ensure};
+use tritonia_core::{bail, internal, memory};
 
-use self::cell::{Notation, is_ambiguous, is_number, truth};
 use self::layout::Layout;
-use self::rows::Rows;
+use self::rows::{Rows, comment};
+use self::solvers::Tecplot;
+use self::summaries::Summaries;
 pub(super) use self::write::write;
-use super::binary::Number;
 use super::options::column_position;
 use super::text::{excerpt, line_of, printable};
-use super::{Column, ReadOptions};
+use super::{Column, ReadOptions, foreign, pipes};
 use crate::{DType, Error, Result, Tensor, files};
+
+/// What a row takes while it is cut, for each of its bytes, and a cell of text besides its own.
+const ROW_BYTES: usize = 16;
+const TEXT_CELL_BYTES: usize = 56;
 
 /// A CSV, TSV or blank-separated file, whose columns can be read as numbers or as text.
 ///
@@ -35,8 +45,10 @@ use crate::{DType, Error, Result, Tensor, files};
 #[derive(Clone)]
 pub struct Table {
     path: PathBuf,
-    text: String,
+    text: Arc<String>,
     layout: Layout,
+    /// The lines that may hold a row. There are no more rows than these, and seldom fewer.
+    most_rows: usize,
     options: ReadOptions,
     has_gaps: bool,
 }
@@ -44,12 +56,28 @@ pub struct Table {
 impl Table {
     /// Reads a table, which may be gzipped, and finds its separator and header.
     pub fn read(path: impl AsRef<Path>, options: &ReadOptions) -> Result<Self> {
-        Self::parse(path.as_ref(), files::read_text(path.as_ref())?, options)
+        let path = path.as_ref();
+        let bytes = pipes::read(path)?;
+        files::at(path, || foreign::refuse(path, &bytes))?;
+        Self::parse(path, bytes, options)
     }
 
-    pub(super) fn parse(path: &Path, text: String, options: &ReadOptions) -> Result<Self> {
-        let layout = files::at(path, || Layout::of(&text, options))?;
-        Ok(Self { path: path.to_owned(), text, layout, options: options.clone(), has_gaps: false })
+    pub(super) fn parse(path: &Path, bytes: Vec<u8>, options: &ReadOptions) -> Result<Self> {
+        files::at(path, || {
+            let mut text = into_text(bytes)?;
+            let tecplot = Tecplot::take(&mut text)?;
+            let layout = Layout::of(&text, tecplot, options)?;
+            let is_blank = |byte| byte == b' ' || Some(byte) == layout.separator;
+            let (mut most_rows, mut longest) = (0, 0);
+            for line in text[layout.start..].split('\n') {
+                most_rows += usize::from(!line.bytes().all(is_blank) && comment(line).is_none());
+                longest = line.len().max(longest);
+            }
+            let needed = text.len() + ROW_BYTES * longest;
+            memory::ensure_fits(needed as f64, format_args!("a row of {longest} bytes"))?;
+            let (path, text, options) = (path.to_owned(), Arc::new(text), options.clone());
+            Ok(Self { path, text, layout, most_rows, options, has_gaps: false })
+        })
     }
 
     /// The name of each column, or none if there is no header.
@@ -73,9 +101,25 @@ impl Table {
             if positions.is_empty() {
                 positions = self.data_columns();
             }
-            let values = self.values(&positions, self.options.dtype.unwrap_or(DType::F64))?;
-            let shape = [values.len() / positions.len(), positions.len()];
-            self.options.convert(Tensor::new(&values, shape)?)
+            let (dtype, width) = (self.options.dtype.unwrap_or(DType::F64), positions.len());
+            self.ensure_room(width, dtype.size())?;
+            let mut rows = 0;
+            let values = internal::filled(dtype, &[self.most_rows, width], |out| {
+                rows = self.each_value(&positions, dtype, |n, value| match dtype {
+                    DType::F64 => out.as_chunks_mut().0[n] = value.to_ne_bytes(),
+                    DType::F32 => out.as_chunks_mut().0[n] = (value as f32).to_ne_bytes(),
+                    DType::Bool => out[n] = value as u8,
+                    _ => out.as_chunks_mut().0[n] = (value as i64).to_ne_bytes(),
+                })?;
+                out[rows * width * dtype.size()..].fill(0);
+                Ok(())
+            })?;
+            if rows == self.most_rows {
+                return Ok(values);
+            }
+            self.ensure_room(width, 2 * dtype.size())?;
+            let bytes = &internal::bytes(&values)?[..rows * width * dtype.size()];
+            internal::from_bytes(dtype, &[rows, width], bytes)
         })
     }
 
@@ -83,7 +127,8 @@ impl Table {
     pub fn text(&self, column: impl Into<Column>) -> Result<Vec<String>> {
         files::at(&self.path, || {
             let position = self.position(&column.into())?;
-            let mut cells = Vec::new();
+            self.ensure_room(1, TEXT_CELL_BYTES)?;
+            let mut cells = Vec::with_capacity(self.most_rows);
             self.each_row(|row| match row.cell(position) {
                 "" => Err(self.cell_error(row, position, "the cell is empty")),
                 cell => {
@@ -107,123 +152,16 @@ impl Table {
         self.each_row(|_| Ok(()))
     }
 
+    fn ensure_room(&self, width: usize, cell_bytes: usize) -> Result<()> {
+        let rows = self.most_rows;
+        let needed = self.text.len() as f64 + rows as f64 * (width * cell_bytes) as f64;
+        memory::ensure_fits(needed, format_args!("a table of {rows} x {width} cells"))
+    }
+
     fn position(&self, column: &Column) -> Result<usize> {
-        let name = match column {
-            Column::Number(number) => return column_position(*number, self.layout.width),
-            Column::Name(name) => name,
-        };
-        let names = self.names();
-        ensure!(!names.is_empty(), "no header names a column `{name}`: pick columns by number");
-        let loose = |name: &str| name.trim().to_lowercase().replace(['_', '-'], " ");
-        let without_unit =
-            |name: &str| loose(name.split(['(', '[', '\u{ff08}']).next().unwrap_or(name));
-        let tests: [&dyn Fn(&str) -> bool; 3] =
-            [&|other| other == name, &|other| loose(other) == loose(name), &|other| {
-                without_unit(other) == loose(name)
-            }];
-        for matches in tests {
-            match (0..names.len()).filter(|&c| matches(&names[c])).collect::<Vec<_>>()[..] {
-                [] => {}
-                [only] => return Ok(only),
-                [a, b, ..] => bail!("`{name}` may be column {} or {}: use a number", a + 1, b + 1),
-            }
-        }
-        let names: Vec<_> = names.iter().map(|name| excerpt(name)).collect();
-        bail!("there is no column `{name}`: the header has {}", names.join(", "))
-    }
-
-    /// The values of these columns, row by row. All must fit `dtype`.
-    pub(super) fn values(&self, positions: &[usize], dtype: DType) -> Result<Vec<f64>> {
-        let read = |decimal_comma, is_chosen| {
-            let mut values = Vec::new();
-            let notation = Notation { decimal_comma, is_chosen };
-            (self.read_into(&mut values, positions, notation, dtype), values)
-        };
-        let chosen = self.options.decimal_comma;
-        let mut best = read(chosen.unwrap_or(false), chosen.is_some());
-        if best.0.is_err() && chosen.is_none() {
-            let shown = self.shown_decimal_comma(positions);
-            let other = read(shown.unwrap_or(true), shown.is_some());
-            // The notation that gets further is the one meant, and so is its error.
-            if other.1.len() > best.1.len() {
-                best = other;
-            }
-        }
-        best.0.map(|()| best.1)
-    }
-
-    /// Whether the comma is the decimal mark, if a number with both marks shows it: `1.234,5`.
-    fn shown_decimal_comma(&self, positions: &[usize]) -> Option<bool> {
-        self.text[self.layout.start..].find('.')?;
-        let mut rows = Rows::new(&self.text, self.layout.start, self.layout.separator);
-        while rows.advance() {
-            let mut cells = positions.iter().map(|&position| rows.cell(position));
-            let has_both =
-                |cell: &&str| cell.contains(',') && cell.contains('.') && is_number(cell);
-            if let Some(cell) = cells.find(has_both) {
-                return Some(cell.rfind(',') > cell.rfind('.'));
-            }
-        }
-        None
-    }
-
-    fn read_into(
-        &self,
-        values: &mut Vec<f64>,
-        positions: &[usize],
-        notation: Notation,
-        dtype: DType,
-    ) -> Result<()> {
-        // Semicolons go with decimal commas. Elsewhere it takes a cell such as `1,5` to prove them.
-        let mut is_proven =
-            !notation.decimal_comma || notation.is_chosen || self.layout.separator == Some(b';');
-        let mut doubt = None;
-        self.each_row(|row| {
-            for &position in positions {
-                let cell = row.cell(position);
-                let logical =
-                    || truth(cell).filter(|_| self.layout.logical.binary_search(&position).is_ok());
-                let gap = || (self.has_gaps && cell.is_empty()).then_some(f64::NAN);
-                match notation.value(cell).or_else(logical).or_else(gap) {
-                    Some(value) if value.fits(dtype) => values.push(value),
-                    Some(_) => {
-                        let fault = format!("{dtype} cannot hold {}", excerpt(cell));
-                        return Err(self.cell_error(row, position, fault));
-                    }
-                    None => return Err(self.cell_error(row, position, self.fault(row, position))),
-                }
-                if !is_proven && cell.contains(',') {
-                    is_proven = !is_ambiguous(cell);
-                    doubt.get_or_insert_with(|| {
-                        self.cell_error(row, position, self.fault(row, position))
-                    });
-                }
-            }
-            Ok(())
-        })?;
-        doubt.filter(|_| !is_proven).map_or(Ok(()), Err)
-    }
-
-    /// Why a cell has no value, and what may help.
-    fn fault(&self, row: &Rows, position: usize) -> String {
-        let cell = row.cell(position);
-        let shown = excerpt(cell);
-        if cell.is_empty() {
-            "the cell is empty".to_owned()
-        } else if is_ambiguous(cell) {
-            format!(
-                "the mark in {shown} may be decimal or for thousands: set `decimal_comma` to true or false"
-            )
-        } else if is_number(cell) && truth(cell).is_none() {
-            format!(
-                "{shown} has another decimal mark than the rest of the table, or than `decimal_comma` says"
-            )
-        } else if self.holds_text(position) {
-            format!("{shown} is not a number: pick `columns` to leave out a column of text")
-        } else if row.start == self.layout.start {
-            format!("{shown} is not a number: if this row is not data, start it with `#`")
-        } else {
-            format!("{shown} is not a number")
+        match column {
+            Column::Number(number) => column_position(*number, self.layout.width),
+            Column::Name(name) => names::position(self.names(), name),
         }
     }
 
@@ -239,11 +177,9 @@ impl Table {
     fn each_row(&self, mut visit: impl FnMut(&Rows) -> Result<()>) -> Result<usize> {
         let Layout { separator, start, width, least_width, declared_rows, .. } = self.layout;
         let mut rows = Rows::new(&self.text, start, separator);
-        let mut count = 0;
+        let labels = self.layout.columns.first().copied().filter(|&c| self.holds_text(c));
+        let (mut count, mut summaries) = (0, Summaries::default());
         while rows.advance() {
-            if rows.is_comment() {
-                continue;
-            }
             let extra = (width..rows.width()).find(|&position| !rows.cell(position).is_empty());
             if rows.is_left_open() {
                 return Err(self.cell_error(&rows, rows.width() - 1, "a quote is not closed"));
@@ -253,21 +189,16 @@ impl Table {
                 let fault =
                     format!("the table has {width} columns, but this row has {}", rows.width());
                 return Err(self.cell_error(&rows, position, fault));
-            } else if self.text[rows.end..]
-                .trim_start_matches([',', ';', '\t', ' ', '\n'])
-                .is_empty()
-                && ["total", "totals", "sum"]
-                    .iter()
-                    .any(|word| word.eq_ignore_ascii_case(rows.cell(0)))
-            {
-                return Err(self.cell_error(
-                    &rows,
-                    0,
-                    "totals are not data: start the row with `#`",
-                ));
             }
-            visit(&rows)?;
+            let is_summary = summaries.note(&rows, labels);
+            visit(&rows).map_err(|error| match is_summary {
+                true => self.summary_error(rows.start),
+                false => error,
+            })?;
             count += 1;
+        }
+        if let Some(start) = summaries.first() {
+            return Err(self.summary_error(start));
         }
         if let Some((offset, declared)) = declared_rows.filter(|&(_, declared)| declared != count) {
             bail!(
@@ -278,6 +209,23 @@ impl Table {
         }
         Ok(count)
     }
+
+    fn summary_error(&self, start: usize) -> Error {
+        let mut row = Rows::new(&self.text, start, self.layout.separator);
+        row.advance();
+        let line = excerpt(self.text[start..row.end].trim_end());
+        let fault = "sums up other rows: start it with `#`, or give it another label if it is data";
+        self.cell_error(&row, 0, format_args!("{line} {fault}"))
+    }
+}
+
+/// The text in these bytes, which are not copied if they are that text already.
+fn into_text(bytes: Vec<u8>) -> Result<String> {
+    let text = files::text(&bytes);
+    if text.as_ptr() != bytes.as_ptr() {
+        return Ok(text.into_owned());
+    }
+    String::from_utf8(bytes).map_err(Error::new)
 }
 
 impl fmt::Debug for Table {

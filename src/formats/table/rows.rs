@@ -2,12 +2,12 @@
 
 use csv::{Reader, ReaderBuilder, StringRecord};
 
-use super::cell::{is_missing, trimmed};
+use super::cell::{is_missing, is_number, trimmed};
 
 /// What separates cells: this byte, or for `None` any run of blanks.
 pub(super) type Separator = Option<u8>;
 
-/// Steps through the rows that are not empty.
+/// Steps through the rows that are neither empty nor comments.
 pub(super) struct Rows<'a> {
     text: &'a str,
     reader: Option<Reader<&'a [u8]>>,
@@ -29,7 +29,7 @@ impl<'a> Rows<'a> {
         Self { text, reader, first, start: first, end: first, record: StringRecord::new() }
     }
 
-    /// Moves to the next row with anything in it, and says whether there is one.
+    /// Moves to the next row, and says whether there is one.
     pub(super) fn advance(&mut self) -> bool {
         loop {
             let rest = self.text[self.end..].trim_start_matches('\n');
@@ -42,15 +42,35 @@ impl<'a> Rows<'a> {
                 self.end = self.first + reader.position().byte() as usize;
             } else if let Some(line) = rest.split_inclusive('\n').next() {
                 self.end = self.start + line.len();
-                self.record.clear();
-                let words = line.split_ascii_whitespace().enumerate();
-                let words = words.take_while(|&(position, word)| position == 0 || word != "#");
-                words.for_each(|(_, word)| self.record.push_field(word));
+                self.cut_at_blanks(line);
             } else {
                 return false;
             }
-            if self.cells().any(|cell| !cell.is_empty()) {
+            let is_row = comment(rest).is_none() || self.is_left_open();
+            if is_row && self.cells().any(|cell| !cell.is_empty()) {
                 return true;
+            }
+        }
+    }
+
+    fn cut_at_blanks(&mut self, line: &str) {
+        self.record.clear();
+        for word in line.split_ascii_whitespace() {
+            match word.as_bytes() {
+                b"#" => return,
+                [b'(' | b'"', ..] => return self.cut_groups(line),
+                _ => self.record.push_field(word),
+            }
+        }
+    }
+
+    /// Text in quotes is one cell, and each number of a vector is one.
+    fn cut_groups(&mut self, line: &str) {
+        self.record.clear();
+        for group in groups(line, &[]).take_while(|&group| group != "#") {
+            match is_vector(group) {
+                true => self.record.extend(parts(group)),
+                false => self.record.push_field(group),
             }
         }
     }
@@ -69,15 +89,51 @@ impl<'a> Rows<'a> {
         self.record.iter().map(trimmed)
     }
 
-    /// Whether the row starts with `#`, and not as a spreadsheet's `#N/A` does.
-    pub(super) fn is_comment(&self) -> bool {
-        self.text[self.start..self.end].trim_start_matches(' ').starts_with('#')
-            && !is_missing(self.cell(0))
-    }
-
-    /// Whether an open quote has swallowed the lines up to the end of the text.
+    /// Whether an open quote has swallowed lines: up to the end of the text, or into a comment.
     pub(super) fn is_left_open(&self) -> bool {
-        let row = self.text[self.start..self.end].trim_end_matches('\n');
-        self.end == self.text.len() && row.contains('\n') && row.matches('"').count() % 2 == 1
+        let row = &self.text[self.start..self.end];
+        let is_last_open = self.end == self.text.len() && row.matches('"').count() % 2 == 1;
+        (is_last_open || comment(row).is_some()) && row.trim_end_matches('\n').contains('\n')
     }
+}
+
+/// What follows the mark, if `text` starts with a comment. `#N/A` and `%C,%Mn` start none.
+#[inline]
+pub(super) fn comment(text: &str) -> Option<&str> {
+    let text = text.trim_start_matches(' ');
+    let first_cell = || text.split([',', ';', '|', '\t', ' ', '\n']).next().unwrap_or(text);
+    let has_cells = || text.lines().take(1).any(|line| line.contains([',', ';', '|', '\t']));
+    match text.as_bytes() {
+        [b'#', ..] if !is_missing(first_cell()) => Some(text.trim_start_matches('#')),
+        [b'%', ..] if text.starts_with("% ") || !has_cells() => Some(text.trim_start_matches('%')),
+        // Grace's commands, in the files of GROMACS.
+        [b'@', b' ', ..] | [b'@', b'T', b'Y', b'P', b'E', ..] => Some(""),
+        _ => None,
+    }
+}
+
+/// The pieces of a line between blanks and these marks, where no quote or bracket is open.
+pub(super) fn groups<'a>(line: &'a str, marks: &'a [char]) -> impl Iterator<Item = &'a str> {
+    let (mut depth, mut is_quoted) = (0usize, false);
+    let is_gap = move |c: char| {
+        match c {
+            '"' => is_quoted = !is_quoted,
+            '(' | '[' if !is_quoted => depth += 1,
+            ')' | ']' if !is_quoted => depth = depth.saturating_sub(1),
+            _ => {}
+        }
+        depth == 0 && !is_quoted && (c.is_ascii_whitespace() || marks.contains(&c))
+    };
+    line.split(is_gap).filter(|group| !group.is_empty())
+}
+
+/// The words of a text, whatever round brackets hold them.
+pub(super) fn parts(text: &str) -> impl Iterator<Item = &str> {
+    text.split(['(', ')', ' ', '\t']).filter(|part| !part.is_empty())
+}
+
+/// Whether this is `(1 2 3)` or `((1 2) (3 4))`. One number in brackets may be a negative amount.
+pub(super) fn is_vector(group: &str) -> bool {
+    let numbers = parts(group).take(2).filter(|part| is_number(part));
+    group.starts_with('(') && group.ends_with(')') && numbers.count() == 2
 }

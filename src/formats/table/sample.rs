@@ -1,37 +1,27 @@
-//! The first rows of a table, from which its layout is told.
+//! The first rows of a table, and what they show of its separator and columns.
 
-use super::cell::{is_bracketed, is_number};
-use super::rows::{Rows, Separator};
+use std::collections::BTreeSet;
+
+use tritonia_core::memory;
+
+use super::cell::is_number;
+use super::rows::{Rows, Separator, comment, parts};
+use crate::Result;
 use crate::formats::ReadOptions;
 
-/// The sample ends once it has both this many rows and this many bytes.
-const ROWS: usize = 40;
-const BYTES: usize = 16 << 10;
+/// The sample ends once it has the rows and the bytes of either pair.
+const ENOUGH: [(usize, usize); 2] = [(40, 16 << 10), (12, 256 << 10)];
+const BYTES_PER_CELL: usize = 80;
 
-pub(super) struct Row {
+pub(super) struct Row<'a> {
     pub(super) start: usize,
-    pub(super) end: usize,
+    pub(super) line: &'a str,
     pub(super) cells: Vec<String>,
     /// Which cells are numbers.
-    pub(super) numbers: Vec<bool>,
+    numbers: Vec<bool>,
 }
 
-impl Row {
-    fn new(rows: &Rows, separator: Separator) -> Self {
-        let mut cells: Vec<String> = Vec::new();
-        for cell in rows.cells() {
-            match cells.last_mut() {
-                // Between blanks, `time (s)` is one name.
-                Some(name) if separator.is_none() && is_bracketed(cell) && is_bare_name(name) => {
-                    *name = format!("{name} {cell}");
-                }
-                _ => cells.push(cell.to_owned()),
-            }
-        }
-        let numbers = cells.iter().map(|cell| is_number(cell)).collect();
-        Self { start: rows.start, end: rows.end, cells, numbers }
-    }
-
+impl Row<'_> {
     pub(super) fn cell(&self, position: usize) -> &str {
         self.cells.get(position).map_or("", String::as_str)
     }
@@ -44,64 +34,90 @@ impl Row {
         self.cells.iter().map(String::as_str).filter(|cell| !cell.is_empty())
     }
 
-    fn number_count(&self) -> usize {
+    pub(super) fn number_count(&self) -> usize {
         self.numbers.iter().filter(|&&is_number| is_number).count()
     }
 
-    fn is_all_numbers(&self) -> bool {
-        self.number_count() == self.filled().count()
+    /// Whether no empty line or comment parts it from `next`.
+    pub(super) fn touches(&self, next: &Self) -> bool {
+        self.start + self.line.len() == next.start
     }
 }
 
-fn is_bare_name(cell: &str) -> bool {
-    cell.starts_with(char::is_alphabetic) && !cell.ends_with([')', ']'])
-}
-
-pub(super) struct Sample {
+#[derive(Default)]
+pub(super) struct Sample<'a> {
+    pub(super) text: &'a str,
     pub(super) separator: Separator,
-    pub(super) rows: Vec<Row>,
-    pub(super) comments: Vec<Row>,
+    pub(super) rows: Vec<Row<'a>>,
+    /// The columns that have anything in the rows of data, and those with mostly numbers.
+    pub(super) filled: Vec<usize>,
+    pub(super) numeric: Vec<usize>,
+    pub(super) width: usize,
 }
 
-impl Sample {
+impl<'a> Sample<'a> {
     /// The first rows, cut by the separator that makes most sense of them.
-    pub(super) fn of(text: &str, options: &ReadOptions) -> Self {
+    pub(super) fn of(text: &'a str, options: &ReadOptions) -> Result<Self> {
+        let head = head(text)?;
+        let cut = |first, separator| Self::cut(text, first..head.len(), separator);
         // Excel's way to name the separator.
-        if let [b's', b'e', b'p', b'=', separator @ ..=127, b'\n', ..] = text.as_bytes() {
-            return Self::cut(text, 6, Some(*separator));
+        if let [b's', b'e', b'p', b'=', mark, b'\n', ..] = *text.as_bytes()
+            && b",;|\t :^~".contains(&mark)
+        {
+            return Ok(cut(6, Some(mark)).with_columns());
         }
-        let blanks = Self::cut(text, 0, None);
-        let head = &text[..blanks.rows.last().map_or(0, |row| row.end)];
         let is_possible = |&separator: &u8| {
             let is_decimal = separator == b',' && options.decimal_comma == Some(true);
             head.contains(char::from(separator)) && (!is_decimal || head.contains("\",\""))
         };
         let numbers = |sample: &Self| sample.tail().iter().map(Row::number_count).sum::<usize>();
         // The last of equals wins, and a comma is the likeliest to be something else.
-        let samples =
-            b",|;\t".iter().copied().filter(is_possible).map(|s| Self::cut(text, 0, Some(s)));
+        let samples = b",|;\t".iter().copied().filter(is_possible).map(|s| cut(0, Some(s)));
         let best =
             samples.filter(|sample| sample.mostly(|row| row.cells.len() > 1)).max_by_key(numbers);
-        let blanks_fit = blanks.mostly(|row| row.cells.len() > 1 && row.is_all_numbers());
+        let blanks = cut(0, None);
+        let blanks_fit =
+            blanks.mostly(|row| row.cells.len() > 1 && row.number_count() == row.cells.len());
         let joins_numbers = |best: &Self| best.tail().iter().flat_map(Row::filled).any(is_several);
-        best.filter(|best| !(blanks_fit && joins_numbers(best))).unwrap_or(blanks)
+        Ok(best
+            .filter(|best| !(blanks_fit && joins_numbers(best)))
+            .unwrap_or(blanks)
+            .with_columns())
     }
 
-    fn cut(text: &str, first: usize, separator: Separator) -> Self {
-        let mut sample = Self { separator, rows: Vec::new(), comments: Vec::new() };
-        let mut rows = Rows::new(text, first, separator);
-        while rows.advance() {
-            let row = Row::new(&rows, separator);
-            if rows.is_comment() { &mut sample.comments } else { &mut sample.rows }.push(row);
-            if sample.rows.len() >= ROWS && rows.end - sample.rows[0].start >= BYTES {
-                break;
-            }
+    fn cut(text: &'a str, part: std::ops::Range<usize>, separator: Separator) -> Self {
+        let mut sample = Self { text, separator, ..Self::default() };
+        let mut rows = Rows::new(text, part.start, separator);
+        while rows.end < part.end && rows.advance() {
+            let (start, line) = (rows.start, &text[rows.start..rows.end]);
+            let (cells, numbers) = rows.cells().map(|c| (c.to_owned(), is_number(c))).unzip();
+            sample.rows.push(Row { start, line, cells, numbers });
         }
         sample
     }
 
+    /// The table is as wide as most of its rows of data.
+    fn with_columns(self) -> Self {
+        let mut body = self.body();
+        let widths: BTreeSet<usize> = body.iter().map(|row| row.cells.len()).collect();
+        let votes = |&width: &usize| {
+            let fits = |row: &&Row| row.cells.len() == width;
+            (body.iter().copied().filter(fits).count(), self.rows.iter().filter(fits).count())
+        };
+        let cells = widths.into_iter().max_by_key(votes).unwrap_or(0);
+        body.retain(|row| row.cells.len() == cells);
+        let is_numeric =
+            |&c: &usize| 2 * body.iter().filter(|row| row.is_number(c)).count() >= body.len();
+        let numeric = (0..cells).filter(is_numeric).collect();
+        // Any row of this width counts, or a value might be taken for a margin.
+        body.extend(self.rows.iter().filter(|r| r.cells.len() == cells && r.number_count() > 0));
+        let is_filled = |&c: &usize| body.iter().any(|row| !row.cell(c).is_empty());
+        let filled: Vec<usize> = (0..cells).filter(is_filled).collect();
+        Self { width: filled.last().map_or(0, |last| last + 1), filled, numeric, ..self }
+    }
+
     /// The later rows, which lie below any title.
-    fn tail(&self) -> &[Row] {
+    fn tail(&self) -> &[Row<'a>] {
         &self.rows[self.rows.len() / 3..]
     }
 
@@ -111,7 +127,7 @@ impl Sample {
     }
 
     /// Rows that can be taken for data: the later ones with numbers, if any has one.
-    pub(super) fn body(&self) -> Vec<&Row> {
+    fn body(&self) -> Vec<&Row<'a>> {
         let mut rows: Vec<_> = self.rows.iter().filter(|row| row.number_count() > 0).collect();
         match rows.len() {
             0 => self.tail().iter().collect(),
@@ -120,7 +136,25 @@ impl Sample {
     }
 }
 
+/// The lines to sample, if their cells fit in memory.
+fn head(text: &str) -> Result<&str> {
+    let (mut end, mut rows, mut bytes, mut cells, mut most) = (0, 0, 0, 0, 0);
+    for line in text.split_inclusive('\n') {
+        end += line.len();
+        let own = line.matches([',', ';', '|', '\t']).count() + line.split_whitespace().count();
+        most = own.max(most);
+        if comment(line).is_none() && line.contains(|c: char| c > ' ' && !",;|".contains(c)) {
+            (rows, bytes, cells) = (rows + 1, bytes + line.len(), cells + own);
+        }
+        if ENOUGH.iter().any(|enough| rows >= enough.0 && bytes >= enough.1) {
+            break;
+        }
+    }
+    let needed = text.len() + BYTES_PER_CELL * cells.max(most);
+    memory::ensure_fits(needed as f64, format_args!("rows of {most} cells")).map(|()| &text[..end])
+}
+
 /// Whether a cell is really several numbers with blanks between them.
 fn is_several(cell: &str) -> bool {
-    !is_number(cell) && cell.contains([' ', '\t']) && cell.split_ascii_whitespace().all(is_number)
+    !is_number(cell) && cell.contains([' ', '\t']) && parts(cell).all(is_number)
 }
