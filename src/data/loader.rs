@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
-use tritonia_core::{ensure, internal};
+use tritonia_core::{ensure, internal, memory};
 
 use super::Source;
 use super::mapped::Mapped;
@@ -45,9 +45,12 @@ impl Default for Loader {
 }
 
 impl Loader {
-    /// A loader that keeps values as they are stored, with a budget of 1 GiB.
+    /// A loader that keeps values as they are stored, with a budget of 1 GiB, or of a quarter of the
+    /// memory limit if that is less.
     pub fn new() -> Self {
-        let bytes_left = Arc::new(DEFAULT_MEMORY.into());
+        // A limit that cannot be read is reported with the first file.
+        let share = memory::limit().map_or(usize::MAX, |limit| (limit / 4.0) as usize);
+        let bytes_left = Arc::new(DEFAULT_MEMORY.min(share).into());
         Self { options: ReadOptions::new(), bytes_left, spacing: None, per_volume: false }
     }
 
@@ -71,7 +74,8 @@ impl Loader {
     }
 
     /// Divides CHGCAR samples by their cell's volume, which VASP multiplies them by. Without
-    /// that, a cell and its supercell have different values.
+    /// that, a cell and its supercell have different values. A LOCPOT, an ELFCAR and a cube have no
+    /// such factor, and stay as they are.
     #[must_use]
     pub fn per_volume(self, per_volume: bool) -> Self {
         Self { per_volume, ..self }
@@ -113,8 +117,12 @@ impl Loader {
         if !file.is_grid() && self.spacing.is_none() && !self.per_volume {
             return file.array(&self.options);
         }
-        let mut grid = file.grid()?;
+        let mut grid = file.grid()?.read_from(path.as_ref());
+        drop(file);
         files::at(path.as_ref(), || {
+            if self.per_volume {
+                grid.check_density(path.as_ref())?;
+            }
             if let Some(spacing) = self.spacing {
                 grid = grid.resampled(spacing)?;
             }

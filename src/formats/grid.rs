@@ -2,7 +2,8 @@
 
 use std::path::Path;
 
-use tritonia_core::ensure;
+use tritonia_core::memory::ensure_fits;
+use tritonia_core::{ensure, internal};
 
 use super::Frame;
 use super::data_file::DataFile;
@@ -11,6 +12,8 @@ use crate::{Result, Tensor};
 
 /// A spacing that would give more points than this is taken for a mistake of units.
 const MOST_POINTS: f64 = 1e9;
+/// A species and a position, in lists that may be half full.
+const ATOM_BYTES: f64 = 128.0;
 
 /// The contents of a CHGCAR or cube file. Lengths are in angstrom.
 #[derive(Clone, Debug)]
@@ -18,9 +21,15 @@ pub struct Grid {
     pub(super) values: Tensor,
     pub(super) origin: [f64; 3],
     pub(super) atoms: Frame,
-    /// VASP's grids are periodic, scaled by the volume, and have the first vector's axis last.
+    /// VASP's grids have the first vector's axis last.
     pub(super) from_vasp: bool,
+    /// For each grid, the volume that its values were multiplied by. Empty if they were not.
+    pub(super) factors: Vec<f64>,
 }
+
+/// VASP writes these in the form of a CHGCAR, but without the factor of the volume.
+const UNSCALED_NAMES: [&str; 2] = ["locpot", "elfcar"];
+const DENSITY_NAMES: [&str; 3] = ["chg", "aeccar", "density"];
 
 /// Reads a VASP CHGCAR file (or CHG, PARCHG, LOCPOT, ELFCAR) or a Gaussian cube, maybe gzipped.
 ///
@@ -31,7 +40,27 @@ pub struct Grid {
 /// # Ok::<(), tritonia::Error>(())
 /// ```
 pub fn read_grid(path: impl AsRef<Path>) -> Result<Grid> {
-    DataFile::read(path.as_ref())?.grid()
+    Ok(DataFile::read(path.as_ref())?.grid()?.read_from(path.as_ref()))
+}
+
+/// Whether a VASP file is a density, if its name or else that of its folder tells.
+fn names_density(path: &Path) -> Option<bool> {
+    path.iter().rev().take(2).find_map(|name| {
+        let name = name.to_string_lossy().to_lowercase();
+        // The first wins, as in `LOCPOT_from_CHGCAR`.
+        let first = |names: &[&str]| names.iter().filter_map(|known| name.find(known)).min();
+        match (first(&DENSITY_NAMES), first(&UNSCALED_NAMES)) {
+            (None, None) => None,
+            (density, other) => Some(density.unwrap_or(usize::MAX) < other.unwrap_or(usize::MAX)),
+        }
+    })
+}
+
+/// Refuses values and atoms that would not fit in memory beside their text. The values are held
+/// twice, as they become a tensor.
+pub(super) fn check_memory(text: &str, values: usize, atoms: usize) -> Result<()> {
+    let bytes = text.len() as f64 + 16.0 * values as f64 + ATOM_BYTES * atoms as f64;
+    ensure_fits(bytes, format_args!("reading {values} values and {atoms} atoms"))
 }
 
 impl Grid {
@@ -40,14 +69,42 @@ impl Grid {
         &self.values
     }
 
-    /// The values without the factor of the cell's volume that a CHGCAR has. A cube's are unchanged.
-    pub fn density(&self) -> Tensor {
-        // A tensor, so that every cell shares one compiled division.
-        let factor = if self.from_vasp { self.volume() } else { 1.0 };
-        &self.values / Tensor::scalar(factor, self.values.dtype())
+    /// Takes from the file's name what its contents do not say.
+    pub(crate) fn read_from(mut self, path: &Path) -> Self {
+        if names_density(path) == Some(false) {
+            self.factors.clear();
+        }
+        self
     }
 
-    /// The atoms, and the cell that the grid fills.
+    /// Refuses a VASP file that neither its name nor its values show to be a density. That of
+    /// electrons has their number as its mean, a potential about 0, and the ELF lies from 0 to 1.
+    pub(crate) fn check_density(&self, path: &Path) -> Result<()> {
+        if self.factors.is_empty() || names_density(path).is_some() {
+            return Ok(());
+        }
+        let values = internal::elements::<f64>(&self.values)?;
+        let first = values[..values.len() / self.factors.len()].iter().filter(|x| !x.is_nan());
+        let (sum, sizes) = first.clone().fold((0.0, 0.0), |(a, b), x| (a + x, b + x.abs()));
+        ensure!(
+            sum > 0.5 * sizes && first.into_iter().any(|&value| value > 1.0),
+            "`per_volume` divides densities alone, and these values may be a potential or an ELF: \
+             put CHG, LOCPOT or ELFCAR in the name of the file or of its folder"
+        );
+        Ok(())
+    }
+
+    /// The values without the factor of the cell's volume that VASP's densities have. Those of a
+    /// cube, and of a file whose name or folder says LOCPOT or ELFCAR, are unchanged.
+    pub fn density(&self) -> Tensor {
+        if self.factors.is_empty() {
+            return self.values.clone();
+        }
+        // A tensor, so that every cell shares one compiled division.
+        &self.values / Tensor::vector(&self.factors).reshape([self.factors.len(), 1, 1, 1])
+    }
+
+    /// The atoms, and the cell that the grid fills. Of several images, those of the first.
     pub fn atoms(&self) -> &Frame {
         &self.atoms
     }
@@ -70,8 +127,8 @@ impl Grid {
 
     /// The same cell with points as near to `spacing` apart as a whole number of them allows.
     ///
-    /// A CHGCAR is periodic and is resampled by its Fourier series, which keeps its mean. A cube
-    /// need not be, and is interpolated linearly, with averaging where it gets coarser.
+    /// A periodic grid, VASP's or CASTEP's, is resampled by its Fourier series, which keeps its mean.
+    /// Another cube need not be periodic, and is interpolated linearly, with averaging where it gets coarser.
     pub fn resampled(&self, spacing: f64) -> Result<Self> {
         ensure!(
             spacing > 0.0 && spacing.is_finite(),
@@ -82,7 +139,8 @@ impl Grid {
             counts.iter().product::<f64>() <= MOST_POINTS,
             "a spacing of {spacing} angstrom would need {counts:?} points"
         );
-        let values = resampled(&self.values, counts.map(|count| count as usize), self.from_vasp)?;
+        let is_periodic = self.atoms.periodic == [true; 3];
+        let values = resampled(&self.values, counts.map(|count| count as usize), is_periodic)?;
         Ok(Self { values, ..self.clone() })
     }
 

@@ -3,6 +3,7 @@
 use std::f64::consts::TAU;
 
 use tritonia::Result;
+use tritonia::data::Loader;
 use tritonia::formats::{Grid, read_grid};
 
 use crate::support::*;
@@ -91,6 +92,7 @@ fn every_form_of_the_structure_is_read() -> Result<()> {
     assert_eq!(changed(" Fe_pv/6f4b O\n", "")?.atoms().species(), ["X", "X"]);
     let cartesian = changed("Direct", "Selective dynamics\ncartesian")?;
     assert_eq!(cartesian.atoms().positions()[1], [1.0; 3]);
+    assert_eq!(changed("Direct", "Fractional")?.atoms().positions()[1], [1.5, 1.0, 2.0]);
     Ok(())
 }
 
@@ -112,8 +114,84 @@ fn a_cube_gives_its_grids_in_file_order_and_lengths_in_angstrom() -> Result<()> 
 }
 
 #[test]
+fn a_chg_gives_a_grid_for_each_image() -> Result<()> {
+    let image = |side: f64, value: f64| chgcar([side, 1., 1.], [2, 1, 1], |[x, ..]| value + x);
+    let images = image(2.0, 10.0) + &image(4.0, 20.0);
+    for title in ["box", "", "2 atoms"] {
+        let found = grid("CHG", &images.replace("box", title))?;
+        assert_is(Ok(found.values().clone()), &[2, 1, 1, 2], &[10., 10.5, 20., 20.5]);
+        assert_near(&values(&found.density()), &[5., 5.25, 5., 5.125]);
+    }
+    assert_eq!(grid("CHG", &SPIN.repeat(3))?.values().shape(), [6, 1, 2, 3]);
+    let finer = chgcar([2., 1., 1.], [3, 1, 1], |_| 1.0);
+    assert_fails(grid("CHG", &(images + &finer)), &["[3, 1, 1]", "the first is [2, 1, 1]"]);
+    let total = &SPIN[..SPIN.find("augmentation").unwrap()];
+    assert_fails(grid("CHG", &[SPIN, total].concat()), &["image 2 has 1 grids"]);
+    Ok(())
+}
+
+#[test]
+fn a_value_that_overflowed_its_field_is_not_a_number() -> Result<()> {
+    let found = values(grid("PARCHG", &SPIN.replacen("0.4E+01", "***********", 1))?.values());
+    assert!(found[3].is_nan());
+    assert_eq!((found[2], found[4], found[9]), (3.0, 5.0, -4.0));
+    Ok(())
+}
+
+#[test]
+fn per_volume_divides_densities_alone() -> Result<()> {
+    let scratch = Scratch::new();
+    let first = |name: &str, value: f64| {
+        let path = scratch.file(name, chgcar([2., 2., 2.], [2, 1, 1], |_| value));
+        Loader::new().per_volume(true).sample(path).map(|sample| values(&sample)[0])
+    };
+    for name in ["CHGCAR", "LOCPOT_runs/PARCHG.2", "7.vasp"] {
+        assert_eq!(first(name, 4.0)?, 0.5, "{name}");
+    }
+    for name in ["LOCPOT", "chg/ELFCAR", "si.locpot", "elfcar/7.vasp"] {
+        assert_eq!(first(name, 4.0)?, 4.0, "{name}");
+    }
+    for value in [0.5, -4.0] {
+        assert_fails(first("8.vasp", value), &["8.vasp", "a potential or an ELF"]);
+    }
+    Ok(())
+}
+
+/// A cube whose axes have these counts and unit steps, and whose values count from 0.
+fn counting_cube(comment: &str, axes: [&str; 3], count: usize) -> String {
+    let values: String = (0..count).map(|value| format!("{value}\n")).collect();
+    format!("title\n{comment}\n0 0 0 0\n{}\n{values}", axes.join("\n"))
+}
+
+#[test]
+fn a_cube_is_read_in_the_order_of_its_loops() -> Result<()> {
+    let [x, y, z] = ["-2 1 0 0", "-1 0 1 0", "-3 0 0 1"];
+    for (loops, lines) in [(["Z", "Y", "X"], [z, y, x]), (["Y", "Z", "X"], [y, z, x])] {
+        let [outer, middle, inner] = loops;
+        let comment = format!("OUTER LOOP: {outer}, MIDDLE LOOP: {middle}, INNER LOOP: {inner}");
+        for axes in [[x, y, z], lines] {
+            let found = grid("a.cube", &counting_cube(&comment, axes, 6))?;
+            assert_is(Ok(found.values().clone()), &[1, 2, 1, 3], &[0., 2., 4., 1., 3., 5.]);
+            assert_eq!(found.atoms().cell(), Some([[2., 0., 0.], [0., 1., 0.], [0., 0., 3.]]));
+        }
+    }
+    let twice = "OUTER LOOP: Z, MIDDLE LOOP: Z, INNER LOOP: X";
+    assert_fails(grid("a.cube", &counting_cube(twice, [x, y, z], 6)), &["line 2", "loops"]);
+    Ok(())
+}
+
+#[test]
+fn a_cube_from_castep_loses_its_repeated_planes() -> Result<()> {
+    let axes = ["-3 1 0 0", "-2 0 1 0", "-3 0 0 1"];
+    let found = grid("a.cube", &counting_cube("written by castep2cube", axes, 18))?;
+    assert_is(Ok(found.values().clone()), &[1, 2, 1, 2], &[0., 1., 6., 7.]);
+    assert_eq!((found.volume(), found.atoms().periodic()), (4.0, [true; 3]));
+    Ok(())
+}
+
+#[test]
 fn faults_name_the_line() {
-    assert_fails(read("CHGCAR", SPIN.replace("0.4E+01", "*******")), &["line 13", "value 4 of 6"]);
+    assert_fails(read("CHGCAR", SPIN.replace("0.4E+01", "0.4E+0x")), &["line 13", "value 4 of 6"]);
     assert_fails(
         read("CHGCAR", SPIN.replace("3 2 1", "99999 99999 9999")),
         &["line 12", "declared"],
