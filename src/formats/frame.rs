@@ -8,15 +8,33 @@ use crate::{DType, Error, Result, Tensor};
 
 /// Atoms with their cell and labels: a frame of an XYZ file, or the atoms of a [`Grid`](super::Grid).
 ///
-/// Keys and columns are found by their exact name, or else in another letter case.
+/// Keys and columns are found by their exact name, or else in another letter case. Of two keys with
+/// one name, the last counts.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Frame {
     pub(super) species: Vec<String>,
     pub(super) positions: Vec<[f64; 3]>,
     pub(super) cell: Option<[[f64; 3]; 3]>,
     pub(super) periodic: [bool; 3],
-    pub(super) keys: Vec<(String, String)>,
+    pub(super) keys: Vec<(String, Value)>,
     pub(super) columns: Vec<(String, Property)>,
+    /// How many numbers follow the first atom's position in a frame without `Properties`.
+    pub(crate) undeclared: usize,
+}
+
+/// The value of a key.
+#[derive(Clone, Debug, PartialEq)]
+pub(super) struct Value {
+    pub(super) text: String,
+    /// As the file spelt it, where another spelling could change what other readers make of it:
+    /// they differ on escapes, and tell `[1]` from `"[1]"` and `1` from `"1"`.
+    pub(super) spelling: Option<Box<str>>,
+}
+
+impl From<String> for Value {
+    fn from(text: String) -> Self {
+        Self { text, spelling: None }
+    }
 }
 
 /// A column of a frame: `width` values for each atom, as numbers or, without a type, as words.
@@ -44,13 +62,38 @@ impl Frame {
         &self.species
     }
 
-    /// Each atom's atomic number. A species that is not an element's symbol is an error.
+    /// Each atom's atomic number: from an integer column `Z` or `numbers`, or else from its species,
+    /// which must then be an element's symbol. A symbol that contradicts the column is an error.
     pub fn atomic_numbers(&self) -> Result<Vec<usize>> {
-        let of = |(atom, symbol): (usize, &String)| match elements::atomic_number(symbol) {
-            Some(number) => Ok(number),
-            None => bail!("atom {}: {} is not an element", atom + 1, excerpt(symbol)),
+        let given = self.number_column();
+        let of = |(atom, symbol): (usize, &String)| {
+            let (named, place) = (elements::atomic_number(symbol), atom + 1);
+            let Some((column, number)) = given.map(|(name, all)| (name, all[atom])) else {
+                let unknown = || format!("atom {place}: {} is not an element", excerpt(symbol));
+                return named.ok_or_else(|| Error::new(unknown()));
+            };
+            ensure!(
+                (0.0..elements::COUNT as f64).contains(&number),
+                "atom {place}: no element has the atomic number {number}"
+            );
+            // In capitals, `CA` may be a carbon.
+            let is_symbol = symbol.chars().skip(1).all(char::is_lowercase);
+            if named.is_some_and(|named| is_symbol && named != 0 && named != number as usize) {
+                let other = elements::symbol(number);
+                bail!("atom {place} is {symbol}, but its `{column}` is {number}, that of {other}");
+            }
+            Ok(number as usize)
         };
         self.species.iter().enumerate().map(of).collect()
+    }
+
+    /// The name and the values of the column that ASE takes atomic numbers from.
+    pub(super) fn number_column(&self) -> Option<(&str, &[f64])> {
+        let (name, column) = self.columns.iter().find(|(name, column)| {
+            matches!(&**name, "Z" | "numbers")
+                && (column.dtype, column.width) == (Some(DType::I64), 1)
+        })?;
+        Some((name, &column.numbers))
     }
 
     /// Each atom's Cartesian position.
@@ -75,7 +118,12 @@ impl Frame {
 
     /// A key's value as it is written, without its quotes.
     pub fn text(&self, key: &str) -> Option<&str> {
-        find(&self.keys, key).map(String::as_str)
+        find(&self.keys, key).map(|value| value.text.as_str())
+    }
+
+    /// Every key with its value, repeated ones too.
+    pub(crate) fn entries(&self) -> impl Iterator<Item = (&str, &str)> {
+        self.keys.iter().map(|(name, value)| (name.as_str(), value.text.as_str()))
     }
 
     pub(crate) fn required_text(&self, key: &str) -> Result<&str> {
@@ -84,9 +132,14 @@ impl Frame {
 
     /// A key's numbers in the order written, such as the 9 of `stress`. True is 1 and false is 0.
     pub fn numbers(&self, key: &str) -> Result<Vec<f64>> {
-        let text = self.required_text(key)?;
+        Self::numbers_in(key, self.required_text(key)?)
+    }
+
+    /// The numbers in a value of `key`. ASE writes matrices and lists as `_JSON [..]`.
+    pub(crate) fn numbers_in(key: &str, text: &str) -> Result<Vec<f64>> {
+        let text = text.strip_prefix("_JSON ").unwrap_or(text);
         let words =
-            text.split([' ', '\t', ',', '[', ']', '{', '}']).filter(|word| !word.is_empty());
+            text.split([' ', '\t', ',', ';', '[', ']', '{', '}']).filter(|word| !word.is_empty());
         let parse = |word| match number(word).or_else(|| logical(word)) {
             Some(value) => Ok(value),
             None => bail!("key `{key}`: {} is not a number", excerpt(word)),
@@ -105,6 +158,12 @@ impl Frame {
     /// The names of the values that each atom has, such as `pos` and `forces`.
     pub fn columns(&self) -> impl Iterator<Item = &str> {
         self.columns.iter().map(|(name, _)| name.as_str())
+    }
+
+    /// Every column of numbers, with its width.
+    pub(crate) fn numeric_columns(&self) -> impl Iterator<Item = (&str, usize, &[f64])> {
+        let numeric = self.columns.iter().filter(|(_, column)| column.dtype.is_some());
+        numeric.map(|(name, column)| (name.as_str(), column.width, &column.numbers[..]))
     }
 
     /// A column of numbers: `[atoms]` or `[atoms, width]`, in f64, i64 or bool as declared.
@@ -127,7 +186,14 @@ impl Frame {
     /// Sets a key to these numbers.
     pub fn set_numbers(&mut self, key: &str, values: &[f64]) -> Result<()> {
         check_name(key)?;
-        set(&mut self.keys, key, spaced(values));
+        let value = Value::from(spaced(values));
+        if let Some((_, old)) = self.keys.iter_mut().rfind(|(other, _)| other == key) {
+            *old = value;
+        } else {
+            // ASE takes a key that follows an empty value for that value.
+            let last = self.keys.iter().rposition(|(_, value)| !value.text.is_empty());
+            self.keys.insert(last.map_or(0, |last| last + 1), (key.into(), value));
+        }
         Ok(())
     }
 
@@ -142,16 +208,22 @@ impl Frame {
         };
         let dtype = Some(if values.dtype().is_float() { DType::F64 } else { values.dtype() });
         let numbers = values.cast(DType::F64).to_vec()?;
-        set(&mut self.columns, name, Property { dtype, width, numbers, words: Vec::new() });
+        let column = Property { dtype, width, numbers, words: Vec::new() };
+        match self.columns.iter_mut().rfind(|(other, _)| other == name) {
+            Some((_, old)) => *old = column,
+            None => self.columns.push((name.into(), column)),
+        }
         Ok(())
     }
 
     /// Renames the key or the column of this name, if there is one, in place of any named `new`.
     pub fn rename(&mut self, name: &str, new: &str) -> Result<()> {
         fn among<T>(items: &mut Vec<(String, T)>, name: &str, new: &str) {
-            if let Some(position) = items.iter().position(|(other, _)| other == name) {
-                let (_, value) = items.remove(position);
-                set(items, new, value);
+            if name != new && items.iter().any(|(other, _)| other == name) {
+                items.retain(|(other, _)| other != new);
+                for (old, _) in items.iter_mut().filter(|(other, _)| other == name) {
+                    *old = new.into();
+                }
             }
         }
         check_name(name).and(check_name(new))?;
@@ -160,6 +232,16 @@ impl Frame {
         Ok(())
     }
 
+    /// Only the keys, and the names of the columns.
+    pub(crate) fn without_atoms(&self) -> Self {
+        let empty = |(name, column): &(String, Property)| {
+            (name.clone(), Property { numbers: Vec::new(), words: Vec::new(), ..*column })
+        };
+        let columns = self.columns.iter().map(empty).collect();
+        Self { keys: self.keys.clone(), columns, ..Self::default() }
+    }
+
+    #[cfg(feature = "cli")]
     pub(crate) fn has_column(&self, name: &str) -> bool {
         find(&self.columns, name).is_some()
     }
@@ -181,13 +263,6 @@ fn check_name(name: &str) -> Result<()> {
     Ok(())
 }
 
-fn set<T>(items: &mut Vec<(String, T)>, name: &str, value: T) {
-    match items.iter_mut().find(|(other, _)| other == name) {
-        Some((_, old)) => *old = value,
-        None => items.push((name.into(), value)),
-    }
-}
-
 /// Numbers with the fewest digits that read back exactly.
 pub(super) fn spaced(numbers: &[f64]) -> String {
     numbers.iter().map(|number| format!("{number:?}")).collect::<Vec<_>>().join(" ")
@@ -195,8 +270,8 @@ pub(super) fn spaced(numbers: &[f64]) -> String {
 
 /// The item of this name, or else of this name in another letter case.
 pub(super) fn find<'a, T>(items: &'a [(String, T)], name: &str) -> Option<&'a T> {
-    let exact = items.iter().find(|(other, _)| other == name);
-    let item = exact.or_else(|| items.iter().find(|(other, _)| other.eq_ignore_ascii_case(name)));
+    let exact = items.iter().rfind(|(other, _)| other == name);
+    let item = exact.or_else(|| items.iter().rfind(|(other, _)| other.eq_ignore_ascii_case(name)));
     item.map(|(_, value)| value)
 }
 

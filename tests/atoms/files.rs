@@ -63,6 +63,25 @@ fn the_onnx_model_gives_energy_and_forces_at_any_size() -> Result<()> {
 }
 
 #[test]
+fn a_place_that_is_not_finite_gives_no_number() -> Result<()> {
+    let file = tempfile::Builder::new().suffix(".onnx").tempfile()?;
+    untrained(&painn()?, DType::F32)?.save(&file)?;
+    let exported = Program::load(&file)?;
+    for bad in [f64::NAN, f64::INFINITY] {
+        let positions = [[0.0; 3], [1.0, 0.0, 0.0], [bad, 0.0, 0.0]];
+        assert_fails(Structure::new([1, 6, 8], positions), "atom 3");
+        assert_fails(Cell::new(positions, [false; 3]), "not finite");
+        let (numbers, edges) =
+            (Tensor::vector(&[1i64, 6, 8]), Tensor::matrix(&[[0i64, 1], [1, 0]]));
+        let inputs = [numbers, Tensor::matrix(&positions), edges, Tensor::matrix(&[[0.0; 3]; 2])];
+        for output in exported.run(&inputs)? {
+            assert!(output.to_vec::<f64>()?.iter().all(|value| value.is_nan()), "{output}");
+        }
+    }
+    Ok(())
+}
+
+#[test]
 fn written_frames_read_back_as_they_were() -> Result<()> {
     let folder = tempfile::tempdir()?;
     let path = folder.path().join("frames.xyz");

@@ -40,6 +40,32 @@ fn offsets_that_the_energies_leave_open_are_the_mean() -> Result<()> {
     Ok(())
 }
 
+#[test]
+fn a_lone_atom_keeps_the_offset_that_a_new_potential_was_given() -> Result<()> {
+    let file = tempfile::NamedTempFile::new()?;
+    let lone = |potential: &Potential, number| {
+        potential.evaluate(&Structure::new([number], [[0.0; 3]])?).map(|found| found.energy())
+    };
+    for mut potential in both_potentials()? {
+        potential.set_offset(6, -5.25)?;
+        let data = potential.dataset([crystal(4, [true; 3], 1)?.with_energy(-30.0)?])?;
+        let mut trainer =
+            Objective::new().energy(1.0, Mse).trainer(Optimiser::new(Adam::new(), 0.1));
+        trainer.fit(&mut potential, &data)?;
+        potential.save(&file)?;
+        let mut loaded = Potential::load(&file)?;
+        assert_eq!([lone(&potential, 6)?, lone(&loaded, 6)?], [-5.25; 2]);
+        // Nor is there a step where the last neighbour leaves.
+        let pair = Structure::new([6, 6], [[0.0; 3], [CUTOFF - 1e-4, 0.0, 0.0]])?;
+        assert_close(&[loaded.evaluate(&pair)?.energy()], &[-10.5], 1e-7);
+        // A trained potential only shifts.
+        let before = lone(&loaded, 1)?;
+        loaded.set_offset(1, loaded.offsets()[&1] + 2.0)?;
+        assert_close(&[lone(&loaded, 1)?], &[before + 2.0], 1e-14);
+    }
+    Ok(())
+}
+
 fn mixed() -> Result<[Structure; 3]> {
     Ok([crystal(4, [true; 3], 1)?, crystal(1, [false; 3], 2)?, crystal(3, [true, true, false], 3)?])
 }
@@ -89,6 +115,24 @@ fn missing_labels_are_left_out_of_losses_and_metrics() -> Result<()> {
         let measured = trainer.evaluate(&potential, &data)?;
         let names = ["loss", "energy_mae", "energy_per_atom_rmse", "force_mae", "stress_rmse"];
         let expected = [3.0 * 0.25 + 5.0 * 0.5 + 7.0 * 0.01, 2.0, 0.5, 0.5, 0.1];
+        assert_close(&names.map(|name| measured.get(name).unwrap_or(f64::NAN)), &expected, 1e-11);
+    }
+    Ok(())
+}
+
+#[test]
+fn weights_multiply_the_terms_of_the_loss_but_not_the_metrics() -> Result<()> {
+    let potential = untrained(&painn()?, DType::F64)?;
+    let [bulk, atom, slab] = partly_labelled(&potential)?;
+    let wrong = atom.with_energy(1e6)?.with_weights(0.0, 1.0, 1.0)?;
+    let weighted = [bulk.with_weights(3.0, 9.0, 7.0)?, wrong, slab.with_weights(9.0, 5.0, 9.0)?];
+    let data = potential.dataset(weighted)?;
+    for batch_size in [1, 3] {
+        let objective = Objective::new().energy(1.0, Mse).forces(1.0, Mae).stress(1.0, Mse);
+        let trainer = objective.trainer(Optimiser::new(Adam::new(), 0.1)).batch_size(batch_size);
+        let measured = trainer.evaluate(&potential, &data)?;
+        let names = ["loss", "energy_mae", "force_mae", "stress_rmse"];
+        let expected = [3.0 * 0.25 + 5.0 * 0.5 + 7.0 * 0.01, 2.0, 0.5, 0.1];
         assert_close(&names.map(|name| measured.get(name).unwrap_or(f64::NAN)), &expected, 1e-11);
     }
     Ok(())

@@ -168,7 +168,7 @@ fn mistakes_in_a_potential_job_are_named() -> Result<()> {
         ("data.test=bare.xyz", ["`data.test`", "no key `DFT_energy`"]),
         ("data.test=twins.xyz", ["twins.xyz", "atoms 1 and 2 are in the same place"]),
         ("data.test=no_cell.xyz", ["frame 1", "without a `Lattice`"]),
-        ("data.virial=true", ["`data.virial`", "with `data.stress`"]),
+        ("data.virial={weight=2}", ["`data.virial`", "beside those of `data.stress`"]),
         ("data.frame=train.xyz", ["unknown key", "`frames`"]),
         ("potential.cutoff=-1", ["`potential.cutoff`", "positive"]),
         ("potential.kind=pain", ["`potential.kind`", "`painn`"]),

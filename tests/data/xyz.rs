@@ -1,6 +1,6 @@
 //! XYZ and extended XYZ.
 
-use tritonia::formats::{Frame, ReadOptions, describe_data, read_xyz};
+use tritonia::formats::{Frame, ReadOptions, describe_data, read_xyz, write_xyz};
 use tritonia::{DType, Result};
 
 use crate::support::*;
@@ -39,11 +39,72 @@ fn frames_may_differ_in_size_columns_and_cell() -> Result<()> {
 
 #[test]
 fn plain_files_have_any_comment_and_any_name() -> Result<()> {
-    for comment in ["", "Ann's \"molecule", " i = 1, E = -2.5", "= x ="] {
+    for comment in ["", "Ann's \"molecule", " i = 1, E = -2.5", "= x =", "E = [eV, step 3", "a=\"b"]
+    {
         let text = format!("1\r\n{comment}\r\n6 1 2 3 0.5\r\n\r\n");
         assert_eq!(frames(&text)?[0].species(), ["C"]);
     }
     assert_is(read("water.out", gzipped("1\nwater\nO 1 2 3\n")), &[1, 1, 3], &[1., 2., 3.]);
+    Ok(())
+}
+
+#[test]
+fn every_form_of_the_cell_is_read() -> Result<()> {
+    let cell = |comment: &str, after: &str| {
+        let frame = frames(&format!("1\n{comment}\nH 0 0 0\n{after}").repeat(2))?.remove(1);
+        Ok::<_, tritonia::Error>((frame.cell(), frame.periodic()))
+    };
+    let sides = Some([[2., 0., 0.], [0., 3., 0.], [0., 0., 4.]]);
+    assert_eq!(cell("Lattice=\"2 3 4\"", "")?, (sides, [true; 3]));
+    assert_eq!(cell("", "VEC1 2 0 0\nVEC2 0 3 0\nVEC3 0 0 4\n")?, (sides, [true; 3]));
+    assert_eq!(cell("", "VEC1 2 0 0\n")?.1, [true, false, false]);
+    for flags in ["", "pbc=\"T T T\""] {
+        assert_eq!(cell(&format!("Lattice=\"0 0 0 0 0 0 0 0 0\" {flags}"), "")?.1, [false; 3]);
+    }
+    assert_fails(cell("", "VEC2 0 3 0\n"), &["line 4", "VEC1"]);
+    assert_fails(cell("Lattice=\"2 3 4\"", "VEC1 2 0 0\n"), &["both"]);
+    assert_fails(cell("Lattice=\"2 3 4", ""), &["line 2", "not closed"]);
+    Ok(())
+}
+
+#[test]
+fn a_column_of_atomic_numbers_decides_unless_a_symbol_contradicts_it() -> Result<()> {
+    let numbers = |species: &str| {
+        let text = format!("1\nProperties=species:S:1:pos:R:3:Z:I:1\n{species} 0 0 0 6\n");
+        frames(&text)?[0].atomic_numbers()
+    };
+    for species in ["C", "C12", "CA", "2", "X"] {
+        assert_eq!(numbers(species)?, [6], "{species}");
+    }
+    assert_fails(numbers("Ca"), &["atom 1 is Ca", "`Z` is 6"]);
+    Ok(())
+}
+
+#[test]
+fn values_are_written_as_they_were_read() -> Result<()> {
+    // As spelt, as read, and as written if that is another way.
+    let cases = [
+        (r#""[OH-]""#, "[OH-]", None),
+        (r#""{\"k\": [2]}""#, r#"{"k": [2]}"#, None),
+        (r#""one\ntwo""#, "one\ntwo", None),
+        (r#""D:\data\\x""#, r"D:data\x", None),
+        (r#""007""#, "007", None),
+        ("[1, 2]", "[1, 2]", None),
+        ("first,", "first,", Some(r#""first,""#)),
+        ("[K+].[Br-]", "[K+].[Br-]", Some(r#""[K+].[Br-]""#)),
+        (r"F/C=C\F", r"F/C=C\F", Some(r#""F/C=C\\F""#)),
+        ("", "", Some(r#""""#)),
+    ];
+    let scratch = Scratch::new();
+    for (spelt, text, written) in cases {
+        let read = frames(&format!("1\nkey={spelt} energy=2\nH 0 0 0\n"))?;
+        write_xyz(scratch.path("b.xyz"), &read)?;
+        for frame in [&read[0], &read_xyz(scratch.path("b.xyz"))?[0]] {
+            assert_eq!((frame.text("key"), frame.number("energy")?), (Some(text), 2.0));
+        }
+        let file = std::fs::read_to_string(scratch.path("b.xyz"))?;
+        assert!(file.contains(&format!(" key={} energy=2\n", written.unwrap_or(spelt))), "{file}");
+    }
     Ok(())
 }
 

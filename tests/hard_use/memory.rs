@@ -3,8 +3,12 @@
 
 use std::fs::{self, File};
 
+use tritonia::formats::read_xyz;
 use tritonia::nn::{Blueprint, Example, Fno, Linear, Module, Network, Sequential};
 use tritonia::optim::QuasiNewton;
+use tritonia::physics::atoms::{
+    Cell, Labels, Neighbours, Painn, Potential, RadialBasis, Structure,
+};
 use tritonia::physics::pde::{Architecture, Problem, Solver};
 use tritonia::{DType, Program, Result, Rng, Tensor, checked, job};
 
@@ -123,6 +127,33 @@ fn a_model_file_of_any_format_is_refused_by_its_size() {
                 &["model", "reading 30.0 MB", "needs 60.0 MB"],
             );
         }
+    });
+}
+
+#[test]
+fn small_frames_and_dense_neighbours_stop_at_the_limit() {
+    #[track_caller]
+    fn assert_stops<T>(work: impl FnOnce() -> Result<T>, phrase: &str) {
+        let (outcome, peak) = peak_bytes(work);
+        let message = outcome.err().expect("an error").to_string();
+        assert!(message.contains(phrase) && message.contains("50.0 MB"), "{message}");
+        assert!(peak < 60_000_000, "it took {peak} bytes to say: {message}");
+    }
+    isolated(|folder| {
+        let path = folder.join("atoms.xyz");
+        fs::write(&path, "1\nE=1\nH 0 0 0\n".repeat(200_000)).unwrap();
+        assert_stops(|| read_xyz(&path), "the frames up to this one");
+        assert_stops(|| Labels::new().energy("E").read(&path), "the frames up to this one");
+
+        // A crystal in nanometres, for a cut-off in angstrom.
+        let side = [[0.4, 0.0, 0.0], [0.0, 0.4, 0.0], [0.0, 0.0, 0.4]];
+        let positions = Vec::from_iter((0..40).map(|at| [0.01 * f64::from(at), 0.0, 0.0]));
+        let dense = Structure::new([6; 40], positions).unwrap();
+        let dense = dense.with_cell(Cell::new(side, [true; 3]).unwrap());
+        let painn = Painn::new(RadialBasis::bessel(5.0, 4).unwrap());
+        let potential = || Potential::new(&painn, [&dense], DType::F32, &mut Rng::new(0));
+        assert_stops(potential, "in one unit?");
+        assert_stops(|| Neighbours::find(dense.positions(), dense.cell(), 5.0), "pairs");
     });
 }
 

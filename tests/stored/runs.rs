@@ -98,6 +98,19 @@ fn stored_models_predict_and_stored_runs_go_on_as_they_did() {
 }
 
 #[test]
+fn a_stored_potential_goes_on_without_the_weights_that_it_never_read() {
+    let folder = Folder::new();
+    copy_run("potential", &folder.path(""));
+    let frames = fs::read_to_string(folder.path("frames.xyz")).unwrap();
+    folder.write("frames.xyz", frames.replacen("energy=", "weight=0 energy=", 1));
+    let printed = folder.run("train potential.toml --out run --resume");
+    assert!(printed.contains("not read: `weight` in 1"), "{printed}");
+    let [found, expected] =
+        ["run", "stored"].map(|run| Tensor::vector(&folder.history(run, "loss")));
+    assert_reproduces(&found, &expected, TOLERANCE, "the history");
+}
+
+#[test]
 fn a_checkpoint_keeps_a_users_own_tensors_settings_and_rate() -> Result<()> {
     #[derive(Clone, Module)]
     struct Point {

@@ -1,18 +1,20 @@
 //! The table `[data]` of a potential.
 
+use std::collections::BTreeMap;
 use std::ops::Range;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+use super::labels;
 use crate::cli::job::Datasets;
 use crate::data::{Subset, split_by_group};
-use crate::formats::{Frame, read_xyz};
-use crate::job::loss::loss;
-use crate::job::table::{Size, Table};
+use crate::formats::xyz::{self, Held};
+use crate::job::table::Table;
 use crate::job::tree::{Node, Value};
-use crate::loss::{Loss, Mse};
-use crate::physics::atoms::{Labels, Objective, Potential, Structure, Structures};
-use crate::{Result, files};
+use crate::physics::atoms::{
+    Census, Labels, Objective, Potential, Structure, Structures, check_stresses,
+};
+use crate::{Error, Result, files};
 
 pub struct FramesPlan {
     training: Files,
@@ -32,59 +34,6 @@ struct Files {
 enum HeldOut {
     Share(f64, Node),
     Files(Files),
-}
-
-/// What one quantity is called in the files, and how it counts.
-struct Term {
-    key: String,
-    weight: f64,
-    loss: Box<dyn Loss>,
-}
-
-impl Term {
-    /// Reads `true`, `false`, a key, or a table.
-    fn read(table: &Table, name: &'static str, is_default: bool) -> Result<Option<Self>> {
-        let plain = |is_on: bool| {
-            is_on.then(|| Self { key: name.into(), weight: 1.0, loss: Box::new(Mse) })
-        };
-        let Some(node) = table.child(name) else { return Ok(plain(is_default)) };
-        if let Value::Flag(is_on) = node.value {
-            return Ok(plain(is_on));
-        }
-        node.table_or("key", |table| {
-            let (factor, loss) = table.child("loss").map_or(Ok((1.0, Box::new(Mse) as _)), loss)?;
-            let weight = factor * table.get_or("weight", Size(1.0))?.0;
-            Ok(Some(Self { key: table.get_or("key", name.into())?, weight, loss }))
-        })
-    }
-}
-
-fn objective(table: &Table) -> Result<(Labels, Objective)> {
-    let (energy, forces) = (Term::read(table, "energy", true)?, Term::read(table, "forces", true)?);
-    let (stress, virial) =
-        (Term::read(table, "stress", false)?, Term::read(table, "virial", false)?);
-    if stress.is_some() && virial.is_some() {
-        table.exclude(&["virial"], "with `data.stress`")?;
-    }
-    if [&energy, &forces, &stress, &virial].into_iter().flatten().all(|term| term.weight == 0.0) {
-        return Err(table
-            .node
-            .error("there is nothing to train on: every label is off, or of weight 0"));
-    }
-    type Setters = (fn(Labels, String) -> Labels, fn(Objective, f64, Box<dyn Loss>) -> Objective);
-    let terms: [(_, Setters); 4] = [
-        (energy, (Labels::energy, Objective::energy)),
-        (forces, (Labels::forces, Objective::forces)),
-        (stress, (Labels::stress, Objective::stress)),
-        (virial, (Labels::virial, Objective::stress)),
-    ];
-    let (mut labels, mut objective) = (Labels::new(), Objective::new());
-    for (term, (name, count)) in terms {
-        if let Some(Term { key, weight, loss }) = term {
-            (labels, objective) = (name(labels, key), count(objective, weight, loss));
-        }
-    }
-    Ok((labels, objective))
 }
 
 impl Files {
@@ -110,18 +59,37 @@ impl HeldOut {
 }
 
 /// The structures of all of a job's files, and which of them serve which purpose.
-#[derive(Default)]
 pub struct Frames<'a> {
-    structures: Vec<Structure>,
-    cutoff: f64,
-    sources: Vec<(&'a Node, &'a Path, Range<usize>)>,
+    whole: Arc<Structures>,
+    sources: Vec<Source<'a>>,
     training: Vec<usize>,
+    /// The isolated atoms among `data.frames`, which are never held out.
+    isolated: Vec<usize>,
     held_out: [Option<Vec<usize>>; 2],
+    /// For each key that names files, a line on what they hold.
+    pub counts: Vec<String>,
+}
+
+/// A file, and its part of the structures.
+type Source<'a> = (&'a Node, &'a Path, Range<usize>);
+
+/// By sample.
+type Groups = BTreeMap<usize, String>;
+
+/// A job's files as they are read.
+#[derive(Default)]
+struct Reading<'a> {
+    structures: Vec<Structure>,
+    sources: Vec<Source<'a>>,
+    /// For each structure of `data.frames`, its group if the job names a key for that.
+    groups: Vec<Option<String>>,
+    counts: Vec<String>,
+    held: Held,
 }
 
 impl FramesPlan {
     pub fn read(table: &Table, folder: &Path) -> Result<(Self, Objective)> {
-        let (labels, objective) = objective(table)?;
+        let (labels, objective) = labels::read(table)?;
         table.only(&["frames", "validation", "test", "groups", "split_seed"])?;
         let [test, validation] = ["test", "validation"]
             .map(|key| table.child(key).map(|node| HeldOut::read(node, folder)).transpose());
@@ -140,62 +108,93 @@ impl FramesPlan {
         Ok((plan, objective))
     }
 
-    pub fn load(&self, cutoff: f64) -> Result<Frames<'_>> {
-        let mut all = Frames { cutoff, ..Frames::default() };
-        let frames = all.add(&self.training, &self.labels)?;
-        self.training.node.check(self.labels.check_all_in(&frames))?;
-        let (groups, mut share_left) = (self.groups_of(&frames)?, 1.0);
-        all.training = (0..frames.len()).collect();
+    /// With `alike`, no frame has a weight or is an isolated atom.
+    pub fn load(&self, cutoff: f64, alike: bool) -> Result<Frames<'_>> {
+        let labels = if alike { self.labels.clone().alike() } else { self.labels.clone() };
+        let mut reading = Reading::default();
+        let group_key = self.groups.as_ref().map(|(_, key)| key.as_str());
+        let own = reading.add(&self.training, &labels, cutoff, group_key, Census::check_all)?;
+        let mut held_out = [None, None];
+        for (samples, part) in held_out.iter_mut().zip(&self.held_out) {
+            if let Some(HeldOut::Files(files)) = part {
+                *samples = Some(reading.add(files, &labels, cutoff, None, Census::check_any)?);
+            }
+        }
+        let Reading { structures, sources, groups, counts, .. } = reading;
+        let (isolated, training): (Vec<_>, Vec<_>) =
+            own.into_iter().partition(|&sample| structures[sample].is_isolated());
+        if training.is_empty() {
+            return Err(self.training.node.locate(Error::new("all the frames are isolated atoms")));
+        }
+        let whole = Arc::new(Structures::unchecked(structures, cutoff));
+        let mut all = Frames { whole, sources, training, isolated, held_out, counts };
+        let (groups, mut share_left) = (self.groups_of(&all.training, groups)?, 1.0);
         for (number, part) in self.held_out.iter().enumerate() {
-            all.held_out[number] = match part {
-                None => None,
-                Some(HeldOut::Files(files)) => {
-                    let start = all.structures.len();
-                    files.node.check(self.labels.check_any_in(&all.add(files, &self.labels)?))?;
-                    Some((start..all.structures.len()).collect())
-                }
-                Some(HeldOut::Share(share, node)) => {
-                    let held = all.hold_out(&groups, share / share_left, self.split_seed);
-                    share_left -= share;
-                    Some(node.check(held)?)
-                }
-            };
+            if let Some(HeldOut::Share(share, node)) = part {
+                let held = all.hold_out(&groups, share / share_left, self.split_seed);
+                (all.held_out[number], share_left) = (Some(node.check(held)?), share_left - share);
+            }
         }
         Ok(all)
     }
 
-    fn groups_of(&self, frames: &[Frame]) -> Result<Vec<String>> {
-        let group = |(frame, number): (&Frame, usize)| match &self.groups {
-            None => Ok(number.to_string()),
-            Some((node, key)) => frame.text(key).map(str::to_owned).ok_or_else(|| {
-                node.error(format_args!("`{}`: frame {number} has no key `{key}`", node.key))
+    /// The group of each of these samples. Those that are left out change no other's.
+    fn groups_of(&self, samples: &[usize], mut named: Vec<Option<String>>) -> Result<Groups> {
+        let group = |(&sample, number): (&usize, usize)| match &self.groups {
+            None => Ok((sample, number.to_string())),
+            Some((node, key)) => named[sample].take().map(|name| (sample, name)).ok_or_else(|| {
+                node.error(format_args!("`{}`: frame {} has no key `{key}`", node.key, sample + 1))
             }),
         };
-        frames.iter().zip(1..).map(group).collect()
+        samples.iter().zip(1..).map(group).collect()
     }
 }
 
-impl<'a> Frames<'a> {
-    /// Adds the structures of these files, and gives their frames.
-    fn add(&mut self, files: &'a Files, labels: &Labels) -> Result<Vec<Frame>> {
-        let mut all = Vec::new();
+impl<'a> Reading<'a> {
+    /// Adds the structures of these files, and gives the places of those that count.
+    fn add<'l>(
+        &mut self,
+        files: &'a Files,
+        labels: &'l Labels,
+        cutoff: f64,
+        group_key: Option<&str>,
+        check: fn(&Census<'l>) -> Result<()>,
+    ) -> Result<Vec<usize>> {
+        let (node, first, mut census) = (&files.node, self.structures.len(), Census::new(labels));
         for path in &files.paths {
-            let frames = files.node.check(read_xyz(path))?;
             let start = self.structures.len();
-            files.node.check(files::at(path, || {
-                self.structures.extend(labels.of_frames(&frames)?);
-                Structures::check_geometry(&self.structures[start..], self.cutoff)
+            node.check(xyz::read_each(path, &mut self.held, |frame, held| {
+                let structure = census.read(&frame)?;
+                if structure.counts() {
+                    Structures::check_geometry(&structure, cutoff)?;
+                }
+                if let Some(key) = group_key {
+                    held.add(2 * size_of::<String>() + frame.text(key).map_or(0, str::len))?;
+                    self.groups.push(frame.text(key).map(str::to_owned));
+                }
+                held.add(structure.bytes())?;
+                self.structures.push(structure);
+                Ok(())
             }))?;
-            self.sources.push((&files.node, path, start..self.structures.len()));
-            all.extend(frames);
+            node.check(files::at(path, || check_stresses(&self.structures[start..])))?;
+            self.sources.push((node, path, start..self.structures.len()));
         }
-        Ok(all)
+        node.check(check(&census))?;
+        self.counts.push(format!("{}: {census}", node.key));
+        let counts = |&sample: &usize| self.structures[sample].counts();
+        let samples = Vec::from_iter((first..self.structures.len()).filter(counts));
+        if samples.is_empty() {
+            return Err(node.locate(Error::new("every frame has the weight 0")));
+        }
+        Ok(samples)
     }
+}
 
+impl Frames<'_> {
     /// Takes a share of the training structures away from them.
-    fn hold_out(&mut self, groups: &[String], share: f64, seed: u64) -> Result<Vec<usize>> {
-        let pool = Structures::unchecked(self.training().cloned().collect(), self.cutoff);
-        let groups = self.training.iter().map(|&sample| &groups[sample]);
+    fn hold_out(&mut self, groups: &Groups, share: f64, seed: u64) -> Result<Vec<usize>> {
+        let pool = Subset::new(&self.whole, self.training.iter().copied())?;
+        let groups = self.training.iter().map(|sample| &groups[sample]);
         let parts: [_; 2] = split_by_group(&pool, groups, share, seed)?.into();
         let [rest, held] =
             parts.map(|part| part.samples().iter().map(|&at| self.training[at]).collect());
@@ -203,19 +202,33 @@ impl<'a> Frames<'a> {
         Ok(held)
     }
 
+    /// With the isolated atoms.
     pub fn training(&self) -> impl Iterator<Item = &Structure> {
-        self.training.iter().map(|&sample| &self.structures[sample])
+        self.training.iter().chain(&self.isolated).map(|&sample| &self.whole.structures()[sample])
+    }
+
+    /// Whether no frame has a weight or is an isolated atom.
+    pub fn are_alike(&self) -> bool {
+        !self.whole.structures().iter().any(|one| one.is_weighted() || one.is_isolated())
     }
 
     /// The data sets, if the potential knows all their elements.
-    pub fn for_potential(self, potential: &Potential) -> Result<Datasets> {
+    pub fn for_potential(mut self, potential: &Potential) -> Result<Datasets> {
+        let structures = self.whole.structures();
         for (node, path, part) in self.sources {
-            let known = || Structures::check_elements(&self.structures[part], potential);
-            node.check(files::at(path, known))?;
+            for (one, frame) in structures[part].iter().zip(1..).filter(|(one, _)| one.counts()) {
+                let place = |error: Error| error.within(format_args!("frame {frame}"));
+                node.check(files::at(path, || {
+                    potential.check_elements(one.numbers()).map_err(place)
+                }))?;
+            }
         }
-        let whole = Arc::new(Structures::unchecked(self.structures, self.cutoff));
+        // An isolated atom is trained on only where its energy is not exact already.
+        let is_learnt =
+            |&sample: &usize| !potential.isolated().contains(&structures[sample].numbers()[0]);
+        self.training.extend(self.isolated.into_iter().filter(is_learnt));
         let part =
-            |samples| Subset::new(Arc::clone(&whole), samples).map(|part| Arc::new(part) as _);
+            |samples| Subset::new(Arc::clone(&self.whole), samples).map(|part| Arc::new(part) as _);
         let [test, validation] = self.held_out.map(|samples| samples.map(part).transpose());
         Ok(Datasets { training: part(self.training)?, validation: validation?, test: test? })
     }

@@ -1,17 +1,21 @@
 //! Interatomic potentials on the command line.
 
 mod data;
+mod labels;
 mod model;
 mod predict;
+mod resume;
 
 use std::path::Path;
 
 use data::FramesPlan;
 use model::ModelPlan;
 pub use predict::predict;
+use resume::InTraining;
 use serde_json::{Value, json};
 
 use super::fit::Fit;
+use super::say;
 use super::train::Destination;
 use crate::formats::elements;
 use crate::job::optimiser::Stage;
@@ -50,17 +54,23 @@ impl PotentialPlan {
     }
 
     pub fn run(self, destination: &Destination) -> Result<()> {
-        let start = self.model.load()?;
-        let frames = self.data.load(start.cutoff())?;
-        let potential = self.model.build(start, frames.training())?;
+        let (start, plainly) = (self.model.load()?, resume::began_plainly(destination));
+        let frames = self.data.load(start.cutoff(), plainly)?;
+        let potential = self.model.build(start, &Vec::from_iter(frames.training()), plainly)?;
+        let is_plain = plainly || self.model.is_plain() && frames.are_alike();
+        let mut counts = frames.counts.clone();
+        counts.extend(self.model.unused_offsets(&potential));
         let data = &frames.for_potential(&potential)?;
+        if destination.ranks.is_first() {
+            say(counts.join("\n"))?;
+        }
         let preprocessing = &Preprocessing::default();
         let summary = format!("{}\n{}", description(&potential), Summary::of(&potential));
         Fit { stages: &self.stages, notes: None, destination, data, preprocessing }.run(
             summary,
-            potential,
+            InTraining::new(potential, !is_plain),
             self.training,
-            Potential::to_program,
+            |model| model.potential.to_program(),
         )
     }
 }
@@ -72,7 +82,10 @@ fn offsets(potential: &Potential) -> impl Iterator<Item = (String, f64)> {
 /// What a potential has beyond its network, as lines of text.
 pub fn description(potential: &Potential) -> String {
     let (cutoff, layers, dtype) = (potential.cutoff(), potential.depth(), potential.dtype());
-    let lines = offsets(potential).map(|(symbol, energy)| format!("  {symbol:2} {energy}\n"));
+    let lines = offsets(potential).zip(potential.elements()).map(|((symbol, energy), number)| {
+        let note = if potential.isolated().contains(&number) { " (a lone atom)" } else { "" };
+        format!("  {symbol:2} {energy}{note}\n")
+    });
     format!(
         "interatomic potential in {dtype}\ncutoff: {cutoff}\nlayers: {layers}\noffsets:\n{}",
         lines.collect::<String>()
@@ -86,5 +99,6 @@ pub fn description_json(potential: &Potential) -> Value {
         "layers": potential.depth(),
         "elements": offsets(potential).map(|(symbol, _)| symbol).collect::<Value>(),
         "offsets": offsets(potential).collect::<Value>(),
+        "isolated": potential.isolated().iter().map(|&z| elements::symbol(z as f64)).collect::<Value>(),
     })
 }

@@ -8,7 +8,7 @@ use crate::job::table::{Count, Kind, Table};
 use crate::job::tree::{Node, Value};
 use crate::nn::Module;
 use crate::physics::atoms::{
-    Architecture, Envelope, Painn, Potential, RadialBasis, SchNet, Structure,
+    Architecture, Envelope, Painn, Potential, RadialBasis, SchNet, Structure, isolated_energies,
 };
 use crate::{DType, Result, Rng};
 
@@ -45,8 +45,15 @@ pub struct ModelPlan {
     origin: Origin,
     dtype: Option<DType>,
     seed: u64,
-    offsets: Option<(Node, BTreeMap<usize, f64>)>,
+    offsets: Offsets,
     frozen: Vec<(Node, String)>,
+}
+
+enum Offsets {
+    Fitted,
+    /// Those of the potential that is trained further.
+    Kept,
+    Given(Node, BTreeMap<usize, f64>),
 }
 
 enum Origin {
@@ -80,10 +87,12 @@ impl ModelPlan {
             }
             None => Origin::New(table.of_kind(KINDS)?),
         };
-        let offsets =
-            table.child("offsets").map(|node| offsets(node).map(|all| (node.clone(), all)));
+        let offsets = match table.child("offsets") {
+            Some(node) => offsets(node, &origin)?,
+            None => Offsets::Fitted,
+        };
         let frozen = table.items("freeze").iter().map(|node| Ok((node.clone(), node.read()?)));
-        let (offsets, frozen) = (offsets.transpose()?, frozen.collect::<Result<_>>()?);
+        let frozen = frozen.collect::<Result<_>>()?;
         Ok(Self { node: table.node.clone(), origin, dtype, seed, offsets, frozen })
     }
 
@@ -94,44 +103,100 @@ impl ModelPlan {
         })
     }
 
-    pub fn build<'a>(
-        &self,
-        start: Start,
-        training: impl Iterator<Item = &'a Structure>,
-    ) -> Result<Potential> {
+    /// Whether the offsets come from a fit to a new potential's data.
+    pub fn is_plain(&self) -> bool {
+        matches!((&self.origin, &self.offsets), (Origin::New(_), Offsets::Fitted))
+    }
+
+    /// With `plainly`, given offsets only replace those that the potential has, and no others change.
+    pub fn build(&self, start: Start, training: &[&Structure], plainly: bool) -> Result<Potential> {
+        let given = self.given_atoms(training)?;
+        let all = || training.iter().copied().chain(given.iter().filter(|_| !plainly));
         let mut potential = match start {
             Start::Trained(potential) => potential,
             Start::New(architecture) => {
                 let (dtype, rng) = (self.dtype.unwrap_or(DType::F32), &mut Rng::new(self.seed));
-                self.node.check(Potential::new(architecture, training, dtype, rng))?
+                self.node.check(Potential::new(architecture, all(), dtype, rng))?
             }
         };
         if let Some(dtype) = self.dtype.filter(|&dtype| dtype != potential.dtype()) {
             self.node.check(potential.set_dtype(dtype))?;
         }
-        if let Some((node, offsets)) = &self.offsets {
-            // Fitted offsets make sense only together, so none can stay beside given ones.
-            for number in potential.elements() {
-                let symbol = elements::symbol(number as f64);
-                let lacking =
-                    || node.error(format_args!("`{}` has no energy for {symbol}", node.key));
-                node.check(
-                    potential.set_offset(number, *offsets.get(&number).ok_or_else(lacking)?),
-                )?;
+        potential.meet(all());
+        match (&self.offsets, &self.origin) {
+            (Offsets::Fitted, Origin::File(_)) if !plainly => {
+                // An unknown element is reported later, with its file and frame.
+                let is_known = |one: &&Structure| {
+                    one.numbers().iter().all(|number| potential.offsets().contains_key(number))
+                };
+                let known = Vec::from_iter(all().filter(is_known));
+                self.node.check(potential.fit_offsets(known))?;
             }
+            (Offsets::Given(node, offsets), origin) => {
+                // Fitted offsets make sense only together, so none can stay beside given ones.
+                for number in potential.elements() {
+                    let is_new = matches!(origin, Origin::New(_));
+                    match offsets.get(&number) {
+                        Some(&energy) => node.check(potential.shift_offset(number, energy))?,
+                        None if is_new && potential.isolated().contains(&number) => {}
+                        None => {
+                            let (key, symbol) = (&node.key, elements::symbol(number as f64));
+                            return Err(
+                                node.error(format_args!("`{key}` has no energy for {symbol}"))
+                            );
+                        }
+                    }
+                }
+            }
+            _ => {}
         }
         self.frozen.iter().try_for_each(|(node, path)| node.check(potential.freeze(path)))?;
         Ok(potential)
     }
+
+    /// The given offsets of the data's elements, as isolated atoms. The data's own must agree.
+    fn given_atoms(&self, training: &[&Structure]) -> Result<Vec<Structure>> {
+        let Offsets::Given(node, offsets) = &self.offsets else { return Ok(Vec::new()) };
+        let used =
+            offsets.iter().filter(|(z, _)| training.iter().any(|one| one.numbers().contains(z)));
+        let atoms = used.map(|(&number, &energy)| Structure::isolated(number, energy));
+        let atoms = node.check(atoms.collect::<Result<Vec<_>>>())?;
+        node.check(isolated_energies(atoms.iter().chain(training.iter().copied())))?;
+        Ok(atoms)
+    }
+
+    /// A line on the given offsets that the potential has no use for, if there are any.
+    pub fn unused_offsets(&self, potential: &Potential) -> Option<String> {
+        let Offsets::Given(node, offsets) = &self.offsets else { return None };
+        let unused = offsets.keys().filter(|number| !potential.offsets().contains_key(number));
+        let symbols = Vec::from_iter(unused.map(|&number| elements::symbol(number as f64)));
+        (!symbols.is_empty()).then(|| format!("{}: no frame has {}", node.key, symbols.join(", ")))
+    }
 }
 
-fn offsets(node: &Node) -> Result<BTreeMap<usize, f64>> {
-    let Value::Table(entries) = &node.value else {
-        return Err(node.expected("a table such as { H = -13.6, O = -2041.8 }"));
+fn offsets(node: &Node, origin: &Origin) -> Result<Offsets> {
+    let entries = match (&node.value, origin) {
+        (Value::Table(entries), _) => entries,
+        (Value::Text(word), _) if word.eq_ignore_ascii_case("fitted") => {
+            return Ok(Offsets::Fitted);
+        }
+        (Value::Text(word), Origin::File(_)) if word.eq_ignore_ascii_case("kept") => {
+            return Ok(Offsets::Kept);
+        }
+        _ => {
+            return Err(node.expected(
+                "a table such as { H = -13.6, O = -2041.8 }, \"fitted\", or with `file` \"kept\"",
+            ));
+        }
     };
-    let offset = |(symbol, energy): &(String, Node)| match elements::atomic_number(symbol) {
-        Some(number) => Ok((number, energy.read()?)),
-        None => Err(energy.error(format_args!("`{}` does not name an element", energy.key))),
-    };
-    entries.iter().map(offset).collect()
+    let mut offsets = BTreeMap::new();
+    for (symbol, energy) in entries {
+        let Some(number) = elements::atomic_number(symbol) else {
+            return Err(energy.error(format_args!("`{}` does not name an element", energy.key)));
+        };
+        if offsets.insert(number, energy.read()?).is_some() {
+            return Err(energy.error(format_args!("`{}` is given twice", energy.key)));
+        }
+    }
+    Ok(Offsets::Given(node.clone(), offsets))
 }

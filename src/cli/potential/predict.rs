@@ -1,28 +1,47 @@
 //! `tritonia predict` for a potential.
 
+use std::collections::BTreeSet;
+
 use tritonia_core::{bail, ensure};
 
-use crate::cli::arguments::Predict;
+use crate::cli::arguments::{Feeding, Predict};
 use crate::cli::reading::extension;
-use crate::formats::{Frame, read_xyz, write_array, write_xyz, xyz};
+use crate::formats::xyz::{self, Held};
+use crate::formats::{Frame, write_array, write_xyz};
 use crate::physics::atoms::{Potential, Structure};
 use crate::{Result, Tensor, files};
 
 /// What each `-o` gets in turn, unless it is an XYZ file.
 const ARRAYS: [&str; 3] = ["energy", "forces", "stress"];
-/// ASE takes these for the results of one calculation.
-const RESULTS: [&str; 5] = ["energy", "free_energy", "energies", "forces", "stress"];
+/// The names under which ASE and other programs take energies, forces and stress for results.
+const RESULTS: [&str; 13] = [
+    "energy",
+    "free_energy",
+    "energies",
+    "local_energy",
+    "forces",
+    "force",
+    "stress",
+    "stresses",
+    "local_stress",
+    "virial",
+    "virials",
+    "local_virial",
+    "local_virials",
+];
 
-pub fn predict(potential: &Potential, Predict { inputs, out, .. }: &Predict) -> Result<()> {
+pub fn predict(
+    potential: &Potential,
+    Predict { inputs, out, feeding, .. }: &Predict,
+) -> Result<()> {
     ensure!(!inputs.is_empty(), "the model is an interatomic potential: give it XYZ files");
-    let mut all = Vec::new();
+    check_flags(feeding)?;
+    let (mut all, mut held) = (Vec::new(), Held::default());
     for path in inputs {
-        let mut frames = read_xyz(path)?;
-        for (frame, number) in frames.iter_mut().zip(1..) {
-            let place = format_args!("frame {number}");
-            files::at(path, || label(frame, potential).map_err(|error| error.within(place)))?;
-        }
-        all.append(&mut frames);
+        xyz::read_each(path, &mut held, |mut frame, held| {
+            label(&mut frame, potential)?;
+            held.keep(frame, &mut all)
+        })?;
     }
     let mut names = ARRAYS.into_iter();
     let arrays = out.iter().map(|path| match extension(path).as_str() {
@@ -38,16 +57,35 @@ pub fn predict(potential: &Potential, Predict { inputs, out, .. }: &Predict) -> 
     })
 }
 
+fn check_flags(Feeding { batch_size, picks, .. }: &Feeding) -> Result<()> {
+    for (flag, is_given) in [
+        ("--batch-size", batch_size.is_some()),
+        ("--array", !picks.array.is_empty()),
+        ("--columns", !picks.columns.is_empty()),
+        ("--header", picks.layout.header.is_some()),
+        ("--decimal-comma", picks.layout.decimal_comma.is_some()),
+    ] {
+        ensure!(
+            !is_given,
+            "{flag} cannot be used with a potential, which takes whole frames one by one"
+        );
+    }
+    Ok(())
+}
+
 /// Gives a frame the potential's results. Those that it had are kept under other names.
 fn label(frame: &mut Frame, potential: &Potential) -> Result<()> {
     let prediction = potential.evaluate(&Structure::from_frame(frame)?)?;
-    for name in RESULTS {
+    let is_result = |name: &&str| RESULTS.iter().any(|result| result.eq_ignore_ascii_case(name));
+    let old = frame.keys().chain(frame.columns()).filter(is_result).map(str::to_owned);
+    for old in BTreeSet::from_iter(old).into_iter().rev() {
+        let name = old.to_lowercase();
         let (mut kept, mut copies) = (format!("reference_{name}"), 1);
         while frame.text(&kept).is_some() || frame.has_column(&kept) {
             copies += 1;
             kept = format!("reference_{name}_{copies}");
         }
-        frame.rename(name, &kept)?;
+        frame.rename(&old, &kept)?;
     }
     frame.set_numbers("energy", &[prediction.energy()])?;
     if let Some(stress) = prediction.stress() {

@@ -32,19 +32,20 @@ fn text(frame: &Frame) -> Result<String, std::fmt::Error> {
         write!(properties, ":{name}:{}:{}", comment::letter(column.dtype), column.width)?;
     }
     write!(text, "Properties={}", comment::quoted(&properties))?;
+    write!(text, " pbc=\"{}\"", frame.periodic.map(logical).join(" "))?;
     for (key, value) in &frame.keys {
         if !DERIVED.iter().any(|derived| derived.eq_ignore_ascii_case(key)) {
             write!(text, " {}={}", comment::quoted(key), comment::value(value))?;
         }
     }
-    writeln!(text, " pbc=\"{}\"", frame.periodic.map(logical).join(" "))?;
+    text.push('\n');
 
     for (atom, (species, position)) in frame.species.iter().zip(&frame.positions).enumerate() {
         write!(text, "{:2} {}", word(species), spaced(position))?;
         for (_, Property { dtype, width, numbers, words }) in &columns {
             for at in atom * width..(atom + 1) * width {
                 match dtype {
-                    None => write!(text, " {}", word(&words[at]))?,
+                    None => write!(text, " {}", words[at])?,
                     Some(DType::Bool) => write!(text, " {}", logical(numbers[at] != 0.0))?,
                     Some(DType::I64) => write!(text, " {}", numbers[at] as i64)?,
                     Some(_) => write!(text, " {:?}", numbers[at])?,

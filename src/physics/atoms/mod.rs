@@ -43,8 +43,12 @@ pub use cell::Cell;
 pub use dataset::Structures;
 pub use domain::Domain;
 pub use labels::Labels;
+#[cfg(feature = "cli")]
+pub(crate) use labels::{Census, Quantity, check_stresses};
 pub use neighbours::Neighbours;
 pub use networks::{Architecture, Envelope, Painn, RadialBasis, SchNet};
 pub use objective::Objective;
+#[cfg(feature = "cli")]
+pub(crate) use offsets::isolated as isolated_energies;
 pub use potential::{Potential, Prediction};
 pub use structure::Structure;

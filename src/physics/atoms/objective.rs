@@ -1,10 +1,10 @@
 //! What a potential is trained for.
 
-use crate::loss::{Loss, Mse, SkipMissing};
+use crate::loss::{Loss, Mse, SkipMissing, Terms};
 use crate::metric::{Mae, Metric, Rmse};
 use crate::optim::Optimiser;
 use crate::train::Trainer;
-use crate::{Result, Tensor};
+use crate::{Result, Tensor, checked};
 
 /// The outputs of a [`Potential`](super::Potential), as the columns of a history name them.
 const OUTPUTS: [&str; 4] = ["energy", "energy_per_atom", "force", "stress"];
@@ -14,7 +14,8 @@ const FORCE: usize = 2;
 const STRESS: usize = 3;
 
 /// A weighted sum of losses on energies, forces and stress. Each is a mean over the labels that
-/// are known, in the units of the data.
+/// are known, in the units of the data. A structure's [weights](super::Structure::with_weights)
+/// multiply its terms in the losses, but not in the metrics.
 ///
 /// The history gets the mean absolute and the root mean square error of each quantity that has a
 /// loss, even of weight 0: `energy_mae`, `energy_per_atom_mae`, `force_mae`, `stress_rmse` and so on.
@@ -64,8 +65,10 @@ impl Objective {
                     trainer.output_metric(output, Known(Mae)).output_metric(output, Known(Rmse));
             }
             trainer = match term.filter(|(weight, _)| *weight != 0.0) {
-                Some((weight, loss)) => trainer.output_loss(output, weight, SkipMissing::new(loss)),
-                None => trainer.output_loss(output, 0.0, SkipMissing::new(unread)),
+                Some((weight, loss)) => {
+                    trainer.output_loss(output, weight, Weighted(SkipMissing::new(loss)))
+                }
+                None => trainer.output_loss(output, 0.0, Weighted(SkipMissing::new(unread))),
             };
         }
         trainer
@@ -77,6 +80,31 @@ fn unread(_: &Tensor, target: &Tensor) -> Result<Tensor> {
     Ok(target.zeros_like())
 }
 
+/// The values of a target, and the weights that [`Structures`](super::Structures) may put beside them.
+fn unpacked(prediction: &Tensor, target: &Tensor) -> Result<(Tensor, Option<Tensor>)> {
+    if target.rank() <= prediction.rank() {
+        return Ok((target.clone(), None));
+    }
+    checked(|| Ok((target.at(-1, 0), Some(target.at(-1, 1)))))
+}
+
+/// A loss with the weights that come with its targets. Those of a batch would be for every output,
+/// and forces have more rows than energies.
+struct Weighted<L>(L);
+
+impl<L: Loss> Loss for Weighted<L> {
+    fn terms(&self, prediction: &Tensor, target: &Tensor) -> Result<Terms> {
+        match unpacked(prediction, target)? {
+            (target, Some(weights)) => self.0.weighted(prediction, &target, &weights),
+            (target, None) => self.0.terms(prediction, &target),
+        }
+    }
+
+    fn weighted(&self, prediction: &Tensor, target: &Tensor, weights: &Tensor) -> Result<Terms> {
+        self.terms(prediction, target)?.weighted(weights)
+    }
+}
+
 /// A metric over the targets that are not NaN.
 struct Known<M>(M);
 
@@ -86,7 +114,8 @@ impl<M: Metric> Metric for Known<M> {
     }
 
     fn totals(&self, prediction: &Tensor, target: &Tensor, _: &Tensor) -> Result<Tensor> {
-        self.0.totals(prediction, target, &target.is_finite())
+        let (target, _) = unpacked(prediction, target)?;
+        self.0.totals(prediction, &target, &target.is_finite())
     }
 
     fn value(&self, totals: &[f64]) -> f64 {

@@ -18,6 +18,9 @@ pub struct Structure {
     pub(super) energy: f64,
     pub(super) forces: Option<Vec<Vector>>,
     pub(super) stress: [Vector; 3],
+    /// Of the energy, the forces and the stress.
+    pub(super) weights: [f64; 3],
+    is_isolated: bool,
 }
 
 impl Structure {
@@ -29,7 +32,24 @@ impl Structure {
         let (numbers, positions) = (numbers.into(), positions.into());
         check_atoms(&numbers, &positions)?;
         let (energy, stress) = (f64::NAN, [[f64::NAN; 3]; 3]);
-        Ok(Self { numbers, positions, cell: Cell::OPEN, energy, forces: None, stress })
+        let (cell, weights) = (Cell::OPEN, [1.0; 3]);
+        Ok(Self {
+            numbers,
+            positions,
+            cell,
+            energy,
+            forces: None,
+            stress,
+            weights,
+            is_isolated: false,
+        })
+    }
+
+    /// One atom on its own. Among the structures of [`Potential::new`](super::Potential::new), its
+    /// energy becomes its element's offset, and exactly that of a lone atom.
+    pub fn isolated(number: usize, energy: f64) -> Result<Self> {
+        ensure!(energy.is_finite(), "the energy of an isolated atom must be finite, not {energy}");
+        Ok(Self { energy, is_isolated: true, ..Self::new([number], [[0.0; 3]])? })
     }
 
     /// The atoms and the cell of a frame. [`Labels`](super::Labels) reads its labels too.
@@ -69,6 +89,37 @@ impl Structure {
         Ok(Self { stress, ..self })
     }
 
+    /// Sets the factors of its terms in the losses, which are 1 at first. A label of weight 0 is left
+    /// out, as an absent one is.
+    pub fn with_weights(self, energy: f64, forces: f64, stress: f64) -> Result<Self> {
+        let weights = [energy, forces, stress];
+        let are_sound = weights.iter().all(|weight| weight.is_finite() && *weight >= 0.0);
+        ensure!(are_sound, "weights must be finite and not negative, but are {weights:?}");
+        Ok(Self { weights, ..self })
+    }
+
+    pub(crate) fn is_isolated(&self) -> bool {
+        self.is_isolated
+    }
+
+    pub(crate) fn is_weighted(&self) -> bool {
+        self.weights != [1.0; 3]
+    }
+
+    /// Whether its weights leave it any part in training.
+    pub(crate) fn counts(&self) -> bool {
+        let has_stress = self.stress.as_flattened().iter().any(|part| !part.is_nan());
+        let known = [!self.energy.is_nan(), self.forces.is_some(), has_stress];
+        let is_kept = |(weight, is_known): (&f64, bool)| is_known && *weight > 0.0;
+        !self.weights.contains(&0.0) || self.weights.iter().zip(known).any(is_kept)
+    }
+
+    /// About what it takes of memory, in a list that is half full.
+    pub(crate) fn bytes(&self) -> usize {
+        let vectors = self.len() + self.forces.as_ref().map_or(0, Vec::len);
+        2 * size_of::<Self>() + size_of_val(&self.numbers[..]) + vectors * size_of::<Vector>()
+    }
+
     /// The number of atoms.
     pub fn len(&self) -> usize {
         self.numbers.len()
@@ -96,7 +147,7 @@ impl Structure {
 
     /// The neighbours, of which none may be in the same place as its atom.
     pub(super) fn neighbours(&self, cutoff: f64) -> Result<Neighbours> {
-        let found = Neighbours::find(&self.positions, &self.cell, cutoff)?;
+        let found = Neighbours::for_network(self, cutoff, 0)?;
         found.iter().try_for_each(|(pair, vector)| check_apart(pair, vector))?;
         Ok(found)
     }

@@ -5,12 +5,19 @@ mod bins;
 use std::ops::Range;
 
 use bins::Bins;
-use tritonia_core::ensure;
+use tritonia_core::memory::{self, Bytes};
+use tritonia_core::{bail, ensure};
 
-use super::Cell;
 use super::structure::check_positions;
 use super::vector::{Vector, difference, dot, sum};
+use super::{Cell, Structure};
 use crate::{Result, Tensor};
+
+const EDGE_BYTES: usize = size_of::<[u32; 2]>();
+/// A list that grows is copied to one of twice its size.
+const GROWING_EDGE_BYTES: usize = 3 * EDGE_BYTES;
+/// On its way to a network an edge is also two indices and a vector, in lists and then in tensors.
+const NETWORK_EDGE_BYTES: usize = EDGE_BYTES + 2 * (size_of::<[i64; 2]>() + size_of::<Vector>());
 
 /// An edge from each atom, and each periodic image of one, to each atom closer than a cut-off.
 ///
@@ -40,15 +47,48 @@ fn between(receiver: Vector, sender: Vector, shift: Vector) -> Vector {
 
 impl Neighbours {
     /// Searches in a time and with memory in proportion to the atoms and edges. The atoms may lie
-    /// outside the cell, and the cut-off may be longer than it.
+    /// outside the cell, and the cut-off may be longer than it. It stops with an error where the
+    /// edges would pass the memory limit.
     pub fn find(positions: &[[f64; 3]], cell: &Cell, cutoff: f64) -> Result<Self> {
+        Self::search(positions, cell, cutoff, GROWING_EDGE_BYTES, 0)
+    }
+
+    /// For edges that are to become tensors, together with so many `earlier` ones.
+    pub(super) fn for_network(structure: &Structure, cutoff: f64, earlier: usize) -> Result<Self> {
+        Self::search(structure.positions(), structure.cell(), cutoff, NETWORK_EDGE_BYTES, earlier)
+    }
+
+    fn search(
+        positions: &[Vector],
+        cell: &Cell,
+        cutoff: f64,
+        edge_bytes: usize,
+        earlier: usize,
+    ) -> Result<Self> {
+        let memory = memory::limit()?;
+        let check = |pairs: usize, bytes: usize| {
+            if pairs as f64 * bytes as f64 <= memory {
+                return Ok(());
+            }
+            let (atoms, memory) = (positions.len(), Bytes(memory));
+            let cause = match earlier {
+                0 => format!("are the cut-off and the positions of the {atoms} atoms in one unit?"),
+                _ => "take a smaller batch".into(),
+            };
+            bail!(
+                "not enough memory for over {pairs} pairs within the cut-off of {cutoff}, since the \
+                 limit is {memory}: {cause}"
+            )
+        };
         check_cutoff(cutoff)?;
         check_positions(positions)?;
         let (bins, limit) = (Bins::new(positions, cell, cutoff)?, cutoff * cutoff);
         let (mut receivers, shifts) = (vec![Default::default(); positions.len()], bins.shifts());
         let (mut senders, mut found, home) = (Vec::new(), Vec::new(), shifts.len() as u32 / 2);
         bins.for_each(|own, nearby| {
-            found.resize(nearby.iter().map(|(atoms, _)| atoms.len()).sum(), [0; 2]);
+            let candidates = nearby.iter().map(|(atoms, _)| atoms.len()).sum();
+            check(candidates, EDGE_BYTES)?;
+            found.resize(candidates, [0; 2]);
             for &(receiver, here) in own {
                 let mut count = 0;
                 for &(atoms, image) in nearby {
@@ -62,6 +102,7 @@ impl Neighbours {
                     }
                 }
                 let start = senders.len();
+                check(earlier + start + count, edge_bytes)?;
                 let fits = senders.try_reserve(count).is_ok();
                 ensure!(fits, "not enough memory for over {start} pairs within the cut-off");
                 senders.extend_from_slice(&found[..count]);
@@ -110,6 +151,10 @@ pub(super) struct EdgeList {
 }
 
 impl EdgeList {
+    pub fn count(&self) -> usize {
+        self.vectors.len()
+    }
+
     pub fn push(&mut self, [receiver, sender]: [usize; 2], vector: Vector) {
         self.senders.push(sender as i64);
         self.receivers.push(receiver as i64);

@@ -50,7 +50,12 @@ impl Potential {
     /// Finds the neighbours in a structure, and gives its energies, forces and stress.
     pub fn evaluate(&self, structure: &Structure) -> Result<Prediction> {
         self.check_elements(structure.numbers())?;
-        let edges = structure.neighbours(self.cutoff)?.tensors();
+        let neighbours = structure.neighbours(self.cutoff)?;
+        if !neighbours.is_empty() {
+            self.check_bonded(structure.numbers())?;
+        }
+        let edges = neighbours.tensors();
+        drop(neighbours);
         let prediction = self.predict(structure.numbers(), structure.len(), edges)?;
         Ok(Prediction { volume: structure.cell().volume(), ..prediction })
     }
@@ -84,14 +89,14 @@ impl Potential {
             Ok([response.virial(&inputs[2]), response.energies, response.forces])
         })?
         .map(|values| values.to_vec::<f64>());
-        let (atom_energies, forces) = (energies?, forces?);
+        let (virial, atom_energies, forces) = (virial?, energies?, forces?);
         ensure!(
-            atom_energies.iter().chain(&forces).all(|value| value.is_finite()),
+            atom_energies.iter().chain(&forces).chain(&virial).all(|value| value.is_finite()),
             "the potential gives an energy or a force that is not finite"
         );
         let forces = forces.as_chunks().0.to_vec();
         let mut prediction = Prediction { atom_energies, forces, ..Prediction::default() };
-        prediction.virial.as_flattened_mut().copy_from_slice(&virial?);
+        prediction.virial.as_flattened_mut().copy_from_slice(&virial);
         Ok(prediction)
     }
 }

@@ -1,6 +1,6 @@
 //! A potential in a model file, and as ONNX.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
 
 use serde::{Deserialize, Serialize};
@@ -22,6 +22,10 @@ struct Stored {
     depth: usize,
     /// By atomic number.
     offsets: BTreeMap<usize, f64>,
+    #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
+    isolated: BTreeSet<usize>,
+    #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
+    unbonded: BTreeSet<usize>,
 }
 
 impl Potential {
@@ -54,13 +58,14 @@ impl Potential {
     /// The potential that a program holds, unless it is another kind of model.
     pub fn from_program(program: &Program) -> Result<Option<Self>> {
         let restore = |json: &String| {
-            let Stored { cutoff, depth, offsets } =
+            let Stored { cutoff, depth, offsets, isolated, unbonded } =
                 serde_json::from_str(json).map_err(Error::new)?;
             check_cutoff(cutoff)?;
             let is_table = offsets.keys().last().is_some_and(|&last| last < elements::COUNT);
             ensure!(is_table, "the offsets must be by atomic number");
             check_network(program)?;
-            Ok(Self { network: program.clone(), cutoff, depth, offsets })
+            let network = program.clone();
+            Ok(Self { network, cutoff, depth, offsets, isolated, unbonded, is_new: false })
         };
         let potential = program.metadata().get(KEY).map(restore).transpose();
         potential.map_err(|error| error.within(format_args!("the metadata `{KEY}`")))
@@ -68,9 +73,9 @@ impl Potential {
 
     /// The network, with the cut-off and the offsets in its metadata.
     pub fn to_program(&self) -> Result<Program> {
-        let stored =
-            Stored { cutoff: self.cutoff, depth: self.depth, offsets: self.offsets.clone() };
-        let mut program = self.network.clone();
+        let Self { network: mut program, cutoff, depth, offsets, isolated, unbonded, .. } =
+            self.clone();
+        let stored = Stored { cutoff, depth, offsets, isolated, unbonded };
         program
             .metadata_mut()
             .insert(KEY.into(), serde_json::to_string(&stored).map_err(Error::new)?);
@@ -90,8 +95,11 @@ impl Potential {
             let end = |row| positions.take(0, &edges.at(0, row));
             let vectors = end(0) - end(1) + shifts;
             let response = potential.respond([numbers, edges, &vectors], None, cx)?;
+            // An atom whose place is not finite is in no pair, and would pass for a lone one.
+            let zero_or_nan = (positions.sum() + shifts.sum()) * 0;
             let virial = response.virial(&vectors);
-            Ok(vec![response.energies.sum(), response.forces, virial, response.energies])
+            let outputs = [response.energies.sum(), response.forces, virial, response.energies];
+            Ok(outputs.map(|output| output + &zero_or_nan).into())
         })?;
         whole.name_outputs(["energy", "forces", "virial", "atom_energies"])
     }

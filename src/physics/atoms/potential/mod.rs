@@ -3,8 +3,9 @@
 mod evaluate;
 mod file;
 mod response;
+mod zero;
 
-use std::collections::BTreeMap;
+use std::collections::BTreeSet;
 
 pub use evaluate::Prediction;
 use tritonia_core::{bail, ensure};
@@ -29,11 +30,18 @@ pub struct Potential {
     cutoff: f64,
     depth: usize,
     offsets: Offsets,
+    /// The elements for which the network's value for a lone atom is taken off.
+    isolated: BTreeSet<usize>,
+    /// The elements that training has shown only as isolated atoms.
+    unbonded: BTreeSet<usize>,
+    /// Whether its parameters are still those that it was made with.
+    is_new: bool,
 }
 
 impl Potential {
     /// An untrained potential for the elements of the `training` structures. Its offsets are fitted
-    /// to their energies by least squares, and its network is scaled to their forces.
+    /// to their energies by least squares, or are those of [isolated atoms](Structure::isolated), and
+    /// its network is scaled to their forces.
     pub fn new<'a>(
         architecture: &(impl Architecture + ?Sized),
         training: impl IntoIterator<Item = &'a Structure>,
@@ -43,12 +51,16 @@ impl Potential {
         ensure!(dtype.is_float(), "a potential is f32 or f64, not {dtype}");
         let (training, cutoff) = (Vec::from_iter(training), architecture.cutoff());
         let (mut atoms, mut edges) = (0, 0);
-        for (index, structure) in training.iter().enumerate() {
+        let is_bonded = |one: &Structure| one.counts() && !one.is_isolated();
+        for (index, structure) in training.iter().enumerate().filter(|(_, one)| is_bonded(one)) {
             edges += in_structure(index, || structure.neighbours(cutoff))?.len();
             atoms += structure.len();
         }
         ensure!(atoms > 0, "there are no atoms to make a potential for");
-        let offsets = offsets::fitted(&training);
+        let fixed = offsets::isolated(training.iter().copied())?;
+        let training = Vec::from_iter(training.into_iter().filter(|one| is_bonded(one)));
+        let energies = Vec::from_iter(training.iter().map(|&one| (one, one.energy)));
+        let offsets = offsets::fitted(&energies, &fixed);
         let scale = offsets::scale(&training, &offsets);
         let (species, neighbours) = (offsets.len(), edges as f64 / atoms as f64);
         let build = |rng: &mut Rng| architecture.build(species, neighbours, dtype, rng);
@@ -62,7 +74,12 @@ impl Potential {
             Ok(vec![energies * scale])
         })?;
         let network = network.name_outputs(["energies"])?;
-        Ok(Self { network, cutoff, depth: architecture.depth(), offsets })
+        let (depth, isolated) = (architecture.depth(), BTreeSet::from_iter(fixed.into_keys()));
+        let unbonded = isolated.clone();
+        let mut potential =
+            Self { network, cutoff, depth, offsets, isolated, unbonded, is_new: true };
+        potential.meet(training);
+        Ok(potential)
     }
 
     /// The distance within which atoms are neighbours.
@@ -86,31 +103,35 @@ impl Potential {
         self.offsets.keys().copied().collect()
     }
 
-    /// The energy that each atom of an element adds, by atomic number.
-    pub fn offsets(&self) -> &BTreeMap<usize, f64> {
-        &self.offsets
-    }
-
-    /// Replaces the offset of an element that it knows: by the energy of an isolated atom, say.
-    pub fn set_offset(&mut self, number: usize, energy: f64) -> Result<()> {
-        ensure!(energy.is_finite(), "an offset must be finite, not {energy}");
-        self.check_known(number)?;
-        self.offsets.insert(number, energy);
-        Ok(())
-    }
-
-    /// These structures as data to train or test this potential on.
+    /// These structures as data to train or test this potential on, without any whose weights are
+    /// all 0.
     pub fn dataset(&self, structures: impl IntoIterator<Item = Structure>) -> Result<Structures> {
-        let structures = Vec::from_iter(structures);
-        Structures::check_elements(&structures, self)?;
-        Structures::check_geometry(&structures, self.cutoff)?;
+        let mut structures = Vec::from_iter(structures);
+        for (index, one) in structures.iter().enumerate().filter(|(_, one)| one.counts()) {
+            in_structure(index, || {
+                self.check_elements(one.numbers())?;
+                Structures::check_geometry(one, self.cutoff)
+            })?;
+        }
+        structures.retain(Structure::counts);
         Ok(Structures::unchecked(structures, self.cutoff))
     }
 
-    pub(super) fn check_elements(&self, numbers: &[usize]) -> Result<()> {
+    pub(crate) fn check_elements(&self, numbers: &[usize]) -> Result<()> {
         numbers.iter().zip(1..).try_for_each(|(&number, atom)| {
             self.check_known(number).map_err(|error| error.within(format_args!("atom {atom}")))
-        })
+        })?;
+        if numbers.len() > 1 { self.check_bonded(numbers) } else { Ok(()) }
+    }
+
+    fn check_bonded(&self, numbers: &[usize]) -> Result<()> {
+        match self.unbonded.iter().find(|number| numbers.contains(number)) {
+            Some(&number) => bail!(
+                "the potential was not trained on {}, other than as an isolated atom",
+                elements::symbol(number as f64)
+            ),
+            None => Ok(()),
+        }
     }
 
     fn check_known(&self, number: usize) -> Result<()> {
@@ -151,7 +172,16 @@ impl Module for Potential {
     }
 
     fn visit_mut(&mut self, visitor: &mut dyn FnMut(&str, &mut Param)) {
+        self.is_new = false;
         self.network.visit_mut(visitor);
+    }
+
+    fn freeze(&mut self, path: &str) -> Result<()> {
+        self.network.freeze(path)
+    }
+
+    fn unfreeze(&mut self, path: &str) -> Result<()> {
+        self.network.unfreeze(path)
     }
 
     fn set_dtype(&mut self, dtype: DType) -> Result<()> {

@@ -38,13 +38,41 @@ impl Potential {
         let offsets = with_fixed_shape(offsets).take(0, &species);
 
         let ((_, energies), slopes) = value_and_grad(vectors, |vectors| {
-            let learned = self.network.call(&[species, edges.clone(), vectors.clone()], cx)?;
-            let all = learned[0].cast(DType::F64) + offsets;
+            let all = self.learned(species, edges, vectors, cx)? + offsets;
             let energies = counted.map_or(all.clone(), |counted| counted.select(&all, 0));
             Ok((energies.sum(), energies))
         })?;
         let on_end = |row| slopes.scatter_add(0, &edges.at(0, row), numbers.dim(0));
         Ok(Response { energies, forces: on_end(1) - on_end(0), slopes })
+    }
+
+    /// What each atom has beyond its offset, in f64. For an isolated element, that is the network's
+    /// value less its value for a lone atom.
+    fn learned(
+        &self,
+        species: Tensor,
+        edges: &Tensor,
+        vectors: &Tensor,
+        cx: &mut Context,
+    ) -> Result<Tensor> {
+        let mut network = |species| -> Result<_> {
+            Ok(self.network.call(&[species, edges.clone(), vectors.clone()], cx)?[0]
+                .cast(DType::F64))
+        };
+        if self.isolated.is_empty() {
+            return network(species);
+        }
+        // A lone atom of each element joins the others, with no edges.
+        let (atoms, count) = (species.dim(0), self.offsets.len());
+        let all = network(Tensor::concat([&species, &Tensor::arange(count, DType::I64)], 0))?;
+        let own = all.slice_by(0, 0, atoms.clone(), 1);
+        let lone = all.take(0, &(&species + Tensor::from_dim(atoms.clone(), DType::I64)));
+        // Two rows may round differently, and a lone atom's energy is to be exact.
+        let receivers = edges.at(0, 1);
+        let neighbours = receivers.cast(DType::F64).ones_like().scatter_add(0, &receivers, atoms);
+        let binding = neighbours.equal(0).select(0, &own - lone);
+        let flags = Vec::from_iter(self.offsets.keys().map(|key| self.isolated.contains(key)));
+        Ok(with_fixed_shape(Tensor::vector(&flags)).take(0, &species).select(binding, own))
     }
 }
 
