@@ -3,7 +3,8 @@
 Usage: check_torch_import.py PATH_TO_TRITONIA [PART_OF_A_NAME]
 
 Each model goes through both exporters with a free batch size, and is run at another one. Its value
-and first three derivatives must agree, and a training job must end where PyTorch's does.
+and first three derivatives must agree, and a training job must end where PyTorch's does. So must the
+gradients of the parameters, at a batch that is large enough to be cut into tiles.
 """
 
 import logging
@@ -19,12 +20,15 @@ from unittest.mock import patch
 import numpy as np
 import torch
 from command import Refused, Tritonia
+from safetensors.numpy import load_file
 from torch import Tensor, nn
 from torch.nn.attention import SDPBackend, sdpa_kernel
-from torch_models import CASES, EPS, Case
+from torch_models import CASES, EPS, SEQUENCE_CASES, Case, Scaled
 
 DERIVATIVE_TOLERANCE = 1e-7
 TRAINING_TOLERANCE = 1e-6
+GRADIENT_TOLERANCE = 1e-11
+TILED_BATCH = 256
 EXAMPLES = 2
 SAMPLES = 3
 JOB = """\
@@ -43,23 +47,39 @@ shuffle = false
 kind = "adam"
 learning_rate = 0.01
 """
+ONE_STEP = [
+    "train.epochs=1",
+    f"train.batch_size={TILED_BATCH}",
+    'optimiser.kind="sgd"',
+    "optimiser.learning_rate=1",
+]
 
 
 def normal(*shape: int) -> Tensor:
     return torch.randn(shape, dtype=torch.float64)
 
 
-def export(model: nn.Module, case: Case, path: Path, dynamo: bool) -> None:
+def export(
+    model: nn.Module, case: Case, path: Path, dynamo: bool, folds: bool = True
+) -> None:
     """With other lengths on the free axes than the model is then run at."""
     shape = [n + 2 * (axis in case.free_axes) for axis, n in enumerate(case.shape, 1)]
     example, free = (normal(EXAMPLES, *shape),), (0, *case.free_axes)
     if dynamo:
         shapes = ({axis: torch.export.Dim.DYNAMIC for axis in free},)
-        torch.onnx.export(model, example, path, dynamic_shapes=shapes, verbose=False)
+        torch.onnx.export(
+            model, example, path, dynamic_shapes=shapes, optimize=folds, verbose=False
+        )
     else:
         axes = {"x": {axis: f"axis{axis}" for axis in free}}
         torch.onnx.export(
-            model, example, path, dynamo=False, input_names=["x"], dynamic_axes=axes
+            model,
+            example,
+            path,
+            dynamo=False,
+            input_names=["x"],
+            dynamic_axes=axes,
+            do_constant_folding=folds,
         )
 
 
@@ -129,22 +149,41 @@ def derivative_errors(
     return errors
 
 
-def training_errors(tritonia: Tritonia, dynamo: bool) -> list[float]:
-    """Of the trained model's predictions on new inputs."""
-    norm = nn.BatchNorm1d(4, eps=EPS)
+def layered() -> nn.Module:
     stages = [
         nn.Conv1d(2, 4, 3, padding=1, padding_mode="circular"),
-        norm,
+        nn.BatchNorm1d(4, eps=EPS),
         nn.Flatten(),
     ]
-    case = Case((2, 6), [*stages, nn.Linear(24, 8), nn.LayerNorm(8), nn.Linear(8, 3)])
-    model, x, y = case.model(), normal(8, *case.shape), normal(8, 3)
-    export(model, case, tritonia.folder / "net.onnx", dynamo)
+    stages += [nn.Linear(24, 8), nn.LayerNorm(8), nn.Linear(8, 3)]
+    return Case((2, 6), stages).model()
+
+
+def scaled() -> nn.Module:
+    return Scaled().double().eval()
+
+
+def train(tritonia: Tritonia, x: Tensor, y: Tensor, settings: list[str]) -> Path:
+    """Runs the job, and gives the trained model's file."""
     tritonia.save("x", x.numpy())
     tritonia.save("y", y.numpy())
     job, out = tritonia.folder / "job.toml", tritonia.folder / "run"
     job.write_text(JOB)
-    tritonia.run("train", job, "--out", out)
+    tritonia.run("train", job, "--out", out, *(f"--set={each}" for each in settings))
+    return out / "model.safetensors"
+
+
+def training_errors(
+    make: Callable[[], nn.Module], tritonia: Tritonia, dynamo: bool
+) -> list[float]:
+    """Of the trained model's predictions on new inputs."""
+    model, case = make(), Case((2, 6), [])
+    x, y = normal(8, *case.shape), normal(8, 3)
+    export(model, case, tritonia.folder / "net.onnx", dynamo)
+    if isinstance(model, Scaled) and not dynamo:
+        # TorchScript does not say that it is a parameter, so it is left fixed.
+        model.gain.requires_grad_(False)
+    trained = train(tritonia, x, y, [])
 
     optimiser = torch.optim.Adam(model.parameters(), lr=0.01)
     for _ in range(40):
@@ -152,15 +191,37 @@ def training_errors(tritonia: Tritonia, dynamo: bool) -> list[float]:
         nn.functional.mse_loss(model(x), y).backward()
         optimiser.step()
     new = normal(SAMPLES, *case.shape)
-    return [
-        error(tritonia.predict(out / "model.safetensors", [new.numpy()])[0], model(new))
-    ]
+    return [error(tritonia.predict(trained, [new.numpy()])[0], model(new))]
+
+
+def gradient_errors(
+    make: Callable[[], Case], tritonia: Tritonia, dynamo: bool
+) -> list[float]:
+    """The largest of any parameter, from one step of gradient descent at the rate 1."""
+    case = make()
+    model = case.model()
+    export(model, case, tritonia.folder / "net.onnx", dynamo, folds=False)
+    x = normal(TILED_BATCH, *case.shape)
+    y = model(x)
+    targets = normal(*y.shape)
+    after = load_file(train(tritonia, x, targets, ONE_STEP))
+    torch.autograd.backward(nn.functional.mse_loss(y, targets))
+    errors = []
+    for name, parameter in model.named_parameters():
+        assert parameter.grad is not None
+        errors.append(error(parameter.detach().numpy() - after[name], parameter.grad))
+    return [float(np.max(errors))]
 
 
 def checks() -> Iterator[tuple[str, Callable[[Tritonia, bool], list[float]], float]]:
     for make in CASES:
         yield make.__name__, partial(derivative_errors, make), DERIVATIVE_TOLERANCE
-    yield "training", training_errors, TRAINING_TOLERANCE
+    for build in (layered, scaled):
+        errors_of = partial(training_errors, build)
+        yield f"training {build.__name__}", errors_of, TRAINING_TOLERANCE
+    for make in SEQUENCE_CASES:
+        errors_of = partial(gradient_errors, make)
+        yield f"gradients {make.__name__}", errors_of, GRADIENT_TOLERANCE
 
 
 def main() -> int:

@@ -1,5 +1,6 @@
 """Small PyTorch models that between them use what `torch.onnx.export` commonly writes."""
 
+import copy
 from collections.abc import Callable
 from dataclasses import dataclass
 
@@ -46,6 +47,29 @@ class Case:
             ):
                 value.uniform_(0.5, 1.0)
         return model.double().eval()
+
+
+class Scaled(nn.Module):
+    """A fresh model with its normalisation inside. Several of its tensors are equal."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.mean = nn.Buffer(torch.randn(6))
+        self.deviation = nn.Buffer(torch.ones(6))
+        self.waves = nn.Buffer(torch.randn(6, 3))
+        self.positions = nn.Buffer(torch.randn(1, 4, 6))
+        self.shift = nn.Buffer(torch.zeros(3))
+        self.first, self.second = nn.LayerNorm(6, EPS), nn.LayerNorm(6, EPS)
+        self.hidden = nn.Linear(6, 6)
+        self.twin = copy.deepcopy(self.hidden)
+        self.last = nn.Linear(6, 3, bias=False)
+        self.gain = nn.Parameter(torch.tensor(0.5))
+
+    def forward(self, x: Tensor) -> Tensor:
+        phases = ((x - self.mean) / self.deviation) @ self.waves
+        h = torch.cat([phases.sin(), phases.cos()], -1) + self.positions[:, :2]
+        h = self.twin(self.second(self.hidden(self.first(h)).tanh()))
+        return (self.gain * self.last(0.5 - h.tanh())).sum(1) + self.shift
 
 
 def padding() -> Case:
@@ -213,3 +237,19 @@ CASES = (
     activations,
     indexing,
 )
+
+
+def transformer() -> Case:
+    encoder = nn.TransformerEncoderLayer(
+        32, 2, 32, 0.0, layer_norm_eps=EPS, batch_first=True
+    )
+    return Case((5, 8), [nn.Linear(8, 32), encoder, nn.Linear(32, 1)])
+
+
+def linear_then_lstm() -> Case:
+    lstm = Apply(lambda x, layer: layer(x)[0], nn.LSTM(8, 16, batch_first=True))
+    return Case((5, 8), [nn.Linear(8, 8), lstm, nn.Linear(16, 1)])
+
+
+# These move the batch axis behind the steps, and merge the two.
+SEQUENCE_CASES = (transformer, linear_then_lstm)

@@ -8,7 +8,7 @@ use super::results::{CHECKPOINT, COUNTERS, HISTORY, Metrics, Results, ending_met
 use super::run_files::EVENTS;
 use super::train::Destination;
 use super::{ending, say};
-use crate::nn::{Example, Model};
+use crate::nn::{Example, Model, Summary};
 use crate::train::{CsvLog, Outcome, Preprocessing, TensorBoard, Trainer};
 use crate::{Program, Result};
 
@@ -36,6 +36,9 @@ impl<'a> Fit<'a> {
         self.stages.iter().try_for_each(|stage| stage.check_size(parameters))?;
         if self.destination.dry_run {
             return say(summary);
+        }
+        if self.destination.ranks.is_first() {
+            Summary::of(&model).left_fixed().into_iter().try_for_each(say)?;
         }
         let results = Results::open(&self.destination.folder, &self.destination.ranks)?;
         let restores_best = training.restores_best;

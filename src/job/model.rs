@@ -2,6 +2,8 @@
 
 use std::path::{Path, PathBuf};
 
+use tritonia_core::ensure;
+
 use super::layers;
 use super::table::Table;
 use super::tree::Node;
@@ -17,6 +19,7 @@ pub struct ModelPlan {
     node: Node,
     origin: Origin,
     weights: Option<(Node, PathBuf)>,
+    unfrozen: Vec<(Node, String)>,
     frozen: Vec<(Node, String)>,
 }
 
@@ -58,23 +61,29 @@ struct Stage {
 impl ModelPlan {
     /// `inputs` names the inputs of the data, without which there can be no layers.
     pub fn read(table: &Table, inputs: Option<&InputNames>, folder: &Path) -> Result<Self> {
-        table.only(&["file", "layers", "outputs", "weights", "freeze"])?;
+        table.only(&["file", "layers", "outputs", "weights", "freeze", "unfreeze"])?;
         let path =
             |node: &Node| Ok::<_, Error>((node.clone(), folder.join(node.read::<String>()?)));
         let origin = match (table.child("file"), inputs) {
-            (None, Some(inputs)) => Origin::Layers(Layers::read(table, inputs)?),
+            (None, Some(inputs)) => {
+                table.exclude(&["unfreeze"], "with `model.layers`")?;
+                Origin::Layers(Layers::read(table, inputs)?)
+            }
             _ => {
                 let (node, path) = path(table.required_child("file")?)?;
                 table.exclude(&["layers", "outputs"], "with `model.file`")?;
                 Origin::File(node, path)
             }
         };
-        let frozen = table.items("freeze").iter().map(|node| Ok((node.clone(), node.read()?)));
+        let paths = |key| -> Result<Vec<_>> {
+            table.items(key).iter().map(|node| Ok((node.clone(), node.read()?))).collect()
+        };
         Ok(Self {
             node: table.node.clone(),
             origin,
             weights: table.child("weights").map(path).transpose()?,
-            frozen: frozen.collect::<Result<_>>()?,
+            unfrozen: paths("unfreeze")?,
+            frozen: paths("freeze")?,
         })
     }
 
@@ -120,8 +129,21 @@ impl ModelPlan {
         if let Some((node, path)) = &self.weights {
             node.check(load_weights(model, path))?;
         }
+        self.unfrozen.iter().try_for_each(|(node, path)| node.check(unfreeze(model, path)))?;
         self.frozen.iter().try_for_each(|(node, path)| node.check(model.freeze(path)))
     }
+}
+
+/// Refuses a path at which nothing can train.
+fn unfreeze(model: &mut impl Module, path: &str) -> Result<()> {
+    model.freeze(path)?;
+    let without = model.parameter_count();
+    model.unfreeze(path)?;
+    ensure!(
+        model.parameter_count() > without,
+        "`{path}` is a buffer or a constant: it cannot train"
+    );
+    Ok(())
 }
 
 fn float_types(program: &Program) -> impl Iterator<Item = DType> {

@@ -1,6 +1,7 @@
 //! The tensors that a model owns.
 
 use std::fmt;
+use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 
 use tritonia_core::internal::with_fixed_shape;
@@ -38,6 +39,9 @@ pub struct Param {
     role: Role,
     frozen: bool,
     pub(super) identity: Identity,
+    /// For one that an importer parted from a constant or from an equal parameter: the path whose
+    /// value it takes from a checkpoint that lacks it. If that is lacking too, it keeps its own.
+    pub(crate) stand_in: Option<Arc<str>>,
 }
 
 impl Param {
@@ -57,7 +61,8 @@ impl Param {
     }
 
     pub(crate) fn with_role(value: Tensor, role: Role) -> Self {
-        Self { value: with_fixed_shape(value), role, frozen: false, identity: Identity::fresh() }
+        let (value, identity) = (with_fixed_shape(value), Identity::fresh());
+        Self { value, role, frozen: false, identity, stand_in: None }
     }
 
     /// The tensor.
@@ -81,6 +86,11 @@ impl Param {
         self.role() == Role::Trainable
     }
 
+    /// Whether it would train if it were unfrozen.
+    pub(crate) fn is_frozen(&self) -> bool {
+        self.frozen
+    }
+
     /// Makes a trainable parameter constant, or undoes that. Other roles stay as they are.
     pub(crate) fn set_frozen(&mut self, frozen: bool) {
         self.frozen = frozen && self.role == Role::Trainable;
@@ -94,7 +104,8 @@ impl Param {
 
 impl Clone for Param {
     fn clone(&self) -> Self {
-        Self { value: self.value.clone(), identity: Identity::fresh(), ..*self }
+        let (value, stand_in) = (self.value.clone(), self.stand_in.clone());
+        Self { value, identity: Identity::fresh(), stand_in, ..*self }
     }
 }
 

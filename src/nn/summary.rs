@@ -13,6 +13,7 @@ pub struct Summary {
     rows: Vec<[String; 4]>,
     trainable: usize,
     total: usize,
+    frozen: Vec<String>,
 }
 
 impl Summary {
@@ -22,8 +23,17 @@ impl Summary {
         module.visit(&mut |path, param| {
             let role = format!("{:?}", param.role()).to_lowercase();
             summary.add(path, role, Example::from(param.value()).to_string(), param);
+            if param.is_frozen() {
+                summary.frozen.push(path.escape_debug().to_string());
+            }
         });
         summary
+    }
+
+    /// A line that names the frozen parameters, if there are any.
+    pub(crate) fn left_fixed(&self) -> Option<String> {
+        let names = self.frozen.join(", ");
+        (!names.is_empty()).then(|| format!("left fixed: {names}"))
     }
 
     pub(super) fn of_layers() -> Self {
@@ -31,7 +41,7 @@ impl Summary {
     }
 
     fn headed(titles: [&str; 4]) -> Self {
-        Self { rows: vec![titles.map(String::from)], trainable: 0, total: 0 }
+        Self { rows: vec![titles.map(String::from)], trainable: 0, total: 0, frozen: Vec::new() }
     }
 
     pub(super) fn add_layer(&mut self, name: &str, layer: &AnyLayer, outputs: &[Example]) {
@@ -54,6 +64,9 @@ impl fmt::Display for Summary {
         let [a, b, c, d] = [0, 1, 2, 3].map(|column| widest(column).unwrap_or(0));
         for [name, kind, shapes, count] in &self.rows {
             writeln!(f, "{name:a$}  {kind:b$}  {shapes:c$}  {count:>d$}")?;
+        }
+        if let Some(line) = self.left_fixed() {
+            writeln!(f, "{line}")?;
         }
         write!(f, "{} values, {} of them trainable", self.total, self.trainable)
     }

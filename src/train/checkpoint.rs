@@ -10,7 +10,7 @@ use tritonia_core::{bail, ensure};
 use super::History;
 use crate::formats::tensor_file::TensorFile;
 use crate::formats::version::{self, WRITER};
-use crate::nn::Module;
+use crate::nn::{Module, Param};
 use crate::optim::Optimiser;
 use crate::{Error, Result, Tensor, files};
 
@@ -175,21 +175,26 @@ impl Checkpoint {
     pub(super) fn restore_weights(&self, section: &str, model: &mut impl Module) -> Result<()> {
         self.check_weights(section, model)?;
         let saved = self.section(section);
-        model.visit_mut(&mut |path, param| param.set(saved[path].clone()));
+        model.visit_mut(&mut |path, param| {
+            saved_value(&saved, path, param).into_iter().for_each(|value| param.set(value));
+        });
         Ok(())
     }
 
     fn check_weights(&self, section: &str, model: &impl Module) -> Result<()> {
         let describe = |tensor: &Tensor| format!("{}{:?}", tensor.dtype(), tensor.shape());
-        let (mut saved, mut mismatch) = (self.section(section), None);
+        let saved = self.section(section);
+        let (mut left, mut mismatch) = (saved.clone(), None);
         model.visit(&mut |path, param| {
-            let (then, now) = (saved.remove(path).map(describe), describe(param.value()));
+            left.remove(path);
+            let then = saved_value(&saved, path, param).as_ref().map(describe);
+            let now = describe(param.value());
             if then.as_ref() != Some(&now) {
                 let then = then.as_deref().unwrap_or("absent");
                 mismatch.get_or_insert(format!("`{path}` was {then}, and is now {now}"));
             }
         });
-        let gone = || saved.keys().next().map(|path| format!("`{path}` is no longer there"));
+        let gone = || left.keys().next().map(|path| format!("`{path}` is no longer there"));
         mismatch
             .or_else(gone)
             .map_or(Ok(()), |how| bail!("it belongs to another model: parameter {how}"))
@@ -199,4 +204,10 @@ impl Checkpoint {
         let entries = self.tensors.iter();
         entries.filter_map(|(name, tensor)| Some((name.strip_prefix(prefix)?, tensor))).collect()
     }
+}
+
+fn saved_value(saved: &BTreeMap<&str, &Tensor>, path: &str, param: &Param) -> Option<Tensor> {
+    let find = |path: &str| saved.get(path).copied();
+    let stand_in = || Some(find(param.stand_in.as_deref()?).unwrap_or(param.value()));
+    find(path).or_else(stand_in).cloned()
 }

@@ -5,6 +5,7 @@ mod demo;
 mod endings;
 mod folder;
 mod graphs;
+mod imported;
 mod keeping;
 mod known_inputs;
 mod labels;
@@ -12,6 +13,9 @@ mod layers;
 mod mistakes;
 #[cfg(feature = "mpi")]
 mod mpi;
+#[allow(dead_code)]
+#[path = "../onnx_import/writer.rs"]
+mod onnx_writer;
 mod operators;
 mod pde;
 mod potentials;

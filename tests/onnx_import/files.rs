@@ -101,6 +101,23 @@ fn external_data_stays_within_the_folder() -> Result<()> {
 }
 
 #[test]
+fn external_data_without_a_length_ends_with_its_tensor() -> Result<()> {
+    let folder = tempfile::tempdir()?;
+    let bytes = [1.0f64, 2.0, 10.0, 20.0].map(f64::to_le_bytes);
+    fs::write(folder.path().join("both.bin"), bytes.as_flattened())?;
+    let tensor = |name, offset| {
+        let entries = [("location", "both.bin"), ("offset", offset)];
+        let entries = entries.map(|(key, value)| Message::default().bytes(1, key).bytes(2, value));
+        header(name, DOUBLE, &[2]).each(13, entries).number(14, 1)
+    };
+    let graph = Graph::default().stored(tensor("a", "0")).stored(tensor("b", "16"));
+    let path = folder.path().join("net.onnx");
+    fs::write(&path, graph.nodes("y = Add a b").outputs("y").model(20))?;
+    assert_holds(&Program::load(path)?.run(&[])?[0], &[2], &[11.0, 22.0]);
+    Ok(())
+}
+
+#[test]
 fn local_functions_take_attributes_and_may_not_call_themselves() -> Result<()> {
     let call = |text| node(text).bytes(7, "local");
     let with_function = |body: Message| {

@@ -1,11 +1,14 @@
 //! ONNX import, on files that the tests write themselves.
 
 mod damage;
+mod edges;
 mod files;
 #[path = "../fuzz/mod.rs"]
 mod fuzz;
 mod limits;
 mod operators;
+mod roles;
+mod scikit;
 mod shapes;
 mod training;
 mod writer;

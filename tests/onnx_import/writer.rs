@@ -34,6 +34,12 @@ impl Message {
         items.into_iter().fold(self, |message, item| message.bytes(field, item))
     }
 
+    fn fixed(self, field: u64, value: f32) -> Self {
+        let mut message = self.varint(field << 3 | 5);
+        message.0.extend(value.to_le_bytes());
+        message
+    }
+
     fn numbers(self, field: u64, values: &[i64]) -> Self {
         values.iter().fold(self, |message, &value| message.number(field, value))
     }
@@ -45,6 +51,14 @@ impl Message {
 
     pub fn int(self, name: &str, value: i64) -> Self {
         self.attribute(name, 2, Self::default().number(3, value))
+    }
+
+    pub fn float(self, name: &str, value: f32) -> Self {
+        self.attribute(name, 1, Self::default().fixed(2, value))
+    }
+
+    pub fn floats(self, name: &str, values: &[f32]) -> Self {
+        self.attribute(name, 6, values.iter().fold(Self::default(), |all, &x| all.fixed(7, x)))
     }
 
     pub fn text(self, name: &str, value: &str) -> Self {

@@ -16,7 +16,7 @@ use tritonia_core::{bail, ensure};
 use super::limits::check_inputs;
 use super::tensor_file::TensorFile;
 use super::version::{self, WRITER};
-use crate::nn::Param;
+use crate::nn::{Param, Role};
 use crate::program::{Body, Source};
 use crate::{Error, Input, Program, Result};
 
@@ -64,10 +64,8 @@ fn stored_input(input: &Input) -> Result<document::Input> {
 }
 
 fn stored_state((path, param): (&str, &Param)) -> document::State {
-    let mut thawed = param.clone();
-    thawed.set_frozen(false);
-    let frozen = thawed.role() != param.role();
-    document::State { name: path.into(), role: thawed.role().into(), frozen }
+    let role = if param.is_frozen() { Role::Trainable } else { param.role() };
+    document::State { name: path.into(), role: role.into(), frozen: param.is_frozen() }
 }
 
 pub(crate) fn from_file(file: &TensorFile, restore: Restore) -> Result<Program> {

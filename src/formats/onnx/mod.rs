@@ -2,4 +2,5 @@
 
 pub(super) mod export;
 pub(super) mod import;
+mod mark;
 mod proto;

@@ -87,7 +87,7 @@ impl Activation {
             }
             Self::Selu => Self::Elu(1.673_263_242_354_377_2).apply(x) * 1.050_700_987_355_480_5,
             // `erfc` and `sigmoid` keep the left tail, which `1 + erf` and `1 + tanh` would cancel.
-            Self::Gelu => x * (x * -FRAC_1_SQRT_2).erfc() * 0.5,
+            Self::Gelu => x * 0.5 * (x * -FRAC_1_SQRT_2).erfc(),
             Self::GeluTanh => {
                 let slope = 2.0 * FRAC_2_PI.sqrt();
                 x * (x * (x.square() * (0.044715 * slope) + slope)).sigmoid()

@@ -76,6 +76,6 @@ impl Exporter {
             output.push(self.output(&result, name)?);
         }
         let (name, node) = (self.builder.fresh("body"), self.builder.leave_body());
-        Ok(GraphProto { name, node, input, output, initializer: Vec::new() })
+        Ok(GraphProto { name, node, input, output, ..GraphProto::default() })
     }
 }

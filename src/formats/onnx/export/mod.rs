@@ -44,7 +44,7 @@ pub(in crate::formats) fn encoded(program: &Program) -> Result<Vec<u8>> {
 fn with_state(source: &dyn Source, program: &Program) -> Result<ModelProto> {
     let mut model = ModelProto::decode(source.encoded().as_slice()).map_err(Error::new)?;
     for (path, param) in program.state() {
-        model.graph.get_or_insert_default().initializer.push(tensor_proto(path, param.value())?);
+        model.graph.get_or_insert_default().initializer.push(tensor_proto(path, param)?);
     }
     Ok(model)
 }
@@ -67,10 +67,10 @@ fn graph(program: &Program) -> Result<GraphProto> {
 
     let mut initializer = Vec::new();
     for ((_, param), name) in state.iter().zip(&state_names) {
-        // Whoever imports the file takes initialisers to be trainable.
+        // Importers that do not read our marks take initialisers to be trainable.
         match param.role() {
-            Role::Trainable => initializer.push(tensor_proto(name, param.value())?),
-            _ => builder.named_constant(tensor_proto(name, param.value())?),
+            Role::Trainable => initializer.push(tensor_proto(name, param)?),
+            _ => builder.named_constant(tensor_proto(name, param)?),
         }
     }
     let leaves =
@@ -92,6 +92,7 @@ fn graph(program: &Program) -> Result<GraphProto> {
     let outputs =
         results.iter().zip(output_names).map(|(result, name)| exporter.output(result, name));
     let output = outputs.collect::<Result<_>>()?;
-    let graph = GraphProto { name: "model".into(), input, output, initializer, node: Vec::new() };
+    let graph =
+        GraphProto { name: "model".into(), input, output, initializer, ..GraphProto::default() };
     Ok(exporter.builder.finish(graph))
 }

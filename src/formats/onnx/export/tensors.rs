@@ -5,10 +5,12 @@ use tritonia_core::dim::expr::Expr;
 use tritonia_core::graph::Type;
 use tritonia_core::internal::{Scalar, bytes, formula};
 
+use crate::formats::onnx::mark::Mark;
 use crate::formats::onnx::proto::{
     DataType, Dimension, TensorProto, TensorShapeProto, TensorTypeProto, TypeProto, ValueInfoProto,
 };
-use crate::{DType, Dim, Result, Tensor};
+use crate::nn::Param;
+use crate::{DType, Dim, Result};
 
 pub(super) fn data_type(dtype: DType) -> Result<DataType> {
     Ok(match dtype {
@@ -25,9 +27,11 @@ fn raw(data_type: DataType, dims: Vec<i64>, bytes: Vec<u8>) -> TensorProto {
     TensorProto { dims, data_type: data_type.into(), raw_data, ..TensorProto::default() }
 }
 
-pub(super) fn tensor_proto(name: &str, tensor: &Tensor) -> Result<TensorProto> {
+pub(super) fn tensor_proto(name: &str, param: &Param) -> Result<TensorProto> {
+    let tensor = param.value();
     let dims = tensor.shape().into_iter().map(|length| length as i64).collect();
-    let unnamed = raw(data_type(tensor.dtype())?, dims, bytes(tensor)?.to_vec());
+    let mut unnamed = raw(data_type(tensor.dtype())?, dims, bytes(tensor)?.to_vec());
+    Mark::of(param).write(&mut unnamed);
     Ok(TensorProto { name: name.into(), ..unnamed })
 }
 
@@ -57,5 +61,6 @@ pub(super) fn value_info(name: &str, ty: &Type, free_names: &[String]) -> Result
     };
     let shape = Some(TensorShapeProto { dim: ty.shape.iter().map(dimension).collect() });
     let tensor_type = Some(TensorTypeProto { elem_type: data_type(ty.dtype)?.into(), shape });
-    Ok(ValueInfoProto { name: name.into(), r#type: Some(TypeProto { tensor_type }) })
+    let r#type = Some(TypeProto { tensor_type, sequence_type: None });
+    Ok(ValueInfoProto { name: name.into(), r#type, metadata_props: Vec::new() })
 }

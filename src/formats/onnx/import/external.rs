@@ -5,8 +5,9 @@ use std::path::{Component, Path, PathBuf};
 
 use tritonia_core::{bail, ensure};
 
+use super::tensor::byte_count;
 use super::walk;
-use crate::formats::onnx::proto::{DataLocation, ModelProto, TensorProto};
+use crate::formats::onnx::proto::{DataLocation, ModelProto, StringStringEntryProto, TensorProto};
 use crate::{Error, Result, files};
 
 /// Moves all external data into its tensors, if it fits in memory together.
@@ -54,7 +55,7 @@ fn each(
 }
 
 fn entry<'a>(tensor: &'a TensorProto, key: &str) -> Option<&'a str> {
-    tensor.external_data.iter().find(|entry| entry.key == key).map(|entry| entry.value.as_str())
+    StringStringEntryProto::find(&tensor.external_data, key)
 }
 
 fn number(tensor: &TensorProto, key: &str) -> Result<Option<u64>> {
@@ -74,7 +75,7 @@ fn locate(tensor: &TensorProto, location: &Path, folder: &Path) -> Result<Place>
     ensure!(metadata.is_file(), "it is not a file");
 
     let (size, offset) = (metadata.len(), number(tensor, "offset")?.unwrap_or(0));
-    let length = number(tensor, "length")?.unwrap_or(size.saturating_sub(offset));
+    let length = number(tensor, "length")?.map_or_else(|| byte_count(tensor), Ok)?;
     ensure!(
         offset.checked_add(length).is_some_and(|end| end <= size),
         "the file ends at byte {size}, but should hold {length} bytes from byte {offset}"

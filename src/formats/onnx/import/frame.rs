@@ -66,6 +66,24 @@ impl<'a> Frame<'a> {
         Ok(graph.outputs.iter().map(|slot| self.values[slot].clone()).collect())
     }
 
+    /// Runs a branch whose results count only where `taken` is true. Otherwise no derivative comes
+    /// out of it, not even zero times NaN.
+    pub(super) fn run_branch(&mut self, graph: &Graph, taken: &Tensor) -> Result<Vec<Value>> {
+        let mut outer = Vec::new();
+        for slot in &graph.captured {
+            if let Some(Value::Tensor(x)) = self.values.get_mut(slot)
+                && x.is_traced()
+                && x.dtype().is_float()
+            {
+                let gated = taken.select(&*x, x.stop_gradient());
+                outer.push((*slot, Value::Tensor(std::mem::replace(x, gated))));
+            }
+        }
+        let results = self.run(graph, Vec::new());
+        self.values.extend(outer);
+        results
+    }
+
     /// The parameter or buffer that an input of a node is, if any.
     pub(super) fn param(&self, node: &Node, input: usize) -> Option<&'a Param> {
         self.state.get((*node.inputs.get(input)?)?).copied()

@@ -1,13 +1,14 @@
 //! A graph made ready to run: names are numbered, operators looked up and functions written out.
 
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 use std::sync::Arc;
 
 use tritonia_core::{bail, ensure};
 
 use super::expansion::{self, Functions, deeper};
 use super::node::{Attribute, Node};
-use super::{ops, tensor};
+use super::ops::{self, is_standard};
+use super::tensor;
 use crate::formats::onnx::proto::{AttributeProto, AttributeType, FunctionProto, GraphProto};
 use crate::formats::onnx::proto::{ModelProto, NodeProto, OperatorSetIdProto};
 use crate::{Error, Result, Tensor};
@@ -21,6 +22,8 @@ pub(super) struct Graph {
     pub constants: Vec<(Slot, Tensor)>,
     pub nodes: Vec<Node>,
     pub outputs: Vec<Slot>,
+    /// The values of enclosing graphs that it reads.
+    pub captured: BTreeSet<Slot>,
 }
 
 impl Graph {
@@ -39,10 +42,6 @@ impl Graph {
         expansion::check(&graph.node, &functions)?;
         Resolver { functions, slots: state.len() }.graph(graph, &outermost)
     }
-}
-
-fn is_standard(domain: &str) -> bool {
-    matches!(domain, "" | "ai.onnx")
 }
 
 fn standard_opset(opsets: &[OperatorSetIdProto]) -> Option<i64> {
@@ -85,7 +84,7 @@ impl<'m> Resolver<'m> {
     fn graph(&mut self, proto: &GraphProto, outer: &Scope) -> Result<Graph> {
         let (names, depth) = (HashMap::new(), deeper(outer.depth)?);
         let mut scope = Scope { names, outer: Some(outer), depth, ..*outer };
-        let mut graph = Graph::default();
+        let (mut graph, first) = (Graph::default(), self.slots);
         for input in &proto.input {
             graph.inputs.push(self.define(&input.name, &mut scope));
         }
@@ -96,6 +95,14 @@ impl<'m> Resolver<'m> {
         for output in &proto.output {
             let slot = scope.look_up(&output.name).map_err(|error| error.within("an output"))?;
             graph.outputs.push(slot.ok_or_else(|| Error::new("an output has no name"))?);
+        }
+        for node in &graph.nodes {
+            graph.captured.extend(node.inputs.iter().flatten().filter(|&&slot| slot < first));
+            for (_, attribute) in &node.attributes {
+                if let Attribute::Graph(body) = attribute {
+                    graph.captured.extend(body.captured.range(..first));
+                }
+            }
         }
         Ok(graph)
     }
@@ -125,8 +132,8 @@ impl<'m> Resolver<'m> {
     ) -> Result<()> {
         let (domain, name) = (proto.domain.as_str(), proto.op_type.as_str());
         let function = self.functions.get(&(domain, name, &proto.overload)).copied();
-        let standard = ops::find(name).filter(|_| is_standard(domain));
-        if function.is_none() && standard.is_none() {
+        let built_in = ops::find(domain, name);
+        if function.is_none() && built_in.is_none() {
             let prefix = if is_standard(domain) { String::new() } else { format!("{domain}.") };
             bail!("the operator `{prefix}{name}` is not supported");
         }
@@ -135,8 +142,10 @@ impl<'m> Resolver<'m> {
         if let Some(function) = function {
             let results = self.write_out(function, inputs, attributes, scope, nodes)?;
             scope.names.extend(proto.output.iter().map(String::as_str).zip(results));
-        } else if let Some((operator, rule)) = standard {
-            let Some(opset) = scope.opset else { bail!("the standard opset is not imported") };
+        } else if let Some((operator, rule)) = built_in {
+            // No operator of another domain has changed between opsets.
+            let opset = if is_standard(domain) { scope.opset } else { Some(1) };
+            let Some(opset) = opset else { bail!("the standard opset is not imported") };
             let define = |name: &'a String| (!name.is_empty()).then(|| self.define(name, scope));
             let (place, outputs) = (place.into(), proto.output.iter().map(define).collect());
             nodes.push(Node { place, operator, rule, opset, inputs, outputs, attributes });

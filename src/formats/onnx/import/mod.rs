@@ -5,6 +5,7 @@
 //! are traced once that way; the rest are traced again on each call.
 
 mod call;
+mod classes;
 mod expansion;
 mod external;
 mod fold;
@@ -35,6 +36,8 @@ use crate::program::{Body, Source};
 use crate::{Input, Program, Result};
 use frame::Frame;
 use source::Retraced;
+use state::State;
+use walk::Part;
 
 /// A model starts with its first field, the version of the format, which is a number.
 pub(crate) fn recognises(bytes: &[u8]) -> bool {
@@ -46,15 +49,16 @@ pub(crate) fn read(bytes: Vec<u8>, folder: &Path) -> Result<Program> {
     let mut model = decode(bytes)?;
     external::load_all(&mut model, folder)?;
     let Some(graph) = &mut model.graph else { bail!("the ONNX model has no graph: is it cut?") };
-    let inputs = signature::inputs(graph)?;
-    check_inputs(&inputs)?;
+    classes::number(graph);
     let outputs: Vec<_> = graph.output.iter().map(|output| output.name.clone()).collect();
+    let stored = graph.initializer.iter().map(|tensor| tensor.name.clone()).collect();
+    let State { params: mut state, unmarked } = state::extract(graph, &model.producer_name)?;
+    let inputs = signature::inputs(graph, &stored)?;
+    check_inputs(&inputs)?;
     ensure!(!outputs.is_empty(), "the ONNX graph has no output");
-    if model.producer_name == "pytorch" {
-        state::unmerge(graph);
-    }
-    let state = state::extract(graph)?;
+    drop_metadata(&mut model)?;
     let source = Arc::new(Retraced::new(&model, names(&state))?);
+    state::unfreeze_layers(&mut state, &unmarked, source.graph(), &model);
     let retraced =
         Program::new(inputs.clone(), outputs.clone(), state, Body::Source(source.clone()))?;
 
@@ -80,6 +84,21 @@ pub(crate) fn restore(
     let results = source.graph().outputs.len();
     ensure!(outputs == results, "the model names {outputs} outputs, but computes {results}");
     Ok(Arc::new(source))
+}
+
+/// It can be most of a file, with a stack trace for each node, and would be saved with the model.
+fn drop_metadata(model: &mut ModelProto) -> Result<()> {
+    walk::parts(model, &mut |part| {
+        match part {
+            Part::Graph(graph) => {
+                graph.value_info.clear();
+                graph.metadata_props.clear();
+            }
+            Part::Node(node) => node.metadata_props.clear(),
+            Part::Tensor(tensor) => tensor.metadata_props.clear(),
+        }
+        Ok(())
+    })
 }
 
 fn names(state: &[(String, Param)]) -> Vec<String> {

@@ -12,9 +12,8 @@ use crate::{Input, Result};
 /// different multiples, so that a graph which ties them together is noticed.
 const EXAMPLE_LENGTH: usize = 32;
 
-/// Older files also list their initialisers as inputs. Those are dropped from the graph's list.
-pub(super) fn inputs(graph: &mut GraphProto) -> Result<Vec<Input>> {
-    let stored: HashSet<_> = graph.initializer.iter().map(|tensor| &tensor.name).collect();
+/// Older files also list their `stored` tensors as inputs. Those are dropped from the graph's list.
+pub(super) fn inputs(graph: &mut GraphProto, stored: &HashSet<String>) -> Result<Vec<Input>> {
     graph.input.retain(|input| !stored.contains(&input.name));
     let mut examples = HashMap::new();
     let mut declared = |info: &ValueInfoProto| {

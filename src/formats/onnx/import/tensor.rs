@@ -30,6 +30,20 @@ pub(super) fn data_type(code: i64) -> Result<DataType> {
     })
 }
 
+/// How many bytes the elements take in a file, by the tensor's type and shape.
+pub(super) fn byte_count(proto: &TensorProto) -> Result<u64> {
+    use DataType::*;
+    dtype(proto.data_type.into())?;
+    let size: u64 = match proto.data_type() {
+        Double | Int64 | Uint64 => 8,
+        Float | Int32 | Uint32 => 4,
+        Float16 | Bfloat16 | Int16 | Uint16 => 2,
+        _ => 1,
+    };
+    let count = proto.dims.iter().try_fold(size, |size, &n| size.checked_mul(n.try_into().ok()?));
+    count.ok_or_else(|| Error::new(format!("no tensor has the shape {:?}", proto.dims)))
+}
+
 pub(super) fn decode(proto: &TensorProto) -> Result<Tensor> {
     let tensor = elements(proto).map(with_fixed_shape);
     tensor.map_err(|error| error.within(format!("tensor `{}`", proto.name)))

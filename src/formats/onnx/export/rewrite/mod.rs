@@ -83,8 +83,12 @@ fn log1p(x: &Tensor) -> Tensor {
 }
 
 fn atan2(y: &Tensor, x: &Tensor) -> Tensor {
-    let origin = x.equal(0) & y.equal(0);
-    let acute = (y.abs() / origin.select(1, x.abs())).atan();
-    let upper = x.less(0).select(PI - &acute, &acute);
-    y.less(0).select(-&upper, &upper)
+    // A zero has a sign too, which its reciprocal shows.
+    let is_negative = |x: &Tensor| x.less(0) | (1.0 / x).less(0);
+    let (rise, run) = (y.abs(), x.abs());
+    let slope = rise.equal(0).select(0, rise.equal(&run).select(1, &rise / &run));
+    let acute = slope.atan();
+    let upper = is_negative(x).select(PI - &acute, &acute);
+    // NaN in either gives NaN.
+    x.equal(x).select(is_negative(y).select(-&upper, &upper), x)
 }

@@ -16,9 +16,10 @@ pub(super) const OPERATORS: Table =
 
 /// A condition that is known picks its branch. Otherwise both run, and their results must be alike.
 fn branch(n: &Call, frame: &mut Frame) -> Result<Vec<Value>> {
-    let mut run = |name| frame.run(n.required(name, Node::graph)?, Vec::new());
+    let body = |name| n.required(name, Node::graph);
     if n.value(0)?.readable().is_some() {
-        return run(if n.single(0)? { "then_branch" } else { "else_branch" });
+        let name = if n.single(0)? { "then_branch" } else { "else_branch" };
+        return frame.run(body(name)?, Vec::new());
     }
     let condition = n.input(0)?.reshape([0usize; 0]);
     let choose = |(a, b): (&Value, &Value)| {
@@ -29,7 +30,9 @@ fn branch(n: &Call, frame: &mut Frame) -> Result<Vec<Value>> {
         ensure!(alike, "the data decides between results of shapes {own:?} and {other:?}");
         Ok(Value::Tensor(condition.select(a, b)))
     };
-    run("then_branch")?.iter().zip(&run("else_branch")?).map(choose).collect()
+    let first = frame.run_branch(body("then_branch")?, &condition)?;
+    let second = frame.run_branch(body("else_branch")?, &!&condition)?;
+    first.iter().zip(&second).map(choose).collect()
 }
 
 fn values<'a>(tensors: impl IntoIterator<Item = &'a Tensor>) -> Vec<Value> {

@@ -1,7 +1,10 @@
 //! Arithmetic, comparisons, activations and casts.
 
+use std::f64::consts::LN_2;
+
 use super::Rule::{Map, One};
 use super::Table;
+use super::remainder::modulo;
 use crate::formats::onnx::import::call::Call;
 use crate::formats::onnx::import::node::Node;
 use crate::formats::onnx::import::tensor::{data_type, dtype};
@@ -12,7 +15,7 @@ use crate::{DType, Result, Tensor};
 pub(super) const OPERATORS: Table = &[
     ("Abs", Map(Tensor::abs)),
     ("Acos", Map(|x| other_leg(x).atan2(x))),
-    ("Acosh", Map(|x| (x - 1 + (x - 1).sqrt() * (x + 1).sqrt()).log1p())),
+    ("Acosh", Map(acosh)),
     ("Add", One(|n| binary(n, |a, b| a + b))),
     ("And", One(|n| binary(n, |a, b| a & b))),
     ("Asin", Map(|x| x.atan2(other_leg(x)))),
@@ -22,7 +25,7 @@ pub(super) const OPERATORS: Table = &[
     ("Cast", One(cast)),
     ("CastLike", One(|n| binary(n, |x, like| x.cast(like.dtype())))),
     ("Ceil", Map(Tensor::ceil)),
-    ("Celu", One(|n| with_alpha(n, |x, alpha| Activation::Elu(1.0).apply(&(x / alpha)) * alpha))),
+    ("Celu", One(|n| with_alpha(n, celu))),
     ("Clip", One(clip)),
     ("Cos", Map(Tensor::cos)),
     ("Cosh", Map(Tensor::cosh)),
@@ -49,7 +52,6 @@ pub(super) const OPERATORS: Table = &[
     ("Mean", One(|n| Ok(joined(n, |a, b| a + b)? / n.values.len() as f64))),
     ("Min", One(|n| joined(n, |a, b| a.minimum(b)))),
     ("Mish", Map(|x| Activation::Mish.apply(x))),
-    ("Mod", One(|n| binary(n, if n.flag("fmod")? { remainder } else { modulo }))),
     ("Mul", One(|n| binary(n, |a, b| a * b))),
     ("Neg", Map(|x| -x)),
     ("Not", Map(|x| !x)),
@@ -77,7 +79,7 @@ pub(super) const OPERATORS: Table = &[
     ("Xor", One(|n| binary(n, |a, b| a.not_equal(b)))),
 ];
 
-fn binary(n: &Call, f: fn(&Tensor, &Tensor) -> Tensor) -> Result<Tensor> {
+pub(super) fn binary(n: &Call, f: fn(&Tensor, &Tensor) -> Tensor) -> Result<Tensor> {
     if n.attribute("axis").is_some() || (n.opset < 7 && n.operator == "PRelu") {
         return n.refuse("the broadcasting of opsets before 7");
     }
@@ -95,14 +97,29 @@ fn with_alpha(n: &Call, f: fn(&Tensor, f64) -> Tensor) -> Result<Tensor> {
 
 /// `sqrt(1 - x²)`, accurate near ±1.
 fn other_leg(x: &Tensor) -> Tensor {
-    ((1.0 - x) * (x + 1)).sqrt()
+    (1.0 - x).sqrt() * (x + 1).sqrt()
 }
 
 fn asinh(x: &Tensor) -> Tensor {
     // Unlike `abs`, this has slope 1 at 0.
     let sign = x.less(0).select(-1, x.ones_like());
-    let size = x * &sign;
-    sign * (&size + x.square() / ((x.square() + 1).sqrt() + 1)).log1p()
+    let near = |x: &Tensor| (x + x.square() / ((x.square() + 1).sqrt() + 1)).log1p();
+    inverse_hyperbolic(&(x * &sign), near) * sign
+}
+
+fn acosh(x: &Tensor) -> Tensor {
+    inverse_hyperbolic(x, |x| (x - 1 + (x - 1).sqrt() * (x + 1).sqrt()).log1p())
+}
+
+/// Far out both are `log(2x)` to the last bit, and their formulas would overflow.
+fn inverse_hyperbolic(x: &Tensor, near: fn(&Tensor) -> Tensor) -> Tensor {
+    let far = x.greater(1e9);
+    far.select(far.select(x, 2).log() + LN_2, near(&far.select(2, x)))
+}
+
+fn celu(x: &Tensor, alpha: f64) -> Tensor {
+    let positive = x.greater(0);
+    positive.select(x, (positive.select(0, x) / alpha).expm1() * alpha)
 }
 
 /// An activation whose one number is the attribute `alpha`.
@@ -144,6 +161,11 @@ fn clip(n: &Call) -> Result<Tensor> {
         if let Some(bound) = attribute.or_else(|| n.optional(input)) {
             let beyond = if name == "min" { x.less(&bound) } else { x.greater(&bound) };
             x = beyond.select(bound, x);
+        } else if x.dtype().is_float() {
+            // A bound that is left out is the largest finite number.
+            let largest = if x.dtype() == DType::F32 { f32::MAX.into() } else { f64::MAX };
+            let bound = if name == "min" { -largest } else { largest };
+            x = x.equal(bound * f64::INFINITY).select(bound, &x);
         }
     }
     Ok(x)
@@ -152,41 +174,35 @@ fn clip(n: &Call) -> Result<Tensor> {
 fn pow(n: &Call) -> Result<Tensor> {
     let (base, exponent) = (n.input(0)?, n.input(1)?);
     let working = match (base.dtype(), exponent.dtype()) {
-        (own, other) if own == other || other == DType::I64 => own,
+        (own, other) if own == other => own,
+        // A large one would lose its parity, and so the result its sign.
+        (own, DType::I64) if n.constant(1).is_some_and(|power| power.abs() < 1e7) => own,
         _ => DType::F64,
     };
     let power = match n.constant(1).filter(|_| working.is_float() && exponent.rank() <= base.rank())
     {
+        // The root of minus infinity is NaN, but this power of it is infinity.
+        Some(0.5) => {
+            let base = base.cast(working);
+            base.equal(f64::NEG_INFINITY).select(f64::INFINITY, base.sqrt())
+        }
         Some(number) => base.cast(working).pow(number),
         None => base.cast(working).pow(exponent.cast(working)),
     };
     Ok(power.cast(base.dtype()))
 }
 
-/// With the sign of `a`.
-fn remainder(a: &Tensor, b: &Tensor) -> Tensor {
-    if !a.dtype().is_float() {
-        return a - a / b * b;
-    }
-    let quotient = a / b;
-    let whole = quotient.abs().floor() * quotient.sign();
-    whole.equal(0).select(a, a - whole * b)
-}
-
-/// With the sign of `b`.
-pub(super) fn modulo(a: &Tensor, b: &Tensor) -> Tensor {
-    let rest = remainder(a, b);
-    (rest.sign() * b.sign()).less(0).select(&rest + b, &rest)
-}
-
 fn cast(n: &Call) -> Result<Tensor> {
-    let to = *n.required("to", Node::int)?;
+    let (from, to) = (n.input(0)?.dtype(), *n.required("to", Node::int)?);
     let cast = n.input(0)?.cast(dtype(to).inspect_err(|_| n.unsupported.set(true))?);
     let (lowest, bits): (i64, u32) = match data_type(to)? {
         DataType::Int8 => (i8::MIN.into(), 8),
         DataType::Int16 => (i16::MIN.into(), 16),
         DataType::Uint8 => (0, 8),
         DataType::Uint16 => (0, 16),
+        // A float out of range is undefined, so it needs no wrapping.
+        DataType::Int32 if from == DType::I64 => (i32::MIN.into(), 32),
+        DataType::Uint32 if from == DType::I64 => (0, 32),
         _ => return Ok(cast),
     };
     Ok(modulo(&(cast - lowest), &Tensor::from_dim(1i64 << bits, DType::I64)) + lowest)

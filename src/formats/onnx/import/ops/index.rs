@@ -3,8 +3,8 @@
 use tritonia_core::{bail, ensure};
 
 use super::Rule::One;
-use super::elementwise::modulo;
-use super::{Table, along, product};
+use super::remainder::modulo;
+use super::{Table, along, product, reversed};
 use crate::formats::onnx::import::call::Call;
 use crate::formats::onnx::import::value::Value;
 use crate::{DType, Dim, Result, Tensor, scan};
@@ -120,7 +120,7 @@ fn combined(n: &Call, x: &Tensor, positions: &Tensor, updates: &Tensor) -> Resul
         }
         "add" => sum(),
         "max" => all.scatter_max(0, &targets, &count),
-        "min" => -(-all).scatter_max(0, &targets, &count),
+        "min" => reversed(&reversed(&all).scatter_max(0, &targets, &count)),
         "mean" => {
             let terms = targets.ones_like().scatter_add(0, &targets, &count).cast(x.dtype());
             let (sum, terms) = (sum(), along(&terms, 0, x.rank()));

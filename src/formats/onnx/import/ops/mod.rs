@@ -6,10 +6,12 @@ mod control;
 mod elementwise;
 mod fourier;
 mod index;
+mod ml;
 mod norm;
 mod products;
 mod recurrent;
 mod reduce;
+mod remainder;
 mod resize;
 mod shape;
 mod slicing;
@@ -49,14 +51,24 @@ const TABLES: &[Table] = &[
     products::OPERATORS,
     recurrent::OPERATORS,
     reduce::OPERATORS,
+    remainder::OPERATORS,
     resize::OPERATORS,
     shape::OPERATORS,
     slicing::OPERATORS,
     window::OPERATORS,
 ];
 
-pub(super) fn find(name: &str) -> Option<(&'static str, Rule)> {
-    TABLES.iter().copied().flatten().find(|(own, _)| *own == name).copied()
+pub(super) fn is_standard(domain: &str) -> bool {
+    matches!(domain, "" | "ai.onnx")
+}
+
+pub(super) fn find(domain: &str, name: &str) -> Option<(&'static str, Rule)> {
+    let tables = match domain {
+        "ai.onnx.ml" => ml::TABLES,
+        _ if is_standard(domain) => TABLES,
+        _ => return None,
+    };
+    tables.iter().copied().flatten().find(|(own, _)| *own == name).copied()
 }
 
 impl Rule {
@@ -72,6 +84,11 @@ impl Rule {
 
 fn product(lengths: &[Dim]) -> Dim {
     lengths.iter().fold(Dim::from(1), |product, length| product * length)
+}
+
+/// The same elements in the opposite order of size. The lowest integer has no negative.
+fn reversed(x: &Tensor) -> Tensor {
+    if x.dtype().is_float() { -x } else { -x - 1 }
 }
 
 fn signed(axes: Range<usize>) -> Vec<isize> {

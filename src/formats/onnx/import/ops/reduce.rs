@@ -1,13 +1,16 @@
 //! Reductions, running sums and softmax.
 
-use super::Rule::One;
-use super::{Table, product};
+use tritonia_core::ensure;
+
+use super::Rule::{Many, One};
+use super::{Table, product, reversed};
 use crate::formats::onnx::import::call::{Call, from_start};
-use crate::{Pad, Result, Tensor};
+use crate::formats::onnx::import::node::Node;
+use crate::{Axes, DType, Pad, Result, Tensor, repeat};
 
 pub(super) const OPERATORS: Table = &[
     ("ArgMax", One(|n| position_of_largest(n, n.input(0)?))),
-    ("ArgMin", One(|n| position_of_largest(n, -n.input(0)?))),
+    ("ArgMin", One(|n| position_of_largest(n, reversed(&n.input(0)?)))),
     ("CumSum", One(cumulative_sum)),
     ("LogSoftmax", One(|n| normalised(n, Tensor::log_softmax))),
     ("ReduceL1", One(|n| reduce(n, |x, axes| x.abs().sum_over(axes)))),
@@ -21,6 +24,7 @@ pub(super) const OPERATORS: Table = &[
     ("ReduceSum", One(|n| reduce(n, |x, axes| x.sum_over(axes)))),
     ("ReduceSumSquare", One(|n| reduce(n, |x, axes| x.square().sum_over(axes)))),
     ("Softmax", One(|n| normalised(n, Tensor::softmax))),
+    ("TopK", Many(top)),
 ];
 
 /// `f` gets sorted axes, and drops them.
@@ -56,6 +60,25 @@ fn position_of_largest(n: &Call, x: Tensor) -> Result<Tensor> {
         false => x.arg_max(axis),
     };
     with_kept_axes(n, position, &[axis])
+}
+
+/// Picks the best that is left, `k` times. Of equal ones that is the first.
+fn top(n: &Call) -> Result<Vec<Tensor>> {
+    let x = n.input(0)?;
+    let axis = n.axis(-1, x.rank())? as isize;
+    let k = if n.opset < 10 { *n.required("k", Node::int)? } else { n.single(1)? };
+    let x = x.swap_axes(axis, -1);
+    let length = x.dim(-1);
+    ensure!((0..=length.get() as i64).contains(&k), "it cannot pick {k} of {length} elements");
+    let keys = if n.int_or("largest", 1)? != 0 { x.clone() } else { reversed(&x) }.stop_gradient();
+    let (lowest, places) = (keys.min_over(Axes::keep(-1)), Tensor::arange(length, DType::I64));
+    let (_, picks) = repeat(k, &Tensor::ones(x.dims(), DType::Bool), |left| {
+        let best = left.select(&keys, &lowest).max_over(Axes::keep(-1));
+        let pick = (left & !keys.less(best)).arg_max(-1);
+        Ok((left & places.not_equal(pick.unsqueeze(-1)), pick))
+    })?;
+    let picks = picks.permute((1..x.rank() as isize).chain([0]));
+    Ok([x.take_along(-1, &picks), picks].map(|result| result.swap_axes(axis, -1)).into())
 }
 
 fn cumulative_sum(n: &Call) -> Result<Tensor> {

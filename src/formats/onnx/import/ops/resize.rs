@@ -15,6 +15,9 @@ const LONGEST: usize = 1 << 20;
 /// An antialiasing filter takes a term for each input that it covers.
 const WIDEST_FILTER: f64 = 1024.0;
 
+/// A position this near to the middle between two points counts as a tie.
+const TIE: f64 = 1e-6;
+
 /// One axis that changes.
 struct Stretch {
     axis: usize,
@@ -22,6 +25,8 @@ struct Stretch {
     output: usize,
     /// The scale as a fraction, which keeps positions exact where it comes from two lengths.
     scale: (f64, f64),
+    /// Whether the file gives the scale or the region, which it rounds to f32.
+    is_rounded: bool,
     /// The part of the input that is shown, as fractions of it.
     region: (f64, f64),
 }
@@ -50,19 +55,24 @@ fn resize(n: &Call) -> Result<Tensor> {
             "axis {} cannot be resized from {input} to {output}: each must be 1 to {LONGEST}",
             stretch.axis
         );
-        let sources =
-            (0..output).map(|at| stretch.source(n, at as f64)).collect::<Result<Vec<_>>>()?;
+        let sources = |round| -> Result<Vec<f64>> {
+            (0..output).map(|at| stretch.source(n, at as f64, round)).collect()
+        };
+        // A third is a little more than that in f32, so only in f32 does it take every third point.
+        let exact = sources(|x| x)?;
+        let rounded =
+            if stretch.is_rounded { sources(|x| f64::from(x as f32))? } else { exact.clone() };
         x = match n.text_or("mode", "nearest")? {
-            "nearest" => stretch.nearest(n, &x, &sources)?,
-            "linear" => stretch.filtered(n, &x, &sources, 1.0, |distance| 1.0 - distance)?,
+            "nearest" => stretch.nearest(n, &x, &rounded)?,
+            "linear" => stretch.filtered(n, &x, &exact, 1.0, |distance| 1.0 - distance)?,
             "cubic" => {
                 let a = n.float_or("cubic_coeff_a", -0.75)?;
-                stretch.filtered(n, &x, &sources, 2.0, |distance| cubic(distance, a))?
+                stretch.filtered(n, &x, &exact, 2.0, |distance| cubic(distance, a))?
             }
             other => return n.refuse(format!("the mode `{other}`")),
         };
         if crops {
-            let within = sources.iter().map(|at| (0.0..=input as f64 - 1.0).contains(at));
+            let within = rounded.iter().map(|at| (0.0..=input as f64 - 1.0).contains(at));
             inside.push(along(
                 &Tensor::vector(&within.collect::<Vec<_>>()),
                 stretch.axis,
@@ -99,11 +109,12 @@ fn stretches(n: &Call, dims: &[Dim], crops: bool) -> Result<Vec<Stretch>> {
     ensure!(scales.len() + sizes.len() == count, "there must be {count} scales or sizes");
     ensure!(scales.iter().all(|&scale| scale > 0.0), "the scales {scales:?} must be positive");
     let ratios =
-        sizes.iter().zip(&axes).map(|(size, &axis)| fix(size) as f64 / fix(&dims[axis]) as f64);
+        sizes.iter().zip(&axes).map(|(size, &axis)| (fix(size) as f64, fix(&dims[axis]) as f64));
+    let by_size = |a: &(f64, f64), b: &(f64, f64)| (a.0 / a.1).total_cmp(&(b.0 / b.1));
     let common = match n.text_or("keep_aspect_ratio_policy", "stretch")? {
         "stretch" => None,
-        "not_larger" => ratios.reduce(f64::min),
-        "not_smaller" => ratios.reduce(f64::max),
+        "not_larger" => ratios.min_by(by_size),
+        "not_smaller" => ratios.max_by(by_size),
         other => return n.refuse(format!("the policy `{other}`")),
     };
     let mut stretches = Vec::new();
@@ -116,32 +127,41 @@ fn stretches(n: &Call, dims: &[Dim], crops: bool) -> Result<Vec<Stretch>> {
         }
         let input = dims[axis].get();
         let (output, scale) = match (common, scales.get(i)) {
-            (Some(scale), _) => ((scale * input as f64).round() as usize, (scale, 1.0)),
+            (Some(scale), _) => ((scale.0 * input as f64 / scale.1).round() as usize, scale),
             // Scales are stored in f32, and only in f32 is 0.7 * 10 still 7.
             (_, Some(&scale)) => ((scale as f32 * input as f32) as usize, (scale, 1.0)),
             _ if fix(&sizes[i]) < 0 => bail!("the sizes {sizes:?} must not be negative"),
             _ => (sizes[i].get(), (sizes[i].get() as f64, input as f64)),
         };
-        stretches.push(Stretch { axis, input, output, scale, region });
+        let is_rounded = crops || !scales.is_empty();
+        stretches.push(Stretch { axis, input, output, scale, is_rounded, region });
     }
     Ok(stretches)
 }
 
 impl Stretch {
-    /// Where in the input an output position lies.
-    fn source(&self, n: &Call, at: f64) -> Result<f64> {
+    /// Where in the input an output position lies, if each step is passed through `round`.
+    fn source(&self, n: &Call, at: f64, round: fn(f64) -> f64) -> Result<f64> {
         let (input, output) = (self.input as f64, self.output as f64);
-        let unscaled = |position: f64| position * self.scale.1 / self.scale.0;
-        let (start, extent) =
-            (self.region.0 * (input - 1.0), (self.region.1 - self.region.0) * (input - 1.0));
+        let unscaled = |position: f64| round(position * self.scale.1 / self.scale.0);
+        let (first, last) = self.region;
         Ok(match coordinates(n)? {
             "align_corners" | "pytorch_half_pixel" if self.output == 1 => 0.0,
-            "half_pixel" | "pytorch_half_pixel" => unscaled(at + 0.5) - 0.5,
-            "half_pixel_symmetric" => (input - unscaled(output)) / 2.0 + unscaled(at + 0.5) - 0.5,
+            "half_pixel" | "pytorch_half_pixel" => round(unscaled(at + 0.5) - 0.5),
+            "half_pixel_symmetric" => {
+                let uncut = round(input * self.scale.0 / self.scale.1);
+                let offset = round(input / 2.0 * round(1.0 - round(output / uncut)));
+                round(offset + (at + 0.5) * self.scale.1 / self.scale.0 - 0.5)
+            }
             "tf_half_pixel_for_nn" => unscaled(at + 0.5),
             "asymmetric" => unscaled(at),
-            "tf_crop_and_resize" if self.output == 1 => start + extent / 2.0,
-            "align_corners" | "tf_crop_and_resize" => start + at * extent / (output - 1.0),
+            "tf_crop_and_resize" if self.output == 1 => {
+                round(round(first + last) * (input - 1.0) / 2.0)
+            }
+            "align_corners" | "tf_crop_and_resize" => {
+                let way = round(round(at * round(last - first)) * (input - 1.0));
+                round(round(first * (input - 1.0)) + round(way / (output - 1.0)))
+            }
             other => return n.refuse(format!("the coordinate transformation `{other}`")),
         })
     }
@@ -154,10 +174,14 @@ impl Stretch {
     }
 
     fn nearest(&self, n: &Call, x: &Tensor, sources: &[f64]) -> Result<Tensor> {
-        let default = if is_early(n) { "floor" } else { "round_prefer_floor" };
+        let default = match is_early(n) {
+            true if self.scale.0 < self.scale.1 => "ceil",
+            true => "floor",
+            false => "round_prefer_floor",
+        };
         let round: fn(f64) -> f64 = match n.text_or("nearest_mode", default)? {
-            "round_prefer_floor" => |at| (at - 0.5).ceil(),
-            "round_prefer_ceil" => |at| (at + 0.5).floor(),
+            "round_prefer_floor" => |at| (at - 0.5 - TIE).ceil(),
+            "round_prefer_ceil" => |at| (at + 0.5 + TIE).floor(),
             "floor" => f64::floor,
             "ceil" => f64::ceil,
             other => return n.refuse(format!("the rounding `{other}`")),

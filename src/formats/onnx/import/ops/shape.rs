@@ -81,9 +81,9 @@ fn range(n: &Call) -> Result<Tensor> {
     let step: f64 = n.single(2)?;
     ensure!(step != 0.0, "the step must not be 0");
     let count = if start.dtype().is_float() {
-        let steps = (n.single::<f64>(1)? - n.single::<f64>(0)?) / step;
         // Rounded as the graph's own type would, so that 0.3 / 0.1 does not gain a step.
-        let steps = if start.dtype() == DType::F32 { f64::from(steps as f32) } else { steps };
+        let round = |x: f64| if start.dtype() == DType::F32 { f64::from(x as f32) } else { x };
+        let steps = round(round(n.single::<f64>(1)? - n.single::<f64>(0)?) / step);
         Dim::from(steps.ceil() as i64)
     } else {
         let ([first], [limit]) = (&*n.lengths(0)?, &*n.lengths(1)?) else {
@@ -107,9 +107,9 @@ fn eye_like(n: &Call) -> Result<Tensor> {
 
 fn triangle(n: &Call) -> Result<Tensor> {
     let x = n.input(0)?;
-    let beyond = n.optional(1).into_iter().fold(diagonals(&x), |diagonal, k| diagonal - k);
-    let kept =
-        if n.int_or("upper", 1)? != 0 { beyond.greater_equal(0) } else { beyond.less_equal(0) };
+    let (own, k) =
+        (diagonals(&x), n.optional(1).unwrap_or_else(|| Tensor::from_dim(0, DType::I64)));
+    let kept = if n.int_or("upper", 1)? != 0 { own.greater_equal(k) } else { own.less_equal(k) };
     Ok(kept.select(x, 0))
 }
 
@@ -149,7 +149,7 @@ fn flatten(n: &Call) -> Result<Tensor> {
 fn squeeze(n: &Call) -> Result<Tensor> {
     let x = n.input(0)?;
     let single = || (0..x.rank()).filter(|&axis| x.dim(axis as isize).get() == 1).collect();
-    let mut axes = n.axes(1, x.rank())?.unwrap_or_else(single);
+    let mut axes = n.axes(1, x.rank())?.filter(|axes| !axes.is_empty()).unwrap_or_else(single);
     axes.sort_unstable();
     Ok(axes.iter().rfold(x, |x, &axis| x.squeeze(axis as isize)))
 }

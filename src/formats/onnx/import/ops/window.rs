@@ -120,13 +120,21 @@ fn convolve_transposed(n: &Call) -> Result<Tensor> {
         added[axis] = added[axis].saturating_add(excess.min(0).unsigned_abs() as usize);
     }
     // Added cells first give back trimmed ones. Beyond those, no tap reaches.
-    let mut zeros = Vec::new();
-    for ((_, after), added) in trimmed.iter_mut().zip(added) {
+    let (mut zeros, mut late) = (Vec::new(), Vec::new());
+    for (axis, ((before, after), added)) in (2..).zip(trimmed.iter_mut().zip(added)) {
         zeros.push((0, added.saturating_sub(*after)));
+        // Trimming the front first could leave nothing to add the zeros to.
+        if added > *after && *before > 0 {
+            late.push((axis, std::mem::take(before)));
+        }
         *after = after.saturating_sub(added);
     }
     let y = x.conv_transpose(&weight, &options.padding(Padding::Widths(trimmed.into())));
-    Ok(with_channel_bias(y.pad_axes(&zeros, Pad::ZERO), n, 2))
+    let mut y = y.pad_axes(&zeros, Pad::ZERO);
+    for (axis, before) in late {
+        y = y.slice_by(axis, before, y.dim(axis) - before, 1);
+    }
+    Ok(with_channel_bias(y, n, 2))
 }
 
 fn window(n: &Call, x: &Tensor) -> Result<Window> {

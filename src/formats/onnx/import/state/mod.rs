@@ -1,36 +1,89 @@
-//! Which initialisers train, and which are running statistics.
+//! Which initialisers train, which are running statistics, and which stay as they are.
+
+mod dynamo;
+mod unmarked;
+mod uses;
 
 use std::collections::{HashMap, HashSet};
 use std::mem;
 
+use dynamo::Record;
+pub(super) use unmarked::unfreeze_layers;
+
 use super::{fold, tensor};
 use crate::Result;
+use crate::formats::onnx::mark::Mark;
 use crate::formats::onnx::proto::{GraphProto, NodeProto, TensorProto};
 use crate::nn::Param;
 
-/// Takes the floating-point initialisers of rank 1 or more out of the graph. Those that decide a
-/// shape, as the scales of a `Resize` do, stay in it as constants.
-pub(super) fn extract(graph: &mut GraphProto) -> Result<Vec<(String, Param)>> {
+pub(super) struct State {
+    pub params: Vec<(String, Param)>,
+    /// The positions of those whose role the file does not give. They are frozen.
+    pub unmarked: Vec<usize>,
+}
+
+/// Takes the floating-point initialisers out of the graph. Plain numbers stay in it as constants,
+/// and so do those that decide a shape, as the scales of a `Resize` do.
+pub(super) fn extract(graph: &mut GraphProto, producer: &str) -> Result<State> {
+    lift_marked_constants(graph);
+    let record = Record::read(graph);
+    record.mark(graph);
+    if producer == "pytorch" {
+        unmerge(graph);
+    }
     let statistics = separate_statistics(graph);
+    let originals = record.unmerge(graph, &statistics);
     let settings = settings(&graph.node);
-    let mut state = Vec::new();
+    // TorchScript writes plain numbers as nodes, so an initialiser is a parameter or a buffer.
+    let has_scalars = producer == "pytorch" && graph.metadata_props.is_empty();
+    let (mut params, mut unmarked) = (Vec::new(), Vec::new());
     for proto in mem::take(&mut graph.initializer) {
         let (name, value) = (&proto.name, tensor::decode(&proto)?);
+        let mark = match Mark::read(&proto) {
+            _ if statistics.contains(name) => Some(Mark::Buffer),
+            None if is_named_as_statistic(name) => Some(Mark::Buffer),
+            None if producer == "tritonia" && value.rank() > 0 => Some(Mark::Trainable),
+            mark => mark,
+        };
+        let is_scalar = value.rank() == 0;
+        let may_train = match mark {
+            Some(mark) => matches!(mark, Mark::Trainable | Mark::Frozen),
+            None => has_scalars && !unmarked::is_generated(name),
+        };
         let is_setting = settings.contains(name) && fold::is_setting(value.dtype(), &value.shape());
-        if !value.dtype().is_float() || value.rank() == 0 || is_setting {
+        if !value.dtype().is_float() || (is_scalar && !may_train) || is_setting {
             graph.initializer.push(proto);
-        } else if statistics.contains(name) || is_named_as_statistic(name) {
-            state.push((proto.name, Param::buffer(value)));
-        } else {
-            state.push((proto.name, Param::new(value)));
+            continue;
         }
+        if mark.is_none() {
+            unmarked.push(params.len());
+        }
+        let mut param = mark.unwrap_or(Mark::Frozen).param(value);
+        param.stand_in = originals.get(name).or(is_scalar.then_some(name)).map(|n| n[..].into());
+        params.push((proto.name, param));
     }
-    Ok(state)
+    Ok(State { params, unmarked })
+}
+
+/// Our export writes the state that does not train as `Constant` nodes.
+fn lift_marked_constants(graph: &mut GraphProto) {
+    graph.node.retain(|node| {
+        let ("Constant", [value], [name]) =
+            (node.op_type.as_str(), &*node.attribute, &*node.output)
+        else {
+            return true;
+        };
+        let Some(tensor) = value.t.as_ref().filter(|tensor| Mark::read(tensor).is_some()) else {
+            return true;
+        };
+        graph.initializer.push(TensorProto { name: name.clone(), ..tensor.clone() });
+        false
+    });
 }
 
 /// PyTorch's TorchScript exporter stores parameters that happen to be equal once, and makes the
 /// others by nodes named `Identity_1` and so on. They train apart, so each gets its tensor back.
-pub(super) fn unmerge(graph: &mut GraphProto) {
+fn unmerge(graph: &mut GraphProto) {
     let mut positions = positions(graph);
     let GraphProto { node: nodes, initializer: stored, .. } = graph;
     nodes.retain(|node| {
