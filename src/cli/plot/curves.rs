@@ -13,7 +13,7 @@ use crate::Result;
 pub(super) const COLOURS: [RGBColor; 2] = [RGBColor(0, 114, 178), RGBColor(213, 94, 0)];
 pub(super) const MOST_MARKED_POINTS: usize = 50;
 /// How far a logarithmic axis reaches below its top. `plotters` hangs if that ratio overflows.
-const DEEPEST: f64 = 1e-40;
+const DEEPEST: f64 = 1e-280;
 /// A curve is thinned to this many runs of points, each as wide as its line.
 const MOST_RUNS: usize = 400;
 
@@ -90,10 +90,13 @@ where
         .draw()?;
     for (curve, colour) in panel.curves.iter().zip(COLOURS.iter().cycle()) {
         let style = colour.filled().stroke_width(2);
-        let marks = if curve.points.len() <= MOST_MARKED_POINTS { 3 } else { 0 };
         let drawn = thinned(curve.points.iter().copied().filter(|&(_, value)| is_drawn(value)));
+        if curve.points.len() <= MOST_MARKED_POINTS {
+            chart.draw_series(drawn.iter().map(|&point| Circle::new(point, 3, style)))?;
+        }
+        // As one path, its sharp corners would reach far beyond the values.
         chart
-            .draw_series(LineSeries::new(drawn, style).point_size(marks))?
+            .draw_series(drawn.windows(2).map(|ends| PathElement::new(ends, style)))?
             .label(curve.name)
             .legend(move |(x, y)| PathElement::new([(x, y), (x + 20, y)], style));
     }
