@@ -4,7 +4,7 @@
 set -euo pipefail
 
 if [ $# -eq 0 ] || [ -z "$1" ] || [[ $1 == -* ]]; then
-  echo "usage: $0 PREFIX [OPTION OF CARGO, such as --offline]..." >&2
+  echo "usage: $0 PREFIX [OPTION OF CARGO, such as --offline or --target TRIPLE]..." >&2
   exit 2
 fi
 # Before the build, so that a prefix that cannot be written costs no time.
@@ -18,35 +18,58 @@ profile=${TRITONIA_PROFILE:-release}
 target=${CARGO_TARGET_DIR:-target}
 mkdir -p "$target"
 target=$(cd "$target" && pwd)
-built=$target/${profile/#dev/debug}
+
+platform=${CARGO_BUILD_TARGET:-}
+previous=
+for option in "$@"; do
+  if [ "$previous" = --target ] || [[ $option == --target=* ]]; then platform=${option#--target=}; fi
+  previous=$option
+done
+platform=${platform:-$(rustc --print host-tuple)}
 
 # The number in the name changes only if the interface ever breaks.
-if [ "$(uname)" = Darwin ]; then
+if [[ $platform == *-apple-* ]]; then
   extension=dylib shared=libtritonia.0.dylib naming=-install_name,@rpath/$shared
 else
   extension=so shared=libtritonia.so.0 naming=-soname,$shared
 fi
+needs=$target/tritonia-system-libraries-$(basename "$platform")
 # The kernels do the work, so the crate that makes plans is built for size. Optimising at link time
 # takes off another tenth.
-cargo rustc --locked --package tritonia-ffi --lib --crate-type cdylib,staticlib --profile "$profile" \
-  --target-dir "$target" --config profile.release.lto=true \
-  --config 'profile.release.package.tritonia-core.opt-level="s"' "$@" -- \
-  -C link-arg=-Wl,"$naming" --print native-static-libs="$built/tritonia-system-libraries"
+report=$(cargo rustc --locked --package tritonia-ffi --lib --crate-type cdylib,staticlib \
+  --profile "$profile" --target-dir "$target" --message-format json-render-diagnostics \
+  --config profile.release.lto=true --config 'profile.release.package.tritonia-core.opt-level="s"' \
+  "$@" -- -C link-arg=-Wl,"$naming" --print native-static-libs="$needs")
 
-install -m 644 "$built/libtritonia_ffi.a" "$prefix/lib/libtritonia.a"
-install -m 755 "$built/libtritonia_ffi.$extension" "$prefix/lib/$shared"
+# Options, the environment and cargo's own settings all move its files, so it must say where they are.
+built() {
+  local files
+  files=$(grep -o "\"[^\"]*/libtritonia_ffi\.$1\"" <<<"$report" | tr -d '"')
+  if [ ! -f "$files" ]; then
+    echo "$0: nothing is installed, since cargo has not built exactly one libtritonia_ffi.$1" >&2
+    echo "Give one target, of Linux or macOS, that has shared libraries." >&2
+    return 1
+  fi
+  echo "$files"
+}
+static_file=$(built a)
+shared_file=$(built "$extension")
+
+install -m 644 "$static_file" "$prefix/lib/libtritonia.a"
+install -m 755 "$shared_file" "$prefix/lib/$shared"
 ln -sf "$shared" "$prefix/lib/libtritonia.$extension"
 install -m 644 "$source/include/tritonia.h" "$prefix/include"
 
 # One file, with each module after those that it uses, suits any build system.
-for part in _arrays _c _text _layers _optimisers _handles _model _calls _real32 _real64 _potential ""; do
+for part in _arrays _c _text _sequence _layers _1d _2d _3d _optimisers _handles _model _calls \
+  _real32 _real64 _potential ""; do
   awk -F '"' -v folder="$source/fortran/include/" '
     /^ *include "/ { file = folder $2; while ((getline line < file) > 0) print line; close(file); next }
     { print }' "$source/fortran/src/tritonia$part.f90"
 done >"$prefix/include/tritonia.f90"
 
 version=$(sed -n 's/^version = "\(.*\)"/\1/p' Cargo.toml)
-system_libraries=$(cat "$built/tritonia-system-libraries")
+system_libraries=$(cat "$needs")
 fill_in() {
   sed "s|@VERSION@|$version|; s|@SHARED@|$shared|; s|@SYSTEM_LIBRARIES@|$system_libraries|" \
     "$source/package/$1" >"$prefix/lib/$2/$1"
