@@ -14,6 +14,7 @@ struct Held {
     originals: Vec<usize>,
     numbers: Vec<usize>,
     positions: Vec<Vector>,
+    halo: f64,
 }
 
 impl Held {
@@ -27,7 +28,7 @@ impl Held {
         }
         let (originals, positions): (Vec<usize>, _) = atoms.into_iter().unzip();
         let numbers = originals.iter().map(|&atom| crystal.numbers()[atom]).collect();
-        Self { originals, numbers, positions }
+        Self { originals, numbers, positions, halo }
     }
 
     /// The neighbours of the first atoms, out of order and with a skin.
@@ -38,7 +39,7 @@ impl Held {
     }
 
     fn domain<'a>(&'a self, pairs: &'a [[usize; 2]], owners: &'a [Option<usize>]) -> Domain<'a> {
-        Domain::new(&self.numbers, &self.positions, pairs).ghosts(owners)
+        Domain::new(&self.numbers, &self.positions, pairs).ghosts(owners).halo(self.halo)
     }
 }
 
@@ -88,11 +89,31 @@ fn domains_add_up_to_the_whole() -> Result<()> {
 }
 
 #[test]
+fn a_halo_that_is_thin_or_unstated_is_refused() -> Result<()> {
+    let (crystal, two_layers) = (crystal(5, [true; 3], 8)?, untrained(&painn()?, DType::F64)?);
+    // With all five atoms local, every ghost has an owner. A halo of 0 has no ghosts.
+    for (local, cutoffs) in [(2, 1.99), (2, 1.0), (2, 0.5), (2, 0.0), (5, 0.99), (5, 0.0)] {
+        let held = Held::new(&crystal, 0..local, cutoffs * CUTOFF);
+        let owner = |&atom: &usize| (atom < local).then_some(atom);
+        let owners: Vec<_> = held.originals[local..].iter().map(owner).collect();
+        let pairs = held.pairs(held.numbers.len());
+        assert_fails(two_layers.evaluate_domain(&held.domain(&pairs, &owners)), "too thin");
+        if !owners.is_empty() {
+            let unstated = Domain::new(&held.numbers, &held.positions, &pairs).ghosts(&owners);
+            assert_fails(two_layers.evaluate_domain(&unstated), "state the width");
+            assert_fails(two_layers.evaluate_domain(&unstated.halo(f64::NAN)), "too thin");
+        }
+    }
+    Ok(())
+}
+
+#[test]
 fn lists_that_would_give_wrong_results_are_refused() -> Result<()> {
     let (numbers, positions) = ([1, 6, 1], [[0.0; 3], [1.0, 0.0, 0.0], [3.5, 0.0, 0.0]]);
     let two_layers = untrained(&painn()?, DType::F64)?;
     let evaluate = |pairs: &[[usize; 2]], owners: &[Option<usize>]| {
-        two_layers.evaluate_domain(&Domain::new(&numbers, &positions, pairs).ghosts(owners))
+        let domain = Domain::new(&numbers, &positions, pairs).ghosts(owners);
+        two_layers.evaluate_domain(&domain.halo(2.0 * CUTOFF))
     };
     let full = [[0, 1], [1, 0], [1, 2]];
     assert_fails(evaluate(&full[1..], &[Some(0)]), "one way only");
@@ -102,7 +123,7 @@ fn lists_that_would_give_wrong_results_are_refused() -> Result<()> {
     assert_fails(evaluate(&full, &[None; 4]), "4 ghosts among 3 atoms");
     assert_fails(evaluate(&[[0, 3]], &[]), "pair 1 names an atom");
     let one_layer = untrained(&painn()?.layers(1), DType::F64)?;
-    let domain = Domain::new(&numbers, &positions, &full).ghosts(&[None]);
+    let domain = Domain::new(&numbers, &positions, &full).ghosts(&[None]).halo(CUTOFF);
     assert!(norm(one_layer.evaluate_domain(&domain)?.forces()[2]) > 0.0);
     Ok(())
 }

@@ -12,7 +12,7 @@ use crate::Result;
 /// A ghost is a periodic image of a local atom, its *owner*, or else an atom of another domain.
 /// One with an owner needs no neighbours of its own. For a potential of more than one
 /// [layer](super::Potential::depth), the others do, if they are fewer than that many edges from a
-/// local atom.
+/// local atom. No list shows that an atom is missing, so ghosts need a [`Domain::halo`].
 #[derive(Clone, Copy, Debug)]
 #[must_use]
 pub struct Domain<'a> {
@@ -20,18 +20,25 @@ pub struct Domain<'a> {
     positions: &'a [Vector],
     pairs: &'a [[usize; 2]],
     owners: &'a [Option<usize>],
+    halo: Option<f64>,
 }
 
 impl<'a> Domain<'a> {
     /// The atomic numbers and positions of all atoms, ghosts included, and the indices of each atom
     /// and its neighbour, from 0. The pairs may come in any order and reach beyond the cut-off.
     pub fn new(numbers: &'a [usize], positions: &'a [[f64; 3]], pairs: &'a [[usize; 2]]) -> Self {
-        Self { numbers, positions, pairs, owners: &[] }
+        Self { numbers, positions, pairs, owners: &[], halo: None }
     }
 
     /// Makes the last atoms ghosts, one for each of `owners`.
     pub fn ghosts(self, owners: &'a [Option<usize>]) -> Self {
         Self { owners, ..self }
+    }
+
+    /// States that the ghosts cover all atoms within `width` of a local one. That must be a cut-off,
+    /// or where a ghost has no owner, a cut-off for each layer.
+    pub fn halo(self, width: f64) -> Self {
+        Self { halo: Some(width), ..self }
     }
 
     pub(super) fn local(&self) -> usize {
@@ -63,6 +70,23 @@ impl<'a> Domain<'a> {
         }
     }
 
+    fn check_halo(&self, cutoff: f64, depth: usize) -> Result<()> {
+        let Some(width) = self.halo else {
+            ensure!(self.owners.is_empty(), "there are ghosts, so state the width of their `halo`");
+            return Ok(());
+        };
+        // An owner has the neighbours that its images lack.
+        let layers = if self.owners.contains(&None) { depth } else { 1 };
+        let needed = layers as f64 * cutoff;
+        ensure!(
+            // The caller may have worked it out in single precision.
+            width >= needed * (1.0 - 1e-6),
+            "a halo of {width} is too thin: ghosts must reach {needed} from the local atoms, \
+             which is {layers} times the cut-off"
+        );
+        Ok(())
+    }
+
     /// For each atom that stands for itself, its neighbours within the cut-off and their vectors.
     fn lists(&self, cutoff: f64) -> Result<Vec<Vec<(usize, Vector)>>> {
         let (mut lists, local) = (vec![Vec::new(); self.numbers.len()], self.local());
@@ -90,6 +114,7 @@ impl<'a> Domain<'a> {
     /// The atoms that the local energies depend on, local ones first, and the edges among them.
     pub(super) fn graph(&self, cutoff: f64, depth: usize) -> Result<(Vec<usize>, EdgeList)> {
         self.check()?;
+        self.check_halo(cutoff, depth)?;
         let (lists, local) = (self.lists(cutoff)?, self.local());
         let mut places: Vec<_> =
             (0..lists.len()).map(|atom| (atom < local).then_some(atom)).collect();
