@@ -5,6 +5,7 @@ use std::num::NonZero;
 use std::path::Path;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
+use tritonia_core::graph::Op;
 use tritonia_core::internal::elements;
 use tritonia_core::{bail, ensure};
 
@@ -17,8 +18,9 @@ use super::tree::Node;
 use crate::data::{Arrays, Batch};
 use crate::nn::{self, Context, Example, Module};
 use crate::optim::Optimiser;
+use crate::program::{Body, ContextValue, Slot};
 use crate::train::{Checkpoint, Trainer};
-use crate::{DType, Error, Program, Result, Tensor, checked, files};
+use crate::{DType, Error, Input, Program, Result, Tensor, checked, files};
 
 /// The run has no end that is known, so a schedule must give its own length.
 const OPEN_ENDED: Length = Length { epochs: Some(0), steps: 0 };
@@ -62,11 +64,31 @@ fn program(job: &Table, inputs: &[Example]) -> Result<Program> {
     trace_freely(&plan.build(layers, &examples, dtype, job.get_or("seed", 0)?)?, &names, &examples)
 }
 
+/// Whether training draws random numbers in this model, as dropout does.
+pub fn draws_at_random(program: &Program) -> bool {
+    let Body::Recorded(recording) = program.body() else {
+        let fixed = |input: &Input| Input::new(input.name(), input.shape(), input.dtype());
+        let inputs: Vec<_> = program.inputs().iter().map(fixed).collect();
+        return Program::trace(program, &inputs).is_ok_and(|traced| draws_at_random(&traced));
+    };
+    let graph = recording.function().graph();
+    let mut is_random = Vec::with_capacity(graph.nodes.len());
+    for node in &graph.nodes {
+        is_random.push(match node.op {
+            Op::Input(n, _) => matches!(recording.slot(n), Slot::Context(ContextValue::Key)),
+            _ => node.operands.iter().any(|operand| is_random[operand.node()]),
+        });
+    }
+    graph.outputs.iter().any(|output| is_random[output.node()])
+}
+
 /// A job's losses and optimiser. Threads can share it.
 pub struct Training {
     /// Losses cannot pass between threads, so each use reads them from here.
     job: Node,
     optimiser: Mutex<Optimiser>,
+    /// Why the job cannot be followed one step at a time, if it cannot.
+    needs_epochs: Option<Error>,
 }
 
 impl Training {
@@ -80,7 +102,24 @@ impl Training {
     fn new(job: Node, program: &Program) -> Result<Self> {
         let (_, stage) = plan(&job, program)?;
         stage.check_size(program.parameter_count())?;
-        Ok(Self { optimiser: Mutex::new(stage.optimiser(OPEN_ENDED)?), job })
+        let optimiser = Mutex::new(stage.optimiser(OPEN_ENDED)?);
+        let needs_epochs = check_single_steps(&job, &stage).err();
+        Ok(Self { job, optimiser, needs_epochs })
+    }
+
+    /// That of the next step.
+    pub fn context(&self) -> Context {
+        self.optimiser().context()
+    }
+
+    /// A step on its own is the whole of its data, so schedules take it for an epoch too.
+    fn single_step(&mut self, step: impl FnOnce(&mut Self) -> Result<f64>) -> Result<f64> {
+        if let Some(error) = &self.needs_epochs {
+            bail!("{error}: train for whole epochs, or leave that out");
+        }
+        let loss = step(self)?;
+        self.optimiser().end_epoch(loss);
+        Ok(loss)
     }
 
     /// The same job, at the same point of its run.
@@ -116,7 +155,10 @@ impl Training {
     pub fn step(&mut self, program: &mut Program, batch: &Batch) -> Result<f64> {
         let is_empty = batch.targets.iter().any(|target| target.shape().contains(&0));
         ensure!(!is_empty, "the batch is empty");
-        self.lend_optimiser(self.trainer(program)?, |trainer| trainer.step_on(program, batch))
+        let trainer = self.trainer(program)?;
+        self.single_step(|own| {
+            own.lend_optimiser(trainer, |trainer| trainer.step_on(program, batch))
+        })
     }
 
     /// Whole epochs, as many and in such batches as the job says unless these are given. Gives the
@@ -162,7 +204,9 @@ impl Training {
             Ok((program.flat_parameters()?.cast(DType::F64) * gradient).sum())
         };
         let (_, gradients) = nn::gradients(program, &mut Context::inference(), with_that_gradient)?;
-        self.optimiser().apply(program, &gradients)
+        // No schedule that watches the loss takes single steps.
+        self.single_step(|own| own.optimiser().apply(program, &gradients).map(|()| f64::NAN))?;
+        Ok(())
     }
 
     /// The weights and the optimiser's state.
@@ -192,6 +236,19 @@ fn plan(job: &Node, program: &Program) -> Result<(TrainingPlan, Stage)> {
         }
         let span = Span { key: "epochs", given: plan.epochs, default: Some(1) };
         Ok((plan, Stage::list(optimiser, span, table.get_or("seed", 0)?)?.swap_remove(0)))
+    })
+}
+
+/// Refuses the settings that only whole epochs can follow.
+fn check_single_steps(job: &Node, stage: &Stage) -> Result<()> {
+    stage.optimiser(Length { epochs: None, ..OPEN_ENDED })?;
+    with_table(job, |table| {
+        table.section("train", |train| {
+            TrainingPlan::read(train, train.items("loss").len())?;
+            let accumulates = train.get_or("accumulate", 1usize)? > 1;
+            let keys = &["early_stopping", "accumulate"][..1 + usize::from(accumulates)];
+            train.exclude(keys, "in a single step")
+        })
     })
 }
 

@@ -14,4 +14,4 @@ pub(crate) mod table;
 pub(crate) mod training;
 pub(crate) mod tree;
 
-pub use embedded::{Training, build};
+pub use embedded::{Training, build, draws_at_random};

@@ -3,7 +3,7 @@
 // A call returns TRITONIA_OK, or else a status whose message tritonia_last_error gives.
 // A pointer may be null only where that is stated; any other null is an error.
 // Text is UTF-8 and ends in a zero. No call keeps a pointer that it is given.
-// Any thread may use a handle at any time, until it is freed.
+// Any thread may use a handle at any time. One that has been freed is TRITONIA_BAD_ARGUMENT.
 
 #ifndef TRITONIA_H
 #define TRITONIA_H
@@ -31,6 +31,12 @@
 
 // One byte, which is true unless it is 0.
 #define TRITONIA_BOOL 5
+
+// No dropout, and stored statistics, which the calls in this mode do not move.
+#define TRITONIA_INFERENCE 1
+
+// Dropout, whose draws are the same until the optimiser's next step, and each batch's own statistics.
+#define TRITONIA_TRAINING 2
 
 // The place in `results` of the total energy, `[]`.
 #define TRITONIA_ENERGY 0
@@ -142,13 +148,21 @@ tritonia_status tritonia_jacobian(const tritonia_model *model,
                                   size_t input,
                                   const tritonia_array *jacobian);
 
+// Sets how `tritonia_predict`, `tritonia_vjp`, `tritonia_jvp` and `tritonia_jacobian` run the model:
+// `TRITONIA_TRAINING` or `TRITONIA_INFERENCE`.
+//
+// Until it is called, they run it in inference, but `tritonia_apply_gradient` moves running
+// statistics as in training. If those have seen no batch yet, it sets them and takes no step.
+tritonia_status tritonia_model_set_mode(tritonia_model *model,
+                                        int32_t mode);
+
 // Reads a model file: Tritonia's own, ONNX, or athena's text or JSON. `*model` is null on failure.
 tritonia_status tritonia_model_load(const char *path, tritonia_model **model);
 
 // Makes a model from the text of a job without `[data]`. `*model` is null on failure.
 //
 // `inputs` gives the type and shape of each input of `model.layers`, with a batch of any length;
-// their data is not read. `model.file` needs none.
+// their data is not read. `model.file` needs none, and must fit any that are given.
 tritonia_status tritonia_model_build(const char *job,
                                      const tritonia_array *inputs,
                                      size_t input_count,
@@ -160,7 +174,7 @@ tritonia_status tritonia_model_copy(const tritonia_model *model, tritonia_model 
 // Writes a model file, which is ONNX if `path` ends in `.onnx`. The optimiser is left out.
 tritonia_status tritonia_model_save(const tritonia_model *model, const char *path);
 
-// Frees a model, which may be null.
+// Frees a model. Null, or one that has been freed, is left alone.
 void tritonia_model_free(tritonia_model *model);
 
 // Spreads each later call over `count` threads, the caller's included. At first that is 1, and no
@@ -171,7 +185,8 @@ tritonia_status tritonia_model_set_threads(tritonia_model *model, int32_t count)
 tritonia_status tritonia_get_parameters(const tritonia_model *model,
                                         const tritonia_array *parameters);
 
-// The inverse of `tritonia_get_parameters`.
+// The inverse of `tritonia_get_parameters`. In `TRITONIA_TRAINING`, it is taken for a step of the
+// caller's own optimiser, and moves running statistics as `tritonia_apply_gradient` does.
 tritonia_status tritonia_set_parameters(tritonia_model *model, const tritonia_array *parameters);
 
 // Reads a model file that holds a potential. `*potential` is null on failure.
@@ -181,11 +196,16 @@ tritonia_status tritonia_potential_load(const char *path, tritonia_potential **p
 tritonia_status tritonia_potential_copy(const tritonia_potential *potential,
                                         tritonia_potential **copy);
 
-// Frees a potential, which may be null.
+// Frees a potential. Null, or one that has been freed, is left alone.
 void tritonia_potential_free(tritonia_potential *potential);
 
 // As `tritonia_model_set_threads`.
 tritonia_status tritonia_potential_set_threads(tritonia_potential *potential, int32_t count);
+
+// States that ghosts cover all atoms within `width` of a local atom, which
+// `tritonia_potential_evaluate_domain` needs to know. It refuses less than one cut-off, or where a
+// ghost has no owner, less than the cut-off times the depth.
+tritonia_status tritonia_potential_set_halo(tritonia_potential *potential, double width);
 
 // Gives the distance within which atoms are neighbours, and how many such steps away an atom can
 // affect another's energy. Each may be null.
@@ -213,6 +233,7 @@ tritonia_status tritonia_potential_evaluate(const tritonia_potential *potential,
 // full list of each atom with each neighbour, in any order, and may reach beyond the cut-off.
 // `owners`, `[ghosts]`, gives the local atom that each ghost is an image of, or `first_index - 1`
 // for none; it is null if there are no ghosts. Atoms count from `first_index`, which is 0 or 1.
+// With ghosts, call `tritonia_potential_set_halo` first.
 //
 // The energy is that of the local atoms. The force on a ghost is added to its owner's, or if it has
 // none, is left for the caller to pass on. There is a virial, but no stress.
@@ -283,6 +304,9 @@ tritonia_status tritonia_evaluate(const tritonia_model *model,
 
 // Takes one step of the optimiser along the caller's gradient, such as a sum of the
 // `parameter_gradient`s of `tritonia_vjp` over the steps of an adjoint, or over MPI ranks.
+//
+// Running statistics move too, towards the batches of those calls that were not made in
+// `TRITONIA_INFERENCE`. A model with dropout needs `tritonia_model_set_mode` first.
 tritonia_status tritonia_apply_gradient(tritonia_model *model, const tritonia_array *gradient);
 
 // Writes the weights and the optimiser's state, for a run that is to be restarted.

@@ -1,13 +1,15 @@
-//! What can be computed from a model in inference, in tensor operations.
+//! What can be computed from a model, in tensor operations.
 
-use tritonia::nn::{self, Context, Example};
+use tritonia::nn::{self, Context, Example, Model};
 use tritonia::{DType, Dim, Program, Result, Tensor, derivatives, grad, jacobian, jvp};
 use tritonia_core::ensure;
 use tritonia_core::internal::current;
 
 use crate::array::View;
 use crate::call::Outcome;
+use crate::model::State;
 use crate::signature::{ensure_count, input_tensors, output_forms};
+use crate::statistics::drift;
 
 #[derive(Clone, Copy)]
 pub enum Function {
@@ -107,20 +109,20 @@ impl<'a> Call<'a> {
             .try_for_each(|((view, shape), name)| view.ensure_fits(shape, &name))
     }
 
-    /// A tensor for each of [`Call::writes`].
-    pub fn apply(&self, program: &Program, arguments: &[Tensor]) -> Result<Vec<Tensor>> {
+    /// A tensor for each of [`Call::writes`], and after the parameters' gradient any [`drift`].
+    pub fn apply(&self, state: &State, arguments: &[Tensor]) -> Result<Vec<Tensor>> {
         let (inputs, vectors) = arguments.split_at(self.inputs.len());
         let wanted = |all: Vec<Tensor>| present(self.results).map(|i| all[i].clone()).collect();
         match self.function {
-            Function::Predict => program.run(inputs).map(wanted),
+            Function::Predict => state.program.call(inputs, &mut state.context()).map(wanted),
             Function::Jvp => {
-                let varied = Varied::new(program, inputs, present(self.vectors))?;
+                let varied = Varied::new(state, inputs, present(self.vectors))?;
                 ensure!(!vectors.is_empty(), "no direction is given");
                 Ok(wanted(jvp(&varied.start(), &vectors.to_vec(), |x| varied.run(x))?.1))
             }
-            Function::Vjp => self.pull_back(program, inputs, vectors),
+            Function::Vjp => self.pull_back(state, inputs, vectors),
             Function::Jacobian { output, input, input_first } => {
-                let varied = Varied::new(program, inputs, [input].into_iter())?;
+                let varied = Varied::new(state, inputs, [input].into_iter())?;
                 let f = |x: &Tensor| Ok(varied.run(std::slice::from_ref(x))?.swap_remove(output));
                 Ok(vec![matrix(&inputs[input], f, &self.results[0], input_first)?])
             }
@@ -129,7 +131,7 @@ impl<'a> Call<'a> {
 
     fn pull_back(
         &self,
-        program: &Program,
+        state: &State,
         inputs: &[Tensor],
         upstream: &[Tensor],
     ) -> Result<Vec<Tensor>> {
@@ -139,14 +141,15 @@ impl<'a> Call<'a> {
             let terms = terms.map(|(index, weights)| (&outputs[index] * weights).sum());
             terms.fold(Tensor::zeros([0usize; 0], DType::F64), |sum, t| sum + t.cast(DType::F64))
         };
-        let varied = Varied::new(program, inputs, present(self.results))?;
+        let varied = Varied::new(state, inputs, present(self.results))?;
         let mut gradients = match varied.positions.is_empty() {
             true => Vec::new(),
             false => grad(&varied.start(), |x| varied.run(x).map(weighted))?,
         };
         if self.parameter_gradient.is_some() {
-            let loss = |program: &Program, _: &mut Context| program.run(inputs).map(weighted);
-            gradients.push(nn::gradients(program, &mut Context::inference(), loss)?.1.flat()?);
+            let loss = |program: &Program, cx: &mut Context| program.call(inputs, cx).map(weighted);
+            gradients.push(nn::gradients(&state.program, &mut state.context(), loss)?.1.flat()?);
+            gradients.extend(drift(state, inputs)?);
         }
         Ok(gradients)
     }
@@ -158,22 +161,22 @@ fn present(views: &[View]) -> impl Iterator<Item = usize> {
 
 /// A model as a function of some of its inputs.
 struct Varied<'a> {
-    program: &'a Program,
+    state: &'a State,
     inputs: &'a [Tensor],
     positions: Vec<usize>,
 }
 
 impl<'a> Varied<'a> {
     fn new(
-        program: &'a Program,
+        state: &'a State,
         inputs: &'a [Tensor],
         positions: impl Iterator<Item = usize>,
     ) -> Result<Self> {
         let positions: Vec<_> = positions.collect();
-        for input in positions.iter().map(|&position| &program.inputs()[position]) {
+        for input in positions.iter().map(|&position| &state.program.inputs()[position]) {
             ensure!(input.dtype().is_float(), "there is no derivative by input `{input}`");
         }
-        Ok(Self { program, inputs, positions })
+        Ok(Self { state, inputs, positions })
     }
 
     fn start(&self) -> Vec<Tensor> {
@@ -183,7 +186,7 @@ impl<'a> Varied<'a> {
     fn run(&self, values: &[Tensor]) -> Result<Vec<Tensor>> {
         let mut inputs = self.inputs.to_vec();
         self.positions.iter().zip(values).for_each(|(&at, value)| inputs[at] = value.clone());
-        self.program.run(&inputs)
+        self.state.program.call(&inputs, &mut self.state.context())
     }
 }
 

@@ -1,12 +1,20 @@
 //! What all kinds of handle have in common.
+//!
+//! A handle has the type of a pointer, but is only a number that is looked up, and that is never
+//! given out again. So one that has been freed is an error, and leads to no memory.
 
 use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::Relaxed;
+use std::sync::{Arc, PoisonError, RwLock};
 
+use rustc_hash::{FxBuildHasher, FxHashMap};
 use tritonia::{checked, with_threads};
 use tritonia_core::internal::release_caches;
 
-use crate::call::{Outcome, Status, given, guarded, require};
+use crate::call::{Failure, Outcome, Status, given, guarded, require};
+
+/// From one handle to the next, since C wants pointers aligned.
+pub(crate) const STEP: usize = 16;
 
 static TENANTS: AtomicUsize = AtomicUsize::new(0);
 
@@ -28,30 +36,56 @@ impl Drop for Tenancy {
     }
 }
 
-/// Makes a handle, on the calling thread alone, and gives it to the caller.
-pub fn hand_over<T>(
-    place: Option<&mut *mut T>,
-    name: &str,
-    make: impl FnOnce() -> Outcome<T>,
-) -> Status {
-    guarded(|| {
-        let place = given(place, name)?;
-        *place = std::ptr::null_mut();
-        // What a failed attempt has cached goes too.
-        let _tenancy = Tenancy::begin();
-        *place = Box::into_raw(Box::new(with_threads(1, || checked(|| Ok(make())))??));
-        Ok(())
-    })
+/// The live handles of one kind. A call shares in what it finds, so another thread may free it.
+pub struct Handles<T> {
+    kind: &'static str,
+    live: RwLock<FxHashMap<usize, Arc<T>>>,
 }
 
-/// # Safety
-/// `handle` is null or from [`hand_over`], and nothing uses it any more.
-pub unsafe fn free<T>(handle: *mut T) {
-    guarded(|| {
-        // SAFETY: as the caller vouches.
-        drop((!handle.is_null()).then(|| unsafe { Box::from_raw(handle) }));
-        Ok(())
-    });
+impl<T> Handles<T> {
+    pub const fn new(kind: &'static str) -> Self {
+        Self { kind, live: RwLock::new(FxHashMap::with_hasher(FxBuildHasher)) }
+    }
+
+    /// Makes a handle, on the calling thread alone, and gives it to the caller.
+    pub fn hand_over(
+        &self,
+        place: Option<&mut *mut T>,
+        name: &str,
+        make: impl FnOnce() -> Outcome<T>,
+    ) -> Status {
+        // All kinds share the count, so that none is taken for another.
+        static NEXT: AtomicUsize = AtomicUsize::new(1 << 20);
+        guarded(|| {
+            let place = given(place, name)?;
+            *place = std::ptr::null_mut();
+            // What a failed attempt has cached goes too.
+            let _tenancy = Tenancy::begin();
+            let made = Arc::new(with_threads(1, || checked(|| Ok(make())))??);
+            let number = NEXT.fetch_add(STEP, Relaxed);
+            self.live.write().unwrap_or_else(PoisonError::into_inner).insert(number, made);
+            *place = std::ptr::without_provenance_mut(number);
+            Ok(())
+        })
+    }
+
+    pub fn get(&self, handle: *const T) -> Outcome<Arc<T>> {
+        let kind = self.kind;
+        require!(!handle.is_null(), "`{kind}` is null");
+        let live = self.live.read().unwrap_or_else(PoisonError::into_inner);
+        let stale = || Failure::argument(format_args!("`{kind}` has been freed, or is no {kind}"));
+        live.get(&handle.addr()).cloned().ok_or_else(stale)
+    }
+
+    /// Ends a handle, if it is live.
+    pub fn remove(&self, handle: *const T) -> Option<Arc<T>> {
+        let mut live = self.live.write().unwrap_or_else(PoisonError::into_inner);
+        let removed = live.remove(&handle.addr());
+        if live.is_empty() {
+            live.shrink_to_fit();
+        }
+        removed
+    }
 }
 
 pub fn thread_count(count: i32) -> Outcome<usize> {

@@ -2,9 +2,10 @@
 //! allocate nothing until the model changes.
 
 use crate::array::{Array, optional_view, optional_views, views};
-use crate::call::{Status, given, guarded};
+use crate::call::{Status, guarded};
 use crate::function::{Call, Function};
 use crate::model::Model;
+use crate::seats::visit;
 use crate::signature::ensure_index;
 
 /// Runs the model. An output that is no array is not computed.
@@ -12,7 +13,7 @@ use crate::signature::ensure_index;
 /// For one sample, arrays may leave out the batch axis. An output may be in an input's memory.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn tritonia_predict(
-    model: Option<&Model>,
+    model: *const Model,
     inputs: *const Array,
     input_count: usize,
     outputs: *const Array,
@@ -24,7 +25,7 @@ pub unsafe extern "C" fn tritonia_predict(
             let inputs = views(inputs, input_count, "inputs")?;
             Call::new(Function::Predict, inputs, optional_views(outputs, output_count, "outputs")?)
         };
-        given(model, "model")?.evaluate(&call)
+        visit(model, |model, worker| worker.evaluate(model, &call))
     })
 }
 
@@ -34,7 +35,7 @@ pub unsafe extern "C" fn tritonia_predict(
 /// of `tritonia_get_parameters`. Each may be null.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn tritonia_vjp(
-    model: Option<&Model>,
+    model: *const Model,
     inputs: *const Array,
     input_count: usize,
     upstream: *const Array,
@@ -54,7 +55,7 @@ pub unsafe extern "C" fn tritonia_vjp(
                 parameter_gradient: optional_view(parameter_gradient, "parameter_gradient")?,
             }
         };
-        given(model, "model")?.evaluate(&call)
+        visit(model, |model, worker| worker.evaluate(model, &call))
     })
 }
 
@@ -62,7 +63,7 @@ pub unsafe extern "C" fn tritonia_vjp(
 /// array in `directions`.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn tritonia_jvp(
-    model: Option<&Model>,
+    model: *const Model,
     inputs: *const Array,
     directions: *const Array,
     input_count: usize,
@@ -80,7 +81,7 @@ pub unsafe extern "C" fn tritonia_jvp(
                 parameter_gradient: None,
             }
         };
-        given(model, "model")?.evaluate(&call)
+        visit(model, |model, worker| worker.evaluate(model, &call))
     })
 }
 
@@ -91,7 +92,7 @@ pub unsafe extern "C" fn tritonia_jvp(
 /// For all of them, it is the output's axes and the input's axes.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn tritonia_jacobian(
-    model: Option<&Model>,
+    model: *const Model,
     inputs: *const Array,
     input_count: usize,
     output: usize,
@@ -103,7 +104,7 @@ pub unsafe extern "C" fn tritonia_jacobian(
 }
 
 pub(crate) unsafe fn jacobian_in_order(
-    model: Option<&Model>,
+    model: *const Model,
     inputs: *const Array,
     input_count: usize,
     [output, input]: [usize; 2],
@@ -111,13 +112,14 @@ pub(crate) unsafe fn jacobian_in_order(
     input_first: bool,
 ) -> Status {
     guarded(|| {
-        let model = given(model, "model")?;
-        ensure_index(output, model.output_names.len(), "output")?;
-        ensure_index(input, model.input_names.len(), "input")?;
         // SAFETY: the caller vouches for the arrays.
         let (inputs, jacobian) =
             unsafe { (views(inputs, input_count, "inputs")?, views(jacobian, 1, "jacobian")?) };
         let function = Function::Jacobian { output, input, input_first };
-        model.evaluate(&Call::new(function, inputs, jacobian))
+        visit(model, |model, worker| {
+            ensure_index(output, model.output_names.len(), "output")?;
+            ensure_index(input, model.input_names.len(), "input")?;
+            worker.evaluate(model, &Call::new(function, inputs, jacobian))
+        })
     })
 }

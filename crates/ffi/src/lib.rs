@@ -3,8 +3,8 @@
 //!
 //! # Safety
 //! Every function asks the same of its caller: a pointer is null, or else valid for what its type
-//! and its count say. That covers the memory that an [`Array`] describes. A handle that a call
-//! changes is not `const` in C, but is still only shared here, since it has its own locks.
+//! and its count say. That covers the memory that an [`Array`] describes. Handles are checked,
+//! and may have any value.
 
 #![allow(clippy::missing_safety_doc)]
 
@@ -17,9 +17,14 @@ mod fortran;
 mod function;
 mod handle;
 mod inference;
+mod mode;
 mod model;
 mod potential;
+mod seats;
 mod signature;
+/// cbindgen:ignore
+mod stamps;
+mod statistics;
 mod strided;
 mod training;
 mod worker;
@@ -27,6 +32,7 @@ mod worker;
 pub use array::*;
 pub use call::*;
 pub use inference::*;
+pub use mode::*;
 pub use model::*;
 pub use potential::*;
 pub use signature::*;

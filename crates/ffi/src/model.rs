@@ -2,29 +2,32 @@
 
 use std::ffi::{CString, c_char};
 use std::path::Path;
-use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
-use std::sync::atomic::{AtomicU64, AtomicUsize};
-use std::sync::{Mutex, PoisonError, RwLock};
+use std::sync::atomic::AtomicU64;
+use std::sync::atomic::Ordering::{Acquire, Release};
+use std::sync::{PoisonError, RwLock};
 
 use tritonia::job::{self, Training};
 use tritonia::nn::{Example, Module};
 use tritonia::{DType, Program, Tensor, checked, with_threads};
 
 use crate::array::{Array, View, view};
-use crate::call::{Outcome, Status, c_string, given, guarded, list, text};
-use crate::function::Call;
-use crate::handle::{Tenancy, free, hand_over, thread_count};
-use crate::worker::Worker;
+use crate::call::{Outcome, Status, c_string, guarded, list, text};
+use crate::handle::{Handles, Tenancy, thread_count};
+use crate::mode::Mode;
+use crate::seats::vacate;
+use crate::signature::ensure_samples_fit;
+use crate::statistics::Drifts;
 
-/// With more calling threads than this, some take turns.
-const WORKERS: usize = 512;
+pub(crate) static MODELS: Handles<Model> = Handles::new("model");
 
 /// A model, with its loss and optimiser.
 pub struct Model {
     state: RwLock<State>,
     /// Counts the changes of state, so that a warm call need not lock it.
     version: AtomicU64,
-    workers: Box<[Seat]>,
+    /// The stamp of the latest change through the Fortran module.
+    pub(crate) stamp: AtomicU64,
+    pub(crate) drifts: Drifts,
     pub(crate) input_names: Vec<CString>,
     pub(crate) output_names: Vec<CString>,
     _tenancy: Tenancy,
@@ -34,12 +37,14 @@ pub(crate) struct State {
     pub program: Program,
     pub training: Training,
     pub threads: usize,
+    pub mode: Mode,
 }
 
-/// One thread's place, on cache lines of its own.
-#[derive(Default)]
-#[repr(align(128))]
-struct Seat(Mutex<Option<Box<Worker>>>);
+impl State {
+    fn new(program: Program, training: Training) -> Self {
+        Self { program, training, threads: 1, mode: Mode::Unstated }
+    }
+}
 
 impl Model {
     fn new(state: State) -> Self {
@@ -49,7 +54,8 @@ impl Model {
             output_names: program.outputs().iter().map(|name| c_string(name)).collect(),
             state: RwLock::new(state),
             version: AtomicU64::new(0),
-            workers: (0..WORKERS).map(|_| Seat::default()).collect(),
+            stamp: AtomicU64::new(0),
+            drifts: Drifts::default(),
             _tenancy: Tenancy::begin(),
         }
     }
@@ -72,15 +78,9 @@ impl Model {
         with_threads(state.threads, || checked(|| Ok(body(&mut state))))?
     }
 
-    #[inline]
-    pub(crate) fn evaluate(&self, call: &Call) -> Outcome {
-        static THREADS_SEEN: AtomicUsize = AtomicUsize::new(0);
-        thread_local! {
-            static SEAT: usize = THREADS_SEEN.fetch_add(1, Relaxed) % WORKERS;
-        }
-        let Seat(worker) = &self.workers[SEAT.with(|&seat| seat)];
-        let mut worker = worker.lock().unwrap_or_else(PoisonError::into_inner);
-        worker.get_or_insert_default().evaluate(self, call)
+    /// [`Model::change`] for new weights, to which the drifts so far do not belong.
+    pub(crate) fn change_weights(&self, body: impl FnOnce(&mut State) -> Outcome) -> Outcome {
+        self.change(|state| body(state).map(|()| self.drifts.clear()))
     }
 }
 
@@ -97,18 +97,18 @@ pub unsafe extern "C" fn tritonia_model_load(
     path: *const c_char,
     model: Option<&mut *mut Model>,
 ) -> Status {
-    hand_over(model, "model", || {
+    MODELS.hand_over(model, "model", || {
         // SAFETY: the caller vouches for the text.
         let program = Program::load(unsafe { text(path, "path") }?)?;
         let training = Training::read("", &program)?;
-        Ok(Model::new(State { program, training, threads: 1 }))
+        Ok(Model::new(State::new(program, training)))
     })
 }
 
 /// Makes a model from the text of a job without `[data]`. `*model` is null on failure.
 ///
 /// `inputs` gives the type and shape of each input of `model.layers`, with a batch of any length;
-/// their data is not read. `model.file` needs none.
+/// their data is not read. `model.file` needs none, and must fit any that are given.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn tritonia_model_build(
     job: *const c_char,
@@ -116,55 +116,63 @@ pub unsafe extern "C" fn tritonia_model_build(
     input_count: usize,
     model: Option<&mut *mut Model>,
 ) -> Status {
-    hand_over(model, "model", || {
+    MODELS.hand_over(model, "model", || {
         // SAFETY: the caller vouches for the text and the list.
         let (job, inputs) = unsafe { (text(job, "job")?, list(inputs, input_count, "inputs")?) };
         let inputs = inputs.iter().map(Array::example).collect::<Outcome<Vec<_>>>();
-        let (program, training) = job::build(job, &inputs.map_err(|it| it.within("`inputs`"))?)?;
-        Ok(Model::new(State { program, training, threads: 1 }))
+        let inputs = inputs.map_err(|it| it.within("`inputs`"))?;
+        let (program, training) = job::build(job, &inputs)?;
+        if !inputs.is_empty() {
+            ensure_samples_fit(&program, &inputs)?;
+        }
+        Ok(Model::new(State::new(program, training)))
     })
 }
 
 /// Makes a model that starts equal to `model`, optimiser included, and then trains on its own.
 #[unsafe(no_mangle)]
 pub extern "C" fn tritonia_model_copy(
-    model: Option<&Model>,
+    model: *const Model,
     copy: Option<&mut *mut Model>,
 ) -> Status {
-    hand_over(copy, "copy", || {
-        given(model, "model")?.read(|State { program, training, threads }| {
+    MODELS.hand_over(copy, "copy", || {
+        let model = MODELS.get(model)?;
+        model.read(|&State { ref program, ref training, threads, mode }| {
             let training = training.copy(program)?;
-            Ok(Model::new(State { program: program.clone(), training, threads: *threads }))
+            let copy = Model::new(State { program: program.clone(), training, threads, mode });
+            Ok(Model { drifts: model.drifts.clone(), ..copy })
         })
     })
 }
 
 /// Writes a model file, which is ONNX if `path` ends in `.onnx`. The optimiser is left out.
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn tritonia_model_save(model: Option<&Model>, path: *const c_char) -> Status {
+pub unsafe extern "C" fn tritonia_model_save(model: *const Model, path: *const c_char) -> Status {
     guarded(|| {
         // SAFETY: the caller vouches for the text.
         let path = Path::new(unsafe { text(path, "path") }?);
-        given(model, "model")?.read(|State { program, .. }| Ok(program.save(path)?))
+        MODELS.get(model)?.read(|State { program, .. }| Ok(program.save(path)?))
     })
 }
 
-/// Frees a model, which may be null.
+/// Frees a model. Null, or one that has been freed, is left alone.
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn tritonia_model_free(model: *mut Model) {
-    // SAFETY: the caller vouches that it is a handle, and is no longer used.
-    unsafe { free(model) }
+pub extern "C" fn tritonia_model_free(model: *mut Model) {
+    guarded(|| {
+        if let Some(_last_to_go) = MODELS.remove(model) {
+            vacate(model);
+        }
+        Ok(())
+    });
 }
 
 /// Spreads each later call over `count` threads, the caller's included. At first that is 1, and no
 /// thread is started. Results have the same bits for any count.
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn tritonia_model_set_threads(model: *mut Model, count: i32) -> Status {
-    // SAFETY: the caller vouches for the handle.
-    let model = unsafe { model.as_ref() };
+pub extern "C" fn tritonia_model_set_threads(model: *mut Model, count: i32) -> Status {
     guarded(|| {
         let threads = thread_count(count)?;
-        given(model, "model")?.change(|state| {
+        MODELS.get(model)?.change(|state| {
             state.threads = threads;
             Ok(())
         })
@@ -174,33 +182,39 @@ pub unsafe extern "C" fn tritonia_model_set_threads(model: *mut Model, count: i3
 /// Copies all trainable parameters to a vector, whose length `tritonia_model_counts` gives.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn tritonia_get_parameters(
-    model: Option<&Model>,
+    model: *const Model,
     parameters: *const Array,
 ) -> Status {
     guarded(|| {
         // SAFETY: the caller vouches for the array.
         let parameters = unsafe { view(parameters, "parameters") }?;
-        given(model, "model")?.read(|State { program, .. }| {
+        MODELS.get(model)?.read(|State { program, .. }| {
             parameters.ensure_fits(&[program.parameter_count()], "the parameters")?;
             Ok(parameters.store(&program.flat_parameters()?)?)
         })
     })
 }
 
-/// The inverse of `tritonia_get_parameters`.
+/// The inverse of `tritonia_get_parameters`. In `TRITONIA_TRAINING`, it is taken for a step of the
+/// caller's own optimiser, and moves running statistics as `tritonia_apply_gradient` does.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn tritonia_set_parameters(
     model: *mut Model,
     parameters: *const Array,
 ) -> Status {
-    // SAFETY: the caller vouches for the handle.
-    let model = unsafe { model.as_ref() };
     guarded(|| {
         // SAFETY: the caller vouches for the array.
         let parameters = unsafe { view(parameters, "parameters") }?;
-        given(model, "model")?.change(|State { program, .. }| {
+        let model = MODELS.get(model)?;
+        model.change_weights(|State { program, mode, .. }| {
             let flat = flat_vector(program, parameters, "the parameters")?;
-            Ok(program.set_flat_parameters(&flat)?)
+            let mut changed = match mode {
+                Mode::Training => model.drifts.applied_to(program)?,
+                _ => program.clone(),
+            };
+            changed.set_flat_parameters(&flat)?;
+            *program = changed;
+            Ok(())
         })
     })
 }

@@ -1,15 +1,14 @@
 //! Interatomic potentials.
 
 use std::ffi::c_char;
-use std::sync::atomic::AtomicUsize;
-use std::sync::atomic::Ordering::Relaxed;
+use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use tritonia::physics::atoms::{self, Cell, Domain, Prediction, Structure};
 use tritonia::{DType, checked, with_threads};
 
 use crate::array::{Array, View, optional_view, optional_views, view};
-use crate::call::{Failure, Outcome, Status, given, guarded, offer, require, text};
-use crate::handle::{Tenancy, free, hand_over, thread_count};
+use crate::call::{Failure, Outcome, Status, guarded, offer, require, text};
+use crate::handle::{Handles, Tenancy, thread_count};
 
 /// The place in `results` of the total energy, `[]`.
 pub const TRITONIA_ENERGY: usize = 0;
@@ -22,16 +21,28 @@ pub const TRITONIA_STRESS: usize = 3;
 /// That of each atom's part of the energy, `[atoms]`.
 pub const TRITONIA_ATOM_ENERGIES: usize = 4;
 
+static POTENTIALS: Handles<Potential> = Handles::new("potential");
+
 /// An interatomic potential, in the units of the data that it was trained on.
 pub struct Potential {
     potential: atoms::Potential,
-    threads: AtomicUsize,
+    settings: Mutex<Settings>,
     _tenancy: Tenancy,
 }
 
+#[derive(Clone, Copy)]
+struct Settings {
+    threads: usize,
+    halo: Option<f64>,
+}
+
 impl Potential {
-    fn new(potential: atoms::Potential, threads: usize) -> Self {
-        Self { potential, threads: threads.into(), _tenancy: Tenancy::begin() }
+    fn new(potential: atoms::Potential, settings: Settings) -> Self {
+        Self { potential, settings: settings.into(), _tenancy: Tenancy::begin() }
+    }
+
+    fn settings(&self) -> MutexGuard<'_, Settings> {
+        self.settings.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
     /// Fills `results` with what `predict` gives, or else leaves them all as they are.
@@ -40,8 +51,8 @@ impl Potential {
         results: &[View],
         predict: impl FnOnce(&atoms::Potential) -> tritonia::Result<Prediction>,
     ) -> Outcome {
-        let found =
-            with_threads(self.threads.load(Relaxed), || checked(|| predict(&self.potential)))?;
+        let threads = self.settings().threads;
+        let found = with_threads(threads, || checked(|| predict(&self.potential)))?;
         let (energy, virial, stress) = ([found.energy()], found.virial(), found.stress());
         let atoms = found.forces().len();
         let all = [
@@ -111,41 +122,51 @@ pub unsafe extern "C" fn tritonia_potential_load(
     path: *const c_char,
     potential: Option<&mut *mut Potential>,
 ) -> Status {
-    hand_over(potential, "potential", || {
+    POTENTIALS.hand_over(potential, "potential", || {
         // SAFETY: the caller vouches for the text.
-        Ok(Potential::new(atoms::Potential::load(unsafe { text(path, "path") }?)?, 1))
+        let potential = atoms::Potential::load(unsafe { text(path, "path") }?)?;
+        Ok(Potential::new(potential, Settings { threads: 1, halo: None }))
     })
 }
 
 /// Makes a second handle of the same potential, which is freed on its own.
 #[unsafe(no_mangle)]
 pub extern "C" fn tritonia_potential_copy(
-    potential: Option<&Potential>,
+    potential: *const Potential,
     copy: Option<&mut *mut Potential>,
 ) -> Status {
-    hand_over(copy, "copy", || {
-        let Potential { potential, threads, .. } = given(potential, "potential")?;
-        Ok(Potential::new(potential.clone(), threads.load(Relaxed)))
+    POTENTIALS.hand_over(copy, "copy", || {
+        let original = POTENTIALS.get(potential)?;
+        Ok(Potential::new(original.potential.clone(), *original.settings()))
     })
 }
 
-/// Frees a potential, which may be null.
+/// Frees a potential. Null, or one that has been freed, is left alone.
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn tritonia_potential_free(potential: *mut Potential) {
-    // SAFETY: the caller vouches that it is a handle, and is no longer used.
-    unsafe { free(potential) }
+pub extern "C" fn tritonia_potential_free(potential: *mut Potential) {
+    guarded(|| {
+        POTENTIALS.remove(potential);
+        Ok(())
+    });
 }
 
 /// As `tritonia_model_set_threads`.
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn tritonia_potential_set_threads(
-    potential: *mut Potential,
-    count: i32,
-) -> Status {
-    // SAFETY: the caller vouches for the handle.
-    let potential = unsafe { potential.as_ref() };
+pub extern "C" fn tritonia_potential_set_threads(potential: *mut Potential, count: i32) -> Status {
     guarded(|| {
-        given(potential, "potential")?.threads.store(thread_count(count)?, Relaxed);
+        POTENTIALS.get(potential)?.settings().threads = thread_count(count)?;
+        Ok(())
+    })
+}
+
+/// States that ghosts cover all atoms within `width` of a local atom, which
+/// `tritonia_potential_evaluate_domain` needs to know. It refuses less than one cut-off, or where a
+/// ghost has no owner, less than the cut-off times the depth.
+#[unsafe(no_mangle)]
+pub extern "C" fn tritonia_potential_set_halo(potential: *mut Potential, width: f64) -> Status {
+    guarded(|| {
+        require!(width >= 0.0, "the halo's width must be 0 or more, not {width}");
+        POTENTIALS.get(potential)?.settings().halo = Some(width);
         Ok(())
     })
 }
@@ -154,12 +175,12 @@ pub unsafe extern "C" fn tritonia_potential_set_threads(
 /// affect another's energy. Each may be null.
 #[unsafe(no_mangle)]
 pub extern "C" fn tritonia_potential_range(
-    potential: Option<&Potential>,
+    potential: *const Potential,
     cutoff: Option<&mut f64>,
     depth: Option<&mut usize>,
 ) -> Status {
     guarded(|| {
-        let Potential { potential, .. } = given(potential, "potential")?;
+        let Potential { potential, .. } = &*POTENTIALS.get(potential)?;
         offer(cutoff, potential.cutoff());
         offer(depth, potential.depth());
         Ok(())
@@ -174,7 +195,7 @@ pub extern "C" fn tritonia_potential_range(
 /// `TRITONIA_ENERGY`, `TRITONIA_FORCES` and so on, as far as `result_count` reaches.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn tritonia_potential_evaluate(
-    potential: Option<&Potential>,
+    potential: *const Potential,
     numbers: *const Array,
     positions: *const Array,
     cell: *const Array,
@@ -201,7 +222,7 @@ pub unsafe extern "C" fn tritonia_potential_evaluate(
         let vectors = vectors.map_or([[0.0; 3]; 3], |rows| [0, 1, 2].map(|i| rows[i]));
         let structure =
             Structure::new(numbers, positions)?.with_cell(Cell::new(vectors, periodic)?);
-        given(potential, "potential")?.evaluate(results, |potential| potential.evaluate(&structure))
+        POTENTIALS.get(potential)?.evaluate(results, |potential| potential.evaluate(&structure))
     })
 }
 
@@ -211,12 +232,13 @@ pub unsafe extern "C" fn tritonia_potential_evaluate(
 /// full list of each atom with each neighbour, in any order, and may reach beyond the cut-off.
 /// `owners`, `[ghosts]`, gives the local atom that each ghost is an image of, or `first_index - 1`
 /// for none; it is null if there are no ghosts. Atoms count from `first_index`, which is 0 or 1.
+/// With ghosts, call `tritonia_potential_set_halo` first.
 ///
 /// The energy is that of the local atoms. The force on a ghost is added to its owner's, or if it has
 /// none, is left for the caller to pass on. There is a virial, but no stress.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn tritonia_potential_evaluate_domain(
-    potential: Option<&Potential>,
+    potential: *const Potential,
     numbers: *const Array,
     positions: *const Array,
     pairs: *const Array,
@@ -245,7 +267,14 @@ pub unsafe extern "C" fn tritonia_potential_evaluate_domain(
         let (pairs, owners) =
             (Vec::from_iter(pairs), Vec::from_iter(owners.into_iter().map(owner)));
         let domain = Domain::new(&numbers, &positions, &pairs).ghosts(&owners);
-        given(potential, "potential")?
-            .evaluate(results, |potential| potential.evaluate_domain(&domain))
+        let potential = POTENTIALS.get(potential)?;
+        let halo = potential.settings().halo;
+        require!(
+            halo.is_some() || owners.is_empty(),
+            "there are ghosts, so state the width of their halo first: call `set_halo`, or \
+             `tritonia_potential_set_halo` in C"
+        );
+        let domain = halo.into_iter().fold(domain, Domain::halo);
+        potential.evaluate(results, |potential| potential.evaluate_domain(&domain))
     })
 }

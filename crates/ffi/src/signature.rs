@@ -1,13 +1,14 @@
 //! What a model takes and gives, and how the caller's arrays are matched to that.
 
 use std::ffi::c_char;
+use std::fmt::Debug;
 
 use tritonia::nn::{Example, Module};
 use tritonia::{Input, Program, Tensor};
 
 use crate::array::{Array, View, views};
-use crate::call::{Failure, Outcome, Status, given, guarded, list, offer, require};
-use crate::model::Model;
+use crate::call::{Failure, Outcome, Status, guarded, list, offer, require};
+use crate::model::{MODELS, Model};
 
 /// The length of an axis that can have any.
 pub const TRITONIA_FREE: i64 = -1;
@@ -46,17 +47,30 @@ fn input_forms(
         .collect()
 }
 
+/// Checks the axes of `form` from `first` on. The caller gave it as the shape `given`.
+fn ensure_takes(input: &Input, form: &Example, first: usize, given: impl Debug) -> Outcome {
+    let (shape, declared) = (form.shape(), input.shape());
+    let fits = |axis: usize| input.free_name(axis).is_some() || shape[axis] == declared[axis];
+    match shape.len() == declared.len() && (first..shape.len()).all(fits) {
+        true => Ok(()),
+        false => {
+            Err(Failure::shape(format_args!("input `{input}` cannot take the shape {given:?}")))
+        }
+    }
+}
+
+/// Checks that the model takes such inputs, in a batch of some length.
+pub(crate) fn ensure_samples_fit(program: &Program, inputs: &[Example]) -> Outcome {
+    let forms = input_forms(program, inputs.iter().cloned().map(Ok))?;
+    let mut all = program.inputs().iter().zip(forms.iter().zip(inputs));
+    all.try_for_each(|(input, (form, given))| ensure_takes(input, form, 1, given.shape()))
+}
+
 /// Copies of the arrays, in the model's types. Their shapes are checked before any data is read.
 pub(crate) fn input_tensors(program: &Program, inputs: &[View]) -> Outcome<Vec<Tensor>> {
     let forms = input_forms(program, inputs.iter().map(View::example))?;
     for (input, (form, view)) in program.inputs().iter().zip(forms.iter().zip(inputs)) {
-        let fits = |axis: usize| {
-            input.free_name(axis).is_some() || form.shape()[axis] == input.shape()[axis]
-        };
-        if form.shape().len() != input.shape().len() || !(0..form.shape().len()).all(fits) {
-            let message = format!("input `{input}` cannot take the shape {:?}", view.shape());
-            return Err(Failure::shape(message));
-        }
+        ensure_takes(input, form, 0, view.shape())?;
     }
     Ok(inputs.iter().zip(&forms).map(|(view, form)| view.tensor(form)).collect::<Result<_, _>>()?)
 }
@@ -83,13 +97,13 @@ pub(crate) fn output_forms(
 /// Gives the numbers of inputs, of outputs and of trainable elements. Each may be null.
 #[unsafe(no_mangle)]
 pub extern "C" fn tritonia_model_counts(
-    model: Option<&Model>,
+    model: *const Model,
     inputs: Option<&mut usize>,
     outputs: Option<&mut usize>,
     parameters: Option<&mut usize>,
 ) -> Status {
     guarded(|| {
-        given(model, "model")?.read(|state| {
+        MODELS.get(model)?.read(|state| {
             offer(inputs, state.program.inputs().len());
             offer(outputs, state.program.outputs().len());
             offer(parameters, state.program.parameter_count());
@@ -102,13 +116,13 @@ pub extern "C" fn tritonia_model_counts(
 /// `TRITONIA_FREE`. Each may be null. The name lives as long as the model.
 #[unsafe(no_mangle)]
 pub extern "C" fn tritonia_model_input(
-    model: Option<&Model>,
+    model: *const Model,
     index: usize,
     name: Option<&mut *const c_char>,
     form: Option<&mut Array>,
 ) -> Status {
     guarded(|| {
-        let model = given(model, "model")?;
+        let model = MODELS.get(model)?;
         ensure_index(index, model.input_names.len(), "input")?;
         offer(name, model.input_names[index].as_ptr());
         model.read(|state| {
@@ -129,7 +143,7 @@ pub extern "C" fn tritonia_model_input(
 /// The data of the inputs is read only if it decides the shape.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn tritonia_model_output(
-    model: Option<&Model>,
+    model: *const Model,
     index: usize,
     inputs: *const Array,
     input_count: usize,
@@ -137,7 +151,7 @@ pub unsafe extern "C" fn tritonia_model_output(
     form: Option<&mut Array>,
 ) -> Status {
     guarded(|| {
-        let model = given(model, "model")?;
+        let model = MODELS.get(model)?;
         ensure_index(index, model.output_names.len(), "output")?;
         offer(name, model.output_names[index].as_ptr());
         let Some(form) = form else { return Ok(()) };

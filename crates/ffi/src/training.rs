@@ -5,12 +5,13 @@ use std::num::NonZero;
 
 use tritonia::Program;
 use tritonia::data::Batch;
-use tritonia::job::Training;
+use tritonia::job::{self, Training};
 use tritonia::nn::Example;
 
 use crate::array::{Array, View, view, views};
-use crate::call::{Outcome, Status, given, guarded, offer, text};
-use crate::model::{Model, State, flat_vector};
+use crate::call::{Outcome, Status, given, guarded, offer, require, text};
+use crate::mode::Mode;
+use crate::model::{MODELS, Model, State, flat_vector};
 use crate::signature::{ensure_count, input_tensors};
 
 /// The caller's samples.
@@ -47,12 +48,10 @@ impl Samples<'_> {
 /// `[optimiser]`. A loaded model starts with the mean squared error, and Adam at a rate of 0.001.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn tritonia_set_training(model: *mut Model, job: *const c_char) -> Status {
-    // SAFETY: the caller vouches for the handle.
-    let model = unsafe { model.as_ref() };
     guarded(|| {
         // SAFETY: the caller vouches for the text.
         let job = unsafe { text(job, "job") }?;
-        given(model, "model")?.change(|state| {
+        MODELS.get(model)?.change(|state| {
             state.training = Training::read(job, &state.program)?;
             Ok(())
         })
@@ -69,12 +68,10 @@ pub unsafe extern "C" fn tritonia_train_step(
     output_count: usize,
     loss: Option<&mut f64>,
 ) -> Status {
-    // SAFETY: the caller vouches for the handle.
-    let model = unsafe { model.as_ref() };
     guarded(|| {
         // SAFETY: the caller vouches for the arrays.
         let samples = unsafe { Samples::new((inputs, input_count), (targets, output_count)) }?;
-        given(model, "model")?.change(|State { program, training, .. }| {
+        MODELS.get(model)?.change_weights(|State { program, training, .. }| {
             let batch = samples.batch(program)?;
             offer(loss, training.step(program, &batch)?);
             Ok(())
@@ -95,12 +92,10 @@ pub unsafe extern "C" fn tritonia_train(
     batch_size: usize,
     loss: Option<&mut f64>,
 ) -> Status {
-    // SAFETY: the caller vouches for the handle.
-    let model = unsafe { model.as_ref() };
     guarded(|| {
         // SAFETY: the caller vouches for the arrays.
         let samples = unsafe { Samples::new((inputs, input_count), (targets, output_count)) }?;
-        given(model, "model")?.change(|State { program, training, .. }| {
+        MODELS.get(model)?.change_weights(|State { program, training, .. }| {
             let (data, epochs) = (samples.batch(program)?, NonZero::new(epochs));
             offer(loss, training.fit(program, data, epochs, NonZero::new(batch_size))?);
             Ok(())
@@ -111,7 +106,7 @@ pub unsafe extern "C" fn tritonia_train(
 /// Measures the model on these samples. `measure` is "loss", or a metric that the job lists.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn tritonia_evaluate(
-    model: Option<&Model>,
+    model: *const Model,
     inputs: *const Array,
     input_count: usize,
     targets: *const Array,
@@ -124,7 +119,7 @@ pub unsafe extern "C" fn tritonia_evaluate(
         let samples = unsafe { Samples::new((inputs, input_count), (targets, output_count)) }?;
         // SAFETY: the caller vouches for the text.
         let (measure, value) = (unsafe { text(measure, "measure") }?, given(value, "value")?);
-        given(model, "model")?.read(|State { program, training, .. }| {
+        MODELS.get(model)?.read(|State { program, training, .. }| {
             *value = training.measure(program, samples.batch(program)?, measure)?;
             Ok(())
         })
@@ -133,19 +128,38 @@ pub unsafe extern "C" fn tritonia_evaluate(
 
 /// Takes one step of the optimiser along the caller's gradient, such as a sum of the
 /// `parameter_gradient`s of `tritonia_vjp` over the steps of an adjoint, or over MPI ranks.
+///
+/// Running statistics move too, towards the batches of those calls that were not made in
+/// `TRITONIA_INFERENCE`. A model with dropout needs `tritonia_model_set_mode` first.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn tritonia_apply_gradient(
     model: *mut Model,
     gradient: *const Array,
 ) -> Status {
-    // SAFETY: the caller vouches for the handle.
-    let model = unsafe { model.as_ref() };
     guarded(|| {
         // SAFETY: the caller vouches for the array.
         let gradient = unsafe { view(gradient, "gradient") }?;
-        given(model, "model")?.change(|State { program, training, .. }| {
+        let model = MODELS.get(model)?;
+        model.change_weights(|state| {
+            let only_sets_statistics = model.drifts.move_anything() && state.awaits_statistics();
+            let State { program, training, mode, .. } = state;
             let gradient = flat_vector(program, gradient, "the gradient")?;
-            Ok(training.apply(program, &gradient)?)
+            require!(
+                *mode != Mode::Unstated || !job::draws_at_random(program),
+                "the model has dropout, which its predictions and their gradients have left out: \
+                 set the training mode for the steps, and the inference mode after them \
+                 (`set_training_mode` and `set_inference_mode`, or `tritonia_model_set_mode` in C)"
+            );
+            let mut changed = model.drifts.applied_to(program)?;
+            if only_sets_statistics {
+                // This gradient is of a model without normalisation, and so can be large enough to
+                // stall Adam for thousands of steps. It is only checked.
+                training.copy(program)?.apply(&mut changed.clone(), &gradient)?;
+            } else {
+                training.apply(&mut changed, &gradient)?;
+            }
+            *program = changed;
+            Ok(())
         })
     })
 }
@@ -153,14 +167,13 @@ pub unsafe extern "C" fn tritonia_apply_gradient(
 /// Writes the weights and the optimiser's state, for a run that is to be restarted.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn tritonia_save_checkpoint(
-    model: Option<&Model>,
+    model: *const Model,
     path: *const c_char,
 ) -> Status {
     guarded(|| {
         // SAFETY: the caller vouches for the text.
         let path = unsafe { text(path, "path") }?;
-        given(model, "model")?
-            .read(|state| Ok(state.training.checkpoint(&state.program).save(path)?))
+        MODELS.get(model)?.read(|state| Ok(state.training.checkpoint(&state.program).save(path)?))
     })
 }
 
@@ -171,12 +184,11 @@ pub unsafe extern "C" fn tritonia_restore_checkpoint(
     model: *mut Model,
     path: *const c_char,
 ) -> Status {
-    // SAFETY: the caller vouches for the handle.
-    let model = unsafe { model.as_ref() };
     guarded(|| {
         // SAFETY: the caller vouches for the text.
         let path = unsafe { text(path, "path") }?;
-        given(model, "model")?
-            .change(|State { program, training, .. }| Ok(training.restore(program, path.as_ref())?))
+        MODELS.get(model)?.change_weights(|State { program, training, .. }| {
+            Ok(training.restore(program, path.as_ref())?)
+        })
     })
 }

@@ -4,13 +4,14 @@ use std::ops::Range;
 
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
-use tritonia::{DType, Prepared, Program, Slice, SliceMut, Tensor, Workspace, compile};
+use tritonia::{DType, Prepared, Slice, SliceMut, Tensor, Workspace, compile};
 use tritonia_core::internal::prepare;
 
 use crate::call::Outcome;
 use crate::function::Call;
-use crate::model::Model;
+use crate::model::{Model, State};
 use crate::signature::may_need_values;
+use crate::statistics::Drifts;
 
 /// The combinations of function and shapes that stay warm.
 const MOST_ROUTINES: usize = 256;
@@ -23,6 +24,8 @@ struct Routine {
     prepared: Prepared,
     /// The type that each array is read as.
     reads: Vec<DType>,
+    /// The length of a drift that follows the results, and the number of samples behind it.
+    drift: Option<(usize, usize)>,
 }
 
 #[derive(Default)]
@@ -44,7 +47,7 @@ impl Worker {
             && let Some(routine) = self.routines.get(self.key.as_slice())
             && let Some((_, workspace)) = &mut self.workspace
         {
-            return routine.run(call, workspace, &mut self.copies);
+            return routine.run(call, workspace, &mut self.copies, &model.drifts);
         }
         self.evaluate_afresh(model, call)
     }
@@ -56,8 +59,10 @@ impl Worker {
                 self.routines.clear();
             }
             let (program, arguments) = (&state.program, call.arguments(&state.program)?);
-            let prepared = match prepare(&arguments, |arguments| call.apply(program, arguments)) {
-                Err(_) if may_need_values(program) => return run_once(call, program, &arguments),
+            let prepared = match prepare(&arguments, |arguments| call.apply(state, arguments)) {
+                Err(_) if may_need_values(program) => {
+                    return run_once(call, state, &arguments, &model.drifts);
+                }
                 prepared => prepared?,
             };
             let shapes: Vec<_> = prepared.outputs().map(|(_, shape)| shape.to_vec()).collect();
@@ -72,17 +77,25 @@ impl Worker {
                 // Any one will do: dropping the oldest would be worst for sizes that come in a cycle.
                 self.routines.extract_if(|_, _| true).next();
             }
-            let routine =
-                Routine { prepared, reads: arguments.iter().map(Tensor::dtype).collect() };
+            let reads = arguments.iter().map(Tensor::dtype).collect();
+            let drift = shapes.get(call.writes().count()).map(|it| (it[0], samples(&arguments)));
+            let routine = Routine { prepared, reads, drift };
             let routine = self.routines.entry(self.key.as_slice().into()).or_insert(routine);
-            routine.run(call, workspace, &mut self.copies)
+            routine.run(call, workspace, &mut self.copies, &model.drifts)
         })
     }
 }
 
-fn run_once(call: &Call, program: &Program, arguments: &[Tensor]) -> Outcome {
-    let results = compile(|| call.apply(program, arguments))?;
-    call.check_results(program, &results.iter().map(Tensor::shape).collect::<Vec<_>>())?;
+fn samples(arguments: &[Tensor]) -> usize {
+    arguments.first().and_then(|input| input.shape().first().copied()).unwrap_or(1)
+}
+
+fn run_once(call: &Call, state: &State, arguments: &[Tensor], drifts: &Drifts) -> Outcome {
+    let results = compile(|| call.apply(state, arguments))?;
+    call.check_results(&state.program, &results.iter().map(Tensor::shape).collect::<Vec<_>>())?;
+    if let Some(drift) = results.get(call.writes().count()) {
+        drifts.add(&drift.to_vec()?, samples(arguments));
+    }
     Ok(call.writes().zip(&results).try_for_each(|(view, result)| view.store(result))?)
 }
 
@@ -94,8 +107,11 @@ struct Place {
 }
 
 impl Place {
-    fn in_copy(copy: &mut Vec<u64>, dtype: DType, count: usize) -> Self {
-        let length = count * dtype.size();
+    fn in_copy(copies: &mut Vec<Vec<u64>>, index: usize, dtype: DType, count: usize) -> Self {
+        if copies.len() <= index {
+            copies.resize_with(index + 1, Vec::new);
+        }
+        let (copy, length) = (&mut copies[index], count * dtype.size());
         if copy.len() * size_of::<u64>() < length {
             copy.resize(length.div_ceil(size_of::<u64>()), 0);
         }
@@ -126,7 +142,13 @@ macro_rules! typed {
 
 impl Routine {
     #[inline]
-    fn run(&self, call: &Call, workspace: &mut Workspace, copies: &mut Vec<Vec<u64>>) -> Outcome {
+    fn run(
+        &self,
+        call: &Call,
+        workspace: &mut Workspace,
+        copies: &mut Vec<Vec<u64>>,
+        drifts: &Drifts,
+    ) -> Outcome {
         let inputs = self.reads.len();
         let types = self.reads.iter().copied().chain(self.prepared.outputs().map(|it| it.0));
         let mut places = PerArray::<Place>::new();
@@ -140,15 +162,15 @@ impl Routine {
                 places.push(Place { dtype, bytes, is_copy: false });
                 continue;
             }
-            if copies.len() <= index {
-                copies.resize_with(index + 1, Vec::new);
-            }
-            let place = Place::in_copy(&mut copies[index], dtype, view.len());
+            let place = Place::in_copy(copies, index, dtype, view.len());
             if index < inputs {
                 // SAFETY: this copy belongs to this array alone.
                 view.read(dtype, unsafe { &mut *place.elements() });
             }
             places.push(place);
+        }
+        if let Some((length, _)) = self.drift {
+            places.push(Place::in_copy(copies, places.len(), DType::F64, length));
         }
 
         let (reads, writes) = places.split_at(inputs);
@@ -163,6 +185,10 @@ impl Routine {
         for (view, place) in call.writes().zip(writes).filter(|(_, place)| place.is_copy) {
             // SAFETY: the sinks are no longer in use.
             view.write(place.dtype, unsafe { &*place.elements() });
+        }
+        if let Some((_, samples)) = self.drift {
+            // SAFETY: as above, and the last place is that of the drift.
+            drifts.add(unsafe { &*writes[writes.len() - 1].elements() }, samples);
         }
         Ok(())
     }

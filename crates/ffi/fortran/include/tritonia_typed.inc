@@ -87,7 +87,7 @@
     if (present(loss)) loss = real(found, wp)
   end subroutine train_step
 
-  !> Gives the loss, or the metric that `measure` names.
+  !> Gives what `measure` names, or else the `accuracy_method`, or else the loss.
   subroutine test(self, input, output, score, measure, batch_first, stat, errmsg)
     class(typed), intent(in) :: self
     real(wp), intent(in), target :: input(..), output(..)
@@ -118,7 +118,7 @@
     integer, intent(out), optional :: stat
     character(*), intent(inout), optional :: errmsg
 
-    call report(tritonia_set_parameters(self%c_handle(), view(params)), stat, errmsg)
+    call report(tritonia_set_parameters(to_change(self), view(params)), stat, errmsg)
   end subroutine set_params
 
   !> One step of the optimiser along a gradient of the caller's, by the parameters.
@@ -128,5 +128,5 @@
     integer, intent(out), optional :: stat
     character(*), intent(inout), optional :: errmsg
 
-    call report(tritonia_apply_gradient(self%c_handle(), view(gradient)), stat, errmsg)
+    call report(tritonia_apply_gradient(to_change(self), view(gradient)), stat, errmsg)
   end subroutine update

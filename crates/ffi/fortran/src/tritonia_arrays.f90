@@ -61,7 +61,7 @@ contains
 
     array = no_array
     array%dtype = dtype
-    array%rank = size(lengths)
+    array%rank = size(lengths, kind=c_int32_t)
     do axis = 1, min(size(lengths), max_rank)
       array%shape(axis) = lengths(size(lengths) + 1 - axis)
     end do
@@ -80,7 +80,7 @@ contains
     integer(int64), intent(in) :: length
     type(c_ptr), intent(in) :: next
 
-    array%rank = array%rank + 1
+    array%rank = array%rank + 1_c_int32_t
     array%shape(array%rank) = length
     array%strides(array%rank) = transfer(next, 0_c_intptr_t) - transfer(array%data, 0_c_intptr_t)
     call move_last_to_front(array)

@@ -2,12 +2,12 @@
 !>
 !> Lists of views are targets, so that a compiler does not take the arrays behind them as unchanged.
 module tritonia_c
-  use, intrinsic :: iso_c_binding, only: c_char, c_double, c_f_pointer, c_int32_t, &
+  use, intrinsic :: iso_c_binding, only: c_bool, c_char, c_double, c_f_pointer, c_int32_t, c_int64_t, &
     c_null_char, c_ptr, c_size_t
   use tritonia_arrays, only: array_view
   implicit none (type, external)
   public
-  private :: c_char, c_double, c_f_pointer, c_int32_t, c_null_char, c_ptr, c_size_t
+  private :: c_bool, c_char, c_double, c_f_pointer, c_int32_t, c_int64_t, c_null_char, c_ptr, c_size_t
   private :: array_view
 
   !> The values of `stat`, which is 0 on success.
@@ -57,6 +57,7 @@ module tritonia_c
     end subroutine freeing
   end interface
 
+  ! gfortran 12 drops `value` from the second call of one of these in a module: call each once.
   procedure(with_text), bind(c) :: tritonia_model_save, tritonia_set_training, &
     tritonia_save_checkpoint, tritonia_restore_checkpoint
   procedure(with_vector), bind(c) :: tritonia_get_parameters, tritonia_set_parameters, &
@@ -75,6 +76,13 @@ module tritonia_c
       integer(c_size_t), value :: n
       type(c_ptr), intent(out) :: model
     end function tritonia_model_build
+
+    integer(c_int32_t) function tritonia_model_set_mode(model, mode) bind(c)
+      import :: c_int32_t, c_ptr
+      implicit none (type, external)
+      type(c_ptr), value :: model
+      integer(c_int32_t), value :: mode
+    end function tritonia_model_set_mode
 
     integer(c_int32_t) function tritonia_model_counts(model, inputs, outputs, parameters) bind(c)
       import :: c_int32_t, c_ptr, c_size_t
@@ -167,6 +175,27 @@ module tritonia_c
       integer(c_int32_t), intent(out) :: status
     end subroutine tritonia_fortran_jacobian
 
+    subroutine tritonia_fortran_stamp(model, stamp) bind(c)
+      import :: c_int64_t, c_ptr
+      implicit none (type, external)
+      type(c_ptr), value :: model
+      integer(c_int64_t), intent(inout) :: stamp
+    end subroutine tritonia_fortran_stamp
+
+    pure logical(c_bool) function tritonia_fortran_is_outdated(model, stamp) bind(c)
+      import :: c_bool, c_int64_t, c_ptr
+      implicit none (type, external)
+      type(c_ptr), value :: model
+      integer(c_int64_t), intent(in) :: stamp
+    end function tritonia_fortran_is_outdated
+
+    integer(c_int32_t) function tritonia_fortran_weight_size(model, bytes) bind(c)
+      import :: c_int32_t, c_ptr, c_size_t
+      implicit none (type, external)
+      type(c_ptr), value :: model
+      integer(c_size_t), intent(out) :: bytes
+    end function tritonia_fortran_weight_size
+
     pure subroutine tritonia_fortran_error(buffer, room, length) bind(c)
       import :: c_char, c_size_t
       implicit none (type, external)
@@ -191,13 +220,15 @@ contains
     character(*), intent(inout), optional :: errmsg
 
     if (present(stat)) stat = 0
-    if (status /= 0) call report_failure(status, stat, errmsg)
+    if (status /= 0) call report_failure(int(status), stat, errmsg)
   end subroutine report
 
   pure recursive subroutine report_failure(status, stat, errmsg)
-    integer(c_int32_t), intent(in) :: status
+    integer, intent(in) :: status
     integer, intent(out), optional :: stat
     character(*), intent(inout), optional :: errmsg
+    character(*), parameter :: bare = "has been copied bit for bit from one that has since been ", &
+      remedy = ": copy it by an assignment to that variable alone, as in `b%net = a%net`"
     character(kind=c_char) :: nothing(1)
     integer(c_size_t) :: length
 
@@ -210,7 +241,14 @@ contains
         call fail(status, message // " (with the batch first, then the other axes in reverse)", &
           stat, errmsg)
       else if (message == "`model` is null") then
-        call fail(status, "the network is empty: call `load`, `build` or `compile`", stat, errmsg)
+        call fail(status, "the network is empty, or has layers that are not compiled: &
+          &call `load`, `build` or `compile`", stat, errmsg)
+      else if (message == "`potential` is null") then
+        call fail(status, "the potential is empty: call `load`", stat, errmsg)
+      else if (index(message, "`model` has been freed") == 1) then
+        call fail(status, "the network " // bare // "freed or changed" // remedy, stat, errmsg)
+      else if (index(message, "`potential` has been freed") == 1) then
+        call fail(status, "the potential " // bare // "freed" // remedy, stat, errmsg)
       else
         call fail(status, message, stat, errmsg)
       end if

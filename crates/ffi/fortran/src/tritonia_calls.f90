@@ -6,7 +6,7 @@ module tritonia_calls
   use tritonia_c, only: fail, report, to_c, tritonia_bad_argument, tritonia_evaluate, &
     tritonia_fortran_jacobian, tritonia_fortran_jvp, tritonia_fortran_predict, &
     tritonia_fortran_vjp, tritonia_train, tritonia_train_step
-  use tritonia_model, only: model_type
+  use tritonia_model, only: measure_name, model_type, to_change
   implicit none (type, external)
   private
   public :: model_with_calls
@@ -110,7 +110,7 @@ contains
       call fail(tritonia_bad_argument, "`num_epochs` and `batch_size` must be at least 1", stat, errmsg)
       return
     end if
-    call report(tritonia_train(self%c_handle(), input, length(input), output, length(output), &
+    call report(tritonia_train(to_change(self), input, length(input), output, length(output), &
       counts(1), counts(2), loss), stat, errmsg)
   end subroutine train_views
 
@@ -121,11 +121,11 @@ contains
     integer, intent(out), optional :: stat
     character(*), intent(inout), optional :: errmsg
 
-    call report(tritonia_train_step(self%c_handle(), input, length(input), output, length(output), &
+    call report(tritonia_train_step(to_change(self), input, length(input), output, length(output), &
       loss), stat, errmsg)
   end subroutine train_step_views
 
-  !> Gives the loss, or the metric that `measure` names.
+  !> Gives what `measure` names, or else the `accuracy_method`, or else the loss.
   subroutine test_views(self, input, output, score, measure, stat, errmsg)
     class(model_with_calls), intent(in) :: self
     type(array_view), intent(in), target, contiguous :: input(:), output(:)
@@ -133,12 +133,9 @@ contains
     character(*), intent(in), optional :: measure
     integer, intent(out), optional :: stat
     character(*), intent(inout), optional :: errmsg
-    character(:), allocatable :: name
 
-    name = "loss"
-    if (present(measure)) name = measure
     call report(tritonia_evaluate(self%c_handle(), input, length(input), output, length(output), &
-      to_c(name), score), stat, errmsg)
+      to_c(measure_name(self, measure)), score), stat, errmsg)
   end subroutine test_views
 
   pure recursive integer(c_size_t) function length(list)

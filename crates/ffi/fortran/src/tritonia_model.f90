@@ -1,27 +1,35 @@
 !> Making, describing and saving a network.
 module tritonia_model
-  use, intrinsic :: iso_c_binding, only: c_associated, c_int32_t, c_ptr, c_size_t
-  use, intrinsic :: iso_fortran_env, only: int64, real64
+  use, intrinsic :: iso_c_binding, only: c_associated, c_int32_t, c_int64_t, c_null_ptr, c_ptr, c_size_t
+  use, intrinsic :: iso_fortran_env, only: int64, real32, real64
   use tritonia_arrays, only: array_view, float32, fortran_shape, shape_only
-  use tritonia_c, only: fail, from_c, report, to_c, tritonia_bad_argument, tritonia_model_build, &
-    tritonia_model_copy, tritonia_model_counts, tritonia_model_free, tritonia_model_input, &
-    tritonia_model_load, tritonia_model_output, tritonia_model_save, tritonia_model_set_threads, &
-    tritonia_restore_checkpoint, tritonia_save_checkpoint, tritonia_set_training
-  use tritonia_handles, only: adopt, assign_copy, handle_type, release
-  use tritonia_layers, only: append, layer_type
-  use tritonia_optimisers, only: loss_value, optimiser_type
-  use tritonia_text, only: integer_key, lower, text_key
+  use tritonia_c, only: fail, from_c, report, to_c, tritonia_bad_argument, tritonia_bad_shape, &
+    tritonia_fortran_is_outdated, tritonia_fortran_stamp, tritonia_fortran_weight_size, &
+    tritonia_model_build, tritonia_model_copy, tritonia_model_counts, tritonia_model_free, &
+    tritonia_model_input, tritonia_model_load, tritonia_model_output, tritonia_model_save, &
+    tritonia_model_set_mode, tritonia_model_set_threads, tritonia_restore_checkpoint, &
+    tritonia_save_checkpoint, tritonia_set_training
+  use tritonia_handles, only: adopt, assign_copy, handle_type, is_borrowed, release, stale
+  use tritonia_optimisers, only: metric_name, optimiser_type, training_job
+  use tritonia_sequence, only: append, layer_type, misfit
   implicit none (type, external)
   private
-  public :: model_type
+  public :: model_type, measure_name, to_change
+
+  integer(c_int32_t), parameter :: inference_mode = 1, training_mode = 2
 
   type :: model_type
     private
     type(handle_type) :: handle
+    !> That of the network's latest change, as far as this variable has seen.
+    integer(c_int64_t) :: stamp = 0
     !> Those added since the network was last made.
     type(layer_type) :: layers
+    !> What `test` gives unless it is told.
+    character(32) :: measure = "loss"
   contains
     procedure :: load, add, compile, set_training, set_threads, free
+    procedure :: set_training_mode, set_inference_mode
     procedure :: save => save_model
     procedure :: save_checkpoint, restore_checkpoint
     procedure :: get_num_inputs, get_num_outputs, get_num_params
@@ -45,8 +53,7 @@ contains
     integer(c_int32_t) :: status
 
     status = tritonia_model_load(to_c(path), new)
-    call adopt(self%handle, new, tritonia_model_free, status, stat, errmsg)
-    if (status == 0) self%layers = layer_type()
+    call replace(self, new, status, stat, errmsg)
   end subroutine load
 
   !> Makes the network of a job, whose layers take samples of this shape.
@@ -73,9 +80,20 @@ contains
     integer(c_int32_t) :: status
 
     status = tritonia_model_build(to_c(job), inputs, size(inputs, kind=c_size_t), new)
-    call adopt(self%handle, new, tritonia_model_free, status, stat, errmsg)
-    if (status == 0) self%layers = layer_type()
+    call replace(self, new, status, stat, errmsg)
   end subroutine build_for_views
+
+  subroutine replace(self, new, status, stat, errmsg)
+    class(model_type), intent(inout) :: self
+    type(c_ptr), intent(in) :: new
+    integer(c_int32_t), intent(in) :: status
+    integer, intent(out), optional :: stat
+    character(*), intent(inout), optional :: errmsg
+
+    if (status == 0) call self%free()
+    call adopt(self%handle, new, tritonia_model_free, status, stat, errmsg)
+    if (status == 0) call tritonia_fortran_stamp(new, self%stamp)
+  end subroutine replace
 
   !> Adds a layer after the others, for `compile`. The first must give its input's shape.
   pure subroutine add(self, layer)
@@ -95,45 +113,74 @@ contains
     integer, intent(in), optional :: batch_size, seed, precision
     integer, intent(out), optional :: stat
     character(*), intent(inout), optional :: errmsg
+    character(:), allocatable :: job
+    integer :: bytes, status
+
+    bytes = 0
+    if (present(precision)) then
+      if (precision /= real32 .and. precision /= real64) then
+        call fail(tritonia_bad_argument, "`precision` must be `real32` or `real64`", stat, errmsg)
+        return
+      end if
+      bytes = merge(8, 4, precision == real64)
+    end if
+    job = training_job(optimiser, loss_method, accuracy_method, batch_size, seed)
+    if (allocated(self%layers%items)) then
+      call compile_layers(self, job, bytes, stat, errmsg)
+    else
+      call compile_again(self, job, bytes, stat, errmsg)
+    end if
+    status = 0
+    if (present(stat)) status = stat
+    if (status == 0 .and. present(accuracy_method)) self%measure = metric_name(accuracy_method)
+  end subroutine compile
+
+  !> `bytes` are those of a weight, or 0 if they are not stated.
+  subroutine compile_layers(self, training, bytes, stat, errmsg)
+    class(model_type), intent(inout) :: self
+    character(*), intent(in) :: training
+    integer, intent(in) :: bytes
+    integer, intent(out), optional :: stat
+    character(*), intent(inout), optional :: errmsg
     character, parameter :: eol = new_line("a")
-    character(:), allocatable :: job, loss, metric
+    character(:), allocatable :: message
     integer, allocatable :: sample(:)
 
-    loss = loss_value("mse")
-    if (present(loss_method)) loss = loss_value(loss_method)
-    metric = text_key("metrics", accuracy_method)
-    if (present(accuracy_method)) then
-      if (lower(accuracy_method) == "cat") metric = text_key("metrics", "accuracy")
-    end if
-    job = "train = { loss = " // loss // metric // integer_key("batch_size", batch_size, 32) // " }"
-    if (present(optimiser)) job = job // eol // "optimiser = { " // optimiser%keys // " }"
-    if (present(seed)) job = job // eol // without_comma(integer_key("seed", seed))
-    if (.not. allocated(self%layers%items)) then
-      call self%set_training(job, stat, errmsg)
+    if (c_associated(self%handle%pointer)) then
+      self%layers = layer_type()
+      call fail(tritonia_bad_argument, "layers cannot be added to a network that has been made: &
+        &call `free` and add them all", stat, errmsg)
     else if (.not. allocated(self%layers%input_shape)) then
       call fail(tritonia_bad_argument, "the first layer needs `num_inputs` or `input_shape`", &
         stat, errmsg)
     else
-      if (c_associated(self%handle%pointer)) then
-        call fail(tritonia_bad_argument, "layers cannot be added to a network that has been made: &
-          &call `free` and add them all", stat, errmsg)
-        return
-      end if
-      job = "model.layers = [" // self%layers%items // "]" // eol // job
-      if (present(precision)) then
-        job = job // eol // 'dtype = "' // merge("f64", "f32", precision == real64) // '"'
-      end if
+      message = misfit(self%layers)
       sample = self%layers%input_shape
-      call self%build(job, sample, stat, errmsg)
+      if (message /= "") then
+        call fail(tritonia_bad_shape, message, stat, errmsg)
+      else
+        call self%build("model.layers = [" // self%layers%items // "]" // eol // training // eol &
+          // 'dtype = "' // merge("f64", "f32", bytes == 8) // '"', sample, stat, errmsg)
+      end if
     end if
-  contains
-    pure function without_comma(key)
-      character(*), intent(in) :: key
-      character(len(key) - 2) :: without_comma
+  end subroutine compile_layers
 
-      without_comma = key(3:)
-    end function without_comma
-  end subroutine compile
+  subroutine compile_again(self, training, bytes, stat, errmsg)
+    class(model_type), intent(inout) :: self
+    character(*), intent(in) :: training
+    integer, intent(in) :: bytes
+    integer, intent(out), optional :: stat
+    character(*), intent(inout), optional :: errmsg
+    integer(c_size_t) :: own
+
+    if (tritonia_fortran_weight_size(self%c_handle(), own) /= 0) own = 0
+    if (bytes /= 0 .and. own /= 0 .and. own /= bytes) then
+      call fail(tritonia_bad_argument, "`precision` cannot change a network that has been made: &
+        &`build` it from a job with `model.file` and `dtype`", stat, errmsg)
+    else
+      call self%set_training(training, stat, errmsg)
+    end if
+  end subroutine compile_again
 
   !> Replaces the loss and the optimiser with those of a job.
   subroutine set_training(self, job, stat, errmsg)
@@ -141,9 +188,30 @@ contains
     character(*), intent(in) :: job
     integer, intent(out), optional :: stat
     character(*), intent(inout), optional :: errmsg
+    integer(c_int32_t) :: status
 
-    call report(tritonia_set_training(self%c_handle(), to_c(job)), stat, errmsg)
+    status = tritonia_set_training(to_change(self), to_c(job))
+    if (status == 0) self%measure = "loss"
+    call report(status, stat, errmsg)
   end subroutine set_training
+
+  !> From now on, predictions and their derivatives have dropout, and each batch's own statistics.
+  subroutine set_training_mode(self, stat, errmsg)
+    class(model_type), intent(inout) :: self
+    integer, intent(out), optional :: stat
+    character(*), intent(inout), optional :: errmsg
+
+    call report(tritonia_model_set_mode(to_change(self), training_mode), stat, errmsg)
+  end subroutine set_training_mode
+
+  !> From now on, they have no dropout, and stored statistics that `update` leaves as they are.
+  subroutine set_inference_mode(self, stat, errmsg)
+    class(model_type), intent(inout) :: self
+    integer, intent(out), optional :: stat
+    character(*), intent(inout), optional :: errmsg
+
+    call report(tritonia_model_set_mode(to_change(self), inference_mode), stat, errmsg)
+  end subroutine set_inference_mode
 
   !> Spreads each later call over this many threads, the caller's included.
   subroutine set_threads(self, count, stat, errmsg)
@@ -182,7 +250,7 @@ contains
     integer, intent(out), optional :: stat
     character(*), intent(inout), optional :: errmsg
 
-    call report(tritonia_restore_checkpoint(self%c_handle(), to_c(path)), stat, errmsg)
+    call report(tritonia_restore_checkpoint(to_change(self), to_c(path)), stat, errmsg)
   end subroutine restore_checkpoint
 
   integer function get_num_inputs(self)
@@ -254,19 +322,53 @@ contains
   end function output_shape
 
   !> The `tritonia_model *`, for a part of the program that is in C.
-  pure type(c_ptr) function c_handle(self)
+  pure recursive type(c_ptr) function c_handle(self)
     class(model_type), intent(in) :: self
 
-    c_handle = self%handle%pointer
+    c_handle = c_null_ptr
+    if (.not. allocated(self%layers%items)) c_handle = current(self)
   end function c_handle
+
+  !> A copy of the variable's bits stands for the network as that was, and is lost when it changes.
+  pure recursive type(c_ptr) function current(self)
+    class(model_type), intent(in) :: self
+
+    current = self%handle%pointer
+    if (.not. c_associated(current)) return
+    if (tritonia_fortran_is_outdated(current, self%stamp)) current = stale()
+  end function current
+
+  !> The handle for a call that changes the network. One that is borrowed is copied first.
+  type(c_ptr) function to_change(self)
+    class(model_type), intent(inout) :: self
+
+    to_change = self%c_handle()
+    if (.not. c_associated(to_change, self%handle%pointer)) return
+    if (is_borrowed(self%handle)) then
+      call assign_copy(self%handle, to_change, tritonia_model_copy, tritonia_model_free)
+    end if
+    to_change = self%handle%pointer
+    call tritonia_fortran_stamp(to_change, self%stamp)
+  end function to_change
+
+  pure function measure_name(self, measure) result(name)
+    class(model_type), intent(in) :: self
+    character(*), intent(in), optional :: measure
+    character(:), allocatable :: name
+
+    name = trim(self%measure)
+    if (present(measure)) name = metric_name(measure)
+  end function measure_name
 
   !> A copy has the same weights and optimiser, and then trains on its own.
   impure elemental subroutine copy_from(self, other)
     class(model_type), intent(inout) :: self
     class(model_type), intent(in) :: other
 
-    call assign_copy(self%handle, other%c_handle(), tritonia_model_copy, tritonia_model_free)
+    call assign_copy(self%handle, current(other), tritonia_model_copy, tritonia_model_free)
+    call tritonia_fortran_stamp(self%handle%pointer, self%stamp)
     self%layers = other%layers
+    self%measure = other%measure
   end subroutine copy_from
 
   !> Empties the network now, rather than when it goes out of scope.
@@ -275,6 +377,7 @@ contains
 
     call release(self%handle, tritonia_model_free)
     self%layers = layer_type()
+    self%measure = "loss"
   end subroutine free
 
   impure elemental subroutine finalise(self)

@@ -1,10 +1,10 @@
 !> Optimisers and losses under athena's names. A number may be of any usual kind.
 module tritonia_optimisers
-  use tritonia_text, only: flag_key, lower, quoted, real_key, real_text
+  use tritonia_text, only: flag_key, integer_key, integer_text, lower, quoted, real_key, real_text
   implicit none (type, external)
   private
   public :: optimiser_type, clip_dict_type, clip_type, base_optimiser_type, sgd_optimiser_type
-  public :: adam_optimiser_type, rmsprop_optimiser_type, adagrad_optimiser_type, loss_value
+  public :: adam_optimiser_type, rmsprop_optimiser_type, adagrad_optimiser_type, metric_name, training_job
 
   type :: optimiser_type
     !> Those of the job's table `optimiser`.
@@ -90,7 +90,9 @@ contains
     if (present(clip_dict)) then
       if (allocated(clip_dict%keys)) optimiser%keys = optimiser%keys // clip_dict%keys
     end if
-    if (present(keys)) optimiser%keys = optimiser%keys // ", " // trim(keys)
+    if (present(keys)) then
+      if (keys /= "") optimiser%keys = optimiser%keys // ", " // trim(keys)
+    end if
   end function optimiser
 
   pure function pair_key(name, first, first_default, second, second_default) result(key)
@@ -104,6 +106,32 @@ contains
     if (present(second)) b = real_text(second)
     key = ", " // name // " = [" // a // ", " // b // "]"
   end function pair_key
+
+  !> The arguments of `compile`, as a job.
+  pure function training_job(method, loss_method, accuracy_method, batch_size, seed) result(job)
+    type(optimiser_type), intent(in), optional :: method
+    character(*), intent(in), optional :: loss_method, accuracy_method
+    integer, intent(in), optional :: batch_size, seed
+    character, parameter :: eol = new_line("a")
+    character(:), allocatable :: job, loss, metric
+
+    loss = loss_value("mse")
+    if (present(loss_method)) loss = loss_value(loss_method)
+    job = "train = { loss = " // loss // integer_key("batch_size", batch_size)
+    if (present(accuracy_method)) then
+      metric = metric_name(accuracy_method)
+      if (lower(accuracy_method) == "binary_accuracy") metric = "binary_accuracy"
+      job = job // ", metrics = { kind = " // quoted(metric)
+      ! Scores part the classes at 0, and probabilities at a half.
+      if (metric == "binary_accuracy" .and. loss == loss_value("bce")) job = job // ', of = "probabilities"'
+      job = job // " }"
+    end if
+    job = job // " }"
+    if (present(method)) then
+      if (allocated(method%keys)) job = job // eol // "optimiser = { " // method%keys // " }"
+    end if
+    if (present(seed)) job = job // eol // "seed = " // integer_text(seed)
+  end function training_job
 
   !> The job's loss for a name of athena's, whose classifiers give probabilities, or of the job's.
   pure function loss_value(method) result(loss)
@@ -127,5 +155,14 @@ contains
       loss = quoted(method)
     end select
   end function loss_value
+
+  !> What the library calls the result of a metric, for a name of athena's or of the job's.
+  pure function metric_name(method) result(name)
+    character(*), intent(in) :: method
+    character(:), allocatable :: name
+
+    name = trim(lower(method))
+    if (name == "cat" .or. name == "binary_accuracy") name = "accuracy"
+  end function metric_name
 
 end module tritonia_optimisers

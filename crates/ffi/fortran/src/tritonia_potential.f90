@@ -11,14 +11,21 @@ module tritonia_potential
 
   integer(c_size_t), parameter :: result_count = 5
 
-  type :: potential_type
+  !> Apart from the potential, so that the assignment is inherited. One of a type's own, gfortran
+  !> applies to components through a temporary, which it then frees, or overruns in an array.
+  type :: holder_type
     private
     type(handle_type) :: handle
   contains
-    procedure :: load, set_threads, cutoff, depth, evaluate, evaluate_domain, free
+    procedure :: free
     procedure, private :: copy_from
     generic :: assignment(=) => copy_from
     final :: finalise
+  end type holder_type
+
+  type, extends(holder_type) :: potential_type
+  contains
+    procedure :: load, set_threads, set_halo, cutoff, depth, evaluate, evaluate_domain
   end type potential_type
 
   procedure(loading), bind(c) :: tritonia_potential_load
@@ -27,6 +34,13 @@ module tritonia_potential
   procedure(freeing), bind(c) :: tritonia_potential_free
 
   interface
+    integer(c_int32_t) function tritonia_potential_set_halo(potential, width) bind(c)
+      import :: c_double, c_int32_t, c_ptr
+      implicit none (type, external)
+      type(c_ptr), value :: potential
+      real(c_double), value :: width
+    end function tritonia_potential_set_halo
+
     integer(c_int32_t) function tritonia_potential_range(potential, cutoff, depth) bind(c)
       import :: c_double, c_int32_t, c_ptr, c_size_t
       implicit none (type, external)
@@ -78,6 +92,16 @@ contains
     call report(tritonia_potential_set_threads(self%handle%pointer, int(count, c_int32_t)), stat, errmsg)
   end subroutine set_threads
 
+  !> States that ghosts cover all atoms within `width` of a local atom.
+  subroutine set_halo(self, width, stat, errmsg)
+    class(potential_type), intent(inout) :: self
+    real(real64), intent(in) :: width
+    integer, intent(out), optional :: stat
+    character(*), intent(inout), optional :: errmsg
+
+    call report(tritonia_potential_set_halo(self%handle%pointer, width), stat, errmsg)
+  end subroutine set_halo
+
   !> The distance within which atoms are neighbours.
   real(real64) function cutoff(self)
     class(potential_type), intent(in) :: self
@@ -116,7 +140,7 @@ contains
   end subroutine evaluate
 
   !> Local atoms and then ghosts, with a full list of `pairs`. `owners` gives the local atom that each
-  !> ghost is an image of, or 0.
+  !> ghost is an image of, or 0. Ghosts need `set_halo`.
   recursive subroutine evaluate_domain(self, numbers, positions, pairs, energy, forces, virial, &
     atom_energies, owners, stat, errmsg)
     class(potential_type), intent(in) :: self
@@ -143,21 +167,21 @@ contains
   end function any_view
 
   impure elemental subroutine copy_from(self, other)
-    class(potential_type), intent(inout) :: self
-    class(potential_type), intent(in) :: other
+    class(holder_type), intent(inout) :: self
+    class(holder_type), intent(in) :: other
 
     call assign_copy(self%handle, other%handle%pointer, tritonia_potential_copy, tritonia_potential_free)
   end subroutine copy_from
 
   !> Empties the potential now, rather than when it goes out of scope.
   impure elemental subroutine free(self)
-    class(potential_type), intent(inout) :: self
+    class(holder_type), intent(inout) :: self
 
     call release(self%handle, tritonia_potential_free)
   end subroutine free
 
   impure elemental subroutine finalise(self)
-    type(potential_type), intent(inout) :: self
+    type(holder_type), intent(inout) :: self
 
     call self%free()
   end subroutine finalise

@@ -3,12 +3,13 @@ module tritonia_real32
   use, intrinsic :: iso_fortran_env, only: wp => real32, real64
   use tritonia_arrays, only: array_view, no_array, view
   use tritonia_c, only: report, tritonia_apply_gradient, tritonia_get_parameters, tritonia_set_parameters
-  use tritonia_calls, only: parent => model_with_calls
+  use tritonia_calls, only: model_with_calls
+  use tritonia_model, only: to_change
   implicit none (type, external)
   private
   public :: typed
 
-  type, extends(parent) :: typed
+  type, extends(model_with_calls) :: typed
   contains
     procedure, private :: predict32 => predict, vjp32 => vjp, jvp32 => jvp, jacobian32 => jacobian
     procedure, private :: train32 => train, train_step32 => train_step, test32 => test

@@ -3,12 +3,13 @@ module tritonia_real64
   use, intrinsic :: iso_fortran_env, only: wp => real64, real64
   use tritonia_arrays, only: array_view, no_array, view
   use tritonia_c, only: report, tritonia_apply_gradient, tritonia_get_parameters, tritonia_set_parameters
-  use tritonia_real32, only: parent => typed
+  use tritonia_model, only: to_change
+  use tritonia_real32, only: model_with_real32 => typed
   implicit none (type, external)
   private
   public :: typed
 
-  type, extends(parent) :: typed
+  type, extends(model_with_real32) :: typed
   contains
     procedure, private :: predict64 => predict, vjp64 => vjp, jvp64 => jvp, jacobian64 => jacobian
     procedure, private :: train64 => train, train_step64 => train_step, test64 => test

@@ -1,9 +1,9 @@
 !> Writes the keys of a job's tables. Each function gives `, name = value`, or nothing without a value.
 module tritonia_text
-  use, intrinsic :: iso_fortran_env, only: real32, real64
+  use, intrinsic :: iso_fortran_env, only: int32, int64, real32, real64
   implicit none (type, external)
   private
-  public :: text_key, flag_key, integer_key, real_key, real_text, quoted, lower
+  public :: text_key, flag_key, integer_key, real_key, integer_text, real_text, quoted, lower
 
 contains
 
@@ -30,24 +30,38 @@ contains
     character(*), intent(in) :: name
     integer, intent(in), optional :: numbers(..), default
     character(:), allocatable :: key
-    character(256) :: digits
 
-    digits = ""
-    if (present(default)) write (digits, "(i0)") default
-    if (present(numbers)) then
-      select rank (numbers)
-      rank (0)
-        write (digits, "(i0)") numbers
-      rank (1)
-        write (digits, "('[', *(i0, :, ', '))") numbers(size(numbers):1:-1)
-        digits = trim(digits) // "]"
-      rank default
-        digits = quoted("an array of rank 2 or more")
-      end select
-    end if
     key = ""
-    if (digits /= "") key = ", " // name // " = " // trim(digits)
+    if (present(default)) key = ", " // name // " = " // integer_text(default)
+    if (present(numbers)) key = ", " // name // " = " // integer_text(numbers, reversed=.true.)
   end function integer_key
+
+  !> A number, or a list in brackets.
+  pure function integer_text(numbers, reversed) result(text)
+    integer, intent(in) :: numbers(..)
+    logical, intent(in), optional :: reversed
+    character(:), allocatable :: text
+    character(32) :: digits
+    logical :: backwards
+    integer :: i
+
+    backwards = .false.
+    if (present(reversed)) backwards = reversed
+    select rank (numbers)
+    rank (0)
+      write (digits, "(i0)") numbers
+      text = trim(digits)
+    rank (1)
+      text = ""
+      do i = 0, size(numbers) - 1
+        write (digits, "(i0)") numbers(merge(ubound(numbers, 1) - i, lbound(numbers, 1) + i, backwards))
+        text = text // ", " // trim(digits)
+      end do
+      text = "[" // text(3:) // "]"
+    rank default
+      text = quoted("an array of rank 2 or more")
+    end select
+  end function integer_text
 
   pure function real_key(name, number, default) result(key)
     character(*), intent(in) :: name
@@ -71,7 +85,9 @@ contains
       write (digits, "(es16.6e3)", decimal="point") number
     type is (real(real64))
       write (digits, "(es26.16e3)", decimal="point") number
-    type is (integer)
+    type is (integer(int32))
+      write (digits, "(i0)") number
+    type is (integer(int64))
       write (digits, "(i0)") number
     class default
       digits = quoted("of another type")

@@ -9,7 +9,8 @@ program test_potential
   real(dp) :: cell(3, 3), positions(3, 5*images), forces(4, 5*images), energy, again, parts(5)
   real(dp) :: stress(3, 3), virial(3, 3)
   integer, allocatable :: pairs(:)
-  integer :: i, j
+  character(200) :: message
+  integer :: i, j, stat
 
   call loaded%load("slab.safetensors")
   slab = loaded
@@ -34,10 +35,23 @@ program test_potential
       if (norm2(positions(:, j) - positions(:, i)) < slab%cutoff() + 0.5_dp) pairs = [pairs, i, j]
     end do
   end do
-  call slab%evaluate_domain([(numbers, i = 1, images)], positions, reshape(pairs, [2, size(pairs)/2]), &
-    again, forces(:3, :), virial, owners=[([1, 2, 3, 4, 5], i = 2, images)])
+  call with_ghosts()
+  call check(stat /= 0 .and. index(message, "set_halo") > 0, "ghosts need a halo")
+  call slab%set_halo(0.9_dp*slab%cutoff())
+  call with_ghosts()
+  call check(stat /= 0 .and. index(message, "too thin") > 0, "a thin halo")
+  call slab%set_halo(slab%cutoff())
+  call with_ghosts()
   call check(near([again], [energy], 1e-13_dp), "the energy with ghosts")
   call check(near([forces(:3, :5)], reference("slab.forces"), 1e-13_dp), "the forces with ghosts")
   call check(near([virial], reference("slab.virial"), 1e-13_dp), "the virial with ghosts")
   call finish()
+
+contains
+
+  subroutine with_ghosts()
+    call slab%evaluate_domain([(numbers, i = 1, images)], positions, reshape(pairs, [2, size(pairs)/2]), &
+      again, forces(:3, :), virial, owners=[([1, 2, 3, 4, 5], i = 2, images)], stat=stat, errmsg=message)
+  end subroutine with_ghosts
+
 end program test_potential

@@ -194,6 +194,18 @@ static void a_potential_equals_rusts(void) {
     CHECK(forces[0][0] != 0 && forces[0][0] == -forces[1][0] && forces[2][0] == 0);
     FAILS(tritonia_potential_evaluate_domain(slab, &numbers, at, &list, NULL, 1, results, 2),
           TRITONIA_FAILED, "pair 1");
+
+    // The last atom is one of another domain, so two layers need a halo of two cut-offs.
+    const tritonia_array owners = {&(int32_t){-1}, TRITONIA_I32, 1, {1}, {0}};
+    FAILS(tritonia_potential_evaluate_domain(slab, &numbers, at, &list, &owners, 0, results, 2),
+          TRITONIA_BAD_ARGUMENT, "tritonia_potential_set_halo");
+    FAILS(tritonia_potential_set_halo(slab, NAN), TRITONIA_BAD_ARGUMENT, "0 or more");
+    SUCCEEDS(tritonia_potential_set_halo(slab, 5.9));
+    FAILS(tritonia_potential_evaluate_domain(slab, &numbers, at, &list, &owners, 0, results, 2),
+          TRITONIA_FAILED, "must reach 6");
+    SUCCEEDS(tritonia_potential_set_halo(slab, 6));
+    SUCCEEDS(tritonia_potential_evaluate_domain(slab, &numbers, at, &list, &owners, 0, results, 2));
+
     FAILS(tritonia_potential_evaluate(slab, &numbers, at, NULL, NULL, results, 5),
           TRITONIA_BAD_ARGUMENT, "the stress needs");
     FAILS(tritonia_potential_evaluate(slab, &numbers, DOUBLES(positions, 2, 3, 5), box, NULL, results, 1),
@@ -231,6 +243,7 @@ static void mistakes_are_errors_that_change_nothing(void) {
     FAILS(tritonia_set_parameters(model, DOUBLES(flat, 1, 101)), shape, "[102]");
     FAILS(tritonia_model_input(model, 1, NULL, NULL), argument, "no input 1");
     FAILS(tritonia_model_set_threads(model, 0), argument, "threads");
+    FAILS(tritonia_model_set_mode(model, 0), argument, "not a mode");
     FAILS(tritonia_model_save(model, "absent/model"), TRITONIA_FAILED, "cannot write");
     FAILS(tritonia_set_training(model, "[train]\nlos = 'mae'"), TRITONIA_FAILED, "line 2");
     FAILS(tritonia_evaluate(model, in, 1, out, 1, "r2", flat), TRITONIA_FAILED, "measures loss");
@@ -245,6 +258,28 @@ static void mistakes_are_errors_that_change_nothing(void) {
     CHECK(MATCHES(flat, "dense.parameters", 0));
     tritonia_model_free(model);
     tritonia_model_free(NULL);
+}
+
+static void handles_are_checked(void) {
+    double x[7] = {0}, y[3];
+    const tritonia_status argument = TRITONIA_BAD_ARGUMENT;
+    tritonia_model *freed = load("dense.safetensors"), *live, *copy;
+    tritonia_potential *slab;
+    SUCCEEDS(tritonia_predict(freed, DOUBLES(x, 1, 7), 1, DOUBLES(y, 1, 3), 1));
+    tritonia_model_free(freed);
+    live = load("dense.safetensors");
+    FAILS(tritonia_predict(freed, DOUBLES(x, 1, 7), 1, DOUBLES(y, 1, 3), 1), argument, "freed");
+    FAILS(tritonia_model_copy(freed, &copy), argument, "freed");
+    tritonia_model_free(freed);
+
+    SUCCEEDS(tritonia_potential_load("slab.safetensors", &slab));
+    FAILS(tritonia_model_set_threads((tritonia_model *)slab, 1), argument, "no model");
+    tritonia_potential_free((tritonia_potential *)live);
+    tritonia_potential_free(slab);
+    FAILS(tritonia_potential_range(slab, x, NULL), argument, "freed");
+    tritonia_potential_free(slab);
+    SUCCEEDS(tritonia_predict(live, DOUBLES(x, 1, 7), 1, DOUBLES(y, 1, 3), 1));
+    tritonia_model_free(live);
 }
 
 static int count_threads(void) {
@@ -292,6 +327,7 @@ int main(void) {
     several_inputs_and_outputs();
     a_potential_equals_rusts();
     mistakes_are_errors_that_change_nothing();
+    handles_are_checked();
     it_is_a_guest();
     printf("%d passed, %d failed\n", passed, failed);
     return failed != 0;

@@ -16,11 +16,15 @@ fn warm_calls_allocate_nothing_as_the_batch_size_changes() {
                 let x = Values::random(&[&[rows], &sample[..]].concat(), rng);
                 (network.room_for_output(&x), x.clone(), x)
             });
+            let mut by_parameters = network.parameters();
             let [cold, warm] = [(); 2].map(|()| {
                 let before = ALLOCATIONS.get();
                 for (y, gradient, x) in &mut batches {
                     network.predict_into(x, y);
                     network.pull_back_into(x, y, gradient);
+                    if layers.contains("batch_norm") {
+                        network.parameter_gradient_into(x, y, &mut by_parameters);
+                    }
                 }
                 ALLOCATIONS.get() - before
             });

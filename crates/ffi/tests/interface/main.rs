@@ -4,5 +4,7 @@
 mod allocations;
 mod batches;
 mod guest;
+mod handles;
 mod header;
+mod own_loss;
 mod support;

@@ -47,51 +47,72 @@ impl Values {
 }
 
 #[track_caller]
-fn succeeds(status: Status) {
+pub fn succeeds(status: Status) {
     // SAFETY: the message is valid until this thread fails again.
     assert_eq!(status, TRITONIA_OK, "{:?}", unsafe { CStr::from_ptr(tritonia_last_error()) });
 }
 
 /// A model of one input and one output.
-pub struct Network(&'static Model);
+pub struct Network(*mut Model);
+
+// SAFETY: any thread may use a handle.
+unsafe impl Sync for Network {}
 
 impl Network {
     pub fn new(dtype: &str, layers: &str, sample: &[usize]) -> Self {
         let job = CString::new(format!("dtype = '{dtype}'\nmodel.layers = [{layers}]")).unwrap();
         let (input, mut model) = (Values::zeros(&[&[0], sample].concat()), ptr::null_mut());
-        // SAFETY: the arguments are valid, and so is the handle once the call has succeeded.
-        unsafe {
-            succeeds(tritonia_model_build(job.as_ptr(), &input.readable(), 1, Some(&mut model)));
-            Self(&*model)
-        }
-    }
-
-    fn handle(&self) -> Option<&Model> {
-        Some(self.0)
-    }
-
-    fn pointer(&self) -> *mut Model {
-        ptr::from_ref(self.0).cast_mut()
+        // SAFETY: the arguments are valid.
+        succeeds(unsafe {
+            tritonia_model_build(job.as_ptr(), &input.readable(), 1, Some(&mut model))
+        });
+        Self(model)
     }
 
     pub fn set_threads(&self, count: usize) {
-        // SAFETY: the handle is valid.
-        succeeds(unsafe { tritonia_model_set_threads(self.pointer(), count as i32) });
+        succeeds(tritonia_model_set_threads(self.0, count as i32));
+    }
+
+    pub fn set_mode(&self, mode: i32) {
+        succeeds(tritonia_model_set_mode(self.0, mode));
+    }
+
+    pub fn set_training(&self, job: &CStr) {
+        // SAFETY: the text is valid.
+        succeeds(unsafe { tritonia_set_training(self.0, job.as_ptr()) });
+    }
+
+    pub fn parameters(&self) -> Values {
+        let mut count = 0;
+        succeeds(tritonia_model_counts(self.0, None, None, Some(&mut count)));
+        let mut parameters = Values::zeros(&[count]);
+        // SAFETY: the array is valid.
+        succeeds(unsafe { tritonia_get_parameters(self.0, &parameters.writable()) });
+        parameters
+    }
+
+    pub fn set_parameters(&self, parameters: &Values) {
+        // SAFETY: the array is valid.
+        succeeds(unsafe { tritonia_set_parameters(self.0, &parameters.readable()) });
     }
 
     pub fn room_for_output(&self, x: &Values) -> Values {
         let mut form = x.readable();
         // SAFETY: the array is valid.
         succeeds(unsafe {
-            tritonia_model_output(self.handle(), 0, &x.readable(), 1, None, Some(&mut form))
+            tritonia_model_output(self.0, 0, &x.readable(), 1, None, Some(&mut form))
         });
         let shape = form.shape[..form.rank as usize].iter().map(|&length| length as usize);
         Values::zeros(&shape.collect::<Vec<_>>())
     }
 
-    pub fn predict_into(&self, x: &Values, y: &mut Values) {
+    pub fn try_to_predict(&self, x: &Values, y: &mut Values) -> Status {
         // SAFETY: the arrays are valid.
-        succeeds(unsafe { tritonia_predict(self.handle(), &x.readable(), 1, &y.writable(), 1) });
+        unsafe { tritonia_predict(self.0, &x.readable(), 1, &y.writable(), 1) }
+    }
+
+    pub fn predict_into(&self, x: &Values, y: &mut Values) {
+        succeeds(self.try_to_predict(x, y));
     }
 
     pub fn predict(&self, x: &Values) -> Values {
@@ -103,23 +124,33 @@ impl Network {
     pub fn pull_back_into(&self, x: &Values, upstream: &Values, gradient: &mut Values) {
         let (x, upstream, gradient) = (x.readable(), upstream.readable(), gradient.writable());
         // SAFETY: the arrays are valid.
-        succeeds(unsafe {
-            tritonia_vjp(self.handle(), &x, 1, &upstream, 1, &gradient, ptr::null())
-        });
+        succeeds(unsafe { tritonia_vjp(self.0, &x, 1, &upstream, 1, &gradient, ptr::null()) });
+    }
+
+    pub fn parameter_gradient_into(&self, x: &Values, upstream: &Values, gradient: &mut Values) {
+        let (x, upstream, gradient) = (x.readable(), upstream.readable(), gradient.writable());
+        // SAFETY: the arrays are valid.
+        succeeds(unsafe { tritonia_vjp(self.0, &x, 1, &upstream, 1, ptr::null(), &gradient) });
+    }
+
+    pub fn try_to_apply(&self, gradient: &Values) -> Status {
+        // SAFETY: the array is valid.
+        unsafe { tritonia_apply_gradient(self.0, &gradient.readable()) }
+    }
+
+    pub fn free(&self) {
+        tritonia_model_free(self.0);
     }
 
     pub fn train_step(&self, x: &Values, y: &Values) {
         // SAFETY: the arrays are valid.
-        succeeds(unsafe {
-            tritonia_train_step(self.pointer(), &x.readable(), 1, &y.readable(), 1, None)
-        });
+        succeeds(unsafe { tritonia_train_step(self.0, &x.readable(), 1, &y.readable(), 1, None) });
     }
 }
 
 impl Drop for Network {
     fn drop(&mut self) {
-        // SAFETY: nothing else has the handle.
-        unsafe { tritonia_model_free(self.pointer()) }
+        self.free();
     }
 }
 

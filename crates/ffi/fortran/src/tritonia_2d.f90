@@ -1,0 +1,16 @@
+!> The layers for a grid of two axes.
+module tritonia_2d
+  use tritonia_layers, only: layer, mode_key, padding_keys, weight_keys
+  use tritonia_sequence, only: layer_type
+  use tritonia_text, only: integer_key, real_key
+  implicit none (type, external)
+  private
+  public :: conv_layer, maxpool_layer, avgpool_layer, pad_layer, batchnorm_layer, dropblock_layer
+
+  integer, parameter :: axes = 2
+
+contains
+
+  include "tritonia_grid.inc"
+
+end module tritonia_2d
