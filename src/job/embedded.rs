@@ -175,7 +175,11 @@ impl Training {
         trainer = epochs.map(NonZero::get).into_iter().fold(trainer, Trainer::epochs);
         trainer = batch_size.map(NonZero::get).into_iter().fold(trainer, Trainer::batch_size);
         self.lend_optimiser(trainer, |trainer| {
-            let loss = trainer.fit(program, &data)?.history().last("loss");
+            let outcome = trainer.fit(program, &data)?;
+            if let Some(how) = outcome.divergence() {
+                bail!("the run has diverged: {how}: lower the learning rate, or scale the data");
+            }
+            let loss = outcome.history().last("loss");
             loss.ok_or_else(|| Error::new("`train.epochs` is 0"))
         })
     }

@@ -283,7 +283,8 @@ tritonia_status tritonia_train_step(tritonia_model *model,
                                     double *loss);
 
 // Trains for some epochs over these samples. Where `epochs` or `batch_size` is 0, the job's holds.
-// `loss`, which may be null, is the mean over the last epoch.
+// `loss`, which may be null, is the mean over the last epoch. A run that ends with a loss far above
+// its first is `TRITONIA_FAILED`, and keeps its steps.
 tritonia_status tritonia_train(tritonia_model *model,
                                const tritonia_array *inputs,
                                size_t input_count,

@@ -80,7 +80,8 @@ pub unsafe extern "C" fn tritonia_train_step(
 }
 
 /// Trains for some epochs over these samples. Where `epochs` or `batch_size` is 0, the job's holds.
-/// `loss`, which may be null, is the mean over the last epoch.
+/// `loss`, which may be null, is the mean over the last epoch. A run that ends with a loss far above
+/// its first is `TRITONIA_FAILED`, and keeps its steps.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn tritonia_train(
     model: *mut Model,

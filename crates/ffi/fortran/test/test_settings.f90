@@ -54,6 +54,9 @@ contains
     call net%set_training("train.early_stopping.patience = 4")
     call net%train_step(one, far, stat=stat, errmsg=message)
     call refused("`train.early_stopping`")
+    call net%compile(sgd_optimiser_type(2))
+    call net%train(one, far, num_epochs=12, stat=stat, errmsg=message)
+    call refused("diverged")
   end subroutine schedules
 
   subroutine measures()
