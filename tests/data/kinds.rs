@@ -59,7 +59,7 @@ fn structures_and_grids_are_told_from_tables() {
     };
     assert!(outcome("out", "2\nstep 1 0.5 -3.2\nH 0 0 0\nH 0 0 1\n").starts_with("format: xyz"));
     assert!(outcome("out", "2\nH 0 0 0\nH 0 0 1\n").starts_with("format: table"));
-    for mode in ["Direct", "Selective dynamics\ndirect"] {
+    for mode in ["Direct", "Fractional", "Selective dynamics\ndirect"] {
         let grid = format!("a\n1\n4 0 0\n0 4 0\n0 0 4\nH\n1\n{mode}\n0 0 0\n\n1 1 2\n3 4\n");
         assert_eq!(outcome("out", &grid), outcome("out", &grid.replace(mode, "D")), "{mode}");
     }

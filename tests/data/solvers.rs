@@ -20,6 +20,7 @@ fn comsol_exports_give_their_names_and_units() {
         ("x        y        T (K)", "x|y|T (K)"),
         ("x        u (m/s) @ t=0.5 u (m/s) @ t=1", "x|u (m/s) @ t=0.5|u (m/s) @ t=1"),
         ("X  c @ t=0, k=2 q (W/(m*K)) @ t=0, k=2", "X|c @ t=0, k=2|q (W/(m*K)) @ t=0, k=2"),
+        ("t (s)   T (K), Point: 1   T (K), Point: 2", "t (s)|T (K), Point: 1|T (K), Point: 2"),
         ("Time (s)    Mean speed (m/s)    Heat (W)", "Time (s)|Mean speed (m/s)|Heat (W)"),
     ] {
         assert_reads(&format!("{top}% {header}\n0    1.5    300\n0.5    2.5    310.5\n"), expected);
@@ -56,6 +57,7 @@ fn tecplot_points_are_read_over_all_zones() {
         ("ZONE I=2\nDATAPACKING=BLOCK\n", "blocks"),
         ("zone i=2, f=block\n", "blocks"),
         ("ZONE N=2, E=1, F=FEPOINT, ET=TRIANGLE\n", "finite elements"),
+        ("ZONE N=2, E=1\n", "finite elements"),
         ("ZONE NODES=2, ELEMENTS=1, ZONETYPE=FETriangle\n", "finite elements"),
     ] {
         assert_fails(read("a.dat", format!("{top}{zone}{first}{second}")), &[fault]);

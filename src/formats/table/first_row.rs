@@ -28,10 +28,12 @@ pub(super) fn is_header(sample: &Sample, first: usize) -> Result<bool> {
             excerpt(row.cell(c))
         );
     }
-    let labels = sample.filled.iter().map(|&c| row.cell(c));
-    let has_index = row.cell(sample.filled[0]).is_empty() && sample.filled.len() > 1;
-    let is_numbered = labels.skip(has_index.into()).zip(0..).all(|(cell, n)| cell == n.to_string());
-    if rows.len() == 1 || is_numbered && has_index {
+    let counts = |columns: &[usize]| {
+        !columns.is_empty() && columns.iter().zip(0..).all(|(&c, n)| row.cell(c) == n.to_string())
+    };
+    let filled = &sample.filled[..];
+    let has_index = row.cell(filled[0]).is_empty() && filled.len() > 1;
+    if rows.len() == 1 || has_index && counts(&filled[1..]) {
         return Ok(rows.len() > 1);
     }
     let decimals = |c| rows[1..].iter().filter(|r| r.is_number(c) && !is_whole(r.cell(c))).count();
@@ -40,17 +42,19 @@ pub(super) fn is_header(sample: &Sample, first: usize) -> Result<bool> {
         [step, later @ ..] if is_long => later.iter().all(|x| step.abs() > 2.0 * x.abs()),
         _ => false,
     };
-    let may_be_header = if is_numbered {
-        let is_axis = match steps(rows, sample.filled[0])[..] {
+    let may_be_header = if counts(numeric) {
+        let is_axis = match steps(rows, numeric[0])[..] {
             [a, b, ..] => a > 0.0 && (a - b).abs() < 0.01 * a && !numeric.iter().any(jumps),
             _ => false,
         };
         let (is_wide, real) = (numeric.len() > 2, numeric.iter().filter(|&&c| decimals(c) > 0));
-        if is_wide && real.clone().count() == numeric.len() && !is_axis {
+        if is_wide && real.clone().count() == filled.len() && !is_axis {
             return Ok(true);
         }
         // A list of edges starts with `0,1`, and one of labels with `0`.
         !is_axis && (is_wide || real.count() > 0 || numeric.len() > 1 && numeric.iter().all(jumps))
+    } else if counts(filled) {
+        true
     } else {
         // Wavelengths, times or depths are in order, and unlike the values below them.
         let heads: Vec<_> = numeric.iter().copied().filter(|&c| row.is_number(c)).collect();

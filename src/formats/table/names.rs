@@ -11,6 +11,8 @@ use crate::formats::text::excerpt;
 
 /// Words that join those of a sentence.
 const LINKS: &str = "an and are at by for from in is of on the to using versus vs was with";
+/// Words that speak of a file rather than of a quantity.
+const TOPICS: &str = "my the this these data file results values created exported generated";
 
 /// Names from words. A unit in brackets, and COMSOL's `@ t=0.1, k=2`, belong to the name before.
 pub(super) fn joined<'a>(words: impl Iterator<Item = &'a str>) -> Vec<String> {
@@ -39,18 +41,18 @@ pub(super) fn between_blanks(line: &str, width: usize) -> Option<Vec<String>> {
 
 /// Whether a line is a setting such as `dt = 0.1` or `Author: N.`, or a sentence.
 pub(super) fn is_prose(line: &str) -> bool {
-    let (line, words) = (line.trim(), joined(groups(line, &[])));
-    let is_key = |word: &String| word == "=" || word.ends_with(':');
+    // What a tab, two blanks or a quote sets apart is a name, unless the first part is a key.
+    let line = line.trim();
+    let first = line.split(['\t', '"']).flat_map(|part| part.split("  ")).next().unwrap_or(line);
+    let words = joined(groups(first, &[]));
+    let is_among = |list: &str, word: &str| list.split(' ').any(|own| own == word);
     let assigns = |word: &String| word.split(['(', '[', '@']).take(1).any(|s| s.contains('='));
-    let links = |three: &[String]| {
-        let is_pair = matches!([&*three[0], &*three[1]], ["bx", "by"] | ["from", "to"])
-            || matches!([&*three[1], &*three[2]], ["from", "to"] | ["in", "out"]);
-        LINKS.split(' ').any(|link| link == three[1]) && !is_pair
-    };
-    let is_aligned = line.contains(['\t', '"']) || line.contains("  ");
-    words.iter().any(is_key)
-        || words.first().is_some_and(assigns)
-        || !is_aligned && words.windows(3).any(links)
+    let is_setting =
+        words.first().is_some_and(assigns) || words.iter().any(|w| w == "=" || w.ends_with(':'));
+    let is_linked = words.windows(3).any(|three| is_among(LINKS, &three[1]))
+        && !["bx by", "from to", "in out"].iter().any(|pair| line.contains(pair));
+    let has_topic = words.len() > 1 && words.iter().any(|w| is_among(TOPICS, &w.to_lowercase()));
+    is_setting || first == line && (is_linked || has_topic)
 }
 
 /// Whether only the first of several long words has a capital, as in `Simulation results`.
@@ -82,14 +84,16 @@ fn in_comment(sample: &Sample, line: &str) -> Option<Vec<String>> {
     let names = if sample.separator.is_some() && rows.advance() && rows.width() >= width {
         let margin = usize::from(rows.width() > width && rows.cell(0).is_empty());
         let is_whole = rows.cells().skip(margin + width).all(str::is_empty);
-        is_whole.then(|| rows.cells().skip(margin).take(width).map(str::to_owned).collect())?
+        let is_remark =
+            (line.contains(", ") || rows.cell(0).contains([':', '='])) && is_prose(line);
+        let names = rows.cells().skip(margin).take(width).map(str::to_owned);
+        (is_whole && !is_remark).then(|| names.collect())?
     } else {
         let has_blanks = matches!(sample.separator, None | Some(b'\t'));
         between_blanks(line, width)
             .filter(|_| has_blanks && !is_prose(line) && !is_heading(line))?
     };
-    let are_words = names.iter().all(|name| name.is_empty() || is_word(name));
-    (are_words && !names[0].contains(": ") && !names[0].contains(" = ")).then_some(names)
+    names.iter().all(|name| name.is_empty() || is_word(name)).then_some(names)
 }
 
 /// Where `name` is: exactly, then without its unit or `@` part, then without regard to case or `_`.

@@ -84,13 +84,13 @@ fn starts_record(line: &str) -> bool {
 fn points(zone: &[&str]) -> Result<Option<usize>> {
     let mut points = None;
     for pair in zone.windows(2) {
-        let [key, value] = [pair[0], pair[1]].map(|word| word.trim_matches('"').to_uppercase());
+        let (key, value) = (pair[0].to_uppercase(), pair[1].trim_matches('"').to_uppercase());
         match (&key[..], &value[..]) {
             ("F" | "DATAPACKING", "BLOCK") => bail!(
                 "this Tecplot zone is packed in blocks, which are not rows: write it with \
                  DATAPACKING=POINT"
             ),
-            ("F" | "ZONETYPE", kind) if kind.starts_with("FE") => bail!(
+            ("E" | "ELEMENTS" | "ET", _) => bail!(
                 "this Tecplot zone has finite elements, so it is not a table: write its nodes alone"
             ),
             ("I" | "J" | "K", count) => {

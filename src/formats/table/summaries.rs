@@ -1,22 +1,24 @@
 //! Telling rows that sum up others from samples.
 
+use std::collections::BTreeSet;
+use std::sync::LazyLock;
+
 use super::rows::Rows;
 
 /// Labels of summaries, wherever they stand.
-const SURE: &str = "total totals subtotal sum mean median variance std stdev stddev";
-/// Labels that are also names and grades. They mark a summary only once, at the end of a table.
-const LIKELY: [&str; 11] = [
-    "average", "avg", "sd", "min", "max", "minimum", "maximum", "count", "overall", "grand",
-    "standard",
-];
+const SURE: &str =
+    "total totals subtotal sum mean avg median variance std stdev stddev summe mittelwert";
+/// Labels that are also names and grades. They mark a summary only if new, at the end of a table.
+const LIKELY: &str = "average min max minimum maximum range count sd sem overall grand standard";
+static KNOWN: LazyLock<Vec<&str>> =
+    LazyLock::new(|| SURE.split(' ').chain(LIKELY.split(' ')).collect());
 
 #[derive(Default)]
 pub(super) struct Summaries {
-    /// Where the first row with a sure label starts, and the first of the latest labelled rows.
+    /// Where the first row with a sure label starts, and the run of new labels that is going on.
     sure: Option<usize>,
     closing: Option<usize>,
-    /// How often each likely label has come, and last how often none has.
-    counts: [usize; LIKELY.len() + 1],
+    seen: BTreeSet<&'static str>,
     has_samples: bool,
 }
 
@@ -25,25 +27,23 @@ impl Summaries {
     /// of `labels` empty may be one too.
     #[inline]
     pub(super) fn note(&mut self, row: &Rows, labels: Option<usize>) -> bool {
-        let mut likely = labels.filter(|&c| row.cell(c).is_empty()).map(|_| LIKELY.len());
+        let mut found = labels.filter(|&c| row.cell(c).is_empty()).map(|_| "");
         let mut is_sure = false;
-        for label in row.cells().take_while(|cell| !cell.starts_with(|c| ('-'..='9').contains(&c)))
-        {
+        let is_text = |cell: &&str| !matches!(cell.as_bytes(), [b'-'..=b'9', ..]);
+        for label in row.cells().take_while(is_text) {
             let (word, rest) = label.split_at(label.find([' ', '(', ':']).unwrap_or(label.len()));
-            let is = |own: &str| own.eq_ignore_ascii_case(word.trim_end_matches('.'));
+            let word = word.trim_end_matches('.');
+            let mut known = KNOWN.iter().copied();
+            let Some(own) = known.find(|own| own.eq_ignore_ascii_case(word)) else { continue };
             // `Total` is a summary, but `Total energy` may be a sample.
-            let is_listed = SURE.split(' ').any(is);
-            is_sure |= is_listed && !rest.trim_start().starts_with(char::is_alphanumeric);
-            likely =
-                LIKELY.into_iter().position(is).or(is_listed.then_some(LIKELY.len())).or(likely);
+            is_sure |= SURE.split(' ').any(|sure| sure == own)
+                && !rest.trim().starts_with(char::is_alphanumeric);
+            found = Some(own);
         }
-        let is_new = likely.is_some_and(|nth| {
-            self.counts[nth] += 1;
-            self.counts[nth] == 1 || self.closing.is_some()
-        });
+        let is_closing = found.is_some_and(|own| self.seen.insert(own) || self.closing.is_some());
         self.sure = self.sure.or(is_sure.then_some(row.start));
-        self.closing = (is_sure || is_new).then(|| self.closing.unwrap_or(row.start));
-        self.has_samples |= likely.is_none();
+        self.closing = is_closing.then(|| self.closing.unwrap_or(row.start));
+        self.has_samples |= found.is_none();
         is_sure
     }
 
