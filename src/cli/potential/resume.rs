@@ -15,7 +15,9 @@ const OFFSETS: &str = "offsets";
 /// Whether the run goes on from a checkpoint without offsets. The trainer reports one that is damaged.
 pub fn began_plainly(destination: &Destination) -> bool {
     let lacks = |file: TensorFile| !file.tensors.contains_key(&format!("model/{OFFSETS}"));
-    destination.resume && TensorFile::read(&destination.folder.join(CHECKPOINT)).is_ok_and(lacks)
+    // Not through `files`, which would take the run's own checkpoint for an input that it replaces.
+    let bytes = || std::fs::read(destination.folder.join(CHECKPOINT));
+    destination.resume && bytes().is_ok_and(|bytes| TensorFile::decode(&bytes).is_ok_and(lacks))
 }
 
 /// A potential as the trainer sees it.
