@@ -34,32 +34,21 @@ def f32(*values: float) -> np.ndarray:
     return np.array(values, np.float32)
 
 
+def matrix(rows: list[Any]) -> np.ndarray:
+    return np.array(rows, np.float32)
+
+
 def i64(*values: int) -> np.ndarray:
     return np.array(values, np.int64)
 
 
 def extremes(dtype: type[np.floating]) -> np.ndarray:
     limits = np.finfo(dtype)
-    sizes = [
-        0,
-        limits.tiny,
-        1e-30,
-        1e-8,
-        0.1,
-        0.3,
-        0.5,
-        1,
-        1.5,
-        2.5,
-        3,
-        20,
-        88,
-        89,
-        104,
-    ]
-    sizes += [1 - limits.epsneg, 1 + limits.eps, 8388609, 1e9, 2e9, 2e19, 1e30]
-    sizes += [limits.max, INF]
-    return np.array([*sizes, *(-size for size in sizes), NAN], dtype)
+    small = [0, limits.tiny, 1e-30, 1e-8, 0.1, 0.3, 0.5, 1 - limits.epsneg]
+    middle = [1, 1 + limits.eps, 1.5, 2.5, 3, 20, 88, 89, 104]
+    large = [8388609, 1e9, 2e9, 2e19, 1e30, limits.max, INF]
+    sizes = np.array([*small, *middle, *large], dtype)
+    return np.array([*sizes, *-sizes, NAN], dtype)
 
 
 def pairs(values: np.ndarray) -> list[np.ndarray | None]:
@@ -101,10 +90,14 @@ def functions() -> Iterator[Case]:
         yield Case("Celu", [x], {"alpha": alpha}, right=[right])
     yield Case("Swish", [x], {"alpha": 0.5}, opset=24, floor=3e-7)
     for bounds in ([0, None], [None, 6], [-1, 1], [2, 1], [-INF, INF]):
-        given = [None if at is None else np.float32([at]).reshape(()) for at in bounds]
+        given = [None if at is None else f32(at).reshape(()) for at in bounds]
         yield Case("Clip", [x, *given])
     # It has few kernels for f64.
-    inverses = {"Acos": np.arccos, "Acosh": np.arccosh, "Asin": np.arcsin}
+    inverses: dict[str, Any] = {
+        "Acos": np.arccos,
+        "Acosh": np.arccosh,
+        "Asin": np.arcsin,
+    }
     inverses |= {"Asinh": np.arcsinh, "Atanh": np.arctanh}
     for operator, f in inverses.items():
         yield exactly(operator, f, extremes(np.float64))
@@ -179,8 +172,8 @@ def arithmetic(rng: np.random.Generator) -> Iterator[Case]:
 
 def reductions() -> Iterator[Case]:
     ties = [[1, 3, 3, 1], [0, 0, 0, 0], [-2, -2, -5, -5], [1e4, 1e4, -1e4, 0]]
-    x = np.float32([*ties, [1e-10, 2e-10, 0, 0], [1e15, 1e15, 1, -1e15]])
-    infinite = np.float32([[-INF, 1, 2, -INF], [-INF, -INF, -INF, 0]])
+    x = matrix([*ties, [1e-10, 2e-10, 0, 0], [1e15, 1e15, 1, -1e15]])
+    infinite = matrix([[-INF, 1, 2, -INF], [-INF, -INF, -INF, 0]])
     names = "L1 L2 LogSumExp Max Mean Min Prod Sum SumSquare"
     for operator in (f"Reduce{name}" for name in names.split()):
         yield Case(operator, [x[:5], i64(-1)], {"keepdims": 0})
@@ -258,7 +251,7 @@ def arrangements() -> Iterator[Case]:
         yield Case("ScatterElements", [INTEGERS, at, i64(I64.min, 3, 1, 0)], options)
         updates = f32(INF, 0, 2, -INF)
         yield Case("ScatterND", [x.ravel() + 1, at[:, None], updates], options)
-    yield Case("Einsum", [np.float32([[1, INF], [NAN, 2]])], {"equation": "ii->i"})
+    yield Case("Einsum", [matrix([[1, INF], [NAN, 2]])], {"equation": "ii->i"})
     yield Case("Gemm", [x[0, :, 0], x[0, :, 0], f32(NAN)], {"transB": 1, "beta": 0.0})
 
 
@@ -342,7 +335,7 @@ def layers(rng: np.random.Generator) -> Iterator[Case]:
             inputs = [x, *weights, normal(2, 6 * gates), np.array([1, 2], np.int32)]
             options = {"hidden_size": 3, "direction": "bidirectional", **clip}
             yield Case(operator, inputs, options, 2, floor=1e-6)
-        keys, mask = normal(2, 3, 4), np.float32([[0, -INF, -1e30], [-1e4, 0, 0]])
+        keys, mask = normal(2, 3, 4), matrix([[0, -INF, -1e30], [-1e4, 0, 0]])
         for causal in (0, 1):
             options = {"q_num_heads": 2, "kv_num_heads": 2, "is_causal": causal}
             yield Case("Attention", [x, keys, keys, mask], options, 1, 23, floor=1e-6)
@@ -359,8 +352,8 @@ def ranges() -> Iterator[Case]:
 
 
 def features() -> Iterator[Case]:
-    x = np.float32([[0, 0, 0], [-1, -2, -4], [1e15, 0.1, -3], [0.1, 7, 1e-10]])
-    gaps = np.float32([[NAN, INF, 1], [-1, NAN, 0.1]])
+    x = matrix([[0, 0, 0], [-1, -2, -4], [1e15, 0.1, -3], [0.1, 7, 1e-10]])
+    gaps = matrix([[NAN, INF, 1], [-1, NAN, 0.1]])
     for norm in ("L1", "L2", "MAX"):
         yield Case("ml.Normalizer", [x], {"norm": norm})
     yield Case("ml.Binarizer", [x], {"threshold": 0.1})
