@@ -24,6 +24,7 @@ pub fn run(common: &Common, plan: &DesignPlan, destination: &Destination) -> Res
         wanted == given,
         "the model has {wanted} inputs, but `start` and `fixed_inputs` are {given}"
     );
+    plan.follow(&program)?;
     let inputs = [&plan.start].into_iter().chain(&plan.fixed_inputs).zip(signature);
     let inputs = inputs.map(|(values, input)| values.tensor(input.dtype(), input.shape().len()));
     let inputs = inputs.collect::<Result<Vec<_>>>()?;

@@ -6,11 +6,11 @@ use tritonia_core::internal::current;
 use tritonia_core::{bail, ensure};
 
 use super::arguments::Grad;
-use super::inputs::{Inputs, Part};
-use super::reading::Reading;
+use super::inputs::{Inputs, Part, check_layout};
+use super::reading::{DataNotes, Reading};
 use crate::data::Source;
-use crate::formats::{read_array, write_array};
-use crate::{Input, Program, Result, Tensor, grad};
+use crate::formats::write_array;
+use crate::{DType, Input, Program, Result, Tensor, grad};
 
 /// Each order may double the work.
 const HIGHEST_ORDER: usize = 12;
@@ -23,30 +23,39 @@ pub fn run(arguments: &Grad) -> Result<()> {
     let input = &program.inputs()[by];
     ensure!(input.dtype().is_float(), "input `{input}` has no gradient: name another with --by");
 
+    let paths = arguments.inputs.iter().chain(&arguments.upstream).chain(&arguments.along);
+    check_layout(&arguments.feeding.picks, paths)?;
     let inputs = Inputs::open(&program, &arguments.inputs, &arguments.feeding)?;
-    let options = Reading::default().with_layout(&arguments.feeding.picks.layout).options(None);
-    let weights = |flag, path: &Path| {
+    let notes = DataNotes::of(&program)?;
+    let weights = |flag, path: &Path, like: Option<&Reading>| {
         let name = format!("{flag} {}", path.display());
-        read_array(path, &options).map(|values| Weights { name, values })
+        let reading = like.map(Reading::for_weights).unwrap_or_default();
+        let reading = reading.with_layout(&arguments.feeding.picks.layout);
+        reading.read(path, DType::F64).map(|values| Weights { name, values })
     };
-    let upstream =
-        arguments.upstream.as_ref().map(|path| weights("--upstream", path)).transpose()?;
+    let upstream = arguments
+        .upstream
+        .as_ref()
+        .map(|path| weights("--upstream", path, notes.targets.get(of)))
+        .transpose()?;
     ensure!(arguments.along.len() < HIGHEST_ORDER, "derivatives go up to order {HIGHEST_ORDER}");
-    let along = arguments.along.iter().map(|path| weights("--along", path));
+    let along = arguments.along.iter().map(|path| weights("--along", path, notes.inputs.get(by)));
     let along = along.collect::<Result<Vec<_>>>()?;
 
-    let gradient = inputs.map(|inputs, part| {
+    let gradient = inputs.map(|batch, part| {
         let model = |x: &Tensor| {
-            let mut inputs = inputs.to_vec();
-            inputs[by] = x.clone();
-            let y = program.run(&inputs)?.swap_remove(of);
+            let mut batch = batch.to_vec();
+            batch[by] = x.clone();
+            let y = inputs.guarded(&batch, |batch| program.run(batch))?.swap_remove(of);
             let (name, dtype) = (&program.outputs()[of], y.dtype());
             ensure!(dtype.is_float(), "output `{name}` is {dtype}, which has no gradient");
             upstream.as_ref().map_or(Ok(y.sum()), |weights| weights.dot(&y, part))
         };
-        Ok(vec![derivative(&inputs[by], &model, &along, part)?])
+        Ok(vec![derivative(&batch[by], &model, &along, part)?])
     })?;
-    write_array(&arguments.out, &gradient[0])
+    write_array(&arguments.out, &gradient[0])?;
+    inputs.warn();
+    Ok(())
 }
 
 fn derivative(

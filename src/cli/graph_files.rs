@@ -5,7 +5,7 @@ use std::path::Path;
 use serde::{Deserialize, Serialize};
 use tritonia_core::{bail, ensure};
 
-use super::reading::Reading;
+use super::reading::{Named, Reading};
 use crate::data::{Loader, Source};
 use crate::graph::Graph;
 use crate::{DType, Result, Tensor, checked};
@@ -29,11 +29,13 @@ pub struct GraphArrays {
 }
 
 /// The whole of a file, or of each file that `path` stands for.
-pub fn arrays(path: &Path, reading: &Reading, dtype: DType) -> Result<Vec<Tensor>> {
+pub fn arrays(path: &Path, reading: &Reading, dtype: DType) -> Result<Named<Vec<Tensor>>> {
     if reading.file_per_sample {
-        each_sample(&reading.open(path, &Loader::new().memory(usize::MAX), Some(dtype))?)
+        let (source, names) = reading.open(path, &Loader::new().memory(usize::MAX), Some(dtype))?;
+        Ok((each_sample(&source)?, names))
     } else {
-        Ok(vec![reading.read(path, dtype)?])
+        let (values, names) = reading.read_named(path, dtype)?;
+        Ok((vec![values], names))
     }
 }
 

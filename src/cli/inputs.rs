@@ -1,25 +1,29 @@
 //! Feeds a model from the files that `predict` and `grad` are given.
 
+mod screen;
+
+use std::cell::RefCell;
+use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
+use screen::Screen;
 use tritonia_core::ensure;
 use tritonia_core::internal::bytes;
 
-use super::arguments::Feeding;
+use super::arguments::{Feeding, Picks};
+use super::batches::{batches, economical_batch};
 use super::graph_files::{GraphArrays, arrays, with_sizes};
 use super::pde::by_header;
-use super::reading::{DataNotes, GraphNotes, Reading, extension, is_pattern};
+use super::reading::{DataNotes, Family, GraphNotes, Reading, extension, is_pattern};
 use crate::data::{Arrays, Dataset, Loader, Source};
 use crate::graph::Graph;
 use crate::{DType, Input, Program, Result, Tensor};
-
-/// Batches of small samples grow to this size, which makes the cost of a call negligible.
-const BATCH_BYTES: usize = 256 << 10;
 
 pub struct Inputs {
     /// The files, for messages.
     names: String,
     values: Values,
+    screen: RefCell<Screen>,
 }
 
 enum Values {
@@ -34,19 +38,24 @@ pub struct Part<'a> {
     pub total: usize,
 }
 
-impl Inputs {
-    pub fn open(program: &Program, paths: &[PathBuf], feeding: &Feeding) -> Result<Self> {
-        let (notes, signature) = (DataNotes::of(program)?, program.inputs());
+impl Values {
+    /// `names` are those of the files, for messages.
+    fn read(
+        program: &Program,
+        notes: &DataNotes,
+        (paths, names): (&[PathBuf], &str),
+        feeding: &Feeding,
+    ) -> Result<Self> {
+        let signature = program.inputs();
         let reading =
             |input, path: &Path| notes.reading(input, path).with_picks(&feeding.picks, input);
         let takes_sizes = signature.len() > 2 && signature.last().is_some_and(is_graph_sizes);
         if notes.graph.is_some() || takes_sizes {
             let graph = notes.graph.unwrap_or_default();
-            let mut inputs = Self::new(paths, Values::Whole(Vec::new()));
+            ensure!(feeding.batch_size.is_none(), "--batch-size cannot part the graphs of a model");
             let whole =
                 graph_inputs(signature, paths, graph, |input| reading(input, &paths[input]));
-            inputs.values = Values::Whole(whole.map_err(|error| error.within(&inputs.names))?);
-            return Ok(inputs);
+            return whole.map(Self::Whole).map_err(|error| error.within(names));
         }
         let serves_all =
             |path: &Path| (0..signature.len()).all(|input| reading(input, path).picks_a_part());
@@ -59,7 +68,8 @@ impl Inputs {
         let sources = match (signature, paths) {
             // The shell has expanded a pattern.
             ([input], [first, _, ..]) if reading(0, first).file_per_sample => {
-                vec![reading(0, first).loader(&Loader::new(), Some(input.dtype())).files(paths)?]
+                let (reading, _) = reading(0, first).for_samples_like(first)?;
+                vec![reading.loader(&Loader::new(), Some(input.dtype())).files(paths)?]
             }
             _ => {
                 check_count(signature, repeated.len())?;
@@ -70,7 +80,7 @@ impl Inputs {
                     let whole = each.map(|(input, path, reading)| {
                         by_header(program, path, reading)?.read(path, input.dtype())
                     });
-                    return Ok(Self::new(paths, Values::Whole(whole.collect::<Result<_>>()?)));
+                    return Ok(Self::Whole(whole.collect::<Result<_>>()?));
                 }
                 each.map(|(input, path, reading)| {
                     source(input, path, &by_header(program, path, reading)?)
@@ -80,20 +90,26 @@ impl Inputs {
         };
         if sources.iter().all(Source::is_empty) {
             let empty = sources.iter().map(|source| source.take(&[]));
-            return Ok(Self::new(paths, Values::Whole(empty.collect::<Result<_>>()?)));
+            return Ok(Self::Whole(empty.collect::<Result<_>>()?));
         }
         let data = Arrays::from_sources(sources, [])?;
         let batch_size = match feeding.batch_size {
             Some(asked) => asked as usize,
             None if signature[0].free_name(0).is_none() => notes.batch_size.unwrap_or(1),
-            None => (BATCH_BYTES / sample_bytes(&data)?.max(1)).max(notes.batch_size.unwrap_or(1)),
+            None => economical_batch(&data)?.max(notes.batch_size.unwrap_or(1)),
         };
-        Ok(Self::new(paths, Values::Batched { data, batch_size: batch_size.max(1) }))
+        Ok(Self::Batched { data, batch_size: batch_size.max(1) })
     }
+}
 
-    fn new(paths: &[PathBuf], values: Values) -> Self {
+impl Inputs {
+    pub fn open(program: &Program, paths: &[PathBuf], feeding: &Feeding) -> Result<Self> {
+        check_picks(&feeding.picks, program.inputs().len())?;
         let names: Vec<_> = paths.iter().take(4).map(|path| path.display().to_string()).collect();
-        Self { names: if names.is_empty() { "the model".into() } else { names.join(", ") }, values }
+        let names = if names.is_empty() { "the model".into() } else { names.join(", ") };
+        let notes = DataNotes::of(program)?;
+        let values = Values::read(program, &notes, (paths, &names), feeding)?;
+        Ok(Self { names, values, screen: Screen::new(program, &notes)?.into() })
     }
 
     /// What `run` gives for all samples. Its results have the samples on their first axis.
@@ -101,12 +117,56 @@ impl Inputs {
         &self,
         run: impl Fn(&[Tensor], Option<Part>) -> Result<Vec<Tensor>>,
     ) -> Result<Vec<Tensor>> {
+        let run = |inputs: &[Tensor], part: Option<Part>| {
+            self.screen
+                .borrow_mut()
+                .look(inputs, part.map(|part| (part.samples[0], part.total)))?;
+            self.guarded(inputs, |inputs| run(inputs, part))
+        };
         match &self.values {
             Values::Whole(inputs) => run(inputs, None),
             Values::Batched { data, batch_size } => in_batches(data, *batch_size, run),
         }
         .map_err(|error| error.within(&self.names))
     }
+
+    /// The results of `run`, with NaN for the samples that [`Inputs::map`] has found to need it.
+    pub fn guarded(
+        &self,
+        inputs: &[Tensor],
+        run: impl FnOnce(&[Tensor]) -> Result<Vec<Tensor>>,
+    ) -> Result<Vec<Tensor>> {
+        let guard = self.screen.borrow().guard();
+        match guard {
+            Some(guard) => guard.call(inputs, run),
+            None => run(inputs),
+        }
+    }
+
+    /// Names the samples whose results cannot be trusted.
+    pub fn warn(&self) {
+        for warning in self.screen.borrow().warnings() {
+            // The results are written, whether or not anyone reads this.
+            let _ = writeln!(io::stderr(), "warning: {}: {warning}", self.names);
+        }
+    }
+}
+
+fn check_picks(picks: &Picks, inputs: usize) -> Result<()> {
+    for (flag, given) in [("--array", picks.array.len()), ("--columns", picks.columns.len())] {
+        ensure!(given <= inputs, "{flag} is given {given} times, for a model of {inputs} inputs");
+    }
+    Ok(())
+}
+
+/// Refuses the flags for tables if none of `paths` can be one.
+pub fn check_layout<'a>(picks: &Picks, paths: impl IntoIterator<Item = &'a PathBuf>) -> Result<()> {
+    let is_given = picks.layout.header.is_some() || picks.layout.decimal_comma.is_some();
+    ensure!(
+        !is_given || paths.into_iter().any(|path| Family::of(path) == Family::Other),
+        "--header and --decimal-comma are for tables, and no file is one"
+    );
+    Ok(())
 }
 
 fn check_count(signature: &[Input], given: usize) -> Result<()> {
@@ -136,8 +196,12 @@ fn graph_inputs(
     }
     ensure!(parts >= 2, "a graph model needs vertices and edges among its inputs");
     let read = |input: usize| {
-        let reading = Reading { file_per_sample: is_pattern(&paths[input]), ..reading(input) };
-        arrays(&paths[input], &reading, signature[input].dtype())
+        let (path, dtype) = (&paths[input], signature[input].dtype());
+        let may_be_renamed =
+            input > 0 && !(dtype.is_float() && signature[input].shape().len() == 2);
+        let mut reading = Reading { may_be_renamed, ..reading(input) };
+        reading.file_per_sample = is_pattern(path);
+        arrays(path, &reading, dtype).map(|(arrays, _)| arrays)
     };
     let of_rank = |rank| (2..parts).find(|&input| signature[input].shape().len() == rank).map(read);
     let (edge_features, edge_weights) = (of_rank(2).transpose()?, of_rank(1).transpose()?);
@@ -156,14 +220,11 @@ fn source(input: &Input, path: &Path, reading: &Reading) -> Result<Source> {
     let is_list =
         reading.list_column.is_some() && ["csv", "tsv", "txt"].contains(&&*extension(path));
     if !reading.file_per_sample || is_list || is_pattern(path) {
-        return reading.open(path, &Loader::new(), dtype);
+        return Ok(reading.open(path, &Loader::new(), dtype)?.0);
     }
+    let (reading, _) = reading.for_samples_like(path)?;
     let values = reading.loader(&Loader::new(), dtype).sample(path)?;
     Ok(if values.rank() < input.shape().len() { values.unsqueeze(0) } else { values }.into())
-}
-
-fn sample_bytes(data: &Arrays) -> Result<usize> {
-    data.batch(&[0])?.inputs.iter().map(|input| Ok(bytes(input)?.len())).sum()
 }
 
 fn in_batches(
@@ -171,10 +232,8 @@ fn in_batches(
     batch_size: usize,
     run: impl Fn(&[Tensor], Option<Part>) -> Result<Vec<Tensor>>,
 ) -> Result<Vec<Tensor>> {
-    let (total, all): (_, Vec<_>) = (data.len(), (0..data.len()).collect());
-    let alike = all.chunk_by(|&a, &b| data.shape_class(a) == data.shape_class(b));
-    let mut outputs = Vec::<Vec<Tensor>>::new();
-    for samples in alike.flat_map(|alike| alike.chunks(batch_size)) {
+    let (total, mut outputs) = (data.len(), Vec::<Vec<Tensor>>::new());
+    for samples in &batches(data, batch_size) {
         let inputs = data.batch(samples)?.inputs;
         if samples.len() == total {
             return run(&inputs, None);

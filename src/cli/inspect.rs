@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 
 use super::arguments::Inspect;
 use super::potential::{description, description_json};
-use super::reading::Reading;
+use super::reading::{DataNotes, Reading};
 use super::say;
 use crate::formats::{Contents, model_or_data};
 use crate::nn::{Example, Module, Param, Summary};
@@ -30,7 +30,8 @@ pub fn run(Inspect { file, json, layout }: &Inspect) -> Result<()> {
         return say(format_args!("{object:#}"));
     }
     let heading = potential.as_ref().map(description).unwrap_or_default();
-    say(heading + &model_text(&program).map_err(Error::new)?)
+    let notes = files::at(file, || DataNotes::of(&program))?;
+    say(heading + &model_text(&program, &notes).map_err(Error::new)?)
 }
 
 /// The inputs with their free axes at the lengths that the model was traced with.
@@ -45,7 +46,7 @@ fn outputs(program: &Program) -> impl Iterator<Item = (&String, Option<Example>)
     program.outputs().iter().map(move |name| (name, examples.next()))
 }
 
-fn model_text(program: &Program) -> Result<String, std::fmt::Error> {
+fn model_text(program: &Program, notes: &DataNotes) -> Result<String, std::fmt::Error> {
     let mut text = String::from("inputs:\n");
     for input in program.inputs() {
         writeln!(text, "  {}", input.to_string().escape_debug())?;
@@ -63,7 +64,7 @@ fn model_text(program: &Program) -> Result<String, std::fmt::Error> {
     for (key, value) in program.metadata().iter().filter(|(key, _)| !key.starts_with("tritonia.")) {
         writeln!(text, "{}: {}", key.escape_debug(), value.escape_debug())?;
     }
-    write!(text, "\n{}", Summary::of(program))?;
+    write!(text, "{notes}\n{}", Summary::of(program))?;
     Ok(text)
 }
 

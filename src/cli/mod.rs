@@ -1,6 +1,7 @@
 //! The command line. It is public only so that the binary can call it.
 
 mod arguments;
+mod batches;
 mod convert;
 mod demo;
 mod design;

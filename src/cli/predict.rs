@@ -3,7 +3,7 @@
 use tritonia_core::ensure;
 
 use super::arguments::Predict;
-use super::inputs::Inputs;
+use super::inputs::{Inputs, check_layout};
 use crate::formats::write_array;
 use crate::physics::atoms::Potential;
 use crate::physics::pde::{Solution, Text};
@@ -21,8 +21,11 @@ pub fn run(arguments: &Predict) -> Result<()> {
     }
     let (wanted, names) = (arguments.out.len(), program.outputs());
     ensure!(wanted <= names.len(), "{wanted} files are named for the outputs {names:?}");
+    check_layout(&arguments.feeding.picks, &arguments.inputs)?;
     let inputs = Inputs::open(&model, &arguments.inputs, &arguments.feeding)?;
     let outputs =
-        inputs.map(|inputs, _| Ok(program.run(inputs)?.into_iter().take(wanted).collect()))?;
-    arguments.out.iter().zip(&outputs).try_for_each(|(path, output)| write_array(path, output))
+        inputs.map(|batch, _| Ok(program.run(batch)?.into_iter().take(wanted).collect()))?;
+    arguments.out.iter().zip(&outputs).try_for_each(|(path, output)| write_array(path, output))?;
+    inputs.warn();
+    Ok(())
 }

@@ -1,19 +1,24 @@
 //! How a user's file becomes an array. A trained model keeps this for each input, so that `predict`
 //! takes the same raw files as `train` did.
 
+mod names;
+mod notes;
+mod ranges;
+mod tables;
+
 use std::path::Path;
 
-use rustc_hash::FxHashMap;
+pub use names::fuller;
+pub use notes::{DataNotes, GraphNotes};
+pub use ranges::{Ranges, pooled, shown};
 use serde::{Deserialize, Serialize};
-use tritonia_core::{bail, ensure};
+pub use tables::Named;
+use tritonia_core::ensure;
 
 use super::arguments::{Layout, Picks};
-use super::graph_files::EdgeList;
 use crate::data::{Loader, Source};
-use crate::formats::{Column, ReadOptions, Table, read_array};
-use crate::{DType, Error, Program, Result, Tensor, files};
-
-const METADATA_KEY: &str = "tritonia.data";
+use crate::formats::{Column, ReadOptions, read_array};
+use crate::{DType, Result, Tensor};
 
 /// Part of the model file's format: fields may be added, but never renamed.
 #[derive(Clone, Debug, Default, Deserialize, Serialize)]
@@ -37,6 +42,32 @@ pub struct Reading {
     pub list_column: Option<Column>,
     pub spacing: Option<f64>,
     pub per_volume: bool,
+    /// The header's names of the columns in training, with their units.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub names: Vec<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub ranges: Option<Ranges>,
+    /// The scaling that the model holds, in words.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub scaling: Option<String>,
+    #[serde(skip)]
+    pub picked: Picked,
+    /// Whether a table with none of `names` is read in its own order, as one of targets is.
+    #[serde(skip)]
+    pub may_be_renamed: bool,
+    /// Whether an empty cell is NaN.
+    #[serde(skip)]
+    pub has_gaps: bool,
+}
+
+/// Who has chosen the columns.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub enum Picked {
+    /// Nobody, for this file.
+    #[default]
+    Earlier,
+    ByJob,
+    ByFlag,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Deserialize, Serialize)]
@@ -76,7 +107,7 @@ impl Reading {
         if family == self.family || listed {
             self.clone()
         } else {
-            Self { family, ..Self::default() }
+            Self { family, names: self.names.clone(), ..Self::default() }
         }
     }
 
@@ -90,6 +121,7 @@ impl Reading {
         if let Some(list) = picks.columns.get(input) {
             let column = |word: &str| word.parse().map_or_else(|_| word.into(), Column::Number);
             self.columns = list.split(',').map(str::trim).map(column).collect();
+            self.picked = Picked::ByFlag;
         }
         self.with_layout(&picks.layout)
     }
@@ -110,83 +142,87 @@ impl Reading {
     }
 
     /// The samples in a file, in the files that match a pattern, or in those that a table lists.
-    pub fn open(&self, path: &Path, base: &Loader, dtype: Option<DType>) -> Result<Source> {
-        if !self.categories.is_empty() {
-            return Ok(
-                Source::from(self.read(path, dtype.unwrap_or(DType::F64))?).named(path.display())
-            );
+    pub fn open(&self, path: &Path, base: &Loader, dtype: Option<DType>) -> Result<Named<Source>> {
+        if self.list_column.is_some() || is_pattern(path) {
+            let (reading, names) = match self.first_sample(path)? {
+                Some(first) => self.for_samples_like(&first)?,
+                None => (self.clone(), Vec::new()),
+            };
+            let loader = reading.loader(base, dtype);
+            let source = match &self.list_column {
+                Some(column) if !is_pattern(path) => loader.list(path, column.clone())?,
+                _ => loader.open(path)?,
+            };
+            return Ok((source, names));
         }
-        let loader = self.loader(base, dtype);
-        match &self.list_column {
-            Some(column) if !is_pattern(path) => loader.list(path, column.clone()),
-            _ => loader.open(path),
+        ensure!(
+            self.array.is_none() || Family::of(path) != Family::Npy,
+            "{}: only .npz and XYZ files have named arrays",
+            path.display()
+        );
+        match self.read_table(path, dtype)? {
+            Some((values, names)) => Ok((base.hold(values)?.named(path.display()), names)),
+            None => Ok((self.loader(base, dtype).open(path)?, Vec::new())),
         }
     }
 
     /// One file as one array.
     pub fn read(&self, path: &Path, dtype: DType) -> Result<Tensor> {
-        if self.categories.is_empty() {
-            return read_array(path, &self.options(Some(dtype)));
-        }
-        Ok(self.one_hot(path)?.cast(dtype))
+        Ok(self.read_named(path, dtype)?.0)
     }
 
-    /// Whether each row is of each category, `[rows, categories]`.
-    fn one_hot(&self, path: &Path) -> Result<Tensor> {
-        let Self { categories, columns, .. } = self;
-        let [column] = &columns[..] else {
-            bail!("`categories` needs one column of a table in `columns`, not {}", columns.len())
-        };
-        let places: FxHashMap<_, _> = categories.iter().map(String::as_str).zip(0i64..).collect();
-        ensure!(places.len() == categories.len(), "`categories` names one of them twice");
-        let words = Table::read(path, &self.options(None))?.text(column.clone())?;
-        let place = |(sample, word): (usize, &String)| match places.get(word.as_str()) {
-            Some(&place) => Ok(place),
-            None => bail!("sample {sample}: `{word}` is not among the categories {categories:?}"),
-        };
-        let labels: Vec<_> = files::at(path, || words.iter().enumerate().map(place).collect())?;
-        Ok(Tensor::vector(&labels).one_hot(categories.len()))
+    pub fn read_named(&self, path: &Path, dtype: DType) -> Result<Named<Tensor>> {
+        ensure!(
+            !self.is_for_grids(),
+            "{}: a spacing or `per_volume` needs a pattern or a list of CHGCAR or cube files",
+            path.display()
+        );
+        match self.read_table(path, Some(dtype))? {
+            Some(named) => Ok(named),
+            None => Ok((read_array(path, &self.options(Some(dtype)))?, Vec::new())),
+        }
+    }
+
+    fn is_for_grids(&self) -> bool {
+        self.spacing.is_some() || self.per_volume
+    }
+
+    /// The names of its columns, from the header or else from the job.
+    pub fn known_names(&self) -> Vec<String> {
+        if self.names.is_empty() { self.listed_names() } else { self.names.clone() }
+    }
+
+    /// Its `columns`, if all are names.
+    fn listed_names(&self) -> Vec<String> {
+        let name = |column: &Column| matches!(column, Column::Name(_)).then(|| column.to_string());
+        self.columns.iter().map(name).collect::<Option<_>>().unwrap_or_default()
+    }
+
+    /// Whether it picks columns by name, and none of them is among those of `other`.
+    pub fn picks_others_than(&self, other: &Self) -> bool {
+        let found = names::matched(&self.listed_names(), &other.known_names());
+        !found.is_empty() && found.iter().all(Option::is_none)
+    }
+
+    /// For a table with a weight for each of its columns, in any units.
+    pub fn for_weights(&self) -> Self {
+        let is_numeric = self.categories.is_empty() && self.names.len() > 1;
+        let names = self.names.iter().filter(|_| is_numeric).map(|name| names::stem(name));
+        Self { names: names.collect(), may_be_renamed: true, ..Self::default() }
+    }
+
+    /// Keeps what a model knew of this input or target before it was trained further.
+    pub fn complete_from(&mut self, earlier: &Self) {
+        self.ranges.clone_from(&earlier.ranges);
+        if self.columns.is_empty() && self.family == earlier.family && !self.names.is_empty() {
+            let were_listed = !earlier.listed_names().is_empty();
+            self.columns
+                .extend(self.names.iter().filter(|_| were_listed).cloned().map(Column::Name));
+        }
     }
 
     /// Whether it takes only a part of its file, so that other inputs can come from the same.
     pub fn picks_a_part(&self) -> bool {
         self.array.is_some() || !self.columns.is_empty() || self.list_column.is_some()
-    }
-}
-
-/// What a model knows of the data that it was trained on.
-#[derive(Debug, Default, Deserialize, Serialize)]
-#[serde(default)]
-pub struct DataNotes {
-    pub inputs: Vec<Reading>,
-    /// If given, the model treats each sample apart, and this many at a time fitted in memory.
-    pub batch_size: Option<usize>,
-    pub graph: Option<GraphNotes>,
-}
-
-#[derive(Clone, Copy, Debug, Default, Deserialize, Serialize)]
-#[serde(default)]
-pub struct GraphNotes {
-    pub edges: EdgeList,
-    /// Whether an output has a row for each graph.
-    pub pooled: bool,
-}
-
-impl DataNotes {
-    pub fn of(program: &Program) -> Result<Self> {
-        let Some(json) = program.metadata().get(METADATA_KEY) else { return Ok(Self::default()) };
-        let damaged =
-            |error| Error::new(error).within(format_args!("the metadata `{METADATA_KEY}`"));
-        serde_json::from_str(json).map_err(damaged)
-    }
-
-    pub fn store(&self, program: &mut Program) -> Result<()> {
-        let json = serde_json::to_string(self).map_err(Error::new)?;
-        program.metadata_mut().insert(METADATA_KEY.into(), json);
-        Ok(())
-    }
-
-    pub fn reading(&self, input: usize, path: &Path) -> Reading {
-        self.inputs.get(input).map(|reading| reading.for_file(path)).unwrap_or_default()
     }
 }

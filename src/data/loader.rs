@@ -144,6 +144,11 @@ impl Loader {
             Some(mapped) => return Ok(Source::new(Store::Mapped(Arc::new(mapped)))),
             None => read_array(path, &self.options)?,
         };
+        self.hold(samples)
+    }
+
+    /// Samples that have been read whole, and take their share of the budget.
+    pub(crate) fn hold(&self, samples: Tensor) -> Result<Source> {
         if !self.reserve(internal::bytes(&samples)?.len()) {
             self.bytes_left.store(0, Ordering::Relaxed);
         }
@@ -157,7 +162,7 @@ impl Loader {
     }
 }
 
-fn matches(pattern: &Path) -> Result<Vec<PathBuf>> {
+pub(crate) fn matches(pattern: &Path) -> Result<Vec<PathBuf>> {
     // The part that exists is a folder's name, even if it holds brackets.
     let folder = pattern.ancestors().find(|folder| folder.is_dir()).unwrap_or(Path::new(""));
     let rest = pattern.strip_prefix(folder).unwrap_or(pattern);

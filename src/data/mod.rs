@@ -10,6 +10,8 @@ mod subset;
 
 pub use arrays::Arrays;
 pub use loader::Loader;
+#[cfg(feature = "cli")]
+pub(crate) use loader::matches;
 pub use source::Source;
 pub use split::{split, split_by_group};
 pub use subset::Subset;

@@ -48,6 +48,15 @@ impl<'a> DataFile<'a> {
         matches!(self.format, Format::Chgcar | Format::Cube)
     }
 
+    #[cfg(feature = "cli")]
+    pub(crate) fn is_table(&self) -> bool {
+        self.format == Format::Table
+    }
+
+    pub(crate) fn table(self, options: &ReadOptions) -> Result<Table> {
+        Table::parse(self.path, self.bytes, options)
+    }
+
     pub(crate) fn grid(&self) -> Result<Grid> {
         files::at(self.path, || self.parse_grid())
     }
@@ -83,7 +92,7 @@ impl<'a> DataFile<'a> {
             );
         }
         if self.format == Format::Table {
-            return Table::parse(self.path, self.bytes, options)?.numbers(options.columns.clone());
+            return self.table(options)?.numbers(options.columns.clone());
         }
         files::at(self.path, || {
             let values = match self.format {

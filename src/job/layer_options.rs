@@ -122,3 +122,35 @@ impl Read for Modes {
         node.items().iter().map(mode).collect::<Result<_>>().map(Self)
     }
 }
+
+impl Modes {
+    /// Whether any differs from the default.
+    pub fn are_set(self) -> bool {
+        self.0.iter().any(|mode| *mode != Pad::ZERO)
+    }
+
+    pub fn has_zeros(self) -> bool {
+        self.0.contains(&Pad::ZERO)
+    }
+}
+
+/// Whether a convolution or a pool asks for padding.
+pub fn is_padded(table: &Table) -> Result<bool> {
+    Ok(match table.child("padding") {
+        Some(node) if matches!(node.value, Value::Text(_)) => {
+            !matches!(node.read()?, Padding::Valid)
+        }
+        Some(node) => node.read::<Widths>()?.0.iter().any(|sides| *sides != (0, 0)),
+        None => false,
+    })
+}
+
+pub const BIAS_KEYS: [&str; 2] = ["bias", "bias_initialiser"];
+
+/// Refuses first values for a bias that is not there. Zeros are what no bias amounts to.
+pub fn check_bias(table: &Table, by_default: bool) -> Result<()> {
+    let values = table.get::<Initialiser>("bias_initialiser")?;
+    let is_zero = matches!(values, Some(Initialiser::Constant(0.0)));
+    let is_idle = !table.get_or("bias", by_default)? && !is_zero;
+    table.exclude_if(is_idle, &["bias_initialiser"], "unless `bias` is true")
+}

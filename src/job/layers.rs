@@ -1,6 +1,6 @@
 //! The kinds of layer, each with its keys.
 
-use super::layer_options::{ACTIVATIONS, Modes, Widths};
+use super::layer_options::{ACTIVATIONS, BIAS_KEYS, Modes, Widths, check_bias, is_padded};
 use super::table::{Count, Kind, Table, options};
 use crate::graph::{Duvenaud, GraphAttention, GraphOperator, GraphPool, Kipf};
 use crate::nn::{
@@ -14,11 +14,15 @@ use crate::{Pad, Padding, Result, Window};
 /// Sets the options of every layer that has weights and a bias.
 macro_rules! weighted {
     ($table:expr, $blueprint:expr) => {
+        weighted!($table, $blueprint, has_bias = true)
+    };
+    ($table:expr, $blueprint:expr, has_bias = $default:expr) => {{
+        check_bias($table, $default)?;
         options!(
             $table, $blueprint,
             bias: bool, weight_initialiser: Initialiser, bias_initialiser: Initialiser
         )
-    };
+    }};
 }
 
 const LAYERS: &[Kind<AnyBlueprint>] = &[
@@ -26,7 +30,12 @@ const LAYERS: &[Kind<AnyBlueprint>] = &[
     ("conv", |t| any(conv(t)?)),
     ("conv_transpose", |t| any(options!(t, conv(t)?.transposed(true), output_padding: Vec<usize>))),
     ("max_pool", |t| any(Pool::Max(window(t)?))),
-    ("avg_pool", |t| any(Pool::Average(options!(t, window(t)?, count_padding: bool)))),
+    ("avg_pool", |t| {
+        let has_zeros =
+            is_padded(t)? && t.get::<Modes>("padding_mode")?.is_none_or(Modes::has_zeros);
+        t.exclude_if(!has_zeros, &["count_padding"], "without a `padding` of zeros")?;
+        any(Pool::Average(options!(t, window(t)?, count_padding: bool)))
+    }),
     ("adaptive_max_pool", |t| any(Pool::Max(Window::adaptive(sizes(t, "size")?)))),
     ("adaptive_avg_pool", |t| any(Pool::Average(Window::adaptive(sizes(t, "size")?)))),
     ("global_max_pool", |_| any(Pool::Max(Window::global()))),
@@ -42,13 +51,14 @@ const LAYERS: &[Kind<AnyBlueprint>] = &[
     ("add", |_| any(Merge::Add)),
     ("multiply", |_| any(Merge::Multiply)),
     ("concat", |t| any(Merge::Concat(t.get_or("axis", 1)?))),
-    ("batch_norm", |t| any(options!(t, norm(t, BatchNorm::blueprint())?, momentum: f64))),
-    ("layer_norm", |t| any(options!(t, norm(t, LayerNorm::blueprint())?, axes: usize))),
+    ("batch_norm", |t| any(options!(t, norm(t, BatchNorm::blueprint(), true)?, momentum: f64))),
+    ("layer_norm", |t| any(options!(t, norm(t, LayerNorm::blueprint(), true)?, axes: usize))),
     ("rms_norm", |t| {
-        any(options!(t, norm(t, LayerNorm::blueprint().root_mean_square(true))?, axes: usize))
+        check_bias(t, false)?;
+        any(options!(t, norm(t, LayerNorm::blueprint().root_mean_square(true), true)?, axes: usize))
     }),
-    ("group_norm", |t| any(norm(t, GroupNorm::blueprint(count(t, "groups")?))?)),
-    ("instance_norm", |t| any(norm(t, GroupNorm::instance())?)),
+    ("group_norm", |t| any(norm(t, GroupNorm::blueprint(count(t, "groups")?), true)?)),
+    ("instance_norm", |t| any(norm(t, GroupNorm::instance(), false)?)),
     ("dropout", |t| any(t.check(Dropout::new(t.require("rate")?))?)),
     ("channel_dropout", |t| any(t.check(Dropout::channels(t.require("rate")?))?)),
     ("drop_block", |t| any(t.check(DropBlock::new(t.require("rate")?, count(t, "size")?))?)),
@@ -70,6 +80,8 @@ const LAYERS: &[Kind<AnyBlueprint>] = &[
     ("kan", |t| kan(t, options!(t, Kan::splines(count(t, "outputs")?), degree: usize))),
     ("gaussian_kan", |t| kan(t, Kan::gaussians(count(t, "outputs")?))),
     ("fourier", |t| {
+        let is_spectral = !t.get_or("local", true)?;
+        t.exclude_if(is_spectral && t.get_or("bias", true)?, &BIAS_KEYS, "with `local = false`")?;
         let layer = FourierLayer::blueprint(count(t, "outputs")?, sizes(t, "modes")?);
         any(weighted!(t, options!(t, layer, local: bool, channels_last: bool)))
     }),
@@ -89,7 +101,8 @@ const LAYERS: &[Kind<AnyBlueprint>] = &[
 
 const GRAPH_LAYERS: &[Kind<AnyBlueprint>] = &[
     ("kipf", |t| {
-        any(weighted!(t, options!(t, Kipf::blueprint(count(t, "outputs")?), self_loops: bool)))
+        let kipf = options!(t, Kipf::blueprint(count(t, "outputs")?), self_loops: bool);
+        any(weighted!(t, kipf, has_bias = false))
     }),
     ("duvenaud", duvenaud),
     ("graph_attention", |t| {
@@ -118,6 +131,15 @@ pub fn layer(table: &Table) -> Result<(AnyBlueprint, bool)> {
     }
 }
 
+/// Whether a graph layer of this kind depends on this input.
+pub fn reads_part(kind: &str, input: &str) -> bool {
+    match input {
+        "edge_weights" => kind == "kipf",
+        "edge_features" => ["duvenaud", "graph_attention", "graph_operator"].contains(&kind),
+        _ => true,
+    }
+}
+
 fn any(blueprint: impl Blueprint<Layer: Layer> + 'static) -> Result<AnyBlueprint> {
     Ok(AnyBlueprint::new(blueprint))
 }
@@ -134,6 +156,11 @@ fn sizes(table: &Table, key: &'static str) -> Result<Vec<usize>> {
 /// Sets the options that convolutions and pools share.
 macro_rules! sliding {
     ($table:expr, $builder:expr) => {{
+        $table.exclude_if(
+            !is_padded($table)? && $table.get::<Modes>("padding_mode")?.is_some_and(Modes::are_set),
+            &["padding_mode"],
+            "without `padding`",
+        )?;
         let builder =
             options!($table, $builder, stride: Vec<usize>, dilation: Vec<usize>, padding: Padding);
         $table.option(builder, "padding_mode", |builder, Modes(modes)| builder.padding_mode(modes))?
@@ -164,7 +191,14 @@ fn upsample(table: &Table) -> Result<AnyBlueprint> {
     }
 }
 
-fn norm<Norm>(table: &Table, norm: NormBlueprint<Norm>) -> Result<NormBlueprint<Norm>> {
+fn norm<Norm>(
+    table: &Table,
+    norm: NormBlueprint<Norm>,
+    is_affine: bool,
+) -> Result<NormBlueprint<Norm>> {
+    let (is_bare, unless) = (!table.get_or("affine", is_affine)?, "unless `affine` is true");
+    table.exclude_if(is_bare, &["weight_initialiser"], unless)?;
+    table.exclude_if(is_bare && table.get_or("bias", true)?, &BIAS_KEYS, unless)?;
     Ok(weighted!(table, options!(table, norm, epsilon: f64, affine: bool)))
 }
 

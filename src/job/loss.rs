@@ -52,16 +52,38 @@ fn cross_entropy(table: &Table) -> Result<Box<dyn Loss>> {
 
 /// A loss, after its factor in the sum over the outputs.
 pub fn loss(node: &Node) -> Result<(f64, Box<dyn Loss>)> {
-    node.table_or("kind", |table| {
-        let mut loss = table.of_kind(LOSSES)?;
-        if let Some(weights) = table.get::<Vec<f64>>("output_weights")? {
-            loss = Box::new(PerOutput::new(loss, &weights));
-        }
-        if table.get_or("skip_missing", false)? {
-            loss = Box::new(SkipMissing::new(loss));
-        }
-        Ok((table.get_or("weight", Size(1.0))?.0, loss))
-    })
+    node.table_or("kind", from_table)
+}
+
+fn from_table(table: &Table) -> Result<(f64, Box<dyn Loss>)> {
+    let mut loss = table.of_kind(LOSSES)?;
+    if let Some(weights) = table.get::<Vec<f64>>("output_weights")? {
+        loss = Box::new(PerOutput::new(loss, &weights));
+    }
+    if table.get_or("skip_missing", false)? {
+        loss = Box::new(SkipMissing::new(loss));
+    }
+    Ok((table.get_or("weight", Size(1.0))?.0, loss))
+}
+
+/// What a loss means for the reading of its target.
+#[derive(Clone, Copy)]
+pub struct TargetUse {
+    pub may_be_missing: bool,
+    pub is_classes: bool,
+}
+
+impl TargetUse {
+    /// For the loss that [`loss`] reads here.
+    pub fn read(node: &Node) -> Result<Self> {
+        node.table_or("kind", |table| {
+            from_table(table)?;
+            Ok(Self {
+                may_be_missing: table.get_or("skip_missing", false)?,
+                is_classes: table.require::<String>("kind")?.eq_ignore_ascii_case("cross_entropy"),
+            })
+        })
+    }
 }
 
 /// A metric, and the output that it measures.

@@ -7,11 +7,12 @@ use tritonia_core::ensure;
 use super::layers;
 use super::table::Table;
 use super::tree::Node;
-use crate::formats::load_weights;
+use crate::formats::{load_weights, names_onnx};
 use crate::nn::{
     Activation, Blueprint, Context, Example, Model, Module, Network, NetworkBlueprint, Param,
     Summary,
 };
+use crate::program::DATA_NOTES;
 use crate::spelling::hint;
 use crate::{DType, Error, Program, Result, Rng, Tensor};
 
@@ -56,6 +57,8 @@ struct Stage {
     node: Node,
     /// Whether an embedding reads it.
     holds_indices: bool,
+    /// Whether a layer or an output depends on it.
+    is_read: bool,
 }
 
 impl ModelPlan {
@@ -99,6 +102,11 @@ impl ModelPlan {
         }
         self.adjust(&mut program)?;
         Ok(Loaded::File(program))
+    }
+
+    /// Whether the model comes from an ONNX file.
+    pub fn is_onnx(&self) -> bool {
+        matches!(&self.origin, Origin::File(_, path) if names_onnx(path))
     }
 
     /// Makes `layers` for inputs of these shapes and types.
@@ -148,7 +156,9 @@ fn unfreeze(model: &mut impl Module, path: &str) -> Result<()> {
 
 fn float_types(program: &Program) -> impl Iterator<Item = DType> {
     let state = program.state().filter(|(_, param)| param.is_trainable());
-    let inputs = program.inputs().iter().map(|input| input.dtype());
+    // An f64 input of a model in f32 has its offset taken off before it is rounded.
+    let is_scaled = program.metadata().contains_key(DATA_NOTES) && program.parameter_count() > 0;
+    let inputs = program.inputs().iter().filter(move |_| !is_scaled).map(|input| input.dtype());
     state.map(|(_, param)| param.value().dtype()).chain(inputs).filter(|dtype| dtype.is_float())
 }
 
@@ -184,6 +194,7 @@ impl Layers {
             layers = node.table_or("kind", |table| layers.with_layer(table))?;
         }
         let outputs = layers.references(table.items("outputs"))?;
+        outputs.iter().for_each(|&output| layers.stages[output].is_read = true);
         layers.blueprint =
             layers.blueprint.outputs(outputs.iter().map(|&n| &layers.stages[n].result));
         Ok(layers)
@@ -197,7 +208,9 @@ impl Layers {
         if sources.is_empty() {
             sources.push(if position == 0 { 0 } else { self.stages.len() - 1 });
         }
-        if table.require::<String>("kind")?.eq_ignore_ascii_case("embedding") {
+        sources.iter().for_each(|&source| self.stages[source].is_read = true);
+        let kind = table.require::<String>("kind")?.to_lowercase();
+        if kind == "embedding" {
             self.stages[sources[0]].holds_indices = true;
         }
         if takes_graph {
@@ -208,6 +221,9 @@ impl Layers {
                 return Err(table.node.error("a graph layer's `from` names only its vertices"));
             }
             sources.extend(1..self.inputs);
+            for part in &mut self.stages[1..self.inputs] {
+                part.is_read |= layers::reads_part(&kind, &part.name);
+            }
         }
         let sources = sources.iter().map(|&source| &self.stages[source].result);
         self.blueprint = self.blueprint.layer(&stage.name, layer, sources);
@@ -217,6 +233,21 @@ impl Layers {
         }
         self.stages.push(stage);
         Ok(self)
+    }
+
+    /// Refuses an input that would have no effect. Edges also tell that the data are graphs.
+    pub fn check_inputs_are_read(&self) -> Result<()> {
+        let is_structure = |name: &str| self.is_graph && ["edges", "graph_sizes"].contains(&name);
+        let mut inputs = self.stages[..self.inputs].iter();
+        let Some(idle) = inputs.find(|input| !input.is_read && !is_structure(&input.name)) else {
+            return Ok(());
+        };
+        let remedy = match self.is_graph {
+            true => "add a graph layer that does",
+            false => "name it in a layer's `from`, such as that of a `concat`",
+        };
+        let name = &idle.name;
+        Err(idle.node.error(format_args!("no layer reads `{name}`: {remedy}, or leave it out")))
     }
 
     /// The positions of the stages with these names.
@@ -244,7 +275,13 @@ impl Layers {
 
 impl Stage {
     fn new(name: String, node: &Node) -> Self {
-        Self { result: name.clone(), name, node: node.clone(), holds_indices: false }
+        Self {
+            result: name.clone(),
+            name,
+            node: node.clone(),
+            holds_indices: false,
+            is_read: false,
+        }
     }
 }
 

@@ -122,6 +122,11 @@ impl<'a> Table<'a> {
         }
     }
 
+    /// [`Table::exclude`], if the `circumstance` holds.
+    pub fn exclude_if(&self, holds: bool, keys: &[&'static str], circumstance: &str) -> Result<()> {
+        if holds { self.exclude(keys, circumstance) } else { Ok(()) }
+    }
+
     /// Reads the table under `key`, which is empty if it is absent.
     pub fn section<T>(
         &self,

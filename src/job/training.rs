@@ -1,6 +1,6 @@
 //! The table `[train]`.
 
-use super::loss::{loss, metric};
+use super::loss::{TargetUse, loss, metric};
 use super::optimiser::{Length, Span, Stage};
 use super::table::{Count, Size, Table};
 use super::tree::{Node, Value};
@@ -13,6 +13,8 @@ use crate::train::{EarlyStopping, Trainer};
 pub struct TrainingPlan {
     /// For each output, a factor and a loss.
     losses: Vec<(f64, Box<dyn Loss>)>,
+    /// For each output, if the job names a loss.
+    pub target_uses: Vec<TargetUse>,
     metrics: Vec<(usize, Box<dyn Metric>)>,
     /// For a potential, what stands in for those two.
     pub objective: Option<Box<Objective>>,
@@ -20,6 +22,8 @@ pub struct TrainingPlan {
     pub batch_size: usize,
     accumulate: usize,
     shuffle: bool,
+    /// The keys that ask for something of steps on a part of the data.
+    stochastic_keys: Vec<Node>,
     early_stopping: Option<EarlyStopping>,
     checkpoint_every: Option<Count>,
     pub restores_best: bool,
@@ -37,14 +41,22 @@ impl TrainingPlan {
         let count = |key, default| table.get_or(key, Count(default)).map(|Count(count)| count);
         let stopping = table.child("early_stopping").map(early_stopping).transpose()?;
         let (early_stopping, restores_best) = stopping.unzip();
+        let (epochs, batch_size) = (table.get("epochs")?, count("batch_size", 32)?);
+        let (accumulate, shuffle) = (count("accumulate", 1)?, table.get_or("shuffle", true)?);
+        let asked = [("accumulate", accumulate > 1), ("shuffle", shuffle)];
+        let asked =
+            asked.iter().filter(|(_, is_on)| *is_on).filter_map(|(key, _)| table.child(key));
+        let each_loss = table.items("loss").iter().cycle().take(outputs);
         Ok(Self {
             losses: losses.transpose()?.unwrap_or_default(),
+            target_uses: each_loss.map(TargetUse::read).collect::<Result<_>>()?,
+            stochastic_keys: asked.cloned().collect(),
             metrics: table.items("metrics").iter().map(metric).collect::<Result<_>>()?,
             objective: None,
-            epochs: table.get("epochs")?,
-            batch_size: count("batch_size", 32)?,
-            accumulate: count("accumulate", 1)?,
-            shuffle: table.get_or("shuffle", true)?,
+            epochs,
+            batch_size,
+            accumulate,
+            shuffle,
             early_stopping,
             restores_best: restores_best == Some(true),
             checkpoint_every: table.get("checkpoint_every")?,
@@ -54,6 +66,18 @@ impl TrainingPlan {
 
     pub fn span(&self) -> Span {
         Span { key: "epochs", given: self.epochs, default: Some(1) }
+    }
+
+    /// Refuses the keys that none of these stages would follow.
+    pub fn check_stages(&self, stages: &[Stage]) -> Result<()> {
+        let Some(node) = self.stochastic_keys.first() else { return Ok(()) };
+        for stage in stages {
+            if !stage.optimiser(Length { epochs: Some(1), steps: 1 })?.searches() {
+                return Ok(());
+            }
+        }
+        let reason = "with a line search alone, whose every step takes all the data";
+        Err(node.error(format_args!("`{}` cannot be used {reason}", node.key)))
     }
 
     pub fn trainer<'a>(self, stages: &[Stage], samples: usize) -> Result<Trainer<'a>> {

@@ -1,7 +1,7 @@
 //! The loss for one class among several.
 
 use tritonia_core::internal::same_length;
-use tritonia_core::{Result, Tensor, checked, ensure};
+use tritonia_core::{Axes, DType, Result, Tensor, checked, ensure};
 
 use super::binary::floored_log;
 use super::targets::{self, Classes, along_channels};
@@ -101,6 +101,29 @@ impl Loss for CrossEntropy {
                 }
                 _ => Terms::new(values),
             })
+        })
+    }
+
+    fn weighted(&self, prediction: &Tensor, target: &Tensor, weights: &Tensor) -> Result<Terms> {
+        checked(|| {
+            let terms = self.terms(prediction, &targets::blanked(target, weights)?)?;
+            terms.weighted(&targets::per_label(weights, prediction))
+        })
+    }
+
+    fn mask(&self, prediction: &Tensor, target: &Tensor) -> Result<Option<Tensor>> {
+        let weights = (0i64..).zip(self.class_weights.iter().flatten());
+        let ignored: Vec<_> = weights.filter(|(_, weight)| **weight == 0.0).collect();
+        checked(|| {
+            if !ignored.is_empty()
+                && targets::same_lengths(&target.dims(), &prediction.dims())
+                && let Some(weights) = self.weights_for(prediction)?
+            {
+                let counted = target.cast(weights.dtype()) * weights;
+                return Ok(Some(counted.sum_over(Axes::keep(1)).not_equal(0)));
+            }
+            let others = ignored.iter().map(|(class, _)| target.cast(DType::I64).not_equal(*class));
+            Ok(others.reduce(|all, other| all & other))
         })
     }
 }

@@ -46,6 +46,12 @@ pub trait Loss {
     fn weighted(&self, prediction: &Tensor, target: &Tensor, weights: &Tensor) -> Result<Terms> {
         checked(|| self.terms(prediction, &targets::blanked(target, weights)?)?.weighted(weights))
     }
+
+    /// A mask of the targets that count, if the loss leaves any out of its own accord. Its axes are
+    /// the target's leading ones. A [`Trainer`](crate::train::Trainer)'s metrics follow it.
+    fn mask(&self, _prediction: &Tensor, _target: &Tensor) -> Result<Option<Tensor>> {
+        Ok(None)
+    }
 }
 
 impl<F: Fn(&Tensor, &Tensor) -> Result<Tensor>> Loss for F {
@@ -61,6 +67,10 @@ impl Loss for Box<dyn Loss + '_> {
 
     fn weighted(&self, prediction: &Tensor, target: &Tensor, weights: &Tensor) -> Result<Terms> {
         (**self).weighted(prediction, target, weights)
+    }
+
+    fn mask(&self, prediction: &Tensor, target: &Tensor) -> Result<Option<Tensor>> {
+        (**self).mask(prediction, target)
     }
 }
 

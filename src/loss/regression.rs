@@ -63,6 +63,8 @@ impl Loss for Huber {
 }
 
 /// For each sample, the norm of the error over the norm of the target. The terms are `[samples]`.
+///
+/// Weights for the elements weigh the squares in both norms, and the largest weighs the sample.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct RelativeL2;
 
@@ -74,11 +76,18 @@ impl Loss for RelativeL2 {
     fn weighted(&self, prediction: &Tensor, target: &Tensor, weights: &Tensor) -> Result<Terms> {
         checked(|| {
             let norm = |x: &Tensor| x.unsqueeze(-1).flatten(1).norm_over(1);
-            let target = targets::like(prediction, &targets::blanked(target, weights)?)?;
-            let (error, size) = (norm(&(prediction - &target)), norm(&target));
+            let mut target = targets::like(prediction, &targets::blanked(target, weights)?)?;
+            let (mut error, mut weights) = (prediction - &target, weights.clone());
+            if weights.rank() > 1 {
+                let all = targets::spread(&weights, &target)?.cast(target.dtype());
+                let roots = all.sqrt();
+                (error, target) = (all.equal(0).select(0, error * &roots), target * roots);
+                weights = all.unsqueeze(-1).flatten(1).max_over(1);
+            }
+            let (error, size) = (norm(&error), norm(&target));
             // A sample that is left out has no target to divide by.
-            let left_out = targets::spread(weights, &size)?.equal(0);
-            Terms::new(error / left_out.select(1, size)).weighted(weights)
+            let left_out = targets::spread(&weights, &size)?.equal(0);
+            Terms::new(error / left_out.select(1, size)).weighted(&weights)
         })
     }
 }

@@ -3,7 +3,7 @@
 use tritonia_core::internal::{current, elements, same_length, untraced};
 use tritonia_core::{DType, Dim, Result, Tensor, bail, checked, ensure};
 
-fn same_lengths(a: &[Dim], b: &[Dim]) -> bool {
+pub(super) fn same_lengths(a: &[Dim], b: &[Dim]) -> bool {
     a.len() == b.len()
         && a.iter().zip(b).all(|(a, b)| current(a) == current(b))
         && a.iter().zip(b).all(|(a, b)| same_length(a, b))
@@ -119,17 +119,35 @@ pub(crate) fn spread(weights: &Tensor, tensor: &Tensor) -> Result<Tensor> {
     Ok(weights.reshape(own.iter().cloned().chain(trailing)).broadcast_to(shape))
 }
 
+/// Where `weights` are not 0, in the shape of `target`.
+fn kept(weights: &Tensor, target: &Tensor) -> Result<Tensor> {
+    // Weights for labels have no axis for the classes, which probabilities do.
+    let kept =
+        spread(weights, target).or_else(|error| match weights.rank() + 1 == target.rank() {
+            true => spread(&weights.unsqueeze(1), target).map_err(|_| error),
+            false => Err(error),
+        })?;
+    Ok(kept.cast(DType::Bool))
+}
+
+/// The mask of the elements of `target` that neither `weights` nor `others` leave out.
+pub(crate) fn both(target: &Tensor, weights: &Tensor, others: Option<&Tensor>) -> Result<Tensor> {
+    let own = kept(weights, target)?;
+    others.map_or(Ok(own.clone()), |others| Ok(own & kept(others, target)?))
+}
+
+/// Weights with one for each label. A mask of probabilities loses its axis of classes.
+pub(crate) fn per_label(weights: &Tensor, scores: &Tensor) -> Tensor {
+    let is_mask = weights.dtype() == DType::Bool && weights.rank() >= 2;
+    match is_mask && same_lengths(&weights.dims(), &scores.dims()) {
+        true => weights.max_over(1),
+        false => weights.clone(),
+    }
+}
+
 /// `target` with zeros where the weight is 0, so that a NaN there cannot reach the gradient.
 pub(crate) fn blanked(target: &Tensor, weights: &Tensor) -> Result<Tensor> {
-    let blank = || {
-        // Weights for labels have no axis for the classes, which probabilities do.
-        let kept =
-            spread(weights, target).or_else(|error| match weights.rank() + 1 == target.rank() {
-                true => spread(&weights.unsqueeze(1), target).map_err(|_| error),
-                false => Err(error),
-            })?;
-        Ok(kept.cast(DType::Bool).select(target, 0))
-    };
+    let blank = || Ok(kept(weights, target)?.select(target, 0));
     // Labels keep their values, so that an error can name one.
     let labels = target.dtype() == DType::I64 && !target.is_traced() && !weights.is_traced();
     if labels { untraced(|| checked(blank)) } else { blank() }

@@ -34,6 +34,15 @@ impl<L: Loss> Loss for PerOutput<L> {
     fn weighted(&self, prediction: &Tensor, target: &Tensor, weights: &Tensor) -> Result<Terms> {
         self.weigh(self.loss.weighted(prediction, target, weights)?)
     }
+
+    fn mask(&self, prediction: &Tensor, target: &Tensor) -> Result<Option<Tensor>> {
+        let inner = self.loss.mask(prediction, target)?;
+        if !self.weights.contains(&0.0) {
+            return Ok(inner);
+        }
+        let own = Tensor::new(&self.weights, [1, self.weights.len()])?;
+        checked(|| targets::both(target, &own, inner.as_ref()).map(Some))
+    }
 }
 
 /// A loss that leaves out missing targets: NaN, or a negative number among i64 labels.
@@ -64,5 +73,10 @@ impl<L: Loss> Loss for SkipMissing<L> {
     fn weighted(&self, prediction: &Tensor, target: &Tensor, weights: &Tensor) -> Result<Terms> {
         let weights = checked(|| Ok(known(target)?.select(targets::spread(weights, target)?, 0)))?;
         self.0.weighted(prediction, target, &weights)
+    }
+
+    fn mask(&self, prediction: &Tensor, target: &Tensor) -> Result<Option<Tensor>> {
+        let inner = self.0.mask(prediction, target)?;
+        checked(|| targets::both(target, &known(target)?, inner.as_ref()).map(Some))
     }
 }

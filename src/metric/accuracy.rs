@@ -22,7 +22,10 @@ impl Metric for Accuracy {
                 targets::classes(scores, target)?;
             Ok(scores.arg_max(1).equal(right.arg_max(1)).cast(DType::F64))
         };
-        checked(|| Ok(sum_and_count(&hits.weighted(scores, target, mask)?)))
+        checked(|| {
+            let hits = hits.terms(scores, &targets::blanked(target, mask)?)?;
+            Ok(sum_and_count(&hits.weighted(&targets::per_label(mask, scores))?))
+        })
     }
 
     fn higher_is_better(&self) -> bool {

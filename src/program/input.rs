@@ -64,6 +64,11 @@ impl Input {
         self.free.get(axis)?.as_deref()
     }
 
+    #[cfg(feature = "cli")]
+    pub(crate) fn named(&self, name: &str) -> Self {
+        Self { name: name.into(), ..self.clone() }
+    }
+
     pub(super) fn with_floats_of(&self, dtype: DType) -> Self {
         Self { dtype: if self.dtype.is_float() { dtype } else { self.dtype }, ..self.clone() }
     }

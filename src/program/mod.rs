@@ -2,6 +2,7 @@
 
 pub(crate) mod formula;
 mod free;
+mod guard;
 mod input;
 mod recording;
 
@@ -10,12 +11,16 @@ use std::fmt::Debug;
 use std::sync::Arc;
 
 pub(crate) use free::{free_axes, input_types};
+pub(crate) use guard::Guard;
 pub use input::Input;
 pub(crate) use recording::{Arguments, CAPTURED_PREFIX, ContextValue, Outcome, Recording, Slot};
 use tritonia_core::ensure;
 
 use crate::nn::{Context, Model, Module, Param};
 use crate::{DType, Prepared, Result, Tensor};
+
+/// The metadata in which a model keeps what it knows of the data that a job trained it on.
+pub(crate) const DATA_NOTES: &str = "tritonia.data";
 
 /// A model as data: a signature, named parameters and the recording of what it computes.
 ///
@@ -152,6 +157,24 @@ impl Program {
 
     pub(crate) fn body(&self) -> &Body {
         &self.body
+    }
+}
+
+#[cfg(feature = "cli")]
+impl Program {
+    /// The program with other values of its `recording` as its results, and the same state.
+    pub(crate) fn ending_in(
+        &self,
+        recording: &Recording,
+        results: &[tritonia_core::graph::Value],
+    ) -> Result<Self> {
+        let recording = recording.rewritten(&self.inputs, &self.state, results, Clone::clone)?;
+        Ok(Self { body: Body::Recorded(recording.into()), ..self.clone() })
+    }
+
+    /// The program with the state of one that [`Program::ending_in`] has made from it.
+    pub(crate) fn with_state_of(&self, part: &Self) -> Self {
+        Self { state: part.state.clone(), ..self.clone() }
     }
 }
 

@@ -174,6 +174,18 @@ impl Recording {
         state: &[(String, Param)],
         dtype: DType,
     ) -> Result<Self> {
+        let results = &self.function.graph().outputs[..self.results()];
+        self.rewritten(inputs, state, results, |op| with_floats_of(dtype, op))
+    }
+
+    /// Records each operation again as `change` makes it, and ends in these `results`.
+    pub(super) fn rewritten(
+        &self,
+        inputs: &[Input],
+        state: &[(String, Param)],
+        results: &[Value],
+        change: impl Fn(&Op) -> Op,
+    ) -> Result<Self> {
         let graph = self.function.graph();
         // The free lengths get the same symbols as before, so the operations keep theirs.
         let (recording, _) = Self::trace(inputs, state, |arguments| {
@@ -185,12 +197,12 @@ impl Recording {
             for node in &graph.nodes {
                 outputs.push(match &node.op {
                     Op::Input(number, _) => vec![leaves[*number].clone()],
-                    op => apply(with_floats_of(dtype, op), &look_up(&outputs, &node.operands))?,
+                    op => apply(change(op), &look_up(&outputs, &node.operands))?,
                 });
             }
-            let mut results = look_up(&outputs, &graph.outputs);
-            let updates = self.updated.iter().copied().zip(results.split_off(self.results()));
-            Ok(Outcome { results, updates: updates.collect() })
+            let updates = look_up(&outputs, &graph.outputs[self.results()..]);
+            let updates = self.updated.iter().copied().zip(updates).collect();
+            Ok(Outcome { results: look_up(&outputs, results), updates })
         })?;
         Ok(recording)
     }

@@ -1,1 +1,78 @@
 //! What a trained model knows of its inputs.
+
+mod columns;
+mod further;
+mod masks;
+mod screening;
+mod settings;
+
+use tritonia::Tensor;
+
+use crate::folder::Folder;
+
+const MODEL: &str = "run/model.safetensors";
+
+/// Names no columns.
+const JOB: &str = r#"dtype = "f64"
+[data]
+inputs = { file = "x.csv", scaling = "standard" }
+targets = { file = "y.csv", scaling = "standard" }
+[model]
+layers = [{ kind = "linear", outputs = 6, activation = "tanh" }, { kind = "linear", outputs = 1 }]
+[train]
+epochs = 3
+metrics = "mae"
+[optimiser]
+learning_rate = 0.02
+"#;
+
+/// 40 pressures from 1 to 2 and temperatures from 300 to 400.
+fn states() -> Vec<(f64, f64)> {
+    (0..40).map(|n| (1.0 + f64::from(n) / 39.0, 300.0 + f64::from(n * 7 % 40) / 0.39)).collect()
+}
+
+fn table(header: &str, row: impl Fn(f64, f64) -> String) -> String {
+    states().into_iter().fold(format!("{header}\n"), |text, (p, t)| text + &row(p, t) + "\n")
+}
+
+/// With `job.toml` and its tables, and `swapped.csv`, whose columns are those of `x.csv` reversed.
+fn with_tables() -> Folder {
+    let folder = Folder::new();
+    folder.write("job.toml", JOB);
+    folder.write("x.csv", table("p [bar],T [K]", |p, t| format!("{p},{t}")));
+    folder.write("swapped.csv", table("T [K],p [bar]", |p, t| format!("{t},{p}")));
+    folder.write("y.csv", table("rate [1/s]", |p, t| (500.0 + p * t).to_string()));
+    folder
+}
+
+/// Trains `job.toml` into `out`, with these `KEY=VALUE`s.
+#[track_caller]
+fn train(folder: &Folder, out: &str, settings: &str) {
+    folder.run(&format!("train job.toml --overwrite --out {out}{}", flags(settings)));
+}
+
+fn flags(settings: &str) -> String {
+    settings.split_whitespace().map(|setting| format!(" --set {setting}")).collect()
+}
+
+/// The result of a command that has nothing to warn of.
+#[track_caller]
+fn result(folder: &Folder, line: &str) -> Tensor {
+    folder.run(&format!("{line} -o found.npy"));
+    folder.array("found.npy")
+}
+
+/// The result of a command that succeeds with a warning, which holds each of `parts`.
+#[track_caller]
+fn warned(folder: &Folder, line: &str, parts: &[&str]) -> Tensor {
+    let output = folder.command(&format!("{line} -o found.npy")).output().unwrap();
+    let message = String::from_utf8(output.stderr).unwrap();
+    assert!(output.status.success() && message.starts_with("warning: "), "`{line}`: {message}");
+    assert!(parts.iter().all(|part| message.contains(part)), "`{line}` says: {message}");
+    folder.array("found.npy")
+}
+
+/// A file that release 0.1.0 stored.
+fn stored(name: &str) -> Vec<u8> {
+    std::fs::read(format!("{}/tests/stored/version_1/{name}", env!("CARGO_MANIFEST_DIR"))).unwrap()
+}

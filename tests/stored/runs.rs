@@ -17,6 +17,8 @@ use crate::support::{Stored, assert_reproduces, fixture};
 
 /// Other instruction sets round differently, and training magnifies that.
 const TOLERANCE: f64 = 1e-7;
+/// A model with the notes on its data that came after the first release.
+const NOTED: &str = "noted/model.safetensors";
 const TABLE: &str = "table.csv";
 
 /// Each run, and the files that it predicts from.
@@ -91,7 +93,8 @@ fn stored_models_predict_and_stored_runs_go_on_as_they_did() {
         {
             let [now, then] = [folder.path("run"), fixture(name)]
                 .map(|run| names(&Stored::read(run.join(file)), with_tensors));
-            let new: Vec<_> = now.difference(&then).collect();
+            let later = names(&Stored::read(fixture(NOTED)), false);
+            let new: Vec<_> = now.difference(&then).filter(|key| !later.contains(*key)).collect();
             assert!(new.is_empty(), "no fixture of {name}/{file} has {new:?}");
         }
     }
@@ -128,6 +131,26 @@ fn a_checkpoint_keeps_a_users_own_tensors_settings_and_rate() -> Result<()> {
     optimiser.step(&mut model, |model, _| Ok(model.position.value().sum()))?;
     assert_eq!((optimiser.steps(), model.position.value().to_vec::<f64>()?), (8, vec![0.25, 0.75]));
     Ok(())
+}
+
+#[test]
+fn a_stored_model_keeps_the_names_ranges_and_scalings_that_it_noted() {
+    let folder = Folder::new();
+    for name in [NOTED, "noted/predicted.npy", "noted.toml", TABLE] {
+        folder.write(name, fs::read(fixture(name)).unwrap());
+    }
+    let further = format!("--set model={{file='{NOTED}'}} --set optimiser.learning_rate=0");
+    folder.run(&format!("train noted.toml --out run {further}"));
+    folder.write("cold.csv", "temperature,pressure\n77,1.5\n");
+    for model in [NOTED, "run/model.safetensors"] {
+        folder.run(&format!("predict {model} {TABLE} -o found.npy"));
+        let [found, expected] = ["found.npy", "noted/predicted.npy"].map(|name| folder.array(name));
+        assert_reproduces(&found, &expected, TOLERANCE, model);
+        let output =
+            folder.command(&format!("predict {model} cold.csv -o y.npy")).output().unwrap();
+        let warning = String::from_utf8(output.stderr).unwrap();
+        assert!(warning.contains("`temperature` is 77, against 300.1 to 349"), "{warning}");
+    }
 }
 
 #[test]

@@ -1,13 +1,16 @@
 //! Losses and metrics.
 
+use tritonia::data::Arrays;
 use tritonia::loss::{
     self, BinaryCrossEntropy, CrossEntropy, Huber, Loss, Mae, Mse, PerOutput, RelativeL2,
     SkipMissing,
 };
 use tritonia::metric::{Accuracy, BinaryAccuracy, Metric, R2, Rmse};
+use tritonia::nn::Activation;
+use tritonia::train::Trainer;
 use tritonia::{DType, Result, Tensor, compile, value_and_grad};
 
-use crate::support::{assert_close, assert_fails, pytorch, tensor, values};
+use crate::support::{assert_close, assert_fails, pytorch, sgd, tensor, values};
 
 fn named_loss(name: &str, p: &Tensor, t: &Tensor) -> Result<Tensor> {
     let per_class = [1.0, 2.0, 0.5];
@@ -142,4 +145,79 @@ fn weights_of_outputs_and_of_samples_multiply() -> Result<()> {
 fn early_stopping_can_tell_which_way_a_metric_improves() {
     let binary = BinaryAccuracy::new();
     assert!(Accuracy.higher_is_better() && binary.higher_is_better() && !Rmse.higher_is_better());
+}
+
+#[test]
+fn the_relative_error_takes_a_mask_and_keeps_the_weights_of_samples() -> Result<()> {
+    let prediction = Tensor::matrix(&[[3.0, 7.0, 5.0], [1.0, 1.0, 1.0], [9.0, 9.0, 9.0]]);
+    let nan = f64::NAN;
+    let target = Tensor::matrix(&[[3.0, nan, 4.0], [2.0, 2.0, 2.0], [nan, nan, nan]]);
+    let (value, gradient) =
+        value_and_grad(&prediction, |p| SkipMissing::new(RelativeL2).mean(p, &target))?;
+    assert_close("value", &values(&value), &[(0.2 + 0.5) / 2.0]);
+    let each = -1.0 / 12.0;
+    assert_close("gradient", &values(&gradient), &[0.0, 0.0, 0.1, each, each, each, 0.0, 0.0, 0.0]);
+
+    let weights = Tensor::vector(&[3.0, 1.0, 1.0]);
+    let weighted = SkipMissing::new(RelativeL2).weighted(&prediction, &target, &weights)?;
+    assert_close("weighted", &values(&weighted.mean()), &[(0.6 + 0.5) / 2.0]);
+    let totals = RelativeL2.totals(&prediction, &target, &target.is_finite())?;
+    assert_close("metric", &values(&totals), &[0.7, 2.0]);
+    Ok(())
+}
+
+/// `metric` of a model that gives `prediction`, beside `loss`.
+fn measured(
+    loss: impl Loss,
+    metric: impl Metric,
+    [prediction, target]: [&Tensor; 2],
+    weights: Option<&Tensor>,
+) -> Result<f64> {
+    let mut data = Arrays::new([prediction.clone()], [target.clone()])?;
+    if let Some(weights) = weights {
+        data = data.with_weights(weights.clone())?;
+    }
+    let name = metric.name().to_owned();
+    let trainer = Trainer::new(loss, sgd(0.1)).metric(metric).batch_size(3);
+    Ok(trainer.evaluate(&Activation::Identity, &data)?.get(&name).unwrap())
+}
+
+#[test]
+fn metrics_leave_out_missing_targets_and_outputs_without_weight() -> Result<()> {
+    let prediction = Tensor::matrix(&[[1.0, 5.0], [2.0, 0.0], [7.0, 1.0], [4.0, 9.0]]);
+    let target = Tensor::matrix(&[[0.0, f64::NAN], [2.0, 2.0], [3.0, 4.0], [f64::NAN, 6.0]]);
+    let (pair, weights) = ([&prediction, &target], Tensor::vector(&[1.0, 2.0, 0.0, 1.0]));
+    let skipping = || SkipMissing::new(Mse);
+    let first = || SkipMissing::new(PerOutput::new(Mse, &[2.0, 0.0]));
+    let r2 = 1.0 - (17.0 / (14.0 / 3.0) + 22.0 / 8.0) / 2.0;
+    let found = [
+        measured(skipping(), Mae, pair, None)?,
+        measured(skipping(), R2, pair, None)?,
+        measured(skipping(), Mae, pair, Some(&weights))?,
+        measured(first(), Mae, pair, None)?,
+        measured(first(), RelativeL2, [&prediction, &(&target + 1.0)], Some(&weights))?,
+    ];
+    assert_close("metrics", &found, &[13.0 / 6.0, r2, 6.0 / 4.0, 5.0 / 3.0, 1.0 / 6.0]);
+    Ok(())
+}
+
+#[test]
+fn accuracy_leaves_out_missing_labels_and_classes_without_weight() -> Result<()> {
+    // The scores choose the classes 0, 1, 0 and 1.
+    let scores = Tensor::vector(&[0i64, 1, 0, 1]).one_hot(3).cast(DType::F64);
+    let (labels, holed) = (Tensor::vector(&[0i64, 0, 2, 1]), Tensor::vector(&[0i64, -1, 2, 1]));
+    let one_hot = labels.one_hot(3).cast(DType::F64);
+    let holed_one_hot = &one_hot * Tensor::matrix(&[[1.0], [f64::NAN], [1.0], [1.0]]);
+    let ignoring = || CrossEntropy::new().class_weights(&[1.0, 2.0, 0.0]);
+    let skipping = || SkipMissing::new(CrossEntropy::new());
+    let found = [
+        measured(CrossEntropy::new(), Accuracy, [&scores, &labels], None)?,
+        measured(ignoring(), Accuracy, [&scores, &labels], None)?,
+        measured(ignoring(), Accuracy, [&scores, &one_hot], None)?,
+        measured(skipping(), Accuracy, [&scores, &holed], None)?,
+        measured(skipping(), Accuracy, [&scores, &holed_one_hot], None)?,
+        measured(SkipMissing::new(ignoring()), Accuracy, [&scores, &holed], None)?,
+    ];
+    assert_close("accuracy", &found, &[0.5, 2.0 / 3.0, 2.0 / 3.0, 2.0 / 3.0, 2.0 / 3.0, 1.0]);
+    Ok(())
 }

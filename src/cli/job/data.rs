@@ -1,18 +1,23 @@
 //! The table `[data]`.
 
+mod files;
+mod further;
+
 use std::path::Path;
 use std::sync::Arc;
 
+use files::Files;
 use tritonia_core::ensure;
 
 use super::graph_data::{GraphPlan, Rows};
 use super::source::SourcePlan;
 use super::table::{Size, Table};
 use super::tree::{Node, Value};
-use crate::cli::reading::{Family, GraphNotes, Reading};
-use crate::data::{Arrays, Dataset, Loader, split, split_by_group};
+use crate::cli::reading::{Family, GraphNotes};
+use crate::data::{Dataset, Loader, split, split_by_group};
 use crate::formats::{self, read_array};
-use crate::train::{Preprocessing, Scaling};
+use crate::job::loss::TargetUse;
+use crate::train::Scaling;
 use crate::{DType, Result};
 
 type Shared = Arc<dyn Dataset + Send + Sync>;
@@ -32,6 +37,9 @@ pub struct DataPlan {
 pub struct Role {
     pub name: String,
     scaling: Scaling,
+    /// Where the job gives those two, if it does.
+    name_node: Option<Node>,
+    scaling_node: Option<Node>,
     /// Whether a target of graph data has a row for each graph, and not for each vertex.
     per_graph: bool,
 }
@@ -40,16 +48,6 @@ pub struct Datasets {
     pub training: Shared,
     pub validation: Option<Shared>,
     pub test: Option<Shared>,
-}
-
-/// The files of one data set.
-#[derive(Clone)]
-struct Files {
-    node: Node,
-    inputs: Vec<SourcePlan>,
-    targets: Vec<SourcePlan>,
-    weights: Option<SourcePlan>,
-    graph: Option<GraphPlan>,
 }
 
 enum HeldOut {
@@ -72,23 +70,23 @@ impl DataPlan {
                     input_list.expected("one source, the vertices, since there are `edges`")
                 );
             }
-            inputs.extend(graph.inputs().map(|(name, _)| Role {
-                name: name.into(),
-                scaling: if name == "edge_features" {
-                    graph.feature_scaling
-                } else {
-                    Scaling::none()
-                },
-                per_graph: false,
-            }));
+            for (name, _) in graph.inputs() {
+                let node = graph.feature_scaling.clone().filter(|_| name == "edge_features");
+                inputs.push(Role {
+                    name: name.into(),
+                    scaling: node.as_ref().map_or(Ok(Scaling::none()), Node::read)?,
+                    name_node: None,
+                    scaling_node: node,
+                    per_graph: false,
+                });
+            }
         }
-        let source =
-            |key| table.child(key).map(|node| SourcePlan::read(node, folder, None)).transpose();
+        let weights = table.child("weights").map(|node| SourcePlan::read(node, folder, None));
         let training = Files {
             node: table.node.clone(),
-            inputs: input_files,
+            inputs: input_files.into_iter().map(SourcePlan::of_features).collect(),
             targets: target_files,
-            weights: source("weights")?,
+            weights: weights.transpose()?,
             graph,
         };
         let held_out =
@@ -97,6 +95,18 @@ impl DataPlan {
         if ![&validation, &test].iter().any(|part| matches!(part, Some(HeldOut::Share(..)))) {
             table.exclude(&["groups", "split_seed"], "unless `validation` or `test` is a share")?;
         }
+        table.exclude_if(
+            training.graph.is_some(),
+            &["memory_gb"],
+            "with graphs, which stay in memory",
+        )?;
+        let groups = table.child("groups").map(|node| {
+            node.table_or("file", |table| {
+                let keys = ["categories", "files_in_column", "spacing", "per_volume", "dtype"];
+                table.exclude(&keys, "for labels of groups")?;
+                SourcePlan::from_table(table, folder, None)
+            })
+        });
         let budget = |loader: Loader, Size(gigabytes)| loader.memory((gigabytes * 1e9) as usize);
         Ok(Self {
             inputs,
@@ -104,7 +114,7 @@ impl DataPlan {
             training,
             validation,
             test,
-            groups: source("groups")?,
+            groups: groups.transpose()?,
             split_seed: table.get_or("split_seed", 0)?,
             loader: table.option(Loader::new(), "memory_gb", budget)?,
         })
@@ -125,10 +135,22 @@ impl DataPlan {
         Some(GraphNotes { edges: graph.list, pooled: self.is_pooled() })
     }
 
-    pub fn readings(&self) -> Vec<Reading> {
-        let of_edges = self.training.graph.iter().flat_map(GraphPlan::inputs);
-        let sources = self.training.inputs.iter().chain(of_edges.map(|(_, source)| source));
-        sources.map(|source| source.reading.clone()).collect()
+    pub fn has_scalings(&self) -> bool {
+        self.inputs.iter().chain(&self.targets).any(|role| role.scaling_node.is_some())
+    }
+
+    /// From now on, reads each target as its loss needs it.
+    pub fn suit(&self, uses: &[TargetUse]) -> Result<()> {
+        for ((source, role), usage) in self.training.targets.iter().zip(&self.targets).zip(uses) {
+            if let Some(node) = role.scaling_node.as_ref().filter(|_| usage.is_classes) {
+                let reason = "with `cross_entropy`, whose targets are classes";
+                return Err(node.error(format_args!("`{}` cannot be used {reason}", node.key)));
+            }
+            if usage.may_be_missing {
+                source.allow_gaps();
+            }
+        }
+        Ok(())
     }
 
     /// Reads the files: the inputs as `input_types`, and the rest as `dtype`.
@@ -177,19 +199,6 @@ impl DataPlan {
         let validation = self.validation.as_ref().map(&mut hold_out).transpose()?;
         Ok(Datasets { training, validation, test })
     }
-
-    /// The scalings, if there are any, with the statistics of `training`.
-    pub fn preprocessing(
-        &self,
-        training: &dyn Dataset,
-        dtype: DType,
-    ) -> Result<Option<Preprocessing>> {
-        let [inputs, targets] = [&self.inputs, &self.targets]
-            .map(|roles| roles.iter().map(|role| role.scaling).collect::<Vec<_>>());
-        let is_wanted = inputs.iter().chain(&targets).any(|scaling| *scaling != Scaling::none());
-        let fitted = is_wanted.then(|| Preprocessing::fit(training, &inputs, &targets, dtype));
-        self.training.node.check(fitted.transpose())
-    }
 }
 
 /// Reads the inputs or the targets. Those without a name are called `stem`, with a number if several.
@@ -211,7 +220,9 @@ fn roles(
             let per = on_graphs.then(|| table.child("per")).flatten();
             let per_graph =
                 per.map_or(Ok(&false), |per| per.choose(&[("vertex", false), ("graph", true)]));
-            let role = Role { name, scaling, per_graph: *per_graph? };
+            let [name_node, scaling_node] =
+                ["name", "scaling"].map(|key| table.child(key).cloned());
+            let role = Role { name, scaling, name_node, scaling_node, per_graph: *per_graph? };
             Ok((SourcePlan::from_table(table, folder, None)?, role))
         })
     };
@@ -232,50 +243,6 @@ impl HeldOut {
                     .expected("a share between 0 and 1, or a table with `inputs` and `targets`"))
             }
         }
-    }
-}
-
-impl Files {
-    /// Other files, which are read as these are unless they say otherwise.
-    fn others(&self, table: &Table, folder: &Path) -> Result<Self> {
-        let sources = |key, like: &[SourcePlan]| {
-            let node = table.required_child(key)?;
-            if node.items().len() != like.len() {
-                return Err(
-                    node.expected(format_args!("a list of {}, as `data.{key}` is", like.len()))
-                );
-            }
-            let source = |(node, like)| SourcePlan::read(node, folder, Some(like));
-            node.items().iter().zip(like).map(source).collect()
-        };
-        let weights = |node| SourcePlan::read(node, folder, self.weights.as_ref());
-        let (node, weights) =
-            (table.node.clone(), table.child("weights").map(weights).transpose()?);
-        if self.graph.is_some() && weights.is_some() && table.child("inputs").is_none() {
-            table.exclude(&["targets", "edges"], "without `inputs`")?;
-            // The same graphs, with other vertices counted.
-            return Ok(Self { node, weights, ..self.clone() });
-        }
-        Ok(Self {
-            node,
-            inputs: sources("inputs", &self.inputs)?,
-            targets: sources("targets", &self.targets)?,
-            weights,
-            graph: self.graph.as_ref().map(|graph| graph.others(table, folder)).transpose()?,
-        })
-    }
-
-    fn open(&self, loader: &Loader, input_types: &[DType], dtype: DType) -> Result<Shared> {
-        let inputs =
-            self.inputs.iter().zip(input_types).map(|(plan, &dtype)| plan.open(loader, dtype));
-        let inputs = inputs.collect::<Result<Vec<_>>>()?;
-        let targets = self.targets.iter().map(|plan| plan.open(loader, dtype));
-        let mut arrays =
-            self.node.check(Arrays::from_sources(inputs, targets.collect::<Result<Vec<_>>>()?))?;
-        if let Some(weights) = &self.weights {
-            arrays = self.node.check(arrays.with_weights(weights.open(loader, dtype)?))?;
-        }
-        Ok(Arc::new(arrays))
     }
 }
 

@@ -6,8 +6,9 @@ use super::loss::loss;
 use super::source::SourcePlan;
 use super::table::{Count, Table};
 use super::tree::{Node, Value};
+use crate::cli::reading::{DataNotes, Reading};
 use crate::loss::{Loss, Mse};
-use crate::{DType, Result, Tensor};
+use crate::{DType, Program, Result, Tensor};
 
 pub struct DesignPlan {
     pub start: Values,
@@ -29,9 +30,10 @@ pub enum Values {
 impl DesignPlan {
     pub fn read(table: &Table, folder: &Path) -> Result<Self> {
         let values = |node| Values::read(node, folder);
+        let input = |node| values(node).map(Values::of_features);
         Ok(Self {
-            start: values(table.required_child("start")?)?,
-            fixed_inputs: table.items("fixed_inputs").iter().map(values).collect::<Result<_>>()?,
+            start: input(table.required_child("start")?)?,
+            fixed_inputs: table.items("fixed_inputs").iter().map(input).collect::<Result<_>>()?,
             target: values(table.required_child("target")?)?,
             lower: table.child("lower").map(values).transpose()?,
             upper: table.child("upper").map(values).transpose()?,
@@ -39,9 +41,30 @@ impl DesignPlan {
             loss: table.child("loss").map_or(Ok((1.0, Box::new(Mse) as _)), loss)?,
         })
     }
+
+    /// From now on, reads tables by the columns of `program`.
+    pub fn follow(&self, program: &Program) -> Result<()> {
+        let notes = DataNotes::of(program)?;
+        let inputs = [&self.start].into_iter().chain(&self.fixed_inputs).zip(&notes.inputs);
+        let bounds = self.lower.iter().chain(&self.upper);
+        let bounds = bounds.filter_map(|bound| Some((bound, notes.inputs.first()?)));
+        let target = [&self.target].into_iter().zip(&notes.targets);
+        inputs.chain(bounds).chain(target).try_for_each(|(values, known)| values.follow(known))
+    }
 }
 
 impl Values {
+    fn of_features(self) -> Self {
+        match self {
+            Self::File(plan) => Self::File(Box::new(plan.of_features())),
+            written => written,
+        }
+    }
+
+    fn follow(&self, known: &Reading) -> Result<()> {
+        if let Self::File(plan) = self { plan.follow(known) } else { Ok(()) }
+    }
+
     fn read(node: &Node, folder: &Path) -> Result<Self> {
         match node.value {
             Value::Text(_) | Value::Table(_) => {
@@ -58,7 +81,7 @@ impl Values {
     pub fn tensor(&self, dtype: DType, rank: usize) -> Result<Tensor> {
         let values = match self {
             Self::Written(values) => values.cast(dtype),
-            Self::File(plan) => plan.node.check(plan.reading.read(&plan.path, dtype))?,
+            Self::File(plan) => plan.node.check(plan.reading().read(&plan.path, dtype))?,
         };
         Ok((values.rank()..rank).fold(values, |values, _| values.unsqueeze(0)))
     }

@@ -7,10 +7,9 @@ use tritonia_core::ensure;
 use super::source::SourcePlan;
 use super::table::Table;
 use super::tree::Node;
-use crate::cli::graph_files::{EdgeList, GraphArrays, arrays, each_sample, with_sizes};
+use crate::cli::graph_files::{EdgeList, GraphArrays, each_sample, with_sizes};
 use crate::data::{Loader, Source};
 use crate::graph::{Graph, Graphs, Segments};
-use crate::train::Scaling;
 use crate::{DType, Result, Tensor};
 
 const FURTHER_KEYS: [&str; 3] = ["edge_features", "edge_weights", "graph_sizes"];
@@ -19,7 +18,7 @@ const FURTHER_KEYS: [&str; 3] = ["edge_features", "edge_weights", "graph_sizes"]
 #[derive(Clone)]
 pub struct GraphPlan {
     pub list: EdgeList,
-    pub feature_scaling: Scaling,
+    pub feature_scaling: Option<Node>,
     edges: SourcePlan,
     features: Option<SourcePlan>,
     weights: Option<SourcePlan>,
@@ -48,8 +47,8 @@ impl GraphPlan {
         })?;
         let scaled = |table: &Table| {
             Ok((
-                SourcePlan::from_table(table, folder, None)?,
-                table.get_or("scaling", Scaling::none())?,
+                SourcePlan::from_table(table, folder, None)?.of_features(),
+                table.child("scaling").cloned(),
             ))
         };
         let features = table.child("edge_features").map(|node| node.table_or("file", scaled));
@@ -57,14 +56,7 @@ impl GraphPlan {
         let source =
             |key| table.child(key).map(|node| SourcePlan::read(node, folder, None)).transpose();
         let (weights, sizes) = (source("edge_weights")?, source("graph_sizes")?);
-        Ok(Some(Self {
-            list,
-            feature_scaling: scaling.unwrap_or_default(),
-            edges,
-            features,
-            weights,
-            sizes,
-        }))
+        Ok(Some(Self { list, feature_scaling: scaling.flatten(), edges, features, weights, sizes }))
     }
 
     /// Other files, which are read as these are unless they say otherwise.
@@ -80,7 +72,7 @@ impl GraphPlan {
                 .transpose()?,
             weights: self.weights.as_ref().map(|like| source("edge_weights", like)).transpose()?,
             sizes: table.child("graph_sizes").map(sizes).transpose()?,
-            ..*self
+            ..self.clone()
         })
     }
 
@@ -105,25 +97,25 @@ impl GraphPlan {
         dtype: DType,
     ) -> Result<Graphs> {
         let floats = |source: &Option<SourcePlan>| {
-            source.as_ref().map(|source| whole(source, dtype)).transpose()
+            source.as_ref().map(|source| source.arrays(dtype)).transpose()
         };
         let parts = GraphArrays {
-            vertices: whole(vertices, vertex_type)?,
-            edges: whole(&self.edges, DType::I64)?,
+            vertices: vertices.arrays(vertex_type)?,
+            edges: self.edges.arrays(DType::I64)?,
             edge_features: floats(&self.features)?,
             edge_weights: floats(&self.weights)?,
         };
         let is_stacked = matches!(parts.vertices.as_slice(), [only] if only.rank() > 2);
         let (mut graphs, mut members) = (node.check(parts.graphs(self.list))?, None);
         if let Some(sizes) = &self.sizes {
-            let joined = with_sizes(&graphs, &whole(sizes, DType::I64)?[0]);
+            let joined = with_sizes(&graphs, &sizes.arrays(DType::I64)?[0]);
             let cut = joined.and_then(|joined| Ok((pieces(&joined)?, Some(joined.members()?))));
             (graphs, members) = sizes.node.check(cut)?;
         }
 
         let has_graph_axis = is_stacked || graphs.len() > 1;
         let per_vertex = |source: &SourcePlan| {
-            let all = whole(source, dtype)?;
+            let all = source.arrays(dtype)?;
             source.node.check(match &members {
                 _ if source.reading.file_per_sample => Ok(all),
                 Some(members) => grouped(&all[0], members),
@@ -152,10 +144,6 @@ impl GraphPlan {
         };
         source.node.check(data.with_weights(rows))
     }
-}
-
-fn whole(source: &SourcePlan, dtype: DType) -> Result<Vec<Tensor>> {
-    source.node.check(arrays(&source.path, &source.reading, source.dtype.unwrap_or(dtype)))
 }
 
 fn single_rows(source: &Source) -> Result<Vec<Tensor>> {

@@ -1,14 +1,17 @@
 //! One array of a job: a file, and how to read and scale it.
 
+use std::cell::{Cell, RefCell};
 use std::path::{Path, PathBuf};
+use std::rc::Rc;
 
 use super::table::{Kind, Read, Table};
 use super::tree::{Node, Value};
-use crate::cli::reading::{Family, Reading, is_pattern};
+use crate::cli::graph_files::arrays;
+use crate::cli::reading::{Family, Named, Picked, Reading, fuller, is_pattern};
 use crate::data::{Loader, Source};
 use crate::formats::Column;
 use crate::train::Scaling;
-use crate::{DType, Result};
+use crate::{DType, Result, Tensor};
 
 #[derive(Clone)]
 pub struct SourcePlan {
@@ -16,6 +19,17 @@ pub struct SourcePlan {
     pub path: PathBuf,
     pub reading: Reading,
     pub dtype: Option<DType>,
+    shared: Rc<Shared>,
+    /// Whether it is read as another is, which decides the names of the columns.
+    is_counterpart: bool,
+}
+
+/// What a source has in common with its counterparts in `validation` and `test`, and is known only
+/// after the job is read.
+#[derive(Default)]
+struct Shared {
+    names: RefCell<Vec<String>>,
+    has_gaps: Cell<bool>,
 }
 
 impl SourcePlan {
@@ -43,14 +57,83 @@ impl SourcePlan {
             list_column,
             spacing: table.get("spacing")?.or(base.spacing),
             per_volume: table.get_or("per_volume", base.per_volume)?,
+            picked: table.child("columns").map_or(Picked::Earlier, |_| Picked::ByJob),
+            may_be_renamed: like.is_none_or(|like| like.reading.may_be_renamed),
+            ..Reading::default()
         };
+        let is_binary = reading.family != Family::Other && reading.list_column.is_none();
+        let of_tables = ["header", "decimal_comma", "categories"];
+        table.exclude_if(is_binary, &of_tables, "with a file that is not a table")?;
+        table.exclude_if(
+            is_pattern(&path),
+            &["files_in_column", "categories"],
+            "with a pattern",
+        )?;
+        let of_numbers = ["array", "files_in_column", "spacing", "per_volume"];
+        table.exclude_if(!reading.categories.is_empty(), &of_numbers, "with `categories`")?;
+        let (shared, is_counterpart) =
+            (like.map(|like| Rc::clone(&like.shared)).unwrap_or_default(), like.is_some());
         let dtype = table.get("dtype")?.or(like.and_then(|like| like.dtype));
-        Ok(Self { node: table.node.clone(), path, reading, dtype })
+        Ok(Self { node: table.node.clone(), path, reading, dtype, shared, is_counterpart })
+    }
+
+    /// For an input, whose columns must keep their names in every file.
+    pub fn of_features(mut self) -> Self {
+        self.reading.may_be_renamed = false;
+        self
+    }
+
+    /// Reads it and its counterparts with the columns that a saved model knows.
+    pub fn follow(&self, known: &Reading) -> Result<()> {
+        let (own, categories) = (&self.reading, &known.categories);
+        let conflict = if !own.categories.is_empty() && own.categories != *categories {
+            format!("`categories = {categories:?}`")
+        } else if own.file_per_sample
+            && own.family == known.family
+            && own.per_volume != known.per_volume
+        {
+            format!("`per_volume = {}`", known.per_volume)
+        } else {
+            self.shared.names.replace(known.known_names());
+            return Ok(());
+        };
+        Err(self.node.error(format_args!("`model.file` was trained with {conflict} here")))
+    }
+
+    /// Reads an empty cell as NaN, in its counterparts too.
+    pub fn allow_gaps(&self) {
+        self.shared.has_gaps.set(true);
+    }
+
+    /// How it is read, with all that is known by now.
+    pub fn reading(&self) -> Reading {
+        let (names, has_gaps) = (self.shared.names.borrow().clone(), self.shared.has_gaps.get());
+        Reading { names, has_gaps, ..self.reading.clone() }
+    }
+
+    /// Notes the names that reading has found.
+    fn noted<T>(&self, read: Result<Named<T>>) -> Result<T> {
+        let (values, found) = self.node.check(read)?;
+        let mut names = self.shared.names.borrow_mut();
+        if !found.is_empty() && !self.is_counterpart {
+            *names = match names.len() == found.len() {
+                true => {
+                    names.iter().zip(&found).map(|(old, new)| fuller(old, new).clone()).collect()
+                }
+                false => found,
+            };
+        }
+        Ok(values)
+    }
+
+    /// The whole of its file, or of each of its files.
+    pub fn arrays(&self, dtype: DType) -> Result<Vec<Tensor>> {
+        self.noted(arrays(&self.path, &self.reading(), self.dtype.unwrap_or(dtype)))
     }
 
     /// The samples, as `dtype` unless the job names another type.
     pub fn open(&self, loader: &Loader, dtype: DType) -> Result<Source> {
-        self.node.check(self.reading.open(&self.path, loader, self.dtype.or(Some(dtype))))
+        self.noted(self.reading().open(&self.path, loader, self.dtype.or(Some(dtype))))
     }
 }
 
@@ -75,10 +158,16 @@ impl Read for Scaling {
     fn read(node: &Node) -> Result<Self> {
         node.table_or("kind", |table| {
             let mut scaling = table.of_kind(SCALINGS)?;
-            if table.get_or("log", false)? {
+            let (log, is_log) = (table.get::<bool>("log")?, scaling == Self::none().after_log(0.0));
+            let takes_log = is_log || table.child("log_shift").is_some();
+            let reason = "as false with the kind `log` or with `log_shift`";
+            table.exclude_if(takes_log && log == Some(false), &["log"], reason)?;
+            if log == Some(true) {
                 scaling = scaling.after_log(0.0);
             }
             scaling = table.option(scaling, "log_shift", Self::after_log)?;
+            let reason = "with a kind that has no statistics to pool";
+            table.exclude_if(!scaling.has_statistics(), &["joint"], reason)?;
             table.option(scaling, "joint", Scaling::joint)
         })
     }

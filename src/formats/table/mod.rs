@@ -8,6 +8,8 @@ mod rows;
 mod sample;
 mod solvers;
 mod summaries;
+#[cfg(feature = "cli")]
+mod units;
 mod values;
 mod write;
 
@@ -96,11 +98,7 @@ impl Table {
     /// An empty cell, or one that is not a number, is an error that gives its row and column.
     pub fn numbers(&self, columns: impl IntoIterator<Item: Into<Column>>) -> Result<Tensor> {
         files::at(&self.path, || {
-            let positions = columns.into_iter().map(|column| self.position(&column.into()));
-            let mut positions = positions.collect::<Result<Vec<_>>>()?;
-            if positions.is_empty() {
-                positions = self.data_columns();
-            }
+            let positions = self.positions(columns)?;
             let (dtype, width) = (self.options.dtype.unwrap_or(DType::F64), positions.len());
             self.ensure_room(width, dtype.size())?;
             let mut rows = 0;
@@ -138,6 +136,16 @@ impl Table {
             })?;
             Ok(cells)
         })
+    }
+
+    /// Where the columns are that [`Table::numbers`] reads, counted from 0.
+    pub(crate) fn positions(
+        &self,
+        columns: impl IntoIterator<Item: Into<Column>>,
+    ) -> Result<Vec<usize>> {
+        let positions = columns.into_iter().map(|column| self.position(&column.into()));
+        let positions = positions.collect::<Result<Vec<_>>>()?;
+        Ok(if positions.is_empty() { self.data_columns() } else { positions })
     }
 
     pub(super) fn data_columns(&self) -> Vec<usize> {

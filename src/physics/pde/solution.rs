@@ -7,6 +7,7 @@ use super::expression::{Frame, Meanings, Names, Node, Tree, column};
 use super::network::Network;
 use super::system::{System, without_normal};
 use super::{Problem, Text};
+use crate::program::Guard;
 use crate::{Error, Input, Program, Result, Tensor};
 
 const METADATA_KEY: &str = "tritonia.pde";
@@ -51,6 +52,8 @@ impl Solution {
                 1,
             )])
         })?;
+        let guard = Guard { checked: vec![true], by_sample: true };
+        let program = Program::trace(&guard.around(program.clone()), program.inputs())?;
         let output = if let [only] = &notes.fields[..] { only } else { "fields" };
         let mut program = program.name_outputs([output])?;
 

@@ -2,6 +2,8 @@
 
 mod scaling;
 mod statistics;
+#[cfg(feature = "cli")]
+mod stored;
 
 use scaling::Fitted;
 pub use scaling::Scaling;

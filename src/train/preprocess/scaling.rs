@@ -73,7 +73,7 @@ impl Scaling {
 
 /// A scaling with its numbers, which are f64: one for each channel, or one for all.
 #[derive(Clone, Debug)]
-pub(super) struct Fitted {
+pub(crate) struct Fitted {
     log_shift: Option<f64>,
     offset: Tensor,
     scale: Tensor,
@@ -115,5 +115,55 @@ impl Fitted {
         let fits = x.rank() >= 2 && same_length(&x.dim(1), &channels);
         ensure!(fits, "the scaling is for {channels} channels on axis 1, not for {:?}", x.dims());
         Ok(numbers.map(|numbers| along_channels(&numbers, x.rank())))
+    }
+}
+
+#[cfg(feature = "cli")]
+impl Scaling {
+    /// In the words of a job. A model file keeps them, so they never change.
+    pub(crate) fn words(&self) -> String {
+        let method = match self.method {
+            Method::None => None,
+            Method::Standard => Some("standard".into()),
+            Method::Range { low, high } => Some(format!("range {low:?} to {high:?}")),
+            Method::Fixed { offset, scale } => Some(format!("offset {offset:?}, scale {scale:?}")),
+        };
+        let log = self.log_shift.map(|shift| match shift {
+            0.0 => "log".into(),
+            _ => format!("log with shift {shift:?}"),
+        });
+        let parts = [log, method, self.joint.then(|| "joint".into())];
+        parts.into_iter().flatten().collect::<Vec<String>>().join(", ")
+    }
+
+    /// Whether it gathers statistics, which is all that [`Scaling::joint`] concerns.
+    pub(crate) fn has_statistics(&self) -> bool {
+        matches!(self.method, Method::Standard | Method::Range { .. })
+    }
+}
+
+#[cfg(feature = "cli")]
+impl Fitted {
+    pub fn log_shift(&self) -> Option<f64> {
+        self.log_shift
+    }
+
+    pub fn is_per_channel(&self) -> bool {
+        self.offset.rank() > 0
+    }
+
+    /// Whether `scaling` gives these numbers for some data.
+    pub fn may_come_from(&self, scaling: &Scaling) -> bool {
+        // A model in f32 has rounded them.
+        let close = |a: f64, b: f64| a as f32 == b as f32;
+        let is = |numbers: &Tensor, value| numbers.item().is_ok_and(|own| close(own, value));
+        let is_bare = is(&self.offset, 0.0) && is(&self.scale, 1.0);
+        let has_numbers = match scaling.method {
+            Method::None => is_bare,
+            Method::Fixed { offset, scale } => is(&self.offset, offset) && is(&self.scale, scale),
+            _ => !(scaling.joint && self.is_per_channel()),
+        };
+        let shifts = [self.log_shift, scaling.log_shift].map(|shift| shift.map(|s| s as f32));
+        has_numbers && shifts[0] == shifts[1]
     }
 }

@@ -7,7 +7,7 @@ use tritonia_core::{bail, ensure, peers};
 
 use super::Evaluation;
 use crate::data::Batch;
-use crate::loss::Loss;
+use crate::loss::{Loss, targets};
 use crate::metric::Metric;
 use crate::nn::{Context, Model};
 use crate::train::{Preprocessing, Ranks, numbered};
@@ -63,7 +63,7 @@ impl<'a> Objective<'a> {
             losses.iter().enumerate().map(|(number, [mean, _])| mean * self.weight(number));
         let loss = weighted.reduce(|sum, term| &sum + term.cast(sum.dtype()));
         let loss = loss.ok_or_else(|| Error::new("the model has no outputs"))?;
-        Ok((loss, losses, self.totals(&outputs, batch)?))
+        Ok((loss, losses, self.totals(&outputs, &targets, batch)?))
     }
 
     /// What measured rows add to the loss of a batch that ranks share, and the number of terms in
@@ -93,6 +93,10 @@ impl<'a> Objective<'a> {
         self.own_losses.get(&output).map_or(1.0, |(weight, _)| *weight)
     }
 
+    fn loss(&self, output: usize) -> &dyn Loss {
+        self.own_losses.get(&output).map_or(&*self.loss, |(_, loss)| &**loss)
+    }
+
     fn of_output(
         &self,
         number: usize,
@@ -100,7 +104,7 @@ impl<'a> Objective<'a> {
         target: &Tensor,
         weights: Option<&Tensor>,
     ) -> Result<[Tensor; 2]> {
-        let loss = self.own_losses.get(&number).map_or(&self.loss, |(_, loss)| loss);
+        let loss = self.loss(number);
         let terms = match weights {
             Some(weights) => loss.weighted(output, target, weights)?,
             None => loss.terms(output, target)?,
@@ -112,16 +116,21 @@ impl<'a> Objective<'a> {
         Ok([terms.mean(), count])
     }
 
-    fn totals(&self, outputs: &[Tensor], batch: &Batch) -> Result<Vec<Tensor>> {
+    /// `outputs` and `scaled` targets are those of the loss, which decides what is left out.
+    fn totals(&self, outputs: &[Tensor], scaled: &[Tensor], batch: &Batch) -> Result<Vec<Tensor>> {
         if self.metrics.is_empty() {
             return Ok(Vec::new());
         }
-        let outputs = self.preprocessing.restore_outputs(outputs)?;
-        let all = || Tensor::ones([1], DType::Bool);
-        let mask = batch.weights.as_ref().map_or_else(all, |weights| weights.cast(DType::Bool));
+        let restored = self.preprocessing.restore_outputs(outputs)?;
         let of_metric = |(output, metric): &(usize, Box<dyn Metric + 'a>)| {
+            let (output, weights) = (*output, batch.weights.as_ref());
+            let mask = match (self.loss(output).mask(&outputs[output], &scaled[output])?, weights) {
+                (Some(own), _) => targets::both(&scaled[output], &own, weights)?,
+                (None, Some(weights)) => weights.cast(DType::Bool),
+                (None, None) => Tensor::ones([1], DType::Bool),
+            };
             let totals =
-                metric.totals(&outputs[*output].stop_gradient(), &batch.targets[*output], &mask);
+                metric.totals(&restored[output].stop_gradient(), &batch.targets[output], &mask);
             let place = |error: Error| error.within(format_args!("metric `{}`", metric.name()));
             Ok(totals.map_err(place)?.cast(DType::F64))
         };

@@ -14,9 +14,9 @@ use prost::Message;
 use tensors::{tensor_proto, value_info};
 use tritonia_core::{bail, ensure};
 
-use super::proto::{GraphProto, ModelProto, OperatorSetIdProto};
+use super::proto::{GraphProto, ModelProto, OperatorSetIdProto, StringStringEntryProto};
 use crate::nn::Role;
-use crate::program::{Body, Slot, Source, free_axes, input_types};
+use crate::program::{Body, DATA_NOTES, Slot, Source, free_axes, input_types};
 use crate::{Error, Program, Result};
 
 const OPSET: i64 = 20;
@@ -35,6 +35,10 @@ pub(in crate::formats) fn encoded(program: &Program) -> Result<Vec<u8>> {
     };
     model.producer_name = "tritonia".into();
     model.producer_version = env!("CARGO_PKG_VERSION").into();
+    if let Some(notes) = program.metadata().get(DATA_NOTES) {
+        let entry = StringStringEntryProto { key: DATA_NOTES.into(), value: notes.clone() };
+        model.metadata_props.push(entry);
+    }
     let size = model.encoded_len();
     ensure!(size <= i32::MAX as usize, "the model takes {size} bytes, and ONNX holds under 2 GiB");
     Ok(model.encode_to_vec())

@@ -22,6 +22,7 @@ mod value;
 mod walk;
 
 use std::cell::Cell;
+use std::mem;
 use std::path::Path;
 use std::sync::Arc;
 
@@ -32,7 +33,7 @@ use tritonia_core::{bail, ensure};
 use super::proto::ModelProto;
 use crate::formats::limits::check_inputs;
 use crate::nn::Param;
-use crate::program::{Body, Source};
+use crate::program::{Body, DATA_NOTES, Source};
 use crate::{Input, Program, Result};
 use frame::Frame;
 use source::Retraced;
@@ -47,6 +48,14 @@ pub(crate) fn recognises(bytes: &[u8]) -> bool {
 /// The model in `bytes`, whose external data lies in `folder`.
 pub(crate) fn read(bytes: Vec<u8>, folder: &Path) -> Result<Program> {
     let mut model = decode(bytes)?;
+    let metadata = mem::take(&mut model.metadata_props).into_iter();
+    let notes = metadata.filter(|entry| entry.key == DATA_NOTES);
+    let mut program = program(model, folder)?;
+    program.metadata_mut().extend(notes.map(|entry| (entry.key, entry.value)));
+    Ok(program)
+}
+
+fn program(mut model: ModelProto, folder: &Path) -> Result<Program> {
     external::load_all(&mut model, folder)?;
     let Some(graph) = &mut model.graph else { bail!("the ONNX model has no graph: is it cut?") };
     classes::number(graph);

@@ -15,6 +15,7 @@ use crate::Result;
 use crate::formats::onnx::mark::Mark;
 use crate::formats::onnx::proto::{GraphProto, NodeProto, TensorProto};
 use crate::nn::Param;
+use crate::program::CAPTURED_PREFIX;
 
 pub(super) struct State {
     pub params: Vec<(String, Param)>,
@@ -51,7 +52,9 @@ pub(super) fn extract(graph: &mut GraphProto, producer: &str) -> Result<State> {
             None => has_scalars && !unmarked::is_generated(name),
         };
         let is_setting = settings.contains(name) && fold::is_setting(value.dtype(), &value.shape());
-        if !value.dtype().is_float() || (is_scalar && !may_train) || is_setting {
+        // Further training finds a model's scalings by these.
+        let is_captured = mark == Some(Mark::Constant) && name.starts_with(CAPTURED_PREFIX);
+        if !value.dtype().is_float() || (is_scalar && !may_train && !is_captured) || is_setting {
             graph.initializer.push(proto);
             continue;
         }
