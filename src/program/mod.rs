@@ -5,6 +5,8 @@ mod free;
 mod guard;
 mod input;
 mod recording;
+#[cfg(feature = "cli")]
+mod unguard;
 
 use std::collections::{BTreeMap, HashSet};
 use std::fmt::Debug;
@@ -162,13 +164,20 @@ impl Program {
 
 #[cfg(feature = "cli")]
 impl Program {
-    /// The program with other values of its `recording` as its results, and the same state.
+    /// The program with other values of its `recording` as its results, without any
+    /// [`Guard`], and with the same state.
     pub(crate) fn ending_in(
         &self,
         recording: &Recording,
         results: &[tritonia_core::graph::Value],
     ) -> Result<Self> {
-        let recording = recording.rewritten(&self.inputs, &self.state, results, Clone::clone)?;
+        let graph = recording.function().graph();
+        let bypasses = unguard::guarded_operands(graph);
+        if graph.outputs.starts_with(results) && bypasses.iter().all(Option::is_none) {
+            return Ok(self.clone());
+        }
+        let recording =
+            recording.rewritten(&self.inputs, &self.state, results, &bypasses, Clone::clone)?;
         Ok(Self { body: Body::Recorded(recording.into()), ..self.clone() })
     }
 

@@ -175,15 +175,17 @@ impl Recording {
         dtype: DType,
     ) -> Result<Self> {
         let results = &self.function.graph().outputs[..self.results()];
-        self.rewritten(inputs, state, results, |op| with_floats_of(dtype, op))
+        self.rewritten(inputs, state, results, &[], |op| with_floats_of(dtype, op))
     }
 
-    /// Records each operation again as `change` makes it, and ends in these `results`.
+    /// Records each operation again as `change` makes it, and ends in these `results`. A node with
+    /// a value in `bypasses` gives that instead.
     pub(super) fn rewritten(
         &self,
         inputs: &[Input],
         state: &[(String, Param)],
         results: &[Value],
+        bypasses: &[Option<Value>],
         change: impl Fn(&Op) -> Op,
     ) -> Result<Self> {
         let graph = self.function.graph();
@@ -194,10 +196,11 @@ impl Recording {
                 values.iter().map(|value| outputs[value.node()][value.output()].clone()).collect()
             };
             let mut outputs = Vec::new();
-            for node in &graph.nodes {
-                outputs.push(match &node.op {
-                    Op::Input(number, _) => vec![leaves[*number].clone()],
-                    op => apply(change(op), &look_up(&outputs, &node.operands))?,
+            for (index, node) in graph.nodes.iter().enumerate() {
+                outputs.push(match (&node.op, bypasses.get(index)) {
+                    (_, Some(&Some(value))) => look_up(&outputs, &[value]),
+                    (Op::Input(number, _), _) => vec![leaves[*number].clone()],
+                    (op, _) => apply(change(op), &look_up(&outputs, &node.operands))?,
                 });
             }
             let updates = look_up(&outputs, &graph.outputs[self.results()..]);

@@ -30,9 +30,7 @@ impl Preprocessing {
             *result = scaled.unwrap_or(*result);
             targets.push(fitted);
         }
-        let is_cut = targets.iter().any(Option::is_some);
-        let scaled = if is_cut { program.ending_in(recording, &results)? } else { program.clone() };
-        Ok((Self { inputs, targets }, scaled))
+        Ok((Self { inputs, targets }, program.ending_in(recording, &results)?))
     }
 
     pub(crate) fn of_input(&self, position: usize) -> Option<&Fitted> {
