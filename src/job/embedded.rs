@@ -55,6 +55,7 @@ fn program(job: &Table, inputs: &[Example]) -> Result<Program> {
         Loaded::Layers(layers) => layers,
     };
     ensure!(!inputs.is_empty(), "`model.layers` needs the shape of each input");
+    layers.check_inputs_are_read()?;
     let example = |(input, dtype): (&Example, DType)| match input.shape() {
         [] => bail!("an input needs a first axis, for the batch"),
         // A batch of 1 could be taken for an axis that broadcasts.
@@ -239,7 +240,9 @@ fn plan(job: &Node, program: &Program) -> Result<(TrainingPlan, Stage)> {
             return Err(stages.error("give one optimiser, and set the training anew for the next"));
         }
         let span = Span { key: "epochs", given: plan.epochs, default: Some(1) };
-        Ok((plan, Stage::list(optimiser, span, table.get_or("seed", 0)?)?.swap_remove(0)))
+        let mut stages = Stage::list(optimiser, span, table.get_or("seed", 0)?)?;
+        plan.check_stages(&stages)?;
+        Ok((plan, stages.swap_remove(0)))
     })
 }
 

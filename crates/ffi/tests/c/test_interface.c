@@ -227,6 +227,10 @@ static void mistakes_are_errors_that_change_nothing(void) {
     FAILS(tritonia_model_load("dense.safetensors", NULL), argument, "`model` is null");
     FAILS(tritonia_model_build("model.layers = ['rellu']", in, 1, &other), TRITONIA_FAILED, "`relu`?");
     FAILS(tritonia_model_build("model.layers = ['relu']", NULL, 0, &other), TRITONIA_FAILED, "shape");
+    const tritonia_array two[] = {*in, *in};
+    FAILS(tritonia_model_build("model.layers = ['relu']", two, 2, &other), TRITONIA_FAILED, "`input_1`");
+    FAILS(tritonia_set_training(model, "optimiser = 'lbfgs'\ntrain.accumulate = 2"), TRITONIA_FAILED,
+          "`train.accumulate`");
     FAILS(tritonia_predict(NULL, in, 1, out, 1), argument, "`model` is null");
     FAILS(tritonia_predict(model, NULL, 1, out, 1), argument, "`inputs` is null");
     FAILS(tritonia_predict(model, in, 1, NULL, 0), argument, "has 1 output, but got 0");
