@@ -8,7 +8,7 @@ mod history;
 mod inverse;
 mod preprocess;
 mod ranks;
-mod rise;
+pub(crate) mod rise;
 mod run_options;
 mod stop;
 mod tensorboard;

@@ -1,9 +1,9 @@
 //! When a loss has risen so far that a run has diverged.
 
-pub(super) const FAR: f64 = 10.0;
+pub(crate) const FAR: f64 = 10.0;
 
 /// Whether `end` is more than `factor` times `start`, or as far above a negative `start`.
-pub(super) fn is_above(end: f64, start: f64, factor: f64) -> bool {
+pub(crate) fn is_above(end: f64, start: f64, factor: f64) -> bool {
     !end.is_finite() || end - start > (factor - 1.0) * start.abs()
 }
 

@@ -32,6 +32,7 @@ learning_rate = 0.01
 /// The exit statuses of a run whose result cannot be used.
 pub const INTERRUPTED: i32 = 3;
 pub const DIVERGED: i32 = 4;
+pub const UNCONVERGED: i32 = 5;
 
 pub struct Folder(TempDir);
 

@@ -8,7 +8,7 @@ use tritonia::Program;
 use tritonia::nn::Module;
 use tritonia::train::{Checkpoint, Communicator, Mpi};
 
-use crate::folder::{DIVERGED, Folder, INTERRUPTED, JOB, assert_close, succeeded};
+use crate::folder::{DIVERGED, Folder, INTERRUPTED, JOB, UNCONVERGED, assert_close, succeeded};
 
 /// A job that hangs is ended after this many seconds, with another status than a failed one's.
 const TIME_LIMIT: &str = "120";
@@ -80,9 +80,15 @@ fn a_differential_equation_is_solved_alike_and_resumed_on_other_ranks() {
         optimiser.kind = 'adam'
         [pde]\nvariables = { x = [0, 1] }\nfields.u = 'x*N'\nequation = 'u_x = cos(x)'";
     folder.write("job.toml", job);
-    folder.run("train job.toml --out 1 --set train.steps=12");
-    run(&folder, 3, "train job.toml --out run --set train.steps=6");
-    let printed = run(&folder, 2, "train job.toml --out run --set train.steps=12 --resume");
+    folder.ends("train job.toml --out 1 --set train.steps=12", UNCONVERGED);
+    let run = |ranks, settings| {
+        let line = format!("train job.toml --out run {settings}");
+        let output = mpirun(&folder, ranks, &line).output().unwrap();
+        assert_eq!(output.status.code(), Some(UNCONVERGED));
+        String::from_utf8(output.stdout).unwrap()
+    };
+    run(3, "--set train.steps=6");
+    let printed = run(2, "--set train.steps=12 --resume");
     assert_eq!(printed.matches("Results are in").count(), 1);
     assert_same_weights(&folder, "run", "1");
 }

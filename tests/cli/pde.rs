@@ -5,7 +5,7 @@ use std::path::Path;
 
 use tritonia::Tensor;
 
-use crate::folder::{Folder, INTERRUPTED, assert_close, ended, succeeded};
+use crate::folder::{Folder, INTERRUPTED, UNCONVERGED, assert_close, ended};
 use crate::resuming::{assert_same_results, started};
 
 /// `T = x^2 + 2 t`. The field and a variable differ only in their letter case.
@@ -29,12 +29,24 @@ fn with_heat() -> Folder {
     folder
 }
 
+fn archive(folder: &Folder, name: &str, arrays: &[(&str, &Tensor)]) {
+    let mut archive = zip::ZipWriter::new(std::fs::File::create(folder.path(name)).unwrap());
+    for (name, array) in arrays {
+        folder.save("member.npy", array);
+        let options = zip::write::SimpleFileOptions::default();
+        archive.start_file(format!("{name}.npy"), options).unwrap();
+        std::io::Write::write_all(&mut archive, &folder.bytes("member.npy")).unwrap();
+    }
+    archive.finish().unwrap();
+}
+
 /// Runs an example with these settings into the folder `run`.
-fn example(name: &str, settings: &[&str]) -> Folder {
+fn example(name: &str, settings: &[&str], status: i32) -> Folder {
     let job = Path::new(env!("CARGO_MANIFEST_DIR")).join(format!("examples/{name}.toml"));
     let (folder, settings) =
         (Folder::new(), settings.iter().flat_map(|setting| ["--set", setting]));
-    succeeded(folder.command("train --out run").arg(job).args(settings).output().unwrap());
+    let output = folder.command("train --out run").arg(job).args(settings).output().unwrap();
+    ended(output, status);
     for picture in ["field", "residual", "history"] {
         assert!(folder.bytes(&format!("run/{picture}.png")).starts_with(b"\x89PNG"));
     }
@@ -44,7 +56,7 @@ fn example(name: &str, settings: &[&str]) -> Folder {
 #[test]
 fn the_examples_with_closed_forms_reach_them_in_short_runs() {
     for (name, bound) in [("annulus", 2e-3), ("kovasznay", 2e-2), ("beam", 1e-5)] {
-        let folder = example(name, &["optimiser.steps=500", "train.points=300"]);
+        let folder = example(name, &["optimiser.steps=500", "train.points=300"], 0);
         let error = folder.metric("run", "relative_l2");
         assert!(error < bound && folder.path("run/error.png").exists(), "{name}: {error}");
     }
@@ -52,7 +64,7 @@ fn the_examples_with_closed_forms_reach_them_in_short_runs() {
 
 #[test]
 fn the_model_file_alone_gives_a_flux_in_si_units() {
-    let folder = example("heat", &["optimiser.steps=500", "train.points=300"]);
+    let folder = example("heat", &["optimiser.steps=500", "train.points=300"], 0);
     assert!(folder.metric("run", "max_error") < 0.1);
     folder.write("points.csv", "t (s),x (m)\n30,0\n");
     folder.run("predict run/model.safetensors points.csv -e flux --expression -k*T_x -o flux.npy");
@@ -64,7 +76,7 @@ fn the_model_file_alone_gives_a_flux_in_si_units() {
 
 #[test]
 fn a_viscosity_is_recovered_and_stored() {
-    let folder = example("viscosity", &["optimiser.steps=400", "train.points=300"]);
+    let folder = example("viscosity", &["optimiser.steps=400", "train.points=300"], 0);
     let viscosity = folder.metric("run", "learned_nu");
     assert!((viscosity - 0.1).abs() < 1e-4, "{viscosity}");
     folder.write("points.txt", "0.5 0.5\n0.2 0.1\n");
@@ -80,16 +92,24 @@ fn the_precise_examples_start_to_converge() {
             "burgers",
             &["optimiser.steps=500", "train.resample_every=50"][..],
             5e-2,
+            0,
         ),
-        ("allen_cahn", "allen_cahn", &["optimiser.0.steps=100", "optimiser.1.steps=400"], 0.5),
+        // Its residual is small by now, but lies where the reaction is unstable.
+        (
+            "allen_cahn",
+            "allen_cahn",
+            &["optimiser.0.steps=100", "optimiser.1.steps=400"],
+            0.5,
+            UNCONVERGED,
+        ),
     ];
-    for (name, data, settings, bound) in cases {
+    for (name, data, settings, bound, status) in cases {
         let shared = std::env::var("TRITONIA_SHARED").ok();
         let reference =
             shared.map(|shared| format!("pde.reference={shared}/data/{data}/{data}.npz"));
         let settings =
             settings.iter().copied().chain(["train.points=800"]).chain(reference.as_deref());
-        let folder = example(name, &settings.collect::<Vec<_>>());
+        let folder = example(name, &settings.collect::<Vec<_>>(), status);
         let losses = folder.history("run", "loss");
         assert!(losses[losses.len() - 1] < 1e-3 * losses[0], "{name}: {losses:?}");
         assert!(reference.is_none() || folder.metric("run", "relative_l2") < bound, "{name}");
@@ -134,15 +154,7 @@ fn a_reference_in_any_form_measures_the_same_run() {
     let (x, t) = (Tensor::vector(&[0.0, 0.5, 1.0]), Tensor::vector(&[0.0, 2.0]));
     let field = x.square().unsqueeze(1) + 2.0 * &t;
     for (name, field) in [("grid.npz", field.clone()), ("reversed.npz", field.transpose())] {
-        let mut archive = zip::ZipWriter::new(std::fs::File::create(folder.path(name)).unwrap());
-        for (name, array) in [("t", &t), ("T", &field), ("x", &x)] {
-            folder.save("member.npy", array);
-            archive
-                .start_file(format!("{name}.npy"), zip::write::SimpleFileOptions::default())
-                .unwrap();
-            std::io::Write::write_all(&mut archive, &folder.bytes("member.npy")).unwrap();
-        }
-        archive.finish().unwrap();
+        archive(&folder, name, &[("t", &t), ("T", &field), ("x", &x)]);
     }
     let error = |setting: &str| {
         folder.run(&format!("train job.toml --out run --overwrite --set pde.reference{setting}"));
@@ -156,6 +168,71 @@ fn a_reference_in_any_form_measures_the_same_run() {
     assert!(
         folder.metrics("run")["relative_l2"].is_null() && !folder.path("run/error.png").exists()
     );
+}
+
+#[test]
+fn the_columns_of_a_solvers_export_are_matched_by_name() {
+    let folder = Folder::new();
+    let rows = (0..5).map(f64::from).map(|x| format!("{x}    {}    7\n", 2.0 * x));
+    let head = "% Model:       duct.mph\n% Dimension:   1\n% x    w (m/s)    p (Pa)\n";
+    folder.write("export.txt", format!("{head}{}", rows.collect::<String>()));
+    let job = "model.hidden = 4\ntrain = { points = 40, steps = 100 }\n[pde]
+        variables.x = [0, 4]\nfields = ['p', 'w']\nequations = ['w = 2*x', 'p = 7']
+        reference = 'export.txt'";
+    folder.write("job.toml", job);
+    folder.run("train job.toml --out run");
+    assert!(folder.metric("run", "relative_l2") < 1e-2);
+}
+
+#[test]
+fn a_square_grid_needs_the_order_of_its_axes() {
+    let folder = with_heat();
+    let (x, t) = (Tensor::vector(&[0.0, 0.5, 1.0]), Tensor::vector(&[0.0, 0.7, 2.0]));
+    let field = (x.square().unsqueeze(1) + 2.0 * &t).transpose();
+    archive(&folder, "grid.npz", &[("x", &x), ("t", &t), ("T", &field)]);
+    for key in ["reference", "data"] {
+        let job = format!("train job.toml --out {key} --set pde.{key}.file=grid.npz");
+        folder.refuses(&job, &["grid.npz", "order of its axes", r#"axes = ["t", "x"]"#]);
+        folder.refuses(&format!(r#"{job} --set pde.{key}.axes=["t","t"]"#), &["each of x, t"]);
+        folder.run(&format!(r#"{job} --set pde.{key}.axes=["t","x"]"#));
+    }
+    assert!(folder.metric("reference", "relative_l2") < 1e-3);
+    assert!(folder.metric("data", "residual_data_T") < 1e-3);
+}
+
+#[test]
+fn a_run_says_which_of_its_equations_are_not_met_and_keeps_its_files() {
+    let folder = with_heat();
+    let printed = folder.ends("train job.toml --out run --set train.steps=1", UNCONVERGED);
+    assert!(printed.contains("is not met"), "{printed}");
+    assert_eq!(folder.metrics("run")["ending"], "unconverged");
+    assert!(folder.metric("run", "residual_condition_1") > 0.025);
+    for name in ["model.safetensors", "checkpoint.safetensors", "residual.png"] {
+        assert!(folder.path("run").join(name).exists(), "{name}");
+    }
+    folder.run("train job.toml --out good");
+    assert!(folder.metric("good", "residual_equation") < 1e-3);
+    assert!(folder.metrics("good")["faults"].is_null());
+}
+
+#[test]
+fn pictures_come_after_the_metrics_and_take_less_time_than_a_short_run() {
+    let folder = Folder::new();
+    let each = |text: &str, between: &str| {
+        Vec::from_iter((0..40).map(|n| text.replace('#', &n.to_string()))).join(between)
+    };
+    let (ranges, sum) = (each("z# = [0, 1]", ", "), each("diff(u, z#, z#)", " + "));
+    let pde =
+        format!("pde = {{ fields = 'u', variables = {{ {ranges} }}, equation = '{sum} = u' }}");
+    folder.write("job.toml", format!("train = {{ steps = 2, points = 50 }}\n{pde}"));
+    folder.ends("train job.toml --out run", UNCONVERGED);
+    let [start, metrics, first, last] =
+        ["job.toml", "run/metrics.json", "run/history.png", "run/residual.png"]
+            .map(|name| folder.path(name).metadata().unwrap().modified().unwrap());
+    assert!(metrics <= first && first <= last);
+    // At their full size they would take a hundred times as long, so a busy machine has room.
+    let (run, pictures) = (metrics.duration_since(start), last.duration_since(metrics));
+    assert!(pictures.unwrap() < 5 * run.unwrap());
 }
 
 #[test]
@@ -218,7 +295,9 @@ fn mistakes_name_their_line_and_cost_no_run() {
 #[test]
 fn a_stopped_run_resumes_and_is_not_overwritten() {
     let folder = with_heat();
-    let job = "train job.toml --set optimiser=adam --set train.checkpoint_every=7";
+    // At this rate the equation is not met, however late the stop comes.
+    let job = "train job.toml --set optimiser=adam --set optimiser.learning_rate=1e-7 \
+        --set train.checkpoint_every=7";
     let child = started(&folder, &format!("{job} --out run --set train.steps=1e9"));
     folder.write("STOPCAR", "");
     assert!(ended(child.wait_with_output().unwrap(), INTERRUPTED).contains("--resume"));
@@ -226,7 +305,7 @@ fn a_stopped_run_resumes_and_is_not_overwritten() {
     folder.refuses(&format!("{job} --out run"), &["earlier run"]);
     folder.refuses(&format!("{job} --out run --resume --set pde.constants.K=3"), &["the problem"]);
     let job = format!("{job} --set train.steps={}", folder.metric("run", "steps") + 60.0);
-    folder.run(&format!("{job} --out run --resume"));
-    folder.run(&format!("{job} --out whole"));
+    folder.ends(&format!("{job} --out run --resume"), UNCONVERGED);
+    folder.ends(&format!("{job} --out whole"), UNCONVERGED);
     assert_same_results(&folder, "run", "whole");
 }

@@ -41,7 +41,7 @@ fn solve(variables: &str, rest: &str) -> Folder {
         "model.hidden = [2]\ntrain = {{ points = 4, steps = 1 }}\n[pde]\nfields = ['u']\nequation = 'u = 1'\nvariables = {variables}\n{rest}"
     );
     folder.write("job.toml", job);
-    folder.run("train job.toml --out run");
+    folder.ends("train job.toml --out run", crate::folder::UNCONVERGED);
     folder
 }
 

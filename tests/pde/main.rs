@@ -2,7 +2,9 @@
 
 mod expressions;
 mod mistakes;
+mod smoothness;
 mod solving;
+mod verdicts;
 
 use tritonia::optim::QuasiNewton;
 use tritonia::physics::pde::{Architecture, Problem, Solution, Solver};

@@ -78,7 +78,9 @@ fn stored_models_predict_and_stored_runs_go_on_as_they_did() {
     for (name, inputs) in RUNS {
         let folder = Folder::new();
         copy_run(name, &folder.path(""));
-        folder.run(&format!("train {name}.toml --out run --resume"));
+        // Ten steps do not solve an equation.
+        let status = if name == "pde" { crate::folder::UNCONVERGED } else { 0 };
+        folder.ends(&format!("train {name}.toml --out run --resume"), status);
         for run in ["stored", "run"] {
             folder.run(&format!("predict {run}/model.safetensors {inputs} -o found.npy"));
             let (found, expected) =

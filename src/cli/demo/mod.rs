@@ -47,11 +47,11 @@ fn solve(seed: u64, destination: &Destination) -> Result<()> {
     let results = Results::open(&destination.folder, ranks)?;
     plan.solver = plan.solver.stop(destination.stop()?);
     plan.reference = Some(Reference::Samples(vec![exact_solution()]));
-    let (mut metrics, ending) = plan.solve(&results, ranks)?;
-    metrics
-        .insert(0, ("problem".into(), "Burgers' equation, against its Cole-Hopf solution".into()));
-    metrics.push(("seconds".into(), start.elapsed().as_secs_f64().into()));
-    results.finish_at(ending, metrics)
+    plan.solve(&results, ranks, |metrics| {
+        let problem = "Burgers' equation, against its Cole-Hopf solution";
+        metrics.insert(0, ("problem".into(), problem.into()));
+        metrics.push(("seconds".into(), start.elapsed().as_secs_f64().into()));
+    })
 }
 
 fn exact_solution() -> Samples {

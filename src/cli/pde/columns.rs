@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 
 use tritonia_core::{bail, ensure};
 
+use super::grid::paired;
 use crate::cli::reading::{Family, Reading};
 use crate::formats::data_file::DataFile;
 use crate::formats::{Column, ReadOptions, Table, read_array};
@@ -59,9 +60,17 @@ impl Columns {
             Family::Other => Contents::Table(Box::new(Table::read(path, &options)?)),
         };
         let mut all = Self { path: path.into(), contents, places: chosen };
+        // A column that has been given another meaning does not also go by its own name.
+        let taken = |(_, column): &(String, Column)| match column {
+            Column::Number(number) => number.checked_sub(1),
+            Column::Name(name) => (all.header().iter().position(|own| own == name))
+                .or_else(|| position(all.header(), name, std::slice::from_ref(name)).ok()?),
+        };
+        let taken: Vec<_> = all.places.iter().filter_map(taken).collect();
         for name in &names {
             if all.place(name).is_none() {
                 let found = files::at(path, || position(all.header(), name, &names))?;
+                let found = found.filter(|position| !taken.contains(position));
                 all.places
                     .extend(found.map(|position| (name.clone(), Column::Number(position + 1))));
             }
@@ -138,11 +147,16 @@ impl Columns {
         }
     }
 
-    /// Each of `quantities` that the file has, without its gaps.
-    pub fn samples(&self, variables: &[String], quantities: &[String]) -> Result<Vec<Samples>> {
-        let axes =
-            variables.iter().map(|name| self.values(self.required_place(name)?, false)?.to_vec());
-        let axes = axes.collect::<Result<Vec<Vec<f64>>>>()?;
+    /// Each of `quantities` that the file has, without its gaps. `order` has the variable along
+    /// each axis of a grid, if the user has said.
+    pub fn samples(
+        &self,
+        variables: &[String],
+        quantities: &[String],
+        order: Option<&[usize]>,
+    ) -> Result<Vec<Samples>> {
+        let axes = variables.iter().map(|name| self.values(self.required_place(name)?, false));
+        let axes = axes.collect::<Result<Vec<_>>>()?;
         let mut all = Vec::new();
         for (quantity, column) in
             quantities.iter().filter_map(|name| Some((name, self.place(name)?)))
@@ -150,7 +164,7 @@ impl Columns {
             let values = self.values(column, true)?;
             let blame =
                 |error: Error| error.within(format_args!("{}: `{quantity}`", self.path.display()));
-            let (points, values) = paired(&axes, &values).map_err(blame)?;
+            let (points, values) = paired(variables, &axes, &values, order).map_err(blame)?;
             let points = Tensor::new(&points, [values.len(), axes.len()])?;
             all.push(Samples { quantity: quantity.clone(), points, values });
         }
@@ -216,10 +230,11 @@ fn check_spellings(tags: &[String], interior: &str) -> Result<()> {
 }
 
 /// Where `header` has `name`, perhaps with a unit in brackets. Letter case and `_` count only if
-/// they tell it from another of `names`, as with `T` and `t`.
+/// they tell it from another of `names`. A temperature `T` is never taken for a time `t`.
 fn position(header: &[String], name: &str, names: &[String]) -> Result<Option<usize>> {
     let loose = |word: &str| word.to_lowercase().replace(['_', ' '], "");
-    let is_distinct = names.iter().filter(|other| loose(other) == loose(name)).count() == 1;
+    let alike = names.iter().filter(|other| loose(other) == loose(name));
+    let is_distinct = alike.count() == 1 && loose(name) != "t";
     let stems: Vec<_> =
         header.iter().map(|own| own.split(['(', '[']).next().unwrap_or(own).trim()).collect();
     let is_exact = stems.contains(&name);
@@ -228,31 +243,4 @@ fn position(header: &[String], name: &str, names: &[String]) -> Result<Option<us
         [a, b, ..] => bail!("`{name}` may be column {} or {}: choose with `columns`", a + 1, b + 1),
         ref found => Ok(found.first().copied()),
     }
-}
-
-/// The points, row after row, and their values. There is a value for each element of the axes, or
-/// a grid over them, in their order or the reverse. NaN is no value.
-fn paired(axes: &[Vec<f64>], values: &Tensor) -> Result<(Vec<f64>, Vec<f64>)> {
-    let (shape, lengths) = (values.shape(), axes.iter().map(Vec::len).collect::<Vec<_>>());
-    let is_list = lengths.iter().all(|&length| length == shape.iter().product::<usize>());
-    let values = match () {
-        () if is_list || shape == lengths => values.clone(),
-        () if shape.iter().eq(lengths.iter().rev()) => {
-            values.permute((0..shape.len() as isize).rev())
-        }
-        () => bail!("its shape is {shape:?}, but the variables have the lengths {lengths:?}"),
-    };
-    let (mut points, mut kept) = (Vec::new(), Vec::new());
-    for (position, value) in
-        values.to_vec::<f64>()?.into_iter().enumerate().filter(|(_, v)| !v.is_nan())
-    {
-        for (number, axis) in axes.iter().enumerate() {
-            let stride: usize = if is_list { 1 } else { lengths[number + 1..].iter().product() };
-            points.push(axis[position / stride % axis.len()]);
-        }
-        kept.push(value);
-    }
-    ensure!(!kept.is_empty(), "it has no values");
-    ensure!(kept.iter().chain(&points).all(|x| x.is_finite()), "a value or a point is not finite");
-    Ok((points, kept))
 }

@@ -1,6 +1,7 @@
 //! A job that solves differential equations.
 
 mod columns;
+mod grid;
 mod pictures;
 mod reference;
 
@@ -15,11 +16,14 @@ use super::results::{CHECKPOINT, HISTORY, Metrics, Results, ending_metrics};
 use super::say;
 use super::train::Destination;
 use crate::nn::{Module, Summary};
-use crate::physics::pde::{Solution, Solver, Text};
-use crate::train::{CsvLog, Ending, Ranks};
-use crate::{Program, Result};
+use crate::physics::pde::{Solution, Solver, Text, Verdict};
+use crate::train::{CsvLog, Ending, Outcome, Ranks};
+use crate::{Program, Result, files};
 
 pub const FIELD_PICTURE: &str = "field.png";
+const PICTURES: [&str; 3] = [FIELD_PICTURE, "residual.png", "error.png"];
+/// Whoever stops a run is waiting, so its pictures are as coarse as after this much work.
+const HURRIED_WORK: u64 = 40_000;
 
 pub struct PdePlan {
     pub solver: Solver,
@@ -41,45 +45,57 @@ pub fn run(mut plan: PdePlan, destination: &Destination) -> Result<()> {
         return say(Summary::of(untrained.program()));
     }
     let results = Results::open(&destination.folder, &destination.ranks)?;
-    let (metrics, ending) = plan.solve(&results, &destination.ranks)?;
-    results.finish_at(ending, metrics)
+    plan.solve(&results, &destination.ranks, |_| ())
 }
 
 impl PdePlan {
-    /// Writes everything but the metrics.
-    pub fn solve(self, results: &Results, ranks: &Ranks) -> Result<(Metrics, Ending)> {
+    /// Runs, and writes all results. `amend` may change the metrics first.
+    pub fn solve(
+        self,
+        results: &Results,
+        ranks: &Ranks,
+        amend: impl FnOnce(&mut Metrics),
+    ) -> Result<()> {
         let mut solver = self.solver.ranks(ranks).log(CsvLog::new(results.path(HISTORY)));
         let (solution, outcome) = solver.solve()?;
         if !ranks.is_first() {
-            return Ok((Metrics::new(), outcome.ending()));
+            return results.finish_at(outcome.ending(), Metrics::new());
         }
-        let (program, history) = (solution.program(), outcome.history());
-        results.save(program, history)?;
-
-        let mut metrics = ending_metrics(outcome.ending(), solver.stall());
-        metrics.push(("parameters".into(), program.parameter_count().into()));
-        metrics.push(("steps".into(), outcome.steps().into()));
-        let measures = history.row(history.len() - 1).filter(|(name, _)| *name != "step");
-        metrics.extend(measures.map(|(name, value)| (name.into(), value.into())));
-
-        let pictures = Pictures::new(&solution, &solver)?;
-        let field = |name: &String| (name.clone(), name.as_str().into());
-        pictures
-            .of_expressions(&results.path(FIELD_PICTURE), solution.fields().iter().map(field))?;
-        let residual = |text: &Text| (format!("residual of {}", text.as_str()), text.clone());
-        pictures
-            .of_expressions(&results.path("residual.png"), self.equations.iter().map(residual))?;
-        let error_picture = results.path("error.png");
-        match &self.reference {
-            Some(reference) => {
-                metrics.extend(reference.metrics(&solution, &solver)?);
-                pictures.of_errors(&error_picture, reference)?;
-            }
-            // One from an earlier run would pass for this run's.
-            None => crate::files::remove(&error_picture)?,
+        results.save(solution.program(), outcome.history())?;
+        let mut metrics = metrics(&solver, &solution, &outcome);
+        if let Some(reference) = &self.reference {
+            metrics.extend(reference.metrics(&solution, &solver)?);
         }
-        Ok((metrics, outcome.ending()))
+        amend(&mut metrics);
+        // Those of an earlier run would pass for this run's.
+        PICTURES.iter().try_for_each(|name| files::remove(&results.path(name)))?;
+        results.finish_at(outcome.ending(), metrics)?;
+
+        let [field_path, residual_path, error_path] = PICTURES.map(|name| results.path(name));
+        let mut work = solver.work(outcome.steps());
+        if outcome.ending() == Ending::Interrupted {
+            work = work.min(HURRIED_WORK);
+        }
+        let pictures = Pictures::new(&solution, &solver, work)?;
+        pictures.of_fields(&field_path)?;
+        pictures.of_residuals(&residual_path, &solver, &self.equations)?;
+        self.reference.map_or(Ok(()), |reference| pictures.of_errors(&error_path, &reference))
     }
+}
+
+fn metrics(solver: &Solver, solution: &Solution, outcome: &Outcome) -> Metrics {
+    let (mut metrics, history) =
+        (ending_metrics(outcome.ending(), solver.stall()), outcome.history());
+    if let Some(faults @ [_, ..]) = solver.verdict().map(Verdict::faults) {
+        metrics.push(("faults".into(), faults.join("; ").into()));
+    }
+    metrics.push(("parameters".into(), solution.program().parameter_count().into()));
+    metrics.push(("steps".into(), outcome.steps().into()));
+    let measures = history.row(history.len() - 1).filter(|(name, _)| *name != "step");
+    metrics.extend(measures.map(|(name, value)| (name.into(), value.into())));
+    let residuals = solver.verdict().into_iter().flat_map(Verdict::residuals);
+    metrics.extend(residuals.map(|(name, value)| (format!("residual_{name}"), value.into())));
+    metrics
 }
 
 /// For the model of a PDE, picks the variables from a table by the names in its header, if it has one.

@@ -3,14 +3,15 @@
 use std::path::Path;
 
 use super::Reference;
-use super::reference::values;
 use crate::cli::plot::{self, Axis, Field, Profile};
 use crate::physics::pde::{Solution, Solver, Text};
-use crate::{Result, Tensor};
+use crate::{DType, Result, Tensor};
 
-const LINE_POINTS: usize = 801;
-/// Along the horizontal and the vertical axis of a map.
-const MAP_POINTS: [usize; 2] = [201, 201];
+/// The least and the most points of a line, and along each side of a map.
+const LINE_POINTS: [u64; 2] = [101, 801];
+const MAP_POINTS: [u64; 2] = [9, 201];
+/// Each point that is drawn must be paid for by this many of training.
+const WORK_PER_POINT: u64 = 2;
 /// Where the last variable is cut, as shares of its range. Any others are cut in the middle.
 const CUTS: [f64; 3] = [0.1, 0.5, 0.9];
 /// The share of a file's points that a slice shows: those nearest to it.
@@ -37,7 +38,8 @@ struct Layer {
 }
 
 impl<'a> Pictures<'a> {
-    pub fn new(solution: &'a Solution, solver: &Solver) -> Result<Self> {
+    /// `work` is how many points training has evaluated. After little, the pictures are coarse.
+    pub fn new(solution: &'a Solution, solver: &Solver, work: u64) -> Result<Self> {
         let axes: Vec<_> =
             solution.variables().map(|(name, low, high)| Axis { name, range: low..high }).collect();
         let count = axes.len();
@@ -52,12 +54,16 @@ impl<'a> Pictures<'a> {
         let slices: Vec<Vec<_>> =
             CUTS.iter().take(if count > 2 { CUTS.len() } else { 1 }).map(slice).collect();
 
-        let lengths = if count == 1 { &[LINE_POINTS][..] } else { &MAP_POINTS };
+        let allowed = work / (WORK_PER_POINT * slices.len() as u64);
+        let lengths = match count {
+            1 => vec![allowed.clamp(LINE_POINTS[0], LINE_POINTS[1]) as usize],
+            _ => vec![allowed.isqrt().clamp(MAP_POINTS[0], MAP_POINTS[1]) as usize; 2],
+        };
         let mut grid = Vec::new();
         for slice in &slices {
             for mut position in 0..lengths.iter().product() {
                 let mut point = vec![0.0; count];
-                for (&axis, &length) in shown.iter().zip(lengths) {
+                for (&axis, &length) in shown.iter().zip(&lengths) {
                     point[axis] = at(axis, (position % length) as f64 / (length - 1) as f64)
                         .min(axes[axis].range.end);
                     position /= length;
@@ -78,20 +84,26 @@ impl<'a> Pictures<'a> {
         Ok(Self { solution, axes, shown, slices, points })
     }
 
-    /// Draws each expression under its title.
-    pub fn of_expressions(
+    pub fn of_fields(&self, path: &Path) -> Result<()> {
+        let names = self.solution.fields();
+        let all = self.solution.evaluate(names.iter().map(String::as_str), &self.points)?;
+        let columns = (0..names.len()).map(|n| all.at(1, n as isize).cast(DType::F64).to_vec());
+        self.of_columns(path, names.iter().cloned().zip(columns.collect::<Result<Vec<_>>>()?))
+    }
+
+    pub fn of_residuals(&self, path: &Path, solver: &Solver, equations: &[Text]) -> Result<()> {
+        let titles = equations.iter().map(|text| format!("residual of {}", text.as_str()));
+        self.of_columns(path, titles.zip(solver.residuals(&self.points)?))
+    }
+
+    /// Draws each column of values under its title.
+    fn of_columns(
         &self,
         path: &Path,
-        all: impl Iterator<Item = (String, Text)>,
+        layers: impl Iterator<Item = (String, Vec<f64>)>,
     ) -> Result<()> {
-        let layer = |(title, text)| {
-            Ok(Layer {
-                title,
-                points: self.points.clone(),
-                values: values(self.solution, &text, &self.points)?,
-            })
-        };
-        self.draw(path, &all.map(layer).collect::<Result<Vec<_>>>()?, false)
+        let layer = |(title, values)| Layer { title, points: self.points.clone(), values };
+        self.draw(path, &layers.map(layer).collect::<Vec<_>>(), false)
     }
 
     pub fn of_errors(&self, path: &Path, reference: &Reference) -> Result<()> {
@@ -115,15 +127,7 @@ impl<'a> Pictures<'a> {
             };
             for slice in &self.slices {
                 let near = self.nearest(slice, samples.clone().collect(), from_file);
-                let place = slice.iter().map(|&(axis, value)| {
-                    format!(
-                        "{} = {}",
-                        self.axes[axis].name,
-                        plot::tick(value, self.axes[axis].length())
-                    )
-                });
-                let (place, word) =
-                    (place.collect::<Vec<_>>().join(", "), if from_file { "near" } else { "at" });
+                let (place, word) = (self.place(slice), if from_file { "near" } else { "at" });
                 fields.push(Field {
                     title,
                     place: if slice.is_empty() { place } else { format!(", {word} {place}") },
@@ -140,6 +144,18 @@ impl<'a> Pictures<'a> {
             plot::profiles(path, &profiles)
         } else {
             plot::fields(path, &fields)
+        }
+    }
+
+    /// Where a slice lies, in few enough words for a title.
+    fn place(&self, slice: &[(usize, f64)]) -> String {
+        let one = |&(axis, value): &(usize, f64)| {
+            let axis = &self.axes[axis];
+            format!("{} = {}", axis.name, plot::tick(value, axis.length()))
+        };
+        match slice {
+            [_, _, _, .., last] => format!("{} and the other middles", one(last)),
+            _ => Vec::from_iter(slice.iter().map(one)).join(", "),
         }
     }
 

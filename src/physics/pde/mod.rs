@@ -1,7 +1,7 @@
 //! Differential equations, solved by physics-informed networks.
 //!
 //! A [`Problem`] states variables, fields, equations and [`Condition`]s, with the mathematics as
-//! text. A [`Solver`] trains a network on it, and gives a [`Solution`].
+//! text. A [`Solver`] trains a network on it, and gives a [`Solution`] and a [`Verdict`].
 //!
 //! ```
 //! use tritonia::Tensor;
@@ -32,10 +32,13 @@ mod resume;
 mod run;
 mod sampling;
 mod scales;
+mod smoothness;
 mod solution;
 mod solver;
+mod statistics;
 mod system;
 mod text;
+mod verdict;
 
 pub use condition::Condition;
 pub use domain::{Cloud, Shape};
@@ -44,3 +47,4 @@ pub use problem::{Field, Problem, Unknown};
 pub use solution::Solution;
 pub use solver::Solver;
 pub use text::Text;
+pub use verdict::Verdict;

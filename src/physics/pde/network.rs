@@ -81,6 +81,18 @@ impl Architecture {
     pub fn seed(self, seed: u64) -> Self {
         Self { seed, ..self }
     }
+
+    /// How often the network can be differentiated before something that jumps would be. It is not
+    /// known for layers of the user's own.
+    pub(super) fn highest_order(&self) -> Option<usize> {
+        use Activation::{Elu, HardTanh, LeakyRelu, Piecewise, Relu, Selu, Softsign};
+        let Hidden::Widths(_) = self.hidden else { return None };
+        Some(match self.activation {
+            Elu(1.0) | Softsign => 2,
+            Relu | LeakyRelu(_) | Elu(_) | Selu | HardTanh(..) | Piecewise { .. } => 1,
+            _ => usize::MAX,
+        })
+    }
 }
 
 #[derive(Clone, Debug, Module)]
@@ -103,6 +115,15 @@ impl Network {
         );
         ensure!(dtype.is_float(), "a network computes in f32 or f64, not {dtype}");
         let variables = &system.domain.variables;
+        ensure!(
+            harmonics == 1 || variables.iter().any(|variable| variable.is_periodic),
+            "harmonics are those of periodic variables, and the problem has none"
+        );
+        let has_widths = matches!(&architecture.hidden, Hidden::Widths(all) if !all.is_empty());
+        ensure!(
+            has_widths || activation == Activation::Tanh,
+            "the activation follows each of the hidden widths, and there are none"
+        );
         let count = |variable: &Variable| if variable.is_periodic { 2 * harmonics } else { 1 };
         let (plain, mut rng) = (variables.iter().map(count).sum::<usize>(), Rng::new(seed));
         let (pairs, deviation) = fourier.unwrap_or_default();
@@ -136,7 +157,7 @@ impl Network {
         Ok(network)
     }
 
-    fn outputs(&self, variables: &[Variable], columns: &[Tensor]) -> Result<Tensor> {
+    pub fn outputs(&self, variables: &[Variable], columns: &[Tensor]) -> Result<Tensor> {
         let mut features = Vec::new();
         for (variable, x) in variables.iter().zip(columns) {
             let scaled = variable.scaled(x);

@@ -8,11 +8,12 @@ use super::collocation::Collocation;
 use super::loss::{Evaluation, Loss};
 use super::network::Network;
 use super::scales::scales;
-use super::{Solution, Solver};
+use super::{Solution, Solver, Verdict};
 use crate::nn::{Gradients, Module, Param};
 use crate::optim::check_loss;
+use crate::train::rise::{FAR, is_above};
 use crate::train::{Callback, Ending, History, Outcome};
-use crate::{DType, Result, Tensor};
+use crate::{DType, Error, Result, Tensor};
 
 const STEPS_PER_ROW: u64 = 50;
 /// How far balancing may move a weight from the one that it was given, in either direction.
@@ -25,6 +26,8 @@ pub(super) struct Run<'a> {
     /// What a resumed run must not change.
     pub settings: Vec<(&'static str, String)>,
     pub state: State,
+    /// Of the step whose loss was not finite.
+    overflow: Option<Error>,
 }
 
 /// All trainable values as one vector of f64, which is what the optimisers step.
@@ -64,7 +67,7 @@ impl<'a> Run<'a> {
         let history = History::new();
         let state =
             State { flat, collocation, history, stage: 0, steps: 0, round: 0, steps_in_round: 0 };
-        let mut run = Self { solver, loss, scales, settings: Vec::new(), state };
+        let mut run = Self { solver, loss, scales, settings: Vec::new(), state, overflow: None };
         run.open_checkpoint()?;
         run.solver.ranks.agree_on_run(&run.settings, run.state.steps).map(|()| run)
     }
@@ -80,8 +83,31 @@ impl<'a> Run<'a> {
         });
         let logged = self.solver.log.iter_mut().try_for_each(|log| log.finish(&self.state.history));
         let ending = ending.and_then(|ending| logged.map(|()| ending))?;
-        let solution = Solution::new(&self.solver.problem, &self.solver.system, &self.network()?)?;
+        let network = self.network()?;
+        let ending =
+            if ending == Ending::Interrupted { ending } else { self.judge(&network, ending)? };
+        let solution = Solution::new(&self.solver.problem, &self.solver.system, &network)?;
+        self.solver.trained = Some(network);
         Ok((solution, Outcome::new(ending, self.state.history, self.state.steps)))
+    }
+
+    /// How a run ends whose stages have come to this `ending`.
+    fn judge(&mut self, network: &Network, ending: Ending) -> Result<Ending> {
+        let mut verdict = Verdict::new(self.solver, network)?;
+        if let Some(error) = &self.overflow {
+            verdict.faults.insert(0, error.to_string());
+        }
+        // Ranks on unlike processors might round to different sides of a limit.
+        let has_faults = self.solver.ranks.any(!verdict.faults.is_empty())?;
+        self.solver.verdict = Some(verdict);
+        if !has_faults || ending == Ending::Diverged {
+            return Ok(ending);
+        }
+        let State { flat, collocation, .. } = &self.state;
+        let untrained = self.solver.network.flat_parameters()?.cast(DType::F64).to_vec()?;
+        let start = self.loss.evaluate(&untrained, collocation)?.loss;
+        let end = self.loss.evaluate(flat.values()?, collocation)?.loss;
+        Ok(if is_above(end, start, FAR) { Ending::Diverged } else { Ending::Unconverged })
     }
 
     fn train(&mut self) -> Result<Ending> {
@@ -101,6 +127,10 @@ impl<'a> Run<'a> {
             }
             let step = self.state.steps + 1;
             let loss = self.step().map_err(|error| error.within(format_args!("step {step}")))?;
+            if let Some(error) = self.overflow.take() {
+                self.overflow = Some(error.within(format_args!("step {step}")));
+                return Ok(Ending::Diverged);
+            }
             // The first replaces any checkpoint of an earlier run.
             if step == 1 || self.solver.options.checkpoint_is_due(step, last_saved) {
                 self.save()?;
@@ -124,7 +154,7 @@ impl<'a> Run<'a> {
         if is_due || self.solver.stages[self.state.stage].0.stall().is_some() {
             self.resample()?;
         }
-        let State { flat, collocation, stage, .. } = &mut self.state;
+        let State { flat, collocation, stage, steps, .. } = &mut self.state;
         let mut evaluate = |flat: &mut Flat| {
             let Evaluation { loss, gradient, .. } =
                 self.loss.evaluate(flat.values()?, collocation)?;
@@ -135,7 +165,13 @@ impl<'a> Run<'a> {
             optimiser.search(flat, evaluate)?
         } else {
             let (loss, gradients, _) = evaluate(flat)?;
-            check_loss(loss)?;
+            match check_loss(loss) {
+                Err(error) if *steps > 0 => {
+                    self.overflow = Some(error);
+                    return Ok(loss);
+                }
+                checked => checked?,
+            }
             optimiser.follow(flat, &gradients).map(|()| loss)?
         };
         self.state.steps += 1;

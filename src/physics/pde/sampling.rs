@@ -5,6 +5,7 @@ use tritonia_core::ensure;
 use super::collocation::PointSet;
 use super::domain::Draws;
 use super::network::Network;
+use super::statistics::neighbours;
 use super::system::{Group, Site, System};
 use crate::train::Ranks;
 use crate::{Error, Result, Rng};
@@ -14,6 +15,12 @@ const TRIES_PER_POINT: usize = 10_000;
 /// Points are held as rows of numbers, some dozens of bytes each.
 const MOST_POINTS: usize = 10_000_000;
 const CAUSAL_INTERVALS: usize = 32;
+/// How many points a solution is judged at, for each of training.
+const FRESH_PER_POINT: usize = 4;
+/// The least number of their coordinates in the interior, and the most points.
+const LEAST_FRESH_NUMBERS: usize = 4096;
+const MOST_FRESH: usize = 20_000;
+const LEAST_FRESH_PER_PART: usize = 400;
 
 #[derive(Clone, Debug)]
 pub(super) struct Sampling {
@@ -37,7 +44,7 @@ impl Sampler<'_> {
     pub fn first(&self) -> Result<Vec<PointSet>> {
         let Sampling { points, candidates, .. } = *self.sampling;
         check_count(points.saturating_mul(candidates), "the points times the candidates")?;
-        let sets = self.draw(0, points)?;
+        let sets = self.draw(0, points, 1)?;
         for (set, group) in sets.iter().zip(&self.system.groups) {
             set.residuals(self.network, self.system, group)?;
         }
@@ -47,9 +54,27 @@ impl Sampler<'_> {
     /// New points, more of them where the equations' residuals are large.
     pub fn adapted(&self, round: u64, scales: &[f64]) -> Result<Vec<PointSet>> {
         let Sampling { points, candidates, .. } = *self.sampling;
-        let mut sets = self.draw(round, points * candidates)?;
+        let mut sets = self.draw(round, points * candidates, 1)?;
         if sets[0].rows()?.len() > points {
             sets[0] = thinned(&sets[0], &self.squares(&sets[0], scales)?, points)?;
+        }
+        Ok(sets)
+    }
+
+    /// Points of no round, spread evenly.
+    pub fn fresh(&self) -> Result<Vec<PointSet>> {
+        let domain = &self.system.domain;
+        let least = LEAST_FRESH_NUMBERS / domain.variables.len();
+        let count = (FRESH_PER_POINT * self.sampling.points).clamp(least, MOST_FRESH);
+        let mut sets = self.draw(u64::MAX, count, LEAST_FRESH_PER_PART)?;
+        // Training may have used every node of a small cloud, so these lie between them.
+        if domain.is_cloud() && sets[0].rows()?.len() < count {
+            let rows: Vec<_> = sets[0].rows()?.map(|row| row[..row.len() - 1].to_vec()).collect();
+            let between = |(own, other): (&Vec<f64>, usize)| {
+                own.iter().zip(&rows[other]).map(|(a, b)| a + 0.4 * (b - a)).collect()
+            };
+            let nearest = neighbours(&rows, &domain.variables);
+            sets[0] = PointSet::new(&[rows.iter().zip(nearest).map(between).collect()])?;
         }
         Ok(sets)
     }
@@ -60,7 +85,7 @@ impl Sampler<'_> {
         let Some((time, tolerance)) = self.sampling.causal else { return Ok(()) };
         let range = &self.system.domain.variables[time];
         let interval = |row: &[f64]| {
-            let position = (row[time] - range.low) / range.width() * CAUSAL_INTERVALS as f64;
+            let position = range.share(row[time]) * CAUSAL_INTERVALS as f64;
             (position as usize).min(CAUSAL_INTERVALS - 1)
         };
         let mut sums = [(0.0, 0.0); CAUSAL_INTERVALS];
@@ -92,7 +117,7 @@ impl Sampler<'_> {
         self.ranks.sum(&mut squares).map(|()| squares)
     }
 
-    fn draw(&self, round: u64, interior: usize) -> Result<Vec<PointSet>> {
+    fn draw(&self, round: u64, interior: usize, least_per_part: usize) -> Result<Vec<PointSet>> {
         let (domain, rng) = (&self.system.domain, Rng::new(self.seed).stream(round));
         let set = |(number, group): (usize, &Group)| {
             let rng = &mut rng.stream(number as u64);
@@ -102,15 +127,15 @@ impl Sampler<'_> {
                     check_count(*points_per_part, "the points of a condition")?;
                     let each = parts.iter().map(|part| {
                         let draws = domain.boundary(part.as_str(), rng);
-                        take(draws, *points_per_part, |rows| self.filtered(group, rows))?
-                            .ok_or_else(|| {
-                                let also =
-                                    group.filter.iter().map(|(_, text)| format!(" where {text}"));
-                                part.error(format_args!(
-                                    "next to nothing of `{part}` lies on the domain's boundary{}",
-                                    also.collect::<String>()
-                                ))
-                            })
+                        let count = least_per_part.max(*points_per_part);
+                        take(draws, count, |rows| self.filtered(group, rows))?.ok_or_else(|| {
+                            let also =
+                                group.filter.iter().map(|(_, text)| format!(" where {text}"));
+                            part.error(format_args!(
+                                "next to nothing of `{part}` lies on the domain's boundary{}",
+                                also.collect::<String>()
+                            ))
+                        })
                     });
                     each.collect::<Result<_>>()?
                 }

@@ -61,7 +61,7 @@ fn responses(
 }
 
 /// The median size, since a coefficient such as 1/r would rule a mean. It is 0 if nothing moves.
-fn typical(changes: &[f64]) -> f64 {
+pub(super) fn typical(changes: &[f64]) -> f64 {
     let mut sizes: Vec<_> = changes.iter().filter(|x| x.is_normal()).map(|x| x.abs()).collect();
     sizes.sort_by(f64::total_cmp);
     sizes.get(sizes.len() / 2).copied().unwrap_or(0.0)

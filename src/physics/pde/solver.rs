@@ -6,8 +6,9 @@ use super::domain::{positions, values};
 use super::network::Network;
 use super::run::Run;
 use super::sampling::{Sampler, Sampling, check_count, inside};
+use super::smoothness::Smoothness;
 use super::system::System;
-use super::{Architecture, Problem, Solution, Text};
+use super::{Architecture, Problem, Solution, Text, Verdict};
 use crate::nn::Module;
 use crate::optim::{Optimiser, Stall};
 use crate::train::{Communicator, CsvLog, Outcome, Ranks, RunOptions, run_options};
@@ -31,14 +32,19 @@ pub struct Solver {
     pub(super) log: Option<CsvLog>,
     pub(super) options: RunOptions,
     pub(super) ranks: Ranks,
+    /// These are of the last run.
+    pub(super) trained: Option<Network>,
+    pub(super) verdict: Option<Verdict>,
 }
 
 impl Solver {
     /// Reads and checks the problem, and makes its network. Add at least one [`Solver::stage`].
     pub fn new(problem: &Problem, architecture: &Architecture) -> Result<Self> {
         let system = System::new(problem)?;
+        let network = Network::new(architecture, &system)?;
+        Smoothness { problem, system: &system, network: &network }.check(architecture)?;
         Ok(Self {
-            network: Network::new(architecture, &system)?,
+            network,
             problem: problem.clone(),
             system,
             architecture: architecture.clone(),
@@ -49,6 +55,8 @@ impl Solver {
             log: None,
             options: RunOptions::default(),
             ranks: Ranks::default(),
+            trained: None,
+            verdict: None,
         })
     }
 
@@ -125,14 +133,38 @@ impl Solver {
     /// mean square after `loss_`, and each unknown after `learned_`.
     ///
     /// A line search that stalls gets new points, and ends its stage if those do not help.
+    ///
+    /// Look at [`Outcome::ending`] before using the solution. It is `Unconverged` or `Diverged` if
+    /// [`Solver::verdict`] has found a fault.
     pub fn solve(&mut self) -> Result<(Solution, Outcome)> {
         self.ranks.clone().together(|| {
             self.check()?;
             let is_fresh = self.stages.iter().all(|(optimiser, _)| optimiser.steps() == 0);
             ensure!(is_fresh, "the optimisers have been used: make a new solver");
+            self.verdict = None;
             self.log.take_if(|_| !self.ranks.is_first());
             Run::new(self)?.complete()
         })
+    }
+
+    /// How well the last run has met the problem. An interrupted one is not judged.
+    pub fn verdict(&self) -> Option<&Verdict> {
+        self.verdict.as_ref()
+    }
+
+    /// Each equation's residual at `[points, variables]`, after the last run. With many variables,
+    /// the network is much quicker to differentiate than the program of its solution.
+    #[cfg(feature = "cli")]
+    pub(crate) fn residuals(&self, points: &Tensor) -> Result<Vec<Vec<f64>>> {
+        let (network, system) = (self.trained.as_ref().unwrap_or(&self.network), &self.system);
+        let trees = system.groups[0].terms.iter().map(|term| &term.residual);
+        super::collocation::read(|| network.columns(system, trees, points, points.shape()[1]))
+    }
+
+    /// At how many points the equations are evaluated in so many steps.
+    #[cfg(feature = "cli")]
+    pub(crate) fn work(&self, steps: u64) -> u64 {
+        steps.saturating_mul(self.sampling.points as u64)
     }
 
     /// Why the last stage could go no further, if it could not.

@@ -93,6 +93,16 @@ impl System {
         if let Some(name) = unknown.map(|(_, u)| &u.name).or(field.map(|(_, (_, f))| &f.name)) {
             return Err(name.error(format_args!("`{name}` is in no equation or condition")));
         }
+        for (own, (tree, field)) in self.fields.iter().zip(&problem.fields).enumerate() {
+            let is_scaled = (field.scale, field.offset) != (1.0, 0.0);
+            if is_scaled && !tree.contains(&|node| matches!(node, Node::Output(n) if n == own)) {
+                return Err(field.name.error(format_args!(
+                    "the scale and the offset are those of `{NETWORK}`, which the form of `{}` \
+                     does not use",
+                    field.name
+                )));
+            }
+        }
         let mut names = Vec::new();
         for Term { name, text, .. } in self.terms() {
             if names.contains(&name) {
@@ -161,6 +171,11 @@ impl Term {
 }
 
 impl Group {
+    /// Whether its first term compares with measured values.
+    pub fn is_measured(&self, domain: &Domain) -> bool {
+        matches!(&self.site, Site::Rows(rows) if rows[0].len() > domain.variables.len())
+    }
+
     fn new(condition: &Condition, name: &str, domain: &Domain, names: &mut Names) -> Result<Self> {
         let Condition { place, equations, weight, points_per_part, .. } = condition;
         let is_boundary = matches!(place, Place::Parts(_));

@@ -29,6 +29,15 @@ impl Text {
         &self.text
     }
 
+    /// Its start, on one line.
+    pub(super) fn brief(&self) -> String {
+        let mut line = self.text.split_whitespace().collect::<Vec<_>>().join(" ");
+        if let Some((end, _)) = line.char_indices().nth(CONTEXT) {
+            line.replace_range(end.., "...");
+        }
+        line
+    }
+
     pub(super) fn error(&self, message: impl Display) -> Error {
         self.place.iter().fold(Error::new(message), Error::within)
     }

@@ -5,7 +5,7 @@ mod problem;
 
 use std::path::Path;
 
-use problem::Statement;
+use problem::{Statement, names_a_file};
 
 use crate::cli::pde::{PdePlan, Reference};
 use crate::job::optimiser::{Length, Span, Stage};
@@ -63,6 +63,10 @@ fn architecture(table: &Table) -> Result<Architecture> {
 }
 
 fn training(table: &Table, solver: Solver) -> Result<Solver> {
+    let chooses = table.get("candidates")?.is_some_and(|Count(count)| count > 1);
+    if chooses && table.get::<u64>("resample_every")? == Some(0) {
+        table.exclude(&["candidates"], "with `resample_every = 0`, which draws no new points")?;
+    }
     let mut solver = options!(table, solver, resample_every: u64, balance: bool);
     solver = table.option(solver, "points", |solver, Count(count)| solver.points(count))?;
     solver = table.option(solver, "candidates", |solver, Count(count)| solver.candidates(count))?;
@@ -78,9 +82,8 @@ fn training(table: &Table, solver: Solver) -> Result<Solver> {
 
 /// A file, or an expression for each of some fields.
 fn reference(node: &Node, statement: &Statement, folder: &Path) -> Result<Reference> {
-    let is_file = |(name, _): &(String, Node)| name.eq_ignore_ascii_case("file");
     match &node.value {
-        Value::Table(entries) if !entries.is_empty() && !entries.iter().any(is_file) => {
+        Value::Table(entries) if !entries.is_empty() && !names_a_file(node) => {
             let formulas = node.named()?.map(|(name, formula)| Ok((name, formula.read()?)));
             formulas.collect::<Result<_>>().map(Reference::Formulas)
         }

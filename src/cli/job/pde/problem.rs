@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use crate::cli::pde::{Columns, Samples};
-use crate::cli::reading::Reading;
+use crate::cli::reading::{Family, Reading};
 use crate::job::table::{Count, Size, Table};
 use crate::job::tree::{Node, Value};
 use crate::physics::pde::{Condition, Field, Problem, Text, Unknown};
@@ -62,6 +62,10 @@ impl Statement {
             })?;
             all.problem = all.problem.weighted_equation(text.clone(), weight);
             all.equations.push(text);
+        }
+        let mut clouds = table.items("domain").iter().filter(|node| names_a_file(node));
+        if let Some(second) = clouds.nth(1) {
+            return Err(second.error("a domain is one file: put all its points in one table"));
         }
         for node in table.items("domain") {
             all.problem = all.with_part_of_domain(node, folder)?;
@@ -173,12 +177,34 @@ impl Statement {
     pub fn samples(&self, table: &Table, folder: &Path) -> Result<Vec<Samples>> {
         let quantities = [&self.fields[..], &self.definitions].concat();
         let in_order = [&self.variables[..], &self.fields].concat();
+        let order = table.child("axes").map(|node| self.order(node)).transpose()?;
         let columns = columns(table, folder, [&self.variables[..], &quantities].concat())?;
         table.check(
             columns
                 .or_in_order(&in_order)
-                .and_then(|all| all.samples(&self.variables, &quantities)),
+                .and_then(|all| all.samples(&self.variables, &quantities, order.as_deref())),
         )
+    }
+
+    /// The position of each variable that a list names.
+    fn order(&self, node: &Node) -> Result<Vec<usize>> {
+        let names = node.read::<Vec<Text>>()?;
+        let position = |name: &Text| self.variables.iter().position(|own| own == name.as_str());
+        let order: Vec<_> = names.iter().filter_map(position).collect();
+        let count = self.variables.len();
+        if names.len() != count || !(0..count).all(|variable| order.contains(&variable)) {
+            let variables = self.variables.join(", ");
+            return Err(node.error(format_args!("`axes` must name each of {variables} once")));
+        }
+        Ok(order)
+    }
+}
+
+/// Whether it is a string, or a table with the key `file`.
+pub fn names_a_file(node: &Node) -> bool {
+    match &node.value {
+        Value::Table(entries) => entries.iter().any(|(name, _)| name.eq_ignore_ascii_case("file")),
+        value => matches!(value, Value::Text(_)),
     }
 }
 
@@ -190,6 +216,9 @@ fn equations<'a>(table: &Table<'a>) -> Result<Vec<&'a Node>> {
 /// Opens the table's `file`, in which `names` will be looked for.
 pub fn columns(table: &Table, folder: &Path, names: Vec<String>) -> Result<Columns> {
     let path = folder.join(table.require::<String>("file")?);
+    if Family::of(&path) != Family::Other {
+        table.exclude(&["header", "decimal_comma"], "with a NumPy file")?;
+    }
     let (header, decimal_comma) = (table.get("header")?, table.get("decimal_comma")?);
     let mut chosen = Vec::new();
     for (name, node) in table.child("columns").map(Node::named).transpose()?.into_iter().flatten() {

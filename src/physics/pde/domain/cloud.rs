@@ -1,5 +1,7 @@
 //! A domain that is known only by points.
 
+use std::collections::HashMap;
+
 use tritonia_core::ensure;
 
 use super::halton::Halton;
@@ -59,8 +61,19 @@ impl Cloud {
             all.extend(part.map_err(|error| error.within(format_args!("the points of `{name}`")))?);
         }
         all.sort_by(|a, b| a.point[0].total_cmp(&b.point[0]));
-        Ok(Nodes { axes, all })
+        let reach = REACH * (all.len() as f64).powf(-1.0 / axes.len() as f64);
+        let mut cells = HashMap::<_, Vec<_>>::new();
+        for (position, node) in all.iter().enumerate() {
+            let shares = node.point.iter().zip(&own).map(|(x, range)| range.share(*x));
+            cells.entry(cell(shares, reach)).or_default().push(position);
+        }
+        Ok(Nodes { axes, all, reach, cells })
     }
+}
+
+/// The cell, of this `width`, that a point lies in by its first three coordinates.
+fn cell(mut shares: impl Iterator<Item = f64>, width: f64) -> [i64; 3] {
+    [(); 3].map(|()| shares.next().map_or(0, |share| (share / width).floor() as i64))
 }
 
 /// A row without a direction has no normal.
@@ -79,6 +92,10 @@ pub(super) struct Nodes {
     axes: Vec<usize>,
     /// In order of their first coordinate.
     all: Vec<Node>,
+    /// How far a node stands for its surroundings, as a share of each range.
+    reach: f64,
+    /// The positions of the nodes in each cell of that width.
+    cells: HashMap<[i64; 3], Vec<usize>>,
 }
 
 #[derive(Debug)]
@@ -129,14 +146,18 @@ impl Nodes {
 
     /// Whether a node is near, and the nearest does not show the point to be beyond the boundary.
     pub fn contains(&self, point: &[f64], variables: &[Variable]) -> bool {
-        let reach = REACH * (self.all.len() as f64).powf(-1.0 / self.axes.len() as f64);
+        let (reach, count) = (self.reach, self.axes.len().min(3) as u32);
         let offset = |node: &Node, own: usize| point[self.axes[own]] - node.point[own];
         let relative =
             |node: &Node, own: usize| offset(node, own) / variables[self.axes[own]].width();
         let distance =
             |node| (0..self.axes.len()).map(|own| relative(node, own).powi(2)).sum::<f64>();
-        let start = self.all.partition_point(|node| relative(node, 0) > reach);
-        let near = self.all[start..].iter().take_while(|node| relative(node, 0) >= -reach);
+        let home = cell(self.axes.iter().map(|&axis| variables[axis].share(point[axis])), reach);
+        let around = |code: i64| {
+            let step = |axis: u32| if axis < count { code / 3i64.pow(axis) % 3 - 1 } else { 0 };
+            self.cells.get(&[home[0] + step(0), home[1] + step(1), home[2] + step(2)])
+        };
+        let near = (0..3i64.pow(count)).filter_map(around).flatten().map(|&n| &self.all[n]);
         let nearest = near.map(|node| (distance(node), node)).min_by(|a, b| a.0.total_cmp(&b.0));
         nearest.is_some_and(|(distance, node)| {
             let normal = node.normal.iter().flatten().enumerate();

@@ -42,7 +42,12 @@ impl Variable {
         (x - self.at(0.5)) * (2.0 / self.width())
     }
 
-    fn at(&self, fraction: f64) -> f64 {
+    /// Maps the range to 0..1.
+    pub fn share(&self, x: f64) -> f64 {
+        (x - self.low) / self.width()
+    }
+
+    pub fn at(&self, fraction: f64) -> f64 {
         self.low + fraction * self.width()
     }
 }
@@ -186,6 +191,26 @@ impl Domain {
         };
         point.extend(normal.iter().map(|n| outwards * n));
         Some(point)
+    }
+
+    /// Whether it is known only by points.
+    pub fn is_cloud(&self) -> bool {
+        self.nodes.is_some()
+    }
+
+    /// Whether it is all of the box of the ranges.
+    pub fn is_box(&self) -> bool {
+        self.solids.is_empty() && !self.is_cloud()
+    }
+
+    /// As [`Domain::describe`], to three or four digits of each range.
+    pub fn describe_roughly(&self, point: &[f64]) -> String {
+        let rounded = self.variables.iter().zip(point).map(|(variable, x)| {
+            let exponent = variable.width().log10().floor() - 3.0;
+            let digits = (x / 10f64.powf(exponent)).round();
+            format!("{digits}e{exponent}").parse().unwrap_or(*x) + 0.0
+        });
+        self.describe(&rounded.collect::<Vec<_>>())
     }
 
     /// `x = 0.5, t = 0`.

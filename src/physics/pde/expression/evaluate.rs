@@ -20,6 +20,9 @@ pub(in crate::physics::pde) struct Meanings<'a> {
     pub given: &'a [Tensor],
 }
 
+/// Maps a tree, the variables and the tree's value to the value that is used.
+type Alteration<'a> = &'a dyn Fn(&Tree, &[Tensor], Tensor) -> Tensor;
+
 /// A batch of points. All trees that are evaluated in one frame share the network and its tangents.
 pub(in crate::physics::pde) struct Frame<'a> {
     meanings: Meanings<'a>,
@@ -30,6 +33,7 @@ pub(in crate::physics::pde) struct Frame<'a> {
     guard: Option<Tensor>,
     /// Holds each tree too, so that no other can take its identity.
     known: HashMap<usize, (Tree, Tensor)>,
+    alteration: Option<Alteration<'a>>,
 }
 
 /// One column of a matrix, as `[rows, 1]`.
@@ -49,7 +53,18 @@ impl<'a> Frame<'a> {
     }
 
     pub(super) fn without_points(meanings: Meanings<'a>) -> Self {
-        Self { meanings, variables: Vec::new(), guard: None, known: HashMap::new() }
+        Self {
+            meanings,
+            variables: Vec::new(),
+            guard: None,
+            known: HashMap::new(),
+            alteration: None,
+        }
+    }
+
+    /// Passes the value of every part of a tree through `alteration`.
+    pub fn altered(self, alteration: Alteration<'a>) -> Self {
+        Self { alteration: Some(alteration), ..self }
     }
 
     /// The value of each tree at each point, `[points, 1]`.
@@ -69,7 +84,10 @@ impl<'a> Frame<'a> {
         if let Some((_, value)) = self.known.get(&tree.identity()) {
             return Ok(value.clone());
         }
-        let value = self.compute(tree.node(), tree.operands())?;
+        let mut value = self.compute(tree.node(), tree.operands())?;
+        if let Some(alter) = self.alteration {
+            value = alter(tree, &self.variables, value);
+        }
         self.known.insert(tree.identity(), (tree.clone(), value.clone()));
         Ok(value)
     }
@@ -110,8 +128,8 @@ impl<'a> Frame<'a> {
         let holds = self.value(&operands[0])?.not_equal(0);
         let branch = |taken: Tensor, tree| {
             let guard = Some(self.guard.iter().fold(taken, |taken, outer| taken & outer));
-            let variables = self.variables.clone();
-            Self { variables, guard, ..Self::without_points(self.meanings) }.value(tree)
+            let (variables, alteration) = (self.variables.clone(), self.alteration);
+            Self { variables, guard, alteration, ..Self::without_points(self.meanings) }.value(tree)
         };
         Ok(holds.select(branch(holds.clone(), &operands[1])?, branch(!&holds, &operands[2])?))
     }
@@ -129,6 +147,7 @@ impl<'a> Frame<'a> {
     fn elsewhere(&mut self, of: &Tree, place: &[Tree]) -> Result<Tensor> {
         let place = place.iter().map(|tree| self.column(tree).map(|x| self.guarded(&x)));
         let place = place.collect::<Result<Vec<_>>>()?;
-        Self { guard: self.guard.clone(), ..Self::new(self.meanings, place)? }.value(of)
+        let (guard, alteration) = (self.guard.clone(), self.alteration);
+        Self { guard, alteration, ..Self::new(self.meanings, place)? }.value(of)
     }
 }

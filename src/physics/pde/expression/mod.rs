@@ -4,6 +4,7 @@ mod evaluate;
 mod functions;
 mod names;
 mod parser;
+mod structure;
 mod tokens;
 mod tree;
 
