@@ -1,8 +1,10 @@
 //! Joined graphs, data sets and saved graph models.
 
 use tritonia::data::Dataset;
-use tritonia::graph::{Graph, GraphPool, Graphs, Kipf, Stack};
-use tritonia::nn::{Activation, Linear};
+use tritonia::graph::{
+    Duvenaud, Graph, GraphAttention, GraphOperator, GraphPool, Graphs, Kipf, Stack,
+};
+use tritonia::nn::{Activation, AnyBlueprint, Context, Linear, gradients};
 use tritonia::{DType, Program, Result, Rng, Tensor};
 
 use crate::{assert_close, built, every_layer, random_graph, run};
@@ -104,5 +106,37 @@ fn a_stack_hands_the_graph_to_its_graph_layers() -> Result<()> {
     let h = batch.propagate(batch.vertices())?.matmul(&value("0.weight")?.transpose()).tanh();
     let y = batch.members()?.mean(&h)?.matmul(&value("3.weight")?.transpose()) + value("3.bias")?;
     assert_close(&run(&model, &batch)?, &y.to_vec()?, 1e-12);
+    Ok(())
+}
+
+#[test]
+fn pairs_of_layers_have_the_gradient_of_their_graphs_alone() -> Result<()> {
+    let mut rng = Rng::new(3);
+    let graphs: Vec<_> =
+        (0..12).map(|more| random_graph(40 + more, 150, &mut rng)).collect::<Result<_>>()?;
+    let batch = Graph::join(&graphs)?;
+    let on_vertices = [
+        AnyBlueprint::new(Kipf::blueprint(6).self_loops(true)),
+        AnyBlueprint::new(GraphOperator::blueprint(4).hidden(4)),
+        AnyBlueprint::new(GraphAttention::blueprint(3).heads(2)),
+    ];
+    let readouts = [
+        AnyBlueprint::new(Duvenaud::blueprint(3, [4, 2], 1..=3)),
+        AnyBlueprint::new(GraphPool::Mean),
+        AnyBlueprint::new(GraphPool::Max),
+    ];
+    for first in &on_vertices {
+        for second in on_vertices.iter().chain(&readouts) {
+            let layers = Stack::new().then(Linear::blueprint(5)).on_graph(first.clone());
+            let model = built(layers.then(Activation::Tanh).on_graph(second.clone()), &batch)?;
+            let gradient = |graphs: &[Graph]| {
+                let graph = &Graph::join(graphs)?;
+                let loss = |model: &_, _: &mut _| Ok(run(model, graph)?.sin().sum());
+                gradients(&model, &mut Context::inference(), loss)?.1.flat()
+            };
+            let alone = graphs.chunks(1).map(gradient).reduce(|sum, term| Ok(sum? + term?));
+            assert_close(&gradient(&graphs)?, &alone.unwrap()?.to_vec()?, 1e-11);
+        }
+    }
     Ok(())
 }

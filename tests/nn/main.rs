@@ -7,6 +7,7 @@ mod layers;
 mod modules;
 mod networks;
 mod operators;
+mod pairs;
 mod randomness;
 mod rollouts;
 mod saving;
