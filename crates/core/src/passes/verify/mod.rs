@@ -4,7 +4,7 @@ mod shapes;
 mod stages;
 
 use crate::graph::{Graph, Op, Type};
-use crate::{Result, ensure, trace};
+use crate::{Result, trace};
 
 /// Knows what a graph takes and gives, which no pass may change.
 pub(super) struct Verifier {
@@ -21,9 +21,8 @@ impl Verifier {
     pub(super) fn after(&self, pass: &str, graph: Graph) -> Graph {
         expect(pass, || {
             shapes::check(&graph)?;
-            let keeps = graph.inputs == self.inputs && graph.output_types().eq(&self.outputs);
-            ensure!(keeps, "its inputs or outputs have changed");
-            Ok(())
+            shapes::alike(&self.inputs, &graph.inputs, "its inputs")?;
+            shapes::alike(&self.outputs, graph.output_types(), "its outputs")
         });
         graph
     }

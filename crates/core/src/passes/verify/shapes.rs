@@ -4,7 +4,7 @@ use tritonia_kernels::Step;
 
 use crate::dim::expr::Expr;
 use crate::graph::{Fused, Graph, Node, Op, Scan, Tiled, Type, Value, infer, shapes_match};
-use crate::{DType, Result, bail, ensure};
+use crate::{Result, bail, ensure};
 
 /// Sub-graphs are only compared with their operands, since the passes visit them in turn.
 pub(super) fn check(graph: &Graph) -> Result<()> {
@@ -41,7 +41,8 @@ fn check_node(graph: &Graph, node: &Node) -> Result<()> {
     alike(&infer(&node.op, primitive_operands)?, &node.types, "the results")
 }
 
-fn alike<'a>(
+/// Lengths are compared by value, since two formulas may be known to be equal and yet not be one.
+pub(super) fn alike<'a>(
     expected: impl IntoIterator<Item = &'a Type>,
     found: impl IntoIterator<Item = &'a Type>,
     what: &str,
@@ -92,17 +93,21 @@ fn check_fused(fused: &Fused, operands: &[&Type], results: &[Type]) -> Result<()
 
 /// A stage may regroup the leading axes, so only the numbers of elements must agree.
 fn check_stage(stage: &Tiled, operands: &[&Type], results: &[Type]) -> Result<()> {
-    let size = |ty: &Type| -> (DType, Expr) { (ty.dtype, ty.count().expr) };
-    let over_all_rows = |ty: &Type| {
-        let length = |symbol| {
-            if symbol == stage.rows { stage.count.expr.clone() } else { Expr::Symbol(symbol) }
-        };
-        (ty.dtype, ty.count().expr.evaluate(&length))
+    let length = |symbol| {
+        if symbol == stage.rows { stage.count.expr.clone() } else { Expr::Symbol(symbol) }
     };
-    let takes = stage.body.inputs.iter().map(over_all_rows).eq(operands.iter().map(|ty| size(ty)));
+    let fits = |(inner, outer): (&Type, &Type)| {
+        let (own, whole) = (inner.count(), outer.count());
+        inner.dtype == outer.dtype
+            && (own.current == whole.current || own.expr.evaluate(&length) == whole.expr)
+    };
+    let inputs = &stage.body.inputs;
+    let takes =
+        inputs.len() == operands.len() && inputs.iter().zip(operands.iter().copied()).all(fits);
     ensure!(takes, "a stage takes {:?}, not {operands:?}", stage.body.inputs);
     let own = stage.body.output_types().take(stage.body.outputs.len() - 2 * stage.scattered.len());
-    let given = own.map(over_all_rows).chain(stage.scattered.iter().map(size));
-    ensure!(given.eq(results.iter().map(size)), "a stage does not give {results:?}");
+    let given: Vec<_> = own.chain(&stage.scattered).collect();
+    let gives = given.len() == results.len() && given.into_iter().zip(results).all(fits);
+    ensure!(gives, "a stage does not give {results:?}");
     Ok(())
 }
