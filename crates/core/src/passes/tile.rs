@@ -116,7 +116,10 @@ impl<'a> Analysis<'a> {
         }
         let result = node.types.first()?;
         if matches!(node.op, Op::Broadcast(_)) && fates.is_empty() {
-            return Some(Role::View(RowAxis::leading(self.row_axis(result)?)));
+            // The operand may have all the rows already, under another formula for their number.
+            let operand = self.graph.type_of(node.operands[0]);
+            let axis = self.row_axis(result).filter(|&axis| operand.shape[axis].is(1))?;
+            return Some(Role::View(RowAxis::leading(axis)));
         }
         let alike = fates.windows(2).all(|pair| pair[0] == pair[1])
             && lengths.windows(2).all(|pair| pair[0] == pair[1]);

@@ -74,7 +74,8 @@ impl Generator {
 
     fn recent(&mut self) -> Labelled {
         let back = if self.one_in(3) { self.choices.below(self.pool.len()) } else { 0 };
-        self.pool[self.pool.len() - 1 - back].clone()
+        let x = &self.pool[self.pool.len() - 1 - back];
+        if x.axes.is_empty() { x.arranged(&apart(&self.batches[..1])) } else { x.clone() }
     }
 
     fn factor(&mut self, length: Dim, size: Option<usize>) -> Factor {

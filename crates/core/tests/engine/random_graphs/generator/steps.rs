@@ -12,7 +12,7 @@ use crate::random_graphs::labelled::{Axis, Labelled, length, row_size, size};
 type Step = fn(&mut Generator, Labelled) -> Result<Labelled>;
 
 /// Those that are listed twice are drawn twice as often.
-pub const STEPS: [Step; 23] = [
+pub const STEPS: [Step; 24] = [
     Generator::activation,
     Generator::combination,
     Generator::combination,
@@ -24,6 +24,7 @@ pub const STEPS: [Step; 23] = [
     Generator::linear,
     Generator::linear,
     Generator::scale_and_bias,
+    Generator::field,
     Generator::einsum,
     Generator::einsum,
     Generator::reduction,
@@ -78,7 +79,7 @@ impl Generator {
         Ok(x.regrouped(self.layout(x.factors())))
     }
 
-    fn linear(&mut self, x: Labelled) -> Result<Labelled> {
+    pub(super) fn linear(&mut self, x: Labelled) -> Result<Labelled> {
         let (x, inputs) = self.with_features(x);
         let room = (WIDEST * inputs / row_size(&x.factors())).clamp(2, 12);
         let outputs = self.between(1, room);
@@ -90,13 +91,24 @@ impl Generator {
         Ok(x.with_axis(y, x.axes.len() - 1, self.fixed(outputs)))
     }
 
-    fn scale_and_bias(&mut self, x: Labelled) -> Result<Labelled> {
+    pub(super) fn scale_and_bias(&mut self, x: Labelled) -> Result<Labelled> {
         let [scale, bias] = [(); 2].map(|()| {
             let kept = |axis: &Axis| size(axis).filter(|_| self.choices.below(2) == 0).unwrap_or(1);
             let shape: Vec<_> = x.axes.iter().map(kept).collect();
             self.parameter(&shape, 1.0)
         });
         Ok(x.with(&x.tensor * scale + bias))
+    }
+
+    /// A parameter for each element. Its length is a number, which equals a product of free ones.
+    fn field(&mut self, x: Labelled) -> Result<Labelled> {
+        let (t, count) = (&x.tensor, x.tensor.count());
+        let field = self.parameter(&[current(&count) as usize], 1.0);
+        Ok(x.with(match self.choices.below(3) {
+            0 => field.broadcast_to([count]).reshape(t.dims()) * t,
+            1 => (&field * t.flatten(0)).sin().reshape(t.dims()),
+            _ => (t.flatten(0).sin() + field).reshape(t.dims()),
+        }))
     }
 
     /// One batched product of two values, as an `einsum` is imported. It may sum over the batch.
