@@ -68,7 +68,10 @@ fn check_slope(seed: u64, rows: usize) -> Result<()> {
             pairs.flat_map(|(gradient, (_, along))| values(gradient).into_iter().zip(along));
         let slope: f64 = terms.map(|(gradient, along)| gradient * along).sum();
         let loss = |shift| run(&mut Generator::new(seed, shift), rows, false);
-        let difference = (&loss(STEP)?[0] - &loss(-STEP)?[0]) / (2.0 * STEP);
+        let central =
+            |step: f64| loss(step).and_then(|up| Ok((&up[0] - &loss(-step)?[0]) / (2.0 * step)));
+        // Of fourth order, since a few graphs curve too sharply for the second.
+        let difference = (central(STEP)? * 4 - central(2.0 * STEP)?) / 3;
         assert_values(&difference, &[slope], 1e-6, "the slope");
     }
     Ok(())
