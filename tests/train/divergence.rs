@@ -30,6 +30,14 @@ fn the_weights_that_are_kept_decide() -> Result<()> {
 }
 
 #[test]
+fn a_single_step_may_overshoot() -> Result<()> {
+    let after = |rate, steps| ending(Trainer::new(Mse, sgd(rate)).epochs(steps));
+    assert_eq!([after(8.0, 1)?, after(8.0, 2)?], [Ending::Completed, Ending::Diverged]);
+    assert_eq!(after(1e3, 1)?, Ending::Diverged);
+    Ok(())
+}
+
+#[test]
 fn a_resumed_run_remembers_where_it_began() -> Result<()> {
     let folder = tempfile::tempdir()?;
     for (rate, epochs) in [(1e3, 1), (1e-3, 9)] {

@@ -11,6 +11,8 @@ use crate::{Error, Result, Rng, optim};
 
 /// A loss that has grown by less than this in two steps stays within [`FAR`] after a third.
 const SUSPECT: f64 = 3.0;
+/// A run of one step shows no trend. It is how a gradient is read off, at a rate that overshoots.
+const FAR_IN_ONE_STEP: f64 = 1e3;
 
 /// The losses of this call's steps, which spare most runs any further look.
 #[derive(Default)]
@@ -55,7 +57,8 @@ impl<M: Model + Clone> Run<'_, '_, M> {
         let (start, end) = (self.loss(&self.untrained, &all)?, self.loss(self.model, &all)?);
         // Untrained running statistics may give any loss in inference.
         let start = if history_has_risen { start.min(losses[0]) } else { start };
-        let has_diverged = is_above(end, start, FAR) && self.is_as_bad_as_guessing(end, &all)?;
+        let far = if self.trainer.stages.steps() == 1 { FAR_IN_ONE_STEP } else { FAR };
+        let has_diverged = is_above(end, start, far) && self.is_as_bad_as_guessing(end, &all)?;
         Ok(has_diverged.then(|| format!("the loss has risen from {start:.3e} to {end:.3e}")))
     }
 
