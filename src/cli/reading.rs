@@ -41,7 +41,11 @@ pub struct Reading {
     /// The column that names those files, if a table lists them.
     pub list_column: Option<Column>,
     pub spacing: Option<f64>,
+    #[serde(rename = "density")]
     pub per_volume: bool,
+    /// As `per_volume` in a model of format version 1, where it divided a LOCPOT or an ELFCAR too.
+    #[serde(rename = "per_volume")]
+    pub divides_any_grid: bool,
     /// The header's names of the columns in training, with their units.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub names: Vec<String>,
@@ -138,6 +142,7 @@ impl Reading {
     /// A loader that shares the memory budget of `base`.
     pub fn loader(&self, base: &Loader, dtype: Option<DType>) -> Loader {
         let loader = base.clone().options(self.options(dtype)).per_volume(self.per_volume);
+        let loader = if self.divides_any_grid { loader.dividing_any_grid() } else { loader };
         self.spacing.into_iter().fold(loader, Loader::spacing)
     }
 
@@ -184,7 +189,7 @@ impl Reading {
     }
 
     fn is_for_grids(&self) -> bool {
-        self.spacing.is_some() || self.per_volume
+        self.spacing.is_some() || self.per_volume || self.divides_any_grid
     }
 
     /// The names of its columns, from the header or else from the job.

@@ -22,6 +22,8 @@ pub fn run(
     let (mut earlier, mut kept, mut scaled) = Default::default();
     match &loaded {
         Loaded::Layers(layers) => layers.check_inputs_are_read()?,
+        // Version 1 put the job's scalings around any that the model had.
+        Loaded::File(_) if destination.resumes_version_1() => {}
         Loaded::File(program) => {
             earlier = DataNotes::of(program)?;
             plan.follow(program, &earlier)?;

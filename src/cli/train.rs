@@ -9,6 +9,8 @@ use super::run_folder::{Earlier, RunFolder};
 use super::stopping::Stoppers;
 use super::{design, ending, pde, say, supervised};
 use crate::Result;
+use crate::formats::tensor_file::TensorFile;
+use crate::train::Checkpoint;
 use crate::train::{Ranks, Stop};
 
 /// Where a job's results go, and what may stop it.
@@ -23,6 +25,17 @@ pub struct Destination {
 impl Destination {
     pub fn stop(&self) -> Result<Stop> {
         self.stoppers.stop()
+    }
+
+    /// Whether the run began under format version 1, and so must read its job as was done then.
+    /// A damaged checkpoint is left for the trainer to report.
+    pub fn resumes_version_1(&self) -> bool {
+        // Not through `files`, which would take the checkpoint for an input that the run replaces.
+        let version = || {
+            let file = TensorFile::decode(&std::fs::read(self.folder.join(CHECKPOINT))?)?;
+            Checkpoint::from_file(file).map(|checkpoint| checkpoint.version())
+        };
+        self.resume && matches!(version(), Ok(1))
     }
 
     /// Puts the results of a run in their place, says how it has ended, and gives the exit status.

@@ -36,6 +36,7 @@ pub struct Loader {
     bytes_left: Arc<AtomicUsize>,
     spacing: Option<f64>,
     per_volume: bool,
+    spares_potentials: bool,
 }
 
 impl Default for Loader {
@@ -51,7 +52,13 @@ impl Loader {
         // A limit that cannot be read is reported with the first file.
         let share = memory::limit().map_or(usize::MAX, |limit| (limit / 4.0) as usize);
         let bytes_left = Arc::new(DEFAULT_MEMORY.min(share).into());
-        Self { options: ReadOptions::new(), bytes_left, spacing: None, per_volume: false }
+        Self {
+            options: ReadOptions::new(),
+            bytes_left,
+            spacing: None,
+            per_volume: false,
+            spares_potentials: true,
+        }
     }
 
     /// Sets how each file is read.
@@ -79,6 +86,12 @@ impl Loader {
     #[must_use]
     pub fn per_volume(self, per_volume: bool) -> Self {
         Self { per_volume, ..self }
+    }
+
+    /// Divides a LOCPOT or an ELFCAR too, for a model that was trained on such values.
+    #[cfg(feature = "cli")]
+    pub(crate) fn dividing_any_grid(self) -> Self {
+        Self { per_volume: true, spares_potentials: false, ..self }
     }
 
     /// A file whose first axis counts the samples, or a pattern such as `runs/*/CHGCAR` that
@@ -117,10 +130,11 @@ impl Loader {
         if !file.is_grid() && self.spacing.is_none() && !self.per_volume {
             return file.array(&self.options);
         }
-        let mut grid = file.grid()?.read_from(path.as_ref());
+        let mut grid = file.grid()?;
         drop(file);
         files::at(path.as_ref(), || {
-            if self.per_volume {
+            if self.per_volume && self.spares_potentials {
+                grid = grid.read_from(path.as_ref());
                 grid.check_density(path.as_ref())?;
             }
             if let Some(spacing) = self.spacing {

@@ -17,7 +17,8 @@ use crate::{Error, Result, Tensor, files};
 /// How often a run writes one, unless it is told to count steps.
 pub(crate) const CHECKPOINT_INTERVAL: Duration = Duration::from_secs(60);
 
-const VERSION: u64 = 1;
+/// The layout is that of version 1. The version also tells how the run's job was read.
+pub(crate) const VERSION: u64 = 2;
 const HEADER_KEY: &str = "tritonia.checkpoint";
 
 const MODEL: &str = "model/";
@@ -132,12 +133,21 @@ impl Checkpoint {
         if path.try_exists().is_ok_and(|exists| !exists) {
             return Ok(None);
         }
-        let TensorFile { tensors, metadata } = TensorFile::read(path)?;
-        let header = files::at(path, || match metadata.get(HEADER_KEY) {
-            Some(json) => version::parse(json, HEADER_KEY, VERSION),
-            None => bail!("it is not a checkpoint"),
-        })?;
-        Ok(Some(Self { header, tensors }))
+        let file = TensorFile::read(path)?;
+        files::at(path, || Self::from_file(file)).map(Some)
+    }
+
+    pub(crate) fn from_file(TensorFile { tensors, metadata }: TensorFile) -> Result<Self> {
+        let Some(json) = metadata.get(HEADER_KEY) else { bail!("it is not a checkpoint") };
+        Ok(Self { header: version::parse(json, HEADER_KEY, VERSION)?, tensors })
+    }
+
+    pub(crate) fn version(&self) -> u64 {
+        self.header.version
+    }
+
+    pub(super) fn set_version(&mut self, version: u64) {
+        self.header.version = version;
     }
 
     /// Makes the folder that a run's checkpoints go to, and reads the last one if it `resumes`.

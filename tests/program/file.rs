@@ -91,7 +91,7 @@ fn a_newer_version_is_refused_by_name() -> Result<()> {
     edit(&path, |_| r#"{"version": 7, "written_by": "Tritonia 9.1.0", "other": []}"#.into())?;
     assert_fails(
         Program::load(path),
-        &["model.safetensors", "version 7, from Tritonia 9.1.0", "up to version 1"],
+        &["model.safetensors", "version 7, from Tritonia 9.1.0", "up to version 2"],
     );
     Ok(())
 }

@@ -85,8 +85,8 @@ fn edit(path: &Path, change: impl FnOnce(&mut Stored)) {
 #[test]
 fn mutated_metadata_is_refused_or_predicts() {
     fuzz::cases(40, |rng, folder| {
-        let &(name, inputs) = pick(&[RUNS[0], RUNS[8], RUNS[9], RUNS[10]], rng);
-        copy_run(name, folder);
+        let &(version, name, inputs) = pick(&[0, 8, 9, 10, 14, 18].map(|run| RUNS[run]), rng);
+        copy_run(version, name, folder);
         edit(&folder.join("stored/model.safetensors"), |file| {
             let mut entries = file.document["metadata"].as_object_mut().unwrap().iter_mut();
             let (_, text) = entries.find(|(key, _)| key.starts_with("tritonia.")).unwrap();
@@ -105,8 +105,8 @@ fn mutated_metadata_is_refused_or_predicts() {
 #[test]
 fn a_mutated_checkpoint_is_refused_or_resumed() {
     fuzz::cases(30, |rng, folder| {
-        let (name, _) = pick(&RUNS, rng);
-        copy_run(name, folder);
+        let &(version, name, _) = pick(&RUNS, rng);
+        copy_run(version, name, folder);
         edit(&folder.join("run/checkpoint.safetensors"), |file| match rng.below(6) {
             0 => fuzz::json(&mut file.document, rng),
             _ => damage_tensor(file, rng),

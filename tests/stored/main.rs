@@ -1,6 +1,6 @@
-//! Files of format version 1, which every later release must open and reproduce.
+//! Files of each format version, which every later release must open and reproduce.
 //!
-//! Never change or write again what lies in `version_1`. A new version gets a folder of its own.
+//! Never change or write again what lies in a `version_` folder. A new version gets a folder of its own.
 
 mod coverage;
 mod damage;

@@ -1,5 +1,5 @@
-//! Runs of the first release. Each has a job, and a folder with a checkpoint from part of the way,
-//! and the model, history and predictions that the release got by going on from it.
+//! Runs of each format version. Each has a job, and a folder with a checkpoint from part of the way,
+//! and the model, history and predictions that its writer got by going on from it.
 //!
 //! The part before the checkpoint had other first weights or rates, so starting anew does not pass.
 
@@ -12,34 +12,42 @@ use tritonia::optim::{Optimiser, Sgd};
 use tritonia::train::Checkpoint;
 use tritonia::{Result, Tensor};
 
-use crate::folder::Folder;
-use crate::support::{Stored, assert_reproduces, fixture};
+use crate::folder::{Folder, UNCONVERGED};
+use crate::support::{Stored, assert_reproduces, fixture, of_version};
 
 /// Other instruction sets round differently, and training magnifies that.
 const TOLERANCE: f64 = 1e-7;
-/// A model with the notes on its data that came after the first release.
-const NOTED: &str = "noted/model.safetensors";
 const TABLE: &str = "table.csv";
 
-/// Each run, and the files that it predicts from.
-pub const RUNS: [(&str, &str); 12] = [
-    ("trainer", TABLE),
-    ("sgd", TABLE),
-    ("adamw", TABLE),
-    ("rmsprop", TABLE),
-    ("adagrad", TABLE),
-    ("lbfgs", TABLE),
-    ("bfgs", TABLE),
-    ("broyden", TABLE),
-    ("graph", "vertices.csv edges.csv"),
-    ("pde", "points.csv"),
-    ("potential", "frames.xyz"),
-    ("categories", TABLE),
+/// The version and the name of each run, and the files that it predicts from.
+pub const RUNS: [(u8, &str, &str); 19] = [
+    (1, "trainer", TABLE),
+    (1, "sgd", TABLE),
+    (1, "adamw", TABLE),
+    (1, "rmsprop", TABLE),
+    (1, "adagrad", TABLE),
+    (1, "lbfgs", TABLE),
+    (1, "bfgs", TABLE),
+    (1, "broyden", TABLE),
+    (1, "graph", "vertices.csv edges.csv"),
+    (1, "pde", "points.csv"),
+    (1, "potential", "frames.xyz"),
+    (1, "categories", TABLE),
+    (1, "further", TABLE),
+    (1, "grids", "LOCPOT_*"),
+    (2, "noted", TABLE),
+    (2, "further", TABLE),
+    (2, "grids", "LOCPOT_*"),
+    (2, "pde", "points.csv"),
+    (2, "potential", "frames.xyz"),
 ];
 
 /// The jobs and their data, with this run's checkpoint in `run` and its other files in `stored`.
-pub fn copy_run(name: &str, to: &std::path::Path) {
-    for (from, to) in [(fixture(""), to.into()), (fixture(name), to.join("stored"))] {
+pub fn copy_run(version: u8, name: &str, to: &std::path::Path) {
+    // A later version adds its files to those of the first.
+    let own = of_version(version);
+    let folders = [(fixture(""), to.into()), (own.clone(), to.into())];
+    for (from, to) in folders.into_iter().chain([(own.join(name), to.join("stored"))]) {
         fs::create_dir_all(&to).unwrap();
         for file in fs::read_dir(from).unwrap().flatten().filter(|file| file.path().is_file()) {
             fs::copy(file.path(), to.join(file.file_name())).unwrap();
@@ -75,27 +83,36 @@ fn names(file: &Stored, with_tensors: bool) -> BTreeSet<String> {
 
 #[test]
 fn stored_models_predict_and_stored_runs_go_on_as_they_did() {
-    for (name, inputs) in RUNS {
-        let folder = Folder::new();
-        copy_run(name, &folder.path(""));
+    let files = [("model.safetensors", false), ("checkpoint.safetensors", true)];
+    let stored = |version, name: &str, (file, with_tensors): (&str, bool)| {
+        names(&Stored::read(of_version(version).join(name).join(file)), with_tensors)
+    };
+    let later = RUNS.iter().filter(|run| run.0 > 1).flat_map(|&(version, name, _)| {
+        files.into_iter().flat_map(move |file| stored(version, name, file))
+    });
+    let later: BTreeSet<_> = later.collect();
+    for (version, name, inputs) in RUNS {
+        let (folder, what) = (Folder::new(), format!("{name} of version {version}"));
+        copy_run(version, name, &folder.path(""));
         // Ten steps do not solve an equation.
-        let status = if name == "pde" { crate::folder::UNCONVERGED } else { 0 };
-        folder.ends(&format!("train {name}.toml --out run --resume"), status);
+        let status = if name == "pde" { UNCONVERGED } else { 0 };
+        // The second goes on from the checkpoint of the first, and has nothing left to do.
+        for _ in 0..2 {
+            folder.ends(&format!("train {name}.toml --out run --resume"), status);
+        }
         for run in ["stored", "run"] {
             folder.run(&format!("predict {run}/model.safetensors {inputs} -o found.npy"));
             let (found, expected) =
                 (folder.array("found.npy"), folder.array("stored/predicted.npy"));
-            assert_reproduces(&found, &expected, TOLERANCE, &format!("{name}, {run}"));
+            assert_reproduces(&found, &expected, TOLERANCE, &format!("{what}, {run}"));
         }
         let [found, expected] =
             ["run", "stored"].map(|run| Tensor::vector(&folder.history(run, "loss")));
-        assert_reproduces(&found, &expected, TOLERANCE, &format!("the history of {name}"));
+        assert_reproduces(&found, &expected, TOLERANCE, &format!("the history of {what}"));
 
-        for (file, with_tensors) in [("model.safetensors", false), ("checkpoint.safetensors", true)]
-        {
-            let [now, then] = [folder.path("run"), fixture(name)]
-                .map(|run| names(&Stored::read(run.join(file)), with_tensors));
-            let later = names(&Stored::read(fixture(NOTED)), false);
+        for (file, with_tensors) in files {
+            let now = names(&Stored::read(folder.path("run").join(file)), with_tensors);
+            let then = stored(version, name, (file, with_tensors));
             let new: Vec<_> = now.difference(&then).filter(|key| !later.contains(*key)).collect();
             assert!(new.is_empty(), "no fixture of {name}/{file} has {new:?}");
         }
@@ -105,7 +122,7 @@ fn stored_models_predict_and_stored_runs_go_on_as_they_did() {
 #[test]
 fn a_stored_potential_goes_on_without_the_weights_that_it_never_read() {
     let folder = Folder::new();
-    copy_run("potential", &folder.path(""));
+    copy_run(1, "potential", &folder.path(""));
     let frames = fs::read_to_string(folder.path("frames.xyz")).unwrap();
     folder.write("frames.xyz", frames.replacen("energy=", "weight=0 energy=", 1));
     let printed = folder.run("train potential.toml --out run --resume");
@@ -138,15 +155,14 @@ fn a_checkpoint_keeps_a_users_own_tensors_settings_and_rate() -> Result<()> {
 #[test]
 fn a_stored_model_keeps_the_names_ranges_and_scalings_that_it_noted() {
     let folder = Folder::new();
-    for name in [NOTED, "noted/predicted.npy", "noted.toml", TABLE] {
-        folder.write(name, fs::read(fixture(name)).unwrap());
-    }
-    let further = format!("--set model={{file='{NOTED}'}} --set optimiser.learning_rate=0");
-    folder.run(&format!("train noted.toml --out run {further}"));
+    copy_run(2, "noted", &folder.path(""));
+    let further = "--set model={file='stored/model.safetensors'} --set optimiser.learning_rate=0";
+    folder.run(&format!("train noted.toml --out same {further}"));
     folder.write("cold.csv", "temperature,pressure\n77,1.5\n");
-    for model in [NOTED, "run/model.safetensors"] {
+    for model in ["stored/model.safetensors", "same/model.safetensors"] {
         folder.run(&format!("predict {model} {TABLE} -o found.npy"));
-        let [found, expected] = ["found.npy", "noted/predicted.npy"].map(|name| folder.array(name));
+        let [found, expected] =
+            ["found.npy", "stored/predicted.npy"].map(|name| folder.array(name));
         assert_reproduces(&found, &expected, TOLERANCE, model);
         let output =
             folder.command(&format!("predict {model} cold.csv -o y.npy")).output().unwrap();
@@ -158,7 +174,7 @@ fn a_stored_model_keeps_the_names_ranges_and_scalings_that_it_noted() {
 #[test]
 fn a_run_removes_the_drafts_of_its_checkpoint_that_a_killed_run_left() {
     let folder = Folder::new();
-    copy_run("sgd", &folder.path(""));
+    copy_run(1, "sgd", &folder.path(""));
     let mut checksum = flate2::Crc::new();
     checksum.update(b"checkpoint.safetensors");
     let own = format!("run/.tritonia-draft-{:08x}-abcdef", checksum.sum());

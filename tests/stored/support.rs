@@ -9,8 +9,12 @@ use safetensors::{Dtype, SafeTensors};
 use serde_json::Value;
 use tritonia::{DType, Tensor};
 
+pub fn of_version(version: u8) -> PathBuf {
+    Path::new(env!("CARGO_MANIFEST_DIR")).join(format!("tests/stored/version_{version}"))
+}
+
 pub fn fixture(name: &str) -> PathBuf {
-    Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/stored/version_1").join(name)
+    of_version(1).join(name)
 }
 
 /// A safetensors file whose one entry of metadata is JSON, or which has none.

@@ -30,6 +30,7 @@ pub struct SourcePlan {
 struct Shared {
     names: RefCell<Vec<String>>,
     has_gaps: Cell<bool>,
+    divides_any_grid: Cell<bool>,
 }
 
 impl SourcePlan {
@@ -86,15 +87,15 @@ impl SourcePlan {
     /// Reads it and its counterparts with the columns that a saved model knows.
     pub fn follow(&self, known: &Reading) -> Result<()> {
         let (own, categories) = (&self.reading, &known.categories);
+        let per_volume = known.per_volume || known.divides_any_grid;
         let conflict = if !own.categories.is_empty() && own.categories != *categories {
             format!("`categories = {categories:?}`")
-        } else if own.file_per_sample
-            && own.family == known.family
-            && own.per_volume != known.per_volume
+        } else if own.file_per_sample && own.family == known.family && own.per_volume != per_volume
         {
-            format!("`per_volume = {}`", known.per_volume)
+            format!("`per_volume = {per_volume}`")
         } else {
             self.shared.names.replace(known.known_names());
+            self.shared.divides_any_grid.set(own.per_volume && known.divides_any_grid);
             return Ok(());
         };
         Err(self.node.error(format_args!("`model.file` was trained with {conflict} here")))
@@ -108,7 +109,8 @@ impl SourcePlan {
     /// How it is read, with all that is known by now.
     pub fn reading(&self) -> Reading {
         let (names, has_gaps) = (self.shared.names.borrow().clone(), self.shared.has_gaps.get());
-        Reading { names, has_gaps, ..self.reading.clone() }
+        let divides_any_grid = self.shared.divides_any_grid.get();
+        Reading { names, has_gaps, divides_any_grid, ..self.reading.clone() }
     }
 
     /// Notes the names that reading has found.

@@ -207,11 +207,6 @@ impl Frames<'_> {
         self.training.iter().chain(&self.isolated).map(|&sample| &self.whole.structures()[sample])
     }
 
-    /// Whether no frame has a weight or is an isolated atom.
-    pub fn are_alike(&self) -> bool {
-        !self.whole.structures().iter().any(|one| one.is_weighted() || one.is_isolated())
-    }
-
     /// The data sets, if the potential knows all their elements.
     pub fn for_potential(mut self, potential: &Potential) -> Result<Datasets> {
         let structures = self.whole.structures();

@@ -4,14 +4,12 @@ mod data;
 mod labels;
 mod model;
 mod predict;
-mod resume;
 
 use std::path::Path;
 
 use data::FramesPlan;
 use model::ModelPlan;
 pub use predict::predict;
-use resume::InTraining;
 use serde_json::{Value, json};
 
 use super::fit::Fit;
@@ -54,10 +52,10 @@ impl PotentialPlan {
     }
 
     pub fn run(self, destination: &Destination) -> Result<()> {
-        let (start, plainly) = (self.model.load()?, resume::began_plainly(destination));
+        // Version 1 read no weights or lone atoms, and never fitted a trained potential's offsets.
+        let (start, plainly) = (self.model.load()?, destination.resumes_version_1());
         let frames = self.data.load(start.cutoff(), plainly)?;
         let potential = self.model.build(start, &Vec::from_iter(frames.training()), plainly)?;
-        let is_plain = plainly || self.model.is_plain() && frames.are_alike();
         let mut counts = frames.counts.clone();
         counts.extend(self.model.unused_offsets(&potential));
         let data = &frames.for_potential(&potential)?;
@@ -68,9 +66,9 @@ impl PotentialPlan {
         let summary = format!("{}\n{}", description(&potential), Summary::of(&potential));
         Fit { stages: &self.stages, notes: None, destination, data, preprocessing }.run(
             summary,
-            InTraining::new(potential, !is_plain),
+            potential,
             self.training,
-            |model| model.potential.to_program(),
+            Potential::to_program,
         )
     }
 }

@@ -103,11 +103,6 @@ impl ModelPlan {
         })
     }
 
-    /// Whether the offsets come from a fit to a new potential's data.
-    pub fn is_plain(&self) -> bool {
-        matches!((&self.origin, &self.offsets), (Origin::New(_), Offsets::Fitted))
-    }
-
     /// With `plainly`, given offsets only replace those that the potential has, and no others change.
     pub fn build(&self, start: Start, training: &[&Structure], plainly: bool) -> Result<Potential> {
         let given = self.given_atoms(training)?;

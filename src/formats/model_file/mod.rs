@@ -21,7 +21,7 @@ use crate::program::{Body, Source};
 use crate::{Error, Input, Program, Result};
 
 /// The newest version that we read, and the one that we write.
-const VERSION: u64 = 1;
+const VERSION: u64 = 2;
 /// The metadata entry that holds the document.
 const KEY: &str = "tritonia.program";
 

@@ -69,6 +69,7 @@ impl<M: Model + Clone> Run<'_, '_, M> {
         let State { history, position, tally, best } = &self.state;
         let mut checkpoint = Checkpoint::new(self.model, self.trainer.stages.optimiser());
         self.settings.iter().for_each(|(name, value)| checkpoint.set_setting(name, value));
+        checkpoint.set_version(self.version);
         checkpoint.set_history(history);
         let best_row = self.best_row().map_or(-1, |row| row as i64);
         checkpoint.set_tensor("place", Tensor::vector(&[*position as i64, best_row]));
@@ -99,7 +100,7 @@ impl<M: Model + Clone> Run<'_, '_, M> {
         let place =
             stages.read_place(&checkpoint.tensor("stage")?.to_vec()?, state.history.len())?;
         checkpoint.restore(self.model, &mut stages.all[place.stage].0)?;
-        (self.state, stages.place) = (state, place);
+        (self.state, stages.place, self.version) = (state, place, checkpoint.version());
         Ok(())
     }
 

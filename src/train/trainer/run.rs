@@ -11,7 +11,7 @@ use super::{Ending, Outcome, Trainer};
 use crate::data::Dataset;
 use crate::nn::Model;
 use crate::train::early_stopping::Watch;
-use crate::train::{Callback, EarlyStopping, History, Progress};
+use crate::train::{Callback, EarlyStopping, History, Progress, checkpoint};
 use crate::{Error, Result};
 
 const VALIDATION: &str = "validation_";
@@ -23,6 +23,8 @@ pub(super) struct Run<'r, 'a, M> {
     pub watch: Option<Watch>,
     /// What a resumed run must not change.
     pub settings: Vec<(&'static str, String)>,
+    /// Of its checkpoints: that of the one that it went on from.
+    pub version: u64,
     pub state: State<M>,
     /// The model as it was given, before any checkpoint was restored.
     pub untrained: M,
@@ -67,6 +69,7 @@ impl<'r, 'a, M: Model + Clone> Run<'r, 'a, M> {
             data,
             watch,
             settings: Vec::new(),
+            version: checkpoint::VERSION,
             state,
             trend: Trend::default(),
             overflow: None,
