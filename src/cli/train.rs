@@ -78,7 +78,7 @@ pub fn run(arguments: &Train, ranks: &Ranks) -> Result<u8> {
     let destination = Destination { folder, stoppers, resume, dry_run, ranks: ranks.clone() };
     destination.conclude(match job {
         Job::Model(common, Task::Fit(data, training)) => {
-            supervised::run(&common, &data, training, &destination)
+            supervised::run(&common, &data, *training, &destination)
         }
         Job::Potential(plan) => plan.run(&destination),
         Job::Model(common, Task::Design(plan)) => design::run(&common, &plan, &destination),

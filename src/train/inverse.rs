@@ -176,7 +176,7 @@ impl InverseDesign {
         design.consider(input.value().clone(), last);
         if design.ending == Ending::Completed && is_above(last, design.losses[0], FAR) {
             // The objective need not be defined at zero.
-            let blank = loss_at(&self.projected(&(input.value() * 0))?).unwrap_or(f64::NAN);
+            let blank = loss_at(&self.projected(&input.value().zeros_like())?).unwrap_or(f64::NAN);
             if is_no_better(last, blank) {
                 design.ending = Ending::Diverged;
             }

@@ -127,7 +127,8 @@ fn a_small_residual_that_resonance_amplifies_is_unconverged() {
     };
     let exact = "u*k^2/(1 - 1/cos(k/2)) - (cos(k/2) - cos(k*(x - 0.5)))/(cos(k/2) - 1)";
     assert_right(&driven(3.0), 300, exact, 1e-3);
-    let (ending, _, error) = judged(solver(&driven(3.1415), 300).unwrap(), exact);
+    let (ending, _, error) =
+        judged(solver(&driven(std::f64::consts::PI - 1e-4), 300).unwrap(), exact);
     assert!(error > 0.1 && ending == Ending::Unconverged, "{ending:?} with the error {error}");
 }
 

@@ -165,7 +165,7 @@ pub extern "C" fn tritonia_potential_set_threads(potential: *mut Potential, coun
 #[unsafe(no_mangle)]
 pub extern "C" fn tritonia_potential_set_halo(potential: *mut Potential, width: f64) -> Status {
     guarded(|| {
-        require!(width >= 0.0, "the halo's width must be 0 or more, not {width}");
+        require!((0.0..).contains(&width), "the halo's width must be 0 or more, not {width}");
         POTENTIALS.get(potential)?.settings().halo = Some(width);
         Ok(())
     })

@@ -38,7 +38,7 @@ pub struct Common {
 }
 
 pub enum Task {
-    Fit(Box<DataPlan>, TrainingPlan),
+    Fit(Box<DataPlan>, Box<TrainingPlan>),
     Design(Box<DesignPlan>),
 }
 
@@ -97,7 +97,7 @@ impl Job {
                     names: data.input_names(),
                     is_graph: data.graph_notes().is_some(),
                 };
-                (Task::Fit(Box::new(data), training), Some(inputs))
+                (Task::Fit(Box::new(data), Box::new(training)), Some(inputs))
             }
         };
         let model = table.required_child("model")?;

@@ -50,7 +50,7 @@ pub fn read(table: &Table) -> Result<(Labels, Objective)> {
     ];
     let mut labels = weights(table)?;
     // For the energy, the forces and the stress: whether it is read, and how it counts.
-    let mut all: [(bool, Option<(f64, Box<dyn Loss>)>); 3] = Default::default();
+    let mut all: [(bool, Option<_>); 3] = Default::default();
     for (quantity, term) in terms {
         let Some(Term { names, counting }) = term else { continue };
         labels = labels.also(quantity, &names);

@@ -7,7 +7,7 @@ use super::run::Run;
 use crate::data::{Batch, Dataset};
 use crate::nn::{self, Model};
 use crate::train::rise::{FAR, is_above, is_no_better};
-use crate::{Error, Result, Rng, optim};
+use crate::{Error, Result, Rng, Tensor, optim};
 
 /// A loss that has grown by less than this in two steps stays within [`FAR`] after a third.
 const SUSPECT: f64 = 3.0;
@@ -78,7 +78,7 @@ impl<M: Model + Clone> Run<'_, '_, M> {
     fn is_as_bad_as_guessing(&self, loss: f64, samples: &[usize]) -> Result<bool> {
         let mut blank = self.untrained.clone();
         let weights = nn::trainable_values(&blank);
-        nn::set_trainable_values(&mut blank, weights.iter().map(|weight| weight * 0));
+        nn::set_trainable_values(&mut blank, weights.iter().map(Tensor::zeros_like));
         if is_no_better(loss, self.loss(&blank, samples)?) {
             return Ok(true);
         }
@@ -123,7 +123,7 @@ impl Dataset for Mixed<'_> {
             return Ok(Batch { inputs: own.inputs, ..other });
         }
         // As for graphs of unequal sizes.
-        Ok(Batch { targets: own.targets.iter().map(|target| target * 0).collect(), ..own })
+        Ok(Batch { targets: own.targets.iter().map(|target| target * 0.0).collect(), ..own })
     }
 
     fn shape_class(&self, sample: usize) -> usize {

@@ -69,6 +69,8 @@ impl<T: Real> Tally<T> for Carries<'_, T> {
     }
 }
 
+type Fill<'a, T> = dyn Fn(Part<T>, usize, usize) -> Option<()> + Sync + 'a;
+
 /// A part of one plane of the output, which one task fills.
 struct Part<'a, T> {
     values: &'a [T],
@@ -119,7 +121,7 @@ impl<T: Number> Scatter<T> {
         inputs: &[&[u8]],
         output: &mut [u8],
         team: Team,
-        fill: &(dyn Fn(Part<T>, usize, usize) -> Option<()> + Sync),
+        fill: &Fill<T>,
     ) -> Result<(), Fault> {
         let Indexing { outer, length, count, inner, per_element } = self.indexing;
         let (from_len, to_len) = (count * inner, length * inner);

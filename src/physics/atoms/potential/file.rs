@@ -96,7 +96,7 @@ impl Potential {
             let vectors = end(0) - end(1) + shifts;
             let response = potential.respond([numbers, edges, &vectors], None, cx)?;
             // An atom whose place is not finite is in no pair, and would pass for a lone one.
-            let zero_or_nan = (positions.sum() + shifts.sum()) * 0;
+            let zero_or_nan = (positions.sum() + shifts.sum()) * 0.0;
             let virial = response.virial(&vectors);
             let outputs = [response.energies.sum(), response.forces, virial, response.energies];
             Ok(outputs.map(|output| output + &zero_or_nan).into())

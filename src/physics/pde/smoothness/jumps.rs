@@ -22,12 +22,13 @@ const SHARP: f64 = 1e-9;
 const STEEP: f64 = 1e-4;
 
 type Rows = Vec<Vec<f64>>;
+type Evaluate<'a> = dyn Fn(&[Tree], Rows) -> Result<Vec<Vec<f64>>> + 'a;
 
 pub(super) struct Search<'a> {
     pub domain: &'a Domain,
     pub dtype: DType,
     /// The value of each tree at each row.
-    pub evaluate: &'a dyn Fn(&[Tree], Rows) -> Result<Vec<Vec<f64>>>,
+    pub evaluate: &'a Evaluate<'a>,
 }
 
 /// A stretch of one variable, from `row` to `end`, over which a switch leaves `value`.

@@ -148,7 +148,7 @@ impl Probe<'_> {
             let mut angle = phases.clone();
             for (n, (variable, slope)) in variables.iter().zip(&slopes).enumerate() {
                 let share = if group == 0 { (swings[n] / most).max(LEAST_SLOPE) } else { 1.0 };
-                angle = angle + variable.scaled(&columns[n]) * ((slope + slope.sign()) * share);
+                angle += variable.scaled(&columns[n]) * ((slope + slope.sign()) * share);
             }
             let [kept, level, height] = [0, 1, 2].map(|n| column(&changes[field], n).cast(dtype));
             value * kept + level + angle.sin() * height

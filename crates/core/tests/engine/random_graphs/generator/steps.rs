@@ -85,7 +85,7 @@ impl Generator {
         let outputs = self.between(1, room);
         let mut y = x.tensor.matmul(&self.weights(inputs, outputs));
         if self.one_in(2) {
-            y = y + self.parameter(&[outputs], 0.5);
+            y += self.parameter(&[outputs], 0.5);
         }
         let y = if self.one_in(3) { y } else { y.tanh() };
         Ok(x.with_axis(y, x.axes.len() - 1, self.fixed(outputs)))
