@@ -20,10 +20,14 @@ pub fn run(
     training.check_stages(&common.stages)?;
     let loaded = common.model.load(common.dtype)?;
     let (mut earlier, mut kept, mut scaled) = Default::default();
+    let is_of_version_1 = destination.resumes_version_1();
+    if is_of_version_1 {
+        plan.divide_any_grid();
+    }
     match &loaded {
         Loaded::Layers(layers) => layers.check_inputs_are_read()?,
         // Version 1 put the job's scalings around any that the model had.
-        Loaded::File(_) if destination.resumes_version_1() => {}
+        Loaded::File(_) if is_of_version_1 => {}
         Loaded::File(program) => {
             earlier = DataNotes::of(program)?;
             plan.follow(program, &earlier)?;

@@ -95,10 +95,17 @@ impl SourcePlan {
             format!("`per_volume = {per_volume}`")
         } else {
             self.shared.names.replace(known.known_names());
-            self.shared.divides_any_grid.set(own.per_volume && known.divides_any_grid);
+            if known.divides_any_grid {
+                self.divide_any_grid();
+            }
             return Ok(());
         };
         Err(self.node.error(format_args!("`model.file` was trained with {conflict} here")))
+    }
+
+    /// Gives `per_volume` the meaning that it had in format version 1, in its counterparts too.
+    pub fn divide_any_grid(&self) {
+        self.shared.divides_any_grid.set(self.reading.per_volume);
     }
 
     /// Reads an empty cell as NaN, in its counterparts too.

@@ -29,6 +29,12 @@ impl DataPlan {
         inputs.chain(targets).try_for_each(|(source, known)| source.follow(known))
     }
 
+    /// For a run that began in format version 1.
+    pub fn divide_any_grid(&self) {
+        let sources = self.training.input_sources().chain(&self.training.targets);
+        sources.for_each(|source| source.divide_any_grid());
+    }
+
     /// The job's scalings, with the statistics of `training`, but for those that the model has
     /// `kept` within it. One that would change what a trained model computes is refused.
     pub fn preprocessing(
