@@ -93,6 +93,7 @@ pub(crate) fn text(bytes: &[u8]) -> std::borrow::Cow<'_, str> {
 }
 
 /// The [`text`] of a file, which may be gzipped.
+#[cfg(feature = "cli")]
 pub(crate) fn read_text(path: &Path) -> Result<String> {
     Ok(text(&read(path)?).into_owned())
 }

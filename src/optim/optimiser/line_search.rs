@@ -46,6 +46,7 @@ impl Optimiser {
 
     /// Refuses a line search that cannot take this many parameters in a run with checkpoints, or its
     /// other settings.
+    #[cfg(feature = "job")]
     pub(crate) fn check_size(&self, parameters: usize) -> Result<()> {
         self.check_run(parameters, 1, true)
     }
