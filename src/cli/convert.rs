@@ -21,8 +21,13 @@ pub fn run(Convert { input, out, picks }: &Convert) -> Result<()> {
             let Contents::Data(data) = model_or_data(input)? else {
                 bail!("{} is a model: convert it to .safetensors or .onnx", input.display());
             };
-            let options = Reading::default().with_picks(picks, 0).options(None);
-            write_array(out, &data.array(&options)?)
+            let reading = Reading::default().with_picks(picks, 0);
+            if !data.is_table() || reading.array.is_some() {
+                return write_array(out, &data.array(&reading.options(None))?);
+            }
+            let table = data.table(&reading.options(None))?;
+            files::at(input, || reading.check_numbers(table.names()))?;
+            write_array(out, &table.numbers(reading.columns)?)
         }
         _ => bail!(
             "{}: the name must end in .safetensors or .onnx for a model, or in .npy, .csv or .tsv \

@@ -62,6 +62,15 @@ pub struct Reading {
     /// Whether an empty cell is NaN.
     #[serde(skip)]
     pub has_gaps: bool,
+    /// Whether a row of empty cells is skipped, which is safe if no other file has to line up.
+    #[serde(skip)]
+    pub skips_empty_rows: bool,
+    /// How many samples the inputs have, if these are their targets.
+    #[serde(skip)]
+    pub samples: Option<usize>,
+    /// The names of a target's columns, if these are its weights.
+    #[serde(skip)]
+    pub weighs: Vec<String>,
 }
 
 /// Who has chosen the columns.
@@ -123,7 +132,10 @@ impl Reading {
     pub fn with_picks(mut self, picks: &Picks, input: usize) -> Self {
         self.array = picks.array.get(input).cloned().or(self.array);
         if let Some(list) = picks.columns.get(input) {
-            let column = |word: &str| word.parse().map_or_else(|_| word.into(), Column::Number);
+            let name = |word: &str| {
+                word.strip_prefix('"').and_then(|w| w.strip_suffix('"')).unwrap_or(word).into()
+            };
+            let column = |word: &str| word.parse().map_or_else(|_| name(word), Column::Number);
             self.columns = list.split(',').map(str::trim).map(column).collect();
             self.picked = Picked::ByFlag;
         }

@@ -2,6 +2,7 @@
 
 mod columns;
 mod further;
+mod lining_up;
 mod masks;
 mod screening;
 mod settings;

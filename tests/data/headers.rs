@@ -123,18 +123,70 @@ fn a_summary_row_is_refused_but_a_category_is_read() {
         ("a,b,c,Average,SEM", "row 5"),
         ("a,b,c,Min,Max", "row 5"),
         ("a,b,c,Average of three", "row 5"),
-        ("a,b,c,", "row 5"),
         ("a,b,c,Grand total", "row 5"),
-        ("a,b,Mean,c,d,Mean", "row 4"),
         ("TOTAL:,a,b,c", "row 2"),
-        ("a,b,c,d,Subtotal,e,f,g,h,Subtotal", "row 6"),
     ] {
         assert_fails(table(labels).map(|_| labels), &[row, "sums up", "`#`"]);
     }
-    for labels in ["low,average,high,average", "Ann,Max,Eve", "mean,max,sum", "a,b,mean.npy"] {
+    for labels in [
+        "a,b,c,",
+        "Blank,Std,a,Std,b",
+        "mean,lstm,mean,gru",
+        "low,average,high,average",
+        "Ann,Max,Eve",
+        "mean,max,sum",
+        "a,b,mean.npy",
+    ] {
         assert_eq!(table(labels).unwrap().shape(), [labels.split(',').count(), 1]);
     }
     assert_fails(read("a.csv", "x,y\n1,2\n3,4\n,\nMean,\n"), &["row 5", "sums up"]);
+}
+
+#[test]
+fn a_summary_row_is_told_by_its_values() {
+    let picked = |rows: &str| {
+        read_with("a.csv", format!("id,a,b,note\n{rows}\n"), ReadOptions::new().columns(["a", "b"]))
+    };
+    let short = "1,1.5,2.5,\n2,2.5,3.5,\n3,1.1,1.2,\n";
+    for closing in [
+        ",5.1,7.2,",
+        "4,5.1,7.2,Total",
+        "All,5.1,7.2,",
+        "Average,1.7,2.4,\nCV (%),42,48,",
+        "Subtotal,5.1,7.2,\n4,1,2,\n5,2,2,\nSubtotal,3,4,",
+        "Mean,1.70,2.40,\n4,1,2,\n5,2,2,\nMean,1.5,2,",
+    ] {
+        assert_fails(picked(&format!("{short}{closing}")).map(|_| closing), &["row 5", "sums up"]);
+    }
+    let long = "p,1.5172,25.113,\nq,2.9031,31.007,\nr,1.1208,12.950,\ns,7.3345,18.204,\n";
+    for closing in ["Gesamt,12.8756,87.274,", "x,3.2189,21.819,\ny,1,1,", "z,2.8481,7.895,"] {
+        assert_fails(picked(&format!("{long}{closing}")).map(|_| closing), &["row 6", "sums up"]);
+    }
+    for samples in [
+        &format!("{short},2.2,3.1,"),
+        "1,10.125,0.375,\n2,20.125,0.375,\n3,10.125,0.875,\n4,20.125,0.875,\n,15.125,0.625,",
+        "1,1.0000,0.1000,\n2,1.0000,0.1000,\n3,2.0000,0.2000,\n4,4.0000,0.4000,",
+        "1,0,0,\n2,1.2345,6.789,\n3,2.4690,13.578,\n4,3.7035,20.367,",
+        "1,1.2345,6.789,\n2,1.2345,6.789,\n3,1.2345,6.789,\n,1.2345,6.789,",
+    ] {
+        assert_eq!(picked(samples).unwrap().shape(), [samples.lines().count(), 2]);
+    }
+}
+
+#[test]
+fn a_comment_that_may_be_a_sample_or_another_header_is_refused() {
+    let picked = |text| read_with("a.csv", text, ReadOptions::new().columns(["a", "b"]));
+    assert_fails(picked("id,a,b\n#1,1.5,2.5\nref,2,3.5\n"), &["row 2", "`#1`", "quotes"]);
+    assert_fails(picked("id a b\nref 2 3.5\n#12 1.5 2.5\n"), &["row 3", "`#12`"]);
+    assert_fails(picked("# a b\n1.5 2\n# b a\n2 1.5\n"), &["line 3", "another order"]);
+    for text in [
+        "id,a,b\n\"#1\",2,3.5\n",
+        "id,a,b\n#1,1.5,2.5\n2,2,3.5\n",
+        "id,a,b\n#S1,1.5,2.5\n# 1,1.5,2.5\nS2,2,3.5\n#1 failed\n",
+        "# a b\n2 3.5\n# a b\n# b rose, a fell\n",
+    ] {
+        assert_is(picked(text), &[1, 2], &[2., 3.5]);
+    }
 }
 
 #[test]

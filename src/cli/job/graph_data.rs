@@ -137,6 +137,7 @@ impl GraphPlan {
             })?;
         }
         let Some(source) = weights else { return Ok(data) };
+        let source = &source.weighing(targets[0].source);
         let rows = if targets[0].per_graph {
             single_rows(&per_graph(source)?)?
         } else {

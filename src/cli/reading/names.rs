@@ -25,7 +25,7 @@ impl Reading {
     ) -> Result<Vec<usize>> {
         let names = &self.names[..];
         if names.is_empty() {
-            return own;
+            return self.as_weighed(header, own?);
         }
         let positions = if self.picked == Picked::Earlier {
             self.by_name(header, own.ok().filter(|own| own.len() == names.len()))?
@@ -35,7 +35,43 @@ impl Reading {
         for (name, &position) in names.iter().zip(&positions) {
             check_unit(name, &header[position])?;
         }
-        Ok(positions)
+        self.as_weighed(header, positions)
+    }
+
+    /// Weights that are named after the columns of their target go with those.
+    fn as_weighed(&self, header: &[String], own: Vec<usize>) -> Result<Vec<usize>> {
+        let picked: Vec<_> = own.iter().map(|&position| header[position].clone()).collect();
+        let found = matched(&self.weighs, &picked);
+        if own.len() != found.len() || is_in_order(&found) {
+            return Ok(own);
+        }
+        let Some(found) = found.into_iter().collect::<Option<Vec<_>>>() else {
+            bail!(
+                "the weights have the columns {}, but their target has {}: name them alike",
+                listed(&picked),
+                listed(&self.weighs)
+            )
+        };
+        Ok(found.into_iter().map(|place| own[place]).collect())
+    }
+
+    /// Refuses a number in `columns` that is also the name of another column.
+    pub fn check_numbers(&self, header: &[String]) -> Result<()> {
+        for column in self.columns.iter().filter(|_| self.picked != Picked::Earlier) {
+            let (&Column::Number(number), name) = (column, column.to_string()) else { continue };
+            let own = header.get(number.wrapping_sub(1)).filter(|own| !own.is_empty());
+            let other = own.map(|own| {
+                format!(", or \"{}\" for column {number} from the left", own.escape_debug())
+            });
+            ensure!(
+                own == Some(&name) || !header.contains(&name),
+                "{number} is the name of a column, but counts to another: write \"{number}\" for \
+                 the column of that name{}, as in --columns '\"{number}\"' or a job's \
+                 `columns = [\"{number}\"]`",
+                other.unwrap_or_default()
+            );
+        }
+        Ok(())
     }
 
     fn by_name(&self, header: &[String], own: Option<Vec<usize>>) -> Result<Vec<usize>> {
@@ -77,16 +113,19 @@ impl Reading {
         }
         let is_forced = self.picked == Picked::ByFlag
             && self.columns.iter().all(|column| matches!(column, Column::Number(_)));
-        let is_in_order =
-            found.iter().enumerate().all(|(place, at)| at.is_none_or(|at| at == place));
         ensure!(
-            is_forced || is_in_order,
+            is_forced || is_in_order(&found),
             "`columns` picks {}, but the model takes {} in that order",
             listed(&picked),
             listed(&self.names)
         );
         Ok(own)
     }
+}
+
+/// Whether each name that was found is in its own place.
+fn is_in_order(found: &[Option<usize>]) -> bool {
+    found.iter().enumerate().all(|(place, at)| at.is_none_or(|at| at == place))
 }
 
 /// pandas numbers the columns that have no names.

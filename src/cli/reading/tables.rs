@@ -37,18 +37,44 @@ impl Reading {
         if !file.is_table() {
             return Ok(Some((file.array(&self.options(dtype))?, Vec::new())));
         }
-        let table = file.table(&self.options(dtype))?;
+        let table = self.lined_up(file.table(&self.options(dtype))?);
         let table = if self.has_gaps { table.gaps_as_nan() } else { table };
         let (positions, names) = self.choose(path, &table)?;
-        Ok(Some((table.numbers(numbered(&positions))?, names)))
+        let values = table.numbers(numbered(&positions))?;
+        let (rows, samples) = (values.shape()[0], self.samples.unwrap_or(0));
+        if rows < samples
+            && table.empty_lines().count() >= samples - rows
+            && let Some(line) = table.empty_lines().next()
+        {
+            bail!(
+                "{}: it has {rows} rows for {samples} samples, since an empty line such as line \
+                 {line} is no row: write `nan` for a missing value",
+                path.display()
+            );
+        }
+        Ok(Some((values, names)))
+    }
+
+    fn lined_up(&self, table: Table) -> Table {
+        if self.skips_empty_rows { table } else { table.with_empty_rows(self.samples.unwrap_or(0)) }
     }
 
     /// Where `table` has the columns to read, and their names.
     fn choose(&self, path: &Path, table: &Table) -> Result<Named<Vec<usize>>> {
         let (header, own) = (table.headings(), table.positions(self.columns.clone()));
         files::at(path, || {
+            self.check_numbers(table.names())?;
             if !has_names(&header) {
-                return Ok((own?, Vec::new()));
+                let own = own?;
+                if self.picked == Picked::Earlier && self.header != Some(false) {
+                    let names = if self.names.is_empty() { &self.weighs } else { &self.names };
+                    let mut placed: Vec<_> = own.iter().zip(names).collect();
+                    placed.sort();
+                    table.check_order(&Vec::from_iter(
+                        placed.into_iter().map(|(_, name)| name.clone()),
+                    ))?;
+                }
+                return Ok((own, Vec::new()));
             }
             let positions = self.positions(&header, own)?;
             let names = positions.iter().map(|&position| header[position].clone()).collect();
@@ -58,7 +84,8 @@ impl Reading {
 
     /// Whether each row is of each category, `[rows, categories]`.
     fn one_hot(&self, path: &Path) -> Result<Named<Tensor>> {
-        let (categories, table) = (&self.categories, Table::read(path, &self.options(None))?);
+        let (categories, table) =
+            (&self.categories, self.lined_up(Table::read(path, &self.options(None))?));
         let (positions, names) = self.choose(path, &table)?;
         let [column] = &numbered(&positions)[..] else {
             bail!("`categories` needs one column of a table in `columns`, not {}", positions.len())

@@ -31,6 +31,10 @@ pub(super) struct Layout {
     pub(super) least_width: usize,
     /// Where the rows of data start.
     pub(super) start: usize,
+    /// Where the header, units or title above them end, unless those are comments.
+    pub(super) above: Option<usize>,
+    /// Whether the first column has no numbers.
+    pub(super) has_text_ids: bool,
     /// Where a line declares the number of rows, and that number.
     pub(super) declared_rows: Option<(usize, usize)>,
 }
@@ -109,6 +113,8 @@ impl Layout {
             width,
             least_width,
             start,
+            above: sample.rows[..first].last().map(|row| row.start + row.line.len()),
+            has_text_ids: !data.iter().any(|row| row.is_number(0)),
             declared_rows,
         }
     }

@@ -1,6 +1,7 @@
 //! Tables of text, with commas, semicolons, tabs, bars or blanks between their cells.
 
 mod cell;
+mod comments;
 mod first_row;
 mod layout;
 mod names;
@@ -25,7 +26,7 @@ use self::solvers::Tecplot;
 use self::summaries::Summaries;
 pub(super) use self::write::write;
 use super::options::column_position;
-use super::text::{excerpt, line_of, printable};
+use super::text::{line_of, printable};
 use super::{Column, ReadOptions, foreign, pipes};
 use crate::{DType, Error, Result, Tensor, files};
 
@@ -53,6 +54,8 @@ pub struct Table {
     most_rows: usize,
     options: ReadOptions,
     has_gaps: bool,
+    /// If given, rows of empty cells are samples: among the data, and after it up to this many rows.
+    samples: Option<usize>,
 }
 
 impl Table {
@@ -78,7 +81,9 @@ impl Table {
             let needed = text.len() + ROW_BYTES * longest;
             memory::ensure_fits(needed as f64, format_args!("a row of {longest} bytes"))?;
             let (path, text, options) = (path.to_owned(), Arc::new(text), options.clone());
-            Ok(Self { path, text, layout, most_rows, options, has_gaps: false })
+            let table =
+                Self { path, text, layout, most_rows, options, has_gaps: false, samples: None };
+            table.check_comments().map(|()| table)
         })
     }
 
@@ -93,6 +98,38 @@ impl Table {
         Self { has_gaps: true, ..self }
     }
 
+    /// From now on a row of empty cells is a sample, so that the later ones keep their places.
+    /// After the last value it is one only while there are fewer than `samples`.
+    #[cfg(feature = "cli")]
+    pub(crate) fn with_empty_rows(mut self, samples: usize) -> Self {
+        self.samples = Some(samples);
+        let separator = self.layout.separator;
+        let is_spacer = |line: &str| {
+            line.starts_with(|c| c == ' ' || Some(c) == separator.map(char::from))
+                && line.bytes().all(|byte| byte == b' ' || Some(byte) == separator)
+        };
+        let top = self.top();
+        let added = |&(start, line): &(usize, &str)| start < self.layout.start || is_spacer(line);
+        self.most_rows += self.lines(top).filter(added).count();
+        self
+    }
+
+    /// The numbers of the lines below the header that have nothing on them.
+    #[cfg(feature = "cli")]
+    pub(crate) fn empty_lines(&self) -> impl Iterator<Item = usize> {
+        let lines = (line_of(&self.text, self.top())..).zip(self.lines(self.top()));
+        lines.filter(|(_, (_, line))| line.trim().is_empty()).map(|(number, _)| number)
+    }
+
+    /// Where the first row may start, be it empty. Below a mere title, an empty row is a margin.
+    fn top(&self) -> usize {
+        match self.layout.above {
+            Some(end) if !self.names().is_empty() => end,
+            None if !self.text.starts_with("sep=") => 0,
+            _ => self.layout.start,
+        }
+    }
+
     /// These columns, or all if none is given, as `[rows, columns]` in the options' type or f64.
     ///
     /// An empty cell, or one that is not a number, is an error that gives its row and column.
@@ -103,14 +140,23 @@ impl Table {
             self.ensure_room(width, dtype.size())?;
             let mut rows = 0;
             let values = internal::filled(dtype, &[self.most_rows, width], |out| {
-                rows = self.each_value(&positions, dtype, |n, value| match dtype {
+                let seen = self.each_value(&positions, dtype, |n, value| match dtype {
                     DType::F64 => out.as_chunks_mut().0[n] = value.to_ne_bytes(),
                     DType::F32 => out.as_chunks_mut().0[n] = (value as f32).to_ne_bytes(),
                     DType::Bool => out[n] = value as u8,
                     _ => out.as_chunks_mut().0[n] = (value as i64).to_ne_bytes(),
                 })?;
+                rows = seen.rows;
                 out[rows * width * dtype.size()..].fill(0);
-                Ok(())
+                self.refuse_summaries(&seen, &positions, dtype, |row, column| {
+                    let n = row * width + column;
+                    match dtype {
+                        DType::F64 => f64::from_ne_bytes(out.as_chunks().0[n]),
+                        DType::F32 => f32::from_ne_bytes(out.as_chunks().0[n]).into(),
+                        DType::Bool => out[n].into(),
+                        _ => i64::from_ne_bytes(out.as_chunks().0[n]) as f64,
+                    }
+                })
             })?;
             if rows == self.most_rows {
                 return Ok(values);
@@ -157,7 +203,7 @@ impl Table {
     }
 
     pub(super) fn row_count(&self) -> Result<usize> {
-        self.each_row(|_| Ok(()))
+        Ok(self.each_row(|_| Ok(()))?.rows)
     }
 
     fn ensure_room(&self, width: usize, cell_bytes: usize) -> Result<()> {
@@ -181,31 +227,38 @@ impl Table {
         Error::new(format_args!("row {row}, column {}{name}: {fault}", position + 1))
     }
 
-    /// Visits the rows of data, checks that they are whole, and counts them.
-    fn each_row(&self, mut visit: impl FnMut(&Rows) -> Result<()>) -> Result<usize> {
+    /// Visits the rows of data, and checks that they are whole.
+    fn each_row(&self, mut visit: impl FnMut(&Rows) -> Result<()>) -> Result<Summaries> {
         let Layout { separator, start, width, least_width, declared_rows, .. } = self.layout;
-        let mut rows = Rows::new(&self.text, start, separator);
-        let labels = self.layout.columns.first().copied().filter(|&c| self.holds_text(c));
-        let (mut count, mut summaries) = (0, Summaries::default());
+        let mut rows = Rows::new(&self.text, self.samples.map_or(start, |_| self.top()), separator);
+        rows.keeps_empty = self.samples.is_some();
+        let is_filled =
+            |line: &&str| comment(line).is_none() && line.contains(char::is_alphanumeric);
+        let closing = self.text.split_inclusive('\n').rev().take_while(|line| !is_filled(line));
+        let end = self.text.len() - closing.map(str::len).sum::<usize>();
+        let mut seen = Summaries::default();
         while rows.advance() {
+            if rows.start >= end && rows.is_empty() && Some(seen.rows) >= self.samples {
+                continue;
+            }
             let extra = (width..rows.width()).find(|&position| !rows.cell(position).is_empty());
             if rows.is_left_open() {
                 return Err(self.cell_error(&rows, rows.width() - 1, "a quote is not closed"));
             } else if let Some(position) =
-                extra.or((rows.width() < least_width).then_some(rows.width()))
+                extra.or((rows.width() < least_width && !rows.is_empty()).then_some(rows.width()))
             {
                 let fault =
                     format!("the table has {width} columns, but this row has {}", rows.width());
                 return Err(self.cell_error(&rows, position, fault));
             }
-            let is_summary = summaries.note(&rows, labels);
+            let is_summary = seen.note(&rows);
             visit(&rows).map_err(|error| match is_summary {
                 true => self.summary_error(rows.start),
                 false => error,
             })?;
-            count += 1;
         }
-        if let Some(start) = summaries.first() {
+        let count = seen.rows;
+        if let Some(start) = seen.by_label() {
             return Err(self.summary_error(start));
         }
         if let Some((offset, declared)) = declared_rows.filter(|&(_, declared)| declared != count) {
@@ -215,15 +268,14 @@ impl Table {
                 line_of(&self.text, offset)
             );
         }
-        Ok(count)
+        Ok(seen)
     }
 
-    fn summary_error(&self, start: usize) -> Error {
+    fn row_at(&self, start: usize) -> Rows<'_> {
         let mut row = Rows::new(&self.text, start, self.layout.separator);
+        row.keeps_empty = true;
         row.advance();
-        let line = excerpt(self.text[start..row.end].trim_end());
-        let fault = "sums up other rows: start it with `#`, or give it another label if it is data";
-        self.cell_error(&row, 0, format_args!("{line} {fault}"))
+        row
     }
 }
 

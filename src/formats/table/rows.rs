@@ -16,6 +16,8 @@ pub(super) struct Rows<'a> {
     pub(super) start: usize,
     pub(super) end: usize,
     record: StringRecord,
+    /// Whether it also stops at a row of empty cells, such as `,,` or `""`.
+    pub(super) keeps_empty: bool,
 }
 
 impl<'a> Rows<'a> {
@@ -26,7 +28,8 @@ impl<'a> Rows<'a> {
             builder.delimiter(separator).has_headers(false).flexible(true);
             builder.from_reader(&text.as_bytes()[first..])
         });
-        Self { text, reader, first, start: first, end: first, record: StringRecord::new() }
+        let record = StringRecord::new();
+        Self { text, reader, first, start: first, end: first, record, keeps_empty: false }
     }
 
     /// Moves to the next row, and says whether there is one.
@@ -47,7 +50,8 @@ impl<'a> Rows<'a> {
                 return false;
             }
             let is_row = comment(rest).is_none() || self.is_left_open();
-            if is_row && self.cells().any(|cell| !cell.is_empty()) {
+            let has_cells = || self.width() > 1 || self.text[self.start..self.end].contains('"');
+            if is_row && (!self.is_empty() || self.keeps_empty && has_cells()) {
                 return true;
             }
         }
@@ -73,6 +77,11 @@ impl<'a> Rows<'a> {
                 false => self.record.push_field(group),
             }
         }
+    }
+
+    #[inline]
+    pub(super) fn is_empty(&self) -> bool {
+        self.cells().all(str::is_empty)
     }
 
     pub(super) fn width(&self) -> usize {

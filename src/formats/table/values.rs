@@ -3,19 +3,20 @@
 use super::Table;
 use super::cell::{Notation, is_ambiguous, is_number, truth};
 use super::rows::Rows;
+use super::summaries::Summaries;
 use crate::formats::binary::Number;
 use crate::formats::text::excerpt;
 use crate::{DType, Result};
 
 impl Table {
-    /// Visits the values of these columns row by row, each with its place among them, and counts
-    /// the rows. All must fit `dtype`. It starts again at 0 if the decimal mark is the comma.
+    /// Visits the values of these columns row by row, each with its place among them.
+    /// All must fit `dtype`. It starts again at 0 if the decimal mark is the comma.
     pub(in crate::formats) fn each_value(
         &self,
         positions: &[usize],
         dtype: DType,
         mut visit: impl FnMut(usize, f64),
-    ) -> Result<usize> {
+    ) -> Result<Summaries> {
         let mut read = |decimal_comma, is_chosen| {
             let (notation, mut count) = (Notation { decimal_comma, is_chosen }, 0);
             let rows = self.read_as(notation, positions, dtype, |value| {
@@ -56,7 +57,7 @@ impl Table {
         positions: &[usize],
         dtype: DType,
         mut visit: impl FnMut(f64),
-    ) -> Result<usize> {
+    ) -> Result<Summaries> {
         // Semicolons go with decimal commas. Elsewhere it takes a cell such as `1,5` to prove them.
         let mut is_proven =
             !notation.decimal_comma || notation.is_chosen || self.layout.separator == Some(b';');
@@ -91,7 +92,9 @@ impl Table {
     fn fault(&self, row: &Rows, position: usize) -> String {
         let cell = row.cell(position);
         let shown = excerpt(cell);
-        if cell.is_empty() {
+        if row.is_empty() {
+            "the whole row is empty: fill it or, if it is no sample, delete it".to_owned()
+        } else if cell.is_empty() {
             "the cell is empty".to_owned()
         } else if is_ambiguous(cell) {
             format!(

@@ -59,20 +59,37 @@ impl Files {
     }
 
     pub fn open(&self, loader: &Loader, input_types: &[DType], dtype: DType) -> Result<Shared> {
+        let mut plans = self.inputs.iter().chain(&self.targets).chain(&self.weights);
+        let is_one_file = plans.all(|plan| plan.path == self.inputs[0].path);
+        let open = |plan: &SourcePlan, dtype, samples| {
+            let mut plan = plan.clone();
+            (plan.reading.skips_empty_rows, plan.reading.samples) = (is_one_file, samples);
+            plan.open(loader, dtype)
+        };
         let inputs =
-            self.inputs.iter().zip(input_types).map(|(plan, &dtype)| plan.open(loader, dtype));
+            self.inputs.iter().zip(input_types).map(|(plan, &dtype)| open(plan, dtype, None));
         let inputs = inputs.collect::<Result<Vec<_>>>()?;
-        let targets = self.targets.iter().map(|plan| plan.open(loader, dtype));
+        let samples = inputs.first().map(Source::len);
+        let targets = self.targets.iter().map(|plan| open(plan, dtype, samples));
         let targets = targets.collect::<Result<Vec<_>>>()?;
         let mut arrays = self.node.check(Arrays::from_sources(inputs, targets.clone()))?;
         if let Some(plan) = &self.weights {
-            let mut weights = plan.open(loader, dtype)?;
+            let mut weights = open(&plan.weighing(&self.targets[0]), dtype, None)?;
             if !plan.reading.file_per_sample && !weights.is_empty() {
                 weights = plan.node.check(for_each_sample(weights, &targets[0]))?;
             }
             arrays = self.node.check(arrays.with_weights(weights))?;
         }
         Ok(Arc::new(arrays))
+    }
+}
+
+impl SourcePlan {
+    /// These weights, for a `target` that has been read.
+    pub fn weighing(&self, target: &Self) -> Self {
+        let mut plan = self.clone();
+        plan.reading.weighs = target.reading().for_weights().names;
+        plan
     }
 }
 
