@@ -23,7 +23,7 @@ from command import Refused, Tritonia
 from safetensors.numpy import load_file
 from torch import Tensor, nn
 from torch.nn.attention import SDPBackend, sdpa_kernel
-from torch_models import CASES, EPS, SEQUENCE_CASES, Case, Scaled
+from torch_models import CASES, EPS, SEQUENCE_CASES, Case, Scaled, Shared
 
 DERIVATIVE_TOLERANCE = 1e-7
 TRAINING_TOLERANCE = 1e-6
@@ -163,6 +163,10 @@ def scaled() -> nn.Module:
     return Scaled().double().eval()
 
 
+def shared() -> nn.Module:
+    return Shared().double().eval()
+
+
 def train(tritonia: Tritonia, x: Tensor, y: Tensor, settings: list[str]) -> Path:
     """Runs the job, and gives the trained model's file."""
     tritonia.save("x", x.numpy())
@@ -216,7 +220,7 @@ def gradient_errors(
 def checks() -> Iterator[tuple[str, Callable[[Tritonia, bool], list[float]], float]]:
     for make in CASES:
         yield make.__name__, partial(derivative_errors, make), DERIVATIVE_TOLERANCE
-    for build in (layered, scaled):
+    for build in (layered, scaled, shared):
         errors_of = partial(training_errors, build)
         yield f"training {build.__name__}", errors_of, TRAINING_TOLERANCE
     for make in SEQUENCE_CASES:

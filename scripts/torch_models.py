@@ -2,6 +2,7 @@
 
 import copy
 from collections.abc import Callable
+from copy import deepcopy
 from dataclasses import dataclass
 
 import torch
@@ -47,6 +48,24 @@ class Case:
             ):
                 value.uniform_(0.5, 1.0)
         return model.double().eval()
+
+
+class Shared(nn.Module):
+    """A block that is called twice, a copy of it, a tied decoder and a recurrent cell."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.block = nn.Sequential(nn.Linear(6, 6), nn.Tanh())
+        self.copy = deepcopy(self.block)
+        self.encoder = nn.Linear(6, 4)
+        self.cell = nn.LSTMCell(6, 3)
+
+    def forward(self, x: Tensor) -> Tensor:
+        x = self.copy(self.block(self.block(x)))
+        first = self.encoder(x[:, 0]).tanh() @ self.encoder.weight
+        second = nn.functional.linear(self.encoder(x).tanh(), self.encoder.weight.t())
+        state: tuple[Tensor, Tensor] = self.cell(second[:, 1], self.cell(first))
+        return state[0]
 
 
 class Scaled(nn.Module):

@@ -42,6 +42,8 @@ pub struct Param {
     /// For one that an importer parted from a constant or from an equal parameter: the path whose
     /// value it takes from a checkpoint that lacks it. If that is lacking too, it keeps its own.
     pub(crate) stand_in: Option<Arc<str>>,
+    /// The paths of copies that an importer tied to it. A checkpoint may still hold them.
+    pub(crate) twins: Option<Arc<[String]>>,
 }
 
 impl Param {
@@ -62,7 +64,7 @@ impl Param {
 
     pub(crate) fn with_role(value: Tensor, role: Role) -> Self {
         let (value, identity) = (with_fixed_shape(value), Identity::fresh());
-        Self { value, role, frozen: false, identity, stand_in: None }
+        Self { value, role, frozen: false, identity, stand_in: None, twins: None }
     }
 
     /// The tensor.
@@ -105,7 +107,7 @@ impl Param {
 impl Clone for Param {
     fn clone(&self) -> Self {
         let (value, stand_in) = (self.value.clone(), self.stand_in.clone());
-        Self { value, identity: Identity::fresh(), stand_in, ..*self }
+        Self { value, identity: Identity::fresh(), stand_in, twins: self.twins.clone(), ..*self }
     }
 }
 

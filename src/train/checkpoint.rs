@@ -197,6 +197,9 @@ impl Checkpoint {
         let (mut left, mut mismatch) = (saved.clone(), None);
         model.visit(&mut |path, param| {
             left.remove(path);
+            for twin in param.twins.as_deref().unwrap_or_default() {
+                left.remove(twin.as_str());
+            }
             let then = saved_value(&saved, path, param).as_ref().map(describe);
             let now = describe(param.value());
             if then.as_ref() != Some(&now) {

@@ -9,6 +9,8 @@ mod limits;
 mod operators;
 mod roles;
 mod scikit;
+mod sequences;
 mod shapes;
+mod ties;
 mod training;
 mod writer;

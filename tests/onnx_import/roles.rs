@@ -8,13 +8,13 @@ use tritonia::{Program, Result};
 use crate::writer::*;
 
 const KIND: &str = "pkg.torch.export.graph_signature.InputSpec.kind";
-const SIGNATURE: &str = "pkg.torch.export.ExportedProgram.graph_signature";
+pub const SIGNATURE: &str = "pkg.torch.export.ExportedProgram.graph_signature";
 
-fn entry(key: &str, value: &str) -> Message {
+pub fn entry(key: &str, value: &str) -> Message {
     Message::default().bytes(1, key).bytes(2, value)
 }
 
-fn described(graph: Graph, name: &str, key: &str, value: &str) -> Graph {
+pub fn described(graph: Graph, name: &str, key: &str, value: &str) -> Graph {
     Graph(graph.0.bytes(13, Message::default().bytes(1, name).bytes(4, entry(key, value))))
 }
 
@@ -27,11 +27,11 @@ fn with_ones(tensors: &str) -> Graph {
     })
 }
 
-fn made_by(producer: &str, graph: Graph) -> Result<Program> {
+pub fn made_by(producer: &str, graph: Graph) -> Result<Program> {
     load(graph.outputs("y").model(20).bytes(2, producer))
 }
 
-fn having(role: Role, program: &Program) -> String {
+pub fn having(role: Role, program: &Program) -> String {
     let names = program.state().filter(|(_, param)| param.role() == role).map(|(name, _)| name);
     names.collect::<Vec<_>>().join(" ")
 }
@@ -123,6 +123,19 @@ fn without_marks_only_weights_and_biases_train() -> Result<()> {
 fn torchscripts_names_tell_layers_from_buffers() -> Result<()> {
     let cases = [
         ("basis:2,2 mean:2", "p = MatMul x basis; y = Add p mean", ""),
+        // A recurrent cell's first step, and attention with a stored query.
+        (
+            "h:1,2 weight_hh:2,2 c.bias_hh:2",
+            "p = Gemm h weight_hh c.bias_hh; y = Add x p",
+            "weight_hh c.bias_hh",
+        ),
+        (
+            "q:1,2 m.in_proj_weight:2,2 m.in_proj_bias:2",
+            "p = MatMul q m.in_proj_weight; r = Add p m.in_proj_bias; y = Mul x r",
+            "m.in_proj_weight m.in_proj_bias",
+        ),
+        ("h:1,2 w:2,2 b:2", "p = Gemm h w b; q = Add x p; y = Gemm q w b", "w b"),
+        ("grid:1,2 basis:2,2", "p = MatMul grid basis; y = Add x p", ""),
         ("W1:2,2 b1:2", "p = MatMul x W1; y = Add p b1", "W1 b1"),
         (
             "onnx::MatMul_7:2,2 shift:2",
@@ -177,6 +190,17 @@ fn what_is_left_fixed_is_listed_and_can_be_unfrozen() -> Result<()> {
     assert!(summary.contains("left fixed: mean, gain\n"), "{summary}");
     program.unfreeze("gain")?;
     assert_eq!(having(Role::Trainable, &program), "gain fc.weight");
+    Ok(())
+}
+
+#[test]
+fn a_folded_scalar_is_listed_and_can_be_unfrozen() -> Result<()> {
+    let graph = with_ones("onnx::Exp_9:").nodes("e = Exp onnx::Exp_9; y = Mul x e");
+    let mut program = made_by("pytorch", graph)?;
+    let summary = Summary::of(&program).to_string();
+    assert!(summary.contains("left fixed: onnx::Exp_9\n"), "{summary}");
+    program.unfreeze("onnx::Exp_9")?;
+    assert_eq!(program.parameter_count(), 1);
     Ok(())
 }
 

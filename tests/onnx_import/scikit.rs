@@ -68,6 +68,16 @@ fn features_are_imputed_scaled_and_encoded() -> Result<()> {
 }
 
 #[test]
+fn nan_is_in_no_category() -> Result<()> {
+    for integer in [6, INT64] {
+        let graph = table().node(node("c = Cast x").int("to", integer));
+        let graph = graph.node(ml("h = OneHotEncoder c").ints("cats_int64s", &[0, 1]));
+        assert_holds(&run(graph, "h", &[[f64::NAN, 0.0]])?[0], &[1, 2, 2], &[0.0, 0.0, 1.0, 0.0]);
+    }
+    Ok(())
+}
+
+#[test]
 fn support_vectors_regress_and_vote() -> Result<()> {
     let machine = |text| {
         let machine = ml(text).text("kernel_type", "RBF").floats("kernel_params", &[0.5, 0.0, 3.0]);

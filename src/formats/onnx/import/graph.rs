@@ -40,7 +40,7 @@ impl Graph {
         let functions = model.functions.iter().map(|f| ((&*f.domain, &*f.name, &*f.overload), f));
         let functions = functions.collect();
         expansion::check(&graph.node, &functions)?;
-        Resolver { functions, slots: state.len() }.graph(graph, &outermost)
+        Resolver { functions, slots: state.len(), splits: HashMap::new() }.graph(graph, &outermost)
     }
 }
 
@@ -72,7 +72,12 @@ impl Scope<'_> {
 struct Resolver<'m> {
     functions: Functions<'m>,
     slots: usize,
+    /// A sequence is no value: each `SequenceAt` cuts its own part from what was split.
+    splits: HashMap<Slot, Split>,
 }
+
+/// The tensor and the sizes of a `SplitToSequence`, and its attributes.
+type Split = ([Option<Slot>; 2], Vec<(String, Attribute)>);
 
 impl<'m> Resolver<'m> {
     fn define<'a>(&mut self, name: &'a str, scope: &mut Scope<'a>) -> Slot {
@@ -94,6 +99,7 @@ impl<'m> Resolver<'m> {
         self.nodes(&proto.node, &mut scope, &mut graph.nodes)?;
         for output in &proto.output {
             let slot = scope.look_up(&output.name).map_err(|error| error.within("an output"))?;
+            self.refuse_sequences(&[slot]).map_err(|error| error.within("an output"))?;
             graph.outputs.push(slot.ok_or_else(|| Error::new("an output has no name"))?);
         }
         for node in &graph.nodes {
@@ -105,6 +111,12 @@ impl<'m> Resolver<'m> {
             }
         }
         Ok(graph)
+    }
+
+    fn refuse_sequences(&self, slots: &[Option<Slot>]) -> Result<()> {
+        let has_sequence = slots.iter().flatten().any(|slot| self.splits.contains_key(slot));
+        ensure!(!has_sequence, "a sequence is not supported here: only `SequenceAt` takes one");
+        Ok(())
     }
 
     fn nodes<'a>(
@@ -133,16 +145,32 @@ impl<'m> Resolver<'m> {
         let (domain, name) = (proto.domain.as_str(), proto.op_type.as_str());
         let function = self.functions.get(&(domain, name, &proto.overload)).copied();
         let built_in = ops::find(domain, name);
-        if function.is_none() && built_in.is_none() {
+        let splits = is_standard(domain) && name == "SplitToSequence";
+        if function.is_none() && built_in.is_none() && !splits {
             let prefix = if is_standard(domain) { String::new() } else { format!("{domain}.") };
             bail!("the operator `{prefix}{name}` is not supported");
         }
-        let inputs = proto.input.iter().map(|name| scope.look_up(name)).collect::<Result<_>>()?;
-        let attributes = self.attributes(&proto.attribute, scope)?;
+        let mut inputs: Vec<_> =
+            proto.input.iter().map(|name| scope.look_up(name)).collect::<Result<_>>()?;
+        let mut attributes = self.attributes(&proto.attribute, scope)?;
         if let Some(function) = function {
             let results = self.write_out(function, inputs, attributes, scope, nodes)?;
             scope.names.extend(proto.output.iter().map(String::as_str).zip(results));
+        } else if splits {
+            self.refuse_sequences(&inputs)?;
+            let [sequence] = &proto.output[..] else { bail!("it must have one output") };
+            let slot = self.define(sequence, scope);
+            self.splits.insert(slot, ([0, 1].map(|i| *inputs.get(i)?), attributes));
         } else if let Some((operator, rule)) = built_in {
+            if operator == "SequenceAt" {
+                let split = inputs.first().and_then(|slot| self.splits.get(slot.as_ref()?));
+                let Some((operands, own)) = split else {
+                    bail!("a sequence that is not from `SplitToSequence` is not supported");
+                };
+                inputs.splice(..1, *operands);
+                attributes.clone_from(own);
+            }
+            self.refuse_sequences(&inputs)?;
             // No operator of another domain has changed between opsets.
             let opset = if is_standard(domain) { scope.opset } else { Some(1) };
             let Some(opset) = opset else { bail!("the standard opset is not imported") };

@@ -200,6 +200,12 @@ fn cast(n: &Call) -> Result<Tensor> {
         DataType::Int16 => (i16::MIN.into(), 16),
         DataType::Uint8 => (0, 8),
         DataType::Uint16 => (0, 16),
+        // ONNX leaves NaN undefined. As in ONNX Runtime, it must not pass for category 0.
+        wide @ (DataType::Int32 | DataType::Int64) if from.is_float() => {
+            let lowest = if wide == DataType::Int32 { i32::MIN.into() } else { i64::MIN };
+            let x = n.input(0)?;
+            return Ok(x.equal(&x).select(cast, Tensor::from_dim(lowest, DType::I64)));
+        }
         // A float out of range is undefined, so it needs no wrapping.
         DataType::Int32 if from == DType::I64 => (i32::MIN.into(), 32),
         DataType::Uint32 if from == DType::I64 => (0, 32),

@@ -1,6 +1,6 @@
 //! Operators that shorten or lengthen axes.
 
-use tritonia_core::internal::same_length;
+use tritonia_core::internal::{current, same_length};
 use tritonia_core::{bail, ensure};
 
 use super::Rule::{Many, One};
@@ -10,7 +10,7 @@ use crate::formats::onnx::import::lengths::{LONGEST_AXIS, fix, is_negative, know
 use crate::{DType, Dim, Pad, Result, Tensor};
 
 pub(super) const OPERATORS: Table =
-    &[("Pad", One(pad)), ("Slice", One(slice)), ("Split", Many(split))];
+    &[("Pad", One(pad)), ("SequenceAt", One(part)), ("Slice", One(slice)), ("Split", Many(split))];
 
 fn slice(n: &Call) -> Result<Tensor> {
     let mut x = n.input(0)?;
@@ -70,6 +70,34 @@ fn split(n: &Call) -> Result<Vec<Tensor>> {
     let fits = sizes.len() == count && same_length(&start, &length);
     ensure!(fits, "{sizes:?} does not split a length of {length} into {count} parts");
     Ok(parts)
+}
+
+/// One part of a `SplitToSequence`, whose inputs and attributes the node has been given, followed by
+/// the position.
+fn part(n: &Call) -> Result<Tensor> {
+    let (x, position) = (n.input(0)?, n.single::<i64>(2)?);
+    let axis = n.axis(0, x.rank())? as isize;
+    let length = manageable(x.dim(axis));
+    let missing = |count| format!("a sequence of {count} has no position {position}");
+    let sizes = if n.given(1).is_some() { n.lengths(1)? } else { vec![1.into()] };
+    if n.optional(1).is_some_and(|sizes| sizes.rank() > 0) {
+        let total = |sizes: &[Dim]| sizes.iter().fold(Dim::from(0), |sum, size| sum + size);
+        ensure!(same_length(&total(&sizes), &length), "{sizes:?} does not split {length}");
+        let count = sizes.len() as i64;
+        ensure!((-count..count).contains(&position), "{}", missing(count));
+        let at = position.rem_euclid(count) as usize;
+        return Ok(x.slice_by(axis, total(&sizes[..at]), &sizes[at], 1));
+    }
+    let size = sizes[0].min(LONGEST_AXIS);
+    ensure!(known(&size).is_none_or(|size| size > 0), "the size of a part must be positive");
+    let count = (&length + &size - 1) / &size;
+    let most = current(&count);
+    ensure!((-most..most).contains(&position), "{}", missing(most));
+    let start = if position < 0 { count + position } else { position.into() } * &size;
+    // Never empty, so that a position beyond the end is reported at other sizes too.
+    let part = x.slice_by(axis, &start, size.min(length - &start).max(1), 1);
+    let keeps_axis = n.given(1).is_some() || n.int_or("keepdims", 1)? != 0;
+    Ok(if keeps_axis { part } else { part.at(axis, 0) })
 }
 
 fn pad(n: &Call) -> Result<Tensor> {

@@ -6,6 +6,7 @@
 use std::collections::{HashMap, HashSet};
 
 use super::positions;
+use super::ties::{Stored, View};
 use crate::DType;
 use crate::formats::onnx::import::tensor;
 use crate::formats::onnx::mark::Mark;
@@ -84,6 +85,46 @@ impl Record {
                 (false, false, _) => Mark::Constant,
             };
             mark.write(tensor);
+        }
+    }
+
+    /// Whether the file has no such record.
+    pub(super) fn is_empty(&self) -> bool {
+        self.marks.is_empty()
+    }
+
+    /// Whether an initialiser was computed from one of the model's tensors.
+    pub(super) fn is_folded(&self, name: &str) -> bool {
+        !self.marks.contains_key(name) && self.origins.get(name).is_some_and(|all| !all.is_empty())
+    }
+
+    /// The candidate that has the origin of `twin`, and its elements.
+    pub(super) fn source<'s>(
+        &self,
+        twin: &Stored,
+        candidates: impl Iterator<Item = &'s Stored<'s>>,
+    ) -> Option<(&'s str, View)> {
+        let origins = self.origins.get(twin.name);
+        candidates.filter(|source| self.origins.get(source.name) == origins).find_map(|source| {
+            // Two slices of one parameter may be equal, as zeros are.
+            let is_whole = self.marks.contains_key(source.name);
+            let view = match is_whole && twin.is_transpose_of(source) {
+                true => View::Transposed,
+                false => twin.view_of(source)?,
+            };
+            (is_whole || twin.is_distinctive()).then_some((source.name, view))
+        })
+    }
+
+    /// What was folded from a parameter that is itself stored cannot follow it, and must not train
+    /// as a second one.
+    pub(super) fn freeze_stale(&self, graph: &mut GraphProto) {
+        let is_stored =
+            |name: &String| self.marks[name] == Mark::Trainable && self.origins.contains_key(name);
+        for tensor in &mut graph.initializer {
+            if self.is_folded(&tensor.name) && self.origins[&tensor.name].iter().any(is_stored) {
+                Mark::Frozen.write(tensor);
+            }
         }
     }
 

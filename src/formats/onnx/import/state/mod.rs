@@ -1,6 +1,8 @@
 //! Which initialisers train, which are running statistics, and which stay as they are.
 
+mod calls;
 mod dynamo;
+mod ties;
 mod unmarked;
 mod uses;
 
@@ -34,8 +36,11 @@ pub(super) fn extract(graph: &mut GraphProto, producer: &str) -> Result<State> {
     }
     let statistics = separate_statistics(graph);
     let originals = record.unmerge(graph, &statistics);
+    let mut twins =
+        if producer == "pytorch" { ties::retie(graph, &record) } else { HashMap::new() };
+    record.freeze_stale(graph);
     let settings = settings(&graph.node);
-    // TorchScript writes plain numbers as nodes, so an initialiser is a parameter or a buffer.
+    // TorchScript writes plain numbers as nodes, so an initialiser comes from a parameter or a buffer.
     let has_scalars = producer == "pytorch" && graph.metadata_props.is_empty();
     let (mut params, mut unmarked) = (Vec::new(), Vec::new());
     for proto in mem::take(&mut graph.initializer) {
@@ -49,7 +54,7 @@ pub(super) fn extract(graph: &mut GraphProto, producer: &str) -> Result<State> {
         let is_scalar = value.rank() == 0;
         let may_train = match mark {
             Some(mark) => matches!(mark, Mark::Trainable | Mark::Frozen),
-            None => has_scalars && !unmarked::is_generated(name),
+            None => has_scalars && (name.starts_with("onnx::") || !unmarked::is_generated(name)),
         };
         let is_setting = settings.contains(name) && fold::is_setting(value.dtype(), &value.shape());
         // Further training finds a model's scalings by these.
@@ -63,6 +68,7 @@ pub(super) fn extract(graph: &mut GraphProto, producer: &str) -> Result<State> {
         }
         let mut param = mark.unwrap_or(Mark::Frozen).param(value);
         param.stand_in = originals.get(name).or(is_scalar.then_some(name)).map(|n| n[..].into());
+        param.twins = twins.remove(name).map(Into::into);
         params.push((proto.name, param));
     }
     Ok(State { params, unmarked })
@@ -85,7 +91,8 @@ fn lift_marked_constants(graph: &mut GraphProto) {
 }
 
 /// PyTorch's TorchScript exporter stores parameters that happen to be equal once, and makes the
-/// others by nodes named `Identity_1` and so on. They train apart, so each gets its tensor back.
+/// others by nodes named `Identity_1` and so on. Each gets its tensor back, and `ties` then joins
+/// those that were one parameter.
 fn unmerge(graph: &mut GraphProto) {
     let mut positions = positions(graph);
     let GraphProto { node: nodes, initializer: stored, .. } = graph;

@@ -25,6 +25,12 @@ pub(in crate::formats::onnx::import) fn unfreeze_layers(
         let is_vector = !shape.is_empty() && shape.iter().filter(|&&n| n > 1).count() <= 1;
         let folded = around.get(name.as_str()).filter(|_| name.starts_with("onnx::"));
         let is_plain = |role: &Use| match (role, given) {
+            (Use::LoneWeight, _) if uses.contains(&Use::Weight) => true,
+            (Use::Idle, _) => {
+                uses.len() > 1
+                    || folded.is_some_and(|module| module.is_single || module.has_bias)
+                    || given.is_some_and(|name| name.ends_with(".bias"))
+            }
             (Use::LoneWeight, _) if folded.is_some_and(|module| !module.is_single) => false,
             (Use::Weight | Use::Bias, _)
                 if folded.is_some_and(|module| !module.is_single && !module.has_bias) =>
@@ -84,7 +90,7 @@ pub(super) fn is_generated(name: &str) -> bool {
 }
 
 /// Whether the attribute's name has `word` in it, or is its initial as in `w1`, `b_out` or `ws.0`.
-fn suggests(name: &str, word: &str) -> bool {
+pub(super) fn suggests(name: &str, word: &str) -> bool {
     let attribute = name.rsplit('.').find(|part| part.parse::<usize>().is_err()).unwrap_or(name);
     let attribute = attribute.to_lowercase();
     let stem = attribute.split(|c: char| !c.is_alphabetic()).next().unwrap_or_default();
@@ -94,6 +100,15 @@ fn suggests(name: &str, word: &str) -> bool {
 /// Whether `torch.nn` gives its parameters this name. Some attention masks are called `bias`, and
 /// spectral norm has a buffer `weight_v`, so those need their partners.
 fn is_of_torch_layer(name: &str, names: &HashSet<String>) -> bool {
+    let own = name.rsplit('.').next().unwrap_or(name);
+    let is_recurrent = ["weight_ih", "weight_hh", "weight_hr", "bias_ih", "bias_hh"]
+        .iter()
+        .any(|start| own.starts_with(start));
+    let is_attention =
+        own.ends_with("_proj_weight") || matches!(own, "in_proj_bias" | "bias_k" | "bias_v");
+    if is_recurrent || is_attention {
+        return true;
+    }
     let Some((layer, attribute)) = name.rsplit_once('.') else { return false };
     let has = |partner: &str| names.contains(&format!("{layer}.{partner}"));
     match attribute {

@@ -20,6 +20,8 @@ pub(super) enum Use {
     Factor,
     /// The first thing that is added to a product.
     Bias,
+    /// The weight or bias of a product that the data does not reach, as on a state of zeros.
+    Idle,
     Other,
 }
 
@@ -71,10 +73,16 @@ pub(super) fn of(graph: &Graph) -> HashMap<Slot, HashSet<Use>> {
             survey.note(bias, as_bias);
         }
     }
+    let products = nodes.iter().filter(|node| is_product(node));
+    let products = products.flat_map(|node| &node.outputs).flatten().copied().collect();
     for node in nodes.iter().rev() {
-        survey.pass_back(node);
+        survey.pass_back(node, &products);
     }
     survey.uses
+}
+
+fn is_product(node: &Node) -> bool {
+    matches!(node.operator, "Conv" | "ConvTranspose" | "Gemm" | "MatMul")
 }
 
 /// Whether the results hold the elements of the first input and no others.
@@ -87,6 +95,7 @@ fn is_view(node: &Node) -> bool {
             | "Flatten"
             | "Identity"
             | "Reshape"
+            | "SequenceAt"
             | "Slice"
             | "Split"
             | "Squeeze"
@@ -168,7 +177,7 @@ impl Survey {
         }
         match (node.operator, other) {
             _ if is_view(node) => first,
-            ("Conv" | "ConvTranspose" | "Gemm" | "MatMul", _) => {
+            _ if is_product(node) => {
                 let alone = if side == 1 { Use::LoneWeight } else { Use::Factor };
                 Some(self.layer(stored[side].take()?, alone, stored[2].take()))
             }
@@ -208,13 +217,16 @@ impl Survey {
     }
 
     /// A tensor that is only rearranged plays the parts of the result.
-    fn pass_back(&mut self, node: &Node) {
+    fn pass_back(&mut self, node: &Node, products: &HashSet<Slot>) {
         let results = node.outputs.iter().flatten().filter_map(|slot| self.uses.get(slot));
         let roles: HashSet<Use> = results.flatten().copied().collect();
         let rearranges = is_view(node) || node.operator == "Concat";
-        for slot in operands(node) {
+        let adds_bias = node.operator == "Add" && operands(node).any(|x| products.contains(&x));
+        for (input, slot) in operands(node).enumerate() {
+            let is_idle = adds_bias || (is_product(node) && input > 0);
+            let computed = if is_idle { Use::Idle } else { Use::Other };
             for &role in &roles {
-                self.note(slot, if rearranges { role } else { Use::Other });
+                self.note(slot, if rearranges { role } else { computed });
             }
         }
     }
