@@ -44,11 +44,15 @@ pub fn predict(
         })?;
     }
     let mut names = ARRAYS.into_iter();
+    let without_stress = all.iter().position(|frame| frame.text("stress").is_none());
     let arrays = out.iter().map(|path| match extension(path).as_str() {
         "xyz" | "extxyz" => Ok(None),
-        _ => match names.next() {
-            Some(name) => files::at(path, || xyz::array(&all, Some(name)).map(Some)),
-            None => bail!("too many files are named for the outputs {ARRAYS:?}"),
+        _ => match (names.next(), without_stress) {
+            (Some("stress"), Some(at)) => {
+                bail!("{}: frame {} is not periodic, so it has no stress", path.display(), at + 1)
+            }
+            (Some(name), _) => files::at(path, || xyz::array(&all, Some(name)).map(Some)),
+            (None, _) => bail!("too many files are named for the outputs {ARRAYS:?}"),
         },
     });
     out.iter().zip(arrays.collect::<Result<Vec<_>>>()?).try_for_each(|(path, array)| match array {
