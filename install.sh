@@ -34,11 +34,13 @@ else
   extension=so shared=libtritonia.so.0 naming=-soname,$shared
 fi
 needs=$target/tritonia-system-libraries-$(basename "$platform")
-# The kernels do the work, so the crate that makes plans is built for size. Optimising at link time
-# takes off another tenth.
+# The kernels do the work, so the crates above them are built for size, each as one unit. Optimising
+# at link time takes off another tenth.
 report=$(cargo rustc --locked --package tritonia-ffi --lib --crate-type cdylib,staticlib \
   --profile "$profile" --target-dir "$target" --message-format json-render-diagnostics \
   --config profile.release.lto=true --config 'profile.release.package.tritonia-core.opt-level="s"' \
+  --config profile.release.package.tritonia.codegen-units=1 \
+  --config profile.release.package.tritonia-core.codegen-units=1 \
   "$@" -- -C link-arg=-Wl,"$naming" --print native-static-libs="$needs")
 
 # Options, the environment and cargo's own settings all move its files, so it must say where they are.
