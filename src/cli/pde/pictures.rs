@@ -35,6 +35,7 @@ struct Layer {
     title: String,
     points: Tensor,
     values: Vec<f64>,
+    is_deviation: bool,
 }
 
 impl<'a> Pictures<'a> {
@@ -88,12 +89,16 @@ impl<'a> Pictures<'a> {
         let names = self.solution.fields();
         let all = self.solution.evaluate(names.iter().map(String::as_str), &self.points)?;
         let columns = (0..names.len()).map(|n| all.at(1, n as isize).cast(DType::F64).to_vec());
-        self.of_columns(path, names.iter().cloned().zip(columns.collect::<Result<Vec<_>>>()?))
+        self.of_columns(
+            path,
+            names.iter().cloned().zip(columns.collect::<Result<Vec<_>>>()?),
+            false,
+        )
     }
 
     pub fn of_residuals(&self, path: &Path, solver: &Solver, equations: &[Text]) -> Result<()> {
         let titles = equations.iter().map(|text| format!("residual of {}", text.as_str()));
-        self.of_columns(path, titles.zip(solver.residuals(&self.points)?))
+        self.of_columns(path, titles.zip(solver.residuals(&self.points)?), true)
     }
 
     /// Draws each column of values under its title.
@@ -101,15 +106,17 @@ impl<'a> Pictures<'a> {
         &self,
         path: &Path,
         layers: impl Iterator<Item = (String, Vec<f64>)>,
+        is_deviation: bool,
     ) -> Result<()> {
-        let layer = |(title, values)| Layer { title, points: self.points.clone(), values };
+        let layer =
+            |(title, values)| Layer { title, points: self.points.clone(), values, is_deviation };
         self.draw(path, &layers.map(layer).collect::<Vec<_>>(), false)
     }
 
     pub fn of_errors(&self, path: &Path, reference: &Reference) -> Result<()> {
         let layers = reference.compare(self.solution, &self.points)?.into_iter().map(|each| {
             let title = format!("{} minus the reference", each.exact.quantity);
-            Layer { title, points: each.exact.points, values: each.errors }
+            Layer { title, points: each.exact.points, values: each.errors, is_deviation: true }
         });
         self.draw(path, &layers.collect::<Vec<_>>(), matches!(reference, Reference::Samples(_)))
     }
@@ -117,7 +124,7 @@ impl<'a> Pictures<'a> {
     /// Points that are `from_file` need not lie in the slices.
     fn draw(&self, path: &Path, layers: &[Layer], from_file: bool) -> Result<()> {
         let (mut profiles, mut fields) = (Vec::new(), Vec::new());
-        for Layer { title, points, values } in layers {
+        for Layer { title, points, values, is_deviation } in layers {
             let points = points.to_vec::<f64>()?;
             let samples = points.chunks(self.axes.len()).zip(values.iter().copied());
             let &[across, up] = &self.shown[..] else {
@@ -133,6 +140,7 @@ impl<'a> Pictures<'a> {
                     place: if slice.is_empty() { place } else { format!(", {word} {place}") },
                     axes: [&self.axes[across], &self.axes[up]],
                     is_to_scale: self.axes[across].name != TIME,
+                    is_deviation: *is_deviation,
                     points: near
                         .iter()
                         .map(|(point, value)| ([point[across], point[up]], *value))

@@ -81,7 +81,9 @@ fn picture<P>(
 
 /// The label of a tick, without the rounding errors that it has gathered on an axis of this `scale`.
 pub fn tick(value: f64, scale: f64) -> String {
-    let rounded: f64 = format!("{value:.9e}").parse().unwrap_or(value);
+    // On an axis that is narrow for its values, neighbours differ only in late digits.
+    let digits = ((value.abs() / scale).log10() + 3.0).clamp(9.0, 15.0) as usize;
+    let rounded: f64 = format!("{value:.digits$e}").parse().unwrap_or(value);
     match rounded.abs() {
         size if size <= 1e-12 * scale => "0".into(),
         size if (1e-3..1e6).contains(&size) => rounded.to_string(),
