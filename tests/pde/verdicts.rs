@@ -133,6 +133,45 @@ fn a_small_residual_that_resonance_amplifies_is_unconverged() {
 }
 
 #[test]
+fn a_free_oscillation_that_is_lost_beside_its_forcing_is_unconverged() {
+    let pulled = |start: &str| {
+        let problem = line().field("u").equation("u_xx + 1e6*u = 1e6*x");
+        problem.condition(on("x_min", start).equation("u_x = 1"))
+    };
+    assert_unconverged(solver(&pulled("u = 0.2"), 400).unwrap(), "add up to an error in `u`");
+    assert_right(&pulled("u = 0"), 400, "u - x", 1e-3);
+}
+
+#[test]
+fn a_power_that_is_missed_is_unconverged() {
+    let power = Problem::new().variable("x", 0.01, 10.0).field("u").equation("x*u_x = 2*u");
+    let power = power.condition(on("x_min", "u = 1e-4"));
+    let (ending, faults, error) = judged(solver(&power, 600).unwrap(), "u - x^2");
+    assert!(error > 10.0 && ending == Ending::Unconverged, "{ending:?} with the error {error}");
+    assert!(faults.contains("add up"), "{faults}");
+}
+
+#[test]
+fn heat_that_leaks_slowly_from_an_insulated_rod_is_unconverged() {
+    let rod = |end: f64| {
+        let problem = line().variable("t", 0.0, end).field("u").equation("u_t = u_xx");
+        let ends = Condition::on(["x_min", "x_max"]).equation("u_x = 0").points(40);
+        problem.condition(on("t_min", "u = x^2*(3 - 2*x)")).condition(ends)
+    };
+    let late = "(u - 0.5)*(t > 0.7)";
+    assert_right(&rod(1.0), 500, late, 1e-2);
+    let (ending, _, error) = judged(solver(&rod(1000.0), 1500).unwrap().points(600), late);
+    assert!(error > 0.05 && ending == Ending::Unconverged, "{ending:?} with the error {error}");
+}
+
+#[test]
+fn a_field_that_is_fixed_only_up_to_a_constant_can_be_met() {
+    let free = line().field("u").equation("u_xx = -pi^2*cos(pi*x)");
+    let free = free.condition(on("x_min", "u_n = 0")).condition(on("x_max", "u_n = 0"));
+    assert_right(&free, 200, "u_x + pi*sin(pi*x)", 1e-2);
+}
+
+#[test]
 fn conditions_that_disagree_in_a_corner_can_be_met() {
     // Only the corner at the origin is singular.
     let square = line().variable("y", 0.0, 1.0).define("angle", "atan2(y, x)");

@@ -9,9 +9,9 @@ use crate::physics::pde::statistics::{distance, mean};
 use crate::physics::pde::system::System;
 
 /// A field counts as varying by at least this share of its mean.
-const LEAST_VARIATION: f64 = 1e-3;
+pub(super) const LEAST_VARIATION: f64 = 1e-3;
 /// A field that varies by less than this share of its declared scale may truly be constant.
-const FLAT: f64 = 1e-2;
+pub(super) const FLAT: f64 = 1e-2;
 /// Into how many slabs a range is cut, in each of which a residual may drive the field another way.
 const SLABS: usize = 8;
 

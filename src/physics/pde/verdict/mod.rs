@@ -4,6 +4,7 @@
 //! far it would move if the fields were wrong by their own size. Weights play no part.
 
 mod corners;
+mod correction;
 mod extent;
 mod instability;
 mod judge;
@@ -68,6 +69,9 @@ impl Verdict {
         verdict.faults.extend(shortage::shortage(problem, system)?);
         let rough = Smoothness { problem, system, network }.fault()?;
         verdict.faults.extend(rough.map(|(text, fault)| format!("`{}`: {fault}", text.brief())));
+        if verdict.faults.is_empty() {
+            verdict.faults.extend(correction::fault(problem, probe)?);
+        }
         Ok(verdict)
     }
 }
