@@ -18,9 +18,9 @@ pub fn run(
     destination: &Destination,
 ) -> Result<()> {
     training.check_stages(&common.stages)?;
-    let loaded = common.model.load(common.dtype)?;
     let (mut earlier, mut kept, mut scaled) = Default::default();
     let is_of_version_1 = destination.resumes_version_1();
+    let loaded = common.model.load_with(common.dtype, !is_of_version_1)?;
     if is_of_version_1 {
         plan.divide_any_grid();
     }

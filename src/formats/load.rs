@@ -6,7 +6,7 @@ use tritonia_core::bail;
 
 #[cfg(feature = "cli")]
 use super::data_file::{DataFile, plain_name};
-use super::onnx::import;
+use super::onnx::import::{self, Twins};
 use super::tensor_file::TensorFile;
 use super::{athena, foreign, model_file, pipes};
 use crate::{Program, Result, files};
@@ -18,8 +18,12 @@ impl Program {
     /// Reads a model file that [`Program::save`] wrote, an ONNX model, or athena's text or JSON.
     /// The format is recognised by the file's content, which may be gzipped.
     pub fn load(path: impl AsRef<Path>) -> Result<Self> {
-        let path = path.as_ref();
-        model(path, pipes::read(path)?)
+        Self::load_with(path.as_ref(), true)
+    }
+
+    /// The same, but ONNX weights that were stored twice are tied only if `ties`.
+    pub(crate) fn load_with(path: &Path, ties: bool) -> Result<Self> {
+        model(path, pipes::read(path)?, if ties { Twins::Tied } else { Twins::Apart })
     }
 }
 
@@ -43,17 +47,17 @@ pub(crate) fn model_or_data(path: &Path) -> Result<Contents<'_>> {
         }
     };
     match is_model {
-        true => Ok(Contents::Model(Box::new(model(path, bytes)?))),
+        true => Ok(Contents::Model(Box::new(model(path, bytes, Twins::Tied)?))),
         false => DataFile::new(path, bytes).map(Contents::Data),
     }
 }
 
-fn model(path: &Path, bytes: Vec<u8>) -> Result<Program> {
+fn model(path: &Path, bytes: Vec<u8>, twins: Twins) -> Result<Program> {
     files::at(path, || {
         if TensorFile::recognises(&bytes) {
             return model_file::from_file(&TensorFile::decode(&bytes)?, import::restore);
         } else if import::recognises(&bytes) {
-            return import::read(bytes, path.parent().unwrap_or(path));
+            return import::read(bytes, path.parent().unwrap_or(path), twins);
         } else if athena::recognises(&bytes) {
             return athena::decode(&bytes);
         } else if let Some((kind, _)) = foreign::kind(path, &bytes) {

@@ -92,11 +92,16 @@ impl ModelPlan {
 
     /// Reads a model file, and converts it if the job names a type.
     pub fn load(&self, dtype: Option<DType>) -> Result<Loaded<'_>> {
+        self.load_with(dtype, true)
+    }
+
+    /// The same, but ONNX weights that were stored twice are tied only if `ties`.
+    pub fn load_with(&self, dtype: Option<DType>, ties: bool) -> Result<Loaded<'_>> {
         let (node, path) = match &self.origin {
             Origin::File(node, path) => (node, path),
             Origin::Layers(layers) => return Ok(Loaded::Layers(layers)),
         };
-        let mut program = node.check(Program::load(path))?;
+        let mut program = node.check(Program::load_with(path, ties))?;
         if let Some(dtype) = dtype.filter(|&dtype| float_types(&program).any(|own| own != dtype)) {
             node.check(program.set_dtype(dtype))?;
         }

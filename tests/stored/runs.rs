@@ -20,7 +20,7 @@ const TOLERANCE: f64 = 1e-7;
 const TABLE: &str = "table.csv";
 
 /// The version and the name of each run, and the files that it predicts from.
-pub const RUNS: [(u8, &str, &str); 19] = [
+pub const RUNS: [(u8, &str, &str); 20] = [
     (1, "trainer", TABLE),
     (1, "sgd", TABLE),
     (1, "adamw", TABLE),
@@ -34,6 +34,7 @@ pub const RUNS: [(u8, &str, &str); 19] = [
     (1, "potential", "frames.xyz"),
     (1, "categories", TABLE),
     (1, "further", TABLE),
+    (1, "tied", TABLE),
     (1, "grids", "LOCPOT_*"),
     (2, "noted", TABLE),
     (2, "further", TABLE),

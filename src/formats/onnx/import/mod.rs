@@ -45,23 +45,31 @@ pub(crate) fn recognises(bytes: &[u8]) -> bool {
     bytes.first() == Some(&0x08)
 }
 
+/// What becomes of a weight that an exporter stored twice.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Twins {
+    Tied,
+    /// For a run of format version 1, in which they have trained apart.
+    Apart,
+}
+
 /// The model in `bytes`, whose external data lies in `folder`.
-pub(crate) fn read(bytes: Vec<u8>, folder: &Path) -> Result<Program> {
+pub(crate) fn read(bytes: Vec<u8>, folder: &Path, twins: Twins) -> Result<Program> {
     let mut model = decode(bytes)?;
     let metadata = mem::take(&mut model.metadata_props).into_iter();
     let notes = metadata.filter(|entry| entry.key == DATA_NOTES);
-    let mut program = program(model, folder)?;
+    let mut program = program(model, folder, twins)?;
     program.metadata_mut().extend(notes.map(|entry| (entry.key, entry.value)));
     Ok(program)
 }
 
-fn program(mut model: ModelProto, folder: &Path) -> Result<Program> {
+fn program(mut model: ModelProto, folder: &Path, twins: Twins) -> Result<Program> {
     external::load_all(&mut model, folder)?;
     let Some(graph) = &mut model.graph else { bail!("the ONNX model has no graph: is it cut?") };
     classes::number(graph);
     let outputs: Vec<_> = graph.output.iter().map(|output| output.name.clone()).collect();
     let stored = graph.initializer.iter().map(|tensor| tensor.name.clone()).collect();
-    let State { params: mut state, unmarked } = state::extract(graph, &model.producer_name)?;
+    let State { params: mut state, unmarked } = state::extract(graph, &model.producer_name, twins)?;
     let inputs = signature::inputs(graph, &stored)?;
     check_inputs(&inputs)?;
     ensure!(!outputs.is_empty(), "the ONNX graph has no output");

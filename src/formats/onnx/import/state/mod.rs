@@ -12,7 +12,7 @@ use std::mem;
 use dynamo::Record;
 pub(super) use unmarked::unfreeze_layers;
 
-use super::{fold, tensor};
+use super::{Twins, fold, tensor};
 use crate::Result;
 use crate::formats::onnx::mark::Mark;
 use crate::formats::onnx::proto::{GraphProto, NodeProto, TensorProto};
@@ -27,7 +27,7 @@ pub(super) struct State {
 
 /// Takes the floating-point initialisers out of the graph. Plain numbers stay in it as constants,
 /// and so do those that decide a shape, as the scales of a `Resize` do.
-pub(super) fn extract(graph: &mut GraphProto, producer: &str) -> Result<State> {
+pub(super) fn extract(graph: &mut GraphProto, producer: &str, twins: Twins) -> Result<State> {
     lift_marked_constants(graph);
     let record = Record::read(graph);
     record.mark(graph);
@@ -36,9 +36,11 @@ pub(super) fn extract(graph: &mut GraphProto, producer: &str) -> Result<State> {
     }
     let statistics = separate_statistics(graph);
     let originals = record.unmerge(graph, &statistics);
-    let mut twins =
-        if producer == "pytorch" { ties::retie(graph, &record) } else { HashMap::new() };
-    record.freeze_stale(graph);
+    let mut tied = HashMap::new();
+    if producer == "pytorch" && twins == Twins::Tied {
+        tied = ties::retie(graph, &record);
+        record.freeze_stale(graph);
+    }
     let settings = settings(&graph.node);
     // TorchScript writes plain numbers as nodes, so an initialiser comes from a parameter or a buffer.
     let has_scalars = producer == "pytorch" && graph.metadata_props.is_empty();
@@ -68,7 +70,7 @@ pub(super) fn extract(graph: &mut GraphProto, producer: &str) -> Result<State> {
         }
         let mut param = mark.unwrap_or(Mark::Frozen).param(value);
         param.stand_in = originals.get(name).or(is_scalar.then_some(name)).map(|n| n[..].into());
-        param.twins = twins.remove(name).map(Into::into);
+        param.twins = tied.remove(name).map(Into::into);
         params.push((proto.name, param));
     }
     Ok(State { params, unmarked })
