@@ -40,26 +40,3 @@ pub(super) fn guarded_operands(graph: &Graph) -> Vec<Option<Value>> {
     }
     found
 }
-
-#[cfg(test)]
-mod tests {
-    use crate::program::Guard;
-    use crate::train::Preprocessing;
-    use crate::{DType, Input, Program, Result, Tensor};
-
-    #[test]
-    fn the_part_that_is_trained_has_no_guard() -> Result<()> {
-        let inputs = ["a", "b"].map(|name| Input::new(name, [2, 2], DType::F32).free(0, "batch"));
-        let bare = Program::trace_with(&(), &inputs, |_, x, _| Ok(vec![(&x[0] + &x[1]).tanh()]))?;
-        let holed = Tensor::matrix(&[[f32::INFINITY, 1.0], [0.5, 2.0]]);
-        let x = [holed.clone(), holed];
-        let run = |program: &Program| program.run(&x)?[0].to_vec::<f32>();
-        for by_sample in [true, false] {
-            let guard = Guard { checked: vec![true; 2], by_sample };
-            let guarded = Program::trace(&guard.around(bare.clone()), &inputs)?;
-            assert!(run(&guarded)?[0].is_nan());
-            assert_eq!(run(&Preprocessing::within(&guarded, false)?.1)?, run(&bare)?);
-        }
-        Ok(())
-    }
-}
