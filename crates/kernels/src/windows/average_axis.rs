@@ -91,7 +91,9 @@ impl<T: Real> AxisAverage<T> {
                     .level
                     .dispatch(WindowSums { from, row_len, spans, weights: &self.weights, to }),
                 1 => self.average_rows::<1>(from, to, regular),
-                2 if step == 1 && regular.taps > 1 => self.average_rows::<2>(from, to, regular),
+                2 if step == 1 && (2..=RUN).contains(&regular.taps) => {
+                    self.average_rows::<2>(from, to, regular)
+                }
                 _ => self.average_rows::<0>(from, to, regular),
             };
         }
@@ -140,7 +142,7 @@ impl<T: Real> AxisAverage<T> {
                     let middle = &mut to[outputs.clone()];
                     for_blocks!(middle.len(), |at, N| {
                         let start = first + at * stride;
-                        let mut sum: [T; N] = sum_of(
+                        let mut sum: [T; N] = window_sum::<STRIDE, _, _>(
                             if STRIDE == 2 { taps / 2 } else { taps },
                             #[inline(always)]
                             |tap| match STRIDE {
@@ -161,7 +163,9 @@ impl<T: Real> AxisAverage<T> {
                         for at in edge {
                             let Span { first, count } = spans[at];
                             to[at] =
-                                sum_of(count, |tap| [from[first + tap * step]])[0] * weights[at];
+                                window_sum::<STRIDE, _, _>(count, |tap| [from[first + tap * step]])
+                                    [0]
+                                    * weights[at];
                         }
                     }
                 }
@@ -177,9 +181,9 @@ impl<T: Real> AxisAverage<T> {
         } else if self.inner == 1 {
             return match self.spreading_stride() {
                 Some(1) => self.spread_rows::<1>(from, to),
-                Some(_) => self.spread_rows::<2>(from, to),
-                None if !self.holders.is_empty() => self.spread_cells(from, to),
-                None => self.spread_windows(from, to),
+                Some(_) if self.windows.regular.taps <= RUN => self.spread_rows::<2>(from, to),
+                _ if !self.holders.is_empty() => self.spread_cells(from, to),
+                _ => self.spread_windows(from, to),
             };
         }
         let (inner, step) = (self.inner, self.holder_step);
@@ -239,7 +243,7 @@ impl<T: Real> AxisAverage<T> {
                     let middle = &mut to[cells.clone()];
                     for_blocks!(count, |at, N| {
                         let window = outputs.start + reach + at;
-                        let mut even: [T; N] = sum_of(
+                        let mut even: [T; N] = window_sum::<STRIDE, _, _>(
                             taps / STRIDE,
                             #[inline(always)]
                             |back| load(from, window - back),
@@ -256,7 +260,7 @@ impl<T: Real> AxisAverage<T> {
                     });
                     for edge in [0..cells.start, cells.end..input] {
                         for cell in edge {
-                            to[cell] = self.spread_to(holders[cell], from);
+                            to[cell] = self.spread_to::<STRIDE>(holders[cell], from);
                         }
                     }
                 }
@@ -266,16 +270,17 @@ impl<T: Real> AxisAverage<T> {
 
     /// What one cell gets from its `holders`, out of a row of windows.
     #[inline(always)]
-    fn spread_to(&self, holders: Span, from: &[T]) -> T {
+    fn spread_to<const STRIDE: usize>(&self, holders: Span, from: &[T]) -> T {
         let window = |holder: usize| holders.first + holder * self.holder_step;
-        sum_of(holders.count, |holder| [from[window(holder)] * self.weights[window(holder)]])[0]
+        let term = |holder| [from[window(holder)] * self.weights[window(holder)]];
+        window_sum::<STRIDE, _, _>(holders.count, term)[0]
     }
 
     /// Spreads along rows, a cell at a time.
     fn spread_cells(&self, from: &[T], to: &mut [T]) {
         for (from, to) in from.chunks(self.weights.len()).zip(to.chunks_mut(self.holders.len())) {
             for (cell, &holders) in to.iter_mut().zip(&self.holders) {
-                *cell = self.spread_to(holders, from);
+                *cell = self.spread_to::<0>(holders, from);
             }
         }
     }
@@ -333,4 +338,20 @@ fn weigh_rows<T: Real, const TERMS: usize>(terms: [(&[T], T); TERMS], to: &mut [
         prefetch_after(&to[at..at + N]);
         store(to, at, sum);
     });
+}
+
+/// As [`sum_of`]. The code for a stride of 2 gets only short windows, and is spared the carries.
+#[inline(always)]
+fn window_sum<const STRIDE: usize, T: Real, const N: usize>(
+    count: usize,
+    term: impl Fn(usize) -> [T; N],
+) -> [T; N] {
+    if STRIDE != 2 {
+        return sum_of(count, term);
+    }
+    let mut sum = [T::ZERO; N];
+    for at in 0..count {
+        sum = add(sum, term(at));
+    }
+    sum
 }
