@@ -2,7 +2,9 @@
 
 use std::cell::Cell;
 use std::fmt;
+use std::io;
 use std::panic::{self, AssertUnwindSafe, Location};
+use std::sync::Arc;
 
 /// A result whose error is an [`Error`] unless stated.
 pub type Result<T, E = Error> = std::result::Result<T, E>;
@@ -10,17 +12,78 @@ pub type Result<T, E = Error> = std::result::Result<T, E>;
 /// What went wrong, and where.
 ///
 /// `Display` gives the message. `Debug` adds the source line of a failed tensor operation.
+/// [`Error::kind`] is for programs, and `source` gives the error that caused this one, if any.
 #[derive(Clone)]
 pub struct Error {
+    kind: ErrorKind,
     message: String,
     location: Option<&'static Location<'static>>,
+    source: Option<Arc<dyn std::error::Error + Send + Sync>>,
+}
+
+/// The sort of an [`Error`]. The wording of a message may change, and its kind stays.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum ErrorKind {
+    /// A value, a setting or a file's content that cannot be used, where no other kind says more.
+    Invalid,
+    /// A call that is wrong whatever the data: a null pointer, a freed handle or a wrong count.
+    Argument,
+    /// Arrays whose shapes or types do not fit an operation or a model.
+    Shape,
+    /// An index outside its axis.
+    Index,
+    /// A loss, a gradient or a parameter that is NaN or infinite.
+    NotFinite,
+    /// A file or folder that does not exist.
+    NotFound,
+    /// Any other failure to read or write.
+    Io,
+    /// More memory than there is.
+    OutOfMemory,
+    /// The caller's own error, made by [`Error::external`].
+    External,
+    /// A fault in Tritonia.
+    Internal,
 }
 
 impl Error {
-    /// An error with this message.
+    /// An error of the kind [`ErrorKind::Invalid`] with this message.
     #[cold]
     pub fn new(message: impl fmt::Display) -> Self {
-        Self { message: message.to_string(), location: None }
+        Self::of(ErrorKind::Invalid, message)
+    }
+
+    /// An error of this kind.
+    #[cold]
+    pub fn of(kind: ErrorKind, message: impl fmt::Display) -> Self {
+        Self { kind, message: message.to_string(), location: None, source: None }
+    }
+
+    /// Carries an error of your own out of a callback, a data set or a traced function. It comes
+    /// back as the `source` of what the call returns, where `downcast_ref` finds it.
+    #[cold]
+    pub fn external(source: impl std::error::Error + Send + Sync + 'static) -> Self {
+        Self::of(ErrorKind::External, &source).caused_by(source)
+    }
+
+    /// The same error, with `source` as its cause.
+    #[cold]
+    #[must_use]
+    pub fn caused_by(self, source: impl std::error::Error + Send + Sync + 'static) -> Self {
+        Self { source: Some(Arc::new(source)), ..self }
+    }
+
+    /// The same kind and source with another message.
+    #[cold]
+    #[must_use]
+    pub fn reworded(self, message: impl fmt::Display) -> Self {
+        Self { message: message.to_string(), ..self }
+    }
+
+    /// What sort of error it is.
+    pub fn kind(&self) -> ErrorKind {
+        self.kind
     }
 
     /// Puts a place, such as a file or a layer, before the message.
@@ -50,19 +113,35 @@ impl fmt::Debug for Error {
     }
 }
 
-impl std::error::Error for Error {}
-
-impl From<std::io::Error> for Error {
-    fn from(error: std::io::Error) -> Self {
-        Self::new(error)
+impl std::error::Error for Error {
+    fn source(&self) -> Option<&(dyn std::error::Error + 'static)> {
+        self.source.as_deref().map(|source| source as _)
     }
 }
 
-/// Returns an [`Error`] with a formatted message.
+impl From<io::Error> for Error {
+    fn from(error: io::Error) -> Self {
+        let kind = match error.kind() {
+            io::ErrorKind::NotFound => ErrorKind::NotFound,
+            io::ErrorKind::OutOfMemory => ErrorKind::OutOfMemory,
+            // What decoders say of a damaged file.
+            io::ErrorKind::InvalidData
+            | io::ErrorKind::InvalidInput
+            | io::ErrorKind::UnexpectedEof => ErrorKind::Invalid,
+            _ => ErrorKind::Io,
+        };
+        Self::of(kind, &error).caused_by(error)
+    }
+}
+
+/// Returns an [`Error`] with a formatted message. A kind may come first: `bail!(Shape: "..")`.
 #[macro_export]
 macro_rules! bail {
+    ($kind:ident: $($message:tt)+) => {
+        return Err($crate::Error::of($crate::ErrorKind::$kind, format_args!($($message)+)))
+    };
     ($($message:tt)+) => {
-        return Err($crate::Error::new(format_args!($($message)+)))
+        $crate::bail!(Invalid: $($message)+)
     };
 }
 

@@ -27,7 +27,7 @@ mod transform;
 pub use compile::compile;
 pub use dim::Dim;
 pub use dtype::{DType, Element};
-pub use error::{Error, Result, checked};
+pub use error::{Error, ErrorKind, Result, checked};
 use function::Function;
 pub use plan::prepared::{Prepared, Slice, SliceMut, Workspace};
 pub use plan::profile::{Profile, profile};
