@@ -14,36 +14,34 @@
 //!
 //! What these pages show stays compatible. Hidden items and the crates behind this one may change.
 
-// Lets `#[derive(Module)]` name this crate from inside it.
-extern crate self as tritonia;
-
-#[cfg(feature = "cli")]
-#[doc(hidden)]
-pub mod cli;
-pub mod data;
-mod dataset;
-mod files;
-pub mod formats;
-pub mod graph;
+pub use tritonia_core::{
+    Axes, Convolution, DType, Derivatives, Dim, Element, Error, ErrorKind, Operand, Pad, Padding,
+    PerAxis, Prepared, Profile, Pullback, Result, Rng, Slice, SliceMut, Tensor, Tensors, Window,
+    Workspace, checked, checkpoint, compile, custom_jvp, derivatives, grad, grad_of, hessian,
+    jacobian, jvp, laplacian, profile, repeat, scan, threads, value_and_grad, vjp, vmap,
+    with_threads,
+};
 #[cfg(feature = "job")]
 #[doc(hidden)]
-pub mod job;
-pub mod loss;
-pub mod metric;
-pub mod nn;
-pub mod optim;
-pub mod physics;
-mod program;
-mod spelling;
-pub mod train;
+pub use tritonia_job as job;
+#[doc(inline)]
+pub use tritonia_learn::{data, graph, loss, metric, nn, optim, train};
+pub use tritonia_models::{Input, Program};
 
-pub use program::{Input, Program};
-pub use tritonia_core::{
-    Axes, Convolution, DType, Derivatives, Dim, Element, Error, ErrorKind, Operand, Pad, Padding, PerAxis,
-    Prepared, Profile, Pullback, Result, Rng, Slice, SliceMut, Tensor, Tensors, Window, Workspace,
-    checked, checkpoint, compile, custom_jvp, derivatives, grad, grad_of, hessian, jacobian, jvp,
-    laplacian, profile, repeat, scan, threads, value_and_grad, vjp, vmap, with_threads,
-};
+/// Files of models and of data.
+pub mod formats {
+    pub use tritonia_io::formats::{
+        Column, Description, Frame, Grid, ReadOptions, Table, describe_data, read_array, read_grid,
+        read_xyz, write_array, write_xyz,
+    };
+    pub use tritonia_models::{load_athena_with_state, load_weights};
+}
+
+/// Models and solvers for physical problems.
+pub mod physics {
+    #[doc(inline)]
+    pub use tritonia_physics::{atoms, pde};
+}
 
 #[cfg(doctest)]
 mod manual;

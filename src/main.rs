@@ -1,5 +1,5 @@
 //! The `tritonia` command.
 
 fn main() -> std::process::ExitCode {
-    tritonia::cli::main()
+    tritonia_job::cli::main()
 }

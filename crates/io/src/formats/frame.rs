@@ -1,0 +1,294 @@
+//! One arrangement of atoms.
+
+use tritonia_core::{DType, Error, Result, Tensor, bail, ensure};
+
+use super::text::{excerpt, number};
+use super::{ReadOptions, elements};
+
+/// Atoms with their cell and labels: a frame of an XYZ file, or the atoms of a [`Grid`](super::Grid).
+///
+/// Keys and columns are found by their exact name, or else in another letter case. Of two keys with
+/// one name, the last counts.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Frame {
+    pub(super) species: Vec<String>,
+    pub(super) positions: Vec<[f64; 3]>,
+    pub(super) cell: Option<[[f64; 3]; 3]>,
+    pub(super) periodic: [bool; 3],
+    pub(super) keys: Vec<(String, Value)>,
+    pub(super) columns: Vec<(String, Property)>,
+    /// How many numbers follow the first atom's position in a frame without `Properties`.
+    #[doc(hidden)]
+    pub undeclared: usize,
+}
+
+/// The value of a key.
+#[derive(Clone, Debug, PartialEq)]
+pub(super) struct Value {
+    pub(super) text: String,
+    /// As the file spelt it, where another spelling could change what other readers make of it:
+    /// they differ on escapes, and tell `[1]` from `"[1]"` and `1` from `"1"`.
+    pub(super) spelling: Option<Box<str>>,
+}
+
+impl From<String> for Value {
+    fn from(text: String) -> Self {
+        Self { text, spelling: None }
+    }
+}
+
+/// A column of a frame: `width` values for each atom, as numbers or, without a type, as words.
+#[derive(Clone, Debug, PartialEq)]
+pub(super) struct Property {
+    pub(super) dtype: Option<DType>,
+    pub(super) width: usize,
+    pub(super) numbers: Vec<f64>,
+    pub(super) words: Vec<String>,
+}
+
+impl Frame {
+    /// The number of atoms.
+    pub fn len(&self) -> usize {
+        self.positions.len()
+    }
+
+    /// Whether there are no atoms.
+    pub fn is_empty(&self) -> bool {
+        self.positions.is_empty()
+    }
+
+    /// Each atom's species as the file names it, or `X` if the file does not.
+    pub fn species(&self) -> &[String] {
+        &self.species
+    }
+
+    /// Each atom's atomic number: from an integer column `Z` or `numbers`, or else from its species,
+    /// which must then be an element's symbol. A symbol that contradicts the column is an error.
+    pub fn atomic_numbers(&self) -> Result<Vec<usize>> {
+        let given = self.number_column();
+        let of = |(atom, symbol): (usize, &String)| {
+            let (named, place) = (elements::atomic_number(symbol), atom + 1);
+            let Some((column, number)) = given.map(|(name, all)| (name, all[atom])) else {
+                let unknown = || format!("atom {place}: {} is not an element", excerpt(symbol));
+                return named.ok_or_else(|| Error::new(unknown()));
+            };
+            ensure!(
+                (0.0..elements::COUNT as f64).contains(&number),
+                "atom {place}: no element has the atomic number {number}"
+            );
+            // In capitals, `CA` may be a carbon.
+            let is_symbol = symbol.chars().skip(1).all(char::is_lowercase);
+            if named.is_some_and(|named| is_symbol && named != 0 && named != number as usize) {
+                let other = elements::symbol(number);
+                bail!("atom {place} is {symbol}, but its `{column}` is {number}, that of {other}");
+            }
+            Ok(number as usize)
+        };
+        self.species.iter().enumerate().map(of).collect()
+    }
+
+    /// The name and the values of the column that ASE takes atomic numbers from.
+    pub(super) fn number_column(&self) -> Option<(&str, &[f64])> {
+        let (name, column) = self.columns.iter().find(|(name, column)| {
+            matches!(&**name, "Z" | "numbers")
+                && (column.dtype, column.width) == (Some(DType::I64), 1)
+        })?;
+        Some((name, &column.numbers))
+    }
+
+    /// Each atom's Cartesian position.
+    pub fn positions(&self) -> &[[f64; 3]] {
+        &self.positions
+    }
+
+    /// The cell's three vectors, one in each row.
+    pub fn cell(&self) -> Option<[[f64; 3]; 3]> {
+        self.cell
+    }
+
+    /// Whether the atoms repeat along each vector of the cell.
+    pub fn periodic(&self) -> [bool; 3] {
+        self.periodic
+    }
+
+    /// The names of the values that belong to the whole frame, such as `energy`.
+    pub fn keys(&self) -> impl Iterator<Item = &str> {
+        self.keys.iter().map(|(name, _)| name.as_str())
+    }
+
+    /// A key's value as it is written, without its quotes.
+    pub fn text(&self, key: &str) -> Option<&str> {
+        find(&self.keys, key).map(|value| value.text.as_str())
+    }
+
+    /// Every key with its value, repeated ones too.
+    #[doc(hidden)]
+    pub fn entries(&self) -> impl Iterator<Item = (&str, &str)> {
+        self.keys.iter().map(|(name, value)| (name.as_str(), value.text.as_str()))
+    }
+
+    #[doc(hidden)]
+    pub fn required_text(&self, key: &str) -> Result<&str> {
+        self.text(key).ok_or_else(|| missing("key", key, self.keys()))
+    }
+
+    /// A key's numbers in the order written, such as the 9 of `stress`. True is 1 and false is 0.
+    pub fn numbers(&self, key: &str) -> Result<Vec<f64>> {
+        Self::numbers_in(key, self.required_text(key)?)
+    }
+
+    /// The numbers in a value of `key`. ASE writes matrices and lists as `_JSON [..]`.
+    #[doc(hidden)]
+    pub fn numbers_in(key: &str, text: &str) -> Result<Vec<f64>> {
+        let text = text.strip_prefix("_JSON ").unwrap_or(text);
+        let words =
+            text.split([' ', '\t', ',', ';', '[', ']', '{', '}']).filter(|word| !word.is_empty());
+        let parse = |word| match number(word).or_else(|| logical(word)) {
+            Some(value) => Ok(value),
+            None => bail!("key `{key}`: {} is not a number", excerpt(word)),
+        };
+        words.map(parse).collect()
+    }
+
+    /// A key's only number, such as `energy`.
+    pub fn number(&self, key: &str) -> Result<f64> {
+        match self.numbers(key)?[..] {
+            [only] => Ok(only),
+            ref all => bail!("key `{key}` holds {} numbers, not one", all.len()),
+        }
+    }
+
+    /// The names of the values that each atom has, such as `pos` and `forces`.
+    pub fn columns(&self) -> impl Iterator<Item = &str> {
+        self.columns.iter().map(|(name, _)| name.as_str())
+    }
+
+    /// Every column of numbers, with its width.
+    #[doc(hidden)]
+    pub fn numeric_columns(&self) -> impl Iterator<Item = (&str, usize, &[f64])> {
+        let numeric = self.columns.iter().filter(|(_, column)| column.dtype.is_some());
+        numeric.map(|(name, column)| (name.as_str(), column.width, &column.numbers[..]))
+    }
+
+    /// A column of numbers: `[atoms]` or `[atoms, width]`, in f64, i64 or bool as declared.
+    pub fn column(&self, name: &str) -> Result<Tensor> {
+        let Property { dtype, width, numbers, .. } = self.property(name)?;
+        let Some(dtype) = dtype else { bail!("column `{name}` holds text, not numbers") };
+        let shape = [self.len(), *width];
+        let values = Tensor::new(numbers, &shape[..if *width == 1 { 1 } else { 2 }])?;
+        ReadOptions::new().dtype(*dtype).convert(values)
+    }
+
+    /// A column of text, atom by atom.
+    pub fn column_text(&self, name: &str) -> Result<&[String]> {
+        match self.property(name)? {
+            Property { dtype: None, words, .. } => Ok(words),
+            _ => bail!("column `{name}` holds numbers, not text"),
+        }
+    }
+
+    /// Sets a key to these numbers.
+    pub fn set_numbers(&mut self, key: &str, values: &[f64]) -> Result<()> {
+        check_name(key)?;
+        let value = Value::from(spaced(values));
+        if let Some((_, old)) = self.keys.iter_mut().rfind(|(other, _)| other == key) {
+            *old = value;
+        } else {
+            // ASE takes a key that follows an empty value for that value.
+            let last = self.keys.iter().rposition(|(_, value)| !value.text.is_empty());
+            self.keys.insert(last.map_or(0, |last| last + 1), (key.into(), value));
+        }
+        Ok(())
+    }
+
+    /// Sets a column to `[atoms]` or `[atoms, width]` numbers.
+    pub fn set_column(&mut self, name: &str, values: &Tensor) -> Result<()> {
+        check_name(name)?;
+        let (atoms, shape) = (self.len(), values.shape());
+        let width = match shape[..] {
+            [rows] if rows == atoms => 1,
+            [rows, width] if rows == atoms && width > 0 => width,
+            _ => bail!("column `{name}` needs a row for each of {atoms} atoms, not {shape:?}"),
+        };
+        let dtype = Some(if values.dtype().is_float() { DType::F64 } else { values.dtype() });
+        let numbers = values.cast(DType::F64).to_vec()?;
+        let column = Property { dtype, width, numbers, words: Vec::new() };
+        match self.columns.iter_mut().rfind(|(other, _)| other == name) {
+            Some((_, old)) => *old = column,
+            None => self.columns.push((name.into(), column)),
+        }
+        Ok(())
+    }
+
+    /// Renames the key or the column of this name, if there is one, in place of any named `new`.
+    pub fn rename(&mut self, name: &str, new: &str) -> Result<()> {
+        fn among<T>(items: &mut Vec<(String, T)>, name: &str, new: &str) {
+            if name != new && items.iter().any(|(other, _)| other == name) {
+                items.retain(|(other, _)| other != new);
+                for (old, _) in items.iter_mut().filter(|(other, _)| other == name) {
+                    *old = new.into();
+                }
+            }
+        }
+        check_name(name).and(check_name(new))?;
+        among(&mut self.keys, name, new);
+        among(&mut self.columns, name, new);
+        Ok(())
+    }
+
+    /// Only the keys, and the names of the columns.
+    #[doc(hidden)]
+    pub fn without_atoms(&self) -> Self {
+        let empty = |(name, column): &(String, Property)| {
+            (name.clone(), Property { numbers: Vec::new(), words: Vec::new(), ..*column })
+        };
+        let columns = self.columns.iter().map(empty).collect();
+        Self { keys: self.keys.clone(), columns, ..Self::default() }
+    }
+
+    #[doc(hidden)]
+    pub fn has_column(&self, name: &str) -> bool {
+        find(&self.columns, name).is_some()
+    }
+
+    fn property(&self, name: &str) -> Result<&Property> {
+        find(&self.columns, name).ok_or_else(|| missing("column", name, self.columns()))
+    }
+}
+
+/// Refuses a name that a file cannot hold, or that stands for the atoms or the cell.
+fn check_name(name: &str) -> Result<()> {
+    let is_word = !name.is_empty() && !name.contains(|c: char| c.is_whitespace() || c == ':');
+    ensure!(is_word, "{} cannot name a key or a column: it must be one word", excerpt(name));
+    let reserved = ["Lattice", "Properties", "pbc", "species", "pos"];
+    ensure!(
+        !reserved.iter().any(|own| own.eq_ignore_ascii_case(name)),
+        "`{name}` cannot be changed"
+    );
+    Ok(())
+}
+
+/// Numbers with the fewest digits that read back exactly.
+pub(super) fn spaced(numbers: &[f64]) -> String {
+    numbers.iter().map(|number| format!("{number:?}")).collect::<Vec<_>>().join(" ")
+}
+
+/// The item of this name, or else of this name in another letter case.
+pub(super) fn find<'a, T>(items: &'a [(String, T)], name: &str) -> Option<&'a T> {
+    let exact = items.iter().rfind(|(other, _)| other == name);
+    let item = exact.or_else(|| items.iter().rfind(|(other, _)| other.eq_ignore_ascii_case(name)));
+    item.map(|(_, value)| value)
+}
+
+pub(super) fn missing<'a>(kind: &str, name: &str, known: impl Iterator<Item = &'a str>) -> Error {
+    let known: Vec<_> = known.map(excerpt).collect();
+    let known = if known.is_empty() { "none".to_owned() } else { known.join(", ") };
+    Error::new(format_args!("there is no {kind} `{name}`; the frame has {known}"))
+}
+
+/// 1 or 0 for a word that spells true or false.
+pub(super) fn logical(word: &str) -> Option<f64> {
+    let is_any = |spellings: [&str; 4]| spellings.iter().any(|s| s.eq_ignore_ascii_case(word));
+    let is_true = is_any(["t", "true", ".true.", "1"]);
+    (is_true || is_any(["f", "false", ".false.", "0"])).then_some(is_true.into())
+}

@@ -1,0 +1,61 @@
+//! Changing the number of points of a grid.
+
+use tritonia_core::internal::{self, mode_counts};
+use tritonia_core::{DType, Dim, Pad, Result, Tensor, checked, compile};
+
+/// Resamples f64 `[grids, a, b, c]` to `[grids, counts..]`. The first point and the cell stay.
+pub(super) fn resampled(values: &Tensor, counts: [usize; 3], periodic: bool) -> Result<Tensor> {
+    checked(|| {
+        if periodic && values.shape()[1..] != counts {
+            let along = |y, (axis, count): (isize, usize)| by_waves(&y, axis, &count.into());
+            return compile(|| Ok((1..4).zip(counts).rev().fold(values.clone(), along)));
+        }
+        let mut values = values.clone();
+        for new in counts.into_iter().rev() {
+            let old = values.shape()[3];
+            if new != old {
+                values = values.matmul(&weights(old, new)?.transpose());
+            }
+            values = values.permute([0, 3, 1, 2]);
+        }
+        Ok(values)
+    })
+}
+
+/// Resamples a periodic axis to `outputs` points by the waves that both grids hold.
+pub fn by_waves(x: &Tensor, axis: isize, outputs: &Dim) -> Tensor {
+    let inputs = &x.dim(axis);
+    let shared = inputs.min(outputs) / 2 + 1;
+    // The highest wave of an even grid is one mode there, and a pair on a finer grid.
+    let counts = |points| mode_counts(&Tensor::arange(&shared, DType::I64), points).cast(x.dtype());
+    let factors = counts(inputs) / counts(outputs) * outputs / inputs;
+    let factors = (axis..x.rank() as isize).fold(factors, |factors, _| factors.unsqueeze(-1));
+    let kept = x.rfft(axis).slice_by(axis, 0, &shared, 1) * factors;
+    kept.pad(axis, (0, outputs / 2 + 1 - shared), Pad::ZERO).irfft(axis, outputs)
+}
+
+/// How much each old point adds to each new one, `[new, old]`.
+fn weights(old: usize, new: usize) -> Result<Tensor> {
+    internal::filled(DType::F64, &[new, old], |bytes| {
+        let rows = bytemuck::cast_slice_mut::<_, f64>(bytes).chunks_exact_mut(old);
+        for (point, row) in rows.enumerate() {
+            // In units of the old spacing.
+            let position = (point * old) as f64 / new as f64;
+            for (source, weight) in row.iter_mut().enumerate() {
+                *weight = tent(position, source, old, new);
+            }
+            let total: f64 = row.iter().sum();
+            row.iter_mut().for_each(|weight| *weight /= total);
+        }
+        Ok(())
+    })
+}
+
+/// Linear interpolation, widened to the new spacing where that is the larger.
+fn tent(position: f64, source: usize, old: usize, new: usize) -> f64 {
+    let position = position.min(old as f64 - 1.0);
+    // Narrower near an edge, since a one-sided average would shift the values.
+    let to_edge = position.min(old as f64 - 1.0 - position);
+    let reach = (old as f64 / new as f64).min(to_edge + 1.0).max(1.0);
+    (1.0 - (position - source as f64).abs() / reach).max(0.0)
+}

@@ -1,0 +1,131 @@
+//! Safetensors files: named tensors, and text beside them.
+
+use std::collections::BTreeMap;
+use std::path::Path;
+
+use safetensors::tensor::{Metadata, TensorView};
+use safetensors::{Dtype, SafeTensorError, SafeTensors};
+use tritonia_core::{Error, Result, Tensor, bail, internal};
+
+use super::binary::{Encoding, Layout};
+use crate::files;
+
+const _: () = assert!(cfg!(target_endian = "little"), "tensors are stored as they lie in memory");
+
+/// A file starts with the length of its JSON header, in this many bytes.
+const PREFIX: usize = size_of::<u64>();
+
+/// We write those of our own types. Others are widened as they are read.
+const TYPES: [(Encoding, Dtype); 13] = [
+    (Encoding::Float(4), Dtype::F32),
+    (Encoding::Float(8), Dtype::F64),
+    (Encoding::Signed(8), Dtype::I64),
+    (Encoding::Bool, Dtype::BOOL),
+    (Encoding::Float(2), Dtype::F16),
+    (Encoding::BrainFloat, Dtype::BF16),
+    (Encoding::Signed(1), Dtype::I8),
+    (Encoding::Signed(2), Dtype::I16),
+    (Encoding::Signed(4), Dtype::I32),
+    (Encoding::Unsigned(1), Dtype::U8),
+    (Encoding::Unsigned(2), Dtype::U16),
+    (Encoding::Unsigned(4), Dtype::U32),
+    (Encoding::Unsigned(8), Dtype::U64),
+];
+
+/// The content of a safetensors file.
+#[derive(Clone, Debug, Default)]
+pub struct TensorFile {
+    pub tensors: BTreeMap<String, Tensor>,
+    /// Several entries are written in no fixed order, so use one where files must be equal.
+    pub metadata: BTreeMap<String, String>,
+}
+
+impl TensorFile {
+    /// Whether a file with these first bytes is of this format.
+    #[doc(hidden)]
+    pub fn recognises(bytes: &[u8]) -> bool {
+        // No header is longer than 2^32 bytes.
+        matches!(bytes, [_, _, _, _, 0, 0, 0, 0, b'{', ..])
+    }
+
+    #[doc(hidden)]
+    pub fn read(path: &Path) -> Result<Self> {
+        let bytes = files::read(path)?;
+        files::at(path, || Self::decode(&bytes))
+    }
+
+    #[doc(hidden)]
+    pub fn decode(bytes: &[u8]) -> Result<Self> {
+        let (header_length, header) =
+            SafeTensors::read_metadata(bytes).map_err(|error| located(&error, bytes))?;
+        let data = &bytes[PREFIX + header_length..];
+        let mut tensors = BTreeMap::new();
+        for (name, info) in header.tensors() {
+            let Some(&(encoding, _)) = TYPES.iter().find(|(_, stored)| *stored == info.dtype)
+            else {
+                bail!("tensor `{name}` is {}, which is not supported: save it as F32", info.dtype);
+            };
+            let (shape, (start, end)) = (info.shape.clone(), info.data_offsets);
+            let layout = Layout { encoding, big_endian: false, fortran_order: false, shape };
+            let tensor = layout.decode(&data[start..end], 0, None);
+            let tensor = tensor.map_err(|error| error.within(format_args!("tensor `{name}`")))?;
+            tensors.insert(name, tensor);
+        }
+        Ok(Self { tensors, metadata: header.metadata().iter().flatten().map(owned).collect() })
+    }
+
+    /// Replaces the file at `path`, or on any failure leaves it as it was.
+    #[doc(hidden)]
+    pub fn write(&self, path: &Path) -> Result<()> {
+        let bytes = files::at(path, || self.encode())?;
+        files::write(path, &bytes)
+    }
+
+    fn encode(&self) -> Result<Vec<u8>> {
+        let views = self.tensors.iter().map(|(name, tensor)| {
+            let Some(&(_, stored)) =
+                TYPES.iter().find(|(own, _)| *own == Encoding::of(tensor.dtype()))
+            else {
+                bail!("tensor `{name}` is {}, which cannot be stored", tensor.dtype());
+            };
+            let view = TensorView::new(stored, tensor.shape(), internal::bytes(tensor)?);
+            Ok((name, view.map_err(Error::new)?))
+        });
+        let metadata = self.metadata.iter().map(owned).collect();
+        safetensors::serialize(views.collect::<Result<Vec<_>>>()?, Some(metadata))
+            .map_err(Error::new)
+    }
+}
+
+fn owned((key, value): (&String, &String)) -> (String, String) {
+    (key.clone(), value.clone())
+}
+
+/// The library's errors about lengths give no position, so this works it out.
+fn located(error: &SafeTensorError, bytes: &[u8]) -> Error {
+    let size = bytes.len();
+    let Some((prefix, rest)) = bytes.split_first_chunk::<PREFIX>() else {
+        return Error::new(format_args!(
+            "the file is cut: it ends at byte {size}, before its header"
+        ));
+    };
+    if !rest.is_empty() && !TensorFile::recognises(bytes) {
+        return Error::new("not a safetensors file: no header starts at byte 8");
+    }
+    let header_length = u64::from_le_bytes(*prefix) as usize;
+    let Some((header, data)) = rest.split_at_checked(header_length) else {
+        return Error::new(format_args!(
+            "the file is cut: it ends at byte {size}, within a header of {header_length} bytes"
+        ));
+    };
+    match serde_json::from_slice::<Metadata>(header) {
+        Ok(header) if header.data_len() != data.len() => {
+            let problem = if header.data_len() > data.len() { "cut" } else { "too long" };
+            let end = (PREFIX + header_length).saturating_add(header.data_len());
+            Error::new(format_args!(
+                "the file is {problem}: it ends at byte {size}, but its tensors end at byte {end}"
+            ))
+        }
+        _ => Error::new(error),
+    }
+}

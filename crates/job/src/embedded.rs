@@ -1,0 +1,269 @@
+//! Jobs without `[data]`, whose samples come from the program that the library is part of.
+
+use std::mem::swap;
+use std::num::NonZero;
+use std::path::Path;
+use std::sync::{Mutex, MutexGuard, PoisonError};
+
+use tritonia_core::graph::Op;
+use tritonia_core::internal::elements;
+use tritonia_core::{DType, Error, Result, Tensor, bail, checked, ensure};
+use tritonia_io::files;
+use tritonia_learn::data::{Arrays, Batch};
+use tritonia_learn::nn::{self, Context, Example, Module};
+use tritonia_learn::optim::Optimiser;
+use tritonia_learn::train::{Checkpoint, Trainer};
+use tritonia_models::program::{Body, ContextValue, Slot};
+use tritonia_models::{Input, Program};
+
+use super::model::{InputNames, Loaded, ModelPlan};
+use super::optimiser::{Length, Span, Stage};
+use super::signature::trace_freely;
+use super::table::Table;
+use super::training::TrainingPlan;
+use super::tree::Node;
+
+/// The run has no end that is known, so a schedule must give its own length.
+const OPEN_ENDED: Length = Length { epochs: Some(0), steps: 0 };
+
+fn parse(text: &str) -> Result<Node> {
+    Node::parse(&files::text(text.as_bytes()), "job")
+}
+
+/// The model of a job, for inputs of these shapes, and its training.
+pub fn build(text: &str, inputs: &[Example]) -> Result<(Program, Training)> {
+    let root = parse(text)?;
+    let program = with_table(&root, |table| program(table, inputs))?;
+    let training = Training::new(root, &program)?;
+    Ok((program, training))
+}
+
+fn program(job: &Table, inputs: &[Example]) -> Result<Program> {
+    let types = &[("f32", DType::F32), ("f64", DType::F64)];
+    let asked = job.child("dtype").map(|node| node.choose(types).copied()).transpose()?;
+    let names: Vec<_> = match inputs.len() {
+        0 | 1 => vec!["input".into()],
+        count => (0..count).map(|number| format!("input_{number}")).collect(),
+    };
+    let known = InputNames { names: names.clone(), is_graph: false };
+    let model = job.required_child("model")?;
+    let plan = model.table(|table| ModelPlan::read(table, Some(&known), Path::new("")))?;
+    let loaded = plan.load(asked)?;
+    let dtype = loaded.dtype(asked);
+    let input_types = loaded.input_types(dtype);
+    let layers = match loaded {
+        Loaded::File(program) => return Ok(program),
+        Loaded::Layers(layers) => layers,
+    };
+    ensure!(!inputs.is_empty(), "`model.layers` needs the shape of each input");
+    layers.check_inputs_are_read()?;
+    let example = |(input, dtype): (&Example, DType)| match input.shape() {
+        [] => bail!("an input needs a first axis, for the batch"),
+        // A batch of 1 could be taken for an axis that broadcasts.
+        [_, sample @ ..] => Ok(Example::new([&[2], sample].concat(), dtype)),
+    };
+    let examples = inputs.iter().zip(input_types).map(example).collect::<Result<Vec<_>>>()?;
+    trace_freely(&plan.build(layers, &examples, dtype, job.get_or("seed", 0)?)?, &names, &examples)
+}
+
+/// Whether training draws random numbers in this model, as dropout does.
+pub fn draws_at_random(program: &Program) -> bool {
+    let Body::Recorded(recording) = program.body() else {
+        let fixed = |input: &Input| Input::new(input.name(), input.shape(), input.dtype());
+        let inputs: Vec<_> = program.inputs().iter().map(fixed).collect();
+        return Program::trace(program, &inputs).is_ok_and(|traced| draws_at_random(&traced));
+    };
+    let graph = recording.function().graph();
+    let mut is_random = Vec::with_capacity(graph.nodes.len());
+    for node in &graph.nodes {
+        is_random.push(match node.op {
+            Op::Input(n, _) => matches!(recording.slot(n), Slot::Context(ContextValue::Key)),
+            _ => node.operands.iter().any(|operand| is_random[operand.node()]),
+        });
+    }
+    graph.outputs.iter().any(|output| is_random[output.node()])
+}
+
+/// A job's losses and optimiser. Threads can share it.
+pub struct Training {
+    /// Losses cannot pass between threads, so each use reads them from here.
+    job: Node,
+    optimiser: Mutex<Optimiser>,
+    /// Why the job cannot be followed one step at a time, if it cannot.
+    needs_epochs: Option<Error>,
+}
+
+impl Training {
+    /// Reads a job that has no model of its own.
+    pub fn read(text: &str, program: &Program) -> Result<Self> {
+        let root = parse(text)?;
+        root.table(|table| table.only(&["seed", "train", "optimiser"]))?;
+        Self::new(root, program)
+    }
+
+    fn new(job: Node, program: &Program) -> Result<Self> {
+        let (_, stage) = plan(&job, program)?;
+        stage.check_size(program.parameter_count())?;
+        let optimiser = Mutex::new(stage.optimiser(OPEN_ENDED)?);
+        let needs_epochs = check_single_steps(&job, &stage).err();
+        Ok(Self { job, optimiser, needs_epochs })
+    }
+
+    /// That of the next step.
+    pub fn context(&self) -> Context {
+        self.optimiser().context()
+    }
+
+    /// A step on its own is the whole of its data, so schedules take it for an epoch too.
+    fn single_step(&mut self, step: impl FnOnce(&mut Self) -> Result<f64>) -> Result<f64> {
+        if let Some(error) = &self.needs_epochs {
+            bail!("{error}: train for whole epochs, or leave that out");
+        }
+        let loss = step(self)?;
+        self.optimiser().end_epoch(loss);
+        Ok(loss)
+    }
+
+    /// The same job, at the same point of its run.
+    pub fn copy(&self, program: &Program) -> Result<Self> {
+        let copy = Self::new(self.job.clone(), program)?;
+        self.checkpoint(program).restore(&mut program.clone(), &mut copy.optimiser())?;
+        Ok(copy)
+    }
+
+    fn optimiser(&self) -> MutexGuard<'_, Optimiser> {
+        self.optimiser.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    /// A trainer, whose optimiser only holds the place of ours.
+    fn trainer(&self, program: &Program) -> Result<Trainer<'static>> {
+        let (plan, stage) = plan(&self.job, program)?;
+        Ok(plan.trainer(&[stage], 1)?.progress_bar(false))
+    }
+
+    fn lend_optimiser(
+        &mut self,
+        mut trainer: Trainer,
+        body: impl FnOnce(&mut Trainer) -> Result<f64>,
+    ) -> Result<f64> {
+        let mut optimiser = self.optimiser();
+        swap(&mut *optimiser, trainer.optimiser_mut());
+        let loss = checked(|| body(&mut trainer));
+        swap(&mut *optimiser, trainer.optimiser_mut());
+        loss
+    }
+
+    /// One step on the whole batch. Gives the loss from before it.
+    pub fn step(&mut self, program: &mut Program, batch: &Batch) -> Result<f64> {
+        let is_empty = batch.targets.iter().any(|target| target.shape().contains(&0));
+        ensure!(!is_empty, "the batch is empty");
+        let trainer = self.trainer(program)?;
+        self.single_step(|own| {
+            own.lend_optimiser(trainer, |trainer| trainer.step_on(program, batch))
+        })
+    }
+
+    /// Whole epochs, as many and in such batches as the job says unless these are given. Gives the
+    /// loss of the last.
+    pub fn fit(
+        &mut self,
+        program: &mut Program,
+        samples: Batch,
+        epochs: Option<NonZero<usize>>,
+        batch_size: Option<NonZero<usize>>,
+    ) -> Result<f64> {
+        let data = Arrays::new(samples.inputs, samples.targets)?;
+        let mut trainer = self.trainer(program)?;
+        trainer = epochs.map(NonZero::get).into_iter().fold(trainer, Trainer::epochs);
+        trainer = batch_size.map(NonZero::get).into_iter().fold(trainer, Trainer::batch_size);
+        self.lend_optimiser(trainer, |trainer| {
+            let outcome = trainer.fit(program, &data)?;
+            if let Some(how) = outcome.divergence() {
+                bail!("the run has diverged: {how}: lower the learning rate, or scale the data");
+            }
+            let loss = outcome.history().last("loss");
+            loss.ok_or_else(|| Error::new("`train.epochs` is 0"))
+        })
+    }
+
+    /// The loss or a metric, by name.
+    pub fn measure(&self, program: &Program, samples: Batch, name: &str) -> Result<f64> {
+        let evaluation = self.trainer(program)?.evaluate_batch(program, &samples)?;
+        evaluation.get(name).ok_or_else(|| {
+            let names: Vec<_> = evaluation.iter().map(|(name, _)| name).collect();
+            Error::new(format_args!("the job measures {}, but not `{name}`", names.join(", ")))
+        })
+    }
+
+    /// One step along an f64 vector in the order of the flat parameters.
+    pub fn apply(&mut self, program: &mut Program, gradient: &Tensor) -> Result<()> {
+        let values = elements::<f64>(gradient)?;
+        if let Some(position) = values.iter().position(|value| !value.is_finite()) {
+            bail!(
+                "element {} of {} of the gradient is {}",
+                position + 1,
+                values.len(),
+                values[position]
+            );
+        }
+        let with_that_gradient = |program: &Program, _: &mut _| {
+            Ok((program.flat_parameters()?.cast(DType::F64) * gradient).sum())
+        };
+        let (_, gradients) = nn::gradients(program, &mut Context::inference(), with_that_gradient)?;
+        // No schedule that watches the loss takes single steps.
+        self.single_step(|own| own.optimiser().apply(program, &gradients).map(|()| f64::NAN))?;
+        Ok(())
+    }
+
+    /// The weights and the optimiser's state.
+    pub fn checkpoint(&self, program: &Program) -> Checkpoint {
+        Checkpoint::new(program, &self.optimiser())
+    }
+
+    /// Goes on from a saved [`Training::checkpoint`].
+    pub fn restore(&mut self, program: &mut Program, path: &Path) -> Result<()> {
+        let checkpoint = Checkpoint::load(path)?;
+        files::at(path, || match checkpoint {
+            Some(checkpoint) => checkpoint.restore(program, &mut self.optimiser()),
+            None => bail!("there is no such file"),
+        })
+    }
+}
+
+fn plan(job: &Node, program: &Program) -> Result<(TrainingPlan, Stage)> {
+    with_table(job, |table| {
+        let plan = table.section("train", |train| {
+            train.exclude(&["checkpoint_every", "tensorboard"], "outside the command line")?;
+            TrainingPlan::read(train, program.outputs().len())
+        })?;
+        let optimiser = table.child("optimiser");
+        if let Some(stages) = optimiser.filter(|node| node.items().len() > 1) {
+            return Err(stages.error("give one optimiser, and set the training anew for the next"));
+        }
+        let span = Span { key: "epochs", given: plan.epochs, default: Some(1) };
+        let mut stages = Stage::list(optimiser, span, table.get_or("seed", 0)?)?;
+        plan.check_stages(&stages)?;
+        Ok((plan, stages.swap_remove(0)))
+    })
+}
+
+/// Refuses the settings that only whole epochs can follow.
+fn check_single_steps(job: &Node, stage: &Stage) -> Result<()> {
+    stage.optimiser(Length { epochs: None, ..OPEN_ENDED })?;
+    with_table(job, |table| {
+        table.section("train", |train| {
+            TrainingPlan::read(train, train.items("loss").len())?;
+            let accumulates = train.get_or("accumulate", 1usize)? > 1;
+            let keys = &["early_stopping", "accumulate"][..1 + usize::from(accumulates)];
+            train.exclude(keys, "in a single step")
+        })
+    })
+}
+
+/// Reads any of a job's top-level keys.
+fn with_table<T>(job: &Node, read: impl FnOnce(&Table) -> Result<T>) -> Result<T> {
+    job.table(|table| {
+        table.only(&["dtype", "seed", "model", "train", "optimiser"])?;
+        read(table)
+    })
+}

@@ -1,0 +1,115 @@
+//! One input or target of a data set, wherever its samples lie.
+
+use std::fmt;
+use std::sync::Arc;
+
+use tritonia_core::{DType, Result, Tensor, internal};
+
+use super::mapped::Mapped;
+use super::ragged::Ragged;
+use crate::data::check_samples;
+
+/// The samples of one input or target. Cheap to clone.
+///
+/// Make one from a tensor `[samples, ...]` with `into`, or from files with a
+/// [`Loader`](super::Loader).
+#[derive(Clone)]
+pub struct Source {
+    name: Option<String>,
+    store: Store,
+}
+
+#[derive(Clone)]
+pub(super) enum Store {
+    Memory(Tensor),
+    Mapped(Arc<Mapped>),
+    Ragged(Arc<Ragged>),
+}
+
+impl From<Tensor> for Source {
+    fn from(samples: Tensor) -> Self {
+        Self::new(Store::Memory(samples))
+    }
+}
+
+impl Source {
+    pub(super) fn new(store: Store) -> Self {
+        Self { name: None, store }
+    }
+
+    /// One tensor for each sample. They have one type and rank, and any sizes.
+    pub fn from_samples(samples: impl IntoIterator<Item = Tensor>) -> Result<Self> {
+        Ok(Self::new(Store::Ragged(Arc::new(Ragged::in_memory(samples)?))))
+    }
+
+    /// Sets what messages call it. A [`Loader`](super::Loader) gives it the file's name.
+    #[must_use]
+    pub fn named(self, name: impl fmt::Display) -> Self {
+        Self { name: Some(name.to_string()), ..self }
+    }
+
+    /// The number of samples.
+    pub fn len(&self) -> usize {
+        match &self.store {
+            Store::Memory(tensor) => tensor.shape().first().copied().unwrap_or(0),
+            Store::Mapped(mapped) => mapped.len(),
+            Store::Ragged(ragged) => ragged.len(),
+        }
+    }
+
+    /// Whether there are no samples.
+    pub fn is_empty(&self) -> bool {
+        self.len() == 0
+    }
+
+    /// These samples as one tensor, `[samples.len(), ...]`. They must have equal shapes.
+    pub fn take(&self, samples: &[usize]) -> Result<Tensor> {
+        check_samples(samples, self.len())?;
+        match &self.store {
+            Store::Memory(tensor) => {
+                let (bytes, shape) = (internal::bytes(tensor)?, tensor.shape());
+                let size = bytes.len() / self.len().max(1);
+                let rows = samples.iter().map(|&sample| &bytes[sample * size..][..size]);
+                stacked(tensor.dtype(), shape.get(1..).unwrap_or_default(), rows)
+            }
+            Store::Mapped(mapped) => mapped.take(samples),
+            Store::Ragged(ragged) => ragged.take(samples),
+        }
+    }
+
+    pub(super) fn name(&self) -> Option<&str> {
+        self.name.as_deref()
+    }
+
+    pub(super) fn is_ragged(&self) -> bool {
+        matches!(self.store, Store::Ragged(_))
+    }
+
+    /// The shape of a sample, if the samples can differ in it.
+    pub(super) fn shape_of(&self, sample: usize) -> Option<&[usize]> {
+        match &self.store {
+            Store::Ragged(ragged) => Some(ragged.shape_of(sample)),
+            Store::Memory(_) | Store::Mapped(_) => None,
+        }
+    }
+}
+
+impl fmt::Debug for Source {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Source").field("name", &self.name).field("len", &self.len()).finish()
+    }
+}
+
+/// Joins the bytes of samples of one `shape` along a new first axis.
+pub(super) fn stacked<'a>(
+    dtype: DType,
+    shape: &[usize],
+    samples: impl ExactSizeIterator<Item = &'a [u8]>,
+) -> Result<Tensor> {
+    internal::filled(dtype, &[&[samples.len()], shape].concat(), |batch| {
+        for (position, sample) in samples.enumerate() {
+            batch[position * sample.len()..][..sample.len()].copy_from_slice(sample);
+        }
+        Ok(())
+    })
+}

@@ -1,0 +1,104 @@
+//! The optimiser's part of a checkpoint.
+
+use std::collections::BTreeMap;
+
+use tritonia_core::internal::with_fixed_shape;
+use tritonia_core::{Error, Result, Tensor, bail, ensure};
+
+use super::{Memory, Method, Optimiser};
+
+const COUNTERS: &str = "counters";
+const UPDATES: &str = "updates/";
+
+fn slot_name(slot: usize, path: &str) -> String {
+    format!("slot/{slot}/{path}")
+}
+
+fn schedule_name(number: usize) -> String {
+    format!("schedule/{number}")
+}
+
+impl Optimiser {
+    #[doc(hidden)]
+    pub fn rule_name(&self) -> &str {
+        match &self.method {
+            Method::Rule(rule) => rule.name(),
+            Method::Search(method) => method.name(),
+        }
+    }
+
+    fn slots(&self) -> usize {
+        if let Method::Rule(rule) = &self.method { rule.slots() } else { 0 }
+    }
+
+    pub(crate) fn seed_in_use(&self) -> u64 {
+        self.seed
+    }
+
+    /// Everything that steps have changed, by name.
+    pub(crate) fn saved_state(&self) -> BTreeMap<String, Tensor> {
+        let counters = [self.seed, self.steps, self.epochs, self.slots() as u64];
+        let counters = Tensor::vector(&counters.map(|counter| counter as i64));
+        let mut state = BTreeMap::from([(COUNTERS.to_owned(), counters)]);
+        state.extend(self.rate_override.map(|rate| ("rate".to_owned(), Tensor::vector(&[rate]))));
+        for (number, (_, schedule)) in self.schedules.iter().enumerate() {
+            state.insert(schedule_name(number), Tensor::vector(&schedule.state()));
+        }
+        for (path, memory) in &self.memory {
+            state.insert(format!("{UPDATES}{path}"), Tensor::vector(&[memory.updates as i64]));
+            let slots = memory.slots.iter().enumerate();
+            state.extend(slots.map(|(slot, tensor)| (slot_name(slot, path), tensor.clone())));
+        }
+        state.extend(self.line_search().into_iter().flat_map(|method| method.saved_state()));
+        state
+    }
+
+    /// Takes back what [`Optimiser::saved_state`] gave. On an error, nothing changes.
+    pub(crate) fn restore_state(&mut self, state: &BTreeMap<&str, &Tensor>) -> Result<()> {
+        let entry = |name: &str| {
+            let missing = || Error::new(format_args!("the optimiser's `{name}` is missing"));
+            state.get(name).copied().ok_or_else(missing)
+        };
+        let [seed, steps @ 0..=i64::MAX, epochs @ 0..=i64::MAX, slots] =
+            entry(COUNTERS)?.to_vec::<i64>()?[..]
+        else {
+            bail!("the optimiser's counters are damaged");
+        };
+        ensure!(
+            slots == self.slots() as i64,
+            "its optimiser keeps {slots} tensors for each parameter, but this one keeps {}: \
+             has momentum been switched on or off?",
+            self.slots()
+        );
+        let rate_override = state.get("rate").map(|rate| rate.item()).transpose()?;
+        let mut memory = BTreeMap::new();
+        for (name, updates) in state {
+            if let Some(path) = name.strip_prefix(UPDATES) {
+                let [updates @ 0..=i64::MAX] = updates.to_vec::<i64>()?[..] else {
+                    bail!("the optimiser's `{name}` is damaged");
+                };
+                let slot = |slot| entry(&slot_name(slot, path)).cloned().map(with_fixed_shape);
+                let slots = (0..self.slots()).map(slot).collect::<Result<_>>()?;
+                memory.insert(path.to_owned(), Memory { updates: updates as u64, slots });
+            }
+        }
+        let search = self.line_search().map(|method| method.restored(state)).transpose()?;
+        let saved = |number| state.get(&*schedule_name(number)).map_or(Ok(vec![]), |s| s.to_vec());
+        self.restore_schedules((0..self.schedules.len()).map(saved).collect::<Result<_>>()?)?;
+        (self.seed, self.steps, self.epochs) = (seed as u64, steps as u64, epochs as u64);
+        (self.memory, self.rate_override) = (memory, rate_override);
+        if let Some(search) = search {
+            self.method = Method::Search(Box::new(search));
+        }
+        Ok(())
+    }
+
+    fn restore_schedules(&mut self, states: Vec<Vec<f64>>) -> Result<()> {
+        let before = self.schedules.iter().map(|(_, schedule)| schedule.state()).collect();
+        let mut restore = |states: Vec<Vec<f64>>| {
+            let mut pairs = self.schedules.iter_mut().zip(states);
+            pairs.try_for_each(|((_, schedule), state)| schedule.restore(&state))
+        };
+        restore(states).or_else(|error| restore(before).and(Err(error)))
+    }
+}

@@ -1,0 +1,308 @@
+//! Optimisers that estimate the curvature and search along a line.
+
+mod curvature;
+mod saved;
+mod search;
+
+use std::fmt;
+
+use tritonia_core::{Result, ensure, memory};
+
+use curvature::{Curvature, Pair, combined, dot, norm};
+use search::{Trial, search};
+
+#[derive(Clone, Copy, PartialEq)]
+enum Method {
+    /// L-BFGS, with this many pairs.
+    Limited(usize),
+    Bfgs,
+    Broyden,
+}
+
+/// Why a line search could not move. The parameters are the best that it has seen.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Stall {
+    /// The gradient is zero.
+    ZeroGradient,
+    /// No step lowers the loss: it is at a minimum to within rounding, or at a kink.
+    NoDecrease,
+    /// The loss or its gradient is NaN or infinite at even the shortest step.
+    NotFinite,
+}
+
+impl fmt::Display for Stall {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(match self {
+            Self::ZeroGradient => "the gradient is zero",
+            Self::NoDecrease => "no step lowers the loss any further",
+            Self::NotFinite => "every step makes the loss or its gradient NaN or infinite",
+        })
+    }
+}
+
+#[derive(Clone, PartialEq)]
+struct Point {
+    position: Vec<f64>,
+    loss: f64,
+    gradient: Vec<f64>,
+}
+
+/// L-BFGS, BFGS or self-scaled Broyden, each with a strong Wolfe line search. On a smooth loss that
+/// stays the same from step to step, they reach many more digits than Adam.
+///
+/// It steps a vector of f64s. For a model, a [`Trainer`](crate::train::Trainer) or a checkpoint,
+/// make it an [`Optimiser`](super::Optimiser) with `into`.
+///
+/// ```
+/// use tritonia::optim::QuasiNewton;
+///
+/// let rosenbrock = |x: &[f64], gradient: &mut [f64]| {
+///     let (valley, offset) = (x[1] - x[0] * x[0], x[0] - 1.0);
+///     gradient.copy_from_slice(&[2.0 * offset - 400.0 * x[0] * valley, 200.0 * valley]);
+///     Ok(100.0 * valley * valley + offset * offset)
+/// };
+/// let (mut x, mut optimiser) = ([-1.2, 1.0], QuasiNewton::broyden());
+/// while optimiser.stall().is_none() {
+///     optimiser.step(&mut x, rosenbrock)?;
+/// }
+/// assert!((x[0] - 1.0).abs() < 1e-12);
+/// # Ok::<(), tritonia::Error>(())
+/// ```
+pub struct QuasiNewton {
+    method: Method,
+    /// The number of parameters that `curvature` is for.
+    size: usize,
+    curvature: Curvature,
+    /// Where the last step ended, unless the objective has changed since.
+    known: Option<Point>,
+    /// Whether the objective has been seen to repeat its result, so that `known` can be trusted.
+    steady: bool,
+    /// What the last step took off the loss.
+    decrease: f64,
+    stall: Option<Stall>,
+    evaluations: u64,
+}
+
+impl QuasiNewton {
+    /// The most parameters that BFGS and Broyden take. Their matrix then fills 400 MB.
+    pub const DENSE_LIMIT: usize = 10_000;
+
+    fn new(method: Method) -> Self {
+        Self {
+            method,
+            size: 0,
+            curvature: Curvature::default(),
+            known: None,
+            steady: false,
+            decrease: 0.0,
+            stall: None,
+            evaluations: 0,
+        }
+    }
+
+    /// L-BFGS, which remembers the last `history` steps in two vectors each.
+    pub fn lbfgs(history: usize) -> Self {
+        Self::new(Method::Limited(history))
+    }
+
+    /// BFGS, with a dense inverse Hessian that starts as the identity.
+    pub fn bfgs() -> Self {
+        Self::new(Method::Bfgs)
+    }
+
+    /// The self-scaled Broyden method of Urban, Stefanou and Pons (arXiv 2405.04230). It costs what
+    /// BFGS does, and takes physics-informed networks much further.
+    pub fn broyden() -> Self {
+        Self::new(Method::Broyden)
+    }
+
+    /// Moves `x` to a lower loss, and returns that loss. `objective` returns the loss at its first
+    /// argument, and writes the gradient to its second. It is called once in most steps.
+    ///
+    /// A trial that gives NaN or infinity is shortened. If a direction leads nowhere, the step
+    /// follows the gradient and the estimate of the curvature starts afresh. If that fails too,
+    /// `x` stays and [`QuasiNewton::stall`] says why.
+    ///
+    /// # Errors
+    /// If `objective` fails, or is not finite at `x` itself, or `x` is too long for a dense method.
+    /// `x` is then as it was.
+    pub fn step(
+        &mut self,
+        x: &mut [f64],
+        mut objective: impl FnMut(&[f64], &mut [f64]) -> Result<f64>,
+    ) -> Result<f64> {
+        self.step_with(x, |x, gradient| objective(x, gradient).map(|loss| (loss, loss)))
+    }
+
+    /// Says that the loss is now another function, as after drawing new points. The next step
+    /// evaluates it anew where it starts, and keeps what it knows of the curvature.
+    pub fn objective_changed(&mut self) {
+        (self.known, self.stall) = (None, None);
+    }
+
+    /// Why the last step did not move, if it did not.
+    pub fn stall(&self) -> Option<Stall> {
+        self.stall
+    }
+
+    /// How often the objective has been called.
+    pub fn evaluations(&self) -> u64 {
+        self.evaluations
+    }
+
+    pub(super) fn name(&self) -> &'static str {
+        match self.method {
+            Method::Limited(_) => "lbfgs",
+            Method::Bfgs => "bfgs",
+            Method::Broyden => "broyden",
+        }
+    }
+
+    /// Where the last step ended.
+    pub(super) fn position(&self) -> &[f64] {
+        self.known.as_ref().map_or(&[], |known| &known.position)
+    }
+
+    pub(super) fn check_size(&self, size: usize) -> Result<()> {
+        ensure!(size > 0, "there are no trainable parameters");
+        ensure!(self.method != Method::Limited(0), "L-BFGS needs a history of at least 1");
+        ensure!(
+            size <= Self::DENSE_LIMIT || matches!(self.method, Method::Limited(_)),
+            "`{}` takes at most {} parameters, and its matrix for these {size} would fill {:.1} GB: \
+             use L-BFGS (`lbfgs`) or a smaller model",
+            self.name(),
+            Self::DENSE_LIMIT,
+            4e-9 * (size as f64).powi(2)
+        );
+        Ok(())
+    }
+
+    /// Refuses a curvature of which so many `copies` would pass the memory limit after these steps.
+    pub(super) fn check_memory(&self, size: usize, steps: usize, copies: f64) -> Result<()> {
+        let (bytes, advice) = match self.method {
+            Method::Limited(history) => {
+                (16.0 * size as f64 * history.min(steps) as f64, "a shorter `history`")
+            }
+            _ => (4.0 * (size as f64).powi(2), "`lbfgs`"),
+        };
+        let (name, saved) = (self.name(), if copies > 1.0 { " and its checkpoint" } else { "" });
+        let what = format_args!(
+            "`{name}`'s curvature of {size} parameters{saved} (use {advice} or a smaller model)"
+        );
+        memory::ensure_fits(copies * bytes, what)
+    }
+
+    /// As [`QuasiNewton::step`], but returns what `objective` gave beside the loss at the new `x`.
+    pub(super) fn step_with<T>(
+        &mut self,
+        x: &mut [f64],
+        mut objective: impl FnMut(&[f64], &mut [f64]) -> Result<(f64, T)>,
+    ) -> Result<T> {
+        self.check_size(x.len())?;
+        self.check_memory(x.len(), self.curvature.pairs.len() + 1, 1.0)?;
+        if self.size != x.len() {
+            (self.size, self.curvature) = (x.len(), Curvature::default());
+        }
+        let mut evaluations = 0;
+        let outcome = self.advance(x, &mut |position| {
+            evaluations += 1;
+            let mut gradient = vec![0.0; position.len()];
+            let (loss, extra) = objective(&position, &mut gradient)?;
+            Ok((Point { position, loss, gradient }, extra))
+        });
+        self.evaluations += evaluations;
+        let (end, extra) = outcome?;
+        x.copy_from_slice(&end.position);
+        self.known = Some(end);
+        Ok(extra)
+    }
+
+    fn advance<T>(&mut self, x: &[f64], evaluate: &mut Evaluate<T>) -> Result<(Point, T)> {
+        let known = self.known.take().filter(|known| known.position == x);
+        if let Some(start) = known.as_ref().filter(|_| self.steady && self.stall.is_none())
+            && let Some(end) = self.descend(start, evaluate)?
+        {
+            return Ok(end);
+        }
+        let (start, extra) = evaluate(x.to_vec())?;
+        ensure!(
+            start.loss.is_finite() && start.gradient.iter().all(|slope| slope.is_finite()),
+            "the loss is {}{} where the line search starts: look for a logarithm, root or \
+             division outside its domain",
+            start.loss,
+            if start.loss.is_finite() { ", but its gradient is not finite" } else { "" }
+        );
+        if let Some(known) = known {
+            self.steady = known == start;
+            if self.steady && self.stall.is_some() {
+                return Ok((start, extra));
+            }
+        }
+        Ok(self.descend(&start, evaluate)?.unwrap_or((start, extra)))
+    }
+
+    /// A lower point, or else `None` with the reason in `self.stall`.
+    fn descend<T>(
+        &mut self,
+        start: &Point,
+        evaluate: &mut Evaluate<T>,
+    ) -> Result<Option<(Point, T)>> {
+        let gradient = &start.gradient;
+        let mut found = Err(Stall::ZeroGradient);
+        if !self.curvature.is_blank() {
+            let ascent = self.curvature.times(self.method, gradient)?;
+            // Expect about the last decrease again (Nocedal and Wright, equation 3.60).
+            let guess = 2.02 * self.decrease / dot(gradient, &ascent);
+            let scaled = matches!(self.method, Method::Limited(_));
+            let first = if scaled || guess <= 0.0 { 1.0 } else { guess.min(1.0) };
+            found = search_against(&ascent, first, start, evaluate)?;
+        }
+        if found.is_err() {
+            found = search_against(gradient, (1.01 / norm(gradient)).min(1.0), start, evaluate)?;
+            // Otherwise the estimate is not to blame, and may serve a changed objective.
+            if found.is_ok() {
+                self.curvature = Curvature::default();
+            }
+        }
+        self.stall = found.as_ref().err().copied();
+        let Ok((length, (end, extra))) = found else { return Ok(None) };
+        let step = combined(1.0, &end.position, -1.0, &start.position);
+        let change = combined(1.0, &end.gradient, -1.0, gradient);
+        let predicted = -length * dot(&step, gradient);
+        self.curvature.learn(self.method, Pair { step, change, predicted });
+        self.decrease = start.loss - end.loss;
+        Ok(Some((end, extra)))
+    }
+}
+
+type Evaluate<'a, T> = dyn FnMut(Vec<f64>) -> Result<(Point, T)> + 'a;
+
+/// The length of a step and its end, or why there is none.
+type Found<T> = std::result::Result<(f64, T), Stall>;
+
+/// Searches from `start` in the direction opposite to `ascent`.
+fn search_against<T>(
+    ascent: &[f64],
+    first: f64,
+    start: &Point,
+    evaluate: &mut Evaluate<T>,
+) -> Result<Found<(Point, T)>> {
+    let slope = -dot(&start.gradient, ascent);
+    if !(f64::MIN..0.0).contains(&slope) {
+        return Ok(Err(if slope.is_finite() { Stall::ZeroGradient } else { Stall::NotFinite }));
+    }
+    search(Trial { length: 0.0, loss: start.loss, slope }, first, |length| {
+        let (point, extra) = evaluate(combined(1.0, &start.position, -length, ascent))?;
+        Ok((point.loss, -dot(&point.gradient, ascent), (point, extra)))
+    })
+}
+
+impl fmt::Debug for QuasiNewton {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        (f.debug_struct("QuasiNewton").field("method", &self.name()))
+            .field("evaluations", &self.evaluations)
+            .field("stall", &self.stall)
+            .finish_non_exhaustive()
+    }
+}

@@ -1,0 +1,132 @@
+//! Keeps ranks in step. Each exchange starts with a roll call of fixed length, which a rank that
+//! has failed can answer without knowing what the others were about to send.
+
+use std::cell::{Cell, RefCell};
+use std::panic::{self, AssertUnwindSafe};
+
+use tritonia_core::{Error, Result};
+
+use super::Communicator;
+
+/// Purposes are compared modulo this prime, so that sums of their squares stay exact in an f64.
+const PURPOSES: usize = 65521;
+
+/// What a rank has come to a roll call for.
+enum Purpose<'a> {
+    Vote(bool),
+    Sum { length: usize },
+    End,
+    Failure(&'a Error),
+}
+
+pub(super) struct Group {
+    communicator: Box<dyn Communicator>,
+    /// The failure that all ranks know of. Nothing is sent until the outermost `together` ends.
+    failure: RefCell<Option<Error>>,
+    is_together: Cell<bool>,
+}
+
+impl Group {
+    pub fn new(communicator: Box<dyn Communicator>) -> Self {
+        Self { communicator, failure: RefCell::new(None), is_together: Cell::new(false) }
+    }
+
+    pub fn rank(&self) -> usize {
+        self.communicator.rank()
+    }
+
+    pub fn size(&self) -> usize {
+        self.communicator.size()
+    }
+
+    pub fn together<T>(&self, body: impl FnOnce() -> Result<T>) -> Result<T> {
+        if self.is_together.replace(true) {
+            return body();
+        }
+        let outcome = panic::catch_unwind(AssertUnwindSafe(body));
+        let ended = match &outcome {
+            Ok(Ok(_)) => self.roll_call(Purpose::End),
+            Ok(Err(error)) => self.roll_call(Purpose::Failure(error)),
+            Err(_) => self.roll_call(Purpose::Failure(&Error::new("it has panicked"))),
+        };
+        self.is_together.set(false);
+        self.failure.take();
+        ended.and(outcome.unwrap_or_else(|payload| panic::resume_unwind(payload)))
+    }
+
+    pub fn sum(&self, values: &mut [f64]) -> Result<()> {
+        self.roll_call(Purpose::Sum { length: values.len() })?;
+        self.remember(self.communicator.sum(values))
+    }
+
+    pub fn any(&self, yes: bool) -> Result<bool> {
+        self.roll_call(Purpose::Vote(yes))
+    }
+
+    pub fn text_of_first(&self, own: &str) -> Result<String> {
+        self.text_of(0, own, |values| self.sum(values))
+    }
+
+    /// Gives whether any rank has voted yes.
+    fn roll_call(&self, purpose: Purpose) -> Result<bool> {
+        if let Some(failure) = self.failure.borrow().clone() {
+            return Err(failure);
+        }
+        self.remember(self.answer(&purpose))
+    }
+
+    fn remember<T>(&self, outcome: Result<T>) -> Result<T> {
+        outcome.inspect_err(|error| drop(self.failure.replace(Some(error.clone()))))
+    }
+
+    fn answer(&self, purpose: &Purpose) -> Result<bool> {
+        let (code, yes, failure) = match *purpose {
+            Purpose::End => (0, false, None),
+            Purpose::Vote(yes) => (1, yes, None),
+            Purpose::Sum { length } => ((2 + length) % PURPOSES, false, None),
+            Purpose::Failure(error) => (0, false, Some(error)),
+        };
+        let code = code as f64;
+        let mut sums = [failure.is_some().into(), yes.into(), code, code * code];
+        self.communicator.sum(&mut sums)?;
+        let [failures, votes, codes, squares] = sums.map(|sum| sum as u128);
+        if failures > 0 {
+            return Err(self.first_failure(failure)?);
+        }
+        // The codes have no variance only if they are all equal.
+        if codes * codes != squares * self.size() as u128 {
+            return Err(Error::new(
+                "the ranks are out of step: all need the same model, data, settings and callbacks",
+            ));
+        }
+        Ok(votes > 0)
+    }
+
+    /// The error of the lowest rank that has one. It names the rank unless all have failed.
+    fn first_failure(&self, own: Option<&Error>) -> Result<Error> {
+        let mut failed = vec![0.0; self.size()];
+        failed[self.rank()] = own.is_some().into();
+        self.communicator.sum(&mut failed)?;
+        let first = failed.iter().take_while(|&&failed| failed == 0.0).count();
+        let own = own.map(Error::to_string).unwrap_or_default();
+        let error = Error::new(self.text_of(first, &own, |values| self.communicator.sum(values))?);
+        Ok(if failed.contains(&0.0) { error.within(format_args!("rank {first}")) } else { error })
+    }
+
+    /// The text that `sender` has as its `own`.
+    fn text_of(
+        &self,
+        sender: usize,
+        own: &str,
+        sum: impl Fn(&mut [f64]) -> Result<()>,
+    ) -> Result<String> {
+        let sent = if self.rank() == sender { own } else { "" };
+        let mut length = [sent.len() as f64];
+        sum(&mut length)?;
+        let mut bytes: Vec<_> = sent.bytes().map(f64::from).collect();
+        bytes.resize(length[0] as usize, 0.0);
+        sum(&mut bytes)?;
+        let bytes: Vec<_> = bytes.into_iter().map(|byte| byte as u8).collect();
+        Ok(String::from_utf8_lossy(&bytes).into_owned())
+    }
+}

@@ -1,0 +1,134 @@
+//! Whether a run has left its model far worse than it found it.
+
+use std::collections::BTreeMap;
+
+use tritonia_core::{Error, Result, Rng, Tensor};
+
+use super::outcome::LOSS;
+use super::run::Run;
+use crate::data::{Batch, Dataset};
+use crate::nn::{self, Model};
+use crate::optim;
+use crate::train::rise::{FAR, is_above, is_no_better};
+
+/// A loss that has grown by less than this in two steps stays within [`FAR`] after a third.
+const SUSPECT: f64 = 3.0;
+/// A run of one step shows no trend. It is how a gradient is read off, at a rate that overshoots.
+const FAR_IN_ONE_STEP: f64 = 1e3;
+
+/// The losses of this call's steps, which spare most runs any further look.
+#[derive(Default)]
+pub(super) struct Trend {
+    /// Of the run's first step, unless that came before a checkpoint.
+    first: Option<f64>,
+    last: f64,
+    pub steps_in_stage: u64,
+}
+
+impl Trend {
+    pub fn note(&mut self, loss: f64, is_first: bool) {
+        if is_first {
+            self.first = Some(loss);
+        }
+        (self.last, self.steps_in_stage) = (loss, self.steps_in_stage + 1);
+    }
+
+    fn is_calm(&self, epoch_loss: f64) -> bool {
+        let stays = |first| !is_above(self.last.max(epoch_loss), first, SUSPECT);
+        self.steps_in_stage > 1 && self.first.is_some_and(stays)
+    }
+}
+
+impl<M: Model + Clone> Run<'_, '_, M> {
+    /// How the run has diverged, if it has. The model has the weights of this `row` of the history.
+    ///
+    /// The history alone cannot tell: its first epoch may be past the rise, and its last is before
+    /// the last step. So the first and the last weights are evaluated.
+    pub fn divergence(&self, row: usize) -> Result<Option<String>> {
+        let losses = self.state.history.column(LOSS).unwrap_or_default();
+        let Some(&epoch_loss) = losses.get(row).filter(|&&loss| !self.trend.is_calm(loss)) else {
+            return Ok(None);
+        };
+        let history_has_risen = is_above(epoch_loss, losses[0], FAR);
+        let few = self.trainer.first_batch(self.data);
+        let (start, end) = (self.loss(&self.untrained, &few)?, self.loss(self.model, &few)?);
+        if !history_has_risen && !is_above(end, start, SUSPECT) {
+            return Ok(None);
+        }
+        let all = Vec::from_iter(0..self.data.len());
+        let (start, end) = (self.loss(&self.untrained, &all)?, self.loss(self.model, &all)?);
+        // Untrained running statistics may give any loss in inference.
+        let start = if history_has_risen { start.min(losses[0]) } else { start };
+        let far = if self.trainer.stages.steps() == 1 { FAR_IN_ONE_STEP } else { FAR };
+        let has_diverged = is_above(end, start, far) && self.is_as_bad_as_guessing(end, &all)?;
+        Ok(has_diverged.then(|| format!("the loss has risen from {start:.3e} to {end:.3e}")))
+    }
+
+    /// Whether a step on these samples has failed through what earlier steps did to the weights.
+    pub fn has_overflowed(&self, error: &Error, samples: &[usize]) -> bool {
+        optim::is_overflow(error)
+            && self.trainer.stages.steps() > 0
+            && self.loss(&self.untrained, samples).is_ok_and(f64::is_finite)
+    }
+
+    fn loss(&self, model: &M, samples: &[usize]) -> Result<f64> {
+        Ok(self.trainer.evaluate_on(model, self.data, samples)?.loss())
+    }
+
+    /// Weights of zero know nothing of the data. Nor do the first weights of another sample's
+    /// targets, which is the harder test where those lie far from zero.
+    fn is_as_bad_as_guessing(&self, loss: f64, samples: &[usize]) -> Result<bool> {
+        let mut blank = self.untrained.clone();
+        let weights = nn::trainable_values(&blank);
+        nn::set_trainable_values(&mut blank, weights.iter().map(Tensor::zeros_like));
+        if is_no_better(loss, self.loss(&blank, samples)?) {
+            return Ok(true);
+        }
+        let mixed = self.trainer.evaluate_on(&self.untrained, &Mixed::new(self.data), samples)?;
+        Ok(mixed.loss().is_finite() && is_no_better(loss, mixed.loss()))
+    }
+}
+
+/// A data set in which each sample has the targets of another.
+struct Mixed<'a> {
+    data: &'a dyn Dataset,
+    partners: Vec<usize>,
+}
+
+impl<'a> Mixed<'a> {
+    fn new(data: &'a dyn Dataset) -> Self {
+        let mut classes = BTreeMap::<usize, Vec<usize>>::new();
+        let mut partners = Vec::from_iter(0..data.len());
+        for &sample in &partners {
+            classes.entry(data.shape_class(sample)).or_default().push(sample);
+        }
+        for mut class in classes.into_values() {
+            Rng::new(0).shuffle(&mut class);
+            for (&sample, &next) in class.iter().zip(class.iter().cycle().skip(1)) {
+                partners[sample] = next;
+            }
+        }
+        Self { data, partners }
+    }
+}
+
+impl Dataset for Mixed<'_> {
+    fn len(&self) -> usize {
+        self.data.len()
+    }
+
+    fn batch(&self, samples: &[usize]) -> Result<Batch> {
+        let partners: Vec<_> = samples.iter().map(|&sample| self.partners[sample]).collect();
+        let (own, other) = (self.data.batch(samples)?, self.data.batch(&partners)?);
+        let fits = own.targets.iter().zip(&other.targets).all(|(a, b)| a.shape() == b.shape());
+        if fits && partners != samples {
+            return Ok(Batch { inputs: own.inputs, ..other });
+        }
+        // As for graphs of unequal sizes.
+        Ok(Batch { targets: own.targets.iter().map(|target| target * 0.0).collect(), ..own })
+    }
+
+    fn shape_class(&self, sample: usize) -> usize {
+        self.data.shape_class(sample)
+    }
+}

@@ -1,0 +1,95 @@
+//! What the trainer reports.
+
+use tritonia_core::Error;
+
+use crate::train::History;
+
+/// Why a run ended.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Ending {
+    /// All epochs have run.
+    Completed,
+    /// Early stopping ran out of patience.
+    StoppedEarly,
+    /// A line search could go no further. [`Optimiser::stall`](crate::optim::Optimiser::stall)
+    /// says why.
+    Stalled,
+    /// A [`Stop`](crate::train::Stop) or a callback asked. The run can be resumed.
+    Interrupted,
+    /// The loss ended far above where it began, so the model is of no use.
+    Diverged,
+    /// A solver's equations or conditions are not met at points that it did not train on.
+    Unconverged,
+}
+
+/// The result of [`Trainer::fit`](super::Trainer::fit), or of a solver's run.
+#[derive(Clone, Debug)]
+pub struct Outcome {
+    pub(super) ending: Ending,
+    pub(super) history: History,
+    pub(super) best_epoch: Option<usize>,
+    pub(super) steps: u64,
+    pub(super) divergence: Option<String>,
+    /// Of the step that has ended a diverging run.
+    pub(super) overflow: Option<Error>,
+}
+
+impl Outcome {
+    #[doc(hidden)]
+    pub fn new(ending: Ending, history: History, steps: u64) -> Self {
+        Self { ending, history, best_epoch: None, steps, divergence: None, overflow: None }
+    }
+
+    /// Why the run ended.
+    pub fn ending(&self) -> Ending {
+        self.ending
+    }
+
+    /// How a trainer's run has diverged, if it has.
+    pub fn divergence(&self) -> Option<&str> {
+        self.divergence.as_deref()
+    }
+
+    /// One row for each whole epoch, those before a resumed checkpoint included.
+    pub fn history(&self) -> &History {
+        &self.history
+    }
+
+    /// The steps of all stages together.
+    pub fn steps(&self) -> u64 {
+        self.steps
+    }
+
+    /// The best epoch by early stopping's measure, counted from 1.
+    pub fn best_epoch(&self) -> Option<usize> {
+        self.best_epoch
+    }
+}
+
+/// The loss and the metrics over a data set.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Evaluation {
+    pub(super) loss: f64,
+    pub(super) metrics: Vec<(String, f64)>,
+}
+
+pub(super) const LOSS: &str = "loss";
+
+impl Evaluation {
+    /// The loss, as if the data were one batch.
+    pub fn loss(&self) -> f64 {
+        self.loss
+    }
+
+    /// The value with this name: `loss`, or a metric's.
+    pub fn get(&self, name: &str) -> Option<f64> {
+        self.iter().find(|(own, _)| *own == name).map(|(_, value)| value)
+    }
+
+    /// The loss and then each metric, with their names.
+    pub fn iter(&self) -> impl Iterator<Item = (&str, f64)> {
+        let metrics = self.metrics.iter().map(|(name, value)| (name.as_str(), *value));
+        [(LOSS, self.loss)].into_iter().chain(metrics)
+    }
+}

@@ -1,0 +1,69 @@
+//! Reading a model from a file of any format that we know.
+
+use std::path::Path;
+
+use tritonia_core::{Result, bail};
+use tritonia_io::files;
+use tritonia_io::formats::data_file::{DataFile, plain_name};
+use tritonia_io::formats::tensor_file::TensorFile;
+use tritonia_io::formats::{foreign, pipes};
+
+use super::onnx::import::{self, Twins};
+use super::{athena, model_file};
+use crate::Program;
+
+/// Enough to show a comment or a Markdown fence above a model.
+const SHOWN_BYTES: usize = 16;
+
+impl Program {
+    /// Reads a model file that [`Program::save`] wrote, an ONNX model, or athena's text or JSON.
+    /// The format is recognised by the file's content, which may be gzipped.
+    pub fn load(path: impl AsRef<Path>) -> Result<Self> {
+        Self::load_with(path.as_ref(), true)
+    }
+
+    /// The same, but ONNX weights that were stored twice are tied only if `ties`.
+    #[doc(hidden)]
+    pub fn load_with(path: &Path, ties: bool) -> Result<Self> {
+        model(path, pipes::read(path)?, if ties { Twins::Tied } else { Twins::Apart })
+    }
+}
+
+pub enum Contents<'a> {
+    Model(Box<Program>),
+    Data(DataFile<'a>),
+}
+
+/// A model if the file's name or content is a model's, and otherwise data.
+pub fn model_or_data(path: &Path) -> Result<Contents<'_>> {
+    let bytes = pipes::read(path)?;
+    let is_model = match plain_name(path).0.rsplit_once('.') {
+        Some((_, "npy" | "npz" | "csv" | "tsv" | "xyz" | "cube")) => false,
+        Some((_, "safetensors" | "onnx" | "json")) => true,
+        _ => {
+            TensorFile::recognises(&bytes)
+                || import::recognises(&bytes)
+                || athena::recognises(&bytes)
+        }
+    };
+    match is_model {
+        true => Ok(Contents::Model(Box::new(model(path, bytes, Twins::Tied)?))),
+        false => DataFile::new(path, bytes).map(Contents::Data),
+    }
+}
+
+fn model(path: &Path, bytes: Vec<u8>, twins: Twins) -> Result<Program> {
+    files::at(path, || {
+        if TensorFile::recognises(&bytes) {
+            return model_file::from_file(&TensorFile::decode(&bytes)?, import::restore);
+        } else if import::recognises(&bytes) {
+            return import::read(bytes, path.parent().unwrap_or(path), twins);
+        } else if athena::recognises(&bytes) {
+            return athena::decode(&bytes);
+        } else if let Some((kind, _)) = foreign::kind(path, &bytes) {
+            bail!("not a model file, but {kind}");
+        }
+        let (size, start) = (bytes.len(), bytes[..bytes.len().min(SHOWN_BYTES)].escape_ascii());
+        bail!("not a model file, or one that is cut short: its {size} bytes start \"{start}\"")
+    })
+}

@@ -1,0 +1,105 @@
+//! Structures as a data set.
+
+use std::iter::repeat_n;
+
+use tritonia_core::{Result, Tensor, ensure};
+use tritonia_learn::data::{Batch, Dataset, check_samples};
+
+use super::neighbours::EdgeList;
+use super::{Neighbours, Structure};
+
+/// Structures of any sizes for a [`Trainer`](tritonia_learn::train::Trainer), from
+/// [`Potential::dataset`](super::Potential::dataset).
+///
+/// Neighbours are found anew for each batch. That takes far less time than the network does, and
+/// the lists would take far more memory than the atoms do.
+#[derive(Clone, Debug)]
+pub struct Structures {
+    structures: Vec<Structure>,
+    cutoff: f64,
+    /// Whether some label has a weight other than 0 and 1.
+    is_weighted: bool,
+}
+
+impl Structures {
+    /// For structures whose geometry and elements are checked before they are used.
+    #[doc(hidden)]
+    pub fn unchecked(structures: Vec<Structure>, cutoff: f64) -> Self {
+        let mut weights = structures.iter().flat_map(|structure| structure.weights);
+        let is_weighted = weights.any(|weight| weight != 0.0 && weight != 1.0);
+        Self { structures, cutoff, is_weighted }
+    }
+
+    #[doc(hidden)]
+    pub fn check_geometry(structure: &Structure, cutoff: f64) -> Result<()> {
+        ensure!(!structure.is_empty(), "there are no atoms");
+        structure.neighbours(cutoff).map(drop)
+    }
+
+    /// The structures, in order.
+    pub fn structures(&self) -> &[Structure] {
+        &self.structures
+    }
+}
+
+impl Dataset for Structures {
+    fn len(&self) -> usize {
+        self.structures.len()
+    }
+
+    /// The targets are those of a potential's outputs, with NaN for what is not known or of weight 0.
+    /// If there are other weights than 0 and 1, each target gains a last axis: its value and its weight.
+    fn batch(&self, samples: &[usize]) -> Result<Batch> {
+        check_samples(samples, self.len())?;
+        let chosen = || samples.iter().map(|&sample| &self.structures[sample]);
+        let (mut numbers, mut members, mut edges) = (Vec::new(), Vec::new(), EdgeList::default());
+        let (mut forces, mut stresses) = (Vec::<[f64; 3]>::new(), Vec::<[f64; 3]>::new());
+        for (structure, member) in chosen().zip(0i64..) {
+            let found = Neighbours::for_network(structure, self.cutoff, edges.count())?;
+            for (pair, vector) in found.iter() {
+                edges.push(pair.map(|atom| atom + numbers.len()), vector);
+            }
+            numbers.extend_from_slice(structure.numbers());
+            members.resize(numbers.len(), member);
+            let [_, has_forces, has_stress] = structure.weights.map(|weight| weight > 0.0);
+            forces.extend(structure.forces.iter().filter(|_| has_forces).flatten());
+            forces.resize(numbers.len(), [f64::NAN; 3]);
+            let has_stress = has_stress && structure.cell().volume().is_some();
+            stresses.extend(if has_stress { structure.stress } else { [[f64::NAN; 3]; 3] });
+        }
+        let each =
+            |value: fn(&Structure) -> f64| Tensor::vector(&Vec::from_iter(chosen().map(value)));
+        let mut inputs = graph_inputs(&numbers, edges.tensors()).to_vec();
+        inputs.extend([
+            Tensor::vector(&members),
+            each(|one| one.len() as f64),
+            each(|one| one.cell().volume().unwrap_or(1.0)),
+        ]);
+        let energy = |one: &Structure| if one.weights[0] > 0.0 { one.energy } else { f64::NAN };
+        let energies = Vec::from_iter(chosen().map(energy));
+        let per_atom = Vec::from_iter(chosen().map(|one| energy(one) / one.len() as f64));
+        let target =
+            |values: &[f64], shape: &[usize], label: usize, count: fn(&Structure) -> usize| {
+                if !self.is_weighted {
+                    return Tensor::new(values, shape);
+                }
+                let weights = chosen().flat_map(|one| repeat_n(one.weights[label], count(one)));
+                let pairs =
+                    Vec::from_iter(values.iter().zip(weights).map(|(&x, weight)| [x, weight]));
+                Tensor::new(pairs.as_flattened(), [shape, &[2]].concat())
+            };
+        let targets = vec![
+            target(&energies, &[samples.len()], 0, |_| 1)?,
+            target(&per_atom, &[samples.len()], 0, |_| 1)?,
+            target(forces.as_flattened(), &[forces.len(), 3], 1, |one| 3 * one.len())?,
+            target(stresses.as_flattened(), &[samples.len(), 3, 3], 2, |_| 9)?,
+        ];
+        Ok(Batch::new(inputs, targets))
+    }
+}
+
+/// The atomic numbers, the edges and their vectors.
+pub(super) fn graph_inputs(numbers: &[usize], [edges, vectors]: [Tensor; 2]) -> [Tensor; 3] {
+    let numbers = Vec::from_iter(numbers.iter().map(|&number| number as i64));
+    [Tensor::vector(&numbers), edges, vectors]
+}

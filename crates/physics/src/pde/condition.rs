@@ -1,0 +1,83 @@
+//! What must hold on a boundary or at given points.
+
+use tritonia_core::Tensor;
+
+use super::Text;
+
+const POINTS_PER_PART: usize = 200;
+
+/// Equations on a part of the boundary or at given points, or measurements. Each adds its mean
+/// squared residual to the loss.
+#[derive(Clone, Debug)]
+#[must_use]
+pub struct Condition {
+    pub(super) place: Place,
+    pub(super) equations: Vec<Text>,
+    pub(super) name: Option<Text>,
+    pub(super) weight: f64,
+    pub(super) filter: Option<Text>,
+    pub(super) points_per_part: usize,
+}
+
+#[derive(Clone, Debug)]
+pub(super) enum Place {
+    Parts(Vec<Text>),
+    Points(Tensor),
+    Measured { quantity: Text, points: Tensor, values: Tensor },
+}
+
+impl Condition {
+    /// On these parts of the boundary: `t_min`, `x_max` and so on for the ends of the ranges, or the
+    /// names of shapes and of a cloud's parts. Equations may use the outward normal: `u_n`, `n_x`.
+    pub fn on(parts: impl IntoIterator<Item: Into<Text>>) -> Self {
+        Self::new(Place::Parts(parts.into_iter().map(Into::into).collect()))
+    }
+
+    /// At these `[points, variables]`, such as the one where a pressure is fixed.
+    pub fn at(points: Tensor) -> Self {
+        Self::new(Place::Points(points))
+    }
+
+    /// A field, or any expression, has these `values` at these `[points, variables]`.
+    pub fn measured(quantity: impl Into<Text>, points: Tensor, values: Tensor) -> Self {
+        Self::new(Place::Measured { quantity: quantity.into(), points, values })
+    }
+
+    fn new(place: Place) -> Self {
+        let points_per_part = POINTS_PER_PART;
+        Self {
+            place,
+            equations: Vec::new(),
+            name: None,
+            weight: 1.0,
+            filter: None,
+            points_per_part,
+        }
+    }
+
+    /// Adds an equation that holds there.
+    pub fn equation(mut self, equation: impl Into<Text>) -> Self {
+        self.equations.push(equation.into());
+        self
+    }
+
+    /// What the history calls it, instead of `condition_1` and so on.
+    pub fn name(self, name: impl Into<Text>) -> Self {
+        Self { name: Some(name.into()), ..self }
+    }
+
+    /// A factor on its part of the loss. The default is 1.
+    pub fn weight(self, weight: f64) -> Self {
+        Self { weight, ..self }
+    }
+
+    /// Keeps only the points where a comparison such as `y > 0` holds.
+    pub fn only_where(self, comparison: impl Into<Text>) -> Self {
+        Self { filter: Some(comparison.into()), ..self }
+    }
+
+    /// How many points to draw on each part of the boundary. The default is 200.
+    pub fn points(self, points_per_part: usize) -> Self {
+        Self { points_per_part, ..self }
+    }
+}

@@ -1,0 +1,259 @@
+//! Where a problem holds, and points drawn inside it and on its boundary.
+
+mod cloud;
+mod halton;
+mod shape;
+#[cfg(test)]
+mod tests;
+
+use std::collections::BTreeSet;
+
+pub use cloud::Cloud;
+use cloud::Nodes;
+use halton::Halton;
+pub use shape::Shape;
+use tritonia_core::{DType, Result, Rng, Tensor, bail, checked, ensure};
+use tritonia_io::spelling::hint;
+
+use super::Text;
+use shape::{Patch, Solid};
+
+/// The step to each side of a surface that tells inside from outside, as a share of each range.
+const STEP: f64 = 1e-9;
+/// Points that were written with six digits may lie this share beyond a range.
+const ROUNDING: f64 = 1e-5;
+
+#[derive(Clone, Debug)]
+pub(super) struct Variable {
+    pub name: Text,
+    pub low: f64,
+    pub high: f64,
+    pub is_periodic: bool,
+}
+
+impl Variable {
+    pub fn width(&self) -> f64 {
+        self.high - self.low
+    }
+
+    /// Maps the range to -1..1.
+    pub fn scaled(&self, x: &Tensor) -> Tensor {
+        (x - self.at(0.5)) * (2.0 / self.width())
+    }
+
+    /// Maps the range to 0..1.
+    pub fn share(&self, x: f64) -> f64 {
+        (x - self.low) / self.width()
+    }
+
+    pub fn at(&self, fraction: f64) -> f64 {
+        self.low + fraction * self.width()
+    }
+}
+
+/// Tries at points, of which some miss. Each is the variables, and on a boundary then the outward
+/// normal. They end only if there are no more points.
+pub(super) type Draws<'a> = Box<dyn Iterator<Item = Option<Vec<f64>>> + 'a>;
+
+#[derive(Debug)]
+pub(super) struct Domain {
+    pub variables: Vec<Variable>,
+    ranges: Solid,
+    /// Each adds to those before it if it is paired with true, and is cut out of them otherwise.
+    solids: Vec<(Solid, bool)>,
+    nodes: Option<Nodes>,
+}
+
+impl Domain {
+    pub fn new(
+        variables: &[Variable],
+        shapes: &[(Shape, bool)],
+        cloud: Option<&Cloud>,
+    ) -> Result<Self> {
+        ensure!(!variables.is_empty(), "the problem has no variables");
+        ensure!(shapes.is_empty() || cloud.is_none(), "a domain is shapes or points, not both");
+        for variable @ Variable { name, low, high, .. } in variables {
+            if !(low < high && variable.width().is_finite()) {
+                let fault = format!(
+                    "the range of `{name}` must rise and be finite, not go from {low} to {high}"
+                );
+                return Err(name.error(fault));
+            }
+        }
+        let solids = shapes.iter().map(|(shape, adds)| Ok((shape.placed(variables)?, *adds)));
+        Ok(Self {
+            variables: variables.to_vec(),
+            ranges: Solid::of_ranges(variables),
+            solids: solids.collect::<Result<_>>()?,
+            nodes: cloud.map(|cloud| cloud.placed(variables)).transpose()?,
+        })
+    }
+
+    pub fn contains(&self, point: &[f64]) -> bool {
+        let last = self.solids.iter().rfind(|(solid, _)| solid.contains(point));
+        let starts_full = self.solids.first().is_none_or(|(_, adds)| !adds);
+        self.ranges.contains(point)
+            && last.map_or(starts_full, |(_, adds)| *adds)
+            && self.nodes.as_ref().is_none_or(|nodes| nodes.contains(point, &self.variables))
+    }
+
+    pub fn interior(&self, rng: &mut Rng) -> Draws<'_> {
+        if let Some(nodes) = &self.nodes {
+            return nodes.draws(None, &self.variables, rng);
+        }
+        let halton = Halton::new(self.variables.len(), rng);
+        Box::new((0..).map(move |index| {
+            let mut fraction = halton.point(index);
+            let point: Vec<_> = self.variables.iter().map(|range| range.at(fraction())).collect();
+            (self.solids.is_empty() || self.contains(&point)).then_some(point)
+        }))
+    }
+
+    fn patches(&self) -> impl Iterator<Item = Patch<'_>> {
+        let solids = self.solids.iter().map(|(solid, _)| solid);
+        [&self.ranges].into_iter().chain(solids).flat_map(Solid::patches)
+    }
+
+    /// Fails unless `part` names a part of the boundary, with normals if they are needed.
+    pub fn check_part(&self, part: &Text, needs_normals: bool) -> Result<()> {
+        let mut known: BTreeSet<_> =
+            self.patches().flat_map(|p| p.names(&self.variables)).collect();
+        known.extend(self.nodes.iter().flat_map(Nodes::part_names).cloned());
+        if !known.contains(part.as_str()) {
+            let known: Vec<_> = known.iter().map(String::as_str).collect();
+            let hint = hint(part.as_str(), &known, "parts");
+            return Err(part.error(format_args!("the boundary has no part `{part}`: {hint}")));
+        }
+        let lacking = self.nodes.iter().find_map(|nodes| nodes.without_normal(part.as_str()));
+        match lacking.filter(|_| needs_normals) {
+            Some(point) => Err(part.error(format_args!(
+                "the condition uses the normal, but the point {point:?} of `{part}` has none"
+            ))),
+            None => Ok(()),
+        }
+    }
+
+    /// `part` has passed [`Domain::check_part`].
+    pub fn boundary(&self, part: &str, rng: &mut Rng) -> Draws<'_> {
+        if let Some(nodes) = &self.nodes
+            && nodes.part_names().any(|name| name == part)
+        {
+            return nodes.draws(Some(part), &self.variables, rng);
+        }
+        let is_named = |patch: &Patch| patch.names(&self.variables).iter().any(|name| name == part);
+        let patches: Vec<_> = self.patches().filter(is_named).collect();
+        let mut total = 0.0;
+        let ends = patches.iter().map(|patch| {
+            total += patch.area(&self.variables);
+            total
+        });
+        let ends: Vec<f64> = [0.0].into_iter().chain(ends).collect();
+        let halton = Halton::new(self.variables.len() + 2, rng);
+        let draws = (0..).map(move |index| {
+            let mut fraction = halton.point(index);
+            // The first coordinate runs along all patches in a row, so each is covered evenly.
+            let run = fraction() * total;
+            let patch = ends[1..].partition_point(|&end| end <= run).min(patches.len() - 1);
+            let mut first = Some((run - ends[patch]) / (ends[patch + 1] - ends[patch]));
+            self.on_patch(&patches[patch], || first.take().unwrap_or_else(&mut fraction))
+        });
+        if self.variables.len() > 1 {
+            return Box::new(draws);
+        }
+        // With one variable, a part is at most the two ends of each interval.
+        let mut ends: Vec<_> = draws.take(16 * (self.solids.len() + 1)).flatten().collect();
+        ends.sort_by(|a, b| a[0].total_cmp(&b[0]));
+        ends.dedup();
+        Box::new(ends.into_iter().map(Some))
+    }
+
+    /// A point of the patch and the outward normal, if the domain lies on just one side of it.
+    fn on_patch(&self, patch: &Patch, mut fraction: impl FnMut() -> f64) -> Option<Vec<f64>> {
+        let own = patch.place(&mut fraction);
+        let on_axis = |(axis, variable): (usize, &Variable)| {
+            let found = own.iter().find(|(own, ..)| *own == axis);
+            found.map_or_else(|| (variable.at(fraction()), 0.0), |&(_, x, normal)| (x, normal))
+        };
+        let (mut point, normal): (Vec<_>, Vec<_>) =
+            self.variables.iter().enumerate().map(on_axis).unzip();
+        let is_inside = |side: f64| {
+            let stepped =
+                point.iter().zip(&normal).zip(&self.variables).map(|((x, n), variable)| {
+                    x + side * n * (STEP * variable.width()).max(16.0 * f64::EPSILON * x.abs())
+                });
+            self.contains(&stepped.collect::<Vec<_>>())
+        };
+        let outwards = match (is_inside(-1.0), is_inside(1.0)) {
+            (true, false) => 1.0,
+            (false, true) => -1.0,
+            _ => return None,
+        };
+        point.extend(normal.iter().map(|n| outwards * n));
+        Some(point)
+    }
+
+    /// Whether it is known only by points.
+    pub fn is_cloud(&self) -> bool {
+        self.nodes.is_some()
+    }
+
+    /// Whether it is all of the box of the ranges.
+    pub fn is_box(&self) -> bool {
+        self.solids.is_empty() && !self.is_cloud()
+    }
+
+    /// As [`Domain::describe`], to three or four digits of each range.
+    pub fn describe_roughly(&self, point: &[f64]) -> String {
+        let rounded = self.variables.iter().zip(point).map(|(variable, x)| {
+            let exponent = variable.width().log10().floor() - 3.0;
+            let digits = (x / 10f64.powf(exponent)).round();
+            format!("{digits}e{exponent}").parse().unwrap_or(*x) + 0.0
+        });
+        self.describe(&rounded.collect::<Vec<_>>())
+    }
+
+    /// `x = 0.5, t = 0`.
+    pub fn describe(&self, point: &[f64]) -> String {
+        let each = self.variables.iter().zip(point).map(|(own, x)| format!("{} = {x}", own.name));
+        each.collect::<Vec<_>>().join(", ")
+    }
+}
+
+/// The position of each of these names among the variables.
+pub(super) fn positions(names: &[Text], variables: &[Variable]) -> Result<Vec<usize>> {
+    let known: Vec<_> = variables.iter().map(|variable| variable.name.as_str()).collect();
+    let mut found = Vec::new();
+    for name in names {
+        match known.iter().position(|known| *known == name.as_str()) {
+            Some(axis) if !found.contains(&axis) => found.push(axis),
+            Some(_) => return Err(name.error(format_args!("`{name}` is named twice"))),
+            None => {
+                let hint = hint(name.as_str(), &known, "variables");
+                return Err(name.error(format_args!("`{name}` is not a variable: {hint}")));
+            }
+        }
+    }
+    Ok(found)
+}
+
+/// The elements of a tensor of any type.
+pub(super) fn values(tensor: &Tensor) -> Result<Vec<f64>> {
+    checked(|| tensor.cast(DType::F64).to_vec())
+}
+
+/// The rows of `[points, variables]`, which must lie within the ranges.
+pub(super) fn rows(points: &Tensor, variables: &[Variable]) -> Result<Vec<Vec<f64>>> {
+    let (shape, count) = (points.shape(), variables.len());
+    ensure!(
+        matches!(shape[..], [rows, own] if own == count && rows * own > 0),
+        "needs [points, {count}], not {shape:?}"
+    );
+    let rows: Vec<_> = values(points)?.chunks(count).map(<[f64]>::to_vec).collect();
+    for (x, variable) in rows.iter().flat_map(|row| row.iter().zip(variables)) {
+        let (Variable { name, low, high, .. }, slack) = (variable, ROUNDING * variable.width());
+        if !(low - slack..=high + slack).contains(x) {
+            bail!("{name} = {x} lies outside its range, {low} to {high}: are the units the same?");
+        }
+    }
+    Ok(rows)
+}

@@ -1,0 +1,235 @@
+//! Boxes, balls and polygons, and the patches of their surfaces.
+
+use std::f64::consts::{PI, TAU};
+
+use tritonia_core::{Result, bail, ensure};
+
+use super::{Variable, positions};
+use crate::pde::Text;
+
+/// A part of a domain. It spans the first variables, or those of [`Shape::over`], and reaches
+/// through the whole range of the others.
+#[derive(Clone, Debug)]
+#[must_use]
+pub struct Shape {
+    name: Text,
+    outline: Outline,
+    variables: Vec<Text>,
+}
+
+#[derive(Clone, Debug)]
+enum Outline {
+    Box { low: Vec<f64>, high: Vec<f64> },
+    Ball { centre: Vec<f64>, radius: f64 },
+    Polygon(Vec<[f64; 2]>),
+}
+
+impl Shape {
+    /// A box between two corners. Conditions know its faces as `name.x_min`, `name.x_max` and so on.
+    pub fn cuboid(
+        name: impl Into<Text>,
+        low: impl Into<Vec<f64>>,
+        high: impl Into<Vec<f64>>,
+    ) -> Self {
+        Self::new(name, Outline::Box { low: low.into(), high: high.into() })
+    }
+
+    /// A ball in any number of variables.
+    pub fn ball(name: impl Into<Text>, centre: impl Into<Vec<f64>>, radius: f64) -> Self {
+        Self::new(name, Outline::Ball { centre: centre.into(), radius })
+    }
+
+    /// A polygon, in either direction. Conditions know the edge that leaves vertex 0 as `name.0`.
+    pub fn polygon(name: impl Into<Text>, vertices: impl Into<Vec<[f64; 2]>>) -> Self {
+        Self::new(name, Outline::Polygon(vertices.into()))
+    }
+
+    fn new(name: impl Into<Text>, outline: Outline) -> Self {
+        Self { name: name.into(), outline, variables: Vec::new() }
+    }
+
+    /// Names the variables that the coordinates of the shape belong to.
+    pub fn over(self, variables: impl IntoIterator<Item: Into<Text>>) -> Self {
+        Self { variables: variables.into_iter().map(Into::into).collect(), ..self }
+    }
+
+    pub(super) fn placed(&self, variables: &[Variable]) -> Result<Solid> {
+        let blame = |error: tritonia_core::Error| {
+            self.name.error(format_args!("shape `{}`: {error}", self.name))
+        };
+        let count = self.outline.dimensions().map_err(blame)?;
+        let axes = match self.variables.len() {
+            0 => (0..count.min(variables.len())).collect(),
+            _ => positions(&self.variables, variables)?,
+        };
+        if axes.len() != count {
+            let fault = format!("it has {count} coordinates, for {} variables", axes.len());
+            return Err(blame(tritonia_core::Error::new(fault)));
+        }
+        Ok(Solid { name: self.name.as_str().into(), outline: self.outline.clone(), axes })
+    }
+}
+
+impl Outline {
+    /// Checks the numbers too.
+    fn dimensions(&self) -> Result<usize> {
+        let (count, numbers) = match self {
+            Self::Box { low, high } => {
+                let is_ordered = low.iter().zip(high).all(|(low, high)| low < high);
+                ensure!(low.len() == high.len() && is_ordered, "{low:?} must lie below {high:?}");
+                (low.len(), [&low[..], high].concat())
+            }
+            Self::Ball { centre, radius } => {
+                ensure!(*radius > 0.0, "the radius must be positive, not {radius}");
+                (centre.len(), [&centre[..], &[*radius]].concat())
+            }
+            Self::Polygon(vertices) => {
+                ensure!(vertices.len() >= 3, "it needs 3 vertices, not {}", vertices.len());
+                (2, vertices.concat())
+            }
+        };
+        if count == 0 || !numbers.iter().all(|number| number.is_finite()) {
+            bail!("it needs finite coordinates, not {numbers:?}");
+        }
+        Ok(count)
+    }
+}
+
+/// A shape among the variables of a problem.
+#[derive(Debug)]
+pub(super) struct Solid {
+    name: String,
+    outline: Outline,
+    axes: Vec<usize>,
+}
+
+/// A face of a box, a sphere, or an edge of a polygon.
+pub(super) struct Patch<'a> {
+    solid: &'a Solid,
+    number: usize,
+}
+
+impl Solid {
+    /// The box of the variables' ranges.
+    pub fn of_ranges(variables: &[Variable]) -> Self {
+        let (low, high) = variables.iter().map(|variable| (variable.low, variable.high)).unzip();
+        let axes = (0..variables.len()).collect();
+        Self { name: String::new(), outline: Outline::Box { low, high }, axes }
+    }
+
+    pub fn contains(&self, point: &[f64]) -> bool {
+        let own = self.axes.iter().map(|&axis| point[axis]);
+        match &self.outline {
+            Outline::Box { low, high } => {
+                own.zip(low.iter().zip(high)).all(|(x, (&low, &high))| (low..=high).contains(&x))
+            }
+            Outline::Ball { centre, radius } => {
+                own.zip(centre).map(|(x, centre)| (x - centre).powi(2)).sum::<f64>()
+                    <= radius * radius
+            }
+            Outline::Polygon(vertices) => {
+                let (x, y) = (point[self.axes[0]], point[self.axes[1]]);
+                let crossed = (0..vertices.len()).map(|n| edge(vertices, n)).filter(|[a, b]| {
+                    (a[1] > y) != (b[1] > y)
+                        && x < a[0] + (y - a[1]) / (b[1] - a[1]) * (b[0] - a[0])
+                });
+                crossed.count() % 2 == 1
+            }
+        }
+    }
+
+    pub fn patches(&self) -> impl Iterator<Item = Patch<'_>> {
+        let count = match &self.outline {
+            Outline::Box { low, .. } => 2 * low.len(),
+            Outline::Ball { .. } => 1,
+            Outline::Polygon(vertices) => vertices.len(),
+        };
+        (0..count).map(|number| Patch { solid: self, number })
+    }
+}
+
+fn edge(vertices: &[[f64; 2]], number: usize) -> [[f64; 2]; 2] {
+    [vertices[number], vertices[(number + 1) % vertices.len()]]
+}
+
+impl Patch<'_> {
+    /// The names that it goes by: that of its solid, and its own.
+    pub fn names(&self, variables: &[Variable]) -> Vec<String> {
+        let Solid { name, outline, axes } = self.solid;
+        let own = match outline {
+            Outline::Box { .. } => {
+                let side = ["min", "max"][self.number % 2];
+                format!("{}_{side}", variables[axes[self.number / 2]].name)
+            }
+            Outline::Ball { .. } => return vec![name.clone()],
+            Outline::Polygon(_) => self.number.to_string(),
+        };
+        if name.is_empty() { vec![own] } else { vec![name.clone(), format!("{name}.{own}")] }
+    }
+
+    /// Its area with each variable in units of its range, which is rough for a stretched sphere.
+    pub fn area(&self, variables: &[Variable]) -> f64 {
+        let Solid { outline, axes, .. } = self.solid;
+        let relative = |axis: usize, length: f64| length / variables[axes[axis]].width();
+        match outline {
+            Outline::Box { low, high } => (0..axes.len())
+                .filter(|&axis| axis != self.number / 2)
+                .map(|axis| relative(axis, high[axis] - low[axis]))
+                .product(),
+            Outline::Ball { radius, .. } => {
+                let radii: f64 = (0..axes.len()).map(|axis| relative(axis, *radius)).product();
+                unit_sphere_area(axes.len()) * radii.powf(1.0 - 1.0 / axes.len() as f64)
+            }
+            Outline::Polygon(vertices) => {
+                let [a, b] = edge(vertices, self.number);
+                relative(0, b[0] - a[0]).hypot(relative(1, b[1] - a[1]))
+            }
+        }
+    }
+
+    /// Each variable of the solid, with its coordinate and its part of a unit normal, at the place
+    /// that some numbers from 0 to 1 pick. The normal may point to either side.
+    pub fn place(&self, mut fraction: impl FnMut() -> f64) -> Vec<(usize, f64, f64)> {
+        let Solid { outline, axes, .. } = self.solid;
+        let along: Vec<_> = match outline {
+            Outline::Box { low, high } => (0..axes.len())
+                .map(|axis| match axis == self.number / 2 {
+                    true => ([low, high][self.number % 2][axis], 1.0),
+                    false => (low[axis] + fraction() * (high[axis] - low[axis]), 0.0),
+                })
+                .collect(),
+            Outline::Ball { centre, radius } => {
+                let normal = direction(axes.len(), fraction);
+                centre.iter().zip(normal).map(|(centre, n)| (centre + radius * n, n)).collect()
+            }
+            Outline::Polygon(vertices) => {
+                let ([a, b], share) = (edge(vertices, self.number), fraction());
+                let (dx, dy) = (b[0] - a[0], b[1] - a[1]);
+                let length = dx.hypot(dy);
+                vec![(a[0] + share * dx, dy / length), (a[1] + share * dy, -dx / length)]
+            }
+        };
+        axes.iter().zip(along).map(|(&axis, (x, normal))| (axis, x, normal)).collect()
+    }
+}
+
+fn unit_sphere_area(dimensions: usize) -> f64 {
+    match dimensions {
+        1 => 2.0,
+        2 => TAU,
+        _ => 2.0 * PI * unit_sphere_area(dimensions - 2) / (dimensions - 2) as f64,
+    }
+}
+
+/// A unit vector that is uniform on the sphere: normal draws, by Box and Muller, over their length.
+fn direction(dimensions: usize, mut fraction: impl FnMut() -> f64) -> Vec<f64> {
+    let mut draws = Vec::new();
+    while draws.len() < dimensions {
+        let (sine, cosine) = (TAU * fraction()).sin_cos();
+        let length = if dimensions > 2 { (-2.0 * (-fraction()).ln_1p()).sqrt() } else { 1.0 };
+        draws.extend([length * cosine, length * sine]);
+    }
+    draws.truncate(dimensions);
+    let length = draws.iter().map(|draw| draw * draw).sum::<f64>().sqrt();
+    draws.iter().map(|draw| draw / length).collect()
+}

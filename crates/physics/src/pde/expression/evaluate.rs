@@ -1,0 +1,153 @@
+//! Records a tree as tensor operations on a batch of points.
+
+use std::collections::HashMap;
+
+use tritonia_core::graph::{Op, Transform};
+use tritonia_core::internal::apply;
+use tritonia_core::{DType, Result, Tensor};
+
+use super::tree::{Node, Tree};
+
+/// What the leaves of a tree stand for.
+#[derive(Clone, Copy)]
+pub(in crate::pde) struct Meanings<'a> {
+    pub dtype: DType,
+    /// Maps a column for each variable to `[points, outputs]`.
+    pub outputs: &'a dyn Fn(&[Tensor]) -> Result<Tensor>,
+    /// Each of rank 0.
+    pub unknowns: &'a [Tensor],
+    /// Each `[points, 1]`.
+    pub given: &'a [Tensor],
+}
+
+/// Maps a tree, the variables and the tree's value to the value that is used.
+type Alteration<'a> = &'a dyn Fn(&Tree, &[Tensor], Tensor) -> Tensor;
+
+/// A batch of points. All trees that are evaluated in one frame share the network and its tangents.
+pub(in crate::pde) struct Frame<'a> {
+    meanings: Meanings<'a>,
+    /// A column for each variable, rather than one matrix: a derivative by x then leaves t alone,
+    /// instead of multiplying zero by the slope of a `sqrt(t)`, which may be infinite.
+    variables: Vec<Tensor>,
+    /// Inside a branch of `if`, the points that take it.
+    guard: Option<Tensor>,
+    /// Holds each tree too, so that no other can take its identity.
+    known: HashMap<usize, (Tree, Tensor)>,
+    alteration: Option<Alteration<'a>>,
+}
+
+/// One column of a matrix, as `[rows, 1]`.
+pub(in crate::pde) fn column(matrix: &Tensor, position: usize) -> Tensor {
+    matrix.slice_by(1, position, 1, 1)
+}
+
+impl<'a> Frame<'a> {
+    /// Call this while recording. Each of `variables` is `[points, 1]`.
+    pub fn new(
+        meanings: Meanings<'a>,
+        variables: impl IntoIterator<Item = Tensor>,
+    ) -> Result<Self> {
+        // A mark keeps two variables apart that happen to be equal, as in `u_x(t, t)`.
+        let marked = variables.into_iter().map(|x| Ok(apply(Op::Mark, &[x])?.swap_remove(0)));
+        Ok(Self { variables: marked.collect::<Result<_>>()?, ..Self::without_points(meanings) })
+    }
+
+    pub(super) fn without_points(meanings: Meanings<'a>) -> Self {
+        Self {
+            meanings,
+            variables: Vec::new(),
+            guard: None,
+            known: HashMap::new(),
+            alteration: None,
+        }
+    }
+
+    /// Passes the value of every part of a tree through `alteration`.
+    pub fn altered(self, alteration: Alteration<'a>) -> Self {
+        Self { alteration: Some(alteration), ..self }
+    }
+
+    /// The value of each tree at each point, `[points, 1]`.
+    pub fn columns<'t>(
+        &mut self,
+        trees: impl IntoIterator<Item = &'t Tree>,
+    ) -> Result<Vec<Tensor>> {
+        trees.into_iter().map(|tree| self.column(tree)).collect()
+    }
+
+    fn column(&mut self, tree: &Tree) -> Result<Tensor> {
+        Ok(self.value(tree)?.broadcast_to(self.variables[0].dims()))
+    }
+
+    /// A column, or of rank 0 if it is the same everywhere.
+    pub(super) fn value(&mut self, tree: &Tree) -> Result<Tensor> {
+        if let Some((_, value)) = self.known.get(&tree.identity()) {
+            return Ok(value.clone());
+        }
+        let mut value = self.compute(tree.node(), tree.operands())?;
+        if let Some(alter) = self.alteration {
+            value = alter(tree, &self.variables, value);
+        }
+        self.known.insert(tree.identity(), (tree.clone(), value.clone()));
+        Ok(value)
+    }
+
+    fn compute(&mut self, node: Node, operands: &[Tree]) -> Result<Tensor> {
+        let Meanings { dtype, outputs, unknowns, given } = self.meanings;
+        match node {
+            Node::Number(value) => Ok(Tensor::full([0usize; 0], value, dtype)),
+            Node::Variable(number) => Ok(self.guarded(&self.variables[number])),
+            Node::Unknown(number) => Ok(self.guarded(&unknowns[number])),
+            Node::Given(number) => Ok(self.guarded(&given[number])),
+            Node::Output(number) => Ok(self.guarded(&column(&outputs(&self.variables)?, number))),
+            Node::Sum => {
+                let first = self.value(&operands[0])?;
+                operands[1..].iter().try_fold(first, |sum, term| Ok(sum + self.value(term)?))
+            }
+            Node::Call(function) => match operands.last().and_then(Tree::as_number) {
+                // A whole power becomes products, which a negative base needs for its derivatives.
+                Some(power) if function.name == "^" => Ok(self.value(&operands[0])?.pow(power)),
+                _ => {
+                    let values = operands.iter().map(|operand| self.value(operand));
+                    Ok((function.apply)(&values.collect::<Result<Vec<_>>>()?))
+                }
+            },
+            Node::Choice => self.choice(operands),
+            Node::Derivative(variable) => self.derivative(variable, &operands[0]),
+            Node::At => self.elsewhere(&operands[0], &operands[1..]),
+        }
+    }
+
+    /// Cuts a leaf off from the points that do not take this branch. Whatever the branch makes of
+    /// them, NaN included, is then dropped on the way back as well as on the way out.
+    fn guarded(&self, leaf: &Tensor) -> Tensor {
+        self.guard.as_ref().map_or_else(|| leaf.clone(), |taken| taken.select(leaf, 1))
+    }
+
+    fn choice(&mut self, operands: &[Tree]) -> Result<Tensor> {
+        let holds = self.value(&operands[0])?.not_equal(0);
+        let branch = |taken: Tensor, tree| {
+            let guard = Some(self.guard.iter().fold(taken, |taken, outer| taken & outer));
+            let (variables, alteration) = (self.variables.clone(), self.alteration);
+            Self { variables, guard, alteration, ..Self::without_points(self.meanings) }.value(tree)
+        };
+        Ok(holds.select(branch(holds.clone(), &operands[1])?, branch(!&holds, &operands[2])?))
+    }
+
+    fn derivative(&mut self, variable: Option<usize>, of: &Tree) -> Result<Tensor> {
+        let value = self.column(of)?;
+        let (points, direction) = match variable {
+            Some(number) => (&self.variables[number..=number], &[value.ones_like()][..]),
+            None => (&self.variables[..], self.meanings.given),
+        };
+        let transform = Transform::Jvp { arguments: points.len() };
+        Ok(apply(Op::Transform(transform), &[points, direction, &[value]].concat())?.swap_remove(0))
+    }
+
+    fn elsewhere(&mut self, of: &Tree, place: &[Tree]) -> Result<Tensor> {
+        let place = place.iter().map(|tree| self.column(tree).map(|x| self.guarded(&x)));
+        let place = place.collect::<Result<Vec<_>>>()?;
+        let (guard, alteration) = (self.guard.clone(), self.alteration);
+        Self { guard, alteration, ..Self::new(self.meanings, place)? }.value(of)
+    }
+}

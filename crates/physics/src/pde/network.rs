@@ -1,0 +1,216 @@
+//! The network behind the fields, and the unknown constants beside it.
+
+use std::f64::consts::PI;
+
+use tritonia_core::{DType, Result, Rng, Tensor, compile, derivatives, ensure};
+use tritonia_learn::nn::{
+    Activation, AnyBlueprint, Blueprint, Context, Forward, Initialiser, Layer, Linear, Module,
+    Param, Sequential,
+};
+
+use super::Unknown;
+use super::domain::Variable;
+use super::expression::{Frame, Meanings, Tree, column};
+use super::system::System;
+
+/// Each is recorded on its own, and more would not be learned.
+const MOST_HARMONICS: usize = 256;
+
+/// The network of a [`Solver`](super::Solver): features of the variables, hidden layers, and a last
+/// linear layer with an output for each field.
+///
+/// A variable enters scaled from its range to -1..1, and a periodic one as a cosine and a sine.
+#[derive(Clone, Debug)]
+#[must_use]
+pub struct Architecture {
+    hidden: Hidden,
+    activation: Activation,
+    harmonics: usize,
+    fourier: Option<(usize, f64)>,
+    dtype: DType,
+    pub(super) seed: u64,
+}
+
+#[derive(Clone, Debug)]
+enum Hidden {
+    Widths(Vec<usize>),
+    Layers(AnyBlueprint),
+}
+
+impl Architecture {
+    /// Hidden layers of these widths, with Glorot's weights and tanh, in f64.
+    pub fn dense(widths: impl Into<Vec<usize>>) -> Self {
+        Self::with_hidden(Hidden::Widths(widths.into()))
+    }
+
+    /// Hidden layers of your own, from `[points, features]` to `[points, any]`. They run as in
+    /// inference, and must treat each point apart.
+    pub fn layers(hidden: impl Blueprint<Layer: Layer> + 'static) -> Self {
+        Self::with_hidden(Hidden::Layers(AnyBlueprint::new(hidden)))
+    }
+
+    fn with_hidden(hidden: Hidden) -> Self {
+        let (activation, dtype) = (Activation::Tanh, DType::F64);
+        Self { hidden, activation, harmonics: 1, fourier: None, dtype, seed: 0 }
+    }
+
+    /// The activation of [`Architecture::dense`]. It needs as many derivatives as the equations take.
+    pub fn activation(self, activation: Activation) -> Self {
+        Self { activation, ..self }
+    }
+
+    /// How many multiples of its frequency each periodic variable enters with. The default is 1.
+    pub fn harmonics(self, harmonics: usize) -> Self {
+        Self { harmonics, ..self }
+    }
+
+    /// Adds `count` pairs of random Fourier features, `cos(π b·z)` and `sin(π b·z)` of the other
+    /// features z, with each element of b drawn from a normal distribution of this `deviation`
+    /// (Tancik et al., 2020). They let a network learn about that many waves across a range.
+    pub fn fourier(self, count: usize, deviation: f64) -> Self {
+        Self { fourier: Some((count, deviation)), ..self }
+    }
+
+    /// The type to compute in.
+    pub fn dtype(self, dtype: DType) -> Self {
+        Self { dtype, ..self }
+    }
+
+    /// Decides the first weights and all points. The default is 0.
+    pub fn seed(self, seed: u64) -> Self {
+        Self { seed, ..self }
+    }
+
+    /// How often the network can be differentiated before something that jumps would be. It is not
+    /// known for layers of the user's own.
+    pub(super) fn highest_order(&self) -> Option<usize> {
+        use Activation::{Elu, HardTanh, LeakyRelu, Piecewise, Relu, Selu, Softsign};
+        let Hidden::Widths(_) = self.hidden else { return None };
+        Some(match self.activation {
+            Elu(1.0) | Softsign => 2,
+            Relu | LeakyRelu(_) | Elu(_) | Selu | HardTanh(..) | Piecewise { .. } => 1,
+            _ => usize::MAX,
+        })
+    }
+}
+
+#[derive(Clone, Debug, Module)]
+pub(super) struct Network {
+    /// `[features, count]`, times π.
+    frequencies: Option<Param>,
+    layers: Sequential,
+    /// Each is 0 at its guess.
+    unknowns: Vec<Param>,
+    harmonics: usize,
+    pub dtype: DType,
+}
+
+impl Network {
+    pub fn new(architecture: &Architecture, system: &System) -> Result<Self> {
+        let &Architecture { activation, harmonics, fourier, dtype, seed, .. } = architecture;
+        ensure!(
+            (1..=MOST_HARMONICS).contains(&harmonics),
+            "the harmonics must be 1 to {MOST_HARMONICS}, not {harmonics}"
+        );
+        ensure!(dtype.is_float(), "a network computes in f32 or f64, not {dtype}");
+        let variables = &system.domain.variables;
+        ensure!(
+            harmonics == 1 || variables.iter().any(|variable| variable.is_periodic),
+            "harmonics are those of periodic variables, and the problem has none"
+        );
+        let has_widths = matches!(&architecture.hidden, Hidden::Widths(all) if !all.is_empty());
+        ensure!(
+            has_widths || activation == Activation::Tanh,
+            "the activation follows each of the hidden widths, and there are none"
+        );
+        let count = |variable: &Variable| if variable.is_periodic { 2 * harmonics } else { 1 };
+        let (plain, mut rng) = (variables.iter().map(count).sum::<usize>(), Rng::new(seed));
+        let (pairs, deviation) = fourier.unwrap_or_default();
+        let frequencies = (pairs > 0)
+            .then(|| compile(|| Ok(rng.normal([plain, pairs], dtype) * (PI * deviation))));
+        let frequencies = frequencies.transpose()?.map(Param::constant);
+
+        let linear =
+            |outputs| Linear::blueprint(outputs).weight_initialiser(Initialiser::GLOROT_UNIFORM);
+        let hidden = match &architecture.hidden {
+            Hidden::Layers(layers) => Sequential::blueprint().then(layers.clone()),
+            Hidden::Widths(widths) => (widths.iter())
+                .fold(Sequential::blueprint(), |all, &width| {
+                    all.then(linear(width)).then(activation)
+                }),
+        };
+        let layers = hidden.then(linear(system.fields.len())).build(
+            [1, plain + 2 * pairs],
+            dtype,
+            &mut rng,
+        )?;
+        let unknowns =
+            system.unknowns.iter().map(|_| Param::new(Tensor::scalar(0.0, dtype))).collect();
+        let network = Self { frequencies, layers, unknowns, harmonics, dtype };
+        // This refuses layers that couple the points, whose derivatives would be silently wrong.
+        derivatives(&rng.uniform([2, variables.len()], 0.0, 1.0, dtype), |points| {
+            let columns: Vec<_> = (0..variables.len()).map(|n| column(points, n)).collect();
+            network.outputs(variables, &columns)
+        })?
+        .value()?;
+        Ok(network)
+    }
+
+    pub fn outputs(&self, variables: &[Variable], columns: &[Tensor]) -> Result<Tensor> {
+        let mut features = Vec::new();
+        for (variable, x) in variables.iter().zip(columns) {
+            let scaled = variable.scaled(x);
+            if variable.is_periodic {
+                let angles = (1..=self.harmonics).map(|multiple| &scaled * (PI * multiple as f64));
+                features.extend(angles.flat_map(|angle| [angle.cos(), angle.sin()]));
+            } else {
+                features.push(scaled);
+            }
+        }
+        let mut features = Tensor::concat(&features, 1);
+        if let Some(frequencies) = &self.frequencies {
+            let angles = features.matmul(frequencies.value());
+            features = Tensor::concat([&features, &angles.cos(), &angles.sin()], 1);
+        }
+        self.layers.forward(&features, &mut Context::inference())
+    }
+
+    /// The value of each unknown, of rank 0.
+    pub fn unknowns(&self, system: &System) -> Vec<Tensor> {
+        let value = |(unknown, change): (&Unknown, &Param)| match (unknown.guess, change.value()) {
+            (guess, change) if unknown.is_positive => change.exp() * guess,
+            (0.0, change) => change.clone(),
+            (guess, change) => (change + 1.0) * guess,
+        };
+        system.unknowns.iter().zip(&self.unknowns).map(value).collect()
+    }
+
+    /// Records a column, `[rows, 1]`, for each tree. The first `width` columns of `rows` are the
+    /// variables, and then whatever is given with each point.
+    pub fn columns<'t>(
+        &self,
+        system: &System,
+        trees: impl IntoIterator<Item = &'t Tree>,
+        rows: &Tensor,
+        width: usize,
+    ) -> Result<Vec<Tensor>> {
+        let outputs = |columns: &[Tensor]| self.outputs(&system.domain.variables, columns);
+        self.columns_with(&outputs, system, trees, rows, width)
+    }
+
+    /// As [`Network::columns`], with a stand-in for the layers.
+    pub fn columns_with<'t>(
+        &self,
+        outputs: &dyn Fn(&[Tensor]) -> Result<Tensor>,
+        system: &System,
+        trees: impl IntoIterator<Item = &'t Tree>,
+        rows: &Tensor,
+        width: usize,
+    ) -> Result<Vec<Tensor>> {
+        let mut variables: Vec<_> = (0..width).map(|n| column(rows, n).cast(self.dtype)).collect();
+        let (given, unknowns) =
+            (variables.split_off(system.domain.variables.len()), self.unknowns(system));
+        let meanings = Meanings { dtype: self.dtype, outputs, unknowns: &unknowns, given: &given };
+        Frame::new(meanings, variables)?.columns(trees)
+    }
+}

@@ -1,0 +1,77 @@
+//! Judges a trained network on points that it has not seen.
+//!
+//! A residual is compared with the equation's own terms or, where those are few or vanish, with how
+//! far it would move if the fields were wrong by their own size. Weights play no part.
+
+mod corners;
+mod correction;
+mod extent;
+mod instability;
+mod judge;
+mod probe;
+mod shortage;
+mod sources;
+
+use tritonia_core::Result;
+
+use super::Solver;
+use super::network::Network;
+use super::smoothness::Smoothness;
+use extent::Extent;
+use judge::Judge;
+use probe::Probe;
+use sources::Sources;
+
+/// How well a solution meets its problem, at points that it was not trained on.
+#[derive(Clone, Debug)]
+pub struct Verdict {
+    residuals: Vec<(String, f64)>,
+    pub(super) faults: Vec<String>,
+}
+
+impl Verdict {
+    /// For each equation, condition and measured quantity, its name in the history and its mean
+    /// residual, relative to the size of its terms or of the fields.
+    pub fn residuals(&self) -> impl Iterator<Item = (&str, f64)> {
+        self.residuals.iter().map(|(name, value)| (name.as_str(), *value))
+    }
+
+    /// Why the solution cannot be trusted, in words. It is empty if no fault was found.
+    pub fn faults(&self) -> &[String] {
+        &self.faults
+    }
+
+    pub(super) fn new(solver: &Solver, network: &Network) -> Result<Self> {
+        let Solver { problem, system, .. } = solver;
+        let mut sets = solver.sampler(network).fresh()?;
+        corners::leave_out(&mut sets[0], system, network)?;
+        let mut rows = Vec::new();
+        for set in &sets {
+            rows.push(set.rows()?.map(|row| &row[..set.width()]).collect());
+        }
+        let extents = Extent::of_fields(problem, system, network, &sets[0])?;
+        let probe = &Probe { system, network, rows, extents };
+        let sources = &Sources::new(problem, probe)?;
+        let growths = &instability::growths(system, network, &sets[0])?;
+        let mut verdict = Judge { probe, sources, growths }.verdict()?;
+
+        // A form may keep its field from being 0.
+        let mut fields = problem.fields.iter().zip(&probe.extents);
+        let may_vanish = fields.all(|(field, own)| field.form.is_none() || own.is_near_zero());
+        if let Some(unknown) = system.unknowns.first().filter(|_| may_vanish && sources.are_none())
+        {
+            verdict.faults.push(format!(
+                "fields of 0 meet every equation and condition, whatever `{}` is: add a condition \
+                 that fixes their size",
+                unknown.name
+            ));
+        }
+        verdict.faults.extend(shortage::shortage(problem, system)?);
+        let rough = Smoothness { problem, system, network }.fault()?;
+        verdict.faults.extend(rough.map(|(text, fault)| format!("`{}`: {fault}", text.brief())));
+        if verdict.faults.is_empty() {
+            verdict.faults.extend(correction::fault(problem, probe)?);
+        }
+        Ok(verdict)
+    }
+}

@@ -1,4 +1,0 @@
-//! Models and solvers for physical problems.
-
-pub mod atoms;
-pub mod pde;
