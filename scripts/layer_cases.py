@@ -1,4 +1,4 @@
-"""Writes tests/nn/cases.json: what PyTorch computes for small layers, in f64.
+"""Writes crates/learn/tests/nn/cases.json: what PyTorch computes for small layers, in f64.
 
 Layers that PyTorch lacks are written out here from their formulas.
 Run it with a Python that has torch: python scripts/layer_cases.py
@@ -326,7 +326,7 @@ def main() -> None:
         *operators(),
     ]
     lines = [json.dumps(run(case), separators=(",", ":")) for case in cases]
-    target = Path(__file__).parent.parent / "tests" / "nn" / "cases.json"
+    target = Path(__file__).parent.parent / "crates/learn/tests/nn/cases.json"
     target.write_text("[\n" + ",\n".join(lines) + "\n]\n")
 
 

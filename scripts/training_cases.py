@@ -1,4 +1,4 @@
-"""Writes tests/train/cases/pytorch.json: PyTorch's losses, optimisers and schedules in f64."""
+"""Writes crates/learn/tests/train/cases/pytorch.json: PyTorch's losses, optimisers and schedules in f64."""
 
 import json
 from collections.abc import Callable
@@ -11,7 +11,7 @@ from torch import Tensor, nn, optim
 from torch.nn import functional as F
 from torch.optim import lr_scheduler
 
-CASES = Path(__file__).parents[1] / "tests/train/cases/pytorch.json"
+CASES = Path(__file__).parents[1] / "crates/learn/tests/train/cases/pytorch.json"
 STEPS = 12
 RATE = 0.05
 

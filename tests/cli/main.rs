@@ -14,7 +14,7 @@ mod mistakes;
 #[cfg(feature = "mpi")]
 mod mpi;
 #[allow(dead_code)]
-#[path = "../onnx_import/writer.rs"]
+#[path = "../../crates/models/tests/onnx_import/writer.rs"]
 mod onnx_writer;
 mod operators;
 mod pde;

@@ -56,9 +56,9 @@ fn a_deep_onet_learns_an_integral_and_gives_it_at_new_points() {
     assert_close(&folder.array("found.npy"), &integral(&new), 5e-3);
 }
 
-#[test]
+#[tritonia_testing::shared_test]
 fn a_short_run_on_darcy_flow_beats_the_mean_solution() {
-    let Some(shared) = std::env::var_os("TRITONIA_SHARED") else { return };
+    let shared = std::env::var_os("TRITONIA_SHARED").unwrap();
     let folder = Folder::new();
     for part in ["train", "test"] {
         let file = std::path::Path::new(&shared).join(format!("data/darcy/darcy_{part}_16.npz"));

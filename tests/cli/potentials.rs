@@ -181,9 +181,9 @@ fn mistakes_in_a_potential_job_are_named() -> Result<()> {
     Ok(())
 }
 
-#[test]
+#[tritonia_testing::shared_test]
 fn a_short_run_learns_the_forces_in_ethanol() {
-    let Some(shared) = std::env::var_os("TRITONIA_SHARED") else { return };
+    let shared = std::env::var_os("TRITONIA_SHARED").unwrap();
     let folder = Folder::new();
     let frames = std::path::Path::new(&shared).join("data/md17/ethanol_train.xyz");
     folder.write("train.xyz", std::fs::read(frames).unwrap());

@@ -1,6 +1,5 @@
 //! Graphs as a data set.
 
-use crate::nn::Input;
 use tritonia_core::internal::{bytes, from_bytes};
 use tritonia_core::{Result, Tensor, ensure};
 
@@ -9,6 +8,7 @@ use super::join::{check_alike, check_rows_alike, end_to_end};
 use super::parts::Part;
 use crate::data::{Batch, Dataset, check_samples};
 use crate::nn::Example;
+use crate::nn::Input;
 
 /// A data set with a graph for each sample. A batch is [one disjoint graph](Graph::join), so the
 /// graphs may be of any sizes.

@@ -1,9 +1,9 @@
 //! The list of inputs that a graph model takes.
 
-use crate::nn::Input;
 use tritonia_core::{DType, Result, bail, ensure};
 
 use crate::nn::Example;
+use crate::nn::Input;
 
 /// One of a graph model's inputs. They are declared in the order in which they are passed.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]

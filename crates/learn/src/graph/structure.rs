@@ -1,11 +1,11 @@
 //! The graph type.
 
-use crate::nn::Input;
 use tritonia_core::internal::{check_all, elements, same_length};
 use tritonia_core::{DType, Result, Tensor, checked, compile, ensure};
 
 use super::parts::Part;
 use crate::nn::Example;
+use crate::nn::Input;
 
 /// Vertices with features, and directed edges that may have features and weights.
 ///

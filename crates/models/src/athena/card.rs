@@ -3,9 +3,10 @@
 use std::collections::BTreeMap;
 use std::str::FromStr;
 
-use crate::limits::check_rank;
 use tritonia_core::{Error, Result, Tensor, bail, ensure};
 use tritonia_io::formats::text::{excerpt, number};
+
+use crate::limits::check_rank;
 
 /// A network finds its layers by name, in time that grows with the square of their number.
 const MOST_LAYERS: usize = 2000;

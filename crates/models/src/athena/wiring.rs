@@ -2,7 +2,6 @@
 
 use std::collections::HashMap;
 
-use crate::limits::check_input_count;
 use tritonia_core::{Result, Tensor, bail, ensure};
 use tritonia_io::formats::text::excerpt;
 use tritonia_learn::nn::{Activation, DropBlock, Dropout, Flatten, Lambda, Merge, Pool, Reshape};
@@ -12,6 +11,7 @@ use super::assembly::{Assembly, FLOAT, Value};
 use super::card::{Card, check_layer_count};
 use super::graphs::{self, Edges, Signal};
 use super::{grids, vectors};
+use crate::limits::check_input_count;
 use crate::{Input, Program};
 
 /// The length that the batch is traced with.

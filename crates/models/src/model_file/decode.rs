@@ -5,7 +5,6 @@ use std::fmt::Display;
 use std::str::FromStr;
 use std::sync::Arc;
 
-use crate::limits::check_shape;
 use tritonia_core::graph::{self, Literal, Op, Transform, Type};
 use tritonia_core::internal::{Scalar, apply, same_length};
 use tritonia_core::{Error, Result, Tensor, ensure};
@@ -15,6 +14,7 @@ use super::document::{Graph, Reference};
 use super::lengths::LengthReader;
 use super::operation::{ConvAxis, Element, Margin, Operation, Pool, Span, Windows};
 use crate::Input;
+use crate::limits::check_shape;
 use crate::program::{Arguments, Outcome, Recording, free_axes};
 
 pub(super) fn decode(

@@ -1,6 +1,5 @@
 //! From a recording to its stored form.
 
-use crate::limits::check_shape;
 use tritonia_core::graph::{self, Literal, Op, Transform};
 use tritonia_core::internal::Scalar;
 use tritonia_core::{Result, bail};
@@ -9,6 +8,7 @@ use super::document::{Graph, Node, Reference, Update};
 use super::lengths::LengthWriter;
 use super::operation::{ConvAxis, Margin, Operation, Pool, PoolAxis, Span, Windows};
 use crate::Program;
+use crate::limits::check_shape;
 use crate::program::{Recording, Slot, free_axes};
 
 pub(super) fn encode(program: &Program, recording: &Recording) -> Result<Graph> {

@@ -4,12 +4,12 @@
 
 use std::collections::HashMap;
 
-use crate::limits::check_shape;
 use serde::{Deserialize, Serialize};
 use tritonia_core::dim::expr::{Expr, Factor};
 use tritonia_core::internal::formula;
 use tritonia_core::{Dim, Result, bail, ensure};
 
+use crate::limits::check_shape;
 use crate::program::formula::{Step, unfold};
 
 /// The engine walks a formula by recursion, and written out in full.

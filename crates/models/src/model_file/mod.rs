@@ -9,13 +9,13 @@ mod operation;
 
 use std::sync::Arc;
 
-use crate::limits::check_inputs;
 use base64::prelude::{BASE64_STANDARD, Engine};
 use tritonia_core::{Error, Result, bail, ensure};
 use tritonia_io::formats::tensor_file::TensorFile;
 use tritonia_io::formats::version::{self, WRITER};
 use tritonia_learn::nn::{Param, Role};
 
+use crate::limits::check_inputs;
 use crate::program::{Body, Source};
 use crate::{Input, Program};
 use document::{Axis, Document};

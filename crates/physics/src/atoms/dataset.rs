@@ -4,8 +4,8 @@ use std::iter::repeat_n;
 
 use tritonia_core::{Result, Tensor, ensure};
 use tritonia_learn::data::{Batch, Dataset, check_samples};
+use tritonia_neighbours::EdgeList;
 
-use super::neighbours::EdgeList;
 use super::{Neighbours, Structure};
 
 /// Structures of any sizes for a [`Trainer`](tritonia_learn::train::Trainer), from
@@ -55,7 +55,12 @@ impl Dataset for Structures {
         let (mut numbers, mut members, mut edges) = (Vec::new(), Vec::new(), EdgeList::default());
         let (mut forces, mut stresses) = (Vec::<[f64; 3]>::new(), Vec::<[f64; 3]>::new());
         for (structure, member) in chosen().zip(0i64..) {
-            let found = Neighbours::for_network(structure, self.cutoff, edges.count())?;
+            let found = Neighbours::for_network(
+                structure.positions(),
+                structure.cell(),
+                self.cutoff,
+                edges.count(),
+            )?;
             for (pair, vector) in found.iter() {
                 edges.push(pair.map(|atom| atom + numbers.len()), vector);
             }

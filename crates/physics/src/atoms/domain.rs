@@ -1,10 +1,10 @@
 //! Atoms as a simulation holds them: its own, ghosts, and a list of neighbours.
 
 use tritonia_core::{Result, bail, ensure};
+use tritonia_neighbours::vector::{Vector, difference, dot};
+use tritonia_neighbours::{EdgeList, check_apart};
 
-use super::neighbours::{EdgeList, check_apart};
 use super::structure::check_atoms;
-use super::vector::{Vector, difference, dot};
 
 /// Local atoms, then ghosts, with a full neighbour list, as LAMMPS has them.
 ///

@@ -27,28 +27,25 @@
 //! # Ok::<(), tritonia::Error>(())
 //! ```
 
-mod cell;
 mod dataset;
 mod domain;
 mod labels;
-mod neighbours;
 mod networks;
 mod objective;
 mod offsets;
 mod potential;
 mod structure;
-mod vector;
 
-pub use cell::Cell;
 pub use dataset::Structures;
 pub use domain::Domain;
 pub use labels::Labels;
 #[doc(hidden)]
 pub use labels::{Census, Quantity, check_stresses};
-pub use neighbours::Neighbours;
 pub use networks::{Architecture, Envelope, Painn, RadialBasis, SchNet};
 pub use objective::Objective;
 #[doc(hidden)]
 pub use offsets::isolated as isolated_energies;
 pub use potential::{Potential, Prediction};
 pub use structure::Structure;
+#[doc(inline)]
+pub use tritonia_neighbours::{Cell, Neighbours};

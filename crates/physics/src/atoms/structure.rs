@@ -2,9 +2,9 @@
 
 use tritonia_core::{Result, bail, ensure};
 use tritonia_io::formats::{Frame, elements};
+use tritonia_neighbours::vector::Vector;
+use tritonia_neighbours::{check_apart, check_positions};
 
-use super::neighbours::check_apart;
-use super::vector::Vector;
 use super::{Cell, Neighbours};
 
 /// Atoms in a cell, and any labels to train on. A label that is absent, or NaN, is left out of
@@ -149,7 +149,7 @@ impl Structure {
 
     /// The neighbours, of which none may be in the same place as its atom.
     pub(super) fn neighbours(&self, cutoff: f64) -> Result<Neighbours> {
-        let found = Neighbours::for_network(self, cutoff, 0)?;
+        let found = Neighbours::for_network(self.positions(), self.cell(), cutoff, 0)?;
         found.iter().try_for_each(|(pair, vector)| check_apart(pair, vector))?;
         Ok(found)
     }
@@ -172,14 +172,4 @@ pub(super) fn check_atoms(numbers: &[usize], positions: &[Vector]) -> Result<()>
         bail!("atom {}: no element has the atomic number {}", atom + 1, numbers[atom]);
     }
     check_positions(positions)
-}
-
-pub(super) fn check_positions(positions: &[Vector]) -> Result<()> {
-    ensure!(u32::try_from(positions.len()).is_ok(), "{} atoms are too many", positions.len());
-    match positions.as_flattened().iter().position(|value| !value.is_finite()) {
-        Some(at) => {
-            bail!("atom {}: the position {:?} is not finite", at / 3 + 1, positions[at / 3])
-        }
-        None => Ok(()),
-    }
 }

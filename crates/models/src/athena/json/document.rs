@@ -2,7 +2,6 @@
 
 use std::fmt;
 
-use crate::limits::check_rank;
 use base64::prelude::{BASE64_STANDARD, Engine};
 use serde::Deserialize;
 use serde_json::Value;
@@ -10,6 +9,7 @@ use tritonia_core::{Result, bail, ensure};
 use tritonia_io::formats::text::excerpt;
 
 use crate::athena::card::{Keys, count, integers};
+use crate::limits::check_rank;
 
 /// A number, a string or a list of them, as blank-separated text. Integers are often strings.
 #[derive(Debug, Default, Deserialize)]

@@ -5,12 +5,12 @@ mod sizes;
 
 use std::collections::HashMap;
 
-use crate::limits::check_input_count;
 use tritonia_core::{Error, Result, bail, ensure};
 use tritonia_io::formats::text::excerpt;
 
 use super::card::{Card, Keys, check_layer_count, transposed};
 use super::vectors::OPERATORS;
+use crate::limits::check_input_count;
 use document::{Document, Graph, Initializer, Node, Port};
 use sizes::Sizes;
 

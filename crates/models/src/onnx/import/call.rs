@@ -4,12 +4,12 @@ use std::cell::Cell;
 use std::fmt::Display;
 use std::ops::Deref;
 
-use crate::limits::{check_rank, check_shape};
 use tritonia_core::{Dim, Element, Error, Result, Tensor, bail, ensure};
 
 use super::lengths::fix;
 use super::node::Node;
 use super::value::Value;
+use crate::limits::{check_rank, check_shape};
 
 pub(super) struct Call<'a> {
     pub node: &'a Node,

@@ -2,7 +2,6 @@
 //!
 //! Whatever cannot be worked out here is traced like any other node, which also reports mistakes.
 
-use crate::limits::check_shape;
 use tritonia_core::graph::{Node, Op, Type};
 use tritonia_core::internal::{Function, current, interpreted, untraced, with_fixed_shape};
 use tritonia_core::{DType, Dim, Tensor, ensure};
@@ -11,6 +10,7 @@ use super::call::Call;
 use super::lengths::{is_negative, known};
 use super::tensor::data_type;
 use super::value::Value;
+use crate::limits::check_shape;
 use crate::onnx::proto::DataType;
 
 /// The most elements of a value that is worked out on the host.

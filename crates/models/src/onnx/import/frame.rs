@@ -3,7 +3,6 @@
 use std::cell::Cell;
 use std::collections::HashMap;
 
-use crate::limits::check_shape;
 use tritonia_core::{Result, Tensor, checked, ensure};
 use tritonia_learn::nn::{Context, Param};
 
@@ -14,6 +13,7 @@ use super::graph::{Graph, Slot};
 use super::node::Node;
 use super::ops::Rule;
 use super::value::Value;
+use crate::limits::check_shape;
 
 pub(super) struct Frame<'a> {
     pub cx: &'a mut Context,

@@ -26,13 +26,13 @@ use std::mem;
 use std::path::Path;
 use std::sync::Arc;
 
-use crate::limits::check_inputs;
 use prost::Message;
 use prost::bytes::Bytes;
 use tritonia_core::{Result, bail, ensure};
 use tritonia_learn::nn::Param;
 
 use super::proto::ModelProto;
+use crate::limits::check_inputs;
 use crate::program::{Body, DATA_NOTES, Source};
 use crate::{Input, Program};
 use frame::Frame;

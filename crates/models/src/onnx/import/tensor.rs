@@ -1,10 +1,10 @@
 //! ONNX's element types and stored tensors.
 
-use crate::limits::check_rank;
 use half::{bf16, f16};
 use tritonia_core::internal::with_fixed_shape;
 use tritonia_core::{DType, Element, Error, Result, Tensor, bail, ensure};
 
+use crate::limits::check_rank;
 use crate::onnx::proto::{DataType, TensorProto};
 
 /// The type that holds ONNX's type of this number. Narrow types are widened.

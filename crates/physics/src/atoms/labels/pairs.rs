@@ -3,8 +3,9 @@
 
 use std::collections::BTreeSet;
 
+use tritonia_neighbours::vector::{Vector, length, scaled};
+
 use crate::atoms::offsets::solve;
-use crate::atoms::vector::{Vector, length, scaled};
 use crate::atoms::{Neighbours, Structure};
 
 /// The pull between two atoms is linear in their distance between so many knots.

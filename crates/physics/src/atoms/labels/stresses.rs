@@ -6,9 +6,9 @@
 use std::cell::LazyCell;
 
 use tritonia_core::{Result, bail};
+use tritonia_neighbours::vector::Vector;
 
 use super::pairs;
-use crate::atoms::vector::Vector;
 use crate::atoms::{Structure, offsets};
 
 /// In eV/Å³: 480 GPa of tension, which no solid bears, and 4800 GPa of pressure.

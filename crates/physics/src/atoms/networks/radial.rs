@@ -4,7 +4,7 @@ use std::f64::consts::PI;
 
 use tritonia_core::{Result, Tensor, compile, ensure};
 
-use crate::atoms::neighbours::check_cutoff;
+use tritonia_neighbours::check_cutoff;
 
 /// A fall from 1 to 0 as `x`, the distance over the cut-off, goes from 0 to 1.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]

@@ -2,10 +2,10 @@
 
 use tritonia_core::{Result, Tensor, compile, ensure};
 use tritonia_learn::nn::Context;
+use tritonia_neighbours::vector::{Vector, scaled};
 
 use super::Potential;
 use crate::atoms::dataset::graph_inputs;
-use crate::atoms::vector::{Vector, scaled};
 use crate::atoms::{Domain, Structure};
 
 /// Energies, forces and stress.

@@ -9,9 +9,9 @@ use tritonia_io::files;
 use tritonia_io::formats::elements;
 use tritonia_learn::nn::Example;
 use tritonia_models::{Input, Program, names_onnx};
+use tritonia_neighbours::check_cutoff;
 
 use super::{EXAMPLE_ATOMS, Potential, atoms_input, edges_input, per_edge_input, signature};
-use crate::atoms::neighbours::check_cutoff;
 
 /// The entry of the network's metadata that holds the rest.
 const KEY: &str = "tritonia.potential";

@@ -1,10 +1,10 @@
 //! Matrix products, and Einstein sums as chains of them.
 
-use crate::limits::check_rank;
 use tritonia_core::{DType, Dim, Result, Tensor, bail, ensure};
 
 use super::Rule::One;
 use super::{Table, along, product};
+use crate::limits::check_rank;
 use crate::onnx::import::call::Call;
 use crate::onnx::import::node::Node;
 

@@ -1,11 +1,11 @@
 //! Operators that read shapes, make tensors, or give elements another arrangement.
 
-use crate::limits::check_shape;
 use tritonia_core::internal::current;
 use tritonia_core::{DType, Dim, Error, Result, Tensor, bail, ensure};
 
 use super::Rule::{One, Special};
 use super::{Table, product};
+use crate::limits::check_shape;
 use crate::onnx::import::call::{Call, distinct_axes, from_start};
 use crate::onnx::import::frame::Frame;
 use crate::onnx::import::lengths::{fix, known};

@@ -1,4 +1,4 @@
-//! How neighbour lists scale: `cargo bench --bench neighbours`.
+//! How neighbour lists scale: `cargo bench -p tritonia-neighbours --bench neighbours`.
 //!
 //! The atoms lie at random, and in no order, in a triclinic cell.
 

@@ -1,5 +1,5 @@
 //! Files that athena itself wrote, with its predictions. They are read from the folder that
-//! `TRITONIA_SHARED` names, and nothing is checked without it.
+//! `TRITONIA_SHARED` names.
 
 use std::path::{Path, PathBuf};
 
@@ -8,8 +8,8 @@ use tritonia::{DType, Program, Result, Tensor};
 
 use crate::support::values;
 
-fn models() -> Option<PathBuf> {
-    std::env::var_os("TRITONIA_SHARED").map(|shared| Path::new(&shared).join("athena/models"))
+fn models() -> PathBuf {
+    Path::new(&std::env::var_os("TRITONIA_SHARED").unwrap()).join("athena/models")
 }
 
 fn array(path: PathBuf) -> Result<Tensor> {
@@ -24,9 +24,9 @@ fn assert_agree(found: &Tensor, expected: &Tensor, case: &Path) {
     }
 }
 
-#[test]
+#[tritonia_testing::shared_test]
 fn every_sample_predicts_what_athena_did() -> Result<()> {
-    let Some(models) = models() else { return Ok(()) };
+    let models = models();
     let (mut read, mut refused) = (0, 0);
     for entry in models.read_dir()? {
         let case = entry?.path();
@@ -50,9 +50,9 @@ fn every_sample_predicts_what_athena_did() -> Result<()> {
     Ok(())
 }
 
-#[test]
+#[tritonia_testing::shared_test]
 fn the_recurrent_sample_steps_as_athena_did() -> Result<()> {
-    let Some(case) = models().map(|models| models.join("recurrent")) else { return Ok(()) };
+    let case = models().join("recurrent");
     let network = load_athena_with_state(case.join("model.txt"))?;
     let inputs = array(case.join("input_steps.npy"))?;
     let expected = array(case.join("expected_steps.npy"))?;

@@ -2,7 +2,7 @@
 
 mod binary;
 mod damage;
-#[path = "../fuzz/mod.rs"]
+#[path = "../../../../tests/fuzz/mod.rs"]
 mod fuzz;
 mod grids;
 mod headers;

@@ -44,8 +44,9 @@ fn attributes(operator: &str) -> &'static str {
 
 /// Those of the manual's table, but for the plain functions of each element.
 fn operators() -> Vec<&'static str> {
-    let table =
-        include_str!("../../docs/onnx.md").lines().skip_while(|line| !line.starts_with("| Logic"));
+    let table = include_str!("../../../../docs/onnx.md")
+        .lines()
+        .skip_while(|line| !line.starts_with("| Logic"));
     let rows = table.take_while(|line| line.starts_with('|'));
     rows.flat_map(|row| row.split('`').skip(1).step_by(2))
         .chain(["Div", "Mod", "Pow", "Clip"])

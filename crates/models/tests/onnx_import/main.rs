@@ -3,7 +3,7 @@
 mod damage;
 mod edges;
 mod files;
-#[path = "../fuzz/mod.rs"]
+#[path = "../../../../tests/fuzz/mod.rs"]
 mod fuzz;
 mod limits;
 mod operators;

@@ -2,7 +2,7 @@
 
 mod cards;
 mod faults;
-#[path = "../fuzz/mod.rs"]
+#[path = "../../../../tests/fuzz/mod.rs"]
 mod fuzz;
 mod graphs;
 mod json;

@@ -1,16 +1,19 @@
-//! Which atoms lie within a cut-off of each other.
+//! Which atoms lie within a cut-off of each other. Not public API.
+//!
+//! It is a crate of its own so that it is optimised for speed, and the rest of the physics for size.
 
 mod bins;
+mod cell;
+pub mod vector;
 
 use std::ops::Range;
 
 use tritonia_core::memory::{self, Bytes};
 use tritonia_core::{Result, Tensor, bail, ensure};
 
-use super::structure::check_positions;
-use super::vector::{Vector, difference, dot, sum};
-use super::{Cell, Structure};
 use bins::Bins;
+pub use cell::Cell;
+use vector::{Vector, difference, dot, sum};
 
 const EDGE_BYTES: usize = size_of::<[u32; 2]>();
 /// A list that grows is copied to one of twice its size.
@@ -40,6 +43,7 @@ pub struct Neighbours {
 }
 
 /// In this order of operations, the edge back has exactly the opposite vector.
+#[inline]
 fn between(receiver: Vector, sender: Vector, shift: Vector) -> Vector {
     sum(difference(sender, receiver), shift)
 }
@@ -53,8 +57,14 @@ impl Neighbours {
     }
 
     /// For edges that are to become tensors, together with so many `earlier` ones.
-    pub(super) fn for_network(structure: &Structure, cutoff: f64, earlier: usize) -> Result<Self> {
-        Self::search(structure.positions(), structure.cell(), cutoff, NETWORK_EDGE_BYTES, earlier)
+    #[doc(hidden)]
+    pub fn for_network(
+        positions: &[Vector],
+        cell: &Cell,
+        cutoff: f64,
+        earlier: usize,
+    ) -> Result<Self> {
+        Self::search(positions, cell, cutoff, NETWORK_EDGE_BYTES, earlier)
     }
 
     fn search(
@@ -132,7 +142,7 @@ impl Neighbours {
         })
     }
 
-    /// The edges as a [graph](tritonia_learn::graph) has them, i64 `[2, edges]` with senders before
+    /// The edges as a graph has them, i64 `[2, edges]` with senders before
     /// receivers, and their vectors, f64 `[edges, 3]`.
     pub fn tensors(&self) -> [Tensor; 2] {
         let mut list = EdgeList::default();
@@ -143,17 +153,20 @@ impl Neighbours {
 
 /// Edges on their way to a network.
 #[derive(Default)]
-pub(super) struct EdgeList {
+pub struct EdgeList {
     senders: Vec<i64>,
     receivers: Vec<i64>,
     vectors: Vec<Vector>,
 }
 
 impl EdgeList {
+    /// The number of edges.
     pub fn count(&self) -> usize {
         self.vectors.len()
     }
 
+    /// Adds an edge, with the vector from its receiver to its sender.
+    #[inline]
     pub fn push(&mut self, [receiver, sender]: [usize; 2], vector: Vector) {
         self.senders.push(sender as i64);
         self.receivers.push(receiver as i64);
@@ -168,7 +181,8 @@ impl EdgeList {
     }
 }
 
-pub(super) fn check_cutoff(cutoff: f64) -> Result<()> {
+/// Refuses a cut-off that is not a usable length.
+pub fn check_cutoff(cutoff: f64) -> Result<()> {
     ensure!(
         cutoff > 0.0 && (cutoff * cutoff).is_normal(),
         "the cut-off must be a positive, finite length, not {cutoff:?}"
@@ -177,8 +191,20 @@ pub(super) fn check_cutoff(cutoff: f64) -> Result<()> {
 }
 
 /// Refuses a pair that has no direction, and so no force.
-pub(super) fn check_apart([receiver, sender]: [usize; 2], vector: Vector) -> Result<()> {
+#[inline]
+pub fn check_apart([receiver, sender]: [usize; 2], vector: Vector) -> Result<()> {
     let (first, second) = (receiver.min(sender) + 1, receiver.max(sender) + 1);
     ensure!(dot(vector, vector) > 1e-30, "atoms {first} and {second} are in the same place");
     Ok(())
+}
+
+/// Refuses positions that are not finite.
+pub fn check_positions(positions: &[Vector]) -> Result<()> {
+    ensure!(u32::try_from(positions.len()).is_ok(), "{} atoms are too many", positions.len());
+    match positions.as_flattened().iter().position(|value| !value.is_finite()) {
+        Some(at) => {
+            bail!("atom {}: the position {:?} is not finite", at / 3 + 1, positions[at / 3])
+        }
+        None => Ok(()),
+    }
 }

@@ -2,7 +2,7 @@
 
 use tritonia_core::{Result, ensure};
 
-use super::vector::{Vector, cross, determinant, difference, dot, length, scaled, sum};
+use crate::vector::{Vector, cross, determinant, difference, dot, length, scaled, sum};
 
 const AXES: [Vector; 3] = [[1.0, 0.0, 0.0], [0.0, 1.0, 0.0], [0.0, 0.0, 1.0]];
 

@@ -5,10 +5,8 @@ use std::ops::{Range, RangeInclusive};
 use rustc_hash::FxHashMap;
 use tritonia_core::{Result, ensure};
 
-use crate::atoms::Cell;
-use crate::atoms::vector::{
-    Vector, combination, cross, determinant, difference, dot, length, scaled,
-};
+use crate::Cell;
+use crate::vector::{Vector, combination, cross, determinant, difference, dot, length, scaled};
 
 /// A search that reaches more images of the cell than this comes from a mistake.
 const MOST_IMAGES: f64 = 1e6;

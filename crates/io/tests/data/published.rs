@@ -7,9 +7,9 @@ use tritonia::formats::{ReadOptions, read_array, read_grid, read_xyz};
 
 use crate::support::values;
 
-#[test]
+#[tritonia_testing::shared_test]
 fn files_of_simulation_codes_have_their_known_contents() -> Result<()> {
-    let Some(shared) = std::env::var_os("TRITONIA_SHARED") else { return Ok(()) };
+    let shared = std::env::var_os("TRITONIA_SHARED").unwrap();
     let data = PathBuf::from(shared).join("data");
     let all = ReadOptions::new();
     for (name, options, shape) in [
