@@ -2,7 +2,7 @@
 //! become public with its type.
 
 use tritonia_kernels::Team;
-pub use tritonia_kernels::{Level, RankTwo, Scalar, Symmetric};
+pub use tritonia_kernels::{InstructionSet, RankTwo, Scalar, Symmetric};
 
 use crate::buffer::Buffer;
 use crate::dim::expr::Expr;
@@ -10,7 +10,7 @@ pub use crate::function::{Function, Length};
 use crate::graph::Op;
 pub use crate::plan::prepared::prepare;
 pub use crate::routine::Routine;
-pub use crate::settings::{interpreted, with_level};
+pub use crate::settings::{interpreted, with_instruction_set};
 use crate::tensor::Content;
 pub use crate::tensor::fourier::mode_counts;
 pub use crate::trace::{is_tracing, untraced};
@@ -87,8 +87,8 @@ pub fn check_all(valid: &Tensor, message: &str, details: &[&Tensor]) -> Result<T
 }
 
 /// Runs a kernel outside any plan, with the instructions and the threads that a plan would have.
-pub fn on_team<T>(kernel: impl FnOnce(Level, Team<'_>) -> T) -> Result<T> {
-    Ok(kernel(settings::level()?, settings::pool()?.team()))
+pub fn on_team<T>(kernel: impl FnOnce(InstructionSet, Team<'_>) -> T) -> Result<T> {
+    Ok(kernel(settings::instruction_set()?, settings::pool()?.team()))
 }
 
 /// Gives back the plans, memory and threads that are kept only to make later calls faster.

@@ -4,7 +4,7 @@ use std::cell::Cell;
 use std::num::NonZero;
 use std::sync::{Arc, LazyLock, Mutex, PoisonError};
 
-use tritonia_kernels::{Level, Pool};
+use tritonia_kernels::{InstructionSet, Pool};
 
 use crate::{Error, Result};
 
@@ -28,13 +28,13 @@ const MOST_POOLS: usize = 4;
 #[derive(Clone, Copy)]
 struct Choices {
     threads: Option<usize>,
-    level: Option<Level>,
+    isa: Option<InstructionSet>,
     interpret: bool,
 }
 
 thread_local! {
     static CHOICES: Cell<Choices> =
-        const { Cell::new(Choices { threads: None, level: None, interpret: false }) };
+        const { Cell::new(Choices { threads: None, isa: None, interpret: false }) };
 }
 
 fn with_choices<T>(change: impl FnOnce(&mut Choices), body: impl FnOnce() -> T) -> T {
@@ -58,8 +58,8 @@ pub fn with_threads<T>(count: usize, body: impl FnOnce() -> T) -> T {
 }
 
 /// Runs `body` with the kernels of one instruction set.
-pub fn with_level<T>(level: Level, body: impl FnOnce() -> T) -> T {
-    with_choices(|choices| choices.level = Some(level), body)
+pub fn with_instruction_set<T>(isa: InstructionSet, body: impl FnOnce() -> T) -> T {
+    with_choices(|choices| choices.isa = Some(isa), body)
 }
 
 /// Runs `body` on the plain interpreter.
@@ -99,19 +99,19 @@ fn share_of(cores: usize, variable: impl Fn(&str) -> Option<String>) -> usize {
     SHARE_VARIABLES.into_iter().filter_map(share).fold(cores.min(MOST_THREADS), usize::min)
 }
 
-pub(crate) fn level() -> Result<Level> {
-    static DEFAULT: LazyLock<Result<Level>> = LazyLock::new(|| {
-        let Some(name) = variable(SIMD_VARIABLE) else { return Ok(Level::best()) };
-        let levels = Level::available();
-        levels.iter().copied().find(|level| level.name() == name).ok_or_else(|| {
-            let names: Vec<_> = levels.iter().map(|level| level.name()).collect();
+pub(crate) fn instruction_set() -> Result<InstructionSet> {
+    static DEFAULT: LazyLock<Result<InstructionSet>> = LazyLock::new(|| {
+        let Some(name) = variable(SIMD_VARIABLE) else { return Ok(InstructionSet::best()) };
+        let available = InstructionSet::available();
+        available.iter().copied().find(|isa| isa.name() == name).ok_or_else(|| {
+            let names: Vec<_> = available.iter().map(|isa| isa.name()).collect();
             Error::new(format_args!(
                 "{SIMD_VARIABLE} is `{name}`, but this processor runs {}",
                 names.join(", ")
             ))
         })
     });
-    CHOICES.get().level.map_or_else(|| DEFAULT.clone(), Ok)
+    CHOICES.get().isa.map_or_else(|| DEFAULT.clone(), Ok)
 }
 
 static POOLS: Mutex<Vec<Arc<Pool>>> = Mutex::new(Vec::new());

@@ -7,8 +7,8 @@ use std::time::Instant;
 use tritonia_kernels::Binary::{Add, Div, Max, Mul, RandomBits, Sub};
 use tritonia_kernels::ElementType::{F32, F64, I64};
 use tritonia_kernels::{
-    Binary, Comparison, ElementType, FusedProgram, Kernel, Level, Reduction, Scalar, Step, Team,
-    Unary, View, fused, reduce,
+    Binary, Comparison, ElementType, FusedProgram, InstructionSet, Kernel, Reduction, Scalar, Step,
+    Team, Unary, View, fused, reduce,
 };
 
 /// The least time for one call, in nanoseconds.
@@ -24,7 +24,7 @@ fn time(mut work: impl FnMut()) -> f64 {
 
 #[derive(Clone, Copy)]
 struct Bench {
-    level: Level,
+    isa: InstructionSet,
     element: ElementType,
 }
 
@@ -37,7 +37,7 @@ impl Bench {
         counts: [usize; 2],
         build: &dyn Fn() -> Box<dyn Kernel>,
     ) {
-        let name = format!("{} {:?} {name}", self.level.name(), self.element);
+        let name = format!("{} {:?} {name}", self.isa.name(), self.element);
         if !std::env::args().skip(1).all(|word| word == "--bench" || name.contains(&word)) {
             return;
         }
@@ -68,8 +68,7 @@ impl Bench {
         let mut steps = Steps { element: self.element, steps: inputs, outputs: Vec::new() };
         body(&mut steps);
         let inputs = vec![self.element; strides.len()];
-        let program =
-            Arc::new(FusedProgram::new(self.level, &inputs, &steps.steps, &steps.outputs));
+        let program = Arc::new(FusedProgram::new(self.isa, &inputs, &steps.steps, &steps.outputs));
         let views: Vec<_> =
             strides.iter().map(|&to| View { offset: 0, strides: to.into() }).collect();
         let name = format!("{name} {shape:?}");
@@ -202,7 +201,7 @@ fn run_all(bench: Bench) {
         (&[2, 32, 28, 28], &[0, 2, 3]),
     ];
     for (shape, axes) in sums {
-        let build = || reduce(bench.level, bench.element, Reduction::Sum, shape, axes);
+        let build = || reduce(bench.isa, bench.element, Reduction::Sum, shape, axes);
         bench.report(
             &format!("sum {shape:?} over {axes:?}"),
             shape.iter().product(),
@@ -213,8 +212,8 @@ fn run_all(bench: Bench) {
 }
 
 fn main() {
-    for level in Level::available().into_iter().rev() {
-        [F32, F64].into_iter().for_each(|element| run_all(Bench { level, element }));
-        Bench { level, element: I64 }.fused("dropout", &[6400], &[&[1]], &dropout);
+    for isa in InstructionSet::available().into_iter().rev() {
+        [F32, F64].into_iter().for_each(|element| run_all(Bench { isa, element }));
+        Bench { isa, element: I64 }.fused("dropout", &[6400], &[&[1]], &dropout);
     }
 }

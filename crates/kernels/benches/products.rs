@@ -1,4 +1,4 @@
-//! GFLOP/s of matrix products and convolutions, at each vector level on one thread, then on all.
+//! GFLOP/s of matrix products and convolutions, at each instruction set on one thread, then on all.
 //!
 //! `cargo bench -p tritonia-kernels --bench products [--features bench-gemm] [-- FILTER]`
 
@@ -7,8 +7,8 @@ use std::time::{Duration, Instant};
 
 use tritonia_kernels::simd::Float;
 use tritonia_kernels::{
-    Boundary, ConvAxis, ConvPart, ConvShape, ElementType, Kernel, Level, MatMulShape, Pool, Team,
-    View, conv, matmul,
+    Boundary, ConvAxis, ConvPart, ConvShape, ElementType, InstructionSet, Kernel, MatMulShape,
+    Pool, Team, View, conv, matmul,
 };
 
 /// `[batch, m, n, k]`, and which operands are transposed.
@@ -107,11 +107,11 @@ fn measure<T: Float>(
     multiply_adds: usize,
     lens: [usize; 3],
     pool: &Pool,
-    build: impl Fn(Level) -> Box<dyn Kernel>,
+    build: impl Fn(InstructionSet) -> Box<dyn Kernel>,
 ) {
     let [mut a, mut b, mut out] = lens.map(Buffer::new::<T>);
-    let mut time = |level, team: Team<'_>| {
-        let kernel = build(level);
+    let mut time = |isa, team: Team<'_>| {
+        let kernel = build(isa);
         let mut scratch = Buffer::new::<T>(kernel.scratch_bytes(team.threads()) / size_of::<T>());
         let (inputs, scratch) = ([&*a.bytes(), &*b.bytes()], scratch.bytes());
         seconds(|| kernel.run(black_box(&inputs), &mut [out.bytes()], scratch, team).unwrap())
@@ -119,12 +119,14 @@ fn measure<T: Float>(
     let rate = |seconds: f64| 2e-9 * multiply_adds as f64 / seconds;
     print!("{name:48}");
     let mut serial = 0.0;
-    for level in Level::available().into_iter().skip(1) {
-        serial = time(level, Team::serial());
-        print!(" {} {:5.1}", level.name(), rate(serial));
+    for isa in InstructionSet::available().into_iter().skip(1) {
+        serial = time(isa, Team::serial());
+        print!(" {} {:5.1}", isa.name(), rate(serial));
     }
-    let (shared, setup) =
-        (time(Level::best(), pool.team()), seconds(|| drop(build(Level::best()))));
+    let (shared, setup) = (
+        time(InstructionSet::best(), pool.team()),
+        seconds(|| drop(build(InstructionSet::best()))),
+    );
     print!(" ({:8.2} us)  team {:5.1}  setup {:4.1} us", serial * 1e6, rate(shared), setup * 1e6);
 }
 
@@ -144,7 +146,7 @@ fn product<T: Float>(element: ElementType, sizes: [usize; 4], transposed: &str, 
     let (a, b) = (view('a', m, k), view('b', k, n));
     let shape = MatMulShape { batch: [batch][..].into(), m, n, k, a, b, addend: None };
     let lens = [m * k, k * n, m * n].map(|len| batch * len);
-    measure::<T>(&name, lens[2] * k, lens, &run.pool, |level| matmul(level, element, &shape));
+    measure::<T>(&name, lens[2] * k, lens, &run.pool, |isa| matmul(isa, element, &shape));
     #[cfg(feature = "bench-gemm")]
     print!("  gemm {:5.1}", 2e-9 * (lens[2] * k) as f64 / gemm_seconds::<T>(&shape, lens));
     println!();
@@ -191,7 +193,7 @@ fn convolution<T: Float>(element: ElementType, case: Convolution, run: &Run) {
             "conv {element:?} {batch} of {channels}>{filters}/{groups} {grid:?} {taps}/{stride} {part:?}"
         );
         if run.wants(&name) {
-            let build = |level| conv(level, element, part, &shape);
+            let build = |isa| conv(isa, element, part, &shape);
             measure::<T>(&name, y * w / filters, lens, &run.pool, build);
             println!();
         }

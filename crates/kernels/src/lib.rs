@@ -31,7 +31,7 @@ pub use matmul::{MatMulShape, matmul};
 pub use pool::Pool;
 pub use reduce::{accumulate, arg_max, cumulative_sum, reduce};
 pub use scalar_ops::{Binary, Comparison, Reduction, Scalar, Unary};
-pub use simd::Level;
+pub use simd::InstructionSet;
 pub use subnormals::without_subnormals;
 pub use symmetric::{RankTwo, Symmetric};
 pub use team::{Disjoint, Team};

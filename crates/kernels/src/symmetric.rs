@@ -6,7 +6,7 @@
 use std::ops::Range;
 
 use crate::simd::{Vector, VectorTask};
-use crate::{Disjoint, Level, Team};
+use crate::{Disjoint, InstructionSet, Team};
 
 const PANEL: usize = 8;
 /// Smaller bands would spend their time on clearing and joining their sums.
@@ -105,7 +105,7 @@ impl Symmetric {
         &mut self,
         update: &RankTwo,
         vectors: [&[f64]; 2],
-        level: Level,
+        isa: InstructionSet,
         team: Team<'_>,
     ) -> [Vec<f64>; 2] {
         let (size, padded) = (self.size, self.size.next_multiple_of(PANEL));
@@ -119,7 +119,7 @@ impl Symmetric {
             let panels = bands[band].clone();
             // SAFETY: each band is one task, and no two share a panel.
             let rows = unsafe { triangle.part(panel_start(panels.start)..panel_start(panels.end)) };
-            level.dispatch(Band { panels, rows, scale: update.scale, operands, sums });
+            isa.dispatch(Band { panels, rows, scale: update.scale, operands, sums });
         });
         let mut products = [vec![0.0; size], vec![0.0; size]];
         for (share, sums) in self.sums.get_mut().chunks(padded).enumerate() {
@@ -214,9 +214,9 @@ mod tests {
     #[test]
     fn passes_match_a_full_matrix_on_any_team() {
         let pool = Pool::new(3);
-        for (size, level) in [1, 7, 8, 9, 37, 701]
+        for (size, isa) in [1, 7, 8, 9, 37, 701]
             .into_iter()
-            .flat_map(|size| Level::available().into_iter().map(move |level| (size, level)))
+            .flat_map(|size| InstructionSet::available().into_iter().map(move |isa| (size, isa)))
         {
             let mut full: Vec<_> =
                 (0..size * size).map(|at| f64::from(at / size == at % size)).collect();
@@ -228,11 +228,8 @@ mod tests {
                     *element = pace * *element + u[row] * v[column] + v[row] * u[column];
                 }
                 let update = RankTwo { scale: pace, left: [u.clone(), v.clone()], right: [v, u] };
-                let found = alone.update_and_multiply(&update, [&x, &y], level, Team::serial());
-                assert_eq!(
-                    found,
-                    shared.update_and_multiply(&update, [&x, &y], level, pool.team())
-                );
+                let found = alone.update_and_multiply(&update, [&x, &y], isa, Team::serial());
+                assert_eq!(found, shared.update_and_multiply(&update, [&x, &y], isa, pool.team()));
                 for (product, vector) in found.iter().zip([&x, &y]) {
                     for (found, row) in product.iter().zip(full.chunks(size)) {
                         let wanted: f64 = row.iter().zip(vector).map(|(a, b)| a * b).sum();

@@ -1,7 +1,7 @@
 //! From an optimised graph to a plan.
 
 use rustc_hash::{FxHashMap, FxHashSet};
-use tritonia_kernels::{FusedProgram, Level};
+use tritonia_kernels::{FusedProgram, InstructionSet};
 
 use super::{Home, Instruction, Layout, Plan, Recipe, Slot};
 use crate::graph::{Graph, Node, Op, Type, Value};
@@ -13,9 +13,9 @@ struct Builder<'a> {
 }
 
 impl Plan {
-    pub(super) fn new(graph: &Graph, level: Level) -> Self {
+    pub(super) fn new(graph: &Graph, isa: InstructionSet) -> Self {
         let (inputs, outputs) = (graph.inputs.clone(), graph.output_types().cloned().collect());
-        let plan = Self { level, inputs, outputs, slots: Vec::new(), instructions: Vec::new() };
+        let plan = Self { isa, inputs, outputs, slots: Vec::new(), instructions: Vec::new() };
         let mut builder = Builder { graph, plan, layouts: FxHashMap::default() };
         let operands = graph.nodes.iter().flat_map(|node| &node.operands);
         let used: FxHashSet<_> = operands.chain(&graph.outputs).collect();
@@ -74,7 +74,7 @@ impl Builder<'_> {
     }
 
     fn add(&mut self, node: &Node, results: &[Value]) {
-        let level = self.plan.level;
+        let isa = self.plan.isa;
         let recipe = match &node.op {
             Op::Input(number, ty) => {
                 let layout = self.slot(ty, Home::Input(*number));
@@ -98,11 +98,11 @@ impl Builder<'_> {
                 let types =
                     inputs.iter().map(|&value| self.graph.type_of(value).dtype.element_type());
                 let types: Vec<_> = types.collect();
-                let program = FusedProgram::new(level, &types, &fused.steps, &fused.outputs).into();
+                let program = FusedProgram::new(isa, &types, &fused.steps, &fused.outputs).into();
                 Recipe::Fused { program, steps: fused.steps.len(), tables: fused.tables.clone() }
             }
-            Op::Scan(scan) => Recipe::Nested(node.op.clone(), Plan::new(&scan.body, level)),
-            Op::Tiled(tiled) => Recipe::Nested(node.op.clone(), Plan::new(&tiled.body, level)),
+            Op::Scan(scan) => Recipe::Nested(node.op.clone(), Plan::new(&scan.body, isa)),
+            Op::Tiled(tiled) => Recipe::Nested(node.op.clone(), Plan::new(&tiled.body, isa)),
             op => Recipe::Primitive(op.clone()),
         };
         let operands = (node.operands.iter())

@@ -5,7 +5,7 @@ use std::hash::{Hash, Hasher};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use rustc_hash::{FxBuildHasher, FxHashMap};
-use tritonia_kernels::{Kernel, Level};
+use tritonia_kernels::{InstructionSet, Kernel};
 
 use super::template::Template;
 use super::{Bound, Plan, fault_error, profile};
@@ -52,10 +52,10 @@ impl Hasher for Key {
 }
 
 impl Key {
-    fn new(recording: &Recording, level: Level) -> Self {
+    fn new(recording: &Recording, isa: InstructionSet) -> Self {
         let graph = &recording.graph;
         let mut key = Self(Vec::with_capacity(12 * graph.nodes.len()));
-        (level, peers::present(), graph, &recording.equalities).hash(&mut key);
+        (isa, peers::present(), graph, &recording.equalities).hash(&mut key);
         key
     }
 }
@@ -127,8 +127,8 @@ pub(crate) fn run(
     recording: &Recording,
     lower: impl FnOnce() -> Result<Graph>,
 ) -> Result<Vec<Tensor>> {
-    let level = settings::level()?;
-    cached(&COMPILED, Key::new(recording, level), || Ok(Compiled::new(&lower()?, level)))?
+    let isa = settings::instruction_set()?;
+    cached(&COMPILED, Key::new(recording, isa), || Ok(Compiled::new(&lower()?, isa)))?
         .run(&recording.captured, &recording.sizes)
 }
 
@@ -136,10 +136,10 @@ pub(crate) fn run(
 pub(super) fn template(
     recording: &Recording,
     arguments: usize,
-    level: Level,
+    isa: InstructionSet,
     make: impl FnOnce() -> Result<Template>,
 ) -> Result<Arc<Template>> {
-    let mut key = Key::new(recording, level);
+    let mut key = Key::new(recording, isa);
     (arguments, &recording.graph.inputs).hash(&mut key);
     cached(&TEMPLATES, key, make)
 }
@@ -153,8 +153,8 @@ pub(crate) fn clear() {
 }
 
 impl Compiled {
-    pub(super) fn new(lowered: &Graph, level: Level) -> Self {
-        Self { plan: Plan::new(&optimise(lowered), level), bindings: Mutex::default() }
+    pub(super) fn new(lowered: &Graph, isa: InstructionSet) -> Self {
+        Self { plan: Plan::new(&optimise(lowered), isa), bindings: Mutex::default() }
     }
 
     fn bound(&self, sizes: &[usize]) -> Arc<Bound> {

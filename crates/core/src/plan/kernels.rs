@@ -3,7 +3,7 @@
 use smallvec::SmallVec;
 use tritonia_kernels as kernels;
 use tritonia_kernels::{
-    ConvPart, ElementType, Indexing, Kernel, Level, Lookup, Piece, Scalar, View,
+    ConvPart, ElementType, Indexing, InstructionSet, Kernel, Lookup, Piece, Scalar, View,
 };
 
 use super::check::Check;
@@ -19,7 +19,7 @@ impl Plan {
     pub(super) fn kernel(&self, instruction: &Instruction, sizes: &[usize]) -> Box<dyn Kernel> {
         let (operands, result) = (&instruction.operands, &self.slots[instruction.results[0]].ty);
         let call = Concrete {
-            level: self.level,
+            isa: self.isa,
             element: operands.first().map_or(result, |first| &first.ty).dtype.element_type(),
             operands,
             result: result.shape_at(sizes),
@@ -49,7 +49,7 @@ impl Plan {
 
 /// An instruction whose lengths are known.
 struct Concrete<'a> {
-    level: Level,
+    isa: InstructionSet,
     element: ElementType,
     operands: &'a [Layout],
     result: Lengths,
@@ -75,7 +75,7 @@ impl Concrete<'_> {
     }
 
     fn primitive(&self, op: &Op) -> Box<dyn Kernel> {
-        let Self { level, element, ref result, .. } = *self;
+        let Self { isa, element, ref result, .. } = *self;
         match op {
             Op::Constant(literal) => Box::new(Fill::new(literal.0)),
             Op::Size(length) => Box::new(Fill::new(Scalar::I64(length.at(self.sizes)))),
@@ -91,13 +91,13 @@ impl Concrete<'_> {
                 kernels::place(element, result.iter().product(), &[piece])
             }
             Op::Pad(margins) => {
-                kernels::pad(level, element, &self.margins(margins, &self.shape(0), result))
+                kernels::pad(isa, element, &self.margins(margins, &self.shape(0), result))
             }
             Op::Unpad(margins) => {
-                kernels::pad_adjoint(level, element, &self.margins(margins, result, &self.shape(0)))
+                kernels::pad_adjoint(isa, element, &self.margins(margins, result, &self.shape(0)))
             }
             Op::Reduce(reduction, axes) => {
-                kernels::reduce(level, element, *reduction, &self.shape(0), axes)
+                kernels::reduce(isa, element, *reduction, &self.shape(0), axes)
             }
             Op::ArgMax(axis) => kernels::arg_max(element, around(&self.shape(0), *axis)),
             Op::CumulativeSum { axis, reverse } => {
@@ -113,10 +113,10 @@ impl Concrete<'_> {
             }
             Op::MatMul => self.matmul(),
             Op::Gather(axis) => {
-                kernels::gather(level, element, self.indexing(&self.shape(0), result, *axis))
+                kernels::gather(isa, element, self.indexing(&self.shape(0), result, *axis))
             }
             Op::Scatter(reduction, axis, _) => kernels::scatter(
-                level,
+                isa,
                 element,
                 *reduction,
                 self.indexing(result, &self.shape(0), *axis),
@@ -127,21 +127,21 @@ impl Concrete<'_> {
             &Op::Exchange(kind) => Box::new(Exchanger { kind, element }),
             Op::Conv(part, spec) => self.conv(*part, spec),
             Op::AveragePool(spec) => kernels::average_pool(
-                level,
+                isa,
                 element,
                 self.planes(spec),
                 &self.windows(spec),
                 spec.count_padding,
             ),
             Op::AverageUnpool(spec) => kernels::average_pool_adjoint(
-                level,
+                isa,
                 element,
                 self.planes(spec),
                 &self.windows(spec),
                 spec.count_padding,
             ),
             Op::MaxPool(spec) => {
-                kernels::max_pool(level, element, self.planes(spec), &self.windows(spec))
+                kernels::max_pool(isa, element, self.planes(spec), &self.windows(spec))
             }
             _ => unreachable!("{op:?} is a view, or does not survive the passes"),
         }
@@ -186,7 +186,7 @@ impl Concrete<'_> {
             b: self.view(1),
             addend: (self.operands.len() > 2).then(|| self.view(2)),
         };
-        kernels::matmul(self.level, self.element, &shape)
+        kernels::matmul(self.isa, self.element, &shape)
     }
 
     fn indexing(&self, indexed: &[usize], listed: &[usize], axis: usize) -> Indexing {
@@ -223,7 +223,7 @@ impl Concrete<'_> {
             groups: self.size(&spec.groups),
             axes: axes.collect(),
         };
-        kernels::conv(self.level, self.element, part, &shape)
+        kernels::conv(self.isa, self.element, part, &shape)
     }
 
     fn planes(&self, spec: &PoolSpec) -> usize {

@@ -24,14 +24,14 @@ use std::sync::Arc;
 
 use bound::Bound;
 use layout::Layout;
-use tritonia_kernels::{Fault, FusedProgram, Level};
+use tritonia_kernels::{Fault, FusedProgram, InstructionSet};
 
 use crate::Error;
 use crate::graph::{Op, Type};
 
 /// Instructions in the order in which they run.
 struct Plan {
-    level: Level,
+    isa: InstructionSet,
     inputs: Vec<Type>,
     outputs: Vec<Type>,
     slots: Vec<Slot>,

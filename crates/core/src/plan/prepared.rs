@@ -80,9 +80,9 @@ pub fn prepare(
         };
         f(&examples.iter().map(input).collect::<Vec<_>>())
     })?;
-    let (level, count) = (settings::level()?, examples.len());
-    let template = cache::template(&recording, count, level, || {
-        Ok(Template::new(crate::compile::lowered(&recording)?, count, level))
+    let (isa, count) = (settings::instruction_set()?, examples.len());
+    let template = cache::template(&recording, count, isa, || {
+        Ok(Template::new(crate::compile::lowered(&recording)?, count, isa))
     })?;
     let (plan, sizes) = (&template.varying, &recording.sizes);
     let port = |ty: &Type| Port {

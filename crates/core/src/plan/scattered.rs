@@ -1,107 +1,107 @@
 //! The result of a scatter that ends a tiled stage.
 //!
-//! Each lane adds its tiles' rows into a copy of its own, of which it clears and uses only the range
+//! Each task adds its tiles' rows into a copy of its own, of which it clears and uses only the range
 //! that its indices span. Edges mostly join nearby vertices, so the ranges barely overlap.
 
 use std::ops::Range;
 
 use bytemuck::{cast_slice, cast_slice_mut};
 use tritonia_kernels::{
-    Disjoint, ElementType, Fault, Level, RowSums, Team, accumulate, carry_bytes,
+    Disjoint, ElementType, Fault, InstructionSet, RowSums, Team, accumulate, carry_bytes,
 };
 
 use super::arena::aligned;
 use crate::buffer::ALIGNMENT;
 use crate::graph::Type;
 
-/// What is worth handing to another thread when lanes are joined.
+/// What is worth handing to another thread when tasks are joined.
 const CHUNK_BYTES: usize = 32 << 10;
 
-/// Among the stage's totals, a lane has the ends of its range in a cache line, and then its copy.
+/// Among the stage's totals, a task has the ends of its range in a cache line, and then its copy.
 pub(super) struct Scattered {
-    level: Level,
+    isa: InstructionSet,
     element: ElementType,
     rows: usize,
     row_bytes: usize,
-    lanes: usize,
+    tasks: usize,
     start: usize,
     pitch: usize,
 }
 
-/// One lane's part of a [`Scattered`].
-pub(super) struct Lane<'a> {
+/// One task's part of a [`Scattered`].
+pub(super) struct TaskScatter<'a> {
     of: &'a Scattered,
     ends: &'a mut [usize],
     total: RowSums<'a>,
 }
 
 impl Scattered {
-    /// For a result of type `ty`, with lanes from the byte `start` of the totals on.
+    /// For a result of type `ty`, with tasks from the byte `start` of the totals on.
     pub(super) fn new(
-        level: Level,
+        isa: InstructionSet,
         ty: &Type,
         sizes: &[usize],
-        lanes: usize,
+        tasks: usize,
         start: usize,
     ) -> Self {
         let (rows, row_bytes) = (ty.shape[0].at(sizes) as usize, ty.item().bytes_at(sizes));
         let pitch = ALIGNMENT + aligned(rows * row_bytes);
-        Self { level, element: ty.dtype.element_type(), rows, row_bytes, lanes, start, pitch }
+        Self { isa, element: ty.dtype.element_type(), rows, row_bytes, tasks, start, pitch }
     }
 
     pub(super) fn end(&self) -> usize {
-        self.start + self.lanes * self.pitch
+        self.start + self.tasks * self.pitch
     }
 
-    fn bytes_of(&self, lane: usize) -> Range<usize> {
-        self.start + lane * self.pitch..self.start + (lane + 1) * self.pitch
+    fn bytes_of(&self, task: usize) -> Range<usize> {
+        self.start + task * self.pitch..self.start + (task + 1) * self.pitch
     }
 
-    /// The scratch that a lane needs while it runs.
+    /// The scratch that a task needs while it runs.
     pub(super) fn carry_bytes(&self) -> usize {
         carry_bytes(self.rows, self.row_bytes)
     }
 
-    /// Takes the lane's scratch from the front of `scratch`.
+    /// Takes the task's scratch from the front of `scratch`.
     ///
     /// # Safety
-    /// Nothing else may use this `lane` of `totals` while the result lives.
+    /// Nothing else may use this `task` of `totals` while the result lives.
     pub(super) unsafe fn start<'a>(
         &'a self,
         totals: &Disjoint<'a, u8>,
-        lane: usize,
+        task: usize,
         scratch: &mut &'a mut [u8],
-    ) -> Lane<'a> {
+    ) -> TaskScatter<'a> {
         // SAFETY: passed on from the caller.
-        let (ends, sums) = unsafe { totals.part(self.bytes_of(lane)) }.split_at_mut(ALIGNMENT);
+        let (ends, sums) = unsafe { totals.part(self.bytes_of(task)) }.split_at_mut(ALIGNMENT);
         ends.fill(0);
-        let &Self { level, element, rows, row_bytes, .. } = self;
+        let &Self { isa, element, rows, row_bytes, .. } = self;
         let carries = scratch.split_off_mut(..self.carry_bytes()).expect("room for the carries");
         let sums = &mut sums[..rows * row_bytes];
-        let total = RowSums { level, element, row_bytes, sums, carries };
-        Lane { of: self, ends: cast_slice_mut(ends), total }
+        let total = RowSums { isa, element, row_bytes, sums, carries };
+        TaskScatter { of: self, ends: cast_slice_mut(ends), total }
     }
 
-    /// Adds up the lanes, in order.
+    /// Adds up the tasks, in order.
     pub(super) fn join(&self, totals: &[u8], output: &mut [u8], team: Team<'_>) {
         team.run_chunks(output, CHUNK_BYTES, |index, chunk, _| {
             let offset = index * CHUNK_BYTES;
             chunk.fill(0);
-            for lane in 0..self.lanes {
-                let (ends, total) = totals[self.bytes_of(lane)].split_at(ALIGNMENT);
+            for task in 0..self.tasks {
+                let (ends, total) = totals[self.bytes_of(task)].split_at(ALIGNMENT);
                 let ends: &[usize] = cast_slice(ends);
                 let start = (ends[0] * self.row_bytes).max(offset);
                 let end = (ends[1] * self.row_bytes).min(offset + chunk.len());
                 if start < end {
                     let sums = &mut chunk[start - offset..end - offset];
-                    accumulate(self.level, self.element, sums, &total[start..end]);
+                    accumulate(self.isa, self.element, sums, &total[start..end]);
                 }
             }
         });
     }
 }
 
-impl Lane<'_> {
+impl TaskScatter<'_> {
     /// Adds each row of `values` at its index.
     pub(super) fn add(&mut self, values: &[u8], indices: &[u8]) -> Result<(), Fault> {
         let (rows, indices) = (self.of.rows, cast_slice::<_, i64>(indices));

@@ -2,7 +2,7 @@
 
 use std::sync::{Arc, Mutex, Weak};
 
-use tritonia_kernels::Level;
+use tritonia_kernels::InstructionSet;
 
 use super::Plan;
 use super::cache::{Compiled, lock};
@@ -33,7 +33,7 @@ pub(super) struct Constants {
 
 impl Template {
     /// For a graph whose first inputs are the arguments, and whose others are captured.
-    pub(super) fn new(graph: Graph, arguments: usize, level: Level) -> Self {
+    pub(super) fn new(graph: Graph, arguments: usize, isa: InstructionSet) -> Self {
         let (varying, fixed) = split_off_constants(&graph, arguments);
         let fixed = prune(&Graph { outputs: fixed, ..graph });
         let mut is_sized = false;
@@ -44,8 +44,8 @@ impl Template {
         }
         Self {
             arguments,
-            varying: Plan::new(&optimise(&varying), level),
-            fixed: Compiled::new(&fixed, level),
+            varying: Plan::new(&optimise(&varying), isa),
+            fixed: Compiled::new(&fixed, isa),
             is_sized,
             in_use: Mutex::default(),
         }

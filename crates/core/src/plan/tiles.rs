@@ -1,6 +1,6 @@
 //! Runs a stage over tiles of rows.
 //!
-//! Tiles are dealt in order to lanes, and a lane is one task that keeps its own sums. Both counts
+//! Tiles are dealt in order to tasks, each of which keeps its own sums. Both counts
 //! follow from shapes and the cache size alone, so the bits do not depend on the threads.
 
 use std::ops::Range;
@@ -8,13 +8,13 @@ use std::sync::{Mutex, PoisonError};
 
 use smallvec::SmallVec;
 use tritonia_kernels::{
-    Disjoint, ElementType, Fault, Kernel, Level, Reduction, Team, accumulate, level_2_cache_bytes,
-    reduce, without_subnormals,
+    Disjoint, ElementType, Fault, InstructionSet, Kernel, Reduction, Team, accumulate,
+    level_2_cache_bytes, reduce, without_subnormals,
 };
 
 use super::arena::aligned;
 use super::buffers::Buffers;
-use super::scattered::{Lane, Scattered};
+use super::scattered::{Scattered, TaskScatter};
 use super::{Bound, Plan};
 use crate::graph::{Tiled, Type};
 
@@ -25,7 +25,7 @@ const SMALLEST_TILE_BYTES: usize = 96 << 10;
 const SMALLEST_KERNEL_BYTES: usize = 10 << 10;
 /// Where the second-level cache is small, spilling from it costs less than shorter products would.
 const LEAST_ROOM_BYTES: usize = 512 << 10;
-const MOST_LANES: usize = 64;
+const MOST_TASKS: usize = 64;
 /// Whole vectors and register tiles.
 const ROW_MULTIPLE: usize = 8;
 
@@ -43,7 +43,7 @@ enum Output {
 struct Sum {
     element: ElementType,
     bytes: usize,
-    /// Where a tile's share lies in a worker's scratch. The lanes' totals start `lanes` times as far in.
+    /// Where a tile's share lies in a worker's scratch. The tasks' totals start `tasks` times as far in.
     start: usize,
     join: Box<dyn Kernel>,
 }
@@ -51,7 +51,7 @@ struct Sum {
 struct Tiles {
     rows: usize,
     tile_rows: usize,
-    lanes: usize,
+    tasks: usize,
     full: Bound,
     /// For a shorter last tile.
     last: Option<Bound>,
@@ -59,11 +59,11 @@ struct Tiles {
     inputs: Vec<Option<usize>>,
     outputs: Vec<Output>,
     scattered: Vec<Scattered>,
-    /// The totals of all lanes.
+    /// The totals of all tasks.
     total_bytes: usize,
     /// What a tile leaves in a worker's scratch.
     share_bytes: usize,
-    level: Level,
+    isa: InstructionSet,
     /// The scratch of a worker that runs tiles alone.
     worker_bytes: usize,
 }
@@ -99,30 +99,30 @@ fn cut(stage: &Tiled, body: &Plan, sizes: &[usize]) -> Box<dyn Kernel> {
     if tile_rows >= rows && stage.scattered.is_empty() {
         return Box::new(body.bind_placed(sizes, &placement));
     }
-    // A lane seldom touches all the rows of a scatter's result.
-    let lane_bytes = 8 * sum_bytes + 2 * whole_bytes(&stage.scattered);
-    let affordable = (rows * row_bytes / lane_bytes.max(1)).clamp(2, MOST_LANES);
-    let lanes = rows.div_ceil(tile_rows).min(1 << affordable.ilog2()).max(1);
+    // A task seldom touches all the rows of a scatter's result.
+    let task_bytes = 8 * sum_bytes + 2 * whole_bytes(&stage.scattered);
+    let affordable = (rows * row_bytes / task_bytes.max(1)).clamp(2, MOST_TASKS);
+    let tasks = rows.div_ceil(tile_rows).min(1 << affordable.ilog2()).max(1);
     let mut next_sum = 0;
     let output = |ty: &Type| {
         per_row(ty).map(Output::Rows).unwrap_or_else(|| {
             let (element, bytes, start) = (ty.dtype.element_type(), ty.bytes_at(sizes), next_sum);
             next_sum += aligned(bytes);
             let join =
-                reduce(body.level, element, Reduction::Sum, &[lanes, bytes / element.size()], &[0]);
+                reduce(body.isa, element, Reduction::Sum, &[tasks, bytes / element.size()], &[0]);
             Output::Sum(Sum { element, bytes, start, join })
         })
     };
     let (results, terms) = body.outputs.split_at(body.outputs.len() - 2 * stage.scattered.len());
     let mut outputs: Vec<_> = results.iter().map(output).collect();
-    let (mut share_bytes, mut total_bytes) = (sum_bytes, lanes * sum_bytes);
+    let (mut share_bytes, mut total_bytes) = (sum_bytes, tasks * sum_bytes);
     for ty in terms {
         let per_row = ty.bytes_at(&one_row);
         outputs.push(Output::Terms { per_row, start: share_bytes });
         share_bytes += aligned(tile_rows * per_row);
     }
     let scattered = stage.scattered.iter().map(|ty| {
-        let scattered = Scattered::new(body.level, ty, sizes, lanes, total_bytes);
+        let scattered = Scattered::new(body.isa, ty, sizes, tasks, total_bytes);
         total_bytes = scattered.end();
         scattered
     });
@@ -130,17 +130,17 @@ fn cut(stage: &Tiled, body: &Plan, sizes: &[usize]) -> Box<dyn Kernel> {
         scattered: scattered.collect(),
         rows,
         tile_rows,
-        lanes,
+        tasks,
         full: body.bind(&with_rows(tile_rows)),
         last: (!rows.is_multiple_of(tile_rows)).then(|| body.bind(&with_rows(rows % tile_rows))),
         inputs: body.inputs.iter().map(per_row).collect(),
         outputs,
         total_bytes,
         share_bytes,
-        level: body.level,
+        isa: body.isa,
         worker_bytes: 0,
     };
-    tiles.worker_bytes = tiles.lane_scratch_bytes(1);
+    tiles.worker_bytes = tiles.task_scratch_bytes(1);
     Box::new(tiles)
 }
 
@@ -170,38 +170,38 @@ impl Tiles {
         })
     }
 
-    /// With few lanes, threads do better to share each kernel.
-    fn lanes_in_parallel(&self, threads: usize) -> bool {
-        2 * self.lanes > threads
+    /// With few tasks, threads do better to share each kernel.
+    fn tasks_in_parallel(&self, threads: usize) -> bool {
+        2 * self.tasks > threads
     }
 
-    fn lane_scratch_bytes(&self, threads: usize) -> usize {
+    fn task_scratch_bytes(&self, threads: usize) -> usize {
         let bodies = self.last.iter().chain([&self.full]);
         self.share_bytes
             + self.scattered.iter().map(Scattered::carry_bytes).sum::<usize>()
             + aligned(bodies.map(|body| body.scratch_bytes(threads)).max().unwrap_or(0))
     }
 
-    fn lane_total(&self, sum: &Sum, lane: usize) -> Range<usize> {
-        let start = self.lanes * sum.start + lane * sum.bytes;
+    fn task_total(&self, sum: &Sum, task: usize) -> Range<usize> {
+        let start = self.tasks * sum.start + task * sum.bytes;
         start..start + sum.bytes
     }
 
     /// # Safety
-    /// No other call for the same `lane` may run on these outputs and totals.
-    unsafe fn run_lane(
+    /// No other call for the same `task` may run on these outputs and totals.
+    unsafe fn run_task(
         &self,
-        lane: usize,
+        task: usize,
         memory: &Memory<'_>,
         scratch: &mut [u8],
         team: Team<'_>,
     ) -> Result<(), Fault> {
         let count = self.rows.div_ceil(self.tile_rows);
-        let tiles = lane * count / self.lanes..(lane + 1) * count / self.lanes;
+        let tiles = task * count / self.tasks..(task + 1) * count / self.tasks;
         let (shares, mut scratch) = scratch.split_at_mut(self.share_bytes);
         let shares = Disjoint::new(shares);
-        // SAFETY: the lane is this call's alone.
-        let start = |each| unsafe { Scattered::start(each, &memory.totals, lane, &mut scratch) };
+        // SAFETY: the task is this call's alone.
+        let start = |each| unsafe { Scattered::start(each, &memory.totals, task, &mut scratch) };
         let mut scattered: SmallVec<[_; 4]> = self.scattered.iter().map(start).collect();
         for tile in tiles.clone() {
             let rows = tile * self.tile_rows..self.rows.min((tile + 1) * self.tile_rows);
@@ -211,12 +211,12 @@ impl Tiles {
                 .collect();
             let mut writes = Buffers::new();
             for (number, output) in self.outputs.iter().enumerate() {
-                // SAFETY: these rows and totals belong to this lane, and no two of them overlap.
+                // SAFETY: these rows and totals belong to this task, and no two of them overlap.
                 writes.push(unsafe {
                     match output {
                         Output::Rows(per_row) => memory.outputs[number].part(cut(*per_row)),
                         Output::Sum(sum) if tile == tiles.start => {
-                            memory.totals.part(self.lane_total(sum, lane))
+                            memory.totals.part(self.task_total(sum, task))
                         }
                         Output::Sum(sum) => shares.part(sum.start..sum.start + sum.bytes),
                         Output::Terms { per_row, start } => {
@@ -229,21 +229,21 @@ impl Tiles {
                 self.last.as_ref().filter(|_| rows.len() < self.tile_rows).unwrap_or(&self.full);
             body.run(&reads, &mut writes, scratch, team)?;
             for (number, sum) in self.sums().filter(|_| tile > tiles.start) {
-                // SAFETY: the total belongs to this lane, and this tile wrote elsewhere.
-                let total = unsafe { memory.totals.part(self.lane_total(sum, lane)) };
-                accumulate(self.level, sum.element, total, writes[number]);
+                // SAFETY: the total belongs to this task, and this tile wrote elsewhere.
+                let total = unsafe { memory.totals.part(self.task_total(sum, task)) };
+                accumulate(self.isa, sum.element, total, writes[number]);
             }
             let terms = writes[writes.len() - 2 * scattered.len()..].chunks(2);
             for (total, terms) in scattered.iter_mut().zip(terms) {
                 total.add(terms[0], terms[1])?;
             }
         }
-        scattered.into_iter().for_each(Lane::finish);
+        scattered.into_iter().for_each(TaskScatter::finish);
         Ok(())
     }
 }
 
-/// What all lanes share.
+/// What all tasks share.
 struct Memory<'a> {
     inputs: &'a [&'a [u8]],
     outputs: Buffers<Disjoint<'a, u8>>,
@@ -252,13 +252,13 @@ struct Memory<'a> {
 
 impl Kernel for Tiles {
     fn scratch_bytes(&self, threads: usize) -> usize {
-        let lanes = if self.lanes_in_parallel(threads) {
+        let tasks = if self.tasks_in_parallel(threads) {
             threads * self.worker_bytes
         } else {
-            self.lane_scratch_bytes(threads)
+            self.task_scratch_bytes(threads)
         };
         self.total_bytes
-            + self.sums().map(|(_, sum)| sum.join.scratch_bytes(threads)).fold(lanes, usize::max)
+            + self.sums().map(|(_, sum)| sum.join.scratch_bytes(threads)).fold(tasks, usize::max)
     }
 
     fn run(
@@ -274,18 +274,18 @@ impl Kernel for Tiles {
             outputs: outputs.iter_mut().map(|output| Disjoint::new(output)).collect(),
             totals: Disjoint::new(totals),
         };
-        let (outer, inner, own_bytes) = if self.lanes_in_parallel(team.threads()) {
+        let (outer, inner, own_bytes) = if self.tasks_in_parallel(team.threads()) {
             (team, Team::serial(), self.worker_bytes)
         } else {
             (Team::serial(), team, scratch.len())
         };
         let first_fault = Mutex::new(None::<(usize, Fault)>);
-        outer.run_with_scratch(self.lanes, scratch, own_bytes, |lane, scratch| {
-            // SAFETY: the team runs each lane once.
-            if let Err(fault) = unsafe { self.run_lane(lane, &memory, scratch, inner) } {
+        outer.run_with_scratch(self.tasks, scratch, own_bytes, |task, scratch| {
+            // SAFETY: the team runs each task once.
+            if let Err(fault) = unsafe { self.run_task(task, &memory, scratch, inner) } {
                 let mut first = first_fault.lock().unwrap_or_else(PoisonError::into_inner);
                 *first =
-                    first.take().filter(|&(earlier, _)| earlier < lane).or(Some((lane, fault)));
+                    first.take().filter(|&(earlier, _)| earlier < task).or(Some((task, fault)));
             }
         });
         drop(memory);
@@ -293,8 +293,8 @@ impl Kernel for Tiles {
             return Err(fault);
         }
         for (number, sum) in self.sums() {
-            let all_lanes = &totals[self.lanes * sum.start..][..self.lanes * sum.bytes];
-            sum.join.run(&[all_lanes], &mut outputs[number..=number], scratch, team)?;
+            let all_tasks = &totals[self.tasks * sum.start..][..self.tasks * sum.bytes];
+            sum.join.run(&[all_tasks], &mut outputs[number..=number], scratch, team)?;
         }
         for (scattered, output) in self.scattered.iter().rev().zip(outputs.iter_mut().rev()) {
             scattered.join(totals, output, team);

@@ -11,7 +11,7 @@ use super::patch::{OffsetTable, Patch, Sweep};
 use super::walk::Direction;
 use crate::simd::Float;
 use crate::tiles::{Listed, Matrix, Product, RowStarts, Schedule, operand, result};
-use crate::{ConvShape, Fault, Kernel, Level, Team};
+use crate::{ConvShape, Fault, InstructionSet, Kernel, Team};
 
 /// The most terms, channels times taps, that are summed in registers at once.
 const DEPTH: usize = 320;
@@ -28,7 +28,7 @@ pub struct WeightLayout {
 
 /// `target[t, i] = Σ weight[t, s, tap] source[s, position(i, tap)]`, a block at a time.
 pub struct Correlation<T> {
-    pub level: Level,
+    pub isa: InstructionSet,
     pub channels: Channels,
     pub blocks: Blocks,
     patch: Patch,
@@ -52,7 +52,7 @@ impl<T: Float> Inputs<T> {
 
 impl<T: Float> Correlation<T> {
     pub fn new(
-        level: Level,
+        isa: InstructionSet,
         [groups, sources, targets]: [usize; 3],
         sweeps: &[Sweep],
         weights: WeightLayout,
@@ -71,7 +71,7 @@ impl<T: Float> Correlation<T> {
         table.repeat(channels.source_chunk, |source| (source * weights.source) as isize);
         let (weight_offsets, patch_offsets) = (table.0, patch.tap_offsets(channels.source_chunk));
         let element = PhantomData;
-        Self { level, channels, blocks, patch, weights, weight_offsets, patch_offsets, element }
+        Self { isa, channels, blocks, patch, weights, weight_offsets, patch_offsets, element }
     }
 
     /// The elements of scratch that [`Correlation::compute`] needs.
@@ -95,13 +95,13 @@ impl<T: Float> Correlation<T> {
         (out, run_pitch): (Matrix<T>, usize),
         scratch: *mut T,
     ) {
-        let Self { level, channels, ref patch, weights: ref layout, .. } = *self;
+        let Self { isa, channels, ref patch, weights: ref layout, .. } = *self;
         let block = self.blocks.block(index);
         for chunk in 0..channels.source_chunks() {
             let sources = channels.sources_in(chunk);
             let planes = (source.start, channels.source_planes(sample, share, &sources));
             // SAFETY: scratch holds a patch of a chunk's channels.
-            unsafe { patch.transfer(level, Direction::Gather, planes, index, scratch) };
+            unsafe { patch.transfer(isa, Direction::Gather, planes, index, scratch) };
             let terms = sources.len() * channels.taps;
             let steps =
                 Listed { a: &self.weight_offsets[..terms], b: &self.patch_offsets[..terms] };
@@ -122,7 +122,7 @@ impl<T: Float> Correlation<T> {
                         columns: block.run_len,
                     };
                     // SAFETY: the tables stay within the weights and the patch just filled.
-                    unsafe { product.run(level) };
+                    unsafe { product.run(isa) };
                 }
             }
         }
@@ -144,12 +144,12 @@ impl<T: Float> Direct<T> {
     }
 
     /// The convolution itself.
-    pub fn forward(level: Level, shape: &ConvShape, lens: Lens) -> Self {
+    pub fn forward(isa: InstructionSet, shape: &ConvShape, lens: Lens) -> Self {
         let (sources, targets) = (shape.channels / shape.groups, shape.filters / shape.groups);
         let channels = [shape.groups, sources, targets];
         let sweeps: SmallVec<[_; 3]> = shape.axes.iter().map(Sweep::forward).collect();
         let weights = WeightLayout::forward(shape);
-        Self::new(Correlation::new(level, channels, &sweeps, weights), shape.batch, lens)
+        Self::new(Correlation::new(isa, channels, &sweeps, weights), shape.batch, lens)
     }
 }
 

@@ -12,9 +12,9 @@ use super::patch::{Patch, Sweep};
 use super::walk::Direction;
 use crate::simd::Float;
 use crate::tiles::{Matrix, Schedule, result};
-use crate::{Boundary, ConvAxis, ConvShape, Fault, Kernel, Level, Team};
+use crate::{Boundary, ConvAxis, ConvShape, Fault, InstructionSet, Kernel, Team};
 
-pub fn build<T: Float>(level: Level, shape: &ConvShape, lens: Lens) -> Box<dyn Kernel> {
+pub fn build<T: Float>(isa: InstructionSet, shape: &ConvShape, lens: Lens) -> Box<dyn Kernel> {
     let phases_along = |axis: &ConvAxis| Sweep::forward(axis).repeat().0.min(axis.taps);
     let mut phases = (0..super::volume(shape, phases_along)).filter_map(|mut index| {
         let axes = shape.axes.iter().map(|axis| {
@@ -23,7 +23,7 @@ pub fn build<T: Float>(level: Level, shape: &ConvShape, lens: Lens) -> Box<dyn K
             AxisPhase::new(axis, phase)
         });
         let axes = axes.collect::<Option<SmallVec<[_; 3]>>>()?;
-        Some((correlation::<T>(level, shape, &axes), axes))
+        Some((correlation::<T>(isa, shape, &axes), axes))
     });
     if shape.axes.iter().all(|axis| axis.stride == 1 && !folds(axis))
         && let Some((correlation, _)) = phases.next()
@@ -83,7 +83,11 @@ impl AxisPhase {
     }
 }
 
-fn correlation<T: Float>(level: Level, shape: &ConvShape, axes: &[AxisPhase]) -> Correlation<T> {
+fn correlation<T: Float>(
+    isa: InstructionSet,
+    shape: &ConvShape,
+    axes: &[AxisPhase],
+) -> Correlation<T> {
     let mut weights = WeightLayout::forward(shape);
     (weights.source, weights.target) = (weights.target, weights.source);
     for (step, axis) in weights.taps.iter_mut().zip(axes) {
@@ -92,7 +96,7 @@ fn correlation<T: Float>(level: Level, shape: &ConvShape, axes: &[AxisPhase]) ->
     }
     let sweeps: SmallVec<[_; 3]> = axes.iter().map(|axis| axis.over_dy).collect();
     let (sources, targets) = (shape.filters / shape.groups, shape.channels / shape.groups);
-    Correlation::new(level, [shape.groups, sources, targets], &sweeps, weights)
+    Correlation::new(isa, [shape.groups, sources, targets], &sweeps, weights)
 }
 
 /// One phase along every axis.
@@ -124,7 +128,7 @@ impl<T: Float> Phase<T> {
     /// # Safety
     /// The inputs and `dx` are valid, and nothing else uses `dx`.
     unsafe fn run(&self, inputs: Inputs<T>, dx: Matrix<T>, scratch: &mut [T], team: Team<'_>) {
-        let Correlation { level, channels, ref blocks, .. } = self.correlation;
+        let Correlation { isa, channels, ref blocks, .. } = self.correlation;
         let per_layer = blocks.cuts[0].later_blocks;
         let layers = blocks.count() / per_layer;
         let is_inner = |layer: usize| self.landing.starts_inside(layer * per_layer);
@@ -139,7 +143,7 @@ impl<T: Float> Phase<T> {
                 // unless both have inner layers, which reach different cells.
                 unsafe {
                     self.correlation.compute(inputs, (sample, &share, block), out, own);
-                    self.landing.transfer(level, Direction::Scatter, planes, block, results);
+                    self.landing.transfer(isa, Direction::Scatter, planes, block, results);
                 }
             }
         };

@@ -14,7 +14,7 @@ mod weight_gradient;
 
 use crate::simd::Float;
 use crate::tiles::result;
-use crate::{Boundary, ConvAxis, ConvShape, ElementType, Fault, Kernel, Level, Team};
+use crate::{Boundary, ConvAxis, ConvShape, ElementType, Fault, InstructionSet, Kernel, Team};
 use correlation::Direct;
 use weight_gradient::WeightGradient;
 
@@ -35,7 +35,7 @@ pub enum ConvPart {
 /// If the elements are not floats, the groups do not divide the channels and the filters, or a
 /// stride or a dilation is zero.
 pub fn conv(
-    level: Level,
+    isa: InstructionSet,
     element: ElementType,
     part: ConvPart,
     shape: &ConvShape,
@@ -47,16 +47,16 @@ pub fn conv(
         let (stride, dilation, boundary) = (1, 1, Boundary::Zero);
         let point =
             ConvAxis { input: 1, output: 1, taps: 1, stride, dilation, before: 0, boundary };
-        return conv(level, element, part, &ConvShape { axes: [point][..].into(), ..*shape });
+        return conv(isa, element, part, &ConvShape { axes: [point][..].into(), ..*shape });
     }
     match element {
-        ElementType::F32 => build::<f32>(level, part, shape),
-        ElementType::F64 => build::<f64>(level, part, shape),
+        ElementType::F32 => build::<f32>(isa, part, shape),
+        ElementType::F64 => build::<f64>(isa, part, shape),
         ElementType::I64 | ElementType::Bool => panic!("only floats are convolved"),
     }
 }
 
-fn build<T: Float>(level: Level, part: ConvPart, shape: &ConvShape) -> Box<dyn Kernel> {
+fn build<T: Float>(isa: InstructionSet, part: ConvPart, shape: &ConvShape) -> Box<dyn Kernel> {
     let x = shape.batch * shape.channels * volume(shape, |axis| axis.input);
     let w = shape.filters * shape.channels / shape.groups * volume(shape, |axis| axis.taps);
     let y = shape.batch * shape.filters * volume(shape, |axis| axis.output);
@@ -67,9 +67,9 @@ fn build<T: Float>(level: Level, part: ConvPart, shape: &ConvShape) -> Box<dyn K
     };
     match part {
         _ if lens.contains(&0) => Box::new(Zeros { bytes: lens[2] * size_of::<T>() }),
-        ConvPart::Output => Box::new(Direct::<T>::forward(level, shape, lens)),
-        ConvPart::Input => input_gradient::build::<T>(level, shape, lens),
-        ConvPart::Weight => Box::new(WeightGradient::<T>::new(level, shape, lens)),
+        ConvPart::Output => Box::new(Direct::<T>::forward(isa, shape, lens)),
+        ConvPart::Input => input_gradient::build::<T>(isa, shape, lens),
+        ConvPart::Weight => Box::new(WeightGradient::<T>::new(isa, shape, lens)),
     }
 }
 

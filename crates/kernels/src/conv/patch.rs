@@ -12,7 +12,7 @@ use super::blocks::{Blocks, Cut};
 use super::walk::{Direction, Walk};
 use crate::simd::Float;
 use crate::tiles::{Loop, odd_lines};
-use crate::{Boundary, ConvAxis, Level};
+use crate::{Boundary, ConvAxis, InstructionSet};
 
 /// One axis: tap `t` of output `i` sees position `origin + i * stride + t * dilation` of a grid.
 #[derive(Clone, Copy)]
@@ -141,7 +141,7 @@ impl Patch {
     /// Both are valid for as many channels, and nothing else uses the cells that are written.
     pub unsafe fn transfer<T: Float>(
         &self,
-        level: Level,
+        isa: InstructionSet,
         direction: Direction,
         (grid, planes): (*mut T, Range<usize>),
         block: usize,
@@ -151,7 +151,7 @@ impl Patch {
         let (from, to) = (self.grid_plane as isize, self.channel_pitch as isize);
         let channels = Loop { count: planes.len(), from, to };
         // SAFETY: the caller vouches for these channels.
-        unsafe { Walk { level, direction, block }.run(&self.axes, channels, grid, patch) };
+        unsafe { Walk { isa, direction, block }.run(&self.axes, channels, grid, patch) };
     }
 }
 

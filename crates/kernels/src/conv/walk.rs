@@ -3,7 +3,7 @@
 use super::patch::Axis;
 use crate::simd::Float;
 use crate::tiles::{Loop, Transfer};
-use crate::{Boundary, Level};
+use crate::{Boundary, InstructionSet};
 
 /// Which way cells move. Each is the adjoint of the other.
 #[derive(Clone, Copy, PartialEq)]
@@ -38,7 +38,7 @@ impl Nest<'_> {
 
 /// Splits a block's patch into boxes that are evenly spaced in the grid too, and moves each.
 pub struct Walk {
-    pub level: Level,
+    pub isa: InstructionSet,
     pub direction: Direction,
     pub block: usize,
 }
@@ -141,6 +141,6 @@ impl Walk {
         };
         let transfer = Transfer { from, to, loops, add: self.direction == Direction::Scatter };
         // SAFETY: the box is within the patch, and the boundary has mapped it into the grid.
-        unsafe { transfer.run(self.level) }
+        unsafe { transfer.run(self.isa) }
     }
 }

@@ -15,7 +15,7 @@ use crate::tiles::{
     Dots, Loop, MANY_TASKS, Matrix, Product, RowStarts, Schedule, SplitSum, Strided, TASK_WORK,
     Transfer, copy_matrix, even_piece, is_crowded, odd_lines, operand, piece, whole_lines,
 };
-use crate::{ConvShape, Fault, Kernel, Level, Team};
+use crate::{ConvShape, Fault, InstructionSet, Kernel, Team};
 
 /// The most points that are transposed and summed in registers at once.
 const DEPTH: usize = 256;
@@ -29,7 +29,7 @@ const PACKING_TAPS: usize = 12;
 const PART_POINTS: usize = 384;
 
 pub struct WeightGradient<T> {
-    level: Level,
+    isa: InstructionSet,
     channels: Channels,
     blocks: Blocks,
     patch: Patch,
@@ -55,14 +55,14 @@ struct Term<T> {
 }
 
 impl<T: Float> WeightGradient<T> {
-    pub fn new(level: Level, shape: &ConvShape, lens: Lens) -> Self {
+    pub fn new(isa: InstructionSet, shape: &ConvShape, lens: Lens) -> Self {
         let (sources, targets) = (shape.channels / shape.groups, shape.filters / shape.groups);
         let sizes = [shape.groups, sources, targets, volume(shape, |axis| axis.taps)];
         let channels = Channels::new(sizes, TAPS, volume(shape, |axis| axis.output));
         let sweeps: SmallVec<[_; 3]> = shape.axes.iter().map(Sweep::forward).collect();
         let (blocks, patch) = Patch::plan::<T>(&sweeps, channels.copied());
         let tap_offsets = patch.tap_offsets(channels.source_chunk);
-        let along_filters = suits_filters(level.lanes_and_registers::<T>().0, channels, &blocks);
+        let along_filters = suits_filters(isa.lanes_and_registers::<T>().0, channels, &blocks);
 
         let (terms, pieces) =
             (shape.batch * blocks.count(), channels.shares() * channels.source_chunks());
@@ -82,9 +82,9 @@ impl<T: Float> WeightGradient<T> {
         let scratch = channels.copied() * patch.channel_pitch + sums + piece_of_dy;
         let schedule = Schedule::new(parts * pieces, part_terms * work, scratch);
         Self {
-            split: SplitSum { level, schedule, parts, len: lens[2] },
+            split: SplitSum { isa, schedule, parts, len: lens[2] },
             element: PhantomData,
-            level,
+            isa,
             channels,
             blocks,
             patch,
@@ -104,7 +104,7 @@ impl<T: Float> WeightGradient<T> {
         [share, chunk]: [usize; 2],
         scratch: *mut T,
     ) {
-        let Self { level, channels, ref blocks, ref patch, .. } = *self;
+        let Self { isa, channels, ref blocks, ref patch, .. } = *self;
         let (share, sources) = (channels.share(share), channels.sources_in(chunk));
         let (filters, taps) = (share.targets.len(), sources.len() * channels.taps);
         let dw = dw.at(channels.target_planes(0, &share).start, sources.start * channels.taps);
@@ -116,7 +116,7 @@ impl<T: Float> WeightGradient<T> {
             let (sample, index) = (term / blocks.count(), term % blocks.count());
             let planes = (x.start, channels.source_planes(sample, &share, &sources));
             // SAFETY: scratch holds a patch of a chunk's channels.
-            unsafe { patch.transfer(level, Direction::Gather, planes, index, scratch) };
+            unsafe { patch.transfer(isa, Direction::Gather, planes, index, scratch) };
             let block = blocks.block(index);
             let dy = dy.at(channels.target_planes(sample, &share).start, block.start);
             for member in 0..share.groups.len() {
@@ -137,7 +137,7 @@ impl<T: Float> WeightGradient<T> {
         }
         if is_transposed {
             // SAFETY: these weights are this task's alone.
-            unsafe { copy_matrix(level, transposed.transposed(), dw, [filters, taps]) };
+            unsafe { copy_matrix(isa, transposed.transposed(), dw, [filters, taps]) };
         }
     }
 
@@ -159,9 +159,7 @@ impl<T: Float> WeightGradient<T> {
                     Loop { count: len, from: 1, to: 1 },
                 ];
                 // SAFETY: as for `sum`. The piece has no more than `points` in each row.
-                unsafe {
-                    Transfer { from: dy.start, to: spare, loops, add: false }.run(self.level)
-                };
+                unsafe { Transfer { from: dy.start, to: spare, loops, add: false }.run(self.isa) };
                 (dy, run_pitch) = (packed, len as isize);
             }
             let dots = Dots {
@@ -177,7 +175,7 @@ impl<T: Float> WeightGradient<T> {
                 columns: term.taps,
             };
             // SAFETY: as for `sum`.
-            unsafe { dots.run(self.level) };
+            unsafe { dots.run(self.isa) };
         }
     }
 
@@ -200,8 +198,8 @@ impl<T: Float> WeightGradient<T> {
             };
             // SAFETY: as for `sum`.
             unsafe {
-                copy_matrix(self.level, dy.transposed(), packed, [count, term.filters]);
-                product.run(self.level);
+                copy_matrix(self.isa, dy.transposed(), packed, [count, term.filters]);
+                product.run(self.isa);
             }
         }
     }

@@ -94,7 +94,7 @@ impl Instruction {
 /// one if it is uniform.
 pub(super) type Chain = unsafe fn(&[Instruction], *const *mut u8, usize);
 
-/// Finds the [`Chain`] of a level and a type.
+/// Finds the [`Chain`] of an instruction set and a type.
 pub(super) struct FindChain;
 
 impl<T: Float> VectorTask<T> for FindChain {

@@ -44,21 +44,14 @@ pub fn fused(
     let mut kinds = InputKinds::default();
     let mut inputs: Vec<Input> = (inputs.iter().zip(&graph.inputs).enumerate())
         .map(|(number, (view, element))| {
-            let (level, element_bytes) = (program.level, element.size());
+            let (isa, element_bytes) = (program.isa, element.size());
             let access = match lookups.iter().position(|lookup| lookup.input == number) {
                 Some(at) => {
                     let (lookup, indices, count) = (lookups[at], graph.inputs.len() + at, shape[0]);
                     let row_bytes = len / count * element_bytes;
-                    Access::Picked(Table {
-                        level,
-                        lookup,
-                        indices,
-                        count,
-                        row_bytes,
-                        element_bytes,
-                    })
+                    Access::Picked(Table { isa, lookup, indices, count, row_bytes, element_bytes })
                 }
-                None => Access::of(Layout::new(level, shape, view, element_bytes), element_bytes),
+                None => Access::of(Layout::new(isa, shape, view, element_bytes), element_bytes),
             };
             kinds.uniform |= u64::from(matches!(access, Access::Uniform(_))) << number;
             kinds.dense |= u64::from(matches!(access, Access::Dense(_))) << number;

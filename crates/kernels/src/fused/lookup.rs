@@ -2,7 +2,7 @@
 
 use super::staging::SLACK_BYTES;
 use crate::kernel::elements;
-use crate::{Fault, Level};
+use crate::{Fault, InstructionSet};
 
 /// An input of a fused loop that is a dense table. Row `i` of the loop is its row `indices[i]`.
 #[derive(Clone, Copy, Debug)]
@@ -20,7 +20,7 @@ pub struct Lookup {
 /// A [`Lookup`] for one shape.
 #[derive(Clone, Copy)]
 pub(super) struct Table {
-    pub level: Level,
+    pub isa: InstructionSet,
     pub lookup: Lookup,
     /// The number of the buffer with the indices.
     pub indices: usize,
@@ -62,7 +62,7 @@ impl Table {
         let (start, mut left) = (start * element_bytes, len * element_bytes);
         let (indices, mut skipped) =
             (&self.indices(buffers)[start / row_bytes..], start % row_bytes);
-        self.level.vectorize(
+        self.isa.vectorize(
             #[inline(always)]
             move || {
                 for &index in indices {

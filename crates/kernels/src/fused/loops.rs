@@ -5,7 +5,7 @@ use super::graph::Operation;
 use crate::cache::prefetch;
 use crate::maths;
 use crate::simd::{Float, Twin, Vector, VectorTask};
-use crate::{Binary, Comparison, ElementType, Level, Unary};
+use crate::{Binary, Comparison, ElementType, InstructionSet, Unary};
 
 /// The most results and operands of a loop.
 pub(super) const OPERANDS: usize = 4;
@@ -122,14 +122,14 @@ pub(super) enum Job {
 
 impl Job {
     /// The loop for operands that end with one of type `from`, and results of type `to`.
-    pub fn find(self, level: Level, from: ElementType, to: ElementType) -> Loop {
+    pub fn find(self, isa: InstructionSet, from: ElementType, to: ElementType) -> Loop {
         let found = match (self, from) {
             (Self::Spread | Self::Single(Operation::Cast), _)
             | (_, ElementType::I64 | ElementType::Bool) => {
-                level.dispatch(FindPlain { job: self, from, to })
+                isa.dispatch(FindPlain { job: self, from, to })
             }
-            (_, ElementType::F32) => level.dispatch::<f32, _>(FindMaths(self)),
-            (_, ElementType::F64) => level.dispatch::<f64, _>(FindMaths(self)),
+            (_, ElementType::F32) => isa.dispatch::<f32, _>(FindMaths(self)),
+            (_, ElementType::F64) => isa.dispatch::<f64, _>(FindMaths(self)),
         };
         found.unwrap_or_else(|| panic!("{self:?} does not take {from:?}"))
     }

@@ -9,7 +9,7 @@ use super::fetching::{Fetch, fetch_ahead};
 use super::graph::{Graph, Node, Operation, Signs, is_float};
 use super::loops::{Job, Loop, OPERANDS};
 use super::{InputKinds, InputSet, Slot};
-use crate::{Binary, Comparison, ElementType, Level, Scalar, Unary};
+use crate::{Binary, Comparison, ElementType, InstructionSet, Scalar, Unary};
 
 #[derive(Debug)]
 pub(super) enum Stage {
@@ -43,8 +43,8 @@ pub(super) struct Code {
 }
 
 impl Code {
-    pub fn new(level: Level, graph: &Graph, inputs: InputKinds) -> Self {
-        let mut lowering = Lowering::new(level, graph, inputs.uniform);
+    pub fn new(isa: InstructionSet, graph: &Graph, inputs: InputKinds) -> Self {
+        let mut lowering = Lowering::new(isa, graph, inputs.uniform);
         let (prelude, body): (Vec<usize>, Vec<usize>) =
             lowering.order().into_iter().partition(|&node| lowering.values[node].uniform);
         lowering.emit(&prelude);
@@ -70,7 +70,7 @@ struct Value {
 }
 
 struct Lowering<'a> {
-    level: Level,
+    isa: InstructionSet,
     graph: &'a Graph,
     values: Vec<Value>,
     /// By the size of their elements. A chain works through its block a tile at a time, so a value of
@@ -83,7 +83,7 @@ struct Lowering<'a> {
 }
 
 impl<'a> Lowering<'a> {
-    fn new(level: Level, graph: &'a Graph, uniform_inputs: InputSet) -> Self {
+    fn new(isa: InstructionSet, graph: &'a Graph, uniform_inputs: InputSet) -> Self {
         let mut values: Vec<Value> = Vec::with_capacity(graph.nodes.len());
         for node in &graph.nodes {
             let operands = || node.operands.iter().map(|&operand| values[operand]);
@@ -103,7 +103,7 @@ impl<'a> Lowering<'a> {
         let element_bytes = graph.nodes.iter().map(|node| node.element.size()).max().unwrap_or(1);
         let code = Code { element_bytes, ..Code::default() };
         let (free_registers, stages, functions) = Default::default();
-        Self { level, graph, values, free_registers, stages, functions, code }
+        Self { isa, graph, values, free_registers, stages, functions, code }
     }
 
     /// The used nodes, depth first, so that each tends to follow an operand that nothing else
@@ -211,8 +211,8 @@ impl<'a> Lowering<'a> {
         self.free_registers[ElementType::Bool.size()]
             .extend(masks.into_iter().map(|(_, slot)| slot));
         let chain = match element {
-            ElementType::F32 => self.level.dispatch::<f32, _>(FindChain),
-            _ => self.level.dispatch::<f64, _>(FindChain),
+            ElementType::F32 => self.isa.dispatch::<f32, _>(FindChain),
+            _ => self.isa.dispatch::<f64, _>(FindChain),
         };
         self.code.cost += nodes.len();
         self.stages.push(Stage::Chain(chain, instructions));
@@ -302,7 +302,7 @@ impl<'a> Lowering<'a> {
 
     fn push_loop(&mut self, job: Job, from: ElementType, to: ElementType, slots: &[Slot]) {
         let slots = std::array::from_fn(|index| slots[index.min(slots.len() - 1)]);
-        self.stages.push(Stage::Loop(job.find(self.level, from, to), slots, Vec::new()));
+        self.stages.push(Stage::Loop(job.find(self.isa, from, to), slots, Vec::new()));
     }
 
     fn source(&self, node: usize) -> Source {

@@ -16,7 +16,7 @@ mod staging;
 
 use std::sync::{Arc, Mutex, PoisonError};
 
-use crate::{Binary, Comparison, ElementType, Level, Scalar, Unary};
+use crate::{Binary, Comparison, ElementType, InstructionSet, Scalar, Unary};
 use graph::Graph;
 pub use kernel::fused;
 pub use lookup::Lookup;
@@ -42,7 +42,7 @@ pub enum Step {
 /// A product whose only use is a sum or a difference may be rounded with it, once.
 #[derive(Debug)]
 pub struct FusedProgram {
-    level: Level,
+    isa: InstructionSet,
     graph: Graph,
     /// The code for each mix of inputs met so far.
     variants: Mutex<Vec<(InputKinds, Arc<Code>)>>,
@@ -69,9 +69,14 @@ impl FusedProgram {
     ///
     /// # Panics
     /// If there are more than 64 inputs, or the operands of a step differ in type.
-    pub fn new(level: Level, inputs: &[ElementType], steps: &[Step], outputs: &[usize]) -> Self {
+    pub fn new(
+        isa: InstructionSet,
+        inputs: &[ElementType],
+        steps: &[Step],
+        outputs: &[usize],
+    ) -> Self {
         assert!(inputs.len() <= InputSet::BITS as usize, "a fused loop has too many inputs");
-        Self { level, graph: Graph::new(inputs, steps, outputs), variants: Mutex::default() }
+        Self { isa, graph: Graph::new(inputs, steps, outputs), variants: Mutex::default() }
     }
 
     fn code(&self, inputs: InputKinds) -> Arc<Code> {
@@ -79,7 +84,7 @@ impl FusedProgram {
         if let Some((_, code)) = variants.iter().find(|(kinds, _)| *kinds == inputs) {
             return code.clone();
         }
-        let code = Arc::new(Code::new(self.level, &self.graph, inputs));
+        let code = Arc::new(Code::new(self.isa, &self.graph, inputs));
         variants.push((inputs, code.clone()));
         code
     }

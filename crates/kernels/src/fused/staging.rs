@@ -3,7 +3,7 @@
 use smallvec::SmallVec;
 
 use crate::simd::{Vector, VectorTask};
-use crate::{Level, View};
+use crate::{InstructionSet, View};
 
 /// How far a copy may write past its end, which spares short rows a ragged tail.
 pub(super) const SLACK_BYTES: usize = 64;
@@ -28,7 +28,7 @@ pub(super) struct Layout {
 }
 
 impl Layout {
-    pub fn new(level: Level, shape: &[usize], view: &View, element_bytes: usize) -> Self {
+    pub fn new(isa: InstructionSet, shape: &[usize], view: &View, element_bytes: usize) -> Self {
         assert_eq!(shape.len(), view.strides.len(), "a view's rank");
         let mut axes = SmallVec::<[Axis; 4]>::new();
         let (mut lowest, mut highest) = (view.offset as i128, view.offset as i128);
@@ -45,7 +45,7 @@ impl Layout {
         }
         assert!(lowest >= 0, "a view starts before its buffer");
         let extent = ((highest + 1) * element_bytes as i128).try_into().unwrap_or(usize::MAX);
-        let copier = level.dispatch(FindCopier { element_bytes });
+        let copier = isa.dispatch(FindCopier { element_bytes });
         Self { axes, offset: view.offset, element_bytes, extent, copier }
     }
 

@@ -1,7 +1,7 @@
 //! The ways to compute one block of a product on one thread, and the choice among them.
 
 use super::operands::{Factors, Operands};
-use crate::Level;
+use crate::InstructionSet;
 use crate::simd::Float;
 use crate::tiles::{
     Dots, Matrix, Product, RowStarts, Strided, copy_matrix, even_piece, is_crowded, odd_lines,
@@ -39,7 +39,7 @@ pub type Extent = [usize; 3];
 #[derive(Clone, Copy)]
 pub struct Recipe {
     pub method: Method,
-    level: Level,
+    isa: InstructionSet,
     lanes: usize,
     widest: usize,
     depth: usize,
@@ -50,17 +50,17 @@ pub struct Recipe {
 impl Recipe {
     /// The recipe for most columns, how many those are, and the recipe for the rest: the few that
     /// would leave most of a last vector empty are better done another way.
-    pub fn choose<T: Float>(level: Level, operands: &Operands) -> (Self, usize, Self) {
+    pub fn choose<T: Float>(isa: InstructionSet, operands: &Operands) -> (Self, usize, Self) {
         let &Operands { m, n, k, a, b, .. } = operands;
         // Rows that cannot fill a vector are faster in whole narrower ones, if they fill those.
-        let lanes = level.lanes_and_registers::<T>().0;
-        let level = level.narrower().filter(|_| (lanes / 2..lanes).contains(&n)).unwrap_or(level);
-        let (lanes, registers) = level.lanes_and_registers::<T>();
+        let lanes = isa.lanes_and_registers::<T>().0;
+        let isa = isa.narrower().filter(|_| (lanes / 2..lanes).contains(&n)).unwrap_or(isa);
+        let (lanes, registers) = isa.lanes_and_registers::<T>();
         let widest = widest_panel(registers);
         let recipe = |method| {
             let depth = even_piece(k, if method == Method::Dots { DOT_DEPTH } else { DEPTH });
             let packs_a = method == Method::PackedRows && is_crowded::<T>(a.row.max(a.column));
-            Self { method, level, lanes, widest, depth, packs_a }
+            Self { method, isa, lanes, widest, depth, packs_a }
         };
         let large = m >= MANY_ROWS && n > widest * lanes && k * n * size_of::<T>() > SMALL_BYTES;
         let main = recipe(match b.column {
@@ -151,12 +151,12 @@ impl Recipe {
             // SAFETY: the operands are the same, and scratch holds the transposed result.
             return unsafe {
                 by_rows.run(&factors, transposed, [columns, rows, terms], scratch);
-                copy_matrix(self.level, transposed.transposed(), out, [rows, columns]);
+                copy_matrix(self.isa, transposed.transposed(), out, [rows, columns]);
             };
         }
         if let Some(addend) = factors.addend.filter(|addend| addend.column != 1) {
             // SAFETY: both are valid for the block.
-            unsafe { copy_matrix(self.level, addend, out, [rows, columns]) };
+            unsafe { copy_matrix(self.isa, addend, out, [rows, columns]) };
             factors.addend = Some(out);
         }
         let mut left = terms;
@@ -184,7 +184,7 @@ impl Recipe {
         let (a_rows, steps) = (RowStarts::Every(a.row), Strided { count, a: a.column, b: b.row });
         let product = Product { a: a.start, a_rows, b: b.start, steps, addend, out, rows, columns };
         // SAFETY: as for `run`.
-        unsafe { product.run(self.level) }
+        unsafe { product.run(self.isa) }
     }
 
     unsafe fn packed_rows<T: Float>(
@@ -202,7 +202,7 @@ impl Recipe {
             let copy =
                 Matrix::rows(scratch.wrapping_add(self.depth * self.panel()), odd_lines(size[1]));
             // SAFETY: as for `run`; scratch holds the block of `a` after a panel.
-            unsafe { copy_matrix(self.level, turn(factors.a), copy, size) };
+            unsafe { copy_matrix(self.isa, turn(factors.a), copy, size) };
             factors.a = turn(copy);
         }
         for panel in panels(columns, self.lanes, self.widest) {
@@ -210,7 +210,7 @@ impl Recipe {
             let b = Matrix::rows(scratch, panel.len().next_multiple_of(self.lanes));
             // SAFETY: as for `run`; scratch holds a full panel.
             unsafe {
-                copy_matrix(self.level, factors.b, b, [terms, panel.len()]);
+                copy_matrix(self.isa, factors.b, b, [terms, panel.len()]);
                 self.rows(Factors { b, ..factors }, out, [rows, panel.len(), terms]);
             }
         }
@@ -227,7 +227,7 @@ impl Recipe {
         if b.column != 1 {
             let packed = Matrix::rows(scratch, whole_lines(run_len));
             // SAFETY: as for `run`; scratch holds these columns.
-            unsafe { copy_matrix(self.level, b, packed, [columns, run_len]) };
+            unsafe { copy_matrix(self.isa, b, packed, [columns, run_len]) };
             b = packed;
         }
         if rows < columns {
@@ -247,6 +247,6 @@ impl Recipe {
             columns,
         };
         // SAFETY: as for `run`.
-        unsafe { dots.run(self.level) }
+        unsafe { dots.run(self.isa) }
     }
 }

@@ -7,7 +7,7 @@ use super::block::{DEPTH, Extent, Method, Recipe};
 use super::operands::{Factors, Operands};
 use crate::simd::Float;
 use crate::tiles::{MANY_TASKS, Matrix, Schedule, SplitSum, TASK_WORK, even_piece, piece, result};
-use crate::{Fault, Kernel, Level, Team};
+use crate::{Fault, InstructionSet, Kernel, Team};
 
 /// Blocks have a multiple of this many rows, which every height of tile divides.
 const ROW_UNIT: usize = 24;
@@ -37,9 +37,9 @@ pub struct FloatProduct<T> {
 }
 
 impl<T: Float> FloatProduct<T> {
-    pub fn new(level: Level, operands: Operands) -> Self {
+    pub fn new(isa: InstructionSet, operands: Operands) -> Self {
         let Operands { m, n, k, b, .. } = operands;
-        let (main, main_columns, edge) = Recipe::choose::<T>(level, &operands);
+        let (main, main_columns, edge) = Recipe::choose::<T>(isa, &operands);
         let block = block_extent(&operands, main, main_columns);
         let blocks = count_blocks([m, main_columns, k], block);
         let len = operands.count() * m * n;
@@ -50,7 +50,7 @@ impl<T: Float> FloatProduct<T> {
         );
         let schedule = Schedule::new(items, work(block), scratch);
         Self {
-            sum: SplitSum { level, schedule, parts: blocks[2], len },
+            sum: SplitSum { isa, schedule, parts: blocks[2], len },
             is_one_block: items == 1,
             element: PhantomData,
             operands,

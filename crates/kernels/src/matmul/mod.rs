@@ -7,7 +7,7 @@ mod operands;
 
 use smallvec::SmallVec;
 
-use crate::{ElementType, Kernel, Level, View};
+use crate::{ElementType, InstructionSet, Kernel, View};
 use float::FloatProduct;
 use integer::IntegerProduct;
 use operands::Operands;
@@ -32,11 +32,11 @@ pub struct MatMulShape {
 ///
 /// # Panics
 /// On booleans, or if a view has the wrong rank or reaches before the start of its buffer.
-pub fn matmul(level: Level, element: ElementType, shape: &MatMulShape) -> Box<dyn Kernel> {
+pub fn matmul(isa: InstructionSet, element: ElementType, shape: &MatMulShape) -> Box<dyn Kernel> {
     let operands = Operands::new(shape);
     match element {
-        ElementType::F32 => Box::new(FloatProduct::<f32>::new(level, operands)),
-        ElementType::F64 => Box::new(FloatProduct::<f64>::new(level, operands)),
+        ElementType::F32 => Box::new(FloatProduct::<f32>::new(isa, operands)),
+        ElementType::F64 => Box::new(FloatProduct::<f64>::new(isa, operands)),
         ElementType::I64 => Box::new(IntegerProduct(operands)),
         ElementType::Bool => panic!("booleans have no matrix product"),
     }

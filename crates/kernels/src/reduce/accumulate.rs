@@ -2,10 +2,10 @@
 
 use bytemuck::{Pod, cast_slice, cast_slice_mut};
 
-use crate::{ElementType, Level};
+use crate::{ElementType, InstructionSet};
 
 /// Adds each element of `terms` to the same element of `totals`.
-pub fn accumulate(level: Level, element: ElementType, totals: &mut [u8], terms: &[u8]) {
+pub fn accumulate(isa: InstructionSet, element: ElementType, totals: &mut [u8], terms: &[u8]) {
     #[inline(always)]
     fn each<T: Pod>(totals: &mut [u8], terms: &[u8], add: impl Fn(T, T) -> T) {
         let pairs = cast_slice_mut::<_, T>(totals).iter_mut().zip(cast_slice::<_, T>(terms));
@@ -13,7 +13,7 @@ pub fn accumulate(level: Level, element: ElementType, totals: &mut [u8], terms: 
             *total = add(*total, term);
         }
     }
-    level.vectorize(
+    isa.vectorize(
         #[inline(always)]
         || match element {
             ElementType::F32 => each(totals, terms, |a: f32, b| a + b),

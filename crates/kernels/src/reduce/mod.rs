@@ -8,7 +8,7 @@ use bytemuck::Pod;
 use smallvec::SmallVec;
 
 use crate::kernel::{elements, elements_mut};
-use crate::{ElementType, Fault, Kernel, Level, Reduction, Team};
+use crate::{ElementType, Fault, InstructionSet, Kernel, Reduction, Team};
 pub use accumulate::accumulate;
 use passes::{FindPass, Pass, PassLoop, plain_pass};
 pub use scan::{arg_max, cumulative_sum};
@@ -23,18 +23,18 @@ pub(crate) const RUN: usize = 64;
 /// # Panics
 /// For a sum of booleans.
 pub fn reduce(
-    level: Level,
+    isa: InstructionSet,
     element: ElementType,
     reduction: Reduction,
     shape: &[usize],
     axes: &[usize],
 ) -> Box<dyn Kernel> {
     use Reduction::{Max, Min, Sum};
-    let lanes = level.lanes_and_registers::<f32>().0;
+    let lanes = isa.lanes_and_registers::<f32>().0;
     let passes = plan(shape, axes, lanes);
     match (element, reduction) {
-        (ElementType::F32, _) => boxed::<f32>(passes, level.dispatch(FindPass(reduction))),
-        (ElementType::F64, _) => boxed::<f64>(passes, level.dispatch(FindPass(reduction))),
+        (ElementType::F32, _) => boxed::<f32>(passes, isa.dispatch(FindPass(reduction))),
+        (ElementType::F64, _) => boxed::<f64>(passes, isa.dispatch(FindPass(reduction))),
         (ElementType::I64, Sum) => boxed(passes, plain_pass!(0, i64::wrapping_add)),
         (ElementType::I64, Max) => boxed(passes, plain_pass!(i64::MIN, i64::max)),
         (ElementType::I64, Min) => boxed(passes, plain_pass!(i64::MAX, i64::min)),

@@ -94,7 +94,7 @@ join!(Sum, 0.0, add, |a, b| a + b);
 join!(Max, f64::NEG_INFINITY, max, |a, b| if a > b || a.to_f64().is_nan() { a } else { b });
 join!(Min, f64::INFINITY, min, |a, b| if a < b || a.to_f64().is_nan() { a } else { b });
 
-/// Finds the [`PassLoop`] of a level and a float type.
+/// Finds the [`PassLoop`] of an instruction set and a float type.
 pub(super) struct FindPass(pub Reduction);
 
 impl<T: Float> VectorTask<T> for FindPass {

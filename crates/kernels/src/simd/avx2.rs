@@ -21,7 +21,7 @@ impl Vector for F32s {
 
     #[inline(always)]
     fn vectorize<R>(work: impl FnOnce() -> R) -> R {
-        // SAFETY: the type is only handed out once the processor is known to run its level.
+        // SAFETY: the type is only handed out on a processor that has its instructions.
         unsafe { pulp::x86::V3::new_unchecked() }.vectorize(work)
     }
 
@@ -83,7 +83,7 @@ impl Vector for F64s {
 
     #[inline(always)]
     fn vectorize<R>(work: impl FnOnce() -> R) -> R {
-        // SAFETY: the type is only handed out once the processor is known to run its level.
+        // SAFETY: the type is only handed out on a processor that has its instructions.
         unsafe { pulp::x86::V3::new_unchecked() }.vectorize(work)
     }
 

@@ -1,6 +1,6 @@
 //! What `f32` and `f64` have in common.
 
-use super::{Level, VectorTask};
+use super::{InstructionSet, VectorTask};
 use std::fmt::Debug;
 use std::ops::{Add, AddAssign, Div, Mul, Neg, Sub};
 
@@ -35,8 +35,8 @@ pub trait Float:
     fn to_f64(self) -> f64;
     /// The value whose bit pattern is the low end of `bits`.
     fn from_low_bits(bits: u64) -> Self;
-    /// What [`Level::dispatch`] does for this type.
-    fn dispatch<Task: VectorTask<Self>>(level: Level, task: Task) -> Task::Output;
+    /// What [`InstructionSet::dispatch`] does for this type.
+    fn dispatch<Task: VectorTask<Self>>(isa: InstructionSet, task: Task) -> Task::Output;
 }
 
 macro_rules! float {
@@ -61,8 +61,8 @@ macro_rules! float {
                 Self::from_bits(bits as $bits)
             }
             #[inline(always)]
-            fn dispatch<Task: VectorTask<Self>>(level: Level, task: Task) -> Task::Output {
-                level.$dispatch(task)
+            fn dispatch<Task: VectorTask<Self>>(isa: InstructionSet, task: Task) -> Task::Output {
+                isa.$dispatch(task)
             }
         }
     };

@@ -1,11 +1,11 @@
 //! Vectors of floats, and the choice of instruction set at run time.
 //!
-//! An inner loop is written once, as a [`VectorTask`], and [`Level::dispatch`] compiles it for
-//! each level. The types that implement [`Vector`] cannot be named outside this module, so holding
+//! An inner loop is written once, as a [`VectorTask`], and [`InstructionSet::dispatch`] compiles it for
+//! each instruction set. The types that implement [`Vector`] cannot be named outside this module, so holding
 //! one as a type parameter proves that the processor runs it.
 //!
 //! Everything between the dispatch and the vector operations must be `#[inline(always)]`, closures
-//! too: a function that is not inlined is compiled without the level's instructions.
+//! too: a function that is not inlined is compiled without the instruction set.
 
 /// Defines a vector type around a register, with the arithmetic operators.
 #[cfg(any(target_arch = "x86_64", target_arch = "aarch64"))]
@@ -27,7 +27,7 @@ macro_rules! methods {
         #[inline(always)]
         #[allow(unused_unsafe)]
         fn $name($($parameters)*) -> $result {
-            // SAFETY: the type is only handed out once the processor is known to run its level.
+            // SAFETY: the type is only handed out on a processor that has its instructions.
             unsafe { $body }
         }
     )*};
@@ -45,7 +45,7 @@ mod avx2;
 #[cfg(target_arch = "x86_64")]
 mod avx512;
 mod float;
-mod level;
+mod instruction_set;
 #[cfg(target_arch = "aarch64")]
 mod neon;
 mod scalar;
@@ -55,6 +55,6 @@ mod twin;
 mod vector;
 
 pub use float::Float;
-pub use level::{Level, VectorTask};
+pub use instruction_set::{InstructionSet, VectorTask};
 pub(crate) use twin::Twin;
 pub use vector::Vector;

@@ -35,7 +35,7 @@ impl Vector for F32s {
 
     #[inline(always)]
     fn vectorize<R>(work: impl FnOnce() -> R) -> R {
-        // SAFETY: the type is only handed out once the processor is known to run its level.
+        // SAFETY: the type is only handed out on a processor that has its instructions.
         unsafe { pulp::aarch64::Neon::new_unchecked() }.vectorize(work)
     }
 
@@ -95,7 +95,7 @@ impl Vector for F64s {
 
     #[inline(always)]
     fn vectorize<R>(work: impl FnOnce() -> R) -> R {
-        // SAFETY: the type is only handed out once the processor is known to run its level.
+        // SAFETY: the type is only handed out on a processor that has its instructions.
         unsafe { pulp::aarch64::Neon::new_unchecked() }.vectorize(work)
     }
 

@@ -1,4 +1,4 @@
-use super::{Float, Level, Vector, VectorTask};
+use super::{Float, InstructionSet, Vector, VectorTask};
 
 struct LaneByLane;
 
@@ -45,9 +45,9 @@ impl<T: Float> VectorTask<T> for LaneByLane {
 }
 
 #[test]
-fn every_level_works_lane_by_lane() {
-    for level in Level::available() {
-        level.dispatch::<f32, _>(LaneByLane);
-        level.dispatch::<f64, _>(LaneByLane);
+fn every_instruction_set_works_lane_by_lane() {
+    for isa in InstructionSet::available() {
+        isa.dispatch::<f32, _>(LaneByLane);
+        isa.dispatch::<f64, _>(LaneByLane);
     }
 }

@@ -1,4 +1,4 @@
-//! The operations that every level provides.
+//! The operations that every instruction set provides.
 
 use super::Float;
 use std::ops::{Add, Div, Mul, Sub};
@@ -29,7 +29,7 @@ pub trait Vector:
     /// Whether [`Vector::mul_add`] rounds once.
     const FUSED: bool = true;
 
-    /// Runs an `#[inline(always)]` closure with this level's instructions. A generic function whose
+    /// Runs an `#[inline(always)]` closure with this instruction set. A generic function whose
     /// body is this call can stay out of line, or be kept as a function pointer.
     fn vectorize<R>(work: impl FnOnce() -> R) -> R;
 

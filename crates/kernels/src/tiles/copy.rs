@@ -2,7 +2,7 @@
 
 use super::Matrix;
 use super::shuffle::{MAX_LANES, transpose};
-use crate::Level;
+use crate::InstructionSet;
 use crate::cache::prefetch_line;
 use crate::simd::{Float, Vector, VectorTask};
 
@@ -30,8 +30,8 @@ impl<T: Float> Transfer<T> {
     /// # Safety
     /// The loops reach only valid elements, and those written are not read, here or elsewhere.
     #[inline]
-    pub unsafe fn run(&self, level: Level) {
-        level.dispatch(self);
+    pub unsafe fn run(&self, isa: InstructionSet) {
+        isa.dispatch(self);
     }
 
     #[inline(always)]
@@ -104,7 +104,7 @@ impl<T: Float> VectorTask<T> for &Transfer<T> {
 /// # Safety
 /// Both matrices are valid at that size, and nothing else uses the elements of `to`.
 pub unsafe fn copy_matrix<T: Float>(
-    level: Level,
+    isa: InstructionSet,
     from: Matrix<T>,
     to: Matrix<T>,
     [rows, columns]: [usize; 2],
@@ -112,14 +112,14 @@ pub unsafe fn copy_matrix<T: Float>(
     // Thinner matrices would fill too little of a transposed square.
     const THIN: usize = 4;
     if from.row == 1 && from.column != 1 && rows.min(columns) >= THIN {
-        return level.dispatch(Transposition { from, to, rows, columns });
+        return isa.dispatch(Transposition { from, to, rows, columns });
     }
     let down = Loop { count: rows, from: from.row, to: to.row };
     let across = Loop { count: columns, from: from.column, to: 1 };
     let loops =
         if columns < THIN { [Loop::ONCE, across, down] } else { [Loop::ONCE, down, across] };
     // SAFETY: the loops cover the two matrices.
-    unsafe { Transfer { from: from.start, to: to.start, loops, add: false }.run(level) }
+    unsafe { Transfer { from: from.start, to: to.start, loops, add: false }.run(isa) }
 }
 
 /// A copy from contiguous columns to contiguous rows, a square of vectors at a time.

@@ -6,7 +6,7 @@ use std::ops::Range;
 use super::settle::settle;
 use super::shuffle::{MAX_LANES, lane_sums};
 use super::{Matrix, RowStarts, Strided};
-use crate::Level;
+use crate::InstructionSet;
 use crate::simd::{Float, Vector, VectorTask};
 
 /// `out[i, j] = a[i] · b[j] + addend[i, j]`, where each row is made of contiguous runs.
@@ -32,8 +32,8 @@ impl<T: Float> Dots<'_, T> {
     /// # Safety
     /// Every element described is valid, and nothing else uses those of `out`.
     #[inline]
-    pub unsafe fn run(&self, level: Level) {
-        level.dispatch(self);
+    pub unsafe fn run(&self, isa: InstructionSet) {
+        isa.dispatch(self);
     }
 
     /// Some rows of `WIDE` columns.

@@ -7,7 +7,7 @@ use std::ops::Range;
 
 use super::settle::settle;
 use super::{Matrix, RowStarts};
-use crate::Level;
+use crate::InstructionSet;
 use crate::cache::prefetch;
 use crate::simd::{Float, Vector, VectorTask};
 
@@ -88,8 +88,8 @@ impl<T: Float, S: Steps> Product<'_, T, S> {
     /// # Safety
     /// Every element described is valid, and nothing else uses those of `out`.
     #[inline]
-    pub unsafe fn run(&self, level: Level) {
-        level.dispatch(self);
+    pub unsafe fn run(&self, isa: InstructionSet) {
+        isa.dispatch(self);
     }
 
     /// Covers a panel with tiles of `TALLEST` rows, and what they leave with shorter ones.

@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use super::{result, whole_lines};
 use crate::simd::Float;
-use crate::{Disjoint, Level, Team};
+use crate::{Disjoint, InstructionSet, Team};
 
 /// The multiply-adds, a few microseconds' worth, that pay for handing a task to another thread.
 pub const TASK_WORK: usize = 1 << 19;
@@ -61,7 +61,7 @@ impl Schedule {
 /// and the others in scratch.
 #[derive(Clone, Copy)]
 pub struct SplitSum {
-    pub level: Level,
+    pub isa: InstructionSet,
     pub schedule: Schedule,
     pub parts: usize,
     /// The elements of the output.
@@ -111,7 +111,7 @@ impl SplitSum {
     fn join<T: Float>(self, output: &mut [T], later: &[T], team: Team<'_>) {
         const CHUNK: usize = 4096;
         team.run_chunks(output, CHUNK, |index, sums, _| {
-            self.level.vectorize(
+            self.isa.vectorize(
                 #[inline(always)]
                 || {
                     for part in later.chunks(whole_lines(self.len)) {

@@ -11,32 +11,32 @@ use super::blocks::Real;
 use super::spans::{Tile, Tiling, partition, simplified};
 use super::{TASK_BYTES, for_floats, items_per_task};
 use crate::kernel::{elements, elements_mut};
-use crate::{Disjoint, ElementType, Fault, Kernel, Level, PoolAxis, Team};
+use crate::{Disjoint, ElementType, Fault, InstructionSet, Kernel, PoolAxis, Team};
 
 /// Averages `[planes, inputs..]` into `[planes, outputs..]`. A window with no counted cell gives 0.
 pub fn average_pool(
-    level: Level,
+    isa: InstructionSet,
     element: ElementType,
     planes: usize,
     axes: &[PoolAxis],
     count_padding: bool,
 ) -> Box<dyn Kernel> {
-    build(level, element, planes, axes, count_padding, false)
+    build(isa, element, planes, axes, count_padding, false)
 }
 
 /// The adjoint of [`average_pool`], from `[planes, outputs..]` to `[planes, inputs..]`.
 pub fn average_pool_adjoint(
-    level: Level,
+    isa: InstructionSet,
     element: ElementType,
     planes: usize,
     axes: &[PoolAxis],
     count_padding: bool,
 ) -> Box<dyn Kernel> {
-    build(level, element, planes, axes, count_padding, true)
+    build(isa, element, planes, axes, count_padding, true)
 }
 
 fn build(
-    level: Level,
+    isa: InstructionSet,
     element: ElementType,
     planes: usize,
     axes: &[PoolAxis],
@@ -44,9 +44,9 @@ fn build(
     adjoint: bool,
 ) -> Box<dyn Kernel> {
     match PairedWindows::new(planes, &simplified(axes)) {
-        Some(windows) => for_floats!(element, |T| AveragePairs::<T>::new(level, windows, adjoint)),
+        Some(windows) => for_floats!(element, |T| AveragePairs::<T>::new(isa, windows, adjoint)),
         None => for_floats!(element, |T| AveragePool::<T>::new(
-            level,
+            isa,
             planes,
             axes,
             count_padding,
@@ -78,7 +78,7 @@ struct AveragePool<T> {
 
 impl<T: Real> AveragePool<T> {
     fn new(
-        level: Level,
+        isa: InstructionSet,
         planes: usize,
         axes: &[PoolAxis],
         count_padding: bool,
@@ -91,7 +91,7 @@ impl<T: Real> AveragePool<T> {
         let mut axes = Vec::with_capacity(shape.len());
         for (at, &axis) in shape.iter().enumerate() {
             let inner = shape[at + 1..].iter().map(|axis| axis.input).product();
-            axes.push(AxisAverage::new(level, axis, inner, count_padding));
+            axes.push(AxisAverage::new(isa, axis, inner, count_padding));
             if adjoint {
                 axes[at].find_holders(axis);
             }

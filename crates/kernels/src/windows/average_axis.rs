@@ -9,10 +9,10 @@ use super::blocks::{
 use super::carry::{RUN, sum_of};
 use super::spans::{AxisSpans, Regular, Span, taps_below};
 use super::window_sums::WindowSums;
-use crate::{Level, PoolAxis, Windows};
+use crate::{InstructionSet, PoolAxis, Windows};
 
 pub(super) struct AxisAverage<T> {
-    level: Level,
+    isa: InstructionSet,
     pub windows: AxisSpans,
     pub inner: usize,
     /// One over the divisor of each window.
@@ -23,7 +23,7 @@ pub(super) struct AxisAverage<T> {
 }
 
 impl<T: Real> AxisAverage<T> {
-    pub fn new(level: Level, axis: PoolAxis, inner: usize, count_padding: bool) -> Self {
+    pub fn new(isa: InstructionSet, axis: PoolAxis, inner: usize, count_padding: bool) -> Self {
         let windows = AxisSpans::new(axis);
         let divisor = |(at, span): (usize, &Span)| match axis.windows {
             Windows::Sliding { taps, stride, dilation, before, after } if count_padding => {
@@ -32,7 +32,7 @@ impl<T: Real> AxisAverage<T> {
             _ => span.count,
         };
         let weights = windows.spans.iter().enumerate().map(divisor).map(T::share).collect();
-        Self { level, windows, inner, weights, holders: Vec::new(), holder_step: 1 }
+        Self { isa, windows, inner, weights, holders: Vec::new(), holder_step: 1 }
     }
 
     /// Prepares for [`Self::spread`].
@@ -88,7 +88,7 @@ impl<T: Real> AxisAverage<T> {
             let AxisSpans { input: row_len, ref spans, step, .. } = self.windows;
             return match regular.stride {
                 _ if step == 1 && regular.outputs.is_empty() && row_len >= 4 * spans.len() => self
-                    .level
+                    .isa
                     .dispatch(WindowSums { from, row_len, spans, weights: &self.weights, to }),
                 1 => self.average_rows::<1>(from, to, regular),
                 2 if step == 1 && (2..=RUN).contains(&regular.taps) => {
@@ -101,7 +101,7 @@ impl<T: Real> AxisAverage<T> {
         let (spans, weights) = (&self.windows.spans[outputs.clone()], &self.weights[outputs]);
         let blocks =
             from.chunks(self.windows.input * inner).zip(to.chunks_mut(spans.len() * inner));
-        self.level.vectorize(
+        self.isa.vectorize(
             #[inline(always)]
             move || {
                 for (from, to) in blocks {
@@ -135,7 +135,7 @@ impl<T: Real> AxisAverage<T> {
         }
         let Regular { outputs, first, taps, stride } = regular;
         let weight = T::share(taps);
-        self.level.vectorize(
+        self.isa.vectorize(
             #[inline(always)]
             move || {
                 for (from, to) in from.chunks(input).zip(to.chunks_mut(output)) {
@@ -189,7 +189,7 @@ impl<T: Real> AxisAverage<T> {
         let (inner, step) = (self.inner, self.holder_step);
         let (holders, weights) = (&self.holders[cells], &self.weights[outputs.clone()]);
         let blocks = from.chunks(weights.len() * inner).zip(to.chunks_mut(holders.len() * inner));
-        self.level.vectorize(
+        self.isa.vectorize(
             #[inline(always)]
             move || {
                 for (from, to) in blocks {
@@ -236,7 +236,7 @@ impl<T: Real> AxisAverage<T> {
             _ => 0..0,
         };
         let weight = T::share(taps);
-        self.level.vectorize(
+        self.isa.vectorize(
             #[inline(always)]
             move || {
                 for (from, to) in from.chunks(output).zip(to.chunks_mut(input)) {
@@ -289,7 +289,7 @@ impl<T: Real> AxisAverage<T> {
     fn spread_windows(&self, from: &[T], to: &mut [T]) {
         let AxisSpans { input, ref spans, step, .. } = self.windows;
         let (weights, partition) = (&self.weights[..], self.windows.is_partition());
-        self.level.vectorize(
+        self.isa.vectorize(
             #[inline(always)]
             move || {
                 if partition {

@@ -7,7 +7,7 @@ use super::blocks::{Real, add, for_blocks, load, load_pairs, scale, store, store
 use super::items_per_task;
 use super::spans::AxisSpans;
 use crate::kernel::{elements, elements_mut};
-use crate::{Fault, Kernel, Level, PoolAxis, Team};
+use crate::{Fault, InstructionSet, Kernel, PoolAxis, Team};
 
 /// The most rows in a window. Each is a stream that the processor has to follow.
 const MOST_ROWS: usize = 4;
@@ -60,15 +60,15 @@ impl PairedWindows {
 }
 
 pub(super) struct AveragePairs<T> {
-    level: Level,
+    isa: InstructionSet,
     windows: PairedWindows,
     adjoint: bool,
     element: PhantomData<T>,
 }
 
 impl<T: Real> AveragePairs<T> {
-    pub(super) fn new(level: Level, windows: PairedWindows, adjoint: bool) -> Self {
-        Self { level, windows, adjoint, element: PhantomData }
+    pub(super) fn new(isa: InstructionSet, windows: PairedWindows, adjoint: bool) -> Self {
+        Self { isa, windows, adjoint, element: PhantomData }
     }
 
     fn average<const ROWS: usize>(&self, cells: &[T], means: &mut [T]) {
@@ -78,7 +78,7 @@ impl<T: Real> AveragePairs<T> {
         let slabs = cells
             .chunks(self.windows.slab_len)
             .zip(means.chunks_mut(self.windows.pooled_slab_len()));
-        self.level.vectorize(
+        self.isa.vectorize(
             #[inline(always)]
             move || {
                 for (cells, means) in slabs {
@@ -105,7 +105,7 @@ impl<T: Real> AveragePairs<T> {
         let slabs = cells
             .chunks_mut(self.windows.slab_len)
             .zip(means.chunks(self.windows.pooled_slab_len()));
-        self.level.vectorize(
+        self.isa.vectorize(
             #[inline(always)]
             move || {
                 for (cells, means) in slabs {

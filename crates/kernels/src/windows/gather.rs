@@ -7,7 +7,7 @@ use super::blocks::{Bits, copy_row};
 use super::spans::{Tile, Tiling};
 use super::{for_bits, items_per_task};
 use crate::kernel::{elements, elements_mut};
-use crate::{Disjoint, ElementType, Fault, Kernel, Level, Team};
+use crate::{Disjoint, ElementType, Fault, InstructionSet, Kernel, Team};
 
 /// How indices relate `[outer, length, inner]` to `[outer, count, inner]`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -51,16 +51,16 @@ pub(super) fn slot(index: i64) -> usize {
 }
 
 /// Picks `[outer, count, inner]` from the inputs `[x, indices]`, or reports an index out of range.
-pub fn gather(level: Level, element: ElementType, indexing: Indexing) -> Box<dyn Kernel> {
+pub fn gather(isa: InstructionSet, element: ElementType, indexing: Indexing) -> Box<dyn Kernel> {
     for_bits!(element, |T| {
         let tiling =
             Tiling::new(indexing.outer, indexing.count, items_per_task::<T>(indexing.inner));
-        Gather::<T> { level, indexing, tiling, element: PhantomData }
+        Gather::<T> { isa, indexing, tiling, element: PhantomData }
     })
 }
 
 struct Gather<T> {
-    level: Level,
+    isa: InstructionSet,
     indexing: Indexing,
     tiling: Tiling,
     element: PhantomData<T>,
@@ -91,7 +91,7 @@ impl<T: Bits> Gather<T> {
 
     fn rows(&self, from: &[T], indices: &[i64], to: &mut [T]) -> Option<()> {
         let Indexing { length, inner, .. } = self.indexing;
-        self.level.vectorize(
+        self.isa.vectorize(
             #[inline(always)]
             move || {
                 for (to, &index) in to.chunks_exact_mut(inner).zip(indices) {

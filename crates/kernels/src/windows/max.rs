@@ -8,7 +8,7 @@ use super::max_rows::{Buffers, Rows, WindowShape};
 use super::spans::{AxisSpans, Regular, Span, Tiling, partition, simplified};
 use super::{for_floats, items_per_task};
 use crate::kernel::{elements, elements_mut};
-use crate::{Disjoint, ElementType, Fault, Kernel, Level, PoolAxis, Team};
+use crate::{Disjoint, ElementType, Fault, InstructionSet, Kernel, PoolAxis, Team};
 
 /// The maxima of `[planes, inputs..]` as `[planes, outputs..]` and, if there is a second output,
 /// their flat positions in the input plane.
@@ -16,12 +16,12 @@ use crate::{Disjoint, ElementType, Fault, Kernel, Level, PoolAxis, Team};
 /// The first maximum in row-major order wins, and NaN is largest. Padding never competes: a window
 /// with no real cell gives minus infinity at position 0.
 pub fn max_pool(
-    level: Level,
+    isa: InstructionSet,
     element: ElementType,
     planes: usize,
     axes: &[PoolAxis],
 ) -> Box<dyn Kernel> {
-    for_floats!(element, |T| MaxPool::<T>::new(level, planes, axes))
+    for_floats!(element, |T| MaxPool::<T>::new(isa, planes, axes))
 }
 
 /// An axis other than the last, with the elements from one of its cells to the next.
@@ -32,7 +32,7 @@ struct OuterAxis {
 }
 
 struct MaxPool<T> {
-    level: Level,
+    isa: InstructionSet,
     planes: usize,
     /// At least one.
     outer: Vec<OuterAxis>,
@@ -48,7 +48,7 @@ struct MaxPool<T> {
 }
 
 impl<T: Real> MaxPool<T> {
-    fn new(level: Level, planes: usize, axes: &[PoolAxis]) -> Self {
+    fn new(isa: InstructionSet, planes: usize, axes: &[PoolAxis]) -> Self {
         let mut axes = simplified(axes);
         while axes.len() < 2 {
             axes.insert(0, partition(1, 1));
@@ -80,7 +80,7 @@ impl<T: Real> MaxPool<T> {
         // Whole pairs of cache lines keep workers apart.
         let offsets_len = offsets_len.next_multiple_of(16);
         Self {
-            level,
+            isa,
             planes,
             outer,
             row,
@@ -140,7 +140,7 @@ impl<T: Real> MaxPool<T> {
         output: usize,
         buffers: Buffers<T>,
     ) {
-        self.level.dispatch(Rows::<T, STRIDE, TAPS, ROWS> {
+        self.isa.dispatch(Rows::<T, STRIDE, TAPS, ROWS> {
             buffers,
             origin,
             row_stride: self.row.input,

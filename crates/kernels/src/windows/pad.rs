@@ -8,16 +8,16 @@ use smallvec::SmallVec;
 use super::blocks::{Bits, Real, combine_row, copy_row, fill_row, prefetch_after};
 use super::{for_bits, for_floats, items_per_task};
 use crate::kernel::{elements, elements_mut};
-use crate::{Boundary, ElementType, Fault, Kernel, Level, PadAxis, Team};
+use crate::{Boundary, ElementType, Fault, InstructionSet, Kernel, PadAxis, Team};
 
 /// Pads a dense array that has one entry of `axes` for each of its axes.
-pub fn pad(level: Level, element: ElementType, axes: &[PadAxis]) -> Box<dyn Kernel> {
-    for_bits!(element, |T| Pad::<T>(Padding::new(level, axes), PhantomData))
+pub fn pad(isa: InstructionSet, element: ElementType, axes: &[PadAxis]) -> Box<dyn Kernel> {
+    for_bits!(element, |T| Pad::<T>(Padding::new(isa, axes), PhantomData))
 }
 
 /// The adjoint of [`pad`], from the padded shape to the plain one. Floats only.
-pub fn pad_adjoint(level: Level, element: ElementType, axes: &[PadAxis]) -> Box<dyn Kernel> {
-    for_floats!(element, |T| PadAdjoint::<T>(Padding::new(level, axes), PhantomData))
+pub fn pad_adjoint(isa: InstructionSet, element: ElementType, axes: &[PadAxis]) -> Box<dyn Kernel> {
+    for_floats!(element, |T| PadAdjoint::<T>(Padding::new(isa, axes), PhantomData))
 }
 
 /// Unpadded trailing axes with fewer elements than this become part of the rows.
@@ -62,7 +62,7 @@ impl AxisMap {
 
 /// The axes of a padding, with neighbours that are not padded merged.
 struct Padding {
-    level: Level,
+    isa: InstructionSet,
     /// At least one.
     outer: Vec<AxisMap>,
     row: AxisMap,
@@ -71,7 +71,7 @@ struct Padding {
 }
 
 impl Padding {
-    fn new(level: Level, axes: &[PadAxis]) -> Self {
+    fn new(isa: InstructionSet, axes: &[PadAxis]) -> Self {
         let unpadded =
             |len| PadAxis { input: len, output: len, before: 0, boundary: Boundary::Zero };
         let is_unpadded = |axis: &PadAxis| axis.before == 0 && axis.input == axis.output;
@@ -98,7 +98,7 @@ impl Padding {
             plain_len *= axis.plain;
             padded_len *= axis.padded;
         }
-        Self { level, outer, row, plain_len, padded_len }
+        Self { isa, outer, row, plain_len, padded_len }
     }
 }
 
@@ -145,12 +145,12 @@ fn run_rows<T: Bits>(
 /// Calls `work` on each row of the output with its row of the input, given the length of both.
 #[inline(always)]
 fn stream_rows<T>(
-    level: Level,
+    isa: InstructionSet,
     (mut input, input_row): (&[T], usize),
     (mut output, output_row): (&mut [T], usize),
     work: impl Fn(&[T], &mut [T]),
 ) {
-    level.vectorize(
+    isa.vectorize(
         #[inline(always)]
         move || {
             while let Some((to, rest)) = output.split_at_mut_checked(output_row) {
@@ -200,7 +200,7 @@ impl<T: Bits> Pad<T> {
         let row = &self.0.row;
         let (border, body) = (&row.border[..], row.body.clone());
         stream_rows(
-            self.0.level,
+            self.0.isa,
             (plain, row.plain),
             (padded, row.padded),
             #[inline(always)]
@@ -268,7 +268,7 @@ impl<T: Real> PadAdjoint<T> {
         let row = &self.0.row;
         let (border, body) = (&row.border[..], row.body.clone());
         stream_rows(
-            self.0.level,
+            self.0.isa,
             (padded, row.padded),
             (plain, row.plain),
             #[inline(always)]

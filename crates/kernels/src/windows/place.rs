@@ -9,7 +9,7 @@ use smallvec::SmallVec;
 use super::blocks::{Bits, copy_row, for_blocks};
 use super::{TASK_BYTES, for_bits, items_per_task};
 use crate::kernel::{elements, elements_mut};
-use crate::{Disjoint, ElementType, Fault, Kernel, Level, Team, View};
+use crate::{Disjoint, ElementType, Fault, InstructionSet, Kernel, Team, View};
 
 /// An array that [`place`] copies.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -29,9 +29,9 @@ pub struct Piece {
 pub fn place(element: ElementType, output_len: usize, pieces: &[Piece]) -> Box<dyn Kernel> {
     let covered: usize = pieces.iter().map(|piece| piece.shape.iter().product::<usize>()).sum();
     let copies = pieces.iter().map(|piece| Transfer::new(piece, element.size(), output_len));
-    let (level, has_gaps) = (Level::best(), covered < output_len);
+    let (isa, has_gaps) = (InstructionSet::best(), covered < output_len);
     for_bits!(element, |T| Place::<T> {
-        level,
+        isa,
         output_len,
         has_gaps,
         transfers: copies.collect(),
@@ -118,7 +118,7 @@ impl Transfer {
 }
 
 struct Place<T> {
-    level: Level,
+    isa: InstructionSet,
     output_len: usize,
     has_gaps: bool,
     transfers: Vec<Transfer>,
@@ -175,7 +175,7 @@ impl<T: Bits> Place<T> {
     }
 
     unsafe fn copy_rows(&self, start: Cursor<T>, rows: Axis, len: usize) {
-        self.level.vectorize(
+        self.isa.vectorize(
             #[inline(always)]
             move || {
                 for Cursor { from, to } in (0..rows.len).map(|row| start.along(rows, row)) {

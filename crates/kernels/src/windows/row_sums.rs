@@ -7,12 +7,12 @@ use bytemuck::{cast_slice, cast_slice_mut};
 use super::blocks::{Real, combine_row};
 use super::carry::{self, Carries};
 use super::gather::slot;
-use crate::{ElementType, Level};
+use crate::{ElementType, InstructionSet};
 
 /// Rows of floats that are being added to.
 pub struct RowSums<'a> {
     /// The instruction set.
-    pub level: Level,
+    pub isa: InstructionSet,
     /// `F32` or `F64`.
     pub element: ElementType,
     /// The size of a row.
@@ -57,9 +57,9 @@ impl RowSums<'_> {
     }
 
     fn add_as<T: Real>(&mut self, values: &[T], indices: &[i64]) {
-        let level = self.level;
+        let isa = self.isa;
         let (sums, mut carries, width) = self.parts::<T>();
-        level.vectorize(
+        isa.vectorize(
             #[inline(always)]
             move || {
                 for (values, &index) in values.chunks_exact(width).zip(indices) {

@@ -12,20 +12,20 @@ use super::carry::{Carries, RUN, carry_bytes};
 use super::gather::slot;
 use super::{TASK_BYTES, for_types, items_per_task};
 use crate::kernel::{elements, elements_mut};
-use crate::{Disjoint, ElementType, Fault, Indexing, Kernel, Level, Reduction, Team};
+use crate::{Disjoint, ElementType, Fault, Indexing, InstructionSet, Kernel, Reduction, Team};
 
 /// Combines the inputs `[values, indices]` into `[outer, length, inner]`, or reports an index out
 /// of range. Cells that no index names get the reduction's empty value. Floats and `I64` only.
 pub fn scatter(
-    level: Level,
+    isa: InstructionSet,
     element: ElementType,
     reduction: Reduction,
     indexing: Indexing,
 ) -> Box<dyn Kernel> {
     if reduction == Reduction::Sum && element != ElementType::I64 && indexing.count > RUN {
-        return for_types!(element, T, LongSum::<T>(Scatter::new(level, reduction, indexing)), F32 => f32, F64 => f64);
+        return for_types!(element, T, LongSum::<T>(Scatter::new(isa, reduction, indexing)), F32 => f32, F64 => f64);
     }
-    for_types!(element, T, Scatter::<T>::new(level, reduction, indexing), F32 => f32, F64 => f64, I64 => i64)
+    for_types!(element, T, Scatter::<T>::new(isa, reduction, indexing), F32 => f32, F64 => f64, I64 => i64)
 }
 
 /// Threads share a plane only if its rows have this many elements: for fewer, finding a thread's
@@ -33,7 +33,7 @@ pub fn scatter(
 const SHARED_ROW: usize = 8;
 
 struct Scatter<T> {
-    level: Level,
+    isa: InstructionSet,
     reduction: Reduction,
     indexing: Indexing,
     element: PhantomData<T>,
@@ -90,8 +90,8 @@ struct Tasks {
 }
 
 impl<T: Number> Scatter<T> {
-    fn new(level: Level, reduction: Reduction, indexing: Indexing) -> Self {
-        Self { level, reduction, indexing, element: PhantomData }
+    fn new(isa: InstructionSet, reduction: Reduction, indexing: Indexing) -> Self {
+        Self { isa, reduction, indexing, element: PhantomData }
     }
 
     fn tasks(&self, threads: usize) -> Tasks {
@@ -198,7 +198,7 @@ impl<T: Number> Scatter<T> {
     ) -> Option<()> {
         const BATCH: usize = 256;
         let Indexing { length, inner, .. } = self.indexing;
-        self.level.vectorize(
+        self.isa.vectorize(
             #[inline(always)]
             move || {
                 let mut picked = [0u8; BATCH];

@@ -5,7 +5,7 @@ use super::carry::{RUN, sum_of};
 use super::spans::Span;
 use crate::simd::{Vector, VectorTask};
 
-/// Every level keeps this many partial sums, so that all give the same bits.
+/// Every instruction set keeps this many partial sums, so that all give the same bits.
 const PARTS: usize = 16;
 
 /// The cells that are summed plainly: a run for each partial sum.

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use tritonia_kernels::ElementType::{F32, F64};
 use tritonia_kernels::{
-    Binary, ElementType, FusedProgram, Level, Scalar, Step, Unary, View, fused,
+    Binary, ElementType, FusedProgram, InstructionSet, Scalar, Step, Unary, View, fused,
 };
 
 use crate::reference::{self, from_f64, to_f64};
@@ -85,11 +85,11 @@ fn error(actual: Scalar, expected: f64) -> f64 {
 }
 
 /// The results of `steps`, whose operands are positions among the inputs.
-fn apply(level: Level, steps: &[Step], inputs: &[Vec<Scalar>]) -> Vec<Vec<Scalar>> {
+fn apply(isa: InstructionSet, steps: &[Step], inputs: &[Vec<Scalar>]) -> Vec<Vec<Scalar>> {
     let (element, len) = (inputs[0][0].element_type(), inputs[0].len());
     let all: Vec<_> = (0..inputs.len()).map(Step::Input).chain(steps.iter().copied()).collect();
     let outputs: Vec<_> = (inputs.len()..all.len()).collect();
-    let program = Arc::new(FusedProgram::new(level, &vec![element; inputs.len()], &all, &outputs));
+    let program = Arc::new(FusedProgram::new(isa, &vec![element; inputs.len()], &all, &outputs));
     let kernel = fused(&program, &[len], &vec![View::dense(&[len]); inputs.len()], &[]);
     run(&*kernel, inputs, &vec![element; steps.len()], len)
 }
@@ -102,11 +102,11 @@ fn functions_keep_their_bounds() {
         for (unary, bound) in BOUNDS {
             let expected: Vec<_> =
                 inputs[0].iter().map(|&x| reference::function(unary, to_f64(x))).collect();
-            for level in Level::available() {
-                let actual = apply(level, &[Step::Unary(unary, 0)], &inputs).remove(0);
+            for isa in InstructionSet::available() {
+                let actual = apply(isa, &[Step::Unary(unary, 0)], &inputs).remove(0);
                 let errors = actual.iter().zip(&expected).map(|(&y, &exact)| error(y, exact));
                 let (worst, x) = errors.zip(&inputs[0]).max_by(|a, b| a.0.total_cmp(&b.0)).unwrap();
-                let report = format!("{unary:?} at {}: {worst:.2} ULP at {x:?}", level.name());
+                let report = format!("{unary:?} at {}: {worst:.2} ULP at {x:?}", isa.name());
                 println!("{report}");
                 // A reference in `f64` has been rounded too.
                 let slack = if element == F64 && bound > 0.5 { 1.0 } else { 0.0 };
@@ -119,12 +119,12 @@ fn functions_keep_their_bounds() {
 
 #[test]
 fn functions_computed_together_match_those_computed_alone() {
-    for (element, level) in [F32, F64].into_iter().flat_map(with_each_level) {
+    for (element, isa) in [F32, F64].into_iter().flat_map(with_each_instruction_set) {
         let inputs = [arguments(element)[..5000].to_vec()];
         let steps = [Unary::Tanh, Unary::SechSquared, Unary::Sin, Unary::Cos]
             .map(|unary| Step::Unary(unary, 0));
-        for (step, together) in steps.iter().zip(apply(level, &steps, &inputs)) {
-            assert_same(&together, &apply(level, &[*step], &inputs)[0], level.name());
+        for (step, together) in steps.iter().zip(apply(isa, &steps, &inputs)) {
+            assert_same(&together, &apply(isa, &[*step], &inputs)[0], isa.name());
         }
     }
 }
@@ -132,14 +132,14 @@ fn functions_computed_together_match_those_computed_alone() {
 #[test]
 fn binary_operations_get_special_values_right() {
     use Binary::{Add, Atan2, Div, Max, Min, Mul, Pow, Sub};
-    for (element, level) in [F32, F64].into_iter().flat_map(with_each_level) {
+    for (element, isa) in [F32, F64].into_iter().flat_map(with_each_instruction_set) {
         let values: Vec<_> =
             special_values(element).iter().map(|&x| from_f64(element, x)).collect();
         let (a, b) = values.iter().flat_map(|&a| values.iter().map(move |&b| (a, b))).unzip();
         let inputs: [Vec<Scalar>; 2] = [a, b];
         for binary in [Add, Sub, Mul, Div, Max, Min, Pow, Atan2] {
             let bound = if matches!(binary, Pow | Atan2) { 2.0 } else { 0.0 };
-            let actual = apply(level, &[Step::Binary(binary, 0, 1)], &inputs).remove(0);
+            let actual = apply(isa, &[Step::Binary(binary, 0, 1)], &inputs).remove(0);
             for ((&a, &b), actual) in inputs[0].iter().zip(&inputs[1]).zip(actual) {
                 let expected = to_f64(reference::binary(binary, a, b));
                 assert!(error(actual, expected) <= bound, "{binary:?}({a:?}, {b:?}) = {actual:?}");
@@ -158,12 +158,12 @@ fn powers_and_angles_keep_their_bounds() {
         for (binary, first) in pairs {
             let inputs: [Vec<_>; 2] = [first, Vec::clone(&others)];
             let exact = if binary == Binary::Pow { f64::powf } else { f64::atan2 };
-            for level in Level::available() {
-                let actual = apply(level, &[Step::Binary(binary, 0, 1)], &inputs).remove(0);
+            for isa in InstructionSet::available() {
+                let actual = apply(isa, &[Step::Binary(binary, 0, 1)], &inputs).remove(0);
                 let errors = (inputs[0].iter().zip(&inputs[1]).zip(actual))
                     .map(|((&a, &b), y)| (error(y, exact(to_f64(a), to_f64(b))), [a, b]));
                 let (worst, at) = errors.max_by(|a, b| a.0.total_cmp(&b.0)).unwrap();
-                let report = format!("{binary:?} at {}: {worst:.2} ULP at {at:?}", level.name());
+                let report = format!("{binary:?} at {}: {worst:.2} ULP at {at:?}", isa.name());
                 println!("{report}");
                 assert!(worst <= if element == F64 { 3.0 } else { 2.0 }, "{report}");
             }
@@ -173,18 +173,20 @@ fn powers_and_angles_keep_their_bounds() {
 
 #[test]
 fn whole_powers_of_integers_are_exact() {
-    for (element, level) in [F32, F64].into_iter().flat_map(with_each_level) {
+    for (element, isa) in [F32, F64].into_iter().flat_map(with_each_instruction_set) {
         let pairs = (-9..=9i32).flat_map(|base| (0..=7).map(move |power| (base, power)));
         let number = |x: i32| from_f64(element, x.into());
         let (bases, powers) = pairs.clone().map(|(a, b)| (number(a), number(b))).unzip();
-        let actual = apply(level, &[Step::Binary(Binary::Pow, 0, 1)], &[bases, powers]).remove(0);
+        let actual = apply(isa, &[Step::Binary(Binary::Pow, 0, 1)], &[bases, powers]).remove(0);
         let expected: Vec<_> = pairs.map(|(a, b)| number(a.pow(b as u32))).collect();
-        assert_same(&actual, &expected, level.name());
+        assert_same(&actual, &expected, isa.name());
     }
 }
 
-fn with_each_level(element: ElementType) -> impl Iterator<Item = (ElementType, Level)> {
-    Level::available().into_iter().map(move |level| (element, level))
+fn with_each_instruction_set(
+    element: ElementType,
+) -> impl Iterator<Item = (ElementType, InstructionSet)> {
+    InstructionSet::available().into_iter().map(move |isa| (element, isa))
 }
 
 #[test]
@@ -196,20 +198,20 @@ fn finite_results_raise_no_floating_point_exception() {
     }
     const INVALID_ZERO_DIVIDE_OR_OVERFLOW: i32 = 0x01 | 0x04 | 0x08;
     let mut failures = Vec::new();
-    for (element, level) in [F32, F64].into_iter().flat_map(with_each_level) {
+    for (element, isa) in [F32, F64].into_iter().flat_map(with_each_instruction_set) {
         let mut arguments = vec![0.3, -0.7, 4.0, -30.0, 80.0, -200.0, 700.0, -1e4, 1e30, -1e30];
         arguments.extend(special_values(element).into_iter().filter(|x| x.is_finite()));
         let steps = BOUNDS.map(|(unary, _)| Step::Unary(unary, 0));
         let binaries = [Binary::Div, Binary::Pow, Binary::Atan2].map(|op| Step::Binary(op, 0, 0));
         for step in steps.into_iter().chain(binaries) {
             for x in arguments.iter().map(|&x| from_f64(element, x)) {
-                // Seventeen elements leave a ragged vector at every level.
+                // Seventeen elements leave a ragged vector at every instruction set.
                 let inputs = [vec![x; 17]];
                 feclearexcept(INVALID_ZERO_DIVIDE_OR_OVERFLOW);
-                let results = apply(level, &[step], &inputs);
+                let results = apply(isa, &[step], &inputs);
                 let raised = fetestexcept(INVALID_ZERO_DIVIDE_OR_OVERFLOW);
                 if raised != 0 && to_f64(results[0][0]).is_finite() {
-                    failures.push(format!("{step:?} of {x:?} raised {raised} at {level:?}"));
+                    failures.push(format!("{step:?} of {x:?} raised {raised} at {isa:?}"));
                 }
             }
         }

@@ -2,8 +2,8 @@ use std::sync::Arc;
 
 use tritonia_kernels::ElementType::{Bool, F32, F64, I64};
 use tritonia_kernels::{
-    Binary, Comparison, ElementType, FusedProgram, Level, Scalar, Step, Unary, View, fused,
-    level_2_cache_bytes,
+    Binary, Comparison, ElementType, FusedProgram, InstructionSet, Scalar, Step, Unary, View,
+    fused, level_2_cache_bytes,
 };
 
 use crate::reference;
@@ -35,7 +35,7 @@ struct Program {
 }
 
 impl Program {
-    /// If `exact`, no step's result depends on the level.
+    /// If `exact`, no step's result depends on the instruction set.
     fn random(random: &mut Random, exact: bool) -> Self {
         let usual = random.pick(&[F32, F64]);
         let element = |random: &mut Random| match random.below(4) {
@@ -112,8 +112,8 @@ impl Program {
         }
     }
 
-    fn compile(&self, level: Level) -> Arc<FusedProgram> {
-        Arc::new(FusedProgram::new(level, &self.inputs, &self.steps, &self.outputs))
+    fn compile(&self, isa: InstructionSet) -> Arc<FusedProgram> {
+        Arc::new(FusedProgram::new(isa, &self.inputs, &self.steps, &self.outputs))
     }
 
     fn output_types(&self) -> Vec<ElementType> {
@@ -191,11 +191,11 @@ fn random_programs_match_an_interpreter() {
             }
             expected.iter_mut().zip(&program.outputs).for_each(|(to, &step)| to.push(values[step]));
         }
-        for level in Level::available() {
-            let kernel = fused(&program.compile(level), shape, &inputs.views, &[]);
+        for isa in InstructionSet::available() {
+            let kernel = fused(&program.compile(isa), shape, &inputs.views, &[]);
             let actual = run(&*kernel, &inputs.buffers, &program.output_types(), len);
             for (actual, expected) in actual.iter().zip(&expected) {
-                assert_same(actual, expected, &format!("seed {seed}, {level:?}"));
+                assert_same(actual, expected, &format!("seed {seed}, {isa:?}"));
             }
         }
     }
@@ -209,8 +209,8 @@ fn an_element_is_the_same_alone_as_in_any_layout() {
         let len = shape.iter().product();
         let program = Program::random(random, false);
         let inputs = Inputs::random(random, &program.inputs, shape);
-        for level in Level::available() {
-            let (compiled, types) = (program.compile(level), program.output_types());
+        for isa in InstructionSet::available() {
+            let (compiled, types) = (program.compile(isa), program.output_types());
             let all =
                 run(&*fused(&compiled, shape, &inputs.views, &[]), &inputs.buffers, &types, len);
             let single = fused(&compiled, &[], &vec![View::dense(&[]); program.inputs.len()], &[]);
@@ -218,7 +218,7 @@ fn an_element_is_the_same_alone_as_in_any_layout() {
                 let own: Vec<_> = inputs.dense.iter().map(|input| vec![input[position]]).collect();
                 let among: Vec<_> = all.iter().map(|output| output[position]).collect();
                 let alone = run(&*single, &own, &types, 1).concat();
-                assert_same(&among, &alone, &format!("seed {seed}, {level:?}"));
+                assert_same(&among, &alone, &format!("seed {seed}, {isa:?}"));
             }
         }
     }
@@ -233,12 +233,12 @@ fn arrays_that_exceed_the_cache_are_computed_to_their_ends() {
     let inputs = [array(|x| x), array(|x| 2.0 * x + 1.0), array(|x| x * x)];
     let steps = [Step::Binary(Binary::Add, 0, 1), Step::Binary(Binary::Sub, 2, 3)];
     let steps = [&[0, 1, 2].map(Step::Input)[..], &steps].concat();
-    for level in Level::available() {
-        let program = Arc::new(FusedProgram::new(level, &[F32; 3], &steps, &[3, 4]));
+    for isa in InstructionSet::available() {
+        let program = Arc::new(FusedProgram::new(isa, &[F32; 3], &steps, &[3, 4]));
         let kernel = fused(&program, &[len], &vec![View::dense(&[len]); 3], &[]);
         let actual = run(&*kernel, &inputs, &[F32; 2], len);
-        assert_same(&actual[0], &array(|x| 3.0 * x + 1.0), &format!("{level:?}"));
-        assert_same(&actual[1], &array(|x| x * x - 3.0 * x - 1.0), &format!("{level:?}"));
+        assert_same(&actual[0], &array(|x| 3.0 * x + 1.0), &format!("{isa:?}"));
+        assert_same(&actual[1], &array(|x| x * x - 3.0 * x - 1.0), &format!("{isa:?}"));
     }
 }
 
@@ -247,9 +247,9 @@ fn integer_powers_and_quotients_wrap_or_round_towards_zero() {
     let bases = [i64::MIN, -7, -2, -1, 0, 1, 2, 3, i64::MAX].map(Scalar::I64).to_vec();
     let exponents = [-3, -2, -1, 0, 1, 2, 5, 64, 71].map(Scalar::I64).to_vec();
     let views = [[1, 0], [0, 1]].map(|strides| View { offset: 0, strides: strides[..].into() });
-    for (binary, level) in [Binary::Pow, Binary::Div].map(|binary| (binary, Level::best())) {
+    for (binary, isa) in [Binary::Pow, Binary::Div].map(|binary| (binary, InstructionSet::best())) {
         let steps = [Step::Input(0), Step::Input(1), Step::Binary(binary, 0, 1)];
-        let program = Arc::new(FusedProgram::new(level, &[I64; 2], &steps, &[2]));
+        let program = Arc::new(FusedProgram::new(isa, &[I64; 2], &steps, &[2]));
         let inputs = [bases.clone(), exponents.clone()];
         let actual = run(&*fused(&program, &[9, 9], &views, &[]), &inputs, &[I64], 81);
         let expected: Vec<_> =
@@ -261,7 +261,8 @@ fn integer_powers_and_quotients_wrap_or_round_towards_zero() {
 #[test]
 #[should_panic = "a buffer is too short"]
 fn a_short_input_is_refused() {
-    let program = Arc::new(FusedProgram::new(Level::best(), &[F32], &[Step::Input(0)], &[0]));
+    let program =
+        Arc::new(FusedProgram::new(InstructionSet::best(), &[F32], &[Step::Input(0)], &[0]));
     run(
         &*fused(&program, &[4], &[View::dense(&[4])], &[]),
         &[vec![Scalar::F32(1.0); 3]],

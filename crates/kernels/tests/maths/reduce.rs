@@ -1,5 +1,7 @@
 use tritonia_kernels::ElementType::{Bool, F32, F64, I64};
-use tritonia_kernels::{Binary, Level, Reduction, Scalar, arg_max, cumulative_sum, reduce};
+use tritonia_kernels::{
+    Binary, InstructionSet, Reduction, Scalar, arg_max, cumulative_sum, reduce,
+};
 
 use crate::reference::{binary, from_f64, to_f64};
 use crate::support::{Random, TYPES, assert_same, indices, run};
@@ -47,10 +49,10 @@ fn reductions_over_any_axes_match_a_plain_loop() {
                 for (&at, &value) in targets.iter().zip(&values) {
                     expected[at] = binary(join, expected[at], value);
                 }
-                for level in Level::available() {
-                    let kernel = reduce(level, element, reduction, shape, &axes);
+                for isa in InstructionSet::available() {
+                    let kernel = reduce(isa, element, reduction, shape, &axes);
                     let actual = run(&*kernel, std::slice::from_ref(&values), &[element], len);
-                    let case = format!("{reduction:?} of {shape:?} over {axes:?}, {level:?}");
+                    let case = format!("{reduction:?} of {shape:?} over {axes:?}, {isa:?}");
                     assert_same(&actual[0], &expected, &case);
                 }
             }
@@ -61,11 +63,11 @@ fn reductions_over_any_axes_match_a_plain_loop() {
 #[test]
 fn long_sums_keep_their_accuracy() {
     let tenths = [vec![Scalar::F32(0.1); 1_200_000]];
-    for level in Level::available() {
+    for isa in InstructionSet::available() {
         for (shape, axis) in [([3, 400_000], 1), ([400_000, 3], 0)] {
-            let kernel = reduce(level, F32, Reduction::Sum, &shape, &[axis]);
+            let kernel = reduce(isa, F32, Reduction::Sum, &shape, &[axis]);
             for sum in run(&*kernel, &tenths, &[F32], 3).concat() {
-                assert!((to_f64(sum) / 40_000.0 - 1.0).abs() < 2e-6, "{sum:?} at {level:?}");
+                assert!((to_f64(sum) / 40_000.0 - 1.0).abs() < 2e-6, "{sum:?} at {isa:?}");
             }
         }
     }

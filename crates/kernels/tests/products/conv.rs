@@ -1,4 +1,6 @@
-use tritonia_kernels::{Boundary, ConvAxis, ConvPart, ConvShape, ElementType, Level, conv};
+use tritonia_kernels::{
+    Boundary, ConvAxis, ConvPart, ConvShape, ElementType, InstructionSet, conv,
+};
 
 use crate::{Random, check, indices};
 
@@ -59,12 +61,7 @@ fn check_shape(random: &mut Random, shape: &ConvShape) {
         (ConvPart::Input, [y.clone(), w], by_x),
         (ConvPart::Weight, [x, y], by_w),
     ] {
-        check(
-            &|level, element| conv(level, element, part, shape),
-            &inputs,
-            &expected,
-            &(part, shape),
-        );
+        check(&|isa, element| conv(isa, element, part, shape), &inputs, &expected, &(part, shape));
     }
 }
 
@@ -155,6 +152,8 @@ fn empty_arrays_give_zeros() {
 fn scratch_stays_small_for_a_huge_grid() {
     let shape = same([1, 16, 16, 1], &[512, 512, 512], 3, Boundary::Reflect);
     for part in [ConvPart::Output, ConvPart::Input, ConvPart::Weight] {
-        assert!(conv(Level::best(), ElementType::F64, part, &shape).scratch_bytes(2) < 2 << 20);
+        assert!(
+            conv(InstructionSet::best(), ElementType::F64, part, &shape).scratch_bytes(2) < 2 << 20
+        );
     }
 }

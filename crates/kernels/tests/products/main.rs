@@ -6,7 +6,7 @@ mod matmul;
 use std::sync::LazyLock;
 
 use tritonia_kernels::simd::Float;
-use tritonia_kernels::{Binary, ElementType, Kernel, Level, Pool};
+use tritonia_kernels::{Binary, ElementType, InstructionSet, Kernel, Pool};
 
 static POOLS: LazyLock<[Pool; 3]> = LazyLock::new(|| [1, 2, 5].map(Pool::new));
 
@@ -36,7 +36,7 @@ impl Random {
     }
 }
 
-type Build<'a> = &'a dyn Fn(Level, ElementType) -> Box<dyn Kernel>;
+type Build<'a> = &'a dyn Fn(InstructionSet, ElementType) -> Box<dyn Kernel>;
 
 /// Runs a kernel with NaN in its output and scratch, and checks that it stays within both.
 fn run<T: Float>(kernel: &dyn Kernel, inputs: &[Vec<f64>], len: usize, pool: &Pool) -> Vec<f64> {
@@ -58,17 +58,17 @@ fn run<T: Float>(kernel: &dyn Kernel, inputs: &[Vec<f64>], len: usize, pool: &Po
     result
 }
 
-/// Checks every level and type on whole numbers, and that rounding is the same for any team.
+/// Checks every instruction set and type on whole numbers, and that rounding is the same for any team.
 fn check(build: Build<'_>, inputs: &[Vec<f64>], expected: &[f64], case: &dyn std::fmt::Debug) {
     let sevenths = |input: &Vec<f64>| input.iter().map(|value| value / 7.0).collect();
     let (inexact, len): (Vec<_>, _) = (inputs.iter().map(sevenths).collect(), expected.len());
-    for level in Level::available() {
-        let (single, double) = (build(level, ElementType::F32), build(level, ElementType::F64));
-        assert!(run::<f32>(&*single, inputs, len, &POOLS[0]) == expected, "{level:?} {case:?}");
-        assert!(run::<f64>(&*double, inputs, len, &POOLS[1]) == expected, "{level:?} {case:?}");
+    for isa in InstructionSet::available() {
+        let (single, double) = (build(isa, ElementType::F32), build(isa, ElementType::F64));
+        assert!(run::<f32>(&*single, inputs, len, &POOLS[0]) == expected, "{isa:?} {case:?}");
+        assert!(run::<f64>(&*double, inputs, len, &POOLS[1]) == expected, "{isa:?} {case:?}");
         let [one, two, five] =
             POOLS.each_ref().map(|pool| run::<f32>(&*single, &inexact, len, pool));
-        assert!(one == two && one == five, "threads change the bits: {level:?} {case:?}");
+        assert!(one == two && one == five, "threads change the bits: {isa:?} {case:?}");
     }
 }
 

@@ -1,4 +1,4 @@
-use tritonia_kernels::{ElementType, Level, MatMulShape, Team, View, matmul};
+use tritonia_kernels::{ElementType, InstructionSet, MatMulShape, Team, View, matmul};
 
 use crate::{POOLS, Random, check, indices, run};
 
@@ -58,7 +58,7 @@ fn naive(shape: &MatMulShape, inputs: &[Vec<f64>]) -> Vec<f64> {
 }
 
 fn check_case((shape, inputs): &(MatMulShape, Vec<Vec<f64>>)) {
-    check(&|level, element| matmul(level, element, shape), inputs, &naive(shape, inputs), shape);
+    check(&|isa, element| matmul(isa, element, shape), inputs, &naive(shape, inputs), shape);
 }
 
 fn small_case(random: &mut Random) -> (MatMulShape, Vec<Vec<f64>>) {
@@ -118,7 +118,7 @@ fn integer_products_match_naive_loops() {
         let inputs: Vec<Vec<i64>> = inputs.iter().map(whole).collect();
         let inputs: Vec<&[u8]> = inputs.iter().map(|input| bytemuck::cast_slice(input)).collect();
         let mut out = vec![i64::MIN; expected.len()];
-        let kernel = matmul(Level::best(), ElementType::I64, &shape);
+        let kernel = matmul(InstructionSet::best(), ElementType::I64, &shape);
         kernel
             .run(&inputs, &mut [bytemuck::cast_slice_mut(&mut out)], &mut [], Team::serial())
             .unwrap();
@@ -132,12 +132,12 @@ fn a_row_has_the_same_bits_in_any_batch() {
     for [n, k] in [[50, 50], [1, 64], [4, 64], [200, 700], [5, 17_000]] {
         let (shape, mut inputs) = case(&mut random, &[], [300, n, k], &[Order::Rows; 3]);
         inputs.iter_mut().flatten().for_each(|value| *value /= 7.0);
-        for level in Level::available() {
+        for isa in InstructionSet::available() {
             let [all, one, seven] = [300, 1, 7].map(|m| {
-                let kernel = matmul(level, ElementType::F32, &MatMulShape { m, ..shape.clone() });
+                let kernel = matmul(isa, ElementType::F32, &MatMulShape { m, ..shape.clone() });
                 run::<f32>(&*kernel, &inputs, m * n, &POOLS[0])
             });
-            assert!(all.starts_with(&one) && all.starts_with(&seven), "{level:?} {n} {k}");
+            assert!(all.starts_with(&one) && all.starts_with(&seven), "{isa:?} {n} {k}");
         }
     }
 }
@@ -159,10 +159,10 @@ fn unused_lanes_raise_no_exception() {
             input.fill(if index == infinite { f64::INFINITY } else { 1.0 });
         }
         let len = shape.batch.iter().product::<usize>() * shape.m * shape.n;
-        for level in Level::available() {
+        for isa in InstructionSet::available() {
             feclearexcept(INVALID);
-            run::<f32>(&*matmul(level, ElementType::F32, &shape), &inputs, len, &POOLS[0]);
-            assert_eq!(fetestexcept(INVALID), 0, "{level:?} {shape:?}");
+            run::<f32>(&*matmul(isa, ElementType::F32, &shape), &inputs, len, &POOLS[0]);
+            assert_eq!(fetestexcept(INVALID), 0, "{isa:?} {shape:?}");
         }
     }
 }
@@ -172,5 +172,5 @@ fn unused_lanes_raise_no_exception() {
 fn a_short_input_is_refused() {
     let (shape, mut inputs) = case(&mut Random::new(6), &[2], [3, 4, 5], &[Order::Rows; 2]);
     inputs[1].pop();
-    run::<f32>(&*matmul(Level::best(), ElementType::F32, &shape), &inputs, 24, &POOLS[0]);
+    run::<f32>(&*matmul(InstructionSet::best(), ElementType::F32, &shape), &inputs, 24, &POOLS[0]);
 }

@@ -1,9 +1,9 @@
-//! Runs kernels on every level and team, with values held as `f64` whatever their type.
+//! Runs kernels on every instruction set and team, with values held as `f64` whatever their type.
 
 use std::sync::LazyLock;
 
 use bytemuck::{cast_slice, cast_slice_mut};
-use tritonia_kernels::{Binary, ElementType, Fault, Kernel, Level, Pool};
+use tritonia_kernels::{Binary, ElementType, Fault, InstructionSet, Kernel, Pool};
 
 pub const FLOATS: [ElementType; 2] = [ElementType::F32, ElementType::F64];
 pub const ELEMENTS: [ElementType; 4] =
@@ -89,9 +89,9 @@ impl Buffer {
     }
 }
 
-/// The outputs of a kernel, having checked that each level and team gives the same bits.
+/// The outputs of a kernel, having checked that each instruction set and team gives the same bits.
 pub fn run(
-    build: impl Fn(Level) -> Box<dyn Kernel>,
+    build: impl Fn(InstructionSet) -> Box<dyn Kernel>,
     inputs: &[(ElementType, &[f64])],
     outputs: &[(ElementType, usize)],
 ) -> Result<Vec<Vec<f64>>, Fault> {
@@ -100,7 +100,7 @@ pub fn run(
         inputs.iter().map(|&(element, values)| Buffer::new(element, values)).collect();
     let inputs: Vec<_> = inputs.iter_mut().map(|buffer| &*buffer.bytes()).collect();
     let mut results = Vec::new();
-    for kernel in Level::available().into_iter().map(build) {
+    for kernel in InstructionSet::available().into_iter().map(build) {
         for team in POOLS.iter().map(Pool::team) {
             let mut buffers: Vec<_> =
                 outputs.iter().map(|&(element, len)| Buffer::dirty(element, len)).collect();
@@ -112,13 +112,16 @@ pub fn run(
             results.push(result.map(|()| buffers));
         }
     }
-    assert!(results.iter().all(|result| *result == results[0]), "levels or teams disagree");
+    assert!(
+        results.iter().all(|result| *result == results[0]),
+        "instruction sets or teams disagree"
+    );
     results.swap_remove(0).map(|buffers| buffers.iter().map(Buffer::values).collect())
 }
 
 /// [`run`] for one input and one output of the same type.
 pub fn apply(
-    build: impl Fn(Level) -> Box<dyn Kernel>,
+    build: impl Fn(InstructionSet) -> Box<dyn Kernel>,
     element: ElementType,
     input: &[f64],
     len: usize,

@@ -53,7 +53,7 @@ fn gather_matches_naive_loops() {
         let x = random.whole(element, indexed_len);
         let expected: Vec<_> = places.iter().map(|&at| x[at]).collect();
         let y = run(
-            |level| gather(level, element, indexing),
+            |isa| gather(isa, element, indexing),
             &[(element, &x), (I64, &indices)],
             &[(element, places.len())],
         );
@@ -82,7 +82,7 @@ fn scatter_matches_naive_loops() {
             expected[at] = if is_nan { f64::NAN } else { combine(expected[at], value) };
         }
         let y = run(
-            |level| scatter(level, element, reduction, indexing),
+            |isa| scatter(isa, element, reduction, indexing),
             &[(element, &values), (I64, &indices)],
             &[(element, indexed_len)],
         );
@@ -108,7 +108,7 @@ fn scatter_sums_in_index_order_and_is_the_adjoint_of_gather() {
         }
         let expected: Vec<_> = cells.iter().map(|(total, run, _)| total + run).collect();
         let dx = run(
-            |level| scatter(level, F64, Reduction::Sum, indexing),
+            |isa| scatter(isa, F64, Reduction::Sum, indexing),
             &[(F64, &dy), (I64, &indices)],
             &[(F64, indexed_len)],
         )
@@ -116,7 +116,7 @@ fn scatter_sums_in_index_order_and_is_the_adjoint_of_gather() {
         assert_close(&dx[0], &expected, 0.0, indexing);
         let x = random.fractions(indexed_len);
         let y = run(
-            |level| gather(level, F64, indexing),
+            |isa| gather(isa, F64, indexing),
             &[(F64, &x), (I64, &indices)],
             &[(F64, dy.len())],
         )
@@ -137,14 +137,10 @@ fn the_first_index_out_of_range_is_reported() {
         let expected = Err(Fault::IndexOutOfRange { index, position, length });
         let (x, y) = (vec![0.0; indexed_len], vec![0.0; places.len()]);
         assert_eq!(
-            run(
-                |level| gather(level, F32, indexing),
-                &[(F32, &x), (I64, &indices)],
-                &[(F32, y.len())]
-            ),
+            run(|isa| gather(isa, F32, indexing), &[(F32, &x), (I64, &indices)], &[(F32, y.len())]),
             expected
         );
-        let build = |level| scatter(level, F32, Reduction::Sum, indexing);
+        let build = |isa| scatter(isa, F32, Reduction::Sum, indexing);
         assert_eq!(run(build, &[(F32, &y), (I64, &indices)], &[(F32, x.len())]), expected);
     }
 }

@@ -11,17 +11,12 @@ fn axis(input: usize, before: usize, after: usize, boundary: Boundary) -> PadAxi
 }
 
 fn padded(element: ElementType, axes: &[PadAxis], x: &[f64]) -> Vec<f64> {
-    apply(
-        |level| pad(level, element, axes),
-        element,
-        x,
-        axes.iter().map(|axis| axis.output).product(),
-    )
+    apply(|isa| pad(isa, element, axes), element, x, axes.iter().map(|axis| axis.output).product())
 }
 
 fn folded(element: ElementType, axes: &[PadAxis], dy: &[f64]) -> Vec<f64> {
     apply(
-        |level| pad_adjoint(level, element, axes),
+        |isa| pad_adjoint(isa, element, axes),
         element,
         dy,
         axes.iter().map(|axis| axis.input).product(),

@@ -109,13 +109,13 @@ fn averages_and_their_adjoints_match_naive_loops() {
             }
         }
         let y = apply(
-            |level| average_pool(level, element, planes, &axes, count_padding),
+            |isa| average_pool(isa, element, planes, &axes, count_padding),
             element,
             &x,
             dy.len(),
         );
         let dx = apply(
-            |level| average_pool_adjoint(level, element, planes, &axes, count_padding),
+            |isa| average_pool_adjoint(isa, element, planes, &axes, count_padding),
             element,
             &dy,
             x.len(),
@@ -135,10 +135,17 @@ fn maxima_and_their_positions_match_naive_loops() {
         let (element, windows, plane) = (random.pick(&FLOATS), windows(&axes), plane_len(&axes));
         let (special, odds) =
             (random.pick(&[f64::NAN, f64::NEG_INFINITY]), random.pick(&[1, 2, 30, 1000]));
-        let levels = random.pick(&[3, 200]);
-        let x: Vec<_> = (0..planes * plane)
-            .map(|_| if random.below(odds) == 0 { special } else { -(random.below(levels) as f64) })
-            .collect();
+        let distinct = random.pick(&[3, 200]);
+        let x: Vec<_> =
+            (0..planes * plane)
+                .map(|_| {
+                    if random.below(odds) == 0 {
+                        special
+                    } else {
+                        -(random.below(distinct) as f64)
+                    }
+                })
+                .collect();
         let (mut values, mut positions) = (Vec::new(), Vec::new());
         for x in (0..planes).map(|at| &x[at * plane..]) {
             for (cells, _) in &windows {
@@ -153,7 +160,7 @@ fn maxima_and_their_positions_match_naive_loops() {
                 positions.push(best.unwrap_or(0) as f64);
             }
         }
-        let build = |level| max_pool(level, element, planes, &axes);
+        let build = |isa| max_pool(isa, element, planes, &axes);
         let both =
             run(build, &[(element, &x)], &[(element, values.len()), (I64, values.len())]).unwrap();
         assert_close(&both[0], &values, 0.0, (planes, &axes));
@@ -166,7 +173,7 @@ fn maxima_and_their_positions_match_naive_loops() {
 fn unequally_padded_windows_divide_by_their_real_cells() {
     let axes = [sliding(4, [3, 1, 1], [2, 1], false)];
     let average = |counted| {
-        apply(|level| average_pool(level, F32, 1, &axes, counted), F32, &[3.0, 6.0, 9.0, 12.0], 5)
+        apply(|isa| average_pool(isa, F32, 1, &axes, counted), F32, &[3.0, 6.0, 9.0, 12.0], 5)
     };
     assert_eq!(average(false), [3.0, 4.5, 6.0, 9.0, 10.5]);
     assert_eq!(average(true), [1.0, 3.0, 6.0, 9.0, 7.0]);
@@ -175,7 +182,6 @@ fn unequally_padded_windows_divide_by_their_real_cells() {
 #[test]
 fn a_global_average_of_a_million_cells_keeps_its_accuracy() {
     let axes = [adaptive(100, 1); 3];
-    let mean =
-        apply(|level| average_pool(level, F32, 1, &axes, false), F32, &vec![0.1; 1_000_000], 1);
+    let mean = apply(|isa| average_pool(isa, F32, 1, &axes, false), F32, &vec![0.1; 1_000_000], 1);
     assert_close(&mean, &[0.1], 1e-6, axes);
 }

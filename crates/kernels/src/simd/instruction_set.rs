@@ -8,10 +8,10 @@ use super::{avx2, avx512};
 
 /// An instruction set that this processor runs.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub struct Level(Set);
+pub struct InstructionSet(Kind);
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-enum Set {
+enum Kind {
     Scalar,
     #[cfg(target_arch = "x86_64")]
     Avx2,
@@ -21,7 +21,7 @@ enum Set {
     Neon,
 }
 
-/// Work on elements of type `T`, written once for every level.
+/// Work on elements of type `T`, written once for every instruction set.
 pub trait VectorTask<T> {
     /// What the work returns.
     type Output;
@@ -35,13 +35,13 @@ macro_rules! dispatch {
         #[inline(always)]
         pub(super) fn $name<Task: VectorTask<$element>>(self, task: Task) -> Task::Output {
             match self.0 {
-                Set::Scalar => run::<scalar::$vector, _>(task),
+                Kind::Scalar => run::<scalar::$vector, _>(task),
                 #[cfg(target_arch = "x86_64")]
-                Set::Avx2 => run::<avx2::$vector, _>(task),
+                Kind::Avx2 => run::<avx2::$vector, _>(task),
                 #[cfg(target_arch = "x86_64")]
-                Set::Avx512 => run::<avx512::$vector, _>(task),
+                Kind::Avx512 => run::<avx512::$vector, _>(task),
                 #[cfg(target_arch = "aarch64")]
-                Set::Neon => run::<neon::$vector, _>(task),
+                Kind::Neon => run::<neon::$vector, _>(task),
             }
         }
     };
@@ -55,35 +55,35 @@ fn run<V: Vector, Task: VectorTask<V::Element>>(task: Task) -> Task::Output {
     )
 }
 
-impl Level {
-    /// The fastest level.
+impl InstructionSet {
+    /// The fastest instruction set.
     pub fn best() -> Self {
-        Self::detected().last().unwrap_or(Self(Set::Scalar))
+        Self::detected().last().unwrap_or(Self(Kind::Scalar))
     }
 
-    /// Every level, from scalar to the best.
+    /// Every instruction set, from scalar to the best.
     pub fn available() -> Vec<Self> {
         Self::detected().collect()
     }
 
     fn detected() -> impl Iterator<Item = Self> {
         let sets = [
-            (Set::Scalar, true),
+            (Kind::Scalar, true),
             #[cfg(target_arch = "x86_64")]
-            (Set::Avx2, pulp::x86::V3::is_available()),
+            (Kind::Avx2, pulp::x86::V3::is_available()),
             #[cfg(target_arch = "x86_64")]
-            (Set::Avx512, pulp::x86::V4::is_available()),
+            (Kind::Avx512, pulp::x86::V4::is_available()),
             #[cfg(target_arch = "aarch64")]
-            (Set::Neon, pulp::aarch64::Neon::is_available()),
+            (Kind::Neon, pulp::aarch64::Neon::is_available()),
         ];
         sets.into_iter().filter_map(|(set, runs)| runs.then_some(Self(set)))
     }
 
-    /// The level with vectors half as wide, where this processor has one that is as capable.
+    /// The instruction set with vectors half as wide, where this processor has one that is as capable.
     pub fn narrower(self) -> Option<Self> {
         match self.0 {
             #[cfg(target_arch = "x86_64")]
-            Set::Avx512 => Some(Self(Set::Avx2)),
+            Kind::Avx512 => Some(Self(Kind::Avx2)),
             _ => None,
         }
     }
@@ -91,17 +91,17 @@ impl Level {
     /// `scalar`, `avx2`, `avx512` or `neon`.
     pub fn name(self) -> &'static str {
         match self.0 {
-            Set::Scalar => "scalar",
+            Kind::Scalar => "scalar",
             #[cfg(target_arch = "x86_64")]
-            Set::Avx2 => "avx2",
+            Kind::Avx2 => "avx2",
             #[cfg(target_arch = "x86_64")]
-            Set::Avx512 => "avx512",
+            Kind::Avx512 => "avx512",
             #[cfg(target_arch = "aarch64")]
-            Set::Neon => "neon",
+            Kind::Neon => "neon",
         }
     }
 
-    /// Runs `task` on this level's vectors.
+    /// Runs `task` on this instruction set's vectors.
     #[inline(always)]
     pub fn dispatch<T: Float, Task: VectorTask<T>>(self, task: Task) -> Task::Output {
         T::dispatch(self, task)
@@ -111,7 +111,7 @@ impl Level {
     dispatch!(dispatch_f64, f64, F64s);
 
     /// Runs an `#[inline(always)]` closure of plain loops, which the compiler may vectorise with
-    /// this level's instructions.
+    /// this instruction set.
     #[inline(always)]
     pub fn vectorize<R>(self, work: impl FnOnce() -> R) -> R {
         struct Plain<Work>(Work);
