@@ -1,10 +1,38 @@
-//! Records a closure, and runs the recording as one plan.
+//! Records a closure, and hands the lowered recording to a back end.
 
+use std::cell::Cell;
+use std::hash::Hash;
+use std::sync::Arc;
+
+use smallvec::SmallVec;
+use tritonia_cpu::{Cpu, Prepared, Template};
+use tritonia_ir::backend::{Backend, Executable};
+use tritonia_ir::interpreter::Interpreter;
+use tritonia_ir::scoped;
+
+use crate::cache::{Cache, Key};
 use crate::dim::solve::Solution;
-use crate::graph::Graph;
+use crate::graph::{Graph, Type};
 use crate::tensors::leaves;
 use crate::trace::{self, Captures, Recording};
-use crate::{Result, Tensor, Tensors, checked, interpreter, lower, plan, settings};
+use crate::{Dim, Result, Tensor, Tensors, checked, lower};
+
+static COMPILED: Cache<Compiled> = Cache::new();
+static TEMPLATES: Cache<Template> = Cache::new();
+
+thread_local! {
+    static BACKEND: Cell<&'static dyn Backend> = const { Cell::new(&Cpu) };
+}
+
+/// Runs `body` with the tensor work of this thread going to `backend`.
+pub fn with_backend<T>(backend: &'static dyn Backend, body: impl FnOnce() -> T) -> T {
+    scoped(&BACKEND, backend, body)
+}
+
+/// Runs `body` on the plain interpreter.
+pub fn interpreted<T>(body: impl FnOnce() -> T) -> T {
+    with_backend(&Interpreter, body)
+}
 
 /// Runs all the tensor operations of `step` as one optimised plan.
 ///
@@ -41,15 +69,83 @@ fn filler(values: Vec<Tensor>) -> impl FnMut(&mut Tensor) {
 }
 
 fn run(recording: &Recording) -> Result<Vec<Tensor>> {
-    if settings::interprets() {
-        // Without the reorderings, so that they are tested against the interpreter too.
-        let plain = lower::in_order(&solved(recording))?;
-        return interpreter::run(&plain, &recording.captured, &recording.sizes);
-    }
-    plan::cache::run(recording, || lowered(recording))
+    Compiled::of(recording)?.run(&recording.captured, &recording.sizes)
 }
 
-pub(crate) fn lowered(recording: &Recording) -> Result<Graph> {
+/// A recording as a back end has compiled it, for any lengths.
+pub(crate) struct Compiled {
+    executable: Box<dyn Executable>,
+    outputs: Vec<Type>,
+}
+
+impl Compiled {
+    /// By this thread's back end, which compiles only what it has not seen lately.
+    pub(crate) fn of(recording: &Recording) -> Result<Arc<Self>> {
+        let backend = BACKEND.get();
+        let compile = |graph: Graph| {
+            let outputs = graph.output_types().cloned().collect();
+            Ok(Self { executable: backend.compile(graph, recording.mode)?, outputs })
+        };
+        if backend.is_reference() {
+            return compile(lower::in_order(&solved(recording))?).map(Arc::new);
+        }
+        COMPILED.get_or_make(Key::new(recording, backend)?, || compile(lowered(recording)?))
+    }
+
+    /// The results for these inputs, whose lengths give the symbols these `sizes`.
+    pub(crate) fn run(&self, inputs: &[Tensor], sizes: &[usize]) -> Result<Vec<Tensor>> {
+        let mut storages = SmallVec::<[_; 8]>::with_capacity(inputs.len());
+        for input in inputs {
+            storages.push(&**input.storage()?);
+        }
+        let results = self.executable.run(&storages, sizes)?.into_iter().zip(&self.outputs);
+        Ok(results
+            .map(|(it, ty)| Tensor::from_storage(ty.dtype, &ty.shape_at(sizes), it))
+            .collect())
+    }
+}
+
+/// Prepares `f` for inputs with the types and shapes of `examples`. What `f` computes from captured
+/// tensors alone, such as transposed weights, is computed now.
+///
+/// Preparing it again, for other lengths or weights, does not compile it again. It runs on the
+/// caller's own memory, and so always on the CPU.
+pub fn prepare(
+    examples: &[Tensor],
+    f: impl FnOnce(&[Tensor]) -> Result<Vec<Tensor>>,
+) -> Result<Prepared> {
+    let recording = trace::record(Captures::Fixed, || {
+        // Free lengths, although they will not change, are what lets the compiler find the batch.
+        // A batch of one is free too, so that it gets the plan, and the bits, of any other.
+        let length = |(axis, size)| match (axis, size) {
+            (_, 2..) | (0, 1) => trace::free_dim(size),
+            _ => Dim::from(size),
+        };
+        let input = |example: &Tensor| {
+            trace::input(Type::new(
+                example.dtype(),
+                example.sizes().into_iter().enumerate().map(length),
+            ))
+        };
+        f(&examples.iter().map(input).collect::<Vec<_>>())
+    })?;
+    let mut key = Key::new(&recording, &Cpu)?;
+    (examples.len(), &recording.graph.inputs).hash(&mut key);
+    let template = TEMPLATES
+        .get_or_make(key, || Template::new(lowered(&recording)?, examples.len(), recording.mode))?;
+    let captured = recording.captured.iter().map(|tensor| tensor.storage().cloned());
+    template.prepare(captured.collect::<Result<_>>()?, &recording.sizes)
+}
+
+/// Gives back the plans, memory and threads that are kept only to make later calls faster.
+pub fn release_caches() {
+    COMPILED.clear();
+    TEMPLATES.clear();
+    tritonia_cpu::release_resources();
+    tritonia_ir::buffer::drop_spares();
+}
+
+fn lowered(recording: &Recording) -> Result<Graph> {
     lower::lower(&solved(recording))
 }
 

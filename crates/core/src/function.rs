@@ -52,7 +52,7 @@ impl Function {
         captures: Captures,
         body: impl FnOnce() -> Result<Vec<Tensor>>,
     ) -> Result<(Self, Vec<Tensor>)> {
-        let Recording { mut graph, captured, sizes, equalities, pinned } =
+        let Recording { mut graph, captured, sizes, equalities, pinned, .. } =
             trace::record(captures, body)?;
         let pins = pinned.iter().map(|&symbol| {
             let size = sizes[symbol as usize];
@@ -96,7 +96,7 @@ impl Function {
                 let expected = Type::new(declared.dtype, declared.shape.iter().map(substitute));
                 ensure!(
                     expected.matches(&given.ty),
-                    "input {number} must be {expected}, not {}",
+                    Shape: "input {number} must be {expected}, not {}",
                     given.ty
                 );
             }
@@ -114,7 +114,7 @@ impl Function {
         for (number, (declared, given)) in self.inputs().iter().zip(inputs).enumerate() {
             if declared.rank() != given.rank() {
                 bail!(
-                    "input {number} must have {} axes, not {:?}",
+                    Shape: "input {number} must have {} axes, not {:?}",
                     declared.rank(),
                     given.ty.shape
                 );

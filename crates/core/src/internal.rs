@@ -1,20 +1,21 @@
 //! What `tritonia` needs beyond the public surface. These are free functions, since a method would
 //! become public with its type.
 
-use tritonia_kernels::Team;
-pub use tritonia_kernels::{InstructionSet, RankTwo, Scalar, Symmetric};
+pub use tritonia_cpu::{RankTwo, Symmetric, instruction_sets, with_instruction_set};
+pub use tritonia_ir::backend::Mode;
+use tritonia_ir::buffer::Buffer;
+pub use tritonia_ir::scalar::Scalar;
+use tritonia_ir::storage::Storage;
 
-use crate::buffer::Buffer;
+pub use crate::compile::{interpreted, prepare, release_caches, with_backend};
 use crate::dim::expr::Expr;
 pub use crate::function::{Function, Length};
 use crate::graph::Op;
-pub use crate::plan::prepared::prepare;
 pub use crate::routine::Routine;
-pub use crate::settings::{interpreted, with_instruction_set};
 use crate::tensor::Content;
 pub use crate::tensor::fourier::mode_counts;
-pub use crate::trace::{is_tracing, untraced};
-use crate::{DType, Dim, Element, Result, Tensor, bail, compile, ensure, settings, trace};
+pub use crate::trace::{is_tracing, untraced, with_mode};
+use crate::{DType, Dim, Element, Result, Tensor, bail, compile, ensure, trace};
 
 /// The same tensor, whose lengths recordings take as constants. The compiler chooses better for
 /// weights that it knows the size of.
@@ -25,14 +26,14 @@ pub fn with_fixed_shape(mut tensor: Tensor) -> Tensor {
     tensor
 }
 
-/// The elements of a tensor that holds values, without a copy.
+/// The elements of a tensor that holds values, which are copied only from a device.
 pub fn elements<T: Element>(tensor: &Tensor) -> Result<&[T]> {
     tensor.elements()
 }
 
 /// The same as bytes, in this machine's order.
 pub fn bytes(tensor: &Tensor) -> Result<&[u8]> {
-    Ok(tensor.buffer()?.bytes())
+    tensor.bytes()
 }
 
 /// A tensor from the bytes of its elements, in this machine's order.
@@ -54,10 +55,10 @@ pub fn filled(
     fill: impl FnOnce(&mut [u8]) -> Result<()>,
 ) -> Result<Tensor> {
     let size = shape.iter().try_fold(dtype.size(), |size, &length| size.checked_mul(length));
-    let Some(size) = size else { bail!("not enough memory for the shape {shape:?}") };
+    let Some(size) = size else { bail!(OutOfMemory: "not enough memory for the shape {shape:?}") };
     let mut buffer = Buffer::new(size)?;
     fill(buffer.bytes_mut())?;
-    Ok(Tensor::from_buffer(dtype, shape, buffer.into()))
+    Ok(Tensor::from_storage(dtype, shape, Storage::Host(buffer)))
 }
 
 /// The value of a length in the call being recorded. Unlike [`Dim::get`] it leaves the length
@@ -84,18 +85,6 @@ pub fn formula(dim: &Dim) -> &Expr {
 pub fn check_all(valid: &Tensor, message: &str, details: &[&Tensor]) -> Result<Tensor> {
     let operands: Vec<_> = std::iter::once(valid).chain(details.iter().copied()).collect();
     compile(|| Ok(trace::apply(Op::Check(message.into()), &operands).min()))
-}
-
-/// Runs a kernel outside any plan, with the instructions and the threads that a plan would have.
-pub fn on_team<T>(kernel: impl FnOnce(InstructionSet, Team<'_>) -> T) -> Result<T> {
-    Ok(kernel(settings::instruction_set()?, settings::pool()?.team()))
-}
-
-/// Gives back the plans, memory and threads that are kept only to make later calls faster.
-pub fn release_caches() {
-    crate::plan::cache::clear();
-    crate::settings::drop_pools();
-    crate::buffer::drop_spares();
 }
 
 /// Applies one operation of a recording, checking its operands.

@@ -2,11 +2,10 @@
 
 use std::f64::consts::TAU;
 
-use tritonia_kernels::Scalar;
-
 use crate::graph::{Binary, Op};
+use crate::scalar::Scalar;
+pub use crate::trace::rounds::Moment;
 use crate::trace::{apply, fail, lift, operation, require};
-pub use crate::transform::rounds::Moment;
 use crate::{DType, Dim, Element, Tensor};
 
 /// A seeded generator. The same seed gives the same draws on every machine.
@@ -93,7 +92,7 @@ impl Rng {
     fn fill<T: Element>(&mut self, shape: &[usize], draw: impl Fn(&mut Self) -> T) -> Tensor {
         let count = shape.iter().fold(1usize, |count, &length| count.saturating_mul(length));
         let mut values = Vec::new();
-        require!(values.try_reserve_exact(count).is_ok(), "not enough memory for shape {shape:?}");
+        require!(values.try_reserve_exact(count).is_ok(), OutOfMemory: "not enough memory for shape {shape:?}");
         values.extend((0..count).map(|_| draw(self)));
         Tensor::new(&values, shape).unwrap_or_else(|error| fail(error))
     }

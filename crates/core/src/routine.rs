@@ -5,9 +5,10 @@ use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
+use tritonia_ir::backend::Mode;
 
 use crate::graph::{Graph, Op, Type};
-use crate::trace::{self, Captures};
+use crate::trace::{self, Captures, Recording};
 use crate::{DType, Dim, Result, Tensor, compile};
 
 /// The recordings of one function, whose result must depend on its inputs alone.
@@ -21,6 +22,7 @@ type Signature = (SmallVec<[(DType, usize); 8]>, SmallVec<[usize; 24]>);
 struct Recorded {
     body: Arc<Graph>,
     captured: Vec<Tensor>,
+    mode: Mode,
 }
 
 impl Routine {
@@ -35,18 +37,22 @@ impl Routine {
             inputs.iter().flat_map(|x| x.ty.shape.iter().map(Dim::size)).collect(),
         );
         let known = self.0.borrow().get(&signature).cloned();
-        let Recorded { body, captured } = match known {
+        let Recorded { body, captured, mode } = match known {
             Some(recorded) => recorded,
             None => {
                 let input = |x: &Tensor| trace::input(Type::new(x.dtype(), x.sizes()));
                 let recording = trace::record(Captures::Fixed, || {
                     Ok(f(&inputs.iter().map(input).collect::<Vec<_>>()))
                 })?;
-                let new = Recorded { body: recording.graph.into(), captured: recording.captured };
+                let Recording { graph, captured, mode, .. } = recording;
+                let new = Recorded { body: graph.into(), captured, mode };
                 self.0.borrow_mut().insert(signature, new.clone());
                 new
             }
         };
-        compile(|| Ok(trace::apply_all(Op::Call(body), inputs.iter().chain(&captured)).into_vec()))
+        compile(|| {
+            trace::note_mode(mode);
+            Ok(trace::apply_all(Op::Call(body), inputs.iter().chain(&captured)).into_vec())
+        })
     }
 }

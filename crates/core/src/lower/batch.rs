@@ -83,7 +83,7 @@ fn node_batched(visit: &Visit, x: &[Tensor], mapped: &[bool], size: &Dim) -> Vec
         | Op::Select
         | Op::Cast(_)
         | Op::Check(_)
-        | Op::Exchange(_)
+        | Op::AllReduce(_)
         | Op::StopGradient
         | Op::Mark
         | Op::AveragePool(_)

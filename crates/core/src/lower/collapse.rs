@@ -11,13 +11,13 @@ use smallvec::SmallVec;
 
 use crate::Tensor;
 use crate::graph::{Binary, ConvPart, Graph, Op, Type, Unary, Value};
-use crate::interpreter::scalar::to_f64;
+use crate::scalar::to_f64;
 use crate::trace::{Copies, apply};
 
 /// About three operations for each layer.
 const MOST_DEPTH: usize = 150;
 /// Terms that may be looked at, for each node of the graph. This keeps the pass linear.
-const PATIENCE: usize = 32;
+const VISITS_PER_NODE: usize = 32;
 /// Coefficients are multiplied and divided, which must not overflow in f32.
 const MODEST: std::ops::RangeInclusive<f64> = 1e-15..=1e15;
 
@@ -40,7 +40,7 @@ pub(super) struct Collapser<'a> {
     graph: &'a Graph,
     /// Slices count once together, since each field of a system takes its own.
     uses: Vec<usize>,
-    patience: Cell<usize>,
+    visits_left: Cell<usize>,
 }
 
 impl<'a> Collapser<'a> {
@@ -50,7 +50,7 @@ impl<'a> Collapser<'a> {
             let whole = node.operands[0].node();
             uses[whole] -= usize::from(std::mem::replace(&mut sliced[whole], true));
         }
-        Self { graph, uses, patience: Cell::new(PATIENCE * graph.nodes.len()) }
+        Self { graph, uses, visits_left: Cell::new(VISITS_PER_NODE * graph.nodes.len()) }
     }
 
     /// `sum` with fewer products, if some of its terms can share one.
@@ -102,7 +102,7 @@ impl<'a> Collapser<'a> {
     fn flattened(&self, mut waiting: Vec<Term>) -> Option<Vec<Term>> {
         let mut terms = Vec::new();
         while let Some(term) = waiting.pop() {
-            self.patience.set(self.patience.get().checked_sub(1)?);
+            self.visits_left.set(self.visits_left.get().checked_sub(1)?);
             let part = |value, sign: f64| Term { scale: sign * term.scale, value, ..term.clone() };
             let node = &self.graph[term.value];
             match (&node.op, node.operands.as_slice()) {

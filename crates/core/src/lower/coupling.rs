@@ -3,7 +3,7 @@
 use rustc_hash::FxHashMap;
 
 use super::region::Region;
-use crate::graph::rows::{Fate, RowAxis, follow};
+use crate::graph::rows::{BatchMap, RowAxis, batch_map};
 use crate::graph::{Graph, Node, Op, Scan, Value};
 use crate::trace::require;
 use crate::{Dim, Tensor};
@@ -83,10 +83,12 @@ fn through_primitive(
 ) -> Dependence {
     let each = operands.into_iter().enumerate().map(|(i, operand)| {
         let Dependence::Own(at) = operand else { return operand };
-        match follow(node, i, graph.type_of(node.operands[i]), &at, rows) {
-            Fate::Kept(at) => Dependence::Own(at),
-            Fate::Summed { .. } => Dependence::Coupled("it sums or averages over the points"),
-            Fate::Mixed => Dependence::Coupled("it slices, reorders or reduces the axis of points"),
+        match batch_map(node, i, graph.type_of(node.operands[i]), &at, rows) {
+            BatchMap::Kept(at) => Dependence::Own(at),
+            BatchMap::Summed { .. } => Dependence::Coupled("it sums or averages over the points"),
+            BatchMap::Mixed => {
+                Dependence::Coupled("it slices, reorders or reduces the axis of points")
+            }
         }
     });
     each.fold(Dependence::None, Dependence::and)

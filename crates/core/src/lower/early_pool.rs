@@ -3,7 +3,7 @@
 
 use crate::Tensor;
 use crate::graph::{Binary, Comparison, Graph, Op, PoolSpec, Value, Windows};
-use crate::interpreter::scalar::to_f64;
+use crate::scalar::to_f64;
 use crate::trace::{Copies, apply};
 
 /// The maxima that `pool` gives, if a ReLU or a bias can be moved behind it.

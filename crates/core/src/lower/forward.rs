@@ -102,7 +102,7 @@ fn node_tangents(visit: &Visit, mut dx: Vec<Option<Tensor>>) -> Vec<Option<Tenso
         | Op::Reduce(Reduction::Sum, _)
         | Op::CumulativeSum { .. }
         | Op::Fourier(..)
-        | Op::Exchange(_)
+        | Op::AllReduce(_)
         | Op::AveragePool(_)
         | Op::AverageUnpool(_) => first.map(|dx| again(&[&dx])),
         Op::Gather(_) | Op::Scatter(Reduction::Sum, ..) => first.map(|dx| again(&[&dx, &x[1]])),

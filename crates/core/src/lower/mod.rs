@@ -15,11 +15,11 @@ mod reverse;
 
 use region::Region;
 use rustc_hash::FxHashSet;
+use tritonia_ir::peers;
 
-use crate::graph::{Exchange, Graph, Op, PerOutput, Scan, Transform, Value};
-use crate::passes::prune;
+use crate::graph::{AllReduce, Graph, Op, PerOutput, Scan, Transform, Value, prune};
 use crate::trace::{self, apply, apply_all, require};
-use crate::{Result, Tensor, checked, peers};
+use crate::{Result, Tensor, checked};
 
 /// As [`in_order`], after the reorderings that make our plans faster.
 pub(crate) fn lower(recording: &Graph) -> Result<Graph> {
@@ -57,9 +57,9 @@ fn expand(recording: &Graph, deferred: &[bool], mut notice: impl FnMut(usize, &[
                 }
                 Op::Call(body) => trace::inline(&expand_all(body), operands).into(),
                 Op::Mark => operands.into(),
-                Op::Exchange(kind) if !peers::present() => match kind {
-                    Exchange::Total => operands.into(),
-                    Exchange::Earlier => [operands[0].zeros_like()].into(),
+                Op::AllReduce(kind) if !peers::present() => match kind {
+                    AllReduce::Total => operands.into(),
+                    AllReduce::Earlier => [operands[0].zeros_like()].into(),
                 },
                 op => trace::emit(op.clone(), operands, inputs),
             };

@@ -109,7 +109,7 @@ fn node_cotangents(visit: &Visit, linear: &[bool], dy: Vec<Option<Tensor>>) -> V
             through(Op::CumulativeSum { axis, reverse: !reverse })
         }
         (Op::Fourier(kind, axis, points), _) => first(dy.fourier_adjoint(*kind, *axis, points)),
-        (&Op::Exchange(kind), _) => through(Op::Exchange(kind)),
+        (&Op::AllReduce(kind), _) => through(Op::AllReduce(kind)),
         (Op::AveragePool(spec), _) => through(Op::AverageUnpool(spec.clone())),
         (Op::AverageUnpool(spec), _) => through(Op::AveragePool(spec.clone())),
         (Op::MatMul, [true, false]) => first(apply(Op::MatMul, &[dy, &x[1].transpose()])),

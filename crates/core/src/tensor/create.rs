@@ -1,12 +1,11 @@
 //! Making tensors.
 
-use std::sync::Arc;
+use tritonia_ir::buffer::Buffer;
+use tritonia_ir::storage::Storage;
 
-use tritonia_kernels::Scalar;
-
-use crate::buffer::Buffer;
 use crate::graph::{Literal, Op, Shape};
-use crate::interpreter::scalar;
+use crate::scalar;
+use crate::scalar::Scalar;
 use crate::trace::{self, apply, fail, operation};
 use crate::{DType, Dim, Element, Result, Tensor, ensure};
 
@@ -20,10 +19,8 @@ impl Tensor {
     pub(crate) fn from_bytes(dtype: DType, shape: &[usize], bytes: &[u8]) -> Result<Self> {
         let count = shape.iter().try_fold(1usize, |count, &length| count.checked_mul(length));
         let given = bytes.len() / dtype.size();
-        ensure!(count == Some(given), "{given} values do not fill the shape {shape:?}");
-        let mut buffer = Buffer::new(bytes.len())?;
-        buffer.bytes_mut().copy_from_slice(bytes);
-        Ok(Self::from_buffer(dtype, shape, Arc::new(buffer)))
+        ensure!(count == Some(given), Shape: "{given} values do not fill the shape {shape:?}");
+        Ok(Self::from_storage(dtype, shape, Storage::Host(Buffer::copy_of(bytes)?)))
     }
 
     /// A tensor of rank 1.

@@ -2,10 +2,9 @@
 
 use std::fmt::{self, Write};
 
-use tritonia_kernels::Scalar;
-
 use crate::Tensor;
-use crate::interpreter::scalar::to_f64;
+use crate::scalar::Scalar;
+use crate::scalar::{read, to_f64};
 
 /// A tensor with more elements shows only the ends of its long axes.
 const MOST_SHOWN_WHOLE: usize = 200;
@@ -66,7 +65,11 @@ fn write_nested(
 /// Shows the values as nested rows. A precision, as in `{:.8}`, sets the digits after the point.
 impl fmt::Display for Tensor {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let Ok(buffer) = self.buffer() else { return write!(f, "traced {}", self.ty) };
+        let bytes = match self.bytes() {
+            Ok(bytes) => bytes,
+            Err(_) if self.is_traced() => return write!(f, "traced {}", self.ty),
+            Err(error) => return write!(f, "unreadable {}: {error}", self.ty),
+        };
         let shape = self.sizes();
         if shape.contains(&0) {
             return f.write_str("[]");
@@ -76,7 +79,7 @@ impl fmt::Display for Tensor {
             let row = |start| positions.iter().flatten().map(move |at| start * length + at);
             starts.into_iter().flat_map(row).collect()
         });
-        let values: Vec<_> = flat.iter().map(|&at| self.element(buffer.bytes(), at)).collect();
+        let values: Vec<_> = flat.iter().map(|&at| read(self.dtype(), bytes, at)).collect();
         let cells = cells(&values, f.precision().unwrap_or(DEFAULT_DIGITS));
         write_nested(f, &axes, 0, &mut cells.into_iter())
     }

@@ -23,11 +23,11 @@ pub use operators::Operand;
 pub use pad::Pad;
 pub use per_axis::PerAxis;
 pub use pool::Window;
+use tritonia_ir::storage::Storage;
 
-use crate::buffer::Buffer;
 use crate::graph::{Type, Value};
 use crate::trace::{self, operation};
-use crate::{DType, Dim, Element, Result, bail, ensure};
+use crate::{DType, Dim, Element, Result, bail, ensure, scalar};
 
 /// An immutable array of any rank, row-major and cheap to clone.
 ///
@@ -48,7 +48,7 @@ pub struct Tensor {
 
 #[derive(Clone)]
 pub(crate) enum Content {
-    Data { buffer: Arc<Buffer>, fixed_shape: bool },
+    Data { storage: Arc<Storage>, fixed_shape: bool },
     Traced { trace: u64, value: Value },
 }
 
@@ -96,22 +96,23 @@ impl Tensor {
 
     /// The only element, of whichever type, as an `f64`.
     pub fn item(&self) -> Result<f64> {
-        ensure!(self.ty.count().current == 1, "`item` needs one element, not {}", self.ty);
-        Ok(crate::interpreter::scalar::to_f64(self.element(self.buffer()?.bytes(), 0)))
+        ensure!(self.ty.count().current == 1, Shape: "`item` needs one element, not {}", self.ty);
+        Ok(scalar::to_f64(scalar::read(self.dtype(), self.bytes()?, 0)))
     }
 
     pub(crate) fn elements<T: Element>(&self) -> Result<&[T]> {
-        ensure!(self.dtype() == T::DTYPE, "cannot read {} as {}: use `cast`", self.ty, T::DTYPE);
-        Ok(T::values(self.buffer()?.bytes()))
+        ensure!(self.dtype() == T::DTYPE, Shape: "cannot read {} as {}: use `cast`", self.ty, T::DTYPE);
+        Ok(T::values(self.bytes()?))
     }
 
-    pub(crate) fn element(&self, bytes: &[u8], position: usize) -> tritonia_kernels::Scalar {
-        crate::interpreter::scalar::read(self.dtype(), bytes, position)
+    /// The elements in the host's memory.
+    pub(crate) fn bytes(&self) -> Result<&[u8]> {
+        self.storage()?.bytes()
     }
 
-    pub(crate) fn buffer(&self) -> Result<&Arc<Buffer>> {
+    pub(crate) fn storage(&self) -> Result<&Arc<Storage>> {
         match &self.content {
-            Content::Data { buffer, .. } => Ok(buffer),
+            Content::Data { storage, .. } => Ok(storage),
             Content::Traced { .. } => bail!(
                 "cannot read the values of a traced tensor {}: return it from the closure first",
                 self.ty
@@ -119,8 +120,9 @@ impl Tensor {
         }
     }
 
-    pub(crate) fn from_buffer(dtype: DType, shape: &[usize], buffer: Arc<Buffer>) -> Self {
-        Self { ty: Type::new(dtype, shape), content: Content::Data { buffer, fixed_shape: false } }
+    pub(crate) fn from_storage(dtype: DType, shape: &[usize], storage: Storage) -> Self {
+        let content = Content::Data { storage: Arc::new(storage), fixed_shape: false };
+        Self { ty: Type::new(dtype, shape), content }
     }
 
     /// The shape in this call, without pinning it.

@@ -2,10 +2,9 @@
 
 use std::ops;
 
-use tritonia_kernels::Scalar;
-
 use crate::graph::{Binary, Op, Unary};
-use crate::interpreter::scalar;
+use crate::scalar;
+use crate::scalar::Scalar;
 use crate::trace::{apply_all, lift, operation, require};
 use crate::{DType, Dim, Tensor};
 

@@ -144,7 +144,7 @@ impl Tensor {
         self.operation("permute", |x| x.permuted(order.into_iter().map(|axis| x.axis(axis))))
     }
 
-    /// Exchanges two axes.
+    /// All-reduces two axes.
     #[must_use]
     #[track_caller]
     pub fn swap_axes(&self, first: isize, second: isize) -> Tensor {
@@ -155,7 +155,7 @@ impl Tensor {
         })
     }
 
-    /// Exchanges the last two axes.
+    /// All-reduces the last two axes.
     #[must_use]
     #[track_caller]
     pub fn transpose(&self) -> Tensor {

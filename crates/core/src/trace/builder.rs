@@ -5,7 +5,9 @@ use std::sync::atomic::{AtomicU64, Ordering};
 
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
+use tritonia_ir::backend::Mode;
 
+use crate::dim::assumptions::{Assumptions, free_dim};
 use crate::dim::expr::Symbol;
 use crate::graph::{Graph, Node, Op, PerOutput, Type, Value};
 use crate::tensor::Content;
@@ -30,6 +32,7 @@ pub(crate) struct Recording {
     pub(crate) equalities: Vec<(Dim, Dim)>,
     /// Symbols whose values host code has read.
     pub(crate) pinned: Vec<Symbol>,
+    pub(crate) mode: Mode,
 }
 
 type NodeKey = (Op, SmallVec<[Value; 3]>);
@@ -41,9 +44,7 @@ pub(super) struct Builder {
     captured: Vec<Tensor>,
     /// By the addresses of data and shape, which `captured` keeps from being reused.
     capture_values: FxHashMap<(usize, usize), Value>,
-    sizes: Vec<usize>,
-    equalities: Vec<(Dim, Dim)>,
-    pinned: Vec<Symbol>,
+    pub(super) mode: Mode,
     /// Present when equal nodes are to be one.
     existing: Option<FxHashMap<NodeKey, usize>>,
 }
@@ -57,9 +58,7 @@ impl Builder {
             captures,
             captured: Vec::new(),
             capture_values: FxHashMap::default(),
-            sizes: Vec::new(),
-            equalities: Vec::new(),
-            pinned: Vec::new(),
+            mode: Mode::Inference,
             existing: None,
         }
     }
@@ -72,42 +71,10 @@ impl Builder {
         self.existing.is_some()
     }
 
-    pub(super) fn finish(self, outputs: Vec<Value>) -> Recording {
-        let Self { graph, captured, sizes, equalities, pinned, .. } = self;
-        Recording { graph: Graph { outputs, ..graph }, captured, sizes, equalities, pinned }
-    }
-
-    pub(super) fn free_dim(&mut self, size: usize) -> Dim {
-        self.sizes.push(size);
-        Dim::symbol(self.sizes.len() as Symbol - 1, size)
-    }
-
-    fn owns(&self, dim: &Dim) -> bool {
-        dim.at(&self.sizes) == dim.current
-    }
-
-    pub(super) fn equate(&mut self, a: &Dim, b: &Dim) {
-        if !self.shares() && self.owns(a) && self.owns(b) {
-            self.equalities.push((a.clone(), b.clone()));
-        }
-    }
-
-    pub(super) fn pin(&mut self, dim: &Dim) {
-        if self.owns(dim) {
-            dim.expr.for_each_symbol(&mut |symbol| self.pinned.push(symbol));
-        }
-    }
-
-    /// A length kept from another recording means nothing here, so it becomes a plain number.
-    pub(super) fn without_foreign_dims(&self, mut op: Op) -> Op {
-        if !self.shares() {
-            op.visit_dims(&mut |dim| {
-                if !self.owns(dim) {
-                    *dim = dim.current.into();
-                }
-            });
-        }
-        op
+    pub(super) fn finish(self, outputs: Vec<Value>, lengths: Assumptions) -> Recording {
+        let Self { graph, captured, mode, .. } = self;
+        let Assumptions { sizes, equalities, pinned } = lengths;
+        Recording { graph: Graph { outputs, ..graph }, captured, sizes, equalities, pinned, mode }
     }
 
     pub(super) fn tensor_of(&self, value: Value) -> Tensor {
@@ -126,8 +93,8 @@ impl Builder {
                 );
                 Ok(*value)
             }
-            Content::Data { buffer, fixed_shape } => {
-                let key = (Arc::as_ptr(buffer) as usize, tensor.ty.shape.as_ptr() as usize);
+            Content::Data { storage, fixed_shape } => {
+                let key = (Arc::as_ptr(storage) as usize, tensor.ty.shape.as_ptr() as usize);
                 if let Some(&value) = self.capture_values.get(&key) {
                     return Ok(value);
                 }
@@ -143,7 +110,7 @@ impl Builder {
         if free && ty.rank() > 0 {
             let lengths = ty.shape.iter().map(|dim| match dim.size() {
                 0 | 1 => dim.clone(),
-                size => self.free_dim(size),
+                size => free_dim(size),
             });
             ty = Type::new(ty.dtype, lengths);
         }
@@ -154,9 +121,9 @@ impl Builder {
     pub(super) fn add(&mut self, node: Node) -> PerOutput<Tensor> {
         let (fresh, outputs) = (self.graph.nodes.len(), node.types.len());
         let index = match &mut self.existing {
-            // Two exchanges may be equal in this process and not in another.
+            // Two all-reduces may be equal in this process and not in another.
             Some(existing)
-                if !matches!(node.op, Op::Mark | Op::Placeholder(_) | Op::Exchange(_)) =>
+                if !matches!(node.op, Op::Mark | Op::Placeholder(_) | Op::AllReduce(_)) =>
             {
                 *existing.entry((node.op.clone(), node.operands.clone())).or_insert(fresh)
             }

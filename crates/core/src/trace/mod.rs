@@ -2,21 +2,27 @@
 
 mod builder;
 mod operation;
+pub(crate) mod rounds;
 mod simplify;
 
 use std::borrow::Cow;
-use std::cell::RefCell;
+use std::cell::{Cell, RefCell};
 
 use builder::Builder;
 pub(crate) use builder::{Captures, Recording};
 pub(crate) use operation::{fail, operation, require};
 use smallvec::SmallVec;
+use tritonia_ir::backend::Mode;
+use tritonia_ir::scoped;
 
+pub(crate) use crate::dim::assumptions::free_dim;
+use crate::dim::assumptions::{Assumptions, Scope, localise};
 use crate::graph::{Graph, Node, Op, PerOutput, Type, Value, infer};
-use crate::{Dim, Result, Tensor, checked};
+use crate::{Result, Tensor, checked};
 
 thread_local! {
     static CURRENT: RefCell<Option<Box<Builder>>> = const { RefCell::new(None) };
+    static STATED_MODE: Cell<Option<Mode>> = const { Cell::new(None) };
 }
 
 /// Puts the outer builder back, also when an error unwinds.
@@ -50,6 +56,7 @@ pub fn is_tracing() -> bool {
 /// Runs `body` with recording suspended, so that the tensors it makes hold values.
 pub fn untraced<T>(body: impl FnOnce() -> T) -> T {
     let _restore = Restore::after_replacing_with(None);
+    let _lengths = Scope::ignoring();
     body()
 }
 
@@ -64,8 +71,12 @@ pub(crate) fn record(
         body: &mut dyn FnMut() -> Result<Vec<Tensor>>,
     ) -> Result<Recording> {
         let _restore = Restore::after_replacing_with(Some(Builder::recording(captures)));
+        let lengths = Scope::collecting();
+        if let Some(mode) = STATED_MODE.get() {
+            note_mode(mode);
+        }
         let outputs = checked(|| Ok(body()?.iter().map(value_of).collect()))?;
-        Ok(take_builder().finish(outputs))
+        Ok(take_builder().finish(outputs, lengths.finish()))
     }
     let mut body = Some(body);
     inner(captures, &mut || body.take().expect("it is called once")())
@@ -74,9 +85,10 @@ pub(crate) fn record(
 /// Builds a graph from `body`, simplifying and sharing nodes as they are added.
 pub(crate) fn build(inputs: &[Type], body: impl FnOnce(&[Tensor]) -> Vec<Tensor>) -> Graph {
     let _restore = Restore::after_replacing_with(Some(Builder::simplifying()));
+    let _lengths = Scope::ignoring();
     let inputs: Vec<_> = inputs.iter().cloned().map(input).collect();
     let outputs = body(&inputs).iter().map(value_of).collect();
-    take_builder().finish(outputs).graph
+    take_builder().finish(outputs, Assumptions::default()).graph
 }
 
 /// Adds an input to the current graph.
@@ -84,19 +96,26 @@ pub(crate) fn input(ty: Type) -> Tensor {
     tensor_of(with_builder(|builder| builder.graph.push_input(ty)))
 }
 
-/// A new free length, which is `size` in this call.
-pub(crate) fn free_dim(size: usize) -> Dim {
-    with_builder(|builder| builder.free_dim(size))
+/// Runs `body`, and says what its tensor work is for. Where nobody says, a gradient is for training
+/// and all else for inference. A recording is compiled for training if any part of it is for that.
+pub fn with_mode<T>(mode: Mode, body: impl FnOnce() -> T) -> T {
+    note_mode(mode);
+    scoped(&STATED_MODE, Some(mode), body)
 }
 
-/// Notes that the recording relies on two lengths being equal.
-pub(crate) fn equate(a: &Dim, b: &Dim) {
-    CURRENT.with_borrow_mut(|builder| builder.as_mut().map(|builder| builder.equate(a, b)));
+/// Notes that the current recording takes a gradient.
+pub(crate) fn note_gradient() {
+    note_mode(STATED_MODE.get().unwrap_or(Mode::Training));
 }
 
-/// Notes that host code has read a length.
-pub(crate) fn pin(dim: &Dim) {
-    CURRENT.with_borrow_mut(|builder| builder.as_mut().map(|builder| builder.pin(dim)));
+/// Notes that the current recording, if there is one, holds work for this mode.
+pub(crate) fn note_mode(mode: Mode) {
+    CURRENT.with_borrow_mut(|builder| builder.as_mut().map(|it| it.mode = it.mode.max(mode)));
+}
+
+/// Stands for a value that a transform supplies.
+pub(crate) fn placeholder(ty: Type) -> Tensor {
+    apply(Op::Placeholder(ty), &[])
 }
 
 /// Reads the current graph.
@@ -125,7 +144,7 @@ pub(crate) fn apply(op: Op, operands: &[&Tensor]) -> Tensor {
 
 /// Adds a node to the current graph.
 pub(crate) fn apply_all<'a>(
-    op: Op,
+    mut op: Op,
     operands: impl IntoIterator<Item = &'a Tensor>,
 ) -> PerOutput<Tensor> {
     let (mut values, mut types) = (SmallVec::new(), SmallVec::<[Cow<Type>; 3]>::new());
@@ -138,7 +157,10 @@ pub(crate) fn apply_all<'a>(
             false => Cow::Owned(tensor_of(value).ty),
         });
     }
-    let (op, simplifying) = with_builder(|it| (it.without_foreign_dims(op), it.shares()));
+    let simplifying = with_builder(|builder| builder.shares());
+    if !simplifying {
+        op.visit_dims(&mut localise);
+    }
     let mut operand_types = SmallVec::<[&Type; 3]>::new();
     types.iter().for_each(|ty| operand_types.push(ty));
     let types = infer(&op, &operand_types).unwrap_or_else(|error| fail(error));

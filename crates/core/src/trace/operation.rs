@@ -3,7 +3,8 @@
 use std::cell::Cell;
 use std::panic::Location;
 
-use crate::error::raise;
+use tritonia_ir::error::raise;
+
 use crate::{Error, Tensor, compile};
 
 /// The operation that the user called, as opposed to those it is made of.
@@ -57,13 +58,18 @@ pub(crate) fn fail(error: Error) -> ! {
     }
 }
 
-/// Abandons the current operation, with a formatted message, unless the condition holds.
+/// Abandons the current operation, with a formatted message, unless the condition holds. The
+/// error's kind is `Shape`, unless another comes before the message.
 macro_rules! require {
-    ($condition:expr, $($message:tt)+) => {
+    ($condition:expr, $kind:ident: $($message:tt)+) => {
         let holds: bool = $condition;
         if !holds {
-            $crate::trace::fail($crate::Error::new(format_args!($($message)+)));
+            let kind = $crate::ErrorKind::$kind;
+            $crate::trace::fail($crate::Error::of(kind, format_args!($($message)+)));
         }
+    };
+    ($condition:expr, $($message:tt)+) => {
+        $crate::trace::require!($condition, Shape: $($message)+);
     };
 }
 

@@ -5,7 +5,7 @@
 use super::{apply, apply_all, tensor_of, with_graph};
 use crate::Tensor;
 use crate::graph::{Binary, Literal, Margin, Node, Op, Shape, Type, Unary, Value};
-use crate::interpreter::scalar;
+use crate::scalar;
 
 /// A simpler value equal to `node`, if there is one. It may also reorder the operands.
 pub(super) fn rewrite(node: &mut Node) -> Option<Tensor> {

@@ -1,10 +1,10 @@
 //! Mapping and looping over a first axis.
 
-use super::rounds::numbered;
-use super::{placeholder, record};
+use super::record;
 use crate::graph::Transform;
 use crate::tensors::{leaves, map, with_leaves};
-use crate::trace::lift;
+use crate::trace::rounds::numbered;
+use crate::trace::{lift, placeholder};
 use crate::{DType, Dim, Result, Tensor, Tensors, bail, compile, ensure};
 
 /// Placeholders for one item along the first axis of each tensor.

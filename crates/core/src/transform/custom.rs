@@ -1,9 +1,9 @@
 //! Derivatives that the user supplies.
 
-use super::{placeholder, record};
+use super::record;
 use crate::graph::Transform;
 use crate::tensors::{leaves, map, with_leaves};
-use crate::trace::{fail, lift};
+use crate::trace::{fail, lift, placeholder};
 use crate::{Result, Tensor, Tensors, compile, ensure};
 
 /// `f(x)`, differentiated by `rule` instead of through `f`.

@@ -4,22 +4,23 @@ use super::resumable::Resumable;
 use super::{marked, record};
 use crate::graph::Transform;
 use crate::tensors::{leaves, with_leaves};
-use crate::{Result, Tensor, Tensors, bail, compile, ensure};
+use crate::{Result, Tensor, Tensors, bail, compile, ensure, trace};
 
 pub(super) fn push_forward(x: &[Tensor], dx: &[Tensor], y: &[Tensor]) -> Result<Vec<Tensor>> {
-    ensure!(x.len() == dx.len(), "jvp: {} directions for {} tensors", dx.len(), x.len());
+    ensure!(x.len() == dx.len(), Shape: "jvp: {} directions for {} tensors", dx.len(), x.len());
     record("jvp", Transform::Jvp { arguments: x.len() }, &[x, dx, y])
 }
 
 pub(super) fn pull_back(x: &[Tensor], y: &[Tensor], dy: &[Tensor]) -> Result<Vec<Tensor>> {
-    ensure!(y.len() == dy.len(), "vjp: {} gradients for {} tensors", dy.len(), y.len());
+    ensure!(y.len() == dy.len(), Shape: "vjp: {} gradients for {} tensors", dy.len(), y.len());
+    trace::note_gradient();
     record("grad", Transform::Vjp { arguments: x.len() }, &[x, y, dy])
 }
 
 fn gradient_of<X: Tensors>(y: &Tensor, x: &X) -> Result<X> {
     ensure!(
         y.dtype().is_float() && y.count().matches(&1.into()),
-        "grad: needs one floating-point number, not {}: sum it, or use `vjp` or `jacobian`",
+        Shape: "grad: needs one floating-point number, not {}: sum it, or use `vjp` or `jacobian`",
         y.ty
     );
     let gradients = pull_back(&leaves(x), std::slice::from_ref(y), &[y.ones_like()])?;

@@ -6,7 +6,6 @@ mod gradient;
 mod matrices;
 mod pointwise;
 mod resumable;
-pub(crate) mod rounds;
 
 pub use control::{checkpoint, repeat, scan, vmap};
 pub use custom::custom_jvp;
@@ -14,17 +13,13 @@ pub use gradient::{Pullback, grad, grad_of, jvp, value_and_grad, vjp};
 pub use matrices::{hessian, jacobian};
 pub use pointwise::{Derivatives, derivatives, laplacian};
 
-use crate::graph::{Op, Transform, Type};
+use crate::graph::{Op, Transform};
 use crate::trace::{apply, apply_all};
 use crate::{Result, Tensor, Tensors, checked, tensors};
 
 /// A copy of `x` that is a value of its own, so that nested transforms do not confuse their inputs.
 fn marked<X: Tensors>(x: &X) -> X {
     tensors::map(x, |tensor| apply(Op::Mark, &[tensor]))
-}
-
-fn placeholder(ty: Type) -> Tensor {
-    apply(Op::Placeholder(ty), &[])
 }
 
 /// Records `transform` on runs of operands. `name` heads any error.

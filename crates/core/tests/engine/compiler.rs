@@ -1,7 +1,7 @@
 //! Compiled plans against the interpreter, across sizes, threads and instruction sets.
 
 use tritonia_core::internal::{
-    Function, InstructionSet, Length, interpreted, with_fixed_shape, with_instruction_set,
+    Function, Length, instruction_sets, interpreted, with_fixed_shape, with_instruction_set,
 };
 use tritonia_core::random::{derive_keys, random_fractions, random_mask};
 use tritonia_core::{
@@ -91,18 +91,16 @@ fn random_graphs_match_the_interpreter_at_any_size() -> Result<()> {
 
 #[test]
 fn random_graphs_in_f32_agree_across_instruction_sets() -> Result<()> {
-    let available = InstructionSet::available();
-    let scalar = *available.iter().find(|isa| isa.name() == "scalar").unwrap();
     for seed in 100..130 {
         let mut rng = Rng::new(seed);
         let (x, weights) =
             (rng.normal([1500, WIDTH], DType::F32), [rng.normal([WIDTH, WIDTH], DType::F32)]);
-        let expected = with_instruction_set(scalar, || step(seed, &x, &weights))?;
-        for &isa in &available {
+        let expected = with_instruction_set("scalar", || step(seed, &x, &weights))?;
+        for isa in instruction_sets() {
             for (found, expected) in
                 with_instruction_set(isa, || step(seed, &x, &weights))?.iter().zip(&expected)
             {
-                assert_close(found, expected, 2e-4, &format!("seed {seed}, {}", isa.name()));
+                assert_close(found, expected, 2e-4, &format!("seed {seed}, {isa}"));
             }
         }
     }

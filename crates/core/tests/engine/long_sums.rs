@@ -1,6 +1,6 @@
 //! Scatters and pools over very many terms in f32, which must be as accurate as sums.
 
-use tritonia_core::internal::with_fixed_shape;
+use tritonia_core::internal::{Mode, with_fixed_shape, with_mode};
 use tritonia_core::{DType, Result, Rng, Tensor, Window, compile, grad, profile};
 
 use crate::support::{assert_same_bits_on_any_threads, values};
@@ -42,9 +42,11 @@ fn so_is_one_within_tiles() -> Result<()> {
     let (x, indices) = (terms(&[count, 2]), zeros(&[count]));
     let identity = with_fixed_shape(Tensor::eye(2, DType::F32));
     let step = || {
-        compile(|| {
-            let h = x.matmul(&identity).abs();
-            Ok(vec![h.scatter_add(0, &indices, 1), x.transpose().matmul(&h)])
+        with_mode(Mode::Training, || {
+            compile(|| {
+                let h = x.matmul(&identity).abs();
+                Ok(vec![h.scatter_add(0, &indices, 1), x.transpose().matmul(&h)])
+            })
         })
     };
     assert!(!profile(|| step().map(drop))?.to_string().contains("scatter"));

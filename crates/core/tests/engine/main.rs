@@ -16,4 +16,5 @@ mod reordering;
 mod scale;
 mod stages;
 mod support;
+mod verifier;
 mod windows;

@@ -1,20 +1,20 @@
-//! Exchanges, against a peer that holds the same rows.
+//! All-reduces, against a peer that holds the same rows.
 
 use std::cell::RefCell;
 use std::rc::Rc;
 
-use tritonia_core::graph::Exchange;
+use tritonia_core::graph::AllReduce;
 use tritonia_core::internal::interpreted;
 use tritonia_core::peers::{earlier, total, with_peers};
 use tritonia_core::{DType, Result, Tensor, compile, grad, repeat};
 
-/// The result of `body` on the second of two equal processes, and the length of each exchange.
+/// The result of `body` on the second of two equal processes, and the length of each all-reduce.
 fn with_twin<T>(body: impl FnOnce() -> Result<T>) -> Result<(T, Vec<usize>)> {
     let lengths = Rc::new(RefCell::new(Vec::new()));
     let seen = Rc::clone(&lengths);
     let twin = move |kind, values: &mut [f64]| {
         seen.borrow_mut().push(values.len());
-        if kind == Exchange::Total {
+        if kind == AllReduce::Total {
             values.iter_mut().for_each(|value| *value *= 2.0);
         }
         Ok(())
@@ -36,7 +36,7 @@ fn a_total_has_the_gradient_of_all_losses_and_vanishes_without_peers() -> Result
 }
 
 #[test]
-fn exchanges_keep_their_order_and_number_in_any_plan() -> Result<()> {
+fn all_reduces_keep_their_order_and_number_in_any_plan() -> Result<()> {
     for rows in [1, 9] {
         let x = Tensor::ones([rows, 4], DType::F64);
         let (_, lengths) = with_twin(|| {

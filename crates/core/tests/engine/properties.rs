@@ -1,6 +1,6 @@
 //! Properties that every case of the catalogue must have.
 
-use tritonia_core::internal::{InstructionSet, interpreted, with_instruction_set};
+use tritonia_core::internal::{instruction_sets, interpreted, with_instruction_set};
 use tritonia_core::{DType, Result, Rng, Tensor, compile, grad, jvp, vjp, vmap};
 
 use crate::catalogue::cases;
@@ -87,9 +87,9 @@ fn every_instruction_set_matches_the_interpreter() -> Result<()> {
             compile(|| Ok([(case.function)(&x), grad(&x, |x| Ok((case.function)(x).sin().sum()))?]))
         };
         let expected = interpreted(run)?;
-        for isa in InstructionSet::available() {
+        for isa in instruction_sets() {
             for (found, expected) in with_instruction_set(isa, run)?.iter().zip(&expected) {
-                assert_close(found, expected, 1e-12, &format!("{} with {}", case.name, isa.name()));
+                assert_close(found, expected, 1e-12, &format!("{} with {isa}", case.name));
             }
         }
     }

@@ -1,0 +1,76 @@
+//! Fused loops: many elementwise steps in one pass over memory.
+//!
+//! A [`FusedProgram`] becomes a `graph` of machine operations, which `lower` turns into stages.
+//! The stages run in turn on a block that fits the first-level cache. A stage is either a `chain`
+//! of float arithmetic, which keeps its running value in vector registers, or one of the `loops`.
+//! Inputs that are not dense come through `staging`, and rows of a table through `lookup`.
+
+mod chain;
+mod fetching;
+mod graph;
+mod kernel;
+mod lookup;
+mod loops;
+mod lower;
+mod staging;
+
+use std::sync::{Arc, Mutex, PoisonError};
+
+use crate::{ElementType, InstructionSet, Step};
+use graph::Graph;
+pub use kernel::fused;
+pub use lookup::Lookup;
+use lower::Code;
+
+/// The steps of a fused loop, for arrays of any shape.
+///
+/// A product whose only use is a sum or a difference may be rounded with it, once.
+#[derive(Debug)]
+pub struct FusedProgram {
+    isa: InstructionSet,
+    graph: Graph,
+    /// The code for each mix of inputs met so far.
+    variants: Mutex<Vec<(InputKinds, Arc<Code>)>>,
+}
+
+/// Input `i` as bit `i`.
+type InputSet = u64;
+
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+struct InputKinds {
+    /// Those with one value for all elements.
+    uniform: InputSet,
+    /// Those that are read in place.
+    dense: InputSet,
+    /// Whether those and the outputs are too large for the second-level cache.
+    exceed_cache: bool,
+}
+
+/// A position in the table of addresses that stages find their operands in.
+type Slot = u16;
+
+impl FusedProgram {
+    /// A program whose results are the steps at the positions `outputs`.
+    ///
+    /// # Panics
+    /// If there are more than 64 inputs, or the operands of a step differ in type.
+    pub fn new(
+        isa: InstructionSet,
+        inputs: &[ElementType],
+        steps: &[Step],
+        outputs: &[usize],
+    ) -> Self {
+        assert!(inputs.len() <= InputSet::BITS as usize, "a fused loop has too many inputs");
+        Self { isa, graph: Graph::new(inputs, steps, outputs), variants: Mutex::default() }
+    }
+
+    fn code(&self, inputs: InputKinds) -> Arc<Code> {
+        let mut variants = self.variants.lock().unwrap_or_else(PoisonError::into_inner);
+        if let Some((_, code)) = variants.iter().find(|(kinds, _)| *kinds == inputs) {
+            return code.clone();
+        }
+        let code = Arc::new(Code::new(self.isa, &self.graph, inputs));
+        variants.push((inputs, code.clone()));
+        code
+    }
+}

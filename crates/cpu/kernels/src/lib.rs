@@ -1,0 +1,40 @@
+//! The CPU kernels behind `tritonia`. Not public API.
+//!
+//! A kernel is built from shapes, once, and then run on bytes any number of times. It allocates
+//! nothing and starts no thread: the caller supplies outputs, scratch and a team.
+
+mod cache;
+mod conv;
+mod fourier;
+mod fused;
+mod geometry;
+mod kernel;
+mod maths;
+mod matmul;
+mod pool;
+mod reduce;
+pub mod simd;
+mod subnormals;
+mod symmetric;
+mod team;
+mod tiles;
+mod windows;
+
+pub use cache::level_2_cache_bytes;
+pub use conv::conv;
+pub use fourier::fourier;
+pub use fused::{FusedProgram, Lookup, fused};
+pub use geometry::{ConvAxis, ConvShape, PadAxis, PoolAxis, View};
+pub use kernel::{Fault, Kernel};
+pub use matmul::{MatMulShape, matmul};
+pub use pool::Pool;
+pub use reduce::{accumulate, arg_max, cumulative_sum, reduce};
+pub use simd::InstructionSet;
+pub use subnormals::without_subnormals;
+pub use symmetric::Symmetric;
+pub use team::{Disjoint, Team};
+pub use tritonia_ops::*;
+pub use windows::{
+    Indexing, Piece, RowSums, average_pool, average_pool_adjoint, carry_bytes, gather, max_pool,
+    pad, pad_adjoint, place, scatter,
+};

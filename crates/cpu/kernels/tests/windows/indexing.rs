@@ -1,0 +1,146 @@
+use tritonia_kernels::ElementType::{F32, F64, I64};
+use tritonia_kernels::{Fault, Indexing, Reduction, gather, scatter};
+
+use crate::harness::{ELEMENTS, Random, assert_close, dot, run};
+
+struct Case {
+    indexing: Indexing,
+    indices: Vec<f64>,
+    /// For each gathered element, where it lies in the indexed array.
+    places: Vec<usize>,
+    indexed_len: usize,
+}
+
+/// Random small cases, then ones that threads share.
+fn cases(random: &mut Random) -> Vec<Case> {
+    let mut shapes: Vec<_> = (0..200)
+        .map(|_| {
+            [
+                random.below(4),
+                1 + random.below(9),
+                random.below(20),
+                random.pick(&[0, 1, 1, 2, 3, 4, 7, 16, 37]),
+            ]
+        })
+        .collect();
+    shapes.extend([[1, 100, 2500, 67], [2, 3, 4000, 19], [150, 400, 100, 1], [2, 0, 0, 3]]);
+    let both = shapes.into_iter().flat_map(|shape| [(shape, false), (shape, true)]);
+    both.map(|([outer, length, count, inner], per_element)| {
+        let len = outer * count * inner;
+        let indices: Vec<_> = (0..if per_element { len } else { count })
+            .map(|_| random.below(length) as f64)
+            .collect();
+        let place = |at: usize| {
+            let index = indices[if per_element { at } else { at / inner % count }] as usize;
+            (at / inner / count * length + index) * inner + at % inner
+        };
+        let places = (0..len).map(place).collect();
+        Case {
+            indexing: Indexing { outer, length, count, inner, per_element },
+            indices,
+            places,
+            indexed_len: outer * length * inner,
+        }
+    })
+    .collect()
+}
+
+#[test]
+fn gather_matches_naive_loops() {
+    let mut random = Random(0);
+    for Case { indexing, indices, places, indexed_len } in cases(&mut random) {
+        let element = random.pick(&ELEMENTS);
+        let x = random.whole(element, indexed_len);
+        let expected: Vec<_> = places.iter().map(|&at| x[at]).collect();
+        let y = run(
+            |isa| gather(isa, element, indexing),
+            &[(element, &x), (I64, &indices)],
+            &[(element, places.len())],
+        );
+        assert_close(&y.unwrap()[0], &expected, 0.0, indexing);
+    }
+}
+
+#[test]
+fn scatter_matches_naive_loops() {
+    let mut random = Random(1 << 32);
+    for Case { indexing, indices, places, indexed_len } in cases(&mut random) {
+        let element = random.pick(&[F32, F64, I64]);
+        let highest = if element == I64 { i64::MAX as f64 } else { f64::INFINITY };
+        let (reduction, empty, combine) = random.pick::<(_, _, fn(f64, f64) -> f64)>(&[
+            (Reduction::Sum, 0.0, |a, b| a + b),
+            (Reduction::Max, -highest, f64::max),
+            (Reduction::Min, highest, f64::min),
+        ]);
+        let mut values = random.whole(element, places.len());
+        if element != I64 {
+            values.iter_mut().skip(3).step_by(97).for_each(|value| *value = f64::NAN);
+        }
+        let mut expected = vec![empty; indexed_len];
+        for (&at, &value) in places.iter().zip(&values) {
+            let is_nan = value.is_nan() || expected[at].is_nan();
+            expected[at] = if is_nan { f64::NAN } else { combine(expected[at], value) };
+        }
+        let y = run(
+            |isa| scatter(isa, element, reduction, indexing),
+            &[(element, &values), (I64, &indices)],
+            &[(element, indexed_len)],
+        );
+        assert_close(&y.unwrap()[0], &expected, 0.0, (indexing, reduction));
+    }
+}
+
+#[test]
+fn scatter_sums_in_index_order_and_is_the_adjoint_of_gather() {
+    let mut random = Random(2 << 32);
+    for Case { indexing, indices, places, indexed_len } in cases(&mut random) {
+        let dy: Vec<_> = random.fractions(places.len()).iter().map(|value| value / 3.0).collect();
+        // Each run of 64 terms is carried into a total, and what that rounds away starts the next.
+        let mut cells = vec![(0.0, 0.0, 0); indexed_len];
+        for (&at, dy) in places.iter().zip(&dy) {
+            let (total, run, terms): &mut (f64, f64, usize) = &mut cells[at];
+            (*run, *terms) = (*run + dy, *terms + 1);
+            if terms.is_multiple_of(64) {
+                let (large, small) =
+                    if total.abs() > run.abs() { (*total, *run) } else { (*run, *total) };
+                (*total, *run) = (large + small, small - ((large + small) - large));
+            }
+        }
+        let expected: Vec<_> = cells.iter().map(|(total, run, _)| total + run).collect();
+        let dx = run(
+            |isa| scatter(isa, F64, Reduction::Sum, indexing),
+            &[(F64, &dy), (I64, &indices)],
+            &[(F64, indexed_len)],
+        )
+        .unwrap();
+        assert_close(&dx[0], &expected, 0.0, indexing);
+        let x = random.fractions(indexed_len);
+        let y = run(
+            |isa| gather(isa, F64, indexing),
+            &[(F64, &x), (I64, &indices)],
+            &[(F64, dy.len())],
+        )
+        .unwrap();
+        assert_close(&[dot(&y[0], &dy)], &[dot(&x, &dx[0])], 1e-10, indexing);
+    }
+}
+
+#[test]
+fn the_first_index_out_of_range_is_reported() {
+    let mut random = Random(3 << 32);
+    for Case { indexing, mut indices, places, indexed_len } in cases(&mut random) {
+        let Some(last) = indices.len().checked_sub(1) else { continue };
+        let (length, position) = (indexing.length, random.below(last + 1));
+        let index = random.pick(&[-1, length as i64, i64::MIN, 1 << 62]);
+        indices[position + random.below(last + 1 - position)] = -5.0;
+        indices[position] = index as f64;
+        let expected = Err(format!("{:?}", Fault::IndexOutOfRange { index, position, length }));
+        let (x, y) = (vec![0.0; indexed_len], vec![0.0; places.len()]);
+        assert_eq!(
+            run(|isa| gather(isa, F32, indexing), &[(F32, &x), (I64, &indices)], &[(F32, y.len())]),
+            expected
+        );
+        let build = |isa| scatter(isa, F32, Reduction::Sum, indexing);
+        assert_eq!(run(build, &[(F32, &y), (I64, &indices)], &[(F32, x.len())]), expected);
+    }
+}

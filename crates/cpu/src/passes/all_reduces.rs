@@ -1,0 +1,47 @@
+//! Pins the order of the all-reduces between processes.
+//!
+//! A process with a single row gets another plan than one with several, and passes reorder whatever
+//! is independent. All processes must still enter the same all-reduces in the same order.
+
+use tritonia_ir::graph::{Graph, Node, Op, Scan, Type, Value};
+
+/// `graph` with each all-reduce, and each loop that holds one, waiting for the one before it.
+pub(super) fn chain(graph: &Graph) -> Graph {
+    chain_after(graph.clone(), None)
+}
+
+fn chain_after(mut graph: Graph, mut previous: Option<Value>) -> Graph {
+    for index in 0..graph.nodes.len() {
+        if !all_reduces(&graph.nodes[index].op) {
+            continue;
+        }
+        let Some(before) = previous.replace(Value::new(index, 0)) else { continue };
+        let awaited = graph.type_of(before).clone();
+        let node = &mut graph.nodes[index];
+        node.operands.push(before);
+        if let Op::Scan(scan) = &node.op {
+            let body = waiting_for(awaited, &scan.body).into();
+            node.op = Op::Scan(Scan { body, ..Scan::clone(scan) }.into());
+        }
+    }
+    graph
+}
+
+/// `body` with a further input. Its first all-reduce reads that, or pruning would drop it.
+fn waiting_for(input: Type, body: &Graph) -> Graph {
+    let mut waiting = Graph { inputs: body.inputs.clone(), ..Graph::default() };
+    let awaited = waiting.push_input(input);
+    let moved = |value: &Value| Value::new(value.node() + 1, value.output());
+    for node in &body.nodes {
+        waiting.push(Node { operands: node.operands.iter().map(moved).collect(), ..node.clone() });
+    }
+    waiting.outputs = body.outputs.iter().map(moved).collect();
+    chain_after(waiting, Some(awaited))
+}
+
+fn all_reduces(op: &Op) -> bool {
+    match op {
+        Op::Scan(scan) => scan.body.nodes.iter().any(|node| all_reduces(&node.op)),
+        op => matches!(op, Op::AllReduce(_)),
+    }
+}

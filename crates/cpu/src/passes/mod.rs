@@ -1,0 +1,41 @@
+//! Passes, each a function from graph to graph. Each file says when its rewrite is sound.
+
+mod all_reduces;
+mod epilogue;
+mod fuse;
+mod lookup;
+mod planes;
+mod recompute;
+mod schedule;
+mod tile;
+
+use tritonia_ir::backend::Mode;
+use tritonia_ir::graph::{Graph, Op, Scan, Tiled};
+use tritonia_ir::verify::Verifier;
+
+/// Turns a lowered graph into the one that a plan runs.
+pub(crate) fn optimise(graph: &Graph, mode: Mode) -> Graph {
+    let verifier = Verifier::of(graph);
+    let chained = verifier.after("chaining all-reduces", all_reduces::chain(graph));
+    join_operations(verifier.after_tiling("tiling by rows", tile::tile(&chained, mode)), mode)
+}
+
+fn join_operations(graph: Graph, mode: Mode) -> Graph {
+    let verifier = Verifier::of(&graph);
+    let mut graph = verifier.after_tiling("tiling by planes", planes::tile_planes(graph));
+    for node in &mut graph.nodes {
+        node.op = match &node.op {
+            Op::Scan(scan) => Op::Scan(
+                Scan { body: optimise(&scan.body, mode).into(), ..Scan::clone(scan) }.into(),
+            ),
+            Op::Tiled(tiled) => {
+                let body = join_operations(Graph::clone(&tiled.body), mode).into();
+                Op::Tiled(Tiled { body, ..Tiled::clone(tiled) }.into())
+            }
+            _ => continue,
+        };
+    }
+    let graph = verifier.after("absorbing additions", epilogue::absorb_additions(graph));
+    let graph = verifier.after("fusing", fuse::fuse(&graph));
+    verifier.after("absorbing gathers", lookup::absorb_gathers(graph))
+}

@@ -1,0 +1,151 @@
+//! Recomputes cheap values in the later stages that need them, instead of storing them.
+//!
+//! What passes between stages leaves the cache. An activation and its derivatives all follow from
+//! one array, gathered rows from their indices, and a wide layer from its few inputs, so it is
+//! cheaper to pass only those. A copy has the operation and the operands of its original.
+
+use rustc_hash::{FxHashMap, FxHashSet};
+use tritonia_ir::graph::{Graph, Node, Op, Value, prune};
+
+/// Beyond this many operations, loading a value is cheaper than computing it.
+const MOST_OPERATIONS: usize = 64;
+/// The same for the terms of a product.
+const MOST_TERMS: i64 = 32;
+
+/// How a value follows from narrow arrays of rows, and at most one as wide as itself.
+#[derive(Clone, Copy)]
+struct Derivation {
+    root: Option<Value>,
+    /// Whether rows are gathered or multiplied out on the way. A mere broadcast seldom saves enough.
+    widened: bool,
+    operations: usize,
+}
+
+/// `graph` with copies of such values for their later users. `stages` gives the stage of each node
+/// that is in one or views a value of one, and `has_rows` says whether a value differs from row to row.
+pub(super) fn recompute(
+    graph: &Graph,
+    stages: &[Option<usize>],
+    has_rows: impl Fn(Value) -> bool,
+) -> Graph {
+    let derivations = derive(graph, stages, has_rows);
+    let is_late = |value: Value, user: usize| {
+        stages[value.node()].is_some() && stages[user] > stages[value.node()]
+    };
+    let reads = graph
+        .nodes
+        .iter()
+        .enumerate()
+        .flat_map(|(user, node)| node.operands.iter().map(move |&value| (value, user)));
+    let stored: FxHashSet<_> =
+        reads.filter(|&(value, user)| is_late(value, user)).map(|(value, _)| value).collect();
+    let size = |value: Value| graph.type_of(value).dtype.size();
+    let mut stored_bytes = FxHashMap::<Value, usize>::default();
+    for &value in &stored {
+        if let Some(root) = derivations[value.node()].map_or(Some(value), |from| from.root) {
+            *stored_bytes.entry(root).or_default() += size(value);
+        }
+    }
+    let pays = |value: Value| {
+        derivations[value.node()].is_some_and(|from| {
+            from.root.map_or(from.widened, |root| stored_bytes[&root] > size(root))
+        })
+    };
+    let target = Graph { inputs: graph.inputs.clone(), ..Graph::default() };
+    let mut rewriter = Rewriter {
+        graph,
+        derivations: &derivations,
+        target,
+        positions: Vec::new(),
+        copies: FxHashMap::default(),
+    };
+    for (user, node) in graph.nodes.iter().enumerate() {
+        let operands = node.operands.iter().map(|&value| match stages[user] {
+            Some(stage) if is_late(value, user) && pays(value) => rewriter.again(value, stage),
+            _ => rewriter.moved(value),
+        });
+        let node = Node { operands: operands.collect(), ..node.clone() };
+        let position = rewriter.target.push(node).node();
+        rewriter.positions.push(position);
+    }
+    let outputs = graph.outputs.iter().map(|&output| rewriter.moved(output)).collect();
+    prune(&Graph { outputs, ..rewriter.target })
+}
+
+/// Whether `node` makes rows that are much larger than those it reads.
+fn widens(graph: &Graph, node: &Node) -> bool {
+    match node.op {
+        Op::Gather(0) => graph.type_of(node.operands[1]).rank() == 1,
+        Op::Broadcast(_) => true,
+        Op::MatMul if graph.type_of(node.operands[1]).rank() == 2 => {
+            let widths = graph.product_widths(node);
+            widths.is_some_and(|(terms, outputs)| terms <= MOST_TERMS && 2 * terms <= outputs)
+        }
+        _ => false,
+    }
+}
+
+fn derive(
+    graph: &Graph,
+    stages: &[Option<usize>],
+    has_rows: impl Fn(Value) -> bool,
+) -> Vec<Option<Derivation>> {
+    const NARROW: Derivation = Derivation { root: None, widened: false, operations: 0 };
+    let mut derivations = Vec::<Option<Derivation>>::with_capacity(graph.nodes.len());
+    for (index, (node, stage)) in graph.nodes.iter().zip(stages).enumerate() {
+        let rearranges = matches!(node.op, Op::Transpose(_) | Op::Reshape(_))
+            && derivations[node.operands[0].node()].is_some();
+        let join = |a: Derivation, &operand: &Value| {
+            let own = Derivation { root: Some(operand), ..NARROW };
+            let b = derivations[operand.node()].unwrap_or(own);
+            let (root, operations) = (a.root.or(b.root), a.operations + b.operations);
+            let joined = Derivation { root, widened: a.widened || b.widened, operations };
+            b.root.is_none_or(|_| b.root == root).then_some(joined)
+        };
+        let derivation = if stage.is_none() || !has_rows(Value::new(index, 0)) {
+            None
+        } else if widens(graph, node) {
+            Some(Derivation { widened: !node.op.is_view(), ..NARROW })
+        } else if rearranges || node.op.is_elementwise() {
+            node.operands.iter().filter(|&&value| has_rows(value)).try_fold(NARROW, join)
+        } else {
+            None
+        };
+        let counted = derivation.map(|from| Derivation { operations: from.operations + 1, ..from });
+        derivations.push(counted.filter(|from| from.operations <= MOST_OPERATIONS));
+    }
+    derivations
+}
+
+struct Rewriter<'a> {
+    graph: &'a Graph,
+    derivations: &'a [Option<Derivation>],
+    target: Graph,
+    /// Where each node went.
+    positions: Vec<usize>,
+    copies: FxHashMap<(Value, usize), Value>,
+}
+
+impl Rewriter<'_> {
+    fn moved(&self, value: Value) -> Value {
+        Value::new(self.positions[value.node()], value.output())
+    }
+
+    /// A copy of `value` for one stage. The recursion is no deeper than [`MOST_OPERATIONS`].
+    fn again(&mut self, value: Value, stage: usize) -> Value {
+        if self.derivations[value.node()].is_none() {
+            return self.moved(value);
+        }
+        if let Some(&copy) = self.copies.get(&(value, stage)) {
+            return copy;
+        }
+        let mut node = self.graph[value].clone();
+        let widens = widens(self.graph, &node);
+        for operand in &mut node.operands {
+            *operand = if widens { self.moved(*operand) } else { self.again(*operand, stage) };
+        }
+        let copy = self.target.push(node);
+        self.copies.insert((value, stage), copy);
+        copy
+    }
+}

@@ -1,0 +1,324 @@
+//! Gathers the operations that treat the rows of a batch alike into stages that run tile by tile.
+//!
+//! A tile goes through the whole stage (layers, derivatives, gradient) while it is in cache, and
+//! tiles are the unit of work for threads. Sums over rows, such as gradients, end a stage.
+//!
+//! An operation joins a stage only if it keeps the rows apart or sums over them, and if all its
+//! operands hold them in the same order: `[time * rows]` and `[rows * time]` are not the same.
+
+use std::cmp::Reverse;
+use std::collections::BTreeMap;
+
+use tritonia_ir::Dim;
+use tritonia_ir::backend::Mode;
+use tritonia_ir::dim::expr::{Expr, Symbol};
+use tritonia_ir::graph::rows::{BatchMap, RowAxis, batch_map};
+use tritonia_ir::graph::{
+    Binary, ConvPart, Copier, Graph, Node, Op, Reduction, Tiled, Type, Value, prune,
+};
+
+use super::recompute::recompute;
+use super::schedule::{rounds, sources};
+
+/// Enough for collocation, boundary and data points, or for vertices and edges.
+const MOST_BATCHES: usize = 4;
+/// A shorter stage gains nothing over kernels that share their own work.
+const FEWEST_OPERATIONS: usize = 3;
+/// Every tile reads all weights and sums their gradient, which pays only while they stay in cache.
+const LARGEST_WEIGHT_BYTES: i64 = 384 << 10;
+/// In stages: enough for the four sweeps that forces take through several message layers.
+const MOST_DELAY: usize = 32;
+
+/// The same function, with [`Op::Tiled`] stages for each of its main batch lengths.
+pub(super) fn tile(graph: &Graph, mode: Mode) -> Graph {
+    let mut votes = BTreeMap::<Symbol, usize>::new();
+    for length in graph.nodes.iter().filter_map(|node| node.types.first()?.shape.first()) {
+        if let Expr::Symbol(symbol) = length.expr {
+            *votes.entry(symbol).or_default() += 1;
+        }
+    }
+    let mut batches: Vec<_> =
+        votes.into_iter().filter(|&(_, votes)| votes > FEWEST_OPERATIONS).collect();
+    batches.sort_by_key(|&(_, votes)| Reverse(votes));
+    batches.iter().take(MOST_BATCHES).fold(graph.clone(), |graph, &(rows, _)| {
+        let leaner = Analysis::new(&graph, rows, mode).with_recomputation();
+        Analysis::new(&leaner, rows, mode).rewrite()
+    })
+}
+
+#[derive(Clone, Debug, PartialEq)]
+enum Role {
+    /// Runs on whole arrays.
+    Outside,
+    /// A view of rows, made anew wherever it is used.
+    View(RowAxis),
+    /// Gives rows, along its first axis.
+    Rows,
+    /// Gives a sum over rows.
+    Sum,
+    /// Adds its rows into those of another array.
+    Scatter,
+}
+
+struct Analysis<'a> {
+    graph: &'a Graph,
+    symbol: Symbol,
+    rows: Dim,
+    roles: Vec<Role>,
+    /// Whether the stages over these rows may round as [`Mode::Training`] allows.
+    relaxed: bool,
+}
+
+impl<'a> Analysis<'a> {
+    fn new(graph: &'a Graph, symbol: Symbol, mode: Mode) -> Self {
+        let mut analysis =
+            Self { graph, symbol, rows: Dim::symbol(symbol, 1), roles: Vec::new(), relaxed: false };
+        for node in &graph.nodes {
+            analysis.roles.push(analysis.role(node).unwrap_or(Role::Outside));
+        }
+        analysis.relaxed = mode == Mode::Training && analysis.sums_products();
+        // A scatter by tiles rounds according to the batch.
+        if !analysis.relaxed {
+            let scatters = analysis.roles.iter_mut().filter(|role| **role == Role::Scatter);
+            scatters.for_each(|role| *role = Role::Outside);
+        }
+        analysis
+    }
+
+    /// Whether a product is summed over the rows, as the gradient of a layer's weights is.
+    fn sums_products(&self) -> bool {
+        let mut parts = self.graph.nodes.iter().zip(&self.roles);
+        parts.any(|(node, role)| matches!(node.op, Op::MatMul | Op::Conv(..)) && *role == Role::Sum)
+    }
+
+    /// The one axis of `ty` whose length is proportional to the rows, if the others are unrelated.
+    fn row_axis(&self, ty: &Type) -> Option<usize> {
+        let mut related =
+            ty.shape.iter().enumerate().filter(|(_, length)| length.expr.mentions(self.symbol));
+        let (axis, length) = related.next().filter(|_| related.next().is_none())?;
+        (!length.exact_quotient(&self.rows)?.expr.mentions(self.symbol)).then_some(axis)
+    }
+
+    fn is_large(&self, ty: &Type) -> bool {
+        (ty.count() * ty.dtype.size()).known().is_some_and(|bytes| bytes > LARGEST_WEIGHT_BYTES)
+    }
+
+    fn role(&self, node: &Node) -> Option<Role> {
+        if matches!(node.op, Op::Scatter(Reduction::Sum, 0, _)) && self.scatters_rows(node) {
+            return Some(Role::Scatter);
+        }
+        let (mut maps, mut lengths, mut shared) = (Vec::new(), Vec::new(), Vec::new());
+        for (number, &operand) in node.operands.iter().enumerate() {
+            let ty = self.graph.type_of(operand);
+            if !ty.mentions(self.symbol) {
+                shared.push(number);
+                continue;
+            }
+            let at = match &self.roles[operand.node()] {
+                Role::View(at) => at.clone(),
+                _ => RowAxis::leading(self.row_axis(ty).filter(|&axis| axis == 0)?),
+            };
+            maps.push(batch_map(node, number, ty, &at, &self.rows));
+            lengths.push(&ty.shape[at.axis]);
+        }
+        let result = node.types.first()?;
+        if matches!(node.op, Op::Broadcast(_)) && maps.is_empty() {
+            // The operand may have all the rows already, under another formula for their number.
+            let operand = self.graph.type_of(node.operands[0]);
+            let axis = self.row_axis(result).filter(|&axis| operand.shape[axis].is(1))?;
+            return Some(Role::View(RowAxis::leading(axis)));
+        }
+        let alike = maps.windows(2).all(|pair| pair[0] == pair[1])
+            && lengths.windows(2).all(|pair| pair[0] == pair[1]);
+        if !alike
+            || self.attributes_mention_rows(&node.op)
+            || !shared.iter().all(|&number| self.can_share(node, number))
+        {
+            return None;
+        }
+        match maps.pop()? {
+            BatchMap::Kept(at) if self.row_axis(result)? != at.axis => None,
+            BatchMap::Kept(at) if node.op.is_view() => Some(Role::View(at)),
+            BatchMap::Kept(at) => (at == RowAxis::leading(0)).then_some(Role::Rows),
+            BatchMap::Summed { .. } => {
+                (!result.mentions(self.symbol) && !self.is_large(result)).then_some(Role::Sum)
+            }
+            BatchMap::Mixed => None,
+        }
+    }
+
+    fn scatters_rows(&self, node: &Node) -> bool {
+        let leads = |&operand: &Value| match &self.roles[operand.node()] {
+            Role::View(at) => *at == RowAxis::leading(0),
+            _ => self.row_axis(self.graph.type_of(operand)) == Some(0),
+        };
+        let result = &node.types[0];
+        node.operands.iter().all(leads)
+            && self.graph.type_of(node.operands[1]).rank() == 1
+            && result.dtype.is_float()
+            && !result.mentions(self.symbol)
+            && !self.is_large(result)
+    }
+
+    /// Whether a node is better left to the stage that first needs it.
+    fn is_deferred(&self, index: usize) -> bool {
+        let node = &self.graph.nodes[index];
+        match (&self.roles[index], &node.op) {
+            (Role::Rows, Op::MatMul) => {
+                self.graph.product_widths(node).is_some_and(|(terms, columns)| terms <= columns)
+            }
+            (Role::Rows, op) => op.is_elementwise() || matches!(op, Op::Gather(_)),
+            // A weight's gradient has a term from each sweep. Summed in one stage, they share reads.
+            (role, _) => *role == Role::Sum,
+        }
+    }
+
+    fn attributes_mention_rows(&self, op: &Op) -> bool {
+        let mut found = false;
+        op.clone().visit_dims(&mut |length| found |= length.expr.mentions(self.symbol));
+        found && !matches!(op, Op::Broadcast(_) | Op::Reshape(_))
+    }
+
+    /// Whether every tile can take the whole of this operand.
+    fn can_share(&self, node: &Node, number: usize) -> bool {
+        let ty = self.graph.type_of(node.operands[number]);
+        match node.op {
+            Op::MatMul => {
+                number == 1
+                    && ty.rank() == 2
+                    && node.types[0].mentions(self.symbol)
+                    && !self.is_large(ty)
+            }
+            Op::Conv(ConvPart::Output | ConvPart::Input, _) => number == 1 && !self.is_large(ty),
+            Op::Gather(axis) if number == 0 => axis == 0,
+            Op::Gather(_) | Op::Scatter(..) => number == 1 && ty.rank() == 1,
+            _ => false,
+        }
+    }
+
+    fn is_view(&self, index: usize) -> bool {
+        matches!(self.roles[index], Role::View(_))
+    }
+
+    /// The nodes of each round: those outside, which run first, then those of its stage.
+    fn stages(&mut self) -> BTreeMap<(usize, bool), Vec<usize>> {
+        let graph = self.graph;
+        let sources = sources(graph, |index| self.is_view(index));
+        let mut rounds = rounds(
+            graph,
+            |index| self.is_view(index),
+            (|index| self.is_deferred(index), MOST_DELAY),
+            |operand, user| {
+                let source = sources[operand.node()];
+                let ends_stage = match self.roles[source] {
+                    Role::Rows => self.roles[user] == Role::Outside,
+                    ref role => matches!(role, Role::Sum | Role::Scatter),
+                };
+                (source, usize::from(ends_stage))
+            },
+        );
+        let uses = graph.use_counts();
+        let mut stages = BTreeMap::<_, Vec<usize>>::new();
+        for (index, node) in graph.nodes.iter().enumerate() {
+            // Two sums over the same tiles are added tile by tile, so that only one leaves.
+            if let (Op::Binary(Binary::Add), &[a, b]) = (&node.op, node.operands.as_slice())
+                && [a, b]
+                    .iter()
+                    .all(|term| self.roles[term.node()] == Role::Sum && uses[term.node()] == 1)
+                && rounds[a.node()] == rounds[b.node()]
+            {
+                (self.roles[index], rounds[index]) = (Role::Sum, rounds[a.node()]);
+            }
+            if !self.is_view(index) {
+                stages
+                    .entry((rounds[index], self.roles[index] != Role::Outside))
+                    .or_default()
+                    .push(index);
+            }
+        }
+        stages
+    }
+
+    /// The values of each group that something beyond it reads, maybe through views.
+    fn exports(&self, groups: &[&Vec<usize>]) -> Vec<Vec<Value>> {
+        let graph = self.graph;
+        let mut group_of = vec![None; graph.nodes.len()];
+        for (number, group) in groups.iter().enumerate() {
+            group.iter().for_each(|&index| group_of[index] = Some(number));
+        }
+        let mut behind_view = Vec::<Option<Value>>::new();
+        let source = |behind_view: &[Option<Value>], value: Value| {
+            behind_view[value.node()].unwrap_or(value)
+        };
+        for (index, node) in graph.nodes.iter().enumerate() {
+            behind_view.push(self.is_view(index).then(|| source(&behind_view, node.operands[0])));
+        }
+        let users = graph.nodes.iter().zip(&group_of).filter(|(_, group)| group.is_some());
+        let reads =
+            users.flat_map(|(node, &group)| node.operands.iter().map(move |&value| (value, group)));
+        let mut exports = vec![Vec::new(); groups.len()];
+        for (value, reader) in reads.chain(graph.outputs.iter().map(|&output| (output, None))) {
+            let value = source(&behind_view, value);
+            if let Some(owner) = group_of[value.node()].filter(|&owner| Some(owner) != reader) {
+                exports[owner].push(value);
+            }
+        }
+        for values in &mut exports {
+            values.sort_unstable();
+            values.dedup();
+        }
+        exports
+    }
+
+    fn with_recomputation(mut self) -> Graph {
+        let graph = self.graph;
+        let mut stages = vec![None; graph.nodes.len()];
+        for ((round, _), nodes) in self.stages().into_iter().filter(|&((_, is_stage), _)| is_stage)
+        {
+            nodes.into_iter().for_each(|index| stages[index] = Some(round));
+        }
+        let sources = sources(graph, |index| self.is_view(index));
+        let stages: Vec<_> = sources.iter().map(|&source| stages[source]).collect();
+        recompute(graph, &stages, |value| {
+            let source = &graph.nodes[sources[value.node()]];
+            graph.type_of(value).mentions(self.symbol)
+                && source.types.iter().any(|ty| ty.mentions(self.symbol))
+        })
+    }
+
+    fn rewrite(mut self) -> Graph {
+        let (graph, stages) = (self.graph, self.stages());
+        let exports = self.exports(&stages.values().collect::<Vec<_>>());
+        let mut tiled = Copier::whole(graph, |value: Value| self.is_view(value.node()));
+        for ((&(_, is_stage), nodes), results) in stages.iter().zip(exports) {
+            if !is_stage || nodes.len() < FEWEST_OPERATIONS {
+                nodes.iter().for_each(|&index| tiled.copy(index));
+                continue;
+            }
+            let cheap = |value: Value| {
+                self.is_view(value.node())
+                    || graph.literal(value).is_some() && !graph.type_of(value).mentions(self.symbol)
+            };
+            let mut body = Copier::part(graph, cheap);
+            let scatters = |index: usize| self.roles[index] == Role::Scatter;
+            nodes.iter().filter(|&&index| !scatters(index)).for_each(|&index| body.copy(index));
+            let (scattered, mut results): (Vec<_>, Vec<_>) =
+                results.into_iter().partition(|result| scatters(result.node()));
+            let terms = scattered.iter().flat_map(|&result| graph[result].operands.iter().copied());
+            let outputs: Vec<_> = results.iter().copied().chain(terms).collect();
+            let (body, operands) = body.finish(&outputs);
+            results.extend(&scattered);
+            let scattered = scattered.iter().map(|&result| graph.type_of(result).clone()).collect();
+            let (rows, count) = (self.symbol, self.rows.clone());
+            let stage = Tiled {
+                body: body.into(),
+                rows,
+                count,
+                scattered,
+                flushes_subnormals: self.relaxed,
+            };
+            tiled.replace(Op::Tiled(stage.into()), &operands, &results);
+        }
+        prune(&tiled.finish(&graph.outputs).0)
+    }
+}

@@ -1,0 +1,241 @@
+//! Chooses and sizes the kernel of each instruction.
+
+use smallvec::SmallVec;
+use tritonia_ir::Dim;
+use tritonia_ir::graph::{ConvSpec, Margin, Op, PoolSpec};
+use tritonia_kernels as kernels;
+use tritonia_kernels::{
+    ConvPart, ElementType, Indexing, InstructionSet, Kernel, Lookup, Piece, Scalar, View,
+};
+
+use super::all_reduce::AllReducer;
+use super::check::Check;
+use super::sources::{Fill, Iota};
+use super::{Instruction, Layout, Plan, Recipe, loops, tiles};
+
+type Lengths = SmallVec<[usize; 6]>;
+
+impl Plan {
+    pub(super) fn kernel(&self, instruction: &Instruction, sizes: &[usize]) -> Box<dyn Kernel> {
+        let (operands, result) = (&instruction.operands, &self.slots[instruction.results[0]].ty);
+        let call = Concrete {
+            isa: self.isa,
+            element: operands.first().map_or(result, |first| &first.ty).dtype.element_type(),
+            operands,
+            result: result.shape_at(sizes),
+            sizes,
+        };
+        match &instruction.recipe {
+            Recipe::Copy => call.side_by_side(None),
+            Recipe::Fused { program, tables, .. } => {
+                let views: SmallVec<[View; 8]> =
+                    (0..operands.len()).map(|i| call.view(i)).collect();
+                let (views, indices) = views.split_at(views.len() - tables.len());
+                let lookup = |(&input, indices): (&usize, &View)| Lookup {
+                    input,
+                    length: call.shape(input)[0],
+                    table_offset: views[input].offset,
+                    index_offset: indices.offset,
+                };
+                let lookups: Vec<_> = tables.iter().zip(indices).map(lookup).collect();
+                kernels::fused(program, &call.result, views, &lookups)
+            }
+            Recipe::Nested(Op::Scan(scan), body) => loops::bind(scan, body, sizes),
+            Recipe::Nested(Op::Tiled(tiled), body) => tiles::bind(tiled, body, sizes),
+            Recipe::Nested(op, _) | Recipe::Primitive(op) => call.primitive(op),
+        }
+    }
+}
+
+/// An instruction whose lengths are known.
+struct Concrete<'a> {
+    isa: InstructionSet,
+    element: ElementType,
+    operands: &'a [Layout],
+    result: Lengths,
+    sizes: &'a [usize],
+}
+
+/// The element counts before, along and after `axis`.
+fn around(shape: &[usize], axis: usize) -> [usize; 3] {
+    [shape[..axis].iter().product(), shape[axis], shape[axis + 1..].iter().product()]
+}
+
+impl Concrete<'_> {
+    fn size(&self, length: &Dim) -> usize {
+        length.at(self.sizes) as usize
+    }
+
+    fn shape(&self, operand: usize) -> Lengths {
+        self.operands[operand].ty.shape_at(self.sizes)
+    }
+
+    fn view(&self, operand: usize) -> View {
+        self.operands[operand].view_at(self.sizes)
+    }
+
+    fn primitive(&self, op: &Op) -> Box<dyn Kernel> {
+        let Self { isa, element, ref result, .. } = *self;
+        match op {
+            Op::Constant(literal) => Box::new(Fill::new(literal.0)),
+            Op::Size(length) => Box::new(Fill::new(Scalar::I64(length.at(self.sizes)))),
+            Op::Iota(_) => Box::new(Iota),
+            Op::Concat(axis) => self.side_by_side(Some(*axis)),
+            Op::Unslice(span, _) => {
+                let mut to = View::dense(result);
+                to.offset = self.size(&span.start)
+                    * usize::from(self.size(&span.len) > 0)
+                    * to.strides[span.axis] as usize;
+                to.strides[span.axis] *= span.step;
+                let piece = Piece { shape: self.shape(0), from: self.view(0), to };
+                kernels::place(element, result.iter().product(), &[piece])
+            }
+            Op::Pad(margins) => {
+                kernels::pad(isa, element, &self.margins(margins, &self.shape(0), result))
+            }
+            Op::Unpad(margins) => {
+                kernels::pad_adjoint(isa, element, &self.margins(margins, result, &self.shape(0)))
+            }
+            Op::Reduce(reduction, axes) => {
+                kernels::reduce(isa, element, *reduction, &self.shape(0), axes)
+            }
+            Op::ArgMax(axis) => kernels::arg_max(element, around(&self.shape(0), *axis)),
+            Op::CumulativeSum { axis, reverse } => {
+                kernels::cumulative_sum(element, around(result, *axis), *reverse)
+            }
+            Op::Fourier(kind, axis, points) => {
+                let [outer, _, inner] = around(result, *axis);
+                kernels::fourier(
+                    element,
+                    *kind,
+                    [outer, self.size(points), inner / kind.parts()[1]],
+                )
+            }
+            Op::MatMul => self.matmul(),
+            Op::Gather(axis) => {
+                kernels::gather(isa, element, self.indexing(&self.shape(0), result, *axis))
+            }
+            Op::Scatter(reduction, axis, _) => kernels::scatter(
+                isa,
+                element,
+                *reduction,
+                self.indexing(result, &self.shape(0), *axis),
+            ),
+            Op::Check(message) => {
+                Box::new(Check { message: message.clone(), row: result[result.len() - 1] })
+            }
+            &Op::AllReduce(kind) => Box::new(AllReducer { kind, element }),
+            Op::Conv(part, spec) => self.conv(*part, spec),
+            Op::AveragePool(spec) => kernels::average_pool(
+                isa,
+                element,
+                self.planes(spec),
+                &self.windows(spec),
+                spec.count_padding,
+            ),
+            Op::AverageUnpool(spec) => kernels::average_pool_adjoint(
+                isa,
+                element,
+                self.planes(spec),
+                &self.windows(spec),
+                spec.count_padding,
+            ),
+            Op::MaxPool(spec) => {
+                kernels::max_pool(isa, element, self.planes(spec), &self.windows(spec))
+            }
+            _ => unreachable!("{op:?} is a view, or does not survive the passes"),
+        }
+    }
+
+    /// Copies the operands one after another along `axis`.
+    fn side_by_side(&self, axis: Option<usize>) -> Box<dyn Kernel> {
+        let mut next = View::dense(&self.result);
+        let piece = |operand| {
+            let piece =
+                Piece { shape: self.shape(operand), from: self.view(operand), to: next.clone() };
+            next.offset += axis.map_or(0, |axis| piece.shape[axis] * next.strides[axis] as usize);
+            piece
+        };
+        let pieces: SmallVec<[Piece; 2]> = (0..self.operands.len()).map(piece).collect();
+        kernels::place(self.element, self.result.iter().product(), &pieces)
+    }
+
+    fn margins(
+        &self,
+        margins: &[Margin],
+        inputs: &[usize],
+        outputs: &[usize],
+    ) -> SmallVec<[kernels::PadAxis; 6]> {
+        let axis = |(i, margin): (usize, &Margin)| kernels::PadAxis {
+            input: inputs[i],
+            output: outputs[i],
+            before: self.size(&margin.before),
+            boundary: margin.boundary,
+        };
+        margins.iter().enumerate().map(axis).collect()
+    }
+
+    fn matmul(&self) -> Box<dyn Kernel> {
+        let (batch, matrix) = self.result.split_at(self.result.len() - 2);
+        let shape = kernels::MatMulShape {
+            batch: batch.into(),
+            m: matrix[0],
+            n: matrix[1],
+            k: self.shape(0)[batch.len() + 1],
+            a: self.view(0),
+            b: self.view(1),
+            addend: (self.operands.len() > 2).then(|| self.view(2)),
+        };
+        kernels::matmul(self.isa, self.element, &shape)
+    }
+
+    fn indexing(&self, indexed: &[usize], listed: &[usize], axis: usize) -> Indexing {
+        let [outer, length, inner] = around(indexed, axis);
+        Indexing {
+            outer,
+            length,
+            count: listed[axis],
+            inner,
+            per_element: self.operands[1].ty.rank() > 1,
+        }
+    }
+
+    fn conv(&self, part: ConvPart, spec: &ConvSpec) -> Box<dyn Kernel> {
+        let (input, output) = match part {
+            ConvPart::Output => (self.shape(0), self.result.clone()),
+            ConvPart::Input => (self.result.clone(), self.shape(0)),
+            ConvPart::Weight => (self.shape(0), self.shape(1)),
+        };
+        let axes = spec.axes.iter().map(|axis| kernels::ConvAxis {
+            input: self.size(&axis.input),
+            output: self.size(&axis.output),
+            taps: self.size(&axis.taps),
+            stride: axis.stride,
+            dilation: axis.dilation,
+            before: self.size(&axis.before),
+            boundary: axis.boundary,
+        });
+        let (batch, channels, filters) = (input[0], input[1], output[1]);
+        let shape = kernels::ConvShape {
+            batch,
+            channels,
+            filters,
+            groups: self.size(&spec.groups),
+            axes: axes.collect(),
+        };
+        kernels::conv(self.isa, self.element, part, &shape)
+    }
+
+    fn planes(&self, spec: &PoolSpec) -> usize {
+        self.result[..self.result.len() - spec.axes.len()].iter().product()
+    }
+
+    fn windows(&self, spec: &PoolSpec) -> SmallVec<[kernels::PoolAxis; 3]> {
+        let axes = spec.axes.iter().map(|axis| kernels::PoolAxis {
+            input: self.size(&axis.input),
+            output: self.size(&axis.output),
+            windows: axis.windows,
+        });
+        axes.collect()
+    }
+}

@@ -1,0 +1,90 @@
+//! Plans: the kernels to run for a graph, and where their operands lie.
+//!
+//! A [`Plan`] holds for any lengths of the symbols. Binding it to lengths takes linear time, and
+//! gives a [`Bound`], which is a kernel like any other: loops and tiles nest by holding one.
+
+mod all_reduce;
+mod arena;
+mod bound;
+pub(crate) mod buffers;
+mod build;
+mod check;
+mod kernels;
+mod layout;
+mod loops;
+pub(crate) mod profile;
+mod scattered;
+mod sources;
+mod tiles;
+
+use std::sync::Arc;
+
+pub(crate) use bound::Bound;
+use layout::Layout;
+use tritonia_ir::Error;
+use tritonia_ir::backend::index_error;
+use tritonia_ir::graph::{Op, Type};
+use tritonia_kernels::{Fault, FusedProgram, InstructionSet};
+
+/// Instructions in the order in which they run.
+pub(crate) struct Plan {
+    isa: InstructionSet,
+    pub(crate) inputs: Vec<Type>,
+    pub(crate) outputs: Vec<Type>,
+    slots: Vec<Slot>,
+    instructions: Vec<Instruction>,
+}
+
+/// A dense array in memory.
+struct Slot {
+    ty: Type,
+    home: Home,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Home {
+    Input(usize),
+    Output(usize),
+    Arena,
+}
+
+struct Instruction {
+    recipe: Recipe,
+    operands: Vec<Layout>,
+    /// Slots, which this instruction alone writes.
+    results: Vec<usize>,
+    /// The slots of the arena that nothing reads afterwards.
+    frees: Vec<usize>,
+}
+
+enum Recipe {
+    /// Writes a view out densely.
+    Copy,
+    Fused {
+        program: Arc<FusedProgram>,
+        steps: usize,
+        tables: Vec<usize>,
+    },
+    /// A loop or a tiled stage, with the plan of its body.
+    Nested(Op, Plan),
+    Primitive(Op),
+}
+
+impl Recipe {
+    /// Whether the kernel follows strides. Others need dense operands.
+    fn reads_views(&self) -> bool {
+        matches!(
+            self,
+            Self::Copy
+                | Self::Fused { .. }
+                | Self::Primitive(Op::MatMul | Op::Concat(_) | Op::Unslice(..))
+        )
+    }
+}
+
+pub(crate) fn fault_error(fault: Fault) -> Error {
+    match fault {
+        Fault::IndexOutOfRange { index, length, .. } => index_error(index, length),
+        Fault::Refused(error) => *error.downcast().expect("our kernels refuse with an `Error`"),
+    }
+}

@@ -1,0 +1,190 @@
+//! Timing each kernel of the plans that a closure runs.
+
+use std::cell::RefCell;
+use std::fmt;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::time::{Duration, Instant};
+
+use rustc_hash::FxHashMap;
+use tritonia_ir::Result;
+use tritonia_ir::graph::{ConvPart, Op, Type};
+use tritonia_kernels::{Fault, Kernel, Team};
+
+use super::{Instruction, Plan, Recipe};
+
+/// The kernels that ran inside [`profile`], in the order of their plans. Print it.
+///
+/// The kernels of a tiled stage or a loop are indented under it. Their times add up over threads,
+/// so their rates are those of one thread.
+#[derive(Debug, Default)]
+pub struct Profile {
+    rows: Vec<Arc<Row>>,
+    /// By the address of the instruction, and the label.
+    positions: FxHashMap<(usize, String), usize>,
+    depth: usize,
+    elapsed: Duration,
+}
+
+#[derive(Debug, Default)]
+struct Row {
+    label: String,
+    flops: f64,
+    calls: AtomicU64,
+    nanoseconds: AtomicU64,
+}
+
+thread_local! {
+    static ACTIVE: RefCell<Option<Profile>> = const { RefCell::new(None) };
+}
+
+/// Runs `body`, and times each kernel of the tensor work that it starts on this thread.
+///
+/// Run a step once beforehand, to leave compilation out, and several times inside.
+pub fn profile(body: impl FnOnce() -> Result<()>) -> Result<Profile> {
+    struct Restore(Option<Profile>);
+    impl Drop for Restore {
+        fn drop(&mut self) {
+            ACTIVE.set(self.0.take());
+        }
+    }
+    let _restore = Restore(ACTIVE.replace(Some(Profile::default())));
+    let start = Instant::now();
+    body()?;
+    Ok(Profile { elapsed: start.elapsed(), ..ACTIVE.take().unwrap_or_default() })
+}
+
+impl Profile {
+    /// The additions and multiplications in all the matrix products and convolutions that ran.
+    pub fn flops(&self) -> f64 {
+        self.rows
+            .iter()
+            .map(|row| row.flops * row.calls.load(Relaxed) as f64)
+            .fold(0.0, |sum, x| sum + x)
+    }
+}
+
+pub(crate) fn is_active() -> bool {
+    ACTIVE.with_borrow(Option::is_some)
+}
+
+/// The kernel that `build` gives, with a stopwatch around it if a profile is being taken.
+pub(super) fn timed(
+    plan: &Plan,
+    instruction: &Instruction,
+    sizes: &[usize],
+    build: impl FnOnce() -> Box<dyn Kernel>,
+) -> Box<dyn Kernel> {
+    let enter = |profile: &mut Profile| {
+        let (label, flops) = describe(plan, instruction, sizes);
+        let label = "  ".repeat(profile.depth) + &label;
+        let key = (std::ptr::from_ref(instruction).addr(), label.clone());
+        let position = *profile.positions.entry(key).or_insert(profile.rows.len());
+        if position == profile.rows.len() {
+            profile.rows.push(Arc::new(Row { label, flops, ..Row::default() }));
+        }
+        profile.depth += 1;
+        Arc::clone(&profile.rows[position])
+    };
+    let Some(row) = ACTIVE.with_borrow_mut(|active| active.as_mut().map(enter)) else {
+        return build();
+    };
+    let kernel = build();
+    ACTIVE.with_borrow_mut(|active| active.as_mut().map(|profile| profile.depth -= 1));
+    Box::new(Timed { kernel, row })
+}
+
+/// A label, and the arithmetic operations of one call where they are worth counting.
+fn describe(plan: &Plan, instruction: &Instruction, sizes: &[usize]) -> (String, f64) {
+    let (operands, result) = (&instruction.operands, &plan.slots[instruction.results[0]].ty);
+    let count = |ty: &Type| ty.count().at(sizes) as f64;
+    let shape = |ty: &Type| format!("{:?}", ty.shape_at(sizes));
+    let (name, flops) = match &instruction.recipe {
+        Recipe::Copy => ("copy".into(), 0.0),
+        Recipe::Fused { steps, tables, .. } => {
+            let (inputs, outputs) = (operands.len() - tables.len(), instruction.results.len());
+            let label =
+                format!("fused {} {steps} steps, {inputs} in, {outputs} out", shape(result));
+            return match tables.len() {
+                0 => (label, 0.0),
+                tables => (format!("{label}, {tables} looked up"), 0.0),
+            };
+        }
+        Recipe::Nested(Op::Tiled(tiled), _) => {
+            return (format!("tiles of {} rows in all", tiled.count.at(sizes)), 0.0);
+        }
+        Recipe::Nested(..) => return ("loop".into(), 0.0),
+        Recipe::Primitive(Op::MatMul) => {
+            let terms = operands[0].ty.shape_at(sizes).last().map_or(0.0, |&terms| terms as f64);
+            ("matmul".into(), 2.0 * count(result) * terms)
+        }
+        Recipe::Primitive(Op::Conv(part, _)) => {
+            let (name, weights, output) = match part {
+                ConvPart::Output => ("conv", &operands[1].ty, result),
+                ConvPart::Input => ("conv by input", &operands[1].ty, &operands[0].ty),
+                ConvPart::Weight => ("conv by weights", result, &operands[1].ty),
+            };
+            (name.into(), 2.0 * count(output) * count(&weights.item()))
+        }
+        Recipe::Primitive(op) => (
+            format!("{op:?}")
+                .chars()
+                .take_while(char::is_ascii_alphabetic)
+                .collect::<String>()
+                .to_lowercase(),
+            0.0,
+        ),
+    };
+    let operands: Vec<_> = operands.iter().take(2).map(|operand| shape(&operand.ty)).collect();
+    (format!("{name} {} -> {}", operands.join(" "), shape(result)), flops)
+}
+
+struct Timed {
+    kernel: Box<dyn Kernel>,
+    row: Arc<Row>,
+}
+
+impl Kernel for Timed {
+    fn scratch_bytes(&self, threads: usize) -> usize {
+        self.kernel.scratch_bytes(threads)
+    }
+
+    fn run(
+        &self,
+        inputs: &[&[u8]],
+        outputs: &mut [&mut [u8]],
+        scratch: &mut [u8],
+        team: Team<'_>,
+    ) -> Result<(), Fault> {
+        let start = Instant::now();
+        let outcome = self.kernel.run(inputs, outputs, scratch, team);
+        self.row.nanoseconds.fetch_add(start.elapsed().as_nanos() as u64, Relaxed);
+        self.row.calls.fetch_add(1, Relaxed);
+        outcome
+    }
+}
+
+impl fmt::Display for Profile {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        writeln!(f, "{:>10} {:>8} {:>8}  kernel", "ms", "calls", "GFLOP/s")?;
+        for row in &self.rows {
+            let (calls, nanoseconds) =
+                (row.calls.load(Relaxed), row.nanoseconds.load(Relaxed) as f64);
+            let rate =
+                (row.flops > 0.0).then(|| format!("{:.1}", row.flops * calls as f64 / nanoseconds));
+            writeln!(
+                f,
+                "{:>10.3} {calls:>8} {:>8}  {}",
+                nanoseconds / 1e6,
+                rate.unwrap_or_default(),
+                row.label
+            )?;
+        }
+        write!(
+            f,
+            "{:>10.3} {:>17}  in all, with recording and binding",
+            self.elapsed.as_secs_f64() * 1e3,
+            ""
+        )
+    }
+}

@@ -1,0 +1,304 @@
+//! Runs a stage over tiles of rows.
+//!
+//! Tiles are dealt in order to tasks, each of which keeps its own sums. Both counts
+//! follow from shapes and the cache size alone, so the bits do not depend on the threads.
+
+use std::ops::Range;
+use std::sync::{Mutex, PoisonError};
+
+use smallvec::SmallVec;
+use tritonia_ir::graph::{Tiled, Type};
+use tritonia_kernels::{
+    Disjoint, ElementType, Fault, InstructionSet, Kernel, Reduction, Team, accumulate,
+    level_2_cache_bytes, reduce, without_subnormals,
+};
+
+use super::arena::aligned;
+use super::buffers::Buffers;
+use super::scattered::{Scattered, TaskScatter};
+use super::{Bound, Plan};
+
+/// A batch is cut at least this finely, so that threads share it evenly, if tiles stay worthwhile.
+const TILES_WANTED: usize = 16;
+/// With less data in all, or in the average kernel's results, a tile's fixed costs stand out.
+const SMALLEST_TILE_BYTES: usize = 96 << 10;
+const SMALLEST_KERNEL_BYTES: usize = 10 << 10;
+/// Where the second-level cache is small, spilling from it costs less than shorter products would.
+const LEAST_ROOM_BYTES: usize = 512 << 10;
+const MOST_TASKS: usize = 64;
+/// Whole vectors and register tiles.
+const ROW_MULTIPLE: usize = 8;
+
+enum Output {
+    /// Bytes per row.
+    Rows(usize),
+    Sum(Sum),
+    /// Rows or indices for a scatter, which go no further than a worker's scratch.
+    Terms {
+        per_row: usize,
+        start: usize,
+    },
+}
+
+struct Sum {
+    element: ElementType,
+    bytes: usize,
+    /// Where a tile's share lies in a worker's scratch. The tasks' totals start `tasks` times as far in.
+    start: usize,
+    join: Box<dyn Kernel>,
+}
+
+struct Tiles {
+    rows: usize,
+    tile_rows: usize,
+    tasks: usize,
+    full: Bound,
+    /// For a shorter last tile.
+    last: Option<Bound>,
+    /// Bytes per row of each operand that is cut.
+    inputs: Vec<Option<usize>>,
+    outputs: Vec<Output>,
+    scattered: Vec<Scattered>,
+    /// The totals of all tasks.
+    total_bytes: usize,
+    /// What a tile leaves in a worker's scratch.
+    share_bytes: usize,
+    isa: InstructionSet,
+    /// The scratch of a worker that runs tiles alone.
+    worker_bytes: usize,
+}
+
+pub(super) fn bind(stage: &Tiled, body: &Plan, sizes: &[usize]) -> Box<dyn Kernel> {
+    let kernel = cut(stage, body, sizes);
+    if stage.flushes_subnormals { without_subnormals(kernel) } else { kernel }
+}
+
+fn cut(stage: &Tiled, body: &Plan, sizes: &[usize]) -> Box<dyn Kernel> {
+    let (symbol, rows) = (stage.rows, stage.count.at(sizes) as usize);
+    let with_rows = |count: usize| {
+        let mut sizes = sizes.to_vec();
+        sizes.resize(sizes.len().max(symbol as usize + 1), 0);
+        sizes[symbol as usize] = count;
+        sizes
+    };
+    let sizes = &with_rows(rows);
+    let one_row = with_rows(1);
+    let per_row = |ty: &Type| ty.mentions(symbol).then(|| ty.bytes_at(&one_row));
+    let whole_bytes = |types: &[Type]| -> usize {
+        types.iter().filter(|ty| !ty.mentions(symbol)).map(|ty| aligned(ty.bytes_at(sizes))).sum()
+    };
+    let sum_bytes = whole_bytes(&body.outputs);
+    let passing: usize = body.inputs.iter().chain(&body.outputs).filter_map(per_row).sum();
+    let placement = body.place(sizes);
+    let row_bytes = (passing + placement.arena_bytes / rows.max(1)).max(1);
+    // What a tile reads and writes whatever its size, leaving out tables that it only looks into.
+    let fixed_bytes = whole_bytes(&body.inputs).min(level_2_cache_bytes() / 4) + 2 * sum_bytes;
+    let written: usize = body.slots.iter().filter_map(|slot| per_row(&slot.ty)).sum();
+    let worthwhile = SMALLEST_KERNEL_BYTES * body.instructions.len() / written.max(1);
+    let tile_rows = tile_rows(rows.max(1), row_bytes, fixed_bytes, worthwhile);
+    if tile_rows >= rows && stage.scattered.is_empty() {
+        return Box::new(body.bind_placed(sizes, &placement));
+    }
+    // A task seldom touches all the rows of a scatter's result.
+    let task_bytes = 8 * sum_bytes + 2 * whole_bytes(&stage.scattered);
+    let affordable = (rows * row_bytes / task_bytes.max(1)).clamp(2, MOST_TASKS);
+    let tasks = rows.div_ceil(tile_rows).min(1 << affordable.ilog2()).max(1);
+    let mut next_sum = 0;
+    let output = |ty: &Type| {
+        per_row(ty).map(Output::Rows).unwrap_or_else(|| {
+            let (element, bytes, start) = (ty.dtype.element_type(), ty.bytes_at(sizes), next_sum);
+            next_sum += aligned(bytes);
+            let join =
+                reduce(body.isa, element, Reduction::Sum, &[tasks, bytes / element.size()], &[0]);
+            Output::Sum(Sum { element, bytes, start, join })
+        })
+    };
+    let (results, terms) = body.outputs.split_at(body.outputs.len() - 2 * stage.scattered.len());
+    let mut outputs: Vec<_> = results.iter().map(output).collect();
+    let (mut share_bytes, mut total_bytes) = (sum_bytes, tasks * sum_bytes);
+    for ty in terms {
+        let per_row = ty.bytes_at(&one_row);
+        outputs.push(Output::Terms { per_row, start: share_bytes });
+        share_bytes += aligned(tile_rows * per_row);
+    }
+    let scattered = stage.scattered.iter().map(|ty| {
+        let scattered = Scattered::new(body.isa, ty, sizes, tasks, total_bytes);
+        total_bytes = scattered.end();
+        scattered
+    });
+    let mut tiles = Tiles {
+        scattered: scattered.collect(),
+        rows,
+        tile_rows,
+        tasks,
+        full: body.bind(&with_rows(tile_rows)),
+        last: (!rows.is_multiple_of(tile_rows)).then(|| body.bind(&with_rows(rows % tile_rows))),
+        inputs: body.inputs.iter().map(per_row).collect(),
+        outputs,
+        total_bytes,
+        share_bytes,
+        isa: body.isa,
+        worker_bytes: 0,
+    };
+    tiles.worker_bytes = tiles.task_scratch_bytes(1);
+    Box::new(tiles)
+}
+
+fn tile_rows(rows: usize, row_bytes: usize, fixed_bytes: usize, worthwhile: usize) -> usize {
+    let fewest = (2 * fixed_bytes).max(SMALLEST_TILE_BYTES).div_ceil(row_bytes);
+    let fitting = (level_2_cache_bytes() / 2).max(LEAST_ROOM_BYTES) / row_bytes;
+    // Ample tiles are halved again, so that a thread that falls behind holds the others up less.
+    let finest = rows.div_ceil(2 * TILES_WANTED).max(4 * worthwhile);
+    let shared = rows.div_ceil(TILES_WANTED).min(finest).max(worthwhile.min(rows.div_ceil(2)));
+    let wanted = shared.min(fitting).max(fewest);
+    // Counts that divide evenly among the usual numbers of threads.
+    let count = match rows.div_ceil(wanted) {
+        few @ 0..=2 => few.max(1),
+        count => count.next_multiple_of(4),
+    };
+    match rows.div_ceil(count) {
+        few if few < 4 * ROW_MULTIPLE => few,
+        many => many.next_multiple_of(ROW_MULTIPLE),
+    }
+}
+
+impl Tiles {
+    fn sums(&self) -> impl Iterator<Item = (usize, &Sum)> {
+        self.outputs.iter().enumerate().filter_map(|(number, output)| match output {
+            Output::Sum(sum) => Some((number, sum)),
+            _ => None,
+        })
+    }
+
+    /// With few tasks, threads do better to share each kernel.
+    fn tasks_in_parallel(&self, threads: usize) -> bool {
+        2 * self.tasks > threads
+    }
+
+    fn task_scratch_bytes(&self, threads: usize) -> usize {
+        let bodies = self.last.iter().chain([&self.full]);
+        self.share_bytes
+            + self.scattered.iter().map(Scattered::carry_bytes).sum::<usize>()
+            + aligned(bodies.map(|body| body.scratch_bytes(threads)).max().unwrap_or(0))
+    }
+
+    fn task_total(&self, sum: &Sum, task: usize) -> Range<usize> {
+        let start = self.tasks * sum.start + task * sum.bytes;
+        start..start + sum.bytes
+    }
+
+    /// # Safety
+    /// No other call for the same `task` may run on these outputs and totals.
+    unsafe fn run_task(
+        &self,
+        task: usize,
+        memory: &Memory<'_>,
+        scratch: &mut [u8],
+        team: Team<'_>,
+    ) -> Result<(), Fault> {
+        let count = self.rows.div_ceil(self.tile_rows);
+        let tiles = task * count / self.tasks..(task + 1) * count / self.tasks;
+        let (shares, mut scratch) = scratch.split_at_mut(self.share_bytes);
+        let shares = Disjoint::new(shares);
+        // SAFETY: the task is this call's alone.
+        let start = |each| unsafe { Scattered::start(each, &memory.totals, task, &mut scratch) };
+        let mut scattered: SmallVec<[_; 4]> = self.scattered.iter().map(start).collect();
+        for tile in tiles.clone() {
+            let rows = tile * self.tile_rows..self.rows.min((tile + 1) * self.tile_rows);
+            let cut = |per_row: usize| rows.start * per_row..rows.end * per_row;
+            let reads: Buffers<_> = (memory.inputs.iter().zip(&self.inputs))
+                .map(|(&input, per_row)| per_row.map_or(input, |per_row| &input[cut(per_row)]))
+                .collect();
+            let mut writes = Buffers::new();
+            for (number, output) in self.outputs.iter().enumerate() {
+                // SAFETY: these rows and totals belong to this task, and no two of them overlap.
+                writes.push(unsafe {
+                    match output {
+                        Output::Rows(per_row) => memory.outputs[number].part(cut(*per_row)),
+                        Output::Sum(sum) if tile == tiles.start => {
+                            memory.totals.part(self.task_total(sum, task))
+                        }
+                        Output::Sum(sum) => shares.part(sum.start..sum.start + sum.bytes),
+                        Output::Terms { per_row, start } => {
+                            shares.part(*start..start + rows.len() * per_row)
+                        }
+                    }
+                });
+            }
+            let body =
+                self.last.as_ref().filter(|_| rows.len() < self.tile_rows).unwrap_or(&self.full);
+            body.run(&reads, &mut writes, scratch, team)?;
+            for (number, sum) in self.sums().filter(|_| tile > tiles.start) {
+                // SAFETY: the total belongs to this task, and this tile wrote elsewhere.
+                let total = unsafe { memory.totals.part(self.task_total(sum, task)) };
+                accumulate(self.isa, sum.element, total, writes[number]);
+            }
+            let terms = writes[writes.len() - 2 * scattered.len()..].chunks(2);
+            for (total, terms) in scattered.iter_mut().zip(terms) {
+                total.add(terms[0], terms[1])?;
+            }
+        }
+        scattered.into_iter().for_each(TaskScatter::finish);
+        Ok(())
+    }
+}
+
+/// What all tasks share.
+struct Memory<'a> {
+    inputs: &'a [&'a [u8]],
+    outputs: Buffers<Disjoint<'a, u8>>,
+    totals: Disjoint<'a, u8>,
+}
+
+impl Kernel for Tiles {
+    fn scratch_bytes(&self, threads: usize) -> usize {
+        let tasks = if self.tasks_in_parallel(threads) {
+            threads * self.worker_bytes
+        } else {
+            self.task_scratch_bytes(threads)
+        };
+        self.total_bytes
+            + self.sums().map(|(_, sum)| sum.join.scratch_bytes(threads)).fold(tasks, usize::max)
+    }
+
+    fn run(
+        &self,
+        inputs: &[&[u8]],
+        outputs: &mut [&mut [u8]],
+        scratch: &mut [u8],
+        team: Team<'_>,
+    ) -> Result<(), Fault> {
+        let (totals, scratch) = scratch.split_at_mut(self.total_bytes);
+        let memory = Memory {
+            inputs,
+            outputs: outputs.iter_mut().map(|output| Disjoint::new(output)).collect(),
+            totals: Disjoint::new(totals),
+        };
+        let (outer, inner, own_bytes) = if self.tasks_in_parallel(team.threads()) {
+            (team, Team::serial(), self.worker_bytes)
+        } else {
+            (Team::serial(), team, scratch.len())
+        };
+        let first_fault = Mutex::new(None::<(usize, Fault)>);
+        outer.run_with_scratch(self.tasks, scratch, own_bytes, |task, scratch| {
+            // SAFETY: the team runs each task once.
+            if let Err(fault) = unsafe { self.run_task(task, &memory, scratch, inner) } {
+                let mut first = first_fault.lock().unwrap_or_else(PoisonError::into_inner);
+                *first =
+                    first.take().filter(|&(earlier, _)| earlier < task).or(Some((task, fault)));
+            }
+        });
+        drop(memory);
+        if let Some((_, fault)) = first_fault.into_inner().unwrap_or_else(PoisonError::into_inner) {
+            return Err(fault);
+        }
+        for (number, sum) in self.sums() {
+            let all_tasks = &totals[self.tasks * sum.start..][..self.tasks * sum.bytes];
+            sum.join.run(&[all_tasks], &mut outputs[number..=number], scratch, team)?;
+        }
+        for (scattered, output) in self.scattered.iter().rev().zip(outputs.iter_mut().rev()) {
+            scattered.join(totals, output, team);
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,152 @@
+//! A plan for hot calls: bound once, then run with no recording, lock or allocation.
+
+use std::sync::Arc;
+
+use tritonia_ir::buffer::Buffer;
+use tritonia_ir::graph::Type;
+use tritonia_ir::storage::Storage;
+use tritonia_ir::{DType, Element, Result, ensure};
+use tritonia_kernels::{Kernel, Pool, Team};
+
+use crate::plan::buffers::Buffers;
+use crate::plan::{Bound, Plan, fault_error};
+use crate::settings;
+
+/// A function compiled for inputs of fixed shapes, with its weights built in.
+///
+/// Threads share it, each with a [`Workspace`] of its own.
+pub struct Prepared {
+    bound: Bound,
+    constants: Arc<Constants>,
+    inputs: Vec<Port>,
+    outputs: Vec<Port>,
+}
+
+/// Values that follow from the weights alone. They can be as large, so every batch size and thread
+/// uses the same ones.
+pub(crate) struct Constants {
+    pub(crate) values: Vec<Buffer>,
+    /// The weights and the lengths that they were computed from.
+    pub(crate) captured: Vec<Arc<Storage>>,
+    pub(crate) sizes: Vec<usize>,
+}
+
+struct Port {
+    dtype: DType,
+    shape: Vec<usize>,
+    bytes: usize,
+}
+
+/// The memory, and any threads, that one caller runs a [`Prepared`] function with.
+pub struct Workspace {
+    scratch: Buffer,
+    pool: Option<Arc<Pool>>,
+}
+
+/// The row-major elements of one input of [`Prepared::run`]. Any slice of elements converts into it.
+#[derive(Clone, Copy)]
+pub struct Slice<'a>(DType, &'a [u8]);
+
+/// Room for one output of [`Prepared::run`]. Any mutable slice of elements converts into it.
+pub struct SliceMut<'a>(DType, &'a mut [u8]);
+
+impl<'a, T: Element> From<&'a [T]> for Slice<'a> {
+    fn from(values: &'a [T]) -> Self {
+        Self(T::DTYPE, T::bytes(values))
+    }
+}
+
+impl<'a, T: Element> From<&'a mut [T]> for SliceMut<'a> {
+    fn from(values: &'a mut [T]) -> Self {
+        // SAFETY: elements have no padding. Only kernels write the bytes, and they write whole
+        // elements of this type, so a `bool` is always 0 or 1.
+        Self(T::DTYPE, unsafe {
+            std::slice::from_raw_parts_mut(values.as_mut_ptr().cast(), size_of_val(values))
+        })
+    }
+}
+
+impl Port {
+    fn check(&self, role: &str, number: usize, dtype: DType, bytes: usize) -> Result<()> {
+        ensure!(
+            (dtype, bytes) == (self.dtype, self.bytes),
+            Shape: "{role} {number} must hold {}{:?}, not {} values of {dtype}",
+            self.dtype,
+            self.shape,
+            bytes / dtype.size()
+        );
+        Ok(())
+    }
+}
+
+impl Prepared {
+    /// For a plan that takes so many `arguments`, and then the constants.
+    pub(crate) fn new(
+        plan: &Plan,
+        arguments: usize,
+        sizes: &[usize],
+        constants: Arc<Constants>,
+    ) -> Self {
+        let port = |ty: &Type| Port {
+            dtype: ty.dtype,
+            shape: ty.shape_at(sizes).to_vec(),
+            bytes: ty.bytes_at(sizes),
+        };
+        Self {
+            bound: plan.bind(sizes),
+            constants,
+            inputs: plan.inputs[..arguments].iter().map(port).collect(),
+            outputs: plan.outputs.iter().map(port).collect(),
+        }
+    }
+
+    /// The type and shape of each output.
+    pub fn outputs(&self) -> impl Iterator<Item = (DType, &[usize])> {
+        self.outputs.iter().map(|port| (port.dtype, port.shape.as_slice()))
+    }
+
+    /// A workspace for this many threads, the caller's included. With 1, none is started.
+    pub fn workspace(&self, threads: usize) -> Result<Workspace> {
+        let pool =
+            (threads > 1).then(|| settings::with_threads(threads, settings::pool)).transpose()?;
+        let threads = pool.as_ref().map_or(1, |pool| pool.team().threads());
+        Ok(Workspace { scratch: Buffer::new(self.bound.scratch_bytes(threads))?, pool })
+    }
+
+    /// Computes `outputs` from `inputs`, in any workspace. One that is too small grows.
+    pub fn run(
+        &self,
+        inputs: &[Slice<'_>],
+        outputs: &mut [SliceMut<'_>],
+        workspace: &mut Workspace,
+    ) -> Result<()> {
+        let (wanted, given) =
+            ((self.inputs.len(), self.outputs.len()), (inputs.len(), outputs.len()));
+        ensure!(
+            wanted == given,
+            Argument: "needs {} inputs and {} outputs, not {} and {}",
+            wanted.0,
+            wanted.1,
+            given.0,
+            given.1
+        );
+        let (mut reads, mut writes) = (Buffers::new(), Buffers::new());
+        for (number, (port, &Slice(dtype, bytes))) in self.inputs.iter().zip(inputs).enumerate() {
+            port.check("input", number, dtype, bytes.len())?;
+            reads.push(bytes);
+        }
+        reads.extend(self.constants.values.iter().map(|constant| constant.bytes()));
+        for (number, (port, SliceMut(dtype, bytes))) in self.outputs.iter().zip(outputs).enumerate()
+        {
+            port.check("output", number, *dtype, bytes.len())?;
+            writes.push(&mut **bytes);
+        }
+        let team = workspace.pool.as_ref().map_or(Team::serial(), |pool| pool.team());
+        let needed = self.bound.scratch_bytes(team.threads());
+        if workspace.scratch.bytes().len() < needed {
+            workspace.scratch = Buffer::new(needed)?;
+        }
+        let scratch = workspace.scratch.bytes_mut();
+        self.bound.run(&reads, &mut writes, scratch, team).map_err(fault_error)
+    }
+}

@@ -1,0 +1,127 @@
+//! How plans run: on how many threads, and with which instructions.
+
+use std::cell::Cell;
+use std::num::NonZero;
+use std::sync::{Arc, LazyLock, Mutex, PoisonError};
+
+use tritonia_ir::{Error, Result, scoped};
+use tritonia_kernels::{InstructionSet, Pool};
+
+const THREADS_VARIABLE: &str = "TRITONIA_THREADS";
+const SIMD_VARIABLE: &str = "TRITONIA_SIMD";
+/// Where a job is told its share of a node: by OpenMP's convention, and by Slurm, PBS, Torque, Grid
+/// Engine and LSF. A scheduler does not always bind the job to that share.
+const SHARE_VARIABLES: [&str; 7] = [
+    "OMP_NUM_THREADS",
+    "SLURM_CPUS_PER_TASK",
+    "SLURM_CPUS_ON_NODE",
+    "NCPUS",
+    "PBS_NUM_PPN",
+    "NSLOTS",
+    "LSB_DJOB_NUMPROC",
+];
+const MOST_THREADS: usize = 1024;
+const MOST_POOLS: usize = 4;
+
+// What the calling thread has chosen. `None` leaves it to the environment.
+thread_local! {
+    static THREADS: Cell<Option<usize>> = const { Cell::new(None) };
+    static INSTRUCTION_SET: Cell<Option<InstructionSet>> = const { Cell::new(None) };
+}
+
+/// Runs `body` with the tensor work of this thread spread over `count` threads, itself included.
+///
+/// Results have the same bits for any count. The count is held to the range from 1 to 1024.
+pub fn with_threads<T>(count: usize, body: impl FnOnce() -> T) -> T {
+    scoped(&THREADS, Some(count.clamp(1, MOST_THREADS)), body)
+}
+
+/// The names of the instruction sets that this processor runs, from `scalar` to the best.
+pub fn instruction_sets() -> Vec<&'static str> {
+    InstructionSet::available().iter().map(|isa| isa.name()).collect()
+}
+
+/// Runs `body` with the kernels of one of the [`instruction_sets`], and panics for any other name.
+pub fn with_instruction_set<T>(name: &str, body: impl FnOnce() -> T) -> T {
+    scoped(&INSTRUCTION_SET, Some(named(name).expect("the processor runs this set")), body)
+}
+
+fn named(name: &str) -> Option<InstructionSet> {
+    InstructionSet::available().into_iter().find(|isa| isa.name() == name)
+}
+
+fn variable(name: &str) -> Option<String> {
+    std::env::var(name).ok().filter(|value| !value.is_empty())
+}
+
+/// The number of threads in use: that of [`with_threads`], or else the variable
+/// `TRITONIA_THREADS`, or else one for each core that the process may use, up to what
+/// `OMP_NUM_THREADS` or a scheduler allows.
+pub fn threads() -> Result<usize> {
+    static DEFAULT: LazyLock<Result<usize>> = LazyLock::new(|| {
+        let Some(text) = variable(THREADS_VARIABLE) else {
+            let cores = std::thread::available_parallelism().map_or(1, NonZero::get);
+            return Ok(share_of(cores, variable));
+        };
+        text.parse().ok().filter(|count| (1..=MOST_THREADS).contains(count)).ok_or_else(|| {
+            Error::new(format_args!(
+                "{THREADS_VARIABLE} must be from 1 to {MOST_THREADS}, not `{text}`"
+            ))
+        })
+    });
+    THREADS.get().map_or_else(|| DEFAULT.clone(), Ok)
+}
+
+fn share_of(cores: usize, variable: impl Fn(&str) -> Option<String>) -> usize {
+    // OpenMP lists a count for each level of nesting.
+    let share = |name| variable(name)?.split(',').next()?.trim().parse().ok().map(NonZero::get);
+    SHARE_VARIABLES.into_iter().filter_map(share).fold(cores.min(MOST_THREADS), usize::min)
+}
+
+pub(crate) fn instruction_set() -> Result<InstructionSet> {
+    static DEFAULT: LazyLock<Result<InstructionSet>> = LazyLock::new(|| {
+        let Some(name) = variable(SIMD_VARIABLE) else { return Ok(InstructionSet::best()) };
+        named(&name).ok_or_else(|| {
+            let names = instruction_sets().join(", ");
+            Error::new(format_args!("{SIMD_VARIABLE} is `{name}`, but this processor runs {names}"))
+        })
+    });
+    INSTRUCTION_SET.get().map_or_else(|| DEFAULT.clone(), Ok)
+}
+
+static POOLS: Mutex<Vec<Arc<Pool>>> = Mutex::new(Vec::new());
+
+/// Ends the threads of each pool that is not in use.
+pub(crate) fn drop_pools() {
+    *POOLS.lock().unwrap_or_else(PoisonError::into_inner) = Vec::new();
+}
+
+/// The pool for the current number of threads. The last few are kept alive.
+pub(crate) fn pool() -> Result<Arc<Pool>> {
+    let count = threads()?;
+    let mut pools = POOLS.lock().unwrap_or_else(PoisonError::into_inner);
+    if let Some(pool) = pools.iter().find(|pool| pool.team().threads() == count) {
+        return Ok(Arc::clone(pool));
+    }
+    let pool = Arc::new(Pool::new(count));
+    pools.truncate(MOST_POOLS - 1);
+    pools.insert(0, Arc::clone(&pool));
+    Ok(pool)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::share_of;
+
+    #[test]
+    fn the_default_count_of_threads_keeps_to_a_scheduler_s_share() {
+        let count = |set: &[(&str, &str)]| {
+            share_of(64, |name| Some(set.iter().find(|(own, _)| *own == name)?.1.to_owned()))
+        };
+        assert_eq!(count(&[]), 64);
+        assert_eq!(count(&[("SLURM_CPUS_ON_NODE", "16"), ("SLURM_CPUS_PER_TASK", "4")]), 4);
+        assert_eq!(count(&[("NSLOTS", "256")]), 64);
+        assert_eq!(count(&[("OMP_NUM_THREADS", "8,2")]), 8);
+        assert_eq!(count(&[("OMP_NUM_THREADS", "0"), ("NCPUS", "all")]), 64);
+    }
+}

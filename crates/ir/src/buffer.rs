@@ -1,0 +1,191 @@
+//! Aligned memory for tensors, recycled so that a training loop takes no page faults.
+
+use std::collections::VecDeque;
+use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::time::{Duration, Instant};
+
+use crate::memory::Claim;
+use crate::{Error, ErrorKind, Result};
+
+/// Of every buffer, in bytes: a cache line.
+pub const ALIGNMENT: usize = 64;
+/// The allocator keeps smaller blocks by itself, and returns larger ones to the system.
+const SMALLEST_RECYCLED: usize = 32 << 10;
+const MOST_RECYCLED_BYTES: usize = 128 << 20;
+const MOST_RECYCLED_BLOCKS: usize = 512;
+/// A larger block is kept only while its size keeps coming back, as a loop's results do.
+const GIANT: usize = MOST_RECYCLED_BYTES / 2;
+const MOST_GIANTS: usize = 16;
+const GIANTS_KEPT_FOR: Duration = Duration::from_secs(10);
+const HUGE_PAGE: usize = 2 << 20;
+
+/// Memory from the allocator, and the aligned part of it.
+#[derive(Default)]
+struct Block {
+    memory: Box<[u8]>,
+    start: usize,
+    room: usize,
+    /// Whether a block this large was freed and is now needed again, as in a loop. If so it is kept.
+    recurs: bool,
+}
+
+impl Block {
+    /// The system supplies zeroed pages as they are first written, so on the threads that write them.
+    fn new(room: usize) -> Option<Self> {
+        let alignment = if room >= HUGE_PAGE { HUGE_PAGE } else { ALIGNMENT };
+        let mut memory = bytemuck::try_zeroed_slice_box::<u8>(room.checked_add(alignment)?).ok()?;
+        let start = memory.as_ptr().align_offset(alignment);
+        ask_for_huge_pages(&mut memory[start..][..room - room % HUGE_PAGE]);
+        Some(Self { memory, start, room, recurs: false })
+    }
+}
+
+/// Huge pages spare address translations, and spread evenly over the second-level cache.
+fn ask_for_huge_pages(pages: &mut [u8]) {
+    if !pages.is_empty() {
+        #[cfg(target_os = "linux")]
+        // SAFETY: the advice changes no contents, and a refusal does no harm.
+        unsafe {
+            libc::madvise(pages.as_mut_ptr().cast(), pages.len(), libc::MADV_HUGEPAGE)
+        };
+    }
+}
+
+fn suits(room: usize, len: usize) -> bool {
+    (len..=len.saturating_add(len / 4)).contains(&room)
+}
+
+/// Freed blocks, oldest first.
+struct Spares {
+    blocks: VecDeque<Block>,
+    bytes: usize,
+    giants: Vec<(Block, Instant)>,
+    /// The sizes of the latest giants that went back to the system.
+    released: VecDeque<usize>,
+}
+
+fn spares() -> MutexGuard<'static, Spares> {
+    static SPARES: Mutex<Spares> = Mutex::new(Spares::NONE);
+    SPARES.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+/// Gives back the freed blocks that are kept for reuse.
+pub fn drop_spares() {
+    *spares() = Spares::NONE;
+}
+
+impl Spares {
+    const NONE: Self =
+        Self { blocks: VecDeque::new(), bytes: 0, giants: Vec::new(), released: VecDeque::new() };
+
+    fn take(&mut self, len: usize) -> Option<Block> {
+        if len > GIANT {
+            let found = self.giants.iter().position(|(block, _)| suits(block.room, len));
+            if found.is_none() {
+                // Giants that lie idle must not add to the peak.
+                self.giants.clear();
+            }
+            return Some(self.giants.swap_remove(found?).0);
+        }
+        self.giants.retain(|(_, freed)| freed.elapsed() < GIANTS_KEPT_FOR);
+        let block = self.blocks.iter().rposition(|block| suits(block.room, len))?;
+        self.blocks.remove(block).inspect(|block| self.bytes -= block.room)
+    }
+
+    fn keep(&mut self, block: Block) {
+        if block.room <= GIANT {
+            self.bytes += block.room;
+            self.blocks.push_back(block);
+            while self.bytes > MOST_RECYCLED_BYTES || self.blocks.len() > MOST_RECYCLED_BLOCKS {
+                self.bytes -= self.blocks.pop_front().map_or(0, |old| old.room);
+            }
+        } else if block.recurs && self.giants.len() < MOST_GIANTS {
+            self.giants.push((block, Instant::now()));
+        } else {
+            self.released.truncate(MOST_GIANTS - 1);
+            self.released.push_front(block.room);
+        }
+    }
+}
+
+/// Bytes that start on a cache line.
+#[derive(Default)]
+pub struct Buffer {
+    block: Block,
+    len: usize,
+    _claim: Claim,
+}
+
+impl Buffer {
+    /// A buffer whose contents are left over from earlier use.
+    pub fn new(len: usize) -> Result<Self> {
+        let (mut recurs, _claim) = (false, Claim::new(len)?);
+        if len >= SMALLEST_RECYCLED {
+            let mut spares = spares();
+            if let Some(block) = spares.take(len) {
+                return Ok(Self { block, len, _claim });
+            }
+            recurs = spares.released.iter().any(|&room| suits(room, len));
+        }
+        let block = Block::new(len).ok_or_else(|| {
+            let gigabytes = len as f64 / 1e9;
+            Error::of(
+                ErrorKind::OutOfMemory,
+                format_args!("not enough memory for {gigabytes:.1} GB"),
+            )
+        })?;
+        Ok(Self { block: Block { recurs, ..block }, len, _claim })
+    }
+
+    /// A buffer that holds a copy of `bytes`.
+    pub fn copy_of(bytes: &[u8]) -> Result<Self> {
+        let mut buffer = Self::new(bytes.len())?;
+        buffer.bytes_mut().copy_from_slice(bytes);
+        Ok(buffer)
+    }
+
+    /// The contents.
+    #[inline]
+    pub fn bytes(&self) -> &[u8] {
+        &self.block.memory[self.block.start..][..self.len]
+    }
+
+    /// The contents, to be written.
+    #[inline]
+    pub fn bytes_mut(&mut self) -> &mut [u8] {
+        &mut self.block.memory[self.block.start..][..self.len]
+    }
+}
+
+impl Drop for Buffer {
+    fn drop(&mut self) {
+        if self.len >= SMALLEST_RECYCLED {
+            spares().keep(std::mem::take(&mut self.block));
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_giant_is_kept_only_while_its_size_comes_back() {
+        let (mut spares, len) = (Spares::NONE, GIANT + 1);
+        spares.keep(Block::new(len).unwrap());
+        assert!(spares.giants.is_empty() && spares.released == [len]);
+        let again = || Block { recurs: true, ..Block::new(len).unwrap() };
+        spares.keep(again());
+        assert!(spares.take(len).is_some());
+        spares.keep(again());
+        assert!(spares.take(2 * len).is_none() && spares.giants.is_empty());
+    }
+
+    #[test]
+    fn buffers_of_any_length_start_on_a_line() {
+        for len in [0, 1, 100, SMALLEST_RECYCLED, HUGE_PAGE + 3] {
+            let buffer = Buffer::new(len).unwrap();
+            assert_eq!((buffer.bytes().len(), buffer.bytes().as_ptr().addr() % 64), (len, 0));
+        }
+    }
+}
