@@ -109,7 +109,7 @@ impl Function {
     /// The length that each symbol stands for in `inputs`.
     fn bind(&self, inputs: &[Tensor]) -> Result<Vec<Dim>> {
         let wanted = self.inputs().len();
-        ensure!(inputs.len() == wanted, "the function takes {wanted} inputs, not {}", inputs.len());
+        ensure!(inputs.len() == wanted, Argument: "the function takes {wanted} inputs, not {}", inputs.len());
         let mut lengths = Vec::<Option<Dim>>::new();
         for (number, (declared, given)) in self.inputs().iter().zip(inputs).enumerate() {
             if declared.rank() != given.rank() {

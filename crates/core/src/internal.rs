@@ -40,7 +40,7 @@ pub fn bytes(tensor: &Tensor) -> Result<&[u8]> {
 pub fn from_bytes(dtype: DType, shape: &[usize], bytes: &[u8]) -> Result<Tensor> {
     ensure!(
         bytes.len().is_multiple_of(dtype.size()),
-        "{} bytes are not whole {dtype}s",
+        Shape: "{} bytes are not whole {dtype}s",
         bytes.len()
     );
     ensure!(dtype != DType::Bool || bytes.iter().all(|&byte| byte <= 1), "a bool must be 0 or 1");

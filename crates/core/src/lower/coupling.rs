@@ -43,7 +43,7 @@ pub(super) fn refuse_coupled_rows(x: &Tensor, y: &Tensor) {
     let own = Dependence::Own(RowAxis::leading(0));
     let result = outputs(&body, std::slice::from_ref(&own), rows).swap_remove(0).and(own);
     if let Dependence::Coupled(cause) = result {
-        require!(false, "derivatives: the function couples rows, because {cause}: use `jacobian`");
+        require!(false, Invalid: "derivatives: the function couples rows, because {cause}: use `jacobian`");
     }
 }
 

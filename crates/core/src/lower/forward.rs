@@ -216,7 +216,7 @@ fn custom(rule: &Graph, visit: &Visit, mut dx: Vec<Option<Tensor>>) -> Vec<Optio
     let arguments = rule.inputs.len() - visit.operands.len();
     require!(
         dx[..results].iter().all(Option::is_none),
-        "custom_jvp: the function captures a tensor that is being differentiated: pass it as \
+        Invalid: "custom_jvp: the function captures a tensor that is being differentiated: pass it as \
          part of the argument"
     );
     let (x, captured) = visit.operands[results..].split_at(arguments);

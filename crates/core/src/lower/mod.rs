@@ -152,7 +152,7 @@ fn strip(graph: &Graph) -> Graph {
             op => {
                 require!(
                     !matches!(op, Op::Placeholder(_)),
-                    "a traced tensor has escaped from `vmap`, `scan`, `checkpoint` or a custom \
+                    Invalid: "a traced tensor has escaped from `vmap`, `scan`, `checkpoint` or a custom \
                      rule: return it from the closure instead"
                 );
                 trace::emit(op.clone(), operands, inputs)

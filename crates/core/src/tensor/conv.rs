@@ -48,7 +48,7 @@ impl Padding {
             _ => vec![(0, 0); axes.len()],
         };
         let one_axis = |((length, span, stride), (before, after)): (&(Dim, Dim, usize), _)| {
-            require!(*stride > 0, "the stride must be at least 1");
+            require!(*stride > 0, Invalid: "the stride must be at least 1");
             match self {
                 Self::Valid | Self::Widths(_) => (Dim::from(before), Dim::from(after)),
                 Self::Full => (span - 1, span - 1),
@@ -203,14 +203,14 @@ impl Tensor {
             let weight = lift(weight);
             let mut axes = options.unpadded_axes(x, &weight);
             let filled = options.modes_with_fill(axes.len()).is_some();
-            require!(!filled, "padding with a constant other than 0 has no transpose");
+            require!(!filled, Invalid: "padding with a constant other than 0 has no transpose");
             let widths = options.widths(&axes, |axis| &axis.input * axis.stride);
             let extra = options.output_padding.for_axes(axes.len(), "the output padding");
             for ((axis, (before, after)), extra) in axes.iter_mut().zip(widths).zip(extra) {
                 let allowed = extra < axis.stride.max(axis.dilation);
                 require!(
                     allowed,
-                    "output padding {extra} must be less than the stride or dilation"
+                    Invalid: "output padding {extra} must be less than the stride or dilation"
                 );
                 axis.output = axis.input.clone();
                 axis.input = match options.padding {

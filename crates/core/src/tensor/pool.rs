@@ -91,7 +91,7 @@ impl Window {
     }
 
     fn stretched(&self, x: &Tensor, outputs: &[usize]) -> Vec<PoolAxis> {
-        require!(*self == Self::adaptive(self.size.clone()), "adaptive windows take no options");
+        require!(*self == Self::adaptive(self.size.clone()), Invalid: "adaptive windows take no options");
         let axis = |(input, output): (&Dim, &usize)| PoolAxis {
             input: input.clone(),
             output: output.into(),

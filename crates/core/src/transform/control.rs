@@ -10,7 +10,7 @@ use crate::{DType, Dim, Result, Tensor, Tensors, bail, compile, ensure};
 /// Placeholders for one item along the first axis of each tensor.
 fn items<X: Tensors>(name: &str, stacks: &X) -> Result<X> {
     let stacked = leaves(stacks).iter().all(|stack| stack.rank() > 0);
-    ensure!(stacked, "{name}: a tensor of rank 0 has no axis to run over");
+    ensure!(stacked, Shape: "{name}: a tensor of rank 0 has no axis to run over");
     Ok(map(stacks, |stack| placeholder(lift(stack).ty.item())))
 }
 
@@ -49,7 +49,9 @@ pub fn scan<S: Tensors, X: Tensors, Y: Tensors>(
         Some(any) if any.rank() > 0 => {
             record_loop(any.dim(0), first, sequence, |state, item| numbered(|| step(state, item)))
         }
-        _ => bail!("scan: the sequence has no first axis: use `repeat` for a loop without one"),
+        _ => {
+            bail!(Shape: "scan: the sequence has no first axis: use `repeat` for a loop without one")
+        }
     })
 }
 
@@ -87,7 +89,7 @@ fn record_loop<S: Tensors, X: Tensors, Y: Tensors>(
         (leaves(first), (item, round), leaves(&(sequence.clone(), numbers)));
     ensure!(
         leaves(&outputs.0).len() == first.len(),
-        "scan: the state changes its number of tensors"
+        Shape: "scan: the state changes its number of tensors"
     );
     let transform = Transform::Loop { carried: first.len(), sliced: sequence.len(), length };
     let runs = [leaves(&state), leaves(&item), first, sequence, leaves(&outputs)];

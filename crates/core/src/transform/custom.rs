@@ -21,7 +21,7 @@ pub fn custom_jvp<X: Tensors, Y: Tensors>(
         let (rule_x, rule_y, dx) = (map(x, stand_in), map(&y, stand_in), map(x, stand_in));
         let dy = leaves(&rule(&rule_x, &rule_y, &dx)?);
         let (arguments, results) = (leaves(x), leaves(&y));
-        ensure!(dy.len() == results.len(), "custom_jvp: the rule must give one tangent per result");
+        ensure!(dy.len() == results.len(), Shape: "custom_jvp: the rule must give one tangent per result");
         let transform = Transform::CustomJvp { arguments: arguments.len(), results: results.len() };
         let runs = [arguments, results, leaves(&rule_x), leaves(&rule_y), leaves(&dx), dy];
         Ok(with_leaves(y, record("custom_jvp", transform, &[&runs.concat()])?))

@@ -22,7 +22,7 @@ pub struct Derivatives {
 /// `f` gives `[points, ..]`. It is refused if one row can depend on another point, as through a
 /// mean over the batch, because the derivatives would then be silently wrong.
 pub fn derivatives(x: &Tensor, f: impl FnOnce(&Tensor) -> Result<Tensor>) -> Result<Derivatives> {
-    ensure!(x.rank() == 2, "derivatives: needs [points, variables], not {}", x.ty);
+    ensure!(x.rank() == 2, Shape: "derivatives: needs [points, variables], not {}", x.ty);
     let values = Resumable::new(|| {
         let x = marked(x);
         let y = record("derivatives", Transform::RowWise, &[&[x.clone(), f(&x)?]])?;
@@ -65,7 +65,7 @@ fn partial(x: &Tensor, y: &Tensor, variables: &[usize]) -> Result<Tensor> {
     variables.sort_unstable();
     let count = x.dim(1);
     variables.into_iter().try_fold(y.clone(), |y, variable| {
-        ensure!(variable < count.size(), "derivatives: no variable {variable} among {count}");
+        ensure!(variable < count.size(), Index: "derivatives: no variable {variable} among {count}");
         let unit = Tensor::arange(&count, DType::I64).equal(variable as i64).cast(x.dtype());
         Ok(push_forward(from_ref(x), &[unit.broadcast_to(x.dims())], &[y])?.swap_remove(0))
     })

@@ -2,7 +2,7 @@
 
 use tritonia_core::internal::{check_all, interpreted};
 use tritonia_core::{
-    Convolution, DType, Result, Tensor, Window, checked, compile, grad, jvp, scan, vmap,
+    Convolution, DType, ErrorKind, Result, Tensor, Window, checked, compile, grad, jvp, scan, vmap,
 };
 
 use crate::support::{assert_fails, assert_is, counting, vector};
@@ -128,4 +128,17 @@ fn a_check_of_values_names_the_first_that_fails() -> Result<()> {
     refusals();
     interpreted(refusals);
     Ok(())
+}
+
+#[test]
+fn an_error_has_the_kind_of_its_cause() {
+    let (x, indices) = (counting(&[2, 3]), Tensor::vector(&[2i64]));
+    let kind = |operation: &dyn Fn() -> Tensor| attempt(operation).unwrap_err().kind();
+    assert_eq!(kind(&|| x.matmul(&x)), ErrorKind::Shape);
+    assert_eq!(kind(&|| x.cast(DType::I64).exp()), ErrorKind::Shape);
+    assert_eq!(kind(&|| x.take(0, &indices)), ErrorKind::Index);
+    assert_eq!(interpreted(|| kind(&|| x.take(0, &indices))), ErrorKind::Index);
+    assert_eq!(kind(&|| Tensor::zeros([1usize << 44], DType::F64)), ErrorKind::OutOfMemory);
+    let check = check_all(&Tensor::vector(&[false]), "refused", &[]);
+    assert_eq!(check.unwrap_err().kind(), ErrorKind::Invalid);
 }

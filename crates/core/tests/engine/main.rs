@@ -1,6 +1,7 @@
 //! The engine, checked against finite differences, closed forms and the plain interpreter.
 
 mod allocations;
+mod backends;
 mod catalogue;
 mod compiler;
 mod derivatives;

@@ -1,12 +1,14 @@
 //! All-reduces, against a peer that holds the same rows.
 
 use std::cell::RefCell;
+use std::error::Error as _;
+use std::fmt;
 use std::rc::Rc;
 
 use tritonia_core::graph::AllReduce;
 use tritonia_core::internal::interpreted;
 use tritonia_core::peers::{earlier, total, with_peers};
-use tritonia_core::{DType, Result, Tensor, compile, grad, repeat};
+use tritonia_core::{DType, Error, ErrorKind, Result, Tensor, compile, grad, repeat};
 
 /// The result of `body` on the second of two equal processes, and the length of each all-reduce.
 fn with_twin<T>(body: impl FnOnce() -> Result<T>) -> Result<(T, Vec<usize>)> {
@@ -52,4 +54,15 @@ fn all_reduces_keep_their_order_and_number_in_any_plan() -> Result<()> {
         assert_eq!(lengths, [4, 3, 3, 1, 1]);
     }
     Ok(())
+}
+
+#[test]
+fn an_error_of_the_peers_keeps_its_kind_and_source() {
+    let x = Tensor::vector(&[1f32, 3.0]);
+    let failing = |_, _: &mut [f64]| Err(Error::external(fmt::Error));
+    let step = || with_peers(Rc::new(failing), || compile(|| Ok(total(&x)))).unwrap_err();
+    for error in [step(), interpreted(step)] {
+        assert_eq!(error.kind(), ErrorKind::External);
+        assert!(error.source().is_some_and(|source| source.is::<fmt::Error>()));
+    }
 }

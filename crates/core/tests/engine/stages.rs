@@ -1,6 +1,6 @@
 //! The stages of message passing and of pooled grids, against the interpreter.
 
-use tritonia_core::internal::{interpreted, with_fixed_shape};
+use tritonia_core::internal::{Mode, interpreted, with_fixed_shape, with_mode};
 use tritonia_core::{
     Axes, Convolution, DType, Result, Rng, Tensor, Window, compile, grad, profile, value_and_grad,
 };
@@ -67,6 +67,24 @@ fn training_on_forces_scatters_within_its_tiles() -> Result<()> {
     let cloud = Cloud::new(150, 1203, 9, &mut rng);
     assert!(!kernels(|| cloud.step(&weights))?.contains("scatter"));
     assert!(kernels(|| Ok(vec![cloud.forces(&weights)?]))?.contains("scatter"));
+    Ok(())
+}
+
+#[test]
+fn forces_with_a_virial_are_no_training() -> Result<()> {
+    let mut rng = Rng::new(2);
+    let (weights, cloud) = (filters(&mut rng), Cloud::new(150, 1203, 9, &mut rng));
+    let vectors = normal(&mut rng, &[1203, 4]);
+    // The virial is a product summed over the edges, as a gradient by weights is.
+    let respond = || {
+        compile(|| {
+            let slopes = grad(&vectors, |vectors| Ok(vectors.matmul(&weights[0]).tanh().sum()))?;
+            let forces = slopes.scatter_add(0, &cloud.target, cloud.positions.dim(0));
+            Ok(vec![forces, vectors.transpose().matmul(&slopes)])
+        })
+    };
+    assert!(kernels(|| with_mode(Mode::Inference, respond))?.contains("scatter"));
+    assert!(!kernels(|| with_mode(Mode::Training, respond))?.contains("scatter"));
     Ok(())
 }
 
