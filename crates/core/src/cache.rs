@@ -1,15 +1,11 @@
 //! Keeps what recent recordings were compiled to.
 
-use std::any::Any;
 use std::hash::{Hash, Hasher};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use rustc_hash::{FxBuildHasher, FxHashMap};
-use tritonia_ir::backend::Backend;
-use tritonia_ir::peers;
 
 use crate::Result;
-use crate::trace::Recording;
 
 const MOST_PLANS: usize = 512;
 /// About two million recorded operations.
@@ -46,12 +42,9 @@ impl Hasher for Key {
 }
 
 impl Key {
-    pub(crate) fn new(recording: &Recording, backend: &dyn Backend) -> Result<Self> {
-        let Recording { graph, equalities, mode, .. } = recording;
-        let mut key = Self(Vec::with_capacity(8 + 12 * graph.nodes.len()));
-        ((backend as &dyn Any).type_id(), mode, peers::present(), graph, equalities).hash(&mut key);
-        backend.hash_settings(&mut key)?;
-        Ok(key)
+    /// With room for a graph of so many nodes.
+    pub(crate) fn with_room(nodes: usize) -> Self {
+        Self(Vec::with_capacity(8 + 12 * nodes))
     }
 }
 

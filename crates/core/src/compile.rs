@@ -1,5 +1,6 @@
 //! Records a closure, and hands the lowered recording to a back end.
 
+use std::any::Any;
 use std::cell::Cell;
 use std::hash::Hash;
 use std::sync::Arc;
@@ -8,7 +9,7 @@ use smallvec::SmallVec;
 use tritonia_cpu::{Cpu, Prepared, Template};
 use tritonia_ir::backend::{Backend, Executable};
 use tritonia_ir::interpreter::Interpreter;
-use tritonia_ir::scoped;
+use tritonia_ir::{peers, scoped};
 
 use crate::cache::{Cache, Key};
 use crate::dim::solve::Solution;
@@ -89,7 +90,7 @@ impl Compiled {
         if backend.is_reference() {
             return compile(lower::in_order(&solved(recording))?).map(Arc::new);
         }
-        COMPILED.get_or_make(Key::new(recording, backend)?, || compile(lowered(recording)?))
+        COMPILED.get_or_make(cache_key(recording, backend)?, || compile(lowered(recording)?))
     }
 
     /// The results for these inputs, whose lengths give the symbols these `sizes`.
@@ -129,7 +130,7 @@ pub fn prepare(
         };
         f(&examples.iter().map(input).collect::<Vec<_>>())
     })?;
-    let mut key = Key::new(&recording, &Cpu)?;
+    let mut key = cache_key(&recording, &Cpu)?;
     (examples.len(), &recording.graph.inputs).hash(&mut key);
     let template = TEMPLATES
         .get_or_make(key, || Template::new(lowered(&recording)?, examples.len(), recording.mode))?;
@@ -143,6 +144,14 @@ pub fn release_caches() {
     TEMPLATES.clear();
     tritonia_cpu::release_resources();
     tritonia_ir::buffer::drop_spares();
+}
+
+fn cache_key(recording: &Recording, backend: &dyn Backend) -> Result<Key> {
+    let Recording { graph, equalities, mode, .. } = recording;
+    let mut key = Key::with_room(graph.nodes.len());
+    ((backend as &dyn Any).type_id(), mode, peers::present(), graph, equalities).hash(&mut key);
+    backend.hash_settings(&mut key)?;
+    Ok(key)
 }
 
 fn lowered(recording: &Recording) -> Result<Graph> {
