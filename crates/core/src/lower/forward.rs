@@ -102,7 +102,7 @@ fn node_tangents(visit: &Visit, mut dx: Vec<Option<Tensor>>) -> Vec<Option<Tenso
         | Op::Reduce(Reduction::Sum, _)
         | Op::CumulativeSum { .. }
         | Op::Fourier(..)
-        | Op::Exchange(_)
+        | Op::AllReduce(_)
         | Op::AveragePool(_)
         | Op::AverageUnpool(_) => first.map(|dx| again(&[&dx])),
         Op::Gather(_) | Op::Scatter(Reduction::Sum, ..) => first.map(|dx| again(&[&dx, &x[1]])),
@@ -216,7 +216,7 @@ fn custom(rule: &Graph, visit: &Visit, mut dx: Vec<Option<Tensor>>) -> Vec<Optio
     let arguments = rule.inputs.len() - visit.operands.len();
     require!(
         dx[..results].iter().all(Option::is_none),
-        "custom_jvp: the function captures a tensor that is being differentiated: pass it as \
+        Invalid: "custom_jvp: the function captures a tensor that is being differentiated: pass it as \
          part of the argument"
     );
     let (x, captured) = visit.operands[results..].split_at(arguments);

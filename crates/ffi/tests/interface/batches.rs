@@ -1,7 +1,7 @@
 //! A sample's result has the same bits in any batch, at any place in it, on any number of threads.
 
 use tritonia::Rng;
-use tritonia_core::internal::{Level, with_level};
+use tritonia_core::internal::{instruction_sets, with_instruction_set};
 
 use crate::support::{Network, Values, cases};
 
@@ -25,11 +25,11 @@ fn a_sample_has_the_same_bits_in_any_batch() {
     for (layers, sample) in cases() {
         let x = Values::random(&[&[SAMPLES], &sample[..]].concat(), &mut Rng::new(3));
         for dtype in ["f32", "f64"] {
-            for level in Level::available().iter().copied() {
+            for isa in instruction_sets() {
                 let network = Network::new(dtype, &layers, &sample);
-                let sizes = with_level(level, || unequal_batches(&network, &x));
+                let sizes = with_instruction_set(isa, || unequal_batches(&network, &x));
                 if !sizes.is_empty() {
-                    faults.push(format!("{sizes:?}: {dtype} {} {sample:?} {layers}", level.name()));
+                    faults.push(format!("{sizes:?}: {dtype} {isa} {sample:?} {layers}"));
                 }
             }
         }

@@ -3,7 +3,7 @@
 use std::collections::VecDeque;
 
 use tritonia_core::Result;
-use tritonia_core::internal::{RankTwo, Symmetric, on_team};
+use tritonia_core::internal::{RankTwo, Symmetric};
 
 use super::Method;
 
@@ -51,9 +51,7 @@ impl Curvature {
         let (matrix, pending) =
             self.dense.get_or_insert_with(|| (Symmetric::identity(size), RankTwo::none(size)));
         let change = self.pairs.back().map_or(gradient, |pair| &pair.change);
-        let [z, mut product] = on_team(|level, team| {
-            matrix.update_and_multiply(pending, [change, gradient], level, team)
-        })?;
+        let [z, mut product] = matrix.update_and_multiply(pending, [change, gradient])?;
         // The next update needed this pass, so it acts on the product now and on the matrix later.
         let next = self.pairs.pop_back().and_then(|pair| update(method, pair, &z));
         *pending = next.unwrap_or_else(|| RankTwo::none(size));

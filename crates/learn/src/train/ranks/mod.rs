@@ -9,7 +9,7 @@ use std::ops::Range;
 use std::rc::Rc;
 
 use tritonia_core::ensure;
-use tritonia_core::graph::Exchange;
+use tritonia_core::graph::AllReduce;
 use tritonia_core::peers::with_peers;
 
 use protocol::Group;
@@ -135,8 +135,8 @@ impl Ranks {
                 values.fill(0.0);
             }
             match kind {
-                Exchange::Total => ranks.sum(values),
-                Exchange::Earlier => values.iter_mut().try_for_each(|value| {
+                AllReduce::Total => ranks.sum(values),
+                AllReduce::Earlier => values.iter_mut().try_for_each(|value| {
                     *value = ranks.gather(*value)?[..ranks.rank()].iter().sum();
                     Ok(())
                 }),

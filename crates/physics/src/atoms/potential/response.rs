@@ -3,7 +3,7 @@
 //! The energy depends on the atoms only through the vectors along the edges. So one gradient, by
 //! those, gives both the forces and the derivative by a strain, and the cell never enters a plan.
 
-use tritonia_core::internal::with_fixed_shape;
+use tritonia_core::internal::{Mode, with_fixed_shape, with_mode};
 use tritonia_core::{DType, Result, Tensor, bail, value_and_grad};
 use tritonia_io::formats::elements;
 use tritonia_learn::nn::{Context, Model};
@@ -36,11 +36,14 @@ impl Potential {
         let offsets = Tensor::vector(&Vec::from_iter(self.offsets.values().copied()));
         let offsets = with_fixed_shape(offsets).take(0, &species);
 
-        let ((_, energies), slopes) = value_and_grad(vectors, |vectors| {
+        let energy = |vectors: &Tensor| {
             let all = self.learned(species, edges, vectors, cx)? + offsets;
             let energies = counted.map_or(all.clone(), |counted| counted.select(&all, 0));
             Ok((energies.sum(), energies))
-        })?;
+        };
+        // Forces are a prediction. A step that trains on them takes a gradient of its own.
+        let ((_, energies), slopes) =
+            with_mode(Mode::Inference, || value_and_grad(vectors, energy))?;
         let on_end = |row| slopes.scatter_add(0, &edges.at(0, row), numbers.dim(0));
         Ok(Response { energies, forces: on_end(1) - on_end(0), slopes })
     }
