@@ -36,12 +36,14 @@ fi
 needs=$target/tritonia-system-libraries-$(basename "$platform")
 # The kernels do the work, so the crates above them are built for size, each as one unit. Optimising
 # at link time takes off another tenth.
+small=(--config profile.release.lto=true)
+for crate in ir cpu core learn models physics job; do
+  small+=(--config "profile.release.package.tritonia-$crate.opt-level='s'")
+  small+=(--config "profile.release.package.tritonia-$crate.codegen-units=1")
+done
 report=$(cargo rustc --locked --package tritonia-ffi --lib --crate-type cdylib,staticlib \
   --profile "$profile" --target-dir "$target" --message-format json-render-diagnostics \
-  --config profile.release.lto=true --config 'profile.release.package.tritonia-core.opt-level="s"' \
-  --config profile.release.package.tritonia.codegen-units=1 \
-  --config profile.release.package.tritonia-core.codegen-units=1 \
-  "$@" -- -C link-arg=-Wl,"$naming" --print native-static-libs="$needs")
+  "${small[@]}" "$@" -- -C link-arg=-Wl,"$naming" --print native-static-libs="$needs")
 
 # Options, the environment and cargo's own settings all move its files, so it must say where they are.
 built() {
