@@ -79,7 +79,7 @@ impl Cell {
     }
 }
 
-/// The mean of a local energy, weighted by the sharpest density. Repeating a grid leaves it alone.
+/// The mean of a local energy, weighted by the sharpest density. A supercell has the same mean.
 #[derive(Clone, Debug, Module)]
 struct EnergyPerAtom {
     local: Sequential,

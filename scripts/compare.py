@@ -65,10 +65,6 @@ def header(*titles: str) -> None:
     row(*["---"] * len(titles))
 
 
-def peers(*arguments: str) -> list[str]:
-    return [sys.executable, "-B", str(shared_folder() / "bench/peers.py"), *arguments]
-
-
 class Peer:
     """A peer's step, kept warm in a process of its own."""
 
@@ -98,7 +94,7 @@ class Peer:
 
 def leads(benchmark: Benchmark, names: Iterable[str]) -> None:
     """We take turns with the peers, since a shared machine's speed drifts within seconds."""
-    header("Workload", "Tritonia, ms", *PEERS.values(), "Lead", "Its quartiles")
+    header("Workload", "Tritonia, ms", *PEERS.values(), "Speed-up", "Its quartiles")
     for name in names:
         able = [peer for peer in PEERS if peer != "onnxruntime" or name == "latency"]
         started = {peer: Peer(peer, name) for peer in able}
@@ -126,16 +122,6 @@ def leads(benchmark: Benchmark, names: Iterable[str]) -> None:
         row(name, *cells, f"{low:.2f} to {high:.2f}")
 
 
-def torch_megabytes(name: str) -> float:
-    child = subprocess.Popen(
-        peers("--inside", "torch", name), stdout=subprocess.DEVNULL
-    )
-    _, status, usage = os.wait4(child.pid, 0)
-    if status:
-        raise SystemExit(f"PyTorch failed on {name}")
-    return usage.ru_maxrss / 1024
-
-
 def in_turns(*runs: Callable[[], Figures]) -> list[list[Figures]]:
     """The figures of each run, in each of several rounds."""
     return [[run() for run in runs] for _ in range(ROUNDS)]
@@ -151,11 +137,11 @@ def while_busy(run: Callable[[], Figures]) -> Figures:
 
 def scaling(benchmark: Benchmark, names: Iterable[str]) -> None:
     header(
-        *("Workload", "First step, ms", "Peak, MB", "PyTorch's peak, MB"),
+        *("Workload", "First step, ms", "Peak, MB"),
         *(
             "Tenfold: time",
             "Tenfold: memory",
-            "All threads over one",
+            "On one thread",
             "Beside a busy process",
         ),
     )
@@ -175,8 +161,7 @@ def scaling(benchmark: Benchmark, names: Iterable[str]) -> None:
             )
             for usual, alone, large, busy in rounds
         )
-        first, peak, *ratios = map(statistics.median, zip(*figures))
-        row(name, first, peak, torch_megabytes(name), *ratios)
+        row(name, *map(statistics.median, zip(*figures)))
 
 
 def variants(benchmark: Benchmark, names: Iterable[str]) -> None:

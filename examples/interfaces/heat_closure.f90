@@ -58,7 +58,7 @@ contains
     u = 0.5_dp + 0.3_dp*sin(x + 2*pi*draws(1)) + 0.2_dp*draws(2)*sin(2*x + 2*pi*draws(3))
   end function random_state
 
-  !> That of the good conductor is 1.
+  !> Relative to the good conductor, whose conductivity is 1.
   elemental real(dp) function poor_conductivity(temperature)
     real(dp), intent(in) :: temperature
 
@@ -97,7 +97,7 @@ contains
     outflow = conductivity*drop(u)
   end function layered_flux
 
-  !> By one coarse step.
+  !> Advances the fine grid by one coarse step.
   pure subroutine advance_fine(u)
     real(dp), intent(inout) :: u(:)
     integer :: i
