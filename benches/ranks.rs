@@ -6,7 +6,7 @@
 mod cnn3d;
 
 use std::process::{Command, Stdio};
-use std::rc::Rc;
+use std::sync::Arc;
 use std::time::Instant;
 
 use serde_json::{Value, json};
@@ -31,14 +31,14 @@ fn median_milliseconds(moments: &[Instant]) -> f64 {
 }
 
 fn run_rank() -> Result<()> {
-    let world = Rc::new(Mpi::world()?);
+    let world = Arc::new(Mpi::world()?);
     let (mut model, x, y) = cnn3d::problem([3, 3, 3], 1, &mut Rng::new(0))?;
     let (samples, mut moments) = (x.shape()[0], Vec::new());
     let outcome = Trainer::new(Mse, Optimiser::new(Adam::new(), 1e-3))
         .epochs(STEPS)
         .batch_size(samples)
         .progress_bar(false)
-        .communicator(Rc::clone(&world))
+        .communicator(Arc::clone(&world))
         .callback(|_: &mut Progress| {
             moments.push(Instant::now());
             Ok(())

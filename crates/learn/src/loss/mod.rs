@@ -34,7 +34,7 @@ pub use wrappers::{PerOutput, SkipMissing};
 ///
 /// Implement [`Loss::terms`] in tensor operations. A closure from a prediction and a target to a
 /// tensor of terms is a loss too.
-pub trait Loss {
+pub trait Loss: Send {
     /// The loss of each element or label, with the samples on the first axis.
     fn terms(&self, prediction: &Tensor, target: &Tensor) -> Result<Terms>;
 
@@ -55,7 +55,7 @@ pub trait Loss {
     }
 }
 
-impl<F: Fn(&Tensor, &Tensor) -> Result<Tensor>> Loss for F {
+impl<F: Fn(&Tensor, &Tensor) -> Result<Tensor> + Send> Loss for F {
     fn terms(&self, prediction: &Tensor, target: &Tensor) -> Result<Terms> {
         checked(|| self(prediction, target)).map(Terms::new)
     }

@@ -21,7 +21,7 @@ use crate::loss::Terms;
 pub use crate::loss::{Mae, Mse, RelativeL2};
 
 /// A measure that is worked out from totals, which add across batches.
-pub trait Metric {
+pub trait Metric: Send {
     /// Its column in the history.
     fn name(&self) -> &str;
 

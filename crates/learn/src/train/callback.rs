@@ -10,7 +10,7 @@ use crate::optim::Optimiser;
 ///
 /// A closure that takes a `&mut Progress` is one too, and is called after each epoch. Checkpoints do
 /// not hold a callback's own state, and a resumed run repeats the calls made since the last one.
-pub trait Callback {
+pub trait Callback: Send {
     /// Is called after each step of the optimiser.
     fn after_step(&mut self, progress: &mut Progress) -> Result<()> {
         let _ = progress;
@@ -36,9 +36,27 @@ pub trait Callback {
     }
 }
 
-impl<F: FnMut(&mut Progress) -> Result<()>> Callback for F {
+impl<F: FnMut(&mut Progress) -> Result<()> + Send> Callback for F {
     fn after_epoch(&mut self, progress: &mut Progress) -> Result<()> {
         self(progress)
+    }
+}
+
+impl Callback for Box<dyn Callback + '_> {
+    fn after_step(&mut self, progress: &mut Progress) -> Result<()> {
+        (**self).after_step(progress)
+    }
+
+    fn after_epoch(&mut self, progress: &mut Progress) -> Result<()> {
+        (**self).after_epoch(progress)
+    }
+
+    fn finish(&mut self, history: &History) -> Result<()> {
+        (**self).finish(history)
+    }
+
+    fn on_every_rank(&self) -> bool {
+        (**self).on_every_rank()
     }
 }
 

@@ -27,7 +27,7 @@ impl Run<'_> {
         let (count, dtype) = (network.parameter_count(), network.dtype.to_string());
         let points = sets.iter().map(column_sizes).collect::<Result<Vec<_>>>()?;
         Ok(vec![
-            ("the seed", solver.architecture.seed.to_string()),
+            ("the seed", solver.seed.to_string()),
             ("the number of points", solver.sampling.points.to_string()),
             ("the checksum of the problem", checksum(json!([statement(&solver.problem), points]))),
             ("the checksum of the network", checksum(json!([count, dtype, size(output, 3)]))),

@@ -22,7 +22,7 @@ pub struct Solver {
     pub(super) system: System,
     /// As it is before training.
     pub(super) network: Network,
-    pub(super) architecture: Architecture,
+    pub(super) seed: u64,
     pub(super) sampling: Sampling,
     pub(super) resample_every: u64,
     pub(super) balances: bool,
@@ -46,7 +46,7 @@ impl Solver {
             network,
             problem: problem.clone(),
             system,
-            architecture: architecture.clone(),
+            seed: architecture.seed,
             sampling: Sampling { points: 2000, candidates: 8, causal: None },
             resample_every: 250,
             balances: false,
@@ -206,7 +206,7 @@ impl Solver {
     }
 
     pub(super) fn sampler<'a>(&'a self, network: &'a Network) -> Sampler<'a> {
-        let seed = self.architecture.seed;
+        let seed = self.seed;
         Sampler {
             sampling: &self.sampling,
             system: &self.system,
@@ -216,3 +216,8 @@ impl Solver {
         }
     }
 }
+
+const _: () = {
+    const fn is_send<T: Send>() {}
+    is_send::<(Solver, Solution, tritonia_learn::train::Trainer)>();
+};

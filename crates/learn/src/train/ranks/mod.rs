@@ -7,6 +7,7 @@ mod values;
 
 use std::ops::Range;
 use std::rc::Rc;
+use std::sync::Arc;
 
 use tritonia_core::ensure;
 use tritonia_core::graph::AllReduce;
@@ -22,7 +23,7 @@ use tritonia_core::Result;
 /// [`Trainer::communicator`](super::Trainer::communicator).
 ///
 /// With the feature `mpi`, `Mpi` is one. It is called only from the thread that trains.
-pub trait Communicator {
+pub trait Communicator: Send {
     /// This rank's number, counted from 0.
     fn rank(&self) -> usize;
 
@@ -36,7 +37,7 @@ pub trait Communicator {
     fn sum(&self, values: &mut [f64]) -> Result<()>;
 }
 
-impl<C: Communicator + ?Sized> Communicator for Rc<C> {
+impl<C: Communicator + Sync + ?Sized> Communicator for Arc<C> {
     fn rank(&self) -> usize {
         C::rank(self)
     }
@@ -54,11 +55,11 @@ impl<C: Communicator + ?Sized> Communicator for Rc<C> {
 ///
 /// Every rank must make the same calls in the same order, inside [`Ranks::together`].
 #[derive(Clone, Default)]
-pub struct Ranks(Option<Rc<Group>>);
+pub struct Ranks(Option<Arc<Group>>);
 
 impl Ranks {
     pub fn new(communicator: impl Communicator + 'static) -> Self {
-        Self((communicator.size() > 1).then(|| Rc::new(Group::new(Box::new(communicator)))))
+        Self((communicator.size() > 1).then(|| Arc::new(Group::new(Box::new(communicator)))))
     }
 
     pub fn rank(&self) -> usize {

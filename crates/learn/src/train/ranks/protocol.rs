@@ -1,8 +1,9 @@
 //! Keeps ranks in step. Each exchange starts with a roll call of fixed length, which a rank that
 //! has failed can answer without knowing what the others were about to send.
 
-use std::cell::{Cell, RefCell};
 use std::panic::{self, AssertUnwindSafe};
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use tritonia_core::{Error, Result};
 
@@ -20,27 +21,36 @@ enum Purpose<'a> {
 }
 
 pub(super) struct Group {
-    communicator: Box<dyn Communicator>,
+    communicator: Mutex<Box<dyn Communicator>>,
+    rank: usize,
+    size: usize,
     /// The failure that all ranks know of. Nothing is sent until the outermost `together` ends.
-    failure: RefCell<Option<Error>>,
-    is_together: Cell<bool>,
+    failure: Mutex<Option<Error>>,
+    is_together: AtomicBool,
+}
+
+/// A rank that has panicked still answers the roll call.
+fn locked<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
 impl Group {
     pub fn new(communicator: Box<dyn Communicator>) -> Self {
-        Self { communicator, failure: RefCell::new(None), is_together: Cell::new(false) }
+        let (rank, size) = (communicator.rank(), communicator.size());
+        let (failure, is_together) = Default::default();
+        Self { communicator: Mutex::new(communicator), rank, size, failure, is_together }
     }
 
     pub fn rank(&self) -> usize {
-        self.communicator.rank()
+        self.rank
     }
 
     pub fn size(&self) -> usize {
-        self.communicator.size()
+        self.size
     }
 
     pub fn together<T>(&self, body: impl FnOnce() -> Result<T>) -> Result<T> {
-        if self.is_together.replace(true) {
+        if self.is_together.swap(true, Ordering::Relaxed) {
             return body();
         }
         let outcome = panic::catch_unwind(AssertUnwindSafe(body));
@@ -49,14 +59,14 @@ impl Group {
             Ok(Err(error)) => self.roll_call(Purpose::Failure(error)),
             Err(_) => self.roll_call(Purpose::Failure(&Error::new("it has panicked"))),
         };
-        self.is_together.set(false);
-        self.failure.take();
+        self.is_together.store(false, Ordering::Relaxed);
+        locked(&self.failure).take();
         ended.and(outcome.unwrap_or_else(|payload| panic::resume_unwind(payload)))
     }
 
     pub fn sum(&self, values: &mut [f64]) -> Result<()> {
         self.roll_call(Purpose::Sum { length: values.len() })?;
-        self.remember(self.communicator.sum(values))
+        self.remember(self.all_reduce(values))
     }
 
     pub fn any(&self, yes: bool) -> Result<bool> {
@@ -67,16 +77,20 @@ impl Group {
         self.text_of(0, own, |values| self.sum(values))
     }
 
+    fn all_reduce(&self, values: &mut [f64]) -> Result<()> {
+        locked(&self.communicator).sum(values)
+    }
+
     /// Gives whether any rank has voted yes.
     fn roll_call(&self, purpose: Purpose) -> Result<bool> {
-        if let Some(failure) = self.failure.borrow().clone() {
+        if let Some(failure) = locked(&self.failure).clone() {
             return Err(failure);
         }
         self.remember(self.answer(&purpose))
     }
 
     fn remember<T>(&self, outcome: Result<T>) -> Result<T> {
-        outcome.inspect_err(|error| drop(self.failure.replace(Some(error.clone()))))
+        outcome.inspect_err(|error| drop(locked(&self.failure).replace(error.clone())))
     }
 
     fn answer(&self, purpose: &Purpose) -> Result<bool> {
@@ -88,7 +102,7 @@ impl Group {
         };
         let code = code as f64;
         let mut sums = [failure.is_some().into(), yes.into(), code, code * code];
-        self.communicator.sum(&mut sums)?;
+        self.all_reduce(&mut sums)?;
         let [failures, votes, codes, squares] = sums.map(|sum| sum as u128);
         if failures > 0 {
             return Err(self.first_failure(failure)?);
@@ -106,10 +120,12 @@ impl Group {
     fn first_failure(&self, own: Option<&Error>) -> Result<Error> {
         let mut failed = vec![0.0; self.size()];
         failed[self.rank()] = own.is_some().into();
-        self.communicator.sum(&mut failed)?;
+        self.all_reduce(&mut failed)?;
         let first = failed.iter().take_while(|&&failed| failed == 0.0).count();
-        let own = own.map(Error::to_string).unwrap_or_default();
-        let error = Error::new(self.text_of(first, &own, |values| self.communicator.sum(values))?);
+        let text = own.map(Error::to_string).unwrap_or_default();
+        let sent = self.text_of(first, &text, |values| self.all_reduce(values))?;
+        // Only the text is sent. A rank that has that error itself keeps its kind and source.
+        let error = own.filter(|_| sent == text).cloned().unwrap_or_else(|| Error::new(sent));
         Ok(if failed.contains(&0.0) { error.within(format_args!("rank {first}")) } else { error })
     }
 

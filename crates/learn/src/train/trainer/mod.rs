@@ -60,7 +60,7 @@ pub struct Trainer<'a> {
     batch_size: usize,
     accumulate: usize,
     shuffle: bool,
-    validation: Option<&'a dyn Dataset>,
+    validation: Option<&'a (dyn Dataset + Sync)>,
     early_stopping: Option<EarlyStopping>,
     callbacks: Vec<Box<dyn Callback + 'a>>,
     options: RunOptions,
@@ -154,7 +154,7 @@ impl<'a> Trainer<'a> {
 
     /// Evaluates the model on `data` after each epoch.
     #[must_use]
-    pub fn validation(self, data: &'a dyn Dataset) -> Self {
+    pub fn validation(self, data: &'a (dyn Dataset + Sync)) -> Self {
         Self { validation: Some(data), ..self }
     }
 

@@ -23,6 +23,25 @@ pub enum Ending {
     Unconverged,
 }
 
+impl Ending {
+    /// The name that `metrics.json` gives it, such as `stopped_early`.
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Completed => "completed",
+            Self::StoppedEarly => "stopped_early",
+            Self::Stalled => "stalled",
+            Self::Interrupted => "interrupted",
+            Self::Diverged => "diverged",
+            Self::Unconverged => "unconverged",
+        }
+    }
+
+    /// Whether the run's result can be used.
+    pub fn is_usable(self) -> bool {
+        matches!(self, Self::Completed | Self::StoppedEarly | Self::Stalled)
+    }
+}
+
 /// The result of [`Trainer::fit`](super::Trainer::fit), or of a solver's run.
 #[derive(Clone, Debug)]
 pub struct Outcome {

@@ -49,7 +49,10 @@ impl<M: Model + Clone> Run<'_, '_, M> {
         Ok(vec![
             ("the seed", trainer.stages.all[0].0.seed_in_use().to_string()),
             ("the training data", fingerprint(self.data)?),
-            ("the validation data", or_none(trainer.validation.map(fingerprint).transpose()?)),
+            (
+                "the validation data",
+                or_none(trainer.validation.map(|data| fingerprint(data)).transpose()?),
+            ),
             ("the batch size", trainer.batch_size.to_string()),
             ("the number of batches in a step", trainer.accumulate.to_string()),
             ("shuffling", trainer.shuffle.to_string()),
