@@ -6,8 +6,9 @@ use std::ops::Range;
 use tritonia::nn::Example;
 use tritonia::{DType, Result, Tensor};
 use tritonia_core::internal::{bytes, filled};
+use tritonia_core::{bail, ensure};
 
-use crate::call::{Failure, Outcome, list, require};
+use crate::call::list;
 use crate::strided::{copy, element_size};
 
 /// The most axes of an array.
@@ -62,9 +63,9 @@ impl Array {
     pub(crate) fn describing(
         dtype: DType,
         lengths: impl ExactSizeIterator<Item = i64>,
-    ) -> Outcome<Self> {
+    ) -> Result<Self> {
         let (rank, mut shape) = (lengths.len(), [0; TRITONIA_MAX_RANK]);
-        require!(rank <= TRITONIA_MAX_RANK, "{rank} axes are more than an array can have");
+        ensure!(rank <= TRITONIA_MAX_RANK, Argument: "{rank} axes are more than an array can have");
         shape.iter_mut().zip(lengths).for_each(|(axis, length)| *axis = length);
         let (data, strides) = (std::ptr::null_mut(), [0; TRITONIA_MAX_RANK]);
         Ok(Self { data, dtype: code(dtype), rank: rank as i32, shape, strides })
@@ -72,25 +73,24 @@ impl Array {
 
     /// The lengths and the number of elements, once they and the type are known to make sense.
     #[inline]
-    fn measured(&self) -> Outcome<(&[i64], i64)> {
+    fn measured(&self) -> Result<(&[i64], i64)> {
         let Self { dtype, rank, .. } = *self;
-        require!((TRITONIA_F32..=TRITONIA_BOOL).contains(&dtype), "{dtype} is not a type");
+        ensure!((TRITONIA_F32..=TRITONIA_BOOL).contains(&dtype), Argument: "{dtype} is not a type");
         let Some(shape) = usize::try_from(rank).ok().and_then(|rank| self.shape.get(..rank)) else {
-            let message = format!("the rank must be from 0 to {TRITONIA_MAX_RANK}, not {rank}");
-            return Err(Failure::argument(message));
+            bail!(Argument: "the rank must be from 0 to {TRITONIA_MAX_RANK}, not {rank}");
         };
         let (mut count, mut widest) = (1i64, size_of::<f64>() as i64);
         for &length in shape {
-            require!(length >= 0, "the shape {shape:?} has a negative length");
+            ensure!(length >= 0, Argument: "the shape {shape:?} has a negative length");
             widest = widest.saturating_mul(length.max(1));
             count = count.wrapping_mul(length);
         }
-        require!(widest < isize::MAX as i64, "the shape {shape:?} is too large");
+        ensure!(widest < isize::MAX as i64, Argument: "the shape {shape:?} is too large");
         Ok((shape, count))
     }
 
     /// The type and shape alone, which need no data.
-    pub(crate) fn example(&self) -> Outcome<Example> {
+    pub(crate) fn example(&self) -> Result<Example> {
         let shape: Vec<_> = self.measured()?.0.iter().map(|&length| length as usize).collect();
         let dtype = match self.dtype {
             TRITONIA_F32 => DType::F32,
@@ -102,13 +102,13 @@ impl Array {
     }
 
     #[inline]
-    fn check(&self, may_be_absent: bool) -> Outcome {
+    fn check(&self, may_be_absent: bool) -> Result<()> {
         if self.dtype == TRITONIA_NONE {
-            require!(may_be_absent && self.data.is_null(), "the array has no type");
+            ensure!(may_be_absent && self.data.is_null(), Argument: "the array has no type");
             return Ok(());
         }
         let (_, count) = self.measured()?;
-        require!(count == 0 || !self.data.is_null(), "the data is null");
+        ensure!(count == 0 || !self.data.is_null(), Argument: "the data is null");
         Ok(())
     }
 }
@@ -119,7 +119,7 @@ pub(crate) unsafe fn views<'a>(
     first: *const Array,
     count: usize,
     name: &str,
-) -> Outcome<&'a [View]> {
+) -> Result<&'a [View]> {
     // SAFETY: the caller's promise is passed on.
     unsafe { checked_list(first, count, name, false) }
 }
@@ -130,13 +130,13 @@ pub(crate) unsafe fn optional_views<'a>(
     first: *const Array,
     count: usize,
     name: &str,
-) -> Outcome<&'a [View]> {
+) -> Result<&'a [View]> {
     // SAFETY: the caller's promise is passed on.
     unsafe { checked_list(first, count, name, true) }
 }
 
 /// Checks one array.
-pub(crate) unsafe fn view<'a>(array: *const Array, name: &str) -> Outcome<&'a View> {
+pub(crate) unsafe fn view<'a>(array: *const Array, name: &str) -> Result<&'a View> {
     // SAFETY: the caller's promise is passed on.
     Ok(&unsafe { views(array, 1, name) }?[0])
 }
@@ -145,7 +145,7 @@ pub(crate) unsafe fn view<'a>(array: *const Array, name: &str) -> Outcome<&'a Vi
 pub(crate) unsafe fn optional_view<'a>(
     array: *const Array,
     name: &str,
-) -> Outcome<Option<&'a View>> {
+) -> Result<Option<&'a View>> {
     // SAFETY: the caller's promise is passed on.
     let all = unsafe { optional_views(array, usize::from(!array.is_null()), name) }?;
     Ok(all.first().filter(|view| view.is_present()))
@@ -157,13 +157,13 @@ unsafe fn checked_list<'a>(
     count: usize,
     name: &str,
     may_be_absent: bool,
-) -> Outcome<&'a [View]> {
+) -> Result<&'a [View]> {
     // SAFETY: the caller vouches for the list, and a view has the layout of an array.
     let views = unsafe { list(first.cast::<View>(), count, name) }?;
     for (index, View(array)) in views.iter().enumerate() {
-        array.check(may_be_absent).map_err(|failure| match count {
-            1 => failure.within(format_args!("`{name}`")),
-            _ => failure.within(format_args!("`{name}`, array {} of {count}", index + 1)),
+        array.check(may_be_absent).map_err(|error| match count {
+            1 => error.within(format_args!("`{name}`")),
+            _ => error.within(format_args!("`{name}`, array {} of {count}", index + 1)),
         })?;
     }
     Ok(views)
@@ -185,7 +185,7 @@ impl View {
         self.shape().iter().product::<i64>() as usize
     }
 
-    pub fn example(&self) -> Outcome<Example> {
+    pub fn example(&self) -> Result<Example> {
         self.0.example()
     }
 
@@ -195,14 +195,9 @@ impl View {
         own.filter(|&length| length != 1).eq(shape.iter().copied().filter(|&length| length != 1))
     }
 
-    pub fn ensure_fits(&self, shape: &[usize], name: &str) -> Outcome {
-        match self.fits(shape) {
-            true => Ok(()),
-            false => Err(Failure::shape(format_args!(
-                "{name} must have the shape {shape:?}, not {:?}",
-                self.shape()
-            ))),
-        }
+    pub fn ensure_fits(&self, shape: &[usize], name: &str) -> Result<()> {
+        ensure!(self.fits(shape), Shape: "{name} must have the shape {shape:?}, not {:?}", self.shape());
+        Ok(())
     }
 
     #[inline]

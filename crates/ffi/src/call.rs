@@ -2,11 +2,12 @@
 
 use std::cell::{Cell, RefCell};
 use std::ffi::{CStr, CString, c_char};
-use std::fmt::Display;
+
 use std::panic::{self, AssertUnwindSafe, PanicHookInfo};
 use std::sync::{Once, OnceLock};
 
-use tritonia::Error;
+use tritonia::{Error, ErrorKind, Result};
+use tritonia_core::ensure;
 
 use crate::floating_point::DefaultModes;
 
@@ -24,39 +25,23 @@ pub const TRITONIA_FAILED: Status = 3;
 /// A fault in Tritonia.
 pub const TRITONIA_INTERNAL_ERROR: Status = 4;
 
-pub(crate) struct Failure(Status, Error);
-
-pub(crate) type Outcome<T = ()> = Result<T, Failure>;
-
-impl Failure {
-    pub fn argument(message: impl Display) -> Self {
-        Self(TRITONIA_BAD_ARGUMENT, Error::new(message))
-    }
-
-    pub fn shape(message: impl Display) -> Self {
-        Self(TRITONIA_BAD_SHAPE, Error::new(message))
-    }
-
-    pub fn within(self, place: impl Display) -> Self {
-        Self(self.0, self.1.within(place))
+fn status(kind: ErrorKind) -> Status {
+    match kind {
+        ErrorKind::Argument => TRITONIA_BAD_ARGUMENT,
+        ErrorKind::Shape => TRITONIA_BAD_SHAPE,
+        ErrorKind::Internal => TRITONIA_INTERNAL_ERROR,
+        _ => TRITONIA_FAILED,
     }
 }
 
-impl From<Error> for Failure {
-    fn from(error: Error) -> Self {
-        Self(TRITONIA_FAILED, error)
+/// For the error of a job, a checkpoint or a training step whose inputs have been checked. Layers
+/// that do not fit each other, or a target that does not suit the loss, are [`TRITONIA_FAILED`].
+pub(crate) fn failed(error: Error) -> Error {
+    match error.kind() {
+        ErrorKind::Argument | ErrorKind::Shape => Error::new(&error).caused_by(error),
+        _ => error,
     }
 }
-
-/// Fails with [`TRITONIA_BAD_ARGUMENT`] unless the condition holds.
-macro_rules! require {
-    ($condition:expr, $($message:tt)+) => {
-        if !$condition {
-            return Err($crate::call::Failure::argument(format_args!($($message)+)));
-        }
-    };
-}
-pub(crate) use require;
 
 thread_local! {
     static MESSAGE: RefCell<CString> = RefCell::default();
@@ -65,30 +50,30 @@ thread_local! {
 
 /// Runs the body of a call, so that no panic, output or floating-point state reaches the caller.
 #[inline]
-pub(crate) fn guarded(body: impl FnOnce() -> Outcome) -> Status {
+pub(crate) fn guarded(body: impl FnOnce() -> Result<()>) -> Status {
     static QUIET: Once = Once::new();
     QUIET.call_once(silence_panics);
     let _modes = DefaultModes::enter();
     IN_CALL.set(true);
     let outcome = panic::catch_unwind(AssertUnwindSafe(|| apart(body)));
     IN_CALL.set(false);
-    let Failure(status, error) = match outcome {
+    let error = match outcome {
         Ok(Ok(())) => return TRITONIA_OK,
-        Ok(Err(failure)) => failure,
+        Ok(Err(error)) => error,
         Err(panic) => {
             let text = panic.downcast_ref::<String>().map(String::as_str);
             let text = text.or(panic.downcast_ref::<&str>().copied()).unwrap_or("no message");
-            Failure(TRITONIA_INTERNAL_ERROR, Error::new(text).within("a fault in Tritonia"))
+            Error::of(ErrorKind::Internal, text).within("a fault in Tritonia")
         }
     };
     // A thread that is ending has no place for a message, but the status still reaches it.
     let _ = MESSAGE.try_with(|message| message.replace(c_string(&error.to_string())));
-    status
+    status(error.kind())
 }
 
 /// Keeps the compiler from moving arithmetic across the change of modes.
 #[inline(never)]
-fn apart(body: impl FnOnce() -> Outcome) -> Outcome {
+fn apart(body: impl FnOnce() -> Result<()>) -> Result<()> {
     body()
 }
 
@@ -110,35 +95,37 @@ pub(crate) fn c_string(text: &str) -> CString {
     CString::new(text.replace('\0', "\\0")).expect("no zero is left")
 }
 
-fn null(name: &str) -> Failure {
-    Failure::argument(format_args!("`{name}` is null"))
+fn null(name: &str) -> Error {
+    Error::of(ErrorKind::Argument, format_args!("`{name}` is null"))
 }
 
 #[inline]
-pub(crate) fn given<T>(pointer: Option<T>, name: &str) -> Outcome<T> {
+pub(crate) fn given<T>(pointer: Option<T>, name: &str) -> Result<T> {
     pointer.ok_or_else(|| null(name))
 }
 
 #[inline]
-pub(crate) unsafe fn list<'a, T>(first: *const T, count: usize, name: &str) -> Outcome<&'a [T]> {
+pub(crate) unsafe fn list<'a, T>(first: *const T, count: usize, name: &str) -> Result<&'a [T]> {
     if count == 0 {
         return Ok(&[]);
     }
     if first.is_null() {
         return Err(null(name));
     }
-    require!(count <= isize::MAX as usize / size_of::<T>(), "`{name}` cannot hold {count} items");
+    ensure!(count <= isize::MAX as usize / size_of::<T>(), Argument: "`{name}` cannot hold {count} items");
     // SAFETY: the caller vouches for the count.
     Ok(unsafe { std::slice::from_raw_parts(first, count) })
 }
 
-pub(crate) unsafe fn text<'a>(start: *const c_char, name: &str) -> Outcome<&'a str> {
+pub(crate) unsafe fn text<'a>(start: *const c_char, name: &str) -> Result<&'a str> {
     if start.is_null() {
         return Err(null(name));
     }
     // SAFETY: the caller vouches for the closing zero.
     let text = unsafe { CStr::from_ptr(start) }.to_str();
-    text.map_err(|error| Failure::argument(error).within(format_args!("`{name}`")))
+    text.map_err(|cause| {
+        Error::of(ErrorKind::Argument, format_args!("`{name}`: {cause}")).caused_by(cause)
+    })
 }
 
 /// Stores a result that the caller may have declined.

@@ -6,7 +6,6 @@ use tritonia_core::ensure;
 use tritonia_core::internal::current;
 
 use crate::array::View;
-use crate::call::Outcome;
 use crate::model::State;
 use crate::signature::{ensure_count, input_tensors, output_forms};
 use crate::statistics::drift;
@@ -76,7 +75,7 @@ impl<'a> Call<'a> {
     }
 
     /// Copies of [`Call::reads`], in the model's types and shapes.
-    pub fn arguments(&self, program: &Program) -> Outcome<Vec<Tensor>> {
+    pub fn arguments(&self, program: &Program) -> Result<Vec<Tensor>> {
         let mut arguments = input_tensors(program, self.inputs)?;
         let inputs: Vec<_> = arguments.iter().map(Example::from).collect();
         let outputs = output_forms(program, &inputs, || Ok(arguments.clone()))?;
@@ -97,7 +96,7 @@ impl<'a> Call<'a> {
     }
 
     /// Checks [`Call::writes`] against the shapes of what [`Call::apply`] gives.
-    pub fn check_results(&self, program: &Program, shapes: &[Vec<usize>]) -> Outcome {
+    pub fn check_results(&self, program: &Program, shapes: &[Vec<usize>]) -> Result<()> {
         let name = |index: usize| match self.function {
             Function::Predict => format!("output `{}`", program.outputs()[index]),
             Function::Jvp => format!("the tangent of output `{}`", program.outputs()[index]),

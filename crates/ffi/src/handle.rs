@@ -8,10 +8,11 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, PoisonError, RwLock};
 
 use rustc_hash::{FxBuildHasher, FxHashMap};
-use tritonia::{checked, with_threads};
+use tritonia::{Error, ErrorKind, Result, checked, with_threads};
+use tritonia_core::ensure;
 use tritonia_core::internal::release_caches;
 
-use crate::call::{Failure, Outcome, Status, given, guarded, require};
+use crate::call::{Status, given, guarded};
 
 /// From one handle to the next, since C wants pointers aligned.
 pub(crate) const STEP: usize = 16;
@@ -52,7 +53,7 @@ impl<T> Handles<T> {
         &self,
         place: Option<&mut *mut T>,
         name: &str,
-        make: impl FnOnce() -> Outcome<T>,
+        make: impl FnOnce() -> Result<T>,
     ) -> Status {
         // All kinds share the count, so that none is taken for another.
         static NEXT: AtomicUsize = AtomicUsize::new(1 << 20);
@@ -61,7 +62,7 @@ impl<T> Handles<T> {
             *place = std::ptr::null_mut();
             // What a failed attempt has cached goes too.
             let _tenancy = Tenancy::begin();
-            let made = Arc::new(with_threads(1, || checked(|| Ok(make())))??);
+            let made = Arc::new(with_threads(1, || checked(make))?);
             let number = NEXT.fetch_add(STEP, Relaxed);
             self.live.write().unwrap_or_else(PoisonError::into_inner).insert(number, made);
             *place = std::ptr::without_provenance_mut(number);
@@ -69,11 +70,13 @@ impl<T> Handles<T> {
         })
     }
 
-    pub fn get(&self, handle: *const T) -> Outcome<Arc<T>> {
+    pub fn get(&self, handle: *const T) -> Result<Arc<T>> {
         let kind = self.kind;
-        require!(!handle.is_null(), "`{kind}` is null");
+        ensure!(!handle.is_null(), Argument: "`{kind}` is null");
         let live = self.live.read().unwrap_or_else(PoisonError::into_inner);
-        let stale = || Failure::argument(format_args!("`{kind}` has been freed, or is no {kind}"));
+        let stale = || {
+            Error::of(ErrorKind::Argument, format_args!("`{kind}` has been freed, or is no {kind}"))
+        };
         live.get(&handle.addr()).cloned().ok_or_else(stale)
     }
 
@@ -88,7 +91,7 @@ impl<T> Handles<T> {
     }
 }
 
-pub fn thread_count(count: i32) -> Outcome<usize> {
-    require!((1..=1024).contains(&count), "the threads must be from 1 to 1024, not {count}");
+pub fn thread_count(count: i32) -> Result<usize> {
+    ensure!((1..=1024).contains(&count), Argument: "the threads must be from 1 to 1024, not {count}");
     Ok(count as usize)
 }

@@ -1,8 +1,9 @@
 //! Whether a model's predictions and their derivatives are those of training or of inference.
 
 use tritonia::nn::Context;
+use tritonia_core::bail;
 
-use crate::call::{Failure, Status, guarded};
+use crate::call::{Status, guarded};
 use crate::model::{MODELS, Model, State};
 use crate::statistics::are_unset;
 
@@ -43,7 +44,7 @@ pub extern "C" fn tritonia_model_set_mode(model: *mut Model, mode: i32) -> Statu
         let mode = match mode {
             TRITONIA_INFERENCE => Mode::Inference,
             TRITONIA_TRAINING => Mode::Training,
-            _ => return Err(Failure::argument(format_args!("{mode} is not a mode"))),
+            _ => bail!(Argument: "{mode} is not a mode"),
         };
         MODELS.get(model)?.change(|state| {
             state.mode = mode;

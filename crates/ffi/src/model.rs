@@ -8,10 +8,10 @@ use std::sync::{PoisonError, RwLock};
 
 use tritonia::job::{self, Training};
 use tritonia::nn::{Example, Module};
-use tritonia::{DType, Program, Tensor, checked, with_threads};
+use tritonia::{DType, Program, Result, Tensor, checked, with_threads};
 
 use crate::array::{Array, View, view};
-use crate::call::{Outcome, Status, c_string, guarded, list, text};
+use crate::call::{Status, c_string, failed, guarded, list, text};
 use crate::handle::{Handles, Tenancy, thread_count};
 use crate::mode::Mode;
 use crate::seats::vacate;
@@ -66,29 +66,29 @@ impl Model {
     }
 
     /// Runs `body` on the model's threads, beside any other readers.
-    pub(crate) fn read<T>(&self, body: impl FnOnce(&State) -> Outcome<T>) -> Outcome<T> {
+    pub(crate) fn read<T>(&self, body: impl FnOnce(&State) -> Result<T>) -> Result<T> {
         let state = self.state.read().unwrap_or_else(PoisonError::into_inner);
-        with_threads(state.threads, || checked(|| Ok(body(&state))))?
+        with_threads(state.threads, || checked(|| body(&state)))
     }
 
     /// Runs `body` on the model's threads. Calls that start later see what it has done.
-    pub(crate) fn change<T>(&self, body: impl FnOnce(&mut State) -> Outcome<T>) -> Outcome<T> {
+    pub(crate) fn change<T>(&self, body: impl FnOnce(&mut State) -> Result<T>) -> Result<T> {
         let mut state = self.state.write().unwrap_or_else(PoisonError::into_inner);
         self.version.fetch_add(1, Release);
-        with_threads(state.threads, || checked(|| Ok(body(&mut state))))?
+        with_threads(state.threads, || checked(|| body(&mut state)))
     }
 
     /// [`Model::change`] for new weights, to which the drifts so far do not belong.
-    pub(crate) fn change_weights(&self, body: impl FnOnce(&mut State) -> Outcome) -> Outcome {
+    pub(crate) fn change_weights(&self, body: impl FnOnce(&mut State) -> Result<()>) -> Result<()> {
         self.change(|state| body(state).map(|()| self.drifts.clear()))
     }
 }
 
 /// A vector with an element for each trainable element of `program`.
-pub(crate) fn flat_vector(program: &Program, vector: &View, name: &str) -> Outcome<Tensor> {
+pub(crate) fn flat_vector(program: &Program, vector: &View, name: &str) -> Result<Tensor> {
     let shape = [program.parameter_count()];
     vector.ensure_fits(&shape, name)?;
-    Ok(vector.tensor(&Example::new(shape, DType::F64))?)
+    vector.tensor(&Example::new(shape, DType::F64))
 }
 
 /// Reads a model file: Tritonia's own, ONNX, or athena's text or JSON. `*model` is null on failure.
@@ -100,7 +100,7 @@ pub unsafe extern "C" fn tritonia_model_load(
     MODELS.hand_over(model, "model", || {
         // SAFETY: the caller vouches for the text.
         let program = Program::load(unsafe { text(path, "path") }?)?;
-        let training = Training::read("", &program)?;
+        let training = Training::read("", &program).map_err(failed)?;
         Ok(Model::new(State::new(program, training)))
     })
 }
@@ -119,9 +119,9 @@ pub unsafe extern "C" fn tritonia_model_build(
     MODELS.hand_over(model, "model", || {
         // SAFETY: the caller vouches for the text and the list.
         let (job, inputs) = unsafe { (text(job, "job")?, list(inputs, input_count, "inputs")?) };
-        let inputs = inputs.iter().map(Array::example).collect::<Outcome<Vec<_>>>();
+        let inputs = inputs.iter().map(Array::example).collect::<Result<Vec<_>>>();
         let inputs = inputs.map_err(|it| it.within("`inputs`"))?;
-        let (program, training) = job::build(job, &inputs)?;
+        let (program, training) = job::build(job, &inputs).map_err(failed)?;
         if !inputs.is_empty() {
             ensure_samples_fit(&program, &inputs)?;
         }
@@ -151,7 +151,7 @@ pub unsafe extern "C" fn tritonia_model_save(model: *const Model, path: *const c
     guarded(|| {
         // SAFETY: the caller vouches for the text.
         let path = Path::new(unsafe { text(path, "path") }?);
-        MODELS.get(model)?.read(|State { program, .. }| Ok(program.save(path)?))
+        MODELS.get(model)?.read(|State { program, .. }| program.save(path).map_err(failed))
     })
 }
 
@@ -190,7 +190,7 @@ pub unsafe extern "C" fn tritonia_get_parameters(
         let parameters = unsafe { view(parameters, "parameters") }?;
         MODELS.get(model)?.read(|State { program, .. }| {
             parameters.ensure_fits(&[program.parameter_count()], "the parameters")?;
-            Ok(parameters.store(&program.flat_parameters()?)?)
+            parameters.store(&program.flat_parameters()?)
         })
     })
 }

@@ -4,10 +4,11 @@ use std::ffi::c_char;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use tritonia::physics::atoms::{self, Cell, Domain, Prediction, Structure};
-use tritonia::{DType, checked, with_threads};
+use tritonia::{DType, Error, ErrorKind, Result, checked, with_threads};
+use tritonia_core::ensure;
 
 use crate::array::{Array, View, optional_view, optional_views, view};
-use crate::call::{Failure, Outcome, Status, guarded, offer, require, text};
+use crate::call::{Status, failed, guarded, offer, text};
 use crate::handle::{Handles, Tenancy, thread_count};
 
 /// The place in `results` of the total energy, `[]`.
@@ -49,10 +50,11 @@ impl Potential {
     fn evaluate(
         &self,
         results: &[View],
-        predict: impl FnOnce(&atoms::Potential) -> tritonia::Result<Prediction>,
-    ) -> Outcome {
+        predict: impl FnOnce(&atoms::Potential) -> Result<Prediction>,
+    ) -> Result<()> {
         let threads = self.settings().threads;
-        let found = with_threads(threads, || checked(|| predict(&self.potential)))?;
+        let found =
+            with_threads(threads, || checked(|| predict(&self.potential))).map_err(failed)?;
         let (energy, virial, stress) = ([found.energy()], found.virial(), found.stress());
         let atoms = found.forces().len();
         let all = [
@@ -62,18 +64,16 @@ impl Potential {
             ("the stress", &[3, 3], stress.as_ref().map(|stress| stress.as_flattened())),
             ("the atoms' energies", &[atoms], Some(found.atom_energies())),
         ];
-        require!(
-            results.len() <= all.len(),
-            "there are {} results, not {}",
+        ensure!(
+            results.len() <= all.len(), Argument: "there are {} results, not {}",
             all.len(),
             results.len()
         );
         let wanted = || results.iter().zip(&all).filter(|(view, _)| view.is_present());
         for (view, (name, shape, values)) in wanted() {
             view.ensure_fits(shape, name)?;
-            require!(
-                values.is_some(),
-                "{name} needs a periodic cell with a volume: ask for the virial"
+            ensure!(
+                values.is_some(), Argument: "{name} needs a periodic cell with a volume: ask for the virial"
             );
         }
         for (view, (.., values)) in wanted() {
@@ -88,11 +88,12 @@ fn rows<T: tritonia::Element + bytemuck::Pod, const N: usize>(
     view: &View,
     count: Option<usize>,
     name: &str,
-) -> Outcome<Vec<[T; N]>> {
+) -> Result<Vec<[T; N]>> {
     let count = count.unwrap_or(view.len() / N);
     view.ensure_fits(&[count, N][..N.min(2)], name)?;
     let mut rows = Vec::new();
-    rows.try_reserve_exact(count).map_err(|error| Failure::argument(error).within(name))?;
+    rows.try_reserve_exact(count)
+        .map_err(|cause| Error::of(ErrorKind::OutOfMemory, &cause).caused_by(cause).within(name))?;
     rows.resize(count, [T::zeroed(); N]);
     view.read(T::DTYPE, bytemuck::cast_slice_mut(rows.as_flattened_mut()));
     Ok(rows)
@@ -102,18 +103,22 @@ fn rows<T: tritonia::Element + bytemuck::Pod, const N: usize>(
 unsafe fn atoms(
     numbers: *const Array,
     positions: *const Array,
-) -> Outcome<(Vec<usize>, Vec<[f64; 3]>)> {
+) -> Result<(Vec<usize>, Vec<[f64; 3]>)> {
     // SAFETY: the caller vouches for the arrays.
     let (numbers, positions) =
         unsafe { (view(numbers, "numbers")?, view(positions, "positions")?) };
     let number = |[number]: [i64; 1]| {
-        let refusal =
-            |_| Failure::argument(format_args!("no element has the atomic number {number}"));
+        let refusal = |_| {
+            Error::of(
+                ErrorKind::Argument,
+                format_args!("no element has the atomic number {number}"),
+            )
+        };
         usize::try_from(number).map_err(refusal)
     };
     let positions = rows(positions, Some(numbers.len()), "the positions")?;
     let numbers = rows(numbers, None, "the numbers")?.into_iter().map(number);
-    Ok((numbers.collect::<Outcome<_>>()?, positions))
+    Ok((numbers.collect::<Result<_>>()?, positions))
 }
 
 /// Reads a model file that holds a potential. `*potential` is null on failure.
@@ -165,7 +170,7 @@ pub extern "C" fn tritonia_potential_set_threads(potential: *mut Potential, coun
 #[unsafe(no_mangle)]
 pub extern "C" fn tritonia_potential_set_halo(potential: *mut Potential, width: f64) -> Status {
     guarded(|| {
-        require!((0.0..).contains(&width), "the halo's width must be 0 or more, not {width}");
+        ensure!((0.0..).contains(&width), Argument: "the halo's width must be 0 or more, not {width}");
         POTENTIALS.get(potential)?.settings().halo = Some(width);
         Ok(())
     })
@@ -217,7 +222,7 @@ pub unsafe extern "C" fn tritonia_potential_evaluate(
             periodic.map(|flags| rows::<i64, 1>(flags, Some(3), "`periodic`")).transpose()?;
         let periodic =
             flags.map_or([cell.is_some(); 3], |flags| [0, 1, 2].map(|i| flags[i] != [0]));
-        require!(cell.is_some() || periodic == [false; 3], "periodic atoms need a cell");
+        ensure!(cell.is_some() || periodic == [false; 3], Argument: "periodic atoms need a cell");
         let vectors = cell.map(|cell| rows(cell, Some(3), "the cell")).transpose()?;
         let vectors = vectors.map_or([[0.0; 3]; 3], |rows| [0, 1, 2].map(|i| rows[i]));
         let structure =
@@ -257,7 +262,7 @@ pub unsafe extern "C" fn tritonia_potential_evaluate_domain(
                 optional_views(results, result_count, "results")?,
             )
         };
-        require!((0..=1).contains(&first_index), "`first_index` must be 0 or 1, not {first_index}");
+        ensure!((0..=1).contains(&first_index), Argument: "`first_index` must be 0 or 1, not {first_index}");
         // An index before the first becomes one beyond the last, which the domain refuses.
         let from_zero = |index: i64| index.wrapping_sub(first_index.into()) as usize;
         let pairs =
@@ -269,9 +274,8 @@ pub unsafe extern "C" fn tritonia_potential_evaluate_domain(
         let domain = Domain::new(&numbers, &positions, &pairs).ghosts(&owners);
         let potential = POTENTIALS.get(potential)?;
         let halo = potential.settings().halo;
-        require!(
-            halo.is_some() || owners.is_empty(),
-            "there are ghosts, so state the width of their halo first: call `set_halo`, or \
+        ensure!(
+            halo.is_some() || owners.is_empty(), Argument: "there are ghosts, so state the width of their halo first: call `set_halo`, or \
              `tritonia_potential_set_halo` in C"
         );
         let domain = halo.into_iter().fold(domain, Domain::halo);

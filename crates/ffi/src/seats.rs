@@ -6,8 +6,8 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use rustc_hash::FxHashMap;
+use tritonia::Result;
 
-use crate::call::Outcome;
 use crate::model::{MODELS, Model};
 use crate::worker::Worker;
 
@@ -37,7 +37,7 @@ impl Seat {
     }
 
     #[inline]
-    fn take(&self, handle: *const Model) -> Outcome<Box<Visit>> {
+    fn take(&self, handle: *const Model) -> Result<Box<Visit>> {
         let mut visits = self.lock();
         if let Some(visit) = place(&mut visits, handle).and_then(Option::take) {
             return Ok(visit);
@@ -56,7 +56,10 @@ fn place(visits: &mut Option<Visits>, handle: *const Model) -> Option<&mut Optio
 
 /// Runs `body` with a model and this thread's worker for it.
 #[inline]
-pub fn visit(handle: *const Model, body: impl FnOnce(&Model, &mut Worker) -> Outcome) -> Outcome {
+pub fn visit(
+    handle: *const Model,
+    body: impl FnOnce(&Model, &mut Worker) -> Result<()>,
+) -> Result<()> {
     thread_local! {
         static SEAT: usize = THREADS_SEEN.fetch_add(1, Relaxed) % COUNT;
     }

@@ -4,23 +4,24 @@ use std::ffi::c_char;
 use std::fmt::Debug;
 
 use tritonia::nn::{Example, Module};
-use tritonia::{Input, Program, Tensor};
+use tritonia::{Error, ErrorKind, Input, Program, Result, Tensor};
+use tritonia_core::ensure;
 
 use crate::array::{Array, View, views};
-use crate::call::{Failure, Outcome, Status, guarded, list, offer, require};
+use crate::call::{Status, guarded, list, offer};
 use crate::model::{MODELS, Model};
 
 /// The length of an axis that can have any.
 pub const TRITONIA_FREE: i64 = -1;
 
-pub(crate) fn ensure_count(given: usize, wanted: usize, what: &str) -> Outcome {
+pub(crate) fn ensure_count(given: usize, wanted: usize, what: &str) -> Result<()> {
     let plural = if wanted == 1 { "" } else { "s" };
-    require!(given == wanted, "the model has {wanted} {what}{plural}, but got {given}");
+    ensure!(given == wanted, Argument: "the model has {wanted} {what}{plural}, but got {given}");
     Ok(())
 }
 
-pub(crate) fn ensure_index(index: usize, count: usize, what: &str) -> Outcome {
-    require!(index < count, "there is no {what} {index}: the model has {count}, counted from 0");
+pub(crate) fn ensure_index(index: usize, count: usize, what: &str) -> Result<()> {
+    ensure!(index < count, Argument: "there is no {what} {index}: the model has {count}, counted from 0");
     Ok(())
 }
 
@@ -36,8 +37,8 @@ fn input_form(input: &Input, given: &Example) -> Example {
 
 fn input_forms(
     program: &Program,
-    given: impl ExactSizeIterator<Item = Outcome<Example>>,
-) -> Outcome<Vec<Example>> {
+    given: impl ExactSizeIterator<Item = Result<Example>>,
+) -> Result<Vec<Example>> {
     ensure_count(given.len(), program.inputs().len(), "input")?;
     program
         .inputs()
@@ -48,31 +49,28 @@ fn input_forms(
 }
 
 /// Checks the axes of `form` from `first` on. The caller gave it as the shape `given`.
-fn ensure_takes(input: &Input, form: &Example, first: usize, given: impl Debug) -> Outcome {
+fn ensure_takes(input: &Input, form: &Example, first: usize, given: impl Debug) -> Result<()> {
     let (shape, declared) = (form.shape(), input.shape());
     let fits = |axis: usize| input.free_name(axis).is_some() || shape[axis] == declared[axis];
-    match shape.len() == declared.len() && (first..shape.len()).all(fits) {
-        true => Ok(()),
-        false => {
-            Err(Failure::shape(format_args!("input `{input}` cannot take the shape {given:?}")))
-        }
-    }
+    let takes = shape.len() == declared.len() && (first..shape.len()).all(fits);
+    ensure!(takes, Shape: "input `{input}` cannot take the shape {given:?}");
+    Ok(())
 }
 
 /// Checks that the model takes such inputs, in a batch of some length.
-pub(crate) fn ensure_samples_fit(program: &Program, inputs: &[Example]) -> Outcome {
+pub(crate) fn ensure_samples_fit(program: &Program, inputs: &[Example]) -> Result<()> {
     let forms = input_forms(program, inputs.iter().cloned().map(Ok))?;
     let mut all = program.inputs().iter().zip(forms.iter().zip(inputs));
     all.try_for_each(|(input, (form, given))| ensure_takes(input, form, 1, given.shape()))
 }
 
 /// Copies of the arrays, in the model's types. Their shapes are checked before any data is read.
-pub(crate) fn input_tensors(program: &Program, inputs: &[View]) -> Outcome<Vec<Tensor>> {
+pub(crate) fn input_tensors(program: &Program, inputs: &[View]) -> Result<Vec<Tensor>> {
     let forms = input_forms(program, inputs.iter().map(View::example))?;
     for (input, (form, view)) in program.inputs().iter().zip(forms.iter().zip(inputs)) {
         ensure_takes(input, form, 0, view.shape())?;
     }
-    Ok(inputs.iter().zip(&forms).map(|(view, form)| view.tensor(form)).collect::<Result<_, _>>()?)
+    inputs.iter().zip(&forms).map(|(view, form)| view.tensor(form)).collect()
 }
 
 /// Whether the values of its inputs may decide shapes, as they can in an imported model.
@@ -83,15 +81,19 @@ pub(crate) fn may_need_values(program: &Program) -> bool {
 pub(crate) fn output_forms(
     program: &Program,
     inputs: &[Example],
-    values: impl FnOnce() -> Outcome<Vec<Tensor>>,
-) -> Outcome<Vec<Example>> {
-    match Example::outputs(program, inputs) {
+    values: impl FnOnce() -> Result<Vec<Tensor>>,
+) -> Result<Vec<Example>> {
+    let outputs = match Example::outputs(program, inputs) {
         Err(_) if may_need_values(program) => {
             program.run(&values()?).map(|outputs| outputs.iter().map(Example::from).collect())
         }
         outputs => outputs,
-    }
-    .map_err(Failure::shape)
+    };
+    // The model has loaded, so what an operator now refuses is these inputs.
+    outputs.map_err(|error| match error.kind() {
+        ErrorKind::Invalid => Error::of(ErrorKind::Shape, &error).caused_by(error),
+        _ => error,
+    })
 }
 
 /// Gives the numbers of inputs, of outputs and of trainable elements. Each may be null.

@@ -3,13 +3,14 @@
 use std::ffi::c_char;
 use std::num::NonZero;
 
-use tritonia::Program;
 use tritonia::data::Batch;
 use tritonia::job::{self, Training};
 use tritonia::nn::Example;
+use tritonia::{Program, Result};
+use tritonia_core::ensure;
 
 use crate::array::{Array, View, view, views};
-use crate::call::{Outcome, Status, given, guarded, offer, require, text};
+use crate::call::{Status, failed, given, guarded, offer, text};
 use crate::mode::Mode;
 use crate::model::{MODELS, Model, State, flat_vector};
 use crate::signature::{ensure_count, input_tensors};
@@ -21,7 +22,7 @@ struct Samples<'a> {
 }
 
 impl Samples<'_> {
-    unsafe fn new(inputs: (*const Array, usize), targets: (*const Array, usize)) -> Outcome<Self> {
+    unsafe fn new(inputs: (*const Array, usize), targets: (*const Array, usize)) -> Result<Self> {
         // SAFETY: the caller vouches for the arrays.
         unsafe {
             let inputs = views(inputs.0, inputs.1, "inputs")?;
@@ -29,7 +30,7 @@ impl Samples<'_> {
         }
     }
 
-    fn batch(&self, program: &Program) -> Outcome<Batch> {
+    fn batch(&self, program: &Program) -> Result<Batch> {
         let inputs = input_tensors(program, self.inputs)?;
         ensure_count(self.targets.len(), program.outputs().len(), "output")?;
         let is_single = inputs.first().is_some_and(|input| input.shape().first() == Some(&1));
@@ -37,9 +38,9 @@ impl Samples<'_> {
             let form = target.example()?;
             let lacks_batch = is_single && form.shape().first() != Some(&1);
             let shape = [&[1][..usize::from(lacks_batch)], form.shape()].concat();
-            Ok(target.tensor(&Example::new(shape, form.dtype()))?)
+            target.tensor(&Example::new(shape, form.dtype()))
         };
-        let targets = self.targets.iter().map(target).collect::<Outcome<_>>()?;
+        let targets = self.targets.iter().map(target).collect::<Result<_>>()?;
         Ok(Batch::new(inputs, targets))
     }
 }
@@ -52,7 +53,7 @@ pub unsafe extern "C" fn tritonia_set_training(model: *mut Model, job: *const c_
         // SAFETY: the caller vouches for the text.
         let job = unsafe { text(job, "job") }?;
         MODELS.get(model)?.change(|state| {
-            state.training = Training::read(job, &state.program)?;
+            state.training = Training::read(job, &state.program).map_err(failed)?;
             Ok(())
         })
     })
@@ -73,7 +74,7 @@ pub unsafe extern "C" fn tritonia_train_step(
         let samples = unsafe { Samples::new((inputs, input_count), (targets, output_count)) }?;
         MODELS.get(model)?.change_weights(|State { program, training, .. }| {
             let batch = samples.batch(program)?;
-            offer(loss, training.step(program, &batch)?);
+            offer(loss, training.step(program, &batch).map_err(failed)?);
             Ok(())
         })
     })
@@ -98,7 +99,10 @@ pub unsafe extern "C" fn tritonia_train(
         let samples = unsafe { Samples::new((inputs, input_count), (targets, output_count)) }?;
         MODELS.get(model)?.change_weights(|State { program, training, .. }| {
             let (data, epochs) = (samples.batch(program)?, NonZero::new(epochs));
-            offer(loss, training.fit(program, data, epochs, NonZero::new(batch_size))?);
+            offer(
+                loss,
+                training.fit(program, data, epochs, NonZero::new(batch_size)).map_err(failed)?,
+            );
             Ok(())
         })
     })
@@ -121,7 +125,7 @@ pub unsafe extern "C" fn tritonia_evaluate(
         // SAFETY: the caller vouches for the text.
         let (measure, value) = (unsafe { text(measure, "measure") }?, given(value, "value")?);
         MODELS.get(model)?.read(|State { program, training, .. }| {
-            *value = training.measure(program, samples.batch(program)?, measure)?;
+            *value = training.measure(program, samples.batch(program)?, measure).map_err(failed)?;
             Ok(())
         })
     })
@@ -145,9 +149,8 @@ pub unsafe extern "C" fn tritonia_apply_gradient(
             let only_sets_statistics = model.drifts.move_anything() && state.awaits_statistics();
             let State { program, training, mode, .. } = state;
             let gradient = flat_vector(program, gradient, "the gradient")?;
-            require!(
-                *mode != Mode::Unstated || !job::draws_at_random(program),
-                "the model has dropout, which its predictions and their gradients have left out: \
+            ensure!(
+                *mode != Mode::Unstated || !job::draws_at_random(program), Argument: "the model has dropout, which its predictions and their gradients have left out: \
                  set the training mode for the steps, and the inference mode after them \
                  (`set_training_mode` and `set_inference_mode`, or `tritonia_model_set_mode` in C)"
             );
@@ -174,7 +177,7 @@ pub unsafe extern "C" fn tritonia_save_checkpoint(
     guarded(|| {
         // SAFETY: the caller vouches for the text.
         let path = unsafe { text(path, "path") }?;
-        MODELS.get(model)?.read(|state| Ok(state.training.checkpoint(&state.program).save(path)?))
+        MODELS.get(model)?.read(|state| state.training.checkpoint(&state.program).save(path))
     })
 }
 
@@ -189,7 +192,7 @@ pub unsafe extern "C" fn tritonia_restore_checkpoint(
         // SAFETY: the caller vouches for the text.
         let path = unsafe { text(path, "path") }?;
         MODELS.get(model)?.change_weights(|State { program, training, .. }| {
-            Ok(training.restore(program, path.as_ref())?)
+            training.restore(program, path.as_ref()).map_err(failed)
         })
     })
 }

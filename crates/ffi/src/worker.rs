@@ -4,10 +4,9 @@ use std::ops::Range;
 
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
-use tritonia::{DType, Prepared, Slice, SliceMut, Tensor, Workspace, compile};
+use tritonia::{DType, Prepared, Result, Slice, SliceMut, Tensor, Workspace, compile};
 use tritonia_core::internal::prepare;
 
-use crate::call::Outcome;
 use crate::function::Call;
 use crate::model::{Model, State};
 use crate::signature::may_need_values;
@@ -41,7 +40,7 @@ pub struct Worker {
 
 impl Worker {
     #[inline]
-    pub fn evaluate(&mut self, model: &Model, call: &Call) -> Outcome {
+    pub fn evaluate(&mut self, model: &Model, call: &Call) -> Result<()> {
         call.write_key(&mut self.key);
         if self.version == model.version()
             && let Some(routine) = self.routines.get(self.key.as_slice())
@@ -53,7 +52,7 @@ impl Worker {
     }
 
     #[cold]
-    fn evaluate_afresh(&mut self, model: &Model, call: &Call) -> Outcome {
+    fn evaluate_afresh(&mut self, model: &Model, call: &Call) -> Result<()> {
         model.read(|state| {
             if std::mem::replace(&mut self.version, model.version()) != self.version {
                 self.routines.clear();
@@ -90,13 +89,13 @@ fn samples(arguments: &[Tensor]) -> usize {
     arguments.first().and_then(|input| input.shape().first().copied()).unwrap_or(1)
 }
 
-fn run_once(call: &Call, state: &State, arguments: &[Tensor], drifts: &Drifts) -> Outcome {
+fn run_once(call: &Call, state: &State, arguments: &[Tensor], drifts: &Drifts) -> Result<()> {
     let results = compile(|| call.apply(state, arguments))?;
     call.check_results(&state.program, &results.iter().map(Tensor::shape).collect::<Vec<_>>())?;
     if let Some(drift) = results.get(call.writes().count()) {
         drifts.add(&drift.to_vec()?, samples(arguments));
     }
-    Ok(call.writes().zip(&results).try_for_each(|(view, result)| view.store(result))?)
+    call.writes().zip(&results).try_for_each(|(view, result)| view.store(result))
 }
 
 /// Where the dense elements of one array of a call are.
@@ -148,7 +147,7 @@ impl Routine {
         workspace: &mut Workspace,
         copies: &mut Vec<Vec<u64>>,
         drifts: &Drifts,
-    ) -> Outcome {
+    ) -> Result<()> {
         let inputs = self.reads.len();
         let types = self.reads.iter().copied().chain(self.prepared.outputs().map(|it| it.0));
         let mut places = PerArray::<Place>::new();

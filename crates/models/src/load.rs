@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use tritonia_core::{Result, bail};
+use tritonia_core::{Error, ErrorKind, Result, bail};
 use tritonia_io::files;
 use tritonia_io::formats::data_file::{DataFile, plain_name};
 use tritonia_io::formats::tensor_file::TensorFile;
@@ -66,4 +66,14 @@ fn model(path: &Path, bytes: Vec<u8>, twins: Twins) -> Result<Program> {
         let (size, start) = (bytes.len(), bytes[..bytes.len().min(SHOWN_BYTES)].escape_ascii());
         bail!("not a model file, or one that is cut short: its {size} bytes start \"{start}\"")
     })
+    .map_err(blame_file)
+}
+
+/// Loading applies each stored operation. One that refuses its operands shows a damaged file, and
+/// must not pass for a fault of the caller's arrays.
+fn blame_file(error: Error) -> Error {
+    match error.kind() {
+        ErrorKind::Shape | ErrorKind::Index => tritonia_io::invalid(error),
+        _ => error,
+    }
 }

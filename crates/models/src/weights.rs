@@ -38,7 +38,7 @@ fn matched(
         let (wanted, found) = (old.shape(), new.shape());
         ensure!(
             wanted == found,
-            "tensor `{path}` has shape {found:?}, but the parameter {wanted:?}"
+            Shape: "tensor `{path}` has shape {found:?}, but the parameter {wanted:?}"
         );
         values.push(compile(|| Ok(new.cast(old.dtype())))?);
     }

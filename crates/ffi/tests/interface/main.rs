@@ -7,4 +7,5 @@ mod guest;
 mod handles;
 mod header;
 mod own_loss;
+mod statuses;
 mod support;

@@ -50,7 +50,7 @@ fn gunzip(packed: &[u8]) -> Result<Vec<u8>> {
     let (most, mut bytes) = (most_unpacked(packed.len())?, Vec::new());
     if let Err(cause) = MultiGzDecoder::new(packed).take(most as u64 + 1).read_to_end(&mut bytes) {
         let place = format!("cannot decompress beyond byte {} of the contents", bytes.len());
-        return Err(Error::new(cause).within(place));
+        return Err(Error::from(cause).within(place));
     }
     check_unpacked(packed.len(), bytes.len() as f64).map(|()| bytes)
 }
@@ -69,7 +69,7 @@ pub(crate) fn check_unpacked(packed: usize, unpacked: f64) -> Result<()> {
     let most = most_unpacked(packed)?;
     ensure!(
         unpacked <= most,
-        "its {packed} bytes unpack to more than {}, which is the limit for a compressed file of \
+        OutOfMemory: "its {packed} bytes unpack to more than {}, which is the limit for a compressed file of \
          that size with {} of memory: unpack it first, or split it",
         Bytes(most),
         Bytes(memory::limit()?)

@@ -28,7 +28,7 @@ impl Target {
         let mut path = std::path::absolute(path)?;
         for _ in 0..=MOST_LINKS {
             let (Some(folder), Some(name)) = (path.parent(), path.file_name()) else {
-                bail!("it is a folder");
+                bail!(Io: "it is a folder");
             };
             let folder = folder.canonicalize()?;
             #[cfg(unix)]
@@ -44,7 +44,7 @@ impl Target {
                 Err(_) => return Ok(Self::File(folder.join(name))),
             }
         }
-        bail!("its links lead in a circle")
+        bail!(Io: "its links lead in a circle")
     }
 }
 

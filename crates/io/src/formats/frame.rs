@@ -208,7 +208,9 @@ impl Frame {
         let width = match shape[..] {
             [rows] if rows == atoms => 1,
             [rows, width] if rows == atoms && width > 0 => width,
-            _ => bail!("column `{name}` needs a row for each of {atoms} atoms, not {shape:?}"),
+            _ => {
+                bail!(Shape: "column `{name}` needs a row for each of {atoms} atoms, not {shape:?}")
+            }
         };
         let dtype = Some(if values.dtype().is_float() { DType::F64 } else { values.dtype() });
         let numbers = values.cast(DType::F64).to_vec()?;

@@ -138,7 +138,7 @@ impl Grid {
         let counts = self.edges().map(|edge| (length(edge) / spacing).round().max(1.0));
         ensure!(
             counts.iter().product::<f64>() <= MOST_POINTS,
-            "a spacing of {spacing} angstrom would need {counts:?} points"
+            OutOfMemory: "a spacing of {spacing} angstrom would need {counts:?} points"
         );
         let is_periodic = self.atoms.periodic == [true; 3];
         let values = resampled(&self.values, counts.map(|count| count as usize), is_periodic)?;

@@ -1,13 +1,12 @@
 //! NumPy's `.npz`: a zip archive of `.npy` files.
 
-use std::fmt::Display;
 use std::io::{Cursor, Read};
 
 use tritonia_core::{DType, Error, Result, Tensor, bail, ensure};
 use zip::ZipArchive;
 
 use super::npy;
-use crate::files;
+use crate::{files, invalid};
 
 pub(super) struct Archive<'a> {
     zip: ZipArchive<Cursor<&'a [u8]>>,
@@ -22,11 +21,11 @@ impl<'a> Archive<'a> {
     pub(super) fn open(file: &'a [u8]) -> Result<Self> {
         let zip = ZipArchive::new(Cursor::new(file)).map_err(|cause| {
             let len = file.len();
-            Error::new(cause).within(format_args!("the archive is corrupt, or cut at byte {len}"))
+            invalid(cause).within(format_args!("the archive is corrupt, or cut at byte {len}"))
         })?;
         let mut arrays = Vec::new();
         for (position, name) in zip.file_names().enumerate() {
-            let name = name.map_err(Error::new)?;
+            let name = name.map_err(invalid)?;
             arrays.extend(name.strip_suffix(".npy").map(|name| (name.to_owned(), position)));
         }
         ensure!(
@@ -43,16 +42,15 @@ impl<'a> Archive<'a> {
     /// The `.npy` file of the array that comes so far into [`Archive::names`].
     pub(super) fn member(&mut self, nth: usize) -> Result<Vec<u8>> {
         let ((name, position), mut bytes) = (&self.arrays[nth], Vec::new());
-        let corrupt = |at: usize, cause: &dyn Display| {
-            Error::new(format_args!(
-                "array `{name}` is corrupt at or before its byte {at}: {cause}"
-            ))
+        let corrupt = |at: usize, error: Error| {
+            error.within(format_args!("array `{name}` is corrupt at or before its byte {at}"))
         };
-        let mut member = self.zip.by_index(*position).map_err(|cause| corrupt(0, &cause))?;
+        let mut member =
+            self.zip.by_index(*position).map_err(|cause| corrupt(0, invalid(cause)))?;
         // The reader stops at the declared size, but the bytes grow only as they are found.
         self.unpacked += member.size() as f64;
         files::check_unpacked(self.size, self.unpacked)?;
-        member.read_to_end(&mut bytes).map_err(|cause| corrupt(bytes.len(), &cause))?;
+        member.read_to_end(&mut bytes).map_err(|cause| corrupt(bytes.len(), cause.into()))?;
         Ok(bytes)
     }
 

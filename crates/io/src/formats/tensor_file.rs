@@ -8,7 +8,7 @@ use safetensors::{Dtype, SafeTensorError, SafeTensors};
 use tritonia_core::{Error, Result, Tensor, bail, internal};
 
 use super::binary::{Encoding, Layout};
-use crate::files;
+use crate::{files, invalid};
 
 const _: () = assert!(cfg!(target_endian = "little"), "tensors are stored as they lie in memory");
 
@@ -56,8 +56,8 @@ impl TensorFile {
 
     #[doc(hidden)]
     pub fn decode(bytes: &[u8]) -> Result<Self> {
-        let (header_length, header) =
-            SafeTensors::read_metadata(bytes).map_err(|error| located(&error, bytes))?;
+        let (header_length, header) = SafeTensors::read_metadata(bytes)
+            .map_err(|error| located(&error, bytes).caused_by(error))?;
         let data = &bytes[PREFIX + header_length..];
         let mut tensors = BTreeMap::new();
         for (name, info) in header.tensors() {
@@ -89,11 +89,10 @@ impl TensorFile {
                 bail!("tensor `{name}` is {}, which cannot be stored", tensor.dtype());
             };
             let view = TensorView::new(stored, tensor.shape(), internal::bytes(tensor)?);
-            Ok((name, view.map_err(Error::new)?))
+            Ok((name, view.map_err(invalid)?))
         });
         let metadata = self.metadata.iter().map(owned).collect();
-        safetensors::serialize(views.collect::<Result<Vec<_>>>()?, Some(metadata))
-            .map_err(Error::new)
+        safetensors::serialize(views.collect::<Result<Vec<_>>>()?, Some(metadata)).map_err(invalid)
     }
 }
 

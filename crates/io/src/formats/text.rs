@@ -90,7 +90,12 @@ impl<'a> Scanner<'a> {
 
     /// An error on the line that was read last.
     pub(super) fn error(&self, message: impl Display) -> Error {
-        Error::new(format_args!("line {}: {message}", line_of(self.text, self.mark)))
+        self.locate(Error::new(message))
+    }
+
+    /// Puts the line that was read last before an error's message.
+    pub(super) fn locate(&self, error: Error) -> Error {
+        error.within(format_args!("line {}", line_of(self.text, self.mark)))
     }
 
     /// The rest of the current line, which should hold `what`.

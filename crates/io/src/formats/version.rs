@@ -2,7 +2,7 @@
 
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
-use tritonia_core::{Error, Result, ensure};
+use tritonia_core::{Result, ensure};
 
 pub const WRITER: &str = concat!("Tritonia ", env!("CARGO_PKG_VERSION"));
 
@@ -15,13 +15,13 @@ struct Heading {
 
 /// Parses the metadata under `key`, unless its version is above the `newest` that we know.
 pub fn parse<T: DeserializeOwned>(json: &str, key: &str, newest: u64) -> Result<T> {
-    let invalid = |error| Error::new(error).within(format_args!("the metadata `{key}`"));
-    let Heading { version, written_by } = serde_json::from_str(json).map_err(invalid)?;
+    let in_metadata = |error| crate::invalid(error).within(format_args!("the metadata `{key}`"));
+    let Heading { version, written_by } = serde_json::from_str(json).map_err(in_metadata)?;
     ensure!(
         version <= newest,
         "the file has format version {version}{}, but {WRITER} reads only up to version {newest}: \
          update Tritonia",
         written_by.map(|writer| format!(", from {writer}")).unwrap_or_default()
     );
-    serde_json::from_str(json).map_err(invalid)
+    serde_json::from_str(json).map_err(in_metadata)
 }

@@ -68,10 +68,10 @@ impl Arrays {
         let Some(first) = self.inputs.first() else { bail!("a data set needs an input") };
         for (position, source) in self.sources().enumerate() {
             let label = self.label(position, source);
-            ensure!(!source.is_empty(), "{label} holds no samples along a first axis");
+            ensure!(!source.is_empty(), Shape: "{label} holds no samples along a first axis");
             ensure!(
                 source.len() == first.len(),
-                "{label} has {} samples, but {} has {}",
+                Shape: "{label} has {} samples, but {} has {}",
                 source.len(),
                 self.label(0, first),
                 first.len()

@@ -74,7 +74,7 @@ datasets_behind!(&D, Box<D>, Arc<D>);
 /// Refuses sample numbers that a data set of `len` samples does not have.
 pub fn check_samples(samples: &[usize], len: usize) -> Result<()> {
     for &sample in samples {
-        ensure!(sample < len, "there is no sample {sample} among {len}, which count from 0");
+        ensure!(sample < len, Index: "there is no sample {sample} among {len}, which count from 0");
     }
     Ok(())
 }

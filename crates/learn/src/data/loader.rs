@@ -1,13 +1,14 @@
 //! Turning files into sources of samples.
 
+use std::io;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
 use tritonia_core::{Error, Result, Tensor, ensure, internal, memory};
-use tritonia_io::files;
 use tritonia_io::formats::data_file::DataFile;
 use tritonia_io::formats::{Column, ReadOptions, Table, read_array};
+use tritonia_io::{files, invalid};
 
 use super::Source;
 use super::mapped::Mapped;
@@ -184,10 +185,16 @@ pub fn matches(pattern: &Path) -> Result<Vec<PathBuf>> {
     let pattern = Path::new(&glob::Pattern::escape(&folder.to_string_lossy())).join(rest);
     let as_in_a_shell =
         glob::MatchOptions { require_literal_leading_dot: true, ..glob::MatchOptions::new() };
-    let found = glob::glob_with(&pattern.to_string_lossy(), as_in_a_shell).map_err(Error::new)?;
-    let mut paths = found.collect::<Result<Vec<_>, _>>().map_err(Error::new)?;
+    let found = glob::glob_with(&pattern.to_string_lossy(), as_in_a_shell).map_err(invalid)?;
+    let unreadable = |error: glob::GlobError| {
+        let message = error.to_string();
+        Error::from(io::Error::from(error)).reworded(message)
+    };
+    let mut paths = found.collect::<Result<Vec<_>, _>>().map_err(unreadable)?;
     paths.retain(|path| !path.is_dir());
-    ensure!(!paths.is_empty(), "no file matches this pattern");
+    if paths.is_empty() {
+        return Err(io::Error::new(io::ErrorKind::NotFound, "no file matches this pattern").into());
+    }
     paths.sort_by_cached_key(|path| natural_order(path));
     Ok(paths)
 }

@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use tritonia_core::{DType, Error, Result, Tensor, bail, ensure, internal, threads};
+use tritonia_core::{DType, Error, ErrorKind, Result, Tensor, bail, ensure, internal, threads};
 
 use super::Loader;
 use super::source::stacked;
@@ -51,7 +51,7 @@ impl Ragged {
         let alike =
             |other: &Sample| other.dtype == first.dtype && other.shape.len() == first.shape.len();
         if let Some(odd) = self.samples.iter().position(|other| !alike(other)) {
-            bail!("{}: samples need one type and rank", self.contrast(odd, 0));
+            bail!(Shape: "{}: samples need one type and rank", self.contrast(odd, 0));
         }
         Ok(self)
     }
@@ -79,7 +79,7 @@ impl Ragged {
         let first = samples.first().copied().unwrap_or(0);
         let Sample { dtype, shape, .. } = &self.samples[first];
         if let Some(&odd) = samples.iter().find(|&&other| self.shape_of(other) != shape) {
-            bail!("{}: they cannot share a batch", self.contrast(odd, first));
+            bail!(Shape: "{}: they cannot share a batch", self.contrast(odd, first));
         }
         let samples = || samples.iter().map(|&sample| &self.samples[sample]);
         let missing: Vec<_> =
@@ -108,7 +108,11 @@ fn in_parallel<T: Sync>(
         let others: Vec<_> = shares.map(|share| scope.spawn(|| read_share(share))).collect();
         let mut all = read_share(own)?;
         for other in others {
-            all.extend(other.join().map_err(|_| Error::new("a reading thread failed"))??);
+            all.extend(
+                other
+                    .join()
+                    .map_err(|_| Error::of(ErrorKind::Internal, "a reading thread failed"))??,
+            );
         }
         Ok(all)
     })

@@ -67,7 +67,7 @@ impl Graphs {
     pub fn with_graph_targets(self, targets: Tensor) -> Result<Self> {
         let mut shape = targets.shape();
         let (given, count) = (shape.first().copied().unwrap_or(0), self.len());
-        ensure!(given == count, "there are {given} targets for {count} graphs");
+        ensure!(given == count, Shape: "there are {given} targets for {count} graphs");
         shape[0] = 1;
         let all = bytes(&targets)?;
         let each = all.len() / count;
@@ -97,7 +97,7 @@ impl Graphs {
     fn rows(&self, what: &str, item: Item, all: impl IntoIterator<Item = Tensor>) -> Result<Rows> {
         let by_graph: Vec<_> = all.into_iter().collect();
         let (given, count) = (by_graph.len(), self.len());
-        ensure!(given == count, "there are {what} for {given} graphs, but {count} graphs");
+        ensure!(given == count, Shape: "there are {what} for {given} graphs, but {count} graphs");
         for (number, (graph, values)) in self.graphs.iter().zip(&by_graph).enumerate() {
             let (rows, name) = match item {
                 Item::Vertex => (graph.vertices.shape()[0], "vertex"),
@@ -107,7 +107,7 @@ impl Graphs {
             let shape = values.shape();
             ensure!(
                 shape.first() == Some(&rows),
-                "the {what} of graph {number} need a row for each {name}, {rows} in all, not the \
+                Shape: "the {what} of graph {number} need a row for each {name}, {rows} in all, not the \
                  shape {shape:?}"
             );
         }

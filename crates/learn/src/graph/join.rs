@@ -62,7 +62,7 @@ pub(super) fn check_rows_alike<'a>(
         Some(values) => format!("{} {:?}", values.dtype(), values.shape()),
         None => "none".to_owned(),
     });
-    bail!("the {what} of graph {number} are {odd}, but those of graph 0 are {first}");
+    bail!(Shape: "the {what} of graph {number} are {odd}, but those of graph 0 are {first}");
 }
 
 /// Joins tensors whose rows are alike along their first axis.

@@ -30,7 +30,7 @@ impl Part {
             };
             let Some(part) = part.filter(|part| parts.last() < Some(part)) else {
                 bail!(
-                    "input {number}, {dtype} of rank {rank}, is out of place: after vertices and \
+                    Shape: "input {number}, {dtype} of rank {rank}, is out of place: after vertices and \
                      edges come edge features [edges, features], edge weights [edges] and graph \
                      sizes (i64 [graphs]), if there are any, in that order"
                 );
@@ -38,7 +38,7 @@ impl Part {
             parts.push(part);
         }
         let given = parts.len();
-        ensure!(given >= 2, "a graph needs 2 inputs or more, vertices and edges, not {given}");
+        ensure!(given >= 2, Shape: "a graph needs 2 inputs or more, vertices and edges, not {given}");
         Ok(parts)
     }
 
@@ -87,7 +87,7 @@ impl Widths {
     pub(super) fn of(inputs: &[Example]) -> Result<Self> {
         let parts = Part::of_examples(inputs)?;
         let &[_, vertex] = inputs[0].shape() else {
-            bail!("needs [vertices, features], not {}", inputs[0]);
+            bail!(Shape: "needs [vertices, features], not {}", inputs[0]);
         };
         let edge = (parts.get(2) == Some(&Part::EdgeFeatures)).then(|| inputs[2].shape()[1]);
         Ok(Self { vertex, edge })

@@ -29,7 +29,7 @@ impl Segments {
     /// it is used.
     pub fn new(ids: Tensor, count: impl Into<Dim>) -> Result<Self> {
         let (dtype, dims) = (ids.dtype(), ids.dims());
-        ensure!(dtype == DType::I64 && dims.len() == 1, "needs i64 [items], not {dtype} {dims:?}");
+        ensure!(dtype == DType::I64 && dims.len() == 1, Shape: "needs i64 [items], not {dtype} {dims:?}");
         Ok(Self { ids, count: count.into() })
     }
 
@@ -62,7 +62,7 @@ impl Segments {
     /// The mean over each segment, and 0 for an empty one.
     pub fn mean(&self, values: &Tensor) -> Result<Tensor> {
         let dtype = values.dtype();
-        ensure!(dtype.is_float(), "a mean needs f32 or f64, not {dtype}");
+        ensure!(dtype.is_float(), Shape: "a mean needs f32 or f64, not {dtype}");
         compile(|| Ok(self.sum(values)? / per_row(&self.sizes()?.maximum(1).cast(dtype), values)))
     }
 
@@ -87,7 +87,7 @@ impl Segments {
 
 fn expect_rows(values: &Tensor, rows: &Dim) -> Result<()> {
     let fits = values.rank() > 0 && same_length(&values.dim(0), rows);
-    ensure!(fits, "needs values of shape [{rows}, ..], not {:?}", values.dims());
+    ensure!(fits, Shape: "needs values of shape [{rows}, ..], not {:?}", values.dims());
     Ok(())
 }
 

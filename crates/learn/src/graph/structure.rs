@@ -39,11 +39,11 @@ impl Graph {
     /// An edge that points at no vertex is named. In a compiled step or a saved program, that
     /// happens each time it runs.
     pub fn new(vertices: Tensor, edges: Tensor) -> Result<Self> {
-        ensure!(vertices.rank() > 0, "the vertices need shape [vertices, features], not []");
+        ensure!(vertices.rank() > 0, Shape: "the vertices need shape [vertices, features], not []");
         let (dtype, dims) = (edges.dtype(), edges.dims());
         ensure!(
             dtype == DType::I64 && dims.len() == 2 && same_length(&dims[0], &2.into()),
-            "the edges need to be i64 [2, edges], sources above targets, not {dtype} {dims:?}"
+            Shape: "the edges need to be i64 [2, edges], sources above targets, not {dtype} {dims:?}"
         );
         let edges = compile(|| {
             let count = Tensor::from_dim(vertices.dim(0), DType::I64);
@@ -89,7 +89,7 @@ impl Graph {
     fn expect_per_edge(&self, values: &Tensor, rank: usize, need: &str) -> Result<()> {
         let (dtype, dims, edges) = (values.dtype(), values.dims(), self.edges.dim(1));
         let fits = dtype.is_float() && dims.len() == rank && same_length(&dims[0], &edges);
-        ensure!(fits, "the edge {need} for {edges} edges, in f32 or f64, not {dtype} {dims:?}");
+        ensure!(fits, Shape: "the edge {need} for {edges} edges, in f32 or f64, not {dtype} {dims:?}");
         Ok(())
     }
 

@@ -63,7 +63,7 @@ impl CrossEntropy {
         let (given, classes) = (weights.len(), prediction.dim(1));
         ensure!(
             same_length(&classes, &given.into()),
-            "{given} class weights for {classes} classes"
+            Shape: "{given} class weights for {classes} classes"
         );
         let weights = Tensor::vector(weights).cast(prediction.dtype());
         Ok(Some(along_channels(&weights, prediction.rank())))

@@ -26,9 +26,9 @@ fn conformed(tensor: &Tensor, shape: &[Dim]) -> Option<Tensor> {
 /// `target` in the shape and type of `prediction`.
 pub(crate) fn like(prediction: &Tensor, target: &Tensor) -> Result<Tensor> {
     let (shape, dtype) = (prediction.dims(), prediction.dtype());
-    ensure!(dtype.is_float(), "the prediction must be f32 or f64, not {dtype}");
+    ensure!(dtype.is_float(), Shape: "the prediction must be f32 or f64, not {dtype}");
     let Some(target) = conformed(target, &shape) else {
-        bail!("the prediction has shape {shape:?}, but the target has shape {:?}", target.dims());
+        bail!(Shape: "the prediction has shape {shape:?}, but the target has shape {:?}", target.dims());
     };
     Ok(target.cast(dtype))
 }
@@ -45,7 +45,7 @@ pub(crate) fn classes(scores: &Tensor, target: &Tensor) -> Result<Classes> {
     let shape = scores.dims();
     ensure!(
         shape.len() >= 2 && current(&shape[1]) >= 2,
-        "the scores must be [samples, classes, ..] with two classes or more, not {shape:?}: \
+        Shape: "the scores must be [samples, classes, ..] with two classes or more, not {shape:?}: \
          for one score, use the binary cross-entropy"
     );
     if same_lengths(&target.dims(), &shape) {
@@ -54,7 +54,7 @@ pub(crate) fn classes(scores: &Tensor, target: &Tensor) -> Result<Classes> {
     let label_shape = [&shape[..1], &shape[2..]].concat();
     let Some(labels) = conformed(target, &label_shape) else {
         bail!(
-            "scores of shape {shape:?} need labels of shape {label_shape:?} or probabilities of \
+            Shape: "scores of shape {shape:?} need labels of shape {label_shape:?} or probabilities of \
              shape {shape:?}, but the target has shape {:?}",
             target.dims()
         );
@@ -69,7 +69,7 @@ pub(crate) fn classes(scores: &Tensor, target: &Tensor) -> Result<Classes> {
         let valid = |label: f64| (0.0..count).contains(&label) && label.fract() == 0.0;
         if let Some((label, place)) = first_invalid(target, valid)? {
             let last = count - 1.0;
-            bail!("label {label}{place} is out of range: the {count} classes are 0 to {last}");
+            bail!(Index: "label {label}{place} is out of range: the {count} classes are 0 to {last}");
         }
     }
     Ok(Classes::Chosen(labels.unsqueeze(1).equal(along_channels(&all, shape.len()))))
@@ -114,7 +114,7 @@ pub(crate) fn spread(weights: &Tensor, tensor: &Tensor) -> Result<Tensor> {
     }
     let fits = own.len() <= shape.len()
         && own.iter().zip(&shape).all(|(own, full)| [1, current(full)].contains(&current(own)));
-    ensure!(fits, "weights of shape {own:?} do not fit the leading axes of {shape:?}");
+    ensure!(fits, Shape: "weights of shape {own:?} do not fit the leading axes of {shape:?}");
     let trailing = (own.len()..shape.len()).map(|_| 1.into());
     Ok(weights.reshape(own.iter().cloned().chain(trailing)).broadcast_to(shape))
 }

@@ -21,7 +21,7 @@ impl<L: Loss> PerOutput<L> {
     fn weigh(&self, terms: Terms) -> Result<Terms> {
         let (given, shape) = (self.weights.len(), terms.values().dims());
         let fits = shape.get(1).is_some_and(|outputs| current(outputs) == given as i64);
-        ensure!(fits, "{given} output weights do not fit axis 1 of the loss's terms, {shape:?}");
+        ensure!(fits, Shape: "{given} output weights do not fit axis 1 of the loss's terms, {shape:?}");
         terms.weighted(&Tensor::new(&self.weights, [1, given])?)
     }
 }

@@ -37,7 +37,7 @@ impl Example {
     /// The last length of `[batch, .., features]`.
     pub fn features(&self) -> Result<usize> {
         let [_, .., features] = self.shape[..] else {
-            bail!("needs [batch, .., features], not {self}")
+            bail!(Shape: "needs [batch, .., features], not {self}")
         };
         Ok(features)
     }
@@ -45,7 +45,7 @@ impl Example {
     /// The second length of `[batch, channels, ..]`.
     pub fn channels(&self) -> Result<usize> {
         let [_, channels, ..] = self.shape[..] else {
-            bail!("needs [batch, channels, ..], not {self}")
+            bail!(Shape: "needs [batch, channels, ..], not {self}")
         };
         Ok(channels)
     }

@@ -201,7 +201,7 @@ pub(crate) fn drawn(
     let given = values.shape();
     ensure!(
         given == shape,
-        "the initialiser gives shape {given:?} for a parameter of shape {shape:?}"
+        Shape: "the initialiser gives shape {given:?} for a parameter of shape {shape:?}"
     );
     Ok(Param::new(values.cast(dtype)))
 }

@@ -103,7 +103,7 @@ pub fn admit(inputs: &[Input], given: &[Tensor]) -> Result<Vec<Tensor>> {
         let names: Vec<_> = inputs.iter().map(|input| format!("`{input}`")).collect();
         let plural = if names.len() == 1 { "" } else { "s" };
         let (wanted, names) = (names.len(), names.join(", "));
-        bail!("the model takes {wanted} input{plural} ({names}), but got {}", given.len());
+        bail!(Shape: "the model takes {wanted} input{plural} ({names}), but got {}", given.len());
     }
     let mut seen = Vec::<(&str, &str, Dim)>::new();
     for (input, tensor) in inputs.iter().zip(given) {
@@ -113,7 +113,7 @@ pub fn admit(inputs: &[Input], given: &[Tensor]) -> Result<Vec<Tensor>> {
         };
         ensure!(
             dims.len() == input.shape.len() && input.axes().zip(&dims).all(fits),
-            "input `{input}` cannot take the shape {dims:?}"
+            Shape: "input `{input}` cannot take the shape {dims:?}"
         );
         for ((_, name), dim) in input.axes().zip(dims) {
             let Some(name) = name else { continue };
@@ -121,7 +121,7 @@ pub fn admit(inputs: &[Input], given: &[Tensor]) -> Result<Vec<Tensor>> {
                 Some((_, owner, first)) => {
                     ensure!(
                         same_length(first, &dim),
-                        "`{name}` is {} in input `{input}`, but {first} in input `{owner}`",
+                        Shape: "`{name}` is {} in input `{input}`, but {first} in input `{owner}`",
                         current(&dim)
                     );
                 }

@@ -70,7 +70,7 @@ pub trait Module {
     fn set_parameter(&mut self, path: &str, value: &Tensor) -> Result<()> {
         let old = self.parameter(path)?;
         let (own, given) = (old.shape(), value.shape());
-        ensure!(own == given, "parameter `{path}` has shape {own:?}, not {given:?}");
+        ensure!(own == given, Shape: "parameter `{path}` has shape {own:?}, not {given:?}");
         self.visit_mut(&mut |own, param| {
             if own == path {
                 param.set(value.cast(old.dtype()));
@@ -99,7 +99,7 @@ pub trait Module {
     fn set_flat_parameters(&mut self, flat: &Tensor) -> Result<()> {
         let count = self.parameter_count();
         let fits = flat.rank() == 1 && current(&flat.dim(0)) == count as i64;
-        ensure!(fits, "the flat parameters need shape [{count}], not {:?}", flat.dims());
+        ensure!(fits, Shape: "the flat parameters need shape [{count}], not {:?}", flat.dims());
         let values = compile(|| {
             let mut start = 0;
             let part = |old: &Tensor| {
@@ -147,7 +147,7 @@ impl<F: Forward + ?Sized> Model for F {
 
 /// The input of a layer that takes one.
 pub fn only<T>(inputs: &[T]) -> Result<&T> {
-    let [input] = inputs else { bail!("takes 1 input, not {}", inputs.len()) };
+    let [input] = inputs else { bail!(Shape: "takes 1 input, not {}", inputs.len()) };
     Ok(input)
 }
 

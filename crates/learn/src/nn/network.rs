@@ -107,7 +107,7 @@ impl Network {
         mut apply: impl FnMut(&Node, &[T]) -> Result<Vec<T>>,
     ) -> Result<Vec<T>> {
         let (wanted, given) = (self.inputs, inputs.len());
-        ensure!(given == wanted, "the network takes {wanted} inputs, not {given}");
+        ensure!(given == wanted, Shape: "the network takes {wanted} inputs, not {given}");
         let mut stages = vec![inputs.to_vec()];
         for node in &self.nodes {
             let outputs = gathered(&stages, &node.sources).and_then(|inputs| apply(node, &inputs));
@@ -239,7 +239,7 @@ impl NetworkBlueprint {
     fn network(&self, inputs: &[Example], dtype: DType, rng: &mut Rng) -> Result<Network> {
         self.check_names()?;
         let (names, given) = (&self.inputs, inputs.len());
-        ensure!(given == names.len(), "the network has the inputs {names:?}, but is given {given}");
+        ensure!(given == names.len(), Shape: "the network has the inputs {names:?}, but is given {given}");
         let (mut stages, mut nodes) = (vec![inputs.to_vec()], Vec::<Node>::new());
         for Planned { name, blueprint, sources } in &self.layers {
             let mut build = || -> Result<_> {

@@ -73,7 +73,7 @@ pub(super) fn stand_in(shape: &[usize], dtype: DType) -> Result<Option<Tensor>> 
 
 fn check_tensors(count: usize) -> Result<()> {
     if count > MOST_TENSORS {
-        bail!("the model has more than {MOST_TENSORS} tensors of parameters, which is the limit");
+        bail!(OutOfMemory: "the model has more than {MOST_TENSORS} tensors of parameters, which is the limit");
     }
     Ok(())
 }

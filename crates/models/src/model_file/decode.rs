@@ -1,7 +1,6 @@
 //! From the stored form to a recording. Each node is applied anew, and so checked.
 
 use std::collections::HashMap;
-use std::fmt::Display;
 use std::str::FromStr;
 use std::sync::Arc;
 
@@ -181,8 +180,9 @@ fn meaning<'a>(stored: &'a Operation, lengths: &LengthReader) -> Result<Meaning<
     }))
 }
 
-fn parsed<T: FromStr<Err: Display>>(text: &str) -> Result<T> {
-    text.parse().map_err(|error| Error::new(error).within(format_args!("the constant `{text}`")))
+fn parsed<T: FromStr<Err: std::error::Error + Send + Sync + 'static>>(text: &str) -> Result<T> {
+    text.parse()
+        .map_err(|error| tritonia_io::invalid(error).within(format_args!("the constant `{text}`")))
 }
 
 fn span(span: &Span, lengths: &LengthReader) -> Result<Arc<graph::Span>> {

@@ -50,7 +50,8 @@ pub(crate) fn to_file(program: &Program) -> Result<TensorFile> {
             .state()
             .map(|(path, param)| (path.into(), param.value().clone()))
             .collect(),
-        metadata: [(KEY.into(), serde_json::to_string(&document).map_err(Error::new)?)].into(),
+        metadata: [(KEY.into(), serde_json::to_string(&document).map_err(tritonia_io::invalid)?)]
+            .into(),
     })
 }
 
@@ -92,7 +93,7 @@ pub(crate) fn from_file(file: &TensorFile, restore: Restore) -> Result<Program> 
             ensure!(names == results, "the model names {names} outputs, but computes {results}");
             decode::decode(graph, &inputs, &state).map(|recording| Body::Recorded(recording.into()))
         }
-        document::Body::Onnx(text) => (BASE64_STANDARD.decode(text).map_err(Error::new))
+        document::Body::Onnx(text) => (BASE64_STANDARD.decode(text).map_err(tritonia_io::invalid))
             .and_then(|bytes| restore(&bytes, &state, document.outputs.len()))
             .map(Body::Source),
     };

@@ -158,7 +158,7 @@ impl Recording {
             let value = cx.latest(param);
             let given = Type::new(value.dtype(), value.shape());
             if given != *traced {
-                bail!("parameter `{path}` is {given}, but the model was traced with {traced}");
+                bail!(Shape: "parameter `{path}` is {given}, but the model was traced with {traced}");
             }
             arguments.push(value);
         }

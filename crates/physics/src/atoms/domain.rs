@@ -58,13 +58,15 @@ impl<'a> Domain<'a> {
             let (local, atom) = (self.local(), ghost + 1);
             ensure!(
                 owner < local,
-                "the owner of atom {atom} is not one of the {local} local atoms"
+                Index: "the owner of atom {atom} is not one of the {local} local atoms"
             );
             let is_alike = self.numbers[owner] == self.numbers[ghost];
             ensure!(is_alike, "atom {atom} and its owner, atom {}, differ in element", owner + 1);
         }
         match self.pairs.iter().position(|pair| pair.iter().any(|&atom| atom >= atoms)) {
-            Some(pair) => bail!("pair {} names an atom that is not one of the {atoms}", pair + 1),
+            Some(pair) => {
+                bail!(Index: "pair {} names an atom that is not one of the {atoms}", pair + 1)
+            }
             None => Ok(()),
         }
     }

@@ -77,7 +77,7 @@ impl Structure {
     pub fn with_forces(self, forces: impl Into<Vec<[f64; 3]>>) -> Result<Self> {
         let forces = forces.into();
         let (given, atoms) = (forces.len(), self.len());
-        ensure!(given == atoms, "there are {given} forces for {atoms} atoms");
+        ensure!(given == atoms, Shape: "there are {given} forces for {atoms} atoms");
         check_label("a force", forces.as_flattened())?;
         Ok(Self { forces: Some(forces), ..self })
     }
@@ -167,7 +167,7 @@ fn check_label(what: &str, values: &[f64]) -> Result<()> {
 
 pub(super) fn check_atoms(numbers: &[usize], positions: &[Vector]) -> Result<()> {
     let (atoms, given) = (numbers.len(), positions.len());
-    ensure!(atoms == given, "there are {given} positions for {atoms} atoms");
+    ensure!(atoms == given, Shape: "there are {given} positions for {atoms} atoms");
     if let Some(atom) = numbers.iter().position(|&number| number >= elements::COUNT) {
         bail!("atom {}: no element has the atomic number {}", atom + 1, numbers[atom]);
     }

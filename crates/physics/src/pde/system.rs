@@ -199,7 +199,9 @@ impl Group {
             tree => Ok((placed(tree, text)?, text.clone())),
         });
         let filter = filter.transpose()?;
-        let blame = |error| terms[0].text.error(format_args!("the points of `{name}`: {error}"));
+        let blame = |error: tritonia_core::Error| {
+            terms[0].text.locate(error.within(format_args!("the points of `{name}`")))
+        };
         let site = match place {
             Place::Parts(parts) => {
                 let trees = terms.iter().map(|term| &term.residual);

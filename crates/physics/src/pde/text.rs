@@ -39,7 +39,15 @@ impl Text {
     }
 
     pub(super) fn error(&self, message: impl Display) -> Error {
-        self.place.iter().fold(Error::new(message), Error::within)
+        self.locate(Error::new(message))
+    }
+
+    /// Puts the place of this text, if it has one, before an error's message.
+    pub(super) fn locate(&self, error: Error) -> Error {
+        match &self.place {
+            Some(place) => error.within(place),
+            None => error,
+        }
     }
 
     /// An error that shows the text, with carets under the bytes of `span`.

@@ -1,6 +1,7 @@
 //! Neighbour lists and interatomic potentials.
 
 mod domains;
+mod errors;
 mod files;
 mod neighbours;
 mod physics;

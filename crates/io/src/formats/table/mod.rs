@@ -29,7 +29,7 @@ use tritonia_core::{DType, Error, Result, Tensor};
 use super::options::column_position;
 use super::text::{line_of, printable};
 use super::{Column, ReadOptions, foreign, pipes};
-use crate::files;
+use crate::{files, invalid};
 
 /// What a row takes while it is cut, for each of its bytes, and a cell of text besides its own.
 const ROW_BYTES: usize = 16;
@@ -284,7 +284,7 @@ fn into_text(bytes: Vec<u8>) -> Result<String> {
     if text.as_ptr() != bytes.as_ptr() {
         return Ok(text.into_owned());
     }
-    String::from_utf8(bytes).map_err(Error::new)
+    String::from_utf8(bytes).map_err(invalid)
 }
 
 impl fmt::Debug for Table {

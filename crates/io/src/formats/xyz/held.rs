@@ -23,7 +23,7 @@ impl Held {
         let fits = self.0 + more <= limit;
         ensure!(
             fits,
-            "not enough memory for the frames up to this one: the limit is {}",
+            OutOfMemory: "not enough memory for the frames up to this one: the limit is {}",
             Bytes(limit)
         );
         Ok(())

@@ -90,9 +90,9 @@ fn frame(scanner: &mut Scanner, held: &Held) -> Result<Frame> {
     let line = scanner.filled_line(what)?;
     let atoms = line.trim().parse().map_err(|_| scanner.unexpected(what, line))?;
     let line = scanner.line("the comment line")?;
-    let mut frame = without_atoms(line, held).map_err(|error| scanner.error(error))?;
+    let mut frame = without_atoms(line, held).map_err(|error| scanner.locate(error))?;
     let (positions, species) = (position_column(&frame), species_column(&frame));
-    let positions = positions.map_err(|error| scanner.error(error))?;
+    let positions = positions.map_err(|error| scanner.locate(error))?;
     let widths = frame.columns.iter().map(|(_, column)| column.width);
     scanner.room_for(&[atoms, widths.fold(0, usize::saturating_add)], "values")?;
     let bytes_of = |column: &Property| if column.dtype.is_some() { 8 } else { WORD_BYTES };
@@ -112,7 +112,8 @@ fn frame(scanner: &mut Scanner, held: &Held) -> Result<Frame> {
     let is_extended = frame.text("Properties").is_some();
     for atom in 1..=atoms {
         let line = scanner.filled_line(format_args!("atom {atom} of {atoms}"))?;
-        let mut rest = read_atom(line, &mut frame.columns).map_err(|error| scanner.error(error))?;
+        let mut rest =
+            read_atom(line, &mut frame.columns).map_err(|error| scanner.locate(error))?;
         if is_extended && let Some(extra) = rest.next() {
             let extra = excerpt(extra);
             return Err(scanner.error(format_args!("Properties has no column for {extra}")));

@@ -3,12 +3,12 @@
 use std::fmt::Write as _;
 use std::path::Path;
 
-use tritonia_core::{DType, Error, Result};
+use tritonia_core::{DType, Result};
 
 use super::{comment, position_column, species_column};
-use crate::files;
 use crate::formats::Frame;
 use crate::formats::frame::{Property, spaced};
+use crate::{files, invalid};
 
 /// Keys that are written from the frame's cell and columns.
 const DERIVED: [&str; 3] = ["Lattice", "Properties", "pbc"];
@@ -19,7 +19,7 @@ pub fn write_xyz(path: impl AsRef<Path>, frames: &[Frame]) -> Result<()> {
     files::write_with(path.as_ref(), |file| {
         frames
             .iter()
-            .try_for_each(|frame| Ok(file.write_all(text(frame).map_err(Error::new)?.as_bytes())?))
+            .try_for_each(|frame| Ok(file.write_all(text(frame).map_err(invalid)?.as_bytes())?))
     })
 }
 

@@ -30,7 +30,7 @@ fn on_graph(
 fn vertex_features(graph: &Graph, width: impl Into<Dim>) -> Result<&Tensor> {
     let (dims, width) = (graph.vertices().dims(), width.into());
     let fits = dims.len() == 2 && same_length(&dims[1], &width);
-    ensure!(fits, "needs vertices of shape [vertices, {width}], not {dims:?}");
+    ensure!(fits, Shape: "needs vertices of shape [vertices, {width}], not {dims:?}");
     Ok(graph.vertices())
 }
 
@@ -38,10 +38,10 @@ fn vertex_features(graph: &Graph, width: impl Into<Dim>) -> Result<&Tensor> {
 fn edge_features(graph: &Graph, width: impl Into<Dim>) -> Result<&Tensor> {
     let width = width.into();
     let Some(features) = graph.edge_features() else {
-        bail!("needs edge features of shape [edges, {width}] as its third input");
+        bail!(Shape: "needs edge features of shape [edges, {width}] as its third input");
     };
     let dims = features.dims();
-    ensure!(same_length(&dims[1], &width), "needs edge features [edges, {width}], not {dims:?}");
+    ensure!(same_length(&dims[1], &width), Shape: "needs edge features [edges, {width}], not {dims:?}");
     Ok(features)
 }
 

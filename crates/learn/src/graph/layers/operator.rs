@@ -102,7 +102,7 @@ impl Blueprint for GraphOperatorBlueprint {
 
     fn build_for(&self, inputs: &[Example], dtype: DType, rng: &mut Rng) -> Result<GraphOperator> {
         let Widths { vertex, edge: Some(edge) } = Widths::of(inputs)? else {
-            bail!("needs edge features of shape [edges, features] as its third input");
+            bail!(Shape: "needs edge features of shape [edges, features] as its third input");
         };
         let Self { outputs, kernel_activation, mean, .. } = *self;
         let (entries, of_kernel) =

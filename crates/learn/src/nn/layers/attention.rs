@@ -57,7 +57,7 @@ impl Attention {
             let by_head = |name: &str, projection: &Linear, x: &Tensor| -> Result<Tensor> {
                 ensure!(
                     x.rank() == 3,
-                    "the {name} need [batch, steps, features], not {:?}",
+                    Shape: "the {name} need [batch, steps, features], not {:?}",
                     x.dims()
                 );
                 let projected = projection.apply(x).map_err(|error| error.within(name))?;
@@ -87,7 +87,7 @@ impl Attention {
             Some((mask, DType::Bool, 2)) => Some(mask.unsqueeze(1).unsqueeze(1)),
             Some((mask, DType::Bool, 3)) => Some(mask.unsqueeze(1)),
             Some((mask, dtype, _)) => bail!(
-                "the mask must be bool, [batch, keys] or [batch, queries, keys], not {dtype} {:?}",
+                Shape: "the mask must be bool, [batch, keys] or [batch, queries, keys], not {dtype} {:?}",
                 mask.dims()
             ),
         };
@@ -110,7 +110,7 @@ fn roles<T>(inputs: &[T], dtype: fn(&T) -> DType) -> Result<([&T; 3], Option<&T>
         [x] => Ok(([x, x, x], mask)),
         [queries, memory] => Ok(([queries, memory, memory], mask)),
         [queries, keys, values] => Ok(([queries, keys, values], mask)),
-        other => bail!("takes 1 to 3 inputs and perhaps a mask, not {}", other.len()),
+        other => bail!(Shape: "takes 1 to 3 inputs and perhaps a mask, not {}", other.len()),
     }
 }
 

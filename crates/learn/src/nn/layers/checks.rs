@@ -9,7 +9,7 @@ use tritonia_core::{Dim, Result, Tensor, ensure};
 pub(super) fn expect_features(x: &Tensor, features: impl Into<Dim>) -> Result<()> {
     let features = features.into();
     let fits = x.rank() > 0 && same_length(&x.dim(-1), &features);
-    ensure!(fits, "needs {features} features on the last axis, not shape {:?}", x.dims());
+    ensure!(fits, Shape: "needs {features} features on the last axis, not shape {:?}", x.dims());
     Ok(())
 }
 
@@ -17,13 +17,13 @@ pub(super) fn expect_features(x: &Tensor, features: impl Into<Dim>) -> Result<()
 pub(super) fn expect_channels(x: &Tensor, channels: impl Into<Dim>) -> Result<()> {
     let channels = channels.into();
     let fits = x.rank() > 1 && same_length(&x.dim(1), &channels);
-    ensure!(fits, "needs [batch, channels, ..] with {channels} channels, not {:?}", x.dims());
+    ensure!(fits, Shape: "needs [batch, channels, ..] with {channels} channels, not {:?}", x.dims());
     Ok(())
 }
 
 /// The lengths of `[batch, channels, lengths..]`, of which there must be one or more.
 pub(super) fn spatial_lengths(x: &Tensor) -> Result<Vec<Dim>> {
-    ensure!(x.rank() > 2, "needs [batch, channels, lengths..], not {:?}", x.dims());
+    ensure!(x.rank() > 2, Shape: "needs [batch, channels, lengths..], not {:?}", x.dims());
     Ok(x.dims().split_off(2))
 }
 
@@ -36,7 +36,7 @@ pub(super) fn for_each_axis<T: Copy + Debug>(
     let all = if let [shared] = entries { vec![*shared; axes] } else { entries.to_vec() };
     ensure!(
         all.len() == axes,
-        "{what} {entries:?} does not suit an input with {axes} spatial axes"
+        Shape: "{what} {entries:?} does not suit an input with {axes} spatial axes"
     );
     Ok(all)
 }

@@ -121,7 +121,7 @@ impl Blueprint for ConvBlueprint {
     fn build_for(&self, inputs: &[Example], dtype: DType, rng: &mut Rng) -> Result<Conv> {
         let input = only(inputs)?;
         let &[_, channels, _, ..] = input.shape() else {
-            bail!("needs [batch, channels, lengths..], not {input}");
+            bail!(Shape: "needs [batch, channels, lengths..], not {input}");
         };
         let Self { filters, groups, transposed, .. } = *self;
         ensure!(

@@ -58,13 +58,13 @@ const INPUTS: &str = "takes 2 inputs, the functions and the points";
 
 impl Model for DeepOnet {
     fn call(&self, inputs: &[Tensor], cx: &mut Context) -> Result<Vec<Tensor>> {
-        let [functions, points] = inputs else { bail!("{INPUTS}, not {}", inputs.len()) };
+        let [functions, points] = inputs else { bail!(Shape: "{INPUTS}, not {}", inputs.len()) };
         cx.compile(|cx| {
             let (batch, bias) = (functions.dim(0), self.bias.value());
             let paired = || current(&points.dim(0)) == 1 || same_length(&points.dim(0), &batch);
             ensure!(
                 (2..=3).contains(&points.rank()) && paired(),
-                "the points must be [{batch}, coordinates] or [{batch}, points, coordinates], not {:?}",
+                Shape: "the points must be [{batch}, coordinates] or [{batch}, points, coordinates], not {:?}",
                 points.dims()
             );
             let each = if points.rank() == 2 { points.unsqueeze(1) } else { points.clone() };
@@ -95,7 +95,7 @@ impl Blueprint for DeepOnetBlueprint {
     type Layer = DeepOnet;
 
     fn build_for(&self, inputs: &[Example], dtype: DType, rng: &mut Rng) -> Result<DeepOnet> {
-        let [functions, points] = inputs else { bail!("{INPUTS}, not {}", inputs.len()) };
+        let [functions, points] = inputs else { bail!(Shape: "{INPUTS}, not {}", inputs.len()) };
         let mut build = |blueprint: &AnyBlueprint, input: Example| {
             let input = [input];
             let layer = blueprint.build_for(&input, dtype, rng)?;

@@ -85,7 +85,7 @@ impl Forward for DropBlock {
     fn forward(&self, x: &Tensor, cx: &mut Context) -> Result<Tensor> {
         let (lengths, block) = (spatial_lengths(x)?, Dim::from(self.block));
         let fits = lengths.iter().all(|length| current(length) >= current(&block));
-        ensure!(fits, "blocks of side {block} do not fit in a grid of {lengths:?}");
+        ensure!(fits, Shape: "blocks of side {block} do not fit in a grid of {lengths:?}");
         compile(|| cx.by_mode(|cx| Ok(self.dropped(x, cx)), |_| Ok(x.clone())))
     }
 }

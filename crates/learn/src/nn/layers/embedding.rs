@@ -32,7 +32,7 @@ impl Embedding {
 
 impl Forward for Embedding {
     fn forward(&self, indices: &Tensor, _: &mut Context) -> Result<Tensor> {
-        ensure!(indices.dtype() == DType::I64, "needs i64 indices, not {}", indices.dtype());
+        ensure!(indices.dtype() == DType::I64, Shape: "needs i64 indices, not {}", indices.dtype());
         compile(|| Ok(self.weight.value().take(0, indices)))
     }
 }

@@ -212,7 +212,7 @@ impl Forward for LayerNorm {
             let (given, shape) = (x.dims(), &self.shape);
             let mut ends = given.iter().rev().zip(shape.iter().rev());
             let fits = given.len() >= shape.len() && ends.all(|(a, b)| same_length(a, &b.into()));
-            ensure!(fits, "needs a shape that ends in {shape:?}, not {given:?}");
+            ensure!(fits, Shape: "needs a shape that ends in {shape:?}, not {given:?}");
             let axes: Vec<_> = (-(shape.len() as isize)..0).collect();
             let y = if self.centred {
                 let (mean, variance) = moments(x, axes);
@@ -245,7 +245,7 @@ impl Blueprint for NormBlueprint<LayerNorm> {
     fn build_for(&self, inputs: &[Example], dtype: DType, rng: &mut Rng) -> Result<LayerNorm> {
         let (input, axes, centred) = (only(inputs)?.shape(), self.axes, self.centred);
         let fits = (1..input.len()).contains(&axes);
-        ensure!(fits, "cannot normalise the last {axes} axes of each sample of {input:?}");
+        ensure!(fits, Shape: "cannot normalise the last {axes} axes of each sample of {input:?}");
         let shape = input[input.len() - axes..].to_vec();
         let [weight, bias] = self.params(&shape, dtype, rng)?;
         Ok(LayerNorm { weight, bias, shape, centred, epsilon: self.epsilon })

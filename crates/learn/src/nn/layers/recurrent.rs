@@ -86,13 +86,13 @@ impl Recurrent {
 
     /// The state after one step on `[batch, features]`.
     pub fn step(&self, x: &Tensor, state: &RecurrentState) -> Result<RecurrentState> {
-        ensure!(x.rank() == 2, "one step needs [batch, features], not {:?}", x.dims());
+        ensure!(x.rank() == 2, Shape: "one step needs [batch, features], not {:?}", x.dims());
         compile(|| self.advance(&self.input.apply(x)?, state))
     }
 
     /// Steps through `[batch, steps, features]`. Gives `[batch, steps, size]` and the last state.
     pub fn run(&self, x: &Tensor, state: &RecurrentState) -> Result<(Tensor, RecurrentState)> {
-        ensure!(x.rank() == 3, "a sequence needs [batch, steps, features], not {:?}", x.dims());
+        ensure!(x.rank() == 3, Shape: "a sequence needs [batch, steps, features], not {:?}", x.dims());
         compile(|| {
             let in_order = |steps: Tensor| if self.reverse { steps.flip(0) } else { steps };
             // The inputs of all steps take one large product, outside the loop.
@@ -124,7 +124,9 @@ impl Recurrent {
                 let cell = sum(1).sigmoid() * cell + sum(0).sigmoid() * sum(2).tanh();
                 RecurrentState::new(sum(3).sigmoid() * cell.tanh(), Some(cell))
             }
-            _ => bail!("the state of an LSTM has a cell, and that of another layer has none"),
+            _ => {
+                bail!(Shape: "the state of an LSTM has a cell, and that of another layer has none")
+            }
         })
     }
 }

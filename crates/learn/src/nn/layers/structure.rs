@@ -115,13 +115,15 @@ pub enum Merge {
 
 impl Model for Merge {
     fn call(&self, inputs: &[Tensor], _: &mut Context) -> Result<Vec<Tensor>> {
-        let Some((first, rest)) = inputs.split_first() else { bail!("has no inputs to join") };
+        let Some((first, rest)) = inputs.split_first() else {
+            bail!(Shape: "has no inputs to join")
+        };
         compile(|| {
             for other in rest {
                 let (a, b) = (first.dims(), other.dims());
                 let equal = || a.iter().zip(&b).all(|(a, b)| same_length(a, b));
                 let fits = a.len() == b.len() && (*self != Self::Add || equal());
-                ensure!(fits, "cannot join the shapes {a:?} and {b:?}");
+                ensure!(fits, Shape: "cannot join the shapes {a:?} and {b:?}");
             }
             Ok(vec![match *self {
                 Self::Add => rest.iter().fold(first.clone(), |sum, term| sum + term),

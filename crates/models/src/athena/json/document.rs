@@ -108,10 +108,9 @@ impl Initializer {
     pub(super) fn contents(&self) -> Result<(Vec<usize>, Vec<f32>)> {
         let dims = self.dims.lengths()?;
         ensure!(self.data_type.0 == "1", "`dataType` must be 1, for float32");
-        let bytes = match BASE64_STANDARD.decode(&self.raw_data) {
-            Ok(bytes) => bytes,
-            Err(cause) => bail!("`rawData` is not base64: {cause}"),
-        };
+        let bytes = BASE64_STANDARD
+            .decode(&self.raw_data)
+            .map_err(|cause| tritonia_io::invalid(cause).within("`rawData` is not base64"))?;
         let ((words, odd), given) = (bytes.as_chunks(), bytes.len());
         let fits = odd.is_empty() && given > 0 && words.len() == count(&dims);
         ensure!(fits, "`rawData` has {given} bytes, which do not fill the shape {dims:?}");

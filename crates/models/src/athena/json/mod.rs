@@ -34,7 +34,7 @@ pub(super) fn recognises(head: &str) -> bool {
 
 pub(super) fn cards(text: &str) -> Result<Vec<Card>> {
     let Document { producer_name, graph } = serde_json::from_str(text)
-        .map_err(|cause| Error::new(cause).within("not a whole JSON file from athena"))?;
+        .map_err(|cause| tritonia_io::invalid(cause).within("not a whole JSON file from athena"))?;
     let is_athena = producer_name.eq_ignore_ascii_case("athena");
     ensure!(is_athena, "this JSON is from {}, not athena", excerpt(&producer_name));
     check_input_count(graph.input.len())?;

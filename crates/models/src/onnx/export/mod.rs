@@ -46,7 +46,8 @@ pub(crate) fn encoded(program: &Program) -> Result<Vec<u8>> {
 
 /// A graph that has no recording goes out as it came in, with its present weights.
 fn with_state(source: &dyn Source, program: &Program) -> Result<ModelProto> {
-    let mut model = ModelProto::decode(source.encoded().as_slice()).map_err(Error::new)?;
+    let mut model =
+        ModelProto::decode(source.encoded().as_slice()).map_err(tritonia_io::invalid)?;
     for (path, param) in program.state() {
         model.graph.get_or_insert_default().initializer.push(tensor_proto(path, param)?);
     }

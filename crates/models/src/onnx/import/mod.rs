@@ -129,11 +129,9 @@ fn may_decide_shapes(input: &Input) -> bool {
 
 fn decode(bytes: Vec<u8>) -> Result<ModelProto> {
     let (length, mut rest) = (bytes.len(), Bytes::from(bytes));
-    match ModelProto::decode(&mut rest) {
-        Ok(model) => Ok(model),
-        Err(error) => {
-            let position = length - rest.len();
-            bail!("the ONNX model is cut or corrupt at byte {position} of {length}: {error}")
-        }
-    }
+    ModelProto::decode(&mut rest).map_err(|cause| {
+        let position = length - rest.len();
+        tritonia_io::invalid(cause)
+            .within(format_args!("the ONNX model is cut or corrupt at byte {position} of {length}"))
+    })
 }

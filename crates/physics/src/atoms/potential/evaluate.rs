@@ -91,7 +91,7 @@ impl Potential {
         let (virial, atom_energies, forces) = (virial?, energies?, forces?);
         ensure!(
             atom_energies.iter().chain(&forces).chain(&virial).all(|value| value.is_finite()),
-            "the potential gives an energy or a force that is not finite"
+            NotFinite: "the potential gives an energy or a force that is not finite"
         );
         let forces = forces.as_chunks().0.to_vec();
         let mut prediction = Prediction { atom_energies, forces, ..Prediction::default() };

@@ -60,7 +60,7 @@ impl Potential {
     pub fn from_program(program: &Program) -> Result<Option<Self>> {
         let restore = |json: &String| {
             let Stored { cutoff, depth, offsets, isolated, unbonded } =
-                serde_json::from_str(json).map_err(Error::new)?;
+                serde_json::from_str(json).map_err(tritonia_io::invalid)?;
             check_cutoff(cutoff)?;
             let is_table = offsets.keys().last().is_some_and(|&last| last < elements::COUNT);
             ensure!(is_table, "the offsets must be by atomic number");
@@ -79,7 +79,7 @@ impl Potential {
         let stored = Stored { cutoff, depth, offsets, isolated, unbonded };
         program
             .metadata_mut()
-            .insert(KEY.into(), serde_json::to_string(&stored).map_err(Error::new)?);
+            .insert(KEY.into(), serde_json::to_string(&stored).map_err(tritonia_io::invalid)?);
         Ok(program)
     }
 

@@ -96,7 +96,7 @@ fn symmetric(matrices: &Tensor) -> Tensor {
 impl Model for Potential {
     fn call(&self, inputs: &[Tensor], cx: &mut Context) -> Result<Vec<Tensor>> {
         let [numbers, edges, vectors, members, sizes, volumes] = inputs else {
-            bail!("a potential takes the batches of `Potential::dataset`");
+            bail!(Shape: "a potential takes the batches of `Potential::dataset`");
         };
         cx.compile(|cx| {
             let Response { energies, forces, slopes } =

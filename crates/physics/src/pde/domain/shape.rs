@@ -55,7 +55,7 @@ impl Shape {
 
     pub(super) fn placed(&self, variables: &[Variable]) -> Result<Solid> {
         let blame = |error: tritonia_core::Error| {
-            self.name.error(format_args!("shape `{}`: {error}", self.name))
+            self.name.locate(error.within(format_args!("shape `{}`", self.name)))
         };
         let count = self.outline.dimensions().map_err(blame)?;
         let axes = match self.variables.len() {

@@ -67,7 +67,10 @@ impl<'a> Parser<'a> {
 
     /// Blames what has been read since token `first` for a tree that could not be made.
     fn made(&self, first: usize, tree: Result<Tree>) -> Result<Tree> {
-        tree.map_err(|error| self.text.error_at(self.span_from(first), error))
+        tree.map_err(|error| {
+            let shown = self.text.error_at(self.span_from(first), &error);
+            error.reworded(shown)
+        })
     }
 
     fn error_here(&self, message: &str) -> Error {

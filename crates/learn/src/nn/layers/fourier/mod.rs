@@ -80,7 +80,7 @@ impl Forward for FourierLayer {
 fn expect_grid(x: &Tensor, axes: usize) -> Result<()> {
     ensure!(
         x.rank() == axes + 2,
-        "needs a batch, channels and {axes} spatial axes, not {:?}",
+        Shape: "needs a batch, channels and {axes} spatial axes, not {:?}",
         x.dims()
     );
     Ok(())
@@ -124,7 +124,7 @@ impl Blueprint for FourierLayerBlueprint {
 
     fn build_for(&self, inputs: &[Example], dtype: DType, rng: &mut Rng) -> Result<FourierLayer> {
         let (x, &Self { outputs, channels_last, ref weights, .. }) = (only(inputs)?, self);
-        ensure!(x.shape().len() > 2, "needs a batch, channels and spatial axes, not {x}");
+        ensure!(x.shape().len() > 2, Shape: "needs a batch, channels and spatial axes, not {x}");
         let inputs = if channels_last { x.features()? } else { x.channels()? };
         let modes = for_each_axis(self.modes.as_ref(), x.shape().len() - 2, "the number of modes")?;
         ensure!(!modes.contains(&0), "each axis needs at least 1 mode, not {modes:?}");

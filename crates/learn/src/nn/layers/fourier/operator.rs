@@ -153,7 +153,7 @@ impl Blueprint for FnoBlueprint {
             self;
         let x = only(inputs)?;
         let rank = x.shape().len();
-        ensure!(rank > 2, "needs [batch, channels, lengths..], not {x}");
+        ensure!(rank > 2, Shape: "needs [batch, channels, lengths..], not {x}");
         ensure!(depth > 0, "needs at least 1 Fourier layer");
         ensure!(
             (0.0..=1.0).contains(&padding),
