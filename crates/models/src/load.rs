@@ -3,10 +3,10 @@
 use std::path::Path;
 
 use tritonia_core::{Error, ErrorKind, Result, bail};
-use tritonia_io::files;
-use tritonia_io::formats::data_file::{DataFile, plain_name};
+use tritonia_io::files::{self, pipes, plain_name};
+use tritonia_io::formats::data_file::DataFile;
+use tritonia_io::formats::foreign;
 use tritonia_io::formats::tensor_file::TensorFile;
-use tritonia_io::formats::{foreign, pipes};
 
 use super::onnx::import::{self, Twins};
 use super::{athena, model_file};

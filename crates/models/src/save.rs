@@ -3,8 +3,7 @@
 use std::path::Path;
 
 use tritonia_core::Result;
-use tritonia_io::files;
-use tritonia_io::formats::data_file::plain_name;
+use tritonia_io::files::{self, plain_name};
 
 use super::{model_file, onnx};
 use crate::Program;

@@ -1,6 +1,7 @@
 //! Reading and writing whole files. Every error names the path.
 
 pub mod guard;
+pub mod pipes;
 mod writing;
 
 use std::fs::File;
@@ -92,4 +93,10 @@ pub fn text(bytes: &[u8]) -> std::borrow::Cow<'_, str> {
 /// The [`text`] of a file, which may be gzipped.
 pub fn read_text(path: &Path) -> Result<String> {
     Ok(text(&read(path)?).into_owned())
+}
+
+/// A file's name in lower case without `.gz`, and whether it had that ending.
+pub fn plain_name(path: &Path) -> (String, bool) {
+    let name = path.file_name().unwrap_or_default().to_string_lossy().to_lowercase();
+    name.strip_suffix(".gz").map_or((name.clone(), false), |plain| (plain.to_owned(), true))
 }

@@ -4,8 +4,9 @@ use std::path::Path;
 
 use tritonia_core::{Result, bail};
 
-use super::data_file::{plain_name, start};
 use super::tensor_file::TensorFile;
+use super::text::start;
+use crate::files::plain_name;
 
 /// What a file is, and what to do with it.
 type Kind = (&'static str, &'static str);

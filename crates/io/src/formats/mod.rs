@@ -1,31 +1,22 @@
-//! A reader for each format, and what tells the formats apart.
+//! A folder of readers for each kind of data. `data_file` tells a file's format and picks its reader.
 
-mod array;
-pub mod binary;
-mod chgcar;
-mod cube;
+mod arrays;
+mod atoms;
 pub mod data_file;
-mod description;
-pub mod elements;
 pub mod foreign;
-mod frame;
-mod grid;
-mod idx;
-pub mod npy;
-mod npz;
+mod grids;
 mod options;
-pub mod pipes;
-pub mod resample;
 mod table;
-pub mod tensor_file;
 pub mod text;
-pub mod version;
-pub mod xyz;
 
-pub use array::{read_array, write_array};
-pub use description::{Description, describe_data};
-pub use frame::Frame;
-pub use grid::{Grid, read_grid};
+pub use arrays::{binary, npy, tensor_file, version};
+pub use atoms::frame::Frame;
+pub use atoms::xyz::{read_xyz, write_xyz};
+pub use atoms::{elements, xyz};
+pub use data_file::{Description, describe_data, read_array, read_grid, write_array};
+pub use grids::grid::Grid;
+pub use grids::resample;
 pub use options::{Column, ReadOptions};
 pub use table::Table;
-pub use xyz::{read_xyz, write_xyz};
+
+pub use crate::files::pipes;

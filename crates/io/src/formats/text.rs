@@ -1,5 +1,6 @@
 //! Numbers, words and lines, as all text formats have them.
 
+use std::borrow::Cow;
 use std::fmt::Display;
 
 use tritonia_core::{Error, Result};
@@ -7,6 +8,13 @@ use tritonia_core::{Error, Result};
 /// Room for any number that a program prints.
 const LONGEST_NUMBER: usize = 64;
 const LONGEST_WORD: usize = 4 * LONGEST_NUMBER;
+/// Enough for the lines that tell the text formats apart.
+const BYTES_TO_RECOGNISE: usize = 8 << 10;
+
+/// The start of a file as text, from which its format is recognised.
+pub(super) fn start(bytes: &[u8]) -> Cow<'_, str> {
+    crate::files::text(&bytes[..bytes.len().min(BYTES_TO_RECOGNISE)])
+}
 
 /// The number that a word spells, also as Fortran does: `1.0D+00`, or `1.0-100` without a letter.
 #[inline]

@@ -93,7 +93,7 @@ impl<'a> Run<'a> {
 
     /// How a run ends whose stages have come to this `ending`.
     fn judge(&mut self, network: &Network, ending: Ending) -> Result<Ending> {
-        let mut verdict = Verdict::new(self.solver, network)?;
+        let mut verdict = Verdict::new(&self.solver.problem, &self.solver.sampler(network))?;
         if let Some(error) = &self.overflow {
             verdict.faults.insert(0, error.to_string());
         }

@@ -28,8 +28,9 @@ use tritonia_core::{DType, Error, Result, Tensor};
 
 use super::options::column_position;
 use super::text::{line_of, printable};
-use super::{Column, ReadOptions, foreign, pipes};
-use crate::{files, invalid};
+use super::{Column, ReadOptions, foreign};
+use crate::files::{self, pipes};
+use crate::invalid;
 
 /// What a row takes while it is cut, for each of its bytes, and a cell of text besides its own.
 const ROW_BYTES: usize = 16;

@@ -35,7 +35,7 @@ struct Labelled {
 
 /// What a pass over the rows has seen.
 #[derive(Default)]
-pub(in crate::formats) struct Summaries {
+pub(crate) struct Summaries {
     pub(super) rows: usize,
     /// Where the latest rows start, by their number in a ring.
     latest: [usize; CLOSING_ROWS],

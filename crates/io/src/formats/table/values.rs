@@ -12,7 +12,7 @@ use crate::formats::text::excerpt;
 impl Table {
     /// Visits the values of these columns row by row, each with its place among them.
     /// All must fit `dtype`. It starts again at 0 if the decimal mark is the comma.
-    pub(in crate::formats) fn each_value(
+    pub(crate) fn each_value(
         &self,
         positions: &[usize],
         dtype: DType,

@@ -6,11 +6,7 @@ use std::io::Write;
 use tritonia_core::{DType, Element, Result, Tensor, internal};
 
 /// Writes a row for each position of the first axis, with the digits that read back exactly.
-pub(in crate::formats) fn write(
-    file: &mut dyn Write,
-    tensor: &Tensor,
-    separator: char,
-) -> Result<()> {
+pub(crate) fn write(file: &mut dyn Write, tensor: &Tensor, separator: char) -> Result<()> {
     match tensor.dtype() {
         DType::F32 => rows::<f32>(file, tensor, separator),
         DType::F64 => rows::<f64>(file, tensor, separator),

@@ -4,21 +4,16 @@
 //! it computes from shapes is worked out on the host, as formulas in the free lengths. Most graphs
 //! are traced once that way; the rest are traced again on each call.
 
-mod call;
 mod classes;
 mod expansion;
 mod external;
-mod fold;
-mod frame;
-mod graph;
-mod lengths;
-mod node;
+mod interpreter;
 mod ops;
+mod resolve;
 mod signature;
 mod source;
 mod state;
 mod tensor;
-mod value;
 mod walk;
 
 use std::cell::Cell;
@@ -35,22 +30,15 @@ use super::proto::ModelProto;
 use crate::limits::check_inputs;
 use crate::program::{Body, DATA_NOTES, Source};
 use crate::{Input, Program};
-use frame::Frame;
+use interpreter::{Interpreter, is_setting};
 use source::Retraced;
 use state::State;
+pub(crate) use state::Twins;
 use walk::Part;
 
 /// A model starts with its first field, the version of the format, which is a number.
 pub(crate) fn recognises(bytes: &[u8]) -> bool {
     bytes.first() == Some(&0x08)
-}
-
-/// What becomes of a weight that an exporter stored twice.
-#[derive(Clone, Copy, PartialEq)]
-pub(crate) enum Twins {
-    Tied,
-    /// For a run of format version 1, in which they have trained apart.
-    Apart,
 }
 
 /// The model in `bytes`, whose external data lies in `folder`.
@@ -81,7 +69,7 @@ fn program(mut model: ModelProto, folder: &Path, twins: Twins) -> Result<Program
 
     let unsupported = Cell::new(false);
     let recorded = Program::trace_with(&retraced, &inputs, |program, inputs, cx| {
-        Frame::once(program.state().map(|(_, param)| param).collect(), cx, &unsupported)
+        Interpreter::once(program.state().map(|(_, param)| param).collect(), cx, &unsupported)
             .evaluate(source.graph(), inputs)
     });
     match recorded {
@@ -124,7 +112,7 @@ fn names(state: &[(String, Param)]) -> Vec<String> {
 
 /// Whether a graph that cannot be traced in advance may yet work once this input is known.
 fn may_decide_shapes(input: &Input) -> bool {
-    fold::is_setting(input.dtype(), input.shape()) || input.axes().any(|(_, name)| name.is_some())
+    is_setting(input.dtype(), input.shape()) || input.axes().any(|(_, name)| name.is_some())
 }
 
 fn decode(bytes: Vec<u8>) -> Result<ModelProto> {

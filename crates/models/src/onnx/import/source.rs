@@ -8,10 +8,9 @@ use prost::Message;
 use tritonia_core::{DType, Result, Tensor};
 use tritonia_learn::nn::{Context, Param};
 
-use super::frame::Frame;
-use super::graph::Graph;
+use super::interpreter::{Graph, Interpreter};
 use super::walk::{self, Part};
-use super::{decode, tensor};
+use super::{decode, resolve, tensor};
 use crate::onnx::proto::{
     AttributeProto, AttributeType, DataType, GraphProto, ModelProto, NodeProto, TensorProto,
 };
@@ -26,7 +25,7 @@ pub(super) struct Retraced {
 impl Retraced {
     /// `state` names the initialisers that have been taken out of the model.
     pub(super) fn new(model: &ModelProto, state: Vec<String>) -> Result<Self> {
-        Ok(Self { graph: Graph::new(model, &state)?, encoded: model.encode_to_vec(), state })
+        Ok(Self { graph: resolve::graph(model, &state)?, encoded: model.encode_to_vec(), state })
     }
 
     pub(super) fn graph(&self) -> &Graph {
@@ -48,7 +47,7 @@ impl Source for Retraced {
         cx: &mut Context,
     ) -> Result<Vec<Tensor>> {
         let state = state.iter().map(|(_, param)| param).collect();
-        Frame::each_call(state, cx, &Cell::default()).evaluate(&self.graph, inputs)
+        Interpreter::each_call(state, cx, &Cell::default()).evaluate(&self.graph, inputs)
     }
 
     fn encoded(&self) -> Vec<u8> {

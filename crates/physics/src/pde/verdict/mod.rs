@@ -14,8 +14,8 @@ mod sources;
 
 use tritonia_core::Result;
 
-use super::Solver;
-use super::network::Network;
+use super::Problem;
+use super::sampling::Sampler;
 use super::smoothness::Smoothness;
 use extent::Extent;
 use judge::Judge;
@@ -41,9 +41,10 @@ impl Verdict {
         &self.faults
     }
 
-    pub(super) fn new(solver: &Solver, network: &Network) -> Result<Self> {
-        let Solver { problem, system, .. } = solver;
-        let mut sets = solver.sampler(network).fresh()?;
+    /// Judges the sampler's network, at points that the sampler has not drawn for training.
+    pub(super) fn new(problem: &Problem, sampler: &Sampler) -> Result<Self> {
+        let &Sampler { system, network, .. } = sampler;
+        let mut sets = sampler.fresh()?;
         corners::leave_out(&mut sets[0], system, network)?;
         let mut rows = Vec::new();
         for set in &sets {

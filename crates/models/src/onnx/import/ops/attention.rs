@@ -2,12 +2,10 @@
 
 use tritonia_core::{DType, Pad, Result, Tensor, ensure};
 
-use super::Rule::One;
-use super::Table;
-use crate::onnx::import::call::Call;
-use crate::onnx::import::node::Node;
+use crate::onnx::import::interpreter::Rule::One;
+use crate::onnx::import::interpreter::{Call, OnnxNode, OperatorTable};
 
-pub(super) const OPERATORS: Table = &[("Attention", One(attention))];
+pub(super) const OPERATORS: OperatorTable = &[("Attention", One(attention))];
 
 /// An input as `[batch, heads, steps, width]`.
 fn by_head(n: &Call, input: usize, attribute: &str) -> Result<Tensor> {
@@ -16,7 +14,7 @@ fn by_head(n: &Call, input: usize, attribute: &str) -> Result<Tensor> {
         ensure!(x.rank() == 4, "input {input} needs three or four axes, not {:?}", x.dims());
         return Ok(x);
     }
-    let heads = *n.required(attribute, Node::int)?;
+    let heads = *n.required(attribute, OnnxNode::int)?;
     Ok(x.reshape([x.dim(0), x.dim(1), heads.into(), x.dim(2) / heads]).swap_axes(1, 2))
 }
 

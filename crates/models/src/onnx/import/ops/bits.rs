@@ -2,11 +2,10 @@
 
 use tritonia_core::{DType, Result, Tensor};
 
-use super::Rule::One;
-use super::Table;
-use crate::onnx::import::call::Call;
+use crate::onnx::import::interpreter::Rule::One;
+use crate::onnx::import::interpreter::{Call, OperatorTable};
 
-pub(super) const OPERATORS: Table = &[
+pub(super) const OPERATORS: OperatorTable = &[
     ("BitShift", One(shift)),
     ("BitwiseAnd", One(|n| bitwise(n, |a, b| a & b))),
     ("BitwiseOr", One(|n| bitwise(n, |a, b| a | b))),

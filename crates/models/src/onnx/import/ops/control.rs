@@ -3,22 +3,21 @@
 use tritonia_core::internal::same_length;
 use tritonia_core::{DType, Result, Tensor, bail, ensure, scan};
 
-use super::Rule::Special;
-use super::{Table, signed};
-use crate::onnx::import::call::{Call, from_start};
-use crate::onnx::import::frame::Frame;
-use crate::onnx::import::node::Node;
-use crate::onnx::import::value::Value;
+use super::helpers::signed;
+use crate::onnx::import::interpreter::Rule::Special;
+use crate::onnx::import::interpreter::{
+    Call, Interpreter, OnnxNode, OperatorTable, Value, from_start,
+};
 
-pub(super) const OPERATORS: Table =
+pub(super) const OPERATORS: OperatorTable =
     &[("If", Special(branch)), ("Loop", Special(counted_loop)), ("Scan", Special(scan_loop))];
 
 /// A condition that is known picks its branch. Otherwise both run, and their results must be alike.
-fn branch(n: &Call, frame: &mut Frame) -> Result<Vec<Value>> {
-    let body = |name| n.required(name, Node::graph);
+fn branch(n: &Call, interpreter: &mut Interpreter) -> Result<Vec<Value>> {
+    let body = |name| n.required(name, OnnxNode::graph);
     if n.value(0)?.readable().is_some() {
         let name = if n.single(0)? { "then_branch" } else { "else_branch" };
-        return frame.run(body(name)?, Vec::new());
+        return interpreter.run(body(name)?, Vec::new());
     }
     let condition = n.input(0)?.reshape([0usize; 0]);
     let choose = |(a, b): (&Value, &Value)| {
@@ -29,8 +28,8 @@ fn branch(n: &Call, frame: &mut Frame) -> Result<Vec<Value>> {
         ensure!(alike, "the data decides between results of shapes {own:?} and {other:?}");
         Ok(Value::Tensor(condition.select(a, b)))
     };
-    let first = frame.run_branch(body("then_branch")?, &condition)?;
-    let second = frame.run_branch(body("else_branch")?, &!&condition)?;
+    let first = interpreter.run_branch(body("then_branch")?, &condition)?;
+    let second = interpreter.run_branch(body("else_branch")?, &!&condition)?;
     first.iter().zip(&second).map(choose).collect()
 }
 
@@ -49,9 +48,9 @@ fn divided(results: &[Value], carried: usize) -> Result<(Vec<Tensor>, Vec<Tensor
     Ok((state, stacked))
 }
 
-fn counted_loop(n: &Call, frame: &mut Frame) -> Result<Vec<Value>> {
+fn counted_loop(n: &Call, interpreter: &mut Interpreter) -> Result<Vec<Value>> {
     const OPEN_ENDED: &str = "a loop that ends on a condition";
-    let body = n.required("body", Node::graph)?;
+    let body = n.required("body", OnnxNode::graph)?;
     if n.given(0).is_none() {
         return n.refuse(OPEN_ENDED);
     }
@@ -61,7 +60,7 @@ fn counted_loop(n: &Call, frame: &mut Frame) -> Result<Vec<Value>> {
     let go_on = Value::constant(Tensor::new(&[true], [])?);
     let (end, stacked) = scan(&start, &Tensor::arange(steps, DType::I64), |state, step| {
         let inputs = [vec![Value::Tensor(step.clone()), go_on], values(state)].concat();
-        match frame.run(body, inputs)?.split_first() {
+        match interpreter.run(body, inputs)?.split_first() {
             // A loop without a first condition ignores the later ones.
             Some((_, results)) if n.given(1).is_none() => divided(results, start.len()),
             Some((Value::Constant(again), results)) if again.item()? != 0.0 => {
@@ -73,12 +72,12 @@ fn counted_loop(n: &Call, frame: &mut Frame) -> Result<Vec<Value>> {
     Ok(values(end.iter().chain(&stacked)))
 }
 
-fn scan_loop(n: &Call, frame: &mut Frame) -> Result<Vec<Value>> {
+fn scan_loop(n: &Call, interpreter: &mut Interpreter) -> Result<Vec<Value>> {
     if n.opset < 9 {
         return n.refuse("the batched scan of opset 8");
     }
-    let (body, mut start) = (n.required("body", Node::graph)?, n.all_inputs()?);
-    let scanned = *n.required("num_scan_inputs", Node::int)?;
+    let (body, mut start) = (n.required("body", OnnxNode::graph)?, n.all_inputs()?);
+    let scanned = *n.required("num_scan_inputs", OnnxNode::int)?;
     ensure!((1..=start.len() as i64).contains(&scanned), "it cannot scan {scanned} of its inputs");
     let entry = |name: &str, i: usize| {
         Ok::<_, tritonia_core::Error>(n.ints(name)?.and_then(|all| all.get(i)).map_or(0, |&v| v))
@@ -91,7 +90,7 @@ fn scan_loop(n: &Call, frame: &mut Frame) -> Result<Vec<Value>> {
         sequences.push(oriented(x.permute(order), entry("scan_input_directions", i)?));
     }
     let (mut results, stacked) = scan(&start, &sequences, |state, items| {
-        divided(&frame.run(body, values(state.iter().chain(items)))?, state.len())
+        divided(&interpreter.run(body, values(state.iter().chain(items)))?, state.len())
     })?;
     for (i, y) in stacked.into_iter().enumerate() {
         let mut order = signed(0..y.rank());

@@ -5,15 +5,13 @@ use std::f64::consts::LN_2;
 use tritonia_core::{DType, Result, Tensor};
 use tritonia_learn::nn::Activation;
 
-use super::Rule::{Map, One};
-use super::Table;
 use super::remainder::modulo;
-use crate::onnx::import::call::Call;
-use crate::onnx::import::node::Node;
+use crate::onnx::import::interpreter::Rule::{Map, One};
+use crate::onnx::import::interpreter::{Call, OnnxNode, OperatorTable};
 use crate::onnx::import::tensor::{data_type, dtype};
 use crate::onnx::proto::DataType;
 
-pub(super) const OPERATORS: Table = &[
+pub(super) const OPERATORS: OperatorTable = &[
     ("Abs", Map(Tensor::abs)),
     ("Acos", Map(|x| other_leg(x).atan2(x))),
     ("Acosh", Map(acosh)),
@@ -194,7 +192,7 @@ fn pow(n: &Call) -> Result<Tensor> {
 }
 
 fn cast(n: &Call) -> Result<Tensor> {
-    let (from, to) = (n.input(0)?.dtype(), *n.required("to", Node::int)?);
+    let (from, to) = (n.input(0)?.dtype(), *n.required("to", OnnxNode::int)?);
     let cast = n.input(0)?.cast(dtype(to).inspect_err(|_| n.unsupported.set(true))?);
     let (lowest, bits): (i64, u32) = match data_type(to)? {
         DataType::Int8 => (i8::MIN.into(), 8),

@@ -2,11 +2,10 @@
 
 use tritonia_core::{Dim, Pad, Result, Tensor, ensure};
 
-use super::Rule::One;
-use super::Table;
-use crate::onnx::import::call::{Call, from_start};
+use crate::onnx::import::interpreter::Rule::One;
+use crate::onnx::import::interpreter::{Call, OperatorTable, from_start};
 
-pub(super) const OPERATORS: Table = &[("DFT", One(dft))];
+pub(super) const OPERATORS: OperatorTable = &[("DFT", One(dft))];
 
 fn dft(n: &Call) -> Result<Tensor> {
     let (x, inverse, one_sided) = (n.input(0)?, n.flag("inverse")?, n.flag("onesided")?);

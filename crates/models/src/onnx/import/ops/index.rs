@@ -2,13 +2,12 @@
 
 use tritonia_core::{DType, Dim, Result, Tensor, bail, ensure, scan};
 
-use super::Rule::One;
+use super::helpers::{along, product, reversed};
 use super::remainder::modulo;
-use super::{Table, along, product, reversed};
-use crate::onnx::import::call::Call;
-use crate::onnx::import::value::Value;
+use crate::onnx::import::interpreter::Rule::One;
+use crate::onnx::import::interpreter::{Call, OperatorTable, Value};
 
-pub(super) const OPERATORS: Table = &[
+pub(super) const OPERATORS: OperatorTable = &[
     ("Gather", One(gather)),
     ("GatherElements", One(gather_elements)),
     ("GatherND", One(gather_slices)),

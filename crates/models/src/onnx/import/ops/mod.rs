@@ -5,6 +5,7 @@ mod bits;
 mod control;
 mod elementwise;
 mod fourier;
+mod helpers;
 mod index;
 mod ml;
 mod norm;
@@ -17,29 +18,9 @@ mod shape;
 mod slicing;
 mod window;
 
-use std::ops::Range;
+use super::interpreter::{OperatorTable, Rule};
 
-use tritonia_core::{Dim, Result, Tensor, bail};
-
-use super::call::Call;
-use super::frame::Frame;
-use super::value::Value;
-
-#[derive(Clone, Copy)]
-pub(super) enum Rule {
-    /// A function of one tensor.
-    Map(fn(&Tensor) -> Tensor),
-    /// A function of its inputs and attributes, with one result.
-    One(fn(&Call) -> Result<Tensor>),
-    /// The same, with several.
-    Many(fn(&Call) -> Result<Vec<Tensor>>),
-    /// Needs the mode, the state or a sub-graph, or gives what is not a plain tensor.
-    Special(fn(&Call, &mut Frame) -> Result<Vec<Value>>),
-}
-
-type Table = &'static [(&'static str, Rule)];
-
-const TABLES: &[Table] = &[
+const TABLES: &[OperatorTable] = &[
     attention::OPERATORS,
     bits::OPERATORS,
     control::OPERATORS,
@@ -68,41 +49,4 @@ pub(super) fn find(domain: &str, name: &str) -> Option<(&'static str, Rule)> {
         _ => return None,
     };
     tables.iter().copied().flatten().find(|(own, _)| *own == name).copied()
-}
-
-impl Rule {
-    pub(super) fn trace(self, call: &Call) -> Result<Vec<Tensor>> {
-        match self {
-            Self::Map(rule) => Ok(vec![rule(&call.input(0)?)]),
-            Self::One(rule) => Ok(vec![rule(call)?]),
-            Self::Many(rule) => rule(call),
-            Self::Special(_) => bail!("the operator needs a frame"),
-        }
-    }
-}
-
-fn product(lengths: &[Dim]) -> Dim {
-    lengths.iter().fold(Dim::from(1), |product, length| product * length)
-}
-
-/// The same elements in the opposite order of size. The lowest integer has no negative.
-fn reversed(x: &Tensor) -> Tensor {
-    if x.dtype().is_float() { -x } else { -x - 1 }
-}
-
-fn signed(axes: Range<usize>) -> Vec<isize> {
-    axes.map(|axis| axis as isize).collect()
-}
-
-/// `vector`, with axes of length 1 after it so that it broadcasts along `axis` among `rank`.
-fn along(vector: &Tensor, axis: usize, rank: usize) -> Tensor {
-    (axis + 1..rank).fold(vector.clone(), |shaped, _| shaped.unsqueeze(-1))
-}
-
-/// `x`, plus the optional input, which has one entry per channel.
-fn with_channel_bias(x: Tensor, call: &Call, input: usize) -> Tensor {
-    match call.optional(input) {
-        Some(bias) => &x + along(&bias, 1, x.rank()),
-        None => x,
-    }
 }

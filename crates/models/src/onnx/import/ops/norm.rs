@@ -3,14 +3,11 @@
 use tritonia_core::{Axes, DType, Result, Tensor, ensure};
 use tritonia_learn::nn::{Role, batch_moments};
 
-use super::Rule::{Many, One, Special};
-use super::{Table, along, signed, with_channel_bias};
-use crate::onnx::import::call::Call;
-use crate::onnx::import::frame::Frame;
-use crate::onnx::import::node::Node;
-use crate::onnx::import::value::Value;
+use super::helpers::{along, signed, with_channel_bias};
+use crate::onnx::import::interpreter::Rule::{Many, One, Special};
+use crate::onnx::import::interpreter::{Call, Interpreter, OnnxNode, OperatorTable, Value};
 
-pub(super) const OPERATORS: Table = &[
+pub(super) const OPERATORS: OperatorTable = &[
     ("BatchNormalization", Special(batch_norm)),
     ("Dropout", Special(dropout)),
     ("GroupNormalization", One(group_norm)),
@@ -47,7 +44,7 @@ fn instance_norm(n: &Call) -> Result<Tensor> {
 }
 
 fn group_norm(n: &Call) -> Result<Tensor> {
-    let (x, groups) = (n.input(0)?, *n.required("num_groups", Node::int)?);
+    let (x, groups) = (n.input(0)?, *n.required("num_groups", OnnxNode::int)?);
     let grouped = x.reshape([x.dim(0), groups.into(), x.flatten(1).dim(1) / groups]);
     let grouped = standardised(n, &grouped, 2)?;
     // Opset 18 has a scale for each group, and later ones for each channel.
@@ -82,7 +79,7 @@ fn unit_length(n: &Call) -> Result<Tensor> {
     Ok(x / length.equal(0).select(1, &length))
 }
 
-fn batch_norm(n: &Call, frame: &mut Frame) -> Result<Vec<Value>> {
+fn batch_norm(n: &Call, interpreter: &mut Interpreter) -> Result<Vec<Value>> {
     if n.int_or("spatial", 1)? == 0 {
         return n.refuse("`spatial = 0`");
     }
@@ -103,8 +100,10 @@ fn batch_norm(n: &Call, frame: &mut Frame) -> Result<Vec<Value>> {
     for (input, batch) in [(3, &mean), (4, &variance)] {
         let old = n.input(input)?;
         let new = &old * momentum + batch.cast(old.dtype()) * (1.0 - momentum);
-        if let Some(buffer) = frame.param(n, input).filter(|param| param.role() == Role::Buffer) {
-            frame.cx.update(buffer, new.clone());
+        if let Some(buffer) =
+            interpreter.param(n, input).filter(|param| param.role() == Role::Buffer)
+        {
+            interpreter.cx.update(buffer, new.clone());
         }
         outputs.push(Value::Tensor(new));
     }
@@ -113,7 +112,7 @@ fn batch_norm(n: &Call, frame: &mut Frame) -> Result<Vec<Value>> {
 }
 
 /// Drops only if the file asks for it, and then only in training, so that predictions repeat.
-fn dropout(n: &Call, frame: &mut Frame) -> Result<Vec<Value>> {
+fn dropout(n: &Call, interpreter: &mut Interpreter) -> Result<Vec<Value>> {
     let x = n.input(0)?;
     let all = Tensor::ones(x.dims(), DType::Bool);
     let Some(active) = n.optional(2).filter(|_| n.constant(2) != Some(0.0)) else {
@@ -123,10 +122,11 @@ fn dropout(n: &Call, frame: &mut Frame) -> Result<Vec<Value>> {
     ensure!(valid, "the ratio must be at least 0 and less than 1");
     let half = || Tensor::full([0usize; 0], 0.5, x.dtype());
     let ratio = active.select(n.optional(1).unwrap_or_else(half).cast(x.dtype()), 0);
-    let kept = frame.cx.by_mode(
+    let kept = interpreter.cx.by_mode(
         |cx| Ok(cx.random_uniform(&x.dims(), x.dtype()).greater_equal(&ratio)),
         |_| Ok(all),
     )?;
-    let y = frame.cx.by_mode(|_| Ok(kept.select(&x / (1.0 - &ratio), 0)), |_| Ok(x.clone()))?;
+    let y =
+        interpreter.cx.by_mode(|_| Ok(kept.select(&x / (1.0 - &ratio), 0)), |_| Ok(x.clone()))?;
     Ok(vec![Value::Tensor(y), Value::Tensor(kept)])
 }

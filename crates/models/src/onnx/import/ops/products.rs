@@ -2,13 +2,12 @@
 
 use tritonia_core::{DType, Dim, Result, Tensor, bail, ensure};
 
-use super::Rule::One;
-use super::{Table, along, product};
+use super::helpers::{along, product};
 use crate::limits::check_rank;
-use crate::onnx::import::call::Call;
-use crate::onnx::import::node::Node;
+use crate::onnx::import::interpreter::Rule::One;
+use crate::onnx::import::interpreter::{Call, OnnxNode, OperatorTable};
 
-pub(super) const OPERATORS: Table = &[
+pub(super) const OPERATORS: OperatorTable = &[
     ("Einsum", One(einsum)),
     ("Gemm", One(general_product)),
     ("MatMul", One(|n| Ok(n.input(0)?.matmul(&n.input(1)?)))),
@@ -55,7 +54,7 @@ fn labels(text: &str, dots: impl Fn(usize) -> usize) -> Result<Vec<Label>> {
 }
 
 fn einsum(n: &Call) -> Result<Tensor> {
-    let equation = n.required("equation", Node::text)?.replace(' ', "");
+    let equation = n.required("equation", OnnxNode::text)?.replace(' ', "");
     let (left, right) = equation.split_once("->").map_or((&*equation, None), |(l, r)| (l, Some(r)));
     let operands = n.all_inputs()?;
     if operands.len() > MOST_OPERANDS {

@@ -2,11 +2,10 @@
 
 use tritonia_core::{DType, Dim, Result, Tensor, ensure, scan};
 
-use super::Rule::Many;
-use super::Table;
-use crate::onnx::import::call::Call;
+use crate::onnx::import::interpreter::Rule::Many;
+use crate::onnx::import::interpreter::{Call, OperatorTable};
 
-pub(super) const OPERATORS: Table = &[
+pub(super) const OPERATORS: OperatorTable = &[
     ("GRU", Many(|n| layer(n, &["Sigmoid", "Tanh"], 1, gru))),
     ("LSTM", Many(|n| layer(n, &["Sigmoid", "Tanh", "Tanh"], 2, lstm))),
     ("RNN", Many(|n| layer(n, &["Tanh"], 1, plain))),

@@ -2,12 +2,11 @@
 
 use tritonia_core::{Axes, DType, Pad, Result, Tensor, ensure, repeat};
 
-use super::Rule::{Many, One};
-use super::{Table, product, reversed};
-use crate::onnx::import::call::{Call, from_start};
-use crate::onnx::import::node::Node;
+use super::helpers::{product, reversed};
+use crate::onnx::import::interpreter::Rule::{Many, One};
+use crate::onnx::import::interpreter::{Call, OnnxNode, OperatorTable, from_start};
 
-pub(super) const OPERATORS: Table = &[
+pub(super) const OPERATORS: OperatorTable = &[
     ("ArgMax", One(|n| position_of_largest(n, n.input(0)?))),
     ("ArgMin", One(|n| position_of_largest(n, reversed(&n.input(0)?)))),
     ("CumSum", One(cumulative_sum)),
@@ -65,7 +64,7 @@ fn position_of_largest(n: &Call, x: Tensor) -> Result<Tensor> {
 fn top(n: &Call) -> Result<Vec<Tensor>> {
     let x = n.input(0)?;
     let axis = n.axis(-1, x.rank())? as isize;
-    let k = if n.opset < 10 { *n.required("k", Node::int)? } else { n.single(1)? };
+    let k = if n.opset < 10 { *n.required("k", OnnxNode::int)? } else { n.single(1)? };
     let x = x.swap_axes(axis, -1);
     let length = x.dim(-1);
     ensure!((0..=length.get() as i64).contains(&k), "it cannot pick {k} of {length} elements");

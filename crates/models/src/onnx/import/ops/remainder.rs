@@ -2,11 +2,11 @@
 
 use tritonia_core::{DType, Tensor};
 
-use super::Rule::One;
-use super::Table;
 use super::elementwise::binary;
+use crate::onnx::import::interpreter::OperatorTable;
+use crate::onnx::import::interpreter::Rule::One;
 
-pub(super) const OPERATORS: Table =
+pub(super) const OPERATORS: OperatorTable =
     &[("Mod", One(|n| binary(n, if n.flag("fmod")? { remainder } else { modulo })))];
 
 /// Each takes 52 bits off the quotient, and that of two f32 has at most 277.

@@ -2,12 +2,12 @@
 
 use tritonia_core::{Dim, Result, Tensor, bail, ensure};
 
-use super::Rule::One;
-use super::{Table, along};
-use crate::onnx::import::call::{Call, distinct_axes};
-use crate::onnx::import::lengths::fix;
+use super::helpers::along;
+use crate::onnx::import::interpreter::Rule::One;
+use crate::onnx::import::interpreter::lengths::fix;
+use crate::onnx::import::interpreter::{Call, OperatorTable, distinct_axes};
 
-pub(super) const OPERATORS: Table = &[("Resize", One(resize)), ("Upsample", One(resize))];
+pub(super) const OPERATORS: OperatorTable = &[("Resize", One(resize)), ("Upsample", One(resize))];
 
 /// Bounds the table of weights that a file can ask for.
 const LONGEST: usize = 1 << 20;

@@ -3,17 +3,16 @@
 use tritonia_core::internal::current;
 use tritonia_core::{DType, Dim, Error, Result, Tensor, bail, ensure};
 
-use super::Rule::{One, Special};
-use super::{Table, product};
+use super::helpers::product;
 use crate::limits::check_shape;
-use crate::onnx::import::call::{Call, distinct_axes, from_start};
-use crate::onnx::import::frame::Frame;
-use crate::onnx::import::lengths::{fix, known};
-use crate::onnx::import::node::{Attribute, Node};
+use crate::onnx::import::interpreter::Rule::{One, Special};
+use crate::onnx::import::interpreter::lengths::{fix, known};
+use crate::onnx::import::interpreter::{
+    Attribute, Call, Interpreter, OnnxNode, OperatorTable, Value, distinct_axes, from_start,
+};
 use crate::onnx::import::tensor::dtype;
-use crate::onnx::import::value::Value;
 
-pub(super) const OPERATORS: Table = &[
+pub(super) const OPERATORS: OperatorTable = &[
     ("Concat", One(concat)),
     ("Constant", Special(constant)),
     ("ConstantOfShape", One(constant_of_shape)),
@@ -34,7 +33,7 @@ pub(super) const OPERATORS: Table = &[
     ("Unsqueeze", One(unsqueeze)),
 ];
 
-fn constant(n: &Call, _: &mut Frame) -> Result<Vec<Value>> {
+fn constant(n: &Call, _: &mut Interpreter) -> Result<Vec<Value>> {
     let tensor = match n.attributes.first().map(|(_, value)| value) {
         Some(Attribute::Tensor(tensor)) => tensor.clone(),
         Some(&Attribute::Int(value)) => Tensor::new(&[value], [])?,
@@ -55,7 +54,7 @@ fn dims(n: &Call) -> Result<Vec<Dim>> {
     })
 }
 
-fn shape(n: &Call, _: &mut Frame) -> Result<Vec<Value>> {
+fn shape(n: &Call, _: &mut Interpreter) -> Result<Vec<Value>> {
     let dims = dims(n)?;
     let rank = dims.len() as i64;
     let position = |at: i64| (if at < 0 { at + rank } else { at }).clamp(0, rank) as usize;
@@ -116,7 +115,7 @@ fn concat(n: &Call) -> Result<Tensor> {
     let parts = n.all_inputs()?;
     Ok(Tensor::concat(
         &parts,
-        from_start(*n.required("axis", Node::int)?, parts[0].rank())? as isize,
+        from_start(*n.required("axis", OnnxNode::int)?, parts[0].rank())? as isize,
     ))
 }
 
@@ -187,7 +186,7 @@ fn tile(n: &Call) -> Result<Tensor> {
 
 /// The image, its four lengths, the side of a block, and whether channels vary fastest in depth.
 fn blocks(n: &Call) -> Result<(Tensor, [Dim; 4], Dim, bool)> {
-    let (x, side) = (n.input(0)?, *n.required("blocksize", Node::int)?);
+    let (x, side) = (n.input(0)?, *n.required("blocksize", OnnxNode::int)?);
     ensure!(side > 0, "the block size must be positive, not {side}");
     let Ok(dims) = x.dims().try_into() else { bail!("needs four axes, not {:?}", x.dims()) };
     match n.text_or("mode", "DCR")? {

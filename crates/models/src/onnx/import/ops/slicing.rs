@@ -3,12 +3,13 @@
 use tritonia_core::internal::{current, same_length};
 use tritonia_core::{DType, Dim, Pad, Result, Tensor, bail, ensure};
 
-use super::Rule::{Many, One};
-use super::Table;
-use crate::onnx::import::call::Call;
-use crate::onnx::import::lengths::{LONGEST_AXIS, fix, is_negative, known, manageable};
+use crate::onnx::import::interpreter::Rule::{Many, One};
+use crate::onnx::import::interpreter::lengths::{
+    LONGEST_AXIS, fix, is_negative, known, manageable,
+};
+use crate::onnx::import::interpreter::{Call, OperatorTable};
 
-pub(super) const OPERATORS: Table =
+pub(super) const OPERATORS: OperatorTable =
     &[("Pad", One(pad)), ("SequenceAt", One(part)), ("Slice", One(slice)), ("Split", Many(split))];
 
 fn slice(n: &Call) -> Result<Tensor> {

@@ -4,13 +4,12 @@ use tritonia_core::{
     Convolution, DType, Dim, Pad, Padding, Result, Tensor, Window, bail, ensure, jvp,
 };
 
-use super::Rule::{Many, One};
-use super::{Table, product, signed, with_channel_bias};
-use crate::onnx::import::call::Call;
-use crate::onnx::import::lengths::fix;
-use crate::onnx::import::node::Node;
+use super::helpers::{product, signed, with_channel_bias};
+use crate::onnx::import::interpreter::Rule::{Many, One};
+use crate::onnx::import::interpreter::lengths::fix;
+use crate::onnx::import::interpreter::{Call, OnnxNode, OperatorTable};
 
-pub(super) const OPERATORS: Table = &[
+pub(super) const OPERATORS: OperatorTable = &[
     ("AveragePool", One(average_pool)),
     ("Conv", One(convolve)),
     ("ConvTranspose", One(convolve_transposed)),
@@ -139,7 +138,7 @@ fn convolve_transposed(n: &Call) -> Result<Tensor> {
 }
 
 fn window(n: &Call, x: &Tensor) -> Result<Window> {
-    let taps = n.sizes_or("kernel_shape", n.required("kernel_shape", Node::ints)?.len(), 1)?;
+    let taps = n.sizes_or("kernel_shape", n.required("kernel_shape", OnnxNode::ints)?.len(), 1)?;
     let geometry = Geometry::new(n, x, &taps.iter().map(Dim::from).collect::<Vec<_>>())?;
     let ceil = n.flag("ceil_mode")? && automatic(n)?.is_none();
     let window = Window::new(taps).padding(geometry.padding(n)?).ceil(ceil);

@@ -15,10 +15,19 @@ pub(super) use unmarked::unfreeze_layers;
 use tritonia_core::Result;
 use tritonia_learn::nn::Param;
 
-use super::{Twins, fold, tensor};
+use super::interpreter::is_setting;
+use super::tensor;
 use crate::onnx::mark::Mark;
 use crate::onnx::proto::{GraphProto, NodeProto, TensorProto};
 use crate::program::CAPTURED_PREFIX;
+
+/// What becomes of a weight that an exporter stored twice.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Twins {
+    Tied,
+    /// For a run of format version 1, in which they have trained apart.
+    Apart,
+}
 
 pub(super) struct State {
     pub params: Vec<(String, Param)>,
@@ -59,7 +68,7 @@ pub(super) fn extract(graph: &mut GraphProto, producer: &str, twins: Twins) -> R
             Some(mark) => matches!(mark, Mark::Trainable | Mark::Frozen),
             None => has_scalars && (name.starts_with("onnx::") || !unmarked::is_generated(name)),
         };
-        let is_setting = settings.contains(name) && fold::is_setting(value.dtype(), &value.shape());
+        let is_setting = settings.contains(name) && is_setting(value.dtype(), &value.shape());
         // Further training finds a model's scalings by these.
         let is_captured = mark == Some(Mark::Constant) && name.starts_with(CAPTURED_PREFIX);
         if !value.dtype().is_float() || (is_scalar && !may_train && !is_captured) || is_setting {

@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, HashMap, HashSet};
 use tritonia_learn::nn::Param;
 
 use super::uses::{self, Use};
-use crate::onnx::import::graph::Graph;
+use crate::onnx::import::interpreter::Graph;
 use crate::onnx::proto::{ModelProto, NodeProto};
 
 /// `unmarked` are positions in `state`, whose parameters start frozen.

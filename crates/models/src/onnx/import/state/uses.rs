@@ -3,8 +3,7 @@
 use std::collections::{HashMap, HashSet};
 use std::ptr;
 
-use crate::onnx::import::graph::{Graph, Slot};
-use crate::onnx::import::node::{Attribute, Node};
+use crate::onnx::import::interpreter::{Attribute, Graph, OnnxNode, Slot};
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub(super) enum Use {
@@ -81,12 +80,12 @@ pub(super) fn of(graph: &Graph) -> HashMap<Slot, HashSet<Use>> {
     survey.uses
 }
 
-fn is_product(node: &Node) -> bool {
+fn is_product(node: &OnnxNode) -> bool {
     matches!(node.operator, "Conv" | "ConvTranspose" | "Gemm" | "MatMul")
 }
 
 /// Whether the results hold the elements of the first input and no others.
-fn is_view(node: &Node) -> bool {
+fn is_view(node: &OnnxNode) -> bool {
     matches!(
         node.operator,
         "Cast"
@@ -105,7 +104,7 @@ fn is_view(node: &Node) -> bool {
 }
 
 /// The inputs whose elements reach the results.
-fn operands(node: &Node) -> impl Iterator<Item = Slot> {
+fn operands(node: &OnnxNode) -> impl Iterator<Item = Slot> {
     let count = match node.operator {
         "Shape" | "Size" => 0,
         _ if is_view(node) => 1,
@@ -123,7 +122,7 @@ impl Survey {
     fn enter<'a>(
         &mut self,
         graph: &'a Graph,
-        fixed: &mut Vec<&'a Node>,
+        fixed: &mut Vec<&'a OnnxNode>,
         seen: &mut HashSet<*const Graph>,
     ) {
         self.data.extend(&graph.inputs);
@@ -156,7 +155,7 @@ impl Survey {
     }
 
     /// Takes the inputs that it can account for out of `stored`.
-    fn stage(&mut self, node: &Node, stored: &mut [Option<Slot>]) -> Option<Stage> {
+    fn stage(&mut self, node: &OnnxNode, stored: &mut [Option<Slot>]) -> Option<Stage> {
         let stage_of = |input: usize| self.stages.get(&(*node.inputs.get(input)?)?).copied();
         // For an operator of two inputs, one of which is stored.
         let side = usize::from(stored[0].is_none());
@@ -217,7 +216,7 @@ impl Survey {
     }
 
     /// A tensor that is only rearranged plays the parts of the result.
-    fn pass_back(&mut self, node: &Node, products: &HashSet<Slot>) {
+    fn pass_back(&mut self, node: &OnnxNode, products: &HashSet<Slot>) {
         let results = node.outputs.iter().flatten().filter_map(|slot| self.uses.get(slot));
         let roles: HashSet<Use> = results.flatten().copied().collect();
         let rearranges = is_view(node) || node.operator == "Concat";

@@ -4,12 +4,10 @@ use tritonia_core::internal::check_all;
 use tritonia_core::{Axes, DType, Pad, Result, Tensor, ensure};
 
 use super::{floating, numbers, samples, vector};
-use crate::onnx::import::call::Call;
-use crate::onnx::import::node::{Attribute, Node};
-use crate::onnx::import::ops::Rule::{Map, One};
-use crate::onnx::import::ops::Table;
+use crate::onnx::import::interpreter::Rule::{Map, One};
+use crate::onnx::import::interpreter::{Attribute, Call, OnnxNode, OperatorTable};
 
-pub(super) const OPERATORS: Table = &[
+pub(super) const OPERATORS: OperatorTable = &[
     ("ArrayFeatureExtractor", One(extract)),
     ("Binarizer", One(binarise)),
     ("FeatureVectorizer", One(join)),
@@ -37,7 +35,7 @@ fn binarise(n: &Call) -> Result<Tensor> {
 
 /// Each input is cut to its stated width, or filled up with zeros.
 fn join(n: &Call) -> Result<Tensor> {
-    n.required("inputdimensions", Node::ints)?;
+    n.required("inputdimensions", OnnxNode::ints)?;
     let mut parts = Vec::new();
     for (input, width) in n.sizes_or("inputdimensions", n.values.len(), 0)?.into_iter().enumerate()
     {
@@ -58,7 +56,7 @@ fn matching(a: &Tensor, b: &Tensor) -> Tensor {
 fn impute(n: &Call) -> Result<Tensor> {
     let x = n.input(0)?;
     if !x.dtype().is_float() {
-        let imputed = vector(n.required("imputed_value_int64s", Node::ints)?);
+        let imputed = vector(n.required("imputed_value_int64s", OnnxNode::ints)?);
         return Ok(x.equal(n.int_or("replaced_value_int64", 0)?).select(imputed, &x));
     }
     let missing = Tensor::full([0usize; 0], n.float_or("replaced_value_float", 0.0)?, x.dtype());

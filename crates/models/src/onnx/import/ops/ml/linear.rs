@@ -3,11 +3,10 @@
 use tritonia_core::{Result, Tensor};
 
 use super::{classified, labels, numbers, opposed, rows, samples, transformed};
-use crate::onnx::import::call::Call;
-use crate::onnx::import::ops::Rule::{Many, One};
-use crate::onnx::import::ops::Table;
+use crate::onnx::import::interpreter::Rule::{Many, One};
+use crate::onnx::import::interpreter::{Call, OperatorTable};
 
-pub(super) const OPERATORS: Table =
+pub(super) const OPERATORS: OperatorTable =
     &[("LinearClassifier", Many(classify)), ("LinearRegressor", One(regress))];
 
 fn scores(n: &Call, count: usize) -> Result<Tensor> {

@@ -11,11 +11,9 @@ mod trees;
 use tritonia_core::internal::with_fixed_shape;
 use tritonia_core::{DType, Element, Result, Tensor, bail, ensure};
 
-use super::Table;
-use crate::onnx::import::call::Call;
-use crate::onnx::import::node::Node;
+use crate::onnx::import::interpreter::{Call, OnnxNode, OperatorTable};
 
-pub(super) const TABLES: &[Table] =
+pub(super) const TABLES: &[OperatorTable] =
     &[features::OPERATORS, linear::OPERATORS, svm::OPERATORS, trees::OPERATORS];
 
 fn floating(x: Tensor) -> Tensor {
@@ -38,12 +36,12 @@ fn vector<T: Element>(values: &[T]) -> Tensor {
 
 /// An attribute that has no default, as a vector of this type.
 fn numbers(n: &Call, name: &str, dtype: DType) -> Result<Tensor> {
-    Ok(vector(n.required(name, Node::floats)?).cast(dtype))
+    Ok(vector(n.required(name, OnnxNode::floats)?).cast(dtype))
 }
 
 /// The same as a matrix with so many rows.
 fn rows(n: &Call, name: &str, count: usize, dtype: DType) -> Result<Tensor> {
-    let values = n.required(name, Node::floats)?;
+    let values = n.required(name, OnnxNode::floats)?;
     let fits = count > 0 && values.len().is_multiple_of(count);
     ensure!(fits, "the {} numbers of `{name}` do not make {count} rows", values.len());
     Ok(with_fixed_shape(Tensor::new(values, [count, values.len() / count])?).cast(dtype))
@@ -53,7 +51,7 @@ fn rows(n: &Call, name: &str, count: usize, dtype: DType) -> Result<Tensor> {
 fn labels(n: &Call, name: &str) -> Result<Vec<i64>> {
     match n.texts("classlabels_strings")?.filter(|names| !names.is_empty()) {
         Some(names) => Ok((0..names.len() as i64).collect()),
-        None => Ok(n.required(name, Node::ints)?.to_vec()),
+        None => Ok(n.required(name, OnnxNode::ints)?.to_vec()),
     }
 }
 

@@ -3,12 +3,10 @@
 use tritonia_core::{Axes, DType, Result, Tensor, bail, ensure, repeat};
 
 use super::{labels, numbers, opposed, rows, samples, transformed, vector};
-use crate::onnx::import::call::Call;
-use crate::onnx::import::node::Node;
-use crate::onnx::import::ops::Rule::{Many, One};
-use crate::onnx::import::ops::Table;
+use crate::onnx::import::interpreter::Rule::{Many, One};
+use crate::onnx::import::interpreter::{Call, OnnxNode, OperatorTable};
 
-pub(super) const OPERATORS: Table =
+pub(super) const OPERATORS: OperatorTable =
     &[("SVMClassifier", Many(classify)), ("SVMRegressor", One(regress))];
 
 /// Of a classifier, whose graph grows with the number of pairs.
@@ -55,7 +53,7 @@ fn classify(n: &Call) -> Result<Vec<Tensor>> {
     if !(2..=MOST_CLASSES).contains(&classes) {
         return n.refuse(format!("a machine for {classes} classes, not 2 to {MOST_CLASSES},"));
     }
-    n.required("vectors_per_class", Node::ints)?;
+    n.required("vectors_per_class", OnnxNode::ints)?;
     let sizes = n.sizes_or("vectors_per_class", classes, 0)?;
     let total = sizes.iter().fold(0, |total: usize, &size| total.saturating_add(size));
     let (terms, weights) = (kernel(n, total)?, rows(n, "coefficients", classes - 1, DType::F64)?);

@@ -6,12 +6,10 @@ use tritonia_core::internal::with_fixed_shape;
 use tritonia_core::{DType, Error, Result, Tensor, bail, ensure, memory, repeat};
 
 use super::{classified, labels, opposed, samples, transformed, vector};
-use crate::onnx::import::call::Call;
-use crate::onnx::import::node::Node;
-use crate::onnx::import::ops::Rule::{Many, One};
-use crate::onnx::import::ops::Table;
+use crate::onnx::import::interpreter::Rule::{Many, One};
+use crate::onnx::import::interpreter::{Call, OnnxNode, OperatorTable};
 
-pub(super) const OPERATORS: Table =
+pub(super) const OPERATORS: OperatorTable =
     &[("TreeEnsembleClassifier", Many(classify)), ("TreeEnsembleRegressor", One(regress))];
 
 /// The nodes of all trees, numbered in the order of the file.
@@ -35,7 +33,7 @@ fn reals(n: &Call, name: &str) -> Result<Vec<f64>> {
 }
 
 fn column<'a>(n: &'a Call, name: &str, count: usize) -> Result<&'a [i64]> {
-    let values = n.required(name, Node::ints)?;
+    let values = n.required(name, OnnxNode::ints)?;
     ensure!(values.len() == count, "`{name}` must have {count} entries, not {}", values.len());
     Ok(values)
 }
@@ -43,7 +41,7 @@ fn column<'a>(n: &'a Call, name: &str, count: usize) -> Result<&'a [i64]> {
 impl Forest {
     fn read(n: &Call) -> Result<Self> {
         let (modes, thresholds) =
-            (n.required("nodes_modes", Node::texts)?, reals(n, "nodes_values")?);
+            (n.required("nodes_modes", OnnxNode::texts)?, reals(n, "nodes_values")?);
         let count = modes.len();
         ensure!(thresholds.len() == count, "`nodes_values` must have {count} entries");
         let of_nodes = |name| column(n, &format!("nodes_{name}"), count);
@@ -160,7 +158,7 @@ fn regress(n: &Call) -> Result<Tensor> {
 
 fn classify(n: &Call) -> Result<Vec<Tensor>> {
     let (forest, labels) = (Forest::read(n)?, labels(n, "classlabels_int64s")?);
-    let (base, classes) = (reals(n, "base_values")?, n.required("class_ids", Node::ints)?);
+    let (base, classes) = (reals(n, "base_values")?, n.required("class_ids", OnnxNode::ints)?);
     if labels.len() != 2 || classes.windows(2).any(|pair| pair[0] != pair[1]) {
         let total = forest.total(n, "class", labels.len(), |id| id)?;
         return classified(n, &labels, &shifted(total, &base));

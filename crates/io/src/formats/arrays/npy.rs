@@ -7,11 +7,11 @@ use std::io::Write;
 use tritonia_core::{DType, Error, Result, Tensor, bail, ensure, internal};
 
 use super::binary::{Encoding, Layout, MOST_AXES};
-use super::text::excerpt;
+use crate::formats::text::excerpt;
 
 pub const MAGIC: &[u8] = b"\x93NUMPY";
 
-pub(super) fn read(file: &[u8], dtype: Option<DType>) -> Result<Tensor> {
+pub(crate) fn read(file: &[u8], dtype: Option<DType>) -> Result<Tensor> {
     let (layout, start) = header(file)?;
     layout.decode(file, start, dtype)
 }
@@ -81,7 +81,7 @@ fn encoding(descr: &str) -> Result<Encoding> {
     })
 }
 
-pub(super) fn write(file: &mut dyn Write, tensor: &Tensor) -> Result<()> {
+pub(crate) fn write(file: &mut dyn Write, tensor: &Tensor) -> Result<()> {
     let order = if cfg!(target_endian = "big") { '>' } else { '<' };
     let descr = match Encoding::of(tensor.dtype()) {
         Encoding::Bool => "|b1".to_owned(),

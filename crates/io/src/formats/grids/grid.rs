@@ -5,9 +5,8 @@ use std::path::Path;
 use tritonia_core::memory::ensure_fits;
 use tritonia_core::{Result, Tensor, ensure, internal};
 
-use super::Frame;
-use super::data_file::DataFile;
 use super::resample::resampled;
+use crate::formats::Frame;
 
 /// A spacing that would give more points than this is taken for a mistake of units.
 const MOST_POINTS: f64 = 1e9;
@@ -17,30 +16,18 @@ const ATOM_BYTES: f64 = 128.0;
 /// The contents of a CHGCAR or cube file. Lengths are in angstrom.
 #[derive(Clone, Debug)]
 pub struct Grid {
-    pub(super) values: Tensor,
-    pub(super) origin: [f64; 3],
-    pub(super) atoms: Frame,
+    pub(crate) values: Tensor,
+    pub(crate) origin: [f64; 3],
+    pub(crate) atoms: Frame,
     /// VASP's grids have the first vector's axis last.
-    pub(super) from_vasp: bool,
+    pub(crate) from_vasp: bool,
     /// For each grid, the volume that its values were multiplied by. Empty if they were not.
-    pub(super) factors: Vec<f64>,
+    pub(crate) factors: Vec<f64>,
 }
 
 /// VASP writes these in the form of a CHGCAR, but without the factor of the volume.
 const UNSCALED_NAMES: [&str; 2] = ["locpot", "elfcar"];
 const DENSITY_NAMES: [&str; 3] = ["chg", "aeccar", "density"];
-
-/// Reads a VASP CHGCAR file (or CHG, PARCHG, LOCPOT, ELFCAR) or a Gaussian cube, maybe gzipped.
-///
-/// ```no_run
-/// let grid = tritonia::formats::read_grid("CHGCAR")?;
-/// let electrons = grid.values().at(0, 0).mean();
-/// let input = grid.resampled(0.2)?.density();
-/// # Ok::<(), tritonia::Error>(())
-/// ```
-pub fn read_grid(path: impl AsRef<Path>) -> Result<Grid> {
-    Ok(DataFile::read(path.as_ref())?.grid()?.read_from(path.as_ref()))
-}
 
 /// Whether a VASP file is a density, if its name or else that of its folder tells.
 fn names_density(path: &Path) -> Option<bool> {
@@ -57,7 +44,7 @@ fn names_density(path: &Path) -> Option<bool> {
 
 /// Refuses values and atoms that would not fit in memory beside their text. The values are held
 /// twice, as they become a tensor.
-pub(super) fn check_memory(text: &str, values: usize, atoms: usize) -> Result<()> {
+pub(crate) fn check_memory(text: &str, values: usize, atoms: usize) -> Result<()> {
     let bytes = text.len() as f64 + 16.0 * values as f64 + ATOM_BYTES * atoms as f64;
     ensure_fits(bytes, format_args!("reading {values} values and {atoms} atoms"))
 }
@@ -152,11 +139,11 @@ impl Grid {
     }
 }
 
-pub(super) fn length(vector: [f64; 3]) -> f64 {
+pub(crate) fn length(vector: [f64; 3]) -> f64 {
     vector.iter().map(|x| x * x).sum::<f64>().sqrt()
 }
 
-pub(super) fn volume([a, b, c]: &[[f64; 3]; 3]) -> f64 {
+pub(crate) fn volume([a, b, c]: &[[f64; 3]; 3]) -> f64 {
     let term =
         |i: usize| a[i] * (b[(i + 1) % 3] * c[(i + 2) % 3] - b[(i + 2) % 3] * c[(i + 1) % 3]);
     (term(0) + term(1) + term(2)).abs()

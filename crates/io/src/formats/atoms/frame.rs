@@ -2,21 +2,22 @@
 
 use tritonia_core::{DType, Error, Result, Tensor, bail, ensure};
 
-use super::text::{excerpt, number};
-use super::{ReadOptions, elements};
+use super::elements;
+use crate::formats::ReadOptions;
+use crate::formats::text::{excerpt, number};
 
-/// Atoms with their cell and labels: a frame of an XYZ file, or the atoms of a [`Grid`](super::Grid).
+/// Atoms with their cell and labels: a frame of an XYZ file, or the atoms of a [`Grid`](crate::formats::Grid).
 ///
 /// Keys and columns are found by their exact name, or else in another letter case. Of two keys with
 /// one name, the last counts.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Frame {
-    pub(super) species: Vec<String>,
-    pub(super) positions: Vec<[f64; 3]>,
-    pub(super) cell: Option<[[f64; 3]; 3]>,
-    pub(super) periodic: [bool; 3],
-    pub(super) keys: Vec<(String, Value)>,
-    pub(super) columns: Vec<(String, Property)>,
+    pub(crate) species: Vec<String>,
+    pub(crate) positions: Vec<[f64; 3]>,
+    pub(crate) cell: Option<[[f64; 3]; 3]>,
+    pub(crate) periodic: [bool; 3],
+    pub(crate) keys: Vec<(String, Value)>,
+    pub(crate) columns: Vec<(String, Property)>,
     /// How many numbers follow the first atom's position in a frame without `Properties`.
     #[doc(hidden)]
     pub undeclared: usize,
@@ -24,11 +25,11 @@ pub struct Frame {
 
 /// The value of a key.
 #[derive(Clone, Debug, PartialEq)]
-pub(super) struct Value {
-    pub(super) text: String,
+pub(crate) struct Value {
+    pub(crate) text: String,
     /// As the file spelt it, where another spelling could change what other readers make of it:
     /// they differ on escapes, and tell `[1]` from `"[1]"` and `1` from `"1"`.
-    pub(super) spelling: Option<Box<str>>,
+    pub(crate) spelling: Option<Box<str>>,
 }
 
 impl From<String> for Value {
@@ -39,11 +40,11 @@ impl From<String> for Value {
 
 /// A column of a frame: `width` values for each atom, as numbers or, without a type, as words.
 #[derive(Clone, Debug, PartialEq)]
-pub(super) struct Property {
-    pub(super) dtype: Option<DType>,
-    pub(super) width: usize,
-    pub(super) numbers: Vec<f64>,
-    pub(super) words: Vec<String>,
+pub(crate) struct Property {
+    pub(crate) dtype: Option<DType>,
+    pub(crate) width: usize,
+    pub(crate) numbers: Vec<f64>,
+    pub(crate) words: Vec<String>,
 }
 
 impl Frame {
@@ -88,7 +89,7 @@ impl Frame {
     }
 
     /// The name and the values of the column that ASE takes atomic numbers from.
-    pub(super) fn number_column(&self) -> Option<(&str, &[f64])> {
+    pub(crate) fn number_column(&self) -> Option<(&str, &[f64])> {
         let (name, column) = self.columns.iter().find(|(name, column)| {
             matches!(&**name, "Z" | "numbers")
                 && (column.dtype, column.width) == (Some(DType::I64), 1)
@@ -271,25 +272,25 @@ fn check_name(name: &str) -> Result<()> {
 }
 
 /// Numbers with the fewest digits that read back exactly.
-pub(super) fn spaced(numbers: &[f64]) -> String {
+pub(crate) fn spaced(numbers: &[f64]) -> String {
     numbers.iter().map(|number| format!("{number:?}")).collect::<Vec<_>>().join(" ")
 }
 
 /// The item of this name, or else of this name in another letter case.
-pub(super) fn find<'a, T>(items: &'a [(String, T)], name: &str) -> Option<&'a T> {
+pub(crate) fn find<'a, T>(items: &'a [(String, T)], name: &str) -> Option<&'a T> {
     let exact = items.iter().rfind(|(other, _)| other == name);
     let item = exact.or_else(|| items.iter().rfind(|(other, _)| other.eq_ignore_ascii_case(name)));
     item.map(|(_, value)| value)
 }
 
-pub(super) fn missing<'a>(kind: &str, name: &str, known: impl Iterator<Item = &'a str>) -> Error {
+pub(crate) fn missing<'a>(kind: &str, name: &str, known: impl Iterator<Item = &'a str>) -> Error {
     let known: Vec<_> = known.map(excerpt).collect();
     let known = if known.is_empty() { "none".to_owned() } else { known.join(", ") };
     Error::new(format_args!("there is no {kind} `{name}`; the frame has {known}"))
 }
 
 /// 1 or 0 for a word that spells true or false.
-pub(super) fn logical(word: &str) -> Option<f64> {
+pub(crate) fn logical(word: &str) -> Option<f64> {
     let is_any = |spellings: [&str; 4]| spellings.iter().any(|s| s.eq_ignore_ascii_case(word));
     let is_true = is_any(["t", "true", ".true.", "1"]);
     (is_true || is_any(["f", "false", ".false.", "0"])).then_some(is_true.into())

@@ -1,19 +1,24 @@
 //! Telling data formats apart, and handing a file to its reader.
 
+mod array;
+mod description;
+
 use std::borrow::Cow;
 use std::path::Path;
 
 use tritonia_core::{Result, Tensor, bail, ensure, internal};
 
-use super::text::number;
-use super::{Grid, ReadOptions, Table, chgcar, cube, foreign, idx, npy, npz, pipes, xyz};
-use crate::files;
-
-/// Enough for the lines that tell the text formats apart.
-const BYTES_TO_RECOGNISE: usize = 8 << 10;
+use super::arrays::{idx, npy, npz};
+use super::grids::{chgcar, cube};
+use super::text::{number, start};
+use super::{Grid, ReadOptions, Table, foreign, xyz};
+pub use crate::files::plain_name;
+use crate::files::{self, pipes};
+pub use array::{read_array, read_grid, write_array};
+pub use description::{Description, describe_data};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) enum Format {
+enum Format {
     Npy,
     Npz,
     Idx,
@@ -25,9 +30,9 @@ pub(super) enum Format {
 
 /// The contents of a data file.
 pub struct DataFile<'a> {
-    pub(super) path: &'a Path,
-    pub(super) bytes: Vec<u8>,
-    pub(super) format: Format,
+    path: &'a Path,
+    bytes: Vec<u8>,
+    format: Format,
 }
 
 impl<'a> DataFile<'a> {
@@ -42,7 +47,7 @@ impl<'a> DataFile<'a> {
         Ok(Self { path, bytes, format })
     }
 
-    pub(super) fn text(&self) -> Cow<'_, str> {
+    fn text(&self) -> Cow<'_, str> {
         files::text(&self.bytes)
     }
 
@@ -66,7 +71,7 @@ impl<'a> DataFile<'a> {
         files::at(self.path, || self.parse_grid())
     }
 
-    pub(super) fn parse_grid(&self) -> Result<Grid> {
+    fn parse_grid(&self) -> Result<Grid> {
         match self.format {
             Format::Chgcar => {
                 let text = self.text();
@@ -121,17 +126,6 @@ fn without_single_grid_axis(values: Tensor) -> Result<Tensor> {
         [1, shape @ ..] => internal::from_bytes(values.dtype(), shape, internal::bytes(&values)?),
         _ => Ok(values),
     }
-}
-
-/// A file's name in lower case without `.gz`, and whether it had that ending.
-pub fn plain_name(path: &Path) -> (String, bool) {
-    let name = path.file_name().unwrap_or_default().to_string_lossy().to_lowercase();
-    name.strip_suffix(".gz").map_or((name.clone(), false), |plain| (plain.to_owned(), true))
-}
-
-/// The text that tells the formats apart.
-pub(super) fn start(bytes: &[u8]) -> Cow<'_, str> {
-    files::text(&bytes[..bytes.len().min(BYTES_TO_RECOGNISE)])
 }
 
 /// The contents decide where they can. The name is what lets a damaged file get its own format's error.

@@ -7,11 +7,13 @@ use std::path::Path;
 use serde_json::{Value, json};
 use tritonia_core::{DType, Error, Result, internal};
 
-use super::binary::Layout;
-use super::data_file::{DataFile, Format};
-use super::text::printable;
-use super::{Frame, Grid, ReadOptions, Table, grid, idx, npy, npz, xyz};
+use super::{DataFile, Format};
 use crate::files;
+use crate::formats::arrays::binary::Layout;
+use crate::formats::arrays::{idx, npy, npz};
+use crate::formats::grids::grid;
+use crate::formats::text::printable;
+use crate::formats::{Frame, Grid, ReadOptions, Table, xyz};
 
 type Facts = Vec<(&'static str, Value)>;
 

@@ -8,7 +8,7 @@ use zip::ZipArchive;
 use super::npy;
 use crate::{files, invalid};
 
-pub(super) struct Archive<'a> {
+pub(crate) struct Archive<'a> {
     zip: ZipArchive<Cursor<&'a [u8]>>,
     /// Each array's name, and its position in the archive.
     arrays: Vec<(String, usize)>,
@@ -18,7 +18,7 @@ pub(super) struct Archive<'a> {
 }
 
 impl<'a> Archive<'a> {
-    pub(super) fn open(file: &'a [u8]) -> Result<Self> {
+    pub(crate) fn open(file: &'a [u8]) -> Result<Self> {
         let zip = ZipArchive::new(Cursor::new(file)).map_err(|cause| {
             let len = file.len();
             invalid(cause).within(format_args!("the archive is corrupt, or cut at byte {len}"))
@@ -35,12 +35,12 @@ impl<'a> Archive<'a> {
         Ok(Self { zip, arrays, size: file.len(), unpacked: 0.0 })
     }
 
-    pub(super) fn names(&self) -> Vec<String> {
+    pub(crate) fn names(&self) -> Vec<String> {
         self.arrays.iter().map(|(name, _)| name.clone()).collect()
     }
 
     /// The `.npy` file of the array that comes so far into [`Archive::names`].
-    pub(super) fn member(&mut self, nth: usize) -> Result<Vec<u8>> {
+    pub(crate) fn member(&mut self, nth: usize) -> Result<Vec<u8>> {
         let ((name, position), mut bytes) = (&self.arrays[nth], Vec::new());
         let corrupt = |at: usize, error: Error| {
             error.within(format_args!("array `{name}` is corrupt at or before its byte {at}"))
@@ -55,7 +55,7 @@ impl<'a> Archive<'a> {
     }
 
     /// The array of this name, or the only one.
-    pub(super) fn array(&mut self, name: Option<&str>, dtype: Option<DType>) -> Result<Tensor> {
+    pub(crate) fn array(&mut self, name: Option<&str>, dtype: Option<DType>) -> Result<Tensor> {
         let names = self.names();
         let name = match (name, &names[..]) {
             (Some(name), _) => name,

@@ -7,7 +7,7 @@ use tritonia_core::{DType, Result};
 
 use super::{comment, position_column, species_column};
 use crate::formats::Frame;
-use crate::formats::frame::{Property, spaced};
+use crate::formats::atoms::frame::{Property, spaced};
 use crate::{files, invalid};
 
 /// Keys that are written from the frame's cell and columns.

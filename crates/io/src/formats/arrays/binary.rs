@@ -17,7 +17,7 @@ pub enum Encoding {
 }
 
 impl Encoding {
-    pub(super) fn of(dtype: DType) -> Self {
+    pub(crate) fn of(dtype: DType) -> Self {
         match dtype {
             DType::Bool => Self::Bool,
             _ if dtype.is_float() => Self::Float(dtype.size()),
@@ -124,7 +124,7 @@ impl Layout {
 }
 
 /// A tensor's values in another type, refusing any loss but a float's rounding.
-pub(super) fn convert(values: &Tensor, dtype: DType) -> Result<Tensor> {
+pub(crate) fn convert(values: &Tensor, dtype: DType) -> Result<Tensor> {
     let (bytes, encoding) = (internal::bytes(values)?, Encoding::of(values.dtype()));
     internal::filled(dtype, &values.shape(), |out| {
         decode_into(bytes, encoding, cfg!(target_endian = "big"), dtype, out)
@@ -193,7 +193,7 @@ fn store<N: Number>(values: impl Iterator<Item = N>, dtype: DType, out: &mut [u8
 }
 
 /// A number read from a file, with the conversions that keep its value.
-pub(super) trait Number: Copy + fmt::Debug {
+pub(crate) trait Number: Copy + fmt::Debug {
     fn double(self) -> f64;
 
     fn whole(self) -> Option<i64>;
@@ -250,7 +250,7 @@ impl Number for u64 {
 }
 
 /// As in NumPy. Some shape rules take time by the square of the rank.
-pub(super) const MOST_AXES: usize = 64;
+pub(crate) const MOST_AXES: usize = 64;
 
 /// Refuses a tensor from a file that has too many axes.
 pub fn check_rank(rank: usize) -> Result<()> {

@@ -16,11 +16,11 @@ pub use write::write_xyz;
 
 use tritonia_core::{DType, Result, Tensor};
 
-use super::binary::Number;
-use super::frame::{Property, find, logical, missing};
-use super::text::{Scanner, excerpt, number};
-use super::{Frame, elements};
+use super::elements;
+use super::frame::{Frame, Property, find, logical, missing};
 use crate::files;
+use crate::formats::binary::Number;
+use crate::formats::text::{Scanner, excerpt, number};
 
 const PLAIN_PROPERTIES: &str = "species:S:1:pos:R:3";
 
@@ -40,7 +40,7 @@ pub fn read_xyz(path: impl AsRef<Path>) -> Result<Vec<Frame>> {
     Ok(frames)
 }
 
-pub(super) fn parse(text: &str) -> Result<Vec<Frame>> {
+pub(crate) fn parse(text: &str) -> Result<Vec<Frame>> {
     let mut frames = Vec::new();
     parse_each(text, &mut Held::default(), |frame, held| held.keep(frame, &mut frames))?;
     Ok(frames)

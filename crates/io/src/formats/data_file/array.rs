@@ -1,12 +1,12 @@
-//! Any data file to a tensor, and back.
+//! Any data file to a tensor or a grid, and a tensor to a file.
 
 use std::path::Path;
 
 use tritonia_core::{Result, Tensor, bail};
 
-use super::data_file::{DataFile, plain_name};
-use super::{ReadOptions, npy, table};
-use crate::files;
+use super::DataFile;
+use crate::files::{self, plain_name};
+use crate::formats::{Grid, ReadOptions, npy, table};
 
 /// The values of a data file, as stored and in file order. The file may be gzipped.
 ///
@@ -28,6 +28,18 @@ use crate::files;
 /// ```
 pub fn read_array(path: impl AsRef<Path>, options: &ReadOptions) -> Result<Tensor> {
     DataFile::read(path.as_ref())?.array(options)
+}
+
+/// Reads a VASP CHGCAR file (or CHG, PARCHG, LOCPOT, ELFCAR) or a Gaussian cube, maybe gzipped.
+///
+/// ```no_run
+/// let grid = tritonia::formats::read_grid("CHGCAR")?;
+/// let electrons = grid.values().at(0, 0).mean();
+/// let input = grid.resampled(0.2)?.density();
+/// # Ok::<(), tritonia::Error>(())
+/// ```
+pub fn read_grid(path: impl AsRef<Path>) -> Result<Grid> {
+    Ok(DataFile::read(path.as_ref())?.grid()?.read_from(path.as_ref()))
 }
 
 /// Replaces a file with a tensor's values, all at once or not at all.

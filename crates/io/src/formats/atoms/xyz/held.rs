@@ -4,7 +4,7 @@ use tritonia_core::memory::{self, Bytes};
 use tritonia_core::{Result, ensure};
 
 use crate::formats::Frame;
-use crate::formats::frame::{Property, Value};
+use crate::formats::atoms::frame::{Property, Value};
 
 /// A word of a column with the block that holds it.
 pub(super) const WORD_BYTES: usize = size_of::<String>() + SMALLEST_BLOCK;

@@ -4,7 +4,7 @@ use tritonia_core::internal::{self, mode_counts};
 use tritonia_core::{DType, Dim, Pad, Result, Tensor, checked, compile};
 
 /// Resamples f64 `[grids, a, b, c]` to `[grids, counts..]`. The first point and the cell stay.
-pub(super) fn resampled(values: &Tensor, counts: [usize; 3], periodic: bool) -> Result<Tensor> {
+pub(crate) fn resampled(values: &Tensor, counts: [usize; 3], periodic: bool) -> Result<Tensor> {
     checked(|| {
         if periodic && values.shape()[1..] != counts {
             let along = |y, (axis, count): (isize, usize)| by_waves(&y, axis, &count.into());

@@ -5,13 +5,13 @@ use tritonia_core::dim::expr::{Arithmetic, Expr};
 use tritonia_core::internal::{current, formula};
 
 /// No axis is longer. Exporters write numbers beyond it for "to the end".
-pub(super) const LONGEST_AXIS: i64 = 1 << 48;
+pub(crate) const LONGEST_AXIS: i64 = 1 << 48;
 
 /// How often a formula may mention free lengths.
 const MOST_MENTIONS: usize = 24;
 
 /// The number that a length is at every size.
-pub(super) fn known(length: &Dim) -> Option<i64> {
+pub(crate) fn known(length: &Dim) -> Option<i64> {
     match formula(length) {
         Expr::Constant(value) => Some(*value),
         _ => None,
@@ -19,21 +19,21 @@ pub(super) fn known(length: &Dim) -> Option<i64> {
 }
 
 /// The number that a length is in this call, to which the trace is then tied.
-pub(super) fn fix(length: &Dim) -> i64 {
+pub(crate) fn fix(length: &Dim) -> i64 {
     length.get();
     current(length)
 }
 
 /// The length, or its number if the formula has grown long. Each clamped slice repeats the formula
 /// of its axis, so a chain of them would otherwise grow exponentially.
-pub(super) fn manageable(length: Dim) -> Dim {
+pub(crate) fn manageable(length: Dim) -> Dim {
     let mut mentions = 0;
     formula(&length).for_each_symbol(&mut |_| mentions += 1);
     if mentions > MOST_MENTIONS { fix(&length).into() } else { length }
 }
 
 /// Whether a length is below zero, if that is the same at every size.
-pub(super) fn is_negative(length: &Dim) -> Option<bool> {
+pub(crate) fn is_negative(length: &Dim) -> Option<bool> {
     let Bounds(low, high) = formula(length).evaluate(&|_| Bounds(0, LONGEST_AXIS));
     (low >= 0 || high < 0).then_some(high < 0)
 }

@@ -3,7 +3,7 @@
 use tritonia_core::{DType, Result, bail, ensure};
 
 use super::held::{Held, NAME_BYTES};
-use crate::formats::frame::{Property, Value};
+use crate::formats::atoms::frame::{Property, Value};
 use crate::formats::text::{excerpt, number};
 
 /// The pairs of the line. A word that stands alone is a key that is true, unless no word has a

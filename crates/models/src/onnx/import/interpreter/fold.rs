@@ -8,9 +8,10 @@ use tritonia_core::{DType, Dim, Tensor, ensure};
 
 use super::call::Call;
 use super::lengths::{is_negative, known};
-use super::tensor::data_type;
+
 use super::value::Value;
 use crate::limits::check_shape;
+use crate::onnx::import::tensor::data_type;
 use crate::onnx::proto::DataType;
 
 /// The most elements of a value that is worked out on the host.
@@ -19,14 +20,14 @@ const MOST_ELEMENTS: usize = 256;
 const MOST_WORKING_ELEMENTS: usize = 64 * MOST_ELEMENTS;
 
 /// Whether a tensor is of the kind that steers operators, rather than the kind that they work on.
-pub(super) fn is_setting(dtype: DType, shape: &[usize]) -> bool {
+pub(crate) fn is_setting(dtype: DType, shape: &[usize]) -> bool {
     let count = shape.iter().fold(1usize, |count, &length| count.saturating_mul(length));
     count <= MOST_ELEMENTS && (!dtype.is_float() || shape.len() <= 1)
 }
 
 /// The results of a node whose inputs are all settings. `may_fix` allows tying the trace to the
 /// lengths of this call, where no formula gives the result.
-pub(super) fn on_host(call: &Call, may_fix: bool) -> Option<Vec<Value>> {
+pub(crate) fn on_host(call: &Call, may_fix: bool) -> Option<Vec<Value>> {
     let mut has_formulas = false;
     for value in call.values.iter().flatten() {
         match value {

@@ -6,7 +6,7 @@ use tritonia_core::{DType, Dim, Result, Tensor, bail, checked};
 use super::lengths::{fix, known, manageable};
 
 #[derive(Clone)]
-pub(super) enum Value {
+pub(crate) enum Value {
     /// Traced, or with values that may differ from call to call.
     Tensor(Tensor),
     /// With values that the file decides.
@@ -16,7 +16,7 @@ pub(super) enum Value {
 }
 
 impl Value {
-    pub(super) fn from_lengths(lengths: Vec<Dim>, shape: Vec<usize>) -> Result<Self> {
+    pub(crate) fn from_lengths(lengths: Vec<Dim>, shape: Vec<usize>) -> Result<Self> {
         let lengths: Vec<_> = lengths.into_iter().map(manageable).collect();
         Ok(match lengths.iter().map(known).collect::<Option<Vec<i64>>>() {
             Some(numbers) => Self::constant(Tensor::new(&numbers, shape)?),
@@ -24,12 +24,12 @@ impl Value {
         })
     }
 
-    pub(super) fn constant(tensor: Tensor) -> Self {
+    pub(crate) fn constant(tensor: Tensor) -> Self {
         Self::Constant(with_fixed_shape(tensor))
     }
 
     /// As an operand. A constant of rank 0 becomes a literal, which the compiler can fold.
-    pub(super) fn tensor(&self) -> Tensor {
+    pub(crate) fn tensor(&self) -> Tensor {
         match self {
             Self::Constant(tensor) if tensor.rank() == 0 => {
                 match (elements::<i64>(tensor), tensor.item()) {
@@ -48,7 +48,7 @@ impl Value {
     }
 
     /// The tensor, if its values can be read.
-    pub(super) fn readable(&self) -> Option<&Tensor> {
+    pub(crate) fn readable(&self) -> Option<&Tensor> {
         match self {
             Self::Tensor(tensor) | Self::Constant(tensor) if !tensor.is_traced() => Some(tensor),
             _ => None,
@@ -56,13 +56,13 @@ impl Value {
     }
 
     /// The same value with numbers for formulas, which ties the trace to this call's lengths.
-    pub(super) fn fixed(&self) -> Result<Self> {
+    pub(crate) fn fixed(&self) -> Result<Self> {
         let Self::Lengths(lengths, shape) = self else { return Ok(self.clone()) };
         Self::from_lengths(lengths.iter().map(|length| fix(length).into()).collect(), shape.clone())
     }
 
     /// The elements, as lengths.
-    pub(super) fn lengths(&self) -> Result<Vec<Dim>> {
+    pub(crate) fn lengths(&self) -> Result<Vec<Dim>> {
         match self {
             Self::Lengths(lengths, _) => Ok(lengths.clone()),
             _ => Ok(self.read::<i64>()?.into_iter().map(Dim::from).collect()),
@@ -70,7 +70,7 @@ impl Value {
     }
 
     /// The elements, cast to `T`.
-    pub(super) fn read<T: tritonia_core::Element>(&self) -> Result<Vec<T>> {
+    pub(crate) fn read<T: tritonia_core::Element>(&self) -> Result<Vec<T>> {
         let fixed = self.fixed()?;
         let Some(tensor) = fixed.readable() else {
             bail!("it is needed before the model runs, but is computed from the model's data");

@@ -4,15 +4,15 @@
 
 use tritonia_core::{Result, Tensor, compile};
 
-use super::binary::Number;
-use super::grid::check_memory;
-use super::text::Scanner;
-use super::{Frame, Grid, elements};
+use super::grid::{Grid, check_memory};
+use crate::formats::binary::Number;
+use crate::formats::text::Scanner;
+use crate::formats::{Frame, elements};
 
 /// In angstrom (CODATA 2018).
 const BOHR: f64 = 0.529_177_210_903;
 
-pub(super) fn parse(text: &str) -> Result<Grid> {
+pub(crate) fn parse(text: &str) -> Result<Grid> {
     let mut scanner = Scanner::new(text);
     scanner.line("the first comment line")?;
     let comment = scanner.line("the second comment line")?;

@@ -1,21 +1,27 @@
 //! Runs a graph, node by node, inside a recording.
 
+mod call;
+mod fold;
+mod graph;
+pub(super) mod lengths;
+mod rule;
+mod value;
+
 use std::cell::Cell;
 use std::collections::HashMap;
 
 use tritonia_core::{Result, Tensor, checked, ensure};
 use tritonia_learn::nn::{Context, Param};
 
-use super::call::Call;
 use super::expansion::{MOST_NODES, deeper};
-use super::fold;
-use super::graph::{Graph, Slot};
-use super::node::Node;
-use super::ops::Rule;
-use super::value::Value;
 use crate::limits::check_shape;
+pub(super) use call::{Call, distinct_axes, from_start};
+pub(super) use fold::is_setting;
+pub(super) use graph::{Attribute, Graph, OnnxNode, Slot};
+pub(super) use rule::{OperatorTable, Rule};
+pub(super) use value::Value;
 
-pub(super) struct Frame<'a> {
+pub(crate) struct Interpreter<'a> {
     pub cx: &'a mut Context,
     state: Vec<&'a Param>,
     values: HashMap<Slot, Value>,
@@ -27,16 +33,16 @@ pub(super) struct Frame<'a> {
     depth: usize,
 }
 
-impl<'a> Frame<'a> {
+impl<'a> Interpreter<'a> {
     /// For a trace that is kept.
-    pub(super) fn once(state: Vec<&'a Param>, cx: &'a mut Context, flag: &'a Cell<bool>) -> Self {
+    pub(crate) fn once(state: Vec<&'a Param>, cx: &'a mut Context, flag: &'a Cell<bool>) -> Self {
         let values =
             state.iter().map(|param| Value::Tensor(cx.latest(param))).enumerate().collect();
         Self { cx, state, values, single_use: false, unsupported: flag, steps: 0, depth: 0 }
     }
 
     /// For a trace that serves one call.
-    pub(super) fn each_call(
+    pub(crate) fn each_call(
         state: Vec<&'a Param>,
         cx: &'a mut Context,
         flag: &'a Cell<bool>,
@@ -44,12 +50,12 @@ impl<'a> Frame<'a> {
         Self { single_use: true, ..Self::once(state, cx, flag) }
     }
 
-    pub(super) fn evaluate(&mut self, graph: &Graph, inputs: &[Tensor]) -> Result<Vec<Tensor>> {
+    pub(crate) fn evaluate(&mut self, graph: &Graph, inputs: &[Tensor]) -> Result<Vec<Tensor>> {
         let outputs = self.run(graph, inputs.iter().cloned().map(Value::Tensor).collect())?;
         Ok(outputs.iter().map(Value::tensor).collect())
     }
 
-    pub(super) fn run(&mut self, graph: &Graph, inputs: Vec<Value>) -> Result<Vec<Value>> {
+    pub(crate) fn run(&mut self, graph: &Graph, inputs: Vec<Value>) -> Result<Vec<Value>> {
         let (wanted, given) = (graph.inputs.len(), inputs.len());
         ensure!(wanted == given, "the graph takes {wanted} inputs, but got {given}");
         self.values.extend(graph.inputs.iter().copied().zip(inputs));
@@ -67,7 +73,7 @@ impl<'a> Frame<'a> {
 
     /// Runs a branch whose results count only where `taken` is true. Otherwise no derivative comes
     /// out of it, not even zero times NaN.
-    pub(super) fn run_branch(&mut self, graph: &Graph, taken: &Tensor) -> Result<Vec<Value>> {
+    pub(crate) fn run_branch(&mut self, graph: &Graph, taken: &Tensor) -> Result<Vec<Value>> {
         let mut outer = Vec::new();
         for slot in &graph.captured {
             if let Some(Value::Tensor(x)) = self.values.get_mut(slot)
@@ -84,11 +90,11 @@ impl<'a> Frame<'a> {
     }
 
     /// The parameter or buffer that an input of a node is, if any.
-    pub(super) fn param(&self, node: &Node, input: usize) -> Option<&'a Param> {
+    pub(crate) fn param(&self, node: &OnnxNode, input: usize) -> Option<&'a Param> {
         self.state.get((*node.inputs.get(input)?)?).copied()
     }
 
-    fn step(&mut self, node: &Node) -> Result<()> {
+    fn step(&mut self, node: &OnnxNode) -> Result<()> {
         let values = node.inputs.iter().map(|slot| slot.map(|slot| self.values[&slot].clone()));
         let call = Call { node, values: values.collect(), unsupported: self.unsupported };
         let results = match node.rule {

@@ -1,13 +1,26 @@
-//! One operator of a graph, and its attributes.
+//! A graph as the interpreter runs it: nodes with their rules and attributes, and numbered values.
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use tritonia_core::{Error, Result, Tensor, bail, ensure};
 
-use super::graph::{Graph, Slot};
-use super::ops::Rule;
+use super::rule::Rule;
 
-pub(super) struct Node {
+/// The number of a value. Sub-graphs share one numbering, which starts with the state.
+pub(crate) type Slot = usize;
+
+#[derive(Default)]
+pub(crate) struct Graph {
+    pub inputs: Vec<Slot>,
+    pub constants: Vec<(Slot, Tensor)>,
+    pub nodes: Vec<OnnxNode>,
+    pub outputs: Vec<Slot>,
+    /// The values of enclosing graphs that it reads.
+    pub captured: BTreeSet<Slot>,
+}
+
+pub(crate) struct OnnxNode {
     /// How messages name it.
     pub place: String,
     pub operator: &'static str,
@@ -21,7 +34,7 @@ pub(super) struct Node {
 
 /// Cheap to clone, since a function may pass one on to any number of nodes.
 #[derive(Clone)]
-pub(super) enum Attribute {
+pub(crate) enum Attribute {
     Int(i64),
     Float(f32),
     Text(Arc<str>),
@@ -34,7 +47,7 @@ pub(super) enum Attribute {
 
 macro_rules! getters {
     ($($name:ident: $variant:ident -> $result:ty, $kind:literal;)*) => {$(
-        pub(super) fn $name(&self, name: &str) -> Result<Option<&$result>> {
+        pub(crate) fn $name(&self, name: &str) -> Result<Option<&$result>> {
             match self.attribute(name) {
                 Some(Attribute::$variant(value)) => Ok(Some(value)),
                 Some(_) => bail!("the attribute `{name}` must be {}", $kind),
@@ -44,8 +57,8 @@ macro_rules! getters {
     )*};
 }
 
-impl Node {
-    pub(super) fn attribute(&self, name: &str) -> Option<&Attribute> {
+impl OnnxNode {
+    pub(crate) fn attribute(&self, name: &str) -> Option<&Attribute> {
         self.attributes.iter().find(|(own, _)| own == name).map(|(_, value)| value)
     }
 
@@ -60,33 +73,33 @@ impl Node {
         texts: Texts -> [String], "a list of strings";
     }
 
-    pub(super) fn int_or(&self, name: &str, default: i64) -> Result<i64> {
+    pub(crate) fn int_or(&self, name: &str, default: i64) -> Result<i64> {
         Ok(self.int(name)?.copied().unwrap_or(default))
     }
 
-    pub(super) fn float_or(&self, name: &str, default: f32) -> Result<f64> {
+    pub(crate) fn float_or(&self, name: &str, default: f32) -> Result<f64> {
         Ok(self.float(name)?.copied().unwrap_or(default).into())
     }
 
-    pub(super) fn text_or<'a>(&'a self, name: &str, default: &'a str) -> Result<&'a str> {
+    pub(crate) fn text_or<'a>(&'a self, name: &str, default: &'a str) -> Result<&'a str> {
         Ok(self.text(name)?.unwrap_or(default))
     }
 
     /// An attribute that is off unless given.
-    pub(super) fn flag(&self, name: &str) -> Result<bool> {
+    pub(crate) fn flag(&self, name: &str) -> Result<bool> {
         Ok(self.int_or(name, 0)? != 0)
     }
 
     /// A list of `count` numbers, none of them negative, which are all `default` unless given.
-    pub(super) fn sizes_or(&self, name: &str, count: usize, default: usize) -> Result<Vec<usize>> {
+    pub(crate) fn sizes_or(&self, name: &str, count: usize, default: usize) -> Result<Vec<usize>> {
         let Some(given) = self.ints(name)? else { return Ok(vec![default; count]) };
         ensure!(given.len() == count, "`{name}` must have {count} entries, not {}", given.len());
         let negative = |_| Error::new(format!("`{name}` must not be negative: {given:?}"));
         given.iter().map(|&size| usize::try_from(size).map_err(negative)).collect()
     }
 
-    /// The value of an attribute that has no default: `node.required("to", Node::int)`.
-    pub(super) fn required<'a, T>(
+    /// The value of an attribute that has no default: `node.required("to", OnnxNode::int)`.
+    pub(crate) fn required<'a, T>(
         &'a self,
         name: &str,
         getter: fn(&'a Self, &str) -> Result<Option<T>>,
@@ -95,7 +108,7 @@ impl Node {
     }
 
     /// Whether the graph has a name for this output.
-    pub(super) fn wants(&self, output: usize) -> bool {
+    pub(crate) fn wants(&self, output: usize) -> bool {
         self.outputs.get(output).is_some_and(Option::is_some)
     }
 }

@@ -7,9 +7,9 @@ use std::iter::repeat_n;
 
 use tritonia_core::{Result, Tensor};
 
-use super::grid::{check_memory, volume};
-use super::text::{Scanner, number};
-use super::{Frame, Grid, elements};
+use super::grid::{Grid, check_memory, volume};
+use crate::formats::text::{Scanner, number};
+use crate::formats::{Frame, elements};
 
 /// What follows a grid.
 #[derive(PartialEq)]
@@ -19,7 +19,7 @@ enum Next {
     End,
 }
 
-pub(super) fn parse(text: &str) -> Result<Grid> {
+pub(crate) fn parse(text: &str) -> Result<Grid> {
     let text = &*without_stars(text)?;
     let mut scanner = Scanner::new(text);
     let (atoms, lengths @ [nx, ny, nz]) = header(&mut scanner, text)?;

@@ -6,55 +6,55 @@ use std::ops::Deref;
 
 use tritonia_core::{Dim, Element, Error, Result, Tensor, bail, ensure};
 
+use super::graph::OnnxNode;
 use super::lengths::fix;
-use super::node::Node;
 use super::value::Value;
 use crate::limits::{check_rank, check_shape};
 
-pub(super) struct Call<'a> {
-    pub node: &'a Node,
+pub(crate) struct Call<'a> {
+    pub node: &'a OnnxNode,
     pub values: Vec<Option<Value>>,
     /// Set when the node asks for something that no input would make work.
     pub unsupported: &'a Cell<bool>,
 }
 
 impl Deref for Call<'_> {
-    type Target = Node;
+    type Target = OnnxNode;
 
-    fn deref(&self) -> &Node {
+    fn deref(&self) -> &OnnxNode {
         self.node
     }
 }
 
 impl Call<'_> {
-    pub(super) fn given(&self, input: usize) -> Option<&Value> {
+    pub(crate) fn given(&self, input: usize) -> Option<&Value> {
         self.values.get(input)?.as_ref()
     }
 
-    pub(super) fn value(&self, input: usize) -> Result<&Value> {
+    pub(crate) fn value(&self, input: usize) -> Result<&Value> {
         self.given(input).ok_or_else(|| Error::new(format!("input {input} is missing")))
     }
 
-    pub(super) fn input(&self, input: usize) -> Result<Tensor> {
+    pub(crate) fn input(&self, input: usize) -> Result<Tensor> {
         Ok(self.value(input)?.tensor())
     }
 
-    pub(super) fn optional(&self, input: usize) -> Option<Tensor> {
+    pub(crate) fn optional(&self, input: usize) -> Option<Tensor> {
         self.given(input).map(Value::tensor)
     }
 
-    pub(super) fn all_inputs(&self) -> Result<Vec<Tensor>> {
+    pub(crate) fn all_inputs(&self) -> Result<Vec<Tensor>> {
         (0..self.values.len().max(1)).map(|input| self.input(input)).collect()
     }
 
     /// The elements of an input that steers the operator, or none if it is left out.
-    pub(super) fn setting<T: Element>(&self, input: usize) -> Result<Vec<T>> {
+    pub(crate) fn setting<T: Element>(&self, input: usize) -> Result<Vec<T>> {
         let read = self.given(input).map_or(Ok(Vec::new()), Value::read);
         read.map_err(|error| error.within(format!("input {input}")))
     }
 
     /// The same, where it is one number.
-    pub(super) fn single<T: Element>(&self, input: usize) -> Result<T> {
+    pub(crate) fn single<T: Element>(&self, input: usize) -> Result<T> {
         self.value(input)?;
         match self.setting(input)?.as_slice() {
             &[value] => Ok(value),
@@ -63,7 +63,7 @@ impl Call<'_> {
     }
 
     /// The value of an input, if it is one number that the file decides.
-    pub(super) fn constant(&self, input: usize) -> Option<f64> {
+    pub(crate) fn constant(&self, input: usize) -> Option<f64> {
         match self.given(input)? {
             Value::Constant(tensor) => tensor.item().ok(),
             _ => None,
@@ -71,18 +71,18 @@ impl Call<'_> {
     }
 
     /// The elements of an input, as lengths that stay free.
-    pub(super) fn lengths(&self, input: usize) -> Result<Vec<Dim>> {
+    pub(crate) fn lengths(&self, input: usize) -> Result<Vec<Dim>> {
         self.value(input)?.lengths().map_err(|error| error.within(format!("input {input}")))
     }
 
     /// The same, where they are to be the shape of one tensor.
-    pub(super) fn shape(&self, input: usize) -> Result<Vec<Dim>> {
+    pub(crate) fn shape(&self, input: usize) -> Result<Vec<Dim>> {
         let shape = self.lengths(input)?;
         check_shape(&shape).map(|()| shape)
     }
 
     /// A list that older opsets have as an attribute and newer ones as an input.
-    pub(super) fn list(&self, name: &str, input: usize) -> Result<Option<Vec<Dim>>> {
+    pub(crate) fn list(&self, name: &str, input: usize) -> Result<Option<Vec<Dim>>> {
         match self.ints(name)? {
             Some(list) => Ok(Some(list.iter().map(Dim::from).collect())),
             None => self.given(input).map(|_| self.lengths(input)).transpose(),
@@ -90,29 +90,29 @@ impl Call<'_> {
     }
 
     /// The same for `axes`, which are counted from the start among `rank`.
-    pub(super) fn axes(&self, input: usize, rank: usize) -> Result<Option<Vec<usize>>> {
+    pub(crate) fn axes(&self, input: usize, rank: usize) -> Result<Option<Vec<usize>>> {
         let Some(list) = self.list("axes", input)? else { return Ok(None) };
         distinct_axes(&list.iter().map(fix).collect::<Vec<_>>(), rank).map(Some)
     }
 
     /// The attribute `axis`, counted from the start among `rank`.
-    pub(super) fn axis(&self, default: i64, rank: usize) -> Result<usize> {
+    pub(crate) fn axis(&self, default: i64, rank: usize) -> Result<usize> {
         from_start(self.int_or("axis", default)?, rank)
     }
 
-    pub(super) fn refuse<T>(&self, what: impl Display) -> Result<T> {
+    pub(crate) fn refuse<T>(&self, what: impl Display) -> Result<T> {
         self.unsupported.set(true);
         bail!("{what} is not supported")
     }
 }
 
-pub(super) fn from_start(axis: i64, rank: usize) -> Result<usize> {
+pub(crate) fn from_start(axis: i64, rank: usize) -> Result<usize> {
     let count = rank as i64;
     ensure!((-count..count).contains(&axis), "a tensor of rank {rank} has no axis {axis}");
     Ok(axis.rem_euclid(count) as usize)
 }
 
-pub(super) fn distinct_axes(axes: &[i64], rank: usize) -> Result<Vec<usize>> {
+pub(crate) fn distinct_axes(axes: &[i64], rank: usize) -> Result<Vec<usize>> {
     check_rank(axes.len())?;
     let mut counted = Vec::new();
     for &axis in axes {

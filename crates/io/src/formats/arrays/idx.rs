@@ -6,7 +6,7 @@ use tritonia_core::bail;
 use super::binary::{Encoding, Layout};
 
 /// What the header declares, and where the elements start.
-pub(super) fn header(file: &[u8]) -> tritonia_core::Result<(Layout, usize)> {
+pub(crate) fn header(file: &[u8]) -> tritonia_core::Result<(Layout, usize)> {
     let start = 4 + 4 * file.get(3).map_or(0, |&rank| usize::from(rank));
     let Some(lengths) = file.get(4..start) else {
         bail!("cut short at byte {}, inside the header", file.len())

@@ -1,4 +1,4 @@
-//! A graph made ready to run: names are numbered, operators looked up and functions written out.
+//! Makes a stored graph ready to run: numbers its values, looks up operators and inlines functions.
 
 use std::collections::{BTreeSet, HashMap};
 use std::sync::Arc;
@@ -6,7 +6,7 @@ use std::sync::Arc;
 use tritonia_core::{Error, Result, Tensor, bail, ensure};
 
 use super::expansion::{self, Functions, deeper};
-use super::node::{Attribute, Node};
+use super::interpreter::{Attribute, Graph, OnnxNode, Slot};
 use super::ops::{self, is_standard};
 use super::tensor;
 use crate::onnx::proto::{
@@ -14,35 +14,21 @@ use crate::onnx::proto::{
     OperatorSetIdProto,
 };
 
-/// The number of a value. Sub-graphs share one numbering, which starts with the state.
-pub(super) type Slot = usize;
-
-#[derive(Default)]
-pub(super) struct Graph {
-    pub inputs: Vec<Slot>,
-    pub constants: Vec<(Slot, Tensor)>,
-    pub nodes: Vec<Node>,
-    pub outputs: Vec<Slot>,
-    /// The values of enclosing graphs that it reads.
-    pub captured: BTreeSet<Slot>,
-}
-
-impl Graph {
-    pub(super) fn new(model: &ModelProto, state: &[String]) -> Result<Self> {
-        let Some(graph) = &model.graph else { bail!("the ONNX model has no graph") };
-        ensure!(!model.opset_import.is_empty(), "the ONNX model names no opset: is it cut?");
-        let outermost = Scope {
-            names: state.iter().map(String::as_str).zip((0..).map(Some)).collect(),
-            outer: None,
-            arguments: &[],
-            opset: standard_opset(&model.opset_import),
-            depth: 0,
-        };
-        let functions = model.functions.iter().map(|f| ((&*f.domain, &*f.name, &*f.overload), f));
-        let functions = functions.collect();
-        expansion::check(&graph.node, &functions)?;
-        Resolver { functions, slots: state.len(), splits: HashMap::new() }.graph(graph, &outermost)
-    }
+/// `state` names the initialisers that have been taken out of the model.
+pub(super) fn graph(model: &ModelProto, state: &[String]) -> Result<Graph> {
+    let Some(graph) = &model.graph else { bail!("the ONNX model has no graph") };
+    ensure!(!model.opset_import.is_empty(), "the ONNX model names no opset: is it cut?");
+    let outermost = Scope {
+        names: state.iter().map(String::as_str).zip((0..).map(Some)).collect(),
+        outer: None,
+        arguments: &[],
+        opset: standard_opset(&model.opset_import),
+        depth: 0,
+    };
+    let functions = model.functions.iter().map(|f| ((&*f.domain, &*f.name, &*f.overload), f));
+    let functions = functions.collect();
+    expansion::check(&graph.node, &functions)?;
+    Resolver { functions, slots: state.len(), splits: HashMap::new() }.graph(graph, &outermost)
 }
 
 fn standard_opset(opsets: &[OperatorSetIdProto]) -> Option<i64> {
@@ -124,7 +110,7 @@ impl<'m> Resolver<'m> {
         &mut self,
         protos: &'a [NodeProto],
         scope: &mut Scope<'a>,
-        nodes: &mut Vec<Node>,
+        nodes: &mut Vec<OnnxNode>,
     ) -> Result<()> {
         for (number, proto) in protos.iter().enumerate() {
             let place = match proto.name.as_str() {
@@ -141,7 +127,7 @@ impl<'m> Resolver<'m> {
         proto: &'a NodeProto,
         place: &str,
         scope: &mut Scope<'a>,
-        nodes: &mut Vec<Node>,
+        nodes: &mut Vec<OnnxNode>,
     ) -> Result<()> {
         let (domain, name) = (proto.domain.as_str(), proto.op_type.as_str());
         let function = self.functions.get(&(domain, name, &proto.overload)).copied();
@@ -177,7 +163,7 @@ impl<'m> Resolver<'m> {
             let Some(opset) = opset else { bail!("the standard opset is not imported") };
             let define = |name: &'a String| (!name.is_empty()).then(|| self.define(name, scope));
             let (place, outputs) = (place.into(), proto.output.iter().map(define).collect());
-            nodes.push(Node { place, operator, rule, opset, inputs, outputs, attributes });
+            nodes.push(OnnxNode { place, operator, rule, opset, inputs, outputs, attributes });
         }
         Ok(())
     }
@@ -189,7 +175,7 @@ impl<'m> Resolver<'m> {
         inputs: Vec<Option<Slot>>,
         mut arguments: Vec<(String, Attribute)>,
         caller: &Scope,
-        nodes: &mut Vec<Node>,
+        nodes: &mut Vec<OnnxNode>,
     ) -> Result<Vec<Option<Slot>>> {
         arguments.extend(self.attributes(&function.attribute_proto, caller)?);
         let inputs = inputs.into_iter().chain(std::iter::repeat(None));

@@ -1,0 +1,6 @@
+//! Volumetric data: VASP's CHGCAR and Gaussian's cube.
+
+pub(super) mod chgcar;
+pub(super) mod cube;
+pub(super) mod grid;
+pub mod resample;
