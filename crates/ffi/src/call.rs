@@ -55,7 +55,7 @@ pub(crate) fn guarded(body: impl FnOnce() -> Result<()>) -> Status {
     QUIET.call_once(silence_panics);
     let _modes = DefaultModes::enter();
     IN_CALL.set(true);
-    let outcome = panic::catch_unwind(AssertUnwindSafe(|| apart(body)));
+    let outcome = panic::catch_unwind(AssertUnwindSafe(|| never_inlined(body)));
     IN_CALL.set(false);
     let error = match outcome {
         Ok(Ok(())) => return TRITONIA_OK,
@@ -73,7 +73,7 @@ pub(crate) fn guarded(body: impl FnOnce() -> Result<()>) -> Status {
 
 /// Keeps the compiler from moving arithmetic across the change of modes.
 #[inline(never)]
-fn apart(body: impl FnOnce() -> Result<()>) -> Result<()> {
+fn never_inlined(body: impl FnOnce() -> Result<()>) -> Result<()> {
     body()
 }
 
@@ -100,7 +100,7 @@ fn null(name: &str) -> Error {
 }
 
 #[inline]
-pub(crate) fn given<T>(pointer: Option<T>, name: &str) -> Result<T> {
+pub(crate) fn non_null<T>(pointer: Option<T>, name: &str) -> Result<T> {
     pointer.ok_or_else(|| null(name))
 }
 
@@ -129,7 +129,7 @@ pub(crate) unsafe fn text<'a>(start: *const c_char, name: &str) -> Result<&'a st
 }
 
 /// Stores a result that the caller may have declined.
-pub(crate) fn offer<T>(place: Option<&mut T>, value: T) {
+pub(crate) fn store_if_wanted<T>(place: Option<&mut T>, value: T) {
     if let Some(place) = place {
         *place = value;
     }

@@ -8,7 +8,7 @@ use tritonia_core::internal::current;
 use crate::array::View;
 use crate::model::State;
 use crate::signature::{ensure_count, input_tensors, output_forms};
-use crate::statistics::drift;
+use crate::statistics::statistic_update;
 
 #[derive(Clone, Copy)]
 pub enum Function {
@@ -108,20 +108,20 @@ impl<'a> Call<'a> {
             .try_for_each(|((view, shape), name)| view.ensure_fits(shape, &name))
     }
 
-    /// A tensor for each of [`Call::writes`], and after the parameters' gradient any [`drift`].
+    /// A tensor for each of [`Call::writes`], and after the parameters' gradient any [`statistic_update`].
     pub fn apply(&self, state: &State, arguments: &[Tensor]) -> Result<Vec<Tensor>> {
         let (inputs, vectors) = arguments.split_at(self.inputs.len());
         let wanted = |all: Vec<Tensor>| present(self.results).map(|i| all[i].clone()).collect();
         match self.function {
             Function::Predict => state.program.call(inputs, &mut state.context()).map(wanted),
             Function::Jvp => {
-                let varied = Varied::new(state, inputs, present(self.vectors))?;
+                let varied = PartialApplication::new(state, inputs, present(self.vectors))?;
                 ensure!(!vectors.is_empty(), "no direction is given");
                 Ok(wanted(jvp(&varied.start(), &vectors.to_vec(), |x| varied.run(x))?.1))
             }
             Function::Vjp => self.pull_back(state, inputs, vectors),
             Function::Jacobian { output, input, input_first } => {
-                let varied = Varied::new(state, inputs, [input].into_iter())?;
+                let varied = PartialApplication::new(state, inputs, [input].into_iter())?;
                 let f = |x: &Tensor| Ok(varied.run(std::slice::from_ref(x))?.swap_remove(output));
                 Ok(vec![matrix(&inputs[input], f, &self.results[0], input_first)?])
             }
@@ -140,7 +140,7 @@ impl<'a> Call<'a> {
             let terms = terms.map(|(index, weights)| (&outputs[index] * weights).sum());
             terms.fold(Tensor::zeros([0usize; 0], DType::F64), |sum, t| sum + t.cast(DType::F64))
         };
-        let varied = Varied::new(state, inputs, present(self.results))?;
+        let varied = PartialApplication::new(state, inputs, present(self.results))?;
         let mut gradients = match varied.positions.is_empty() {
             true => Vec::new(),
             false => grad(&varied.start(), |x| varied.run(x).map(weighted))?,
@@ -148,7 +148,7 @@ impl<'a> Call<'a> {
         if self.parameter_gradient.is_some() {
             let loss = |program: &Program, cx: &mut Context| program.call(inputs, cx).map(weighted);
             gradients.push(nn::gradients(&state.program, &mut state.context(), loss)?.1.flat()?);
-            gradients.extend(drift(state, inputs)?);
+            gradients.extend(statistic_update(state, inputs)?);
         }
         Ok(gradients)
     }
@@ -159,13 +159,13 @@ fn present(views: &[View]) -> impl Iterator<Item = usize> {
 }
 
 /// A model as a function of some of its inputs.
-struct Varied<'a> {
+struct PartialApplication<'a> {
     state: &'a State,
     inputs: &'a [Tensor],
     positions: Vec<usize>,
 }
 
-impl<'a> Varied<'a> {
+impl<'a> PartialApplication<'a> {
     fn new(
         state: &'a State,
         inputs: &'a [Tensor],

@@ -12,26 +12,26 @@ use tritonia::{Error, ErrorKind, Result, checked, with_threads};
 use tritonia_core::ensure;
 use tritonia_core::internal::release_caches;
 
-use crate::call::{Status, given, guarded};
+use crate::call::{Status, guarded, non_null};
 
 /// From one handle to the next, since C wants pointers aligned.
 pub(crate) const STEP: usize = 16;
 
-static TENANTS: AtomicUsize = AtomicUsize::new(0);
+static LIVE_HANDLES: AtomicUsize = AtomicUsize::new(0);
 
 /// The last field of a handle. When no handle is left, the library gives back its memory and threads.
-pub struct Tenancy(());
+pub struct LiveHandle(());
 
-impl Tenancy {
-    pub fn begin() -> Self {
-        TENANTS.fetch_add(1, Relaxed);
+impl LiveHandle {
+    pub fn new() -> Self {
+        LIVE_HANDLES.fetch_add(1, Relaxed);
         Self(())
     }
 }
 
-impl Drop for Tenancy {
+impl Drop for LiveHandle {
     fn drop(&mut self) {
-        if TENANTS.fetch_sub(1, Relaxed) == 1 {
+        if LIVE_HANDLES.fetch_sub(1, Relaxed) == 1 {
             release_caches();
         }
     }
@@ -49,7 +49,7 @@ impl<T> Handles<T> {
     }
 
     /// Makes a handle, on the calling thread alone, and gives it to the caller.
-    pub fn hand_over(
+    pub fn create(
         &self,
         place: Option<&mut *mut T>,
         name: &str,
@@ -58,10 +58,10 @@ impl<T> Handles<T> {
         // All kinds share the count, so that none is taken for another.
         static NEXT: AtomicUsize = AtomicUsize::new(1 << 20);
         guarded(|| {
-            let place = given(place, name)?;
+            let place = non_null(place, name)?;
             *place = std::ptr::null_mut();
             // What a failed attempt has cached goes too.
-            let _tenancy = Tenancy::begin();
+            let _live = LiveHandle::new();
             let made = Arc::new(with_threads(1, || checked(make))?);
             let number = NEXT.fetch_add(STEP, Relaxed);
             self.live.write().unwrap_or_else(PoisonError::into_inner).insert(number, made);

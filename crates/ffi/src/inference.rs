@@ -5,8 +5,8 @@ use crate::array::{Array, optional_view, optional_views, views};
 use crate::call::{Status, guarded};
 use crate::function::{Call, Function};
 use crate::model::Model;
-use crate::seats::visit;
 use crate::signature::ensure_index;
+use crate::worker_cache::with_worker;
 
 /// Runs the model. An output that is no array is not computed.
 ///
@@ -25,7 +25,7 @@ pub unsafe extern "C" fn tritonia_predict(
             let inputs = views(inputs, input_count, "inputs")?;
             Call::new(Function::Predict, inputs, optional_views(outputs, output_count, "outputs")?)
         };
-        visit(model, |model, worker| worker.evaluate(model, &call))
+        with_worker(model, |model, worker| worker.evaluate(model, &call))
     })
 }
 
@@ -55,7 +55,7 @@ pub unsafe extern "C" fn tritonia_vjp(
                 parameter_gradient: optional_view(parameter_gradient, "parameter_gradient")?,
             }
         };
-        visit(model, |model, worker| worker.evaluate(model, &call))
+        with_worker(model, |model, worker| worker.evaluate(model, &call))
     })
 }
 
@@ -81,7 +81,7 @@ pub unsafe extern "C" fn tritonia_jvp(
                 parameter_gradient: None,
             }
         };
-        visit(model, |model, worker| worker.evaluate(model, &call))
+        with_worker(model, |model, worker| worker.evaluate(model, &call))
     })
 }
 
@@ -116,7 +116,7 @@ pub(crate) unsafe fn jacobian_in_order(
         let (inputs, jacobian) =
             unsafe { (views(inputs, input_count, "inputs")?, views(jacobian, 1, "jacobian")?) };
         let function = Function::Jacobian { output, input, input_first };
-        visit(model, |model, worker| {
+        with_worker(model, |model, worker| {
             ensure_index(output, model.output_names.len(), "output")?;
             ensure_index(input, model.input_names.len(), "input")?;
             worker.evaluate(model, &Call::new(function, inputs, jacobian))

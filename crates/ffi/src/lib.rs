@@ -20,14 +20,16 @@ mod inference;
 mod mode;
 mod model;
 mod potential;
-mod seats;
+
 mod signature;
-/// cbindgen:ignore
-mod stamps;
+
 mod statistics;
 mod strided;
 mod training;
+/// cbindgen:ignore
+mod version_stamps;
 mod worker;
+mod worker_cache;
 
 pub use array::*;
 pub use call::*;

@@ -12,11 +12,11 @@ use tritonia::{DType, Program, Result, Tensor, checked, with_threads};
 
 use crate::array::{Array, View, view};
 use crate::call::{Status, c_string, failed, guarded, list, text};
-use crate::handle::{Handles, Tenancy, thread_count};
+use crate::handle::{Handles, LiveHandle, thread_count};
 use crate::mode::Mode;
-use crate::seats::vacate;
 use crate::signature::ensure_samples_fit;
-use crate::statistics::Drifts;
+use crate::statistics::StatisticUpdates;
+use crate::worker_cache::evict;
 
 pub(crate) static MODELS: Handles<Model> = Handles::new("model");
 
@@ -27,10 +27,10 @@ pub struct Model {
     version: AtomicU64,
     /// The stamp of the latest change through the Fortran module.
     pub(crate) stamp: AtomicU64,
-    pub(crate) drifts: Drifts,
+    pub(crate) statistic_updates: StatisticUpdates,
     pub(crate) input_names: Vec<CString>,
     pub(crate) output_names: Vec<CString>,
-    _tenancy: Tenancy,
+    _live: LiveHandle,
 }
 
 pub(crate) struct State {
@@ -55,8 +55,8 @@ impl Model {
             state: RwLock::new(state),
             version: AtomicU64::new(0),
             stamp: AtomicU64::new(0),
-            drifts: Drifts::default(),
-            _tenancy: Tenancy::begin(),
+            statistic_updates: StatisticUpdates::default(),
+            _live: LiveHandle::new(),
         }
     }
 
@@ -78,9 +78,9 @@ impl Model {
         with_threads(state.threads, || checked(|| body(&mut state)))
     }
 
-    /// [`Model::change`] for new weights, to which the drifts so far do not belong.
+    /// [`Model::change`] for new weights, to which the statistic_updates so far do not belong.
     pub(crate) fn change_weights(&self, body: impl FnOnce(&mut State) -> Result<()>) -> Result<()> {
-        self.change(|state| body(state).map(|()| self.drifts.clear()))
+        self.change(|state| body(state).map(|()| self.statistic_updates.clear()))
     }
 }
 
@@ -97,7 +97,7 @@ pub unsafe extern "C" fn tritonia_model_load(
     path: *const c_char,
     model: Option<&mut *mut Model>,
 ) -> Status {
-    MODELS.hand_over(model, "model", || {
+    MODELS.create(model, "model", || {
         // SAFETY: the caller vouches for the text.
         let program = Program::load(unsafe { text(path, "path") }?)?;
         let training = Training::read("", &program).map_err(failed)?;
@@ -116,7 +116,7 @@ pub unsafe extern "C" fn tritonia_model_build(
     input_count: usize,
     model: Option<&mut *mut Model>,
 ) -> Status {
-    MODELS.hand_over(model, "model", || {
+    MODELS.create(model, "model", || {
         // SAFETY: the caller vouches for the text and the list.
         let (job, inputs) = unsafe { (text(job, "job")?, list(inputs, input_count, "inputs")?) };
         let inputs = inputs.iter().map(Array::example).collect::<Result<Vec<_>>>();
@@ -135,12 +135,12 @@ pub extern "C" fn tritonia_model_copy(
     model: *const Model,
     copy: Option<&mut *mut Model>,
 ) -> Status {
-    MODELS.hand_over(copy, "copy", || {
+    MODELS.create(copy, "copy", || {
         let model = MODELS.get(model)?;
         model.read(|&State { ref program, ref training, threads, mode }| {
             let training = training.copy(program)?;
             let copy = Model::new(State { program: program.clone(), training, threads, mode });
-            Ok(Model { drifts: model.drifts.clone(), ..copy })
+            Ok(Model { statistic_updates: model.statistic_updates.clone(), ..copy })
         })
     })
 }
@@ -160,7 +160,7 @@ pub unsafe extern "C" fn tritonia_model_save(model: *const Model, path: *const c
 pub extern "C" fn tritonia_model_free(model: *mut Model) {
     guarded(|| {
         if let Some(_last_to_go) = MODELS.remove(model) {
-            vacate(model);
+            evict(model);
         }
         Ok(())
     });
@@ -209,7 +209,7 @@ pub unsafe extern "C" fn tritonia_set_parameters(
         model.change_weights(|State { program, mode, .. }| {
             let flat = flat_vector(program, parameters, "the parameters")?;
             let mut changed = match mode {
-                Mode::Training => model.drifts.applied_to(program)?,
+                Mode::Training => model.statistic_updates.applied_to(program)?,
                 _ => program.clone(),
             };
             changed.set_flat_parameters(&flat)?;

@@ -8,8 +8,8 @@ use tritonia::{DType, Error, ErrorKind, Result, checked, with_threads};
 use tritonia_core::ensure;
 
 use crate::array::{Array, View, optional_view, optional_views, view};
-use crate::call::{Status, failed, guarded, offer, text};
-use crate::handle::{Handles, Tenancy, thread_count};
+use crate::call::{Status, failed, guarded, store_if_wanted, text};
+use crate::handle::{Handles, LiveHandle, thread_count};
 
 /// The place in `results` of the total energy, `[]`.
 pub const TRITONIA_ENERGY: usize = 0;
@@ -28,7 +28,7 @@ static POTENTIALS: Handles<Potential> = Handles::new("potential");
 pub struct Potential {
     potential: atoms::Potential,
     settings: Mutex<Settings>,
-    _tenancy: Tenancy,
+    _live: LiveHandle,
 }
 
 #[derive(Clone, Copy)]
@@ -39,7 +39,7 @@ struct Settings {
 
 impl Potential {
     fn new(potential: atoms::Potential, settings: Settings) -> Self {
-        Self { potential, settings: settings.into(), _tenancy: Tenancy::begin() }
+        Self { potential, settings: settings.into(), _live: LiveHandle::new() }
     }
 
     fn settings(&self) -> MutexGuard<'_, Settings> {
@@ -127,7 +127,7 @@ pub unsafe extern "C" fn tritonia_potential_load(
     path: *const c_char,
     potential: Option<&mut *mut Potential>,
 ) -> Status {
-    POTENTIALS.hand_over(potential, "potential", || {
+    POTENTIALS.create(potential, "potential", || {
         // SAFETY: the caller vouches for the text.
         let potential = atoms::Potential::load(unsafe { text(path, "path") }?)?;
         Ok(Potential::new(potential, Settings { threads: 1, halo: None }))
@@ -140,7 +140,7 @@ pub extern "C" fn tritonia_potential_copy(
     potential: *const Potential,
     copy: Option<&mut *mut Potential>,
 ) -> Status {
-    POTENTIALS.hand_over(copy, "copy", || {
+    POTENTIALS.create(copy, "copy", || {
         let original = POTENTIALS.get(potential)?;
         Ok(Potential::new(original.potential.clone(), *original.settings()))
     })
@@ -186,8 +186,8 @@ pub extern "C" fn tritonia_potential_range(
 ) -> Status {
     guarded(|| {
         let Potential { potential, .. } = &*POTENTIALS.get(potential)?;
-        offer(cutoff, potential.cutoff());
-        offer(depth, potential.depth());
+        store_if_wanted(cutoff, potential.cutoff());
+        store_if_wanted(depth, potential.depth());
         Ok(())
     })
 }

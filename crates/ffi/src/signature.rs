@@ -8,7 +8,7 @@ use tritonia::{Error, ErrorKind, Input, Program, Result, Tensor};
 use tritonia_core::ensure;
 
 use crate::array::{Array, View, views};
-use crate::call::{Status, guarded, list, offer};
+use crate::call::{Status, guarded, list, store_if_wanted};
 use crate::model::{MODELS, Model};
 
 /// The length of an axis that can have any.
@@ -106,9 +106,9 @@ pub extern "C" fn tritonia_model_counts(
 ) -> Status {
     guarded(|| {
         MODELS.get(model)?.read(|state| {
-            offer(inputs, state.program.inputs().len());
-            offer(outputs, state.program.outputs().len());
-            offer(parameters, state.program.parameter_count());
+            store_if_wanted(inputs, state.program.inputs().len());
+            store_if_wanted(outputs, state.program.outputs().len());
+            store_if_wanted(parameters, state.program.parameter_count());
             Ok(())
         })
     })
@@ -126,14 +126,14 @@ pub extern "C" fn tritonia_model_input(
     guarded(|| {
         let model = MODELS.get(model)?;
         ensure_index(index, model.input_names.len(), "input")?;
-        offer(name, model.input_names[index].as_ptr());
+        store_if_wanted(name, model.input_names[index].as_ptr());
         model.read(|state| {
             let input = &state.program.inputs()[index];
             let length = |(axis, &length): (usize, &usize)| {
                 input.free_name(axis).map_or(length as i64, |_| TRITONIA_FREE)
             };
             let lengths = input.shape().iter().enumerate().map(length);
-            offer(form, Array::describing(input.dtype(), lengths)?);
+            store_if_wanted(form, Array::describing(input.dtype(), lengths)?);
             Ok(())
         })
     })
@@ -155,7 +155,7 @@ pub unsafe extern "C" fn tritonia_model_output(
     guarded(|| {
         let model = MODELS.get(model)?;
         ensure_index(index, model.output_names.len(), "output")?;
-        offer(name, model.output_names[index].as_ptr());
+        store_if_wanted(name, model.output_names[index].as_ptr());
         let Some(form) = form else { return Ok(()) };
         model.read(|state| {
             let program = &state.program;

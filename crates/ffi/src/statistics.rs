@@ -36,7 +36,7 @@ fn latest(program: &Program, cx: &Context) -> Tensor {
 }
 
 /// What training on `inputs` would add to the statistics, as one f64 vector, if it changes any.
-pub fn drift(state: &State, inputs: &[Tensor]) -> Result<Option<Tensor>> {
+pub fn statistic_update(state: &State, inputs: &[Tensor]) -> Result<Option<Tensor>> {
     let (program, mut cx) = (&state.program, state.training.context());
     if state.mode == Mode::Inference || statistics(program).next().is_none() {
         return Ok(None);
@@ -46,12 +46,12 @@ pub fn drift(state: &State, inputs: &[Tensor]) -> Result<Option<Tensor>> {
     if cx.updates(program).iter().next().is_none() {
         return Ok(None);
     }
-    let drift = latest(program, &cx) - &before;
+    let statistic_update = latest(program, &cx) - &before;
     if !state.awaits_statistics() {
-        return Ok(Some(drift));
+        return Ok(Some(statistic_update));
     }
     let whole_way = of_batch(state, inputs)? - before;
-    Ok(Some(drift.equal(0).select(&drift, whole_way)))
+    Ok(Some(statistic_update.equal(0).select(&statistic_update, whole_way)))
 }
 
 /// The batch's own statistics `s`. A program does not tell its momenta `m`, but from 0, one pass
@@ -74,36 +74,39 @@ fn of_batch(state: &State, inputs: &[Tensor]) -> Result<Tensor> {
     Ok(once.equal(0).select(&once, &once / (2.0 - twice / &once)))
 }
 
-/// The drifts of the batches since the model last changed.
+/// The statistic_updates of the batches since the model last changed.
 #[derive(Default)]
-pub struct Drifts(Mutex<Sums>);
+pub struct StatisticUpdates(Mutex<Sums>);
 
 #[derive(Clone, Default)]
 struct Sums {
-    /// Of each drift times its number of samples.
+    /// Of each statistic_update times its number of samples.
     weighted: Vec<f64>,
     samples: f64,
 }
 
-impl Clone for Drifts {
+impl Clone for StatisticUpdates {
     fn clone(&self) -> Self {
         Self(self.sums().clone().into())
     }
 }
 
-impl Drifts {
+impl StatisticUpdates {
     fn sums(&self) -> MutexGuard<'_, Sums> {
         self.0.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
-    pub fn add(&self, drift: &[f64], samples: usize) {
+    pub fn add(&self, statistic_update: &[f64], samples: usize) {
         // The caller sees NaN in that gradient, and may go on without it.
-        if !drift.iter().all(|change| change.is_finite()) {
+        if !statistic_update.iter().all(|change| change.is_finite()) {
             return;
         }
         let (mut sums, samples) = (self.sums(), samples as f64);
-        sums.weighted.resize(drift.len(), 0.0);
-        sums.weighted.iter_mut().zip(drift).for_each(|(sum, change)| *sum += samples * change);
+        sums.weighted.resize(statistic_update.len(), 0.0);
+        sums.weighted
+            .iter_mut()
+            .zip(statistic_update)
+            .for_each(|(sum, change)| *sum += samples * change);
         sums.samples += samples;
     }
 
@@ -117,7 +120,7 @@ impl Drifts {
         sums.samples = 0.0;
     }
 
-    /// `program` with its statistics moved by the mean drift.
+    /// `program` with its statistics moved by the mean statistic_update.
     pub fn applied_to(&self, program: &Program) -> Result<Program> {
         let (sums, mut moved) = (self.sums(), program.clone());
         if sums.samples == 0.0 {

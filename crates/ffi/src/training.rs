@@ -10,7 +10,7 @@ use tritonia::{Program, Result};
 use tritonia_core::ensure;
 
 use crate::array::{Array, View, view, views};
-use crate::call::{Status, failed, given, guarded, offer, text};
+use crate::call::{Status, failed, guarded, non_null, store_if_wanted, text};
 use crate::mode::Mode;
 use crate::model::{MODELS, Model, State, flat_vector};
 use crate::signature::{ensure_count, input_tensors};
@@ -74,7 +74,7 @@ pub unsafe extern "C" fn tritonia_train_step(
         let samples = unsafe { Samples::new((inputs, input_count), (targets, output_count)) }?;
         MODELS.get(model)?.change_weights(|State { program, training, .. }| {
             let batch = samples.batch(program)?;
-            offer(loss, training.step(program, &batch).map_err(failed)?);
+            store_if_wanted(loss, training.step(program, &batch).map_err(failed)?);
             Ok(())
         })
     })
@@ -99,7 +99,7 @@ pub unsafe extern "C" fn tritonia_train(
         let samples = unsafe { Samples::new((inputs, input_count), (targets, output_count)) }?;
         MODELS.get(model)?.change_weights(|State { program, training, .. }| {
             let (data, epochs) = (samples.batch(program)?, NonZero::new(epochs));
-            offer(
+            store_if_wanted(
                 loss,
                 training.fit(program, data, epochs, NonZero::new(batch_size)).map_err(failed)?,
             );
@@ -123,7 +123,7 @@ pub unsafe extern "C" fn tritonia_evaluate(
         // SAFETY: the caller vouches for the arrays.
         let samples = unsafe { Samples::new((inputs, input_count), (targets, output_count)) }?;
         // SAFETY: the caller vouches for the text.
-        let (measure, value) = (unsafe { text(measure, "measure") }?, given(value, "value")?);
+        let (measure, value) = (unsafe { text(measure, "measure") }?, non_null(value, "value")?);
         MODELS.get(model)?.read(|State { program, training, .. }| {
             *value = training.measure(program, samples.batch(program)?, measure).map_err(failed)?;
             Ok(())
@@ -146,7 +146,7 @@ pub unsafe extern "C" fn tritonia_apply_gradient(
         let gradient = unsafe { view(gradient, "gradient") }?;
         let model = MODELS.get(model)?;
         model.change_weights(|state| {
-            let only_sets_statistics = model.drifts.move_anything() && state.awaits_statistics();
+            let only_sets_statistics = model.statistic_updates.move_anything() && state.awaits_statistics();
             let State { program, training, mode, .. } = state;
             let gradient = flat_vector(program, gradient, "the gradient")?;
             ensure!(
@@ -154,7 +154,7 @@ pub unsafe extern "C" fn tritonia_apply_gradient(
                  set the training mode for the steps, and the inference mode after them \
                  (`set_training_mode` and `set_inference_mode`, or `tritonia_model_set_mode` in C)"
             );
-            let mut changed = model.drifts.applied_to(program)?;
+            let mut changed = model.statistic_updates.applied_to(program)?;
             if only_sets_statistics {
                 // This gradient is of a model without normalisation, and so can be large enough to
                 // stall Adam for thousands of steps. It is only checked.

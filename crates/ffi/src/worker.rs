@@ -10,28 +10,28 @@ use tritonia_core::internal::prepare;
 use crate::function::Call;
 use crate::model::{Model, State};
 use crate::signature::may_need_values;
-use crate::statistics::Drifts;
+use crate::statistics::StatisticUpdates;
 
 /// The combinations of function and shapes that stay warm.
-const MOST_ROUTINES: usize = 256;
+const MOST_COMPILED_CALLS: usize = 256;
 
 /// An item for each array of a call, on the stack.
 type PerArray<T> = SmallVec<[T; 32]>;
 
 /// A call, compiled for its shapes.
-struct Routine {
+struct CompiledCall {
     prepared: Prepared,
     /// The type that each array is read as.
     reads: Vec<DType>,
-    /// The length of a drift that follows the results, and the number of samples behind it.
-    drift: Option<(usize, usize)>,
+    /// The length of a statistic_update that follows the results, and the number of samples behind it.
+    statistic_update: Option<(usize, usize)>,
 }
 
 #[derive(Default)]
 pub struct Worker {
-    /// That of the model, when the routines and the workspace were made.
+    /// That of the model, when the compiled and the workspace were made.
     version: u64,
-    routines: FxHashMap<Box<[i64]>, Routine>,
+    compiled: FxHashMap<Box<[i64]>, CompiledCall>,
     key: Vec<i64>,
     workspace: Option<(usize, Workspace)>,
     /// For each array that cannot be used in place, a dense copy in the model's type.
@@ -43,10 +43,10 @@ impl Worker {
     pub fn evaluate(&mut self, model: &Model, call: &Call) -> Result<()> {
         call.write_key(&mut self.key);
         if self.version == model.version()
-            && let Some(routine) = self.routines.get(self.key.as_slice())
+            && let Some(compiled_call) = self.compiled.get(self.key.as_slice())
             && let Some((_, workspace)) = &mut self.workspace
         {
-            return routine.run(call, workspace, &mut self.copies, &model.drifts);
+            return compiled_call.run(call, workspace, &mut self.copies, &model.statistic_updates);
         }
         self.evaluate_afresh(model, call)
     }
@@ -55,12 +55,12 @@ impl Worker {
     fn evaluate_afresh(&mut self, model: &Model, call: &Call) -> Result<()> {
         model.read(|state| {
             if std::mem::replace(&mut self.version, model.version()) != self.version {
-                self.routines.clear();
+                self.compiled.clear();
             }
             let (program, arguments) = (&state.program, call.arguments(&state.program)?);
             let prepared = match prepare(&arguments, |arguments| call.apply(state, arguments)) {
                 Err(_) if may_need_values(program) => {
-                    return run_once(call, state, &arguments, &model.drifts);
+                    return run_once(call, state, &arguments, &model.statistic_updates);
                 }
                 prepared => prepared?,
             };
@@ -72,15 +72,17 @@ impl Worker {
                 Some(kept) => kept,
                 None => (state.threads, prepared.workspace(state.threads)?),
             });
-            if self.routines.len() >= MOST_ROUTINES {
+            if self.compiled.len() >= MOST_COMPILED_CALLS {
                 // Any one will do: dropping the oldest would be worst for sizes that come in a cycle.
-                self.routines.extract_if(|_, _| true).next();
+                self.compiled.extract_if(|_, _| true).next();
             }
             let reads = arguments.iter().map(Tensor::dtype).collect();
-            let drift = shapes.get(call.writes().count()).map(|it| (it[0], samples(&arguments)));
-            let routine = Routine { prepared, reads, drift };
-            let routine = self.routines.entry(self.key.as_slice().into()).or_insert(routine);
-            routine.run(call, workspace, &mut self.copies, &model.drifts)
+            let statistic_update =
+                shapes.get(call.writes().count()).map(|it| (it[0], samples(&arguments)));
+            let compiled_call = CompiledCall { prepared, reads, statistic_update };
+            let compiled_call =
+                self.compiled.entry(self.key.as_slice().into()).or_insert(compiled_call);
+            compiled_call.run(call, workspace, &mut self.copies, &model.statistic_updates)
         })
     }
 }
@@ -89,23 +91,28 @@ fn samples(arguments: &[Tensor]) -> usize {
     arguments.first().and_then(|input| input.shape().first().copied()).unwrap_or(1)
 }
 
-fn run_once(call: &Call, state: &State, arguments: &[Tensor], drifts: &Drifts) -> Result<()> {
+fn run_once(
+    call: &Call,
+    state: &State,
+    arguments: &[Tensor],
+    statistic_updates: &StatisticUpdates,
+) -> Result<()> {
     let results = compile(|| call.apply(state, arguments))?;
     call.check_results(&state.program, &results.iter().map(Tensor::shape).collect::<Vec<_>>())?;
-    if let Some(drift) = results.get(call.writes().count()) {
-        drifts.add(&drift.to_vec()?, samples(arguments));
+    if let Some(statistic_update) = results.get(call.writes().count()) {
+        statistic_updates.add(&statistic_update.to_vec()?, samples(arguments));
     }
     call.writes().zip(&results).try_for_each(|(view, result)| view.store(result))
 }
 
 /// Where the dense elements of one array of a call are.
-struct Place {
+struct DenseArray {
     dtype: DType,
     bytes: Range<*mut u8>,
     is_copy: bool,
 }
 
-impl Place {
+impl DenseArray {
     fn in_copy(copies: &mut Vec<Vec<u64>>, index: usize, dtype: DType, count: usize) -> Self {
         if copies.len() <= index {
             copies.resize_with(index + 1, Vec::new);
@@ -139,37 +146,38 @@ macro_rules! typed {
     };
 }
 
-impl Routine {
+impl CompiledCall {
     #[inline]
     fn run(
         &self,
         call: &Call,
         workspace: &mut Workspace,
         copies: &mut Vec<Vec<u64>>,
-        drifts: &Drifts,
+        statistic_updates: &StatisticUpdates,
     ) -> Result<()> {
         let inputs = self.reads.len();
         let types = self.reads.iter().copied().chain(self.prepared.outputs().map(|it| it.0));
-        let mut places = PerArray::<Place>::new();
+        let mut places = PerArray::<DenseArray>::new();
         for (index, (view, dtype)) in call.reads().chain(call.writes()).zip(types).enumerate() {
             // A result may be asked for in the memory of an input.
             let is_free = |bytes: &Range<*mut u8>| {
-                let apart = |it: &Place| it.bytes.end <= bytes.start || bytes.end <= it.bytes.start;
+                let apart =
+                    |it: &DenseArray| it.bytes.end <= bytes.start || bytes.end <= it.bytes.start;
                 index < inputs || places.iter().all(apart)
             };
             if let Some(bytes) = view.in_place(dtype).filter(is_free) {
-                places.push(Place { dtype, bytes, is_copy: false });
+                places.push(DenseArray { dtype, bytes, is_copy: false });
                 continue;
             }
-            let place = Place::in_copy(copies, index, dtype, view.len());
+            let place = DenseArray::in_copy(copies, index, dtype, view.len());
             if index < inputs {
                 // SAFETY: this copy belongs to this array alone.
                 view.read(dtype, unsafe { &mut *place.elements() });
             }
             places.push(place);
         }
-        if let Some((length, _)) = self.drift {
-            places.push(Place::in_copy(copies, places.len(), DType::F64, length));
+        if let Some((length, _)) = self.statistic_update {
+            places.push(DenseArray::in_copy(copies, places.len(), DType::F64, length));
         }
 
         let (reads, writes) = places.split_at(inputs);
@@ -185,9 +193,9 @@ impl Routine {
             // SAFETY: the sinks are no longer in use.
             view.write(place.dtype, unsafe { &*place.elements() });
         }
-        if let Some((_, samples)) = self.drift {
-            // SAFETY: as above, and the last place is that of the drift.
-            drifts.add(unsafe { &*writes[writes.len() - 1].elements() }, samples);
+        if let Some((_, samples)) = self.statistic_update {
+            // SAFETY: as above, and the last place is that of the statistic_update.
+            statistic_updates.add(unsafe { &*writes[writes.len() - 1].elements() }, samples);
         }
         Ok(())
     }

@@ -11,7 +11,7 @@ module tritonia_model
     tritonia_save_checkpoint, tritonia_set_training
   use tritonia_handles, only: adopt, assign_copy, handle_type, is_borrowed, release, stale
   use tritonia_optimisers, only: metric_name, optimiser_type, training_job
-  use tritonia_sequence, only: append, layer_type, misfit
+  use tritonia_sequence, only: append, layer_type, shape_mismatch
   implicit none (type, external)
   private
   public :: model_type, measure_name, to_change
@@ -154,7 +154,7 @@ contains
       call fail(tritonia_bad_argument, "the first layer needs `num_inputs` or `input_shape`", &
         stat, errmsg)
     else
-      message = misfit(self%layers)
+      message = shape_mismatch(self%layers)
       sample = self%layers%input_shape
       if (message /= "") then
         call fail(tritonia_bad_shape, message, stat, errmsg)

@@ -7,16 +7,16 @@ module tritonia_sequence
   use tritonia_text, only: integer_text
   implicit none (type, external)
   private
-  public :: layer_type, append, misfit
+  public :: layer_type, append, shape_mismatch
 
-  !> What a layer says of one sample of its input.
-  type :: claim_type
+  !> The shape or the rank that a layer declares for one sample of its input.
+  type :: declared_type
     !> The layer's number, and the length of the text before it.
     integer :: layer, start
     integer :: ranks(2)
     logical :: has_shape
     integer :: lengths(15)
-  end type claim_type
+  end type declared_type
 
   !> One layer, or several in a row.
   type :: layer_type
@@ -28,7 +28,7 @@ module tritonia_sequence
     integer :: ranks(2) = 0
     logical :: needs_vector = .false., gives_vector = .false., keeps_shape = .false.
     integer :: count = 0
-    type(claim_type), allocatable :: claims(:)
+    type(declared_type), allocatable :: declared(:)
   end type layer_type
 
 contains
@@ -37,11 +37,11 @@ contains
   pure subroutine append(row, next)
     type(layer_type), intent(inout) :: row
     type(layer_type), intent(in) :: next
-    type(claim_type) :: claim
+    type(declared_type) :: input
 
     if (.not. allocated(row%items)) then
       row%items = ""
-      allocate (row%claims(0))
+      allocate (row%declared(0))
       if (allocated(next%input_shape)) then
         row%input_shape = next%input_shape
         row%gives_vector = size(next%input_shape) == 1
@@ -49,53 +49,57 @@ contains
     end if
     if (next%needs_vector .and. .not. row%gives_vector) row%items = row%items // '"flatten", '
     row%count = row%count + 1
-    claim = claim_type(row%count, len(row%items), next%ranks, allocated(next%input_shape), 0)
-    if (claim%has_shape) claim%lengths = reshape(next%input_shape, [size(claim%lengths)], pad=[0])
-    if (claim%ranks(2) > 0 .or. (claim%has_shape .and. row%count > 1)) row%claims = [row%claims, claim]
+    input = declared_type(row%count, len(row%items), next%ranks, allocated(next%input_shape), 0)
+    if (input%has_shape) input%lengths = reshape(next%input_shape, [size(input%lengths)], pad=[0])
+    if (input%ranks(2) > 0 .or. (input%has_shape .and. row%count > 1)) row%declared = [row%declared, input]
     if (allocated(next%items)) row%items = row%items // next%items
     if (.not. next%keeps_shape) row%gives_vector = next%gives_vector
   end subroutine append
 
   !> How a layer differs from the input that it would get, or nothing if none does.
-  function misfit(row) result(message)
+  function shape_mismatch(row) result(message)
     type(layer_type), intent(in) :: row
     character(:), allocatable :: message
     integer, allocatable :: found(:)
-    type(claim_type) :: claim
-    integer :: i
+    type(declared_type) :: input
+    integer :: i, done
 
     message = ""
-    do i = 1, size(row%claims)
-      claim = row%claims(i)
-      call find_shape(row%items(:claim%start), row%input_shape, found)
+    found = row%input_shape
+    done = 0
+    do i = 1, size(row%declared)
+      input = row%declared(i)
+      ! Only the layers since the last check are built, so a long row costs no more than its length.
+      if (input%start > done) call advance_shape(row%items(done + 1:input%start), found)
+      done = input%start
       ! The layers so far have a fault, which the job of the whole row will name.
       if (.not. allocated(found)) return
-      if (claim%has_shape .and. any(claim%lengths /= reshape(found, [size(claim%lengths)], pad=[0]))) then
+      if (input%has_shape .and. any(input%lengths /= reshape(found, [size(input%lengths)], pad=[0]))) then
         message = "its `num_inputs` or `input_shape` is " &
-          // integer_text(pack(claim%lengths, claim%lengths /= 0))
-      else if (claim%ranks(2) > 0 .and. (size(found) < claim%ranks(1) &
-        .or. size(found) > claim%ranks(2))) then
-        message = "a " // integer_text(claim%ranks(2) - 1) // "d layer takes " &
-          // integer_text(claim%ranks(2)) // " axes, of which the last is the channels"
+          // integer_text(pack(input%lengths, input%lengths /= 0))
+      else if (input%ranks(2) > 0 .and. (size(found) < input%ranks(1) &
+        .or. size(found) > input%ranks(2))) then
+        message = "a " // integer_text(input%ranks(2) - 1) // "d layer takes " &
+          // integer_text(input%ranks(2)) // " axes, of which the last is the channels"
       else
         cycle
       end if
-      message = "layer " // integer_text(claim%layer) // " gets samples of the shape " &
+      message = "layer " // integer_text(input%layer) // " gets samples of the shape " &
         // integer_text(found) // ", but " // message
       return
     end do
-  end function misfit
+  end function shape_mismatch
 
-  !> That of one sample after these layers, if they can be made.
-  subroutine find_shape(items, input_shape, lengths)
+  !> Turns the shape of a sample into that after these layers, or deallocates it if they fail.
+  subroutine advance_shape(items, lengths)
     character(*), intent(in) :: items
-    integer, intent(in) :: input_shape(:)
-    integer, allocatable, intent(out) :: lengths(:)
+    integer, allocatable, intent(inout) :: lengths(:)
     type(array_view), target :: inputs(1), form
     type(c_ptr) :: model
     integer(c_int32_t) :: status
 
-    inputs(1) = shape_only(float32, int([input_shape, 2], int64))
+    inputs(1) = shape_only(float32, int([lengths, 2], int64))
+    deallocate (lengths)
     status = tritonia_model_build(to_c("model.layers = [" // items // '"identity"]'), inputs, &
       1_c_size_t, model)
     if (status == 0) status = tritonia_model_output(model, 0_c_size_t, inputs, 1_c_size_t, form=form)
@@ -103,6 +107,6 @@ contains
     if (status /= 0) return
     lengths = fortran_shape(form)
     lengths = lengths(:size(lengths) - 1)
-  end subroutine find_shape
+  end subroutine advance_shape
 
 end module tritonia_sequence

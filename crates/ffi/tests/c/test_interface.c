@@ -294,7 +294,7 @@ static int count_threads(void) {
     return count;
 }
 
-static void it_is_a_guest(void) {
+static void it_leaves_its_host_alone(void) {
     static double x[4000][64], y[2][4000][64];
     const tritonia_array *in = DOUBLES(x, 2, 4000, 64);
     const char *job = "model.layers = [{ kind = 'linear', outputs = 64, activation = 'softplus' }]";
@@ -332,7 +332,7 @@ int main(void) {
     a_potential_equals_rusts();
     mistakes_are_errors_that_change_nothing();
     handles_are_checked();
-    it_is_a_guest();
+    it_leaves_its_host_alone();
     printf("%d passed, %d failed\n", passed, failed);
     return failed != 0;
 }

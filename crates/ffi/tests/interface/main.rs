@@ -3,7 +3,7 @@
 #[path = "../../../core/tests/engine/allocations.rs"]
 mod allocations;
 mod batches;
-mod guest;
+mod embedding;
 mod handles;
 mod header;
 mod own_loss;

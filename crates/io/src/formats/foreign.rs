@@ -9,7 +9,7 @@ use super::text::start;
 use crate::files::plain_name;
 
 /// What a file is, and what to do with it.
-type Kind = (&'static str, &'static str);
+type Diagnosis = (&'static str, &'static str);
 
 const EXPORT: &str = "save its values as .npy, .npz or .csv";
 const SHEET: &str = "save the sheet as .csv";
@@ -18,7 +18,7 @@ const ATOMS: &str = "convert it to extended XYZ, as `ase convert` does";
 const BLOCKS: &str = "its blocks have lines of their own, so save the rows alone";
 
 /// Bytes at an offset.
-const MAGIC: &[(usize, &[u8], Kind)] = &[
+const MAGIC: &[(usize, &[u8], Diagnosis)] = &[
     (0, b"MATLAB 5.0 MAT-file", ("a MATLAB file", EXPORT)),
     (0, b"MATLAB 7.3 MAT-file", ("a MATLAB file", EXPORT)),
     (0, b"\x89HDF\r\n", ("an HDF5 or NetCDF-4 file", EXPORT)),
@@ -55,7 +55,7 @@ const MAGIC: &[(usize, &[u8], Kind)] = &[
 ];
 
 /// A member of a zip archive.
-const MEMBERS: &[(&[u8], Kind)] = &[
+const MEMBERS: &[(&[u8], Diagnosis)] = &[
     (b"xl/workbook.", ("an Excel workbook (.xlsx)", SHEET)),
     (b"META-INF/manifest.xml", ("an OpenDocument file", SHEET)),
     (b"/data.pkl", ("a PyTorch file", "save tensors as .npy, and export a model as ONNX")),
@@ -64,7 +64,7 @@ const MEMBERS: &[(&[u8], Kind)] = &[
 const MEMBER_LIST_BYTES: usize = 64 << 10;
 
 /// What lines near the top start with. All of them must be there.
-const LINES: &[(&[&str], Kind)] = &[
+const LINES: &[(&[&str], Diagnosis)] = &[
     (&["# vtk DataFile"], ("a VTK file", EXPORT)),
     (&["<VTKFile"], ("a VTK file", EXPORT)),
     (&["$MeshFormat"], ("a Gmsh mesh", EXPORT)),
@@ -104,7 +104,7 @@ pub(super) fn refuse(path: &Path, bytes: &[u8]) -> Result<()> {
     }
 }
 
-pub fn kind(path: &Path, bytes: &[u8]) -> Option<Kind> {
+pub fn kind(path: &Path, bytes: &[u8]) -> Option<Diagnosis> {
     let has = |at: usize, magic: &[u8]| bytes.get(at..at + magic.len()) == Some(magic);
     if TensorFile::recognises(bytes) {
         Some(("a safetensors file", EXPORT))
@@ -125,7 +125,7 @@ pub fn kind(path: &Path, bytes: &[u8]) -> Option<Kind> {
     }
 }
 
-fn text_kind(start: &str, bytes: &[u8]) -> Option<Kind> {
+fn text_kind(start: &str, bytes: &[u8]) -> Option<Diagnosis> {
     let is_worded = |line: &&str| !line.starts_with(|c: char| c.is_ascii_digit() || c == '-');
     let lines: Vec<_> = start.lines().map(str::trim).filter(is_worded).collect();
     let has_line = |head: &&str| lines.iter().any(|line| line.starts_with(head));

@@ -8,19 +8,19 @@ use super::Loader;
 use super::source::stacked;
 
 pub(super) struct Ragged {
-    samples: Vec<Sample>,
+    samples: Vec<RaggedSample>,
     /// Reads the samples that are not kept.
     loader: Loader,
 }
 
-struct Sample {
+struct RaggedSample {
     path: Option<PathBuf>,
     dtype: DType,
     shape: Vec<usize>,
     kept: Option<Tensor>,
 }
 
-impl Sample {
+impl RaggedSample {
     fn new(path: Option<PathBuf>, values: Tensor, keep: bool) -> Self {
         Self { path, dtype: values.dtype(), shape: values.shape(), kept: keep.then_some(values) }
     }
@@ -28,7 +28,8 @@ impl Sample {
 
 impl Ragged {
     pub(super) fn in_memory(samples: impl IntoIterator<Item = Tensor>) -> Result<Self> {
-        let samples = samples.into_iter().map(|values| Sample::new(None, values, true)).collect();
+        let samples =
+            samples.into_iter().map(|values| RaggedSample::new(None, values, true)).collect();
         Self { samples, loader: Loader::default() }.checked()
     }
 
@@ -40,7 +41,7 @@ impl Ragged {
             for (path, values) in paths.iter().zip(in_parallel(paths, |path| loader.sample(path))?)
             {
                 let keep = loader.reserve(internal::bytes(&values)?.len());
-                samples.push(Sample::new(Some(path.clone()), values, keep));
+                samples.push(RaggedSample::new(Some(path.clone()), values, keep));
             }
         }
         Self { samples, loader: loader.clone() }.checked()
@@ -48,8 +49,9 @@ impl Ragged {
 
     fn checked(self) -> Result<Self> {
         let Some(first) = self.samples.first() else { bail!("the list of samples is empty") };
-        let alike =
-            |other: &Sample| other.dtype == first.dtype && other.shape.len() == first.shape.len();
+        let alike = |other: &RaggedSample| {
+            other.dtype == first.dtype && other.shape.len() == first.shape.len()
+        };
         if let Some(odd) = self.samples.iter().position(|other| !alike(other)) {
             bail!(Shape: "{}: samples need one type and rank", self.contrast(odd, 0));
         }
@@ -58,7 +60,7 @@ impl Ragged {
 
     fn contrast(&self, one: usize, other: usize) -> String {
         let [one, other] = [one, other].map(|number| {
-            let Sample { path, dtype, shape, .. } = &self.samples[number];
+            let RaggedSample { path, dtype, shape, .. } = &self.samples[number];
             match path {
                 Some(path) => format!("{} is {dtype} {shape:?}", path.display()),
                 None => format!("sample {number} is {dtype} {shape:?}"),
@@ -77,7 +79,7 @@ impl Ragged {
 
     pub(super) fn take(&self, samples: &[usize]) -> Result<Tensor> {
         let first = samples.first().copied().unwrap_or(0);
-        let Sample { dtype, shape, .. } = &self.samples[first];
+        let RaggedSample { dtype, shape, .. } = &self.samples[first];
         if let Some(&odd) = samples.iter().find(|&&other| self.shape_of(other) != shape) {
             bail!(Shape: "{}: they cannot share a batch", self.contrast(odd, first));
         }

@@ -5,7 +5,7 @@ use tritonia_core::{Result, Tensor, ensure};
 
 use super::Graph;
 use super::join::{check_alike, check_rows_alike, end_to_end};
-use super::parts::Part;
+use super::parts::GraphInput;
 use crate::data::{Batch, Dataset, check_samples};
 use crate::nn::Example;
 use crate::nn::Input;
@@ -153,7 +153,8 @@ impl Dataset for Graphs {
     fn batch(&self, samples: &[usize]) -> Result<Batch> {
         check_samples(samples, self.len())?;
         let joined = Graph::join(samples.iter().map(|&sample| &self.graphs[sample]))?;
-        let given = joined.parts().filter(|(part, _)| *part != Part::Sizes || self.gives_sizes());
+        let given =
+            joined.parts().filter(|(part, _)| *part != GraphInput::Sizes || self.gives_sizes());
         Ok(Batch {
             inputs: given.map(|(_, tensor)| tensor.clone()).collect(),
             targets: self.targets.iter().map(|rows| rows.take(samples)).collect::<Result<_>>()?,

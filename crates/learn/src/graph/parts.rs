@@ -7,7 +7,7 @@ use crate::nn::Input;
 
 /// One of a graph model's inputs. They are declared in the order in which they are passed.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub(super) enum Part {
+pub(super) enum GraphInput {
     Vertices,
     Edges,
     EdgeFeatures,
@@ -15,7 +15,7 @@ pub(super) enum Part {
     Sizes,
 }
 
-impl Part {
+impl GraphInput {
     /// Which part each input is. Type and rank tell the optional ones apart.
     pub(super) fn of_each(inputs: impl IntoIterator<Item = (DType, usize)>) -> Result<Vec<Self>> {
         let mut parts = Vec::new();
@@ -85,11 +85,11 @@ pub(super) struct Widths {
 
 impl Widths {
     pub(super) fn of(inputs: &[Example]) -> Result<Self> {
-        let parts = Part::of_examples(inputs)?;
+        let parts = GraphInput::of_examples(inputs)?;
         let &[_, vertex] = inputs[0].shape() else {
             bail!(Shape: "needs [vertices, features], not {}", inputs[0]);
         };
-        let edge = (parts.get(2) == Some(&Part::EdgeFeatures)).then(|| inputs[2].shape()[1]);
+        let edge = (parts.get(2) == Some(&GraphInput::EdgeFeatures)).then(|| inputs[2].shape()[1]);
         Ok(Self { vertex, edge })
     }
 }

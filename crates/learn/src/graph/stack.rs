@@ -4,7 +4,7 @@ use std::iter::once;
 
 use tritonia_core::{DType, Result, Rng};
 
-use super::parts::Part;
+use super::parts::GraphInput;
 use crate::nn::{AnyBlueprint, Blueprint, Example, Layer, Network};
 
 /// Describes a [`Network`] that takes a graph, and whose layers each read the one before.
@@ -39,8 +39,8 @@ impl Blueprint for Stack {
     type Layer = Network;
 
     fn build_for(&self, inputs: &[Example], dtype: DType, rng: &mut Rng) -> Result<Network> {
-        let parts = Part::of_examples(inputs)?;
-        let names: Vec<_> = parts.into_iter().map(Part::name).collect();
+        let parts = GraphInput::of_examples(inputs)?;
+        let names: Vec<_> = parts.into_iter().map(GraphInput::name).collect();
         let (mut network, mut previous) = (Network::blueprint(names.clone()), names[0].to_owned());
         for (position, (layer, on_graph)) in self.layers.iter().enumerate() {
             let rest = if *on_graph { &names[1..] } else { &[] };

@@ -3,7 +3,7 @@
 use tritonia_core::internal::{check_all, elements, same_length};
 use tritonia_core::{DType, Result, Tensor, checked, compile, ensure};
 
-use super::parts::Part;
+use super::parts::GraphInput;
 use crate::nn::Example;
 use crate::nn::Input;
 
@@ -59,14 +59,14 @@ impl Graph {
 
     /// The graph that a model's [inputs](super) describe.
     pub fn from_inputs(inputs: &[Tensor]) -> Result<Self> {
-        let parts = Part::of_each(inputs.iter().map(|input| (input.dtype(), input.rank())))?;
+        let parts = GraphInput::of_each(inputs.iter().map(|input| (input.dtype(), input.rank())))?;
         let mut graph = Self::new(inputs[0].clone(), inputs[1].clone())?;
         for (part, input) in parts.into_iter().zip(inputs.iter().cloned()) {
             graph = match part {
-                Part::Vertices | Part::Edges => graph,
-                Part::EdgeFeatures => graph.with_edge_features(input)?,
-                Part::EdgeWeights => graph.with_edge_weights(input)?,
-                Part::Sizes => Self { sizes: Some(input.cast(DType::I64)), ..graph },
+                GraphInput::Vertices | GraphInput::Edges => graph,
+                GraphInput::EdgeFeatures => graph.with_edge_features(input)?,
+                GraphInput::EdgeWeights => graph.with_edge_weights(input)?,
+                GraphInput::Sizes => Self { sizes: Some(input.cast(DType::I64)), ..graph },
             };
         }
         Ok(graph)
@@ -111,7 +111,7 @@ impl Graph {
         let loops = || Tensor::arange(count(), DType::I64).broadcast_to([2.into(), count()]);
         self.extended(loops, |part, values| {
             let shape = [count()].into_iter().chain(values.dims().split_off(1));
-            Tensor::full(shape, f64::from(part == Part::EdgeWeights), values.dtype())
+            Tensor::full(shape, f64::from(part == GraphInput::EdgeWeights), values.dtype())
         })
     }
 
@@ -119,7 +119,7 @@ impl Graph {
     fn extended(
         &self,
         edges: impl FnOnce() -> Tensor,
-        values: impl Fn(Part, &Tensor) -> Tensor,
+        values: impl Fn(GraphInput, &Tensor) -> Tensor,
     ) -> Result<Self> {
         let longer = |part, old: &Option<Tensor>| {
             old.as_ref().map(|old| Tensor::concat([old, &values(part, old)], 0))
@@ -127,8 +127,8 @@ impl Graph {
         let (edges, edge_features, edge_weights) = compile(|| {
             Ok((
                 Tensor::concat([&self.edges, &edges()], 1),
-                longer(Part::EdgeFeatures, &self.edge_features),
-                longer(Part::EdgeWeights, &self.edge_weights),
+                longer(GraphInput::EdgeFeatures, &self.edge_features),
+                longer(GraphInput::EdgeWeights, &self.edge_weights),
             ))
         })?;
         Ok(Self { edges, edge_features, edge_weights, ..self.clone() })
@@ -154,13 +154,13 @@ impl Graph {
         self.edge_weights.as_ref()
     }
 
-    pub(super) fn parts(&self) -> impl Iterator<Item = (Part, &Tensor)> {
+    pub(super) fn parts(&self) -> impl Iterator<Item = (GraphInput, &Tensor)> {
         let all = [
-            (Part::Vertices, Some(&self.vertices)),
-            (Part::Edges, Some(&self.edges)),
-            (Part::EdgeFeatures, self.edge_features()),
-            (Part::EdgeWeights, self.edge_weights()),
-            (Part::Sizes, self.sizes.as_ref()),
+            (GraphInput::Vertices, Some(&self.vertices)),
+            (GraphInput::Edges, Some(&self.edges)),
+            (GraphInput::EdgeFeatures, self.edge_features()),
+            (GraphInput::EdgeWeights, self.edge_weights()),
+            (GraphInput::Sizes, self.sizes.as_ref()),
         ];
         all.into_iter().filter_map(|(part, tensor)| Some((part, tensor?)))
     }

@@ -105,10 +105,7 @@ impl Loss for CrossEntropy {
     }
 
     fn weighted(&self, prediction: &Tensor, target: &Tensor, weights: &Tensor) -> Result<Terms> {
-        checked(|| {
-            let terms = self.terms(prediction, &targets::blanked(target, weights)?)?;
-            terms.weighted(&targets::per_label(weights, prediction))
-        })
+        weighted_by_label(self, prediction, target, weights)
     }
 
     fn mask(&self, prediction: &Tensor, target: &Tensor) -> Result<Option<Tensor>> {
@@ -126,4 +123,17 @@ impl Loss for CrossEntropy {
             Ok(others.reduce(|all, other| all & other))
         })
     }
+}
+
+/// [`Loss::weighted`] for a loss that has a term for each label, not for each of the `scores`.
+pub(crate) fn weighted_by_label(
+    loss: &impl Loss,
+    scores: &Tensor,
+    target: &Tensor,
+    weights: &Tensor,
+) -> Result<Terms> {
+    checked(|| {
+        let terms = loss.terms(scores, &targets::zeroed_where_masked(target, weights)?)?;
+        terms.weighted(&targets::per_label(weights, scores))
+    })
 }

@@ -25,6 +25,7 @@ mod wrappers;
 
 pub use binary::BinaryCrossEntropy;
 pub use classes::CrossEntropy;
+pub(crate) use classes::weighted_by_label;
 pub use regression::{Huber, Mae, Mse, RelativeL2};
 pub use terms::Terms;
 use tritonia_core::{Result, Tensor, checked, compile};
@@ -45,7 +46,10 @@ pub trait Loss: Send {
 
     /// The terms with `weights`, as in [`Terms::weighted`]. Targets of weight 0 are never read.
     fn weighted(&self, prediction: &Tensor, target: &Tensor, weights: &Tensor) -> Result<Terms> {
-        checked(|| self.terms(prediction, &targets::blanked(target, weights)?)?.weighted(weights))
+        checked(|| {
+            self.terms(prediction, &targets::zeroed_where_masked(target, weights)?)?
+                .weighted(weights)
+        })
     }
 
     /// A mask of the targets that count, if the loss leaves any out of its own accord. Its axes are

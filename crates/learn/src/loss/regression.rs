@@ -76,7 +76,8 @@ impl Loss for RelativeL2 {
     fn weighted(&self, prediction: &Tensor, target: &Tensor, weights: &Tensor) -> Result<Terms> {
         checked(|| {
             let norm = |x: &Tensor| x.unsqueeze(-1).flatten(1).norm_over(1);
-            let mut target = targets::like(prediction, &targets::blanked(target, weights)?)?;
+            let mut target =
+                targets::like(prediction, &targets::zeroed_where_masked(target, weights)?)?;
             let (mut error, mut weights) = (prediction - &target, weights.clone());
             if weights.rank() > 1 {
                 let all = targets::spread(&weights, &target)?.cast(target.dtype());

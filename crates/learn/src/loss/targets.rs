@@ -146,7 +146,7 @@ pub(crate) fn per_label(weights: &Tensor, scores: &Tensor) -> Tensor {
 }
 
 /// `target` with zeros where the weight is 0, so that a NaN there cannot reach the gradient.
-pub(crate) fn blanked(target: &Tensor, weights: &Tensor) -> Result<Tensor> {
+pub(crate) fn zeroed_where_masked(target: &Tensor, weights: &Tensor) -> Result<Tensor> {
     let blank = || Ok(kept(weights, target)?.select(target, 0));
     // Labels keep their values, so that an error can name one.
     let labels = target.dtype() == DType::I64 && !target.is_traced() && !weights.is_traced();

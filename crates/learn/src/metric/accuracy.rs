@@ -3,8 +3,8 @@
 use tritonia_core::{DType, Result, Tensor, checked};
 
 use super::{Metric, sum_and_count};
-use crate::loss::Loss;
 use crate::loss::targets::{self, Classes};
+use crate::loss::{Loss, weighted_by_label};
 
 /// The share of labels whose class has the highest score. Shapes are as for
 /// [`CrossEntropy`](crate::loss::CrossEntropy).
@@ -22,10 +22,7 @@ impl Metric for Accuracy {
                 targets::classes(scores, target)?;
             Ok(scores.arg_max(1).equal(right.arg_max(1)).cast(DType::F64))
         };
-        checked(|| {
-            let hits = hits.terms(scores, &targets::blanked(target, mask)?)?;
-            Ok(sum_and_count(&hits.weighted(&targets::per_label(mask, scores))?))
-        })
+        checked(|| Ok(sum_and_count(&weighted_by_label(&hits, scores, target, mask)?)))
     }
 
     fn higher_is_better(&self) -> bool {

@@ -56,7 +56,7 @@ impl Metric for R2 {
     fn totals(&self, prediction: &Tensor, target: &Tensor, mask: &Tensor) -> Result<Tensor> {
         checked(|| {
             let prediction = prediction.cast(DType::F64);
-            let target = targets::like(&prediction, &targets::blanked(target, mask)?)?;
+            let target = targets::like(&prediction, &targets::zeroed_where_masked(target, mask)?)?;
             let kept = targets::spread(mask, &target)?;
             let error = kept.select((prediction - &target).square(), 0);
             let per_output = |terms: Tensor| {

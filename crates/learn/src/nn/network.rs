@@ -9,13 +9,13 @@ use super::{
 
 /// An output of a stage, where stage 0 gives the network's inputs and stage `n + 1` is node `n`.
 #[derive(Clone, Copy, Debug)]
-struct Source {
+struct OutputRef {
     stage: usize,
     output: usize,
 }
 
-fn gathered<T: Clone>(stages: &[Vec<T>], sources: &[Source]) -> Result<Vec<T>> {
-    let fetch = |&Source { stage, output }: &Source| {
+fn gathered<T: Clone>(stages: &[Vec<T>], sources: &[OutputRef]) -> Result<Vec<T>> {
+    let fetch = |&OutputRef { stage, output }: &OutputRef| {
         let missing =
             || Error::new(format_args!("reads output {output} of a layer that has fewer"));
         stages[stage].get(output).cloned().ok_or_else(missing)
@@ -24,10 +24,10 @@ fn gathered<T: Clone>(stages: &[Vec<T>], sources: &[Source]) -> Result<Vec<T>> {
 }
 
 #[derive(Clone, Debug)]
-struct Node {
+struct NamedLayer {
     name: String,
     layer: AnyLayer,
-    sources: Vec<Source>,
+    sources: Vec<OutputRef>,
 }
 
 fn in_layer(error: Error, name: &str, kind: &str) -> Error {
@@ -58,8 +58,8 @@ fn in_layer(error: Error, name: &str, kind: &str) -> Error {
 #[derive(Clone, Debug)]
 pub struct Network {
     inputs: usize,
-    nodes: Vec<Node>,
-    outputs: Vec<Source>,
+    nodes: Vec<NamedLayer>,
+    outputs: Vec<OutputRef>,
 }
 
 impl Network {
@@ -86,14 +86,14 @@ impl Network {
 
     /// The network that passes one input through.
     pub(super) fn identity() -> Self {
-        Self { inputs: 1, nodes: Vec::new(), outputs: vec![Source { stage: 0, output: 0 }] }
+        Self { inputs: 1, nodes: Vec::new(), outputs: vec![OutputRef { stage: 0, output: 0 }] }
     }
 
     /// Feeds the outputs to a new layer, which is named by its position and gives the only output.
     pub(super) fn append(&mut self, layer: AnyLayer) {
         let (name, stage) = (self.nodes.len().to_string(), self.nodes.len() + 1);
-        let sources = std::mem::replace(&mut self.outputs, vec![Source { stage, output: 0 }]);
-        self.nodes.push(Node { name, layer, sources });
+        let sources = std::mem::replace(&mut self.outputs, vec![OutputRef { stage, output: 0 }]);
+        self.nodes.push(NamedLayer { name, layer, sources });
     }
 
     pub(super) fn layers(&self) -> impl Iterator<Item = &AnyLayer> {
@@ -104,7 +104,7 @@ impl Network {
     fn propagate<T: Clone>(
         &self,
         inputs: &[T],
-        mut apply: impl FnMut(&Node, &[T]) -> Result<Vec<T>>,
+        mut apply: impl FnMut(&NamedLayer, &[T]) -> Result<Vec<T>>,
     ) -> Result<Vec<T>> {
         let (wanted, given) = (self.inputs, inputs.len());
         ensure!(given == wanted, Shape: "the network takes {wanted} inputs, not {given}");
@@ -142,7 +142,7 @@ fn owned(names: impl IntoIterator<Item: Into<String>>) -> Vec<String> {
 }
 
 #[derive(Clone, Debug)]
-struct Planned {
+struct NamedBlueprint {
     name: String,
     blueprint: AnyBlueprint,
     sources: Vec<String>,
@@ -153,7 +153,7 @@ struct Planned {
 #[must_use]
 pub struct NetworkBlueprint {
     inputs: Vec<String>,
-    layers: Vec<Planned>,
+    layers: Vec<NamedBlueprint>,
     outputs: Vec<String>,
 }
 
@@ -168,7 +168,7 @@ impl NetworkBlueprint {
         sources: impl IntoIterator<Item: Into<String>>,
     ) -> Self {
         let blueprint = AnyBlueprint::new(layer);
-        self.layers.push(Planned { name: name.into(), blueprint, sources: owned(sources) });
+        self.layers.push(NamedBlueprint { name: name.into(), blueprint, sources: owned(sources) });
         self
     }
 
@@ -201,13 +201,13 @@ impl NetworkBlueprint {
     }
 
     /// Finds `reference` among the inputs and the first `layers` layers.
-    fn source(&self, reference: &str, layers: usize) -> Result<Source> {
+    fn source(&self, reference: &str, layers: usize) -> Result<OutputRef> {
         if let Some(output) = self.inputs.iter().position(|input| input == reference) {
-            return Ok(Source { stage: 0, output });
+            return Ok(OutputRef { stage: 0, output });
         }
         let (name, output) = reference.split_once(':').unwrap_or((reference, "0"));
         match (self.layers[..layers].iter().position(|layer| layer.name == name), output.parse()) {
-            (Some(node), Ok(output)) => Ok(Source { stage: node + 1, output }),
+            (Some(node), Ok(output)) => Ok(OutputRef { stage: node + 1, output }),
             _ => {
                 let known: Vec<_> =
                     self.names().take(self.inputs.len() + layers).cloned().collect();
@@ -219,7 +219,7 @@ impl NetworkBlueprint {
         }
     }
 
-    fn output_sources(&self) -> Result<Vec<Source>> {
+    fn output_sources(&self) -> Result<Vec<OutputRef>> {
         let last = self.names().last().filter(|_| self.outputs.is_empty());
         let sources =
             self.outputs.iter().chain(last).map(|name| self.source(name, self.layers.len()));
@@ -240,8 +240,8 @@ impl NetworkBlueprint {
         self.check_names()?;
         let (names, given) = (&self.inputs, inputs.len());
         ensure!(given == names.len(), Shape: "the network has the inputs {names:?}, but is given {given}");
-        let (mut stages, mut nodes) = (vec![inputs.to_vec()], Vec::<Node>::new());
-        for Planned { name, blueprint, sources } in &self.layers {
+        let (mut stages, mut nodes) = (vec![inputs.to_vec()], Vec::<NamedLayer>::new());
+        for NamedBlueprint { name, blueprint, sources } in &self.layers {
             let mut build = || -> Result<_> {
                 let sources = sources.iter().map(|source| self.source(source, nodes.len()));
                 let sources = sources.collect::<Result<Vec<_>>>()?;
@@ -249,7 +249,7 @@ impl NetworkBlueprint {
                 let layer = blueprint.build_for(&inputs, dtype, rng)?;
                 Ok((
                     Example::outputs(&layer, &inputs)?,
-                    Node { name: name.clone(), layer, sources },
+                    NamedLayer { name: name.clone(), layer, sources },
                 ))
             };
             let (outputs, node) =

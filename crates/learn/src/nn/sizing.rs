@@ -12,13 +12,13 @@ const MOST_TENSORS: usize = 20_000;
 #[derive(Clone, Copy)]
 enum Phase {
     Outside,
-    Sizing(Tally),
+    Sizing(ParameterCount),
     Building,
 }
 
 /// Floats, since the sizes that are asked for may be past any integer.
 #[derive(Clone, Copy, Default)]
-struct Tally {
+struct ParameterCount {
     tensors: usize,
     values: f64,
     bytes: f64,
@@ -29,9 +29,9 @@ thread_local! {
 }
 
 /// Leaves the phase, also when a layer panics.
-struct Leave;
+struct PhaseGuard;
 
-impl Drop for Leave {
+impl Drop for PhaseGuard {
     fn drop(&mut self) {
         PHASE.set(Phase::Outside);
     }
@@ -47,11 +47,12 @@ pub fn if_it_fits<M>(rng: &mut Rng, build: impl Fn(&mut Rng) -> Result<M>) -> Re
     if !matches!(PHASE.get(), Phase::Outside) {
         return build(rng);
     }
-    let _leave = Leave;
-    PHASE.set(Phase::Sizing(Tally::default()));
+    let _leave = PhaseGuard;
+    PHASE.set(Phase::Sizing(ParameterCount::default()));
     // A layer that reads values fails only here, and any other failure comes again below.
     let is_whole = Function::trace(&[], |_| build(&mut rng.clone()).map(|_| Vec::new())).is_ok();
-    if let Phase::Sizing(Tally { tensors, values, bytes }) = PHASE.replace(Phase::Building) {
+    if let Phase::Sizing(ParameterCount { tensors, values, bytes }) = PHASE.replace(Phase::Building)
+    {
         let count = if is_whole { "" } else { "at least " };
         memory::ensure_fits(bytes, format_args!("a model of {count}{values} parameters"))?;
         check_tensors(tensors)?;

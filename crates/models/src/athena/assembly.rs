@@ -25,7 +25,7 @@ impl Value {
     }
 }
 
-struct Node {
+struct LayerNode {
     name: String,
     layer: AnyLayer,
     sources: Vec<String>,
@@ -34,7 +34,7 @@ struct Node {
 #[derive(Default)]
 pub(super) struct Assembly {
     inputs: Vec<Input>,
-    nodes: Vec<Node>,
+    nodes: Vec<LayerNode>,
 }
 
 fn examples(values: &[&Value]) -> Vec<Example> {
@@ -72,7 +72,7 @@ impl Assembly {
     ) -> Result<Value> {
         let example = Example::outputs(&layer, &examples(sources))?.swap_remove(0);
         let sources = sources.iter().map(|source| source.name.clone()).collect();
-        self.nodes.push(Node { name: name.into(), layer: AnyLayer::new(layer), sources });
+        self.nodes.push(LayerNode { name: name.into(), layer: AnyLayer::new(layer), sources });
         Ok(Value { name: name.into(), example })
     }
 

@@ -15,7 +15,7 @@ const EDGES: usize = 5;
 
 /// What a card gives.
 #[derive(Clone)]
-pub(super) struct Signal {
+pub(super) struct CardOutput {
     /// Samples, or the vertices of a graph.
     pub rows: Value,
     pub graph: Option<Edges>,
@@ -30,7 +30,7 @@ pub(super) struct Edges {
     pub original: Option<Value>,
 }
 
-impl Signal {
+impl CardOutput {
     /// The inputs of a graph layer that reads this many edge features.
     fn sources(&self, edge_width: usize) -> Result<Vec<&Value>> {
         let Some(Edges { index, features, original }) = &self.graph else {
@@ -61,7 +61,7 @@ pub(super) fn input(
     cards: &[Card],
     card: &Card,
     suffix: &str,
-) -> Result<Signal> {
+) -> Result<CardOutput> {
     let shape = card.keys.integers("INPUT_SHAPE")?;
     let (&[vertex_width @ (1..)] | &[vertex_width @ (1..), _]) = &shape[..] else {
         bail!("`INPUT_SHAPE` must be the numbers of vertex and edge features, not {shape:?}");
@@ -77,11 +77,11 @@ pub(super) fn input(
     let index = declare("edges", DType::I64, [2, EDGES], 1, "edges");
     let features =
         edge_width.map(|width| declare("edge_features", FLOAT, [EDGES, width], 0, "edges"));
-    Ok(Signal { rows, graph: Some(Edges { index, original: features.clone(), features }) })
+    Ok(CardOutput { rows, graph: Some(Edges { index, original: features.clone(), features }) })
 }
 
 /// The number of vertex features before the first step and after each one.
-fn widths(card: &Card, x: &Signal) -> Result<Vec<usize>> {
+fn widths(card: &Card, x: &CardOutput) -> Result<Vec<usize>> {
     let steps = card.keys.size("NUM_TIME_STEPS")?;
     let mut widths = card.keys.sizes("NUM_VERTEX_FEATURES")?;
     let (listed, weights, row) = (widths.len(), card.block("WEIGHTS")?.len(), x.rows.row());
@@ -99,11 +99,16 @@ fn widths(card: &Card, x: &Signal) -> Result<Vec<usize>> {
     Ok(widths)
 }
 
-pub(super) fn kipf(assembly: &mut Assembly, name: &str, card: &Card, x: &Signal) -> Result<Signal> {
+pub(super) fn kipf(
+    assembly: &mut Assembly,
+    name: &str,
+    card: &Card,
+    x: &CardOutput,
+) -> Result<CardOutput> {
     let (widths, activation) = (widths(card, x)?, activation(card, "")?);
     let parts = widths.windows(2).map(|pair| Part::matrix("weight", [pair[1], pair[0]]));
     let graph = x.graph.clone().map(|edges| Edges { features: None, ..edges });
-    let mut h = Signal { rows: x.rows.clone(), graph };
+    let mut h = CardOutput { rows: x.rows.clone(), graph };
     for (step, weight) in (1..).zip(card.parameters("WEIGHTS", parts.collect())?) {
         let sources = h.sources(0)?;
         let layer = filled(&Kipf::blueprint(widths[step]), &sources, vec![weight])?;
@@ -118,8 +123,8 @@ pub(super) fn duvenaud(
     name: &str,
     cards: &[Card],
     position: usize,
-    x: &Signal,
-) -> Result<Signal> {
+    x: &CardOutput,
+) -> Result<CardOutput> {
     let card = &cards[position];
     let (keys, widths, edge_width) = (&card.keys, widths(card, x)?, edge_width(card)?);
     let shapes: Vec<_> = widths.windows(2).map(|pair| [pair[1], pair[0] + edge_width]).collect();
@@ -157,7 +162,7 @@ pub(super) fn duvenaud(
         .readout_activation(activation(card, "READOUT")?);
     let sources = x.sources(edge_width)?;
     let layer = filled(&blueprint, &sources, parameters)?;
-    Ok(Signal { rows: assembly.named(name, layer, &sources)?, graph: None })
+    Ok(CardOutput { rows: assembly.named(name, layer, &sources)?, graph: None })
 }
 
 /// The width that a later card expects of the vector from the card at `position`.
@@ -174,8 +179,8 @@ pub(super) fn operator(
     assembly: &mut Assembly,
     name: &str,
     card: &Card,
-    x: &Signal,
-) -> Result<Signal> {
+    x: &CardOutput,
+) -> Result<CardOutput> {
     let keys = &card.keys;
     let (n, m) = (input_width(card, "NUM_INPUTS", &x.rows)?, keys.size("NUM_OUTPUTS")?);
     let (c, h) = (edge_width(card)?, keys.size("KERNEL_HIDDEN")?);
@@ -199,5 +204,5 @@ pub(super) fn operator(
     let blueprint = GraphOperator::blueprint(m).hidden(h).bias(keys.flag("USE_BIAS")?);
     let sources = x.sources(c)?;
     let sum = assembly.named(name, filled(&blueprint, &sources, parameters)?, &sources)?;
-    Ok(Signal { rows: assembly.add(activation(card, "")?, &[&sum])?, graph: x.graph.clone() })
+    Ok(CardOutput { rows: assembly.add(activation(card, "")?, &[&sum])?, graph: x.graph.clone() })
 }

@@ -18,7 +18,7 @@ use tritonia_core::{Result, checked};
 use tritonia_io::files;
 
 use crate::Program;
-use wiring::Memory;
+use wiring::InitialState;
 
 /// Whether a file starts as one of athena's does.
 pub(super) fn recognises(bytes: &[u8]) -> bool {
@@ -28,7 +28,7 @@ pub(super) fn recognises(bytes: &[u8]) -> bool {
 
 /// The network in a file's contents. Recurrent cards take one step from a state of zeros.
 pub(super) fn decode(bytes: &[u8]) -> Result<Program> {
-    program(bytes, Memory::Zero)
+    program(bytes, InitialState::Zero)
 }
 
 /// Loads an athena network so that its recurrent layers can be stepped on.
@@ -53,10 +53,10 @@ pub(super) fn decode(bytes: &[u8]) -> Result<Program> {
 pub fn load_athena_with_state(path: impl AsRef<Path>) -> Result<Program> {
     let path = path.as_ref();
     let bytes = files::read(path)?;
-    files::at(path, || program(&bytes, Memory::Carried))
+    files::at(path, || program(&bytes, InitialState::Carried))
 }
 
-fn program(bytes: &[u8], memory: Memory) -> Result<Program> {
+fn program(bytes: &[u8], memory: InitialState) -> Result<Program> {
     let contents = files::text(bytes);
     let read = if json::recognises(&contents) { json::cards } else { text::cards };
     checked(|| wiring::program(&read(&contents)?, memory))

@@ -9,7 +9,7 @@ use tritonia_learn::nn::{Activation, DropBlock, Dropout, Flatten, Lambda, Merge,
 use super::activation::activation;
 use super::assembly::{Assembly, FLOAT, Value};
 use super::card::{Card, check_layer_count};
-use super::graphs::{self, Edges, Signal};
+use super::graphs::{self, CardOutput, Edges};
 use super::{grids, vectors};
 use crate::limits::check_input_count;
 use crate::{Input, Program};
@@ -19,13 +19,13 @@ const BATCH: usize = 2;
 
 /// Where the state of a recurrent card comes from.
 #[derive(Clone, Copy)]
-pub(super) enum Memory {
+pub(super) enum InitialState {
     Zero,
     /// From a further input of the program, which gives the new state as a further output.
     Carried,
 }
 
-pub(super) fn program(cards: &[Card], memory: Memory) -> Result<Program> {
+pub(super) fn program(cards: &[Card], memory: InitialState) -> Result<Program> {
     let steps = |card: &Card| card.keys.size("NUM_TIME_STEPS").unwrap_or(1);
     check_layer_count(cards.iter().map(|card| steps(card).max(card.sources.len())).sum())?;
     let mut wiring = Wiring {
@@ -35,7 +35,7 @@ pub(super) fn program(cards: &[Card], memory: Memory) -> Result<Program> {
         counts: HashMap::new(),
     };
     let mut inputs = wiring.inputs(cards)?;
-    let mut signals = Vec::<Signal>::new();
+    let mut signals = Vec::<CardOutput>::new();
     for (position, card) in cards.iter().enumerate() {
         let sources: Vec<_> = card.sources.iter().map(|&source| &signals[source]).collect();
         let signal =
@@ -48,7 +48,7 @@ pub(super) fn program(cards: &[Card], memory: Memory) -> Result<Program> {
 
 struct Wiring {
     assembly: Assembly,
-    memory: Memory,
+    memory: InitialState,
     /// The outputs that hold new states, with their names.
     states: Vec<(String, Value)>,
     /// How many cards of each kind have been added.
@@ -82,7 +82,7 @@ fn input_order(cards: &[Card]) -> Result<Vec<usize>> {
 
 impl Wiring {
     /// Declares the inputs, and gives them by the position of their card.
-    fn inputs(&mut self, cards: &[Card]) -> Result<HashMap<usize, Signal>> {
+    fn inputs(&mut self, cards: &[Card]) -> Result<HashMap<usize, CardOutput>> {
         let order = input_order(cards)?;
         check_input_count(order.len())?;
         let mut inputs = HashMap::new();
@@ -94,14 +94,19 @@ impl Wiring {
                     return graphs::input(&mut self.assembly, cards, card, &suffix);
                 }
                 let input = batched(format!("input{suffix}"), &card.keys.shape("INPUT_SHAPE")?);
-                Ok(Signal { rows: self.assembly.input(input), graph: None })
+                Ok(CardOutput { rows: self.assembly.input(input), graph: None })
             };
             inputs.insert(position, declare().map_err(|error| error.within(&card.place))?);
         }
         Ok(inputs)
     }
 
-    fn card(&mut self, cards: &[Card], position: usize, sources: &[&Signal]) -> Result<Signal> {
+    fn card(
+        &mut self,
+        cards: &[Card],
+        position: usize,
+        sources: &[&CardOutput],
+    ) -> Result<CardOutput> {
         let card = &cards[position];
         let count = self.counts.entry(card.kind.clone()).or_default();
         *count += 1;
@@ -121,7 +126,7 @@ impl Wiring {
                 self.alike(&[x], |assembly, values| assembly.add(function.clone(), values))
             }
             (_, [x]) => {
-                Ok(Signal { rows: self.rows(&name, card, &x.rows)?, graph: x.graph.clone() })
+                Ok(CardOutput { rows: self.rows(&name, card, &x.rows)?, graph: x.graph.clone() })
             }
             _ => bail!("it reads {} cards, but takes one", sources.len()),
         }
@@ -130,9 +135,9 @@ impl Wiring {
     /// Applies a layer to the sources' rows and, as athena does, to their edge features as well.
     fn alike(
         &mut self,
-        sources: &[&Signal],
+        sources: &[&CardOutput],
         apply: impl Fn(&mut Assembly, &[&Value]) -> Result<Value>,
-    ) -> Result<Signal> {
+    ) -> Result<CardOutput> {
         let rows: Vec<_> = sources.iter().map(|source| &source.rows).collect();
         let rows = apply(&mut self.assembly, &rows)?;
         let graphs = || sources.iter().filter_map(|source| source.graph.as_ref());
@@ -140,10 +145,10 @@ impl Wiring {
         // Features that cannot be joined matter only to a card that asks for them.
         let features = apply(&mut self.assembly, &features).ok();
         let graph = graphs().next().map(|edges| Edges { features, ..edges.clone() });
-        Ok(Signal { rows, graph })
+        Ok(CardOutput { rows, graph })
     }
 
-    fn merge(&mut self, merge: Merge, sources: &[&Signal]) -> Result<Signal> {
+    fn merge(&mut self, merge: Merge, sources: &[&CardOutput]) -> Result<CardOutput> {
         let mixed =
             sources.windows(2).any(|pair| pair[0].graph.is_some() != pair[1].graph.is_some());
         ensure!(!mixed, "it joins the vertices of a graph to samples");
@@ -203,15 +208,15 @@ impl Wiring {
         let x = self.assembly.add(Flatten, &[x])?;
         let (step, size) = (vectors::recurrent(card, &x)?, card.keys.size("HIDDEN_SIZE")?);
         let state = match self.memory {
-            Memory::Carried => self.assembly.input(batched(format!("{name}_state"), &[size])),
-            Memory::Zero => {
+            InitialState::Carried => self.assembly.input(batched(format!("{name}_state"), &[size])),
+            InitialState::Zero => {
                 let zeros = Lambda::new(move |x| Tensor::zeros([x.dim(0), size.into()], x.dtype()));
                 self.assembly.add(zeros, &[&x])?
             }
         };
         let sum = self.assembly.named(name, step, &[&x, &state])?;
         let next = self.assembly.add(activation(card, "")?, &[&sum])?;
-        if let Memory::Carried = self.memory {
+        if let InitialState::Carried = self.memory {
             self.states.push((format!("{name}_next_state"), next.clone()));
         }
         Ok(next)
@@ -219,7 +224,7 @@ impl Wiring {
 }
 
 /// athena joins in the order in which the layers were made, whatever order they are listed in.
-fn by_layer_id<'a>(card: &Card, sources: &[&'a Signal]) -> Result<Vec<&'a Signal>> {
+fn by_layer_id<'a>(card: &Card, sources: &[&'a CardOutput]) -> Result<Vec<&'a CardOutput>> {
     let ids = card.keys.integers("INPUT_LAYER_IDS")?;
     let (named, read) = (ids.len(), sources.len());
     ensure!(named == read, "`INPUT_LAYER_IDS` has {named} entries, but it reads {read} cards");

@@ -14,7 +14,7 @@ use super::lengths::LengthReader;
 use super::operation::{ConvAxis, Element, Margin, Operation, Pool, Span, Windows};
 use crate::Input;
 use crate::limits::check_shape;
-use crate::program::{Arguments, Outcome, Recording, free_axes};
+use crate::program::{Arguments, Outputs, Recording, free_axes};
 
 pub(super) fn decode(
     graph: &Graph,
@@ -61,7 +61,7 @@ pub(super) fn decode(
             Ok((position, new))
         });
         let updates = updates.collect::<Result<_>>().map_err(|error| error.within("updates"))?;
-        Ok(Outcome { results, updates })
+        Ok(Outputs { results, updates })
     })?;
     Ok(recording)
 }

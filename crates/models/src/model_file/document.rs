@@ -56,14 +56,14 @@ pub(super) enum Body {
 #[serde(deny_unknown_fields)]
 pub(super) struct Graph {
     pub formulas: Vec<Formula>,
-    pub nodes: Vec<Node>,
+    pub nodes: Vec<StoredNode>,
     pub results: Vec<Reference>,
     pub updates: Vec<Update>,
 }
 
 #[derive(Debug, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
-pub(super) struct Node {
+pub(super) struct StoredNode {
     pub op: Operation,
     #[serde(rename = "of", default, skip_serializing_if = "Vec::is_empty")]
     pub operands: Vec<Reference>,

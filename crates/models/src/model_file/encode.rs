@@ -4,7 +4,7 @@ use tritonia_core::graph::{self, Literal, Op, Transform};
 use tritonia_core::internal::Scalar;
 use tritonia_core::{Result, bail};
 
-use super::document::{Graph, Node, Reference, Update};
+use super::document::{Graph, Reference, StoredNode, Update};
 use super::lengths::LengthWriter;
 use super::operation::{ConvAxis, Margin, Operation, Pool, PoolAxis, Span, Windows};
 use crate::Program;
@@ -30,7 +30,7 @@ pub(super) fn encode(program: &Program, recording: &Recording) -> Result<Graph> 
             },
             ref op => operation(op, &mut lengths)?,
         };
-        Ok(Node { op, operands: node.operands.iter().map(reference).collect() })
+        Ok(StoredNode { op, operands: node.operands.iter().map(reference).collect() })
     });
     let nodes = nodes.collect::<Result<Vec<_>>>()?;
     super::nesting::check(&nodes)?;

@@ -3,18 +3,20 @@
 
 use tritonia_core::{Result, ensure};
 
-use super::document::{Node, Reference};
+use super::document::{Reference, StoredNode};
 use super::operation::Operation::{CustomJvp, Jvp, Loop, RowWise, Vjp, Vmap};
 
 const DEEPEST: usize = 16;
 
 /// Operands that are not earlier nodes are left for the decoder to refuse.
-pub(super) fn check(nodes: &[Node]) -> Result<()> {
+pub(super) fn check(nodes: &[StoredNode]) -> Result<()> {
     // For each node and each depth, the latest transform of that depth or more that it depends on.
     let mut latest = Vec::<[usize; DEEPEST]>::with_capacity(nodes.len());
     for (number, node) in nodes.iter().enumerate() {
-        let operands =
-            node.operands.iter().map(|&(Reference::Node(node) | Reference::Output(node, _))| node);
+        let operands = node
+            .operands
+            .iter()
+            .map(|&(Reference::Node(node) | Reference::Output(node, _))| node);
         let earlier = operands.clone().filter_map(|operand| latest.get(operand));
         let mut own = earlier.fold([0; DEEPEST], |own, other| {
             std::array::from_fn(|depth| other[depth].max(own[depth]))

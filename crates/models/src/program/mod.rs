@@ -12,7 +12,7 @@ use std::sync::Arc;
 
 pub(crate) use free::{free_axes, input_types};
 pub use guard::Guard;
-pub use recording::{Arguments, CAPTURED_PREFIX, ContextValue, Outcome, Recording, Slot};
+pub use recording::{Arguments, CAPTURED_PREFIX, ContextValue, Outputs, Recording, Slot};
 use tritonia_core::{DType, Prepared, Result, Tensor, ensure};
 use tritonia_learn::nn::{Context, Model, Module, Param};
 use tritonia_learn::nn::{Input, input};

@@ -48,7 +48,7 @@ impl Arguments<'_> {
 }
 
 /// The traced tensors that a recording ends in.
-pub struct Outcome {
+pub struct Outputs {
     pub results: Vec<Tensor>,
     /// New values of buffers, by their position in the state.
     pub updates: Vec<(usize, Tensor)>,
@@ -83,7 +83,7 @@ impl Recording {
             let updates = proposed.iter().filter_map(|(updated, value)| {
                 Some((state.iter().position(|(path, _)| path == updated)?, value.clone()))
             });
-            Ok(Outcome { results, updates: updates.collect() })
+            Ok(Outputs { results, updates: updates.collect() })
         })?;
         let taken: HashSet<_> = state.iter().map(|(path, _)| path.clone()).collect();
         let paths = (0..).map(|number| format!("{CAPTURED_PREFIX}{number}"));
@@ -96,7 +96,7 @@ impl Recording {
     pub(crate) fn trace(
         inputs: &[Input],
         state: &[(String, Param)],
-        f: impl FnOnce(Arguments) -> Result<Outcome>,
+        f: impl FnOnce(Arguments) -> Result<Outputs>,
     ) -> Result<(Self, Vec<Tensor>)> {
         let fixed = |value: &Tensor| value.shape().into_iter().map(Length::Fixed).collect();
         let types: Vec<_> = (input_types(inputs).into_iter())
@@ -108,7 +108,7 @@ impl Recording {
             let (inputs, rest) = all.split_at(inputs.len());
             let (context, state) =
                 rest.split_first_chunk().expect("the context follows the inputs");
-            let Outcome { mut results, updates } =
+            let Outputs { mut results, updates } =
                 f(Arguments { inputs, context: context.clone(), state })?;
             for (position, value) in updates {
                 updated.push(position);
@@ -207,7 +207,7 @@ impl Recording {
             }
             let updates = look_up(&outputs, &graph.outputs[self.results()..]);
             let updates = self.updated.iter().copied().zip(updates).collect();
-            Ok(Outcome { results: look_up(&outputs, results), updates })
+            Ok(Outputs { results: look_up(&outputs, results), updates })
         })?;
         Ok(recording)
     }

@@ -10,7 +10,7 @@ use tritonia_learn::nn::{
 
 use super::Unknown;
 use super::domain::Variable;
-use super::expression::{Frame, Meanings, Tree, column};
+use super::expression::{Alteration, Bindings, Evaluator, Tree, column};
 use super::system::System;
 
 /// Each is recorded on its own, and more would not be learned.
@@ -207,10 +207,33 @@ impl Network {
         rows: &Tensor,
         width: usize,
     ) -> Result<Vec<Tensor>> {
-        let mut variables: Vec<_> = (0..width).map(|n| column(rows, n).cast(self.dtype)).collect();
-        let (given, unknowns) =
-            (variables.split_off(system.domain.variables.len()), self.unknowns(system));
-        let meanings = Meanings { dtype: self.dtype, outputs, unknowns: &unknowns, given: &given };
-        Frame::new(meanings, variables)?.columns(trees)
+        let mut variables = self.split(rows, width);
+        let given = variables.split_off(system.domain.variables.len());
+        let unknowns = &self.unknowns(system);
+        let bindings = Bindings { dtype: self.dtype, outputs, unknowns, given: &given };
+        Evaluator::new(bindings, variables)?.columns(trees)
+    }
+
+    /// As [`Network::columns`] on all columns of `rows`, with the value of each part of a tree
+    /// passed through `alteration`. The first `count` columns can be differentiated by: the
+    /// problem's variables, and then any that only `alteration` reads.
+    pub fn altered_columns(
+        &self,
+        system: &System,
+        trees: &[Tree],
+        rows: &Tensor,
+        count: usize,
+        alteration: Alteration,
+    ) -> Result<Vec<Tensor>> {
+        let (ranges, mut variables) = (&system.domain.variables, self.split(rows, rows.shape()[1]));
+        let (given, unknowns) = (&variables.split_off(count), &self.unknowns(system));
+        let outputs = &|columns: &[Tensor]| self.outputs(ranges, &columns[..ranges.len()]);
+        let bindings = Bindings { dtype: self.dtype, outputs, unknowns, given };
+        Evaluator::new(bindings, variables)?.altered(alteration).columns(trees)
+    }
+
+    /// The first `width` columns, each `[rows, 1]` in the network's type.
+    fn split(&self, rows: &Tensor, width: usize) -> Vec<Tensor> {
+        (0..width).map(|n| column(rows, n).cast(self.dtype)).collect()
     }
 }

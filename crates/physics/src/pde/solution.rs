@@ -5,7 +5,7 @@ use tritonia_core::{Error, Result, Tensor, bail, ensure};
 use tritonia_models::program::Guard;
 use tritonia_models::{Input, Program};
 
-use super::expression::{Frame, Meanings, Names, Node, Tree, column};
+use super::expression::{Bindings, Evaluator, Names, Node, Tree, column};
 use super::network::Network;
 use super::system::{System, without_normal};
 use super::{Problem, Text};
@@ -132,10 +132,10 @@ impl Solution {
             let outputs = &|columns: &[Tensor]| {
                 Ok(program.run(&[Tensor::concat(columns, 1)])?.swap_remove(0))
             };
-            let meanings =
-                Meanings { dtype: points[0].dtype(), outputs, unknowns: &[], given: &[] };
+            let bindings =
+                Bindings { dtype: points[0].dtype(), outputs, unknowns: &[], given: &[] };
             let variables = (0..self.notes.variables.len()).map(|n| column(&points[0], n));
-            Ok(vec![Tensor::concat(&Frame::new(meanings, variables)?.columns(&trees)?, 1)])
+            Ok(vec![Tensor::concat(&Evaluator::new(bindings, variables)?.columns(&trees)?, 1)])
         })
     }
 

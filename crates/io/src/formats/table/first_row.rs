@@ -6,8 +6,8 @@ use tritonia_core::{Result, bail, ensure};
 
 use super::cell::{is_digits, is_whole, is_word, value};
 use super::names;
+use super::preview::{Preview, Row};
 use super::rows::comment;
-use super::sample::{Row, Sample};
 use crate::formats::ReadOptions;
 use crate::formats::text::{excerpt, line_of};
 
@@ -16,9 +16,9 @@ const REMEDY: &str = "set `header` to true to skip it, or to false to read it";
 const FEWEST_ROWS: usize = 6;
 
 /// Whether row `first` of a table without names is the `0,1,2` that pandas writes for a header.
-pub(super) fn is_header(sample: &Sample, first: usize) -> Result<bool> {
-    let (rows, numeric) = (&sample.rows[first..], &sample.numeric[..]);
-    let (row, line) = (&rows[0], line_of(sample.text, rows[0].start));
+pub(super) fn is_header(preview: &Preview, first: usize) -> Result<bool> {
+    let (rows, numeric) = (&preview.rows[first..], &preview.numeric[..]);
+    let (row, line) = (&rows[0], line_of(preview.text, rows[0].start));
     if let Some(&c) = numeric.iter().find(|&&c| is_word(row.cell(c))) {
         bail!(
             "row {line}, column {}: {} is not a number: set `header` to true if this row is the \
@@ -30,7 +30,7 @@ pub(super) fn is_header(sample: &Sample, first: usize) -> Result<bool> {
     let counts = |columns: &[usize]| {
         !columns.is_empty() && columns.iter().zip(0..).all(|(&c, n)| row.cell(c) == n.to_string())
     };
-    let filled = &sample.filled[..];
+    let filled = &preview.filled[..];
     let has_index = row.cell(filled[0]).is_empty() && filled.len() > 1;
     if rows.len() == 1 || has_index && counts(&filled[1..]) {
         return Ok(rows.len() > 1);
@@ -77,11 +77,11 @@ fn steps(rows: &[Row], column: usize) -> Vec<f64> {
 }
 
 /// Whether row `first` is plainly data, below a comment that is its header.
-pub(super) fn is_below_names(sample: &Sample, first: usize) -> bool {
-    names::commented(sample, &sample.rows[first]).is_some()
-        && !sample.numeric.is_empty()
-        && matches!(is_header(sample, first), Ok(false))
-        && matches!(count(sample, first, &ReadOptions::new()), Ok(None))
+pub(super) fn is_below_names(preview: &Preview, first: usize) -> bool {
+    names::commented(preview, &preview.rows[first]).is_some()
+        && !preview.numeric.is_empty()
+        && matches!(is_header(preview, first), Ok(false))
+        && matches!(count(preview, first, &ReadOptions::new()), Ok(None))
 }
 
 /// Whether the first row of a table of text has a label or a kind of file that comes again.
@@ -94,12 +94,16 @@ pub(super) fn is_like_the_rest(rows: &[Row]) -> bool {
 }
 
 /// The number of rows, if row `first` is a count or a shape, as Fortran programs write them.
-pub(super) fn count(sample: &Sample, first: usize, options: &ReadOptions) -> Result<Option<usize>> {
-    let Sample { text, width, .. } = *sample;
-    let [row, data @ ..] = &sample.rows[first..] else { return Ok(None) };
+pub(super) fn count(
+    preview: &Preview,
+    first: usize,
+    options: &ReadOptions,
+) -> Result<Option<usize>> {
+    let Preview { text, width, .. } = *preview;
+    let [row, data @ ..] = &preview.rows[first..] else { return Ok(None) };
     let counts: Option<Vec<usize>> = row.filled().map(|cell| cell.parse().ok()).collect();
     let Some(&[count, ref others @ ..]) = counts.as_deref() else { return Ok(None) };
-    let is_possible = sample.separator.is_none() && (others.is_empty() || others == [width]);
+    let is_possible = preview.separator.is_none() && (others.is_empty() || others == [width]);
     if !is_possible || data.is_empty() || options.header.is_some() {
         return Ok(None);
     } else if 1 + others.len() != width {
@@ -121,28 +125,28 @@ pub(super) fn count(sample: &Sample, first: usize, options: &ReadOptions) -> Res
 /// Whether the commas of a table that seems to have no header are really the decimal marks of its
 /// one column. It is an error if that cannot be told, or if a header lacks a name.
 pub(super) fn splits_decimals(
-    sample: &Sample,
+    preview: &Preview,
     first: usize,
     options: &ReadOptions,
 ) -> Result<bool> {
-    let (above, data) = sample.rows.split_at(first);
+    let (above, data) = preview.rows.split_at(first);
     let title = above.last().filter(|title| title.touches(&data[0]));
     let names = title.map_or(0, |title| title.filled().count());
-    let line = line_of(sample.text, data[0].start);
+    let line = line_of(preview.text, data[0].start);
     // Between blanks, a title may have any number of words, but R's header lacks just one.
     let may_lack_one =
-        names + 1 == sample.width && title.is_some_and(|title| !names::is_prose(title.line));
+        names + 1 == preview.width && title.is_some_and(|title| !names::is_prose(title.line));
     ensure!(
-        names < 2 || sample.separator.is_none() && !may_lack_one,
+        names < 2 || preview.separator.is_none() && !may_lack_one,
         "line {} names {names} columns, but line {line} has {}: correct the header or, if it is a \
          title, start it with `#`",
         line - 1,
-        sample.width
+        preview.width
     );
     let is_decimal = |row: &Row| {
         row.cells.len() <= 2 && row.filled().all(|cell| is_digits(cell.trim_start_matches('-')))
     };
-    let in_doubt = sample.separator == Some(b',') && options.decimal_comma.is_none();
+    let in_doubt = preview.separator == Some(b',') && options.decimal_comma.is_none();
     if !in_doubt || !data.iter().all(is_decimal) {
         return Ok(false);
     }

@@ -8,14 +8,14 @@ use std::collections::BTreeSet;
 use tritonia_core::{Result, ensure};
 
 use super::cell::{is_caption, is_number, is_whole, is_word, truth};
+use super::cfd_headers::Tecplot;
+use super::preview::{Preview, Row};
 use super::rows::Separator;
-use super::sample::{Row, Sample};
-use super::solvers::Tecplot;
 use super::{first_row, names};
 use crate::formats::ReadOptions;
 
 #[derive(Clone, Debug)]
-pub(super) struct Layout {
+pub(super) struct TableLayout {
     pub(super) separator: Separator,
     /// One for each column, or none without a header.
     pub(super) names: Vec<String>,
@@ -38,58 +38,58 @@ pub(super) struct Layout {
     pub(super) declared_rows: Option<(usize, usize)>,
 }
 
-impl Layout {
+impl TableLayout {
     pub(super) fn of(text: &str, tecplot: Option<Tecplot>, options: &ReadOptions) -> Result<Self> {
-        let sample = Sample::of(text, options)?;
-        let rows = &sample.rows[..];
+        let preview = Preview::of(text, options)?;
+        let rows = &preview.rows[..];
         ensure!(!rows.is_empty(), "the table has no rows");
         if let Some(tecplot) = tecplot {
-            let (count, width) = (tecplot.names.len(), sample.width);
+            let (count, width) = (tecplot.names.len(), preview.width);
             ensure!(
                 count == 0 || count == width,
                 "this Tecplot file has {count} variables, but {width} values on a line: write each \
                  point on one line, with DATAPACKING=POINT"
             );
-            return Ok(Self::new(&sample, 0, tecplot.names, tecplot.declared_rows));
+            return Ok(Self::new(&preview, 0, tecplot.names, tecplot.declared_rows));
         }
-        let (mut first, mut names) = match sample.header(options) {
+        let (mut first, mut names) = match preview.header(options) {
             Some((header, names)) => {
-                let is_caption = |row: &&Row| is_caption(&row.cells, &sample.numeric);
+                let is_caption = |row: &&Row| is_caption(&row.cells, &preview.numeric);
                 (header + 1 + rows[header + 1..].iter().take_while(is_caption).count(), names)
             }
-            None => (sample.title_count(), Vec::new()),
+            None => (preview.title_count(), Vec::new()),
         };
         ensure!(first < rows.len(), "the table has no rows of data below its header");
         let is_open = names.is_empty() && options.header.is_none();
-        if is_open && first_row::splits_decimals(&sample, first, options)? {
+        if is_open && first_row::splits_decimals(&preview, first, options)? {
             return Self::of(text, None, &options.clone().decimal_comma(true));
         }
-        let (start, count) = (rows[first].start, first_row::count(&sample, first, options)?);
+        let (start, count) = (rows[first].start, first_row::count(&preview, first, options)?);
         first += usize::from(count.is_some());
         if names.is_empty() && options.header != Some(false) {
-            names = names::commented(&sample, &rows[first]).unwrap_or_default();
+            names = names::commented(&preview, &rows[first]).unwrap_or_default();
         }
         if names.is_empty() && count.is_none() {
-            if is_open && first_row::is_header(&sample, first)? {
+            if is_open && first_row::is_header(&preview, first)? {
                 names = rows[first].cells.clone();
                 first += 1;
-            } else if sample.width == 1 && first > 0 {
+            } else if preview.width == 1 && first > 0 {
                 // The name of an only column may hold blanks.
                 let title = rows[first - 1].line.trim();
                 names.extend((!names::is_prose(title)).then(|| title.replace('"', "")));
             }
         }
-        Ok(Self::new(&sample, first, names, count.map(|count| (start, count))))
+        Ok(Self::new(&preview, first, names, count.map(|count| (start, count))))
     }
 
     fn new(
-        sample: &Sample,
+        preview: &Preview,
         first: usize,
         mut names: Vec<String>,
         declared_rows: Option<(usize, usize)>,
     ) -> Self {
-        let Sample { separator, ref filled, width: least_width, .. } = *sample;
-        let (data, numeric) = (&sample.rows[first..], sample.numeric.clone());
+        let Preview { separator, ref filled, width: least_width, .. } = *preview;
+        let (data, numeric) = (&preview.rows[first..], preview.numeric.clone());
         let named = names.iter().rposition(|name| !name.is_empty()).map_or(0, |last| last + 1);
         let width = least_width.max(named);
         let mut columns: Vec<_> = (filled[0]..width).collect();
@@ -112,14 +112,14 @@ impl Layout {
             width,
             least_width,
             start,
-            above: sample.rows[..first].last().map(|row| row.start + row.line.len()),
+            above: preview.rows[..first].last().map(|row| row.start + row.line.len()),
             has_text_ids: !data.iter().any(|row| row.is_number(0)),
             declared_rows,
         }
     }
 }
 
-impl Sample<'_> {
+impl Preview<'_> {
     /// The rows above the first that has all its numbers.
     fn preamble(&self) -> &[Row<'_>] {
         let is_clean = |row: &Row| {

@@ -1,13 +1,13 @@
 //! Tables of text, with commas, semicolons, tabs, bars or blanks between their cells.
 
 mod cell;
+mod cfd_headers;
 mod comments;
 mod first_row;
 mod layout;
 mod names;
+mod preview;
 mod rows;
-mod sample;
-mod solvers;
 mod summaries;
 mod units;
 mod values;
@@ -19,9 +19,9 @@ use std::sync::Arc;
 
 use tritonia_core::{bail, internal, memory};
 
-use self::layout::Layout;
+use self::cfd_headers::Tecplot;
+use self::layout::TableLayout;
 use self::rows::{Rows, comment};
-use self::solvers::Tecplot;
 use self::summaries::Summaries;
 pub(super) use self::write::write;
 use tritonia_core::{DType, Error, Result, Tensor};
@@ -51,7 +51,7 @@ const TEXT_CELL_BYTES: usize = 56;
 pub struct Table {
     path: PathBuf,
     text: Arc<String>,
-    layout: Layout,
+    layout: TableLayout,
     /// The lines that may hold a row. There are no more rows than these, and seldom fewer.
     most_rows: usize,
     options: ReadOptions,
@@ -73,7 +73,7 @@ impl Table {
         files::at(path, || {
             let mut text = into_text(bytes)?;
             let tecplot = Tecplot::take(&mut text)?;
-            let layout = Layout::of(&text, tecplot, options)?;
+            let layout = TableLayout::of(&text, tecplot, options)?;
             let is_blank = |byte| byte == b' ' || Some(byte) == layout.separator;
             let (mut most_rows, mut longest) = (0, 0);
             for line in text[layout.start..].split('\n') {
@@ -229,7 +229,7 @@ impl Table {
 
     /// Visits the rows of data, and checks that they are whole.
     fn each_row(&self, mut visit: impl FnMut(&Rows) -> Result<()>) -> Result<Summaries> {
-        let Layout { separator, start, width, least_width, declared_rows, .. } = self.layout;
+        let TableLayout { separator, start, width, least_width, declared_rows, .. } = self.layout;
         let mut rows = Rows::new(&self.text, self.samples.map_or(start, |_| self.top()), separator);
         rows.keeps_empty = self.samples.is_some();
         let is_filled =

@@ -3,9 +3,9 @@
 use tritonia_core::{Result, bail, ensure};
 
 use super::cell::{is_bracketed, is_caption, is_word, trimmed};
+use super::cfd_headers;
+use super::preview::{Preview, Row};
 use super::rows::{Rows, comment, groups};
-use super::sample::{Row, Sample};
-use super::solvers;
 use crate::formats::text::excerpt;
 
 /// Words that join those of a sentence.
@@ -65,22 +65,22 @@ fn is_heading(line: &str) -> bool {
 }
 
 /// The names in the comments above the first `row` of data: in the last, or above their units.
-pub(super) fn commented(sample: &Sample, row: &Row) -> Option<Vec<String>> {
-    let above = &sample.text[..row.start];
+pub(super) fn commented(preview: &Preview, row: &Row) -> Option<Vec<String>> {
+    let above = &preview.text[..row.start];
     let is_filled = |line: &&str| line.contains(char::is_alphanumeric);
     let mut comments = above.lines().rev().filter_map(comment).filter(is_filled).peekable();
-    if let Some(names) = solvers::openfoam_names(above, comments.peek()?, row.line) {
-        return Some(names).filter(|names| names.len() == sample.width);
+    if let Some(names) = cfd_headers::openfoam_names(above, comments.peek()?, row.line) {
+        return Some(names).filter(|names| names.len() == preview.width);
     }
-    let mut headers = comments.map(|line| in_comment(sample, line.trim_start_matches(' ')));
+    let mut headers = comments.map(|line| in_comment(preview, line.trim_start_matches(' ')));
     let last = headers.next()??;
-    let is_units = is_caption(&last, &sample.numeric);
+    let is_units = is_caption(&last, &preview.numeric);
     Some(headers.next().flatten().filter(|_| is_units).unwrap_or(last))
 }
 
-fn in_comment(sample: &Sample, line: &str) -> Option<Vec<String>> {
-    let (width, mut rows) = (sample.width, Rows::new(line, 0, sample.separator));
-    let names = if sample.separator.is_some() && rows.advance() && rows.width() >= width {
+fn in_comment(preview: &Preview, line: &str) -> Option<Vec<String>> {
+    let (width, mut rows) = (preview.width, Rows::new(line, 0, preview.separator));
+    let names = if preview.separator.is_some() && rows.advance() && rows.width() >= width {
         let margin = usize::from(rows.width() > width && rows.cell(0).is_empty());
         let is_whole = rows.cells().skip(margin + width).all(str::is_empty);
         let is_remark =
@@ -88,7 +88,7 @@ fn in_comment(sample: &Sample, line: &str) -> Option<Vec<String>> {
         let names = rows.cells().skip(margin).take(width).map(str::to_owned);
         (is_whole && !is_remark).then(|| names.collect())?
     } else {
-        let has_blanks = matches!(sample.separator, None | Some(b'\t'));
+        let has_blanks = matches!(preview.separator, None | Some(b'\t'));
         between_blanks(line, width)
             .filter(|_| has_blanks && !is_prose(line) && !is_heading(line))?
     };

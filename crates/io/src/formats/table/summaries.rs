@@ -10,10 +10,10 @@ use super::rows::Rows;
 use crate::formats::text::excerpt;
 
 /// A row that alone has one of these labels is a summary, wherever it stands.
-const SURE: &[&str] =
+const CERTAIN_LABELS: &[&str] =
     &["total", "totals", "subtotal", "sum", "mean", "avg", "median", "summe", "mittelwert"];
 /// These are also names and grades. They mark a summary only if new, at the end of a table.
-const LIKELY: &[&str] = &[
+const POSSIBLE_LABELS: &[&str] = &[
     "average", "std", "stdev", "stddev", "sd", "sem", "variance", "min", "max", "minimum",
     "maximum", "all", "overall", "grand",
 ];
@@ -23,7 +23,7 @@ const CLOSING_ROWS: usize = 8;
 const CHANCE_IF_APART: f64 = 3e-3;
 const CHANCE: f64 = 1e-6;
 /// Columns often move together, so only this many count as evidence.
-const WITNESSES: usize = 3;
+const MOST_INDEPENDENT_COLUMNS: usize = 3;
 
 /// The first row with a label.
 struct Labelled {
@@ -49,8 +49,9 @@ pub(crate) struct Summaries {
 fn label(cell: &str) -> Option<(&'static str, bool)> {
     let (word, rest) = cell.split_at(cell.find([' ', '(', ':']).unwrap_or(cell.len()));
     let word = word.trim_end_matches('.');
-    let own = SURE.iter().chain(LIKELY).find(|own| own.eq_ignore_ascii_case(word))?;
-    Some((own, SURE.contains(own) && !rest.trim().starts_with(char::is_alphanumeric)))
+    let own =
+        CERTAIN_LABELS.iter().chain(POSSIBLE_LABELS).find(|own| own.eq_ignore_ascii_case(word))?;
+    Some((own, CERTAIN_LABELS.contains(own) && !rest.trim().starts_with(char::is_alphanumeric)))
 }
 
 impl Summaries {
@@ -128,7 +129,7 @@ impl Table {
             };
             let mut chances: Vec<_> = matches.iter().map(chance).collect();
             chances.sort_by(f64::total_cmp);
-            let chance: f64 = chances.iter().take(WITNESSES).product();
+            let chance: f64 = chances.iter().take(MOST_INDEPENDENT_COLUMNS).product();
             let is_unlikely = is_apart && chance < CHANCE_IF_APART || number > 2 && chance < CHANCE;
             if is_unlikely || is_new && seen.has_samples && chance < 0.5 {
                 return Err(self.summary_error(start));

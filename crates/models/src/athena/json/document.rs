@@ -52,7 +52,7 @@ pub(super) struct Document {
 #[derive(Debug, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub(super) struct Graph {
-    pub node: Vec<Node>,
+    pub node: Vec<JsonNode>,
     #[serde(default)]
     pub initializer: Vec<Initializer>,
     pub input: Vec<Port>,
@@ -69,7 +69,7 @@ pub(super) struct Property {
 
 #[derive(Debug, Deserialize)]
 #[serde(rename_all = "camelCase")]
-pub(super) struct Node {
+pub(super) struct JsonNode {
     pub op_type: String,
     pub name: String,
     #[serde(default)]
@@ -86,7 +86,7 @@ struct Attribute {
     value: Words,
 }
 
-impl Node {
+impl JsonNode {
     pub(super) fn attributes(&self) -> Keys {
         let mut keys = Keys::default();
         self.attribute.iter().for_each(|attribute| keys.push(&attribute.name, &attribute.value));

@@ -11,7 +11,7 @@ use tritonia_io::formats::text::excerpt;
 use super::card::{Card, Keys, check_layer_count, transposed};
 use super::vectors::OPERATORS;
 use crate::limits::check_input_count;
-use document::{Document, Graph, Initializer, Node, Port};
+use document::{Document, Graph, Initializer, JsonNode, Port};
 use sizes::Sizes;
 
 const ACTIVATIONS: [&str; 11] = [
@@ -46,7 +46,7 @@ pub(super) fn cards(text: &str) -> Result<Vec<Card>> {
             .input(port, &graph.input)
             .map_err(|error| error.within(place("input", &port.name)))?;
     }
-    let same_layer = |a: &Node, b: &Node| layer_name(a) == layer_name(b);
+    let same_layer = |a: &JsonNode, b: &JsonNode| layer_name(a) == layer_name(b);
     let layers: Vec<_> = graph.node.chunk_by(same_layer).collect();
     ensure!(!layers.is_empty(), "`graph.node` is empty");
     for nodes in layers {
@@ -75,7 +75,7 @@ fn lost(what: &str) -> String {
 }
 
 /// The `node_7` of `node_7_tanh`.
-fn layer_name(node: &Node) -> &str {
+fn layer_name(node: &JsonNode) -> &str {
     let end = node.name.match_indices('_').nth(1).map_or(node.name.len(), |(end, _)| end);
     &node.name[..end]
 }
@@ -135,7 +135,7 @@ impl<'a> Reader<'a> {
     fn add(
         &mut self,
         name: &str,
-        nodes: &'a [Node],
+        nodes: &'a [JsonNode],
         card: impl FnOnce(&mut Self) -> Result<Card>,
     ) -> Result<()> {
         let place = place("node", name);
@@ -186,7 +186,7 @@ impl<'a> Reader<'a> {
         Ok(shapes)
     }
 
-    fn plain_card(&mut self, node: &Node) -> Result<Card> {
+    fn plain_card(&mut self, node: &JsonNode) -> Result<Card> {
         let (attributes, weights) = (node.attributes(), node.input.iter().skip(1));
         let op = node.op_type.replace('_', "").to_ascii_uppercase();
         let mut card = Card::default();

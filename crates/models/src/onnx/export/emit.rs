@@ -14,14 +14,14 @@ use crate::onnx::proto::{DataType, NodeProto, ValueInfoProto};
 
 /// The ONNX tensor that stands for a value.
 #[derive(Clone)]
-pub(super) struct Named {
+pub(super) struct OnnxValue {
     name: String,
     pub ty: Type,
     /// If not, the tensor only broadcasts to the type's shape, which elementwise operators accept.
     whole: bool,
 }
 
-impl Named {
+impl OnnxValue {
     pub(super) fn whole(name: String, ty: &Type) -> Self {
         Self { name, ty: ty.clone(), whole: true }
     }
@@ -38,16 +38,16 @@ pub(super) struct Exporter {
 struct Walk<'a> {
     graph: &'a Graph,
     uses: Vec<usize>,
-    done: Vec<Vec<Named>>,
+    done: Vec<Vec<OnnxValue>>,
 }
 
 impl Walk<'_> {
-    fn named(&self, value: Value) -> &Named {
+    fn named(&self, value: Value) -> &OnnxValue {
         &self.done[value.node()][value.output()]
     }
 
     /// The vector that `value` repeats along every axis but the second.
-    fn per_channel(&self, value: Value) -> Option<&Named> {
+    fn per_channel(&self, value: Value) -> Option<&OnnxValue> {
         let repeated =
             Some(&self.graph[value]).filter(|node| matches!(node.op, Op::Broadcast(_)))?;
         let aligned = &self.graph[repeated.operands[0]];
@@ -60,7 +60,7 @@ impl Walk<'_> {
 
 impl Exporter {
     /// Emits `graph`, whose inputs are `leaves`. Placeholders continue the count of the inputs.
-    pub(super) fn graph(&mut self, graph: &Graph, leaves: &[Named]) -> Result<Vec<Named>> {
+    pub(super) fn graph(&mut self, graph: &Graph, leaves: &[OnnxValue]) -> Result<Vec<OnnxValue>> {
         let mut walk = Walk { graph, uses: vec![0; graph.nodes.len()], done: Vec::new() };
         let operands = graph.nodes.iter().flat_map(|node| &node.operands);
         operands.chain(&graph.outputs).for_each(|value| walk.uses[value.node()] += 1);
@@ -70,7 +70,7 @@ impl Exporter {
                 Op::Input(number, _) => vec![leaves[number].clone()],
                 Op::Placeholder(_) => vec![leaves[position].clone()],
                 _ => match self.with_bias(&walk, node) {
-                    Some(name) => vec![Named::whole(name, &node.types[0])],
+                    Some(name) => vec![OnnxValue::whole(name, &node.types[0])],
                     None => self.node(node, &x)?,
                 },
             };
@@ -80,7 +80,7 @@ impl Exporter {
     }
 
     /// The tensor of `x` in its full shape.
-    pub(super) fn whole(&mut self, x: &Named) -> String {
+    pub(super) fn whole(&mut self, x: &OnnxValue) -> String {
         if x.whole {
             return x.name.clone();
         }
@@ -89,16 +89,17 @@ impl Exporter {
     }
 
     /// Makes `x` an output of the current graph, under a name that was claimed for it.
-    pub(super) fn output(&mut self, x: &Named, name: String) -> Result<ValueInfoProto> {
+    pub(super) fn output(&mut self, x: &OnnxValue, name: String) -> Result<ValueInfoProto> {
         let info = value_info(&name, &x.ty, &self.free_names)?;
         let copy = node("Identity", [self.whole(x)], []);
         self.builder.push(NodeProto { output: vec![name], ..copy });
         Ok(info)
     }
 
-    fn node(&mut self, node: &Node, x: &[Named]) -> Result<Vec<Named>> {
-        let same_tensor =
-            |whole| Ok(vec![Named { name: x[0].name.clone(), ty: node.types[0].clone(), whole }]);
+    fn node(&mut self, node: &Node, x: &[OnnxValue]) -> Result<Vec<OnnxValue>> {
+        let same_tensor = |whole| {
+            Ok(vec![OnnxValue { name: x[0].name.clone(), ty: node.types[0].clone(), whole }])
+        };
         let names = match &node.op {
             Op::Broadcast(_) => return same_tensor(false),
             Op::Reshape(shape) if only_adds_leading_axes(&x[0].ty.shape, shape) => {
@@ -108,7 +109,7 @@ impl Exporter {
             op if op.is_elementwise() => match self.elementwise(op, x)? {
                 Some(name) => {
                     let whole = x.iter().any(|operand| operand.whole);
-                    return Ok(vec![Named { name, ty: node.types[0].clone(), whole }]);
+                    return Ok(vec![OnnxValue { name, ty: node.types[0].clone(), whole }]);
                 }
                 None => None,
             },
@@ -119,21 +120,21 @@ impl Exporter {
             Some(names) => Ok(names
                 .into_iter()
                 .zip(&node.types)
-                .map(|(name, ty)| Named::whole(name, ty))
+                .map(|(name, ty)| OnnxValue::whole(name, ty))
                 .collect()),
             None => self.rewritten(&node.op, x),
         }
     }
 
     /// Emits an operation that ONNX lacks, as simpler ones.
-    fn rewritten(&mut self, op: &Op, x: &[Named]) -> Result<Vec<Named>> {
+    fn rewritten(&mut self, op: &Op, x: &[OnnxValue]) -> Result<Vec<OnnxValue>> {
         let (function, _) = Function::trace(&self.signature, |_| {
             let operands =
                 x.iter().map(|x| Ok(apply(Op::Placeholder(x.ty.clone()), &[])?.remove(0)));
             rewrite(op, &operands.collect::<Result<Vec<_>>>()?)
         })?;
         // The inputs are there for their lengths alone.
-        let unread = function.inputs().iter().map(|ty| Named::whole(String::new(), ty));
+        let unread = function.inputs().iter().map(|ty| OnnxValue::whole(String::new(), ty));
         self.graph(function.graph(), &unread.chain(x.iter().cloned()).collect::<Vec<_>>())
     }
 
@@ -161,7 +162,7 @@ impl Exporter {
         })
     }
 
-    fn elementwise(&mut self, op: &Op, x: &[Named]) -> Result<Option<String>> {
+    fn elementwise(&mut self, op: &Op, x: &[OnnxValue]) -> Result<Option<String>> {
         let names: Vec<_> = x.iter().map(|x| x.name.as_str()).collect();
         let dtype = x[x.len() - 1].ty.dtype;
         let op_type = match (op, dtype) {
@@ -223,7 +224,7 @@ impl Exporter {
         })
     }
 
-    fn structural(&mut self, op: &Op, operands: &[Named]) -> Result<Option<String>> {
+    fn structural(&mut self, op: &Op, operands: &[OnnxValue]) -> Result<Option<String>> {
         let x: Vec<_> = operands.iter().map(|operand| self.whole(operand)).collect();
         let builder = &mut self.builder;
         Ok(Some(match *op {

@@ -5,15 +5,20 @@ use tritonia_core::internal::Scalar;
 use tritonia_core::{DType, Result};
 
 use super::builder::{Attribute, node};
-use super::emit::{Exporter, Named};
+use super::emit::{Exporter, OnnxValue};
 use super::geometry::known;
 use super::tensors::value_info;
 use crate::onnx::proto::GraphProto;
 
 impl Exporter {
-    pub(super) fn scan(&mut self, scan: &Scan, x: &[Named], types: &[Type]) -> Result<Vec<Named>> {
+    pub(super) fn scan(
+        &mut self,
+        scan: &Scan,
+        x: &[OnnxValue],
+        types: &[Type],
+    ) -> Result<Vec<OnnxValue>> {
         // Expanded here, so that no step has to do it.
-        let x: Vec<_> = x.iter().map(|x| Named::whole(self.whole(x), &x.ty)).collect();
+        let x: Vec<_> = x.iter().map(|x| OnnxValue::whole(self.whole(x), &x.ty)).collect();
         let names = if known(&scan.length) == Some(1) {
             // A checkpoint, which needs no loop.
             let only = self.builder.scalar(Scalar::I64(0));
@@ -35,30 +40,30 @@ impl Exporter {
                     name = self.builder.plain("Slice", [name].into_iter().chain(backwards));
                 }
             }
-            Named::whole(name, ty)
+            OnnxValue::whole(name, ty)
         });
         Ok(outputs.collect())
     }
 
     /// One step from the state in `x`, on the items at `position` of its sequences.
-    fn step(&mut self, scan: &Scan, x: &[Named], position: &str) -> Result<Vec<Named>> {
+    fn step(&mut self, scan: &Scan, x: &[OnnxValue], position: &str) -> Result<Vec<OnnxValue>> {
         let mut leaves = x.to_vec();
         for (leaf, ty) in
             leaves.iter_mut().zip(&scan.body.inputs).skip(scan.carried).take(scan.sliced)
         {
             let sequence = self.whole(leaf);
-            *leaf = Named::whole(self.builder.plain("Gather", [&sequence, position]), ty);
+            *leaf = OnnxValue::whole(self.builder.plain("Gather", [&sequence, position]), ty);
         }
         self.graph(&scan.body, &leaves)
     }
 
-    fn body(&mut self, scan: &Scan, mut x: Vec<Named>) -> Result<GraphProto> {
+    fn body(&mut self, scan: &Scan, mut x: Vec<OnnxValue>) -> Result<GraphProto> {
         self.builder.enter_body();
         let mut input = Vec::new();
-        let mut declare = |stem, ty: &Type| -> Result<Named> {
+        let mut declare = |stem, ty: &Type| -> Result<OnnxValue> {
             let name = self.builder.fresh(stem);
             input.push(value_info(&name, ty, &self.free_names)?);
-            Ok(Named::whole(name, ty))
+            Ok(OnnxValue::whole(name, ty))
         };
         let count = declare("step", &Type::new(DType::I64, [0; 0]))?;
         let going_on = declare("going_on", &Type::new(DType::Bool, [0; 0]))?;

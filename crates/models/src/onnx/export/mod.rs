@@ -16,7 +16,7 @@ use super::proto::{GraphProto, ModelProto, OperatorSetIdProto, StringStringEntry
 use crate::Program;
 use crate::program::{Body, DATA_NOTES, Slot, Source, free_axes, input_types};
 use builder::Builder;
-use emit::{Exporter, Named};
+use emit::{Exporter, OnnxValue};
 use tensors::{tensor_proto, value_info};
 
 const OPSET: i64 = 20;
@@ -80,10 +80,10 @@ fn graph(program: &Program) -> Result<GraphProto> {
     }
     let leaves =
         lowered.inputs.iter().enumerate().map(|(number, ty)| match recording.slot(number) {
-            Slot::Input(input) => Named::whole(input_names[input].clone(), ty),
-            Slot::State(position) => Named::whole(state_names[position].clone(), ty),
+            Slot::Input(input) => OnnxValue::whole(input_names[input].clone(), ty),
+            Slot::State(position) => OnnxValue::whole(state_names[position].clone(), ty),
             // The run made a context of its own, and nothing reads this one.
-            Slot::Context(_) => Named::whole(String::new(), ty),
+            Slot::Context(_) => OnnxValue::whole(String::new(), ty),
         });
     let leaves: Vec<_> = leaves.collect();
     let free_names = free.iter().map(|free| free.name.to_owned()).collect();

@@ -6,7 +6,7 @@ use tritonia_core::graph::{
 };
 
 use super::builder::{Attribute, node};
-use super::emit::{Exporter, Named};
+use super::emit::{Exporter, OnnxValue};
 use super::geometry::{end_padding, ends_with, is_empty, known, reach};
 
 /// Runtimes pool over no more axes than this.
@@ -65,7 +65,7 @@ impl Exporter {
         Some(self.builder.add(node("AveragePool", [x], attributes)))
     }
 
-    pub(super) fn max_pool(&mut self, spec: &PoolSpec, x: &Named) -> Option<Vec<String>> {
+    pub(super) fn max_pool(&mut self, spec: &PoolSpec, x: &OnnxValue) -> Option<Vec<String>> {
         let attributes = pool_attributes(spec, &x.ty, false)?;
         let x = self.whole(x);
         let mut outputs = self.builder.add_all(node("MaxPool", [x], attributes), 2);

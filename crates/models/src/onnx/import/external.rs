@@ -18,7 +18,7 @@ pub(super) fn load_all(model: &mut ModelProto, folder: &Path) -> Result<()> {
         Ok(())
     })?;
     files::check_size(total).map_err(|error| error.within("external data"))?;
-    each(model, folder, |tensor, Place { path, offset, length }| {
+    each(model, folder, |tensor, ByteRange { path, offset, length }| {
         let (mut file, mut bytes) = (files::open(&path)?, vec![0; length as usize]);
         file.seek(SeekFrom::Start(offset))?;
         file.read_exact(&mut bytes)?;
@@ -29,7 +29,7 @@ pub(super) fn load_all(model: &mut ModelProto, folder: &Path) -> Result<()> {
     })
 }
 
-struct Place {
+struct ByteRange {
     path: PathBuf,
     offset: u64,
     length: u64,
@@ -38,7 +38,7 @@ struct Place {
 fn each(
     model: &mut ModelProto,
     folder: &Path,
-    mut visit: impl FnMut(&mut TensorProto, Place) -> Result<()>,
+    mut visit: impl FnMut(&mut TensorProto, ByteRange) -> Result<()>,
 ) -> Result<()> {
     walk::tensors(model, &mut |tensor| {
         if tensor.data_location() != DataLocation::External {
@@ -63,7 +63,7 @@ fn number(tensor: &TensorProto, key: &str) -> Result<Option<u64>> {
     entry(tensor, key).map(|text| text.parse().map_err(|_| refuse(text))).transpose()
 }
 
-fn locate(tensor: &TensorProto, location: &Path, folder: &Path) -> Result<Place> {
+fn locate(tensor: &TensorProto, location: &Path, folder: &Path) -> Result<ByteRange> {
     const OUTSIDE: &str = "the file must lie within the model's folder";
     let descends = |part| matches!(part, Component::Normal(_) | Component::CurDir);
     ensure!(location.components().all(descends), "{OUTSIDE}");
@@ -80,5 +80,5 @@ fn locate(tensor: &TensorProto, location: &Path, folder: &Path) -> Result<Place>
         offset.checked_add(length).is_some_and(|end| end <= size),
         "the file ends at byte {size}, but should hold {length} bytes from byte {offset}"
     );
-    Ok(Place { path, offset, length })
+    Ok(ByteRange { path, offset, length })
 }

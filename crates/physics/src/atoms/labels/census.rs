@@ -6,7 +6,7 @@ use std::fmt::{self, Display};
 use tritonia_core::{Error, Result, bail};
 use tritonia_io::formats::Frame;
 
-use super::names::{Found, has_value};
+use super::names::{FoundLabel, has_value};
 use super::{Labels, Weights};
 use crate::atoms::Structure;
 
@@ -24,7 +24,7 @@ pub struct Census<'a> {
     /// For messages about a label that no frame has.
     first: Option<Frame>,
     frames: usize,
-    each: [OfLabel; 3],
+    each: [LabelCounts; 3],
     /// By how they are described.
     special: BTreeMap<&'static str, usize>,
     unread: BTreeMap<String, usize>,
@@ -32,7 +32,7 @@ pub struct Census<'a> {
 }
 
 #[derive(Default)]
-struct OfLabel {
+struct LabelCounts {
     /// The frames that have it, by its name there.
     frames: BTreeMap<String, usize>,
     /// Unread names that look like its own, in the frames that lack it and in those that have it.
@@ -68,7 +68,7 @@ impl<'a> Census<'a> {
         }
         let has_volume = structure.cell().volume().is_some();
         for (place, label) in found.iter().enumerate() {
-            let Some(Found { name, values, .. }) = label else { continue };
+            let Some(FoundLabel { name, values, .. }) = label else { continue };
             if place == 2 && !has_volume {
                 *self.special.entry(WITHOUT_VOLUME).or_default() += 1;
             } else if !values.iter().all(|value| value.is_nan()) {
@@ -93,12 +93,12 @@ impl<'a> Census<'a> {
     fn note_unread(
         &mut self,
         frame: &Frame,
-        found: &[Option<Found>; 3],
+        found: &[Option<FoundLabel>; 3],
         weight_names: &[&str],
         structure: &Structure,
     ) {
         let is_read = |name: &str| {
-            let is_label = |label: &Found| label.name == name || label.copies.contains(&name);
+            let is_label = |label: &FoundLabel| label.name == name || label.copies.contains(&name);
             found.iter().flatten().any(is_label) || weight_names.contains(&name)
         };
         // Each with its text, unless it is a column.

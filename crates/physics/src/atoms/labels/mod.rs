@@ -9,7 +9,7 @@ use std::path::Path;
 
 pub use census::Census;
 pub use names::Quantity;
-use names::{Found, Names, has_value};
+use names::{FoundLabel, LabelNames, has_value};
 pub use stresses::check_stresses;
 use tritonia_core::{Result, bail, ensure};
 use tritonia_io::files;
@@ -34,7 +34,7 @@ const WEIGHT_NAMES: [&str; 2] = ["weight", "config_weight"];
 #[must_use]
 pub struct Labels {
     /// Of the energy, the forces and the stress.
-    names: [Names; 3],
+    names: [LabelNames; 3],
     weights: Weights,
     ignores_isolation: bool,
 }
@@ -84,7 +84,7 @@ impl Labels {
     }
 
     fn only(mut self, quantity: Quantity, name: String) -> Self {
-        self.names[quantity.place()] = Names::default();
+        self.names[quantity.place()] = LabelNames::default();
         self.also(quantity, &[name])
     }
 
@@ -116,7 +116,7 @@ impl Labels {
     }
 
     /// A frame's structure, its labels as they were found, and the keys that weigh them.
-    fn of_frame<'a>(&self, frame: &'a Frame) -> Result<Read<'a>> {
+    fn of_frame<'a>(&self, frame: &'a Frame) -> Result<LabelledFrame<'a>> {
         let mut structure = Structure::from_frame(frame)?;
         let volume = structure.cell().volume();
         let [energy, forces, stress] = self.names.each_ref().map(|names| names.find(frame, volume));
@@ -162,7 +162,7 @@ impl Labels {
     fn weights_in<'a>(
         &self,
         frame: &'a Frame,
-        found: &[Option<Found>; 3],
+        found: &[Option<FoundLabel>; 3],
         used: &mut Vec<&'a str>,
     ) -> Result<[f64; 3]> {
         let whole = match &self.weights {
@@ -180,7 +180,7 @@ impl Labels {
     }
 }
 
-type Read<'a> = (Structure, [Option<Found<'a>>; 3], Vec<&'a str>);
+type LabelledFrame<'a> = (Structure, [Option<FoundLabel<'a>>; 3], Vec<&'a str>);
 
 /// The weight under any of these names, which must agree.
 fn weight<'a>(frame: &'a Frame, names: &[&str], used: &mut Vec<&'a str>) -> Result<Option<f64>> {

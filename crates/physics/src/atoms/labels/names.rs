@@ -66,7 +66,7 @@ impl Quantity {
 
 /// The names of one label. There are none if it is not read.
 #[derive(Clone, Debug, Default)]
-pub(super) struct Names {
+pub(super) struct LabelNames {
     own: Vec<(String, Quantity)>,
     /// For a frame that has none of its own.
     spare: Vec<(String, Quantity)>,
@@ -75,7 +75,7 @@ pub(super) struct Names {
 }
 
 /// A label of a frame. A stress has 9 numbers.
-pub(super) struct Found<'a> {
+pub(super) struct FoundLabel<'a> {
     pub name: &'a str,
     /// The names under which the frame has the same values again.
     pub copies: Vec<&'a str>,
@@ -83,7 +83,7 @@ pub(super) struct Found<'a> {
     pub values: Vec<f64>,
 }
 
-impl Names {
+impl LabelNames {
     /// Adds these names, or the usual ones if there are none.
     pub fn add(&mut self, quantity: Quantity, names: &[String]) {
         if names.is_empty() {
@@ -108,8 +108,12 @@ impl Names {
     }
 
     /// The label, if the frame has it. Without a `volume`, the values of a stress have no meaning.
-    pub fn find<'a>(&self, frame: &'a Frame, volume: Option<f64>) -> Result<Option<Found<'a>>> {
-        let mut label: Option<Found> = None;
+    pub fn find<'a>(
+        &self,
+        frame: &'a Frame,
+        volume: Option<f64>,
+    ) -> Result<Option<FoundLabel<'a>>> {
+        let mut label: Option<FoundLabel> = None;
         for names in [&self.own, &self.spare] {
             for (wanted, quantity) in names {
                 for found in self.matches(frame, wanted, *quantity, volume)? {
@@ -136,12 +140,12 @@ impl Names {
         wanted: &str,
         quantity: Quantity,
         volume: Option<f64>,
-    ) -> Result<Vec<Found<'a>>> {
+    ) -> Result<Vec<FoundLabel<'a>>> {
         let is_there = || frame.keys().chain(frame.columns()).any(|name| name == wanted);
         let is_exact = !self.are_usual && is_there();
         let fits =
             |name: &str| if is_exact { name == wanted } else { name.eq_ignore_ascii_case(wanted) };
-        let found = |name, values| Found { name, copies: Vec::new(), quantity, values };
+        let found = |name, values| FoundLabel { name, copies: Vec::new(), quantity, values };
         if quantity == Quantity::Forces {
             let forces = |(name, width, values): (_, _, &[f64])| {
                 ensure!(width == 3, "column `{name}` needs 3 numbers an atom");
@@ -172,7 +176,7 @@ pub(super) fn has_value(text: &str) -> bool {
     !matches!(text.trim(), "" | "T" | "None" | "_JSON null")
 }
 
-impl<'a> Found<'a> {
+impl<'a> FoundLabel<'a> {
     /// Takes in another copy of the label, which must agree wherever both have a number.
     fn merge(&mut self, other: Self) -> Result<()> {
         let [share, least] = self.quantity.rounding();

@@ -25,7 +25,7 @@ const FORCES_PER_UNKNOWN: usize = 3;
 
 /// What one unknown adds to the pull along an edge: the receiver, the unknown, the edge's vector, and
 /// the factor of that vector.
-type Part = (usize, usize, Vector, f64);
+type Contribution = (usize, usize, Vector, f64);
 
 /// The stress of each structure, unless pairs explain the forces poorly or too few forces fix them.
 /// All have forces and a volume.
@@ -107,7 +107,7 @@ impl Basis {
         (range[0] > 0.0).then_some(Self { elements, range })
     }
 
-    fn parts(&self, structure: &Structure) -> Option<Vec<Part>> {
+    fn parts(&self, structure: &Structure) -> Option<Vec<Contribution>> {
         let [first, cutoff] = self.range;
         let found = Neighbours::find(structure.positions(), structure.cell(), cutoff).ok()?;
         if found.len() > MOST_NEIGHBOURS * structure.len() {

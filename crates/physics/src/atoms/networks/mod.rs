@@ -97,7 +97,7 @@ struct Design {
 
 /// The middle of a network, in which atoms learn of their neighbours.
 trait Interactions: Module + Clone + std::fmt::Debug + Send + Sync + 'static {
-    fn new(design: &Design, parts: &mut Parts) -> Result<Self>;
+    fn new(design: &Design, parts: &mut LayerMaker) -> Result<Self>;
 
     /// New features, `[atoms, features]`, from those of the elements alone.
     fn apply(&self, features: Tensor, edges: &Edges) -> Result<Tensor>;
@@ -114,7 +114,7 @@ impl Design {
         let Self { basis, features, layers } = *self;
         ensure!(features > 0 && layers > 0, "a potential needs at least 1 feature and 1 layer");
         let embedding = Embedding::new(elements, features, dtype, rng)?;
-        let mut parts = Parts { dtype, rng };
+        let mut parts = LayerMaker { dtype, rng };
         Ok(AnyLayer::new(Network {
             embedding,
             layers: I::new(self, &mut parts)?,
@@ -178,12 +178,12 @@ impl Edges {
 }
 
 /// Makes layers that keep the variance of what they are given.
-struct Parts<'a> {
+struct LayerMaker<'a> {
     dtype: DType,
     rng: &'a mut Rng,
 }
 
-impl Parts<'_> {
+impl LayerMaker<'_> {
     fn linear(&mut self, inputs: usize, outputs: usize, bias: bool) -> Result<Linear> {
         Linear::blueprint(outputs)
             .bias(bias)

@@ -1,13 +1,13 @@
 //! PaiNN.
 //!
 //! Where the paper splits one wide layer's result in three, this has three layers, so that no
-//! gradient has to be put together from slices. Parts that cannot reach the energy are left out:
+//! gradient has to be put together from slices. LayerMaker that cannot reach the energy are left out:
 //! the first layer has no vectors to send, and the last has no use for new ones.
 
 use tritonia_core::{Result, Tensor};
 use tritonia_learn::nn::{Linear, Module};
 
-use super::{Design, Edges, Interactions, Parts, RadialBasis, architecture, silu};
+use super::{Design, Edges, Interactions, LayerMaker, RadialBasis, architecture, silu};
 
 /// Rounds the tip of a vector's length, at which every atom of a symmetric crystal sits.
 const SOFTENING: f64 = 1e-2;
@@ -58,7 +58,7 @@ struct Update {
 type Features = (Tensor, Tensor);
 
 impl Interactions for Layers {
-    fn new(&Design { basis, features, layers }: &Design, parts: &mut Parts) -> Result<Self> {
+    fn new(&Design { basis, features, layers }: &Design, parts: &mut LayerMaker) -> Result<Self> {
         let layer = |number| {
             Ok(Layer {
                 message: Message::new(basis.size() + 1, features, number > 0, parts)?,
@@ -82,7 +82,12 @@ impl Interactions for Layers {
 }
 
 impl Message {
-    fn new(radial: usize, features: usize, has_vectors: bool, parts: &mut Parts) -> Result<Self> {
+    fn new(
+        radial: usize,
+        features: usize,
+        has_vectors: bool,
+        parts: &mut LayerMaker,
+    ) -> Result<Self> {
         let hidden = parts.linear(features, features, true)?;
         let mut channel = || -> Result<_> {
             let sender = parts.linear(features, features, true)?;
@@ -115,7 +120,7 @@ impl Message {
 }
 
 impl Update {
-    fn new(features: usize, has_vectors: bool, parts: &mut Parts) -> Result<Self> {
+    fn new(features: usize, has_vectors: bool, parts: &mut LayerMaker) -> Result<Self> {
         let mut square = |bias| parts.linear(features, features, bias);
         Ok(Self {
             u: square(false)?,

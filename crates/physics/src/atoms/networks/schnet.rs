@@ -5,7 +5,7 @@ use std::f64::consts::LN_2;
 use tritonia_core::{Result, Tensor};
 use tritonia_learn::nn::{Linear, Module};
 
-use super::{Design, Edges, Interactions, Parts, Perceptron, RadialBasis, architecture};
+use super::{Design, Edges, Interactions, LayerMaker, Perceptron, RadialBasis, architecture};
 
 /// Continuous-filter convolutions, after Schütt et al. (2018). Messages depend on distances alone.
 #[derive(Clone, Copy, Debug)]
@@ -28,7 +28,7 @@ fn shifted_softplus(x: &Tensor) -> Tensor {
 }
 
 impl Interactions for Convolutions {
-    fn new(&Design { basis, features, layers }: &Design, parts: &mut Parts) -> Result<Self> {
+    fn new(&Design { basis, features, layers }: &Design, parts: &mut LayerMaker) -> Result<Self> {
         let layer = |_| {
             Ok(Convolution {
                 filter: parts.perceptron([basis.size(), features, features], shifted_softplus)?,

@@ -18,7 +18,7 @@ const KEY: &str = "tritonia.potential";
 
 #[derive(Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
-struct Stored {
+struct StoredPotential {
     cutoff: f64,
     depth: usize,
     /// By atomic number.
@@ -59,7 +59,7 @@ impl Potential {
     /// The potential that a program holds, unless it is another kind of model.
     pub fn from_program(program: &Program) -> Result<Option<Self>> {
         let restore = |json: &String| {
-            let Stored { cutoff, depth, offsets, isolated, unbonded } =
+            let StoredPotential { cutoff, depth, offsets, isolated, unbonded } =
                 serde_json::from_str(json).map_err(tritonia_io::invalid)?;
             check_cutoff(cutoff)?;
             let is_table = offsets.keys().last().is_some_and(|&last| last < elements::COUNT);
@@ -76,7 +76,7 @@ impl Potential {
     pub fn to_program(&self) -> Result<Program> {
         let Self { network: mut program, cutoff, depth, offsets, isolated, unbonded, .. } =
             self.clone();
-        let stored = Stored { cutoff, depth, offsets, isolated, unbonded };
+        let stored = StoredPotential { cutoff, depth, offsets, isolated, unbonded };
         program
             .metadata_mut()
             .insert(KEY.into(), serde_json::to_string(&stored).map_err(tritonia_io::invalid)?);

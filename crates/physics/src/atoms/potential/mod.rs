@@ -2,8 +2,8 @@
 
 mod evaluate;
 mod file;
+mod reference_energies;
 mod response;
-mod zero;
 
 use std::collections::BTreeSet;
 

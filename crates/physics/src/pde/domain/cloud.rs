@@ -40,17 +40,17 @@ impl Cloud {
         self
     }
 
-    pub(super) fn placed(&self, variables: &[Variable]) -> Result<Nodes> {
+    pub(super) fn placed(&self, variables: &[Variable]) -> Result<MeshPoints> {
         let axes = positions(&self.variables, variables)?;
         let own: Vec<_> = axes.iter().map(|&axis| variables[axis].clone()).collect();
         let nodes =
-            |part: Option<&String>, points, normals: Option<&Tensor>| -> Result<Vec<Node>> {
+            |part: Option<&String>, points, normals: Option<&Tensor>| -> Result<Vec<MeshPoint>> {
                 let points = rows(points, &own)?;
                 let normals = match normals {
                     Some(normals) => unit_rows(normals, [points.len(), own.len()])?,
                     None => vec![None; points.len()],
                 };
-                let node = |(point, normal)| Node { part: part.cloned(), point, normal };
+                let node = |(point, normal)| MeshPoint { part: part.cloned(), point, normal };
                 Ok(points.into_iter().zip(normals).map(node).collect())
             };
         let interior = nodes(None, &self.interior, None);
@@ -66,7 +66,7 @@ impl Cloud {
             let shares = node.point.iter().zip(&own).map(|(x, range)| range.share(*x));
             cells.entry(cell(shares, reach)).or_default().push(position);
         }
-        Ok(Nodes { axes, all, reach, cells })
+        Ok(MeshPoints { axes, all, reach, cells })
     }
 }
 
@@ -87,10 +87,10 @@ fn unit_rows(normals: &Tensor, shape: [usize; 2]) -> Result<Vec<Option<Vec<f64>>
 
 /// A cloud among the variables of a problem.
 #[derive(Debug)]
-pub(super) struct Nodes {
+pub(super) struct MeshPoints {
     axes: Vec<usize>,
     /// In order of their first coordinate.
-    all: Vec<Node>,
+    all: Vec<MeshPoint>,
     /// How far a node stands for its surroundings, as a share of each range.
     reach: f64,
     /// The positions of the nodes in each cell of that width.
@@ -98,21 +98,21 @@ pub(super) struct Nodes {
 }
 
 #[derive(Debug)]
-struct Node {
+struct MeshPoint {
     /// `None` in the interior.
     part: Option<String>,
     point: Vec<f64>,
     normal: Option<Vec<f64>>,
 }
 
-impl Nodes {
+impl MeshPoints {
     pub fn part_names(&self) -> impl Iterator<Item = &String> {
         self.all.iter().filter_map(|node| node.part.as_ref())
     }
 
     /// A point of this part that has no normal.
     pub fn without_normal(&self, part: &str) -> Option<&[f64]> {
-        let lacks = |node: &&Node| node.part.as_deref() == Some(part) && node.normal.is_none();
+        let lacks = |node: &&MeshPoint| node.part.as_deref() == Some(part) && node.normal.is_none();
         self.all.iter().find(lacks).map(|node| &node.point[..])
     }
 
@@ -146,9 +146,9 @@ impl Nodes {
     /// Whether a node is near, and the nearest does not show the point to be beyond the boundary.
     pub fn contains(&self, point: &[f64], variables: &[Variable]) -> bool {
         let (reach, count) = (self.reach, self.axes.len().min(3) as u32);
-        let offset = |node: &Node, own: usize| point[self.axes[own]] - node.point[own];
+        let offset = |node: &MeshPoint, own: usize| point[self.axes[own]] - node.point[own];
         let relative =
-            |node: &Node, own: usize| offset(node, own) / variables[self.axes[own]].width();
+            |node: &MeshPoint, own: usize| offset(node, own) / variables[self.axes[own]].width();
         let distance =
             |node| (0..self.axes.len()).map(|own| relative(node, own).powi(2)).sum::<f64>();
         let home = cell(self.axes.iter().map(|&axis| variables[axis].share(point[axis])), reach);

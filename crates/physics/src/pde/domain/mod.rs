@@ -9,7 +9,7 @@ mod tests;
 use std::collections::BTreeSet;
 
 pub use cloud::Cloud;
-use cloud::Nodes;
+use cloud::MeshPoints;
 use halton::Halton;
 pub use shape::Shape;
 use tritonia_core::{DType, Result, Rng, Tensor, bail, checked, ensure};
@@ -61,7 +61,7 @@ pub(super) struct Domain {
     ranges: Solid,
     /// Each adds to those before it if it is paired with true, and is cut out of them otherwise.
     solids: Vec<(Solid, bool)>,
-    nodes: Option<Nodes>,
+    nodes: Option<MeshPoints>,
 }
 
 impl Domain {
@@ -118,7 +118,7 @@ impl Domain {
     pub fn check_part(&self, part: &Text, needs_normals: bool) -> Result<()> {
         let mut known: BTreeSet<_> =
             self.patches().flat_map(|p| p.names(&self.variables)).collect();
-        known.extend(self.nodes.iter().flat_map(Nodes::part_names).cloned());
+        known.extend(self.nodes.iter().flat_map(MeshPoints::part_names).cloned());
         if !known.contains(part.as_str()) {
             let known: Vec<_> = known.iter().map(String::as_str).collect();
             let hint = hint(part.as_str(), &known, "parts");

@@ -10,7 +10,7 @@ use super::tree::{Node, Tree};
 
 /// What the leaves of a tree stand for.
 #[derive(Clone, Copy)]
-pub(in crate::pde) struct Meanings<'a> {
+pub(in crate::pde) struct Bindings<'a> {
     pub dtype: DType,
     /// Maps a column for each variable to `[points, outputs]`.
     pub outputs: &'a dyn Fn(&[Tensor]) -> Result<Tensor>,
@@ -21,11 +21,11 @@ pub(in crate::pde) struct Meanings<'a> {
 }
 
 /// Maps a tree, the variables and the tree's value to the value that is used.
-type Alteration<'a> = &'a dyn Fn(&Tree, &[Tensor], Tensor) -> Tensor;
+pub(in crate::pde) type Alteration<'a> = &'a dyn Fn(&Tree, &[Tensor], Tensor) -> Tensor;
 
-/// A batch of points. All trees that are evaluated in one frame share the network and its tangents.
-pub(in crate::pde) struct Frame<'a> {
-    meanings: Meanings<'a>,
+/// Evaluates trees on one batch of points. They share the network's outputs and their tangents.
+pub(in crate::pde) struct Evaluator<'a> {
+    bindings: Bindings<'a>,
     /// A column for each variable, rather than one matrix: a derivative by x then leaves t alone,
     /// instead of multiplying zero by the slope of a `sqrt(t)`, which may be infinite.
     variables: Vec<Tensor>,
@@ -41,20 +41,20 @@ pub(in crate::pde) fn column(matrix: &Tensor, position: usize) -> Tensor {
     matrix.slice_by(1, position, 1, 1)
 }
 
-impl<'a> Frame<'a> {
+impl<'a> Evaluator<'a> {
     /// Call this while recording. Each of `variables` is `[points, 1]`.
     pub fn new(
-        meanings: Meanings<'a>,
+        bindings: Bindings<'a>,
         variables: impl IntoIterator<Item = Tensor>,
     ) -> Result<Self> {
         // A mark keeps two variables apart that happen to be equal, as in `u_x(t, t)`.
         let marked = variables.into_iter().map(|x| Ok(apply(Op::Mark, &[x])?.swap_remove(0)));
-        Ok(Self { variables: marked.collect::<Result<_>>()?, ..Self::without_points(meanings) })
+        Ok(Self { variables: marked.collect::<Result<_>>()?, ..Self::without_points(bindings) })
     }
 
-    pub(super) fn without_points(meanings: Meanings<'a>) -> Self {
+    pub(super) fn without_points(bindings: Bindings<'a>) -> Self {
         Self {
-            meanings,
+            bindings,
             variables: Vec::new(),
             guard: None,
             known: HashMap::new(),
@@ -93,7 +93,7 @@ impl<'a> Frame<'a> {
     }
 
     fn compute(&mut self, node: Node, operands: &[Tree]) -> Result<Tensor> {
-        let Meanings { dtype, outputs, unknowns, given } = self.meanings;
+        let Bindings { dtype, outputs, unknowns, given } = self.bindings;
         match node {
             Node::Number(value) => Ok(Tensor::full([0usize; 0], value, dtype)),
             Node::Variable(number) => Ok(self.guarded(&self.variables[number])),
@@ -129,7 +129,7 @@ impl<'a> Frame<'a> {
         let branch = |taken: Tensor, tree| {
             let guard = Some(self.guard.iter().fold(taken, |taken, outer| taken & outer));
             let (variables, alteration) = (self.variables.clone(), self.alteration);
-            Self { variables, guard, alteration, ..Self::without_points(self.meanings) }.value(tree)
+            Self { variables, guard, alteration, ..Self::without_points(self.bindings) }.value(tree)
         };
         Ok(holds.select(branch(holds.clone(), &operands[1])?, branch(!&holds, &operands[2])?))
     }
@@ -138,7 +138,7 @@ impl<'a> Frame<'a> {
         let value = self.column(of)?;
         let (points, direction) = match variable {
             Some(number) => (&self.variables[number..=number], &[value.ones_like()][..]),
-            None => (&self.variables[..], self.meanings.given),
+            None => (&self.variables[..], self.bindings.given),
         };
         let transform = Transform::Jvp { arguments: points.len() };
         Ok(apply(Op::Transform(transform), &[points, direction, &[value]].concat())?.swap_remove(0))
@@ -148,6 +148,6 @@ impl<'a> Frame<'a> {
         let place = place.iter().map(|tree| self.column(tree).map(|x| self.guarded(&x)));
         let place = place.collect::<Result<Vec<_>>>()?;
         let (guard, alteration) = (self.guard.clone(), self.alteration);
-        Self { guard, alteration, ..Self::new(self.meanings, place)? }.value(of)
+        Self { guard, alteration, ..Self::new(self.bindings, place)? }.value(of)
     }
 }

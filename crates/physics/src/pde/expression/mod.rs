@@ -8,6 +8,6 @@ mod structure;
 mod tokens;
 mod tree;
 
-pub(super) use evaluate::{Frame, Meanings, column};
+pub(super) use evaluate::{Alteration, Bindings, Evaluator, column};
 pub(super) use names::{NETWORK, Names};
 pub(super) use tree::{Node, Tree};

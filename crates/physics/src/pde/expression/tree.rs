@@ -5,7 +5,7 @@ use std::sync::Arc;
 use tritonia_core::internal::untraced;
 use tritonia_core::{DType, Result, bail, ensure};
 
-use super::evaluate::{Frame, Meanings};
+use super::evaluate::{Bindings, Evaluator};
 use super::functions::Function;
 
 /// Walking a tree recurses, so its depth is bounded.
@@ -72,8 +72,9 @@ impl Tree {
             (Node::At, Some(value)) => Ok(Self::number(value)),
             _ if tree.operands().iter().all(|operand| operand.as_number().is_some()) => {
                 let outputs = &|_: &[_]| bail!("a constant does not depend on the network");
-                let meanings = Meanings { dtype: DType::F64, outputs, unknowns: &[], given: &[] };
-                untraced(|| Frame::without_points(meanings).value(&tree)?.item()).map(Self::number)
+                let bindings = Bindings { dtype: DType::F64, outputs, unknowns: &[], given: &[] };
+                untraced(|| Evaluator::without_points(bindings).value(&tree)?.item())
+                    .map(Self::number)
             }
             _ => Ok(tree),
         }

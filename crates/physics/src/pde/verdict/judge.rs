@@ -3,8 +3,8 @@
 use tritonia_core::Result;
 
 use super::Verdict;
-use super::probe::{Probe, Reading};
-use super::sources::{FAINTEST, Sources};
+use super::forcing::{FAINTEST, Forcing};
+use super::probe::{Probe, Residuals};
 use crate::pde::expression::Node;
 use crate::pde::statistics::{mean, neighbours};
 use crate::pde::system::{System, Term};
@@ -21,7 +21,7 @@ const MOST_MEASUREMENTS: usize = 2000;
 
 pub(super) struct Judge<'a> {
     pub probe: &'a Probe<'a>,
-    pub sources: &'a Sources,
+    pub forcing: &'a Forcing,
     /// How much an error grows that is made at each point of the interior, if that is known.
     pub growths: &'a [f64],
 }
@@ -30,17 +30,17 @@ impl Judge<'_> {
     /// A field that is truly 0 comes out as noise, which meets nothing relative to its own size. So
     /// the flattest fields also pass if the constants that they are close to do.
     pub fn verdict(&self) -> Result<Verdict> {
-        let extents = &self.probe.extents;
-        let mut levels = vec![None; extents.len()];
+        let sizes = &self.probe.sizes;
+        let mut levels = vec![None; sizes.len()];
         let plain = self.verdict_with(&levels)?;
         if plain.faults.is_empty() {
             return Ok(plain);
         }
-        let mut flat = Vec::from_iter((0..levels.len()).filter(|&n| extents[n].level().is_some()));
-        let share = |&n: &usize| extents[n].spread / extents[n].scale;
+        let mut flat = Vec::from_iter((0..levels.len()).filter(|&n| sizes[n].level().is_some()));
+        let share = |&n: &usize| sizes[n].spread / sizes[n].scale;
         flat.sort_by(|a, b| share(a).total_cmp(&share(b)));
         for alike in flat.chunk_by(|a, b| share(b) <= 3.0 * share(a)) {
-            alike.iter().for_each(|&n| levels[n] = extents[n].level());
+            alike.iter().for_each(|&n| levels[n] = sizes[n].level());
             let verdict = self.verdict_with(&levels)?;
             if verdict.faults.is_empty() {
                 return Ok(verdict);
@@ -51,7 +51,7 @@ impl Judge<'_> {
 
     fn verdict_with(&self, levels: &[Option<f64>]) -> Result<Verdict> {
         let (system, readings) = (self.probe.system, self.probe.read(levels)?);
-        let amplifications = self.sources.amplifications(&readings);
+        let amplifications = self.forcing.amplifications(&readings);
         let mut verdict = Verdict { residuals: Vec::new(), faults: Vec::new() };
         for (n, (term, reading)) in system.terms().zip(&readings).enumerate() {
             let group = &system.groups[reading.group];
@@ -61,7 +61,7 @@ impl Judge<'_> {
             } else {
                 let own = match reading.group {
                     0 => self.accumulation(term, reading, levels).max(self.instability(reading)),
-                    _ => self.smallness(reading, self.sources.of_all[n]),
+                    _ => self.smallness(reading, self.forcing.of_all[n]),
                 };
                 relative *= own.max(amplifications[n]);
                 relative <= if reading.group == 0 { limit_of_equation(term) } else { LIMIT }
@@ -75,7 +75,7 @@ impl Judge<'_> {
     }
 
     /// How many times the residual of a condition counts, which asks for a value of size `source`.
-    fn smallness(&self, reading: &Reading, source: f64) -> f64 {
+    fn smallness(&self, reading: &Residuals, source: f64) -> f64 {
         let share = source / reading.size();
         let may_grow = share > FAINTEST && self.is_initial(reading.group);
         if may_grow { share.clamp(LEAST_START, 1.0).recip() } else { 1.0 }
@@ -97,25 +97,25 @@ impl Judge<'_> {
     }
 
     /// How many times the residual of an equation counts, over the swings of its fields.
-    fn accumulation(&self, term: &Term, reading: &Reading, levels: &[Option<f64>]) -> f64 {
-        let Probe { system, rows, extents, .. } = self.probe;
+    fn accumulation(&self, term: &Term, reading: &Residuals, levels: &[Option<f64>]) -> f64 {
+        let Probe { system, rows, sizes, .. } = self.probe;
         let fields =
             (0..levels.len()).filter(|&n| levels[n].is_none() && reading.responses[n] > 0.0);
         let ranges = &system.domain.variables;
         let is_linear = term.residual.is_linear_in(&system.fields);
-        let each = fields
-            .map(|n| extents[n].accumulation(&reading.residuals, is_linear, &rows[0], ranges));
+        let each =
+            fields.map(|n| sizes[n].accumulation(&reading.residuals, is_linear, &rows[0], ranges));
         each.fold(1.0, f64::max)
     }
 
     /// How many times the residual of an equation counts, for lying where errors grow.
-    fn instability(&self, reading: &Reading) -> f64 {
+    fn instability(&self, reading: &Residuals) -> f64 {
         let grown = reading.residuals.iter().zip(self.growths).map(|(own, by)| own.abs() * by);
         f64::max(mean(grown) / reading.residual(), 1.0)
     }
 
     /// The part of a misfit that neighbouring measurements share, beyond what chance would give.
-    fn systematic(&self, Reading { group, residuals, .. }: &Reading) -> f64 {
+    fn systematic(&self, Residuals { group, residuals, .. }: &Residuals) -> f64 {
         let stride = residuals.len().div_ceil(MOST_MEASUREMENTS);
         let rows = self.probe.rows[*group].iter().step_by(stride);
         let rows = Vec::from_iter(rows.map(|row| row.to_vec()));

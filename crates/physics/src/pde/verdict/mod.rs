@@ -5,22 +5,22 @@
 
 mod corners;
 mod correction;
-mod extent;
+mod field_size;
+mod forcing;
 mod instability;
 mod judge;
 mod probe;
-mod shortage;
-mod sources;
+mod underdetermined;
 
 use tritonia_core::Result;
 
 use super::Problem;
 use super::sampling::Sampler;
 use super::smoothness::Smoothness;
-use extent::Extent;
+use field_size::FieldSize;
+use forcing::Forcing;
 use judge::Judge;
 use probe::Probe;
-use sources::Sources;
 
 /// How well a solution meets its problem, at points that it was not trained on.
 #[derive(Clone, Debug)]
@@ -50,16 +50,16 @@ impl Verdict {
         for set in &sets {
             rows.push(set.rows()?.map(|row| &row[..set.width()]).collect());
         }
-        let extents = Extent::of_fields(problem, system, network, &sets[0])?;
-        let probe = &Probe { system, network, rows, extents };
-        let sources = &Sources::new(problem, probe)?;
+        let sizes = FieldSize::of_fields(problem, system, network, &sets[0])?;
+        let probe = &Probe { system, network, rows, sizes };
+        let forcing = &Forcing::new(problem, probe)?;
         let growths = &instability::growths(system, network, &sets[0])?;
-        let mut verdict = Judge { probe, sources, growths }.verdict()?;
+        let mut verdict = Judge { probe, forcing, growths }.verdict()?;
 
         // A form may keep its field from being 0.
-        let mut fields = problem.fields.iter().zip(&probe.extents);
+        let mut fields = problem.fields.iter().zip(&probe.sizes);
         let may_vanish = fields.all(|(field, own)| field.form.is_none() || own.is_near_zero());
-        if let Some(unknown) = system.unknowns.first().filter(|_| may_vanish && sources.are_none())
+        if let Some(unknown) = system.unknowns.first().filter(|_| may_vanish && forcing.are_none())
         {
             verdict.faults.push(format!(
                 "fields of 0 meet every equation and condition, whatever `{}` is: add a condition \
@@ -67,7 +67,7 @@ impl Verdict {
                 unknown.name
             ));
         }
-        verdict.faults.extend(shortage::shortage(problem, system)?);
+        verdict.faults.extend(underdetermined::fault(problem, system)?);
         let rough = Smoothness { problem, system, network }.fault()?;
         verdict.faults.extend(rough.map(|(text, fault)| format!("`{}`: {fault}", text.brief())));
         if verdict.faults.is_empty() {

@@ -4,9 +4,9 @@ use std::f64::consts::{FRAC_1_SQRT_2, TAU};
 
 use tritonia_core::{Result, Rng, Tensor};
 
-use super::extent::Extent;
+use super::field_size::FieldSize;
 use crate::pde::collocation::read;
-use crate::pde::expression::{Frame, Meanings, Tree, column};
+use crate::pde::expression::{Tree, column};
 use crate::pde::network::Network;
 use crate::pde::scales::typical;
 use crate::pde::smoothness::rounding;
@@ -30,11 +30,11 @@ pub(super) struct Probe<'a> {
     pub network: &'a Network,
     /// The points of each group, without their weights.
     pub rows: Vec<Vec<&'a [f64]>>,
-    pub extents: Vec<Extent>,
+    pub sizes: Vec<FieldSize>,
 }
 
 /// What is known of one equation or condition.
-pub(super) struct Reading {
+pub(super) struct Residuals {
     /// It is 0 for the equations.
     pub group: usize,
     /// At each point.
@@ -45,7 +45,7 @@ pub(super) struct Reading {
     pub responses: Vec<f64>,
 }
 
-impl Reading {
+impl Residuals {
     /// The mean size of the residuals.
     pub fn residual(&self) -> f64 {
         let singular = self.residuals.iter().filter(|value| !value.is_finite()).count();
@@ -69,7 +69,7 @@ impl Reading {
 
 impl Probe<'_> {
     /// One for each term. `levels` has, for each field, any constant to put in its place.
-    pub fn read(&self, levels: &[Option<f64>]) -> Result<Vec<Reading>> {
+    pub fn read(&self, levels: &[Option<f64>]) -> Result<Vec<Residuals>> {
         let mut all = Vec::new();
         for group in 0..self.rows.len() {
             all.extend(self.read_group(group, levels)?);
@@ -77,7 +77,7 @@ impl Probe<'_> {
         Ok(all)
     }
 
-    fn read_group(&self, group: usize, levels: &[Option<f64>]) -> Result<Vec<Reading>> {
+    fn read_group(&self, group: usize, levels: &[Option<f64>]) -> Result<Vec<Residuals>> {
         let (fields, count) = (&self.system.fields, self.rows[group].len());
         let (mut trees, mut lengths) = (fields.clone(), Vec::new());
         for term in &self.system.groups[group].terms {
@@ -95,10 +95,10 @@ impl Probe<'_> {
             let (residuals, blocks) = own[0].split_at(count);
             let response = |(field, block): (usize, &[f64])| {
                 let changes = block.iter().zip(picks(count)).map(|(moved, n)| moved - residuals[n]);
-                let size = self.extents[field].size_at(&values[field][..count], levels[field]);
+                let size = self.sizes[field].size_at(&values[field][..count], levels[field]);
                 typical(&changes.collect::<Vec<_>>()) / (FRAC_1_SQRT_2 * self.height(field)) * size
             };
-            Reading {
+            Residuals {
                 group,
                 responses: blocks.chunks(DISTURBED).enumerate().map(response).collect(),
                 terms: own[1..].iter().map(|term| spread(&term[..count])).sum::<f64>() / 2.0,
@@ -109,8 +109,8 @@ impl Probe<'_> {
     }
 
     fn height(&self, field: usize) -> f64 {
-        let extent = &self.extents[field];
-        f64::max(HEIGHT * extent.size(), rounding(self.network.dtype).sqrt() * extent.scale)
+        let field_size = &self.sizes[field];
+        f64::max(HEIGHT * field_size.size(), rounding(self.network.dtype).sqrt() * field_size.scale)
     }
 
     /// The trees at the group's points, and then at a block of them for each field, with that field
@@ -144,7 +144,7 @@ impl Probe<'_> {
 
         let disturbed = |tree: &Tree, columns: &[Tensor], value: Tensor| {
             let Some(field) = fields.iter().position(|field| field.is(tree)) else { return value };
-            let swings = &self.extents[field].swings;
+            let swings = &self.sizes[field].swings;
             let most = swings.iter().copied().fold(f64::MIN_POSITIVE, f64::max);
             let mut angle = phases.clone();
             for (n, (variable, slope)) in variables.iter().zip(&slopes).enumerate() {
@@ -154,13 +154,7 @@ impl Probe<'_> {
             let [kept, level, height] = [0, 1, 2].map(|n| column(&changes[field], n).cast(dtype));
             value * kept + level + angle.sin() * height
         };
-        read(|| {
-            let mut own: Vec<_> = (0..width).map(|n| column(&all, n).cast(dtype)).collect();
-            let (given, unknowns) = (own.split_off(variables.len()), network.unknowns(system));
-            let outputs = &|columns: &[Tensor]| network.outputs(variables, columns);
-            let meanings = Meanings { dtype, outputs, unknowns: &unknowns, given: &given };
-            Frame::new(meanings, own)?.altered(&disturbed).columns(trees)
-        })
+        read(|| network.altered_columns(system, trees, &all, variables.len(), &disturbed))
     }
 }
 

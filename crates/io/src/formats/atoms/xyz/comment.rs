@@ -2,7 +2,7 @@
 
 use tritonia_core::{DType, Result, bail, ensure};
 
-use super::held::{Held, NAME_BYTES};
+use super::memory::{Held, NAME_BYTES};
 use crate::formats::atoms::frame::{Property, Value};
 use crate::formats::text::{excerpt, number};
 

@@ -1,17 +1,17 @@
 //! XYZ and extended XYZ: for each frame a count of atoms, a line of keys, then a line for each atom.
 
 mod comment;
-mod held;
+mod memory;
 mod write;
 
 use std::borrow::Cow;
 use std::path::Path;
 use std::str::SplitAsciiWhitespace;
 
-pub use held::Held;
+pub use memory::Held;
 use tritonia_core::{bail, ensure, internal};
 
-use held::WORD_BYTES;
+use memory::WORD_BYTES;
 pub use write::write_xyz;
 
 use tritonia_core::{DType, Result, Tensor};

@@ -18,7 +18,7 @@ const WIDEST_FILTER: f64 = 1024.0;
 const TIE: f64 = 1e-6;
 
 /// One axis that changes.
-struct Stretch {
+struct ResizedAxis {
     axis: usize,
     input: usize,
     output: usize,
@@ -92,7 +92,7 @@ fn cubic(distance: f64, a: f64) -> f64 {
 }
 
 /// Axes that stay as they are get none, so their lengths stay free.
-fn stretches(n: &Call, dims: &[Dim], crops: bool) -> Result<Vec<Stretch>> {
+fn stretches(n: &Call, dims: &[Dim], crops: bool) -> Result<Vec<ResizedAxis>> {
     let every = || Ok((0..dims.len()).collect());
     let axes: Vec<usize> =
         n.ints("axes")?.map_or_else(every, |axes| distinct_axes(axes, dims.len()))?;
@@ -133,12 +133,12 @@ fn stretches(n: &Call, dims: &[Dim], crops: bool) -> Result<Vec<Stretch>> {
             _ => (sizes[i].get(), (sizes[i].get() as f64, input as f64)),
         };
         let is_rounded = crops || !scales.is_empty();
-        stretches.push(Stretch { axis, input, output, scale, is_rounded, region });
+        stretches.push(ResizedAxis { axis, input, output, scale, is_rounded, region });
     }
     Ok(stretches)
 }
 
-impl Stretch {
+impl ResizedAxis {
     /// Where in the input an output position lies, if each step is passed through `round`.
     fn source(&self, n: &Call, at: f64, round: fn(f64) -> f64) -> Result<f64> {
         let (input, output) = (self.input as f64, self.output as f64);

@@ -9,7 +9,7 @@ use crate::onnx::import::interpreter::Graph;
 use crate::onnx::proto::{ModelProto, NodeProto};
 
 /// `unmarked` are positions in `state`, whose parameters start frozen.
-pub(in crate::onnx::import) fn unfreeze_layers(
+pub(crate) fn unfreeze_layers(
     state: &mut [(String, Param)],
     unmarked: &[usize],
     graph: &Graph,
@@ -17,7 +17,7 @@ pub(in crate::onnx::import) fn unfreeze_layers(
 ) {
     let (uses, producer) = (uses::of(graph), model.producer_name.as_str());
     let names: HashSet<String> = state.iter().map(|(name, _)| name.clone()).collect();
-    let around = surroundings(model.graph.as_ref().map_or(&[], |graph| &graph.node), &names);
+    let around = owning_modules(model.graph.as_ref().map_or(&[], |graph| &graph.node), &names);
     for &slot in unmarked {
         let (name, param) = &mut state[slot];
         let Some(uses) = uses.get(&slot) else { continue };
@@ -58,16 +58,16 @@ pub(in crate::onnx::import) fn unfreeze_layers(
 /// The module that reads a tensor. TorchScript drops the name of one that it transposes or scales,
 /// so only this tells the weight of a `Linear` from a buffer.
 #[derive(Clone, Copy)]
-struct Surrounding {
+struct OwningModule {
     is_single: bool,
     has_bias: bool,
 }
 
 /// For each value that is read. Nodes are named after their modules, as in `/encoder/fc/MatMul`.
-fn surroundings<'a>(
+fn owning_modules<'a>(
     nodes: &'a [NodeProto],
     stored: &HashSet<String>,
-) -> HashMap<&'a str, Surrounding> {
+) -> HashMap<&'a str, OwningModule> {
     let mut modules = BTreeMap::<&str, Vec<&NodeProto>>::new();
     for node in nodes {
         if let Some((module, _)) = node.name.rsplit_once('/') {
@@ -78,7 +78,7 @@ fn surroundings<'a>(
     for own in modules.values() {
         let read = || own.iter().flat_map(|node| &node.input);
         let has_bias = read().any(|name| stored.contains(name) && suggests(name, "bias"));
-        let module = Surrounding { is_single: own.len() == 1, has_bias };
+        let module = OwningModule { is_single: own.len() == 1, has_bias };
         found.extend(read().map(|name| (name.as_str(), module)));
     }
     found

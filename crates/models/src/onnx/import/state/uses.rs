@@ -46,7 +46,7 @@ enum Stage {
 }
 
 #[derive(Default)]
-struct Survey {
+struct UseAnalysis {
     data: HashSet<Slot>,
     stages: HashMap<Slot, Stage>,
     layers: Vec<Layer>,
@@ -54,7 +54,7 @@ struct Survey {
 }
 
 pub(super) fn of(graph: &Graph) -> HashMap<Slot, HashSet<Use>> {
-    let (mut survey, mut nodes) = (Survey::default(), Vec::new());
+    let (mut survey, mut nodes) = (UseAnalysis::default(), Vec::new());
     survey.enter(graph, &mut nodes, &mut HashSet::new());
     for Layer { weight, alone, bias, feeds_sine, feeds_cosine } in
         std::mem::take(&mut survey.layers)
@@ -113,7 +113,7 @@ fn operands(node: &OnnxNode) -> impl Iterator<Item = Slot> {
     node.inputs.iter().take(count).flatten().copied()
 }
 
-impl Survey {
+impl UseAnalysis {
     fn note(&mut self, slot: Slot, role: Use) {
         self.uses.entry(slot).or_default().insert(role);
     }

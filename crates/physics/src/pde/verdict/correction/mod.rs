@@ -4,19 +4,19 @@
 //! that are linearised about the trained fields do, and along one variable they are cheap to solve.
 //! A second variable must be time, in which they are marched.
 
-mod line;
-mod linear;
+mod box_scheme;
+mod linearise;
 
 use std::f64::consts::PI;
 
 use tritonia_core::Result;
 
-use super::extent::{Extent, FLAT, LEAST_VARIATION};
+use super::field_size::{FLAT, FieldSize, LEAST_VARIATION};
 use super::probe::Probe;
 use crate::pde::Problem;
 use crate::pde::expression::{Node, Tree};
 use crate::pde::system::Site;
-use line::Relation;
+use box_scheme::LinearEquation;
 
 /// The largest relative error that passes.
 const LIMIT: f64 = 0.04;
@@ -32,7 +32,7 @@ const MOST_DERIVATIVES: usize = 16;
 const HIGHEST_ORDER: usize = 4;
 
 /// A problem as equations along a line.
-struct Layout<'a> {
+struct LineProblem<'a> {
     probe: &'a Probe<'a>,
     along: usize,
     time: Option<usize>,
@@ -51,15 +51,15 @@ pub(super) fn fault(problem: &Problem, probe: &Probe) -> Result<Option<String>> 
         2 => (vec![(0, Some(1)), (1, Some(0))], EVOLVING_GRID),
         _ => return Ok(None),
     };
-    let layout =
-        choices.into_iter().find_map(|(along, time)| Layout::new(problem, probe, along, time));
-    let Some(layout) = layout else { return Ok(None) };
-    let Some(coarse) = layout.errors(cells, steps)? else { return Ok(None) };
+    let line_problem =
+        choices.into_iter().find_map(|(along, time)| LineProblem::new(problem, probe, along, time));
+    let Some(line_problem) = line_problem else { return Ok(None) };
+    let Some(coarse) = line_problem.errors(cells, steps)? else { return Ok(None) };
     if coarse.iter().all(|&error| error * AGREEMENT <= LIMIT) {
         return Ok(None);
     }
-    let steps = if layout.time.is_some() { 2 * steps } else { 1 };
-    let Some(fine) = layout.errors(2 * cells, steps)? else { return Ok(None) };
+    let steps = if line_problem.time.is_some() { 2 * steps } else { 1 };
+    let Some(fine) = line_problem.errors(2 * cells, steps)? else { return Ok(None) };
     let is_wrong = |&n: &usize| {
         fine[n] > LIMIT && (AGREEMENT.recip()..AGREEMENT).contains(&(fine[n] / coarse[n]))
     };
@@ -76,7 +76,7 @@ pub(super) fn fault(problem: &Problem, probe: &Probe) -> Result<Option<String>> 
     }))
 }
 
-impl<'a> Layout<'a> {
+impl<'a> LineProblem<'a> {
     /// There is none where forms, measurements, shapes or periods take the place of conditions.
     fn new(problem: &Problem, probe: &'a Probe, along: usize, time: Option<usize>) -> Option<Self> {
         let system = probe.system;
@@ -145,13 +145,15 @@ impl<'a> Layout<'a> {
 
     /// The correction to each field at the first time, or `None` unless conditions give just that.
     fn start(&self, middles: &[f64]) -> Result<Option<Vec<Vec<f64>>>> {
-        let (positions, points) =
-            (line::positions(&self.orders), Vec::from_iter(middles.iter().map(|&x| [x, 0.0])));
+        let (positions, points) = (
+            box_scheme::positions(&self.orders),
+            Vec::from_iter(middles.iter().map(|&x| [x, 0.0])),
+        );
         let mut start = vec![vec![f64::NAN; positions.len()]; middles.len()];
         for &group in &self.starts {
             let all = self.linearise(group, &points, (1 - self.along, -1.0))?;
             for (cell, linear) in start.iter_mut().zip(all) {
-                for (Relation { coefficients, value }, rates) in
+                for (LinearEquation { coefficients, value }, rates) in
                     linear.relations.iter().zip(&linear.rates)
                 {
                     let used = coefficients.iter().chain(rates).filter(|&&own| own != 0.0).count();
@@ -189,8 +191,8 @@ impl<'a> Layout<'a> {
         }
         let Some(mut last) = self.start(&middles)? else { return Ok(None) };
 
-        let positions = line::positions(&self.orders);
-        let mut sums = vec![Sums::default(); positions.len()];
+        let positions = box_scheme::positions(&self.orders);
+        let mut sums = vec![ErrorNorms::default(); positions.len()];
         for (step, line) in interior.chunks(cells).enumerate() {
             let duration = times[step + 1] - times[step];
             // Implicit Euler steps damp what they cannot resolve, and so err towards passing.
@@ -207,7 +209,7 @@ impl<'a> Layout<'a> {
                 .iter()
                 .flat_map(|(node, all)| all[step].relations.iter().map(|own| (*node, own.clone())));
             let Some(found) =
-                line::solve(&self.orders, &nodes, &equations, &Vec::from_iter(conditions))
+                box_scheme::solve(&self.orders, &nodes, &equations, &Vec::from_iter(conditions))
             else {
                 return Ok(None);
             };
@@ -218,27 +220,28 @@ impl<'a> Layout<'a> {
                 }
             }
         }
-        let relative = |(own, extent): (&Sums, &Extent)| own.relative(extent.scale);
-        Ok(Some(sums.iter().zip(&self.probe.extents).map(relative).collect()))
+        let relative =
+            |(own, field_size): (&ErrorNorms, &FieldSize)| own.relative(field_size.scale);
+        Ok(Some(sums.iter().zip(&self.probe.sizes).map(relative).collect()))
     }
 }
 
 /// The mean squares of a field and of its error, and the field's range.
 #[derive(Clone)]
-struct Sums {
+struct ErrorNorms {
     errors: f64,
     values: f64,
     low: f64,
     high: f64,
 }
 
-impl Default for Sums {
+impl Default for ErrorNorms {
     fn default() -> Self {
         Self { errors: 0.0, values: 0.0, low: f64::INFINITY, high: f64::NEG_INFINITY }
     }
 }
 
-impl Sums {
+impl ErrorNorms {
     fn add(&mut self, error: f64, value: f64, weight: f64) {
         self.errors += weight * error * error;
         self.values += weight * value * value;

@@ -1,5 +1,5 @@
 !> Prediction from OpenMP threads and pure procedures, under traps and other floating-point modes.
-program test_guest
+program test_embedding
   use, intrinsic :: ieee_arithmetic, only: ieee_down, ieee_get_rounding_mode, ieee_is_finite, &
     ieee_nearest, ieee_round_type, ieee_set_rounding_mode, operator(==)
   use, intrinsic :: ieee_exceptions, only: ieee_all, ieee_get_flag, ieee_get_halting_mode, &
@@ -67,4 +67,4 @@ contains
     call network%predict(state, tendency)
   end function closure
 
-end program test_guest
+end program test_embedding

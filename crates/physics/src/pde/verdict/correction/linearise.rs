@@ -2,20 +2,20 @@
 
 use tritonia_core::{Result, Tensor};
 
-use super::Layout;
-use super::line::Relation;
+use super::LineProblem;
+use super::box_scheme::LinearEquation;
 use crate::pde::collocation::read;
-use crate::pde::expression::{Frame, Meanings, Tree, column};
+use crate::pde::expression::{Tree, column};
 
 /// What the terms of a group ask of the correction at one point. Each variable runs from 0 to 1.
-pub(super) struct Linear {
+pub(super) struct Linearised {
     pub fields: Vec<f64>,
-    pub relations: Vec<Relation>,
+    pub relations: Vec<LinearEquation>,
     /// For each term, the coefficient of each field's derivative by time.
     pub rates: Vec<Vec<f64>>,
 }
 
-impl Layout<'_> {
+impl LineProblem<'_> {
     /// Each of `points` is the shares of the line and of time. `outwards` is the variable that any
     /// normal lies along, and its sign.
     pub(super) fn linearise(
@@ -23,7 +23,7 @@ impl Layout<'_> {
         group: usize,
         points: &[[f64; 2]],
         outwards: (usize, f64),
-    ) -> Result<Vec<Linear>> {
+    ) -> Result<Vec<Linearised>> {
         let (system, network) = (self.probe.system, self.probe.network);
         let (variables, fields, dtype) = (&system.domain.variables, &system.fields, network.dtype);
         // A field gets `a*(x - x0)^k/k!` added, where `a` is one more variable. The derivative of a
@@ -52,35 +52,28 @@ impl Layout<'_> {
             row[count + outwards.0] = outwards.1;
         }
         let all = Tensor::new(&all, [points.len(), 2 * count])?;
-        let columns = read(|| {
-            let own = Vec::from_iter((0..2 * count).map(|n| column(&all, n).cast(dtype)));
-            let (own, given) = own.split_at(count);
-            let altered = |tree: &Tree, columns: &[Tensor], mut value: Tensor| {
-                for (&(field, by, power), amplitude) in
-                    powers.iter().zip(&columns[variables.len()..])
-                {
-                    if fields[field].is(tree) {
-                        let step = (&columns[by] - &own[by]) / variables[by].width();
-                        value +=
-                            (1..=power).fold(amplitude.clone(), |all, k| all * &step / k as f64);
-                    }
+
+        let altered = |tree: &Tree, columns: &[Tensor], mut value: Tensor| {
+            for (&(field, by, power), amplitude) in powers.iter().zip(&columns[variables.len()..]) {
+                if fields[field].is(tree) {
+                    let step =
+                        (&columns[by] - column(&all, by).cast(dtype)) / variables[by].width();
+                    value += (1..=power).fold(amplitude.clone(), |all, k| all * &step / k as f64);
                 }
-                value
-            };
-            let outputs = &|own: &[Tensor]| network.outputs(variables, &own[..variables.len()]);
-            let meanings = Meanings { dtype, outputs, unknowns: &[], given };
-            Frame::new(meanings, own.to_vec())?.altered(&altered).columns(&trees)
-        })?;
+            }
+            value
+        };
+        let columns = read(|| network.altered_columns(system, &trees, &all, count, &altered))?;
         let (values, terms) = columns.split_at(fields.len());
         let linear = |point: usize| {
             let pick = |columns: &[Vec<f64>]| Vec::from_iter(columns.iter().map(|own| own[point]));
             let each = |own: &[Vec<f64>]| {
                 let relation =
-                    Relation { coefficients: pick(&own[1..=width]), value: -own[0][point] };
+                    LinearEquation { coefficients: pick(&own[1..=width]), value: -own[0][point] };
                 (relation, pick(&own[width + 1..]))
             };
             let (relations, rates) = terms.chunks(powers.len() + 1).map(each).unzip();
-            Linear { fields: pick(values), relations, rates }
+            Linearised { fields: pick(values), relations, rates }
         };
         Ok((0..points.len()).map(linear).collect())
     }

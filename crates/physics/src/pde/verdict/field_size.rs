@@ -16,7 +16,7 @@ pub(super) const FLAT: f64 = 1e-2;
 /// Into how many slabs a range is cut, in each of which a residual may drive the field another way.
 const SLABS: usize = 8;
 
-pub(super) struct Extent {
+pub(super) struct FieldSize {
     /// As it was declared.
     pub scale: f64,
     mean: f64,
@@ -29,7 +29,7 @@ pub(super) struct Extent {
     slopes: Vec<Vec<f64>>,
 }
 
-impl Extent {
+impl FieldSize {
     pub fn of_fields(
         problem: &Problem,
         system: &System,

@@ -44,7 +44,7 @@ impl Row<'_> {
 }
 
 #[derive(Default)]
-pub(super) struct Sample<'a> {
+pub(super) struct Preview<'a> {
     pub(super) text: &'a str,
     pub(super) separator: Separator,
     pub(super) rows: Vec<Row<'a>>,
@@ -54,7 +54,7 @@ pub(super) struct Sample<'a> {
     pub(super) width: usize,
 }
 
-impl<'a> Sample<'a> {
+impl<'a> Preview<'a> {
     /// The first rows, cut by the separator that makes most sense of them.
     pub(super) fn of(text: &'a str, options: &ReadOptions) -> Result<Self> {
         let head = head(text)?;
@@ -69,11 +69,11 @@ impl<'a> Sample<'a> {
             let is_decimal = separator == b',' && options.decimal_comma == Some(true);
             head.contains(char::from(separator)) && (!is_decimal || head.contains("\",\""))
         };
-        let numbers = |sample: &Self| sample.tail().iter().map(Row::number_count).sum::<usize>();
+        let numbers = |preview: &Self| preview.tail().iter().map(Row::number_count).sum::<usize>();
         // The last of equals wins, and a comma is the likeliest to be something else.
         let samples = b",|;\t".iter().copied().filter(is_possible).map(|s| cut(0, Some(s)));
         let best =
-            samples.filter(|sample| sample.mostly(|row| row.cells.len() > 1)).max_by_key(numbers);
+            samples.filter(|preview| preview.mostly(|row| row.cells.len() > 1)).max_by_key(numbers);
         let blanks = cut(0, None);
         let blanks_fit =
             blanks.mostly(|row| row.cells.len() > 1 && row.number_count() == row.cells.len());
@@ -85,14 +85,14 @@ impl<'a> Sample<'a> {
     }
 
     fn cut(text: &'a str, part: std::ops::Range<usize>, separator: Separator) -> Self {
-        let mut sample = Self { text, separator, ..Self::default() };
+        let mut preview = Self { text, separator, ..Self::default() };
         let mut rows = Rows::new(text, part.start, separator);
         while rows.end < part.end && rows.advance() {
             let (start, line) = (rows.start, &text[rows.start..rows.end]);
             let (cells, numbers) = rows.cells().map(|c| (c.to_owned(), is_number(c))).unzip();
-            sample.rows.push(Row { start, line, cells, numbers });
+            preview.rows.push(Row { start, line, cells, numbers });
         }
-        sample
+        preview
     }
 
     /// The table is as wide as most of its rows of data.

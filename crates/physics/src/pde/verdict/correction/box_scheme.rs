@@ -4,7 +4,7 @@
 /// `coefficients · derivatives = value`. The derivatives are those of each field in turn, from the
 /// field itself up to its order.
 #[derive(Clone)]
-pub(super) struct Relation {
+pub(super) struct LinearEquation {
     pub coefficients: Vec<f64>,
     pub value: f64,
 }
@@ -21,13 +21,13 @@ pub(super) fn positions(orders: &[usize]) -> Vec<usize> {
 pub(super) fn solve(
     orders: &[usize],
     nodes: &[f64],
-    equations: &[Vec<Relation>],
-    conditions: &[(usize, Relation)],
+    equations: &[Vec<LinearEquation>],
+    conditions: &[(usize, LinearEquation)],
 ) -> Option<Vec<Vec<f64>>> {
     // A field's highest derivative is unknown in each cell, and the others at each node.
     let is_highest = Vec::from_iter(orders.iter().flat_map(|&n| (0..=n).map(move |k| k == n)));
     let width = is_highest.len();
-    let uses_highest = |(_, own): &(usize, Relation)| {
+    let uses_highest = |(_, own): &(usize, LinearEquation)| {
         own.coefficients.iter().zip(&is_highest).any(|(&factor, &is)| is && factor != 0.0)
     };
     // Where a field is fixed only up to a constant, rounding would choose one.
@@ -104,13 +104,13 @@ fn eliminate(open: &mut Vec<Vec<f64>>, width: usize) -> Option<Vec<Vec<f64>>> {
 
 #[cfg(test)]
 mod tests {
-    use super::{Relation, solve};
+    use super::{LinearEquation, solve};
 
     const CELLS: usize = 2000;
 
     /// Compares the solution of one equation with constant coefficients with the `exact` one.
     fn error(equation: &[f64], ones: &[(usize, &[f64])], exact: fn(f64) -> f64) -> Option<f64> {
-        let relation = |own: &[f64], value| Relation { coefficients: own.to_vec(), value };
+        let relation = |own: &[f64], value| LinearEquation { coefficients: own.to_vec(), value };
         let nodes = Vec::from_iter((0..=CELLS).map(|n| n as f64 / CELLS as f64));
         let conditions = Vec::from_iter(ones.iter().map(|&(node, own)| (node, relation(own, 1.0))));
         let equations = vec![vec![relation(equation, 0.0)]; CELLS];

@@ -5,7 +5,7 @@
 
 use tritonia_core::Result;
 
-use super::probe::{Probe, Reading};
+use super::probe::{Probe, Residuals};
 use crate::pde::Problem;
 
 /// A source of this share of the size of its term is of the usual strength.
@@ -14,7 +14,7 @@ const STRONG: f64 = 0.25;
 pub(super) const FAINTEST: f64 = 1e-9;
 
 /// Each list has the mean residual of every term.
-pub(super) struct Sources {
+pub(super) struct Forcing {
     /// With all fields 0.
     pub of_all: Vec<f64>,
     /// A form may drive its field in a way that no residual shows.
@@ -23,12 +23,12 @@ pub(super) struct Sources {
     of_each: Vec<(usize, Vec<f64>)>,
 }
 
-impl Sources {
+impl Forcing {
     pub fn new(problem: &Problem, probe: &Probe) -> Result<Self> {
         let count = problem.fields.len();
         let without = |only: Option<usize>| -> Result<Vec<f64>> {
             let levels = (0..count).map(|n| only.is_none_or(|own| own == n).then_some(0.0));
-            Ok(probe.read(&Vec::from_iter(levels))?.iter().map(Reading::residual).collect())
+            Ok(probe.read(&Vec::from_iter(levels))?.iter().map(Residuals::residual).collect())
         };
         let plain = Vec::from_iter((0..count).filter(|&n| problem.fields[n].form.is_none()));
         let each = plain.iter().filter(|_| count > 1).map(|&n| Ok((n, without(Some(n))?)));
@@ -42,7 +42,7 @@ impl Sources {
     }
 
     /// For each term, how many times its residual counts.
-    pub fn amplifications(&self, readings: &[Reading]) -> Vec<f64> {
+    pub fn amplifications(&self, readings: &[Residuals]) -> Vec<f64> {
         let mut factors = vec![1.0; readings.len()];
         let mut amplify = |terms: &[usize], sources: &[f64]| {
             let shares = terms.iter().map(|&n| sources[n] / readings[n].size());

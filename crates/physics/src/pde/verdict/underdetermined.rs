@@ -10,7 +10,7 @@ use crate::pde::system::{Site, System};
 ///
 /// Forms, measurements, shapes and singular coefficients can each stand in for conditions, so a
 /// problem with any of them passes.
-pub(super) fn shortage(problem: &Problem, system: &System) -> Result<Option<String>> {
+pub(super) fn fault(problem: &Problem, system: &System) -> Result<Option<String>> {
     let is_plain = system.domain.is_box()
         && problem.fields.iter().all(|field| field.form.is_none())
         && problem.equations.len() == problem.fields.len()

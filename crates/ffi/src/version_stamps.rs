@@ -9,7 +9,7 @@ use std::sync::atomic::Ordering::SeqCst;
 use crate::call::guarded;
 use crate::handle::STEP;
 use crate::model::{MODELS, Model};
-use crate::seats::visit;
+use crate::worker_cache::with_worker;
 
 /// The latest stamp among the handles that share a place here. It spares nearly every call a search.
 static LATEST: [AtomicU64; 256] = [const { AtomicU64::new(0) }; 256];
@@ -39,7 +39,7 @@ extern "C" fn tritonia_fortran_is_outdated(model: *const Model, stamp: &AtomicU6
     let mut is_outdated = is_newer(latest(model));
     if is_outdated {
         guarded(|| {
-            visit(model, |model, _| {
+            with_worker(model, |model, _| {
                 is_outdated = is_newer(&model.stamp);
                 Ok(())
             })
