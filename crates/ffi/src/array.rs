@@ -45,7 +45,7 @@ pub struct Array {
     pub strides: [i64; TRITONIA_MAX_RANK],
 }
 
-/// An array that is well formed. Whoever made it has vouched for its memory.
+/// An array that has been checked. The caller guarantees that its memory is valid.
 #[repr(transparent)]
 pub(crate) struct View(Array);
 

@@ -1,4 +1,4 @@
-//! What every call has in common: its status, its message, and the reading of raw arguments.
+//! The boundary of every call: turning errors and panics into a status, and reading raw arguments.
 
 use std::cell::{Cell, RefCell};
 use std::ffi::{CStr, CString, c_char};
@@ -80,7 +80,7 @@ fn never_inlined(body: impl FnOnce() -> Result<()>) -> Result<()> {
 type Hook = Box<dyn Fn(&PanicHookInfo) + Send + Sync>;
 
 fn silence_panics() {
-    // Captured instead, it would be the one block that outlives the last handle.
+    // A static, since capturing it would allocate a block that leak checkers report at exit.
     static EARLIER: OnceLock<Hook> = OnceLock::new();
     EARLIER.get_or_init(panic::take_hook);
     panic::set_hook(Box::new(|panic| {
@@ -99,6 +99,7 @@ fn null(name: &str) -> Error {
     Error::of(ErrorKind::Argument, format_args!("`{name}` is null"))
 }
 
+/// A required pointer argument, which arrives as an `Option`.
 #[inline]
 pub(crate) fn non_null<T>(pointer: Option<T>, name: &str) -> Result<T> {
     pointer.ok_or_else(|| null(name))
@@ -128,7 +129,7 @@ pub(crate) unsafe fn text<'a>(start: *const c_char, name: &str) -> Result<&'a st
     })
 }
 
-/// Stores a result that the caller may have declined.
+/// Writes to an optional output argument.
 pub(crate) fn store_if_wanted<T>(place: Option<&mut T>, value: T) {
     if let Some(place) = place {
         *place = value;

@@ -13,9 +13,10 @@ use crate::statistics::statistic_update;
 #[derive(Clone, Copy)]
 pub enum Function {
     Predict,
-    /// Its vectors are upstream gradients. It gives a gradient for each input, and the parameters'.
+    /// `vectors` are upstream gradients. The results are the gradients by the inputs and the
+    /// parameters.
     Vjp,
-    /// Its vectors are a direction for each input.
+    /// `vectors` are a direction for each input.
     Jvp,
     Jacobian {
         output: usize,
@@ -50,7 +51,7 @@ impl<'a> Call<'a> {
         self.results.iter().filter(|view| view.is_present()).chain(self.parameter_gradient)
     }
 
-    /// Spells out all that decides what is computed, and whether the arrays fit.
+    /// Writes the call's cache key: the function, and the shape or absence of each array.
     #[inline]
     pub fn write_key(&self, key: &mut Vec<i64>) {
         key.clear();
@@ -224,7 +225,7 @@ fn matrix(
         let advice = "the model mixes samples, so give an array for the whole Jacobian";
         derivatives(rows, f).and_then(|rows| rows.value()).map_err(|error| error.within(advice))
     };
-    // Rows are independent, so one pass moves, or pulls back, the same element of them all.
+    // Samples are independent, so one forward or reverse pass serves the same element of them all.
     let matrices = if size(inputs) <= size(outputs) {
         jacobian(&Tensor::zeros([count(inputs)], x.dtype()), |shift| of_rows(&(&rows + shift)))?
     } else {

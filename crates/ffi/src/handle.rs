@@ -14,12 +14,13 @@ use tritonia_core::internal::release_caches;
 
 use crate::call::{Status, guarded, non_null};
 
-/// From one handle to the next, since C wants pointers aligned.
+/// The difference between consecutive handles, which keeps them aligned as C expects of pointers.
 pub(crate) const STEP: usize = 16;
 
 static LIVE_HANDLES: AtomicUsize = AtomicUsize::new(0);
 
-/// The last field of a handle. When no handle is left, the library gives back its memory and threads.
+/// Counts the live handles. When the last goes, the library releases its caches and threads. It
+/// must be a handle's last field, so that the others are dropped before that.
 pub struct LiveHandle(());
 
 impl LiveHandle {
@@ -37,7 +38,8 @@ impl Drop for LiveHandle {
     }
 }
 
-/// The live handles of one kind. A call shares in what it finds, so another thread may free it.
+/// The live handles of one kind. A call holds an `Arc`, so another thread may free the handle
+/// meanwhile.
 pub struct Handles<T> {
     kind: &'static str,
     live: RwLock<FxHashMap<usize, Arc<T>>>,
@@ -55,12 +57,12 @@ impl<T> Handles<T> {
         name: &str,
         make: impl FnOnce() -> Result<T>,
     ) -> Status {
-        // All kinds share the count, so that none is taken for another.
+        // All kinds share the counter, so that a potential is never taken for a model.
         static NEXT: AtomicUsize = AtomicUsize::new(1 << 20);
         guarded(|| {
             let place = non_null(place, name)?;
             *place = std::ptr::null_mut();
-            // What a failed attempt has cached goes too.
+            // If `make` fails and no handle is live, this releases what it has cached.
             let _live = LiveHandle::new();
             let made = Arc::new(with_threads(1, || checked(make))?);
             let number = NEXT.fetch_add(STEP, Relaxed);

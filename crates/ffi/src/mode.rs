@@ -21,8 +21,9 @@ pub(crate) enum Mode {
 }
 
 impl State {
-    /// Whether predictions lean on running statistics that have yet to see a batch. They are then
-    /// not normalised at all, and the first batch must set the statistics outright.
+    /// Whether predictions use running statistics that have seen no batch yet. They are then not
+    /// normalised at all, so the first batch must replace the statistics, not move them by the
+    /// momentum.
     pub fn awaits_statistics(&self) -> bool {
         self.mode == Mode::Unstated && are_unset(&self.program)
     }

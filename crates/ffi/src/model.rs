@@ -78,7 +78,8 @@ impl Model {
         with_threads(state.threads, || checked(|| body(&mut state)))
     }
 
-    /// [`Model::change`] for new weights, to which the statistic_updates so far do not belong.
+    /// [`Model::change`] for new weights. Pending updates of statistics belong to the old ones, and
+    /// go.
     pub(crate) fn change_weights(&self, body: impl FnOnce(&mut State) -> Result<()>) -> Result<()> {
         self.change(|state| body(state).map(|()| self.statistic_updates.clear()))
     }

@@ -1,7 +1,7 @@
 //! Running statistics, such as batch norm's, where the caller's own gradients train the model.
 //!
-//! Each gradient by the parameters also finds how far its batch would move them. They move with the
-//! parameters, so that all calls of one step see one model.
+//! Each `vjp` by the parameters also finds the update that its batch would make to the statistics.
+//! Updates are held back until the parameters change, so that all calls of one step see one model.
 
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
@@ -20,7 +20,7 @@ fn statistics(program: &Program) -> impl Iterator<Item = &Param> {
     program.state().map(|(_, param)| param).filter(|param| is_statistic(param))
 }
 
-/// Whether they still have their first values, of 0 and 1.
+/// Whether the running statistics still have their initial values, 0 and 1.
 pub fn are_unset(program: &Program) -> bool {
     fn is_all<T: tritonia::Element + PartialEq>(param: &Param, firsts: [T; 2]) -> bool {
         let is_first = |values: &[T]| firsts.iter().any(|it| values.iter().all(|x| x == it));
@@ -29,7 +29,7 @@ pub fn are_unset(program: &Program) -> bool {
     statistics(program).all(|param| is_all(param, [0f32, 1.0]) || is_all(param, [0f64, 1.0]))
 }
 
-/// As one f64 vector, with any updates in `cx`.
+/// The running statistics as one f64 vector, with any updates in `cx`.
 fn latest(program: &Program, cx: &Context) -> Tensor {
     let flat = |param| cx.latest(param).cast(DType::F64).flatten(0);
     Tensor::concat(&statistics(program).map(flat).collect::<Vec<_>>(), 0)
@@ -54,8 +54,8 @@ pub fn statistic_update(state: &State, inputs: &[Tensor]) -> Result<Option<Tenso
     Ok(Some(statistic_update.equal(0).select(&statistic_update, whole_way)))
 }
 
-/// The batch's own statistics `s`. A program does not tell its momenta `m`, but from 0, one pass
-/// leaves `m s` and a second `m s (2 - m)`.
+/// The batch's own statistics `s`. A program does not expose its momenta `m`, so they are solved
+/// for: from 0, one pass leaves `m s`, and a second `m s (2 - m)`.
 fn of_batch(state: &State, inputs: &[Tensor]) -> Result<Tensor> {
     let mut program = state.program.clone();
     program.visit_mut(&mut |_, param| {
@@ -74,13 +74,13 @@ fn of_batch(state: &State, inputs: &[Tensor]) -> Result<Tensor> {
     Ok(once.equal(0).select(&once, &once / (2.0 - twice / &once)))
 }
 
-/// The statistic_updates of the batches since the model last changed.
+/// The updates that have been held back since the weights last changed.
 #[derive(Default)]
 pub struct StatisticUpdates(Mutex<Sums>);
 
 #[derive(Clone, Default)]
 struct Sums {
-    /// Of each statistic_update times its number of samples.
+    /// The sum of the updates, each times its number of samples.
     weighted: Vec<f64>,
     samples: f64,
 }
@@ -120,7 +120,7 @@ impl StatisticUpdates {
         sums.samples = 0.0;
     }
 
-    /// `program` with its statistics moved by the mean statistic_update.
+    /// `program` with the mean update applied to its statistics.
     pub fn applied_to(&self, program: &Program) -> Result<Program> {
         let (sums, mut moved) = (self.sums(), program.clone());
         if sums.samples == 0.0 {

@@ -1,7 +1,8 @@
-//! Tells the Fortran module which of its variables still stand for their models.
+//! Version stamps, by which the Fortran module detects a stale copy of a network.
 //!
-//! Fortran can copy a variable bit for bit. So each variable holds the stamp of its model's latest
-//! change, and one whose stamp is older is a copy of weights that are gone.
+//! Fortran can copy a variable bit for bit, so that two variables hold one handle. Each change of a
+//! model gives a new stamp to the model and to the variable that made the change. A variable with
+//! an older stamp stands for weights that no longer exist.
 
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::SeqCst;
@@ -11,7 +12,8 @@ use crate::handle::STEP;
 use crate::model::{MODELS, Model};
 use crate::worker_cache::with_worker;
 
-/// The latest stamp among the handles that share a place here. It spares nearly every call a search.
+/// The latest stamp of any handle in each hash bucket. A variable that is as new as its bucket is
+/// up to date, so most calls need not look their model up.
 static LATEST: [AtomicU64; 256] = [const { AtomicU64::new(0) }; 256];
 
 fn latest(model: *const Model) -> &'static AtomicU64 {
@@ -24,7 +26,8 @@ extern "C" fn tritonia_fortran_stamp(model: *const Model, stamp: &AtomicU64) {
     static NEXT: AtomicU64 = AtomicU64::new(1);
     guarded(|| {
         let (found, new) = (MODELS.get(model)?, NEXT.fetch_add(1, SeqCst));
-        // The variable's first, since other threads may be predicting with it.
+        // The variable is stamped first: a thread that is predicting with it must never see it
+        // older than its model.
         for place in [stamp, &found.stamp, latest(model)] {
             place.fetch_max(new, SeqCst);
         }

@@ -12,7 +12,7 @@ use crate::model::{Model, State};
 use crate::signature::may_need_values;
 use crate::statistics::StatisticUpdates;
 
-/// The combinations of function and shapes that stay warm.
+/// How many combinations of function and shapes stay compiled.
 const MOST_COMPILED_CALLS: usize = 256;
 
 /// An item for each array of a call, on the stack.
@@ -23,13 +23,14 @@ struct CompiledCall {
     prepared: Prepared,
     /// The type that each array is read as.
     reads: Vec<DType>,
-    /// The length of a statistic_update that follows the results, and the number of samples behind it.
+    /// If an update of running statistics follows the results: its length, and its number of
+    /// samples.
     statistic_update: Option<(usize, usize)>,
 }
 
 #[derive(Default)]
 pub struct Worker {
-    /// That of the model, when the compiled and the workspace were made.
+    /// The version of the model that the compiled calls were made for.
     version: u64,
     compiled: FxHashMap<Box<[i64]>, CompiledCall>,
     key: Vec<i64>,
@@ -73,7 +74,8 @@ impl Worker {
                 None => (state.threads, prepared.workspace(state.threads)?),
             });
             if self.compiled.len() >= MOST_COMPILED_CALLS {
-                // Any one will do: dropping the oldest would be worst for sizes that come in a cycle.
+                // Evicts an arbitrary one: evicting the oldest would miss every time for sizes that
+                // come in a cycle.
                 self.compiled.extract_if(|_, _| true).next();
             }
             let reads = arguments.iter().map(Tensor::dtype).collect();
@@ -194,7 +196,7 @@ impl CompiledCall {
             view.write(place.dtype, unsafe { &*place.elements() });
         }
         if let Some((_, samples)) = self.statistic_update {
-            // SAFETY: as above, and the last place is that of the statistic_update.
+            // SAFETY: as above, and the last place is that of the statistics' update.
             statistic_updates.add(unsafe { &*writes[writes.len() - 1].elements() }, samples);
         }
         Ok(())

@@ -1,5 +1,7 @@
-//! Each thread's own way to the models that it uses, so that a warm call checks its handle without
-//! writing to memory that other threads read.
+//! Per-thread caches of workers, by model handle.
+//!
+//! A warm call finds its model here, and so takes no lock that other threads take: the shared table
+//! of handles would bounce one cache line between all calling cores.
 
 use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::Relaxed;
@@ -11,22 +13,25 @@ use tritonia::Result;
 use crate::model::{MODELS, Model};
 use crate::worker::Worker;
 
-/// With more calling threads than this, some share a shard, and may find it cold.
+/// Threads get shards in turn. With more calling threads than this, some share one, and may have to
+/// compile again.
 const COUNT: usize = 512;
 
 static SHARDS: [Shard; COUNT] = [const { Shard(Mutex::new(None)) }; COUNT];
 static THREADS_SEEN: AtomicUsize = AtomicUsize::new(0);
 
-/// One thread's slot, on cache lines of its own.
+/// One thread's cache, aligned so that no two share a cache line.
 #[repr(align(128))]
 struct Shard(Mutex<Option<Entries>>);
 
-/// By handle. A entry is out of its slot during a call, and the slot goes when the model is freed.
+/// By handle. During a call the entry is taken out and its slot stays, unless the model is freed
+/// meanwhile: the entry is then dropped, not put back.
 type Entries = FxHashMap<usize, Option<Box<Entry>>>;
 
 struct Entry {
     worker: Worker,
-    /// Last, since the end of the last model gives back what workers have used.
+    /// Dropped after the worker, since freeing the last model releases the caches that workers
+    /// return their memory to.
     model: Arc<Model>,
 }
 
@@ -42,7 +47,8 @@ impl Shard {
         if let Some(entry) = slot(&mut entries, handle).and_then(Option::take) {
             return Ok(entry);
         }
-        // Under the lock, so that `evict` comes either before the search or after the new slot.
+        // Looked up under the lock, so that `evict` cannot run between the look-up and the
+        // insertion.
         let model = MODELS.get(handle)?;
         entries.get_or_insert_default().insert(handle.addr(), None);
         Ok(Box::new(Entry { worker: Worker::default(), model }))

@@ -6,7 +6,7 @@ use tritonia_core::{Dim, Result, ensure};
 pub(crate) use tritonia_io::formats::binary::check_rank;
 use tritonia_learn::nn::Input;
 
-/// Inputs and their free lengths are compared in pairs.
+/// Checking a signature is quadratic in its inputs and free axes.
 const MOST_INPUTS: usize = 1000;
 const MOST_FREE_AXES: usize = 4000;
 /// The number of elements is a polynomial in the free lengths, which the engine multiplies out.

@@ -29,8 +29,11 @@ impl Program {
     }
 }
 
+/// What a file has turned out to hold.
 pub enum Contents<'a> {
+    /// A model, loaded.
     Model(Box<Program>),
+    /// Data, not parsed yet.
     Data(DataFile<'a>),
 }
 

@@ -25,6 +25,7 @@ impl Program {
     }
 }
 
+/// Whether a name ends in `.onnx` or `.onnx.gz`.
 pub fn names_onnx(path: &Path) -> bool {
     plain_name(path).0.ends_with(".onnx")
 }

@@ -8,7 +8,7 @@ use tritonia_core::{Result, bail};
 
 use super::writing::Target;
 
-/// The same for all names of one file.
+/// Equal for all names of one file, links included.
 #[cfg(unix)]
 type Identity = (u64, u64);
 #[cfg(not(unix))]
@@ -20,7 +20,8 @@ struct Names {
     outputs: BTreeMap<Identity, PathBuf>,
 }
 
-/// Files are read on any thread, and from deep within the readers.
+/// Global, since files are opened on any thread and deep within the readers. `None` when not
+/// watching.
 static NAMES: Mutex<Option<Names>> = Mutex::new(None);
 
 fn names() -> MutexGuard<'static, Option<Names>> {
@@ -32,7 +33,7 @@ pub fn watch() {
     *names() = Some(Names::default());
 }
 
-/// Says that all inputs have been opened. A run then reads its own checkpoint.
+/// Stops watching, once all inputs have been opened: a run may then read its own checkpoint.
 pub fn release() {
     *names() = None;
 }
@@ -84,7 +85,7 @@ fn refuse(output: &Path) -> Result<()> {
     )
 }
 
-/// Only a plain file has one, since a terminal may well be both read and written.
+/// Only a plain file has an identity here, since a terminal may well be both read and written.
 fn identity(path: &Path) -> Option<Identity> {
     let metadata = path.metadata().ok().filter(|metadata| metadata.is_file());
     #[cfg(unix)]

@@ -18,7 +18,7 @@ use tritonia_core::{Error, Result};
 
 /// Contents are held twice while they are read: as bytes, and as what those stand for.
 const COPIES: f64 = 2.0;
-/// Compressed contents may be this large, or else this many times the size of their file.
+/// Against decompression bombs: contents may be this large, or else this many times their file.
 const ALWAYS_UNPACKED: f64 = 1e9;
 const HIGHEST_COMPRESSION: f64 = 100.0;
 

@@ -8,7 +8,7 @@ use flate2::Compression;
 use flate2::write::GzEncoder;
 use tritonia_core::{Result, bail};
 
-/// As many as Linux follows.
+/// The longest chain of symbolic links that is followed, as in Linux.
 const MOST_LINKS: usize = 40;
 
 /// Where bytes go that are written to a name.
@@ -131,7 +131,8 @@ pub fn remove(path: &Path) -> Result<()> {
     })
 }
 
-/// What the drafts of one file start with. Its own name may be too long to be part of theirs.
+/// The prefix of the temporary files (drafts) that are renamed to `path`. It has a checksum of the
+/// name, which itself may be too long to be part of another.
 fn draft_prefix(path: &Path) -> String {
     let mut checksum = flate2::Crc::new();
     checksum.update(path.file_name().unwrap_or_default().as_encoded_bytes());

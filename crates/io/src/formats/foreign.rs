@@ -104,6 +104,8 @@ pub(super) fn refuse(path: &Path, bytes: &[u8]) -> Result<()> {
     }
 }
 
+/// What a file is and what to do with it, if it is of a format that we know but do not read as
+/// data.
 pub fn kind(path: &Path, bytes: &[u8]) -> Option<Diagnosis> {
     let has = |at: usize, magic: &[u8]| bytes.get(at..at + magic.len()) == Some(magic);
     if TensorFile::recognises(bytes) {

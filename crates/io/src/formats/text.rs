@@ -25,7 +25,7 @@ pub fn number(word: &str) -> Option<f64> {
     (!value.is_infinite() || word.ends_with(char::is_alphabetic)).then_some(value)
 }
 
-/// A short cut for `1.0D+00`, as whole files are written.
+/// A fast path for `1.0D+00`, since Fortran writes whole files in that form.
 #[inline]
 fn with_d_exponent(word: &str) -> Option<f64> {
     let letter = word.bytes().rev().take(5).position(|byte| byte == b'D')?;
@@ -194,7 +194,8 @@ impl<'a> Scanner<'a> {
     }
 }
 
-/// Fixed-width output leaves no blank before a minus sign: `0.1E+01-0.2E+01`.
+/// The first number of a word such as `0.1E+01-0.2E+01`: fixed-width output leaves no blank before
+/// a minus sign.
 fn first_of_joined(word: &str) -> Option<&str> {
     let starts_number = |at: usize| word[at + 1..].bytes().take(2).any(|byte| byte == b'.');
     let (at, _) = word.match_indices('-').find(|&(at, _)| at > 0 && starts_number(at))?;

@@ -8,7 +8,7 @@ use tritonia_io::files;
 use tritonia_io::formats::binary::Layout;
 use tritonia_io::formats::{ReadOptions, npy};
 
-/// The system maps about this much around each byte that is touched.
+/// The kernel maps about this much around each page fault, so each run of bytes costs that much.
 const BYTES_PER_TOUCH: usize = 64 << 10;
 const MOST_MAPPED_BYTES: usize = 32 << 20;
 

@@ -33,8 +33,9 @@ impl Ragged {
         Self { samples, loader: Loader::default() }.checked()
     }
 
-    /// Reads every file once, so that a bad one stops the run at its start, and keeps those that
-    /// fit the budget. An epoch visits each sample once, so no other choice would be hit more often.
+    /// Reads every file once, so that a bad one stops the run at its start, and caches the first
+    /// that fit the budget. An epoch reads each sample once, so no other choice would give more
+    /// cache hits.
     pub(super) fn from_files(paths: &[PathBuf], loader: &Loader) -> Result<Self> {
         let mut samples = Vec::new();
         for paths in paths.chunks(threads()?) {

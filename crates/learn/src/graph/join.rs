@@ -8,6 +8,7 @@ use super::Graph;
 impl Graph {
     /// The graphs side by side, as one with no edges between them. It has graph sizes, so that
     /// [`Graph::members`] tells them apart.
+    #[doc(alias = "batch", alias = "collate")]
     pub fn join<'a>(graphs: impl IntoIterator<Item = &'a Graph>) -> Result<Self> {
         let graphs: Vec<_> = graphs.into_iter().collect();
         check_alike(&graphs)?;

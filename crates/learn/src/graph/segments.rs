@@ -18,6 +18,7 @@ use tritonia_core::{DType, Dim, Result, Tensor, compile, ensure};
 /// assert_eq!(segments.gather(&means)?.to_vec::<f64>()?, [2.0, 5.0, 2.0]);
 /// # Ok::<(), tritonia::Error>(())
 /// ```
+#[doc(alias = "scatter", alias = "segment_sum")]
 #[derive(Clone, Debug)]
 pub struct Segments {
     ids: Tensor,

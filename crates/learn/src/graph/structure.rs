@@ -51,7 +51,8 @@ impl Graph {
             let inside = from.minimum(&to).greater_equal(0) & from.maximum(&to).less(&count);
             let message = "edge {0} goes from vertex {1} to vertex {2}, but there are {3} \
                            vertices (edges and vertices count from 0)";
-            // An exported model has no checks, and must fail on its own.
+            // An export drops the check, so a bad edge is also pointed beyond the last vertex,
+            // where any runtime fails on it.
             Ok(check_all(&inside, message, &[&from, &to, &count])?.select(&edges, &count))
         })?;
         Ok(Self { vertices, edges, edge_features: None, edge_weights: None, sizes: None })

@@ -23,6 +23,7 @@ impl Loss for Mse {
 }
 
 /// The absolute error of each element.
+#[doc(alias = "L1Loss")]
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Mae;
 
@@ -65,6 +66,7 @@ impl Loss for Huber {
 /// For each sample, the norm of the error over the norm of the target. The terms are `[samples]`.
 ///
 /// Weights for the elements weigh the squares in both norms, and the largest weighs the sample.
+#[doc(alias = "LpLoss")]
 #[derive(Clone, Copy, Debug, Default)]
 pub struct RelativeL2;
 

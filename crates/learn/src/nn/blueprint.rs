@@ -12,6 +12,7 @@ use super::{Context, Model, Module, Param};
 /// The shape and type of an input, batch axis included, for building layers and summaries.
 ///
 /// A layer takes only the lengths that its parameters need, so the others stay free.
+#[doc(alias = "TensorSpec", alias = "ShapeDtypeStruct")]
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Example {
     shape: Vec<usize>,
@@ -87,6 +88,7 @@ impl fmt::Display for Example {
 /// A layer's options, without the sizes that follow from its input.
 ///
 /// A finished layer is its own blueprint, so networks take either.
+#[doc(alias = "config", alias = "builder", alias = "lazy")]
 pub trait Blueprint {
     /// The layer that this describes.
     type Layer: Model;

@@ -31,7 +31,8 @@ pub struct Context {
     updates: Vec<(Identity, Tensor)>,
 }
 
-/// An i64 that a compiled step takes as an input.
+/// A number that changes between steps. As an input of the compiled step, it forces no
+/// recompilation.
 fn changing(value: i64) -> Tensor {
     Tensor::new(&[value], []).expect("one value has rank 0")
 }
@@ -189,7 +190,8 @@ impl Context {
     }
 }
 
-/// Gives contexts to the steps of a loop, whose traced values cannot leave but as its results.
+/// Makes contexts for the body of a traced loop, whose buffer updates must leave it as loop
+/// results.
 pub(super) struct LoopBody {
     outer: Context,
     buffers: Vec<Identity>,

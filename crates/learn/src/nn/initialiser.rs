@@ -57,6 +57,7 @@ pub trait Initialise: Debug {
 }
 
 /// The usual first values. It parses from names such as `he_normal`.
+#[doc(alias = "Initializer", alias = "init")]
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub enum Initialiser {

@@ -8,6 +8,7 @@ use tritonia_core::{DType, Dim, Result, Tensor, bail, ensure};
 /// One input of a `Program`: a name, a type, and axes that are fixed or free.
 ///
 /// It displays as `x: f32[batch, 3]`.
+#[doc(alias = "signature", alias = "dynamic_axes")]
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Input {
     name: String,
@@ -62,11 +63,13 @@ impl Input {
         self.free.get(axis)?.as_deref()
     }
 
+    /// The same input under another name.
     #[doc(hidden)]
     pub fn named(&self, name: &str) -> Self {
         Self { name: name.into(), ..self.clone() }
     }
 
+    /// The same input in `dtype`, if it is a float.
     #[doc(hidden)]
     pub fn with_floats_of(&self, dtype: DType) -> Self {
         Self { dtype: if self.dtype.is_float() { dtype } else { self.dtype }, ..self.clone() }

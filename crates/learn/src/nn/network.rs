@@ -55,6 +55,7 @@ fn in_layer(error: Error, name: &str, kind: &str) -> Error {
 /// println!("{}", network.summary(&inputs)?);
 /// # Ok::<(), tritonia::Error>(())
 /// ```
+#[doc(alias = "DAG", alias = "functional")]
 #[derive(Clone, Debug)]
 pub struct Network {
     inputs: usize,

@@ -33,16 +33,19 @@ impl Identity {
 /// A tensor that belongs to a model and is saved with it.
 ///
 /// A clone starts equal and then trains on its own. To share weights, call one layer twice.
+#[doc(alias = "Parameter")]
 pub struct Param {
     value: Tensor,
     role: Role,
     frozen: bool,
     pub(super) identity: Identity,
-    /// For one that an importer parted from a constant or from an equal parameter: the path whose
-    /// value it takes from a checkpoint that lacks it. If that is lacking too, it keeps its own.
+    /// For resuming old checkpoints, where this parameter was a constant or shared another's
+    /// tensor: the path to read its value from if its own is absent. If that is absent too, it
+    /// keeps its value.
     #[doc(hidden)]
     pub stand_in: Option<Arc<str>>,
-    /// The paths of copies that an importer tied to it. A checkpoint may still hold them.
+    /// The paths of duplicates that the ONNX importer tied to it. An old checkpoint may still hold
+    /// them.
     #[doc(hidden)]
     pub twins: Option<Arc<[String]>>,
 }
@@ -63,6 +66,7 @@ impl Param {
         Self::with_role(value, Role::Constant)
     }
 
+    /// A parameter with any role, as a loader needs.
     #[doc(hidden)]
     pub fn with_role(value: Tensor, role: Role) -> Self {
         let (value, identity) = (with_fixed_shape(value), Identity::fresh());

@@ -31,6 +31,7 @@ use super::Context;
 /// assert!(gradients.flat()?.norm().item()? > 0.0);
 /// # Ok::<(), tritonia::Error>(())
 /// ```
+#[doc(alias = "bptt", alias = "unroll")]
 pub fn rollout<S: Tensors, Y: Tensors>(
     steps: usize,
     first: &S,
@@ -70,8 +71,8 @@ pub fn rollout<S: Tensors, Y: Tensors>(
     })
 }
 
-/// The length that stores the fewest states: one for each stretch, and one for each step of a
-/// stretch and of the remainder.
+/// The length of a stretch (a checkpointed segment) that stores the fewest states: one for each
+/// stretch, and one for each step of a stretch and of the remainder.
 fn stretch_length(steps: usize) -> usize {
     let stored = |length: &usize| steps / length + length + steps % length;
     (1..=2 * steps.isqrt()).min_by_key(stored).unwrap_or(1)

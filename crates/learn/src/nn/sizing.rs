@@ -6,7 +6,7 @@ use std::cell::Cell;
 use tritonia_core::internal::Function;
 use tritonia_core::{DType, Result, Rng, Tensor, bail, memory};
 
-/// This also ends the sizing of a model that is asked to be a billion layers deep.
+/// The most parameter tensors. It also stops the sizing of a model that is a billion layers deep.
 const MOST_TENSORS: usize = 20_000;
 
 #[derive(Clone, Copy)]
@@ -49,7 +49,8 @@ pub fn if_it_fits<M>(rng: &mut Rng, build: impl Fn(&mut Rng) -> Result<M>) -> Re
     }
     let _leave = PhaseGuard;
     PHASE.set(Phase::Sizing(ParameterCount::default()));
-    // A layer that reads values fails only here, and any other failure comes again below.
+    // The dry run's error is dropped: a layer that reads its parameters' values fails only here,
+    // and any real failure comes again in the real build.
     let is_whole = Function::trace(&[], |_| build(&mut rng.clone()).map(|_| Vec::new())).is_ok();
     if let Phase::Sizing(ParameterCount { tensors, values, bytes }) = PHASE.replace(Phase::Building)
     {

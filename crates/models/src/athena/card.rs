@@ -8,7 +8,7 @@ use tritonia_io::formats::text::{excerpt, number};
 
 use crate::limits::check_rank;
 
-/// A network finds its layers by name, in time that grows with the square of their number.
+/// Building a network is quadratic in its layers, which it finds by name.
 const MOST_LAYERS: usize = 2000;
 
 /// Refuses too many cards, or steps of graph cards.

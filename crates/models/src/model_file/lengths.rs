@@ -12,7 +12,7 @@ use tritonia_core::{Dim, Result, bail, ensure};
 use crate::limits::check_shape;
 use crate::program::formula::{Step, unfold};
 
-/// The engine walks a formula by recursion, and written out in full.
+/// Limits on a formula, which the engine expands and walks by recursion.
 const DEEPEST: usize = 100;
 const MOST_FACTORS: usize = 1 << 14;
 

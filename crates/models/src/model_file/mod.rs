@@ -30,7 +30,7 @@ const KEY: &str = "tritonia.program";
 pub(crate) type Restore = fn(&[u8], &[(String, Param)], usize) -> Result<Arc<dyn Source>>;
 
 pub(crate) fn to_file(program: &Program) -> Result<TensorFile> {
-    // Whatever is saved can be loaded.
+    // The loader checks this too, so no file is written that could not be read.
     check_inputs(program.inputs())?;
     let body = match program.body() {
         Body::Recorded(recording) => document::Body::Graph(encode::encode(program, recording)?),

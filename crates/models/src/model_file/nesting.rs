@@ -13,10 +13,8 @@ pub(super) fn check(nodes: &[StoredNode]) -> Result<()> {
     // For each node and each depth, the latest transform of that depth or more that it depends on.
     let mut latest = Vec::<[usize; DEEPEST]>::with_capacity(nodes.len());
     for (number, node) in nodes.iter().enumerate() {
-        let operands = node
-            .operands
-            .iter()
-            .map(|&(Reference::Node(node) | Reference::Output(node, _))| node);
+        let operands =
+            node.operands.iter().map(|&(Reference::Node(node) | Reference::Output(node, _))| node);
         let earlier = operands.clone().filter_map(|operand| latest.get(operand));
         let mut own = earlier.fold([0; DEEPEST], |own, other| {
             std::array::from_fn(|depth| other[depth].max(own[depth]))

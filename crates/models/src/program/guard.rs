@@ -17,6 +17,7 @@ pub struct Guard {
 }
 
 impl Guard {
+    /// `model` with this guard around each call.
     pub fn around<M: Model>(self, model: M) -> Guarded<M> {
         Guarded { model, guard: self }
     }

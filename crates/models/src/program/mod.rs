@@ -36,6 +36,7 @@ pub const DATA_NOTES: &str = "tritonia.data";
 /// assert_eq!(y[0].to_vec::<f64>()?, [2.0, 6.0]);
 /// # Ok::<(), tritonia::Error>(())
 /// ```
+#[doc(alias = "TorchScript", alias = "ExportedProgram")]
 #[derive(Clone, Debug)]
 pub struct Program {
     inputs: Vec<Input>,
@@ -48,7 +49,9 @@ pub struct Program {
 /// What a program computes.
 #[derive(Clone, Debug)]
 pub enum Body {
+    /// Traced once.
     Recorded(Arc<Recording>),
+    /// Traced on every call.
     Source(Arc<dyn Source>),
 }
 
@@ -153,6 +156,7 @@ impl Program {
         &mut self.metadata
     }
 
+    /// What the program computes.
     #[doc(hidden)]
     pub fn body(&self) -> &Body {
         &self.body

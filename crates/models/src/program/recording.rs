@@ -16,8 +16,11 @@ pub const CAPTURED_PREFIX: &str = "captured.";
 /// What a [`Context`] passes to a recording, in the order of [`Context::as_inputs`].
 #[derive(Clone, Copy, Debug)]
 pub enum ContextValue {
+    /// The mode, a bool.
     Training,
+    /// The key of the random draws.
     Key,
+    /// The position of the batch's first sample in its step.
     FirstSample,
 }
 
@@ -29,15 +32,20 @@ const CONTEXT: [(ContextValue, DType); 3] = [
 
 /// What one input of the recorded function stands for.
 pub enum Slot {
+    /// An input of the program, by its position.
     Input(usize),
+    /// A part of the context.
     Context(ContextValue),
+    /// A parameter, buffer or constant, by its position in the state.
     State(usize),
 }
 
 /// The traced tensors that a recording starts from.
 pub struct Arguments<'a> {
+    /// One for each input of the program.
     pub inputs: &'a [Tensor],
     context: [Tensor; 3],
+    /// One for each entry of the state.
     pub state: &'a [Tensor],
 }
 
@@ -49,6 +57,7 @@ impl Arguments<'_> {
 
 /// The traced tensors that a recording ends in.
 pub struct Outputs {
+    /// The program's outputs.
     pub results: Vec<Tensor>,
     /// New values of buffers, by their position in the state.
     pub updates: Vec<(usize, Tensor)>,
@@ -120,12 +129,12 @@ impl Recording {
         Ok((Self { function, inputs: inputs.len(), updated }, captured))
     }
 
-    #[doc(hidden)]
+    /// The recorded graph.
     pub fn function(&self) -> &Function {
         &self.function
     }
 
-    #[doc(hidden)]
+    /// What the function's input of this number stands for.
     pub fn slot(&self, number: usize) -> Slot {
         match number.checked_sub(self.inputs) {
             None => Slot::Input(number),
@@ -135,7 +144,6 @@ impl Recording {
     }
 
     /// How many of the function's outputs are results.
-    #[doc(hidden)]
     pub fn results(&self) -> usize {
         self.function.graph().outputs.len() - self.updated.len()
     }

@@ -1,4 +1,5 @@
-//! Finds a [`Guard`](super::Guard) in a recording, so that training need not pay for it.
+//! Finds the multiplications that a [`Guard`](super::Guard) added to a recording, so that training
+//! can bypass them.
 
 use tritonia_core::graph::{Binary, Comparison, Graph, Literal, Op, Value};
 use tritonia_core::internal::Scalar;

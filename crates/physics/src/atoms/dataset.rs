@@ -30,6 +30,7 @@ impl Structures {
         Self { structures, cutoff, is_weighted }
     }
 
+    /// Refuses a structure whose neighbours cannot be found.
     #[doc(hidden)]
     pub fn check_geometry(structure: &Structure, cutoff: f64) -> Result<()> {
         ensure!(!structure.is_empty(), "there are no atoms");

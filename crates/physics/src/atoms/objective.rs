@@ -57,6 +57,7 @@ impl Objective {
         self.set_on(Trainer::new(Mse, optimiser))
     }
 
+    /// Gives a trainer these losses and their metrics.
     #[doc(hidden)]
     pub fn set_on(self, trainer: Trainer<'_>) -> Trainer<'_> {
         let mut trainer = trainer.output_names(OUTPUTS);

@@ -7,9 +7,9 @@ use tritonia_io::formats::elements;
 
 use super::Structure;
 
-/// Keeps the equations solvable where compositions do not tell two elements apart.
+/// Ridge regularisation, for compositions that do not tell two elements apart.
 const DAMPING: f64 = 1e-9;
-/// Each round solves for what the damping and rounding left in the last.
+/// Rounds of iterative refinement, which remove the bias of the damping and of rounding.
 const ROUNDS: usize = 4;
 
 /// An energy for each element, by atomic number.

@@ -9,6 +9,7 @@ use super::{Cell, Neighbours};
 
 /// Atoms in a cell, and any labels to train on. A label that is absent, or NaN, is left out of
 /// training; this holds for single components too.
+#[doc(alias = "Atoms", alias = "configuration")]
 #[derive(Clone, Debug)]
 pub struct Structure {
     numbers: Vec<usize>,
@@ -97,6 +98,7 @@ impl Structure {
         Ok(Self { weights, ..self })
     }
 
+    /// Whether it is a lone atom that sets the offset of its element.
     #[doc(hidden)]
     pub fn is_isolated(&self) -> bool {
         self.is_isolated
@@ -115,7 +117,7 @@ impl Structure {
         !self.weights.contains(&0.0) || self.weights.iter().zip(known).any(is_kept)
     }
 
-    /// About what it takes of memory, in a list that is half full.
+    /// Its approximate memory in bytes, with the spare capacity of the vector that holds it.
     #[doc(hidden)]
     pub fn bytes(&self) -> usize {
         let vectors = self.len() + self.forces.as_ref().map_or(0, Vec::len);

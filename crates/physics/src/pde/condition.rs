@@ -8,6 +8,7 @@ const POINTS_PER_PART: usize = 200;
 
 /// Equations on a part of the boundary or at given points, or measurements. Each adds its mean
 /// squared residual to the loss.
+#[doc(alias = "boundary_condition", alias = "initial_condition")]
 #[derive(Clone, Debug)]
 #[must_use]
 pub struct Condition {

@@ -13,7 +13,7 @@ use super::domain::Variable;
 use super::expression::{Alteration, Bindings, Evaluator, Tree, column};
 use super::system::System;
 
-/// Each is recorded on its own, and more would not be learned.
+/// Each harmonic adds its own nodes to the graph, and more than this would not be learned.
 const MOST_HARMONICS: usize = 256;
 
 /// The network of a [`Solver`](super::Solver): features of the variables, hidden layers, and a last

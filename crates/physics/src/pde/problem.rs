@@ -10,6 +10,7 @@ use super::{Cloud, Condition, Shape, Text};
 ///
 /// Expressions are text, such as `u_t + u*u_x = nu*u_xx`: `docs/pdes.md` has the language. The
 /// domain is the box of the variables' ranges, unless shapes or a cloud say more.
+#[doc(alias = "PINN")]
 #[derive(Clone, Debug, Default)]
 #[must_use]
 pub struct Problem {
@@ -135,6 +136,7 @@ impl Field {
 
     /// Writes the field as an expression of `N`, so that conditions hold for any network:
     /// `x*(1 - x)*N` is 0 at both ends.
+    #[doc(alias = "ansatz", alias = "hard_constraint")]
     pub fn form(self, form: impl Into<Text>) -> Self {
         Self { form: Some(form.into()), ..self }
     }
@@ -157,6 +159,7 @@ impl<T: Into<Text>> From<T> for Field {
 }
 
 /// A constant to be learned. It moves in units of its first guess, or of 1 if that is 0.
+#[doc(alias = "inverse_problem")]
 #[derive(Clone, Debug)]
 #[must_use]
 pub struct Unknown {

@@ -7,12 +7,17 @@ use tritonia_core::{DType, Error, Result, Tensor, bail, checked, ensure, interna
 /// How one element is stored: its kind, and for most its size in bytes.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Encoding {
+    /// One byte, true unless it is 0.
     Bool,
+    /// A two's-complement integer.
     Signed(usize),
+    /// An unsigned integer.
     Unsigned(usize),
+    /// An IEEE 754 number.
     Float(usize),
     /// The upper half of an f32.
     BrainFloat,
+    /// Two floats, whose size is that of both together.
     Complex(usize),
 }
 
@@ -25,7 +30,7 @@ impl Encoding {
         }
     }
 
-    #[doc(hidden)]
+    /// The bytes of one element.
     pub fn size(self) -> usize {
         match self {
             Self::Bool => 1,
@@ -62,15 +67,17 @@ impl Display for Encoding {
 /// What a header declares about the elements after it.
 #[derive(Clone, Debug)]
 pub struct Layout {
+    /// How each element is stored.
     pub encoding: Encoding,
     pub(crate) big_endian: bool,
+    /// Whether the first axis varies fastest.
     pub fortran_order: bool,
+    /// The length of each axis.
     pub shape: Vec<usize>,
 }
 
 impl Layout {
     /// Checks that the elements fill a file of `len` bytes from `start` to its end.
-    #[doc(hidden)]
     pub fn check_size(&self, start: usize, len: usize) -> Result<()> {
         let Self { encoding, shape, .. } = self;
         check_rank(shape.len())?;
@@ -91,14 +98,12 @@ impl Layout {
     }
 
     /// The size of the tensor that [`Layout::decode`] gives.
-    #[doc(hidden)]
     pub fn bytes_as(&self, dtype: Option<DType>) -> usize {
         let parts = if matches!(self.encoding, Encoding::Complex(_)) { 2 } else { 1 };
         self.count() * parts * dtype.unwrap_or(self.encoding.dtype()).size()
     }
 
     /// The row-major tensor of the elements that fill `file` from `start` on.
-    #[doc(hidden)]
     pub fn decode(&self, file: &[u8], start: usize, dtype: Option<DType>) -> Result<Tensor> {
         self.check_size(start, file.len())?;
         let rank = self.shape.len();
@@ -249,7 +254,8 @@ impl Number for u64 {
     }
 }
 
-/// As in NumPy. Some shape rules take time by the square of the rank.
+/// The highest rank, as in NumPy. It needs a limit since some shape rules are quadratic in the
+/// rank.
 pub(crate) const MOST_AXES: usize = 64;
 
 /// Refuses a tensor from a file that has too many axes.

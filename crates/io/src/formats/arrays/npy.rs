@@ -9,6 +9,7 @@ use tritonia_core::{DType, Error, Result, Tensor, bail, ensure, internal};
 use super::binary::{Encoding, Layout, MOST_AXES};
 use crate::formats::text::excerpt;
 
+/// The first bytes of an `.npy` file.
 pub const MAGIC: &[u8] = b"\x93NUMPY";
 
 pub(crate) fn read(file: &[u8], dtype: Option<DType>) -> Result<Tensor> {

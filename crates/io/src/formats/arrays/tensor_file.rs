@@ -35,6 +35,7 @@ const TYPES: [(Encoding, Dtype); 13] = [
 /// The content of a safetensors file.
 #[derive(Clone, Debug, Default)]
 pub struct TensorFile {
+    /// The tensors, by name.
     pub tensors: BTreeMap<String, Tensor>,
     /// Several entries are written in no fixed order, so use one where files must be equal.
     pub metadata: BTreeMap<String, String>,
@@ -42,19 +43,18 @@ pub struct TensorFile {
 
 impl TensorFile {
     /// Whether a file with these first bytes is of this format.
-    #[doc(hidden)]
     pub fn recognises(bytes: &[u8]) -> bool {
         // No header is longer than 2^32 bytes.
         matches!(bytes, [_, _, _, _, 0, 0, 0, 0, b'{', ..])
     }
 
-    #[doc(hidden)]
+    /// Reads a file, which may be gzipped.
     pub fn read(path: &Path) -> Result<Self> {
         let bytes = files::read(path)?;
         files::at(path, || Self::decode(&bytes))
     }
 
-    #[doc(hidden)]
+    /// Parses a file's bytes.
     pub fn decode(bytes: &[u8]) -> Result<Self> {
         let (header_length, header) = SafeTensors::read_metadata(bytes)
             .map_err(|error| located(&error, bytes).caused_by(error))?;
@@ -75,7 +75,6 @@ impl TensorFile {
     }
 
     /// Replaces the file at `path`, or on any failure leaves it as it was.
-    #[doc(hidden)]
     pub fn write(&self, path: &Path) -> Result<()> {
         let bytes = files::at(path, || self.encode())?;
         files::write(path, &bytes)

@@ -1,9 +1,10 @@
-//! The start of the JSON in a model file or a checkpoint, which says who can read the rest.
+//! The format version in the metadata of a model file or a checkpoint.
 
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use tritonia_core::{Result, ensure};
 
+/// This release, as files name their writer.
 pub const WRITER: &str = concat!("Tritonia ", env!("CARGO_PKG_VERSION"));
 
 /// Read before the rest, which a newer version may lay out differently.

@@ -77,7 +77,8 @@ impl Frame {
                 (0.0..elements::COUNT as f64).contains(&number),
                 "atom {place}: no element has the atomic number {number}"
             );
-            // In capitals, `CA` may be a carbon.
+            // A name in capitals is not checked: in PDB files, `CA` is an alpha carbon and not
+            // calcium.
             let is_symbol = symbol.chars().skip(1).all(char::is_lowercase);
             if named.is_some_and(|named| is_symbol && named != 0 && named != number as usize) {
                 let other = elements::symbol(number);
@@ -128,6 +129,7 @@ impl Frame {
         self.keys.iter().map(|(name, value)| (name.as_str(), value.text.as_str()))
     }
 
+    /// [`Frame::text`], with an error that lists the keys.
     #[doc(hidden)]
     pub fn required_text(&self, key: &str) -> Result<&str> {
         self.text(key).ok_or_else(|| missing("key", key, self.keys()))
@@ -249,6 +251,7 @@ impl Frame {
         Self { keys: self.keys.clone(), columns, ..Self::default() }
     }
 
+    /// Whether there is a column of this name.
     #[doc(hidden)]
     pub fn has_column(&self, name: &str) -> bool {
         find(&self.columns, name).is_some()

@@ -21,7 +21,8 @@ type Facts = Vec<(&'static str, Value)>;
 const PART_FACTS: [&str; 8] =
     ["dtype", "shape", "order", "min", "max", "mean", "not_finite", "unreadable"];
 
-/// Each is a pass over the table, which one with a fault in every column must not take for each.
+/// Finding unreadable columns by bisection costs a pass over the table for each failure. This
+/// bounds the time for a table with a fault in every column.
 const MOST_FAILED_PASSES: usize = 64;
 
 /// Facts about a data file. `Display` gives one on each line, to seven digits.
@@ -36,7 +37,7 @@ pub fn describe_data(path: impl AsRef<Path>, options: &ReadOptions) -> Result<De
 }
 
 impl DataFile<'_> {
-    #[doc(hidden)]
+    /// What [`describe_data`] gives.
     pub fn describe(self, options: &ReadOptions) -> Result<Description> {
         let (path, bytes) = (self.path, &self.bytes);
         let mut facts = vec![("format", json!(format!("{:?}", self.format).to_lowercase()))];

@@ -36,12 +36,12 @@ pub struct DataFile<'a> {
 }
 
 impl<'a> DataFile<'a> {
-    #[doc(hidden)]
+    /// Reads a file's bytes, and recognises its format.
     pub fn read(path: &'a Path) -> Result<Self> {
         Self::new(path, pipes::read(path)?)
     }
 
-    #[doc(hidden)]
+    /// The same for bytes that have been read from `path`.
     pub fn new(path: &'a Path, bytes: Vec<u8>) -> Result<Self> {
         let format = files::at(path, || recognise(path, &bytes))?;
         Ok(Self { path, bytes, format })
@@ -51,22 +51,22 @@ impl<'a> DataFile<'a> {
         files::text(&self.bytes)
     }
 
-    #[doc(hidden)]
+    /// Whether it is a CHGCAR or a cube.
     pub fn is_grid(&self) -> bool {
         matches!(self.format, Format::Chgcar | Format::Cube)
     }
 
-    #[doc(hidden)]
+    /// Whether it is a table of text.
     pub fn is_table(&self) -> bool {
         self.format == Format::Table
     }
 
-    #[doc(hidden)]
+    /// Parses it as a table.
     pub fn table(self, options: &ReadOptions) -> Result<Table> {
         Table::parse(self.path, self.bytes, options)
     }
 
-    #[doc(hidden)]
+    /// Parses it as a grid.
     pub fn grid(&self) -> Result<Grid> {
         files::at(self.path, || self.parse_grid())
     }
@@ -86,12 +86,11 @@ impl<'a> DataFile<'a> {
     }
 
     /// The names of the arrays in an `.npz`.
-    #[doc(hidden)]
     pub fn array_names(&self) -> Result<Vec<String>> {
         files::at(self.path, || Ok(npz::Archive::open(&self.bytes)?.names()))
     }
 
-    #[doc(hidden)]
+    /// What [`read_array`] gives.
     pub fn array(self, options: &ReadOptions) -> Result<Tensor> {
         let (name, dtype) = (options.array.as_deref(), options.dtype);
         if let Some(name) = name {
@@ -128,7 +127,8 @@ fn without_single_grid_axis(values: Tensor) -> Result<Tensor> {
     }
 }
 
-/// The contents decide where they can. The name is what lets a damaged file get its own format's error.
+/// The contents decide where they can. Otherwise the name does, so that a damaged file gets the
+/// error of its own reader.
 fn recognise(path: &Path, bytes: &[u8]) -> Result<Format> {
     ensure!(!bytes.is_empty(), "the file is empty");
     if bytes.starts_with(npy::MAGIC) {

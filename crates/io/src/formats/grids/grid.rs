@@ -10,10 +10,11 @@ use crate::formats::Frame;
 
 /// A spacing that would give more points than this is taken for a mistake of units.
 const MOST_POINTS: f64 = 1e9;
-/// A species and a position, in lists that may be half full.
+/// The memory of an atom: a species and a position, doubled for the spare capacity of vectors.
 const ATOM_BYTES: f64 = 128.0;
 
 /// The contents of a CHGCAR or cube file. Lengths are in angstrom.
+#[doc(alias = "volumetric")]
 #[derive(Clone, Debug)]
 pub struct Grid {
     pub(crate) values: Tensor,
@@ -55,7 +56,8 @@ impl Grid {
         &self.values
     }
 
-    /// Takes from the file's name what its contents do not say.
+    /// Drops the factor of the volume if the name says LOCPOT or ELFCAR, which the contents cannot
+    /// show.
     #[doc(hidden)]
     pub fn read_from(mut self, path: &Path) -> Self {
         if names_density(path) == Some(false) {
@@ -64,8 +66,9 @@ impl Grid {
         self
     }
 
-    /// Refuses a VASP file that neither its name nor its values show to be a density. That of
-    /// electrons has their number as its mean, a potential about 0, and the ELF lies from 0 to 1.
+    /// Refuses a VASP file that neither its name nor its values show to be a density. The mean of a
+    /// density is the number of electrons, whereas a potential averages about 0 and the ELF lies
+    /// from 0 to 1.
     #[doc(hidden)]
     pub fn check_density(&self, path: &Path) -> Result<()> {
         if self.factors.is_empty() || names_density(path).is_some() {

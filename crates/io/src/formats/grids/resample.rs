@@ -22,11 +22,13 @@ pub(crate) fn resampled(values: &Tensor, counts: [usize; 3], periodic: bool) -> 
     })
 }
 
-/// Resamples a periodic axis to `outputs` points by the waves that both grids hold.
+/// Fourier interpolation of a periodic axis to `outputs` points: it keeps the modes that both grids
+/// have.
 pub fn by_waves(x: &Tensor, axis: isize, outputs: &Dim) -> Tensor {
     let inputs = &x.dim(axis);
     let shared = inputs.min(outputs) / 2 + 1;
-    // The highest wave of an even grid is one mode there, and a pair on a finer grid.
+    // The Nyquist mode of an even grid is one real mode there, and a conjugate pair on a finer
+    // grid.
     let counts = |points| mode_counts(&Tensor::arange(&shared, DType::I64), points).cast(x.dtype());
     let factors = counts(inputs) / counts(outputs) * outputs / inputs;
     let factors = (axis..x.rank() as isize).fold(factors, |factors, _| factors.unsqueeze(-1));

@@ -1,4 +1,5 @@
-//! Comments that cannot be passed over: samples, and headers that contradict the columns.
+//! Refuses comments that may hide data: a sample whose label starts with `#`, or a header with the
+//! columns in another order.
 
 use tritonia_core::{Result, bail, ensure};
 
@@ -23,7 +24,8 @@ impl Table {
         if !self.text[first..].contains('#') && !self.text[first..].contains('%') {
             return Ok(());
         }
-        // Among numbers, `#3` is a row that was put aside.
+        // Only where rows have text labels: in a table of numbers, `#3` is a row that was commented
+        // out.
         for (start, line) in self.lines(first).filter(|_| layout.has_text_ids) {
             let is_mark = |c: char| layout.separator.map_or(c.is_whitespace(), |s| c == s.into());
             let mut cells =
@@ -45,7 +47,8 @@ impl Table {
         let names = Names::new(names, self.layout.width);
         for (start, line) in self.lines(self.layout.start) {
             let Some(words) = comment(line).map(words) else { continue };
-            // A remark has more words than a header with its key.
+            // A header has at most one word more than the names, such as `columns:`. A longer line
+            // is prose.
             if words.len() <= names.most_words + 1 && names.are_shuffled_in(&words) {
                 bail!(
                     "line {}: {} has the columns in another order than the rows above it: give all \

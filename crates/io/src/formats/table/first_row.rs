@@ -15,7 +15,8 @@ const REMEDY: &str = "set `header` to true to skip it, or to false to read it";
 /// Fewer rows do not show what is usual in a column.
 const FEWEST_ROWS: usize = 6;
 
-/// Whether row `first` of a table without names is the `0,1,2` that pandas writes for a header.
+/// Whether row `first` is a header of numbers, such as the `0,1,2` that pandas writes. It is an
+/// error if that cannot be told.
 pub(super) fn is_header(preview: &Preview, first: usize) -> Result<bool> {
     let (rows, numeric) = (&preview.rows[first..], &preview.numeric[..]);
     let (row, line) = (&rows[0], line_of(preview.text, rows[0].start));
@@ -55,7 +56,7 @@ pub(super) fn is_header(preview: &Preview, first: usize) -> Result<bool> {
     } else if counts(filled) {
         true
     } else {
-        // Wavelengths, times or depths are in order, and unlike the values below them.
+        // A header of wavelengths, times or depths is monotonic, and unlike the values below it.
         let heads: Vec<_> = numeric.iter().copied().filter(|&c| row.is_number(c)).collect();
         let values = || heads.iter().map(|&c| value(row.cell(c)));
         let is_ordered = values().is_sorted_by(|a, b| a < b) || values().is_sorted_by(|a, b| a > b);
@@ -109,7 +110,7 @@ pub(super) fn count(
     } else if 1 + others.len() != width {
         return Ok(Some(count));
     }
-    // As wide as the data, it must also differ from them in kind or be right about them.
+    // If it is as wide as the data, it is a count only if it alone has integers and its count fits.
     let differs = data.iter().all(|row| !row.filled().any(is_whole));
     let is_data = |line: &&str| !line.trim().is_empty() && comment(line).is_none();
     let below = || text[data[0].start..].lines().filter(is_data).count();

@@ -32,7 +32,7 @@ use super::{Column, ReadOptions, foreign};
 use crate::files::{self, pipes};
 use crate::invalid;
 
-/// What a row takes while it is cut, for each of its bytes, and a cell of text besides its own.
+/// Memory for splitting a row, per byte of it, and for a cell of text beyond its characters.
 const ROW_BYTES: usize = 16;
 const TEXT_CELL_BYTES: usize = 56;
 
@@ -56,7 +56,8 @@ pub struct Table {
     most_rows: usize,
     options: ReadOptions,
     has_gaps: bool,
-    /// If given, rows of empty cells are samples: among the data, and after it up to this many rows.
+    /// If set, a row of empty cells is a sample with missing values. After the last value, such
+    /// rows count only until there are this many samples.
     samples: Option<usize>,
 }
 
@@ -123,7 +124,8 @@ impl Table {
         lines.filter(|(_, (_, line))| line.trim().is_empty()).map(|(number, _)| number)
     }
 
-    /// Where the first row may start, be it empty. Below a mere title, an empty row is a margin.
+    /// Where the first row may start, if empty rows count. Below a title that is no header, they do
+    /// not.
     fn top(&self) -> usize {
         match self.layout.above {
             Some(end) if !self.names().is_empty() => end,

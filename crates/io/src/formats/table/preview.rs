@@ -8,7 +8,7 @@ use super::cell::is_number;
 use super::rows::{Rows, Separator, comment, parts};
 use crate::formats::ReadOptions;
 
-/// The sample ends once it has the rows and the bytes of either pair.
+/// The preview ends once it has 40 rows and 16 KiB or, where rows are long, 12 rows and 256 KiB.
 const ENOUGH: [(usize, usize); 2] = [(40, 16 << 10), (12, 256 << 10)];
 const BYTES_PER_CELL: usize = 80;
 
@@ -70,7 +70,8 @@ impl<'a> Preview<'a> {
             head.contains(char::from(separator)) && (!is_decimal || head.contains("\",\""))
         };
         let numbers = |preview: &Self| preview.tail().iter().map(Row::number_count).sum::<usize>();
-        // The last of equals wins, and a comma is the likeliest to be something else.
+        // `max_by_key` keeps the last of a tie, so the comma, which may be a decimal mark, comes
+        // first.
         let samples = b",|;\t".iter().copied().filter(is_possible).map(|s| cut(0, Some(s)));
         let best =
             samples.filter(|preview| preview.mostly(|row| row.cells.len() > 1)).max_by_key(numbers);
@@ -108,7 +109,8 @@ impl<'a> Preview<'a> {
         let is_numeric =
             |&c: &usize| 2 * body.iter().filter(|row| row.is_number(c)).count() >= body.len();
         let numeric = (0..cells).filter(is_numeric).collect();
-        // Any row of this width counts, or a value might be taken for a margin.
+        // Early rows count too, or a column that is filled only there would be taken for a blank
+        // margin.
         body.extend(self.rows.iter().filter(|r| r.cells.len() == cells && r.number_count() > 0));
         let is_filled = |&c: &usize| body.iter().any(|row| !row.cell(c).is_empty());
         let filled: Vec<usize> = (0..cells).filter(is_filled).collect();
@@ -135,7 +137,7 @@ impl<'a> Preview<'a> {
     }
 }
 
-/// The lines to sample, if their cells fit in memory.
+/// The lines of the preview, if their cells fit in memory.
 fn head(text: &str) -> Result<&str> {
     let (mut end, mut rows, mut bytes, mut cells, mut most) = (0, 0, 0, 0, 0);
     for line in text.split_inclusive('\n') {

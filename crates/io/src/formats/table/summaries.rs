@@ -1,5 +1,8 @@
-//! Telling rows that sum up others from samples: by their values, and where those cannot show it
-//! by their labels.
+//! Detects summary rows, such as a spreadsheet's totals and means, which must not be read as
+//! samples.
+//!
+//! A row gives itself away by its label, or by values that equal a statistic of the rows above more
+//! closely than chance would explain.
 
 use std::collections::BTreeMap;
 
@@ -19,10 +22,11 @@ const POSSIBLE_LABELS: &[&str] = &[
 ];
 /// How many rows at the end are compared with those above them.
 const CLOSING_ROWS: usize = 8;
-/// How likely a match by chance may be, for a row that a label or a gap sets apart and for others.
+/// A match counts if its probability by chance is below this: for a row that a label or a gap
+/// already sets apart, and for any other.
 const CHANCE_IF_APART: f64 = 3e-3;
 const CHANCE: f64 = 1e-6;
-/// Columns often move together, so only this many count as evidence.
+/// Columns are often correlated, so only this many of their probabilities are multiplied.
 const MOST_INDEPENDENT_COLUMNS: usize = 3;
 
 /// The first row with a label.
@@ -40,7 +44,7 @@ pub(crate) struct Summaries {
     /// Where the latest rows start, by their number in a ring.
     latest: [usize; CLOSING_ROWS],
     labelled: BTreeMap<&'static str, Labelled>,
-    /// Where the run of new labels that is going on starts.
+    /// The start of the latest unbroken run of rows whose labels appear for the first time.
     closing: Option<usize>,
     has_samples: bool,
 }
@@ -97,7 +101,7 @@ impl Table {
         let (first, mut columns) = (self.row_at(self.layout.start), BTreeMap::new());
         for (number, start) in BTreeMap::from_iter(closing.chain(labelled)).split_off(&2) {
             let row = self.row_at(start);
-            // A zero or a gap is found in samples and summaries alike.
+            // Zeros and gaps are no evidence, since samples have them too.
             let printed = positions.iter().enumerate().filter_map(|(column, &position)| {
                 Some((column, Printed::new(row.cell(position), value(number, column))?))
             });
@@ -116,9 +120,10 @@ impl Table {
                 let Moments { low, high, .. } = columns[&column];
                 let width = (2.0 * miss).max(if is_apart { cell.step } else { cell.round_step });
                 let is_near = |other: f64| (other - cell.value).abs() <= width / 2.0;
-                // Grids and designed experiments come back to their ends and their centre.
+                // Grids and designed experiments repeat their extremes and their centre, which is
+                // their mean.
                 let is_regular = [low, high, low.midpoint(high)].into_iter().any(is_near);
-                // After 0, 1 and 2, the next step is their sum.
+                // A counter can equal a sum by accident, as 3 does after 0, 1 and 2.
                 let next = 2.0 * value(number - 1, column) - value(number - 2, column);
                 if word.is_none() && (is_regular || (next - cell.value).abs() <= 2.5 * width) {
                     return 1.0;
@@ -147,7 +152,8 @@ impl Table {
     }
 }
 
-/// A value, and what its last digit and its last other than 0 stand for.
+/// A value with the precision that it was printed to: the unit of its last digit, and of its last
+/// digit other than 0.
 #[derive(Clone, Copy)]
 struct Printed {
     value: f64,
@@ -168,7 +174,8 @@ impl Printed {
     }
 }
 
-/// Of the finite values at the top of a column. The sums are taken about the first.
+/// Running moments of the finite values at the top of a column. The sums are taken about the first
+/// value, which avoids cancellation.
 #[derive(Default)]
 struct Moments {
     rows: usize,
@@ -199,7 +206,8 @@ impl Moments {
     fn miss(&self, cell: Printed, precision: f64) -> Option<f64> {
         let n = self.count;
         let (mean, scatter) = (self.first + self.sum / n, self.squares - self.sum.powi(2) / n);
-        // A spreadsheet sums what it holds, and saves what it shows.
+        // A spreadsheet sums unrounded values but saves rounded ones, so rounding errors add up as
+        // sqrt(n).
         let rounding = if cell.step < 1.0 { cell.step } else { 0.0 };
         let noise = n.sqrt() * (rounding + precision * self.low.abs().max(self.high.abs()));
         let deviations = [n, n - 1.0].map(|n| ((scatter / n).sqrt(), noise / n));

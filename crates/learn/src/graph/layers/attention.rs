@@ -44,8 +44,8 @@ impl GraphAttention {
         }
     }
 
-    /// The loops, which follow the `given` edges, draw apart from them. An edge's draw is then the
-    /// same however ranks share the graphs.
+    /// Dropout on the attention weights. Self-loops, which follow the `given` edges, get random
+    /// draws of their own, so that an edge's draw is the same however ranks share the graphs.
     fn dropped(&self, shares: Tensor, given: Dim, cx: &mut Context) -> Result<Tensor> {
         let Some(dropout) = &self.dropout else { return Ok(shares) };
         if !self.self_loops {

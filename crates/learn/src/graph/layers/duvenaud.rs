@@ -22,6 +22,7 @@ use crate::nn::{
 ///
 /// Parameters of step `t`: `steps.t.weight`, `[max - min + 1, width, previous width + edge
 /// features]`, and `steps.t.readout`, `[outputs, width]`.
+#[doc(alias = "MFConv")]
 #[derive(Clone, Debug, Module)]
 pub struct Duvenaud {
     steps: Vec<Step>,

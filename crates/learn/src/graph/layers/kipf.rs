@@ -34,7 +34,8 @@ impl Model for Kipf {
             let graph = if self.self_loops { graph.with_self_loops()? } else { graph };
             let weight = self.weight.value().transpose();
             let x = vertex_features(&graph, weight.dim(0))?;
-            // Whichever side is narrower goes along the edges.
+            // The product commutes with the propagation, so the narrower side is sent along the
+            // edges.
             let y = if weight.dim(0).get() < weight.dim(1).get() {
                 graph.propagate(x)?.matmul(&weight)
             } else {

@@ -6,6 +6,7 @@ use super::on_graph;
 use crate::nn::{Context, Model, Module};
 
 /// Pools the vertices of each graph: `[vertices, ..]` to `[graphs, ..]`. An empty graph gives 0.
+#[doc(alias = "readout", alias = "global_pool")]
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Module)]
 #[non_exhaustive]
 pub enum GraphPool {

@@ -12,6 +12,7 @@ use crate::nn::{Blueprint, Context, Example, Fan, Forward, Initialiser, Model, M
 /// defaults to the one before, and last optionally a bool mask.
 ///
 /// Parameters: those of the [`Linear`] layers `query`, `key`, `value` and `output`.
+#[doc(alias = "MultiheadAttention")]
 #[derive(Clone, Debug, Module)]
 pub struct Attention {
     query: Linear,

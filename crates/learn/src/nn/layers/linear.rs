@@ -9,6 +9,7 @@ use crate::nn::{Blueprint, Context, Example, Forward, Module, Param, only};
 /// `y = x Wᵀ + b`: `[.., inputs]` to `[.., outputs]`.
 ///
 /// Parameters: `weight`, `[outputs, inputs]`, and `bias`, `[outputs]`.
+#[doc(alias = "Dense")]
 #[derive(Clone, Debug, Module)]
 pub struct Linear {
     weight: Param,

@@ -51,6 +51,7 @@ impl Tensors for RecurrentState {
 ///
 /// Parameters: those of the [`Linear`] layers `input` and `hidden`, with `size` outputs for each
 /// gate. They start uniform within `±1 / sqrt(size)`.
+#[doc(alias = "RNN", alias = "GRU", alias = "LSTM")]
 #[derive(Clone, Debug, Module)]
 pub struct Recurrent {
     input: Linear,

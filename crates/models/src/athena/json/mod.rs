@@ -91,7 +91,8 @@ fn named_activation(name: &str) -> Keys {
 }
 
 struct Reader<'a> {
-    /// Those that no card has taken yet. athena shares none, and each use would be a copy.
+    /// The initialisers that no card has taken yet. athena never shares one, and allowing that
+    /// would let a small file fill memory with copies.
     initializers: HashMap<&'a str, &'a Initializer>,
     /// The card that gives each tensor and, unless it comes from a graph, its sizes.
     tensors: HashMap<&'a str, (usize, Option<Sizes>)>,

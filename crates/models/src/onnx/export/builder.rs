@@ -56,7 +56,7 @@ pub(super) fn node(
 #[derive(Default)]
 struct Scope {
     nodes: Vec<NodeProto>,
-    /// By the encoding of a node without its outputs.
+    /// Common subexpressions: the position of each node, by its encoding without its outputs.
     by_content: HashMap<Vec<u8>, usize>,
     by_output: HashMap<String, usize>,
 }
@@ -91,7 +91,7 @@ impl Builder {
         self.scope.nodes.push(node);
     }
 
-    /// Adds a node with this many outputs, unless an equal one is in sight.
+    /// Adds a node with this many outputs, or reuses an equal one of this or an enclosing scope.
     pub(super) fn add_all(&mut self, mut node: NodeProto, outputs: usize) -> Vec<String> {
         let content = node.encode_to_vec();
         let equal = (self.enclosing.iter().chain([&self.scope]))

@@ -17,7 +17,8 @@ use crate::onnx::proto::{DataType, NodeProto, ValueInfoProto};
 pub(super) struct OnnxValue {
     name: String,
     pub ty: Type,
-    /// If not, the tensor only broadcasts to the type's shape, which elementwise operators accept.
+    /// Whether the tensor has its full shape. If not, it only broadcasts to it, which is enough for
+    /// elementwise operators.
     whole: bool,
 }
 

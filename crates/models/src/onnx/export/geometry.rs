@@ -1,4 +1,4 @@
-//! What can be said about windows at every size.
+//! Properties of convolution windows that hold for any value of the free lengths.
 
 use tritonia_core::Dim;
 use tritonia_core::dim::expr::Expr;

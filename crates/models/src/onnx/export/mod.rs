@@ -44,7 +44,8 @@ pub(crate) fn encoded(program: &Program) -> Result<Vec<u8>> {
     Ok(model.encode_to_vec())
 }
 
-/// A graph that has no recording goes out as it came in, with its present weights.
+/// An imported graph that is retraced on each call is written back unchanged, with its present
+/// weights.
 fn with_state(source: &dyn Source, program: &Program) -> Result<ModelProto> {
     let mut model =
         ModelProto::decode(source.encoded().as_slice()).map_err(tritonia_io::invalid)?;

@@ -1,5 +1,5 @@
-//! How large a model is with its functions written out, found without writing them out. Functions
-//! that call each other can stand for far more than the file holds.
+//! Bounds the size of a model with its functions inlined, before inlining them. Functions that call
+//! each other can expand exponentially.
 
 use std::collections::HashMap;
 

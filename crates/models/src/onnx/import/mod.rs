@@ -91,7 +91,8 @@ pub(crate) fn restore(
     Ok(Arc::new(source))
 }
 
-/// It can be most of a file, with a stack trace for each node, and would be saved with the model.
+/// Metadata can be most of a file, with a stack trace for each node, and would be saved with the
+/// model.
 fn drop_metadata(model: &mut ModelProto) -> Result<()> {
     walk::parts(model, &mut |part| {
         match part {

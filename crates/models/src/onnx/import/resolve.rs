@@ -59,7 +59,7 @@ impl Scope<'_> {
 struct Resolver<'m> {
     functions: Functions<'m>,
     slots: usize,
-    /// A sequence is no value: each `SequenceAt` cuts its own part from what was split.
+    /// The interpreter has no sequences, so each `SequenceAt` slices the tensor that was split.
     splits: HashMap<Slot, Split>,
 }
 
@@ -168,7 +168,7 @@ impl<'m> Resolver<'m> {
         Ok(())
     }
 
-    /// Adds the nodes of one call of a function, and gives its results.
+    /// Inlines one call of a function, and gives its results.
     fn write_out(
         &mut self,
         function: &FunctionProto,

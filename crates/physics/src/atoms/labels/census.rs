@@ -51,14 +51,13 @@ fn count(counts: &mut BTreeMap<String, usize>, name: &str) {
 const WITHOUT_VOLUME: &str = "with a stress that is left out for want of a periodic cell";
 
 impl<'a> Census<'a> {
-    #[doc(hidden)]
+    /// A count of no frames yet.
     pub fn new(labels: &'a Labels) -> Self {
         let (first, frames, each, special, unread) = Default::default();
         Self { labels, first, frames, each, special, unread, has_weights: false }
     }
 
     /// The structure of a frame, with its labels and weights.
-    #[doc(hidden)]
     pub fn read(&mut self, frame: &Frame) -> Result<Structure> {
         let (structure, found, weight_names) = self.labels.of_frame(frame)?;
         self.frames += 1;
@@ -133,7 +132,6 @@ impl<'a> Census<'a> {
     }
 
     /// Requires each label, and a key of weights that was named, to be in some frame.
-    #[doc(hidden)]
     pub fn check_all(&self) -> Result<()> {
         if let (Weights::Key(key), Some(first), false) =
             (&self.labels.weights, &self.first, self.has_weights)
@@ -144,7 +142,6 @@ impl<'a> Census<'a> {
     }
 
     /// Requires some label to be in some frame.
-    #[doc(hidden)]
     pub fn check_any(&self) -> Result<()> {
         let all: Option<Vec<_>> = self.absences().collect();
         all.into_iter().flatten().next().map_or_else(|| self.check_names(), Err)

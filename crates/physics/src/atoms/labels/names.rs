@@ -14,7 +14,6 @@ pub enum Quantity {
 
 impl Quantity {
     /// Its place among the labels of a structure. A virial gives the stress.
-    #[doc(hidden)]
     pub fn place(self) -> usize {
         (self as usize).min(Self::Stress as usize)
     }
@@ -68,7 +67,7 @@ impl Quantity {
 #[derive(Clone, Debug, Default)]
 pub(super) struct LabelNames {
     own: Vec<(String, Quantity)>,
-    /// For a frame that has none of its own.
+    /// Fallbacks, for a frame that has none of the preferred names.
     spare: Vec<(String, Quantity)>,
     /// Whether they are the usual ones, which nobody chose.
     pub are_usual: bool,
@@ -94,7 +93,8 @@ impl LabelNames {
         for name in names {
             self.own.push((name.clone(), quantity));
             if quantity.usual_names().iter().any(|usual| usual.eq_ignore_ascii_case(name)) {
-                // Beside `REF_energy`, an `energy` is often some model's.
+                // Where a frame has `REF_energy`, a plain `energy` is often a model's prediction,
+                // so it is only a fallback.
                 let is_spare =
                     |(other, _): &(String, _)| is_reference(other) || !is_reference(name);
                 self.spare.extend(quantity.usual().filter(is_spare));

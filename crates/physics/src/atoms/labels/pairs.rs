@@ -8,19 +8,19 @@ use tritonia_neighbours::vector::{Vector, length, scaled};
 use crate::atoms::offsets::solve;
 use crate::atoms::{Neighbours, Structure};
 
-/// The pull between two atoms is linear in their distance between so many knots.
+/// The pair force is piecewise linear in the distance, with this many knots.
 const KNOTS: usize = 16;
 /// With more elements, all pairs share one function.
 const MOST_ELEMENTS: usize = 5;
-/// In units of the distance to the nearest neighbour.
+/// The cut-off, in nearest-neighbour distances.
 const REACH: f64 = 2.1;
 /// Far more than lie within that reach in any real matter.
 const MOST_NEIGHBOURS: usize = 300;
 const DAMPING: f64 = 1e-6;
 /// The share of the forces' mean square that the fit must explain.
 const LEAST_EXPLAINED: f64 = 0.5;
-/// So many forces of different sizes are needed for each unknown. The few of symmetric crystals can
-/// be met by pulls of any sign.
+/// This many distinct force components are needed for each unknown. A symmetric crystal has so few
+/// that pair forces of either sign would fit them.
 const FORCES_PER_UNKNOWN: usize = 3;
 
 /// What one unknown adds to the pull along an edge: the receiver, the unknown, the edge's vector, and

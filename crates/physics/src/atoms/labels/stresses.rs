@@ -11,7 +11,8 @@ use tritonia_neighbours::vector::Vector;
 use super::pairs;
 use crate::atoms::{Structure, offsets};
 
-/// In eV/Å³: 480 GPa of tension, which no solid bears, and 4800 GPa of pressure.
+/// The range of plausible stresses in eV/Å³: from 4800 GPa of pressure to 480 GPa of tension, which
+/// no solid bears.
 const BEARABLE: [f64; 2] = [-30.0, 3.0];
 /// The virial of an atom is rarely more than ten times the energies that its frames otherwise show.
 const MOST_VIRIAL: f64 = 30.0;
@@ -22,7 +23,8 @@ const MOST_FRAMES: usize = 64;
 /// Frames are compared until they have so many atoms, and larger ones are passed over.
 const MOST_ATOMS: usize = 2000;
 const LEAST_CORRELATION: f64 = 0.6;
-/// A pair potential is off by less than this factor, and a GPa by 160.
+/// A fitted pair potential misses stresses by less than this factor. GPa in place of eV/Å³ is off
+/// by 160.
 const MOST_FACTOR: f64 = 20.0;
 
 const ADVICE: &str = "a stress must be in the unit of energy over length cubed, and positive under \
@@ -82,7 +84,8 @@ fn check_sizes(all: &[Structure], stressed: &[(&Structure, usize)]) -> Result<()
     Ok(())
 }
 
-/// The five parts of a stress without its pressure, which pairs tell poorly.
+/// The five deviatoric parts of a stress. The pressure is left out, since pair potentials predict
+/// it poorly.
 fn shears(s: &[Vector; 3]) -> [f64; 5] {
     let (flat, tall) = (s[0][0] - s[1][1], 2.0 * s[2][2] - s[0][0] - s[1][1]);
     [s[1][2], s[0][2], s[0][1], flat / 2.0, tall / 12f64.sqrt()]

@@ -9,7 +9,8 @@ use tritonia_learn::nn::{Linear, Module};
 
 use super::{Design, Edges, Interactions, LayerMaker, RadialBasis, architecture, silu};
 
-/// Rounds the tip of a vector's length, at which every atom of a symmetric crystal sits.
+/// Softens the norm of a vector, which has no derivative at 0, where every atom of a symmetric
+/// crystal is.
 const SOFTENING: f64 = 1e-2;
 
 /// The polarisable atom interaction network of Schütt, Unke and Gastegger (2021). Each feature has

@@ -24,6 +24,7 @@ use super::{Architecture, Structure, Structures};
 ///
 /// As a [`Model`] it takes the batches of [`Potential::dataset`], and is trained for an
 /// [`Objective`](super::Objective).
+#[doc(alias = "MLIP", alias = "force_field")]
 #[derive(Clone, Debug)]
 pub struct Potential {
     network: Program,
@@ -117,6 +118,7 @@ impl Potential {
         Ok(Structures::unchecked(structures, self.cutoff))
     }
 
+    /// Refuses atoms of an element that it was not trained on.
     #[doc(hidden)]
     pub fn check_elements(&self, numbers: &[usize]) -> Result<()> {
         numbers.iter().zip(1..).try_for_each(|(&number, atom)| {

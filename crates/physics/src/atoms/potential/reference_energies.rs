@@ -1,4 +1,5 @@
-//! A potential's zero of energy: its offsets, and the elements whose lone atom has just that energy.
+//! A potential's reference energies: an offset for each element, which may be that of an isolated
+//! atom.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -10,6 +11,7 @@ use crate::atoms::{Structure, offsets};
 
 impl Potential {
     /// The energy that each atom of an element adds, by atomic number.
+    #[doc(alias = "E0s", alias = "reference_energies")]
     pub fn offsets(&self) -> &BTreeMap<usize, f64> {
         &self.offsets
     }
@@ -68,7 +70,8 @@ impl Potential {
         Ok(())
     }
 
-    /// Notes that it is to be trained on the bonds in these structures.
+    /// Marks the elements that are bonded in these structures as trained on, so that they may be
+    /// evaluated.
     #[doc(hidden)]
     pub fn meet<'a>(&mut self, training: impl IntoIterator<Item = &'a Structure>) {
         for structure in training.into_iter().filter(|one| !one.is_isolated() && one.counts()) {

@@ -13,6 +13,7 @@ const REACH: f64 = 1.5;
 
 /// A domain as points, such as the nodes of a mesh: some inside it, and some on each named part of
 /// its boundary. It reaches through the whole range of any variable that it does not name.
+#[doc(alias = "point_cloud", alias = "mesh")]
 #[derive(Clone, Debug)]
 #[must_use]
 pub struct Cloud {

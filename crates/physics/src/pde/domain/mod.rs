@@ -51,8 +51,8 @@ impl Variable {
     }
 }
 
-/// Tries at points, of which some miss. Each is the variables, and on a boundary then the outward
-/// normal. They end only if there are no more points.
+/// Rejection sampling: `None` is a rejected try. A point is the variables, and on a boundary then
+/// the outward normal. The iterator ends only if there are no more points.
 pub(super) type Draws<'a> = Box<dyn Iterator<Item = Option<Vec<f64>>> + 'a>;
 
 #[derive(Debug)]

@@ -31,7 +31,8 @@ pub(in crate::pde) struct Evaluator<'a> {
     variables: Vec<Tensor>,
     /// Inside a branch of `if`, the points that take it.
     guard: Option<Tensor>,
-    /// Holds each tree too, so that no other can take its identity.
+    /// Memoised values, by a tree's address. The tree is kept too, so that its address cannot be
+    /// reused.
     known: HashMap<usize, (Tree, Tensor)>,
     alteration: Option<Alteration<'a>>,
 }

@@ -15,7 +15,7 @@ use crate::pde::Text;
 /// What a field's form calls its output of the network.
 pub(in crate::pde) const NETWORK: &str = "N";
 const NORMAL: &str = "n";
-/// Each is a column of its own at every point.
+/// Each variable is a tensor of its own in the graph.
 const MOST_VARIABLES: usize = 256;
 
 #[derive(Clone, Debug)]

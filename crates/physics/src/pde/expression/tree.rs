@@ -10,7 +10,8 @@ use super::functions::Function;
 
 /// Walking a tree recurses, so its depth is bounded.
 const DEEPEST: usize = 200;
-/// With every definition written out. A few lines that use each other twice can pass any size.
+/// The most nodes with every definition inlined. Definitions that use each other twice grow
+/// exponentially.
 const LARGEST: usize = 200_000;
 /// The work of compiling a derivative grows steeply with its order.
 const HIGHEST_ORDER: usize = 12;

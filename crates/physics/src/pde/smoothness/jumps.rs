@@ -1,4 +1,4 @@
-//! Finds a derivative of something that jumps. No sample point sees the spike that it stands for.
+//! Finds a derivative of a discontinuity: a Dirac delta, which no sample point sees.
 //!
 //! Only values can tell: `if` may join its branches smoothly, and `x*abs(x)` has no kink. So each
 //! switch is followed to where it changes, and what is differentiated is compared on its two sides.

@@ -1,4 +1,4 @@
-//! Derivatives that would be wrong although they can be computed at every sample point.
+//! Refuses problems that differentiate something discontinuous, which no sample point would show.
 
 mod jumps;
 

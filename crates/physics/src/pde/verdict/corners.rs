@@ -1,5 +1,7 @@
-//! Where two conditions disagree in a corner, as at the ends of a heated edge, no network meets
-//! the equation. The residual there is vast, but the conditions keep its harm from spreading.
+//! Leaves corner singularities out of the verdict.
+//!
+//! Where two conditions disagree in a corner, as at the ends of a heated edge, no smooth network
+//! meets the equation. The residual there is vast, but the conditions keep the error local.
 
 use tritonia_core::Result;
 

@@ -13,7 +13,7 @@ use crate::pde::system::System;
 pub(super) const LEAST_VARIATION: f64 = 1e-3;
 /// A field that varies by less than this share of its declared scale may truly be constant.
 pub(super) const FLAT: f64 = 1e-2;
-/// Into how many slabs a range is cut, in each of which a residual may drive the field another way.
+/// A range is cut into this many slabs, since a residual may push the field another way in each.
 const SLABS: usize = 8;
 
 pub(super) struct FieldSize {
@@ -22,7 +22,8 @@ pub(super) struct FieldSize {
     mean: f64,
     /// The mean distance from the mean, so that 300 K and 27 degrees Celsius are judged alike.
     pub spread: f64,
-    /// For each variable, how often the field goes from its least to its greatest value along it.
+    /// For each variable, the number of half-oscillations: the total variation along it over the
+    /// range of values.
     pub swings: Vec<f64>,
     /// At the points of the interior: the values less their mean, and the slopes by each variable.
     values: Vec<f64>,
@@ -87,9 +88,10 @@ impl FieldSize {
         (self.spread < least).then_some(if self.mean.abs() < least { 0.0 } else { self.mean })
     }
 
-    /// How many times over a residual adds up. The part of it that is in step with the field
-    /// changes the amplitude or the phase a little with every swing. Unless the equation
-    /// `is_linear`, a wrong amplitude is also a wrong frequency, which adds up once more.
+    /// The factor by which a residual accumulates over the oscillations of the field. The part of
+    /// it that correlates with the field or its slope shifts the amplitude or the phase a little in
+    /// each. Unless the equation `is_linear`, a wrong amplitude is also a wrong frequency, which
+    /// accumulates again.
     pub fn accumulation(
         &self,
         residuals: &[f64],

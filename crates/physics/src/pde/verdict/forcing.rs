@@ -1,4 +1,4 @@
-//! What drives the fields: the residuals that are left where they are 0.
+//! The forcing of a problem: the residuals that remain when the fields are set to 0.
 //!
 //! A field that is far larger than what drives it has been amplified, by resonance or by growth,
 //! and so has the effect of any residual.
@@ -41,7 +41,7 @@ impl Forcing {
         self.of_all.iter().all(|&source| source == 0.0)
     }
 
-    /// For each term, how many times its residual counts.
+    /// The factor on each term's residual: how far the fields exceed what drives them.
     pub fn amplifications(&self, readings: &[Residuals]) -> Vec<f64> {
         let mut factors = vec![1.0; readings.len()];
         let mut amplify = |terms: &[usize], sources: &[f64]| {

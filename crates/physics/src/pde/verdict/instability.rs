@@ -1,4 +1,4 @@
-//! Where a reaction is unstable, as `u_t = u - u^3` is near 0, it grows whatever a residual adds.
+//! The growth of errors where a reaction term is unstable, as `u_t = u - u^3` is near 0.
 
 use tritonia_core::Result;
 
@@ -7,7 +7,7 @@ use crate::pde::expression::Tree;
 use crate::pde::network::Network;
 use crate::pde::system::System;
 
-/// The rate at a point holds only until the field has left that state.
+/// Caps the growth factor, since the linearised rate holds only until the field leaves that state.
 const MOST_GROWTH: f64 = 20.0;
 
 /// For each point of the interior, how much an error made there grows by the end of the range.

@@ -27,8 +27,9 @@ pub(super) struct Judge<'a> {
 }
 
 impl Judge<'_> {
-    /// A field that is truly 0 comes out as noise, which meets nothing relative to its own size. So
-    /// the flattest fields also pass if the constants that they are close to do.
+    /// A field that is truly 0 is learned as noise, whose residuals are never small relative to its
+    /// own size. So if the verdict fails, it is tried again with the flattest fields replaced by
+    /// constants.
     pub fn verdict(&self) -> Result<Verdict> {
         let sizes = &self.probe.sizes;
         let mut levels = vec![None; sizes.len()];
@@ -74,7 +75,8 @@ impl Judge<'_> {
         Ok(verdict)
     }
 
-    /// How many times the residual of a condition counts, which asks for a value of size `source`.
+    /// The factor on the residual of a small initial condition of size `source`, whose error may
+    /// grow.
     fn smallness(&self, reading: &Residuals, source: f64) -> f64 {
         let share = source / reading.size();
         let may_grow = share > FAINTEST && self.is_initial(reading.group);
@@ -96,7 +98,7 @@ impl Judge<'_> {
         })
     }
 
-    /// How many times the residual of an equation counts, over the swings of its fields.
+    /// The factor on an equation's residual for accumulating over the oscillations of its fields.
     fn accumulation(&self, term: &Term, reading: &Residuals, levels: &[Option<f64>]) -> f64 {
         let Probe { system, rows, sizes, .. } = self.probe;
         let fields =
@@ -108,13 +110,14 @@ impl Judge<'_> {
         each.fold(1.0, f64::max)
     }
 
-    /// How many times the residual of an equation counts, for lying where errors grow.
+    /// The factor on an equation's residual for lying where errors grow.
     fn instability(&self, reading: &Residuals) -> f64 {
         let grown = reading.residuals.iter().zip(self.growths).map(|(own, by)| own.abs() * by);
         f64::max(mean(grown) / reading.residual(), 1.0)
     }
 
-    /// The part of a misfit that neighbouring measurements share, beyond what chance would give.
+    /// The systematic part of a misfit: its covariance between nearest measurements, less that of
+    /// noise.
     fn systematic(&self, Residuals { group, residuals, .. }: &Residuals) -> f64 {
         let stride = residuals.len().div_ceil(MOST_MEASUREMENTS);
         let rows = self.probe.rows[*group].iter().step_by(stride);

@@ -56,7 +56,8 @@ impl Verdict {
         let growths = &instability::growths(system, network, &sets[0])?;
         let mut verdict = Judge { probe, forcing, growths }.verdict()?;
 
-        // A form may keep its field from being 0.
+        // An inverse problem that fields of 0 solve says nothing of its unknowns. A form may rule
+        // those out.
         let mut fields = problem.fields.iter().zip(&probe.sizes);
         let may_vanish = fields.all(|(field, own)| field.form.is_none() || own.is_near_zero());
         if let Some(unknown) = system.unknowns.first().filter(|_| may_vanish && forcing.are_none())

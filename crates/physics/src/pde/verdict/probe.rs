@@ -20,7 +20,7 @@ const HEIGHT: f64 = 0.1;
 /// In the interior, a disturbance varies along each variable as much as the field does, and by at
 /// least this share. Otherwise the thickness of a thin plate would excuse any residual.
 const LEAST_SLOPE: f64 = 0.1;
-/// Each is a column of its own.
+/// The most terms of an equation that are measured, since each is an output of the compiled plan.
 const MOST_TERMS: usize = 256;
 /// The share of points at which a residual may be NaN or infinite.
 const SINGULAR: f64 = 1e-2;
@@ -33,7 +33,7 @@ pub(super) struct Probe<'a> {
     pub sizes: Vec<FieldSize>,
 }
 
-/// What is known of one equation or condition.
+/// The residuals of one equation or condition, and the sizes that they are compared with.
 pub(super) struct Residuals {
     /// It is 0 for the equations.
     pub group: usize,
@@ -158,7 +158,8 @@ impl Probe<'_> {
     }
 }
 
-/// Which of `count` rows a block has. A fixed stride would pick one corner of a Halton sequence.
+/// The rows at which a field is disturbed. A fixed stride would pick one corner of a Halton
+/// sequence.
 fn picks(count: usize) -> impl Iterator<Item = usize> {
     let mut rng = Rng::new(0);
     (0..DISTURBED).map(move |_| rng.below(count))

@@ -1,4 +1,5 @@
-//! Counts conditions, where that is enough to tell that a problem has many solutions.
+//! Detects an underdetermined problem, by counting its conditions against the orders of its
+//! equations.
 
 use tritonia_core::Result;
 

@@ -8,11 +8,12 @@ use crate::formats::atoms::frame::{Property, Value};
 
 /// A word of a column with the block that holds it.
 pub(super) const WORD_BYTES: usize = size_of::<String>() + SMALLEST_BLOCK;
-/// A key or a column without its values, in a list that is half full.
+/// A key or a column without its values, doubled for the spare capacity of a vector.
 pub(super) const NAME_BYTES: usize = 2 * size_of::<(String, Property)>() + SMALLEST_BLOCK;
 const SMALLEST_BLOCK: usize = 32;
 
-/// The bytes that have been kept so far, of one file or several.
+/// Counts the memory of the frames that have been read, from one file or several, against the
+/// limit.
 #[derive(Clone, Copy, Default)]
 pub struct Held(f64);
 
@@ -29,7 +30,7 @@ impl Held {
         Ok(())
     }
 
-    #[doc(hidden)]
+    /// Counts so many bytes more, if they fit.
     pub fn add(&mut self, bytes: usize) -> Result<()> {
         self.check(bytes as f64)?;
         self.0 += bytes as f64;
@@ -41,7 +42,6 @@ impl Held {
     }
 
     /// Adds a frame to a list.
-    #[doc(hidden)]
     pub fn keep(&mut self, frame: Frame, frames: &mut Vec<Frame>) -> Result<()> {
         self.add(bytes_of(&frame))?;
         frames.push(frame);
@@ -49,7 +49,7 @@ impl Held {
     }
 }
 
-/// What an allocator takes for so many bytes.
+/// What an allocator takes for so many bytes: a header of 16, and a least size.
 fn block(bytes: usize) -> usize {
     if bytes == 0 { 0 } else { (bytes + 16).max(SMALLEST_BLOCK) }
 }
@@ -71,6 +71,6 @@ fn bytes_of(frame: &Frame) -> usize {
     };
     let keys = list(&frame.keys) + frame.keys.iter().map(key).sum::<usize>();
     let columns = list(&frame.columns) + frame.columns.iter().map(column).sum::<usize>();
-    // A list of frames may be only half full.
+    // The vector of frames may have as much spare capacity as it has frames.
     2 * size_of::<Frame>() + words(&frame.species) + list(&frame.positions) + keys + columns
 }

@@ -6,7 +6,8 @@ use super::{FourierLayer, channels_first, channels_last, expect_grid};
 use crate::nn::layers::checks::expect_channels;
 use crate::nn::{Activation, Blueprint, Context, Example, Forward, Linear, Module, only};
 
-/// Padding is a whole number of these parts of an axis, so that its length stays a formula.
+/// Padding is rounded to 1/1024 of an axis, so that the padded length is an integer formula of a
+/// free one.
 const PADDING_UNIT: usize = 1 << 10;
 
 /// The Fourier neural operator of Li et al. (2021): `[batch, inputs, lengths..]` to `[batch,

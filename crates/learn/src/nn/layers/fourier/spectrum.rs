@@ -7,7 +7,7 @@ use std::f64::consts::{FRAC_PI_2, TAU};
 use tritonia_core::internal::mode_counts;
 use tritonia_core::{DType, Dim, Tensor};
 
-/// Up to here, a product with part of the Fourier matrix is quicker than an FFT of any grid.
+/// Up to this many modes, a product with part of the DFT matrix is quicker than an FFT of any grid.
 const MOST_DENSE_MODES: usize = 32;
 
 /// How many modes each axis keeps. The last keeps `0..m`, since the grid is real, and the others
@@ -20,7 +20,8 @@ pub(super) fn kept(modes: &[usize]) -> Vec<usize> {
 struct Axis {
     points: Dim,
     kept: usize,
-    /// The reals in a number before this axis is transformed. The last axis goes first.
+    /// 1 if the values are still real when this axis is transformed, and 2 if complex. The last
+    /// axis goes first.
     parts: usize,
     /// i64, `[kept]`.
     frequencies: Tensor,

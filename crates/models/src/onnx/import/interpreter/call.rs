@@ -14,7 +14,8 @@ use crate::limits::{check_rank, check_shape};
 pub(crate) struct Call<'a> {
     pub node: &'a OnnxNode,
     pub values: Vec<Option<Value>>,
-    /// Set when the node asks for something that no input would make work.
+    /// Set when the node needs a feature that we lack, so that retracing with real inputs is no
+    /// use.
     pub unsupported: &'a Cell<bool>,
 }
 
@@ -47,7 +48,7 @@ impl Call<'_> {
         (0..self.values.len().max(1)).map(|input| self.input(input)).collect()
     }
 
-    /// The elements of an input that steers the operator, or none if it is left out.
+    /// The elements of an input that is a setting, such as axes, or none if it is left out.
     pub(crate) fn setting<T: Element>(&self, input: usize) -> Result<Vec<T>> {
         let read = self.given(input).map_or(Ok(Vec::new()), Value::read);
         read.map_err(|error| error.within(format!("input {input}")))

@@ -1,4 +1,4 @@
-//! Works out on the host the small values that shapes, axes and pads are computed from.
+//! Constant folding of the small values that shapes, axes and pads are computed from.
 //!
 //! Whatever cannot be worked out here is traced like any other node, which also reports mistakes.
 
@@ -19,7 +19,7 @@ const MOST_ELEMENTS: usize = 256;
 /// The same for the values on the way to it: bitwise operators spread each element over 64.
 const MOST_WORKING_ELEMENTS: usize = 64 * MOST_ELEMENTS;
 
-/// Whether a tensor is of the kind that steers operators, rather than the kind that they work on.
+/// Whether a tensor is small enough to be a shape, a list of axes or a like setting of an operator.
 pub(crate) fn is_setting(dtype: DType, shape: &[usize]) -> bool {
     let count = shape.iter().fold(1usize, |count, &length| count.saturating_mul(length));
     count <= MOST_ELEMENTS && (!dtype.is_float() || shape.len() <= 1)
@@ -45,7 +45,8 @@ pub(crate) fn on_host(call: &Call, may_fix: bool) -> Option<Vec<Value>> {
     })
 }
 
-/// Runs the operator at once. The interpreter leaves the cache of plans to the real work.
+/// Runs the operator at once, in the engine's interpreter, so that tiny plans do not fill the
+/// cache.
 fn evaluated(call: &Call) -> Option<Vec<Value>> {
     let run = || {
         let (function, captured) = Function::trace(&[], |_| call.rule.trace(call))?;
@@ -77,7 +78,8 @@ fn shape_of(value: &Value) -> Option<Vec<usize>> {
     }
 }
 
-/// An operator that only moves elements runs on their numbers in a table of formulas.
+/// Folds an operator that only moves elements: it runs on their indices, which then pick the
+/// formulas.
 fn rearranged(call: &Call) -> Option<Vec<Value>> {
     let moved = match call.operator {
         "Concat" => 0..call.values.len(),

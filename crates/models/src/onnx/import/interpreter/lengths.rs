@@ -1,4 +1,4 @@
-//! What can be said about a formula in the free lengths without knowing them.
+//! Interval arithmetic on formulas in the free lengths: their signs, and which are constant.
 
 use tritonia_core::Dim;
 use tritonia_core::dim::expr::{Arithmetic, Expr};

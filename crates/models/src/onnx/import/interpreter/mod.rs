@@ -1,4 +1,4 @@
-//! Runs a graph, node by node, inside a recording.
+//! Interprets an ONNX graph, node by node, in tensor operations inside a recording.
 
 mod call;
 mod fold;
@@ -28,7 +28,8 @@ pub(crate) struct Interpreter<'a> {
     /// Whether the trace serves only this call, and so may be tied to its lengths.
     single_use: bool,
     unsupported: &'a Cell<bool>,
-    /// Both are counted here as well, since functions can pass graphs to each other as attributes.
+    /// Nodes run and depth of nesting. `expansion` has bounded both already, but misses graphs that
+    /// functions pass to each other as attributes.
     steps: usize,
     depth: usize,
 }

@@ -110,7 +110,8 @@ fn acosh(x: &Tensor) -> Tensor {
     inverse_hyperbolic(x, |x| (x - 1 + (x - 1).sqrt() * (x + 1).sqrt()).log1p())
 }
 
-/// Far out both are `log(2x)` to the last bit, and their formulas would overflow.
+/// For large `x`, `asinh` and `acosh` are `log(2x)` to the last bit, and their formulas would
+/// overflow.
 fn inverse_hyperbolic(x: &Tensor, near: fn(&Tensor) -> Tensor) -> Tensor {
     let far = x.greater(1e9);
     far.select(far.select(x, 2).log() + LN_2, near(&far.select(2, x)))
@@ -174,7 +175,8 @@ fn pow(n: &Call) -> Result<Tensor> {
     let (base, exponent) = (n.input(0)?, n.input(1)?);
     let working = match (base.dtype(), exponent.dtype()) {
         (own, other) if own == other => own,
-        // A large one would lose its parity, and so the result its sign.
+        // A large integer exponent, cast to a float, would lose its parity and so the sign of the
+        // result.
         (own, DType::I64) if n.constant(1).is_some_and(|power| power.abs() < 1e7) => own,
         _ => DType::F64,
     };

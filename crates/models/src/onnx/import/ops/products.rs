@@ -13,7 +13,7 @@ pub(super) const OPERATORS: OperatorTable = &[
     ("MatMul", One(|n| Ok(n.input(0)?.matmul(&n.input(1)?)))),
 ];
 
-/// Of an Einstein sum, as in NumPy.
+/// The most operands of an Einstein sum, as in NumPy.
 const MOST_OPERANDS: usize = 64;
 
 fn general_product(n: &Call) -> Result<Tensor> {

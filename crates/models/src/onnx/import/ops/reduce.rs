@@ -42,7 +42,7 @@ fn with_kept_axes(n: &Call, reduced: Tensor, axes: &[isize]) -> Result<Tensor> {
     Ok(kept.iter().fold(reduced, |x, &axis| x.unsqueeze(axis)))
 }
 
-/// Of integers too.
+/// The mean, also of integers.
 fn mean(x: &Tensor, axes: &[isize]) -> Tensor {
     x.sum_over(axes) / product(&axes.iter().map(|&axis| x.dim(axis)).collect::<Vec<_>>())
 }

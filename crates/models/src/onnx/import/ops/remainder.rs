@@ -9,7 +9,8 @@ use crate::onnx::import::interpreter::Rule::One;
 pub(super) const OPERATORS: OperatorTable =
     &[("Mod", One(|n| binary(n, if n.flag("fmod")? { remainder } else { modulo })))];
 
-/// Each takes 52 bits off the quotient, and that of two f32 has at most 277.
+/// Rounds of long division. Each removes 52 bits of the quotient, and that of two f32 has at most
+/// 277.
 const DIVISIONS: usize = 6;
 
 /// With the sign of `a`. It is NaN where `a / b` is beyond what the divisions cover, about 1e94.

@@ -57,7 +57,8 @@ fn resize(n: &Call) -> Result<Tensor> {
         let sources = |round| -> Result<Vec<f64>> {
             (0..output).map(|at| stretch.source(n, at as f64, round)).collect()
         };
-        // A third is a little more than that in f32, so only in f32 does it take every third point.
+        // A scale of 1/3 is rounded up in f32, so only f32 arithmetic picks every third point, as
+        // was meant.
         let exact = sources(|x| x)?;
         let rounded =
             if stretch.is_rounded { sources(|x| f64::from(x as f32))? } else { exact.clone() };

@@ -119,7 +119,7 @@ fn convolve_transposed(n: &Call) -> Result<Tensor> {
         trimmed[axis] = shared(excess, odd.unwrap_or(Odd::Before));
         added[axis] = added[axis].saturating_add(excess.min(0).unsigned_abs() as usize);
     }
-    // Added cells first give back trimmed ones. Beyond those, no tap reaches.
+    // `output_padding` first restores cells that `pads` trimmed. Any further ones are zeros.
     let (mut zeros, mut late) = (Vec::new(), Vec::new());
     for (axis, ((before, after), added)) in (2..).zip(trimmed.iter_mut().zip(added)) {
         zeros.push((0, added.saturating_sub(*after)));
@@ -163,7 +163,8 @@ fn max_pool(n: &Call) -> Result<Vec<Tensor>> {
     }
     let stored: Vec<Dim> = order.iter().map(|&axis| x.dim(axis)).collect();
     let positions = Tensor::arange(product(&stored), DType::F64).reshape(stored).permute(order);
-    // A maximum moves with its winner alone, so its tangent along the positions is the winner's.
+    // The tangent of a maximum is that of the winning cell, so a JVP along the positions gives the
+    // indices.
     let (_, winners) = jvp(&wide, &positions, |x| Ok(x.max_pool(&window)))?;
     Ok(vec![maxima, winners.cast(DType::I64)])
 }

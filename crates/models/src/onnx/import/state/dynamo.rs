@@ -116,8 +116,8 @@ impl Record {
         })
     }
 
-    /// What was folded from a parameter that is itself stored cannot follow it, and must not train
-    /// as a second one.
+    /// Freezes a tensor that was constant-folded from a parameter that is also stored. It cannot
+    /// follow that parameter, and must not train as a second one.
     pub(super) fn freeze_stale(&self, graph: &mut GraphProto) {
         let is_stored =
             |name: &String| self.marks[name] == Mark::Trainable && self.origins.contains_key(name);
@@ -135,8 +135,8 @@ impl Record {
         Some(words.filter_map(|word| self.by_argument.get(word)).collect())
     }
 
-    /// Gives a tensor of its own to each node that meant another one than it reads. Returns the
-    /// name of each copy with that of its original.
+    /// Undoes the merging of equal tensors: each node that reads one in place of another gets a
+    /// copy. Returns the name of each copy with that of its original.
     pub(super) fn unmerge(
         &self,
         graph: &mut GraphProto,
@@ -195,7 +195,7 @@ impl Record {
     }
 }
 
-/// Orders the arguments of a call by how little they play the part that `model` plays in its layer.
+/// A sort key that puts first the argument whose name has the same role in its layer as `model`'s.
 fn unlike(name: &str, model: &str) -> [bool; 2] {
     let [own, other] = [name, model].map(|name| name.rsplit('.').next().unwrap_or(name));
     [own != other, own.contains("bias") != other.contains("bias")]

@@ -21,7 +21,7 @@ use crate::onnx::mark::Mark;
 use crate::onnx::proto::{GraphProto, NodeProto, TensorProto};
 use crate::program::CAPTURED_PREFIX;
 
-/// What becomes of a weight that an exporter stored twice.
+/// What becomes of twins: copies of one weight that an exporter has stored apart.
 #[derive(Clone, Copy, PartialEq)]
 pub(crate) enum Twins {
     Tied,
@@ -69,7 +69,7 @@ pub(super) fn extract(graph: &mut GraphProto, producer: &str, twins: Twins) -> R
             None => has_scalars && (name.starts_with("onnx::") || !unmarked::is_generated(name)),
         };
         let is_setting = settings.contains(name) && is_setting(value.dtype(), &value.shape());
-        // Further training finds a model's scalings by these.
+        // Training a loaded model finds its input and output scalings by these names.
         let is_captured = mark == Some(Mark::Constant) && name.starts_with(CAPTURED_PREFIX);
         if !value.dtype().is_float() || (is_scalar && !may_train && !is_captured) || is_setting {
             graph.initializer.push(proto);

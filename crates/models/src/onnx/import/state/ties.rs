@@ -1,5 +1,5 @@
-//! Ties again what PyTorch's exporters stored twice: they fold a weight's transpose into a tensor
-//! of its own, and TorchScript does so once for each call of a layer.
+//! Restores tied weights that PyTorch's exporters stored twice. They fold a weight's transpose into
+//! a tensor of its own (a twin), and TorchScript does so once for each call of a layer.
 
 use std::collections::{BTreeMap, HashMap};
 
@@ -42,7 +42,7 @@ impl<'a> Stored<'a> {
         Some(Self { name: &proto.name, dims: &proto.dims, bits }).filter(|x| !x.bits.is_empty())
     }
 
-    /// The same for any order of the elements.
+    /// A hash that ignores the order of the elements, so that a transpose has the same one.
     fn fingerprint(&self) -> (usize, u64) {
         (self.bits.len(), self.bits.iter().fold(0, |sum, &bits| sum.wrapping_add(bits)))
     }

@@ -1,4 +1,4 @@
-//! Where a file does not say what trains: only what is plainly a layer's weight or bias.
+//! Chooses what trains in a file that does not say: only what is plainly a layer's weight or bias.
 
 use std::collections::{BTreeMap, HashMap, HashSet};
 

@@ -1,4 +1,4 @@
-//! The parts that stored tensors play in a graph, as far as its operators show.
+//! Data-flow analysis that tells how each stored tensor is used: as a weight, a bias or otherwise.
 
 use std::collections::{HashMap, HashSet};
 use std::ptr;
@@ -215,7 +215,7 @@ impl UseAnalysis {
         if bias.is_some() { Stage::Closed(number) } else { Stage::Open(number) }
     }
 
-    /// A tensor that is only rearranged plays the parts of the result.
+    /// A tensor that is only reshaped or transposed inherits the uses of the result.
     fn pass_back(&mut self, node: &OnnxNode, products: &HashSet<Slot>) {
         let results = node.outputs.iter().flatten().filter_map(|slot| self.uses.get(slot));
         let roles: HashSet<Use> = results.flatten().copied().collect();

@@ -40,7 +40,8 @@ pub(super) fn solve(
     let row = |entries: &mut dyn Iterator<Item = (usize, f64)>, value: f64| {
         let mut row = vec![0.0; 2 * width + 1];
         entries.for_each(|(column, factor)| row[column] += factor);
-        // Scaling it again later would hide which way is the stable one from the pivoting.
+        // Rows are scaled only here: scaling them during elimination would make the pivoting pick
+        // the unstable direction.
         let largest = row.iter().fold(0.0, |most, own| own.abs().max(most));
         row[2 * width] = value;
         row.iter_mut().for_each(|own| *own /= largest);

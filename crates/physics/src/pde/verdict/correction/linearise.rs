@@ -7,7 +7,8 @@ use super::box_scheme::LinearEquation;
 use crate::pde::collocation::read;
 use crate::pde::expression::{Tree, column};
 
-/// What the terms of a group ask of the correction at one point. Each variable runs from 0 to 1.
+/// A group's terms at one point, as linear equations for the correction. Each variable runs from 0
+/// to 1.
 pub(super) struct Linearised {
     pub fields: Vec<f64>,
     pub relations: Vec<LinearEquation>,

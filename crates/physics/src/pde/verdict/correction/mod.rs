@@ -1,8 +1,8 @@
-//! Works out the error that the residuals cause: one step of Newton's method, on a grid.
+//! An a posteriori error estimate: one Newton step from the trained fields, solved on a grid.
 //!
-//! No size of a residual tells what growth, resonance or a brief transient make of it. The equations
-//! that are linearised about the trained fields do, and along one variable they are cheap to solve.
-//! A second variable must be time, in which they are marched.
+//! A small residual can still cause a large error, through growth, resonance or a brief transient.
+//! The equations linearised about the trained fields give that error, and along one variable they
+//! are cheap to solve. A second variable must be time, in which they are stepped.
 
 mod box_scheme;
 mod linearise;
@@ -44,7 +44,7 @@ struct LineProblem<'a> {
     places: Vec<(usize, f64)>,
 }
 
-/// Says so if a field is found to be wrong.
+/// A message if the estimated error of a field is too large.
 pub(super) fn fault(problem: &Problem, probe: &Probe) -> Result<Option<String>> {
     let (choices, (cells, steps)) = match probe.system.domain.variables.len() {
         1 => (vec![(0, None)], ORDINARY_GRID),
@@ -77,7 +77,8 @@ pub(super) fn fault(problem: &Problem, probe: &Probe) -> Result<Option<String>> 
 }
 
 impl<'a> LineProblem<'a> {
-    /// There is none where forms, measurements, shapes or periods take the place of conditions.
+    /// `None` if the problem has forms, measurements, shapes or periods in place of plain
+    /// conditions.
     fn new(problem: &Problem, probe: &'a Probe, along: usize, time: Option<usize>) -> Option<Self> {
         let system = probe.system;
         let (variables, equations) = (&system.domain.variables, &system.groups[0].terms);
@@ -171,7 +172,8 @@ impl<'a> LineProblem<'a> {
 
     /// The relative error of each field, if the linearised problem has one solution.
     fn errors(&self, cells: usize, steps: usize) -> Result<Option<Vec<f64>>> {
-        // Layers and singular corners lie at the ends, so the nodes gather there.
+        // Chebyshev nodes, which gather at the ends, where boundary layers and singular corners
+        // lie.
         let nodes =
             Vec::from_iter((0..=cells).map(|n| (1.0 - (PI * n as f64 / cells as f64).cos()) / 2.0));
         let times = Vec::from_iter((0..=steps).map(|n| (n as f64 / steps as f64).powi(GRADING)));

@@ -9,7 +9,7 @@ use crate::onnx::import::interpreter::{Call, OnnxNode, OperatorTable};
 pub(super) const OPERATORS: OperatorTable =
     &[("SVMClassifier", Many(classify)), ("SVMRegressor", One(regress))];
 
-/// Of a classifier, whose graph grows with the number of pairs.
+/// A classifier's graph grows with the number of pairs of classes.
 const MOST_CLASSES: usize = 128;
 
 /// `[samples, count]`, in f64: the sums over support vectors cancel heavily.
