@@ -109,7 +109,8 @@ impl<'a> Call<'a> {
             .try_for_each(|((view, shape), name)| view.ensure_fits(shape, &name))
     }
 
-    /// A tensor for each of [`Call::writes`], and after the parameters' gradient any [`statistic_update`].
+    /// A tensor for each of [`Call::writes`], and after the parameters' gradient any
+    /// [`statistic_update`].
     pub fn apply(&self, state: &State, arguments: &[Tensor]) -> Result<Vec<Tensor>> {
         let (inputs, vectors) = arguments.split_at(self.inputs.len());
         let wanted = |all: Vec<Tensor>| present(self.results).map(|i| all[i].clone()).collect();

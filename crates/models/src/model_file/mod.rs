@@ -10,7 +10,7 @@ mod operation;
 use std::sync::Arc;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
-use tritonia_core::{Error, Result, bail, ensure};
+use tritonia_core::{Result, bail, ensure};
 use tritonia_io::formats::tensor_file::TensorFile;
 use tritonia_io::formats::version::{self, WRITER};
 use tritonia_learn::nn::{Param, Role};

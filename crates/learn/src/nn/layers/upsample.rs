@@ -1,6 +1,6 @@
 //! Resampling a grid.
 
-use tritonia_core::{DType, Dim, Result, Tensor, compile, ensure};
+use tritonia_core::{DType, Result, Tensor, compile, ensure};
 use tritonia_io::formats::resample::by_waves;
 
 use super::checks::{for_each_axis, spatial_lengths};

@@ -5,7 +5,7 @@ mod sizes;
 
 use std::collections::HashMap;
 
-use tritonia_core::{Error, Result, bail, ensure};
+use tritonia_core::{Result, bail, ensure};
 use tritonia_io::formats::text::excerpt;
 
 use super::card::{Card, Keys, check_layer_count, transposed};

@@ -9,7 +9,7 @@ mod tensors;
 mod windows;
 
 use prost::Message;
-use tritonia_core::{Error, Result, bail, ensure};
+use tritonia_core::{Result, bail, ensure};
 use tritonia_learn::nn::Role;
 
 use super::proto::{GraphProto, ModelProto, OperatorSetIdProto, StringStringEntryProto};

@@ -1,9 +1,9 @@
 //! Makes a stored graph ready to run: numbers its values, looks up operators and inlines functions.
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::HashMap;
 use std::sync::Arc;
 
-use tritonia_core::{Error, Result, Tensor, bail, ensure};
+use tritonia_core::{Error, Result, bail, ensure};
 
 use super::expansion::{self, Functions, deeper};
 use super::interpreter::{Attribute, Graph, OnnxNode, Slot};

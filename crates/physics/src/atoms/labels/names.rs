@@ -6,9 +6,13 @@ use tritonia_io::formats::Frame;
 /// What a key or a column holds.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Quantity {
+    /// The total energy.
     Energy,
+    /// The force on each atom.
     Forces,
+    /// The stress.
     Stress,
+    /// `-stress * volume`.
     Virial,
 }
 

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
 
 use serde::{Deserialize, Serialize};
-use tritonia_core::{DType, Error, Result, bail, ensure};
+use tritonia_core::{DType, Result, bail, ensure};
 use tritonia_io::files;
 use tritonia_io::formats::elements;
 use tritonia_learn::nn::Example;
