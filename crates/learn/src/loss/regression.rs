@@ -18,7 +18,7 @@ pub struct Mse;
 
 impl Loss for Mse {
     fn terms(&self, prediction: &Tensor, target: &Tensor) -> Result<Terms> {
-        of_difference(prediction, target, |difference| difference.square())
+        checked(|| Ok(Terms::squares(prediction - targets::like(prediction, target)?)))
     }
 }
 

@@ -1,8 +1,9 @@
 //! Everything that a run needs to go on, in one file.
 
 use std::collections::BTreeMap;
+use std::fs::File;
+use std::io::Read;
 use std::path::Path;
-use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 use tritonia_core::{Error, Result, Tensor, bail, ensure};
@@ -13,9 +14,6 @@ use tritonia_io::formats::version::{self, WRITER};
 use super::History;
 use crate::nn::{Module, Param};
 use crate::optim::Optimiser;
-
-/// How often a run writes one, unless it is told to count steps.
-pub(crate) const CHECKPOINT_INTERVAL: Duration = Duration::from_secs(60);
 
 /// The layout is that of version 1. The version also tells how the run's job was read.
 pub(crate) const VERSION: u64 = 2;
@@ -90,6 +88,15 @@ impl Checkpoint {
         self.tensors.get(&format!("{OWN}{name}")).ok_or_else(missing)
     }
 
+    /// The same, if it has the shape and the type of `like`.
+    #[doc(hidden)]
+    pub fn tensor_like(&self, name: &str, like: &Tensor) -> Result<Tensor> {
+        let tensor = self.tensor(name)?;
+        let fits = tensor.dtype() == like.dtype() && tensor.shape() == like.shape();
+        ensure!(fits, "its `{name}` are damaged");
+        Ok(tensor.clone())
+    }
+
     /// Keeps a history.
     pub fn set_history(&mut self, history: &History) {
         let cells = (0..history.len()).flat_map(|row| history.row(row).map(|(_, value)| value));
@@ -141,6 +148,18 @@ impl Checkpoint {
     pub fn from_file(TensorFile { tensors, metadata }: TensorFile) -> Result<Self> {
         let Some(json) = metadata.get(HEADER_KEY) else { bail!("it is not a checkpoint") };
         Ok(Self { header: version::parse(json, HEADER_KEY, VERSION)?, tensors })
+    }
+
+    /// The format version of the checkpoint at `path`, if there is one. Only its header is read, and
+    /// not through `files`, which would take it for an input that the run must not replace.
+    #[doc(hidden)]
+    pub fn version_at(path: &Path) -> Option<u64> {
+        let (mut file, mut length) = (File::open(path).ok()?, [0; 8]);
+        file.read_exact(&mut length).ok()?;
+        let header = std::io::BufReader::new(file.take(u64::from_le_bytes(length)));
+        let header: serde_json::Value = serde_json::from_reader(header).ok()?;
+        let json = header["__metadata__"][HEADER_KEY].as_str()?;
+        version::parse::<Header>(json, HEADER_KEY, VERSION).ok().map(|header| header.version)
     }
 
     #[doc(hidden)]

@@ -129,16 +129,11 @@ impl CsvLog {
     pub fn new(path: impl Into<PathBuf>) -> Self {
         Self { path: path.into(), writes: Throttle::new(Duration::from_secs(2)) }
     }
-
-    #[doc(hidden)]
-    pub fn keep_up(&mut self, history: &History) -> Result<()> {
-        if self.writes.due() { history.write_csv(&self.path) } else { Ok(()) }
-    }
 }
 
 impl Callback for CsvLog {
     fn after_epoch(&mut self, progress: &mut Progress) -> Result<()> {
-        self.keep_up(progress.history())
+        if self.writes.due() { progress.history().write_csv(&self.path) } else { Ok(()) }
     }
 
     /// A run that fails in its first epoch leaves an earlier run's file alone.

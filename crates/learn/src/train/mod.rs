@@ -1,26 +1,25 @@
 //! The training loop, and its parts for loops written by hand.
 
-mod bar;
 mod callback;
 mod checkpoint;
+#[doc(hidden)]
+pub mod driver;
 mod early_stopping;
 mod history;
 mod inverse;
-mod options;
+mod outcome;
 mod preprocess;
 mod ranks;
-#[doc(hidden)]
-pub mod rise;
 mod stop;
 mod tensorboard;
 mod trainer;
 
-use bar::Bar;
 pub use callback::{Callback, Progress};
 pub use checkpoint::Checkpoint;
 pub use early_stopping::EarlyStopping;
 pub use history::{CsvLog, History};
 pub use inverse::{Design, InverseDesign};
+pub use outcome::{Ending, Outcome};
 #[doc(hidden)]
 pub use preprocess::Fitted;
 pub use preprocess::{Preprocessed, Preprocessing, Scaling};
@@ -31,9 +30,7 @@ pub use ranks::Mpi;
 pub use ranks::Ranks;
 pub use stop::Stop;
 pub use tensorboard::TensorBoard;
-pub use trainer::{Ending, Evaluation, Outcome, Trainer};
-#[doc(hidden)]
-pub use {crate::run_options, options::RunOptions};
+pub use trainer::{Evaluation, Trainer};
 
 use std::time::{Duration, Instant};
 

@@ -2,6 +2,7 @@
 
 mod checkpoints;
 mod divergence;
+mod driver;
 mod inverse;
 mod line_search;
 mod logs;
@@ -9,6 +10,7 @@ mod losses;
 mod optimisers;
 mod preprocessing;
 mod ranks;
+mod residuals;
 mod stages;
 mod support;
 mod threads;

@@ -32,6 +32,7 @@ mod resume;
 mod run;
 mod sampling;
 mod scales;
+mod setup;
 mod smoothness;
 mod solution;
 mod solver;

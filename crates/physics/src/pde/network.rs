@@ -175,6 +175,12 @@ impl Network {
         self.layers.forward(&features, &mut Context::inference())
     }
 
+    /// Records `[points, fields]` for `[points, variables]`.
+    pub fn fields(&self, system: &System, points: &Tensor) -> Result<Tensor> {
+        let width = system.domain.variables.len();
+        compile(|| Ok(Tensor::concat(&self.columns(system, &system.fields, points, width)?, 1)))
+    }
+
     /// The value of each unknown, of rank 0.
     pub fn unknowns(&self, system: &System) -> Vec<Tensor> {
         let value = |(unknown, change): (&Unknown, &Param)| match (unknown.guess, change.value()) {

@@ -1,82 +1,66 @@
-//! A run's checkpoint: writing it, and deciding whether one belongs to this run.
+//! A PDE's part of a checkpoint, and what tells it from that of another problem.
 
 use serde_json::{Value, json};
-use tritonia_core::{Result, Tensor, bail, ensure};
+use tritonia_core::{Result, Tensor, bail};
 use tritonia_learn::nn::Module;
 use tritonia_learn::train::Checkpoint;
+use tritonia_learn::train::driver::{self, Settings, Stages};
 
 use super::collocation::{Collocation, PointSet};
 use super::condition::Place;
 use super::expression::{Node, Tree};
-use super::run::{Run, State};
+use super::run::Run;
 use super::{Condition, Problem, Text};
 
 impl Run<'_> {
-    /// Prepares to write checkpoints, and resumes from the last one if asked to.
-    pub fn open_checkpoint(&mut self) -> Result<()> {
-        self.settings = self.binding_settings()?;
-        self.solver.options.clone().open_checkpoint(|checkpoint| self.restore(checkpoint))
-    }
-
     /// Later releases must find the same texts, so they follow from what the user wrote and from
     /// values, never from how our types are laid out. The points are those of the first round.
-    fn binding_settings(&self) -> Result<Vec<(&'static str, String)>> {
-        let (solver, sets) = (&self.solver, &self.state.collocation.sets);
-        let (network, system) = (&solver.network, &solver.system);
+    pub fn binding_settings(&self) -> Result<Settings> {
+        let (setup, sets) = (self.setup, &self.collocation.sets);
+        let (network, system) = (&setup.network, &setup.system);
         let output = sets[0].values(network, system, [&Tree::leaf(Node::Output(0))])?.concat();
         let (count, dtype) = (network.parameter_count(), network.dtype.to_string());
         let points = sets.iter().map(column_sizes).collect::<Result<Vec<_>>>()?;
         Ok(vec![
-            ("the seed", solver.seed.to_string()),
-            ("the number of points", solver.sampling.points.to_string()),
-            ("the checksum of the problem", checksum(json!([statement(&solver.problem), points]))),
+            ("the seed", setup.seed.to_string()),
+            ("the number of points", setup.sampling.points.to_string()),
+            ("the checksum of the problem", checksum(json!([statement(&setup.problem), points]))),
             ("the checksum of the network", checksum(json!([count, dtype, size(output, 3)]))),
         ])
     }
 
-    pub fn save(&self) -> Result<()> {
-        let Some(path) = self.solver.options.own_checkpoint(&self.solver.ranks) else {
-            return Ok(());
-        };
-        let &State { stage, steps, round, steps_in_round, .. } = &self.state;
-        let mut checkpoint = Checkpoint::new(&self.state.flat, &self.solver.stages[stage].0);
-        self.settings.iter().for_each(|(name, value)| checkpoint.set_setting(name, value));
-        checkpoint.set_history(&self.state.history);
-        let place = [stage as u64, steps, round, steps_in_round].map(|count| count as i64);
+    pub fn saved(&self, stages: &Stages) -> Checkpoint {
+        let mut checkpoint = Checkpoint::new(&self.flat, stages.optimiser());
+        let place = [stages.place.stage as u64, self.steps, self.round, self.steps_in_round];
+        let place = place.map(|count| count as i64);
         checkpoint.set_tensor("place", Tensor::vector(&place));
-        let Collocation { sets, weights } = &self.state.collocation;
+        let Collocation { sets, weights } = &self.collocation;
         checkpoint.set_tensor("weights", Tensor::vector(weights));
         for (group, PointSet(rows)) in sets.iter().enumerate() {
             checkpoint.set_tensor(&points_name(group), rows.clone());
         }
-        checkpoint.save(path)
+        checkpoint
     }
 
-    fn restore(&mut self, checkpoint: &Checkpoint) -> Result<()> {
-        self.settings.iter().try_for_each(|(name, value)| checkpoint.check_setting(name, value))?;
+    pub fn resume(&mut self, checkpoint: &Checkpoint, stages: &mut Stages) -> Result<()> {
         let counts = checkpoint.tensor("place")?.to_vec::<i64>()?;
         let counts: Result<Vec<_>, _> = counts.into_iter().map(u64::try_from).collect();
         let Ok(&[stage, steps, round, steps_in_round]) = counts.as_deref() else {
             bail!("its counters are damaged");
         };
-        let (state, count) = (&mut self.state, self.solver.stages.len());
-        let Some((optimiser, _)) = self.solver.stages.get_mut(stage as usize) else {
-            bail!("it has reached stage {} of the optimiser, and this run has {count}", stage + 1);
+        let start = driver::Place { stage: stage as usize, ..Default::default() };
+        stages.restore(start, checkpoint, &mut self.flat)?;
+        // The file counts the steps of the whole run, and the optimiser those of its own stage.
+        let Some(earlier) = steps.checked_sub(stages.optimiser().steps()) else {
+            bail!("its counters are damaged");
         };
-        checkpoint.restore(&mut state.flat, optimiser)?;
-        let saved = |name: &str, like: &Tensor| {
-            let tensor = checkpoint.tensor(name)?;
-            let fits = tensor.dtype() == like.dtype() && tensor.shape() == like.shape();
-            ensure!(fits, "its `{name}` are damaged");
-            Ok(tensor.clone())
-        };
-        let Collocation { sets, weights } = &mut state.collocation;
-        *weights = saved("weights", &Tensor::vector(weights))?.to_vec()?;
+        (stages.place.epochs, stages.place.steps) = (earlier as usize, earlier);
+        let Collocation { sets, weights } = &mut self.collocation;
+        *weights = checkpoint.tensor_like("weights", &Tensor::vector(weights))?.to_vec()?;
         for (group, PointSet(rows)) in sets.iter_mut().enumerate() {
-            *rows = saved(&points_name(group), rows)?;
+            *rows = checkpoint.tensor_like(&points_name(group), rows)?;
         }
-        (state.history, state.stage, state.steps) = (checkpoint.history()?, stage as usize, steps);
-        (state.round, state.steps_in_round) = (round, steps_in_round);
+        (self.steps, self.round, self.steps_in_round) = (steps, round, steps_in_round);
         Ok(())
     }
 }

@@ -47,10 +47,7 @@ impl Solution {
         let count = notes.variables.len();
         let points = Input::new("points", [EXAMPLE_POINTS, count], network.dtype).free(0, "points");
         let program = Program::trace_with(network, &[points], |network, points, _| {
-            Ok(vec![Tensor::concat(
-                &network.columns(system, &system.fields, &points[0], count)?,
-                1,
-            )])
+            Ok(vec![network.fields(system, &points[0])?])
         })?;
         let guard = Guard { checked: vec![true], by_sample: true };
         let program = Program::trace(&guard.around(program.clone()), program.inputs())?;

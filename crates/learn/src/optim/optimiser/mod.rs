@@ -1,17 +1,17 @@
 //! The optimiser: its settings, its clocks and its memory.
 
-mod line_search;
 mod saved;
+mod search;
 mod step;
 
 use std::collections::BTreeMap;
 use std::fmt;
 
-pub use step::{check_loss, is_overflow};
+pub use step::check_loss;
 use tritonia_core::internal::Routine;
 use tritonia_core::{Rng, Tensor};
 
-use super::{Clip, QuasiNewton, Regulariser, Rule, Schedule};
+use super::{Clip, Method, Regulariser, Rule, Schedule};
 use crate::nn::Context;
 
 /// What a schedule counts.
@@ -21,9 +21,10 @@ enum Clock {
     Epochs,
 }
 
-enum Method {
+enum Algorithm {
+    /// Is given one gradient, and is compiled into the step.
     Rule(Box<dyn Rule>),
-    Search(Box<QuasiNewton>),
+    Method(Box<dyn Method>),
 }
 
 /// What the optimiser remembers of one parameter.
@@ -37,7 +38,7 @@ struct Memory {
 /// Moves a model's trainable parameters down a loss, one compiled step at a time.
 ///
 /// A step clips the gradients, adds the regularisers', decays the parameters and applies the rule,
-/// in that order. Only the rule is on by default. One made from a [`QuasiNewton`] searches along a
+/// in that order. Only the rule is on by default. One made from a [`QuasiNewton`](super::QuasiNewton) searches along a
 /// line instead.
 ///
 /// ```
@@ -57,7 +58,7 @@ struct Memory {
 /// # Ok::<(), tritonia::Error>(())
 /// ```
 pub struct Optimiser {
-    method: Method,
+    algorithm: Algorithm,
     base_rate: f64,
     /// A base rate set during the run. Unlike the settings, it belongs in a checkpoint.
     rate_override: Option<f64>,
@@ -76,12 +77,12 @@ pub struct Optimiser {
 impl Optimiser {
     /// Follows `rule` at this learning rate.
     pub fn new(rule: impl Rule + 'static, learning_rate: f64) -> Self {
-        Self::with_method(Method::Rule(Box::new(rule)), learning_rate)
+        Self::with_algorithm(Algorithm::Rule(Box::new(rule)), learning_rate)
     }
 
-    fn with_method(method: Method, learning_rate: f64) -> Self {
+    fn with_algorithm(algorithm: Algorithm, learning_rate: f64) -> Self {
         Self {
-            method,
+            algorithm,
             base_rate: learning_rate,
             rate_override: None,
             decay: 0.0,

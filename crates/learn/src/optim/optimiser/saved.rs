@@ -5,9 +5,11 @@ use std::collections::BTreeMap;
 use tritonia_core::internal::with_fixed_shape;
 use tritonia_core::{Error, Result, Tensor, bail, ensure};
 
-use super::{Memory, Method, Optimiser};
+use super::{Algorithm, Memory, Optimiser};
+use crate::optim::Method;
 
 const COUNTERS: &str = "counters";
+const METHOD: &str = "search/";
 const UPDATES: &str = "updates/";
 
 fn slot_name(slot: usize, path: &str) -> String {
@@ -19,16 +21,15 @@ fn schedule_name(number: usize) -> String {
 }
 
 impl Optimiser {
-    #[doc(hidden)]
-    pub fn rule_name(&self) -> &str {
-        match &self.method {
-            Method::Rule(rule) => rule.name(),
-            Method::Search(method) => method.name(),
+    pub(crate) fn rule_name(&self) -> &str {
+        match &self.algorithm {
+            Algorithm::Rule(rule) => rule.name(),
+            Algorithm::Method(method) => method.name(),
         }
     }
 
     fn slots(&self) -> usize {
-        if let Method::Rule(rule) = &self.method { rule.slots() } else { 0 }
+        if let Algorithm::Rule(rule) = &self.algorithm { rule.slots() } else { 0 }
     }
 
     pub(crate) fn seed_in_use(&self) -> u64 {
@@ -49,7 +50,8 @@ impl Optimiser {
             let slots = memory.slots.iter().enumerate();
             state.extend(slots.map(|(slot, tensor)| (slot_name(slot, path), tensor.clone())));
         }
-        state.extend(self.line_search().into_iter().flat_map(|method| method.saved_state()));
+        let of_method = self.method().into_iter().flat_map(Method::state);
+        state.extend(of_method.map(|(name, tensor)| (format!("{METHOD}{name}"), tensor)));
         state
     }
 
@@ -82,14 +84,17 @@ impl Optimiser {
                 memory.insert(path.to_owned(), Memory { updates: updates as u64, slots });
             }
         }
-        let search = self.line_search().map(|method| method.restored(state)).transpose()?;
         let saved = |number| state.get(&*schedule_name(number)).map_or(Ok(vec![]), |s| s.to_vec());
         self.restore_schedules((0..self.schedules.len()).map(saved).collect::<Result<_>>()?)?;
+        // An optimiser with a method runs no schedules.
+        if let Algorithm::Method(method) = &mut self.algorithm {
+            let own = |(name, &tensor): (&&str, &&Tensor)| {
+                Some((name.strip_prefix(METHOD)?.to_owned(), tensor.clone()))
+            };
+            method.restore(&state.iter().filter_map(own).collect())?;
+        }
         (self.seed, self.steps, self.epochs) = (seed as u64, steps as u64, epochs as u64);
         (self.memory, self.rate_override) = (memory, rate_override);
-        if let Some(search) = search {
-            self.method = Method::Search(Box::new(search));
-        }
         Ok(())
     }
 

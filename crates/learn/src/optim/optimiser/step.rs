@@ -2,9 +2,9 @@
 
 use tritonia_core::internal::{from_bytes, is_tracing, with_fixed_shape};
 use tritonia_core::tensors::leaves;
-use tritonia_core::{DType, Error, Result, Tensor, Tensors, bail, compile, ensure};
+use tritonia_core::{DType, Error, ErrorKind, Result, Tensor, Tensors, bail, compile, ensure};
 
-use super::{Memory, Method, Optimiser};
+use super::{Algorithm, Memory, Optimiser};
 use crate::nn::{self, Context, Gradients, Module};
 use crate::optim::Rule;
 use crate::optim::rules::check_size;
@@ -94,9 +94,9 @@ impl Optimiser {
     }
 
     fn rule(&self) -> Result<&dyn Rule> {
-        match &self.method {
-            Method::Rule(rule) => Ok(rule.as_ref()),
-            Method::Search(_) => bail!("a line search evaluates the loss itself: use `step`"),
+        match &self.algorithm {
+            Algorithm::Rule(rule) => Ok(rule.as_ref()),
+            Algorithm::Method(_) => bail!("a line search evaluates the loss itself: use `step`"),
         }
     }
 
@@ -213,17 +213,10 @@ impl Optimiser {
 pub fn check_loss(loss: f64) -> Result<()> {
     ensure!(
         loss.is_finite(),
-        "the loss is {loss}: lower the learning rate, scale the data, or look for a logarithm, \
+        NotFinite: "the loss is {loss}: lower the learning rate, scale the data, or look for a logarithm, \
          root or division outside its domain"
     );
     Ok(())
-}
-
-/// Whether a step has failed for a loss, a gradient or an update that is NaN or infinite. The error
-/// must be the optimiser's own, with no place put before it.
-pub fn is_overflow(error: &Error) -> bool {
-    let message = error.to_string();
-    ["the loss is ", "the update of "].iter().any(|start| message.starts_with(start))
 }
 
 /// The path and value of the parameter that each gradient belongs to.
@@ -261,9 +254,12 @@ fn blame(model: &impl Module, proposed: &[(Tensor, Vec<Tensor>)]) -> Error {
             culprit.get_or_insert_with(|| format!("`{path}`"));
         }
     });
-    Error::new(format_args!(
-        "the update of {} is NaN or infinite: lower the learning rate, or look for an infinite \
+    Error::of(
+        ErrorKind::NotFinite,
+        format_args!(
+            "the update of {} is NaN or infinite: lower the learning rate, or look for an infinite \
          slope, such as that of a square root at 0",
-        culprit.as_deref().unwrap_or("the parameters")
-    ))
+            culprit.as_deref().unwrap_or("the parameters")
+        ),
+    )
 }

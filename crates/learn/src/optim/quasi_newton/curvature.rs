@@ -5,7 +5,7 @@ use std::collections::VecDeque;
 use tritonia_core::Result;
 use tritonia_core::internal::{RankTwo, Symmetric};
 
-use super::Method;
+use super::Update;
 
 /// What one step has shown of the curvature.
 pub(super) struct Pair {
@@ -32,10 +32,10 @@ impl Curvature {
     }
 
     /// Leaves out a pair that would cost the estimate its positive definiteness.
-    pub fn learn(&mut self, method: Method, pair: Pair) {
+    pub fn learn(&mut self, method: Update, pair: Pair) {
         let Pair { step, change, .. } = &pair;
         if dot(step, change) > f64::EPSILON * norm(step) * norm(change) {
-            if method == Method::Limited(self.pairs.len()) {
+            if method == Update::Limited(self.pairs.len()) {
                 self.pairs.pop_front();
             }
             self.pairs.push_back(pair);
@@ -43,8 +43,8 @@ impl Curvature {
     }
 
     /// The estimate times `gradient`.
-    pub fn times(&mut self, method: Method, gradient: &[f64]) -> Result<Vec<f64>> {
-        if let Method::Limited(_) = method {
+    pub fn times(&mut self, method: Update, gradient: &[f64]) -> Result<Vec<f64>> {
+        if let Update::Limited(_) = method {
             return Ok(self.two_loops(gradient));
         }
         let size = gradient.len();
@@ -88,11 +88,11 @@ impl Curvature {
 /// `v = s / y's - z / y'z`. BFGS has `phi = tau = 1`.
 ///
 /// It is written in `s` and `v`, since `phi` is huge where `s` and `z` are nearly parallel.
-fn update(method: Method, pair: Pair, z: &[f64]) -> Option<RankTwo> {
+fn update(method: Update, pair: Pair, z: &[f64]) -> Option<RankTwo> {
     let Pair { step: s, change: y, predicted } = pair;
     let (ys, yz) = (dot(&y, &s), dot(&y, z));
     let (phi, tau) = match method {
-        Method::Broyden if s.len() > 1 => self_scaling(yz / ys, predicted / ys, s.len()),
+        Update::Broyden if s.len() > 1 => self_scaling(yz / ys, predicted / ys, s.len()),
         _ => (1.0, 1.0),
     };
     let v = combined(1.0 / ys, &s, -1.0 / yz, z);

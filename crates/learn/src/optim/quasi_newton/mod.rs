@@ -4,15 +4,21 @@ mod curvature;
 mod saved;
 mod search;
 
+use std::collections::BTreeMap;
 use std::fmt;
 
-use tritonia_core::{Result, ensure, memory};
+use tritonia_core::{Result, Tensor, ensure, memory};
 
+use super::{Method, Objective};
 use curvature::{Curvature, Pair, combined, dot, norm};
 use search::{Trial, search};
 
+/// While a checkpoint is written, the curvature is also there as a tensor and as the file's bytes.
+const SAVED_COPIES: f64 = 3.0;
+
+/// How the inverse Hessian is updated.
 #[derive(Clone, Copy, PartialEq)]
-enum Method {
+enum Update {
     /// L-BFGS, with this many pairs.
     Limited(usize),
     Bfgs,
@@ -70,7 +76,7 @@ struct Point {
 /// # Ok::<(), tritonia::Error>(())
 /// ```
 pub struct QuasiNewton {
-    method: Method,
+    update: Update,
     /// The number of parameters that `curvature` is for.
     size: usize,
     curvature: Curvature,
@@ -88,9 +94,9 @@ impl QuasiNewton {
     /// The most parameters that BFGS and Broyden take. Their matrix then fills 400 MB.
     pub const DENSE_LIMIT: usize = 10_000;
 
-    fn new(method: Method) -> Self {
+    fn new(update: Update) -> Self {
         Self {
-            method,
+            update,
             size: 0,
             curvature: Curvature::default(),
             known: None,
@@ -103,18 +109,18 @@ impl QuasiNewton {
 
     /// L-BFGS, which remembers the last `history` steps in two vectors each.
     pub fn lbfgs(history: usize) -> Self {
-        Self::new(Method::Limited(history))
+        Self::new(Update::Limited(history))
     }
 
     /// BFGS, with a dense inverse Hessian that starts as the identity.
     pub fn bfgs() -> Self {
-        Self::new(Method::Bfgs)
+        Self::new(Update::Bfgs)
     }
 
     /// The self-scaled Broyden method of Urban, Stefanou and Pons (arXiv 2405.04230). It costs what
     /// BFGS does, and takes physics-informed networks much further.
     pub fn broyden() -> Self {
-        Self::new(Method::Broyden)
+        Self::new(Update::Broyden)
     }
 
     /// Moves `x` to a lower loss, and returns that loss. `objective` returns the loss at its first
@@ -132,7 +138,22 @@ impl QuasiNewton {
         x: &mut [f64],
         mut objective: impl FnMut(&[f64], &mut [f64]) -> Result<f64>,
     ) -> Result<f64> {
-        self.step_with(x, |x, gradient| objective(x, gradient).map(|loss| (loss, loss)))
+        self.check_size(x.len())?;
+        self.check_memory(x.len(), self.curvature.pairs.len() + 1, 1.0)?;
+        if self.size != x.len() {
+            (self.size, self.curvature) = (x.len(), Curvature::default());
+        }
+        let mut evaluations = 0;
+        let outcome = self.advance(x, &mut |position| {
+            evaluations += 1;
+            let mut gradient = vec![0.0; position.len()];
+            let loss = objective(&position, &mut gradient)?;
+            Ok(Point { position, loss, gradient })
+        });
+        self.evaluations += evaluations;
+        let end = outcome?;
+        x.copy_from_slice(&end.position);
+        Ok(self.known.insert(end).loss)
     }
 
     /// Says that the loss is now another function, as after drawing new points. The next step
@@ -151,24 +172,11 @@ impl QuasiNewton {
         self.evaluations
     }
 
-    pub(super) fn name(&self) -> &'static str {
-        match self.method {
-            Method::Limited(_) => "lbfgs",
-            Method::Bfgs => "bfgs",
-            Method::Broyden => "broyden",
-        }
-    }
-
-    /// Where the last step ended.
-    pub(super) fn position(&self) -> &[f64] {
-        self.known.as_ref().map_or(&[], |known| &known.position)
-    }
-
-    pub(super) fn check_size(&self, size: usize) -> Result<()> {
+    fn check_size(&self, size: usize) -> Result<()> {
         ensure!(size > 0, "there are no trainable parameters");
-        ensure!(self.method != Method::Limited(0), "L-BFGS needs a history of at least 1");
+        ensure!(self.update != Update::Limited(0), "L-BFGS needs a history of at least 1");
         ensure!(
-            size <= Self::DENSE_LIMIT || matches!(self.method, Method::Limited(_)),
+            size <= Self::DENSE_LIMIT || matches!(self.update, Update::Limited(_)),
             "`{}` takes at most {} parameters, and its matrix for these {size} would fill {:.1} GB: \
              use L-BFGS (`lbfgs`) or a smaller model",
             self.name(),
@@ -179,9 +187,9 @@ impl QuasiNewton {
     }
 
     /// Refuses a curvature of which so many `copies` would pass the memory limit after these steps.
-    pub(super) fn check_memory(&self, size: usize, steps: usize, copies: f64) -> Result<()> {
-        let (bytes, advice) = match self.method {
-            Method::Limited(history) => {
+    fn check_memory(&self, size: usize, steps: usize, copies: f64) -> Result<()> {
+        let (bytes, advice) = match self.update {
+            Update::Limited(history) => {
                 (16.0 * size as f64 * history.min(steps) as f64, "a shorter `history`")
             }
             _ => (4.0 * (size as f64).powi(2), "`lbfgs`"),
@@ -193,42 +201,17 @@ impl QuasiNewton {
         memory::ensure_fits(copies * bytes, what)
     }
 
-    /// As [`QuasiNewton::step`], but returns what `objective` gave beside the loss at the new `x`.
-    pub(super) fn step_with<T>(
-        &mut self,
-        x: &mut [f64],
-        mut objective: impl FnMut(&[f64], &mut [f64]) -> Result<(f64, T)>,
-    ) -> Result<T> {
-        self.check_size(x.len())?;
-        self.check_memory(x.len(), self.curvature.pairs.len() + 1, 1.0)?;
-        if self.size != x.len() {
-            (self.size, self.curvature) = (x.len(), Curvature::default());
-        }
-        let mut evaluations = 0;
-        let outcome = self.advance(x, &mut |position| {
-            evaluations += 1;
-            let mut gradient = vec![0.0; position.len()];
-            let (loss, extra) = objective(&position, &mut gradient)?;
-            Ok((Point { position, loss, gradient }, extra))
-        });
-        self.evaluations += evaluations;
-        let (end, extra) = outcome?;
-        x.copy_from_slice(&end.position);
-        self.known = Some(end);
-        Ok(extra)
-    }
-
-    fn advance<T>(&mut self, x: &[f64], evaluate: &mut Evaluate<T>) -> Result<(Point, T)> {
+    fn advance(&mut self, x: &[f64], evaluate: &mut Evaluate) -> Result<Point> {
         let known = self.known.take().filter(|known| known.position == x);
         if let Some(start) = known.as_ref().filter(|_| self.steady && self.stall.is_none())
             && let Some(end) = self.descend(start, evaluate)?
         {
             return Ok(end);
         }
-        let (start, extra) = evaluate(x.to_vec())?;
+        let start = evaluate(x.to_vec())?;
         ensure!(
             start.loss.is_finite() && start.gradient.iter().all(|slope| slope.is_finite()),
-            "the loss is {}{} where the line search starts: look for a logarithm, root or \
+            NotFinite: "the loss is {}{} where the line search starts: look for a logarithm, root or \
              division outside its domain",
             start.loss,
             if start.loss.is_finite() { ", but its gradient is not finite" } else { "" }
@@ -236,25 +219,21 @@ impl QuasiNewton {
         if let Some(known) = known {
             self.steady = known == start;
             if self.steady && self.stall.is_some() {
-                return Ok((start, extra));
+                return Ok(start);
             }
         }
-        Ok(self.descend(&start, evaluate)?.unwrap_or((start, extra)))
+        Ok(self.descend(&start, evaluate)?.unwrap_or(start))
     }
 
     /// A lower point, or else `None` with the reason in `self.stall`.
-    fn descend<T>(
-        &mut self,
-        start: &Point,
-        evaluate: &mut Evaluate<T>,
-    ) -> Result<Option<(Point, T)>> {
+    fn descend(&mut self, start: &Point, evaluate: &mut Evaluate) -> Result<Option<Point>> {
         let gradient = &start.gradient;
         let mut found = Err(Stall::ZeroGradient);
         if !self.curvature.is_blank() {
-            let ascent = self.curvature.times(self.method, gradient)?;
+            let ascent = self.curvature.times(self.update, gradient)?;
             // Expect about the last decrease again (Nocedal and Wright, equation 3.60).
             let guess = 2.02 * self.decrease / dot(gradient, &ascent);
-            let scaled = matches!(self.method, Method::Limited(_));
+            let scaled = matches!(self.update, Update::Limited(_));
             let first = if scaled || guess <= 0.0 { 1.0 } else { guess.min(1.0) };
             found = search_against(&ascent, first, start, evaluate)?;
         }
@@ -266,35 +245,75 @@ impl QuasiNewton {
             }
         }
         self.stall = found.as_ref().err().copied();
-        let Ok((length, (end, extra))) = found else { return Ok(None) };
+        let Ok((length, end)) = found else { return Ok(None) };
         let step = combined(1.0, &end.position, -1.0, &start.position);
         let change = combined(1.0, &end.gradient, -1.0, gradient);
         let predicted = -length * dot(&step, gradient);
-        self.curvature.learn(self.method, Pair { step, change, predicted });
+        self.curvature.learn(self.update, Pair { step, change, predicted });
         self.decrease = start.loss - end.loss;
-        Ok(Some((end, extra)))
+        Ok(Some(end))
     }
 }
 
-type Evaluate<'a, T> = dyn FnMut(Vec<f64>) -> Result<(Point, T)> + 'a;
+impl Method for QuasiNewton {
+    fn name(&self) -> &str {
+        match self.update {
+            Update::Limited(_) => "lbfgs",
+            Update::Bfgs => "bfgs",
+            Update::Broyden => "broyden",
+        }
+    }
+
+    fn step(&mut self, x: &mut [f64], objective: &mut Objective) -> Result<()> {
+        QuasiNewton::step(self, x, |x, gradient| objective.evaluate(x, gradient)).map(drop)
+    }
+
+    fn stall(&self) -> Option<Stall> {
+        self.stall
+    }
+
+    fn objective_changed(&mut self) {
+        QuasiNewton::objective_changed(self);
+    }
+
+    fn position(&self) -> &[f64] {
+        self.known.as_ref().map_or(&[], |known| &known.position)
+    }
+
+    fn check(&self, parameters: usize, steps: usize, is_saved: bool) -> Result<()> {
+        self.check_size(parameters)?;
+        self.check_memory(parameters, steps, if is_saved { SAVED_COPIES } else { 1.0 })
+    }
+
+    fn state(&self) -> BTreeMap<String, Tensor> {
+        self.saved_state().into()
+    }
+
+    fn restore(&mut self, state: &BTreeMap<String, Tensor>) -> Result<()> {
+        *self = self.restored(state)?;
+        Ok(())
+    }
+}
+
+type Evaluate<'a> = dyn FnMut(Vec<f64>) -> Result<Point> + 'a;
 
 /// The length of a step and its end, or why there is none.
 type Found<T> = std::result::Result<(f64, T), Stall>;
 
 /// Searches from `start` in the direction opposite to `ascent`.
-fn search_against<T>(
+fn search_against(
     ascent: &[f64],
     first: f64,
     start: &Point,
-    evaluate: &mut Evaluate<T>,
-) -> Result<Found<(Point, T)>> {
+    evaluate: &mut Evaluate,
+) -> Result<Found<Point>> {
     let slope = -dot(&start.gradient, ascent);
     if !(f64::MIN..0.0).contains(&slope) {
         return Ok(Err(if slope.is_finite() { Stall::ZeroGradient } else { Stall::NotFinite }));
     }
     search(Trial { length: 0.0, loss: start.loss, slope }, first, |length| {
-        let (point, extra) = evaluate(combined(1.0, &start.position, -length, ascent))?;
-        Ok((point.loss, -dot(&point.gradient, ascent), (point, extra)))
+        let point = evaluate(combined(1.0, &start.position, -length, ascent))?;
+        Ok((point.loss, -dot(&point.gradient, ascent), point))
     })
 }
 

@@ -5,13 +5,13 @@ use std::collections::BTreeMap;
 use tritonia_core::internal::{RankTwo, Symmetric, elements};
 use tritonia_core::{Error, Result, Tensor, bail, ensure};
 
-use super::{Curvature, Method, Pair, Point, QuasiNewton, Stall};
+use super::{Curvature, Pair, Point, QuasiNewton, Stall, Update};
 
-const NUMBERS: &str = "search/numbers";
-const KNOWN: &str = "search/known";
-const PAIRS: &str = "search/pairs";
-const PENDING: &str = "search/pending";
-const MATRIX: &str = "search/matrix";
+const NUMBERS: &str = "numbers";
+const KNOWN: &str = "known";
+const PAIRS: &str = "pairs";
+const PENDING: &str = "pending";
+const MATRIX: &str = "matrix";
 
 const STALLS: [Option<Stall>; 4] =
     [None, Some(Stall::ZeroGradient), Some(Stall::NoDecrease), Some(Stall::NotFinite)];
@@ -31,7 +31,7 @@ fn records<const N: usize>(stored: &[f64], size: usize) -> Result<Vec<(f64, [Vec
 }
 
 impl QuasiNewton {
-    pub(in crate::optim) fn saved_state(&self) -> [(String, Tensor); 5] {
+    pub(super) fn saved_state(&self) -> [(String, Tensor); 5] {
         let stall = STALLS.iter().position(|&stall| stall == self.stall).unwrap_or(0);
         let (size, evaluations) = (self.size as f64, self.evaluations as f64);
         let numbers = [size, evaluations, self.steady.into(), stall as f64, self.decrease];
@@ -52,9 +52,10 @@ impl QuasiNewton {
         .map(|(name, numbers)| (name.to_owned(), Tensor::vector(numbers)))
     }
 
-    /// This method, in a state that [`QuasiNewton::saved_state`] gave.
-    pub(in crate::optim) fn restored(&self, state: &BTreeMap<&str, &Tensor>) -> Result<Self> {
-        let part = |name| elements::<f64>(state.get(name).ok_or_else(|| Error::new(DAMAGED))?);
+    /// This update, in a state that [`QuasiNewton::saved_state`] gave.
+    pub(super) fn restored(&self, state: &BTreeMap<String, Tensor>) -> Result<Self> {
+        let part =
+            |name: &str| elements::<f64>(state.get(name).ok_or_else(|| Error::new(DAMAGED))?);
         let &[size, evaluations, steady, stall, decrease] = part(NUMBERS)? else {
             bail!("{DAMAGED}");
         };
@@ -63,7 +64,7 @@ impl QuasiNewton {
         let known = records(part(KNOWN)?, size)?.pop();
         let known = known.map(|(loss, [position, gradient])| Point { position, loss, gradient });
         // The history may have been shortened since.
-        let kept = if let Method::Limited(history) = self.method { history } else { 1 };
+        let kept = if let Update::Limited(history) = self.update { history } else { 1 };
         let pairs = records(part(PAIRS)?, size)?.into_iter().rev().take(kept).rev();
         let pairs = pairs.map(|(predicted, [step, change])| Pair { step, change, predicted });
         let mut curvature = Curvature { pairs: pairs.collect(), dense: None };
@@ -74,7 +75,7 @@ impl QuasiNewton {
             curvature.dense = Some((matrix, RankTwo { scale, left: [s, v], right: [a, b] }));
         }
         Ok(Self {
-            method: self.method,
+            update: self.update,
             size,
             curvature,
             known,

@@ -2,16 +2,23 @@
 
 use std::collections::BTreeMap;
 
-use tritonia_core::{DType, Error, Result, Tensor, compile};
+use tritonia_core::{DType, Error, Result, Tensor, compile, ensure};
 
-use super::objective::{Objective, Tally};
-use super::shares::shares;
-use super::{Evaluation, Trainer};
+use super::Evaluation;
+use super::criterion::{Criterion, Tally};
+use super::shards::shards;
 use crate::data::Dataset;
 use crate::nn::{self, Context, Gradients, Model, Param, Role};
-use crate::optim::check_loss;
+use crate::optim::{Optimiser, check_loss};
+use crate::train::Ranks;
 
-impl Trainer<'_> {
+impl Criterion<'_> {
+    pub(super) fn check(&self, data: &dyn Dataset) -> Result<()> {
+        ensure!(self.batch_size > 0, "the batch size must be at least 1");
+        ensure!(!data.is_empty(), "the data set is empty");
+        Ok(())
+    }
+
     /// `samples` in batches of one shape each.
     pub(super) fn batches(&self, data: &dyn Dataset, samples: &[usize]) -> Vec<Vec<usize>> {
         let mut classes = BTreeMap::<usize, Vec<usize>>::new();
@@ -33,25 +40,29 @@ impl Trainer<'_> {
 
     /// One step of the optimiser. If it fails, nothing has changed.
     pub(super) fn step<M: Model + Clone>(
-        &mut self,
+        &self,
+        ranks: &Ranks,
+        optimiser: &mut Optimiser,
         model: &mut M,
         data: &dyn Dataset,
-        samples: &[usize],
+        batches: &[Vec<usize>],
     ) -> Result<Tally> {
-        let batches = self.batches(data, samples);
-        let (objective, optimiser) = (&self.objective, self.stages.optimiser_mut());
         let context = optimiser.contexts();
         let outcome = if optimiser.searches() {
-            optimiser.search(model, |draft| objective.accumulate(draft, data, &batches, &context))
-        } else if let ([samples], 1) = (batches.as_slice(), objective.ranks.size()) {
+            let evaluate = |draft: &mut M| self.accumulate(ranks, draft, data, batches, &context);
+            let residuals = || self.data_residuals(ranks, &*model, data, batches, &context);
+            optimiser.search(&*model, evaluate, residuals).map(|(accepted, tally)| {
+                *model = accepted;
+                tally
+            })
+        } else if let ([samples], 1) = (batches, ranks.size()) {
             let batch = data.batch(samples)?;
-            let measured =
-                optimiser.descend(model, |model, cx| objective.measure(model, &batch, cx));
+            let measured = optimiser.descend(model, |model, cx| self.measure(model, &batch, cx));
             measured.and_then(|measured| Tally::of(&measured))
         } else {
             // Running statistics change after each batch, so they do so in a copy.
             let mut draft = model.clone();
-            let sums = objective.accumulate(&mut draft, data, &batches, &context);
+            let sums = self.accumulate(ranks, &mut draft, data, batches, &context);
             sums.and_then(|(loss, gradients, tally)| {
                 check_loss(loss)?;
                 optimiser.follow(&mut draft, &gradients)?;
@@ -59,38 +70,38 @@ impl Trainer<'_> {
                 Ok(tally)
             })
         };
-        outcome.map_err(|error| self.blame(model, data, &batches).unwrap_or(error))
+        outcome.map_err(|error| self.blame(model, data, batches).unwrap_or(error))
     }
 
     /// A loss that is not finite is an error only if the data is to blame: a model may recover.
-    pub(super) fn evaluate_on(
+    pub(super) fn evaluate(
         &self,
+        ranks: &Ranks,
         model: &impl Model,
         data: &dyn Dataset,
         samples: &[usize],
     ) -> Result<Evaluation> {
-        let (ranks, batches) = (&self.objective.ranks, self.batches(data, samples));
+        let batches = self.batches(data, samples);
         let mut tally = Tally::default();
-        for share in shares(ranks, &batches, false) {
-            let batch = data.batch(share.samples)?;
-            let measured = share.run(ranks, || self.objective.infer(model, &batch));
+        for shard in shards(ranks, &batches, false) {
+            let batch = data.batch(shard.samples)?;
+            let measured = shard.run(ranks, || self.infer(model, &batch));
             let sound =
                 measured.as_ref().is_ok_and(|(loss, ..)| loss.item().is_ok_and(f64::is_finite));
-            if !sound && let Some(error) = self.blame(model, data, &[share.samples.into()]) {
+            if !sound && let Some(error) = self.blame(model, data, &[shard.samples.into()]) {
                 return Err(error);
             }
-            tally.add(&Tally::of(&measured?)?.kept_if(share.counts))?;
+            tally.add(&Tally::of(&measured?)?.kept_if(shard.counts))?;
         }
         tally.sum_over(ranks)?;
-        Ok(self.objective.evaluation(&tally))
+        Ok(self.evaluation(&tally))
     }
-}
 
-impl Objective<'_> {
     /// The loss and its gradients as if the batches were one, on one rank: each is weighted by its
     /// number of terms. The model's running statistics follow the batches.
     fn accumulate<M: Model + Clone>(
         &self,
+        ranks: &Ranks,
         model: &mut M,
         data: &dyn Dataset,
         batches: &[Vec<usize>],
@@ -101,14 +112,14 @@ impl Objective<'_> {
         model.visit(&mut |_, param| has_buffers |= is_buffer(param));
 
         let (mut tally, mut sums) = (Tally::default(), None::<(Tensor, Gradients)>);
-        for share in shares(&self.ranks, batches, has_buffers) {
-            let batch = data.batch(share.samples)?;
-            let mut cx = context().first_sample(share.position);
-            let add_share = |cx: &mut Context| {
+        for shard in shards(ranks, batches, has_buffers) {
+            let batch = data.batch(shard.samples)?;
+            let mut cx = context().first_sample(shard.position);
+            let add_shard = |cx: &mut Context| {
                 let ((loss, terms, measured), own) = nn::gradients(model, cx, |model, cx| {
                     Ok(self.as_part(self.measure(model, &batch, cx)?))
                 })?;
-                let weight = terms * Tensor::scalar(share.counts.into(), DType::F64);
+                let weight = terms * Tensor::scalar(shard.counts.into(), DType::F64);
                 let (mut loss, mut gradients) = (loss * &weight, scaled(&own, &weight));
                 if let Some(earlier) = sums {
                     loss += earlier.0;
@@ -116,16 +127,16 @@ impl Objective<'_> {
                 }
                 Ok((measured, (loss, gradients)))
             };
-            let (measured, added) = share.run(&self.ranks, || cx.compile(add_share))?;
+            let (measured, added) = shard.run(ranks, || cx.compile(add_shard))?;
             cx.updates(model).apply(model)?;
-            tally.add(&Tally::of(&measured)?.kept_if(share.counts))?;
+            tally.add(&Tally::of(&measured)?.kept_if(shard.counts))?;
             sums = Some(added);
         }
         let sums = sums.ok_or_else(|| Error::new("a step needs at least 1 sample"))?;
-        let (loss, gradients) = self.ranks.total(sums, true)?;
-        tally.sum_over(&self.ranks)?;
+        let (loss, gradients) = ranks.total(sums, true)?;
+        tally.sum_over(ranks)?;
         // A user's layer may have updated its buffer from this rank's samples alone.
-        self.ranks.align(model, is_buffer)?;
+        ranks.align(model, is_buffer)?;
 
         let each = if tally.count() == 0.0 { 0.0 } else { tally.count().recip() };
         let gradients = compile(|| Ok(scaled(&gradients, &Tensor::scalar(each, DType::F64))))?;

@@ -2,12 +2,12 @@
 
 use tritonia_core::Error;
 
-use super::Trainer;
+use super::criterion::Criterion;
 use crate::data::{Batch, Dataset};
 use crate::loss::targets::first_invalid;
 use crate::nn::Model;
 
-impl Trainer<'_> {
+impl Criterion<'_> {
     /// An error that names a sample of `batches` which fails on its own, through a fault in its data.
     pub(super) fn blame(
         &self,
@@ -15,7 +15,7 @@ impl Trainer<'_> {
         data: &dyn Dataset,
         batches: &[Vec<usize>],
     ) -> Option<Error> {
-        let loss_of = |batch: &Batch| self.objective.infer(model, batch)?.0.item();
+        let loss_of = |batch: &Batch| self.infer(model, batch)?.0.item();
         let loss = |samples: &[usize]| loss_of(&data.batch(samples)?);
         let fails = |samples: &&[usize]| !loss(samples).is_ok_and(f64::is_finite);
         let mut suspects = batches.iter().map(Vec::as_slice).find(fails)?;

@@ -2,27 +2,26 @@
 
 mod batches;
 mod blame;
+mod criterion;
 mod divergence;
-mod objective;
-mod outcome;
+mod evaluation;
+mod fit;
+mod residuals;
 mod resume;
-mod run;
-mod shares;
+mod shards;
 mod single;
-mod stages;
 
-use objective::Objective;
-pub use outcome::{Ending, Evaluation, Outcome};
+use criterion::Criterion;
+pub use evaluation::Evaluation;
 use tritonia_core::{Result, ensure};
 
-use super::{Callback, Communicator, EarlyStopping, Preprocessing, Ranks, RunOptions, run_options};
+use super::driver::{self, Driver};
+use super::{EarlyStopping, Outcome, Preprocessing};
 use crate::data::Dataset;
 use crate::loss::Loss;
 use crate::metric::Metric;
 use crate::nn::Model;
 use crate::optim::Optimiser;
-use run::Run;
-use stages::Stages;
 
 /// Trains a model on a data set.
 ///
@@ -31,6 +30,9 @@ use stages::Stages;
 ///
 /// With a [`QuasiNewton`](crate::optim::QuasiNewton) method, an epoch is one step on all the data,
 /// whose gradient is summed over the batches.
+///
+/// With a [`Trainer::communicator`], every rank calls [`Trainer::fit`] and [`Trainer::evaluate`] with
+/// the whole data set. They start from rank 0's weights, and the batch size counts the samples of all.
 ///
 /// ```
 /// use tritonia::optim::{Adam, Optimiser};
@@ -55,37 +57,32 @@ use stages::Stages;
 /// # Ok::<(), tritonia::Error>(())
 /// ```
 pub struct Trainer<'a> {
-    objective: Objective<'a>,
-    stages: Stages,
-    batch_size: usize,
+    criterion: Criterion<'a>,
+    each_epoch: EachEpoch<'a>,
+    driver: Driver<'a>,
+}
+
+/// How an epoch takes its samples, and what follows it.
+struct EachEpoch<'a> {
     accumulate: usize,
     shuffle: bool,
     validation: Option<&'a (dyn Dataset + Sync)>,
     early_stopping: Option<EarlyStopping>,
-    callbacks: Vec<Box<dyn Callback + 'a>>,
-    options: RunOptions,
 }
 
 impl<'a> Trainer<'a> {
     /// Lowers `loss` between each output and its target, summed over the outputs.
     pub fn new(loss: impl Loss + 'a, optimiser: impl Into<Optimiser>) -> Self {
-        Self {
-            objective: Objective::new(Box::new(loss)),
-            stages: Stages::new(optimiser.into()),
-            batch_size: 32,
-            accumulate: 1,
-            shuffle: true,
-            validation: None,
-            early_stopping: None,
-            callbacks: Vec::new(),
-            options: RunOptions::default(),
-        }
+        let each_epoch =
+            EachEpoch { accumulate: 1, shuffle: true, validation: None, early_stopping: None };
+        let criterion = Criterion::new(Box::new(loss));
+        Self { criterion, each_epoch, driver: Driver::default() }.stage(optimiser, 1)
     }
 
     /// Gives one output, counted from 0, its own loss and its weight in the sum.
     #[must_use]
     pub fn output_loss(mut self, output: usize, weight: f64, loss: impl Loss + 'a) -> Self {
-        self.objective.own_losses.insert(output, (weight, Box::new(loss)));
+        self.criterion.own_losses.insert(output, (weight, Box::new(loss)));
         self
     }
 
@@ -98,14 +95,14 @@ impl<'a> Trainer<'a> {
     /// Adds a measure of any output. Beyond output 0, the column's name ends in `_` and the number.
     #[must_use]
     pub fn output_metric(mut self, output: usize, metric: impl Metric + 'a) -> Self {
-        self.objective.metrics.push((output, Box::new(metric)));
+        self.criterion.metrics.push((output, Box::new(metric)));
         self
     }
 
     /// Names the outputs, so that the column of a metric is `force_mae` rather than `mae_1`.
     #[must_use]
     pub fn output_names(mut self, names: impl IntoIterator<Item: Into<String>>) -> Self {
-        self.objective.output_names = names.into_iter().map(Into::into).collect();
+        self.criterion.output_names = names.into_iter().map(Into::into).collect();
         self
     }
 
@@ -113,7 +110,7 @@ impl<'a> Trainer<'a> {
     /// targets' own. Use and save the model as [`Preprocessing::around`] wraps it.
     #[must_use]
     pub fn preprocessing(mut self, preprocessing: &Preprocessing) -> Self {
-        self.objective.preprocessing = preprocessing.clone();
+        self.criterion.preprocessing = preprocessing.clone();
         self
     }
 
@@ -121,7 +118,7 @@ impl<'a> Trainer<'a> {
     /// checkpoint included.
     #[must_use]
     pub fn epochs(mut self, epochs: usize) -> Self {
-        self.stages.all[0].1 = epochs;
+        self.driver.stages.all[0].1 = epochs;
         self
     }
 
@@ -129,69 +126,51 @@ impl<'a> Trainer<'a> {
     /// Early stopping, or a line search that stalls, ends only the stage that it happens in.
     #[must_use]
     pub fn stage(mut self, optimiser: impl Into<Optimiser>, epochs: usize) -> Self {
-        self.stages.all.push((optimiser.into(), epochs));
+        self.driver.stages.all.push((optimiser.into(), epochs));
         self
     }
 
     /// The most samples that the model is given at once. Samples of unequal shapes share a step,
     /// but are given to the model apart.
     #[must_use]
-    pub fn batch_size(self, batch_size: usize) -> Self {
-        Self { batch_size, ..self }
+    pub fn batch_size(mut self, batch_size: usize) -> Self {
+        self.criterion.batch_size = batch_size;
+        self
     }
 
     /// Takes one step for this many batches, as if they were one, in the memory of one.
     #[must_use]
-    pub fn accumulate(self, batches: usize) -> Self {
-        Self { accumulate: batches, ..self }
+    pub fn accumulate(mut self, batches: usize) -> Self {
+        self.each_epoch.accumulate = batches;
+        self
     }
 
     /// Whether each epoch takes the samples in a new order, drawn from [`Optimiser::seed`].
     #[must_use]
-    pub fn shuffle(self, shuffle: bool) -> Self {
-        Self { shuffle, ..self }
+    pub fn shuffle(mut self, shuffle: bool) -> Self {
+        self.each_epoch.shuffle = shuffle;
+        self
     }
 
     /// Evaluates the model on `data` after each epoch.
     #[must_use]
-    pub fn validation(self, data: &'a (dyn Dataset + Sync)) -> Self {
-        Self { validation: Some(data), ..self }
+    pub fn validation(mut self, data: &'a (dyn Dataset + Sync)) -> Self {
+        self.each_epoch.validation = Some(data);
+        self
     }
 
     /// Ends the run when it stops improving.
     #[must_use]
-    pub fn early_stopping(self, rule: EarlyStopping) -> Self {
-        Self { early_stopping: Some(rule), ..self }
-    }
-
-    /// Adds a callback, such as a [`CsvLog`](super::CsvLog) or a [`TensorBoard`](super::TensorBoard).
-    #[must_use]
-    pub fn callback(mut self, callback: impl Callback + 'a) -> Self {
-        self.callbacks.push(Box::new(callback));
+    pub fn early_stopping(mut self, rule: EarlyStopping) -> Self {
+        self.each_epoch.early_stopping = Some(rule);
         self
     }
 
-    run_options!();
-
-    /// Shares the work with the other ranks of `communicator`, to the same result up to rounding.
-    ///
-    /// Every rank must call [`Trainer::fit`] and [`Trainer::evaluate`] with the same settings and the
-    /// whole data set, and the batch size counts the samples of all. They start from rank 0's
-    /// weights, and only it writes files. A stop or an error on any rank ends the call on all.
-    #[must_use]
-    pub fn communicator(self, communicator: impl Communicator + 'static) -> Self {
-        self.ranks(&Ranks::new(communicator))
-    }
-
-    #[doc(hidden)]
-    pub fn ranks(mut self, ranks: &Ranks) -> Self {
-        self.objective.ranks = ranks.clone();
-        self
-    }
+    driver::builders!('a);
 
     /// The optimiser of the latest stage. Each keeps its state from one [`Trainer::fit`] to the next.
     pub fn optimiser(&self) -> &Optimiser {
-        self.stages.optimiser()
+        self.driver.stages.optimiser()
     }
 
     /// Trains `model` on `data`. [`Outcome::ending`] says whether the result can be used.
@@ -214,33 +193,20 @@ impl<'a> Trainer<'a> {
         model: &mut M,
         data: &dyn Dataset,
     ) -> Result<Outcome> {
-        self.objective.ranks.clone().together(|| {
-            self.prepare(model.parameter_count(), data)?;
-            Run::new(self, model, data)?.complete()
+        self.driver.ranks.clone().together(|| {
+            self.criterion.check(data)?;
+            ensure!(self.each_epoch.accumulate > 0, "a step must accumulate at least 1 batch");
+            self.driver.check(model.parameter_count())?;
+            self.run(model, data)
         })
-    }
-
-    fn prepare(&mut self, parameters: usize, data: &dyn Dataset) -> Result<()> {
-        self.check(data)?;
-        ensure!(self.accumulate > 0, "a step must accumulate at least 1 batch");
-        self.options.check()?;
-        let is_first = self.objective.ranks.is_first();
-        self.callbacks.retain(|callback| is_first || callback.on_every_rank());
-        self.stages.restart(parameters, self.options.checkpoint.is_some())
     }
 
     /// The loss and the metrics of `model` on `data`, in inference. As for [`Trainer::fit`], give
     /// the model without its preprocessing.
     pub fn evaluate(&self, model: &impl Model, data: &dyn Dataset) -> Result<Evaluation> {
-        self.objective.ranks.together(|| {
-            self.check(data)?;
-            self.evaluate_on(model, data, &Vec::from_iter(0..data.len()))
+        self.driver.ranks.together(|| {
+            self.criterion.check(data)?;
+            self.criterion.evaluate(&self.driver.ranks, model, data, &Vec::from_iter(0..data.len()))
         })
-    }
-
-    fn check(&self, data: &dyn Dataset) -> Result<()> {
-        ensure!(self.batch_size > 0, "the batch size must be at least 1");
-        ensure!(!data.is_empty(), "the data set is empty");
-        Ok(())
     }
 }

@@ -1,13 +1,15 @@
-//! A run's checkpoint: writing it, and deciding whether one belongs to this run.
+//! A fit's part of a checkpoint, and what tells it from that of another fit.
 
 use tritonia_core::internal::bytes;
 use tritonia_core::{DType, Result, Tensor, bail, compile, ensure};
 
-use super::objective::Tally;
-use super::run::{Run, State};
+use super::EachEpoch;
+use super::criterion::Tally;
+use super::fit::{Fit, State};
 use crate::data::{Batch, Dataset};
 use crate::nn::{Context, Model};
 use crate::train::Checkpoint;
+use crate::train::driver::{Place, Settings, Stages};
 
 const BEST_WEIGHTS: &str = "best/";
 
@@ -24,38 +26,18 @@ const PROBE_VALUES: usize = 256;
 /// Another machine may round differently.
 const PROBE_TOLERANCE: f64 = 1e-3;
 
-impl<M: Model + Clone> Run<'_, '_, M> {
-    /// Prepares to write checkpoints, and resumes from the last one if asked to.
-    pub fn open_checkpoint(&mut self) -> Result<()> {
-        if self.trainer.options.checkpoint.is_some() {
-            self.settings = self.binding_settings()?;
-        }
-        self.trainer.options.clone().open_checkpoint(|checkpoint| self.restore(checkpoint))
-    }
-
-    /// Ranks must agree on all that a resumed run must not change, and on where they resume.
-    pub fn check_ranks(&mut self) -> Result<()> {
-        let ranks = &self.trainer.objective.ranks;
-        if ranks.size() > 1 && self.settings.is_empty() {
-            self.settings = self.binding_settings()?;
-        }
-        ranks.agree_on_run(&self.settings, self.trainer.stages.steps())
-    }
-
-    fn binding_settings(&self) -> Result<Vec<(&'static str, String)>> {
-        let trainer = &self.trainer;
+impl<M: Model + Clone> Fit<'_, M> {
+    pub fn binding_settings(&self, stages: &Stages) -> Result<Settings> {
+        let EachEpoch { accumulate, shuffle, validation, .. } = self.each_epoch;
         let or_none = |text: Option<String>| text.unwrap_or_else(|| "none".into());
-        let metrics: Vec<_> = trainer.objective.metric_names().collect();
+        let metrics: Vec<_> = self.criterion.metric_names().collect();
         Ok(vec![
-            ("the seed", trainer.stages.all[0].0.seed_in_use().to_string()),
+            ("the seed", stages.all[0].0.seed_in_use().to_string()),
             ("the training data", fingerprint(self.data)?),
-            (
-                "the validation data",
-                or_none(trainer.validation.map(|data| fingerprint(data)).transpose()?),
-            ),
-            ("the batch size", trainer.batch_size.to_string()),
-            ("the number of batches in a step", trainer.accumulate.to_string()),
-            ("shuffling", trainer.shuffle.to_string()),
+            ("the validation data", or_none(validation.map(|data| fingerprint(data)).transpose()?)),
+            ("the batch size", self.criterion.batch_size.to_string()),
+            ("the number of batches in a step", accumulate.to_string()),
+            ("shuffling", shuffle.to_string()),
             ("the list of metrics", format!("[{}]", metrics.join(", "))),
             (
                 "early stopping's measure",
@@ -64,18 +46,12 @@ impl<M: Model + Clone> Run<'_, '_, M> {
         ])
     }
 
-    pub fn save(&self) -> Result<()> {
-        let Some(path) = self.trainer.options.own_checkpoint(&self.trainer.objective.ranks) else {
-            return Ok(());
-        };
-        let State { history, position, tally, best } = &self.state;
-        let mut checkpoint = Checkpoint::new(self.model, self.trainer.stages.optimiser());
-        self.settings.iter().for_each(|(name, value)| checkpoint.set_setting(name, value));
-        checkpoint.set_version(self.version);
-        checkpoint.set_history(history);
+    pub fn saved(&self, stages: &Stages) -> Result<Checkpoint> {
+        let State { position, tally, best, .. } = &self.state;
+        let mut checkpoint = Checkpoint::new(self.model, stages.optimiser());
         let best_row = self.best_row().map_or(-1, |row| row as i64);
         checkpoint.set_tensor("place", Tensor::vector(&[*position as i64, best_row]));
-        checkpoint.set_tensor("stage", Tensor::vector(&self.trainer.stages.saved_place()));
+        stages.place.save(&mut checkpoint);
         checkpoint.set_tensor("losses", Tensor::vector(tally.losses.as_flattened()));
         for (metric, totals) in tally.totals.iter().enumerate() {
             checkpoint.set_tensor(&totals_name(metric), Tensor::vector(totals));
@@ -84,39 +60,37 @@ impl<M: Model + Clone> Run<'_, '_, M> {
             checkpoint.set_weights(BEST_WEIGHTS, model);
         }
         checkpoint.set_tensor("probe", Tensor::vector(&self.probe(self.model)?));
-        checkpoint.save(path)
+        Ok(checkpoint)
     }
 
     /// Changes nothing unless all is well.
-    fn restore(&mut self, checkpoint: &Checkpoint) -> Result<()> {
+    pub fn resume(
+        &mut self,
+        checkpoint: &Checkpoint,
+        epochs: usize,
+        stages: &mut Stages,
+    ) -> Result<()> {
         let mut saved_model = self.model.clone();
         checkpoint.restore_model(&mut saved_model)?;
-        self.settings.iter().try_for_each(|(name, value)| checkpoint.check_setting(name, value))?;
         ensure!(
             alike(&checkpoint.tensor("probe")?.to_vec()?, &self.probe(&saved_model)?),
             "it belongs to another run: its weights now give other results, so a layer, the \
              preprocessing or the loss has changed"
         );
-        let state = self.saved_state(checkpoint)?;
-        let stages = &mut self.trainer.stages;
-        let place =
-            stages.read_place(&checkpoint.tensor("stage")?.to_vec()?, state.history.len())?;
-        checkpoint.restore(self.model, &mut stages.all[place.stage].0)?;
-        (self.state, stages.place, self.version) = (state, place, checkpoint.version());
+        let state = self.saved_state(checkpoint, epochs)?;
+        stages.restore(Place::load(checkpoint, epochs)?, checkpoint, self.model)?;
+        self.state = state;
         Ok(())
     }
 
-    fn saved_state(&self, checkpoint: &Checkpoint) -> Result<State<M>> {
-        let history = checkpoint.history()?;
+    fn saved_state(&self, checkpoint: &Checkpoint, epochs: usize) -> Result<State<M>> {
         let (position, best_row) = match checkpoint.tensor("place")?.to_vec::<i64>()?[..] {
-            [position, row]
-                if (position as usize) < self.data.len() && row < history.len() as i64 =>
-            {
+            [position, row] if (position as usize) < self.data.len() && row < epochs as i64 => {
                 (position as usize, usize::try_from(row).ok())
             }
             _ => bail!("its position in the data is damaged"),
         };
-        let metrics = if position == 0 { 0 } else { self.trainer.objective.metrics.len() };
+        let metrics = if position == 0 { 0 } else { self.criterion.metrics.len() };
         let totals = (0..metrics).map(|metric| checkpoint.tensor(&totals_name(metric))?.to_vec());
         let tally = Tally {
             losses: checkpoint.tensor("losses")?.to_vec()?.as_chunks().0.to_vec(),
@@ -126,24 +100,23 @@ impl<M: Model + Clone> Run<'_, '_, M> {
         if let Some((_, model)) = &mut best {
             checkpoint.restore_weights(BEST_WEIGHTS, model)?;
         }
-        Ok(State { history, position, tally, best })
+        Ok(State { epochs, position, tally, best })
     }
 
     /// The loss and some outputs on the first samples. They tell apart models whose parameters have
     /// the same shapes, such as two with different activations.
     fn probe(&self, model: &M) -> Result<Vec<f64>> {
         // A batch for many ranks may not fit in one, but an imported model may take no other size.
-        let samples = self.trainer.first_batch(self.data);
+        let samples = self.criterion.first_batch(self.data);
         let few = &samples[..samples.len().min(PROBE_SAMPLES)];
         self.probe_on(model, few).or_else(|_| self.probe_on(model, &samples))
     }
 
     fn probe_on(&self, model: &M, samples: &[usize]) -> Result<Vec<f64>> {
         let batch = self.data.batch(samples)?;
-        let objective = &self.trainer.objective;
         let values = compile(|| {
-            let mut results = objective.predict(model, &batch, &mut Context::inference())?;
-            results.push(objective.measure(model, &batch, &mut Context::inference())?.0);
+            let mut results = self.criterion.predict(model, &batch, &mut Context::inference())?;
+            results.push(self.criterion.measure(model, &batch, &mut Context::inference())?.0);
             let start = |result: &Tensor| {
                 let length = result.count().min(PROBE_VALUES);
                 result.reshape([result.count()]).slice_by(0, 0, length, 1).cast(DType::F64)

@@ -2,7 +2,7 @@
 
 use tritonia_core::Result;
 
-use super::objective::Tally;
+use super::criterion::Tally;
 use super::{Evaluation, Trainer};
 use crate::data::Batch;
 use crate::nn::Model;
@@ -11,19 +11,19 @@ use crate::optim::Optimiser;
 impl Trainer<'_> {
     #[doc(hidden)]
     pub fn optimiser_mut(&mut self) -> &mut Optimiser {
-        self.stages.optimiser_mut()
+        self.driver.stages.optimiser_mut()
     }
 
     /// Takes one step, and gives the loss from before it.
     #[doc(hidden)]
     pub fn step_on<M: Model + Clone>(&mut self, model: &mut M, batch: &Batch) -> Result<f64> {
-        let (objective, optimiser) = (&self.objective, self.stages.optimiser_mut());
+        let (criterion, optimiser) = (&self.criterion, self.driver.stages.optimiser_mut());
         optimiser.objective_changed();
-        optimiser.step(model, |model, cx| Ok(objective.measure(model, batch, cx)?.0))
+        optimiser.step(model, |model, cx| Ok(criterion.measure(model, batch, cx)?.0))
     }
 
     #[doc(hidden)]
     pub fn evaluate_batch(&self, model: &impl Model, batch: &Batch) -> Result<Evaluation> {
-        Ok(self.objective.evaluation(&Tally::of(&self.objective.infer(model, batch)?)?))
+        Ok(self.criterion.evaluation(&Tally::of(&self.criterion.infer(model, batch)?)?))
     }
 }

@@ -1,46 +1,55 @@
-//! The steps of an optimiser that searches along a line.
+//! The steps of an optimiser whose method evaluates the objective itself, as a line search does.
 
 use tritonia_core::internal::{elements, is_tracing};
 use tritonia_core::tensors::leaves;
 use tritonia_core::{DType, Result, Tensor, Tensors, bail, compile, ensure};
 
-use super::{Method, Optimiser};
+use super::{Algorithm, Optimiser, check_loss};
 use crate::nn::{self, Context, Gradients, Module};
-use crate::optim::{QuasiNewton, Stall};
+use crate::optim::{Method, Objective, QuasiNewton, Residuals, Stall, no_residuals};
 
-/// While a checkpoint is written, the curvature is also there as a tensor and as the file's bytes.
-const SAVED_COPIES: f64 = 3.0;
-
-/// Such an optimiser takes no clips, regularisers, decay or schedules, and its rate is always 1.
 impl From<QuasiNewton> for Optimiser {
     fn from(method: QuasiNewton) -> Self {
-        Self::with_method(Method::Search(Box::new(method)), 1.0)
+        Self::from_method(method)
     }
 }
 
+/// One evaluation of the objective, with the copy of the model that it was made on.
+struct Trial<M, T> {
+    position: Vec<f64>,
+    loss: f64,
+    result: (M, T),
+}
+
 impl Optimiser {
-    /// Whether it was made from a [`QuasiNewton`].
-    #[doc(hidden)]
-    pub fn searches(&self) -> bool {
-        self.line_search().is_some()
+    /// Leaves each step to `method`. It takes no clips, regularisers, decay or schedules, and its
+    /// rate is always 1.
+    pub fn from_method(method: impl Method + 'static) -> Self {
+        Self::with_algorithm(Algorithm::Method(Box::new(method)), 1.0)
     }
 
-    /// See [`QuasiNewton::objective_changed`]. Other optimisers need not be told.
+    /// Whether it was made from a [`Method`].
+    #[doc(hidden)]
+    pub fn searches(&self) -> bool {
+        self.method().is_some()
+    }
+
+    /// See [`QuasiNewton::objective_changed`]. An optimiser with a rule need not be told.
     pub fn objective_changed(&mut self) {
-        if let Method::Search(method) = &mut self.method {
+        if let Algorithm::Method(method) = &mut self.algorithm {
             method.objective_changed();
         }
     }
 
     /// Why the last step did not move, if it was a line search and did not.
     pub fn stall(&self) -> Option<Stall> {
-        self.line_search()?.stall()
+        self.method()?.stall()
     }
 
-    pub(super) fn line_search(&self) -> Option<&QuasiNewton> {
-        match &self.method {
-            Method::Rule(_) => None,
-            Method::Search(method) => Some(method),
+    pub(super) fn method(&self) -> Option<&dyn Method> {
+        match &self.algorithm {
+            Algorithm::Rule(_) => None,
+            Algorithm::Method(method) => Some(method.as_ref()),
         }
     }
 
@@ -52,17 +61,15 @@ impl Optimiser {
     }
 
     /// The same for a run of so many steps, which may keep no checkpoint.
-    #[doc(hidden)]
-    pub fn check_run(&self, parameters: usize, steps: usize, is_saved: bool) -> Result<()> {
-        let Some(method) = self.line_search() else { return Ok(()) };
+    pub(crate) fn check_run(&self, parameters: usize, steps: usize, is_saved: bool) -> Result<()> {
+        let Some(method) = self.method() else { return Ok(()) };
         let additions = self.clips.len() + self.regularisers.len() + self.schedules.len();
         ensure!(
             additions == 0 && self.decay == 0.0,
             "a line search follows the loss's own gradient and chooses its own steps, so it takes \
              no clip, regulariser, decay or schedule: add any penalty to the loss"
         );
-        method.check_size(parameters)?;
-        method.check_memory(parameters, steps, if is_saved { SAVED_COPIES } else { 1.0 })
+        method.check(parameters, steps, is_saved)
     }
 
     pub(super) fn search_down<M: Module + Clone, Y: Tensors>(
@@ -71,7 +78,7 @@ impl Optimiser {
         mut loss: impl FnMut(&M, &mut Context) -> Result<Y>,
     ) -> Result<Y> {
         let context = self.contexts();
-        self.search(model, |draft| {
+        let evaluate = |draft: &mut M| {
             let (result, gradients, updates) = compile(|| {
                 let mut cx = context();
                 let (result, gradients) = nn::gradients(draft, &mut cx, &mut loss)?;
@@ -79,32 +86,57 @@ impl Optimiser {
             })?;
             updates.apply(draft)?;
             Ok((leaves(&result)[0].item()?, gradients, result))
-        })
+        };
+        let result;
+        (*model, result) = self.search(model, evaluate, no_residuals)?;
+        Ok(result)
     }
 
-    /// One line search. `evaluate` is given a copy of the model for each trial, whose buffers it
-    /// may update, and returns the loss, its gradients and anything else. The copy that is accepted
-    /// replaces the model.
+    /// One step of a [`Method`]. `evaluate` is given a copy of the model for each trial, whose
+    /// buffers it may update, and returns the loss, its gradients and anything else. The result is
+    /// the copy where the step ends, and that last part.
     #[doc(hidden)]
-    pub fn search<M: Module + Clone, T>(
+    pub fn search<'r, M: Module + Clone, T>(
         &mut self,
-        model: &mut M,
+        model: &M,
         mut evaluate: impl FnMut(&mut M) -> Result<(f64, Gradients, T)>,
-    ) -> Result<T> {
+        residuals: impl Fn() -> Result<Box<dyn Residuals + 'r>>,
+    ) -> Result<(M, T)> {
         ensure!(!is_tracing(), "{}", super::step::INSIDE_A_TRANSFORM);
-        self.check_run(model.parameter_count(), 1, false)?;
-        let Method::Search(method) = &mut self.method else { bail!("it is not a line search") };
+        let count = model.parameter_count();
+        self.check_run(count, 1, false)?;
+        let Algorithm::Method(method) = &mut self.algorithm else {
+            bail!("it is not a line search")
+        };
         let mut x = position_of(model, method.position())?;
-        let (accepted, extra) = method.step_with(&mut x, |x, gradient| {
+        let mut try_at = |x: &[f64]| -> Result<_> {
             let mut draft = model.clone();
             move_to(&mut draft, x)?;
             let (loss, gradients, extra) = evaluate(&mut draft)?;
+            Ok((Trial { position: x.to_vec(), loss, result: (draft, extra) }, gradients))
+        };
+        // A step nearly always ends at its lowest trial or its last, which then need no repeating.
+        let (mut lowest, mut last) = (None::<Trial<M, T>>, None);
+        let loss = &mut |x: &[f64], gradient: &mut [f64]| {
+            let fits = x.len() == count && gradient.len() == count;
+            ensure!(fits, Argument: "the objective has {count} parameters");
+            last = None;
+            let (trial, gradients) = try_at(x)?;
             gradient.copy_from_slice(&joined(gradients.tensors())?);
-            Ok((loss, (draft, extra)))
-        })?;
-        *model = accepted;
+            let loss = trial.loss;
+            let is_lowest = loss < lowest.as_ref().map_or(f64::INFINITY, |lowest| lowest.loss);
+            *(if is_lowest { &mut lowest } else { &mut last }) = Some(trial);
+            Ok(loss)
+        };
+        let residuals = &|| residuals().map(|residuals| residuals as Box<dyn Residuals>);
+        method.step(&mut x, &mut Objective { loss, residuals })?;
+        let end = match last.into_iter().chain(lowest).find(|trial| trial.position == x) {
+            Some(trial) => trial,
+            None => try_at(&x)?.0,
+        };
+        check_loss(end.loss)?;
         self.steps += 1;
-        Ok(extra)
+        Ok(end.result)
     }
 }
 

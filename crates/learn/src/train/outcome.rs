@@ -1,14 +1,14 @@
-//! What the trainer reports.
+//! How a run has ended.
 
 use tritonia_core::Error;
 
-use crate::train::History;
+use super::History;
 
 /// Why a run ended.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Ending {
-    /// All epochs have run.
+    /// All epochs or steps have run.
     Completed,
     /// Early stopping ran out of patience.
     StoppedEarly,
@@ -55,17 +55,12 @@ pub struct Outcome {
 }
 
 impl Outcome {
-    #[doc(hidden)]
-    pub fn new(ending: Ending, history: History, steps: u64) -> Self {
-        Self { ending, history, best_epoch: None, steps, divergence: None, overflow: None }
-    }
-
     /// Why the run ended.
     pub fn ending(&self) -> Ending {
         self.ending
     }
 
-    /// How a trainer's run has diverged, if it has.
+    /// How the run has diverged, if a step has overflowed or a trainer's loss has risen.
     pub fn divergence(&self) -> Option<&str> {
         self.divergence.as_deref()
     }
@@ -83,32 +78,5 @@ impl Outcome {
     /// The best epoch by early stopping's measure, counted from 1.
     pub fn best_epoch(&self) -> Option<usize> {
         self.best_epoch
-    }
-}
-
-/// The loss and the metrics over a data set.
-#[derive(Clone, Debug, PartialEq)]
-pub struct Evaluation {
-    pub(super) loss: f64,
-    pub(super) metrics: Vec<(String, f64)>,
-}
-
-pub(super) const LOSS: &str = "loss";
-
-impl Evaluation {
-    /// The loss, as if the data were one batch.
-    pub fn loss(&self) -> f64 {
-        self.loss
-    }
-
-    /// The value with this name: `loss`, or a metric's.
-    pub fn get(&self, name: &str) -> Option<f64> {
-        self.iter().find(|(own, _)| *own == name).map(|(_, value)| value)
-    }
-
-    /// The loss and then each metric, with their names.
-    pub fn iter(&self) -> impl Iterator<Item = (&str, f64)> {
-        let metrics = self.metrics.iter().map(|(name, value)| (name.as_str(), *value));
-        [(LOSS, self.loss)].into_iter().chain(metrics)
     }
 }

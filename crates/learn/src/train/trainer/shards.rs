@@ -3,7 +3,7 @@
 use crate::train::Ranks;
 
 /// What one rank computes of one batch.
-pub(super) struct Share<'a> {
+pub(super) struct Shard<'a> {
     pub samples: &'a [usize],
     /// Where the whole batch starts among the step's samples.
     pub position: usize,
@@ -14,7 +14,7 @@ pub(super) struct Share<'a> {
     pub counts: bool,
 }
 
-impl Share<'_> {
+impl Shard<'_> {
     pub fn run<T>(&self, ranks: &Ranks, body: impl FnOnce() -> T) -> T {
         if self.is_part { ranks.as_part(self.counts, body) } else { body() }
     }
@@ -22,11 +22,11 @@ impl Share<'_> {
 
 /// This rank's work: a part of each batch, or some whole batches where that ends no later. Running
 /// statistics need the batches `in_order`, so they rule the second out.
-pub(super) fn shares<'a>(
+pub(super) fn shards<'a>(
     ranks: &Ranks,
     batches: &'a [Vec<usize>],
     in_order: bool,
-) -> Vec<Share<'a>> {
+) -> Vec<Shard<'a>> {
     let mut end = 0;
     let mut wholes = Vec::new();
     // Each whole batch goes to the rank with the fewest samples so far.
@@ -34,7 +34,7 @@ pub(super) fn shares<'a>(
     for samples in batches {
         let owner = (0..loads.len()).min_by_key(|&rank| loads[rank]).unwrap_or(0);
         loads[owner] += samples.len();
-        wholes.push(Share {
+        wholes.push(Shard {
             samples,
             position: end,
             is_part: false,
@@ -44,10 +44,10 @@ pub(super) fn shares<'a>(
     }
     let in_parts: usize = batches.iter().map(|batch| batch.len().div_ceil(ranks.size())).sum();
     if ranks.size() > 1 && (in_order || loads.iter().any(|&load| load > in_parts)) {
-        let part = |whole: Share<'a>| {
+        let part = |whole: Shard<'a>| {
             let own = &whole.samples[ranks.share(whole.samples.len())];
             let samples = if own.is_empty() { &whole.samples[..1] } else { own };
-            Share { samples, is_part: true, counts: !own.is_empty(), ..whole }
+            Shard { samples, is_part: true, counts: !own.is_empty(), ..whole }
         };
         return wholes.into_iter().map(part).collect();
     }

@@ -1,14 +1,21 @@
 //! Optimising a model's input.
 
-use tritonia_core::{Error, Result, Tensor, compile, ensure};
+mod search;
 
-use super::rise::{FAR, is_above, is_no_better};
-use super::{Ending, Stop};
+use std::fmt;
+
+use tritonia_core::{Result, Tensor, compile, ensure};
+
+use super::driver::{self, Driver};
+use super::{Ending, History, Outcome};
 use crate::loss::Loss;
-use crate::nn::{Context, Model, Param};
-use crate::optim::{self, Optimiser, Stall};
+use crate::nn::{Context, Model};
+use crate::optim::{Optimiser, Stall};
+use search::Search;
 
 /// Looks for the input that gives a wanted output, with the model's weights fixed.
+///
+/// With a [`InverseDesign::communicator`], it lowers the mean of the ranks' objectives, from one start.
 ///
 /// ```
 /// use tritonia::optim::{Optimiser, Sgd};
@@ -23,12 +30,9 @@ use crate::optim::{self, Optimiser, Stall};
 /// assert!((x[0] - 0.5f64.atanh()).abs() < 1e-6 && x[1] == 1.0);
 /// # Ok::<(), tritonia::Error>(())
 /// ```
-#[derive(Debug)]
 pub struct InverseDesign {
-    optimiser: Optimiser,
-    steps: usize,
     bounds: Option<(Tensor, Tensor)>,
-    stop: Stop,
+    driver: Driver<'static>,
 }
 
 /// The result of an [`InverseDesign`].
@@ -36,11 +40,8 @@ pub struct InverseDesign {
 pub struct Design {
     input: Tensor,
     loss: f64,
-    losses: Vec<f64>,
-    ending: Ending,
     stall: Option<Stall>,
-    /// Of the step that has ended a diverging search.
-    overflow: Option<Error>,
+    outcome: Outcome,
 }
 
 impl Design {
@@ -56,31 +57,36 @@ impl Design {
 
     /// The loss at the start and after each step.
     pub fn losses(&self) -> &[f64] {
-        &self.losses
+        self.history().column("loss").unwrap_or_default()
+    }
+
+    /// The same as a table, with the columns `step` and `loss`.
+    pub fn history(&self) -> &History {
+        &self.outcome.history
     }
 
     /// Why the search ended.
     pub fn ending(&self) -> Ending {
-        self.ending
+        self.outcome.ending
     }
 
     /// Why a line search could go no further, if that ended it.
     pub fn stall(&self) -> Option<Stall> {
         self.stall
     }
-
-    fn consider(&mut self, input: Tensor, loss: f64) {
-        self.losses.push(loss);
-        if loss <= self.loss {
-            (self.input, self.loss) = (input, loss);
-        }
-    }
 }
 
 impl InverseDesign {
     /// Takes this many steps with `optimiser`, or fewer if its line search stalls.
     pub fn new(optimiser: impl Into<Optimiser>, steps: usize) -> Self {
-        Self { optimiser: optimiser.into(), steps, bounds: None, stop: Stop::new() }
+        Self { bounds: None, driver: Driver::default() }.stage(optimiser, steps)
+    }
+
+    /// Adds a stage: so many further steps with another optimiser, from the best input so far.
+    #[must_use]
+    pub fn stage(mut self, optimiser: impl Into<Optimiser>, steps: usize) -> Self {
+        self.driver.stages.all.push((optimiser.into(), steps));
+        self
     }
 
     /// Keeps the input from `low` to `high`, which broadcast to its shape and may be infinite. The
@@ -90,11 +96,7 @@ impl InverseDesign {
         Self { bounds: Some((low, high)), ..self }
     }
 
-    /// Ends the search between two steps when `stop` is requested.
-    #[must_use]
-    pub fn stop(self, stop: Stop) -> Self {
-        Self { stop, ..self }
-    }
+    driver::builders!('static);
 
     /// Lowers the loss between the output of `model`, in inference, and `target`.
     pub fn run(
@@ -119,7 +121,7 @@ impl InverseDesign {
         objective: impl FnMut(&Tensor) -> Result<Tensor>,
     ) -> Result<Design> {
         let design = self.minimise_to_any_ending(start, objective)?;
-        design.overflow.clone().map_or(Ok(design), Err)
+        design.outcome.overflow.clone().map_or(Ok(design), Err)
     }
 
     /// As [`InverseDesign::minimise`], but a search that overflows has a result too.
@@ -132,62 +134,28 @@ impl InverseDesign {
         ensure!(start.dtype().is_float(), "the start must be f32 or f64, not {}", start.dtype());
         if let Some((low, high)) = &self.bounds {
             ensure!(
-                !self.optimiser.searches(),
+                !self.driver.stages.all.iter().any(|(optimiser, _)| optimiser.searches()),
                 "a line search cannot keep to bounds: use an optimiser such as Adam"
             );
             let ordered = compile(|| Ok(low.less_equal(high.cast(low.dtype())).min()))?;
             ensure!(ordered.item()? == 1.0, "each lower bound must be at most its upper bound");
         }
-        let mut input = Param::new(self.projected(start)?);
-        let mut design = Design {
-            input: input.value().clone(),
-            loss: f64::INFINITY,
-            losses: Vec::new(),
-            ending: Ending::Completed,
-            stall: None,
-            overflow: None,
-        };
-        for step in 1..=self.steps {
-            if self.stop.requested() {
-                design.ending = Ending::Interrupted;
-                break;
-            }
-            let tried = input.value().clone();
-            // A line search gives the loss from after its step.
-            let before = self.optimiser.searches().then(|| compile(|| objective(&tried))?.item());
-            let place = |error: Error| error.within(format_args!("step {step}"));
-            let loss = match self.optimiser.descend(&mut input, |x, _| objective(x.value())) {
-                Ok(loss) => loss.item()?,
-                Err(error) if step > 1 && optim::is_overflow(&error) => {
-                    (design.ending, design.overflow) = (Ending::Diverged, Some(place(error)));
-                    break;
-                }
-                Err(error) => return Err(place(error)),
-            };
-            if let Some(stall) = self.optimiser.stall() {
-                (design.ending, design.stall) = (Ending::Stalled, Some(stall));
-                break;
-            }
-            design.consider(tried, before.unwrap_or(Ok(loss))?);
-            input.set(self.projected(input.value())?);
-        }
-        let mut loss_at = |x: &Tensor| compile(|| objective(x))?.item();
-        let last = loss_at(input.value())?;
-        design.consider(input.value().clone(), last);
-        if design.ending == Ending::Completed && is_above(last, design.losses[0], FAR) {
-            // The objective need not be defined at zero.
-            let blank = loss_at(&self.projected(&input.value().zeros_like())?).unwrap_or(f64::NAN);
-            if is_no_better(last, blank) {
-                design.ending = Ending::Diverged;
-            }
-        }
-        Ok(design)
+        let ranks = self.driver.ranks.clone();
+        ranks.together(|| {
+            self.driver.check(start.shape().iter().product())?;
+            let mut search = Search::new(start, &mut objective, self.bounds.as_ref(), &ranks)?;
+            let outcome = self.driver.run(&mut search)?;
+            let is_stalled = outcome.ending == Ending::Stalled;
+            let stall = self.driver.stages.optimiser().stall().filter(|_| is_stalled);
+            Ok(Design { input: search.best, loss: search.lowest, stall, outcome })
+        })
     }
+}
 
-    fn projected(&self, x: &Tensor) -> Result<Tensor> {
-        let Some((low, high)) = &self.bounds else { return Ok(x.clone()) };
-        let fitted = |bound: &Tensor| bound.cast(x.dtype()).broadcast_to(x.dims());
-        compile(|| Ok(x.clamp(fitted(low), fitted(high))))
-            .map_err(|error| error.within("the bounds"))
+impl fmt::Debug for InverseDesign {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        (f.debug_struct("InverseDesign").field("stages", &self.driver.stages.all))
+            .field("bounds", &self.bounds)
+            .finish_non_exhaustive()
     }
 }

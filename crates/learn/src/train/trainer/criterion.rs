@@ -7,29 +7,30 @@ use tritonia_core::{DType, Error, Result, Tensor, bail, compile, ensure, peers};
 
 use super::Evaluation;
 use crate::data::Batch;
-use crate::loss::{Loss, targets};
+use crate::loss::{Loss, Terms, targets};
 use crate::metric::Metric;
 use crate::nn::{Context, Model};
 use crate::train::{Preprocessing, Ranks, numbered};
 
-pub(super) struct Objective<'a> {
+pub(super) struct Criterion<'a> {
     loss: Box<dyn Loss + 'a>,
     /// By output: a weight, and the loss that stands in for the common one.
     pub own_losses: BTreeMap<usize, (f64, Box<dyn Loss + 'a>)>,
     pub metrics: Vec<(usize, Box<dyn Metric + 'a>)>,
     pub output_names: Vec<String>,
     pub preprocessing: Preprocessing,
-    pub ranks: Ranks,
+    /// The most samples that the model is given at once.
+    pub batch_size: usize,
 }
 
 /// Of one batch: the loss, each output's mean loss and number of terms, and each metric's totals.
 pub(super) type Measured = (Tensor, Vec<[Tensor; 2]>, Vec<Tensor>);
 
-impl<'a> Objective<'a> {
+impl<'a> Criterion<'a> {
     pub fn new(loss: Box<dyn Loss + 'a>) -> Self {
         let preprocessing = Preprocessing::default();
-        let (own_losses, metrics, output_names, ranks) = Default::default();
-        Self { loss, own_losses, metrics, output_names, preprocessing, ranks }
+        let (own_losses, metrics, output_names) = Default::default();
+        Self { loss, own_losses, metrics, output_names, preprocessing, batch_size: 32 }
     }
 
     /// The model's outputs, in scaled units.
@@ -83,7 +84,7 @@ impl<'a> Objective<'a> {
         )
     }
 
-    /// [`Objective::measure`] at once, in inference.
+    /// [`Criterion::measure`] at once, in inference.
     pub fn infer(&self, model: &impl Model, batch: &Batch) -> Result<Measured> {
         compile(|| self.measure(model, batch, &mut Context::inference()))
     }
@@ -103,16 +104,47 @@ impl<'a> Objective<'a> {
         target: &Tensor,
         weights: Option<&Tensor>,
     ) -> Result<[Tensor; 2]> {
-        let loss = self.loss(number);
-        let terms = match weights {
-            Some(weights) => loss.weighted(output, target, weights)?,
-            None => loss.terms(output, target)?,
-        };
-        // A loss that has averaged already still stands for all its samples.
-        let averaged = terms.values().rank() == 0 && target.rank() > 0;
-        let count =
-            if averaged { Tensor::from_dim(target.dim(0), DType::F64) } else { terms.count() };
+        let terms = self.terms(number, output, target, weights)?;
+        let count = count_of(&terms, target);
         Ok([terms.mean(), count])
+    }
+
+    fn terms(
+        &self,
+        number: usize,
+        output: &Tensor,
+        target: &Tensor,
+        weights: Option<&Tensor>,
+    ) -> Result<Terms> {
+        match weights {
+            Some(weights) => self.loss(number).weighted(output, target, weights),
+            None => self.loss(number).terms(output, target),
+        }
+    }
+
+    /// Records a vector whose squares sum to the batch's loss, and the number of terms, both in f64.
+    pub fn residuals(
+        &self,
+        model: &impl Model,
+        batch: &Batch,
+        cx: &mut Context,
+    ) -> Result<(Tensor, Tensor)> {
+        let outputs = self.predict(model, batch, cx)?;
+        let targets = self.preprocessing.scale_targets(&batch.targets)?;
+        let (mut parts, mut count) = (Vec::new(), Tensor::zeros([0usize; 0], DType::F64));
+        for (number, (output, target)) in outputs.iter().zip(&targets).enumerate() {
+            let terms = self.terms(number, output, target, batch.weights.as_ref())?;
+            count += count_of(&terms, target).cast(DType::F64);
+            if self.weight(number) != 0.0 {
+                let Some(residuals) = terms.residuals() else {
+                    bail!(
+                        "this optimiser needs a sum of squares, such as `Mse`, and the loss of output {number} is none"
+                    );
+                };
+                parts.push(residuals.cast(DType::F64).flatten(0) * self.weight(number).sqrt());
+            }
+        }
+        Ok((Tensor::concat(&parts, 0), count.stop_gradient()))
     }
 
     /// `outputs` and `scaled` targets are those of the loss, which decides what is left out.
@@ -155,6 +187,12 @@ impl<'a> Objective<'a> {
         let values = values.map(|((_, metric), totals)| metric.value(totals));
         Evaluation { loss: self.loss_of(tally), metrics: self.metric_names().zip(values).collect() }
     }
+}
+
+/// A loss that has averaged already still stands for all its samples.
+fn count_of(terms: &Terms, target: &Tensor) -> Tensor {
+    let averaged = terms.values().rank() == 0 && target.rank() > 0;
+    if averaged { Tensor::from_dim(target.dim(0), DType::F64) } else { terms.count() }
 }
 
 /// Sums over batches.
