@@ -6,6 +6,7 @@
 //! | Differentiate | [`grad`], [`jvp`], and for differential equations [`derivatives`] |
 //! | Make a model | [`nn::Sequential`], [`nn::Network`], or your own [`trait@nn::Module`] |
 //! | Train it | [`train::Trainer`], or by hand [`optim::Optimiser::step`] |
+//! | Run a job, as the command does | [`job::Job`] |
 //! | Save, load or export it | [`Program`] |
 //! | Solve a PDE, or fit a potential | [`physics::pde`], [`physics::atoms`] |
 //!
@@ -21,9 +22,6 @@ pub use tritonia_core::{
     jacobian, jvp, laplacian, profile, repeat, scan, threads, value_and_grad, vjp, vmap,
     with_threads,
 };
-#[cfg(feature = "job")]
-#[doc(hidden)]
-pub use tritonia_job as job;
 #[doc(inline)]
 pub use tritonia_learn::{data, graph, loss, metric, nn, optim, train};
 pub use tritonia_models::{Input, Program};
@@ -35,6 +33,23 @@ pub mod formats {
         read_xyz, write_array, write_xyz,
     };
     pub use tritonia_models::{load_athena_with_state, load_weights};
+}
+
+/// Jobs, as the command runs them: from a file, from text, or from values and arrays in memory.
+///
+/// Nothing here prints, exits or handles signals. It needs the feature `job`, and drawing needs
+/// `pictures`. Both are on by default.
+#[cfg(feature = "job")]
+pub mod job {
+    #[cfg(feature = "pictures")]
+    pub use tritonia_job::Picture;
+    pub use tritonia_job::{
+        Derivative, Event, Inspection, Job, Metrics, Picks, Prediction, Predictor, Report, Runner,
+        Value, convert, guard_files, inspect,
+    };
+    // For the C library.
+    #[doc(hidden)]
+    pub use tritonia_job::{Training, build, draws_at_random};
 }
 
 /// Models and solvers for physical problems.

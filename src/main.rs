@@ -1,5 +1,7 @@
 //! The `tritonia` command.
 
+mod cli;
+
 fn main() -> std::process::ExitCode {
-    tritonia_job::cli::main()
+    cli::main()
 }

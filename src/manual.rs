@@ -15,6 +15,7 @@ pages! {
     derivatives = "../docs/derivatives.md",
     graphs = "../docs/graphs.md",
     guide = "../docs/guide.md",
+    jobs = "../docs/jobs.md",
     layers = "../docs/layers.md",
     line_searches = "../docs/line-searches.md",
     models = "../docs/models.md",

@@ -114,10 +114,15 @@ fn inverse_design_has_endings_too() {
         std::thread::yield_now();
     }
     folder.write("STOPCAR", "");
-    assert!(!ended(child.wait_with_output().unwrap(), INTERRUPTED).contains("--resume"));
+    assert!(ended(child.wait_with_output().unwrap(), INTERRUPTED).contains("--resume"));
     assert_eq!(folder.metrics("run")["ending"], "interrupted");
-    folder.run("train design.toml --out run --resume");
-    assert!(folder.bytes("run/design.npy") == folder.bytes("good/design.npy"));
+    let steps = folder.metric("run", "steps") + 20.0;
+    let line = format!("train design.toml --set inverse_design.steps={steps}");
+    folder.run(&format!("{line} --out run --resume"));
+    folder.run(&format!("{line} --out whole"));
+    for file in ["design.npy", "history.csv"] {
+        assert!(folder.bytes(&format!("run/{file}")) == folder.bytes(&format!("whole/{file}")));
+    }
 }
 
 #[test]

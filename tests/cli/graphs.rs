@@ -26,7 +26,7 @@ fn metric(folder: &Folder, run: &str, name: &str) -> Tensor {
 }
 
 /// Five graphs: with files of their own, such as `x3.npy`, and joined, as in `all-x.npy`.
-fn molecules() -> Folder {
+pub fn molecules() -> Folder {
     let (folder, mut rng, mut graphs) = (Folder::new(), Rng::new(0), Vec::new());
     for (number, vertices) in (0..).zip([3, 6, 2, 5, 4]) {
         let edges = 2 * vertices;

@@ -1,5 +1,8 @@
 //! Drives the `tritonia` binary as a user does.
 
+#[allow(dead_code)]
+#[path = "../../src/cli/arguments.rs"]
+mod arguments;
 mod commands;
 mod demo;
 mod endings;
@@ -10,6 +13,8 @@ mod keeping;
 mod known_inputs;
 mod labels;
 mod layers;
+mod library;
+mod manual;
 mod mistakes;
 #[cfg(feature = "mpi")]
 mod mpi;

@@ -85,35 +85,51 @@ fn a_viscosity_is_recovered_and_stored() {
 }
 
 #[test]
-fn the_precise_examples_start_to_converge() {
-    let cases = [
-        (
-            "burgers_precise",
-            "burgers",
-            &["optimiser.steps=500", "train.resample_every=50"][..],
-            5e-2,
-            0,
-        ),
-        // Its residual is small by now, but lies where the reaction is unstable.
-        (
-            "allen_cahn",
-            "allen_cahn",
-            &["optimiser.0.steps=100", "optimiser.1.steps=400"],
-            0.5,
-            UNCONVERGED,
-        ),
-    ];
-    for (name, data, settings, bound, status) in cases {
-        let shared = std::env::var("TRITONIA_SHARED").ok();
-        let reference =
-            shared.map(|shared| format!("pde.reference={shared}/data/{data}/{data}.npz"));
-        let settings =
-            settings.iter().copied().chain(["train.points=800"]).chain(reference.as_deref());
-        let folder = example(name, &settings.collect::<Vec<_>>(), status);
-        let losses = folder.history("run", "loss");
-        assert!(losses[losses.len() - 1] < 1e-3 * losses[0], "{name}: {losses:?}");
-        assert!(reference.is_none() || folder.metric("run", "relative_l2") < bound, "{name}");
+fn the_precise_burgers_example_starts_to_converge() {
+    let shared = std::env::var("TRITONIA_SHARED").ok();
+    let reference = shared.map(|shared| format!("pde.reference={shared}/data/burgers/burgers.npz"));
+    let mut settings = vec!["optimiser.steps=500", "train.resample_every=50", "train.points=800"];
+    settings.extend(reference.as_deref());
+    let folder = example("burgers_precise", &settings, 0);
+    let losses = folder.history("run", "loss");
+    assert!(losses[losses.len() - 1] < 1e-3 * losses[0], "{losses:?}");
+    assert!(reference.is_none() || folder.metric("run", "relative_l2") < 5e-2);
+}
+
+/// Rows of `x`, `t` and `u` up to `t = 0.6`, by central differences and the midpoint rule.
+fn allen_cahn_by_differences() -> Tensor {
+    let (cells, dt) = (1000, 1e-3);
+    let dx = 2.0 / cells as f64;
+    let x = |cell: usize| cell as f64 * dx - 1.0;
+    let advanced = |start: &[f64], u: &[f64], dt: f64| {
+        let curvature = |n: usize| u[(n + cells - 1) % cells] - 2.0 * u[n] + u[(n + 1) % cells];
+        let rate = |n: usize| 1e-4 * curvature(n) / (dx * dx) + 5.0 * (u[n] - u[n].powi(3));
+        Vec::from_iter((0..cells).map(|n| start[n] + dt * rate(n)))
+    };
+    let mut u = Vec::from_iter((0..cells).map(|n| x(n).powi(2) * (PI * x(n)).cos()));
+    let mut rows = Vec::new();
+    for step in 1..=600 {
+        u = advanced(&u, &advanced(&u, &u, dt / 2.0), dt);
+        if step % 100 == 0 {
+            rows.extend((0..cells).step_by(10).map(|n| [x(n), f64::from(step) * dt, u[n]]));
+        }
     }
+    Tensor::matrix(&rows)
+}
+
+#[test]
+fn allen_cahn_agrees_with_finite_differences_or_is_unconverged() {
+    let (known, reference) = (Folder::new(), allen_cahn_by_differences());
+    known.save("u.npy", &reference);
+    let reference = format!("pde.reference={}", known.path("u.npy").display());
+    let short = ["optimiser.0.steps=100", "optimiser.1.steps=400", "train.points=800"];
+    let early = [&short[..], &["pde.variables.t=[0,0.6]", &reference]].concat();
+    let error = example("allen_cahn", &early, 0).metric("run", "relative_l2");
+    assert!(error < 3e-3, "{error}");
+
+    // Over the whole time its residual is small by now, but lies where the reaction is unstable.
+    let losses = example("allen_cahn", &short, UNCONVERGED).history("run", "loss");
+    assert!(losses[losses.len() - 1] < 1e-3 * losses[0], "{losses:?}");
 }
 
 #[test]

@@ -73,7 +73,7 @@ fn frames(seed: u64, count: usize) -> Result<String> {
     Ok(text)
 }
 
-fn folder() -> Result<Folder> {
+pub fn folder() -> Result<Folder> {
     let folder = Folder::new();
     folder.write("job.toml", JOB);
     folder.write("train.xyz", frames(0, 36)?);

@@ -191,7 +191,7 @@ fn inverse_design_finds_the_input_within_its_bounds() {
         optimiser = { kind = "sgd", learning_rate = 1 }
         inverse_design = { start = [[0], [0]], target = [[0.4], [4]], upper = 2, steps = 60 }"#,
     );
-    folder.refuses("train design.toml --out run --resume", &["training run"]);
+    folder.refuses("train design.toml --out run --resume", &["another run"]);
     folder.refuses("train design.toml --set optimiser.schedule=plateau", &["only steps"]);
     folder.run("train design.toml");
     assert_close(&folder.array("runs/design/design.npy"), &Tensor::matrix(&[[0.5], [2.0]]), 1e-6);

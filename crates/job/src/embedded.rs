@@ -16,18 +16,17 @@ use tritonia_learn::train::{Checkpoint, Trainer};
 use tritonia_models::program::{Body, ContextValue, Slot};
 use tritonia_models::{Input, Program};
 
-use super::model::{InputNames, Loaded, ModelPlan};
-use super::optimiser::{Length, Span, Stage};
-use super::signature::trace_freely;
-use super::table::Table;
-use super::training::TrainingPlan;
-use super::tree::Node;
+use crate::data::trace_freely;
+use crate::settings::{
+    Entry, InputNames, Length, Loaded, ModelSettings, Section, Span, Stage, TrainingSettings,
+    float_type,
+};
 
 /// The run has no end that is known, so a schedule must give its own length.
 const OPEN_ENDED: Length = Length { epochs: Some(0), steps: 0 };
 
-fn parse(text: &str) -> Result<Node> {
-    Node::parse(&files::text(text.as_bytes()), "job")
+fn parse(text: &str) -> Result<Entry> {
+    Entry::parse(&files::text(text.as_bytes()), "job")
 }
 
 /// The model of a job, for inputs of these shapes, and its training.
@@ -38,17 +37,16 @@ pub fn build(text: &str, inputs: &[Example]) -> Result<(Program, Training)> {
     Ok((program, training))
 }
 
-fn program(job: &Table, inputs: &[Example]) -> Result<Program> {
-    let types = &[("f32", DType::F32), ("f64", DType::F64)];
-    let asked = job.child("dtype").map(|node| node.choose(types).copied()).transpose()?;
+fn program(job: &Section, inputs: &[Example]) -> Result<Program> {
+    let asked = float_type(job)?;
     let names: Vec<_> = match inputs.len() {
         0 | 1 => vec!["input".into()],
         count => (0..count).map(|number| format!("input_{number}")).collect(),
     };
     let known = InputNames { names: names.clone(), is_graph: false };
     let model = job.required_child("model")?;
-    let plan = model.table(|table| ModelPlan::read(table, Some(&known), Path::new("")))?;
-    let loaded = plan.load(asked)?;
+    let settings = model.table(|table| ModelSettings::read(table, Some(&known), Path::new("")))?;
+    let loaded = settings.load(asked)?;
     let dtype = loaded.dtype(asked);
     let input_types = loaded.input_types(dtype);
     let layers = match loaded {
@@ -63,7 +61,11 @@ fn program(job: &Table, inputs: &[Example]) -> Result<Program> {
         [_, sample @ ..] => Ok(Example::new([&[2], sample].concat(), dtype)),
     };
     let examples = inputs.iter().zip(input_types).map(example).collect::<Result<Vec<_>>>()?;
-    trace_freely(&plan.build(layers, &examples, dtype, job.get_or("seed", 0)?)?, &names, &examples)
+    trace_freely(
+        &settings.build(layers, &examples, dtype, job.get_or("seed", 0)?)?,
+        &names,
+        &examples,
+    )
 }
 
 /// Whether training draws random numbers in this model, as dropout does.
@@ -87,7 +89,7 @@ pub fn draws_at_random(program: &Program) -> bool {
 /// A job's losses and optimiser. Threads can share it.
 pub struct Training {
     /// Losses cannot pass between threads, so each use reads them from here.
-    job: Node,
+    job: Entry,
     optimiser: Mutex<Optimiser>,
     /// Why the job cannot be followed one step at a time, if it cannot.
     needs_epochs: Option<Error>,
@@ -101,8 +103,8 @@ impl Training {
         Self::new(root, program)
     }
 
-    fn new(job: Node, program: &Program) -> Result<Self> {
-        let (_, stage) = plan(&job, program)?;
+    fn new(job: Entry, program: &Program) -> Result<Self> {
+        let (_, stage) = training_settings(&job, program)?;
         stage.check_size(program.parameter_count())?;
         let optimiser = Mutex::new(stage.optimiser(OPEN_ENDED)?);
         let needs_epochs = check_single_steps(&job, &stage).err();
@@ -137,8 +139,8 @@ impl Training {
 
     /// A trainer, whose optimiser only holds the place of ours.
     fn trainer(&self, program: &Program) -> Result<Trainer<'static>> {
-        let (plan, stage) = plan(&self.job, program)?;
-        Ok(plan.trainer(&[stage], 1)?.progress_bar(false))
+        let (settings, stage) = training_settings(&self.job, program)?;
+        Ok(settings.trainer(&[stage], 1)?.progress_bar(false))
     }
 
     fn lend_optimiser(
@@ -174,8 +176,12 @@ impl Training {
     ) -> Result<f64> {
         let data = Arrays::new(samples.inputs, samples.targets)?;
         let mut trainer = self.trainer(program)?;
-        trainer = epochs.map(NonZero::get).into_iter().fold(trainer, Trainer::epochs);
-        trainer = batch_size.map(NonZero::get).into_iter().fold(trainer, Trainer::batch_size);
+        if let Some(epochs) = epochs {
+            trainer = trainer.epochs(epochs.get());
+        }
+        if let Some(batch_size) = batch_size {
+            trainer = trainer.batch_size(batch_size.get());
+        }
         self.lend_optimiser(trainer, |trainer| {
             let outcome = trainer.fit(program, &data)?;
             if let Some(how) = outcome.divergence() {
@@ -230,29 +236,29 @@ impl Training {
     }
 }
 
-fn plan(job: &Node, program: &Program) -> Result<(TrainingPlan, Stage)> {
+fn training_settings(job: &Entry, program: &Program) -> Result<(TrainingSettings, Stage)> {
     with_table(job, |table| {
-        let plan = table.section("train", |train| {
+        let settings = table.section("train", |train| {
             train.exclude(&["checkpoint_every", "tensorboard"], "outside the command line")?;
-            TrainingPlan::read(train, program.outputs().len())
+            TrainingSettings::read(train, program.outputs().len())
         })?;
         let optimiser = table.child("optimiser");
-        if let Some(stages) = optimiser.filter(|node| node.items().len() > 1) {
+        if let Some(stages) = optimiser.filter(|entry| entry.items().len() > 1) {
             return Err(stages.error("give one optimiser, and set the training anew for the next"));
         }
-        let span = Span { key: "epochs", given: plan.epochs, default: Some(1) };
+        let span = Span { key: "epochs", given: settings.epochs, default: Some(1) };
         let mut stages = Stage::list(optimiser, span, table.get_or("seed", 0)?)?;
-        plan.check_stages(&stages)?;
-        Ok((plan, stages.swap_remove(0)))
+        settings.check_stages(&stages)?;
+        Ok((settings, stages.swap_remove(0)))
     })
 }
 
 /// Refuses the settings that only whole epochs can follow.
-fn check_single_steps(job: &Node, stage: &Stage) -> Result<()> {
+fn check_single_steps(job: &Entry, stage: &Stage) -> Result<()> {
     stage.optimiser(Length { epochs: None, ..OPEN_ENDED })?;
     with_table(job, |table| {
         table.section("train", |train| {
-            TrainingPlan::read(train, train.items("loss").len())?;
+            TrainingSettings::read(train, train.items("loss").len())?;
             let accumulates = train.get_or("accumulate", 1usize)? > 1;
             let keys = &["early_stopping", "accumulate"][..1 + usize::from(accumulates)];
             train.exclude(keys, "in a single step")
@@ -261,7 +267,7 @@ fn check_single_steps(job: &Node, stage: &Stage) -> Result<()> {
 }
 
 /// Reads any of a job's top-level keys.
-fn with_table<T>(job: &Node, read: impl FnOnce(&Table) -> Result<T>) -> Result<T> {
+fn with_table<T>(job: &Entry, read: impl FnOnce(&Section) -> Result<T>) -> Result<T> {
     job.table(|table| {
         table.only(&["dtype", "seed", "model", "train", "optimiser"])?;
         read(table)

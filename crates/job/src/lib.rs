@@ -1,20 +1,49 @@
-//! The parts of a job that need no data: its tree of values, the model, losses and the optimiser.
-//! The command line and the C library share them. Not public API.
+//! Jobs, from their text to a report. Not public API: `tritonia::job` names what is.
+//!
+//! Each kind of job has a folder: `data` (with `graph`), `potential`, `pde` and `design`. They read
+//! their keys with `settings` and their arrays with `sources`, and hand what they find to `results`.
 
-#![cfg_attr(not(feature = "cli"), allow(dead_code))]
-
-#[cfg(feature = "cli")]
-pub mod cli;
+mod data;
+mod design;
 mod embedded;
-pub(crate) mod layer_options;
-pub(crate) mod layers;
-pub(crate) mod loss;
-pub(crate) mod model;
-pub(crate) mod optimiser;
-pub(crate) mod signature;
-mod stored;
-pub(crate) mod table;
-pub(crate) mod training;
-pub(crate) mod tree;
+mod graph;
+mod job;
+mod numbers;
+mod pde;
+#[cfg(feature = "pictures")]
+mod pictures;
+mod potential;
+mod predict;
+mod results;
+mod runner;
+mod settings;
+mod sources;
+
+use std::path::PathBuf;
 
 pub use embedded::{Training, build, draws_at_random};
+pub use job::Job;
+pub use predict::{Derivative, Inspection, Prediction, Predictor, convert, inspect};
+#[cfg(feature = "pictures")]
+pub use results::Picture;
+pub use results::{Event, Metrics, Report};
+pub use runner::Runner;
+pub use settings::Value;
+pub use sources::Picks;
+use tritonia_io::files::{guard, pipes};
+
+/// Guards the files of a process that does one task and ends, as the command does.
+///
+/// From now on, and on all threads, a file is refused as an input if it is among `outputs` or would
+/// be replaced by the next run in its folder. A pipe gives the same each time that it is read.
+///
+/// ```
+/// let twice = ["y.npy".into(), "./y.npy".into()];
+/// assert!(tritonia::job::guard_files(&twice).is_err());
+/// ```
+pub fn guard_files(outputs: &[PathBuf]) -> tritonia_core::Result<()> {
+    pipes::keep();
+    guard::watch();
+    guard::check_distinct(outputs)?;
+    guard::reserve(outputs)
+}

@@ -17,4 +17,4 @@ pub use load::{Contents, model_or_data};
 pub use program::Program;
 pub use save::names_onnx;
 pub use tritonia_learn::nn::Input;
-pub use weights::load_weights;
+pub use weights::{load_weights, set_weights};

@@ -16,8 +16,16 @@ use crate::program::CAPTURED_PREFIX;
 /// file has floating-point weights that the module has no place for.
 pub fn load_weights(module: &mut (impl Module + ?Sized), path: impl AsRef<Path>) -> Result<()> {
     let path = path.as_ref();
-    let values = matched(module, TensorFile::read(path)?.tensors);
-    let mut values = values.map_err(|error| error.within(path.display()))?.into_iter();
+    set_weights(module, TensorFile::read(path)?.tensors)
+        .map_err(|error| error.within(path.display()))
+}
+
+/// As [`load_weights`], from tensors by their paths.
+pub fn set_weights(
+    module: &mut (impl Module + ?Sized),
+    tensors: BTreeMap<String, Tensor>,
+) -> Result<()> {
+    let mut values = matched(module, tensors)?.into_iter();
     module.visit_mut(&mut |_, param| param.set(values.next().expect("one for each parameter")));
     Ok(())
 }

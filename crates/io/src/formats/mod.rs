@@ -2,6 +2,7 @@
 
 mod arrays;
 mod atoms;
+pub mod column_names;
 pub mod data_file;
 pub mod foreign;
 mod grids;
@@ -18,5 +19,3 @@ pub use grids::grid::Grid;
 pub use grids::resample;
 pub use options::{Column, ReadOptions};
 pub use table::Table;
-
-pub use crate::files::pipes;

@@ -26,7 +26,6 @@ pub use preprocess::{Preprocessed, Preprocessing, Scaling};
 pub use ranks::Communicator;
 #[cfg(feature = "mpi")]
 pub use ranks::Mpi;
-#[doc(hidden)]
 pub use ranks::Ranks;
 pub use stop::Stop;
 pub use tensorboard::TensorBoard;

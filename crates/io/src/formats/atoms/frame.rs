@@ -48,6 +48,30 @@ pub(crate) struct Property {
 }
 
 impl Frame {
+    /// Atoms of these species, such as `"H"`, at these positions, with no cell and no labels.
+    ///
+    /// ```
+    /// let mut frame = tritonia::formats::Frame::new(["H", "H"], &[[0.0; 3], [0.74, 0.0, 0.0]])?;
+    /// frame.set_numbers("energy", &[-31.7])?;
+    /// assert_eq!(frame.atomic_numbers()?, [1, 1]);
+    /// # Ok::<(), tritonia::Error>(())
+    /// ```
+    pub fn new(
+        species: impl IntoIterator<Item: Into<String>>,
+        positions: &[[f64; 3]],
+    ) -> Result<Self> {
+        let species: Vec<String> = species.into_iter().map(Into::into).collect();
+        let (named, placed) = (species.len(), positions.len());
+        ensure!(named == placed, Shape: "there are {named} species for {placed} positions");
+        Ok(Self { species, positions: positions.into(), ..Self::default() })
+    }
+
+    /// The same atoms in a cell, whose rows are its vectors, and which repeats along some of them.
+    #[must_use]
+    pub fn with_cell(self, cell: [[f64; 3]; 3], periodic: [bool; 3]) -> Self {
+        Self { cell: Some(cell), periodic, ..self }
+    }
+
     /// The number of atoms.
     pub fn len(&self) -> usize {
         self.positions.len()

@@ -6,6 +6,7 @@ use super::cell::{is_bracketed, is_caption, is_word, trimmed};
 use super::cfd_headers;
 use super::preview::{Preview, Row};
 use super::rows::{Rows, comment, groups};
+use crate::formats::column_names::{candidates, exact, loose};
 use crate::formats::text::excerpt;
 
 /// Words that join those of a sentence.
@@ -98,25 +99,10 @@ fn in_comment(preview: &Preview, line: &str) -> Option<Vec<String>> {
 /// Where `name` is: exactly, then without its unit or `@` part, then without regard to case or `_`.
 pub(super) fn position(names: &[String], name: &str) -> Result<usize> {
     ensure!(!names.is_empty(), "no header names a column `{name}`: pick columns by number");
-    let loose =
-        |name: &str| name.trim_start_matches('%').trim().to_lowercase().replace(['_', '-'], " ");
-    let short_forms = |own: &str| {
-        let (head, at) = own.split_at(own.find(" @ ").unwrap_or(own.len()));
-        let stem = head.split(['(', '[', '\u{ff08}']).next().unwrap_or(head).trim_end();
-        [stem.to_owned(), stem.to_owned() + at]
-    };
-    let tests: [&dyn Fn(&str) -> bool; 4] = [
-        &|own| own == name,
-        &|own| short_forms(own).iter().any(|short| short == name),
-        &|own| loose(own) == loose(name),
-        &|own| short_forms(own).iter().any(|short| loose(short) == loose(name)),
-    ];
-    for matches in tests {
-        match (0..names.len()).filter(|&c| matches(&names[c])).collect::<Vec<_>>()[..] {
-            [] => {}
-            [only] => return Ok(only),
-            [a, b, ..] => bail!("`{name}` may be column {} or {}: use a number", a + 1, b + 1),
-        }
+    match candidates(names, name, &[exact, loose])[..] {
+        [] => {}
+        [only] => return Ok(only),
+        [a, b, ..] => bail!("`{name}` may be column {} or {}: use a number", a + 1, b + 1),
     }
     let names: Vec<_> = names.iter().map(|name| excerpt(name)).collect();
     bail!("there is no column `{name}`: the header has {}", names.join(", "))

@@ -54,18 +54,27 @@ impl<C: Communicator + Sync + ?Sized> Communicator for Arc<C> {
 /// The ranks of a run. The default is this process alone, for which nothing is ever sent.
 ///
 /// Every rank must make the same calls in the same order, inside [`Ranks::together`].
+///
+/// ```
+/// let ranks = tritonia::train::Ranks::default();
+/// assert_eq!(ranks.together(|| ranks.gather(2.5))?, [2.5]);
+/// # Ok::<(), tritonia::Error>(())
+/// ```
 #[derive(Clone, Default)]
 pub struct Ranks(Option<Arc<Group>>);
 
 impl Ranks {
+    /// The processes that `communicator` joins.
     pub fn new(communicator: impl Communicator + 'static) -> Self {
         Self((communicator.size() > 1).then(|| Arc::new(Group::new(Box::new(communicator)))))
     }
 
+    /// This rank's number, counted from 0.
     pub fn rank(&self) -> usize {
         self.0.as_ref().map_or(0, |group| group.rank())
     }
 
+    /// The number of ranks.
     pub fn size(&self) -> usize {
         self.0.as_ref().map_or(1, |group| group.size())
     }
@@ -76,6 +85,7 @@ impl Ranks {
     }
 
     /// This rank's run of `count` items. Earlier ranks get the longer runs, and some may be empty.
+    #[doc(hidden)]
     pub fn share(&self, count: usize) -> Range<usize> {
         let (each, extra) = (count / self.size(), count % self.size());
         let start = |rank: usize| rank * each + rank.min(extra);
@@ -109,6 +119,7 @@ impl Ranks {
     }
 
     /// Fails unless all ranks have the same named settings, and start after as many `steps`.
+    #[doc(hidden)]
     pub fn agree_on_run(&self, settings: &[(&str, String)], steps: u64) -> Result<()> {
         let Some(group) = &self.0 else { return Ok(()) };
         for (what, own) in settings {
@@ -126,6 +137,7 @@ impl Ranks {
 
     /// Runs `body` as this rank's part of one batch: batch norm sees all the parts, and random draws
     /// are those of the whole. A part that does not `count` adds nothing to any sum.
+    #[doc(hidden)]
     pub fn as_part<T>(&self, counts: bool, body: impl FnOnce() -> T) -> T {
         if self.0.is_none() {
             return body();

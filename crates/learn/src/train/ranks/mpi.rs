@@ -83,7 +83,6 @@ impl Mpi {
     }
 
     /// The name of this rank's machine.
-    #[doc(hidden)]
     pub fn machine() -> Result<String> {
         environment::processor_name().map_err(tritonia_core::Error::new)
     }

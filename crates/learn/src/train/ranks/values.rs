@@ -7,6 +7,7 @@ use tritonia_core::{DType, Result, Tensor, Tensors, compile};
 use super::Ranks;
 use crate::nn::{Module, Param};
 
+#[doc(hidden)]
 impl Ranks {
     /// The sum of each tensor over the ranks that say their own `counts`. It is formed in f64.
     pub fn total<T: Tensors>(&self, tensors: T, counts: bool) -> Result<T> {

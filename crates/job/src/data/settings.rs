@@ -1,0 +1,251 @@
+//! The table `[data]`.
+
+use std::path::Path;
+use std::sync::Arc;
+
+use tritonia_core::{DType, Result, Tensor, ensure};
+use tritonia_io::formats::{self, read_array};
+use tritonia_learn::data::{Dataset, Loader, split, split_by_group};
+use tritonia_learn::train::Scaling;
+
+use crate::graph::{GraphSettings, Rows};
+use crate::settings::{Content, Entry, Section, Size, TargetUse};
+use crate::sources::{Family, GraphNotes, SourceSettings};
+
+use super::files::Files;
+
+pub type Shared = Arc<dyn Dataset + Send + Sync>;
+
+pub struct DataSettings {
+    pub inputs: Vec<Role>,
+    pub targets: Vec<Role>,
+    pub(super) training: Files,
+    validation: Option<HeldOut>,
+    test: Option<HeldOut>,
+    groups: Option<SourceSettings>,
+    split_seed: u64,
+    loader: Loader,
+}
+
+/// What an input or a target is, whichever file it comes from.
+pub struct Role {
+    pub name: String,
+    pub(super) scaling: Scaling,
+    /// Where the job gives those two, if it does.
+    pub(super) name_entry: Option<Entry>,
+    pub(super) scaling_entry: Option<Entry>,
+    /// Whether a target of graph data has a row for each graph, and not for each vertex.
+    per_graph: bool,
+}
+
+pub struct Datasets {
+    pub training: Shared,
+    pub validation: Option<Shared>,
+    pub test: Option<Shared>,
+}
+
+enum HeldOut {
+    /// A share of all the samples in `[data]`.
+    Share(f64, Entry),
+    Files(Box<Files>),
+}
+
+impl DataSettings {
+    pub fn read(table: &Section, folder: &Path) -> Result<Self> {
+        let (input_list, graph) =
+            (table.required_child("inputs")?, GraphSettings::read(table, folder)?);
+        let stem = if graph.is_some() { "vertices" } else { "input" };
+        let (input_files, mut inputs) = roles(input_list, stem, false, folder)?;
+        let (target_files, targets) =
+            roles(table.required_child("targets")?, "output", graph.is_some(), folder)?;
+        if let Some(graph) = &graph {
+            if inputs.len() > 1 {
+                return Err(
+                    input_list.expected("one source, the vertices, since there are `edges`")
+                );
+            }
+            for (name, _) in graph.inputs() {
+                let entry = graph.feature_scaling.clone().filter(|_| name == "edge_features");
+                inputs.push(Role {
+                    name: name.into(),
+                    scaling: entry.as_ref().map_or(Ok(Scaling::none()), Entry::read)?,
+                    name_entry: None,
+                    scaling_entry: entry,
+                    per_graph: false,
+                });
+            }
+        }
+        let weights = table.child("weights").map(|entry| SourceSettings::read(entry, folder, None));
+        let training = Files {
+            entry: table.entry.clone(),
+            inputs: input_files.into_iter().map(SourceSettings::of_features).collect(),
+            targets: target_files,
+            weights: weights.transpose()?,
+            graph,
+        };
+        let held_out =
+            |key| table.child(key).map(|entry| HeldOut::read(entry, folder, &training)).transpose();
+        let (validation, test) = (held_out("validation")?, held_out("test")?);
+        if ![&validation, &test].iter().any(|part| matches!(part, Some(HeldOut::Share(..)))) {
+            table.exclude(&["groups", "split_seed"], "unless `validation` or `test` is a share")?;
+        }
+        table.exclude_if(
+            training.graph.is_some(),
+            &["memory_gb"],
+            "with graphs, which stay in memory",
+        )?;
+        let groups = table.child("groups").map(|entry| {
+            entry.table_or("file", |table| {
+                let keys = ["categories", "files_in_column", "spacing", "per_volume", "dtype"];
+                table.exclude(&keys, "for labels of groups")?;
+                SourceSettings::from_table(table, folder, None)
+            })
+        });
+        let budget = |loader: Loader, Size(gigabytes)| loader.memory((gigabytes * 1e9) as usize);
+        Ok(Self {
+            inputs,
+            targets,
+            training,
+            validation,
+            test,
+            groups: groups.transpose()?,
+            split_seed: table.get_or("split_seed", 0)?,
+            loader: table.option(Loader::new(), "memory_gb", budget)?,
+        })
+    }
+
+    pub fn input_names(&self) -> Vec<String> {
+        let sizes = self.is_pooled().then(|| "graph_sizes".to_owned());
+        self.inputs.iter().map(|input| input.name.clone()).chain(sizes).collect()
+    }
+
+    fn is_pooled(&self) -> bool {
+        self.targets.iter().any(|target| target.per_graph)
+    }
+
+    /// How the graphs are read, if the samples are graphs.
+    pub fn graph_notes(&self) -> Option<GraphNotes> {
+        let graph = self.training.graph.as_ref()?;
+        Some(GraphNotes { edges: graph.list, pooled: self.is_pooled() })
+    }
+
+    pub fn has_scalings(&self) -> bool {
+        self.inputs.iter().chain(&self.targets).any(|role| role.scaling_entry.is_some())
+    }
+
+    /// From now on, reads each target as its loss needs it.
+    pub fn suit(&self, uses: &[TargetUse]) -> Result<()> {
+        for ((source, role), usage) in self.training.targets.iter().zip(&self.targets).zip(uses) {
+            if let Some(entry) = role.scaling_entry.as_ref().filter(|_| usage.is_classes) {
+                let reason = "with `cross_entropy`, whose targets are classes";
+                return Err(entry.error(format_args!("`{}` cannot be used {reason}", entry.key)));
+            }
+            if usage.may_be_missing {
+                source.allow_gaps();
+            }
+        }
+        Ok(())
+    }
+
+    /// Reads the files: the inputs as `input_types`, and the rest as `dtype`.
+    pub fn load(&self, input_types: &[DType], dtype: DType) -> Result<Datasets> {
+        let (wanted, given) = (input_types.len(), self.inputs.len());
+        let takes_sizes =
+            self.training.graph.is_some() && wanted == given + 1 && !input_types[given].is_float();
+        let keys = if self.training.graph.is_some() { "the graph data" } else { "`data.inputs`" };
+        ensure!(
+            wanted == given || takes_sizes,
+            "the model has {wanted} inputs, but {keys} has {given}"
+        );
+        let open = |files: &Files| -> Result<Shared> {
+            let Some(graph) = &files.graph else {
+                return files.open(&self.loader, input_types, dtype);
+            };
+            let targets = files.targets.iter().zip(&self.targets);
+            let targets: Vec<_> =
+                targets.map(|(source, role)| Rows { source, per_graph: role.per_graph }).collect();
+            let vertices = (&files.inputs[0], input_types[0]);
+            let graphs =
+                graph.open(&files.entry, vertices, &targets, files.weights.as_ref(), dtype)?;
+            Ok(Arc::new(graphs.graph_sizes(takes_sizes)))
+        };
+        let mut training = open(&self.training)?;
+        let groups = self.groups.as_ref().map(|source| source.entry.check(group_labels(source)));
+        let (mut groups, mut share_left) = (groups.transpose()?, 1.0);
+        let mut hold_out = |part: &HeldOut| -> Result<Shared> {
+            let (share, entry) = match part {
+                HeldOut::Files(files) => return open(files),
+                HeldOut::Share(share, entry) => (*share, entry),
+            };
+            let (whole, fraction) = (Arc::clone(&training), share / share_left);
+            let (rest, held) = entry.check(match &groups {
+                Some(labels) => split_by_group(whole, labels, fraction, self.split_seed),
+                None => split(whole, fraction, self.split_seed),
+            })?;
+            if let Some(labels) = &mut groups {
+                *labels = rest.samples().iter().map(|&sample| labels[sample].clone()).collect();
+            }
+            (training, share_left) = (Arc::new(rest), share_left - share);
+            Ok(Arc::new(held))
+        };
+        // The test set comes first, so that it stays the same whatever is done about validation.
+        let test = self.test.as_ref().map(&mut hold_out).transpose()?;
+        let validation = self.validation.as_ref().map(&mut hold_out).transpose()?;
+        Ok(Datasets { training, validation, test })
+    }
+}
+
+/// Reads the inputs or the targets. Those without a name are called `stem`, with a number if several.
+fn roles(
+    entry: &Entry,
+    stem: &str,
+    on_graphs: bool,
+    folder: &Path,
+) -> Result<(Vec<SourceSettings>, Vec<Role>)> {
+    let count = entry.items().len();
+    if count == 0 {
+        return Err(entry.expected("one file or more"));
+    }
+    let role = |(position, entry): (usize, &Entry)| {
+        entry.table_or("file", |table| {
+            let name = if count == 1 { stem.to_owned() } else { format!("{stem}_{position}") };
+            let (name, scaling) =
+                (table.get_or("name", name)?, table.get_or("scaling", Scaling::none())?);
+            let per = on_graphs.then(|| table.child("per")).flatten();
+            let per_graph =
+                per.map_or(Ok(&false), |per| per.choose(&[("vertex", false), ("graph", true)]));
+            let [name_entry, scaling_entry] =
+                ["name", "scaling"].map(|key| table.child(key).cloned());
+            let role = Role { name, scaling, name_entry, scaling_entry, per_graph: *per_graph? };
+            Ok((SourceSettings::from_table(table, folder, None)?, role))
+        })
+    };
+    entry.items().iter().enumerate().map(role).collect()
+}
+
+impl HeldOut {
+    fn read(entry: &Entry, folder: &Path, training: &Files) -> Result<Self> {
+        match entry.value {
+            Content::Float(share) if share > 0.0 && share < 1.0 => {
+                Ok(Self::Share(share, entry.clone()))
+            }
+            Content::Table(_) => {
+                entry.table(|table| Ok(Self::Files(Box::new(training.others(table, folder)?))))
+            }
+            _ => {
+                Err(entry
+                    .expected("a share between 0 and 1, or a table with `inputs` and `targets`"))
+            }
+        }
+    }
+}
+
+/// One label for each sample: the text of a table's column, or the numbers of any other file.
+fn group_labels(SourceSettings { origin, reading, .. }: &SourceSettings) -> Result<Vec<String>> {
+    let words = |numbers: Tensor| Ok(numbers.to_vec::<f64>()?.iter().map(f64::to_string).collect());
+    let Some(path) = origin.path() else { return words(origin.whole(reading, DType::F64)?) };
+    if let ([column], Family::Other) = (reading.columns.as_slice(), reading.family) {
+        return formats::Table::read(path, &reading.options(None))?.text(column.clone());
+    }
+    words(read_array(path, &reading.options(Some(DType::F64)))?)
+}

@@ -1,0 +1,80 @@
+//! A job that looks for the input which gives a wanted output.
+
+mod settings;
+
+use std::path::Path;
+
+use settings::DesignSettings;
+use tritonia_core::{Error, Result, Tensor, bail, ensure};
+use tritonia_learn::loss::Loss;
+use tritonia_learn::nn::Summary;
+use tritonia_learn::train::InverseDesign;
+
+use crate::results::{Destination, Metrics, Reached, Report, driven};
+use crate::settings::{Common, Length, Loaded, Section, Span, Stage, WeightedLoss};
+
+/// A job with a table `[inverse_design]`.
+pub struct SearchSettings {
+    common: Common,
+    design: DesignSettings,
+}
+
+/// Reads the whole job. Paths are relative to `folder`.
+pub fn read(job: &Section, folder: &Path) -> Result<SearchSettings> {
+    job.exclude(&["data", "train"], "with `inverse_design`")?;
+    let design = job.section("inverse_design", |table| DesignSettings::read(table, folder))?;
+    let span = Span { key: "steps", given: design.steps, default: None };
+    Ok(SearchSettings { common: Common::read(job, None, span, folder)?, design })
+}
+
+pub fn run(job: &SearchSettings, destination: &mut Destination) -> Result<Reached> {
+    let SearchSettings { common, design: settings } = job;
+    let Loaded::File(program) = common.model.load(common.dtype)? else {
+        bail!("inverse design needs a trained model: set `model.file`");
+    };
+    let (signature, given) = (program.inputs(), 1 + settings.fixed_inputs.len());
+    let wanted = signature.len();
+    ensure!(
+        wanted == given,
+        "the model has {wanted} inputs, but `start` and `fixed_inputs` are {given}"
+    );
+    settings.follow(&program)?;
+    let inputs = [&settings.start].into_iter().chain(&settings.fixed_inputs).zip(signature);
+    let inputs = inputs.map(|(values, input)| values.tensor(input.dtype(), input.shape().len()));
+    let inputs = inputs.collect::<Result<Vec<_>>>()?;
+    let predict = |x: &Tensor| {
+        let outputs = program.run(&[std::slice::from_ref(x), &inputs[1..]].concat())?;
+        outputs.into_iter().next().ok_or_else(|| Error::new("the model has no output"))
+    };
+    let first = predict(&inputs[0]).map_err(|error| error.within("`inverse_design.start`"))?;
+    let target = settings.target.tensor(first.dtype(), first.rank())?;
+    let dtype = inputs[0].dtype();
+    let [lower, upper] = [(&settings.lower, f64::NEG_INFINITY), (&settings.upper, f64::INFINITY)]
+        .map(|(bound, open)| {
+            bound.as_ref().map_or(Ok(Tensor::scalar(open, dtype)), |bound| bound.tensor(dtype, 0))
+        });
+    if destination.dry_run {
+        return Ok(Reached::Summary(Summary::of(&program).to_string()));
+    }
+
+    let optimiser =
+        |stage: &Stage| stage.optimiser(Length { epochs: None, steps: stage.length as u64 });
+    let mut search = InverseDesign::new(optimiser(&common.stages[0])?, common.stages[0].length);
+    for stage in &common.stages[1..] {
+        search = search.stage(optimiser(stage)?, stage.length);
+    }
+    if settings.lower.is_some() || settings.upper.is_some() {
+        search = search.bounds(lower?, upper?);
+    }
+    destination.start()?;
+    let WeightedLoss { factor, loss, .. } = &settings.loss;
+    let design = driven!(search, destination, None)
+        .minimise_to_any_ending(&inputs[0], |x| Ok(loss.mean(&predict(x)?, &target)? * *factor))?;
+
+    let mut metrics = Metrics::of_ending(design.ending(), design.stall());
+    metrics.push("steps", design.losses().len() - 1);
+    metrics.push("loss", design.loss());
+    let mut report = Report::new(design.ending(), program.clone(), metrics, design.history());
+    report.design = Some((design.input().clone(), predict(design.input())?));
+    destination.finish(report).map(Reached::End)
+}

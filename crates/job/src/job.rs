@@ -1,0 +1,122 @@
+//! A job as its user has stated it, and which kind of job that is.
+
+use std::path::{Path, PathBuf};
+
+use tritonia_core::{Result, checked};
+use tritonia_io::files;
+
+use crate::potential::PotentialSettings;
+use crate::results::{Destination, Reached, RunKind};
+use crate::settings::{Entry, Section, Value};
+use crate::{data, design, pde};
+
+/// What messages call a job, or a part of one, that comes from no file.
+const UNNAMED: &str = "job";
+
+const KEYS: [&str; 9] =
+    ["dtype", "seed", "data", "model", "train", "optimiser", "inverse_design", "potential", "pde"];
+
+/// A fit to data or graphs, a potential, a PDE or an inverse design, with the keys of a job file.
+///
+/// Its keys are checked when it runs. Cloning it copies no arrays.
+///
+/// ```
+/// use tritonia::job::Job;
+/// use tritonia::{DType, Rng};
+///
+/// let x = Rng::new(0).normal([64, 1], DType::F32);
+/// let mut job = Job::from_text("model.layers = { kind = 'linear', outputs = 1 }")?;
+/// job.set("data.targets", 2.0 * &x + 1.0)?;
+/// job.set("data.inputs", x)?;
+/// job.set("optimiser", "lbfgs")?;
+/// job.set("train.epochs", 20)?;
+/// let report = job.run()?;
+/// assert!(report.ending().is_usable() && report.metrics().get("loss").unwrap() < 1e-8);
+/// # Ok::<(), tritonia::Error>(())
+/// ```
+#[derive(Clone, Debug)]
+pub struct Job {
+    root: Entry,
+    /// What its paths are relative to.
+    pub(crate) folder: PathBuf,
+}
+
+/// A job whose keys have all been checked.
+pub(crate) enum Settings {
+    Fit(Box<data::FitSettings>),
+    Potential(Box<PotentialSettings>),
+    Pde(Box<pde::PdeSettings>),
+    Design(Box<design::SearchSettings>),
+}
+
+impl Job {
+    /// Reads a TOML file. The job's paths are relative to the folder of that file.
+    pub fn from_file(path: impl AsRef<Path>) -> Result<Self> {
+        let path = path.as_ref();
+        let root = Entry::parse(&files::read_text(path)?, &path.display().to_string())?;
+        Ok(Self { root, folder: path.parent().unwrap_or(path).into() })
+    }
+
+    /// Reads TOML. The job's paths are relative to the working folder.
+    pub fn from_text(text: &str) -> Result<Self> {
+        let root = Entry::parse(&files::text(text.as_bytes()), UNNAMED)?;
+        Ok(Self { root, folder: PathBuf::new() })
+    }
+
+    /// Takes a table of values. The job's paths are relative to the working folder.
+    pub fn from_value(table: Value) -> Result<Self> {
+        tritonia_core::ensure!(matches!(table, Value::Table(_)), "a job must be a table of keys");
+        Ok(Self { root: Entry::of_value(table, String::new(), UNNAMED)?, folder: PathBuf::new() })
+    }
+
+    /// Replaces or adds one key, such as `train.epochs` or `model.layers.0.outputs`.
+    pub fn set(&mut self, key: &str, value: impl Into<Value>) -> Result<()> {
+        self.root.set(key, value.into(), UNNAMED)
+    }
+
+    /// The same from `KEY=VALUE`, as `--set` takes it. A value that is not TOML is a word.
+    pub fn set_from_text(&mut self, setting: &str) -> Result<()> {
+        self.root.set_from_text(setting)
+    }
+
+    /// Finds mistakes in the keys. It opens no files but those of a PDE.
+    pub fn check(&self) -> Result<()> {
+        checked(|| self.settings().map(drop))
+    }
+
+    pub(crate) fn settings(&self) -> Result<Settings> {
+        self.root.table(|job| Settings::read(job, &self.folder))
+    }
+}
+
+impl Settings {
+    fn read(job: &Section, folder: &Path) -> Result<Self> {
+        job.only(&KEYS)?;
+        Ok(if job.child("potential").is_some() {
+            Self::Potential(Box::new(PotentialSettings::read(job, folder)?))
+        } else if let Some(table) = job.child("pde") {
+            Self::Pde(Box::new(pde::read(job, table, folder)?))
+        } else if job.child("inverse_design").is_some() {
+            Self::Design(Box::new(design::read(job, folder)?))
+        } else {
+            Self::Fit(Box::new(data::read(job, folder)?))
+        })
+    }
+
+    pub fn kind(&self) -> RunKind {
+        match self {
+            Self::Fit(_) | Self::Potential(_) => RunKind::Fit,
+            Self::Pde(_) => RunKind::Pde,
+            Self::Design(_) => RunKind::Design,
+        }
+    }
+
+    pub fn run(self, destination: &mut Destination) -> Result<Reached> {
+        match self {
+            Self::Fit(job) => data::run(*job, destination),
+            Self::Potential(job) => job.run(destination),
+            Self::Pde(job) => pde::run(*job, destination),
+            Self::Design(job) => design::run(&job, destination),
+        }
+    }
+}

@@ -1,0 +1,103 @@
+//! A job that solves differential equations.
+
+mod columns;
+mod domain;
+mod grid;
+#[cfg(feature = "pictures")]
+mod pictures;
+mod problem;
+mod reference;
+mod settings;
+
+use std::path::Path;
+
+use columns::Columns;
+use reference::Reference;
+pub use settings::read;
+use tritonia_core::Result;
+use tritonia_learn::nn::{Module, Summary};
+use tritonia_learn::train::Outcome;
+use tritonia_models::Program;
+use tritonia_physics::pde::{Solution, Solver, Text, Verdict};
+
+use crate::results::{Destination, Metrics, Reached, Report, driven};
+use crate::sources::{Family, Reading};
+
+/// A job with a table `[pde]`.
+pub struct PdeSettings {
+    solver: Solver,
+    #[cfg_attr(not(feature = "pictures"), expect(dead_code))]
+    equations: Vec<Text>,
+    /// The solver never sees it.
+    reference: Option<Reference>,
+    checkpoint_every: Option<u64>,
+}
+
+pub fn run(mut job: PdeSettings, destination: &mut Destination) -> Result<Reached> {
+    // A reference with a mistake in it should not cost a run to discover.
+    let untrained = job.solver.untrained()?;
+    if let Some(reference) = &job.reference {
+        reference.metrics(&untrained, &job.solver)?;
+    }
+    if destination.dry_run {
+        return Ok(Reached::Summary(Summary::of(untrained.program()).to_string()));
+    }
+    destination.start()?;
+    job.solver = driven!(job.solver, destination, job.checkpoint_every);
+    let (solution, outcome) = job.solver.solve()?;
+
+    let (program, history) = (solution.program().clone(), outcome.history());
+    destination.save(&program, history)?;
+    let mut metrics = metrics(&job.solver, &solution, &outcome);
+    if let Some(reference) = &job.reference {
+        metrics.append(reference.metrics(&solution, &job.solver)?);
+    }
+    destination.remove_pictures()?;
+    #[cfg_attr(not(feature = "pictures"), expect(unused_mut))]
+    let mut report =
+        destination.finish(Report::new(outcome.ending(), program, metrics, history))?;
+    #[cfg(feature = "pictures")]
+    if destination.ranks.is_first() {
+        for (name, chart) in pictures::charts(&job, &solution, &outcome)? {
+            destination.draw(&mut report, name, chart)?;
+        }
+    }
+    Ok(Reached::End(report))
+}
+
+fn metrics(solver: &Solver, solution: &Solution, outcome: &Outcome) -> Metrics {
+    let mut metrics = Metrics::of_ending(outcome.ending(), solver.stall());
+    if let Some(faults @ [_, ..]) = solver.verdict().map(Verdict::faults) {
+        metrics.push("faults", faults.join("; "));
+    }
+    metrics.push("parameters", solution.program().parameter_count());
+    metrics.push("steps", outcome.steps());
+    let last_row = outcome.history().row(outcome.history().len() - 1);
+    for (name, value) in last_row.filter(|(name, _)| *name != "step") {
+        metrics.push(name, value);
+    }
+    for (name, value) in solver.verdict().into_iter().flat_map(Verdict::residuals) {
+        metrics.push(format!("residual_{name}"), value);
+    }
+    metrics
+}
+
+/// For the model of a PDE, picks the variables from a table by the names in its header, if it has one.
+pub fn by_header(program: &Program, path: &Path, mut reading: Reading) -> Result<Reading> {
+    let is_open = Family::of(path) == Family::Other && reading.columns.is_empty();
+    if let Some(solution) = is_open.then(|| Solution::from_program(program.clone()).ok()).flatten()
+    {
+        let variables: Vec<_> = solution.variables().map(|(name, ..)| name.to_owned()).collect();
+        let columns = Columns::open(
+            path,
+            &reading,
+            [&variables[..], solution.fields()].concat(),
+            Vec::new(),
+        )?;
+        if !columns.header().is_empty() {
+            let places = variables.iter().map(|name| columns.required_place(name).cloned());
+            reading.columns = places.collect::<Result<_>>()?;
+        }
+    }
+    Ok(reading)
+}

@@ -1,0 +1,161 @@
+//! Derivatives of a model by its input.
+
+use std::path::{Path, PathBuf};
+
+use tritonia_core::internal::current;
+use tritonia_core::{DType, Result, Tensor, bail, ensure, grad};
+use tritonia_learn::data::Source;
+use tritonia_models::{Input, Program};
+
+use super::Prediction;
+use super::inputs::{Feeding, Inputs, Part, check_layout};
+use crate::sources::{DataNotes, Reading};
+
+/// Each order may double the work.
+const HIGHEST_ORDER: usize = 12;
+
+/// Which gradient [`Predictor::grad`](super::Predictor::grad) takes: that of `sum(W * model(x))`.
+///
+/// By default `W` is ones, and the output and the input are the model's first.
+///
+/// ```
+/// let hessian_times_v = tritonia::job::Derivative::new().of("energy").along("v.npy");
+/// ```
+#[derive(Clone, Debug, Default)]
+#[must_use]
+pub struct Derivative {
+    of: Option<String>,
+    by: Option<String>,
+    upstream: Option<PathBuf>,
+    along: Vec<PathBuf>,
+}
+
+impl Derivative {
+    /// The defaults.
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    /// Names the output to differentiate.
+    pub fn of(self, output: impl Into<String>) -> Self {
+        Self { of: Some(output.into()), ..self }
+    }
+
+    /// Names the input to differentiate by.
+    pub fn by(self, input: impl Into<String>) -> Self {
+        Self { by: Some(input.into()), ..self }
+    }
+
+    /// Reads `W`, in the shape of the output, from this file.
+    pub fn upstream(self, path: impl Into<PathBuf>) -> Self {
+        Self { upstream: Some(path.into()), ..self }
+    }
+
+    /// Replaces the gradient `g` with that of `sum(V * g)`, for the `V` in this file. Each call
+    /// adds an order.
+    pub fn along(mut self, path: impl Into<PathBuf>) -> Self {
+        self.along.push(path.into());
+        self
+    }
+
+    pub(super) fn evaluate(
+        &self,
+        program: &Program,
+        paths: &[PathBuf],
+        feeding: &Feeding,
+    ) -> Result<Prediction> {
+        let by = position("input", program.inputs().iter().map(Input::name), self.by.as_deref())?;
+        let of =
+            position("output", program.outputs().iter().map(|name| &**name), self.of.as_deref())?;
+        let input = &program.inputs()[by];
+        ensure!(
+            input.dtype().is_float(),
+            "input `{input}` has no gradient: name another with --by"
+        );
+
+        let all_paths = paths.iter().chain(&self.upstream).chain(&self.along);
+        check_layout(&feeding.picks, all_paths)?;
+        let inputs = Inputs::open(program, paths, feeding)?;
+        let notes = DataNotes::of(program)?;
+        let weights = |flag, path: &Path, like: Option<&Reading>| {
+            let name = format!("{flag} {}", path.display());
+            let reading = like.map(Reading::for_weights).unwrap_or_default();
+            let reading = reading.with_layout(&feeding.picks);
+            reading.read(path, DType::F64).map(|values| Weights { name, values })
+        };
+        let upstream = self
+            .upstream
+            .as_ref()
+            .map(|path| weights("--upstream", path, notes.targets.get(of)))
+            .transpose()?;
+        ensure!(self.along.len() < HIGHEST_ORDER, "derivatives go up to order {HIGHEST_ORDER}");
+        let along = self.along.iter().map(|path| weights("--along", path, notes.inputs.get(by)));
+        let along = along.collect::<Result<Vec<_>>>()?;
+
+        let gradient = inputs.map(|batch, part| {
+            let model = |x: &Tensor| {
+                let mut batch = batch.to_vec();
+                batch[by] = x.clone();
+                let y = inputs.guarded(&batch, |batch| program.run(batch))?.swap_remove(of);
+                let (name, dtype) = (&program.outputs()[of], y.dtype());
+                ensure!(dtype.is_float(), "output `{name}` is {dtype}, which has no gradient");
+                upstream.as_ref().map_or(Ok(y.sum()), |weights| weights.dot(&y, part))
+            };
+            Ok(vec![derivative(&batch[by], &model, &along, part)?])
+        })?;
+        Ok(Prediction::of_arrays(gradient, inputs.warnings()))
+    }
+}
+
+fn derivative(
+    x: &Tensor,
+    f: &dyn Fn(&Tensor) -> Result<Tensor>,
+    along: &[Weights],
+    part: Option<Part>,
+) -> Result<Tensor> {
+    grad(x, |x| match along.split_last() {
+        Some((direction, earlier)) => direction.dot(&derivative(x, f, earlier, part)?, part),
+        None => f(x),
+    })
+}
+
+fn position<'a>(
+    what: &str,
+    names: impl Iterator<Item = &'a str>,
+    name: Option<&str>,
+) -> Result<usize> {
+    let names: Vec<_> = names.collect();
+    match names.iter().position(|own| name.is_none_or(|name| name == *own)) {
+        Some(position) => Ok(position),
+        None => bail!("the model has no such {what}: its {what}s are {names:?}"),
+    }
+}
+
+/// The `W` or a `V` of a [`Derivative`].
+struct Weights {
+    name: String,
+    values: Tensor,
+}
+
+impl Weights {
+    /// `sum(self * y)`, where `y` may be of only a part of the samples.
+    fn dot(&self, y: &Tensor, part: Option<Part>) -> Result<Tensor> {
+        let given = self.values.shape();
+        let mut wanted: Vec<_> = y.dims().iter().map(|dim| current(dim) as usize).collect();
+        if let (Some(part), Some(samples)) = (part, wanted.first_mut()) {
+            *samples = part.total;
+        }
+        let mut axes = given.iter().rev().zip(wanted.iter().rev());
+        ensure!(
+            given.len() <= wanted.len() && axes.all(|(given, wanted)| [1, *wanted].contains(given)),
+            "{} has the shape {given:?}, but needs {wanted:?}",
+            self.name
+        );
+        let values = match part.filter(|_| given.len() == wanted.len() && given.first() != Some(&1))
+        {
+            Some(part) => Source::from(self.values.clone()).take(part.samples)?,
+            None => self.values.clone(),
+        };
+        Ok((y * values.cast(y.dtype())).sum())
+    }
+}

@@ -1,0 +1,83 @@
+//! What a model gives for data files, and how that is written.
+
+use std::path::Path;
+
+use tritonia_core::{Result, Tensor, bail, ensure};
+use tritonia_io::files;
+use tritonia_io::formats::{Frame, write_array, write_xyz, xyz};
+
+use crate::sources::extension;
+
+/// What each file gets of a potential in turn, unless it is an XYZ file.
+const ARRAYS: [&str; 3] = ["energy", "forces", "stress"];
+
+/// The results of a [`Predictor`](super::Predictor), whose example reads one.
+#[derive(Clone, Debug)]
+pub struct Prediction {
+    arrays: Vec<Tensor>,
+    frames: Vec<Frame>,
+    warnings: Vec<String>,
+}
+
+impl Prediction {
+    pub(super) fn of_arrays(arrays: Vec<Tensor>, warnings: Vec<String>) -> Self {
+        Self { arrays, frames: Vec::new(), warnings }
+    }
+
+    pub(super) fn of_frames(frames: Vec<Frame>) -> Self {
+        Self { arrays: Vec::new(), frames, warnings: Vec::new() }
+    }
+
+    /// The model's outputs, or the one gradient. A potential gives frames instead.
+    pub fn arrays(&self) -> &[Tensor] {
+        &self.arrays
+    }
+
+    /// A potential's frames, with `energy`, `forces`, `energies` and, if periodic, `stress`.
+    pub fn frames(&self) -> &[Frame] {
+        &self.frames
+    }
+
+    /// Which samples cannot be trusted: those that are not finite, or far from the training data.
+    pub fn warnings(&self) -> &[String] {
+        &self.warnings
+    }
+
+    /// Writes an array to each `.npy`, `.csv` or `.tsv` file in turn. Those of a potential are its
+    /// energy, forces and stress, and an `.xyz` file gets its frames.
+    pub fn save(&self, paths: &[impl AsRef<Path>]) -> Result<()> {
+        let paths: Vec<_> = paths.iter().map(AsRef::as_ref).collect();
+        if !self.frames.is_empty() {
+            return self.save_frames(&paths);
+        }
+        let (wanted, count) = (paths.len(), self.arrays.len());
+        ensure!(wanted <= count, "{wanted} files are named for {count} outputs");
+        paths.iter().zip(&self.arrays).try_for_each(|(path, array)| write_array(path, array))
+    }
+
+    fn save_frames(&self, out: &[&Path]) -> Result<()> {
+        let all = &self.frames;
+        let mut names = ARRAYS.into_iter();
+        let without_stress = all.iter().position(|frame| frame.text("stress").is_none());
+        let arrays = out.iter().map(|path| match extension(path).as_str() {
+            "xyz" | "extxyz" => Ok(None),
+            _ => match (names.next(), without_stress) {
+                (Some("stress"), Some(at)) => {
+                    bail!(
+                        "{}: frame {} is not periodic, so it has no stress",
+                        path.display(),
+                        at + 1
+                    )
+                }
+                (Some(name), _) => files::at(path, || xyz::array(all, Some(name)).map(Some)),
+                (None, _) => bail!("too many files are named for the outputs {ARRAYS:?}"),
+            },
+        });
+        out.iter().zip(arrays.collect::<Result<Vec<_>>>()?).try_for_each(
+            |(path, array)| match array {
+                Some(values) => write_array(path, &values),
+                None => write_xyz(path, all),
+            },
+        )
+    }
+}

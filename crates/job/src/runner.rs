@@ -1,0 +1,212 @@
+//! Runs a job: with or without a folder, alone or on several ranks.
+
+use std::mem::take;
+use std::path::{Path, PathBuf};
+
+use tritonia_core::{Result, checked, ensure};
+use tritonia_learn::train::{Callback, Ranks, Stop};
+
+use crate::job::Job;
+use crate::results::{Destination, Earlier, Event, Observer, Reached, Report, RunFolder};
+
+const STOP_FILE: &str = "STOPCAR";
+
+/// How a [`Job`] is run. By default it runs alone and silently, and writes nothing.
+///
+/// ```
+/// use std::sync::Arc;
+/// use std::sync::atomic::{AtomicBool, Ordering};
+///
+/// use tritonia::job::{Job, Runner};
+/// use tritonia::train::{Ending, Progress, Stop};
+///
+/// let job = Job::from_text("pde = { variables.x = [0, 1], fields = 'u', equation = 'u_x = u' }")?;
+/// let flag = Arc::new(AtomicBool::new(false));
+/// let runner = Runner::new().stop(Stop::new().flag(Arc::clone(&flag)));
+/// let runner = runner.callback(move |_: &mut Progress| Ok(flag.store(true, Ordering::Relaxed)));
+/// assert_eq!(runner.run(&job)?.ending(), Ending::Interrupted);
+/// # Ok::<(), tritonia::Error>(())
+/// ```
+#[must_use]
+pub struct Runner {
+    folder: Option<PathBuf>,
+    resume: bool,
+    overwrite: bool,
+    checkpoints: bool,
+    progress_bar: bool,
+    stop: Stop,
+    ranks: Ranks,
+    callbacks: Vec<Box<dyn Callback>>,
+    observer: Observer,
+}
+
+impl Default for Runner {
+    fn default() -> Self {
+        Self {
+            folder: None,
+            resume: false,
+            overwrite: false,
+            checkpoints: true,
+            progress_bar: false,
+            stop: Stop::new(),
+            ranks: Ranks::default(),
+            callbacks: Vec::new(),
+            observer: Box::new(|_| Ok(())),
+        }
+    }
+}
+
+impl Job {
+    /// Runs it as a new [`Runner`] does.
+    pub fn run(&self) -> Result<Report> {
+        Runner::new().run(self)
+    }
+}
+
+impl Runner {
+    /// The defaults.
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    /// Writes the results and checkpoints to this folder, as `--out` does. An earlier run there is
+    /// refused. A file `STOPCAR` there, beside the job or in the working folder stops the run.
+    pub fn folder(self, folder: impl Into<PathBuf>) -> Self {
+        Self { folder: Some(folder.into()), ..self }
+    }
+
+    /// Whether to go on from the folder's checkpoint, or start afresh if the folder holds no run.
+    pub fn resume(self, resume: bool) -> Self {
+        Self { resume, ..self }
+    }
+
+    /// Whether to replace an earlier run in the folder, once this one has ended well.
+    pub fn overwrite(self, overwrite: bool) -> Self {
+        Self { overwrite, ..self }
+    }
+
+    /// Whether to keep a checkpoint in the folder. The default is true.
+    pub fn checkpoints(self, checkpoints: bool) -> Self {
+        Self { checkpoints, ..self }
+    }
+
+    /// Whether to draw a progress bar on standard error, if that is a terminal.
+    pub fn progress_bar(self, progress_bar: bool) -> Self {
+        Self { progress_bar, ..self }
+    }
+
+    /// Ends the run between two steps when `stop` is requested. It still gives a report.
+    pub fn stop(self, stop: Stop) -> Self {
+        Self { stop, ..self }
+    }
+
+    /// Shares the run among ranks, each of which must run the same job. Only the first writes.
+    pub fn ranks(self, ranks: &Ranks) -> Self {
+        Self { ranks: ranks.clone(), ..self }
+    }
+
+    /// Adds a callback. A closure is called after each row of the history.
+    pub fn callback(mut self, callback: impl Callback + 'static) -> Self {
+        self.callbacks.push(Box::new(callback));
+        self
+    }
+
+    /// Tells `observer` of each [`Event`] as it happens. Its error ends the run.
+    pub fn observer(self, observer: impl FnMut(Event) -> Result<()> + Send + 'static) -> Self {
+        Self { observer: Box::new(observer), ..self }
+    }
+
+    /// Runs the job on this thread and its pool. A run that diverges or is stopped is no error:
+    /// its report says so.
+    pub fn run(self, job: &Job) -> Result<Report> {
+        match self.take_as_far_as_asked(job, false)? {
+            Reached::End(report) => Ok(*report),
+            Reached::Summary(_) => unreachable!("only a dry run ends with a summary"),
+        }
+    }
+
+    /// Reads the job and its data, and describes the model's shapes and sizes. It writes nothing.
+    pub fn dry_run(self, job: &Job) -> Result<String> {
+        match self.take_as_far_as_asked(job, true)? {
+            Reached::Summary(summary) => Ok(summary),
+            Reached::End(_) => unreachable!("a dry run does not train"),
+        }
+    }
+
+    fn take_as_far_as_asked(self, job: &Job, dry_run: bool) -> Result<Reached> {
+        let ranks = self.ranks.clone();
+        ranks.together(|| checked(|| self.on_this_rank(job, dry_run)))
+    }
+
+    fn on_this_rank(self, job: &Job, dry_run: bool) -> Result<Reached> {
+        let Self { folder: home, resume, overwrite, checkpoints, progress_bar, .. } = self;
+        let Self { mut stop, ranks, callbacks, observer, .. } = self;
+        ensure!(!(resume && overwrite), Argument: "a run cannot both resume and overwrite");
+        ensure!(
+            !resume || home.is_some() && checkpoints,
+            Argument: "a run can resume only with a folder and its checkpoints"
+        );
+        // Only one rank looks, which spares a cluster's file system the others.
+        if let Some(home) = home.as_ref().filter(|_| ranks.is_first()) {
+            let places = [home, &job.folder, Path::new("")];
+            stop = places.into_iter().fold(stop, |stop, place| stop.file(place.join(STOP_FILE)));
+        }
+        let settings = job.settings()?;
+        let earlier = match (resume, overwrite) {
+            (true, _) => Earlier::Resume,
+            (_, true) => Earlier::Overwrite,
+            _ => Earlier::Refuse,
+        };
+        let folder = match &home {
+            Some(home) if dry_run => Some(RunFolder::unchecked(home)),
+            Some(home) => Some(RunFolder::choose(home, settings.kind(), earlier)?),
+            None => None,
+        };
+        if !dry_run {
+            // All ranks must have seen the folder before the first one changes it.
+            ranks.any(false)?;
+        }
+        let notes = Vec::new();
+        let mut destination = Destination {
+            folder,
+            stop,
+            ranks,
+            callbacks,
+            observer,
+            notes,
+            resume,
+            checkpoints,
+            progress_bar,
+            dry_run,
+        };
+        let mut reached = checked(|| settings.run(&mut destination)).map_err(|error| {
+            match &destination.folder {
+                Some(folder) => folder.abandon(error),
+                None => error,
+            }
+        })?;
+        if let Reached::End(report) = &mut reached {
+            conclude(report, &mut destination, home.as_deref())?;
+        }
+        Ok(reached)
+    }
+}
+
+/// Puts the results in their place, and tells the report.
+fn conclude(report: &mut Report, destination: &mut Destination, home: Option<&Path>) -> Result<()> {
+    report.has_checkpoint = destination.checkpoint().is_some_and(|path| path.exists());
+    report.stop_file = destination.stop.asking_file().map(Path::to_owned);
+    // No other program waits for the one in the run's own folder, and one that stays does no harm.
+    if let Some(own) = home.map(|home| home.join(STOP_FILE))
+        && report.stop_file.as_ref() == Some(&own)
+    {
+        let _ = std::fs::remove_file(own);
+    }
+    if let Some(folder) = destination.own_folder() {
+        let (place, words) = folder.close(report.ending)?;
+        report.folder = Some(place);
+        destination.note(words)?;
+    }
+    report.notes = take(&mut destination.notes);
+    Ok(())
+}

@@ -1,0 +1,19 @@
+//! The arrays that a job reads, from files or from memory, and what a model keeps of their reading.
+
+mod batches;
+mod names;
+mod notes;
+mod origin;
+mod picks;
+mod ranges;
+mod reading;
+mod settings;
+mod tables;
+
+pub use batches::{batches, economical_batch};
+pub use notes::{DataNotes, EdgeList, GraphNotes};
+pub use picks::Picks;
+pub use ranges::{Ranges, pooled};
+pub use reading::{Family, Picked, Reading, each_sample, extension, is_pattern};
+pub use settings::SourceSettings;
+pub use tables::Named;

@@ -1,0 +1,89 @@
+//! Where the values of a source are: in files, or in memory.
+
+use std::path::{Path, PathBuf};
+
+use tritonia_core::{DType, Result, Tensor};
+use tritonia_learn::data::{Loader, Source};
+
+use super::{Family, Named, Reading, is_pattern};
+use crate::settings::{Content, Entry};
+
+/// Arrays in memory are read as `.npy` files are, so a model keeps the same notes of both.
+#[derive(Clone)]
+pub enum Origin {
+    /// A file, a pattern, or a table that lists files.
+    Path(PathBuf),
+    /// With its key, for messages.
+    Array(String, Tensor),
+    /// One array for each sample.
+    Samples(String, Vec<Tensor>),
+}
+
+impl Origin {
+    /// Reads the key `file`.
+    pub fn read(entry: &Entry, folder: &Path) -> Result<Self> {
+        let array = |entry: &Entry| match &entry.value {
+            Content::Array(array) => Ok(array.clone()),
+            _ => Err(entry.expected("an array, as the first item is")),
+        };
+        let name = format!("`{}`", entry.key);
+        match &entry.value {
+            Content::Array(array) => Ok(Self::Array(name, array.clone())),
+            Content::List(items) if items.first().is_some_and(|first| array(first).is_ok()) => {
+                Ok(Self::Samples(name, items.iter().map(array).collect::<Result<_>>()?))
+            }
+            Content::Table(_) if entry.is_data() => Err(entry.expected("one array")),
+            _ => Ok(Self::Path(folder.join(entry.read::<String>()?))),
+        }
+    }
+
+    pub fn path(&self) -> Option<&Path> {
+        if let Self::Path(path) = self { Some(path) } else { None }
+    }
+
+    pub fn family(&self) -> Family {
+        self.path().map_or(Family::Npy, Family::of)
+    }
+
+    pub fn is_pattern(&self) -> bool {
+        self.path().is_some_and(is_pattern)
+    }
+
+    /// The whole of its array, or of each of its samples.
+    pub fn arrays(&self, reading: &Reading, dtype: DType) -> Result<Named<Vec<Tensor>>> {
+        let arrays = match self {
+            Self::Path(path) => return reading.arrays(path, dtype),
+            Self::Array(_, array) => std::slice::from_ref(array),
+            Self::Samples(_, samples) => samples,
+        };
+        let options = reading.options(Some(dtype));
+        let read = |array: &Tensor| options.convert(options.pick_columns(array.clone())?);
+        Ok((arrays.iter().map(read).collect::<Result<_>>()?, Vec::new()))
+    }
+
+    /// Its samples.
+    pub fn open(&self, reading: &Reading, loader: &Loader, dtype: DType) -> Result<Named<Source>> {
+        let arrays = || self.arrays(reading, dtype).map(|(arrays, _)| arrays);
+        let source = match self {
+            Self::Path(path) => return reading.open(path, loader, Some(dtype)),
+            Self::Array(name, _) => Source::from(arrays()?.swap_remove(0)).named(name),
+            Self::Samples(name, _) => Source::from_samples(arrays()?)?.named(name),
+        };
+        Ok((source, Vec::new()))
+    }
+
+    /// All of it as one array, with any samples along a first axis.
+    pub fn whole(&self, reading: &Reading, dtype: DType) -> Result<Tensor> {
+        if let Self::Path(path) = self {
+            return reading.read(path, dtype);
+        }
+        let (mut arrays, _) = self.arrays(reading, dtype)?;
+        match self {
+            Self::Samples(..) => {
+                let all = Vec::from_iter(0..arrays.len());
+                Source::from_samples(arrays)?.take(&all)
+            }
+            _ => Ok(arrays.swap_remove(0)),
+        }
+    }
+}

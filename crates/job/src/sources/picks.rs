@@ -1,0 +1,72 @@
+//! What a caller picks from a data file, beyond what a model knows.
+
+use tritonia_io::formats::Column;
+
+use super::{Picked, Reading};
+
+/// Which parts of data files to read. By default, those that the model was trained on.
+///
+/// ```
+/// let picks = tritonia::job::Picks::new().columns("pressure,3").header(true);
+/// ```
+#[derive(Clone, Debug, Default)]
+pub struct Picks {
+    pub(crate) arrays: Vec<String>,
+    pub(crate) columns: Vec<String>,
+    pub(crate) header: Option<bool>,
+    pub(crate) decimal_comma: Option<bool>,
+}
+
+impl Picks {
+    /// Picks nothing.
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    /// An array of an `.npz`, or a column or key of an XYZ file. Each call is for the next input.
+    #[must_use]
+    pub fn array(mut self, name: impl Into<String>) -> Self {
+        self.arrays.push(name.into());
+        self
+    }
+
+    /// Columns of a table, with commas between them: names, or numbers from 1. A number in double
+    /// quotes is a name. Each call is for the next input.
+    #[must_use]
+    pub fn columns(mut self, list: impl Into<String>) -> Self {
+        self.columns.push(list.into());
+        self
+    }
+
+    /// Whether tables have a header, where a file cannot show it.
+    #[must_use]
+    pub fn header(self, header: impl Into<Option<bool>>) -> Self {
+        Self { header: header.into(), ..self }
+    }
+
+    /// Whether the decimal mark of tables is the comma, where a file cannot show it.
+    #[must_use]
+    pub fn decimal_comma(self, decimal_comma: impl Into<Option<bool>>) -> Self {
+        Self { decimal_comma: decimal_comma.into(), ..self }
+    }
+}
+
+impl Reading {
+    pub fn with_layout(self, picks: &Picks) -> Self {
+        Self { header: picks.header, decimal_comma: picks.decimal_comma, ..self }
+    }
+
+    /// With what is picked from the input at this position.
+    pub fn with_picks(mut self, picks: &Picks, input: usize) -> Self {
+        self.array = picks.arrays.get(input).cloned().or(self.array);
+        if let Some(list) = picks.columns.get(input) {
+            let name = |word: &str| {
+                word.strip_prefix('"').and_then(|w| w.strip_suffix('"')).unwrap_or(word).into()
+            };
+            let column = |word: &str| word.parse().map_or_else(|_| name(word), Column::Number);
+            self.columns = list.split(',').map(str::trim).map(column).collect();
+            self.picked = Picked::ByFlag;
+        }
+        self.with_layout(picks)
+    }
+}

@@ -1,0 +1,76 @@
+//! The command line: flags, printing, signals, exit statuses and MPI's launch. `tritonia::job` does
+//! the work.
+
+mod arguments;
+mod demo;
+mod launch;
+mod models;
+mod signals;
+mod train;
+
+use std::env;
+use std::fmt::Display;
+use std::io::{self, Write};
+use std::process::ExitCode;
+
+use arguments::{Arguments, Command};
+use clap::Parser;
+use launch::Launch;
+use tritonia::train::Ranks;
+use tritonia::{Error, Result, checked, job, threads, with_threads};
+
+/// Runs the command that the process was started with.
+pub fn main() -> ExitCode {
+    let arguments = Arguments::parse();
+    let trains = matches!(arguments.command, Command::Demo(_) | Command::Train(_));
+    let joined = if trains && !arguments.no_mpi { launch::join() } else { Ok(Launch::default()) };
+    let Launch { ranks, cores } = match joined {
+        Ok(launch) => launch,
+        Err(error) => return complain(&error),
+    };
+    let outcome = ranks.together(|| {
+        let cores = cores.filter(|_| env::var("TRITONIA_THREADS").unwrap_or_default().is_empty());
+        let count = arguments.threads.map(usize::from).or(cores).map_or_else(threads, Ok)?;
+        let status = with_threads(count, || checked(|| run(arguments.command, &ranks)))?;
+        Ok(ranks.gather(status.into())?[0] as u8)
+    });
+    // The ranks wait for each other as they are dropped, so none exits before this is said.
+    match outcome {
+        Ok(status) => status.into(),
+        Err(error) if ranks.is_first() => complain(&error),
+        Err(_) => ExitCode::FAILURE,
+    }
+}
+
+fn complain(error: &Error) -> ExitCode {
+    // One write keeps the line whole among those of other processes. With standard error closed,
+    // the exit status is all that can be said.
+    let _ = io::stderr().write_all(format!("error: {error}\n").as_bytes());
+    ExitCode::FAILURE
+}
+
+/// Gives the exit status, on the first rank.
+fn run(command: Command, ranks: &Ranks) -> Result<u8> {
+    job::guard_files(command.outputs())?;
+    match command {
+        Command::Demo(arguments) => return demo::run(&arguments, ranks),
+        Command::Train(arguments) => return train::run(&arguments, ranks),
+        Command::Predict(arguments) => models::predict(&arguments)?,
+        Command::Grad(arguments) => models::grad(&arguments)?,
+        Command::Convert(arguments) => {
+            job::convert(&arguments.input, &arguments.out, &arguments.picks.for_library())?
+        }
+        Command::Inspect(arguments) => models::inspect(&arguments)?,
+    }
+    Ok(0)
+}
+
+/// Prints a line of results. A reader that has seen enough, such as `head`, is not a failure.
+fn say(text: impl Display) -> Result<()> {
+    match writeln!(io::stdout(), "{text}") {
+        Err(error) if error.kind() != io::ErrorKind::BrokenPipe => {
+            Err(Error::from(error).within("standard output"))
+        }
+        _ => Ok(()),
+    }
+}

@@ -1,0 +1,253 @@
+//! `tritonia::job` from Rust. Data in memory must give the bits that the command gets from files.
+
+use std::path::Path;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, mpsc};
+use std::{fs, io, thread};
+
+use tritonia::formats::{Frame, read_xyz};
+use tritonia::job::{Event, Job, Predictor, Report, Runner, Value};
+use tritonia::train::{Ending, Progress, Stop};
+use tritonia::{Error, ErrorKind, Program, Result, Tensor};
+
+use crate::endings::DESIGN;
+use crate::folder::{Folder, JOB, assert_close, random};
+
+const DECAY: &str = "model.hidden = 6\ntrain = { points = 30, steps = 150, checkpoint_every = 50 }
+    pde = { variables.x = [0, 1], fields = 'u', equation = 'u_x = -k*u', unknowns.k = 1 }";
+
+fn with<const N: usize>(mut job: Job, keys: [(&str, Value); N]) -> Result<Job> {
+    keys.into_iter().try_for_each(|(key, value)| job.set(key, value))?;
+    Ok(job)
+}
+
+/// [`JOB`] on the arrays of [`Folder::with_regression`].
+fn regression(folder: &Folder) -> Result<Job> {
+    let [x, y] = ["x.npy", "y.npy"].map(|name| folder.array(name).into());
+    with(Job::from_text(JOB)?, [("data.inputs", x), ("data.targets", y)])
+}
+
+fn assert_as_the_command(report: &Report, folder: &Folder, run: &str) -> Result<()> {
+    let metrics = folder.bytes(&format!("{run}/metrics.json"));
+    assert_eq!(report.metrics().to_json() + "\n", String::from_utf8_lossy(&metrics));
+    assert_eq!(report.history().column("loss").unwrap(), folder.history(run, "loss"));
+    for picture in report.pictures()? {
+        assert!(picture.png() == folder.bytes(&format!("{run}/{}", picture.name())));
+    }
+    if report.design().is_none() {
+        report.model().save(folder.path("own.safetensors"))?;
+        assert!(
+            folder.bytes("own.safetensors") == folder.bytes(&format!("{run}/model.safetensors"))
+        );
+    }
+    Ok(())
+}
+
+#[test]
+fn every_example_runs_on_another_thread() -> Result<()> {
+    let mut count = 0;
+    for entry in fs::read_dir(Path::new(env!("CARGO_MANIFEST_DIR")).join("examples"))? {
+        let path = entry?.path();
+        if path.extension().is_none_or(|ending| ending != "toml") {
+            continue;
+        }
+        let mut job = Job::from_file(&path)?;
+        if path.ends_with("fashion_mnist.toml") {
+            // Its files are not in the checkout.
+            let (images, labels) = (random(0, [4, 28, 28]), Tensor::vector(&[0i64, 3, 9, 3]));
+            for key in ["data", "data.test"] {
+                job.set(&format!("{key}.inputs.file"), images.clone())?;
+                job.set(&format!("{key}.targets.file"), labels.clone())?;
+            }
+            job.set("train.epochs", 2)?;
+        } else {
+            job.set("optimiser", Value::table([("steps", 2.into())]))?;
+            job.set("train.points", 50)?;
+        }
+        let report = thread::spawn(move || job.run()).join().unwrap()?;
+        assert_eq!(report.metrics().get("steps"), Some(2.0), "{}", path.display());
+        assert!(report.metrics().get("loss").unwrap().is_finite() && report.folder().is_none());
+        count += 1;
+    }
+    assert!(count >= 9);
+    Ok(())
+}
+
+#[test]
+fn arrays_stand_for_files_in_a_fit() -> Result<()> {
+    let folder = Folder::with_regression();
+    folder.save("w.npy", &random(1, [40]).exp());
+    folder.save("groups.npy", &(random(2, [40]) * 4.0).floor());
+    let array = |name: &str| Value::from(folder.array(&format!("{name}.npy")));
+    let files = with(
+        regression(&folder)?,
+        [
+            ("data.inputs.scaling", "standard".into()),
+            ("data.inputs.columns", [3, 1].into()),
+            ("data.weights", array("w")),
+            ("data.groups", array("groups")),
+            ("data.validation", 0.25.into()),
+            ("data.test", Value::table([("inputs", array("x")), ("targets", array("y"))])),
+            ("train.tensorboard", true.into()),
+        ],
+    )?;
+    folder.run(
+        "train job.toml --out run --set data.inputs.scaling=standard --set data.inputs.columns=[3,1] \
+         --set data.weights=w.npy --set data.groups=groups.npy --set data.validation=0.25 \
+         --set data.test={inputs='x.npy',targets='y.npy'}",
+    );
+    assert_as_the_command(&files.run()?, &folder, "run")
+}
+
+#[test]
+fn lists_of_arrays_stand_for_the_files_of_graphs() -> Result<()> {
+    let folder = crate::graphs::molecules();
+    folder.run("train apart.toml --out run");
+    let mut job = Job::from_file(folder.path("apart.toml"))?;
+    let parts = ["x", "edges", "features", "weights"];
+    for (key, part) in ["inputs", "edges", "edge_features", "edge_weights"].iter().zip(parts) {
+        let arrays = (0..5).map(|graph| folder.array(&format!("{part}{graph}.npy")));
+        job.set(&format!("data.{key}.file"), Value::from_iter(arrays))?;
+    }
+    assert_as_the_command(&job.run()?, &folder, "run")
+}
+
+#[test]
+fn frames_stand_for_xyz_files_and_a_potential_for_its_file() -> Result<()> {
+    let folder = crate::potentials::folder()?;
+    let printed = folder.run("train job.toml --out run");
+    let [frames, test] = ["train.xyz", "test.xyz"].map(|name| read_xyz(folder.path(name)));
+    let job = Job::from_file(folder.path("job.toml"))?;
+    let job = with(job, [("data.frames", frames?.into()), ("data.test", test?.into())])?;
+    let report = job.run()?;
+    assert_as_the_command(&report, &folder, "run")?;
+    assert!(report.notes().len() == 2 && printed.starts_with(&report.notes().join("\n")));
+    let labelled = Predictor::new(report.model().clone()).predict(&[folder.path("test.xyz")])?;
+    folder.run("predict run/model.safetensors test.xyz -o energy.npy");
+    let energies = labelled.frames().iter().map(|frame| frame.number("energy"));
+    assert_eq!(energies.collect::<Result<Vec<_>>>()?, folder.array("energy.npy").to_vec::<f64>()?);
+
+    let further = Value::table([("file", report.model().clone().into())]);
+    let job = with(job, [("potential", further)])?;
+    folder.run("train job.toml --out further --set potential={file='run/model.safetensors'}");
+    assert_as_the_command(&job.run()?, &folder, "further")?;
+    let unlabelled = vec![Frame::new(["H"], &[[0.0; 3]])?.with_cell([[0.0; 3]; 3], [true; 3])];
+    let error = with(job, [("data.frames", unlabelled.into())])?.run().unwrap_err().to_string();
+    assert!(error.contains("`data.frames`: frame 1"), "{error}");
+    Ok(())
+}
+
+#[test]
+fn arrays_stand_for_the_measurements_reference_and_domain_of_a_pde() -> Result<()> {
+    let (folder, x) = (Folder::new(), Tensor::vector(&[0.0, 0.2, 0.5, 0.7, 1.0]));
+    let (u, tags) = ((-2.0 * &x).exp(), ["left", "interior", "interior", "interior", "right"]);
+    let matrix = Tensor::stack(&[x.clone(), u.clone()], 1);
+    folder.save("u.npy", &matrix);
+    folder.write("job.toml", DECAY);
+    folder.write("mesh.csv", "x,tag\n0,left\n0.2,interior\n0.5,interior\n0.7,interior\n1,right\n");
+    let job = with(
+        Job::from_text(DECAY)?,
+        [
+            ("pde.data", Value::table([("u", u.into()), ("x", x.clone().into())])),
+            ("pde.reference", matrix.into()),
+            ("pde.domain", Value::table([("x", x.into()), ("tag", tags.into())])),
+        ],
+    )?;
+    let report = job.run()?;
+    folder.run(
+        "train job.toml --out run --set pde.data=u.npy --set pde.reference=u.npy \
+         --set pde.domain=mesh.csv",
+    );
+    assert_eq!(report.pictures()?.len(), 4);
+    assert_as_the_command(&report, &folder, "run")
+}
+
+#[test]
+fn a_model_in_memory_is_designed_with_and_gives_its_weights() -> Result<()> {
+    let folder = Folder::with_regression();
+    folder.run("train job.toml --out first");
+    folder.write("design.toml", DESIGN);
+    folder.run("train design.toml --out run");
+    let model = Value::from(Program::load(folder.path("first/model.safetensors"))?);
+    let keys =
+        [("model.file", model.clone()), ("inverse_design.target", Tensor::vector(&[2.0]).into())];
+    let report = with(Job::from_text(DESIGN)?, keys)?.run()?;
+    assert_as_the_command(&report, &folder, "run")?;
+    assert_close(report.design().unwrap(), &folder.array("run/design.npy"), 0.0);
+    assert_close(report.prediction().unwrap(), &folder.array("run/prediction.npy"), 0.0);
+
+    folder.run("train job.toml --out second --set model.weights=first/model.safetensors");
+    let report = with(regression(&folder)?, [("model.weights", model)])?.run()?;
+    assert_as_the_command(&report, &folder, "second")
+}
+
+#[test]
+fn each_kind_of_job_stops_at_a_flag_and_resumes() -> Result<()> {
+    let folder = Folder::with_regression();
+    let fit = regression(&folder)?;
+    let design = [("model.file", fit.run()?.model().clone().into())];
+    let pde = [("pde.data", Tensor::matrix(&[[0.0, 1.0], [1.0, 0.2]]).into())];
+    let jobs = [fit, with(Job::from_text(DESIGN)?, design)?, with(Job::from_text(DECAY)?, pde)?];
+    for (number, job) in jobs.iter().enumerate() {
+        let (flag, run) = (Arc::new(AtomicBool::new(false)), folder.path(&number.to_string()));
+        let runner = Runner::new().folder(&run).stop(Stop::new().flag(Arc::clone(&flag)));
+        let ask = move |_: &mut Progress| {
+            flag.store(true, Ordering::Relaxed);
+            Ok(())
+        };
+        let (cut, whole) = (runner.callback(ask).run(job)?, job.run()?);
+        assert!(cut.ending() == Ending::Interrupted && cut.has_checkpoint());
+        assert!(cut.metrics().get("steps") < whole.metrics().get("steps"));
+        let resumed = Runner::new().folder(&run).resume(true).run(job)?;
+        assert_eq!(resumed.metrics().to_json(), whole.metrics().to_json());
+        assert_eq!(resumed.folder(), Some(&*run));
+    }
+    Ok(())
+}
+
+#[test]
+fn an_observer_sees_the_run_and_a_callback_s_error_comes_back() -> Result<()> {
+    let folder = Folder::with_regression();
+    let (job, (sender, events)) = (regression(&folder)?, mpsc::channel());
+    let runner = Runner::new().folder(folder.path("run")).observer(move |event| {
+        let name = format!("{event:?}");
+        sender.send(name.split('(').next().unwrap().to_owned()).unwrap();
+        if let Event::Measured(metrics) = event {
+            metrics.push("own", 7);
+        }
+        Ok(())
+    });
+    assert_eq!(runner.run(&job)?.metrics().get("own"), Some(7.0));
+    assert_eq!(Vec::from_iter(events), ["Started", "Measured", "Saved", "Note"]);
+    assert_eq!(folder.metric("run", "own"), 7.0);
+
+    let fails = |_: &mut Progress| Err(Error::external(io::Error::other("mine")));
+    let runner = Runner::new().folder(folder.path("run")).overwrite(true).callback(fails);
+    let error = runner.run(&job).unwrap_err();
+    assert_eq!(error.kind(), ErrorKind::External);
+    assert!(std::error::Error::source(&error).unwrap().is::<io::Error>());
+    Ok(())
+}
+
+#[test]
+fn mistakes_in_values_name_their_key() -> Result<()> {
+    let folder = Folder::with_regression();
+    let (job, x) = (regression(&folder)?, Value::from(folder.array("x.npy")));
+    assert_eq!(Runner::new().dry_run(&job)? + "\n", folder.run("train job.toml --dry-run"));
+    let cases = [
+        ("train.epochs", x.clone(), "`train.epochs` must be a whole number, not an array"),
+        ("data.inputs.array", "x".into(), "`data.inputs.array` cannot be used with an array in"),
+        ("data.inputs.file", [x.clone(), "x.npy".into()].into(), "`data.inputs.file.1` must be"),
+        ("data.inputs", Value::table([("x", x)]), "`data.inputs` must be one array"),
+        ("data.targets", random(0, [39, 1]).into(), "`data.targets`"),
+        ("data.targets", random(0, [0, 1]).into(), "`data.targets`"),
+        ("data.inputs", Tensor::scalar(1.0, tritonia::DType::F64).into(), "`data.inputs`"),
+    ];
+    for (key, value, words) in cases {
+        let error = with(job.clone(), [(key, value)])?.run().unwrap_err().to_string();
+        assert!(error.contains(words), "{error}");
+    }
+    assert!(Job::from_value(3.into()).is_err());
+    assert_eq!(Runner::new().resume(true).run(&job).unwrap_err().kind(), ErrorKind::Argument);
+    Ok(())
+}
