@@ -69,7 +69,11 @@ contains
     done = 0
     do i = 1, size(row%declared)
       input = row%declared(i)
-      ! Only the layers since the last check are built, so a long row costs no more than its length.
+      ! Only the layers since the last check are built, unless one may read `from` an earlier one.
+      if (index(row%items(done + 1:input%start), "from") > 0) then
+        found = row%input_shape
+        done = 0
+      end if
       if (input%start > done) call advance_shape(row%items(done + 1:input%start), found)
       done = input%start
       ! The layers so far have a fault, which the job of the whole row will name.

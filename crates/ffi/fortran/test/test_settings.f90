@@ -90,6 +90,15 @@ contains
   end subroutine compile_pair
 
   subroutine shapes()
+    type(network_type) :: net
+
+    call net%add(full_layer_type(5, 3))
+    call net%add(full_layer_type(4, 5))
+    call net%add(full_layer_type(2, 4))
+    call net%add(layer('kind = "concat", from = ["0", "2"]'))
+    call net%add(full_layer_type(1, 6))
+    call net%compile(stat=stat, errmsg=message)
+    call refused("layer 5 gets samples of the shape [7]")
     call compile_pair(full_layer_type(5, 3), full_layer_type(1, 6))
     call refused("layer 2 gets samples of the shape [5], but its `num_inputs` or `input_shape` is [6]")
     call compile_pair(input_layer_type([4]), full_layer_type(1, 3))

@@ -7,7 +7,7 @@ use tritonia::data::{Batch, Dataset, Loader};
 use tritonia::formats::{self, ReadOptions, Table};
 use tritonia::loss::{Mse, SkipMissing};
 use tritonia::nn::{Blueprint, Context, Forward, Linear, Module, Sequential};
-use tritonia::optim::Adam;
+use tritonia::optim::{Adam, Optimiser};
 use tritonia::physics::atoms::{Labels, Potential};
 use tritonia::train::Trainer;
 use tritonia::{DType, Error, ErrorKind, Input, Program, Result, Rng, Tensor};
@@ -153,11 +153,12 @@ fn a_user_s_own_error_comes_back_with_its_source() -> Result<()> {
     let (part, _) = tritonia::data::split(&Refusal, 0.25, 1)?;
     let mut network = Sequential::new().then(linear()).then(Refusal);
     let loss = |_: &Tensor, _: &Tensor| -> Result<Tensor> { Err(Error::external(Refusal)) };
+    let adam = || Optimiser::new(Adam::new(), 0.1);
     let described = Sequential::blueprint().then(Linear::blueprint(2)).then(Refusal);
     for error in [
-        Trainer::new(Mse, Adam::new()).fit(&mut linear(), &part).err(),
-        Trainer::new(Mse, Adam::new()).fit(&mut network, &data).err(),
-        Trainer::new(SkipMissing::new(loss), Adam::new()).fit(&mut linear(), &data).err(),
+        Trainer::new(Mse, adam()).fit(&mut linear(), &part).err(),
+        Trainer::new(Mse, adam()).fit(&mut network, &data).err(),
+        Trainer::new(SkipMissing::new(loss), adam()).fit(&mut linear(), &data).err(),
         Program::trace(&network, &[Input::new("x", [2, 3], DType::F64)]).err(),
         described.build([2, 3], DType::F64, &mut Rng::new(1)).err(),
     ] {
