@@ -278,7 +278,10 @@ pub unsafe extern "C" fn tritonia_potential_evaluate_domain(
             halo.is_some() || owners.is_empty(), Argument: "there are ghosts, so state the width of their halo first: call `set_halo`, or \
              `tritonia_potential_set_halo` in C"
         );
-        let domain = halo.into_iter().fold(domain, Domain::halo);
+        let domain = match halo {
+            Some(width) => domain.halo(width),
+            None => domain,
+        };
         potential.evaluate(results, |potential| potential.evaluate_domain(&domain))
     })
 }

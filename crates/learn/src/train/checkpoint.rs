@@ -129,7 +129,7 @@ impl Checkpoint {
 
     /// Replaces the file at `path`. If that fails, or the process is killed, the old file stays whole.
     pub fn save(&self, path: impl AsRef<Path>) -> Result<()> {
-        let header = serde_json::to_string(&self.header).map_err(Error::new)?;
+        let header = serde_json::to_string(&self.header).map_err(tritonia_io::invalid)?;
         let metadata = BTreeMap::from([(HEADER_KEY.to_owned(), header)]);
         TensorFile { tensors: self.tensors.clone(), metadata }.write(path.as_ref())
     }

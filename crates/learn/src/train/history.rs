@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use csv::QuoteStyle;
-use tritonia_core::{Error, Result};
+use tritonia_core::Result;
 use tritonia_io::files;
 
 use super::{Callback, Progress, Throttle};
@@ -93,10 +93,10 @@ impl History {
                 QuoteStyle::Necessary
             };
             let mut csv = csv::WriterBuilder::new().quote_style(quoted).from_writer(file);
-            csv.write_record(self.names().map(heading)).map_err(Error::new)?;
+            csv.write_record(self.names().map(heading)).map_err(std::io::Error::from)?;
             for row in 0..self.len() {
                 csv.write_record(self.row(row).map(|(_, value)| cell(value)))
-                    .map_err(Error::new)?;
+                    .map_err(std::io::Error::from)?;
             }
             Ok(csv.flush()?)
         })

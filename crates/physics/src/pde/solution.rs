@@ -1,7 +1,7 @@
 //! A trained model, with the names that expressions about it need.
 
 use serde::{Deserialize, Serialize};
-use tritonia_core::{Error, Result, Tensor, bail, ensure};
+use tritonia_core::{Result, Tensor, bail, ensure};
 use tritonia_models::program::Guard;
 use tritonia_models::{Input, Program};
 
@@ -64,7 +64,10 @@ impl Solution {
                 .iter()
                 .map(|(name, value)| (format!("learned_{name}"), format!("{value:?}"))),
         );
-        metadata.insert(METADATA_KEY.into(), serde_json::to_string(&notes).map_err(Error::new)?);
+        metadata.insert(
+            METADATA_KEY.into(),
+            serde_json::to_string(&notes).map_err(tritonia_io::invalid)?,
+        );
         Ok(Self { program, notes })
     }
 
@@ -75,8 +78,9 @@ impl Solution {
                 "the model has no variables and fields: it is not the .safetensors file of a PDE"
             );
         };
-        let damaged =
-            |error| Error::new(error).within(format_args!("the metadata `{METADATA_KEY}`"));
+        let damaged = |error| {
+            tritonia_io::invalid(error).within(format_args!("the metadata `{METADATA_KEY}`"))
+        };
         let notes: Notes = serde_json::from_str(json).map_err(damaged)?;
         let takes_points = |input: &Input| input.shape().get(1..) == Some(&[notes.variables.len()]);
         let fits = matches!(program.inputs(), [input] if takes_points(input));

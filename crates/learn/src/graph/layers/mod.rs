@@ -46,5 +46,8 @@ fn edge_features(graph: &Graph, width: impl Into<Dim>) -> Result<&Tensor> {
 }
 
 fn plus_bias(y: Tensor, bias: &Option<Param>) -> Tensor {
-    bias.iter().fold(y, |y, bias| y + bias.value())
+    match bias {
+        Some(bias) => y + bias.value(),
+        None => y,
+    }
 }

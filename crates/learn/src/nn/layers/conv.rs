@@ -59,7 +59,10 @@ impl Forward for Conv {
                 true => x.conv_transpose(self.weight.value(), &self.options),
                 false => x.conv(self.weight.value(), &self.options),
             };
-            Ok(self.bias.iter().fold(y, |y, bias| y + per_channel(bias.value(), x)))
+            Ok(match &self.bias {
+                Some(bias) => y + per_channel(bias.value(), x),
+                None => y,
+            })
         })
     }
 }

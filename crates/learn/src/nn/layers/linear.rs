@@ -48,7 +48,10 @@ impl Linear {
         compile(|| {
             expect_features(x, self.weight().dim(1))?;
             let product = x.matmul(&self.weight().transpose());
-            Ok(self.bias.iter().fold(product, |y, bias| y + bias.value()))
+            Ok(match &self.bias {
+                Some(bias) => product + bias.value(),
+                None => product,
+            })
         })
     }
 }

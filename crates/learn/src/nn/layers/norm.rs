@@ -92,8 +92,14 @@ fn affine(
     [weight, bias]: [&Option<Param>; 2],
     align: impl Fn(&Tensor) -> Tensor,
 ) -> Tensor {
-    let y = weight.iter().fold(y, |y, weight| y * align(weight.value()));
-    bias.iter().fold(y, |y, bias| y + align(bias.value()))
+    let y = match weight {
+        Some(weight) => y * align(weight.value()),
+        None => y,
+    };
+    match bias {
+        Some(bias) => y + align(bias.value()),
+        None => y,
+    }
 }
 
 /// Normalises each channel of `[batch, channels, ..]` over the batch and all spatial axes (Ioffe

@@ -128,7 +128,10 @@ impl<'a> Evaluator<'a> {
     fn choice(&mut self, operands: &[Tree]) -> Result<Tensor> {
         let holds = self.value(&operands[0])?.not_equal(0);
         let branch = |taken: Tensor, tree| {
-            let guard = Some(self.guard.iter().fold(taken, |taken, outer| taken & outer));
+            let guard = Some(match &self.guard {
+                Some(outer) => taken & outer,
+                None => taken,
+            });
             let (variables, alteration) = (self.variables.clone(), self.alteration);
             Self { variables, guard, alteration, ..Self::without_points(self.bindings) }.value(tree)
         };

@@ -59,7 +59,11 @@ fn layer_norm(n: &Call) -> Result<Vec<Tensor>> {
     let (mean, variance) = moments(&x, &signed(n.axis(-1, x.rank())?..x.rank()));
     let inverse = inverse_deviation(n, &variance)?;
     let scaled = (x - &mean) * &inverse * n.input(1)?;
-    Ok(vec![n.optional(2).into_iter().fold(scaled, |y, bias| y + bias), mean, inverse])
+    let y = match n.optional(2) {
+        Some(bias) => scaled + bias,
+        None => scaled,
+    };
+    Ok(vec![y, mean, inverse])
 }
 
 fn rms_norm(n: &Call) -> Result<Tensor> {

@@ -23,7 +23,10 @@ fn general_product(n: &Call) -> Result<Tensor> {
     };
     let y = operand(0, "transA")?.matmul(&operand(1, "transB")?) * n.float_or("alpha", 1.0)?;
     let beta = n.float_or("beta", 1.0)?;
-    Ok(n.optional(2).filter(|_| beta != 0.0).into_iter().fold(y, |y, bias| y + bias * beta))
+    Ok(match n.optional(2) {
+        Some(bias) if beta != 0.0 => y + bias * beta,
+        _ => y,
+    })
 }
 
 /// The axes of an ellipsis sort first, and count back from its end so that they broadcast.
