@@ -13,7 +13,7 @@ mod save;
 mod weights;
 
 pub use athena::load_athena_with_state;
-pub use load::{Contents, model_or_data};
+pub use load::{ModelOrData, model_or_data};
 pub use program::Program;
 pub use save::names_onnx;
 pub use tritonia_learn::nn::Input;

@@ -30,7 +30,7 @@ impl Program {
 }
 
 /// What a file has turned out to hold.
-pub enum Contents<'a> {
+pub enum ModelOrData<'a> {
     /// A model, loaded.
     Model(Box<Program>),
     /// Data, not parsed yet.
@@ -38,7 +38,7 @@ pub enum Contents<'a> {
 }
 
 /// A model if the file's name or content is a model's, and otherwise data.
-pub fn model_or_data(path: &Path) -> Result<Contents<'_>> {
+pub fn model_or_data(path: &Path) -> Result<ModelOrData<'_>> {
     let bytes = pipes::read(path)?;
     let is_model = match plain_name(path).0.rsplit_once('.') {
         Some((_, "npy" | "npz" | "csv" | "tsv" | "xyz" | "cube")) => false,
@@ -50,8 +50,8 @@ pub fn model_or_data(path: &Path) -> Result<Contents<'_>> {
         }
     };
     match is_model {
-        true => Ok(Contents::Model(Box::new(model(path, bytes, Twins::Tied)?))),
-        false => DataFile::new(path, bytes).map(Contents::Data),
+        true => Ok(ModelOrData::Model(Box::new(model(path, bytes, Twins::Tied)?))),
+        false => DataFile::new(path, bytes).map(ModelOrData::Data),
     }
 }
 

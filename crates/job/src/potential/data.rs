@@ -8,7 +8,7 @@ use std::sync::Arc;
 use tritonia_core::{Error, Result};
 use tritonia_io::files;
 use tritonia_io::formats::Frame;
-use tritonia_io::formats::xyz::{self, Held};
+use tritonia_io::formats::xyz::{self, MemoryUse};
 use tritonia_learn::data::{Subset, split_by_group};
 use tritonia_physics::atoms::{
     Census, Labels, Objective, Potential, Structure, Structures, check_stresses,
@@ -44,13 +44,16 @@ impl Origin {
     /// Hands each frame to `take`, whose errors get the place of the frame.
     fn each_frame(
         &self,
-        held: &mut Held,
-        mut take: impl FnMut(&Frame, &mut Held) -> Result<()>,
+        memory_use: &mut MemoryUse,
+        mut take: impl FnMut(&Frame, &mut MemoryUse) -> Result<()>,
     ) -> Result<()> {
         match self {
-            Self::Path(path) => xyz::read_each(path, held, |frame, held| take(&frame, held)),
+            Self::Path(path) => {
+                xyz::read_each(path, memory_use, |frame, memory_use| take(&frame, memory_use))
+            }
             Self::Memory(frames) => frames.iter().zip(1..).try_for_each(|(frame, number)| {
-                take(frame, held).map_err(|error| error.within(format_args!("frame {number}")))
+                take(frame, memory_use)
+                    .map_err(|error| error.within(format_args!("frame {number}")))
             }),
         }
     }
@@ -121,7 +124,7 @@ struct Reading<'a> {
     /// For each structure of `data.frames`, its group if the job names a key for that.
     groups: Vec<Option<String>>,
     counts: Vec<String>,
-    held: Held,
+    memory_use: MemoryUse,
 }
 
 impl FramesSettings {
@@ -172,8 +175,9 @@ impl FramesSettings {
         let (groups, mut share_left) = (self.groups_of(&all.training, groups)?, 1.0);
         for (number, part) in self.held_out.iter().enumerate() {
             if let Some(HeldOut::Share(share, entry)) = part {
-                let held = all.hold_out(&groups, share / share_left, self.split_seed);
-                (all.held_out[number], share_left) = (Some(entry.check(held)?), share_left - share);
+                let memory_use = all.hold_out(&groups, share / share_left, self.split_seed);
+                (all.held_out[number], share_left) =
+                    (Some(entry.check(memory_use)?), share_left - share);
             }
         }
         Ok(all)
@@ -210,16 +214,17 @@ impl<'a> Reading<'a> {
         let (entry, first, mut census) = (&files.entry, self.structures.len(), Census::new(labels));
         for origin in &files.origins {
             let start = self.structures.len();
-            entry.check(origin.each_frame(&mut self.held, |frame, held| {
+            entry.check(origin.each_frame(&mut self.memory_use, |frame, memory_use| {
                 let structure = census.read(frame)?;
                 if structure.counts() {
                     Structures::check_geometry(&structure, cutoff)?;
                 }
                 if let Some(key) = group_key {
-                    held.add(2 * size_of::<String>() + frame.text(key).map_or(0, str::len))?;
+                    memory_use
+                        .add(2 * size_of::<String>() + frame.text(key).map_or(0, str::len))?;
                     self.groups.push(frame.text(key).map(str::to_owned));
                 }
-                held.add(structure.bytes())?;
+                memory_use.add(structure.bytes())?;
                 self.structures.push(structure);
                 Ok(())
             }))?;
@@ -243,10 +248,10 @@ impl Frames<'_> {
         let pool = Subset::new(&self.whole, self.training.iter().copied())?;
         let groups = self.training.iter().map(|sample| &groups[sample]);
         let parts: [_; 2] = split_by_group(&pool, groups, share, seed)?.into();
-        let [rest, held] =
+        let [rest, memory_use] =
             parts.map(|part| part.samples().iter().map(|&at| self.training[at]).collect());
         self.training = rest;
-        Ok(held)
+        Ok(memory_use)
     }
 
     /// With the isolated atoms.

@@ -5,7 +5,7 @@ use std::path::Path;
 use tritonia_core::{Result, bail, checked};
 use tritonia_io::files;
 use tritonia_io::formats::write_array;
-use tritonia_models::{Contents, Program, model_or_data};
+use tritonia_models::{ModelOrData, Program, model_or_data};
 use tritonia_physics::atoms::Potential;
 
 use crate::sources::{Picks, Reading, extension};
@@ -37,7 +37,7 @@ fn write(input: &Path, out: &Path, picks: &Picks) -> Result<()> {
             }
         }
         "npy" | "csv" | "tsv" => {
-            let Contents::Data(data) = model_or_data(input)? else {
+            let ModelOrData::Data(data) = model_or_data(input)? else {
                 bail!("{} is a model: convert it to .safetensors or .onnx", input.display());
             };
             let reading = Reading::default().with_picks(picks, 0);

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 
 use tritonia_core::{Result, Tensor, ensure};
 use tritonia_io::formats::Frame;
-use tritonia_io::formats::xyz::{self, Held};
+use tritonia_io::formats::xyz::{self, MemoryUse};
 use tritonia_physics::atoms::{Potential, Structure};
 
 use super::Feeding;
@@ -30,11 +30,11 @@ const RESULTS: [&str; 13] = [
 pub fn predict(potential: &Potential, inputs: &[PathBuf], feeding: &Feeding) -> Result<Vec<Frame>> {
     ensure!(!inputs.is_empty(), "the model is an interatomic potential: give it XYZ files");
     check_flags(feeding)?;
-    let (mut all, mut held) = (Vec::new(), Held::default());
+    let (mut all, mut memory_use) = (Vec::new(), MemoryUse::default());
     for path in inputs {
-        xyz::read_each(path, &mut held, |mut frame, held| {
+        xyz::read_each(path, &mut memory_use, |mut frame, memory_use| {
             label(&mut frame, potential)?;
-            held.keep(frame, &mut all)
+            memory_use.keep(frame, &mut all)
         })?;
     }
     Ok(all)

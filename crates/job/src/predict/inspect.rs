@@ -8,7 +8,7 @@ use tritonia_core::{Error, Result};
 use tritonia_io::files;
 use tritonia_io::formats::Description;
 use tritonia_learn::nn::{Example, Module, Param, Summary};
-use tritonia_models::{Contents, Input, Program, model_or_data};
+use tritonia_models::{Input, ModelOrData, Program, model_or_data};
 use tritonia_physics::atoms::Potential;
 
 use crate::potential::{description, description_json};
@@ -26,10 +26,10 @@ enum Subject {
 pub fn inspect(path: impl AsRef<Path>, picks: &Picks) -> Result<Inspection> {
     let path = path.as_ref();
     Ok(Inspection(match model_or_data(path)? {
-        Contents::Data(data) => {
+        ModelOrData::Data(data) => {
             Subject::Data(data.describe(&Reading::default().with_layout(picks).options(None))?)
         }
-        Contents::Model(program) => {
+        ModelOrData::Model(program) => {
             let potential = files::at(path, || Potential::from_program(&program))?.map(Box::new);
             Subject::Model { path: path.into(), program, potential }
         }

@@ -12,8 +12,8 @@ use super::arrays::{idx, npy, npz};
 use super::grids::{chgcar, cube};
 use super::text::{number, start};
 use super::{Grid, ReadOptions, Table, foreign, xyz};
-pub use crate::files::plain_name;
-use crate::files::{self, pipes};
+
+use crate::files::{self, pipes, plain_name};
 pub use array::{read_array, read_grid, write_array};
 pub use description::{Description, describe_data};
 

@@ -7,7 +7,8 @@ use tritonia_core::{DType, Dim, Pad, Result, Tensor, checked, compile};
 pub(crate) fn resampled(values: &Tensor, counts: [usize; 3], periodic: bool) -> Result<Tensor> {
     checked(|| {
         if periodic && values.shape()[1..] != counts {
-            let along = |y, (axis, count): (isize, usize)| by_waves(&y, axis, &count.into());
+            let along =
+                |y, (axis, count): (isize, usize)| fourier_resampled(&y, axis, &count.into());
             return compile(|| Ok((1..4).zip(counts).rev().fold(values.clone(), along)));
         }
         let mut values = values.clone();
@@ -24,7 +25,7 @@ pub(crate) fn resampled(values: &Tensor, counts: [usize; 3], periodic: bool) -> 
 
 /// Fourier interpolation of a periodic axis to `outputs` points: it keeps the modes that both grids
 /// have.
-pub fn by_waves(x: &Tensor, axis: isize, outputs: &Dim) -> Tensor {
+pub fn fourier_resampled(x: &Tensor, axis: isize, outputs: &Dim) -> Tensor {
     let inputs = &x.dim(axis);
     let shared = inputs.min(outputs) / 2 + 1;
     // The Nyquist mode of an even grid is one real mode there, and a conjugate pair on a finer

@@ -1,7 +1,7 @@
 //! Resampling a grid.
 
 use tritonia_core::{DType, Result, Tensor, compile, ensure};
-use tritonia_io::formats::resample::by_waves;
+use tritonia_io::formats::resample::fourier_resampled;
 
 use super::checks::{for_each_axis, spatial_lengths};
 use crate::nn::{Context, Forward, Module};
@@ -48,7 +48,7 @@ impl Upsample {
         // Positions are fractions of whole numbers, so that rounding never picks the wrong cell.
         let (numerator, denominator) = match self.interpolation {
             Interpolation::Nearest => return x.take(axis, &(output * inputs / outputs)),
-            Interpolation::Fourier => return by_waves(x, axis, outputs),
+            Interpolation::Fourier => return fourier_resampled(x, axis, outputs),
             Interpolation::Linear => {
                 (((output * 2 + 1) * &inputs - outputs).maximum(0), outputs * 2)
             }

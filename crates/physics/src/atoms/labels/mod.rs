@@ -14,7 +14,7 @@ pub use stresses::check_stresses;
 use tritonia_core::{Result, bail, ensure};
 use tritonia_io::files;
 use tritonia_io::formats::Frame;
-use tritonia_io::formats::xyz::{self, Held};
+use tritonia_io::formats::xyz::{self, MemoryUse};
 
 use super::Structure;
 
@@ -105,9 +105,9 @@ impl Labels {
     /// by their unit or their sign, are refused.
     pub fn read(&self, path: impl AsRef<Path>) -> Result<Vec<Structure>> {
         let (path, mut census, mut structures) = (path.as_ref(), Census::new(self), Vec::new());
-        xyz::read_each(path, &mut Held::default(), |frame, held| {
+        xyz::read_each(path, &mut MemoryUse::default(), |frame, memory_use| {
             let structure = census.read(&frame)?;
-            held.add(structure.bytes())?;
+            memory_use.add(structure.bytes())?;
             structures.push(structure);
             Ok(())
         })?;

@@ -2,13 +2,13 @@
 
 use tritonia_core::{DType, Result, bail, ensure};
 
-use super::memory::{Held, NAME_BYTES};
+use super::memory::{MemoryUse, NAME_BYTES};
 use crate::formats::atoms::frame::{Property, Value};
 use crate::formats::text::{excerpt, number};
 
 /// The pairs of the line. A word that stands alone is a key that is true, unless no word has a
 /// value: then the line is the value of `comment`.
-pub(super) fn keys(line: &str, held: &Held) -> Result<Vec<(String, Value)>> {
+pub(super) fn keys(line: &str, memory_use: &MemoryUse) -> Result<Vec<(String, Value)>> {
     let (mut keys, mut rest) = (Vec::new(), line.trim());
     if !rest.is_empty() && !rest.contains('=') {
         return Ok(vec![("comment".into(), rest.to_owned().into())]);
@@ -37,7 +37,7 @@ pub(super) fn keys(line: &str, held: &Held) -> Result<Vec<(String, Value)>> {
         }
         keys.push((key.text, value.unwrap_or_else(|| "T".to_owned().into())));
         if keys.len() % 1024 == 0 {
-            held.check((keys.len() * NAME_BYTES) as f64)?;
+            memory_use.check((keys.len() * NAME_BYTES) as f64)?;
         }
     }
     Ok(keys)
@@ -105,8 +105,8 @@ fn bare(text: &str, is_key: bool) -> (Value, &str) {
 }
 
 /// The empty columns that a `Properties` value declares, as `name:type:width` for each.
-pub(super) fn columns(properties: &str, held: &Held) -> Result<Vec<(String, Property)>> {
-    held.check((properties.len() / ":a:R:1".len() * NAME_BYTES) as f64)?;
+pub(super) fn columns(properties: &str, memory_use: &MemoryUse) -> Result<Vec<(String, Property)>> {
+    memory_use.check((properties.len() / ":a:R:1".len() * NAME_BYTES) as f64)?;
     let fields: Vec<&str> = properties.trim_end_matches([',', ';']).split(':').collect();
     let (triples, rest) = fields.as_chunks();
     ensure!(rest.is_empty(), "Properties {} is not a list of name:type:width", excerpt(properties));

@@ -15,9 +15,9 @@ const SMALLEST_BLOCK: usize = 32;
 /// Counts the memory of the frames that have been read, from one file or several, against the
 /// limit.
 #[derive(Clone, Copy, Default)]
-pub struct Held(f64);
+pub struct MemoryUse(f64);
 
-impl Held {
+impl MemoryUse {
     /// Refuses so many bytes more, if they would pass the memory limit.
     pub(super) fn check(&self, more: f64) -> Result<()> {
         let limit = memory::limit()?;

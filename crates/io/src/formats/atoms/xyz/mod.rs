@@ -8,7 +8,7 @@ use std::borrow::Cow;
 use std::path::Path;
 use std::str::SplitAsciiWhitespace;
 
-pub use memory::Held;
+pub use memory::MemoryUse;
 use tritonia_core::{bail, ensure, internal};
 
 use memory::WORD_BYTES;
@@ -36,13 +36,17 @@ const PLAIN_PROPERTIES: &str = "species:S:1:pos:R:3";
 /// ```
 pub fn read_xyz(path: impl AsRef<Path>) -> Result<Vec<Frame>> {
     let mut frames = Vec::new();
-    read_each(path.as_ref(), &mut Held::default(), |frame, held| held.keep(frame, &mut frames))?;
+    read_each(path.as_ref(), &mut MemoryUse::default(), |frame, memory_use| {
+        memory_use.keep(frame, &mut frames)
+    })?;
     Ok(frames)
 }
 
 pub(crate) fn parse(text: &str) -> Result<Vec<Frame>> {
     let mut frames = Vec::new();
-    parse_each(text, &mut Held::default(), |frame, held| held.keep(frame, &mut frames))?;
+    parse_each(text, &mut MemoryUse::default(), |frame, memory_use| {
+        memory_use.keep(frame, &mut frames)
+    })?;
     Ok(frames)
 }
 
@@ -50,34 +54,34 @@ pub(crate) fn parse(text: &str) -> Result<Vec<Frame>> {
 /// get the file and the frame.
 pub fn read_each(
     path: &Path,
-    held: &mut Held,
-    take: impl FnMut(Frame, &mut Held) -> Result<()>,
+    memory_use: &mut MemoryUse,
+    take: impl FnMut(Frame, &mut MemoryUse) -> Result<()>,
 ) -> Result<()> {
     let bytes = files::read(path)?;
     let text = files::text(&bytes);
     // Text that had to be converted is a copy.
     let beside = if matches!(text, Cow::Owned(_)) { bytes.len() } else { 0 };
     files::at(path, || {
-        held.add(beside)?;
-        parse_each(&text, held, take)?;
-        held.release(beside);
+        memory_use.add(beside)?;
+        parse_each(&text, memory_use, take)?;
+        memory_use.release(beside);
         Ok(())
     })
 }
 
 fn parse_each(
     text: &str,
-    held: &mut Held,
-    mut take: impl FnMut(Frame, &mut Held) -> Result<()>,
+    memory_use: &mut MemoryUse,
+    mut take: impl FnMut(Frame, &mut MemoryUse) -> Result<()>,
 ) -> Result<()> {
-    held.add(text.len())?;
+    memory_use.add(text.len())?;
     let (mut scanner, mut done) = (Scanner::new(text), 0);
     while done == 0 || scanner.skip_blanks() {
-        let taken = frame(&mut scanner, held).and_then(|frame| take(frame, held));
+        let taken = frame(&mut scanner, memory_use).and_then(|frame| take(frame, memory_use));
         taken.map_err(|error| within_frame(error, done))?;
         done += 1;
     }
-    held.release(text.len());
+    memory_use.release(text.len());
     Ok(())
 }
 
@@ -85,12 +89,12 @@ fn within_frame(error: tritonia_core::Error, position: usize) -> tritonia_core::
     error.within(format_args!("frame {}", position + 1))
 }
 
-fn frame(scanner: &mut Scanner, held: &Held) -> Result<Frame> {
+fn frame(scanner: &mut Scanner, memory_use: &MemoryUse) -> Result<Frame> {
     let what = "the number of atoms";
     let line = scanner.filled_line(what)?;
     let atoms = line.trim().parse().map_err(|_| scanner.unexpected(what, line))?;
     let line = scanner.line("the comment line")?;
-    let mut frame = without_atoms(line, held).map_err(|error| scanner.locate(error))?;
+    let mut frame = without_atoms(line, memory_use).map_err(|error| scanner.locate(error))?;
     let (positions, species) = (position_column(&frame), species_column(&frame));
     let positions = positions.map_err(|error| scanner.locate(error))?;
     let widths = frame.columns.iter().map(|(_, column)| column.width);
@@ -98,7 +102,7 @@ fn frame(scanner: &mut Scanner, held: &Held) -> Result<Frame> {
     let bytes_of = |column: &Property| if column.dtype.is_some() { 8 } else { WORD_BYTES };
     let columns =
         frame.columns.iter().map(|(_, column)| column.width as f64 * bytes_of(column) as f64);
-    held.check(
+    memory_use.check(
         atoms as f64 * (columns.sum::<f64>() + (WORD_BYTES + size_of::<[f64; 3]>()) as f64),
     )?;
     for (_, column) in &mut frame.columns {
@@ -141,9 +145,10 @@ fn frame(scanner: &mut Scanner, held: &Held) -> Result<Frame> {
 }
 
 /// The frame as far as its comment line tells.
-fn without_atoms(line: &str, held: &Held) -> Result<Frame> {
-    let mut frame = Frame { keys: comment::keys(line, held)?, ..Frame::default() };
-    frame.columns = comment::columns(frame.text("Properties").unwrap_or(PLAIN_PROPERTIES), held)?;
+fn without_atoms(line: &str, memory_use: &MemoryUse) -> Result<Frame> {
+    let mut frame = Frame { keys: comment::keys(line, memory_use)?, ..Frame::default() };
+    frame.columns =
+        comment::columns(frame.text("Properties").unwrap_or(PLAIN_PROPERTIES), memory_use)?;
     if frame.text("Lattice").is_some() {
         let numbers = frame.numbers("Lattice")?;
         let cell = match numbers.as_chunks() {
