@@ -5,19 +5,19 @@ mod arguments;
 mod demo;
 mod launch;
 mod models;
+mod printing;
 mod signals;
 mod train;
 
 use std::env;
-use std::fmt::Display;
-use std::io::{self, Write};
 use std::process::ExitCode;
 
 use arguments::{Arguments, Command};
 use clap::Parser;
 use launch::Launch;
+use printing::complain;
 use tritonia::train::Ranks;
-use tritonia::{Error, Result, checked, job, threads, with_threads};
+use tritonia::{Result, checked, job, threads, with_threads};
 
 /// Runs the command that the process was started with.
 pub fn main() -> ExitCode {
@@ -42,13 +42,6 @@ pub fn main() -> ExitCode {
     }
 }
 
-fn complain(error: &Error) -> ExitCode {
-    // One write keeps the line whole among those of other processes. With standard error closed,
-    // the exit status is all that can be said.
-    let _ = io::stderr().write_all(format!("error: {error}\n").as_bytes());
-    ExitCode::FAILURE
-}
-
 /// Gives the exit status, on the first rank.
 fn run(command: Command, ranks: &Ranks) -> Result<u8> {
     job::guard_files(command.outputs())?;
@@ -63,14 +56,4 @@ fn run(command: Command, ranks: &Ranks) -> Result<u8> {
         Command::Inspect(arguments) => models::inspect(&arguments)?,
     }
     Ok(0)
-}
-
-/// Prints a line of results. A reader that has seen enough, such as `head`, is not a failure.
-fn say(text: impl Display) -> Result<()> {
-    match writeln!(io::stdout(), "{text}") {
-        Err(error) if error.kind() != io::ErrorKind::BrokenPipe => {
-            Err(Error::from(error).within("standard output"))
-        }
-        _ => Ok(()),
-    }
 }

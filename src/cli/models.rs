@@ -7,7 +7,7 @@ use tritonia::Result;
 use tritonia::job::{self, Derivative, Prediction, Predictor};
 
 use super::arguments::{Feeding, Grad, Inspect, Layout, Picks, Predict};
-use super::say;
+use super::printing::say;
 
 pub fn predict(Predict { model, inputs, out, expression, feeding }: &Predict) -> Result<()> {
     let predictor = feeding.predictor(model)?.expressions(expression).outputs(out.len());

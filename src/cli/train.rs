@@ -7,7 +7,7 @@ use tritonia::job::{Event, Job, Metrics, Report, Runner};
 use tritonia::train::{Ending, Ranks};
 
 use super::arguments::Train;
-use super::say;
+use super::printing::say;
 use super::signals::Signals;
 
 /// Gives the exit status, on the first rank.

@@ -63,6 +63,16 @@ fn uneven_job() -> Folder {
 }
 
 #[test]
+fn ranks_find_the_same_design_and_one_reports() {
+    let folder = Folder::with_regression();
+    folder.run("train job.toml --out first");
+    folder.write("design.toml", crate::endings::DESIGN);
+    let alone = folder.run("train design.toml --out 1");
+    assert_eq!(run(&folder, 2, "train design.toml --out 2"), alone.replace("in 1", "in 2"));
+    assert!(folder.bytes("2/design.npy") == folder.bytes("1/design.npy"));
+}
+
+#[test]
 fn any_number_of_ranks_ends_at_the_same_weights_and_one_reports() {
     let folder = uneven_job();
     let alone = folder.run("train job.toml --out 1");

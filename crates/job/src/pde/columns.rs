@@ -1,4 +1,4 @@
-//! Files whose columns or arrays go by the names of a problem.
+//! Columns or arrays, in a file or in memory, that go by the names of a problem.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};

@@ -1,4 +1,4 @@
-//! A job with a table `[pde]`.
+//! Reads a job that has `[pde]`: its network, training, stages and reference.
 
 use std::path::Path;
 
