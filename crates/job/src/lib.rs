@@ -8,6 +8,7 @@ mod design;
 mod embedded;
 mod graph;
 mod job;
+mod migration;
 mod numbers;
 mod pde;
 #[cfg(feature = "pictures")]

@@ -31,7 +31,7 @@ impl DataSettings {
         inputs.chain(targets).try_for_each(|(source, known)| source.follow(known))
     }
 
-    /// For a run that began in format version 1.
+    /// Makes `per_volume` divide every kind of grid.
     pub fn divide_any_grid(&self) {
         let sources = self.training.input_sources().chain(&self.training.targets);
         sources.for_each(|source| source.divide_any_grid());

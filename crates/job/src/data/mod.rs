@@ -45,15 +45,14 @@ pub fn run(job: FitSettings, destination: &mut Destination) -> Result<Reached> {
     let FitSettings { common, data: settings, training } = job;
     training.check_stages(&common.stages)?;
     let (mut earlier, mut kept, mut scaled) = Default::default();
-    let is_of_version_1 = destination.resumes_version_1();
-    let loaded = common.model.load_with(common.dtype, !is_of_version_1)?;
-    if is_of_version_1 {
+    let migration = destination.migration();
+    let loaded = common.model.load_with(common.dtype, !migration.unties_weights)?;
+    if migration.divides_any_grid {
         settings.divide_any_grid();
     }
     match &loaded {
         Loaded::Layers(layers) => layers.check_inputs_are_read()?,
-        // Version 1 put the job's scalings around any that the model had.
-        Loaded::File(_) if is_of_version_1 => {}
+        Loaded::File(_) if migration.ignores_model_notes => {}
         Loaded::File(program) => {
             earlier = DataNotes::of(program)?;
             settings.follow(program, &earlier)?;

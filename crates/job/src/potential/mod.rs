@@ -47,10 +47,10 @@ impl PotentialSettings {
     }
 
     pub fn run(self, destination: &mut Destination) -> Result<Reached> {
-        // Version 1 read no weights or lone atoms, and never fitted a trained potential's offsets.
-        let (start, plainly) = (self.model.load()?, destination.resumes_version_1());
-        let frames = self.data.load(start.cutoff(), plainly)?;
-        let potential = self.model.build(start, &Vec::from_iter(frames.training()), plainly)?;
+        let (start, migration) = (self.model.load()?, destination.migration());
+        let frames = self.data.load(start.cutoff(), migration.reads_frames_alike)?;
+        let potential =
+            self.model.build(start, &Vec::from_iter(frames.training()), migration.keeps_offsets)?;
         let mut counts = frames.counts.clone();
         counts.extend(self.model.unused_offsets(&potential));
         let data = &frames.for_potential(&potential)?;

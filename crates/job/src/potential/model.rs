@@ -112,10 +112,15 @@ impl ModelSettings {
         })
     }
 
-    /// With `plainly`, given offsets only replace those that the potential has, and no others change.
-    pub fn build(&self, start: Start, training: &[&Structure], plainly: bool) -> Result<Potential> {
+    /// With `keeps_offsets`, given offsets only replace those that the potential has, and no others change.
+    pub fn build(
+        &self,
+        start: Start,
+        training: &[&Structure],
+        keeps_offsets: bool,
+    ) -> Result<Potential> {
         let given = self.given_atoms(training)?;
-        let all = || training.iter().copied().chain(given.iter().filter(|_| !plainly));
+        let all = || training.iter().copied().chain(given.iter().filter(|_| !keeps_offsets));
         let mut potential = match start {
             Start::Trained(potential) => potential,
             Start::New(architecture) => {
@@ -128,7 +133,7 @@ impl ModelSettings {
         }
         potential.meet(all());
         match (&self.offsets, &self.origin) {
-            (Offsets::Fitted, Origin::File(_)) if !plainly => {
+            (Offsets::Fitted, Origin::File(_)) if !keeps_offsets => {
                 // An unknown element is reported later, with its file and frame.
                 let is_known = |one: &&Structure| {
                     one.numbers().iter().all(|number| potential.offsets().contains_key(number))

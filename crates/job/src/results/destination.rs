@@ -7,11 +7,12 @@ use std::path::PathBuf;
 use tritonia_core::Result;
 use tritonia_io::files;
 use tritonia_io::formats::write_array;
-use tritonia_learn::train::{Callback, Checkpoint, CsvLog, History, Ranks, Stop};
+use tritonia_learn::train::{Callback, CsvLog, History, Ranks, Stop};
 use tritonia_models::Program;
 
 use super::run_files::{CHECKPOINT, DESIGN, HISTORY, METRICS, MODEL, PDE_PICTURES, PREDICTION};
 use super::{Metrics, Report, RunFolder};
+use crate::migration::Migration;
 #[cfg(feature = "pictures")]
 use crate::pictures::Chart;
 
@@ -104,10 +105,9 @@ impl Destination {
         log.into_iter().chain(take(&mut self.callbacks)).collect()
     }
 
-    /// Whether the run began under format version 1, and so must read its job as was done then.
-    /// A damaged checkpoint is left for the trainer to report.
-    pub fn resumes_version_1(&self) -> bool {
-        self.resume && self.checkpoint().and_then(|path| Checkpoint::version_at(&path)) == Some(1)
+    pub fn migration(&self) -> Migration {
+        let resumed = self.checkpoint().filter(|_| self.resume);
+        resumed.map(|path| Migration::for_checkpoint(&path)).unwrap_or_default()
     }
 
     /// Writes a trained model and its history, before anything is measured that could fail.

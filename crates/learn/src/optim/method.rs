@@ -1,10 +1,31 @@
 //! Methods that evaluate the objective themselves, and what they may ask of it.
 
 use std::collections::BTreeMap;
+use std::fmt;
 
 use tritonia_core::{Result, Tensor, bail};
 
-use super::Stall;
+/// Why a line search could not move. The parameters are the best that it has seen.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Stall {
+    /// The gradient is zero.
+    ZeroGradient,
+    /// No step lowers the loss: it is at a minimum to within rounding, or at a kink.
+    NoDecrease,
+    /// The loss or its gradient is NaN or infinite at even the shortest step.
+    NotFinite,
+}
+
+impl fmt::Display for Stall {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(match self {
+            Self::ZeroGradient => "the gradient is zero",
+            Self::NoDecrease => "no step lowers the loss any further",
+            Self::NotFinite => "every step makes the loss or its gradient NaN or infinite",
+        })
+    }
+}
 
 /// A method that takes its steps on the whole of an [`Objective`], as [`QuasiNewton`](super::QuasiNewton)
 /// does. [`Optimiser::from_method`](super::Optimiser::from_method) makes it an optimiser.

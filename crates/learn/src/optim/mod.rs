@@ -14,11 +14,9 @@ mod schedule;
 
 pub use clip::{Clip, ClipNorm, ClipValue};
 pub(crate) use method::no_residuals;
-pub use method::{Method, Objective, Residuals};
+pub use method::{Method, Objective, Residuals, Stall};
 pub use optimiser::Optimiser;
-#[doc(hidden)]
-pub use optimiser::check_loss;
-pub use quasi_newton::{QuasiNewton, Stall};
+pub use quasi_newton::QuasiNewton;
 pub use regularise::{L1, L2, Regulariser};
 pub use rules::{Adagrad, Adam, RmsProp, Rule, Sgd};
 pub use schedule::{Cosine, Exponential, Inverse, Plateau, Schedule, WarmUp};

@@ -144,8 +144,7 @@ impl Checkpoint {
         files::at(path, || Self::from_file(file)).map(Some)
     }
 
-    #[doc(hidden)]
-    pub fn from_file(TensorFile { tensors, metadata }: TensorFile) -> Result<Self> {
+    fn from_file(TensorFile { tensors, metadata }: TensorFile) -> Result<Self> {
         let Some(json) = metadata.get(HEADER_KEY) else { bail!("it is not a checkpoint") };
         Ok(Self { header: version::parse(json, HEADER_KEY, VERSION)?, tensors })
     }
@@ -162,8 +161,7 @@ impl Checkpoint {
         version::parse::<Header>(json, HEADER_KEY, VERSION).ok().map(|header| header.version)
     }
 
-    #[doc(hidden)]
-    pub fn version(&self) -> u64 {
+    pub(super) fn version(&self) -> u64 {
         self.header.version
     }
 

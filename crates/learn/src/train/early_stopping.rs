@@ -39,13 +39,13 @@ impl EarlyStopping {
 }
 
 /// Early stopping with its column settled.
-pub(super) struct Watch {
+pub(super) struct Monitor {
     pub rule: EarlyStopping,
     pub column: String,
     pub higher_is_better: bool,
 }
 
-impl Watch {
+impl Monitor {
     /// Whether the last row beats the row `best`. NaN never does.
     pub fn improved(&self, history: &History, best: Option<usize>) -> bool {
         let sign = if self.higher_is_better { -1.0 } else { 1.0 };

@@ -9,7 +9,7 @@ use std::time::{Duration, SystemTime};
 use super::Throttle;
 
 /// A cluster's file system is too slow to ask at every step.
-const LOOK_INTERVAL: Duration = Duration::from_millis(200);
+const POLL_INTERVAL: Duration = Duration::from_millis(200);
 
 /// The time and the size of a file. It is compared with its own earlier ones, since a file server's
 /// clock may differ from ours.
@@ -21,12 +21,12 @@ pub struct Stop {
     flags: Vec<Arc<AtomicBool>>,
     /// Each with what was there when it was named, or when it last asked.
     files: Vec<(PathBuf, Option<Stamp>)>,
-    looks: Throttle,
+    polls: Throttle,
 }
 
 impl Default for Stop {
     fn default() -> Self {
-        Self { flags: Vec::new(), files: Vec::new(), looks: Throttle::new(LOOK_INTERVAL) }
+        Self { flags: Vec::new(), files: Vec::new(), polls: Throttle::new(POLL_INTERVAL) }
     }
 }
 
@@ -58,7 +58,7 @@ impl Stop {
         if self.flags.iter().any(|flag| flag.load(Ordering::Relaxed)) {
             return true;
         }
-        self.looks.due() && self.asking_file().is_some()
+        self.polls.due() && self.asking_file().is_some()
     }
 
     #[doc(hidden)]

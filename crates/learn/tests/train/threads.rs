@@ -8,7 +8,7 @@ use tritonia::train::Communicator;
 use tritonia::{Error, Result, with_threads};
 
 /// Only a fault in the trainer makes a rank wait this long.
-const PATIENCE: Duration = Duration::from_secs(60);
+const TIMEOUT: Duration = Duration::from_secs(60);
 
 pub struct Thread {
     pub rank: usize,
@@ -29,7 +29,7 @@ impl Communicator for Thread {
         self.to.iter().try_for_each(|to| to.send(values.to_vec())).map_err(Error::new)?;
         values.fill(0.0);
         for from in &self.from {
-            let terms = from.recv_timeout(PATIENCE).map_err(Error::new)?;
+            let terms = from.recv_timeout(TIMEOUT).map_err(Error::new)?;
             assert_eq!(terms.len(), values.len());
             values.iter_mut().zip(terms).for_each(|(sum, term)| *sum += term);
         }

@@ -3,7 +3,6 @@
 use tritonia_core::internal::elements;
 use tritonia_core::{DType, Result, Tensor};
 use tritonia_learn::nn::{Context, Forward, Gradients, Model, Module, Param};
-use tritonia_learn::optim::check_loss;
 use tritonia_learn::train::driver::divergence::{DIVERGENCE_FACTOR, is_above};
 use tritonia_learn::train::driver::{Settings, Stages, Task};
 use tritonia_learn::train::{Checkpoint, Ending, History, Outcome, Ranks};
@@ -151,22 +150,14 @@ impl Task for Run<'_> {
         }
         let (setup, scales, collocation, ranks) =
             (self.setup, &self.scales[..], &self.collocation, &self.ranks);
-        let mut evaluate = |flat: &mut Flat| {
+        let evaluate = |flat: &mut Flat| {
             let Evaluation { loss, gradient, .. } =
                 self.loss.evaluate(flat.values()?, collocation)?;
             Ok((loss, Gradients::of_one("parameters", Tensor::vector(&gradient)), loss))
         };
+        let residuals = || Ok(Box::new(PointResiduals { setup, scales, collocation, ranks }) as _);
         let loss;
-        if optimiser.searches() {
-            let residuals =
-                || Ok(Box::new(PointResiduals { setup, scales, collocation, ranks }) as _);
-            (self.flat, loss) = optimiser.search(&self.flat, evaluate, residuals)?;
-        } else {
-            let gradients;
-            (loss, gradients, _) = evaluate(&mut self.flat)?;
-            check_loss(loss)?;
-            optimiser.follow(&mut self.flat, &gradients)?;
-        }
+        (self.flat, loss) = optimiser.step_by(&self.flat, evaluate, residuals)?;
         (self.steps, self.steps_in_round) = (self.steps + 1, self.steps_in_round + 1);
         Ok(loss)
     }

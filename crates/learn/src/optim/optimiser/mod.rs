@@ -7,7 +7,6 @@ mod step;
 use std::collections::BTreeMap;
 use std::fmt;
 
-pub use step::check_loss;
 use tritonia_core::internal::Routine;
 use tritonia_core::{Rng, Tensor};
 
@@ -29,7 +28,7 @@ enum Algorithm {
 
 /// What the optimiser remembers of one parameter.
 #[derive(Default)]
-struct Memory {
+struct ParameterState {
     /// Behind the optimiser's own count, if the parameter has been frozen for a while.
     updates: u64,
     slots: Vec<Tensor>,
@@ -69,7 +68,7 @@ pub struct Optimiser {
     seed: u64,
     steps: u64,
     epochs: u64,
-    memory: BTreeMap<String, Memory>,
+    memory: BTreeMap<String, ParameterState>,
     /// The rule's update, which would otherwise be most of what a step records.
     update: Routine,
 }

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use tritonia_core::internal::with_fixed_shape;
 use tritonia_core::{Error, Result, Tensor, bail, ensure};
 
-use super::{Algorithm, Memory, Optimiser};
+use super::{Algorithm, Optimiser, ParameterState};
 use crate::optim::Method;
 
 const COUNTERS: &str = "counters";
@@ -81,7 +81,7 @@ impl Optimiser {
                 };
                 let slot = |slot| entry(&slot_name(slot, path)).cloned().map(with_fixed_shape);
                 let slots = (0..self.slots()).map(slot).collect::<Result<_>>()?;
-                memory.insert(path.to_owned(), Memory { updates: updates as u64, slots });
+                memory.insert(path.to_owned(), ParameterState { updates: updates as u64, slots });
             }
         }
         let saved = |number| state.get(&*schedule_name(number)).map_or(Ok(vec![]), |s| s.to_vec());

@@ -4,7 +4,8 @@ use tritonia_core::internal::{elements, is_tracing};
 use tritonia_core::tensors::leaves;
 use tritonia_core::{DType, Result, Tensor, Tensors, bail, compile, ensure};
 
-use super::{Algorithm, Optimiser, check_loss};
+use super::step::{INSIDE_A_TRANSFORM, check_loss};
+use super::{Algorithm, Optimiser};
 use crate::nn::{self, Context, Gradients, Module};
 use crate::optim::{Method, Objective, QuasiNewton, Residuals, Stall, no_residuals};
 
@@ -88,21 +89,27 @@ impl Optimiser {
             Ok((leaves(&result)[0].item()?, gradients, result))
         };
         let result;
-        (*model, result) = self.search(model, evaluate, no_residuals)?;
+        (*model, result) = self.step_by(model, evaluate, no_residuals)?;
         Ok(result)
     }
 
-    /// One step of a [`Method`]. `evaluate` is given a copy of the model for each trial, whose
-    /// buffers it may update, and returns the loss, its gradients and anything else. The result is
-    /// the copy where the step ends, and that last part.
+    /// One step of any optimiser, for a caller that forms the gradients itself. `evaluate` is given a
+    /// copy of the model for each trial, whose buffers it may update, and returns the loss, its
+    /// gradients and anything else. The result is the model after the step, and that last part.
     #[doc(hidden)]
-    pub fn search<'r, M: Module + Clone, T>(
+    pub fn step_by<'r, M: Module + Clone, T>(
         &mut self,
         model: &M,
         mut evaluate: impl FnMut(&mut M) -> Result<(f64, Gradients, T)>,
         residuals: impl Fn() -> Result<Box<dyn Residuals + 'r>>,
     ) -> Result<(M, T)> {
-        ensure!(!is_tracing(), "{}", super::step::INSIDE_A_TRANSFORM);
+        ensure!(!is_tracing(), "{INSIDE_A_TRANSFORM}");
+        if !self.searches() {
+            let mut draft = model.clone();
+            let (loss, gradients, extra) = evaluate(&mut draft)?;
+            check_loss(loss)?;
+            return self.follow(&mut draft, &gradients).map(|()| (draft, extra));
+        }
         let count = model.parameter_count();
         self.check_run(count, 1, false)?;
         let Algorithm::Method(method) = &mut self.algorithm else {

@@ -4,7 +4,7 @@ use tritonia_core::internal::{from_bytes, is_tracing, with_fixed_shape};
 use tritonia_core::tensors::leaves;
 use tritonia_core::{DType, Error, ErrorKind, Result, Tensor, Tensors, bail, compile, ensure};
 
-use super::{Algorithm, Memory, Optimiser};
+use super::{Algorithm, Optimiser, ParameterState};
 use crate::nn::{self, Context, Gradients, Module};
 use crate::optim::Rule;
 use crate::optim::rules::check_size;
@@ -86,8 +86,7 @@ impl Optimiser {
     }
 
     /// [`Optimiser::apply`], for a caller that names the place of an error itself.
-    #[doc(hidden)]
-    pub fn follow(&mut self, model: &mut impl Module, gradients: &Gradients) -> Result<()> {
+    pub(super) fn follow(&mut self, model: &mut impl Module, gradients: &Gradients) -> Result<()> {
         let rate = self.checked_rate()?;
         let proposal = compile(|| self.propose(model, gradients, rate))?;
         self.commit(model, proposal)
@@ -201,8 +200,10 @@ impl Optimiser {
             param.set(value);
             let slots = slots.into_iter().map(with_fixed_shape).collect();
             match self.memory.get_mut(path) {
-                Some(memory) => *memory = Memory { updates: memory.updates + 1, slots },
-                None => drop(self.memory.insert(path.to_owned(), Memory { updates: 1, slots })),
+                Some(memory) => *memory = ParameterState { updates: memory.updates + 1, slots },
+                None => {
+                    drop(self.memory.insert(path.to_owned(), ParameterState { updates: 1, slots }))
+                }
             }
         });
         self.steps += 1;
@@ -210,7 +211,7 @@ impl Optimiser {
     }
 }
 
-pub fn check_loss(loss: f64) -> Result<()> {
+pub(super) fn check_loss(loss: f64) -> Result<()> {
     ensure!(
         loss.is_finite(),
         NotFinite: "the loss is {loss}: lower the learning rate, scale the data, or look for a logarithm, \

@@ -18,24 +18,24 @@ pub(super) struct Pair {
 }
 
 #[derive(Default)]
-pub(super) struct Curvature {
+pub(super) struct InverseHessian {
     /// The history of L-BFGS, oldest first; or the one pair that the matrix has yet to take in.
     pub pairs: VecDeque<Pair>,
     /// A dense estimate, and the update that it will get when it is next multiplied.
     pub dense: Option<(Symmetric, RankTwo)>,
 }
 
-impl Curvature {
+impl InverseHessian {
     /// Whether the estimate is still the identity.
-    pub fn is_blank(&self) -> bool {
+    pub fn is_identity(&self) -> bool {
         self.pairs.is_empty() && self.dense.is_none()
     }
 
     /// Leaves out a pair that would cost the estimate its positive definiteness.
-    pub fn learn(&mut self, method: Update, pair: Pair) {
+    pub fn learn(&mut self, formula: Update, pair: Pair) {
         let Pair { step, change, .. } = &pair;
         if dot(step, change) > f64::EPSILON * norm(step) * norm(change) {
-            if method == Update::Limited(self.pairs.len()) {
+            if formula == Update::Limited(self.pairs.len()) {
                 self.pairs.pop_front();
             }
             self.pairs.push_back(pair);
@@ -43,8 +43,8 @@ impl Curvature {
     }
 
     /// The estimate times `gradient`.
-    pub fn times(&mut self, method: Update, gradient: &[f64]) -> Result<Vec<f64>> {
-        if let Update::Limited(_) = method {
+    pub fn times(&mut self, formula: Update, gradient: &[f64]) -> Result<Vec<f64>> {
+        if let Update::Limited(_) = formula {
             return Ok(self.two_loops(gradient));
         }
         let size = gradient.len();
@@ -53,7 +53,7 @@ impl Curvature {
         let change = self.pairs.back().map_or(gradient, |pair| &pair.change);
         let [z, mut product] = matrix.update_and_multiply(pending, [change, gradient])?;
         // The next update needed this pass, so it acts on the product now and on the matrix later.
-        let next = self.pairs.pop_back().and_then(|pair| update(method, pair, &z));
+        let next = self.pairs.pop_back().and_then(|pair| update(formula, pair, &z));
         *pending = next.unwrap_or_else(|| RankTwo::none(size));
         product.iter_mut().for_each(|element| *element *= pending.scale);
         for (left, right) in pending.left.iter().zip(&pending.right) {
@@ -88,10 +88,10 @@ impl Curvature {
 /// `v = s / y's - z / y'z`. BFGS has `phi = tau = 1`.
 ///
 /// It is written in `s` and `v`, since `phi` is huge where `s` and `z` are nearly parallel.
-fn update(method: Update, pair: Pair, z: &[f64]) -> Option<RankTwo> {
+fn update(formula: Update, pair: Pair, z: &[f64]) -> Option<RankTwo> {
     let Pair { step: s, change: y, predicted } = pair;
     let (ys, yz) = (dot(&y, &s), dot(&y, z));
-    let (phi, tau) = match method {
+    let (phi, tau) = match formula {
         Update::Broyden if s.len() > 1 => self_scaling(yz / ys, predicted / ys, s.len()),
         _ => (1.0, 1.0),
     };

@@ -9,8 +9,8 @@ use std::fmt;
 
 use tritonia_core::{Result, Tensor, ensure, memory};
 
-use super::{Method, Objective};
-use curvature::{Curvature, Pair, combined, dot, norm};
+use super::{Method, Objective, Stall};
+use curvature::{InverseHessian, Pair, combined, dot, norm};
 use search::{Trial, search};
 
 /// While a checkpoint is written, the curvature is also there as a tensor and as the file's bytes.
@@ -23,28 +23,6 @@ enum Update {
     Limited(usize),
     Bfgs,
     Broyden,
-}
-
-/// Why a line search could not move. The parameters are the best that it has seen.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[non_exhaustive]
-pub enum Stall {
-    /// The gradient is zero.
-    ZeroGradient,
-    /// No step lowers the loss: it is at a minimum to within rounding, or at a kink.
-    NoDecrease,
-    /// The loss or its gradient is NaN or infinite at even the shortest step.
-    NotFinite,
-}
-
-impl fmt::Display for Stall {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(match self {
-            Self::ZeroGradient => "the gradient is zero",
-            Self::NoDecrease => "no step lowers the loss any further",
-            Self::NotFinite => "every step makes the loss or its gradient NaN or infinite",
-        })
-    }
 }
 
 #[derive(Clone, PartialEq)]
@@ -79,7 +57,7 @@ pub struct QuasiNewton {
     update: Update,
     /// The number of parameters that `curvature` is for.
     size: usize,
-    curvature: Curvature,
+    curvature: InverseHessian,
     /// Where the last step ended, unless the objective has changed since.
     known: Option<Point>,
     /// Whether the objective has been seen to repeat its result, so that `known` can be trusted.
@@ -98,7 +76,7 @@ impl QuasiNewton {
         Self {
             update,
             size: 0,
-            curvature: Curvature::default(),
+            curvature: InverseHessian::default(),
             known: None,
             steady: false,
             decrease: 0.0,
@@ -141,7 +119,7 @@ impl QuasiNewton {
         self.check_size(x.len())?;
         self.check_memory(x.len(), self.curvature.pairs.len() + 1, 1.0)?;
         if self.size != x.len() {
-            (self.size, self.curvature) = (x.len(), Curvature::default());
+            (self.size, self.curvature) = (x.len(), InverseHessian::default());
         }
         let mut evaluations = 0;
         let outcome = self.advance(x, &mut |position| {
@@ -229,7 +207,7 @@ impl QuasiNewton {
     fn descend(&mut self, start: &Point, evaluate: &mut Evaluate) -> Result<Option<Point>> {
         let gradient = &start.gradient;
         let mut found = Err(Stall::ZeroGradient);
-        if !self.curvature.is_blank() {
+        if !self.curvature.is_identity() {
             let ascent = self.curvature.times(self.update, gradient)?;
             // Expect about the last decrease again (Nocedal and Wright, equation 3.60).
             let guess = 2.02 * self.decrease / dot(gradient, &ascent);
@@ -241,7 +219,7 @@ impl QuasiNewton {
             found = search_against(gradient, (1.01 / norm(gradient)).min(1.0), start, evaluate)?;
             // Otherwise the estimate is not to blame, and may serve a changed objective.
             if found.is_ok() {
-                self.curvature = Curvature::default();
+                self.curvature = InverseHessian::default();
             }
         }
         self.stall = found.as_ref().err().copied();

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use tritonia_core::internal::{RankTwo, Symmetric, elements};
 use tritonia_core::{Error, Result, Tensor, bail, ensure};
 
-use super::{Curvature, Pair, Point, QuasiNewton, Stall, Update};
+use super::{InverseHessian, Pair, Point, QuasiNewton, Stall, Update};
 
 const NUMBERS: &str = "numbers";
 const KNOWN: &str = "known";
@@ -36,7 +36,7 @@ impl QuasiNewton {
         let (size, evaluations) = (self.size as f64, self.evaluations as f64);
         let numbers = [size, evaluations, self.steady.into(), stall as f64, self.decrease];
         let known = self.known.iter().flat_map(|at| record(at.loss, &[&at.position, &at.gradient]));
-        let Curvature { pairs, dense } = &self.curvature;
+        let InverseHessian { pairs, dense } = &self.curvature;
         let pairs =
             pairs.iter().flat_map(|pair| record(pair.predicted, &[&pair.step, &pair.change]));
         let pending = dense.iter().flat_map(|(_, RankTwo { scale, left, right })| {
@@ -67,7 +67,7 @@ impl QuasiNewton {
         let kept = if let Update::Limited(history) = self.update { history } else { 1 };
         let pairs = records(part(PAIRS)?, size)?.into_iter().rev().take(kept).rev();
         let pairs = pairs.map(|(predicted, [step, change])| Pair { step, change, predicted });
-        let mut curvature = Curvature { pairs: pairs.collect(), dense: None };
+        let mut curvature = InverseHessian { pairs: pairs.collect(), dense: None };
         if let Some((scale, [s, v, a, b])) = records(part(PENDING)?, size)?.pop() {
             let Some(matrix) = Symmetric::from_stored(size, part(MATRIX)?) else {
                 bail!("{DAMAGED}");

@@ -4,7 +4,7 @@ use tritonia_core::internal::bytes;
 use tritonia_core::{DType, Result, Tensor, bail, compile, ensure};
 
 use crate::nn::{self, Context, Model, Module, Param};
-use crate::optim::{Optimiser, check_loss, no_residuals};
+use crate::optim::{Optimiser, no_residuals};
 use crate::train::driver::divergence::{DIVERGENCE_FACTOR, is_above, is_no_better};
 use crate::train::driver::{Place, Settings, Stages, Task};
 use crate::train::{Checkpoint, Ending, History, Outcome, Ranks};
@@ -90,20 +90,15 @@ impl<'r> Search<'r> {
         if ranks.size() == 1 {
             return optimiser.descend(&mut self.candidate, loss)?.item();
         }
-        let mut mean = |x: &mut Candidate| {
+        let mean = |x: &mut Candidate| {
             let own = nn::gradients(x, &mut Context::inference(), &mut loss)?;
             let ((loss, gradients), share) = (ranks.total(own, true)?, 1.0 / ranks.size() as f64);
             let loss = loss.item()? * share;
             Ok((loss, gradients * share, loss))
         };
-        if optimiser.searches() {
-            let (candidate, loss) = optimiser.search(&self.candidate, mean, no_residuals)?;
-            self.candidate = candidate;
-            return Ok(loss);
-        }
-        let (loss, gradients, _) = mean(&mut self.candidate)?;
-        check_loss(loss)?;
-        optimiser.follow(&mut self.candidate, &gradients).map(|()| loss)
+        let (candidate, loss) = optimiser.step_by(&self.candidate, mean, no_residuals)?;
+        self.candidate = candidate;
+        Ok(loss)
     }
 
     /// Notes the loss at `input`, and says whether that has added a row. The start of a later stage

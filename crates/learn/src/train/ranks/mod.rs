@@ -119,8 +119,7 @@ impl Ranks {
     }
 
     /// Fails unless all ranks have the same named settings, and start after as many `steps`.
-    #[doc(hidden)]
-    pub fn agree_on_run(&self, settings: &[(&str, String)], steps: u64) -> Result<()> {
+    pub(crate) fn agree_on_run(&self, settings: &[(&str, String)], steps: u64) -> Result<()> {
         let Some(group) = &self.0 else { return Ok(()) };
         for (what, own) in settings {
             let first = group.text_of_first(own)?;
@@ -137,8 +136,7 @@ impl Ranks {
 
     /// Runs `body` as this rank's part of one batch: batch norm sees all the parts, and random draws
     /// are those of the whole. A part that does not `count` adds nothing to any sum.
-    #[doc(hidden)]
-    pub fn as_part<T>(&self, counts: bool, body: impl FnOnce() -> T) -> T {
+    pub(crate) fn as_part<T>(&self, counts: bool, body: impl FnOnce() -> T) -> T {
         if self.0.is_none() {
             return body();
         }

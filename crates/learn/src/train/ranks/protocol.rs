@@ -1,4 +1,4 @@
-//! Keeps ranks in step. Each exchange starts with a roll call of fixed length, which a rank that
+//! Keeps ranks in step. Each all-reduce starts with a handshake of fixed length, which a rank that
 //! has failed can answer without knowing what the others were about to send.
 
 use std::panic::{self, AssertUnwindSafe};
@@ -9,11 +9,11 @@ use tritonia_core::{Error, Result};
 
 use super::Communicator;
 
-/// Purposes are compared modulo this prime, so that sums of their squares stay exact in an f64.
-const PURPOSES: usize = 65521;
+/// The codes of collectives are compared modulo this prime, so that sums of their squares stay exact in an f64.
+const CODE_MODULUS: usize = 65521;
 
-/// What a rank has come to a roll call for.
-enum Purpose<'a> {
+/// What a rank is about to do. All must be about to do the same, unless one has failed.
+enum Collective<'a> {
     Vote(bool),
     Sum { length: usize },
     End,
@@ -29,7 +29,7 @@ pub(super) struct Group {
     is_together: AtomicBool,
 }
 
-/// A rank that has panicked still answers the roll call.
+/// A rank that has panicked still answers the handshake.
 fn locked<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
@@ -55,9 +55,9 @@ impl Group {
         }
         let outcome = panic::catch_unwind(AssertUnwindSafe(body));
         let ended = match &outcome {
-            Ok(Ok(_)) => self.roll_call(Purpose::End),
-            Ok(Err(error)) => self.roll_call(Purpose::Failure(error)),
-            Err(_) => self.roll_call(Purpose::Failure(&Error::new("it has panicked"))),
+            Ok(Ok(_)) => self.handshake(Collective::End),
+            Ok(Err(error)) => self.handshake(Collective::Failure(error)),
+            Err(_) => self.handshake(Collective::Failure(&Error::new("it has panicked"))),
         };
         self.is_together.store(false, Ordering::Relaxed);
         locked(&self.failure).take();
@@ -65,12 +65,12 @@ impl Group {
     }
 
     pub fn sum(&self, values: &mut [f64]) -> Result<()> {
-        self.roll_call(Purpose::Sum { length: values.len() })?;
+        self.handshake(Collective::Sum { length: values.len() })?;
         self.remember(self.all_reduce(values))
     }
 
     pub fn any(&self, yes: bool) -> Result<bool> {
-        self.roll_call(Purpose::Vote(yes))
+        self.handshake(Collective::Vote(yes))
     }
 
     pub fn text_of_first(&self, own: &str) -> Result<String> {
@@ -82,23 +82,23 @@ impl Group {
     }
 
     /// Gives whether any rank has voted yes.
-    fn roll_call(&self, purpose: Purpose) -> Result<bool> {
+    fn handshake(&self, collective: Collective) -> Result<bool> {
         if let Some(failure) = locked(&self.failure).clone() {
             return Err(failure);
         }
-        self.remember(self.answer(&purpose))
+        self.remember(self.answer(&collective))
     }
 
     fn remember<T>(&self, outcome: Result<T>) -> Result<T> {
         outcome.inspect_err(|error| drop(locked(&self.failure).replace(error.clone())))
     }
 
-    fn answer(&self, purpose: &Purpose) -> Result<bool> {
-        let (code, yes, failure) = match *purpose {
-            Purpose::End => (0, false, None),
-            Purpose::Vote(yes) => (1, yes, None),
-            Purpose::Sum { length } => ((2 + length) % PURPOSES, false, None),
-            Purpose::Failure(error) => (0, false, Some(error)),
+    fn answer(&self, collective: &Collective) -> Result<bool> {
+        let (code, yes, failure) = match *collective {
+            Collective::End => (0, false, None),
+            Collective::Vote(yes) => (1, yes, None),
+            Collective::Sum { length } => ((2 + length) % CODE_MODULUS, false, None),
+            Collective::Failure(error) => (0, false, Some(error)),
         };
         let code = code as f64;
         let mut sums = [failure.is_some().into(), yes.into(), code, code * code];

@@ -7,10 +7,9 @@ use tritonia_core::{DType, Result, Tensor, Tensors, compile};
 use super::Ranks;
 use crate::nn::{Module, Param};
 
-#[doc(hidden)]
 impl Ranks {
     /// The sum of each tensor over the ranks that say their own `counts`. It is formed in f64.
-    pub fn total<T: Tensors>(&self, tensors: T, counts: bool) -> Result<T> {
+    pub(crate) fn total<T: Tensors>(&self, tensors: T, counts: bool) -> Result<T> {
         let parts = leaves(&tensors);
         if self.size() == 1 || parts.is_empty() {
             return Ok(tensors);
@@ -41,7 +40,11 @@ impl Ranks {
     }
 
     /// Gives the `chosen` parameters the first rank's values.
-    pub fn align(&self, model: &mut impl Module, chosen: impl Fn(&Param) -> bool) -> Result<()> {
+    pub(crate) fn align(
+        &self,
+        model: &mut impl Module,
+        chosen: impl Fn(&Param) -> bool,
+    ) -> Result<()> {
         if self.size() == 1 {
             return Ok(());
         }

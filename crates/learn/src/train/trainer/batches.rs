@@ -9,7 +9,7 @@ use super::criterion::{Criterion, Tally};
 use super::shards::shards;
 use crate::data::Dataset;
 use crate::nn::{self, Context, Gradients, Model, Param, Role};
-use crate::optim::{Optimiser, check_loss};
+use crate::optim::Optimiser;
 use crate::train::Ranks;
 
 impl Criterion<'_> {
@@ -47,27 +47,18 @@ impl Criterion<'_> {
         data: &dyn Dataset,
         batches: &[Vec<usize>],
     ) -> Result<Tally> {
-        let context = optimiser.contexts();
-        let outcome = if optimiser.searches() {
-            let evaluate = |draft: &mut M| self.accumulate(ranks, draft, data, batches, &context);
-            let residuals = || self.data_residuals(ranks, &*model, data, batches, &context);
-            optimiser.search(&*model, evaluate, residuals).map(|(accepted, tally)| {
-                *model = accepted;
-                tally
-            })
-        } else if let ([samples], 1) = (batches, ranks.size()) {
+        let outcome = if let ([samples], 1, false) = (batches, ranks.size(), optimiser.searches()) {
+            // The gradient and the update are one plan.
             let batch = data.batch(samples)?;
             let measured = optimiser.descend(model, |model, cx| self.measure(model, &batch, cx));
             measured.and_then(|measured| Tally::of(&measured))
         } else {
-            // Running statistics change after each batch, so they do so in a copy.
-            let mut draft = model.clone();
-            let sums = self.accumulate(ranks, &mut draft, data, batches, &context);
-            sums.and_then(|(loss, gradients, tally)| {
-                check_loss(loss)?;
-                optimiser.follow(&mut draft, &gradients)?;
-                *model = draft;
-                Ok(tally)
+            let context = optimiser.contexts();
+            let evaluate = |draft: &mut M| self.accumulate(ranks, draft, data, batches, &context);
+            let residuals = || self.data_residuals(ranks, &*model, data, batches, &context);
+            optimiser.step_by(&*model, evaluate, residuals).map(|(stepped, tally)| {
+                *model = stepped;
+                tally
             })
         };
         outcome.map_err(|error| self.blame(model, data, batches).unwrap_or(error))

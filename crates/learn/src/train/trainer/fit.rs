@@ -9,7 +9,7 @@ use super::{EachEpoch, Trainer};
 use crate::data::Dataset;
 use crate::nn::Model;
 use crate::train::driver::{Settings, Stages, Task};
-use crate::train::early_stopping::Watch;
+use crate::train::early_stopping::Monitor;
 use crate::train::{Checkpoint, EarlyStopping, Ending, History, Outcome, Ranks};
 
 const VALIDATION: &str = "validation_";
@@ -20,7 +20,7 @@ pub(super) struct Fit<'r, M> {
     pub ranks: Ranks,
     pub model: &'r mut M,
     pub data: &'r dyn Dataset,
-    pub watch: Option<Watch>,
+    pub monitor: Option<Monitor>,
     pub state: State<M>,
     /// The model as it was given, before any checkpoint was restored.
     pub untrained: M,
@@ -50,7 +50,8 @@ impl Trainer<'_> {
     ) -> Result<Outcome> {
         let (criterion, each_epoch, ranks) =
             (&self.criterion, &self.each_epoch, &self.driver.ranks);
-        let watch = each_epoch.early_stopping.clone().map(|rule| self.watch(rule)).transpose()?;
+        let monitor =
+            each_epoch.early_stopping.clone().map(|rule| self.monitor(rule)).transpose()?;
         ranks.align(model, |param| param.value().dtype().is_float())?;
         if let Some(validation) = each_epoch.validation {
             // Data that does not fit the model should not cost an epoch to discover.
@@ -66,7 +67,7 @@ impl Trainer<'_> {
             untrained: model.clone(),
             model,
             data,
-            watch,
+            monitor,
             state: State { epochs: 0, position: 0, tally: Tally::default(), best: None },
             trend: Trend::default(),
             order: Vec::new(),
@@ -78,7 +79,7 @@ impl Trainer<'_> {
     }
 
     /// Settles which column early stopping watches, and in which direction.
-    fn watch(&self, rule: EarlyStopping) -> Result<Watch> {
+    fn monitor(&self, rule: EarlyStopping) -> Result<Monitor> {
         let directions = self.criterion.metrics.iter().map(|(_, metric)| metric.higher_is_better());
         let mut columns = vec![(LOSS.to_owned(), false)];
         columns.extend(self.criterion.metric_names().zip(directions));
@@ -92,7 +93,7 @@ impl Trainer<'_> {
             let names: Vec<_> = columns.into_iter().map(|(name, _)| name).collect();
             bail!("early stopping cannot watch `{column}`: this run measures {}", names.join(", "));
         };
-        Ok(Watch { rule, column, higher_is_better })
+        Ok(Monitor { rule, column, higher_is_better })
     }
 }
 
@@ -103,7 +104,7 @@ impl<M: Model + Clone> Fit<'_, M> {
 
     /// The best row and its model, if the run is to end with those.
     fn restored(&self) -> Option<&(usize, M)> {
-        let restores = self.watch.as_ref().is_some_and(|watch| watch.rule.restore_best);
+        let restores = self.monitor.as_ref().is_some_and(|monitor| monitor.rule.restore_best);
         self.state.best.as_ref().filter(|_| restores)
     }
 
@@ -178,7 +179,7 @@ impl<M: Model + Clone> Task for Fit<'_, M> {
         self.order.clear();
         stages.optimiser_mut().end_epoch(validation.as_ref().unwrap_or(&training).loss());
 
-        if self.watch.as_ref().is_some_and(|watch| watch.improved(history, self.best_row())) {
+        if self.monitor.as_ref().is_some_and(|monitor| monitor.improved(history, self.best_row())) {
             self.state.best = Some((row, self.model.clone()));
         }
         Ok(Some(training.loss()))
@@ -198,8 +199,8 @@ impl<M: Model + Clone> Task for Fit<'_, M> {
         if stages.optimiser().stall().is_some() {
             return Some(Ending::Stalled);
         }
-        let watch = self.watch.as_ref()?;
-        let has_waited = watch.out_of_patience(history, self.best_row(), stages.place.epochs);
+        let monitor = self.monitor.as_ref()?;
+        let has_waited = monitor.out_of_patience(history, self.best_row(), stages.place.epochs);
         has_waited.then_some(Ending::StoppedEarly)
     }
 

@@ -41,7 +41,7 @@ impl<M: Model + Clone> Fit<'_, M> {
             ("the list of metrics", format!("[{}]", metrics.join(", "))),
             (
                 "early stopping's measure",
-                or_none(self.watch.as_ref().map(|watch| watch.column.clone())),
+                or_none(self.monitor.as_ref().map(|monitor| monitor.column.clone())),
             ),
         ])
     }
