@@ -9,6 +9,7 @@ mod bound;
 pub(crate) mod buffers;
 mod build;
 mod check;
+mod cost;
 mod kernels;
 mod layout;
 mod loops;

@@ -15,19 +15,9 @@ use tritonia_kernels::{
 
 use super::arena::aligned;
 use super::buffers::Buffers;
+use super::cost::Stage;
 use super::scattered::{Scattered, TaskScatter};
 use super::{Bound, Plan};
-
-/// A batch is cut at least this finely, so that threads share it evenly, if tiles stay worthwhile.
-const TILES_WANTED: usize = 16;
-/// With less data in all, or in the average kernel's results, a tile's fixed costs stand out.
-const SMALLEST_TILE_BYTES: usize = 96 << 10;
-const SMALLEST_KERNEL_BYTES: usize = 10 << 10;
-/// Where the second-level cache is small, spilling from it costs less than shorter products would.
-const LEAST_ROOM_BYTES: usize = 512 << 10;
-const MOST_TASKS: usize = 64;
-/// Whole vectors and register tiles.
-const ROW_MULTIPLE: usize = 8;
 
 enum Output {
     /// Bytes per row.
@@ -90,19 +80,21 @@ fn cut(stage: &Tiled, body: &Plan, sizes: &[usize]) -> Box<dyn Kernel> {
     let sum_bytes = whole_bytes(&body.outputs);
     let passing: usize = body.inputs.iter().chain(&body.outputs).filter_map(per_row).sum();
     let placement = body.place(sizes);
-    let row_bytes = (passing + placement.arena_bytes / rows.max(1)).max(1);
-    // What a tile reads and writes whatever its size, leaving out tables that it only looks into.
-    let fixed_bytes = whole_bytes(&body.inputs).min(level_2_cache_bytes() / 4) + 2 * sum_bytes;
-    let written: usize = body.slots.iter().filter_map(|slot| per_row(&slot.ty)).sum();
-    let worthwhile = SMALLEST_KERNEL_BYTES * body.instructions.len() / written.max(1);
-    let tile_rows = tile_rows(rows.max(1), row_bytes, fixed_bytes, worthwhile);
+    let costs = Stage {
+        rows,
+        row_bytes: (passing + placement.arena_bytes / rows.max(1)).max(1),
+        written_row_bytes: body.slots.iter().filter_map(|slot| per_row(&slot.ty)).sum(),
+        kernels: body.instructions.len(),
+        shared_bytes: whole_bytes(&body.inputs),
+        sum_bytes,
+        scatter_bytes: whole_bytes(&stage.scattered),
+        cache_bytes: level_2_cache_bytes(),
+    };
+    let tile_rows = costs.tile_rows();
     if tile_rows >= rows && stage.scattered.is_empty() {
         return Box::new(body.bind_placed(sizes, &placement));
     }
-    // A task seldom touches all the rows of a scatter's result.
-    let task_bytes = 8 * sum_bytes + 2 * whole_bytes(&stage.scattered);
-    let affordable = (rows * row_bytes / task_bytes.max(1)).clamp(2, MOST_TASKS);
-    let tasks = rows.div_ceil(tile_rows).min(1 << affordable.ilog2()).max(1);
+    let tasks = costs.tasks(tile_rows);
     let mut next_sum = 0;
     let output = |ty: &Type| {
         per_row(ty).map(Output::Rows).unwrap_or_else(|| {
@@ -142,24 +134,6 @@ fn cut(stage: &Tiled, body: &Plan, sizes: &[usize]) -> Box<dyn Kernel> {
     };
     tiles.worker_bytes = tiles.task_scratch_bytes(1);
     Box::new(tiles)
-}
-
-fn tile_rows(rows: usize, row_bytes: usize, fixed_bytes: usize, worthwhile: usize) -> usize {
-    let fewest = (2 * fixed_bytes).max(SMALLEST_TILE_BYTES).div_ceil(row_bytes);
-    let fitting = (level_2_cache_bytes() / 2).max(LEAST_ROOM_BYTES) / row_bytes;
-    // Ample tiles are halved again, so that a thread that falls behind holds the others up less.
-    let finest = rows.div_ceil(2 * TILES_WANTED).max(4 * worthwhile);
-    let shared = rows.div_ceil(TILES_WANTED).min(finest).max(worthwhile.min(rows.div_ceil(2)));
-    let wanted = shared.min(fitting).max(fewest);
-    // Counts that divide evenly among the usual numbers of threads.
-    let count = match rows.div_ceil(wanted) {
-        few @ 0..=2 => few.max(1),
-        count => count.next_multiple_of(4),
-    };
-    match rows.div_ceil(count) {
-        few if few < 4 * ROW_MULTIPLE => few,
-        many => many.next_multiple_of(ROW_MULTIPLE),
-    }
 }
 
 impl Tiles {
