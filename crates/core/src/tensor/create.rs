@@ -4,9 +4,8 @@ use tritonia_ir::buffer::Buffer;
 use tritonia_ir::storage::Storage;
 
 use crate::graph::{Literal, Op, Shape};
-use crate::scalar;
-use crate::scalar::Scalar;
-use crate::trace::{self, apply, fail, operation};
+use crate::scalar::{self, Scalar};
+use crate::trace::{self, apply, fail, given_length, given_position, operation};
 use crate::{DType, Dim, Element, Result, Tensor, ensure};
 
 impl Tensor {
@@ -65,7 +64,9 @@ impl Tensor {
     pub fn full(shape: impl IntoIterator<Item: Into<Dim>>, value: f64, dtype: DType) -> Self {
         let value = Self::literal(scalar::cast(Scalar::F64(value), dtype));
         let shape: Shape = shape.into_iter().map(Into::into).collect();
-        value.operation("full", |value| value.expanded(&shape))
+        value.operation("full", |value| {
+            value.expanded(&shape.iter().map(given_length).collect::<Vec<_>>())
+        })
     }
 
     /// All zeros.
@@ -97,7 +98,7 @@ impl Tensor {
     /// The vector `0, 1, ..., length - 1`.
     #[track_caller]
     pub fn arange(length: impl Into<Dim>, dtype: DType) -> Self {
-        operation("arange", || apply(Op::Iota(length.into()), &[]).cast(dtype))
+        operation("arange", || apply(Op::Iota(given_length(length)), &[]).cast(dtype))
     }
 
     /// `length` evenly spaced numbers from `start` to `end`, both included.
@@ -105,7 +106,7 @@ impl Tensor {
     pub fn linspace(start: f64, end: f64, length: impl Into<Dim>, dtype: DType) -> Self {
         let (start, end) = (Self::literal(Scalar::F64(start)), Self::literal(Scalar::F64(end)));
         operation("linspace", || {
-            let length = length.into();
+            let length = given_length(length);
             let share = Self::arange(&length, DType::F64) / (length - 1).max(1);
             (start * (1.0 - &share) + end * share).cast(dtype)
         })
@@ -115,7 +116,7 @@ impl Tensor {
     #[track_caller]
     pub fn eye(size: impl Into<Dim>, dtype: DType) -> Self {
         operation("eye", || {
-            let positions = Self::arange(size, DType::I64);
+            let positions = Self::arange(given_length(size), DType::I64);
             positions.unsqueeze(1).equal(&positions).cast(dtype)
         })
     }
@@ -123,6 +124,6 @@ impl Tensor {
     /// A length as a number of rank 0, which follows the length if that is free.
     #[track_caller]
     pub fn from_dim(length: impl Into<Dim>, dtype: DType) -> Self {
-        operation("from_dim", || apply(Op::Size(length.into()), &[]).cast(dtype))
+        operation("from_dim", || apply(Op::Size(given_position(length)), &[]).cast(dtype))
     }
 }

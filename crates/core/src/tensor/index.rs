@@ -1,7 +1,7 @@
 //! Reading and writing by index. An index outside its axis is an error, also a negative one.
 
 use crate::graph::{Op, Reduction};
-use crate::trace::{apply, fail, lift, require};
+use crate::trace::{apply, fail, given_length, lift, require};
 use crate::{DType, Dim, Tensor};
 
 impl Tensor {
@@ -64,7 +64,7 @@ impl Tensor {
             if indices.rank() > 1 && indices.rank() == x.rank() {
                 indices = indices.expanded(&x.ty.shape);
             }
-            apply(Op::Scatter(reduction, x.axis(axis), length), &[x, &indices])
+            apply(Op::Scatter(reduction, x.axis(axis), given_length(length)), &[x, &indices])
         })
     }
 
@@ -99,7 +99,7 @@ impl Tensor {
     #[track_caller]
     pub fn one_hot(&self, classes: impl Into<Dim>) -> Tensor {
         self.operation("one_hot", |labels| {
-            let all = Tensor::arange(classes, DType::I64);
+            let all = Tensor::arange(given_length(classes), DType::I64);
             // Looking the labels up makes one that is out of range an error.
             all.take(0, labels).unsqueeze(-1).equal(all)
         })

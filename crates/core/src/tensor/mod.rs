@@ -19,6 +19,7 @@ use std::sync::Arc;
 
 pub use axes::Axes;
 pub use conv::{Convolution, Padding};
+pub(crate) use operators::IntoTensor;
 pub use operators::Operand;
 pub use pad::Pad;
 pub use per_axis::PerAxis;

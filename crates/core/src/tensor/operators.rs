@@ -24,7 +24,7 @@ mod sealed {
     }
 }
 
-pub(super) use sealed::IntoTensor;
+pub(crate) use sealed::IntoTensor;
 
 impl<T: IntoTensor> Operand for T {}
 

@@ -1,7 +1,7 @@
 //! Padding.
 
 use crate::graph::{Boundary, Margin, Op};
-use crate::trace::{apply, require};
+use crate::trace::{apply, given_length, given_number, require};
 use crate::{DType, Dim, PerAxis, Tensor};
 
 /// What padding puts beyond the ends of an axis that holds `a b c`.
@@ -49,7 +49,7 @@ impl Tensor {
     #[track_caller]
     pub fn pad(&self, axis: isize, widths: (impl Into<Dim>, impl Into<Dim>), mode: Pad) -> Tensor {
         self.operation("pad", |x| {
-            x.padded(x.axis(axis), &[(widths.0.into(), widths.1.into())], &[mode])
+            x.padded(x.axis(axis), &[(given_length(widths.0), given_length(widths.1))], &[mode])
         })
     }
 
@@ -61,7 +61,7 @@ impl Tensor {
         self.operation("pad_axes", |x| {
             let axes = widths.len();
             require!(axes <= x.rank(), "shape {:?} does not have {axes} axes", x.ty.shape);
-            let widths: Vec<_> = widths.iter().map(|&(a, b)| (a.into(), b.into())).collect();
+            let widths: Vec<_> = widths.iter().map(|&(a, b)| (given_length(a), given_length(b))).collect();
             x.padded(x.rank() - axes, &widths, &modes.into().for_axes(axes, "the mode"))
         })
     }
@@ -83,6 +83,7 @@ impl Tensor {
         let along = self.ty.shape.iter().enumerate().skip(first);
         let shape =
             along.map(|(axis, length)| if axis == first { length.clone() } else { 1.into() });
-        Tensor::ones(shape, DType::Bool).padded(0, widths, &[Pad::ZERO]).select(padded, fill)
+        let is_data = Tensor::ones(shape, DType::Bool).padded(0, widths, &[Pad::ZERO]);
+        is_data.select(padded, given_number(fill, self.dtype()))
     }
 }

@@ -4,8 +4,12 @@ use std::ops::{Bound, RangeBounds};
 use std::sync::Arc;
 
 use crate::graph::{Op, Shape, Span, Type};
-use crate::trace::{self, apply, apply_all, lift, operation, require};
+use crate::trace::{self, apply, apply_all, given_length, given_position, lift, operation, require};
 use crate::{Dim, Tensor};
+
+fn counted_from_start(position: isize, length: &Dim) -> Dim {
+    if position < 0 { length + position } else { position.into() }
+}
 
 impl Tensor {
     /// The shape that all of `shapes` broadcast to.
@@ -134,7 +138,9 @@ impl Tensor {
     #[track_caller]
     pub fn broadcast_to(&self, shape: impl IntoIterator<Item: Into<Dim>>) -> Tensor {
         let shape: Shape = shape.into_iter().map(Into::into).collect();
-        self.operation("broadcast_to", |x| x.expanded(&shape))
+        self.operation("broadcast_to", |x| {
+            x.expanded(&shape.iter().map(given_length).collect::<Vec<_>>())
+        })
     }
 
     /// Reorders the axes: axis `i` of the result is axis `order[i]` of this tensor.
@@ -169,7 +175,7 @@ impl Tensor {
     pub fn slice(&self, axis: isize, range: impl RangeBounds<isize>) -> Tensor {
         self.operation("slice", |x| {
             let length = x.dim(axis);
-            let position = |at: isize| if at < 0 { &length + at } else { at.into() };
+            let position = |at: isize| given_position(counted_from_start(at, &length));
             let start = match range.start_bound() {
                 Bound::Included(&at) => position(at),
                 Bound::Excluded(&at) => position(at) + 1,
@@ -194,14 +200,19 @@ impl Tensor {
         count: impl Into<Dim>,
         step: isize,
     ) -> Tensor {
-        self.operation("slice_by", |x| x.spanned(x.axis(axis), start.into(), count.into(), step))
+        self.operation("slice_by", |x| {
+            x.spanned(x.axis(axis), given_position(start), given_position(count), step)
+        })
     }
 
     /// One position of an axis, without that axis. A negative position counts from the end.
     #[must_use]
     #[track_caller]
     pub fn at(&self, axis: isize, position: isize) -> Tensor {
-        self.operation("at", |x| x.slice(axis, position..=position).squeeze(axis))
+        self.operation("at", |x| {
+            let start = given_position(counted_from_start(position, &x.dim(axis)));
+            x.spanned(x.axis(axis), start, 1.into(), 1).squeeze(axis)
+        })
     }
 
     /// Reverses an axis.

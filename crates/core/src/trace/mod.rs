@@ -10,7 +10,7 @@ use std::cell::{Cell, RefCell};
 
 use builder::Builder;
 pub(crate) use builder::{Captures, Recording};
-pub(crate) use operation::{fail, operation, require};
+pub(crate) use operation::{fail, given_length, given_number, given_position, operation, require};
 use smallvec::SmallVec;
 use tritonia_ir::backend::Mode;
 use tritonia_ir::scoped;

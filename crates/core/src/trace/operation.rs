@@ -5,13 +5,16 @@ use std::panic::Location;
 
 use tritonia_ir::error::raise;
 
-use crate::{Error, Tensor, compile};
+use crate::tensor::IntoTensor;
+use crate::{DType, Dim, Error, Tensor, compile};
 
 /// The operation that the user called, as opposed to those it is made of.
 #[derive(Clone, Copy)]
 struct Site {
     name: &'static str,
     location: &'static Location<'static>,
+    /// Whether it runs at once, and its own body is being recorded rather than one that it calls.
+    eager: bool,
 }
 
 thread_local! {
@@ -35,18 +38,45 @@ pub(crate) fn operation(name: &'static str, body: impl FnOnce() -> Tensor) -> Te
 
 #[track_caller]
 fn run(name: &'static str, body: &mut dyn FnMut() -> Tensor) -> Tensor {
-    let site = Site { name, location: Location::caller() };
+    let site = Site { name, location: Location::caller(), eager: !super::is_tracing() };
     let mut at_site = || {
-        let _restore = RestoreSite(SITE.replace(SITE.get().or(Some(site))));
+        let outermost = Site { eager: site.eager, ..SITE.get().unwrap_or(site) };
+        let _restore = RestoreSite(SITE.replace(Some(outermost)));
         body()
     };
-    if super::is_tracing() {
+    if !site.eager {
         return at_site();
     }
     match compile(|| Ok(at_site())) {
         Ok(result) => result,
         Err(error) => raise(error.at(site.location)),
     }
+}
+
+fn is_eager() -> bool {
+    SITE.get().is_some_and(|site| site.eager)
+}
+
+/// A number that the caller gave to the current operation. An eager one takes it as an input, so
+/// that one plan serves every value.
+pub(crate) fn given_number(value: f64, dtype: DType) -> Tensor {
+    let make = || value.beside(dtype);
+    if is_eager() { super::untraced(make) } else { make() }
+}
+
+/// The same for a position or a count, which an eager operation leaves free.
+pub(crate) fn given_position(position: impl Into<Dim>) -> Dim {
+    let position = position.into();
+    match usize::try_from(position.current) {
+        Ok(value) if is_eager() => super::free_dim(value),
+        _ => position,
+    }
+}
+
+/// The same for a length. As in a tensor's shape, 0 and 1 stay fixed, since they decide broadcasts.
+pub(crate) fn given_length(length: impl Into<Dim>) -> Dim {
+    let length = length.into();
+    if length.current > 1 { given_position(length) } else { length }
 }
 
 /// Abandons the current operation.

@@ -5,6 +5,7 @@ mod backends;
 mod catalogue;
 mod compiler;
 mod derivatives;
+mod eager;
 mod errors;
 mod fourier;
 mod long_sums;

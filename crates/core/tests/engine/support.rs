@@ -1,6 +1,10 @@
 //! What the tests share.
 
+use std::cell::Cell;
+
+use tritonia_core::graph::Graph;
 use tritonia_core::{DType, Result, Rng, Tensor, internal, with_threads};
+use tritonia_ir::backend::{Backend, Executable, Mode};
 
 pub fn values(tensor: &Tensor) -> Vec<f64> {
     tensor.cast(DType::F64).to_vec().unwrap()
@@ -62,4 +66,20 @@ pub fn assert_same_bits_on_any_threads(run: impl Fn() -> Result<Vec<Tensor>>) {
     };
     let alone = bits(1);
     assert!(bits(2) == alone && bits(5) == alone);
+}
+
+/// How many plans `body` compiles. Tests that count share a cache of their own.
+pub fn plans_compiled(body: impl FnOnce()) -> usize {
+    thread_local! {
+        static COUNT: Cell<usize> = const { Cell::new(0) };
+    }
+    struct Counting;
+    impl Backend for Counting {
+        fn compile(&self, graph: Graph, mode: Mode) -> Result<Box<dyn Executable>> {
+            COUNT.set(COUNT.get() + 1);
+            tritonia_cpu::Cpu.compile(graph, mode)
+        }
+    }
+    internal::with_backend(&Counting, body);
+    COUNT.take()
 }
