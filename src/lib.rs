@@ -39,10 +39,11 @@ pub mod train;
 
 pub use program::{Input, Program};
 pub use tritonia_core::{
-    Axes, Convolution, DType, Derivatives, Dim, Element, Error, ErrorKind, Operand, Pad, Padding, PerAxis,
-    Prepared, Profile, Pullback, Result, Rng, Slice, SliceMut, Tensor, Tensors, Window, Workspace,
-    checked, checkpoint, compile, custom_jvp, derivatives, grad, grad_of, hessian, jacobian, jvp,
-    laplacian, profile, repeat, scan, threads, value_and_grad, vjp, vmap, with_threads,
+    Axes, Convolution, DType, Derivatives, Dim, Element, Error, ErrorKind, Operand, Pad, Padding,
+    PerAxis, Prepared, Profile, Pullback, Result, Rng, Slice, SliceMut, Tensor, Tensors, Window,
+    Workspace, checked, checkpoint, compile, custom_jvp, derivatives, grad, grad_of, hessian,
+    jacobian, jvp, laplacian, profile, repeat, scan, threads, value_and_grad, vjp, vmap,
+    with_threads,
 };
 
 #[cfg(doctest)]

@@ -1,9 +1,10 @@
 //! Keeps what recent recordings were compiled to.
 
 use std::hash::{Hash, Hasher};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex};
 
-use rustc_hash::{FxBuildHasher, FxHashMap};
+use rustc_hash::FxHashMap;
+use tritonia_ir::fork::PerProcess;
 
 use crate::Result;
 
@@ -49,7 +50,7 @@ impl Key {
 }
 
 /// Forgets the entries that have gone unused the longest.
-pub(crate) struct Cache<T>(Mutex<Entries<T>>);
+pub(crate) struct Cache<T>(PerProcess<Mutex<Entries<T>>>);
 
 struct Entries<T> {
     /// With the time of last use.
@@ -58,11 +59,13 @@ struct Entries<T> {
     key_words: usize,
 }
 
-impl<T> Entries<T> {
-    const fn new() -> Self {
-        Self { plans: FxHashMap::with_hasher(FxBuildHasher), clock: 0, key_words: 0 }
+impl<T> Default for Entries<T> {
+    fn default() -> Self {
+        Self { plans: FxHashMap::default(), clock: 0, key_words: 0 }
     }
+}
 
+impl<T> Entries<T> {
     fn get(&mut self, key: &Key) -> Option<Arc<T>> {
         self.clock += 1;
         let (compiled, last_use) = self.plans.get_mut(key)?;
@@ -83,24 +86,20 @@ impl<T> Entries<T> {
 
 impl<T> Cache<T> {
     pub(crate) const fn new() -> Self {
-        Self(Mutex::new(Entries::new()))
-    }
-
-    fn lock(&self) -> MutexGuard<'_, Entries<T>> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+        Self(PerProcess::new())
     }
 
     /// What is kept under `key`, or else what `make` gives, without holding up other threads.
     pub(crate) fn get_or_make(&self, key: Key, make: impl FnOnce() -> Result<T>) -> Result<Arc<T>> {
-        if let Some(known) = self.lock().get(&key) {
+        if let Some(known) = self.0.lock().get(&key) {
             return Ok(known);
         }
         let made = Arc::new(make()?);
-        self.lock().insert(key, Arc::clone(&made));
+        self.0.lock().insert(key, Arc::clone(&made));
         Ok(made)
     }
 
     pub(crate) fn clear(&self) {
-        *self.lock() = Entries::new();
+        *self.0.lock() = Entries::default();
     }
 }

@@ -142,8 +142,8 @@ pub fn prepare(
 pub fn release_caches() {
     COMPILED.clear();
     TEMPLATES.clear();
-    tritonia_cpu::release_resources();
-    tritonia_ir::buffer::drop_spares();
+    tritonia_cpu::drop_pools();
+    tritonia_cpu::release_memory();
 }
 
 fn cache_key(recording: &Recording, backend: &dyn Backend) -> Result<Key> {

@@ -25,7 +25,7 @@ pub use transform::{
     jvp, laplacian, repeat, scan, value_and_grad, vjp, vmap,
 };
 pub use tritonia_cpu::{
-    Prepared, Profile, Slice, SliceMut, Workspace, profile, threads, with_threads,
+    Prepared, Profile, Slice, SliceMut, Workspace, profile, release_memory, threads, with_threads,
 };
 use tritonia_ir::scalar;
 pub use tritonia_ir::{

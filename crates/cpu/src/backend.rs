@@ -1,13 +1,13 @@
 //! The CPU as a back end: a graph becomes a plan, which is bound to lengths and run on the pool.
 
-use std::cell::Cell;
 use std::hash::{Hash, Hasher};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex};
 
 use smallvec::SmallVec;
 use tritonia_ir::Result;
 use tritonia_ir::backend::{Backend, Executable, Mode};
 use tritonia_ir::buffer::Buffer;
+use tritonia_ir::fork::PerProcess;
 use tritonia_ir::graph::Graph;
 use tritonia_ir::storage::Storage;
 use tritonia_kernels::Kernel;
@@ -15,14 +15,10 @@ use tritonia_kernels::Kernel;
 use crate::passes::optimise;
 use crate::plan::{Bound, Plan, fault_error, profile};
 use crate::settings;
+use crate::workspace::with_workspace;
 
 /// Enough for full, last and validation batches; any other size is bound afresh.
 const MOST_BINDINGS: usize = 8;
-
-thread_local! {
-    /// Kept at its largest size, so that a warm plan touches no new page.
-    static WORKSPACE: Cell<Buffer> = Cell::default();
-}
 
 /// The back end that runs our own kernels, on the host's memory.
 pub struct Cpu;
@@ -41,33 +37,25 @@ pub(crate) fn plan(lowered: &Graph, mode: Mode) -> Result<Plan> {
     Ok(Plan::new(&optimise(lowered, mode), settings::instruction_set()?))
 }
 
-/// Gives back this thread's workspace, and the threads of each pool that is not in use.
-pub fn release_resources() {
-    // A thread that is ending has dropped it already.
-    let _ = WORKSPACE.try_with(Cell::take);
-    settings::drop_pools();
-}
-
-pub(crate) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
-}
+/// A plan bound to these lengths of the symbols.
+type Binding = (Vec<usize>, Arc<Bound>);
 
 pub(crate) struct Compiled {
     plan: Plan,
     /// The latest first.
-    bindings: Mutex<Vec<(Vec<usize>, Arc<Bound>)>>,
+    bindings: PerProcess<Mutex<Vec<Binding>>>,
 }
 
 impl Compiled {
     pub(crate) fn new(lowered: &Graph, mode: Mode) -> Result<Self> {
-        Ok(Self { plan: plan(lowered, mode)?, bindings: Mutex::default() })
+        Ok(Self { plan: plan(lowered, mode)?, bindings: PerProcess::new() })
     }
 
     fn bound(&self, sizes: &[usize]) -> Arc<Bound> {
         if profile::is_active() {
             return Arc::new(self.plan.bind(sizes));
         }
-        let mut bindings = lock(&self.bindings);
+        let mut bindings = self.bindings.lock();
         let position =
             bindings.iter().position(|(bound_to, _)| bound_to == sizes).unwrap_or_else(|| {
                 bindings.truncate(MOST_BINDINGS - 1);
@@ -92,15 +80,11 @@ impl Compiled {
             reads.push(input.bytes()?);
         }
         let (bound, pool) = (self.bound(sizes), settings::pool()?);
-        let needed = bound.scratch_bytes(pool.team().threads());
-        let mut workspace = WORKSPACE.take();
-        if workspace.bytes().len() < needed {
-            drop(workspace);
-            workspace = Buffer::new(needed)?;
-        }
+        let team = pool.team();
         let mut writes: SmallVec<[_; 4]> = outputs.iter_mut().map(Buffer::bytes_mut).collect();
-        let outcome = bound.run(&reads, &mut writes, workspace.bytes_mut(), pool.team());
-        WORKSPACE.set(workspace);
+        let outcome = with_workspace(bound.scratch_bytes(team.threads()), |scratch| {
+            bound.run(&reads, &mut writes, scratch, team)
+        })?;
         drop(writes);
         outcome.map_err(fault_error)?;
         Ok(outputs)

@@ -3,14 +3,18 @@
 mod backend;
 mod passes;
 mod plan;
+mod pools;
 mod prepared;
 mod settings;
 mod symmetric;
 mod template;
+mod workspace;
 
-pub use backend::{Cpu, release_resources};
+pub use backend::Cpu;
 pub use plan::profile::{Profile, profile};
+pub use pools::drop_pools;
 pub use prepared::{Prepared, Slice, SliceMut, Workspace};
 pub use settings::{instruction_sets, threads, with_instruction_set, with_threads};
 pub use symmetric::{RankTwo, Symmetric};
 pub use template::Template;
+pub use workspace::release_memory;

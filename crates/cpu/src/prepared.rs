@@ -6,10 +6,11 @@ use tritonia_ir::buffer::Buffer;
 use tritonia_ir::graph::Type;
 use tritonia_ir::storage::Storage;
 use tritonia_ir::{DType, Element, Result, ensure};
-use tritonia_kernels::{Kernel, Pool, Team};
+use tritonia_kernels::{Kernel, Team};
 
 use crate::plan::buffers::Buffers;
 use crate::plan::{Bound, Plan, fault_error};
+use crate::pools::SharedPool;
 use crate::settings;
 
 /// A function compiled for inputs of fixed shapes, with its weights built in.
@@ -40,7 +41,7 @@ struct Port {
 /// The memory, and any threads, that one caller runs a [`Prepared`] function with.
 pub struct Workspace {
     scratch: Buffer,
-    pool: Option<Arc<Pool>>,
+    pool: Option<Arc<SharedPool>>,
 }
 
 /// The row-major elements of one input of [`Prepared::run`]. Any slice of elements converts into it.
@@ -140,6 +141,9 @@ impl Prepared {
         {
             port.check("output", number, *dtype, bytes.len())?;
             writes.push(&mut **bytes);
+        }
+        if let Some(pool) = workspace.pool.as_mut().filter(|pool| pool.is_inherited()) {
+            *pool = SharedPool::of(pool.threads);
         }
         let team = workspace.pool.as_ref().map_or(Team::serial(), |pool| pool.team());
         let needed = self.bound.scratch_bytes(team.threads());

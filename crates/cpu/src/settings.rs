@@ -2,10 +2,13 @@
 
 use std::cell::Cell;
 use std::num::NonZero;
-use std::sync::{Arc, LazyLock, Mutex, PoisonError};
+use std::sync::Arc;
 
+use tritonia_ir::fork::PerProcess;
 use tritonia_ir::{Error, Result, scoped};
-use tritonia_kernels::{InstructionSet, Pool};
+use tritonia_kernels::InstructionSet;
+
+use crate::pools::SharedPool;
 
 const THREADS_VARIABLE: &str = "TRITONIA_THREADS";
 const SIMD_VARIABLE: &str = "TRITONIA_SIMD";
@@ -21,7 +24,6 @@ const SHARE_VARIABLES: [&str; 7] = [
     "LSB_DJOB_NUMPROC",
 ];
 const MOST_THREADS: usize = 1024;
-const MOST_POOLS: usize = 4;
 
 // What the calling thread has chosen. `None` leaves it to the environment.
 thread_local! {
@@ -58,7 +60,8 @@ fn variable(name: &str) -> Option<String> {
 /// `TRITONIA_THREADS`, or else one for each core that the process may use, up to what
 /// `OMP_NUM_THREADS` or a scheduler allows.
 pub fn threads() -> Result<usize> {
-    static DEFAULT: LazyLock<Result<usize>> = LazyLock::new(|| {
+    static DEFAULT: PerProcess<Result<usize>> = PerProcess::new();
+    let read = || {
         let Some(text) = variable(THREADS_VARIABLE) else {
             let cores = std::thread::available_parallelism().map_or(1, NonZero::get);
             return Ok(share_of(cores, variable));
@@ -68,8 +71,8 @@ pub fn threads() -> Result<usize> {
                 "{THREADS_VARIABLE} must be from 1 to {MOST_THREADS}, not `{text}`"
             ))
         })
-    });
-    THREADS.get().map_or_else(|| DEFAULT.clone(), Ok)
+    };
+    THREADS.get().map_or_else(|| DEFAULT.get_or_make(|_| read()).clone(), Ok)
 }
 
 fn share_of(cores: usize, variable: impl Fn(&str) -> Option<String>) -> usize {
@@ -79,34 +82,20 @@ fn share_of(cores: usize, variable: impl Fn(&str) -> Option<String>) -> usize {
 }
 
 pub(crate) fn instruction_set() -> Result<InstructionSet> {
-    static DEFAULT: LazyLock<Result<InstructionSet>> = LazyLock::new(|| {
+    static DEFAULT: PerProcess<Result<InstructionSet>> = PerProcess::new();
+    let read = || {
         let Some(name) = variable(SIMD_VARIABLE) else { return Ok(InstructionSet::best()) };
         named(&name).ok_or_else(|| {
             let names = instruction_sets().join(", ");
             Error::new(format_args!("{SIMD_VARIABLE} is `{name}`, but this processor runs {names}"))
         })
-    });
-    INSTRUCTION_SET.get().map_or_else(|| DEFAULT.clone(), Ok)
+    };
+    INSTRUCTION_SET.get().map_or_else(|| DEFAULT.get_or_make(|_| read()).clone(), Ok)
 }
 
-static POOLS: Mutex<Vec<Arc<Pool>>> = Mutex::new(Vec::new());
-
-/// Ends the threads of each pool that is not in use.
-pub(crate) fn drop_pools() {
-    *POOLS.lock().unwrap_or_else(PoisonError::into_inner) = Vec::new();
-}
-
-/// The pool for the current number of threads. The last few are kept alive.
-pub(crate) fn pool() -> Result<Arc<Pool>> {
-    let count = threads()?;
-    let mut pools = POOLS.lock().unwrap_or_else(PoisonError::into_inner);
-    if let Some(pool) = pools.iter().find(|pool| pool.team().threads() == count) {
-        return Ok(Arc::clone(pool));
-    }
-    let pool = Arc::new(Pool::new(count));
-    pools.truncate(MOST_POOLS - 1);
-    pools.insert(0, Arc::clone(&pool));
-    Ok(pool)
+/// The pool for the current number of threads.
+pub(crate) fn pool() -> Result<Arc<SharedPool>> {
+    threads().map(SharedPool::of)
 }
 
 #[cfg(test)]

@@ -5,10 +5,11 @@ use std::sync::{Arc, Mutex, Weak};
 use tritonia_ir::Result;
 use tritonia_ir::backend::Mode;
 use tritonia_ir::buffer::Buffer;
+use tritonia_ir::fork::PerProcess;
 use tritonia_ir::graph::{Copier, Graph, Op, Value, prune};
 use tritonia_ir::storage::Storage;
 
-use crate::backend::{Compiled, lock, plan};
+use crate::backend::{Compiled, plan};
 use crate::plan::Plan;
 use crate::prepared::{Constants, Prepared};
 
@@ -21,7 +22,7 @@ pub struct Template {
     fixed: Compiled,
     /// Whether the constants depend on the lengths of the arguments.
     is_sized: bool,
-    in_use: Mutex<Vec<Weak<Constants>>>,
+    in_use: PerProcess<Mutex<Vec<Weak<Constants>>>>,
 }
 
 impl Template {
@@ -40,7 +41,7 @@ impl Template {
             varying: plan(&varying, mode)?,
             fixed: Compiled::new(&fixed, mode)?,
             is_sized,
-            in_use: Mutex::default(),
+            in_use: PerProcess::new(),
         })
     }
 
@@ -50,7 +51,7 @@ impl Template {
     }
 
     fn constants(&self, captured: Vec<Arc<Storage>>, sizes: &[usize]) -> Result<Arc<Constants>> {
-        let mut in_use = lock(&self.in_use);
+        let mut in_use = self.in_use.lock();
         in_use.retain(|constants| constants.strong_count() > 0);
         let serves = |known: &Arc<Constants>| {
             (!self.is_sized || known.sizes == sizes)

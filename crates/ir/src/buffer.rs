@@ -1,9 +1,10 @@
 //! Aligned memory for tensors, recycled so that a training loop takes no page faults.
 
 use std::collections::VecDeque;
-use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::sync::{Mutex, MutexGuard};
 use std::time::{Duration, Instant};
 
+use crate::fork::PerProcess;
 use crate::memory::Claim;
 use crate::{Error, ErrorKind, Result};
 
@@ -13,10 +14,11 @@ pub const ALIGNMENT: usize = 64;
 const SMALLEST_RECYCLED: usize = 32 << 10;
 const MOST_RECYCLED_BYTES: usize = 128 << 20;
 const MOST_RECYCLED_BLOCKS: usize = 512;
-/// A larger block is kept only while its size keeps coming back, as a loop's results do.
-const GIANT: usize = MOST_RECYCLED_BYTES / 2;
-const MOST_GIANTS: usize = 16;
-const GIANTS_KEPT_FOR: Duration = Duration::from_secs(10);
+/// A larger block is kept for reuse only while its size keeps coming back, as a loop's results do.
+pub const LARGE_BYTES: usize = MOST_RECYCLED_BYTES / 2;
+const MOST_LARGE_BLOCKS: usize = 16;
+/// How long a large block may lie unused.
+pub const LARGE_KEPT_FOR: Duration = Duration::from_secs(10);
 const HUGE_PAGE: usize = 2 << 20;
 
 /// Memory from the allocator, and the aligned part of it.
@@ -56,53 +58,52 @@ fn suits(room: usize, len: usize) -> bool {
 }
 
 /// Freed blocks, oldest first.
+#[derive(Default)]
 struct Spares {
     blocks: VecDeque<Block>,
     bytes: usize,
-    giants: Vec<(Block, Instant)>,
-    /// The sizes of the latest giants that went back to the system.
+    /// Those above [`LARGE_BYTES`], with the time when each was freed.
+    large: Vec<(Block, Instant)>,
+    /// The sizes of the latest large blocks that went back to the system, to tell when one recurs.
     released: VecDeque<usize>,
 }
 
 fn spares() -> MutexGuard<'static, Spares> {
-    static SPARES: Mutex<Spares> = Mutex::new(Spares::NONE);
-    SPARES.lock().unwrap_or_else(PoisonError::into_inner)
+    static SPARES: PerProcess<Mutex<Spares>> = PerProcess::new();
+    SPARES.lock()
 }
 
 /// Gives back the freed blocks that are kept for reuse.
 pub fn drop_spares() {
-    *spares() = Spares::NONE;
+    *spares() = Spares::default();
 }
 
 impl Spares {
-    const NONE: Self =
-        Self { blocks: VecDeque::new(), bytes: 0, giants: Vec::new(), released: VecDeque::new() };
-
     fn take(&mut self, len: usize) -> Option<Block> {
-        if len > GIANT {
-            let found = self.giants.iter().position(|(block, _)| suits(block.room, len));
+        if len > LARGE_BYTES {
+            let found = self.large.iter().position(|(block, _)| suits(block.room, len));
             if found.is_none() {
-                // Giants that lie idle must not add to the peak.
-                self.giants.clear();
+                // A new block follows, and idle ones must not add to the peak.
+                self.large.clear();
             }
-            return Some(self.giants.swap_remove(found?).0);
+            return Some(self.large.swap_remove(found?).0);
         }
-        self.giants.retain(|(_, freed)| freed.elapsed() < GIANTS_KEPT_FOR);
+        self.large.retain(|(_, freed)| freed.elapsed() < LARGE_KEPT_FOR);
         let block = self.blocks.iter().rposition(|block| suits(block.room, len))?;
         self.blocks.remove(block).inspect(|block| self.bytes -= block.room)
     }
 
     fn keep(&mut self, block: Block) {
-        if block.room <= GIANT {
+        if block.room <= LARGE_BYTES {
             self.bytes += block.room;
             self.blocks.push_back(block);
             while self.bytes > MOST_RECYCLED_BYTES || self.blocks.len() > MOST_RECYCLED_BLOCKS {
                 self.bytes -= self.blocks.pop_front().map_or(0, |old| old.room);
             }
-        } else if block.recurs && self.giants.len() < MOST_GIANTS {
-            self.giants.push((block, Instant::now()));
+        } else if block.recurs && self.large.len() < MOST_LARGE_BLOCKS {
+            self.large.push((block, Instant::now()));
         } else {
-            self.released.truncate(MOST_GIANTS - 1);
+            self.released.truncate(MOST_LARGE_BLOCKS - 1);
             self.released.push_front(block.room);
         }
     }
@@ -144,6 +145,11 @@ impl Buffer {
         Ok(buffer)
     }
 
+    /// Returns the memory to the system, where a drop might keep it for reuse.
+    pub fn free(mut self) {
+        self.len = 0;
+    }
+
     /// The contents.
     #[inline]
     pub fn bytes(&self) -> &[u8] {
@@ -170,15 +176,15 @@ mod tests {
     use super::*;
 
     #[test]
-    fn a_giant_is_kept_only_while_its_size_comes_back() {
-        let (mut spares, len) = (Spares::NONE, GIANT + 1);
+    fn a_large_block_is_kept_only_while_its_size_comes_back() {
+        let (mut spares, len) = (Spares::default(), LARGE_BYTES + 1);
         spares.keep(Block::new(len).unwrap());
-        assert!(spares.giants.is_empty() && spares.released == [len]);
+        assert!(spares.large.is_empty() && spares.released == [len]);
         let again = || Block { recurs: true, ..Block::new(len).unwrap() };
         spares.keep(again());
         assert!(spares.take(len).is_some());
         spares.keep(again());
-        assert!(spares.take(2 * len).is_none() && spares.giants.is_empty());
+        assert!(spares.take(2 * len).is_none() && spares.large.is_empty());
     }
 
     #[test]

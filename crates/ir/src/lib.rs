@@ -6,6 +6,7 @@ pub mod buffer;
 pub mod dim;
 mod dtype;
 pub mod error;
+pub mod fork;
 pub mod graph;
 pub mod interpreter;
 pub mod memory;

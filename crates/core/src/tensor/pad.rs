@@ -61,7 +61,8 @@ impl Tensor {
         self.operation("pad_axes", |x| {
             let axes = widths.len();
             require!(axes <= x.rank(), "shape {:?} does not have {axes} axes", x.ty.shape);
-            let widths: Vec<_> = widths.iter().map(|&(a, b)| (given_length(a), given_length(b))).collect();
+            let widths: Vec<_> =
+                widths.iter().map(|&(a, b)| (given_length(a), given_length(b))).collect();
             x.padded(x.rank() - axes, &widths, &modes.into().for_axes(axes, "the mode"))
         })
     }

@@ -4,7 +4,9 @@ use std::ops::{Bound, RangeBounds};
 use std::sync::Arc;
 
 use crate::graph::{Op, Shape, Span, Type};
-use crate::trace::{self, apply, apply_all, given_length, given_position, lift, operation, require};
+use crate::trace::{
+    self, apply, apply_all, given_length, given_position, lift, operation, require,
+};
 use crate::{Dim, Tensor};
 
 fn counted_from_start(position: isize, length: &Dim) -> Dim {

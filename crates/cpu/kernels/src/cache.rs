@@ -1,15 +1,18 @@
 //! This processor's cache: its size, and hints to it.
 
-use std::sync::LazyLock;
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
 /// Common on server cores, and used where the processor does not say.
 const USUAL_LEVEL_2_BYTES: usize = 1 << 20;
 
 /// The bytes of one core's second-level cache.
 pub fn level_2_cache_bytes() -> usize {
-    static BYTES: LazyLock<usize> =
-        LazyLock::new(|| reported().filter(|&bytes| bytes > 0).unwrap_or(USUAL_LEVEL_2_BYTES));
-    *BYTES
+    // No lock, which a forked child could find held for ever.
+    static BYTES: AtomicUsize = AtomicUsize::new(0);
+    if BYTES.load(Relaxed) == 0 {
+        BYTES.store(reported().filter(|&bytes| bytes > 0).unwrap_or(USUAL_LEVEL_2_BYTES), Relaxed);
+    }
+    BYTES.load(Relaxed)
 }
 
 const LINE_BYTES: usize = 64;

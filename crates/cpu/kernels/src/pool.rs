@@ -14,7 +14,7 @@ use crate::Team;
 use crate::subnormals::Mode;
 
 /// How long a thread stays awake with nothing to do: longer than the gaps within a training step.
-const PATIENCE: Duration = Duration::from_micros(500);
+const SPIN_TIME: Duration = Duration::from_micros(500);
 /// Polls between two offers of the core to other threads.
 const POLLS_PER_YIELD: usize = 64;
 
@@ -187,8 +187,8 @@ impl Shared {
 #[derive(Default)]
 struct Signal {
     sleepers: AtomicUsize,
-    bed: Mutex<()>,
-    alarm: Condvar,
+    mutex: Mutex<()>,
+    condvar: Condvar,
 }
 
 impl Signal {
@@ -201,13 +201,13 @@ impl Signal {
                 }
                 std::hint::spin_loop();
             }
-            if idle_since.get_or_insert_with(Instant::now).elapsed() > PATIENCE {
+            if idle_since.get_or_insert_with(Instant::now).elapsed() > SPIN_TIME {
                 break;
             }
             thread::yield_now();
         }
         self.sleepers.fetch_add(1, SeqCst);
-        drop(self.alarm.wait_while(lock(&self.bed), |()| !ready()));
+        drop(self.condvar.wait_while(lock(&self.mutex), |()| !ready()));
         self.sleepers.fetch_sub(1, SeqCst);
     }
 
@@ -215,8 +215,8 @@ impl Signal {
     fn notify(&self) {
         if self.sleepers.load(SeqCst) > 0 {
             // A sleeper holds the lock from its last look at the condition until it is asleep.
-            drop(lock(&self.bed));
-            self.alarm.notify_all();
+            drop(lock(&self.mutex));
+            self.condvar.notify_all();
         }
     }
 }
@@ -255,10 +255,10 @@ mod tests {
         let (pool, everyone) = (Pool::new(3), Barrier::new(3));
         let leaders = AtomicUsize::new(0);
         for _ in 0..3 {
-            thread::sleep(4 * PATIENCE);
+            thread::sleep(4 * SPIN_TIME);
             pool.team().run(3, &|_, worker| {
                 leaders.fetch_add(usize::from(everyone.wait().is_leader()), SeqCst);
-                thread::sleep(2 * PATIENCE * worker as u32);
+                thread::sleep(2 * SPIN_TIME * worker as u32);
             });
         }
         assert_eq!(leaders.into_inner(), 3);

@@ -3,11 +3,11 @@
 mod cgroup;
 
 use std::fmt::{self, Display};
-use std::sync::LazyLock;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
 use sysinfo::{MemoryRefreshKind, System};
 
+use crate::fork::PerProcess;
 use crate::{Error, ErrorKind, Result, ensure};
 
 const VARIABLE: &str = "TRITONIA_MEMORY_GB";
@@ -33,15 +33,16 @@ impl Display for Bytes {
 /// In bytes: what the variable `TRITONIA_MEMORY_GB` says, or else what the machine, the
 /// container or the scheduler allows.
 pub fn limit() -> Result<f64> {
-    static LIMIT: LazyLock<Result<f64>> = LazyLock::new(|| {
+    static LIMIT: PerProcess<Result<f64>> = PerProcess::new();
+    let read = || {
         let Some(text) = std::env::var(VARIABLE).ok().filter(|text| !text.is_empty()) else {
             return Ok(installed());
         };
         let gigabytes = text.parse().ok().filter(|&gigabytes: &f64| gigabytes > 0.0);
         let refusal = || Error::new(format_args!("{VARIABLE} must be above 0, not `{text}`"));
         Ok(1e9 * gigabytes.ok_or_else(refusal)?)
-    });
-    LIMIT.clone()
+    };
+    LIMIT.get_or_make(|_| read()).clone()
 }
 
 fn installed() -> f64 {

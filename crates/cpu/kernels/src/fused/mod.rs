@@ -14,7 +14,7 @@ mod loops;
 mod lower;
 mod staging;
 
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex};
 
 use crate::{ElementType, InstructionSet, Step};
 use graph::Graph;
@@ -65,7 +65,10 @@ impl FusedProgram {
     }
 
     fn code(&self, inputs: InputKinds) -> Arc<Code> {
-        let mut variants = self.variants.lock().unwrap_or_else(PoisonError::into_inner);
+        // It never waits, since in a forked child the lock's holder may be gone.
+        let Ok(mut variants) = self.variants.try_lock() else {
+            return Arc::new(Code::new(self.isa, &self.graph, inputs));
+        };
         if let Some((_, code)) = variants.iter().find(|(kinds, _)| *kinds == inputs) {
             return code.clone();
         }
