@@ -47,6 +47,10 @@ impl Key {
     pub(crate) fn with_room(nodes: usize) -> Self {
         Self(Vec::with_capacity(8 + 12 * nodes))
     }
+
+    pub(crate) fn of_sizes(sizes: &[usize]) -> Self {
+        Self(sizes.iter().map(|&size| size as u64).collect())
+    }
 }
 
 /// Forgets the entries that have gone unused the longest.

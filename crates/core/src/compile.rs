@@ -30,6 +30,10 @@ pub fn with_backend<T>(backend: &'static dyn Backend, body: impl FnOnce() -> T) 
     scoped(&BACKEND, backend, body)
 }
 
+pub(crate) fn backend() -> &'static dyn Backend {
+    BACKEND.get()
+}
+
 /// Runs `body` on the plain interpreter.
 pub fn interpreted<T>(body: impl FnOnce() -> T) -> T {
     with_backend(&Interpreter, body)
@@ -43,6 +47,7 @@ pub fn interpreted<T>(body: impl FnOnce() -> T) -> T {
 /// one that changes, such as a learning rate, as a [`Tensor::scalar`].
 ///
 /// Every transform does this itself. Call it to join several transforms and an update into one plan.
+/// A [`Traced`](crate::Traced) function spares later calls the closure too.
 pub fn compile<T: Tensors>(step: impl FnOnce() -> Result<T>) -> Result<T> {
     if trace::is_tracing() {
         return checked(step);
@@ -70,7 +75,7 @@ fn filler(values: Vec<Tensor>) -> impl FnMut(&mut Tensor) {
 }
 
 fn run(recording: &Recording) -> Result<Vec<Tensor>> {
-    Compiled::of(recording)?.run(&recording.captured, &recording.sizes)
+    Compiled::of(recording)?.run(recording.captured.iter(), &recording.sizes)
 }
 
 /// A recording as a back end has compiled it, for any lengths.
@@ -82,7 +87,7 @@ pub(crate) struct Compiled {
 impl Compiled {
     /// By this thread's back end, which compiles only what it has not seen lately.
     pub(crate) fn of(recording: &Recording) -> Result<Arc<Self>> {
-        let backend = BACKEND.get();
+        let backend = backend();
         let compile = |graph: Graph| {
             let outputs = graph.output_types().cloned().collect();
             Ok(Self { executable: backend.compile(graph, recording.mode)?, outputs })
@@ -94,8 +99,12 @@ impl Compiled {
     }
 
     /// The results for these inputs, whose lengths give the symbols these `sizes`.
-    pub(crate) fn run(&self, inputs: &[Tensor], sizes: &[usize]) -> Result<Vec<Tensor>> {
-        let mut storages = SmallVec::<[_; 8]>::with_capacity(inputs.len());
+    pub(crate) fn run<'a>(
+        &self,
+        inputs: impl Iterator<Item = &'a Tensor>,
+        sizes: &[usize],
+    ) -> Result<Vec<Tensor>> {
+        let mut storages = SmallVec::<[_; 8]>::with_capacity(inputs.size_hint().0);
         for input in inputs {
             storages.push(&**input.storage()?);
         }
@@ -115,27 +124,25 @@ pub fn prepare(
     examples: &[Tensor],
     f: impl FnOnce(&[Tensor]) -> Result<Vec<Tensor>>,
 ) -> Result<Prepared> {
-    let recording = trace::record(Captures::Fixed, || {
-        // Free lengths, although they will not change, are what lets the compiler find the batch.
-        // A batch of one is free too, so that it gets the plan, and the bits, of any other.
-        let length = |(axis, size)| match (axis, size) {
-            (_, 2..) | (0, 1) => trace::free_dim(size),
-            _ => Dim::from(size),
-        };
-        let input = |example: &Tensor| {
-            trace::input(Type::new(
-                example.dtype(),
-                example.sizes().into_iter().enumerate().map(length),
-            ))
-        };
-        f(&examples.iter().map(input).collect::<Vec<_>>())
-    })?;
+    // Free lengths, although they will not change, are what lets the compiler find the batch.
+    let recording =
+        trace::record(Captures::Fixed, || f(&examples.iter().map(input_like).collect::<Vec<_>>()))?;
     let mut key = cache_key(&recording, &Cpu)?;
     (examples.len(), &recording.graph.inputs).hash(&mut key);
     let template = TEMPLATES
         .get_or_make(key, || Template::new(lowered(&recording)?, examples.len(), recording.mode))?;
     let captured = recording.captured.iter().map(|tensor| tensor.storage().cloned());
     template.prepare(captured.collect::<Result<_>>()?, &recording.sizes)
+}
+
+/// A new input of the current recording, whose lengths are free unless they decide broadcasts.
+/// A batch of one is free too, so that it gets the plan, and the bits, of any other.
+pub(crate) fn input_like(example: &Tensor) -> Tensor {
+    let length = |(axis, size)| match (axis, size) {
+        (_, 2..) | (0, 1) => trace::free_dim(size),
+        _ => Dim::from(size),
+    };
+    trace::input(Type::new(example.dtype(), example.sizes().into_iter().enumerate().map(length)))
 }
 
 /// Gives back the plans, memory and threads that are kept only to make later calls faster.
@@ -148,8 +155,14 @@ pub fn release_caches() {
 
 fn cache_key(recording: &Recording, backend: &dyn Backend) -> Result<Key> {
     let Recording { graph, equalities, mode, .. } = recording;
-    let mut key = Key::with_room(graph.nodes.len());
-    ((backend as &dyn Any).type_id(), mode, peers::present(), graph, equalities).hash(&mut key);
+    let mut key = with_settings(Key::with_room(graph.nodes.len()), backend)?;
+    (mode, graph, equalities).hash(&mut key);
+    Ok(key)
+}
+
+/// Adds all that compiling depends on, apart from the recording.
+pub(crate) fn with_settings(mut key: Key, backend: &dyn Backend) -> Result<Key> {
+    ((backend as &dyn Any).type_id(), peers::present()).hash(&mut key);
     backend.hash_settings(&mut key)?;
     Ok(key)
 }

@@ -1,5 +1,9 @@
 //! A recording kept for later: the heart of a saved program.
 
+use std::sync::Arc;
+
+use tritonia_ir::backend::Mode;
+
 use crate::dim::expr::Expr;
 use crate::dim::solve::Solution;
 use crate::graph::{Graph, Type};
@@ -19,8 +23,11 @@ pub enum Length {
 /// A function recorded once, with its transforms unexpanded, for inputs with free lengths.
 #[derive(Clone, Debug)]
 pub struct Function {
-    graph: Graph,
+    pub(crate) graph: Arc<Graph>,
     conditions: Vec<(Dim, Dim)>,
+    /// The length of each symbol while recording.
+    pub(crate) example_sizes: Vec<usize>,
+    pub(crate) mode: Mode,
 }
 
 impl Function {
@@ -52,7 +59,7 @@ impl Function {
         captures: Captures,
         body: impl FnOnce() -> Result<Vec<Tensor>>,
     ) -> Result<(Self, Vec<Tensor>)> {
-        let Recording { mut graph, captured, sizes, equalities, pinned, .. } =
+        let Recording { mut graph, captured, sizes, equalities, pinned, mode } =
             trace::record(captures, body)?;
         let pins = pinned.iter().map(|&symbol| {
             let size = sizes[symbol as usize];
@@ -62,7 +69,8 @@ impl Function {
         let solution = Solution::new(&sizes, &equalities);
         graph.replace_dims(&|dim| solution.apply(dim));
         let solved = equalities.iter().map(|(a, b)| (solution.apply(a), solution.apply(b)));
-        Ok((Self { graph, conditions: solved.filter(|(a, b)| a != b).collect() }, captured))
+        let conditions = solved.filter(|(a, b)| a != b).collect();
+        Ok((Self { graph: graph.into(), conditions, example_sizes: sizes, mode }, captured))
     }
 
     /// The types of the inputs.
@@ -104,6 +112,27 @@ impl Function {
                 trace::emit(self.graph.nodes[index].op.map_dims(&substitute), operands, &inputs)
             }))
         })
+    }
+
+    /// Writes the function into the current recording, which takes on its mode and its conditions.
+    pub(crate) fn inline(&self, inputs: &[Tensor]) -> Result<Vec<Tensor>> {
+        trace::note_mode(self.mode);
+        let lengths = self.bind(&inputs.iter().map(trace::lift).collect::<Vec<_>>())?;
+        self.ensure_conditions(&|dim| dim.expr.evaluate(&|s| lengths[s as usize].clone()))?;
+        self.call(inputs)
+    }
+
+    pub(crate) fn ensure_conditions(&self, substitute: &dyn Fn(&Dim) -> Dim) -> Result<()> {
+        for (a, b) in &self.conditions {
+            let (left, right) = (substitute(a), substitute(b));
+            ensure!(
+                left.matches(&right),
+                Shape: "the trace relies on {} = {}, but these inputs give {left} and {right}",
+                a.expr,
+                b.expr
+            );
+        }
+        Ok(())
     }
 
     /// The length that each symbol stands for in `inputs`.

@@ -13,6 +13,7 @@ mod routine;
 mod tensor;
 pub mod tensors;
 mod trace;
+mod traced;
 mod transform;
 
 pub use compile::compile;
@@ -20,6 +21,7 @@ use function::Function;
 pub use random::Rng;
 pub use tensor::{Axes, Convolution, Operand, Pad, Padding, PerAxis, Tensor, Window};
 pub use tensors::Tensors;
+pub use traced::Traced;
 pub use transform::{
     Derivatives, Pullback, checkpoint, custom_jvp, derivatives, grad, grad_of, hessian, jacobian,
     jvp, laplacian, repeat, scan, value_and_grad, vjp, vmap,

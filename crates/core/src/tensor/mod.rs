@@ -126,6 +126,10 @@ impl Tensor {
         Self { ty: Type::new(dtype, shape), content }
     }
 
+    pub(crate) fn has_fixed_shape(&self) -> bool {
+        matches!(self.content, Content::Data { fixed_shape: true, .. })
+    }
+
     /// The shape in this call, without pinning it.
     pub(crate) fn sizes(&self) -> Vec<usize> {
         self.ty.shape.iter().map(Dim::size).collect()

@@ -65,7 +65,9 @@ fn partial(x: &Tensor, y: &Tensor, variables: &[usize]) -> Result<Tensor> {
     variables.sort_unstable();
     let count = x.dim(1);
     variables.into_iter().try_fold(y.clone(), |y, variable| {
-        ensure!(variable < count.size(), Index: "derivatives: no variable {variable} among {count}");
+        // As an equality, it is checked again when a traced function gets other lengths.
+        let exists = count.max(variable.saturating_add(1)).matches(&count);
+        ensure!(exists, Index: "derivatives: no variable {variable} among {count}");
         let unit = Tensor::arange(&count, DType::I64).equal(variable as i64).cast(x.dtype());
         Ok(push_forward(from_ref(x), &[unit.broadcast_to(x.dims())], &[y])?.swap_remove(0))
     })

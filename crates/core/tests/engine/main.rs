@@ -18,5 +18,6 @@ mod reordering;
 mod scale;
 mod stages;
 mod support;
+mod traced;
 mod verifier;
 mod windows;
