@@ -14,12 +14,12 @@ use crate::graph::{Binary, ConvPart, Graph, Op, Type, Unary, Value};
 use crate::scalar::to_f64;
 use crate::trace::{Copies, apply};
 
-/// About three operations for each layer.
+/// Bounds the recursion, at about 50 layers of three operations each.
 const MOST_DEPTH: usize = 150;
 /// Terms that may be looked at, for each node of the graph. This keeps the pass linear.
 const VISITS_PER_NODE: usize = 32;
 /// Coefficients are multiplied and divided, which must not overflow in f32.
-const MODEST: std::ops::RangeInclusive<f64> = 1e-15..=1e15;
+const SAFE_SCALES: std::ops::RangeInclusive<f64> = 1e-15..=1e15;
 
 /// `scale * factors.. * value`, where each factor is one number.
 #[derive(Clone)]
@@ -38,7 +38,8 @@ type Group = Vec<(Term, Value)>;
 
 pub(super) struct Collapser<'a> {
     graph: &'a Graph,
-    /// Slices count once together, since each field of a system takes its own.
+    /// How often each node is read. All its slices count as one read, since a system of equations
+    /// slices each of its fields out of one network's output.
     uses: Vec<usize>,
     visits_left: Cell<usize>,
 }
@@ -80,7 +81,7 @@ impl<'a> Collapser<'a> {
         copies: &Copies,
         depth: usize,
     ) -> Option<Tensor> {
-        // Equations that differ by a factor then share their tangent.
+        // With the largest coefficient taken out, sums that differ by a factor become one node.
         let common = members.iter().map(|(term, _)| term.scale).reduce(larger)?;
         let inner = |(term, operand): &(Term, Value)| Term {
             scale: term.scale / common,
@@ -124,7 +125,7 @@ impl<'a> Collapser<'a> {
         let node = &self.graph[term.value];
         let number = |value| self.graph.literal(value).map(|literal| to_f64(literal.0));
         let scaled = |value, by: f64| {
-            let scale = Some(term.scale * by).filter(|scale| MODEST.contains(&scale.abs()))?;
+            let scale = Some(term.scale * by).filter(|scale| SAFE_SCALES.contains(&scale.abs()))?;
             Some(Term { scale, value, ..term.clone() })
         };
         let times = |(value, by): (Value, Value)| match (number(by), &self.graph[by]) {

@@ -13,7 +13,7 @@ use crate::{Dim, Tensor};
 enum Dependence {
     None,
     Own(RowAxis),
-    /// With what first joined them.
+    /// On other rows too. It names the operation that first mixed them.
     Coupled(&'static str),
 }
 

@@ -85,7 +85,7 @@ fn common_base(op: &Op, dx: &[Option<&Tangent>]) -> Option<Tensor> {
 
 fn node_tangents(visit: &Visit, mut dx: Vec<Option<Tensor>>) -> Vec<Option<Tensor>> {
     let (op, x, y) = (&visit.node.op, visit.operands.as_slice(), &visit.outputs[0]);
-    let again = |operands: &[&Tensor]| apply(op.clone(), operands);
+    let same_op = |operands: &[&Tensor]| apply(op.clone(), operands);
     let first = dx[0].clone();
     let tangent = match op {
         Op::Unary(op) => first.and_then(|dx| unary(*op, &x[0], y, &dx)),
@@ -104,12 +104,13 @@ fn node_tangents(visit: &Visit, mut dx: Vec<Option<Tensor>>) -> Vec<Option<Tenso
         | Op::Fourier(..)
         | Op::AllReduce(_)
         | Op::AveragePool(_)
-        | Op::AverageUnpool(_) => first.map(|dx| again(&[&dx])),
-        Op::Gather(_) | Op::Scatter(Reduction::Sum, ..) => first.map(|dx| again(&[&dx, &x[1]])),
+        | Op::AverageUnpool(_) => first.map(|dx| same_op(&[&dx])),
+        Op::Gather(_) | Op::Scatter(Reduction::Sum, ..) => first.map(|dx| same_op(&[&dx, &x[1]])),
         Op::Concat(_) => apply_all(op.clone(), &or_zeros(dx, x)).pop(),
-        Op::MatMul | Op::Conv(..) => {
-            add(first.map(|da| again(&[&da, &x[1]])), dx[1].take().map(|db| again(&[&x[0], &db])))
-        }
+        Op::MatMul | Op::Conv(..) => add(
+            first.map(|da| same_op(&[&da, &x[1]])),
+            dx[1].take().map(|db| same_op(&[&x[0], &db])),
+        ),
         Op::Reduce(_, axes) => first.map(|dx| {
             mean_of_winners(&x[0].equal(y), &dx, |values| values.reduced(Reduction::Sum, axes))
         }),

@@ -75,7 +75,7 @@ pub(super) fn tangents(
     let (carried, fed) = (scan.carried, scan.carried + scan.sliced);
     let mut moving: Vec<_> = dx.iter().map(Option::is_some).collect();
     let dx = or_zeros(dx.to_vec(), x);
-    // A step can set more of the state moving, so repeat until that set is stable.
+    // A step can give a tangent to state that had none, so iterate to a fixed point.
     loop {
         let pick =
             |range: std::ops::Range<usize>| chosen(&dx[range.clone()], moving[range].to_vec());

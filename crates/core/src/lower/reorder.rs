@@ -23,7 +23,8 @@ pub(super) fn last_gradients(recording: &Graph) -> Vec<bool> {
     is_last
 }
 
-/// For each node, whether it is a whole sum that forward derivatives enter, as a residual is.
+/// For each node, whether it is a sum that depends on a forward derivative, and is read by more
+/// than other sums. A PDE's residual is one.
 pub(super) fn sums_of_derivatives(recording: &Graph) -> Vec<bool> {
     let is_sum = |node: &Node| matches!(node.op, Op::Binary(Binary::Add | Binary::Sub));
     let (mut follows, mut outside) = (Vec::new(), recording.use_counts());

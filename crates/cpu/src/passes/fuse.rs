@@ -14,9 +14,9 @@ const MOST_STEPS: usize = 280;
 const MOST_INPUTS: usize = 42;
 const MOST_OUTPUTS: usize = 24;
 /// The additions and multiplications that are worth one load.
-const MOST_REDONE: usize = 6;
-/// In rounds of kernels.
-const MOST_DELAY: usize = 8;
+const MOST_REMATERIALISED: usize = 6;
+/// The rounds of kernels for which an operation may wait for its user while it holds two arrays.
+const MOST_ROUNDS_DEFERRED: usize = 8;
 
 /// The same function, with every elementwise node inside an [`Op::Fused`].
 pub(super) fn fuse(graph: &Graph) -> Graph {
@@ -24,7 +24,7 @@ pub(super) fn fuse(graph: &Graph) -> Graph {
     let on_demand = |index: usize| op(index).is_view() || matches!(op(index), Op::Constant(_));
     let elementwise = |index: usize| op(index).is_elementwise();
     let sources = sources(graph, |index| op(index).is_view());
-    let rounds = rounds(graph, on_demand, (elementwise, MOST_DELAY), |operand, user| {
+    let rounds = rounds(graph, on_demand, (elementwise, MOST_ROUNDS_DEFERRED), |operand, user| {
         (sources[operand.node()], usize::from(!(elementwise(user) && elementwise(operand.node()))))
     });
     let leaders = connect(graph, &rounds);
@@ -33,9 +33,10 @@ pub(super) fn fuse(graph: &Graph) -> Graph {
         groups.entry((rounds[index], leaders[index])).or_default().push(index);
     }
     let mut uses = graph.use_counts();
-    let again: Vec<_> = groups.values().map(|group| redone(graph, group, &mut uses)).collect();
+    let rematerialised: Vec<_> =
+        groups.values().map(|group| rematerialise(graph, group, &mut uses)).collect();
     let mut fused = Copier::whole(graph, |value: Value| on_demand(value.node()));
-    for (group, again) in groups.values().zip(&again) {
+    for (group, rematerialised) in groups.values().zip(&rematerialised) {
         if !elementwise(group[0]) {
             fused.copy(group[0]);
             continue;
@@ -45,14 +46,15 @@ pub(super) fn fuse(graph: &Graph) -> Graph {
             if pending.is_full() {
                 std::mem::take(&mut pending).emit(&mut fused);
             }
-            pending.add(graph, again, index, uses[index]);
+            pending.add(graph, rematerialised, index, uses[index]);
         }
         pending.emit(&mut fused);
     }
     fused.finish(&graph.outputs).0
 }
 
-/// For each node, the first of the elementwise nodes of its round that it shares values with.
+/// Groups the elementwise nodes of a round that share values, by union-find. Gives each node the
+/// first node of its group.
 fn connect(graph: &Graph, rounds: &[usize]) -> Vec<usize> {
     fn leader(parents: &mut [usize], mut index: usize) -> usize {
         while parents[index] != index {
@@ -76,9 +78,9 @@ fn connect(graph: &Graph, rounds: &[usize]) -> Vec<usize> {
     (0..graph.nodes.len()).map(|index| leader(&mut parents, index)).collect()
 }
 
-/// The values that a group computes again from its other inputs, which costs less than storing and
-/// loading them. Its reads of them are taken off `uses`.
-fn redone(graph: &Graph, group: &[usize], uses: &mut [usize]) -> FxHashSet<Value> {
+/// The inputs of a group that are cheaper to recompute from its other inputs than to store and
+/// load, with the steps that lead to them. The group's reads of them are taken off `uses`.
+fn rematerialise(graph: &Graph, group: &[usize], uses: &mut [usize]) -> FxHashSet<Value> {
     let mut reads = BTreeMap::<Value, usize>::new();
     let members = group.iter().map(|&index| &graph.nodes[index]);
     for &value in members.filter(|node| node.op.is_elementwise()).flat_map(|node| &node.operands) {
@@ -86,14 +88,16 @@ fn redone(graph: &Graph, group: &[usize], uses: &mut [usize]) -> FxHashSet<Value
             *reads.entry(value).or_default() += 1;
         }
     }
-    let (mut again, mut loaded) = (FxHashSet::default(), FxHashSet::default());
+    let (mut rematerialised, mut loaded) = (FxHashSet::default(), FxHashSet::default());
     for (value, count) in reads {
         let (mut steps, mut done) = (vec![value], 0);
         let is_cheap = |step: Value| {
             use Binary::{Add, Mul, Sub};
             matches!(graph[step].op, Op::Unary(Unary::Neg) | Op::Binary(Add | Sub | Mul))
         };
-        while steps.len() <= MOST_REDONE && steps.get(done).is_some_and(|&step| is_cheap(step)) {
+        while steps.len() <= MOST_REMATERIALISED
+            && steps.get(done).is_some_and(|&step| is_cheap(step))
+        {
             let missing =
                 |from: &&Value| !loaded.contains(*from) && graph.literal(**from).is_none();
             steps.extend(graph[steps[done]].operands.iter().filter(missing));
@@ -101,12 +105,12 @@ fn redone(graph: &Graph, group: &[usize], uses: &mut [usize]) -> FxHashSet<Value
         }
         if done == steps.len() {
             uses[value.node()] -= count;
-            again.extend(steps);
+            rematerialised.extend(steps);
         } else {
             loaded.insert(value);
         }
     }
-    again
+    rematerialised
 }
 
 /// A fused loop being filled.
@@ -120,10 +124,10 @@ struct Loop {
 }
 
 impl Loop {
-    /// Whether one more node, with three operands that are redone, might not fit.
+    /// Whether one more node, with three operands that are rematerialised, might not fit.
     fn is_full(&self) -> bool {
-        self.steps.len() + 6 * MOST_REDONE + 4 > MOST_STEPS
-            || self.inputs.len() + 3 * (MOST_REDONE + 1) > MOST_INPUTS
+        self.steps.len() + 6 * MOST_REMATERIALISED + 4 > MOST_STEPS
+            || self.inputs.len() + 3 * (MOST_REMATERIALISED + 1) > MOST_INPUTS
             || self.outputs.len() == MOST_OUTPUTS
     }
 
@@ -133,7 +137,7 @@ impl Loop {
         self.steps.len() - 1
     }
 
-    fn read(&mut self, graph: &Graph, again: &FxHashSet<Value>, value: Value) -> usize {
+    fn read(&mut self, graph: &Graph, rematerialised: &FxHashSet<Value>, value: Value) -> usize {
         if let Some(remaining) = self.outputs.get_mut(&value) {
             *remaining -= 1;
             if *remaining == 0 {
@@ -145,7 +149,9 @@ impl Loop {
         }
         let step = match graph.literal(value) {
             Some(literal) => Step::Constant(literal.0),
-            None if again.contains(&value) => self.compute(graph, again, &graph[value]),
+            None if rematerialised.contains(&value) => {
+                self.compute(graph, rematerialised, &graph[value])
+            }
             None => {
                 self.inputs.push(value);
                 Step::Input(self.inputs.len() - 1)
@@ -154,8 +160,9 @@ impl Loop {
         self.push(value, step)
     }
 
-    fn compute(&mut self, graph: &Graph, again: &FxHashSet<Value>, node: &Node) -> Step {
-        let x: Vec<_> = node.operands.iter().map(|&value| self.read(graph, again, value)).collect();
+    fn compute(&mut self, graph: &Graph, rematerialised: &FxHashSet<Value>, node: &Node) -> Step {
+        let x: Vec<_> =
+            node.operands.iter().map(|&value| self.read(graph, rematerialised, value)).collect();
         match node.op {
             Op::Unary(op) => Step::Unary(op, x[0]),
             Op::Binary(op) => Step::Binary(op, x[0], x[1]),
@@ -166,8 +173,8 @@ impl Loop {
         }
     }
 
-    fn add(&mut self, graph: &Graph, again: &FxHashSet<Value>, index: usize, uses: usize) {
-        let step = self.compute(graph, again, &graph.nodes[index]);
+    fn add(&mut self, graph: &Graph, rematerialised: &FxHashSet<Value>, index: usize, uses: usize) {
+        let step = self.compute(graph, rematerialised, &graph.nodes[index]);
         self.push(Value::new(index, 0), step);
         self.outputs.insert(Value::new(index, 0), uses);
     }

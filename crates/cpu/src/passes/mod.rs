@@ -5,7 +5,7 @@ mod epilogue;
 mod fuse;
 mod lookup;
 mod planes;
-mod recompute;
+mod rematerialise;
 mod schedule;
 mod tile;
 

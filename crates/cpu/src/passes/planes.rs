@@ -12,8 +12,8 @@ use tritonia_ir::graph::{Copier, Graph, Node, Op, Reduction, Shape, Tiled, Type,
 
 use super::schedule::{rounds, sources};
 
-/// In stages.
-const MOST_DELAY: usize = 8;
+/// The stages for which an operation may wait for its user while it holds two arrays.
+const MOST_PLANE_STAGES_DEFERRED: usize = 8;
 
 /// The same function, with an [`Op::Tiled`] stage around each pool that has such work.
 pub(super) fn tile_planes(graph: Graph) -> Graph {
@@ -22,16 +22,17 @@ pub(super) fn tile_planes(graph: Graph) -> Graph {
     }
     let graph = &split_by_planes(&graph);
     let planes: Vec<_> = graph.nodes.iter().map(|node| planes_of(graph, node)).collect();
-    let on_demand = |index: usize| is_spread(graph, &graph.nodes[index]);
+    let on_demand = |index: usize| is_local_broadcast(graph, &graph.nodes[index]);
     let sources = sources(graph, on_demand);
     let is_deferred = |index: usize| {
         planes[index].is_some() && matches!(graph.nodes[index].op, Op::Reshape(_))
             || graph.nodes[index].op.is_elementwise()
     };
-    let rounds = rounds(graph, on_demand, (is_deferred, MOST_DELAY), |operand, user| {
-        let source = sources[operand.node()];
-        (source, usize::from(planes[source].is_some() && planes[source] != planes[user]))
-    });
+    let rounds =
+        rounds(graph, on_demand, (is_deferred, MOST_PLANE_STAGES_DEFERRED), |operand, user| {
+            let source = sources[operand.node()];
+            (source, usize::from(planes[source].is_some() && planes[source] != planes[user]))
+        });
     let mut groups = BTreeMap::<_, Vec<usize>>::new();
     for index in (0..graph.nodes.len()).filter(|&index| !on_demand(index)) {
         let lengths = planes[index].map(|planes| [&planes[0].expr, &planes[1].expr]);
@@ -90,7 +91,7 @@ fn planes_of<'a>(graph: &Graph, node: &'a Node) -> Option<&'a [Dim]> {
 }
 
 /// Whether `node` is a broadcast that a tile can make for itself: of its own planes, or of one.
-fn is_spread(graph: &Graph, node: &Node) -> bool {
+fn is_local_broadcast(graph: &Graph, node: &Node) -> bool {
     matches!(node.op, Op::Broadcast(_))
         && leading(graph.type_of(node.operands[0])).is_some_and(|from| {
             Some(from) == leading(&node.types[0]) || from.iter().all(|length| length.is(1))
@@ -101,7 +102,8 @@ fn is_number(graph: &Graph, value: Value) -> bool {
     graph.literal(value).is_some() && graph.type_of(value).count().is(1)
 }
 
-/// Splits a bias into a step to all planes and a step within each, and its gradient likewise.
+/// Splits a bias's broadcast in two: to every plane, and then within each, which a tile can do.
+/// The sum that gives its gradient is split likewise: within each plane, and then over samples.
 fn split_by_planes(graph: &Graph) -> Graph {
     let mut split = Graph { inputs: graph.inputs.clone(), ..Graph::default() };
     let mut positions = Vec::with_capacity(graph.nodes.len());
@@ -116,7 +118,9 @@ fn split_by_planes(graph: &Graph) -> Graph {
         };
         let from = original.operands.first().map(|&operand| &graph.type_of(operand).shape);
         match (&original.op, from) {
-            (Op::Broadcast(to), Some(from)) if to.len() > 2 && !is_spread(graph, original) => {
+            (Op::Broadcast(to), Some(from))
+                if to.len() > 2 && !is_local_broadcast(graph, original) =>
+            {
                 let shape: Shape = to[..2].iter().chain(&from[2..]).cloned().collect();
                 first_step(Op::Broadcast(shape.clone()), shape);
             }

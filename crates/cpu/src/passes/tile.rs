@@ -17,7 +17,7 @@ use tritonia_ir::graph::{
     Binary, ConvPart, Copier, Graph, Node, Op, Reduction, Tiled, Type, Value, prune,
 };
 
-use super::recompute::recompute;
+use super::rematerialise::rematerialise;
 use super::schedule::{rounds, sources};
 
 /// Enough for collocation, boundary and data points, or for vertices and edges.
@@ -26,8 +26,9 @@ const MOST_BATCHES: usize = 4;
 const FEWEST_OPERATIONS: usize = 3;
 /// Every tile reads all weights and sums their gradient, which pays only while they stay in cache.
 const LARGEST_WEIGHT_BYTES: i64 = 384 << 10;
-/// In stages: enough for the four sweeps that forces take through several message layers.
-const MOST_DELAY: usize = 32;
+/// The stages for which an operation may wait for its user while it holds two arrays. Training on
+/// forces passes four times through each message layer, and must fit within this.
+const MOST_STAGES_DEFERRED: usize = 32;
 
 /// The same function, with [`Op::Tiled`] stages for each of its main batch lengths.
 pub(super) fn tile(graph: &Graph, mode: Mode) -> Graph {
@@ -41,7 +42,7 @@ pub(super) fn tile(graph: &Graph, mode: Mode) -> Graph {
         votes.into_iter().filter(|&(_, votes)| votes > FEWEST_OPERATIONS).collect();
     batches.sort_by_key(|&(_, votes)| Reverse(votes));
     batches.iter().take(MOST_BATCHES).fold(graph.clone(), |graph, &(rows, _)| {
-        let leaner = Analysis::new(&graph, rows, mode).with_recomputation();
+        let leaner = Analysis::new(&graph, rows, mode).with_rematerialisation();
         Analysis::new(&leaner, rows, mode).rewrite()
     })
 }
@@ -207,7 +208,7 @@ impl<'a> Analysis<'a> {
         let mut rounds = rounds(
             graph,
             |index| self.is_view(index),
-            (|index| self.is_deferred(index), MOST_DELAY),
+            (|index| self.is_deferred(index), MOST_STAGES_DEFERRED),
             |operand, user| {
                 let source = sources[operand.node()];
                 let ends_stage = match self.roles[source] {
@@ -270,7 +271,7 @@ impl<'a> Analysis<'a> {
         exports
     }
 
-    fn with_recomputation(mut self) -> Graph {
+    fn with_rematerialisation(mut self) -> Graph {
         let graph = self.graph;
         let mut stages = vec![None; graph.nodes.len()];
         for ((round, _), nodes) in self.stages().into_iter().filter(|&((_, is_stage), _)| is_stage)
@@ -279,7 +280,7 @@ impl<'a> Analysis<'a> {
         }
         let sources = sources(graph, |index| self.is_view(index));
         let stages: Vec<_> = sources.iter().map(|&source| stages[source]).collect();
-        recompute(graph, &stages, |value| {
+        rematerialise(graph, &stages, |value| {
             let source = &graph.nodes[sources[value.node()]];
             graph.type_of(value).mentions(self.symbol)
                 && source.types.iter().any(|ty| ty.mentions(self.symbol))

@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use tritonia_ir::buffer::ALIGNMENT;
 
-use super::{Home, Plan};
+use super::{Plan, StorageClass};
 
 pub(super) fn aligned(bytes: usize) -> usize {
     bytes.next_multiple_of(ALIGNMENT)
@@ -55,7 +55,7 @@ impl Arena {
 
 /// Where the slots lie, for some lengths of the symbols.
 pub(super) struct Placement {
-    /// The start of each slot within its home, and its length, in bytes.
+    /// The start of each slot within its input, output or arena, and its length, in bytes.
     pub(super) extents: Vec<(usize, usize)>,
     pub(super) arena_bytes: usize,
 }
@@ -66,8 +66,10 @@ impl Plan {
             self.slots.iter().map(|slot| (0, slot.ty.bytes_at(sizes))).collect();
         let mut arena = Arena::default();
         for instruction in &self.instructions {
-            for &slot in
-                instruction.results.iter().filter(|&&slot| self.slots[slot].home == Home::Arena)
+            for &slot in instruction
+                .results
+                .iter()
+                .filter(|&&slot| self.slots[slot].class == StorageClass::Arena)
             {
                 extents[slot].0 = arena.allocate(aligned(extents[slot].1));
             }

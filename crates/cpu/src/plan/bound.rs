@@ -6,10 +6,10 @@ use tritonia_kernels::{Disjoint, Fault, Kernel, Team};
 
 use super::arena::Placement;
 use super::buffers::Buffers;
-use super::{Home, Instruction, Layout, Plan, profile};
+use super::{Instruction, Layout, Plan, StorageClass, profile};
 
 struct Place {
-    home: Home,
+    class: StorageClass,
     bytes: Range<usize>,
 }
 
@@ -26,7 +26,7 @@ pub(crate) struct Bound {
     /// For each call in turn, what it reads and then what it writes.
     places: Vec<Place>,
     arena_bytes: usize,
-    /// The scratch on one thread, which the briefest calls ask for each time.
+    /// `scratch_bytes(1)`, kept since every call asks for it and some last under a microsecond.
     serial_bytes: usize,
 }
 
@@ -38,7 +38,7 @@ impl Plan {
     pub(super) fn bind_placed(&self, sizes: &[usize], placement: &Placement) -> Bound {
         let whole = |slot: usize| {
             let (start, len) = placement.extents[slot];
-            Place { home: self.slots[slot].home, bytes: start..start + len }
+            Place { class: self.slots[slot].class, bytes: start..start + len }
         };
         let exact = |operand: &Layout| {
             let (slot, len) = (whole(operand.slot), operand.ty.bytes_at(sizes));
@@ -49,11 +49,11 @@ impl Plan {
         let mut calls = Vec::with_capacity(self.instructions.len());
         let count = self.instructions.iter().map(|it| it.operands.len() + it.results.len()).sum();
         let mut places = Vec::with_capacity(count);
-        for instruction @ Instruction { recipe, operands, results, .. } in &self.instructions {
+        for instruction @ Instruction { kind, operands, results, .. } in &self.instructions {
             if results.iter().all(|&slot| placement.extents[slot].1 == 0) {
                 continue;
             }
-            let read = |it: &Layout| if recipe.reads_views() { whole(it.slot) } else { exact(it) };
+            let read = |it: &Layout| if kind.reads_views() { whole(it.slot) } else { exact(it) };
             places.extend(operands.iter().map(read));
             places.extend(results.iter().map(|&slot| whole(slot)));
             let kernel =
@@ -86,18 +86,18 @@ impl Kernel for Bound {
     ) -> Result<(), Fault> {
         let (arena, scratch) = scratch.split_at_mut(self.arena_bytes);
         let arena = Disjoint::new(arena);
-        // Filled in place, since moving such a list takes a twentieth of the briefest plans.
+        // Not collected: the list is large and inline, and moving it costs the shortest plans 5%.
         let mut results = Buffers::new();
         results.extend(outputs.iter_mut().map(|output| Disjoint::new(output)));
-        let memory = |place: &Place| match place.home {
-            Home::Output(number) => &results[number],
+        let memory = |place: &Place| match place.class {
+            StorageClass::Output(number) => &results[number],
             _ => &arena,
         };
         let (mut reads, mut writes) = (Buffers::new(), Buffers::new());
         let mut places = self.places.iter();
         for call in &self.calls {
-            reads.extend(places.by_ref().take(call.reads).map(|place| match place.home {
-                Home::Input(number) => &inputs[number][place.bytes.clone()],
+            reads.extend(places.by_ref().take(call.reads).map(|place| match place.class {
+                StorageClass::Input(number) => &inputs[number][place.bytes.clone()],
                 // SAFETY: a slot is written by one call, before any reads it, and its space is not
                 // given to another until the last of those has returned.
                 _ => unsafe { memory(place).shared_part(place.bytes.clone()) },

@@ -62,7 +62,7 @@ impl<T> Buffers<T> {
     fn grow(&mut self, more: usize) {
         if !self.0.spilled() {
             let mut list = recycled(SPARE_LISTS.with_borrow_mut(Vec::pop).unwrap_or_default());
-            // Lists change roles, so each has room for any usual one.
+            // Any spare list may be taken for the longest use next, which must not allocate.
             list.reserve(32 * ON_THE_STACK);
             list.extend(self.0.drain(..));
             self.0 = SmallVec::from_vec(list);

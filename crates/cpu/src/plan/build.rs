@@ -4,7 +4,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use tritonia_ir::graph::{Graph, Node, Op, Type, Value};
 use tritonia_kernels::{FusedProgram, InstructionSet};
 
-use super::{Home, Instruction, Layout, Plan, Recipe, Slot};
+use super::{Instruction, InstructionKind, Layout, Plan, Slot, StorageClass};
 
 struct Builder<'a> {
     graph: &'a Graph,
@@ -36,7 +36,8 @@ impl Plan {
     }
 
     fn note_last_uses(&mut self) {
-        let mut done: Vec<_> = self.slots.iter().map(|slot| slot.home != Home::Arena).collect();
+        let mut done: Vec<_> =
+            self.slots.iter().map(|slot| slot.class != StorageClass::Arena).collect();
         for instruction in self.instructions.iter_mut().rev() {
             let read = instruction.operands.iter().map(|operand| operand.slot);
             let touched = read.chain(instruction.results.iter().copied());
@@ -47,19 +48,19 @@ impl Plan {
 }
 
 impl Builder<'_> {
-    fn slot(&mut self, ty: &Type, home: Home) -> Layout {
-        self.plan.slots.push(Slot { ty: ty.clone(), home });
+    fn slot(&mut self, ty: &Type, class: StorageClass) -> Layout {
+        self.plan.slots.push(Slot { ty: ty.clone(), class });
         Layout::dense(self.plan.slots.len() - 1, ty)
     }
 
-    fn push(&mut self, recipe: Recipe, operands: Vec<Layout>, results: &[Layout]) {
+    fn push(&mut self, kind: InstructionKind, operands: Vec<Layout>, results: &[Layout]) {
         let results = results.iter().map(|result| result.slot).collect();
-        self.plan.instructions.push(Instruction { recipe, operands, results, frees: Vec::new() });
+        self.plan.instructions.push(Instruction { kind, operands, results, frees: Vec::new() });
     }
 
-    fn copy(&mut self, from: Layout, home: Home) -> Layout {
-        let to = self.slot(&from.ty, home);
-        self.push(Recipe::Copy, vec![from], std::slice::from_ref(&to));
+    fn copy(&mut self, from: Layout, class: StorageClass) -> Layout {
+        let to = self.slot(&from.ty, class);
+        self.push(InstructionKind::Copy, vec![from], std::slice::from_ref(&to));
         to
     }
 
@@ -68,16 +69,16 @@ impl Builder<'_> {
         if layout.is_dense() {
             return layout;
         }
-        let copy = self.copy(layout, Home::Arena);
+        let copy = self.copy(layout, StorageClass::Arena);
         self.layouts.insert(value, copy.clone());
         copy
     }
 
     fn add(&mut self, node: &Node, results: &[Value]) {
         let isa = self.plan.isa;
-        let recipe = match &node.op {
+        let kind = match &node.op {
             Op::Input(number, ty) => {
-                let layout = self.slot(ty, Home::Input(*number));
+                let layout = self.slot(ty, StorageClass::Input(*number));
                 self.layouts.insert(results[0], layout);
                 return;
             }
@@ -99,20 +100,33 @@ impl Builder<'_> {
                     inputs.iter().map(|&value| self.graph.type_of(value).dtype.element_type());
                 let types: Vec<_> = types.collect();
                 let program = FusedProgram::new(isa, &types, &fused.steps, &fused.outputs).into();
-                Recipe::Fused { program, steps: fused.steps.len(), tables: fused.tables.clone() }
+                InstructionKind::Fused {
+                    program,
+                    steps: fused.steps.len(),
+                    tables: fused.tables.clone(),
+                }
             }
-            Op::Scan(scan) => Recipe::Nested(node.op.clone(), Plan::new(&scan.body, isa)),
-            Op::Tiled(tiled) => Recipe::Nested(node.op.clone(), Plan::new(&tiled.body, isa)),
-            op => Recipe::Primitive(op.clone()),
+            Op::Scan(scan) => InstructionKind::Nested(node.op.clone(), Plan::new(&scan.body, isa)),
+            Op::Tiled(tiled) => {
+                InstructionKind::Nested(node.op.clone(), Plan::new(&tiled.body, isa))
+            }
+            op => InstructionKind::Primitive(op.clone()),
         };
-        let operands = (node.operands.iter())
-            .map(|&value| {
-                if recipe.reads_views() { self.layouts[&value].clone() } else { self.dense(value) }
-            })
+        let operands =
+            (node.operands.iter())
+                .map(|&value| {
+                    if kind.reads_views() {
+                        self.layouts[&value].clone()
+                    } else {
+                        self.dense(value)
+                    }
+                })
+                .collect();
+        let slots: Vec<_> = node.types[..results.len()]
+            .iter()
+            .map(|ty| self.slot(ty, StorageClass::Arena))
             .collect();
-        let slots: Vec<_> =
-            node.types[..results.len()].iter().map(|ty| self.slot(ty, Home::Arena)).collect();
-        self.push(recipe, operands, &slots);
+        self.push(kind, operands, &slots);
         self.layouts.extend(results.iter().copied().zip(slots));
     }
 
@@ -120,14 +134,14 @@ impl Builder<'_> {
     fn deliver(&mut self, number: usize, value: Value) {
         let layout = self.layouts[&value].clone();
         let slot = &mut self.plan.slots[layout.slot];
-        if slot.home == Home::Arena
+        if slot.class == StorageClass::Arena
             && layout.is_dense()
             && layout.offset.is(0)
             && slot.ty.count() == layout.ty.count()
         {
-            slot.home = Home::Output(number);
+            slot.class = StorageClass::Output(number);
         } else {
-            self.copy(layout, Home::Output(number));
+            self.copy(layout, StorageClass::Output(number));
         }
     }
 }

@@ -11,7 +11,7 @@ use tritonia_kernels::{
 use super::all_reduce::AllReducer;
 use super::check::Check;
 use super::sources::{Fill, Iota};
-use super::{Instruction, Layout, Plan, Recipe, loops, tiles};
+use super::{Instruction, InstructionKind, Layout, Plan, loops, tiles};
 
 type Lengths = SmallVec<[usize; 6]>;
 
@@ -25,9 +25,9 @@ impl Plan {
             result: result.shape_at(sizes),
             sizes,
         };
-        match &instruction.recipe {
-            Recipe::Copy => call.side_by_side(None),
-            Recipe::Fused { program, tables, .. } => {
+        match &instruction.kind {
+            InstructionKind::Copy => call.concatenation(None),
+            InstructionKind::Fused { program, tables, .. } => {
                 let views: SmallVec<[View; 8]> =
                     (0..operands.len()).map(|i| call.view(i)).collect();
                 let (views, indices) = views.split_at(views.len() - tables.len());
@@ -40,9 +40,9 @@ impl Plan {
                 let lookups: Vec<_> = tables.iter().zip(indices).map(lookup).collect();
                 kernels::fused(program, &call.result, views, &lookups)
             }
-            Recipe::Nested(Op::Scan(scan), body) => loops::bind(scan, body, sizes),
-            Recipe::Nested(Op::Tiled(tiled), body) => tiles::bind(tiled, body, sizes),
-            Recipe::Nested(op, _) | Recipe::Primitive(op) => call.primitive(op),
+            InstructionKind::Nested(Op::Scan(scan), body) => loops::bind(scan, body, sizes),
+            InstructionKind::Nested(Op::Tiled(tiled), body) => tiles::bind(tiled, body, sizes),
+            InstructionKind::Nested(op, _) | InstructionKind::Primitive(op) => call.primitive(op),
         }
     }
 }
@@ -80,7 +80,7 @@ impl Concrete<'_> {
             Op::Constant(literal) => Box::new(Fill::new(literal.0)),
             Op::Size(length) => Box::new(Fill::new(Scalar::I64(length.at(self.sizes)))),
             Op::Iota(_) => Box::new(Iota),
-            Op::Concat(axis) => self.side_by_side(Some(*axis)),
+            Op::Concat(axis) => self.concatenation(Some(*axis)),
             Op::Unslice(span, _) => {
                 let mut to = View::dense(result);
                 to.offset = self.size(&span.start)
@@ -148,7 +148,7 @@ impl Concrete<'_> {
     }
 
     /// Copies the operands one after another along `axis`.
-    fn side_by_side(&self, axis: Option<usize>) -> Box<dyn Kernel> {
+    fn concatenation(&self, axis: Option<usize>) -> Box<dyn Kernel> {
         let mut next = View::dense(&self.result);
         let piece = |operand| {
             let piece =

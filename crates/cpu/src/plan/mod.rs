@@ -39,18 +39,19 @@ pub(crate) struct Plan {
 /// A dense array in memory.
 struct Slot {
     ty: Type,
-    home: Home,
+    class: StorageClass,
 }
 
+/// Whose memory a slot lies in: the caller's input or output of this number, or the plan's own.
 #[derive(Clone, Copy, PartialEq)]
-enum Home {
+enum StorageClass {
     Input(usize),
     Output(usize),
     Arena,
 }
 
 struct Instruction {
-    recipe: Recipe,
+    kind: InstructionKind,
     operands: Vec<Layout>,
     /// Slots, which this instruction alone writes.
     results: Vec<usize>,
@@ -58,7 +59,7 @@ struct Instruction {
     frees: Vec<usize>,
 }
 
-enum Recipe {
+enum InstructionKind {
     /// Writes a view out densely.
     Copy,
     Fused {
@@ -71,7 +72,7 @@ enum Recipe {
     Primitive(Op),
 }
 
-impl Recipe {
+impl InstructionKind {
     /// Whether the kernel follows strides. Others need dense operands.
     fn reads_views(&self) -> bool {
         matches!(

@@ -11,7 +11,7 @@ use tritonia_ir::Result;
 use tritonia_ir::graph::{ConvPart, Op, Type};
 use tritonia_kernels::{Fault, Kernel, Team};
 
-use super::{Instruction, Plan, Recipe};
+use super::{Instruction, InstructionKind, Plan};
 
 /// The kernels that ran inside [`profile`], in the order of their plans. Print it.
 ///
@@ -99,9 +99,9 @@ fn describe(plan: &Plan, instruction: &Instruction, sizes: &[usize]) -> (String,
     let (operands, result) = (&instruction.operands, &plan.slots[instruction.results[0]].ty);
     let count = |ty: &Type| ty.count().at(sizes) as f64;
     let shape = |ty: &Type| format!("{:?}", ty.shape_at(sizes));
-    let (name, flops) = match &instruction.recipe {
-        Recipe::Copy => ("copy".into(), 0.0),
-        Recipe::Fused { steps, tables, .. } => {
+    let (name, flops) = match &instruction.kind {
+        InstructionKind::Copy => ("copy".into(), 0.0),
+        InstructionKind::Fused { steps, tables, .. } => {
             let (inputs, outputs) = (operands.len() - tables.len(), instruction.results.len());
             let label =
                 format!("fused {} {steps} steps, {inputs} in, {outputs} out", shape(result));
@@ -110,15 +110,15 @@ fn describe(plan: &Plan, instruction: &Instruction, sizes: &[usize]) -> (String,
                 tables => (format!("{label}, {tables} looked up"), 0.0),
             };
         }
-        Recipe::Nested(Op::Tiled(tiled), _) => {
+        InstructionKind::Nested(Op::Tiled(tiled), _) => {
             return (format!("tiles of {} rows in all", tiled.count.at(sizes)), 0.0);
         }
-        Recipe::Nested(..) => return ("loop".into(), 0.0),
-        Recipe::Primitive(Op::MatMul) => {
+        InstructionKind::Nested(..) => return ("loop".into(), 0.0),
+        InstructionKind::Primitive(Op::MatMul) => {
             let terms = operands[0].ty.shape_at(sizes).last().map_or(0.0, |&terms| terms as f64);
             ("matmul".into(), 2.0 * count(result) * terms)
         }
-        Recipe::Primitive(Op::Conv(part, _)) => {
+        InstructionKind::Primitive(Op::Conv(part, _)) => {
             let (name, weights, output) = match part {
                 ConvPart::Output => ("conv", &operands[1].ty, result),
                 ConvPart::Input => ("conv by input", &operands[1].ty, &operands[0].ty),
@@ -126,7 +126,7 @@ fn describe(plan: &Plan, instruction: &Instruction, sizes: &[usize]) -> (String,
             };
             (name.into(), 2.0 * count(output) * count(&weights.item()))
         }
-        Recipe::Primitive(op) => (
+        InstructionKind::Primitive(op) => (
             format!("{op:?}")
                 .chars()
                 .take_while(char::is_ascii_alphabetic)

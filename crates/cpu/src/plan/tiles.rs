@@ -1,7 +1,7 @@
 //! Runs a stage over tiles of rows.
 //!
-//! Tiles are dealt in order to tasks, each of which keeps its own sums. Both counts
-//! follow from shapes and the cache size alone, so the bits do not depend on the threads.
+//! Tiles are dealt in order to tasks, each of which keeps its own sums. The [cost model](super::cost)
+//! chooses both counts from shapes and the cache size, so the bits do not depend on the threads.
 
 use std::ops::Range;
 use std::sync::{Mutex, PoisonError};

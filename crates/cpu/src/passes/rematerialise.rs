@@ -9,12 +9,13 @@ use tritonia_ir::graph::{Graph, Node, Op, Value, prune};
 
 /// Beyond this many operations, loading a value is cheaper than computing it.
 const MOST_OPERATIONS: usize = 64;
-/// The same for the terms of a product.
+/// A matrix product that sums more terms than this is stored, not recomputed.
 const MOST_TERMS: i64 = 32;
 
 /// How a value follows from narrow arrays of rows, and at most one as wide as itself.
 #[derive(Clone, Copy)]
 struct Derivation {
+    /// The wide array, which must be stored in any case.
     root: Option<Value>,
     /// Whether rows are gathered or multiplied out on the way. A mere broadcast seldom saves enough.
     widened: bool,
@@ -23,7 +24,7 @@ struct Derivation {
 
 /// `graph` with copies of such values for their later users. `stages` gives the stage of each node
 /// that is in one or views a value of one, and `has_rows` says whether a value differs from row to row.
-pub(super) fn recompute(
+pub(super) fn rematerialise(
     graph: &Graph,
     stages: &[Option<usize>],
     has_rows: impl Fn(Value) -> bool,
@@ -61,7 +62,7 @@ pub(super) fn recompute(
     };
     for (user, node) in graph.nodes.iter().enumerate() {
         let operands = node.operands.iter().map(|&value| match stages[user] {
-            Some(stage) if is_late(value, user) && pays(value) => rewriter.again(value, stage),
+            Some(stage) if is_late(value, user) && pays(value) => rewriter.copy_for(value, stage),
             _ => rewriter.moved(value),
         });
         let node = Node { operands: operands.collect(), ..node.clone() };
@@ -132,7 +133,7 @@ impl Rewriter<'_> {
     }
 
     /// A copy of `value` for one stage. The recursion is no deeper than [`MOST_OPERATIONS`].
-    fn again(&mut self, value: Value, stage: usize) -> Value {
+    fn copy_for(&mut self, value: Value, stage: usize) -> Value {
         if self.derivations[value.node()].is_none() {
             return self.moved(value);
         }
@@ -142,7 +143,7 @@ impl Rewriter<'_> {
         let mut node = self.graph[value].clone();
         let widens = widens(self.graph, &node);
         for operand in &mut node.operands {
-            *operand = if widens { self.moved(*operand) } else { self.again(*operand, stage) };
+            *operand = if widens { self.moved(*operand) } else { self.copy_for(*operand, stage) };
         }
         let copy = self.target.push(node);
         self.copies.insert((value, stage), copy);
