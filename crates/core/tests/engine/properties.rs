@@ -1,7 +1,9 @@
 //! Properties that every case of the catalogue must have.
 
+use std::panic::{AssertUnwindSafe, catch_unwind};
+
 use tritonia_core::internal::{instruction_sets, interpreted, with_instruction_set};
-use tritonia_core::{DType, Result, Rng, Tensor, compile, grad, jvp, vjp, vmap};
+use tritonia_core::{DType, Result, Rng, Tensor, Traced, compile, grad, jvp, vjp, vmap};
 
 use crate::catalogue::cases;
 use crate::support::{assert_close, normal};
@@ -104,5 +106,38 @@ fn casts_between_floats_pass_derivatives() -> Result<()> {
     };
     assert_close(&first(&x)?, &Tensor::vector(&[0.75, 12.0]), 0.0, "first");
     assert_close(&jvp(&x, &x.ones_like(), first)?.1, &Tensor::vector(&[3.0, -12.0]), 0.0, "second");
+    Ok(())
+}
+
+#[test]
+fn a_trace_at_other_lengths_gives_what_the_code_does_or_refuses() -> Result<()> {
+    let (mut rng, mut accepted) = (Rng::new(9), 0);
+    for case in cases().into_iter().filter(|case| !case.shape.is_empty()) {
+        let f = |x: &[Tensor]| {
+            let gradient = grad(&x[0], |x| Ok((case.function)(x).sin().sum()))?;
+            Ok(vec![(case.function)(&x[0]), gradient])
+        };
+        for batch in [1, case.shape[0]] {
+            let example = normal(&mut rng, &[&[batch], &case.shape[1..]].concat());
+            // Some cases need more than one row, and those that hold a transform unwrap its error.
+            let traced = catch_unwind(AssertUnwindSafe(|| Traced::new(&[example], f)));
+            let Ok(Ok(traced)) = traced else {
+                assert!(batch < case.shape[0], "{}", case.name);
+                continue;
+            };
+            for _ in 0..6 {
+                let mut shape = case.shape.to_vec();
+                let axis = rng.below(shape.len());
+                shape[axis] = [0, 1, 2, shape[axis] + 1, 2 * shape[axis]][rng.below(5)];
+                let x = [normal(&mut rng, &shape)];
+                let Ok(found) = traced.call(&x) else { continue };
+                let what = format!("{} of {shape:?}, traced for a batch of {batch}", case.name);
+                let expected = interpreted(|| compile(|| f(&x))).map_err(|it| it.within(&what))?;
+                found.iter().zip(&expected).for_each(|(a, b)| assert_close(a, b, 1e-11, &what));
+                accepted += 1;
+            }
+        }
+    }
+    assert!(accepted > 4 * cases().len(), "only {accepted} calls were accepted");
     Ok(())
 }
