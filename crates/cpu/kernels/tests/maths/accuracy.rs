@@ -8,8 +8,9 @@ use tritonia_kernels::{
     Binary, ElementType, FusedProgram, InstructionSet, Scalar, Step, Unary, View, fused,
 };
 
+use crate::harness::{Random, instruction_sets, is_emulated};
 use crate::reference::{self, from_f64, to_f64};
-use crate::support::{Random, assert_same, run};
+use crate::support::{assert_same, run};
 
 /// The most units in the last place by which each function may differ from the reference.
 const BOUNDS: [(Unary, f64); 23] = [
@@ -56,7 +57,7 @@ fn special_values(element: ElementType) -> Vec<f64> {
 fn arguments(element: ElementType) -> Vec<Scalar> {
     let random = &mut Random::new(4);
     let mut arguments = special_values(element);
-    for turns in 0..20_000 {
+    for turns in 0..if is_emulated() { 2000 } else { 20_000 } {
         let bits = random.bits();
         let signed = (bits as i64) as f64 / i64::MAX as f64;
         let pattern = match element {
@@ -102,7 +103,7 @@ fn functions_keep_their_bounds() {
         for (unary, bound) in BOUNDS {
             let expected: Vec<_> =
                 inputs[0].iter().map(|&x| reference::function(unary, to_f64(x))).collect();
-            for isa in InstructionSet::available() {
+            for isa in instruction_sets() {
                 let actual = apply(isa, &[Step::Unary(unary, 0)], &inputs).remove(0);
                 let errors = actual.iter().zip(&expected).map(|(&y, &exact)| error(y, exact));
                 let (worst, x) = errors.zip(&inputs[0]).max_by(|a, b| a.0.total_cmp(&b.0)).unwrap();
@@ -158,7 +159,7 @@ fn powers_and_angles_keep_their_bounds() {
         for (binary, first) in pairs {
             let inputs: [Vec<_>; 2] = [first, Vec::clone(&others)];
             let exact = if binary == Binary::Pow { f64::powf } else { f64::atan2 };
-            for isa in InstructionSet::available() {
+            for isa in instruction_sets() {
                 let actual = apply(isa, &[Step::Binary(binary, 0, 1)], &inputs).remove(0);
                 let errors = (inputs[0].iter().zip(&inputs[1]).zip(actual))
                     .map(|((&a, &b), y)| (error(y, exact(to_f64(a), to_f64(b))), [a, b]));
@@ -186,17 +187,18 @@ fn whole_powers_of_integers_are_exact() {
 fn with_each_instruction_set(
     element: ElementType,
 ) -> impl Iterator<Item = (ElementType, InstructionSet)> {
-    InstructionSet::available().into_iter().map(move |isa| (element, isa))
+    instruction_sets().into_iter().map(move |isa| (element, isa))
 }
 
 #[test]
-#[cfg(all(unix, target_arch = "x86_64"))]
+#[cfg(unix)]
 fn finite_results_raise_no_floating_point_exception() {
     unsafe extern "C" {
         safe fn feclearexcept(flags: i32) -> i32;
         safe fn fetestexcept(flags: i32) -> i32;
     }
-    const INVALID_ZERO_DIVIDE_OR_OVERFLOW: i32 = 0x01 | 0x04 | 0x08;
+    const INVALID_ZERO_DIVIDE_OR_OVERFLOW: i32 =
+        if cfg!(target_arch = "x86_64") { 0x01 | 0x04 | 0x08 } else { 0x01 | 0x02 | 0x04 };
     let mut failures = Vec::new();
     for (element, isa) in [F32, F64].into_iter().flat_map(with_each_instruction_set) {
         let mut arguments = vec![0.3, -0.7, 4.0, -30.0, 80.0, -200.0, 700.0, -1e4, 1e30, -1e30];

@@ -2,12 +2,13 @@ use std::sync::Arc;
 
 use tritonia_kernels::ElementType::{Bool, F32, F64, I64};
 use tritonia_kernels::{
-    Binary, Comparison, ElementType, FusedProgram, InstructionSet, Scalar, Step, Unary, View,
-    fused, level_2_cache_bytes,
+    Binary, Comparison, ElementType, FusedProgram, InstructionSet, Lookup, Scalar, Step, Unary,
+    View, fused, level_2_cache_bytes,
 };
 
+use crate::harness::{Random, indices, instruction_sets, is_emulated};
 use crate::reference;
-use crate::support::{Random, TYPES, assert_same, indices, run};
+use crate::support::{TYPES, assert_same, run};
 
 const SHAPES: [&[usize]; 14] = [
     &[],
@@ -102,7 +103,9 @@ impl Program {
                 let addend = self.operand(random, element);
                 let product = self.push(Step::Binary(Mul, a, factor), element);
                 let (a, b) = random.pick(&[(product, addend), (addend, product)]);
-                Step::Binary(random.pick(&[Add, Sub]), a, b)
+                // Valgrind computes `c - a b` as `-(a b - c)`, which gives zeros the wrong sign.
+                let avoids_sub = b == product && cfg!(target_arch = "x86_64") && is_emulated();
+                Step::Binary(random.pick(if avoids_sub { &[Add] } else { &[Add, Sub] }), a, b)
             }
             _ => Step::Binary(random.pick(binaries), a, b),
         };
@@ -161,12 +164,12 @@ impl Inputs {
         for &element in elements {
             let (view, len) = random_view(random, shape);
             let buffer = random.scalars(element, len);
-            let seen = |position| {
-                let steps = indices(shape, position).into_iter().zip(&view.strides);
+            let seen = |index: Vec<usize>| {
+                let steps = index.into_iter().zip(&view.strides);
                 let shift = steps.map(|(index, stride)| index as isize * stride).sum();
                 buffer[view.offset.wrapping_add_signed(shift)]
             };
-            inputs.dense.push((0..shape.iter().product()).map(seen).collect());
+            inputs.dense.push(indices(shape).map(seen).collect());
             inputs.buffers.push(buffer);
             inputs.views.push(view);
         }
@@ -191,7 +194,7 @@ fn random_programs_match_an_interpreter() {
             }
             expected.iter_mut().zip(&program.outputs).for_each(|(to, &step)| to.push(values[step]));
         }
-        for isa in InstructionSet::available() {
+        for isa in instruction_sets() {
             let kernel = fused(&program.compile(isa), shape, &inputs.views, &[]);
             let actual = run(&*kernel, &inputs.buffers, &program.output_types(), len);
             for (actual, expected) in actual.iter().zip(&expected) {
@@ -209,7 +212,7 @@ fn an_element_is_the_same_alone_as_in_any_layout() {
         let len = shape.iter().product();
         let program = Program::random(random, false);
         let inputs = Inputs::random(random, &program.inputs, shape);
-        for isa in InstructionSet::available() {
+        for isa in instruction_sets() {
             let (compiled, types) = (program.compile(isa), program.output_types());
             let all =
                 run(&*fused(&compiled, shape, &inputs.views, &[]), &inputs.buffers, &types, len);
@@ -233,12 +236,35 @@ fn arrays_that_exceed_the_cache_are_computed_to_their_ends() {
     let inputs = [array(|x| x), array(|x| 2.0 * x + 1.0), array(|x| x * x)];
     let steps = [Step::Binary(Binary::Add, 0, 1), Step::Binary(Binary::Sub, 2, 3)];
     let steps = [&[0, 1, 2].map(Step::Input)[..], &steps].concat();
-    for isa in InstructionSet::available() {
+    for isa in instruction_sets() {
         let program = Arc::new(FusedProgram::new(isa, &[F32; 3], &steps, &[3, 4]));
         let kernel = fused(&program, &[len], &vec![View::dense(&[len]); 3], &[]);
         let actual = run(&*kernel, &inputs, &[F32; 2], len);
         assert_same(&actual[0], &array(|x| 3.0 * x + 1.0), &format!("{isa:?}"));
         assert_same(&actual[1], &array(|x| x * x - 3.0 * x - 1.0), &format!("{isa:?}"));
+    }
+}
+
+#[test]
+fn lookups_read_the_rows_that_their_indices_name() {
+    let random = &mut Random::new(6);
+    for _ in 0..100 {
+        let (element, length) = (random.pick(&TYPES), 1 + random.below(9));
+        let shape = [1 + random.below(300), random.pick(&[1, 3, 8, 16, 50, 333])];
+        let [count, width] = shape;
+        let [table_offset, index_offset] = [(); 2].map(|()| random.below(3));
+        let table = random.scalars(element, table_offset + length * width);
+        let rows: Vec<_> = (0..index_offset + count).map(|_| random.below(length)).collect();
+        let row = |&row: &usize| &table[table_offset + row * width..][..width];
+        let expected: Vec<_> = rows[index_offset..].iter().flat_map(row).copied().collect();
+        let inputs = [table, rows.iter().map(|&row| Scalar::I64(row as i64)).collect()];
+        let lookup = Lookup { input: 0, length, table_offset, index_offset };
+        for isa in instruction_sets() {
+            let program = Arc::new(FusedProgram::new(isa, &[element], &[Step::Input(0)], &[0]));
+            let kernel = fused(&program, &shape, &[View::dense(&shape)], &[lookup]);
+            let actual = run(&*kernel, &inputs, &[element], count * width);
+            assert_same(&actual[0], &expected, &format!("{lookup:?} for {shape:?}, {isa:?}"));
+        }
     }
 }
 

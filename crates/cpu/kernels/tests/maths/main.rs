@@ -1,7 +1,10 @@
-//! Fused loops, elementary functions and reductions, against one element at a time.
+//! Fused loops, elementary functions, reductions and transforms, against one element at a time.
 
 mod accuracy;
+mod fourier;
 mod fused;
+#[path = "../harness/mod.rs"]
+mod harness;
 mod reduce;
 mod reference;
 mod support;

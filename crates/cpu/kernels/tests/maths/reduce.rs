@@ -1,10 +1,9 @@
 use tritonia_kernels::ElementType::{Bool, F32, F64, I64};
-use tritonia_kernels::{
-    Binary, InstructionSet, Reduction, Scalar, arg_max, cumulative_sum, reduce,
-};
+use tritonia_kernels::{Binary, Reduction, Scalar, arg_max, cumulative_sum, reduce};
 
+use crate::harness::{Random, indices, instruction_sets};
 use crate::reference::{binary, from_f64, to_f64};
-use crate::support::{Random, TYPES, assert_same, indices, run};
+use crate::support::{TYPES, assert_same, run};
 
 #[test]
 fn reductions_over_any_axes_match_a_plain_loop() {
@@ -33,10 +32,8 @@ fn reductions_over_any_axes_match_a_plain_loop() {
             let (axes, kept): (Vec<_>, Vec<_>) =
                 (0..shape.len()).partition(|axis| set >> axis & 1 == 1);
             let len = kept.iter().map(|&axis| shape[axis]).product();
-            let targets = (0..values.len()).map(|position| {
-                let indices = indices(shape, position);
-                kept.iter().fold(0, |at, &axis| at * shape[axis] + indices[axis])
-            });
+            let targets = indices(shape)
+                .map(|index| kept.iter().fold(0, |at, &axis| at * shape[axis] + index[axis]));
             let targets: Vec<usize> = targets.collect();
             let lowest = if element == Bool { 0.0 } else { f64::NEG_INFINITY };
             let joins = [
@@ -49,7 +46,7 @@ fn reductions_over_any_axes_match_a_plain_loop() {
                 for (&at, &value) in targets.iter().zip(&values) {
                     expected[at] = binary(join, expected[at], value);
                 }
-                for isa in InstructionSet::available() {
+                for isa in instruction_sets() {
                     let kernel = reduce(isa, element, reduction, shape, &axes);
                     let actual = run(&*kernel, std::slice::from_ref(&values), &[element], len);
                     let case = format!("{reduction:?} of {shape:?} over {axes:?}, {isa:?}");
@@ -63,7 +60,7 @@ fn reductions_over_any_axes_match_a_plain_loop() {
 #[test]
 fn long_sums_keep_their_accuracy() {
     let tenths = [vec![Scalar::F32(0.1); 1_200_000]];
-    for isa in InstructionSet::available() {
+    for isa in instruction_sets() {
         for (shape, axis) in [([3, 400_000], 1), ([400_000, 3], 0)] {
             let kernel = reduce(isa, F32, Reduction::Sum, &shape, &[axis]);
             for sum in run(&*kernel, &tenths, &[F32], 3).concat() {

@@ -2,7 +2,8 @@ use tritonia_kernels::{
     Boundary, ConvAxis, ConvPart, ConvShape, ElementType, InstructionSet, conv,
 };
 
-use crate::{Random, check, indices};
+use crate::check;
+use crate::harness::{Random, indices};
 
 const BOUNDARIES: [Boundary; 5] = [
     Boundary::Zero,
@@ -18,9 +19,9 @@ fn lengths(shape: &ConvShape, length: fn(&ConvAxis) -> usize) -> Vec<usize> {
 
 /// Each `[point of x, tap, point of y]` that the convolution joins.
 fn links(shape: &ConvShape) -> Vec<[usize; 3]> {
-    let taps = indices(&lengths(shape, |axis| axis.taps));
+    let taps: Vec<_> = indices(&lengths(shape, |axis| axis.taps)).collect();
     let mut links = Vec::new();
-    for (point, output) in indices(&lengths(shape, |axis| axis.output)).iter().enumerate() {
+    for (point, output) in indices(&lengths(shape, |axis| axis.output)).enumerate() {
         for (number, tap) in taps.iter().enumerate() {
             let cell = shape.axes.iter().enumerate().try_fold(0, |cell, (index, axis)| {
                 let padded = output[index] * axis.stride + tap[index] * axis.dilation;

@@ -1,6 +1,7 @@
 use tritonia_kernels::{ElementType, InstructionSet, MatMulShape, Team, View, matmul};
 
-use crate::{POOLS, Random, check, indices, run};
+use crate::harness::{Random, indices, instruction_sets, run_on};
+use crate::{check, run, to_bytes};
 
 #[derive(Clone, Copy)]
 enum Order {
@@ -113,16 +114,10 @@ fn integer_products_match_naive_loops() {
     let mut random = Random::new(4);
     for _ in 0..100 {
         let (shape, inputs) = small_case(&mut random);
-        let whole = |values: &Vec<f64>| values.iter().map(|&value| value as i64).collect();
-        let expected: Vec<i64> = whole(&naive(&shape, &inputs));
-        let inputs: Vec<Vec<i64>> = inputs.iter().map(whole).collect();
-        let inputs: Vec<&[u8]> = inputs.iter().map(|input| bytemuck::cast_slice(input)).collect();
-        let mut out = vec![i64::MIN; expected.len()];
+        let expected = to_bytes(&[naive(&shape, &inputs)], |value| value as i64);
+        let inputs = to_bytes(&inputs, |value| value as i64);
         let kernel = matmul(InstructionSet::best(), ElementType::I64, &shape);
-        kernel
-            .run(&inputs, &mut [bytemuck::cast_slice_mut(&mut out)], &mut [], Team::serial())
-            .unwrap();
-        assert_eq!(out, expected);
+        assert_eq!(run_on(Team::serial(), &*kernel, &inputs, &[expected[0].len()]), Ok(expected));
     }
 }
 
@@ -132,10 +127,10 @@ fn a_row_has_the_same_bits_in_any_batch() {
     for [n, k] in [[50, 50], [1, 64], [4, 64], [200, 700], [5, 17_000]] {
         let (shape, mut inputs) = case(&mut random, &[], [300, n, k], &[Order::Rows; 3]);
         inputs.iter_mut().flatten().for_each(|value| *value /= 7.0);
-        for isa in InstructionSet::available() {
+        for isa in instruction_sets() {
             let [all, one, seven] = [300, 1, 7].map(|m| {
                 let kernel = matmul(isa, ElementType::F32, &MatMulShape { m, ..shape.clone() });
-                run::<f32>(&*kernel, &inputs, m * n, &POOLS[0])
+                run::<f32>(&*kernel, &inputs, m * n, Team::serial())
             });
             assert!(all.starts_with(&one) && all.starts_with(&seven), "{isa:?} {n} {k}");
         }
@@ -159,9 +154,9 @@ fn unused_lanes_raise_no_exception() {
             input.fill(if index == infinite { f64::INFINITY } else { 1.0 });
         }
         let len = shape.batch.iter().product::<usize>() * shape.m * shape.n;
-        for isa in InstructionSet::available() {
+        for isa in instruction_sets() {
             feclearexcept(INVALID);
-            run::<f32>(&*matmul(isa, ElementType::F32, &shape), &inputs, len, &POOLS[0]);
+            run::<f32>(&*matmul(isa, ElementType::F32, &shape), &inputs, len, Team::serial());
             assert_eq!(fetestexcept(INVALID), 0, "{isa:?} {shape:?}");
         }
     }
@@ -172,5 +167,10 @@ fn unused_lanes_raise_no_exception() {
 fn a_short_input_is_refused() {
     let (shape, mut inputs) = case(&mut Random::new(6), &[2], [3, 4, 5], &[Order::Rows; 2]);
     inputs[1].pop();
-    run::<f32>(&*matmul(InstructionSet::best(), ElementType::F32, &shape), &inputs, 24, &POOLS[0]);
+    run::<f32>(
+        &*matmul(InstructionSet::best(), ElementType::F32, &shape),
+        &inputs,
+        24,
+        Team::serial(),
+    );
 }

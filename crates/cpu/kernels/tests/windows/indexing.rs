@@ -1,7 +1,8 @@
 use tritonia_kernels::ElementType::{F32, F64, I64};
 use tritonia_kernels::{Fault, Indexing, Reduction, gather, scatter};
 
-use crate::harness::{ELEMENTS, Random, assert_close, dot, run};
+use crate::harness::Random;
+use crate::support::{ELEMENTS, assert_close, dot, run};
 
 struct Case {
     indexing: Indexing,
@@ -47,7 +48,7 @@ fn cases(random: &mut Random) -> Vec<Case> {
 
 #[test]
 fn gather_matches_naive_loops() {
-    let mut random = Random(0);
+    let mut random = Random::new(0);
     for Case { indexing, indices, places, indexed_len } in cases(&mut random) {
         let element = random.pick(&ELEMENTS);
         let x = random.whole(element, indexed_len);
@@ -63,7 +64,7 @@ fn gather_matches_naive_loops() {
 
 #[test]
 fn scatter_matches_naive_loops() {
-    let mut random = Random(1 << 32);
+    let mut random = Random::new(1);
     for Case { indexing, indices, places, indexed_len } in cases(&mut random) {
         let element = random.pick(&[F32, F64, I64]);
         let highest = if element == I64 { i64::MAX as f64 } else { f64::INFINITY };
@@ -92,7 +93,7 @@ fn scatter_matches_naive_loops() {
 
 #[test]
 fn scatter_sums_in_index_order_and_is_the_adjoint_of_gather() {
-    let mut random = Random(2 << 32);
+    let mut random = Random::new(2);
     for Case { indexing, indices, places, indexed_len } in cases(&mut random) {
         let dy: Vec<_> = random.fractions(places.len()).iter().map(|value| value / 3.0).collect();
         // Each run of 64 terms is carried into a total, and what that rounds away starts the next.
@@ -127,7 +128,7 @@ fn scatter_sums_in_index_order_and_is_the_adjoint_of_gather() {
 
 #[test]
 fn the_first_index_out_of_range_is_reported() {
-    let mut random = Random(3 << 32);
+    let mut random = Random::new(3);
     for Case { indexing, mut indices, places, indexed_len } in cases(&mut random) {
         let Some(last) = indices.len().checked_sub(1) else { continue };
         let (length, position) = (indexing.length, random.below(last + 1));

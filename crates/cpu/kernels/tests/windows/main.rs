@@ -1,7 +1,9 @@
 //! Padding, pooling, placing and indexing, against naive loops on seeded random shapes.
 
+#[path = "../harness/mod.rs"]
 mod harness;
 mod indexing;
 mod pad;
 mod place;
 mod pool;
+mod support;

@@ -2,7 +2,8 @@ use tritonia_kernels::Boundary::{self, Circular, Reflect, Replicate, Symmetric, 
 use tritonia_kernels::ElementType::{self, F32};
 use tritonia_kernels::{PadAxis, pad, pad_adjoint};
 
-use crate::harness::{ELEMENTS, FLOATS, Random, apply, assert_close, dot, indices};
+use crate::harness::{Random, indices};
+use crate::support::{ELEMENTS, FLOATS, apply, assert_close, dot};
 
 const BOUNDARIES: [Boundary; 5] = [Zero, Circular, Reflect, Replicate, Symmetric];
 
@@ -50,7 +51,7 @@ fn check(random: &mut Random, element: ElementType, axes: &[PadAxis]) {
 
 #[test]
 fn random_shapes_match_naive_loops() {
-    let mut random = Random(0);
+    let mut random = Random::new(0);
     for _ in 0..600 {
         let rank = random.below(5);
         let axes: Vec<_> = (0..rank)
@@ -72,8 +73,8 @@ fn unequal_widths_in_three_dimensions_across_tasks() {
     for boundary in BOUNDARIES {
         let axes = [(2, 0, 0), (21, 3, 2), (37, 1, 3), (50, 2, 1)]
             .map(|(n, b, a)| axis(n, b, a, boundary));
-        check(&mut Random(1), F32, &axes);
-        folded(F32, &axes, &Random(2).fractions(2 * 26 * 41 * 53));
+        check(&mut Random::new(1), F32, &axes);
+        folded(F32, &axes, &Random::new(2).fractions(2 * 26 * 41 * 53));
     }
 }
 

@@ -1,7 +1,8 @@
 use tritonia_kernels::ElementType::{self, F32};
 use tritonia_kernels::{Piece, View, place};
 
-use crate::harness::{ELEMENTS, Random, assert_close, indices, run};
+use crate::harness::{Random, indices};
+use crate::support::{ELEMENTS, assert_close, run};
 
 /// A view of `shape` with its axes in any order, some reversed or with gaps, and its buffer's length.
 fn view(random: &mut Random, shape: &[usize], offset: usize) -> (View, usize) {
@@ -50,7 +51,7 @@ fn check(random: &mut Random, element: ElementType, shapes: &[Vec<usize>]) {
 
 #[test]
 fn random_pieces_match_naive_loops() {
-    let mut random = Random(0);
+    let mut random = Random::new(0);
     for _ in 0..600 {
         let shapes: Vec<_> = (0..random.below(4))
             .map(|_| {
@@ -65,7 +66,7 @@ fn random_pieces_match_naive_loops() {
 
 #[test]
 fn large_pieces_are_shared_among_tasks() {
-    let mut random = Random(1 << 32);
+    let mut random = Random::new(1);
     for shape in [&[70_001][..], &[531, 130], &[3, 25_000], &[5, 33, 19, 22]] {
         for _ in 0..5 {
             check(&mut random, F32, &[shape.to_vec()]);

@@ -1,7 +1,8 @@
 use tritonia_kernels::ElementType::{self, F32, I64};
 use tritonia_kernels::{PoolAxis, Windows, average_pool, average_pool_adjoint, max_pool};
 
-use crate::harness::{FLOATS, Random, apply, assert_close, dot, indices, run};
+use crate::harness::{Random, indices};
+use crate::support::{FLOATS, apply, assert_close, dot, run};
 
 fn sliding(
     input: usize,
@@ -95,7 +96,7 @@ fn plane_len(axes: &[PoolAxis]) -> usize {
 
 #[test]
 fn averages_and_their_adjoints_match_naive_loops() {
-    let mut random = Random(0);
+    let mut random = Random::new(0);
     for (planes, axes) in cases(&mut random) {
         let (element, count_padding) = (random.pick(&FLOATS), random.below(2) == 0);
         let (windows, plane) = (windows(&axes), plane_len(&axes));
@@ -130,7 +131,7 @@ fn averages_and_their_adjoints_match_naive_loops() {
 
 #[test]
 fn maxima_and_their_positions_match_naive_loops() {
-    let mut random = Random(1 << 32);
+    let mut random = Random::new(1);
     for (planes, axes) in cases(&mut random) {
         let (element, windows, plane) = (random.pick(&FLOATS), windows(&axes), plane_len(&axes));
         let (special, odds) =
