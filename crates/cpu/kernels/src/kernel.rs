@@ -48,5 +48,6 @@ pub(crate) fn elements<T: bytemuck::Pod>(bytes: &[u8], len: usize) -> &[T] {
 
 /// The first `len` elements of an output or of scratch.
 pub(crate) fn elements_mut<T: bytemuck::Pod>(bytes: &mut [u8], len: usize) -> &mut [T] {
+    // An empty buffer need not be aligned.
     if len == 0 { &mut [] } else { bytemuck::cast_slice_mut(&mut bytes[..len * size_of::<T>()]) }
 }

@@ -11,13 +11,13 @@ mod geometry;
 mod kernel;
 mod maths;
 mod matmul;
+mod microkernels;
 mod pool;
 mod reduce;
 pub mod simd;
 mod subnormals;
 mod symmetric;
 mod team;
-mod tiles;
 mod windows;
 
 pub use cache::level_2_cache_bytes;

@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use smallvec::SmallVec;
 
-use crate::tiles::piece;
+use crate::microkernels::piece;
 
 /// A run this long wastes little in its last vector.
 const LONG_RUN: usize = 128;

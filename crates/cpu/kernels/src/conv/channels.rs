@@ -2,11 +2,11 @@
 
 use std::ops::Range;
 
-use crate::tiles::{even_piece, piece};
+use crate::microkernels::{even_piece, piece};
 
 /// The most target channels computed from one copy of the source.
-const TARGETS: usize = 128;
-/// Small groups are copied together up to this many points in all, which stay in the nearest cache.
+const MOST_TARGETS: usize = 128;
+/// Small groups are copied together up to this many points in all, which stay in the L1 cache.
 const BUNDLE_POINTS: usize = 2560;
 
 /// Groups that each map `sources` channels to `targets` channels through `taps` weights a pair.
@@ -32,11 +32,12 @@ pub struct Share {
 impl Channels {
     /// Chunks of sources have up to `depth` taps in all, for grids of `points` outputs.
     pub fn new([groups, sources, targets, taps]: [usize; 4], depth: usize, points: usize) -> Self {
-        let bundle = (depth / (sources * taps)).min(TARGETS / targets).min(BUNDLE_POINTS / points);
+        let bundle =
+            (depth / (sources * taps)).min(MOST_TARGETS / targets).min(BUNDLE_POINTS / points);
         Self {
             bundle: even_piece(groups, bundle),
             source_chunk: even_piece(sources, depth / taps),
-            target_chunk: even_piece(targets, TARGETS).next_multiple_of(16).min(targets),
+            target_chunk: even_piece(targets, MOST_TARGETS).next_multiple_of(16).min(targets),
             groups,
             sources,
             targets,
@@ -52,8 +53,8 @@ impl Channels {
     /// The multiply-adds of a share at one point.
     pub fn share_work(self) -> usize {
         // Copying a channel costs about as much as this many more targets.
-        const COPY: usize = 4;
-        self.bundle * (self.target_chunk + COPY) * self.sources * self.taps
+        const COPY_COST: usize = 4;
+        self.bundle * (self.target_chunk + COPY_COST) * self.sources * self.taps
     }
 
     pub fn shares(self) -> usize {

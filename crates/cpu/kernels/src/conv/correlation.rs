@@ -4,13 +4,14 @@ use std::marker::PhantomData;
 
 use smallvec::SmallVec;
 
-use super::Lens;
+use super::Lengths;
 use super::blocks::Blocks;
 use super::channels::{Channels, Share};
 use super::patch::{OffsetTable, Patch, Sweep};
 use super::walk::Direction;
+use crate::kernel::elements_mut;
+use crate::microkernels::{Listed, Matrix, Product, RowStarts, Schedule, operand};
 use crate::simd::Float;
-use crate::tiles::{Listed, Matrix, Product, RowStarts, Schedule, operand, result};
 use crate::{ConvShape, Fault, InstructionSet, Kernel, Team};
 
 /// The most terms, channels times taps, that are summed in registers at once.
@@ -45,8 +46,8 @@ pub struct Inputs<T>([Matrix<T>; 2]);
 
 impl<T: Float> Inputs<T> {
     /// Checks that the buffers are as long as their shapes.
-    pub fn new(inputs: &[&[u8]], lens: Lens) -> Self {
-        Self([0, 1].map(|index| Matrix::rows(operand(inputs[index], lens[index]), 0)))
+    pub fn new(inputs: &[&[u8]], lengths: Lengths) -> Self {
+        Self([0, 1].map(|index| Matrix::rows(operand(inputs[index], lengths[index]), 0)))
     }
 }
 
@@ -59,8 +60,8 @@ impl<T: Float> Correlation<T> {
     ) -> Self {
         let taps = sweeps.iter().map(|sweep| sweep.taps).product();
         let points = sweeps.iter().map(|sweep| sweep.outputs).product();
-        // With few targets the copy matters more, and fewer channels leave room for larger blocks,
-        // which copy less twice.
+        // With few targets, copying the patch is much of the cost. Fewer channels leave room for
+        // larger blocks, and so for less halo, which neighbouring blocks both copy.
         let depth = if targets > FEW_TARGETS { DEPTH } else { DEPTH / 2 };
         let channels = Channels::new([groups, sources, targets, taps], depth, points);
         let (blocks, patch) = Patch::plan::<T>(sweeps, channels.copied());
@@ -133,23 +134,23 @@ impl<T: Float> Correlation<T> {
 pub struct Direct<T> {
     correlation: Correlation<T>,
     schedule: Schedule,
-    lens: Lens,
+    lengths: Lengths,
 }
 
 impl<T: Float> Direct<T> {
-    pub fn new(correlation: Correlation<T>, batch: usize, lens: Lens) -> Self {
+    pub fn new(correlation: Correlation<T>, batch: usize, lengths: Lengths) -> Self {
         let items = batch * correlation.channels.shares() * correlation.blocks.count();
         let schedule = Schedule::new(items, correlation.work(), correlation.scratch());
-        Self { correlation, schedule, lens }
+        Self { correlation, schedule, lengths }
     }
 
     /// The convolution itself.
-    pub fn forward(isa: InstructionSet, shape: &ConvShape, lens: Lens) -> Self {
+    pub fn forward(isa: InstructionSet, shape: &ConvShape, lengths: Lengths) -> Self {
         let (sources, targets) = (shape.channels / shape.groups, shape.filters / shape.groups);
         let channels = [shape.groups, sources, targets];
         let sweeps: SmallVec<[_; 3]> = shape.axes.iter().map(Sweep::forward).collect();
         let weights = WeightLayout::forward(shape);
-        Self::new(Correlation::new(isa, channels, &sweeps, weights), shape.batch, lens)
+        Self::new(Correlation::new(isa, channels, &sweeps, weights), shape.batch, lengths)
     }
 }
 
@@ -180,9 +181,12 @@ impl<T: Float> Kernel for Direct<T> {
         team: Team<'_>,
     ) -> Result<(), Fault> {
         let Correlation { channels, ref blocks, .. } = self.correlation;
-        let inputs = Inputs::new(inputs, self.lens);
-        let out = Matrix::rows(result::<T>(outputs[0], self.lens[2]).as_mut_ptr(), blocks.plane());
-        let scratch = result(scratch, self.schedule.scratch(team.threads()));
+        let inputs = Inputs::new(inputs, self.lengths);
+        let out = Matrix::rows(
+            elements_mut::<T>(outputs[0], self.lengths[2]).as_mut_ptr(),
+            blocks.plane(),
+        );
+        let scratch = elements_mut(scratch, self.schedule.scratch(team.threads()));
         self.schedule.run(team, scratch, |item, own| {
             let (item, block) = (item / blocks.count(), item % blocks.count());
             let (sample, share) =

@@ -6,15 +6,20 @@
 
 use smallvec::SmallVec;
 
-use super::Lens;
+use super::Lengths;
 use super::correlation::{Correlation, Direct, Inputs, WeightLayout};
 use super::patch::{Patch, Sweep};
 use super::walk::Direction;
+use crate::kernel::elements_mut;
+use crate::microkernels::{Matrix, Schedule};
 use crate::simd::Float;
-use crate::tiles::{Matrix, Schedule, result};
 use crate::{Boundary, ConvAxis, ConvShape, Fault, InstructionSet, Kernel, Team};
 
-pub fn build<T: Float>(isa: InstructionSet, shape: &ConvShape, lens: Lens) -> Box<dyn Kernel> {
+pub fn build<T: Float>(
+    isa: InstructionSet,
+    shape: &ConvShape,
+    lengths: Lengths,
+) -> Box<dyn Kernel> {
     let phases_along = |axis: &ConvAxis| Sweep::forward(axis).repeat().0.min(axis.taps);
     let mut phases = (0..super::volume(shape, phases_along)).filter_map(|mut index| {
         let axes = shape.axes.iter().map(|axis| {
@@ -28,10 +33,10 @@ pub fn build<T: Float>(isa: InstructionSet, shape: &ConvShape, lens: Lens) -> Bo
     if shape.axes.iter().all(|axis| axis.stride == 1 && !folds(axis))
         && let Some((correlation, _)) = phases.next()
     {
-        return Box::new(Direct::new(correlation, shape.batch, lens));
+        return Box::new(Direct::new(correlation, shape.batch, lengths));
     }
     let phases = phases.map(|(correlation, axes)| Phase::new(correlation, &axes, shape.batch));
-    Box::new(Scattered { phases: phases.collect(), lens })
+    Box::new(SumOfPhases { phases: phases.collect(), lengths })
 }
 
 /// Whether a circular axis gives each cell its gradient by a circular correlation.
@@ -105,7 +110,7 @@ fn correlation<T: Float>(
 /// different parts of `dx`, so they run side by side; those with padding follow, one by one.
 struct Phase<T> {
     correlation: Correlation<T>,
-    /// The layout of a block's results, and their way into `dx`.
+    /// The patch that a block's results are written to, and then added to `dx` from.
     landing: Patch,
     inner_layers: Schedule,
     padded_layers: Schedule,
@@ -161,12 +166,12 @@ impl<T: Float> Phase<T> {
 }
 
 /// The sum of the phases.
-struct Scattered<T> {
+struct SumOfPhases<T> {
     phases: Vec<Phase<T>>,
-    lens: Lens,
+    lengths: Lengths,
 }
 
-impl<T: Float> Kernel for Scattered<T> {
+impl<T: Float> Kernel for SumOfPhases<T> {
     fn scratch_bytes(&self, threads: usize) -> usize {
         let needs = self.phases.iter().map(|phase| phase.inner_layers.scratch(threads));
         needs.max().unwrap_or(0) * size_of::<T>()
@@ -180,9 +185,9 @@ impl<T: Float> Kernel for Scattered<T> {
         team: Team<'_>,
     ) -> Result<(), Fault> {
         const CLEARED_AT_ONCE: usize = 1 << 15;
-        let inputs = Inputs::new(inputs, self.lens);
-        let dx = result::<T>(outputs[0], self.lens[2]);
-        let scratch = result(scratch, self.scratch_bytes(team.threads()) / size_of::<T>());
+        let inputs = Inputs::new(inputs, self.lengths);
+        let dx = elements_mut::<T>(outputs[0], self.lengths[2]);
+        let scratch = elements_mut(scratch, self.scratch_bytes(team.threads()) / size_of::<T>());
         team.run_chunks(dx, CLEARED_AT_ONCE, |_, chunk, _| chunk.fill(T::ZERO));
         for phase in &self.phases {
             // SAFETY: every buffer's length is checked above.

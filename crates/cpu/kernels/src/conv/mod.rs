@@ -2,7 +2,8 @@
 //!
 //! The outputs are cut into [`blocks`]. The cells that a block reads are copied, with their padding,
 //! into a [`patch`] where each tap is a fixed offset. A block is then a matrix product whose vectors
-//! run along the flattened outputs and whose weights are read in place.
+//! run along the flattened outputs and whose weights are read in place: an implicit GEMM, with
+//! no im2col matrix.
 
 mod blocks;
 mod channels;
@@ -12,8 +13,8 @@ mod patch;
 mod walk;
 mod weight_gradient;
 
+use crate::kernel::elements_mut;
 use crate::simd::Float;
-use crate::tiles::result;
 use crate::{
     Boundary, ConvAxis, ConvPart, ConvShape, ElementType, Fault, InstructionSet, Kernel, Team,
 };
@@ -51,21 +52,21 @@ fn build<T: Float>(isa: InstructionSet, part: ConvPart, shape: &ConvShape) -> Bo
     let x = shape.batch * shape.channels * volume(shape, |axis| axis.input);
     let w = shape.filters * shape.channels / shape.groups * volume(shape, |axis| axis.taps);
     let y = shape.batch * shape.filters * volume(shape, |axis| axis.output);
-    let lens = match part {
+    let lengths = match part {
         ConvPart::Output => [x, w, y],
         ConvPart::Input => [y, w, x],
         ConvPart::Weight => [x, y, w],
     };
     match part {
-        _ if lens.contains(&0) => Box::new(Zeros { bytes: lens[2] * size_of::<T>() }),
-        ConvPart::Output => Box::new(Direct::<T>::forward(isa, shape, lens)),
-        ConvPart::Input => input_gradient::build::<T>(isa, shape, lens),
-        ConvPart::Weight => Box::new(WeightGradient::<T>::new(isa, shape, lens)),
+        _ if lengths.contains(&0) => Box::new(Zeros { bytes: lengths[2] * size_of::<T>() }),
+        ConvPart::Output => Box::new(Direct::<T>::forward(isa, shape, lengths)),
+        ConvPart::Input => input_gradient::build::<T>(isa, shape, lengths),
+        ConvPart::Weight => Box::new(WeightGradient::<T>::new(isa, shape, lengths)),
     }
 }
 
 /// The elements of a kernel's two inputs and of its output.
-type Lens = [usize; 3];
+type Lengths = [usize; 3];
 
 fn volume(shape: &ConvShape, length: fn(&ConvAxis) -> usize) -> usize {
     shape.axes.iter().map(length).product()
@@ -84,7 +85,7 @@ impl Kernel for Zeros {
         _: &mut [u8],
         _: Team<'_>,
     ) -> Result<(), Fault> {
-        result::<u8>(outputs[0], self.bytes).fill(0);
+        elements_mut::<u8>(outputs[0], self.bytes).fill(0);
         Ok(())
     }
 }

@@ -10,8 +10,8 @@ use smallvec::SmallVec;
 
 use super::blocks::{Blocks, Cut};
 use super::walk::{Direction, Walk};
+use crate::microkernels::{Loop, odd_lines};
 use crate::simd::Float;
-use crate::tiles::{Loop, odd_lines};
 use crate::{Boundary, ConvAxis, InstructionSet};
 
 /// One axis: tap `t` of output `i` sees position `origin + i * stride + t * dilation` of a grid.

@@ -1,8 +1,8 @@
 //! Moving cells between a grid and a patch, through the boundary of each axis.
 
 use super::patch::Axis;
+use crate::microkernels::{Loop, StridedCopy};
 use crate::simd::Float;
-use crate::tiles::{Loop, Transfer};
 use crate::{Boundary, InstructionSet};
 
 /// Which way cells move. Each is the adjoint of the other.
@@ -116,7 +116,7 @@ impl Walk {
         self.repeat_transfer(grid, patch, loops, rest);
     }
 
-    /// Runs the loops beyond the three of a [`Transfer`].
+    /// Runs the loops beyond the three of a [`StridedCopy`].
     fn repeat_transfer<T: Float>(
         &self,
         grid: Option<*mut T>,
@@ -139,7 +139,7 @@ impl Walk {
                 (patch.cast_const(), grid, loops.map(reverse))
             }
         };
-        let transfer = Transfer { from, to, loops, add: self.direction == Direction::Scatter };
+        let transfer = StridedCopy { from, to, loops, add: self.direction == Direction::Scatter };
         // SAFETY: the box is within the patch, and the boundary has mapped it into the grid.
         unsafe { transfer.run(self.isa) }
     }

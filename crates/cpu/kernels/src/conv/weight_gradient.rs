@@ -9,19 +9,20 @@ use super::blocks::{Block, Blocks};
 use super::channels::Channels;
 use super::patch::{Patch, Sweep};
 use super::walk::Direction;
-use super::{Lens, volume};
-use crate::simd::Float;
-use crate::tiles::{
-    Dots, Loop, MANY_TASKS, Matrix, Product, RowStarts, Schedule, SplitSum, Strided, TASK_WORK,
-    Transfer, copy_matrix, even_piece, is_crowded, odd_lines, operand, piece, whole_lines,
+use super::{Lengths, volume};
+use crate::microkernels::{
+    Dots, Loop, MANY_TASKS, Matrix, Product, RowStarts, Schedule, SplitK, Strided, StridedCopy,
+    TASK_WORK, copy_matrix, even_piece, has_cache_conflicts, odd_lines, operand, piece,
+    whole_lines,
 };
+use crate::simd::Float;
 use crate::{ConvShape, Fault, InstructionSet, Kernel, Team};
 
 /// The most points that are transposed and summed in registers at once.
 const DEPTH: usize = 256;
 /// The most taps, over all channels, that a task sums for.
-const TAPS: usize = 320;
-/// The bytes of a row of `dy` in one pass of dot products: a tile's rows stay in the nearest cache.
+const MOST_TAPS: usize = 320;
+/// The bytes of a row of `dy` in one pass of dot products: a tile's rows stay in the L1 cache.
 const DOT_BYTES: usize = 2048;
 /// The fewest taps that pay for a copy of `dy`.
 const PACKING_TAPS: usize = 12;
@@ -39,8 +40,8 @@ pub struct WeightGradient<T> {
     /// The blocks of all samples, and how many of them make a part of the sum.
     terms: usize,
     part_terms: usize,
-    split: SplitSum,
-    lens: Lens,
+    split: SplitK,
+    lengths: Lengths,
     element: PhantomData<T>,
 }
 
@@ -55,10 +56,10 @@ struct Term<T> {
 }
 
 impl<T: Float> WeightGradient<T> {
-    pub fn new(isa: InstructionSet, shape: &ConvShape, lens: Lens) -> Self {
+    pub fn new(isa: InstructionSet, shape: &ConvShape, lengths: Lengths) -> Self {
         let (sources, targets) = (shape.channels / shape.groups, shape.filters / shape.groups);
         let sizes = [shape.groups, sources, targets, volume(shape, |axis| axis.taps)];
-        let channels = Channels::new(sizes, TAPS, volume(shape, |axis| axis.output));
+        let channels = Channels::new(sizes, MOST_TAPS, volume(shape, |axis| axis.output));
         let sweeps: SmallVec<[_; 3]> = shape.axes.iter().map(Sweep::forward).collect();
         let (blocks, patch) = Patch::plan::<T>(&sweeps, channels.copied());
         let tap_offsets = patch.tap_offsets(channels.source_chunk);
@@ -82,7 +83,7 @@ impl<T: Float> WeightGradient<T> {
         let scratch = channels.copied() * patch.channel_pitch + sums + piece_of_dy;
         let schedule = Schedule::new(parts * pieces, part_terms * work, scratch);
         Self {
-            split: SplitSum { isa, schedule, parts, len: lens[2] },
+            split: SplitK { isa, schedule, parts, len: lengths[2] },
             element: PhantomData,
             isa,
             channels,
@@ -92,7 +93,7 @@ impl<T: Float> WeightGradient<T> {
             along_filters,
             terms,
             part_terms,
-            lens,
+            lengths,
         }
     }
 
@@ -151,7 +152,7 @@ impl<T: Float> WeightGradient<T> {
             let (count, len) = (count.min(runs - run), len.min(run_len - start));
             let mut dy = term.dy.at(0, run * self.blocks.run_pitch() + start);
             let mut run_pitch = self.blocks.run_pitch() as isize;
-            if is_crowded::<T>(dy.row) && term.taps >= PACKING_TAPS {
+            if has_cache_conflicts::<T>(dy.row) && term.taps >= PACKING_TAPS {
                 let packed = Matrix::rows(spare, odd_lines(points));
                 let loops = [
                     Loop { count: term.filters, from: dy.row, to: packed.row },
@@ -159,7 +160,9 @@ impl<T: Float> WeightGradient<T> {
                     Loop { count: len, from: 1, to: 1 },
                 ];
                 // SAFETY: as for `sum`. The piece has no more than `points` in each row.
-                unsafe { Transfer { from: dy.start, to: spare, loops, add: false }.run(self.isa) };
+                unsafe {
+                    StridedCopy { from: dy.start, to: spare, loops, add: false }.run(self.isa)
+                };
                 (dy, run_pitch) = (packed, len as isize);
             }
             let dots = Dots {
@@ -211,15 +214,25 @@ fn grid_steps(lengths: [usize; 2], steps: [usize; 2]) -> impl Iterator<Item = (u
     along(0).flat_map(move |run| along(1).map(move |point| (run, point)))
 }
 
-/// Compares the two directions of vectors, in quarters of a vector multiply-add for each block.
+/// Whether a block costs less with vectors along the filters than along the points.
 fn suits_filters(lanes: usize, channels: Channels, blocks: &Blocks) -> bool {
+    // Costs are in quarters of a vector multiply-add.
+    const MULTIPLY_ADD: usize = 4;
+    // Dot products load more for each multiply-add, and end by adding up their lanes.
+    const DOT_STEP: usize = 5;
+    const HORIZONTAL_SUM: usize = 20;
+    // A tile that is one vector wide is bound by its loads.
+    const LEAST_STEP: usize = 6;
+    // For each vector of `dy`.
+    const TRANSPOSE: usize = 40;
+
     let Block { runs, run_len, .. } = blocks.block(0);
     let (filters, taps) = (channels.target_chunk, channels.source_chunk * channels.taps);
-    // Dot products load more for each multiply-add, and end by adding up their lanes.
-    let along_points = filters * taps * (5 * runs * run_len.div_ceil(lanes) + 20);
-    // A tile that is one vector wide is bound by its loads, and `dy` must be transposed.
+    let along_points =
+        filters * taps * (DOT_STEP * runs * run_len.div_ceil(lanes) + HORIZONTAL_SUM);
     let vectors = filters.div_ceil(lanes);
-    let along_filters = runs * run_len * (taps * (4 * vectors).max(6) + 40 * vectors);
+    let step = (MULTIPLY_ADD * vectors).max(LEAST_STEP);
+    let along_filters = runs * run_len * (taps * step + TRANSPOSE * vectors);
     channels.bundle == 1 && along_filters < along_points
 }
 
@@ -235,8 +248,8 @@ impl<T: Float> Kernel for WeightGradient<T> {
         scratch: &mut [u8],
         team: Team<'_>,
     ) -> Result<(), Fault> {
-        let x = Matrix::rows(operand::<T>(inputs[0], self.lens[0]), 0);
-        let dy = Matrix::rows(operand(inputs[1], self.lens[1]), self.blocks.plane());
+        let x = Matrix::rows(operand::<T>(inputs[0], self.lengths[0]), 0);
+        let dy = Matrix::rows(operand(inputs[1], self.lengths[1]), self.blocks.plane());
         let (shares, chunks) = (self.channels.shares(), self.channels.source_chunks());
         let row = self.channels.sources * self.channels.taps;
         self.split.run(outputs[0], scratch, team, |item, parts, own| {

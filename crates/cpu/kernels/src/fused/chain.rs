@@ -5,11 +5,10 @@
 
 use super::Slot;
 use crate::cache::prefetch;
-use crate::simd::{Float, Vector, VectorTask};
-use crate::tiles::MAX_LANES;
+use crate::simd::{Float, MAX_LANES, Vector, VectorTask};
 
-/// How far past the current tile [`Arithmetic::Fetch`] reaches.
-const FETCH_DISTANCE_BYTES: usize = 2 << 10;
+/// How far past the current tile [`Arithmetic::Prefetch`] reaches.
+const PREFETCH_DISTANCE_BYTES: usize = 2 << 10;
 
 /// Where an operand is.
 #[derive(Clone, Copy, Debug, Default)]
@@ -63,7 +62,7 @@ pub(super) enum Arithmetic {
     /// `a b - x`
     SubProductSwapped,
     /// `x`, while the cache is asked for a later tile of `a`.
-    Fetch,
+    Prefetch,
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -77,9 +76,9 @@ pub(super) struct Instruction {
 }
 
 impl Instruction {
-    pub fn fetch(slot: Slot) -> Self {
+    pub fn prefetch(slot: Slot) -> Self {
         let operands = [Source { slot, uniform: false }; 2];
-        Self { load: None, arithmetic: Arithmetic::Fetch, operands, store: None }
+        Self { load: None, arithmetic: Arithmetic::Prefetch, operands, store: None }
     }
 
     pub fn slots(&self) -> impl Iterator<Item = Slot> {
@@ -247,9 +246,9 @@ unsafe fn run_tile<V: Vector, const WIDTH: usize>(
             Arithmetic::SubProductSwapped => {
                 update!(|x, a = first, b = second| a.mul_add(b, x.neg()))
             }
-            Arithmetic::Fetch => {
+            Arithmetic::Prefetch => {
                 let from = address(first.slot).wrapping_add(start);
-                prefetch(from.wrapping_byte_add(FETCH_DISTANCE_BYTES), WIDTH * size_of::<V>());
+                prefetch(from.wrapping_byte_add(PREFETCH_DISTANCE_BYTES), WIDTH * size_of::<V>());
             }
         }
         if let Some(slot) = instruction.store {

@@ -33,7 +33,7 @@ pub(super) enum Operation {
 }
 
 #[derive(Debug, PartialEq)]
-pub(super) struct Node {
+pub(super) struct MachineNode {
     pub operation: Operation,
     pub element: ElementType,
     pub operands: SmallVec<[usize; 3]>,
@@ -41,9 +41,9 @@ pub(super) struct Node {
 
 /// Nodes, each after its operands. Some may be unused.
 #[derive(Debug)]
-pub(super) struct Graph {
+pub(super) struct MachineGraph {
     pub inputs: Vec<ElementType>,
-    pub nodes: Vec<Node>,
+    pub nodes: Vec<MachineNode>,
     pub outputs: Vec<usize>,
 }
 
@@ -51,7 +51,7 @@ pub(super) fn is_float(element: ElementType) -> bool {
     matches!(element, ElementType::F32 | ElementType::F64)
 }
 
-impl Graph {
+impl MachineGraph {
     pub fn new(inputs: &[ElementType], steps: &[Step], outputs: &[usize]) -> Self {
         let mut uses = vec![0; steps.len()];
         for step in steps.iter().flat_map(|step| step.operands()).chain(outputs.iter().copied()) {
@@ -134,7 +134,7 @@ impl Graph {
     }
 
     /// The type that a node computes in: its own, or that of what it compares.
-    pub fn working_type(&self, node: &Node) -> ElementType {
+    pub fn working_type(&self, node: &MachineNode) -> ElementType {
         match node.operation {
             Operation::Compare(_) => self.nodes[node.operands[0]].element,
             _ => node.element,
@@ -147,7 +147,7 @@ impl Graph {
     }
 
     fn push(&mut self, operation: Operation, element: ElementType, operands: &[usize]) -> usize {
-        self.nodes.push(Node { operation, element, operands: operands.into() });
+        self.nodes.push(MachineNode { operation, element, operands: operands.into() });
         self.nodes.len() - 1
     }
 }

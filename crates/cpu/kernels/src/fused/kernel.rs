@@ -6,7 +6,7 @@ use std::sync::Arc;
 use smallvec::SmallVec;
 
 use super::lookup::Table;
-use super::loops::{AHEAD, Addresses};
+use super::loops::{Addresses, MOST_PREFETCHES};
 use super::lower::{Code, Stage, Storage};
 use super::staging::{Layout, SLACK_BYTES};
 use super::{FusedProgram, InputKinds, Lookup, Slot};
@@ -49,7 +49,14 @@ pub fn fused(
                 Some(at) => {
                     let (lookup, indices, count) = (lookups[at], graph.inputs.len() + at, shape[0]);
                     let row_bytes = len / count * element_bytes;
-                    Access::Picked(Table { isa, lookup, indices, count, row_bytes, element_bytes })
+                    Access::Gathered(Table {
+                        isa,
+                        lookup,
+                        indices,
+                        count,
+                        row_bytes,
+                        element_bytes,
+                    })
                 }
                 None => Access::of(Layout::new(isa, shape, view, element_bytes), element_bytes),
             };
@@ -78,7 +85,7 @@ pub fn fused(
         worker_bytes += match input.access {
             Access::Uniform(_) | Access::Dense(_) => 0,
             Access::Periodic(_, period) => room(period + block),
-            Access::Strided(_) | Access::Picked(_) => room(block),
+            Access::Strided(_) | Access::Gathered(_) => room(block),
         };
     }
     let tasks = (len.saturating_mul(code.cost) / TASK_COST).clamp(1, MOST_TASKS);
@@ -103,7 +110,7 @@ enum Access {
     Dense(Layout),
     Periodic(Layout, usize),
     Strided(Layout),
-    Picked(Table),
+    Gathered(Table),
 }
 
 impl Access {
@@ -121,7 +128,7 @@ impl Access {
             Self::Uniform(it) | Self::Dense(it) | Self::Periodic(it, _) | Self::Strided(it) => {
                 it.extent
             }
-            Self::Picked(table) => table.extent(),
+            Self::Gathered(table) => table.extent(),
         }
     }
 }
@@ -135,7 +142,7 @@ struct Input {
     staging: usize,
 }
 
-/// A worker's scratch holds the table of addresses, the cells, the registers, and staged inputs.
+/// A worker's scratch holds the table of addresses, the uniforms, the registers, and staged inputs.
 #[derive(Default)]
 struct Fused {
     code: Arc<Code>,
@@ -176,7 +183,7 @@ impl Kernel for Fused {
         assert!(inputs.len() >= self.inputs.len() && outputs.len() == self.output_bytes.len());
         for (input, buffer) in self.inputs.iter().zip(inputs) {
             check(buffer, input.extent, input.element_bytes);
-            if let Access::Picked(table) = &input.access {
+            if let Access::Gathered(table) = &input.access {
                 table.check(inputs)?;
             }
         }
@@ -256,7 +263,7 @@ impl Fused {
                             staging.add(start % period * input.element_bytes)
                         }
                         Access::Strided(layout) => layout.find(buffer, start, len, staging),
-                        Access::Picked(rows) => {
+                        Access::Gathered(rows) => {
                             rows.copy(inputs, start, len, staging);
                             staging
                         }
@@ -271,19 +278,19 @@ impl Fused {
         }
     }
 
-    /// Fills the table's slots for constants, cells and registers.
+    /// Fills the table's slots for constants, uniforms and registers.
     ///
     /// # Safety
     /// `scratch` is one worker's.
     #[inline]
     unsafe fn address_storage(&self, scratch: *mut u8) {
         let first = self.inputs.len() + self.output_bytes.len();
-        let cells = scratch.wrapping_add((first + self.code.storage.len()) * WORD);
+        let uniforms = scratch.wrapping_add((first + self.code.storage.len()) * WORD);
         let mut next_register = scratch.wrapping_add(self.registers);
         for (index, storage) in self.code.storage.iter().enumerate() {
             let address = match storage {
                 Storage::Constant(bytes) => std::ptr::from_ref(bytes).cast_mut().cast(),
-                Storage::Cell => cells.wrapping_add(index * WORD),
+                Storage::Uniform => uniforms.wrapping_add(index * WORD),
                 Storage::Register => {
                     let after = next_register.wrapping_add(self.register_bytes);
                     std::mem::replace(&mut next_register, after)
@@ -298,7 +305,7 @@ impl Fused {
 /// # Safety
 /// Each slot of `table` points to what the stages expect there, for a block of `len` elements.
 #[inline]
-unsafe fn run_stages(stages: &[Stage], table: *const *mut u8, len: usize, fetches: bool) {
+unsafe fn run_stages(stages: &[Stage], table: *const *mut u8, len: usize, prefetches: bool) {
     for stage in stages {
         // SAFETY: passed on from the caller.
         unsafe {
@@ -306,10 +313,11 @@ unsafe fn run_stages(stages: &[Stage], table: *const *mut u8, len: usize, fetche
                 Stage::Chain(run, instructions) => run(instructions, table, len),
                 Stage::Loop(run, slots, wanted) => {
                     let address = |slot: Slot| *table.add(slot.into());
-                    let wanted = if fetches { &wanted[..] } else { &[] };
-                    let mut ahead = [std::ptr::null(); AHEAD];
-                    for (array, fetch) in ahead.iter_mut().zip(wanted) {
-                        *array = address(fetch.slot).wrapping_add(len * fetch.step).cast_const();
+                    let wanted = if prefetches { &wanted[..] } else { &[] };
+                    let mut ahead = [std::ptr::null(); MOST_PREFETCHES];
+                    for (array, prefetch) in ahead.iter_mut().zip(wanted) {
+                        *array =
+                            address(prefetch.slot).wrapping_add(len * prefetch.step).cast_const();
                     }
                     run(
                         &Addresses { arrays: slots.map(address), ahead: &ahead[..wanted.len()] },

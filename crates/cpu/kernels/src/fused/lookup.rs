@@ -1,4 +1,4 @@
-//! Inputs whose rows are picked from a table by indices.
+//! Gathers that are fused into a loop: inputs whose rows are picked from a table by indices.
 
 use super::staging::SLACK_BYTES;
 use crate::kernel::elements;
@@ -77,7 +77,7 @@ impl Table {
                                 to.add(done)
                                     .cast::<Line>()
                                     .write(from.add(done).cast::<Line>().read());
-                                // Keeps the loop from becoming a call, which costs more than a row.
+                                // Else this becomes a call to `memcpy`, which is slow for short rows.
                                 std::sync::atomic::compiler_fence(
                                     std::sync::atomic::Ordering::SeqCst,
                                 );

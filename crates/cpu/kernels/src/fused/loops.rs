@@ -4,18 +4,18 @@ use super::chain::{read, write};
 use super::graph::Operation;
 use crate::cache::prefetch;
 use crate::maths;
-use crate::simd::{Float, Twin, Vector, VectorTask};
+use crate::simd::{Float, Interleaved, Vector, VectorTask};
 use crate::{Binary, Comparison, ElementType, InstructionSet, Unary};
 
 /// The most results and operands of a loop.
-pub(super) const OPERANDS: usize = 4;
-/// The most arrays that a function of floats fetches while it computes.
-pub(super) const AHEAD: usize = 8;
+pub(super) const MOST_ARRAYS: usize = 4;
+/// The most arrays that a function of floats prefetches while it computes.
+pub(super) const MOST_PREFETCHES: usize = 8;
 
 /// Where a loop's arrays are.
 pub(super) struct Addresses<'a> {
     /// Its results, then its operands.
-    pub arrays: [*mut u8; OPERANDS],
+    pub arrays: [*mut u8; MOST_ARRAYS],
     /// What it asks the cache for.
     pub ahead: &'a [*const u8],
 }
@@ -59,7 +59,7 @@ macro_rules! vector_loop {
                             |[$($x),*]| $values,
                         )
                     } else {
-                        map_vectors::<Twin<V>, _, _>(
+                        map_vectors::<Interleaved<V>, _, _>(
                             addresses,
                             len,
                             #[inline(always)]
@@ -108,7 +108,7 @@ unsafe fn map_vectors<V: Vector, const ARGUMENTS: usize, const RESULTS: usize>(
 
 /// What a loop computes.
 #[derive(Clone, Copy, Debug)]
-pub(super) enum Job {
+pub(super) enum LoopKind {
     Single(Operation),
     /// `Tanh` and `SechSquared` of one operand.
     TanhAndSlope,
@@ -117,16 +117,16 @@ pub(super) enum Job {
     /// `Sigmoid` of one operand and of its negative.
     Sigmoids,
     /// Copies of the operand's single element.
-    Spread,
+    Broadcast,
 }
 
-impl Job {
+impl LoopKind {
     /// The loop for operands that end with one of type `from`, and results of type `to`.
     pub fn find(self, isa: InstructionSet, from: ElementType, to: ElementType) -> Loop {
         let found = match (self, from) {
-            (Self::Spread | Self::Single(Operation::Cast), _)
+            (Self::Broadcast | Self::Single(Operation::Cast), _)
             | (_, ElementType::I64 | ElementType::Bool) => {
-                isa.dispatch(FindPlain { job: self, from, to })
+                isa.dispatch(FindPlain { kind: self, from, to })
             }
             (_, ElementType::F32) => isa.dispatch::<f32, _>(FindMaths(self)),
             (_, ElementType::F64) => isa.dispatch::<f64, _>(FindMaths(self)),
@@ -135,22 +135,26 @@ impl Job {
     }
 }
 
-struct FindMaths(Job);
+struct FindMaths(LoopKind);
 
 impl<T: Float> VectorTask<T> for FindMaths {
     type Output = Option<Loop>;
 
     fn run<V: Vector<Element = T>>(self) -> Option<Loop> {
         Some(match self.0 {
-            Job::TanhAndSlope => vector_loop!(|x| maths::tanh_and_slope(x)),
-            Job::SinAndCos => vector_loop!(|x| maths::sin_and_cos(x)),
-            Job::Sigmoids => vector_loop!(|x| maths::sigmoids(x)),
-            Job::Single(Operation::SigmoidOfNegative) => vector_loop!(|x| [maths::sigmoids(x)[1]]),
-            Job::Single(Operation::Binary(Binary::Pow)) => vector_loop!(|x, y| [maths::pow(x, y)]),
-            Job::Single(Operation::Binary(Binary::Atan2)) => {
+            LoopKind::TanhAndSlope => vector_loop!(|x| maths::tanh_and_slope(x)),
+            LoopKind::SinAndCos => vector_loop!(|x| maths::sin_and_cos(x)),
+            LoopKind::Sigmoids => vector_loop!(|x| maths::sigmoids(x)),
+            LoopKind::Single(Operation::SigmoidOfNegative) => {
+                vector_loop!(|x| [maths::sigmoids(x)[1]])
+            }
+            LoopKind::Single(Operation::Binary(Binary::Pow)) => {
+                vector_loop!(|x, y| [maths::pow(x, y)])
+            }
+            LoopKind::Single(Operation::Binary(Binary::Atan2)) => {
                 vector_loop!(|y, x| [maths::atan2(y, x)])
             }
-            Job::Single(Operation::Unary(function)) => match function {
+            LoopKind::Single(Operation::Unary(function)) => match function {
                 Unary::Sign => vector_loop!(|x| [maths::sign(x)]),
                 Unary::Floor => vector_loop!(|x| [x.floor()]),
                 Unary::Ceil => vector_loop!(|x| [x.ceil()]),
@@ -179,7 +183,7 @@ impl<T: Float> VectorTask<T> for FindMaths {
 }
 
 struct FindPlain {
-    job: Job,
+    kind: LoopKind,
     from: ElementType,
     to: ElementType,
 }
@@ -188,19 +192,19 @@ impl VectorTask<f32> for FindPlain {
     type Output = Option<Loop>;
 
     fn run<V: Vector>(self) -> Option<Loop> {
-        match (self.job, self.from) {
-            (Job::Spread, ElementType::Bool) => Some(spread::<V, u8>),
-            (Job::Spread, ElementType::F32) => Some(spread::<V, u32>),
-            (Job::Spread, _) => Some(spread::<V, u64>),
-            (Job::Single(Operation::Cast), _) => Some(cast::<V>(self.from, self.to)),
-            (Job::Single(operation), ElementType::I64) => on_integers::<V>(operation),
-            (Job::Single(operation), ElementType::Bool) => on_booleans::<V>(operation),
+        match (self.kind, self.from) {
+            (LoopKind::Broadcast, ElementType::Bool) => Some(broadcast::<V, u8>),
+            (LoopKind::Broadcast, ElementType::F32) => Some(broadcast::<V, u32>),
+            (LoopKind::Broadcast, _) => Some(broadcast::<V, u64>),
+            (LoopKind::Single(Operation::Cast), _) => Some(cast::<V>(self.from, self.to)),
+            (LoopKind::Single(operation), ElementType::I64) => on_integers::<V>(operation),
+            (LoopKind::Single(operation), ElementType::Bool) => on_booleans::<V>(operation),
             _ => None,
         }
     }
 }
 
-unsafe fn spread<V: Vector, T: Copy>(addresses: &Addresses, len: usize) {
+unsafe fn broadcast<V: Vector, T: Copy>(addresses: &Addresses, len: usize) {
     V::vectorize(
         #[inline(always)]
         // SAFETY: the contract of `Loop`, with one element in the operand.

@@ -5,16 +5,21 @@ use std::cmp::Reverse;
 use smallvec::SmallVec;
 
 use super::chain::{Arithmetic, Chain, FindChain, Instruction, Source};
-use super::fetching::{Fetch, fetch_ahead};
-use super::graph::{Graph, Node, Operation, Signs, is_float};
-use super::loops::{Job, Loop, OPERANDS};
+use super::graph::{MachineGraph, MachineNode, Operation, Signs, is_float};
+use super::loops::{Loop, LoopKind, MOST_ARRAYS};
+use super::prefetch::{Prefetch, insert_prefetches};
 use super::{InputKinds, InputSet, Slot};
 use crate::{Binary, Comparison, ElementType, InstructionSet, Scalar, Unary};
+
+/// The time of an elementary function, in additions: a range reduction and a polynomial.
+const FUNCTION_COST: usize = 16;
+/// The same for a cast, or an operation on integers or booleans, which goes through memory.
+const PLAIN_LOOP_COST: usize = 2;
 
 #[derive(Debug)]
 pub(super) enum Stage {
     Chain(Chain, Vec<Instruction>),
-    Loop(Loop, [Slot; OPERANDS], Vec<Fetch>),
+    Loop(Loop, [Slot; MOST_ARRAYS], Vec<Prefetch>),
 }
 
 /// What a slot after those of the inputs and the outputs points to.
@@ -23,7 +28,7 @@ pub(super) enum Storage {
     /// The bytes of one element.
     Constant(u64),
     /// One element, which the prelude computes.
-    Cell,
+    Uniform,
     /// A block of elements.
     Register,
 }
@@ -31,7 +36,7 @@ pub(super) enum Storage {
 /// A program, ready to run.
 #[derive(Debug, Default)]
 pub(super) struct Code {
-    /// Computes the uniform values, as a block of one element.
+    /// Computes the uniform (loop-invariant) values, as a block of one element.
     pub prelude: Vec<Stage>,
     pub body: Vec<Stage>,
     pub storage: Vec<Storage>,
@@ -43,7 +48,7 @@ pub(super) struct Code {
 }
 
 impl Code {
-    pub fn new(isa: InstructionSet, graph: &Graph, inputs: InputKinds) -> Self {
+    pub fn new(isa: InstructionSet, graph: &MachineGraph, inputs: InputKinds) -> Self {
         let mut lowering = Lowering::new(isa, graph, inputs.uniform);
         let (prelude, body): (Vec<usize>, Vec<usize>) =
             lowering.order().into_iter().partition(|&node| lowering.values[node].uniform);
@@ -52,7 +57,7 @@ impl Code {
         lowering.code.cost = graph.inputs.len() + graph.outputs.len();
         lowering.functions.clear();
         lowering.emit(&body);
-        fetch_ahead(&mut lowering.stages, &lowering.functions, graph, inputs);
+        insert_prefetches(&mut lowering.stages, &lowering.functions, graph, inputs);
         lowering.copy_remaining_outputs();
         Self { body: lowering.stages, ..lowering.code }
     }
@@ -60,21 +65,21 @@ impl Code {
 
 /// What is known about a node.
 #[derive(Clone, Copy, Default)]
-struct Value {
+struct NodeState {
     uniform: bool,
     /// The longest path down to an input or a constant.
     height: usize,
-    /// The uses still to come. An output's is never spent.
+    /// The uses still to come. An output has one that is never released.
     uses: usize,
     slot: Option<Slot>,
 }
 
 struct Lowering<'a> {
     isa: InstructionSet,
-    graph: &'a Graph,
-    values: Vec<Value>,
-    /// By the size of their elements. A chain works through its block a tile at a time, so a value of
-    /// another size would overwrite what later tiles have yet to read.
+    graph: &'a MachineGraph,
+    values: Vec<NodeState>,
+    /// Indexed by the size of their elements. A chain works through its block a tile at a time, so a
+    /// value of another size would overwrite what later tiles have yet to read.
     free_registers: [Vec<Slot>; 9],
     stages: Vec<Stage>,
     /// The positions of the stages that compute a function of floats.
@@ -83,8 +88,8 @@ struct Lowering<'a> {
 }
 
 impl<'a> Lowering<'a> {
-    fn new(isa: InstructionSet, graph: &'a Graph, uniform_inputs: InputSet) -> Self {
-        let mut values: Vec<Value> = Vec::with_capacity(graph.nodes.len());
+    fn new(isa: InstructionSet, graph: &'a MachineGraph, uniform_inputs: InputSet) -> Self {
+        let mut values: Vec<NodeState> = Vec::with_capacity(graph.nodes.len());
         for node in &graph.nodes {
             let operands = || node.operands.iter().map(|&operand| values[operand]);
             let uniform = match node.operation {
@@ -92,7 +97,7 @@ impl<'a> Lowering<'a> {
                 _ => operands().all(|value| value.uniform),
             };
             let height = operands().map(|value| value.height + 1).max().unwrap_or(0);
-            values.push(Value { uniform, height, ..Value::default() });
+            values.push(NodeState { uniform, height, ..NodeState::default() });
         }
         graph.outputs.iter().for_each(|&output| values[output].uses += 1);
         for (index, node) in graph.nodes.iter().enumerate().rev() {
@@ -181,7 +186,7 @@ impl<'a> Lowering<'a> {
     fn emit_chain(&mut self, nodes: &[usize], element: ElementType) {
         let (graph, holds) = (self.graph, self.follow_accumulator(nodes));
         let mut instructions = Vec::with_capacity(nodes.len());
-        let masks = self.spread_masks(nodes);
+        let masks = self.broadcast_masks(nodes);
         for (at, (&index, &(position, is_loaded))) in nodes.iter().zip(&holds).enumerate() {
             let node = &graph.nodes[index];
             let load = is_loaded.then(|| self.source(node.operands[position]));
@@ -194,16 +199,16 @@ impl<'a> Lowering<'a> {
             }
             let mut store = None;
             if matches!(node.operation, Operation::Compare(_)) {
-                operands[1].slot = self.place(index);
-                self.spend(&node.operands);
+                operands[1].slot = self.allocate(index);
+                self.release(&node.operands);
             } else {
-                self.spend(&node.operands);
+                self.release(&node.operands);
                 let later = nodes.iter().zip(&holds).skip(at + 1);
                 let takes = |(user, (position, is_loaded)): &(&usize, &(usize, bool))| {
                     !is_loaded && graph.nodes[**user].operands[*position] == index
                 };
                 let stays = later.take_while(takes).count() == self.values[index].uses;
-                store = (!stays).then(|| self.place(index));
+                store = (!stays).then(|| self.allocate(index));
             }
             let arithmetic = arithmetic(node)[position].expect("the position was chosen so");
             instructions.push(Instruction { load, arithmetic, operands, store });
@@ -218,8 +223,9 @@ impl<'a> Lowering<'a> {
         self.stages.push(Stage::Chain(chain, instructions));
     }
 
-    /// Writes out each uniform mask that varying values are selected by. Gives its user and its slot.
-    fn spread_masks(&mut self, nodes: &[usize]) -> Vec<(usize, Slot)> {
+    /// Broadcasts each uniform mask that selects among varying values, since a chain reads one
+    /// boolean for each element. Gives the selecting node and the slot of the copies.
+    fn broadcast_masks(&mut self, nodes: &[usize]) -> Vec<(usize, Slot)> {
         let mut masks = Vec::new();
         for &index in nodes {
             let node = &self.graph.nodes[index];
@@ -228,7 +234,7 @@ impl<'a> Lowering<'a> {
                 && self.values[node.operands[0]].uniform
             {
                 let slots = [self.register(ElementType::Bool), self.source(node.operands[0]).slot];
-                self.push_loop(Job::Spread, ElementType::Bool, ElementType::Bool, &slots);
+                self.push_loop(LoopKind::Broadcast, ElementType::Bool, ElementType::Bool, &slots);
                 masks.push((index, slots[0]));
             }
         }
@@ -238,54 +244,55 @@ impl<'a> Lowering<'a> {
     fn emit_loop(&mut self, index: usize) {
         let graph = self.graph;
         let node = &graph.nodes[index];
-        let (job, results) = self.job(index);
-        let mut slots: SmallVec<[Slot; 4]> = results.iter().map(|&node| self.place(node)).collect();
-        let mut spread = SmallVec::<[(Slot, ElementType); 3]>::new();
+        let (kind, results) = self.loop_kind(index);
+        let mut slots: SmallVec<[Slot; 4]> =
+            results.iter().map(|&node| self.allocate(node)).collect();
+        let mut broadcast = SmallVec::<[(Slot, ElementType); 3]>::new();
         let mut from = node.element;
         for &operand in &node.operands {
             let Source { mut slot, uniform } = self.source(operand);
             from = graph.nodes[operand].element;
             if uniform && !self.values[index].uniform {
                 let register = self.register(from);
-                self.push_loop(Job::Spread, from, from, &[register, slot]);
-                spread.push((register, from));
+                self.push_loop(LoopKind::Broadcast, from, from, &[register, slot]);
+                broadcast.push((register, from));
                 slot = register;
             }
             slots.push(slot);
         }
-        self.push_loop(job, from, node.element, &slots);
-        spread
+        self.push_loop(kind, from, node.element, &slots);
+        broadcast
             .into_iter()
             .for_each(|(slot, element)| self.free_registers[element.size()].push(slot));
-        results.iter().for_each(|_| self.spend(&node.operands));
+        results.iter().for_each(|_| self.release(&node.operands));
         let is_function = is_float(from) && node.operation != Operation::Cast;
         self.functions.extend(is_function.then_some(self.stages.len() - 1));
-        self.code.cost += if is_function { 16 } else { 2 };
+        self.code.cost += if is_function { FUNCTION_COST } else { PLAIN_LOOP_COST };
     }
 
     /// The loop that computes a node, and all the nodes that it computes.
-    fn job(&self, index: usize) -> (Job, SmallVec<[usize; 2]>) {
+    fn loop_kind(&self, index: usize) -> (LoopKind, SmallVec<[usize; 2]>) {
         let nodes = &self.graph.nodes;
         let waiting = |function| {
             (0..nodes.len()).find(|&other| {
                 nodes[other].operation == function
                     && nodes[other].operands == nodes[index].operands
-                    && matches!(self.values[other], Value { uses: 1.., slot: None, .. })
+                    && matches!(self.values[other], NodeState { uses: 1.., slot: None, .. })
             })
         };
         let pairs = [
-            (Job::TanhAndSlope, [Unary::Tanh, Unary::SechSquared].map(Operation::Unary)),
-            (Job::SinAndCos, [Unary::Sin, Unary::Cos].map(Operation::Unary)),
-            (Job::Sigmoids, [Operation::Unary(Unary::Sigmoid), Operation::SigmoidOfNegative]),
+            (LoopKind::TanhAndSlope, [Unary::Tanh, Unary::SechSquared].map(Operation::Unary)),
+            (LoopKind::SinAndCos, [Unary::Sin, Unary::Cos].map(Operation::Unary)),
+            (LoopKind::Sigmoids, [Operation::Unary(Unary::Sigmoid), Operation::SigmoidOfNegative]),
         ];
-        for (job, functions) in pairs {
+        for (kind, functions) in pairs {
             if let [Some(first), Some(second)] = functions.map(waiting)
                 && (first == index || second == index)
             {
-                return (job, [first, second].into());
+                return (kind, [first, second].into());
             }
         }
-        (Job::Single(nodes[index].operation), [index][..].into())
+        (LoopKind::Single(nodes[index].operation), [index][..].into())
     }
 
     /// Fills the outputs that are inputs, uniform values, or repeats of other outputs.
@@ -293,27 +300,31 @@ impl<'a> Lowering<'a> {
         for (output, &node) in self.graph.outputs.iter().enumerate() {
             let (to, from) = ((self.graph.inputs.len() + output) as Slot, self.source(node));
             if from.slot != to {
-                let job = if from.uniform { Job::Spread } else { Job::Single(Operation::Cast) };
+                let kind = if from.uniform {
+                    LoopKind::Broadcast
+                } else {
+                    LoopKind::Single(Operation::Cast)
+                };
                 let element = self.graph.nodes[node].element;
-                self.push_loop(job, element, element, &[to, from.slot]);
+                self.push_loop(kind, element, element, &[to, from.slot]);
             }
         }
     }
 
-    fn push_loop(&mut self, job: Job, from: ElementType, to: ElementType, slots: &[Slot]) {
+    fn push_loop(&mut self, kind: LoopKind, from: ElementType, to: ElementType, slots: &[Slot]) {
         let slots = std::array::from_fn(|index| slots[index.min(slots.len() - 1)]);
-        self.stages.push(Stage::Loop(job.find(self.isa, from, to), slots, Vec::new()));
+        self.stages.push(Stage::Loop(kind.find(self.isa, from, to), slots, Vec::new()));
     }
 
     fn source(&self, node: usize) -> Source {
-        let Value { slot, uniform, .. } = self.values[node];
+        let NodeState { slot, uniform, .. } = self.values[node];
         Source { slot: slot.expect("an operand is stored before it is used"), uniform }
     }
 
     /// Chooses where a node's value goes.
-    fn place(&mut self, node: usize) -> Slot {
+    fn allocate(&mut self, node: usize) -> Slot {
         let slot = match self.graph.outputs.iter().position(|&output| output == node) {
-            _ if self.values[node].uniform => self.add_slot(Storage::Cell),
+            _ if self.values[node].uniform => self.add_slot(Storage::Uniform),
             Some(output) => (self.graph.inputs.len() + output) as Slot,
             None => self.register(self.graph.nodes[node].element),
         };
@@ -321,11 +332,11 @@ impl<'a> Lowering<'a> {
     }
 
     /// Counts one use of each node, and frees the registers of those that have no more.
-    fn spend(&mut self, nodes: &[usize]) {
+    fn release(&mut self, nodes: &[usize]) {
         let first_stored = self.first_stored_slot();
         for &node in nodes {
             self.values[node].uses -= 1;
-            if let Value { uses: 0, uniform: false, slot: Some(slot), .. } = self.values[node]
+            if let NodeState { uses: 0, uniform: false, slot: Some(slot), .. } = self.values[node]
                 && usize::from(slot) >= first_stored
             {
                 self.free_registers[self.graph.nodes[node].element.size()].push(slot);
@@ -352,7 +363,7 @@ impl<'a> Lowering<'a> {
 }
 
 /// The instruction for a node of floats when the accumulator holds each of its operands.
-fn arithmetic(node: &Node) -> [Option<Arithmetic>; 3] {
+fn arithmetic(node: &MachineNode) -> [Option<Arithmetic>; 3] {
     use Arithmetic::*;
     let by_position: &[Arithmetic] = match node.operation {
         Operation::Select => return [None, Some(Select), Some(SelectSwapped)],

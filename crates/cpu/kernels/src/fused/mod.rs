@@ -6,18 +6,18 @@
 //! Inputs that are not dense come through `staging`, and rows of a table through `lookup`.
 
 mod chain;
-mod fetching;
 mod graph;
 mod kernel;
 mod lookup;
 mod loops;
 mod lower;
+mod prefetch;
 mod staging;
 
 use std::sync::{Arc, Mutex};
 
 use crate::{ElementType, InstructionSet, Step};
-use graph::Graph;
+use graph::MachineGraph;
 pub use kernel::fused;
 pub use lookup::Lookup;
 use lower::Code;
@@ -28,7 +28,7 @@ use lower::Code;
 #[derive(Debug)]
 pub struct FusedProgram {
     isa: InstructionSet,
-    graph: Graph,
+    graph: MachineGraph,
     /// The code for each mix of inputs met so far.
     variants: Mutex<Vec<(InputKinds, Arc<Code>)>>,
 }
@@ -42,7 +42,7 @@ struct InputKinds {
     uniform: InputSet,
     /// Those that are read in place.
     dense: InputSet,
-    /// Whether those and the outputs are too large for the second-level cache.
+    /// Whether the dense inputs and the outputs are too large for the second-level cache.
     exceed_cache: bool,
 }
 
@@ -61,7 +61,7 @@ impl FusedProgram {
         outputs: &[usize],
     ) -> Self {
         assert!(inputs.len() <= InputSet::BITS as usize, "a fused loop has too many inputs");
-        Self { isa, graph: Graph::new(inputs, steps, outputs), variants: Mutex::default() }
+        Self { isa, graph: MachineGraph::new(inputs, steps, outputs), variants: Mutex::default() }
     }
 
     fn code(&self, inputs: InputKinds) -> Arc<Code> {

@@ -23,7 +23,7 @@ pub(super) fn exp_parts<V: Vector>(x: V, shift: V) -> [V; 2] {
 const SHIFT_UP: f64 = 64.0;
 const UNDO_SHIFT_UP: f64 = 1.0 / (1u128 << SHIFT_UP as u32) as f64;
 
-/// `exp(x)`, reckoned at `2^shift` times its size and then multiplied by `undo`.
+/// `exp(x)`, computed at `2^shift` times its size and then multiplied by `undo`.
 #[inline(always)]
 fn shifted_exp<V: Vector>(x: V, shift: V, undo: V) -> V {
     let vanishing = either::<V>(-104.0, -746.0);
@@ -32,7 +32,7 @@ fn shifted_exp<V: Vector>(x: V, shift: V, undo: V) -> V {
     s.mul_add(p, s) * V::select(x.less(vanishing), V::zero(), undo)
 }
 
-/// Just enough of `x` to overflow.
+/// `x`, clamped to just past where the result overflows.
 #[inline(always)]
 fn up_to_overflow<V: Vector>(x: V) -> V {
     either::<V>(89.0, 710.0).less_or(x)
@@ -91,7 +91,7 @@ pub fn sigmoids<V: Vector>(x: V) -> [V; 2] {
     if !any_far {
         return [own, odds * own];
     }
-    // Out there one sigmoid is 1, and the other an exponential that falls through the subnormals.
+    // Beyond the clamp one sigmoid is 1, and the other an exponential that falls through the subnormals.
     let (decay, negative) = (exp_of_negative(x.abs().neg()), x.less(V::zero()));
     let tails = [V::select(negative, decay, one), V::select(negative, one, decay)];
     [V::select(far, tails[0], own), V::select(far, tails[1], odds * own)]

@@ -113,7 +113,7 @@ fn opaque<V: Vector>(x: V) -> V {
     std::hint::black_box(x)
 }
 
-/// `function` of each lane, for methods that need a fused multiply-add on an instruction set without one.
+/// `function` of each lane, for methods that need a fused multiply-add where there is none.
 #[inline(always)]
 fn every_lane<V: Vector, const N: usize>(x: [V; N], function: Scalar<N>) -> V {
     patch(x[0], V::mask_first(V::LANES), x, function)

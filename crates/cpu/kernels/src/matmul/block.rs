@@ -2,13 +2,14 @@
 
 use super::operands::{Factors, Operands};
 use crate::InstructionSet;
-use crate::simd::Float;
-use crate::tiles::{
-    Dots, Matrix, Product, RowStarts, Strided, copy_matrix, even_piece, is_crowded, odd_lines,
-    panels, whole_lines, widest_panel,
+use crate::microkernels::{
+    Dots, Matrix, Product, RowStarts, Strided, copy_matrix, even_piece, has_cache_conflicts,
+    odd_lines, panels, whole_lines, widest_panel,
 };
+use crate::simd::Float;
 
-/// The most terms that are summed in registers at once: a panel of `b` then stays in cache.
+/// The most terms that are summed in registers at once (`kc` in BLIS), so that a panel of `b` stays
+/// in cache.
 pub const DEPTH: usize = 256;
 /// The same for dot products, which spread their terms over lanes.
 const DOT_DEPTH: usize = 2048;
@@ -16,8 +17,10 @@ const DOT_DEPTH: usize = 2048;
 const FEW_ROWS: usize = 4;
 /// From this many rows, packing a large `b` pays even if its rows are contiguous.
 const MANY_ROWS: usize = 48;
-/// The size of a `b` that is read in place however often.
+/// A `b` of up to this size fits the first-level cache, so packing it gains nothing.
 const SMALL_BYTES: usize = 32 << 10;
+/// What it costs to add up and store the lanes of a dot product, in vector multiply-adds.
+const HORIZONTAL_SUM_COST: usize = 7;
 
 /// How some columns of a product are computed.
 #[derive(Clone, Copy, PartialEq)]
@@ -37,18 +40,18 @@ pub type Extent = [usize; 3];
 
 /// A method, with the sizes that it works in.
 #[derive(Clone, Copy)]
-pub struct Recipe {
+pub struct Strategy {
     pub method: Method,
     isa: InstructionSet,
     lanes: usize,
     widest: usize,
     depth: usize,
-    /// Whether to copy `a` too, because its rows or columns would crowd a few sets of the cache.
+    /// Whether to copy `a` too, because its rows or columns would evict each other from the cache.
     packs_a: bool,
 }
 
-impl Recipe {
-    /// The recipe for most columns, how many those are, and the recipe for the rest: the few that
+impl Strategy {
+    /// The strategy for most columns, how many those are, and the strategy for the rest: the few that
     /// would leave most of a last vector empty are better done another way.
     pub fn choose<T: Float>(isa: InstructionSet, operands: &Operands) -> (Self, usize, Self) {
         let &Operands { m, n, k, a, b, .. } = operands;
@@ -57,33 +60,37 @@ impl Recipe {
         let isa = isa.narrower().filter(|_| (lanes / 2..lanes).contains(&n)).unwrap_or(isa);
         let (lanes, registers) = isa.lanes_and_registers::<T>();
         let widest = widest_panel(registers);
-        let recipe = |method| {
+        let strategy = |method| {
             let depth = even_piece(k, if method == Method::Dots { DOT_DEPTH } else { DEPTH });
-            let packs_a = method == Method::PackedRows && is_crowded::<T>(a.row.max(a.column));
+            let packs_a =
+                method == Method::PackedRows && has_cache_conflicts::<T>(a.row.max(a.column));
             Self { method, isa, lanes, widest, depth, packs_a }
         };
         let large = m >= MANY_ROWS && n > widest * lanes && k * n * size_of::<T>() > SMALL_BYTES;
-        let main = recipe(match b.column {
+        let main = strategy(match b.column {
             1 if !large => Method::Rows,
             _ if m <= FEW_ROWS && a.column == 1 && b.row == 1 && k >= lanes => Method::Dots,
             _ => Method::PackedRows,
         });
-        // Costs are in vector multiply-adds, of which a last vector takes `k` for each row.
-        // Alone, it is bound by its loads and takes twice as long.
-        let (rest, last_vector) = if n <= lanes { (n, 2 * k) } else { (n % lanes, k) };
+        let rest = if n <= lanes { n } else { n % lanes };
+        // The costs of those columns, in vector multiply-adds. A last vector takes `k` for each row;
+        // if it is the only one, it is bound by its loads and takes twice as long.
+        let last_vector = if n <= lanes { 2 * k } else { k };
+        // For each row: dot products load two vectors for each multiply-add.
+        let by_dots = rest * (2 * k.div_ceil(lanes) + HORIZONTAL_SUM_COST);
+        // For all rows: narrow tiles take half as long again, and the result is transposed back.
+        let transposing = if n > 1 { 2 * m } else { 0 };
+        let by_columns = rest * (3 * m.div_ceil(lanes) * k / 2 + transposing);
         let edge = if main.method == Method::Dots {
             None
-        } else if a.column == 1 && rest * (2 * k.div_ceil(lanes) + 7) < k {
+        } else if a.column == 1 && by_dots < k {
             Some(Method::Dots)
-        } else if a.row == 1
-            && (a.column != 1 || k == 1)
-            && rest * (3 * m.div_ceil(lanes) * k / 2 + 2 * m * usize::from(n > 1)) < m * last_vector
-        {
+        } else if a.row == 1 && (a.column != 1 || k == 1) && by_columns < m * last_vector {
             Some(Method::Columns)
         } else {
             None
         };
-        edge.map_or((main, n, main), |edge| (main, n - rest, recipe(edge)))
+        edge.map_or((main, n, main), |edge| (main, n - rest, strategy(edge)))
     }
 
     /// The columns of a full panel.
@@ -106,7 +113,7 @@ impl Recipe {
     }
 
     /// # Safety
-    /// The matrices are valid for `extent` and `scratch` for [`Recipe::scratch`] elements, and
+    /// The matrices are valid for `extent` and `scratch` for [`Strategy::scratch`] elements, and
     /// nothing else uses `out` or `scratch`.
     #[inline(always)]
     pub unsafe fn run<T: Float>(

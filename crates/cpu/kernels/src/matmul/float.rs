@@ -3,10 +3,11 @@
 use std::marker::PhantomData;
 use std::ops::Range;
 
-use super::block::{DEPTH, Extent, Method, Recipe};
+use super::block::{DEPTH, Extent, Method, Strategy};
 use super::operands::{Factors, Operands};
+use crate::kernel::elements_mut;
+use crate::microkernels::{MANY_TASKS, Matrix, Schedule, SplitK, TASK_WORK, even_piece, piece};
 use crate::simd::Float;
-use crate::tiles::{MANY_TASKS, Matrix, Schedule, SplitSum, TASK_WORK, even_piece, piece, result};
 use crate::{Fault, InstructionSet, Kernel, Team};
 
 /// Blocks have a multiple of this many rows, which every height of tile divides.
@@ -15,23 +16,23 @@ const ROW_UNIT: usize = 24;
 const LARGEST_BLOCK: [usize; 2] = [264, 512];
 /// The fewest rows of a block that packs `b` for itself.
 const PACKED_ROWS: usize = 96;
-/// The number of such blocks beyond which they are not made smaller.
+/// Such blocks are halved only until there are this many, since each repeats the packing.
 const PACKED_TASKS: usize = 6;
 /// A sum this long is always split, by its length alone, so that a row has the same bits in any batch.
-const VERY_DEEP: usize = 1 << 14;
+const SPLIT_K_TERMS: usize = 1 << 14;
 /// What reading or writing an element costs, in multiply-adds.
-const ELEMENT_WORK: usize = 8;
+const ELEMENT_COST: usize = 8;
 
 pub struct FloatProduct<T> {
     operands: Operands,
-    main: Recipe,
+    main: Strategy,
     main_columns: usize,
     /// For the columns from `main_columns` on, which go with the last block of each row of blocks.
-    edge: Recipe,
+    edge: Strategy,
     block: Extent,
     blocks: Extent,
-    sum: SplitSum,
-    /// Sharing out such a product would cost as much as computing it.
+    sum: SplitK,
+    /// Such a product skips the schedule, whose overhead would rival the arithmetic.
     is_one_block: bool,
     element: PhantomData<T>,
 }
@@ -39,7 +40,7 @@ pub struct FloatProduct<T> {
 impl<T: Float> FloatProduct<T> {
     pub fn new(isa: InstructionSet, operands: Operands) -> Self {
         let Operands { m, n, k, b, .. } = operands;
-        let (main, main_columns, edge) = Recipe::choose::<T>(isa, &operands);
+        let (main, main_columns, edge) = Strategy::choose::<T>(isa, &operands);
         let block = block_extent(&operands, main, main_columns);
         let blocks = count_blocks([m, main_columns, k], block);
         let len = operands.count() * m * n;
@@ -50,7 +51,7 @@ impl<T: Float> FloatProduct<T> {
         );
         let schedule = Schedule::new(items, work(block), scratch);
         Self {
-            sum: SplitSum { isa, schedule, parts: blocks[2], len },
+            sum: SplitK { isa, schedule, parts: blocks[2], len },
             is_one_block: items == 1,
             element: PhantomData,
             operands,
@@ -70,11 +71,11 @@ impl<T: Float> FloatProduct<T> {
         let columns = piece(position[1], self.block[1], self.main_columns);
         let terms = piece(position[2], self.block[2], k);
         let factors = factors.at(rows.start, 0, terms.start);
-        let run = |recipe: &Recipe, columns: Range<usize>| {
+        let run = |strategy: &Strategy, columns: Range<usize>| {
             let (out, extent) =
                 (out.at(rows.start, columns.start), [rows.len(), columns.len(), terms.len()]);
             // SAFETY: the block is within the product, and the caller vouches for the rest.
-            unsafe { recipe.run(&factors.at(0, columns.start, 0), out, extent, own) };
+            unsafe { strategy.run(&factors.at(0, columns.start, 0), out, extent, own) };
         };
         if !columns.is_empty() {
             run(&self.main, columns.clone());
@@ -100,8 +101,8 @@ impl<T: Float> Kernel for FloatProduct<T> {
         let Operands { m, n, .. } = self.operands;
         let first = self.operands.locate::<T>(inputs);
         if self.is_one_block {
-            let out = Matrix::rows(result::<T>(outputs[0], m * n).as_mut_ptr(), n);
-            let own = result::<T>(scratch, self.sum.schedule.scratch(1)).as_mut_ptr();
+            let out = Matrix::rows(elements_mut::<T>(outputs[0], m * n).as_mut_ptr(), n);
+            let own = elements_mut::<T>(scratch, self.sum.schedule.scratch(1)).as_mut_ptr();
             // SAFETY: every buffer's length is checked.
             unsafe { self.run_block(first, out, [0; 3], own) };
             return Ok(());
@@ -119,8 +120,9 @@ impl<T: Float> Kernel for FloatProduct<T> {
     }
 }
 
+/// The cost of a block in multiply-adds: its arithmetic, and moving its three matrices.
 fn work([m, n, k]: Extent) -> usize {
-    m * n * k + ELEMENT_WORK * (m * k + k * n + m * n)
+    m * n * k + ELEMENT_COST * (m * k + k * n + m * n)
 }
 
 fn count_blocks(whole: Extent, block: Extent) -> Extent {
@@ -128,18 +130,21 @@ fn count_blocks(whole: Extent, block: Extent) -> Extent {
 }
 
 /// Starts from the largest block that suits the cache, and halves it while tasks are few and long.
-fn block_extent(operands: &Operands, recipe: Recipe, n: usize) -> Extent {
+fn block_extent(operands: &Operands, strategy: Strategy, n: usize) -> Extent {
     let &Operands { m, k, a, .. } = operands;
-    let units = [ROW_UNIT, recipe.panel(), 1];
+    let units = [ROW_UNIT, strategy.panel(), 1];
     let cut = |length: usize, limit: usize, axis: usize| {
         even_piece(length, limit).next_multiple_of(units[axis]).min(length.max(1))
     };
-    let parts =
-        if a.column == 1 && k >= VERY_DEEP { (4 * k / VERY_DEEP).min(MANY_TASKS) } else { 1 };
+    let parts = if a.column == 1 && k >= SPLIT_K_TERMS {
+        (4 * k / SPLIT_K_TERMS).min(MANY_TASKS)
+    } else {
+        1
+    };
     let mut block =
         [cut(m, LARGEST_BLOCK[0], 0), cut(n, LARGEST_BLOCK[1], 1), k.div_ceil(parts).max(1)];
     // Blocks that pack their operands repeat that work, so they are kept fewer and taller.
-    let (tasks, fewest_rows) = match recipe.method {
+    let (tasks, fewest_rows) = match strategy.method {
         Method::PackedRows => (PACKED_TASKS, PACKED_ROWS),
         _ => (MANY_TASKS, ROW_UNIT),
     };

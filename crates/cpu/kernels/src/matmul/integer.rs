@@ -1,7 +1,7 @@
 //! Products of integers, which wrap on overflow, in plain loops.
 
 use super::operands::{Factors, Operands};
-use crate::tiles::result;
+use crate::kernel::elements_mut;
 use crate::{Fault, Kernel, Team};
 
 pub struct IntegerProduct(pub Operands);
@@ -16,7 +16,7 @@ impl Kernel for IntegerProduct {
     ) -> Result<(), Fault> {
         let Operands { m, n, k, .. } = self.0;
         let first = self.0.locate::<i64>(inputs);
-        let out = result::<i64>(outputs[0], self.0.count() * m * n);
+        let out = elements_mut::<i64>(outputs[0], self.0.count() * m * n);
         for (row, out) in out.chunks_mut(n.max(1)).enumerate() {
             let factors = self.0.select(first, row / m);
             for (column, out) in out.iter_mut().enumerate() {

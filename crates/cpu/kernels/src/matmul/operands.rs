@@ -4,7 +4,7 @@ use smallvec::SmallVec;
 
 use super::MatMulShape;
 use crate::View;
-use crate::tiles::{Matrix, operand};
+use crate::microkernels::{Matrix, operand};
 
 /// The first matrix of an operand.
 #[derive(Clone, Copy, Default)]

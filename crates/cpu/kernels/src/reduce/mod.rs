@@ -16,7 +16,7 @@ pub use scan::{arg_max, cumulative_sum};
 /// The input elements that are worth handing to another thread.
 const TASK_ELEMENTS: usize = 1 << 15;
 /// How many terms an accumulator takes before it starts afresh, which bounds rounding error.
-pub(crate) const RUN: usize = 64;
+pub(crate) const RUN_TERMS: usize = 64;
 
 /// The kernel that reduces the dense array of `shape` over `axes`.
 ///
@@ -64,11 +64,11 @@ fn plan(shape: &[usize], axes: &[usize], lanes: usize) -> Passes {
             let Some(at) = reduced.max_by_key(|&at| groups[at].0) else { break };
             let (outer, inner) = (size(&groups[..at]), size(&groups[at + 1..]));
             // Narrow rows are taken several at a time, as one that fills the vectors.
-            let narrow = (2..2 * lanes).contains(&inner) && groups[at].0 >= RUN * lanes / 2;
+            let narrow = (2..2 * lanes).contains(&inner) && groups[at].0 >= RUN_TERMS * lanes / 2;
             let side_by_side =
                 if narrow { lanes.min(1 << groups[at].0.trailing_zeros()) } else { 1 };
             let (length, inner) = (groups[at].0 / side_by_side, inner * side_by_side);
-            let chunk = RUN * if inner == 1 { 4 * lanes } else { 2 };
+            let chunk = RUN_TERMS * if inner == 1 { 4 * lanes } else { 2 };
             let chunks = length.div_ceil(chunk);
             groups[at].0 = chunks * side_by_side;
             passes.push(Pass { outer, length, inner, chunk, chunks });

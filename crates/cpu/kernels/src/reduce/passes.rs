@@ -67,7 +67,7 @@ macro_rules! plain_pass {
 pub(super) use plain_pass;
 
 /// A [`Reduction`] of floats, as a type.
-trait Join {
+trait Reducer {
     const EMPTY: f64;
     fn vectors<V: Vector>(a: V, b: V) -> V;
     fn elements<T: Float>(a: T, b: T) -> T;
@@ -76,7 +76,7 @@ trait Join {
 macro_rules! join {
     ($name:ident, $empty:expr, $vectors:ident, |$a:ident, $b:ident| $elements:expr) => {
         struct $name;
-        impl Join for $name {
+        impl Reducer for $name {
             const EMPTY: f64 = $empty;
             #[inline(always)]
             fn vectors<V: Vector>(a: V, b: V) -> V {
@@ -109,7 +109,7 @@ impl<T: Float> VectorTask<T> for FindPass {
     }
 }
 
-fn vector_pass<V: Vector, J: Join>(
+fn vector_pass<V: Vector, J: Reducer>(
     pass: &Pass,
     from: &[V::Element],
     first: usize,
@@ -141,14 +141,14 @@ fn vector_pass<V: Vector, J: Join>(
 
 /// Rows so short that the compiler vectorises across them.
 #[inline(always)]
-fn short_rows<T: Float, J: Join, const LENGTH: usize>(from: &[T], first: usize, to: &mut [T]) {
+fn short_rows<T: Float, J: Reducer, const LENGTH: usize>(from: &[T], first: usize, to: &mut [T]) {
     for (result, row) in to.iter_mut().zip(&from.as_chunks::<LENGTH>().0[first..]) {
         *result = row[1..].iter().copied().fold(row[0], J::elements);
     }
 }
 
 #[inline(always)]
-fn row<V: Vector, J: Join>(mut terms: &[V::Element]) -> V::Element {
+fn row<V: Vector, J: Reducer>(mut terms: &[V::Element]) -> V::Element {
     let empty = V::constant(J::EMPTY);
     let mut total = empty;
     if terms.len() >= 4 * V::LANES {
@@ -173,7 +173,7 @@ fn row<V: Vector, J: Join>(mut terms: &[V::Element]) -> V::Element {
 }
 
 #[inline(always)]
-fn columns<V: Vector, J: Join>(
+fn columns<V: Vector, J: Reducer>(
     terms: &[V::Element],
     stride: usize,
     rows: usize,
@@ -193,7 +193,7 @@ fn columns<V: Vector, J: Join>(
 /// Reduces as many columns as need `WIDTH` vectors. Even and odd rows are joined apart, which
 /// halves the wait for the sum before.
 #[inline(always)]
-fn strip<V: Vector, J: Join, const WIDTH: usize>(
+fn strip<V: Vector, J: Reducer, const WIDTH: usize>(
     terms: &[V::Element],
     stride: usize,
     rows: usize,

@@ -53,7 +53,7 @@ impl Vector for F32s {
             Self(_mm256_castsi256_ps(_mm256_slli_epi32::<23>(_mm256_castps_si256(self.0))));
         fn shift_from_exponent(self) -> Self =
             Self(_mm256_castsi256_ps(_mm256_srli_epi32::<23>(_mm256_castps_si256(self.0))));
-        fn exchange(self, distance: usize) -> Self = Self(_mm256_permutevar8x32_ps(
+        fn shuffle_xor(self, distance: usize) -> Self = Self(_mm256_permutevar8x32_ps(
             self.0, _mm256_xor_si256(parts(), _mm256_set1_epi32(distance as i32))));
         fn equal(self, other: Self) -> __m256 = _mm256_cmp_ps::<_CMP_EQ_OQ>(self.0, other.0);
         fn less(self, other: Self) -> __m256 = _mm256_cmp_ps::<_CMP_LT_OQ>(self.0, other.0);
@@ -115,8 +115,8 @@ impl Vector for F64s {
             Self(_mm256_castsi256_pd(_mm256_slli_epi64::<52>(_mm256_castpd_si256(self.0))));
         fn shift_from_exponent(self) -> Self =
             Self(_mm256_castsi256_pd(_mm256_srli_epi64::<52>(_mm256_castpd_si256(self.0))));
-        fn exchange(self, distance: usize) -> Self =
-            Self(_mm256_castps_pd(F32s(_mm256_castpd_ps(self.0)).exchange(2 * distance).0));
+        fn shuffle_xor(self, distance: usize) -> Self =
+            Self(_mm256_castps_pd(F32s(_mm256_castpd_ps(self.0)).shuffle_xor(2 * distance).0));
         fn equal(self, other: Self) -> __m256d = _mm256_cmp_pd::<_CMP_EQ_OQ>(self.0, other.0);
         fn less(self, other: Self) -> __m256d = _mm256_cmp_pd::<_CMP_LT_OQ>(self.0, other.0);
         fn less_or_equal(self, other: Self) -> __m256d =

@@ -48,7 +48,7 @@ impl Vector for F32s {
             Self(_mm512_castsi512_ps(_mm512_slli_epi32::<23>(_mm512_castps_si512(self.0))));
         fn shift_from_exponent(self) -> Self =
             Self(_mm512_castsi512_ps(_mm512_srli_epi32::<23>(_mm512_castps_si512(self.0))));
-        fn exchange(self, distance: usize) -> Self = Self(_mm512_permutexvar_ps(_mm512_xor_si512(
+        fn shuffle_xor(self, distance: usize) -> Self = Self(_mm512_permutexvar_ps(_mm512_xor_si512(
             _mm512_setr_epi32(0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15),
             _mm512_set1_epi32(distance as i32)), self.0));
         fn equal(self, other: Self) -> u16 = _mm512_cmp_ps_mask::<_CMP_EQ_OQ>(self.0, other.0);
@@ -110,8 +110,8 @@ impl Vector for F64s {
             Self(_mm512_castsi512_pd(_mm512_slli_epi64::<52>(_mm512_castpd_si512(self.0))));
         fn shift_from_exponent(self) -> Self =
             Self(_mm512_castsi512_pd(_mm512_srli_epi64::<52>(_mm512_castpd_si512(self.0))));
-        fn exchange(self, distance: usize) -> Self =
-            Self(_mm512_castps_pd(F32s(_mm512_castpd_ps(self.0)).exchange(2 * distance).0));
+        fn shuffle_xor(self, distance: usize) -> Self =
+            Self(_mm512_castps_pd(F32s(_mm512_castpd_ps(self.0)).shuffle_xor(2 * distance).0));
         fn equal(self, other: Self) -> u8 = _mm512_cmp_pd_mask::<_CMP_EQ_OQ>(self.0, other.0);
         fn less(self, other: Self) -> u8 = _mm512_cmp_pd_mask::<_CMP_LT_OQ>(self.0, other.0);
         fn less_or_equal(self, other: Self) -> u8 =

@@ -1,8 +1,8 @@
 //! Vectors of floats, and the choice of instruction set at run time.
 //!
-//! An inner loop is written once, as a [`VectorTask`], and [`InstructionSet::dispatch`] compiles it for
-//! each instruction set. The types that implement [`Vector`] cannot be named outside this module, so holding
-//! one as a type parameter proves that the processor runs it.
+//! An inner loop is written once, as a [`VectorTask`], and [`InstructionSet::dispatch`] compiles it
+//! for each instruction set. The types that implement [`Vector`] cannot be named outside this
+//! module, so holding one as a type parameter proves that the processor runs it.
 //!
 //! Everything between the dispatch and the vector operations must be `#[inline(always)]`, closures
 //! too: a function that is not inlined is compiled without the instruction set.
@@ -46,15 +46,16 @@ mod avx2;
 mod avx512;
 mod float;
 mod instruction_set;
+mod interleaved;
 #[cfg(target_arch = "aarch64")]
 mod neon;
 mod scalar;
 #[cfg(test)]
 mod tests;
-mod twin;
 mod vector;
 
 pub use float::Float;
 pub use instruction_set::{InstructionSet, VectorTask};
-pub(crate) use twin::Twin;
+pub(crate) use interleaved::Interleaved;
+pub(crate) use vector::MAX_LANES;
 pub use vector::Vector;

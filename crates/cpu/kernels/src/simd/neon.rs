@@ -65,7 +65,7 @@ impl Vector for F32s {
             Self(vreinterpretq_f32_u32(vshlq_n_u32::<23>(vreinterpretq_u32_f32(self.0))));
         fn shift_from_exponent(self) -> Self =
             Self(vreinterpretq_f32_u32(vshrq_n_u32::<23>(vreinterpretq_u32_f32(self.0))));
-        fn exchange(self, distance: usize) -> Self =
+        fn shuffle_xor(self, distance: usize) -> Self =
             Self(if distance == 1 { vrev64q_f32(self.0) } else { vextq_f32::<2>(self.0, self.0) });
         fn equal(self, other: Self) -> uint32x4_t = vceqq_f32(self.0, other.0);
         fn less(self, other: Self) -> uint32x4_t = vcltq_f32(self.0, other.0);
@@ -125,7 +125,7 @@ impl Vector for F64s {
             Self(vreinterpretq_f64_u64(vshlq_n_u64::<52>(vreinterpretq_u64_f64(self.0))));
         fn shift_from_exponent(self) -> Self =
             Self(vreinterpretq_f64_u64(vshrq_n_u64::<52>(vreinterpretq_u64_f64(self.0))));
-        fn exchange(self, distance: usize) -> Self =
+        fn shuffle_xor(self, distance: usize) -> Self =
             if distance == 1 { Self(vextq_f64::<1>(self.0, self.0)) } else { self };
         fn equal(self, other: Self) -> uint64x2_t = vceqq_f64(self.0, other.0);
         fn less(self, other: Self) -> uint64x2_t = vcltq_f64(self.0, other.0);

@@ -69,7 +69,7 @@ macro_rules! scalar {
                     Self($element::from_bits(self.0.to_bits() << $element::FRACTION_BITS));
                 fn shift_from_exponent(self) -> Self =
                     Self($element::from_bits(self.0.to_bits() >> $element::FRACTION_BITS));
-                fn exchange(self, _distance: usize) -> Self = self;
+                fn shuffle_xor(self, _distance: usize) -> Self = self;
                 fn equal(self, other: Self) -> bool = self.0 == other.0;
                 fn less(self, other: Self) -> bool = self.0 < other.0;
                 fn less_or_equal(self, other: Self) -> bool = self.0 <= other.0;

@@ -13,6 +13,9 @@ static FLAGS: [[u8; 8]; 256] = {
     flags
 };
 
+/// The most lanes that one register has.
+pub(crate) const MAX_LANES: usize = 16;
+
 /// A register of floats.
 pub trait Vector:
     Copy + 'static + Add<Output = Self> + Sub<Output = Self> + Mul<Output = Self> + Div<Output = Self>
@@ -102,7 +105,7 @@ pub trait Vector:
     /// The bits moved down by the width of the fraction, with zeros coming in.
     fn shift_from_exponent(self) -> Self;
     /// Lane `i` of the result is lane `i ^ distance`, for a power of two below `LANES`.
-    fn exchange(self, distance: usize) -> Self;
+    fn shuffle_xor(self, distance: usize) -> Self;
 
     /// Where `self == other`.
     fn equal(self, other: Self) -> Self::Mask;
@@ -223,7 +226,7 @@ pub trait Vector:
     fn fold(mut self, join: impl Fn(Self, Self) -> Self) -> Self::Element {
         for distance in [8, 4, 2, 1] {
             if distance < Self::LANES {
-                self = join(self, self.exchange(distance));
+                self = join(self, self.shuffle_xor(distance));
             }
         }
         // SAFETY: a vector starts with its first lane.

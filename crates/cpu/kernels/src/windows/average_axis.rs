@@ -6,7 +6,7 @@ use super::blocks::{
     Real, add, fill_row, for_blocks, load, load_pairs, load_strided, prefetch_after, scale, store,
     store_pairs,
 };
-use super::carry::{RUN, sum_of};
+use super::carry::{RUN_TERMS, sum_of};
 use super::spans::{AxisSpans, Regular, Span, taps_below};
 use super::window_sums::WindowSums;
 use crate::{InstructionSet, PoolAxis, Windows};
@@ -38,9 +38,9 @@ impl<T: Real> AxisAverage<T> {
     /// Prepares for [`Self::spread`].
     pub fn find_holders(&mut self, axis: PoolAxis) {
         let AxisSpans { input, ref spans, step, .. } = self.windows;
-        // The most holders that a cell has are at most twice the mean.
+        // Twice the mean number of windows over a cell, as a bound on the largest.
         let overlap = 2 * spans.iter().map(|span| span.count).sum::<usize>() / input.max(1);
-        if self.inner == 1 && self.spreading_stride().is_none() && overlap <= RUN {
+        if self.inner == 1 && self.spreading_stride().is_none() && overlap <= RUN_TERMS {
             return;
         }
         self.holders = vec![Span::default(); input];
@@ -91,7 +91,7 @@ impl<T: Real> AxisAverage<T> {
                     .isa
                     .dispatch(WindowSums { from, row_len, spans, weights: &self.weights, to }),
                 1 => self.average_rows::<1>(from, to, regular),
-                2 if step == 1 && (2..=RUN).contains(&regular.taps) => {
+                2 if step == 1 && (2..=RUN_TERMS).contains(&regular.taps) => {
                     self.average_rows::<2>(from, to, regular)
                 }
                 _ => self.average_rows::<0>(from, to, regular),
@@ -181,7 +181,9 @@ impl<T: Real> AxisAverage<T> {
         } else if self.inner == 1 {
             return match self.spreading_stride() {
                 Some(1) => self.spread_rows::<1>(from, to),
-                Some(_) if self.windows.regular.taps <= RUN => self.spread_rows::<2>(from, to),
+                Some(_) if self.windows.regular.taps <= RUN_TERMS => {
+                    self.spread_rows::<2>(from, to)
+                }
                 _ if !self.holders.is_empty() => self.spread_cells(from, to),
                 _ => self.spread_windows(from, to),
             };
@@ -340,7 +342,7 @@ fn weigh_rows<T: Real, const TERMS: usize>(terms: [(&[T], T); TERMS], to: &mut [
     });
 }
 
-/// As [`sum_of`]. The code for a stride of 2 gets only short windows, and is spared the carries.
+/// As [`sum_of`]. Only short windows reach the code for a stride of 2, so it sums plainly.
 #[inline(always)]
 fn window_sum<const STRIDE: usize, T: Real, const N: usize>(
     count: usize,

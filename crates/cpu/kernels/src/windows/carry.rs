@@ -1,4 +1,4 @@
-//! Long sums in order, whose error does not grow with their length.
+//! Compensated summation: long sums in order, whose error does not grow with their length.
 //!
 //! Terms are added plainly, in runs. Each run is carried into a total, and what that addition
 //! rounds away starts the next run.
@@ -7,7 +7,7 @@ use std::ops::Range;
 
 use super::blocks::{Real, add, combine_row};
 use crate::kernel::elements_mut;
-pub(super) use crate::reduce::RUN;
+pub(super) use crate::reduce::RUN_TERMS;
 
 /// Adds `run` to `total`, and leaves in `run` what the sum could not hold (Knuth's two-sum).
 #[inline(always)]
@@ -29,12 +29,12 @@ pub(super) fn sum_of<T: Real, const N: usize>(
 ) -> [T; N] {
     let (mut total, mut run, mut start) = ([T::ZERO; N], [T::ZERO; N], 0);
     loop {
-        for at in start..count.min(start + RUN) {
+        for at in start..count.min(start + RUN_TERMS) {
             run = add(run, term(at));
         }
-        start += RUN;
+        start += RUN_TERMS;
         if start >= count {
-            return if count > RUN { add(total, run) } else { run };
+            return if count > RUN_TERMS { add(total, run) } else { run };
         }
         carry(&mut total, &mut run);
     }
@@ -42,7 +42,7 @@ pub(super) fn sum_of<T: Real, const N: usize>(
 
 /// Marks, in a row's count of terms, that the row has a total.
 const HAS_TOTAL: u8 = 1 << 7;
-const _: () = assert!(RUN < HAS_TOTAL as usize);
+const _: () = assert!(RUN_TERMS < HAS_TOTAL as usize);
 
 /// The carries of rows that get their terms in any order, as in a scatter.
 ///
@@ -75,7 +75,7 @@ impl<'a, T: Real> Carries<'a, T> {
     pub fn count(&mut self, row: usize, sums: &mut [T]) {
         let terms = self.terms[row] + 1;
         self.terms[row] = terms;
-        if usize::from(terms & !HAS_TOTAL) == RUN {
+        if usize::from(terms & !HAS_TOTAL) == RUN_TERMS {
             end_run(&mut self.terms[row], &mut self.totals[row * sums.len()..], sums);
             self.any = true;
         }

@@ -42,7 +42,7 @@ struct MaxPool<T> {
     input_plane: usize,
     output_plane: usize,
     tiling: Tiling,
-    /// Room for the offsets of a window's rows, and of its larger parts on the way there.
+    /// Room for the offsets of a window's rows, and for those of each outer axis that they come from.
     offsets_len: usize,
     element: PhantomData<T>,
 }
@@ -77,7 +77,7 @@ impl<T: Real> MaxPool<T> {
         };
         let budget = items_per_task::<T>(input_plane.max(output_plane) / first.output.max(1));
         let tiling = Tiling::new(planes, first.output, budget);
-        // Whole pairs of cache lines keep workers apart.
+        // Whole pairs of cache lines, against false sharing between workers.
         let offsets_len = offsets_len.next_multiple_of(16);
         Self {
             isa,

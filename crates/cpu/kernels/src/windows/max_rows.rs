@@ -6,10 +6,7 @@ use std::array::from_fn;
 
 use super::blocks::{Number, Real, copy_row};
 use super::spans::{Regular, Span};
-use crate::simd::{Float, Vector, VectorTask};
-
-/// The most lanes that a vector has.
-const MOST_LANES: usize = 16;
+use crate::simd::{Float, MAX_LANES, Vector, VectorTask};
 
 /// Adjacent output rows whose windows have the same shape, in every plane of a task.
 ///
@@ -70,7 +67,7 @@ impl<T: Real, const STRIDE: usize, const TAPS: usize, const ROWS: usize> VectorT
         let shape = WindowShape { rows: &shape.rows[..known(ROWS, shape.rows.len())], ..shape };
         let last_tap = shape.rows.last().unwrap_or(&0) + taps.saturating_sub(1) * shape.step;
         let reach = last_tap + (V::LANES - 1) * stride + 1;
-        let lane_starts: [u32; MOST_LANES] = from_fn(|lane| (lane * stride) as u32);
+        let lane_starts: [u32; MAX_LANES] = from_fn(|lane| (lane * stride) as u32);
         let run_len = spans.len() * windows.len();
         for plane in 0..planes {
             let input = &input[plane * input_plane..];
@@ -89,7 +86,7 @@ impl<T: Real, const STRIDE: usize, const TAPS: usize, const ROWS: usize> VectorT
                         break;
                     }
                     let offsets = best.offsets();
-                    let found: [_; MOST_LANES] = from_fn(
+                    let found: [_; MAX_LANES] = from_fn(
                         #[inline(always)]
                         |lane| {
                             start as i64 + i64::from(offsets[lane].wrapping_add(lane_starts[lane]))
@@ -127,7 +124,7 @@ impl<T: Real, const STRIDE: usize, const TAPS: usize, const ROWS: usize> VectorT
 /// The first maximum so far in each lane.
 struct Best<V: Vector> {
     values: V,
-    /// The offset that came with each, as the bits of the lane.
+    /// The offset of each maximum, as an integer in the bits of the lane.
     offsets: V,
     nans: V::Mask,
 }
@@ -156,7 +153,7 @@ impl<V: Vector<Element: Real>> Best<V> {
     }
 
     #[inline(always)]
-    fn offsets(&self) -> [u32; MOST_LANES] {
+    fn offsets(&self) -> [u32; MAX_LANES] {
         lanes(self.offsets).map(
             #[inline(always)]
             |lane| lane.low_bits(),
@@ -165,15 +162,15 @@ impl<V: Vector<Element: Real>> Best<V> {
 }
 
 #[inline(always)]
-fn lanes<V: Vector<Element: Real>>(vector: V) -> [V::Element; MOST_LANES] {
-    let mut lanes = [Float::ZERO; MOST_LANES];
+fn lanes<V: Vector<Element: Real>>(vector: V) -> [V::Element; MAX_LANES] {
+    let mut lanes = [Float::ZERO; MAX_LANES];
     vector.store(&mut lanes);
     lanes
 }
 
 #[inline(always)]
 fn from_lanes<V: Vector>(lane: impl Fn(usize) -> V::Element) -> V {
-    let mut lanes = [Float::ZERO; MOST_LANES];
+    let mut lanes = [Float::ZERO; MAX_LANES];
     for (at, slot) in lanes[..V::LANES].iter_mut().enumerate() {
         *slot = lane(at);
     }
@@ -207,7 +204,7 @@ unsafe fn across<V: Vector<Element: Real>, const STRIDE: usize>(
     for &row in shape.rows {
         if STRIDE == 2 {
             for pair in 0..taps.div_ceil(2) {
-                // An odd number of taps offers one twice, which changes nothing.
+                // With an odd number of taps one is compared twice, which changes nothing.
                 let at = row + (2 * pair).min(taps - 2);
                 // SAFETY: `at` and the next cell are taps.
                 let [even, odd] = unsafe { read_pairs(from.add(at)) };

@@ -28,7 +28,7 @@ pub struct Piece {
 /// If a piece reaches outside the output, or before the start of its input.
 pub fn place(element: ElementType, output_len: usize, pieces: &[Piece]) -> Box<dyn Kernel> {
     let covered: usize = pieces.iter().map(|piece| piece.shape.iter().product::<usize>()).sum();
-    let copies = pieces.iter().map(|piece| Transfer::new(piece, element.size(), output_len));
+    let copies = pieces.iter().map(|piece| PieceCopy::new(piece, element.size(), output_len));
     let (isa, has_gaps) = (InstructionSet::best(), covered < output_len);
     for_bits!(element, |T| Place::<T> {
         isa,
@@ -41,8 +41,8 @@ pub fn place(element: ElementType, output_len: usize, pieces: &[Piece]) -> Box<d
 
 /// The side of the squares that a copy is cut into where it cannot go by whole rows.
 const TILE: usize = 64;
-/// How many times as long such a copy takes.
-const STRIDED_SLOWNESS: usize = 4;
+/// The cost of an element in such a copy, where one in a whole row costs 1.
+const STRIDED_COST: usize = 4;
 
 /// An axis of a piece, with its strides in the input and in the output.
 #[derive(Clone, Copy)]
@@ -53,7 +53,7 @@ struct Axis {
 }
 
 /// A piece, with its axes merged and in the order that copies fastest.
-struct Transfer {
+struct PieceCopy {
     /// At least two.
     axes: SmallVec<[Axis; 4]>,
     from: usize,
@@ -74,7 +74,7 @@ fn end(view: &View, shape: &[usize]) -> usize {
     view.offset + forth as usize + 1
 }
 
-impl Transfer {
+impl PieceCopy {
     fn new(piece: &Piece, element_size: usize, output_len: usize) -> Self {
         let Piece { shape, from, to } = piece;
         let len: usize = shape.iter().product();
@@ -102,7 +102,7 @@ impl Transfer {
         {
             axes[at..last].rotate_left(1);
         }
-        let slowness = if axes[last].from == 1 { 1 } else { STRIDED_SLOWNESS };
+        let slowness = if axes[last].from == 1 { 1 } else { STRIDED_COST };
         let wanted = (len * element_size * slowness / TASK_BYTES).max(1);
         // Cuts of the last two axes leave whole tiles.
         let grain = |at: usize| {
@@ -121,7 +121,7 @@ struct Place<T> {
     isa: InstructionSet,
     output_len: usize,
     has_gaps: bool,
-    transfers: Vec<Transfer>,
+    transfers: Vec<PieceCopy>,
     element: PhantomData<T>,
 }
 
@@ -149,7 +149,7 @@ impl<T: Bits> Place<T> {
     /// # Safety
     /// These elements lie within their buffers, and nothing else touches them in the output. The
     /// functions below ask the same.
-    unsafe fn block(&self, transfer: &Transfer, depth: usize, cells: usize, start: Cursor<T>) {
+    unsafe fn block(&self, transfer: &PieceCopy, depth: usize, cells: usize, start: Cursor<T>) {
         let axis = |at: usize| match transfer.axes[at] {
             axis if at == transfer.split => Axis { len: cells, ..axis },
             axis => axis,

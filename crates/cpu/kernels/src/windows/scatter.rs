@@ -8,7 +8,7 @@ use std::ops::Range;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use super::blocks::{Number, Real, combine_row};
-use super::carry::{Carries, RUN, carry_bytes};
+use super::carry::{Carries, RUN_TERMS, carry_bytes};
 use super::gather::slot;
 use super::{TASK_BYTES, for_types, items_per_task};
 use crate::kernel::{elements, elements_mut};
@@ -22,7 +22,7 @@ pub fn scatter(
     reduction: Reduction,
     indexing: Indexing,
 ) -> Box<dyn Kernel> {
-    if reduction == Reduction::Sum && element != ElementType::I64 && indexing.count > RUN {
+    if reduction == Reduction::Sum && element != ElementType::I64 && indexing.count > RUN_TERMS {
         return for_types!(element, T, LongSum::<T>(Scatter::new(isa, reduction, indexing)), F32 => f32, F64 => f64);
     }
     for_types!(element, T, Scatter::<T>::new(isa, reduction, indexing), F32 => f32, F64 => f64, I64 => i64)

@@ -1,7 +1,7 @@
 //! Averages of windows that are long or uneven, with vectors along each window.
 
 use super::blocks::Real;
-use super::carry::{RUN, sum_of};
+use super::carry::{RUN_TERMS, sum_of};
 use super::spans::Span;
 use crate::simd::{Vector, VectorTask};
 
@@ -9,7 +9,7 @@ use crate::simd::{Vector, VectorTask};
 const PARTS: usize = 16;
 
 /// The cells that are summed plainly: a run for each partial sum.
-const GROUP: usize = RUN * PARTS;
+const GROUP: usize = RUN_TERMS * PARTS;
 
 /// The weighted sums of `spans`, whose cells are adjacent, in each row of `from`.
 pub(super) struct WindowSums<'a, T> {

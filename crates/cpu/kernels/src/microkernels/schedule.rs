@@ -2,13 +2,14 @@
 
 use std::ops::Range;
 
-use super::{result, whole_lines};
+use super::whole_lines;
+use crate::kernel::elements_mut;
 use crate::simd::Float;
 use crate::{Disjoint, InstructionSet, Team};
 
 /// The multiply-adds, a few microseconds' worth, that pay for handing a task to another thread.
 pub const TASK_WORK: usize = 1 << 19;
-/// The number of tasks beyond which no efficiency is given up to make more.
+/// Enough tasks to balance a team. Blocks are not made smaller, and so slower, to get more.
 pub const MANY_TASKS: usize = 16;
 
 /// The length of the fewest near-equal pieces of `length` that are at most `limit`.
@@ -57,10 +58,10 @@ impl Schedule {
     }
 }
 
-/// A schedule for an output whose sums are cut into parts. The first part is made in the output,
-/// and the others in scratch.
+/// A schedule that also cuts the summed axis, `k`, into parts. The first partial sum is made in the
+/// output, and the others in scratch.
 #[derive(Clone, Copy)]
-pub struct SplitSum {
+pub struct SplitK {
     pub isa: InstructionSet,
     pub schedule: Schedule,
     pub parts: usize,
@@ -68,7 +69,7 @@ pub struct SplitSum {
     pub len: usize,
 }
 
-/// Where the parts of a [`SplitSum`] are made.
+/// Where the parts of a [`SplitK`] are made.
 pub struct Parts<'a, T> {
     first: Disjoint<'a, T>,
     later: Disjoint<'a, T>,
@@ -83,7 +84,7 @@ impl<T> Parts<'_, T> {
     }
 }
 
-impl SplitSum {
+impl SplitK {
     /// The elements of scratch that a team of `threads` needs.
     pub fn scratch(self, threads: usize) -> usize {
         (self.parts - 1) * whole_lines(self.len) + self.schedule.scratch(threads)
@@ -98,8 +99,8 @@ impl SplitSum {
         team: Team<'_>,
         work: impl Fn(usize, &Parts<'_, T>, *mut T) + Sync,
     ) {
-        let (output, pitch) = (result::<T>(output, self.len), whole_lines(self.len));
-        let scratch = result(scratch, self.scratch(team.threads()));
+        let (output, pitch) = (elements_mut::<T>(output, self.len), whole_lines(self.len));
+        let scratch = elements_mut(scratch, self.scratch(team.threads()));
         let (later, scratch) = scratch.split_at_mut((self.parts - 1) * pitch);
         let parts = Parts { first: Disjoint::new(output), later: Disjoint::new(later), pitch };
         self.schedule.run(team, scratch, |item, own| work(item, &parts, own));

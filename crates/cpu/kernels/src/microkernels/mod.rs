@@ -1,20 +1,20 @@
-//! The serial inner loops that matrix products and convolutions are both made of.
+//! Microkernels: the serial loops over tiles of registers that matrix products and convolutions
+//! are both made of.
 //!
 //! They work on raw pointers, since tasks write interleaved parts of one output. Each kernel checks
-//! the lengths of its buffers once, with [`operand`] and [`result`], before it calls any of them.
+//! the lengths of its buffers once, with [`operand`] and `elements_mut`, before it calls them.
 
 mod copy;
 mod dot;
 mod outer;
+mod registers;
 mod schedule;
-mod settle;
 mod shuffle;
 
-pub use copy::{Loop, Transfer, copy_matrix};
+pub use copy::{Loop, StridedCopy, copy_matrix};
 pub use dot::Dots;
 pub use outer::{Listed, Product, Strided, panels, widest_panel};
-pub use schedule::{MANY_TASKS, Schedule, SplitSum, TASK_WORK, even_piece, piece};
-pub use shuffle::MAX_LANES;
+pub use schedule::{MANY_TASKS, Schedule, SplitK, TASK_WORK, even_piece, piece};
 
 /// Elements in memory: `(i, j)` is at `start + i * row + j * column`.
 #[derive(Clone, Copy)]
@@ -87,12 +87,6 @@ pub fn operand<T>(bytes: &[u8], len: usize) -> *mut T {
     bytes.as_ptr().cast_mut().cast()
 }
 
-/// The first `len` elements of an output or of scratch.
-pub fn result<T: bytemuck::Pod>(bytes: &mut [u8], len: usize) -> &mut [T] {
-    // An empty buffer need not be aligned.
-    if len == 0 { &mut [] } else { bytemuck::cast_slice_mut(&mut bytes[..len * size_of::<T>()]) }
-}
-
 /// Rounds a count of elements up to whole cache lines.
 pub fn whole_lines(elements: usize) -> usize {
     elements.next_multiple_of(16)
@@ -103,7 +97,7 @@ pub fn odd_lines(elements: usize) -> usize {
     whole_lines(elements) | whole_lines(1)
 }
 
-/// Whether rows that are `pitch` elements apart compete for a few sets of each cache.
-pub fn is_crowded<T>(pitch: isize) -> bool {
+/// Whether rows that are `pitch` elements apart fall in a few sets of each cache, and evict each other.
+pub fn has_cache_conflicts<T>(pitch: isize) -> bool {
     (pitch.unsigned_abs() * size_of::<T>()).is_multiple_of(1024)
 }

@@ -1,9 +1,6 @@
 //! Moves between the lanes of several vectors.
 
-use crate::simd::{Float, Vector};
-
-/// The most lanes that a vector has.
-pub const MAX_LANES: usize = 16;
+use crate::simd::{Float, MAX_LANES, Vector};
 
 /// The lanes whose index has the bit `distance` clear. The compiler folds this to a constant.
 #[inline(always)]
@@ -34,8 +31,8 @@ fn swap_corners<V: Vector, const SIDE: usize>(rows: &mut [V; MAX_LANES]) {
         for pair in 0..V::LANES / 2 {
             let top = pair / SIDE * 2 * SIDE + pair % SIDE;
             let (first, second) = (rows[top], rows[top + SIDE]);
-            rows[top] = V::select(lower, first, second.exchange(SIDE));
-            rows[top + SIDE] = V::select(lower, first.exchange(SIDE), second);
+            rows[top] = V::select(lower, first, second.shuffle_xor(SIDE));
+            rows[top + SIDE] = V::select(lower, first.shuffle_xor(SIDE), second);
         }
     }
 }
@@ -61,12 +58,12 @@ fn add_pairs<V: Vector, const N: usize, const DISTANCE: usize>(vectors: &mut [V;
         return;
     }
     if DISTANCE >= N {
-        vectors[0] = vectors[0] + vectors[0].exchange(DISTANCE);
+        vectors[0] = vectors[0] + vectors[0].shuffle_xor(DISTANCE);
     }
     let lower = lower_lanes::<V>(DISTANCE);
     for pair in 0..N / DISTANCE / 2 {
         let (first, second) = (vectors[2 * pair], vectors[2 * pair + 1]);
-        let crossed = V::select(lower, second, first).exchange(DISTANCE);
+        let crossed = V::select(lower, second, first).shuffle_xor(DISTANCE);
         vectors[pair] = V::select(lower, first, second) + crossed;
     }
 }

@@ -1,12 +1,12 @@
 //! Strided copies: packing, transposing, and gathering or scattering the cells of a grid.
 
 use super::Matrix;
-use super::shuffle::{MAX_LANES, transpose};
+use super::shuffle::transpose;
 use crate::InstructionSet;
 use crate::cache::prefetch_line;
-use crate::simd::{Float, Vector, VectorTask};
+use crate::simd::{Float, MAX_LANES, Vector, VectorTask};
 
-/// One loop of a [`Transfer`]: its count, and the step that it takes on each side.
+/// One loop of a [`StridedCopy`]: its count, and the step that it takes on each side.
 #[derive(Clone, Copy)]
 pub struct Loop {
     pub count: usize,
@@ -19,14 +19,14 @@ impl Loop {
 }
 
 /// Three nested loops, outermost first, that copy elements or add them to what is there.
-pub struct Transfer<T> {
+pub struct StridedCopy<T> {
     pub from: *const T,
     pub to: *mut T,
     pub loops: [Loop; 3],
     pub add: bool,
 }
 
-impl<T: Float> Transfer<T> {
+impl<T: Float> StridedCopy<T> {
     /// # Safety
     /// The loops reach only valid elements, and those written are not read, here or elsewhere.
     #[inline]
@@ -46,7 +46,7 @@ impl<T: Float> Transfer<T> {
     }
 }
 
-impl<T: Float> VectorTask<T> for &Transfer<T> {
+impl<T: Float> VectorTask<T> for &StridedCopy<T> {
     type Output = ();
 
     #[inline(always)]
@@ -119,7 +119,7 @@ pub unsafe fn copy_matrix<T: Float>(
     let loops =
         if columns < THIN { [Loop::ONCE, across, down] } else { [Loop::ONCE, down, across] };
     // SAFETY: the loops cover the two matrices.
-    unsafe { Transfer { from: from.start, to: to.start, loops, add: false }.run(isa) }
+    unsafe { StridedCopy { from: from.start, to: to.start, loops, add: false }.run(isa) }
 }
 
 /// A copy from contiguous columns to contiguous rows, a square of vectors at a time.

@@ -3,11 +3,11 @@
 
 use std::ops::Range;
 
-use super::settle::settle;
-use super::shuffle::{MAX_LANES, lane_sums};
+use super::registers::pin_in_register;
+use super::shuffle::lane_sums;
 use super::{Matrix, RowStarts, Strided};
 use crate::InstructionSet;
-use crate::simd::{Float, Vector, VectorTask};
+use crate::simd::{Float, MAX_LANES, Vector, VectorTask};
 
 /// `out[i, j] = a[i] · b[j] + addend[i, j]`, where each row is made of contiguous runs.
 #[derive(Clone, Copy)]
@@ -89,7 +89,8 @@ impl<T: Float> Dots<'_, T> {
                     let $row = a[i];
                     let vector = $read;
                     for j in 0..WIDE {
-                        sums[j][i] = settle(vector.mul_add(vectors[j], sums[j][i]), TALL * WIDE);
+                        sums[j][i] =
+                            pin_in_register(vector.mul_add(vectors[j], sums[j][i]), TALL * WIDE);
                     }
                 }
             }};

@@ -1,51 +1,56 @@
-//! Which stages ask the cache for which of a loop's arrays, ahead of their use.
+//! Software prefetching: which stage asks the cache for which of a fused loop's arrays.
 
 use super::chain::Instruction;
-use super::graph::Graph;
-use super::loops::AHEAD;
+use super::graph::MachineGraph;
+use super::loops::MOST_PREFETCHES;
 use super::lower::Stage;
 use super::{InputKinds, Slot};
 use crate::ElementType;
 
 /// An array that a loop asks the cache for while it computes.
 #[derive(Clone, Copy, Debug)]
-pub(super) struct Fetch {
+pub(super) struct Prefetch {
     pub slot: Slot,
     /// The size of its element if its next block is meant, and 0 for the current one.
     pub step: usize,
 }
 
 /// `functions` are the positions of the stages that compute a function of floats.
-pub(super) fn fetch_ahead(
+pub(super) fn insert_prefetches(
     stages: &mut [Stage],
     functions: &[usize],
-    graph: &Graph,
+    graph: &MachineGraph,
     kinds: InputKinds,
 ) {
-    let Graph { inputs, outputs, nodes } = graph;
+    let MachineGraph { inputs, outputs, nodes } = graph;
     let dense = |(at, &element)| (kinds.dense >> at & 1 == 1).then_some(element);
     let arrays = inputs.iter().enumerate().map(dense);
     let arrays = arrays.chain(outputs.iter().map(|&node| Some(nodes[node].element)));
-    let arrays = Unfetched(arrays.map(|it| it.filter(|&it| it != ElementType::Bool)).collect());
+    let arrays = Pending(arrays.map(|it| it.filter(|&it| it != ElementType::Bool)).collect());
     match functions.last() {
-        Some(&last) => by_functions(stages, functions, last, arrays),
-        None if kinds.exceed_cache => by_chains(stages, arrays),
+        Some(&last) => prefetch_in_functions(stages, functions, last, arrays),
+        None if kinds.exceed_cache => prefetch_in_chains(stages, arrays),
         None => {}
     }
 }
 
-/// The types of the arrays that are used in place and that no stage fetches yet, by their slots.
-struct Unfetched(Vec<Option<ElementType>>);
+/// The types of the arrays that are used in place and that no stage prefetches yet, by their slots.
+struct Pending(Vec<Option<ElementType>>);
 
-impl Unfetched {
+impl Pending {
     fn take(&mut self, slot: Slot) -> Option<ElementType> {
         self.0.get_mut(usize::from(slot))?.take()
     }
 }
 
-/// Has each array fetched by the last function before its first use, which may be in the block
-/// before. A function is bound by arithmetic and that use by memory, so the two then overlap.
-fn by_functions(stages: &mut [Stage], functions: &[usize], last: usize, mut arrays: Unfetched) {
+/// Each array is prefetched during the last elementary function before its first use, which may be
+/// in the previous block. Arithmetic bounds the function and memory the use, so the two overlap.
+fn prefetch_in_functions(
+    stages: &mut [Stage],
+    functions: &[usize],
+    last: usize,
+    mut arrays: Pending,
+) {
     for position in 0..stages.len() {
         let slots: Vec<_> = match &stages[position] {
             Stage::Chain(_, code) => code.iter().flat_map(Instruction::slots).collect(),
@@ -58,22 +63,22 @@ fn by_functions(stages: &mut [Stage], functions: &[usize], last: usize, mut arra
                 None => (last, element.size()),
             };
             if let Stage::Loop(_, _, ahead) = &mut stages[function]
-                && ahead.len() < AHEAD
+                && ahead.len() < MOST_PREFETCHES
             {
-                ahead.push(Fetch { slot, step });
+                ahead.push(Prefetch { slot, step });
             }
         }
     }
 }
 
-/// Has each array fetched at its first use. A chain touches its arrays in bursts, which the
-/// processor's own fetching follows poorly. On arrays that are in cache this only costs time.
-fn by_chains(stages: &mut [Stage], mut arrays: Unfetched) {
+/// Each array is prefetched at its first use. A chain touches its arrays in bursts, which the
+/// hardware prefetcher follows poorly. On arrays that are in cache this only costs time.
+fn prefetch_in_chains(stages: &mut [Stage], mut arrays: Pending) {
     for stage in stages {
         let Stage::Chain(_, code) = stage else { continue };
         for instruction in std::mem::take(code) {
             let first_used = instruction.slots().filter(|&slot| arrays.take(slot).is_some());
-            code.extend(first_used.map(Instruction::fetch));
+            code.extend(first_used.map(Instruction::prefetch));
             code.push(instruction);
         }
     }

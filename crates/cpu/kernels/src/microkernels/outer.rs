@@ -5,7 +5,7 @@
 
 use std::ops::Range;
 
-use super::settle::settle;
+use super::registers::pin_in_register;
 use super::{Matrix, RowStarts};
 use crate::InstructionSet;
 use crate::cache::prefetch;
@@ -176,7 +176,8 @@ impl<T: Float, S: Steps> Product<'_, T, S> {
                 for i in 0..TALL {
                     let factor = V::splat(*a[i].offset(a_offset));
                     for j in 0..WIDE {
-                        sums[i][j] = settle(factor.mul_add(vectors[j], sums[i][j]), TALL * WIDE);
+                        sums[i][j] =
+                            pin_in_register(factor.mul_add(vectors[j], sums[i][j]), TALL * WIDE);
                     }
                 }
             }

@@ -10,7 +10,7 @@ use super::Vector;
 /// The lanes of the first vector, then those of the second.
 #[derive(Clone, Copy)]
 #[repr(C)]
-pub struct Twin<V>(V, V);
+pub struct Interleaved<V>(V, V);
 
 /// Defines methods that apply themselves to each half of their operands.
 macro_rules! by_halves {
@@ -22,7 +22,7 @@ macro_rules! by_halves {
     )*};
 }
 
-impl<V> From<(V, V)> for Twin<V> {
+impl<V> From<(V, V)> for Interleaved<V> {
     #[inline(always)]
     fn from((first, second): (V, V)) -> Self {
         Self(first, second)
@@ -31,7 +31,7 @@ impl<V> From<(V, V)> for Twin<V> {
 
 macro_rules! operators {
     ($($operator:ident $method:ident),*) => {$(
-        impl<V: Vector> $operator for Twin<V> {
+        impl<V: Vector> $operator for Interleaved<V> {
             type Output = Self;
             by_halves! { fn $method(self, other) -> Self; }
         }
@@ -40,7 +40,7 @@ macro_rules! operators {
 
 operators!(Add add, Sub sub, Mul mul, Div div);
 
-impl<V: Vector> Vector for Twin<V> {
+impl<V: Vector> Vector for Interleaved<V> {
     type Element = V::Element;
     type Mask = (V::Mask, V::Mask);
     const LANES: usize = 2 * V::LANES;
@@ -94,11 +94,11 @@ impl<V: Vector> Vector for Twin<V> {
     }
 
     #[inline(always)]
-    fn exchange(self, distance: usize) -> Self {
+    fn shuffle_xor(self, distance: usize) -> Self {
         if distance == V::LANES {
             return Self(self.1, self.0);
         }
-        Self(self.0.exchange(distance), self.1.exchange(distance))
+        Self(self.0.shuffle_xor(distance), self.1.shuffle_xor(distance))
     }
 
     #[inline(always)]

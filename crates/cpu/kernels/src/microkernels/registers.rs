@@ -9,7 +9,7 @@ use crate::simd::Vector;
 /// `sum` itself, finished in a register before any later load starts, if it is one of enough `sums`
 /// to crowd the registers. Emits no instruction.
 #[inline(always)]
-pub fn settle<V: Vector>(sum: V, sums: usize) -> V {
+pub fn pin_in_register<V: Vector>(sum: V, sums: usize) -> V {
     // The compiler may also pair two scalar sums in a register whose other lanes multiply zeros,
     // and so raise exceptions of their own.
     #[cfg(target_arch = "x86_64")]
