@@ -19,6 +19,7 @@ use std::sync::Arc;
 
 pub use axes::Axes;
 pub use conv::{Convolution, Padding};
+pub(crate) use operators::IntoTensor;
 pub use operators::Operand;
 pub use pad::Pad;
 pub use per_axis::PerAxis;
@@ -123,6 +124,10 @@ impl Tensor {
     pub(crate) fn from_storage(dtype: DType, shape: &[usize], storage: Storage) -> Self {
         let content = Content::Data { storage: Arc::new(storage), fixed_shape: false };
         Self { ty: Type::new(dtype, shape), content }
+    }
+
+    pub(crate) fn has_fixed_shape(&self) -> bool {
+        matches!(self.content, Content::Data { fixed_shape: true, .. })
     }
 
     /// The shape in this call, without pinning it.
