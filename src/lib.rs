@@ -17,10 +17,10 @@
 
 pub use tritonia_core::{
     Axes, Convolution, DType, Derivatives, Dim, Element, Error, ErrorKind, Operand, Pad, Padding,
-    PerAxis, Prepared, Profile, Pullback, Result, Rng, Slice, SliceMut, Tensor, Tensors, Window,
-    Workspace, checked, checkpoint, compile, custom_jvp, derivatives, grad, grad_of, hessian,
-    jacobian, jvp, laplacian, profile, repeat, scan, threads, value_and_grad, vjp, vmap,
-    with_threads,
+    PerAxis, Prepared, Profile, Pullback, Result, Rng, Slice, SliceMut, Tensor, Tensors, Traced,
+    Window, Workspace, checked, checkpoint, compile, custom_jvp, derivatives, grad, grad_of,
+    hessian, jacobian, jvp, laplacian, profile, release_memory, repeat, scan, threads,
+    value_and_grad, vjp, vmap, with_threads,
 };
 #[doc(inline)]
 pub use tritonia_learn::{data, graph, loss, metric, nn, optim, train};
