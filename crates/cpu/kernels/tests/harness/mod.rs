@@ -4,8 +4,8 @@ use std::sync::LazyLock;
 
 use tritonia_kernels::{Binary, InstructionSet, Kernel, Pool, Team};
 
-/// Names the only instruction set to test, under an emulator. Every shape is kept, but runs on one
-/// team, and the search for a function's worst error takes fewer arguments.
+/// Names the only instruction set to test, under an emulator. Every test still runs, but on one
+/// team, and the longest take fewer cases.
 const EMULATED: &str = "TRITONIA_EMULATED_SIMD";
 
 pub fn is_emulated() -> bool {

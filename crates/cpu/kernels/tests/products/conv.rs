@@ -3,7 +3,7 @@ use tritonia_kernels::{
 };
 
 use crate::check;
-use crate::harness::{Random, indices};
+use crate::harness::{Random, indices, is_emulated};
 
 const BOUNDARIES: [Boundary; 5] = [
     Boundary::Zero,
@@ -114,7 +114,7 @@ fn small_convolutions_of_any_rank_match_naive_loops() {
 fn grids_of_many_blocks_match_naive_loops() {
     let mut random = Random::new(12);
     let grids: [&[usize]; 5] = [&[20_000], &[70, 290], &[500, 30], &[21, 23, 25], &[5, 14, 270]];
-    for grid in grids.repeat(4) {
+    for grid in grids.repeat(if is_emulated() { 1 } else { 4 }) {
         let axes = grid.iter().map(|&input| random_axis(&mut random, input, 3)).collect();
         check_shape(&mut random, &ConvShape { batch: 1, channels: 3, filters: 4, groups: 1, axes });
     }
@@ -123,16 +123,19 @@ fn grids_of_many_blocks_match_naive_loops() {
 #[test]
 fn many_channels_match_naive_loops() {
     let mut random = Random::new(13);
-    for boundary in [Boundary::Zero, Boundary::Circular, Boundary::Reflect] {
-        for shape in [
+    for (turn, &boundary) in BOUNDARIES[..3].iter().enumerate() {
+        let shapes = [
             same([5, 37, 41, 1], &[14, 14], 3, boundary),
             same([2, 140, 150, 1], &[3, 5], 3, boundary),
             same([1, 8, 16, 1], &[9, 19, 17], 3, boundary),
             same([3, 37, 74, 37], &[9, 11], 3, boundary),
             same([2, 700, 40, 2], &[6, 7], 1, boundary),
             same([1, 2, 3, 1], &[50], 401, boundary),
-        ] {
-            check_shape(&mut random, &shape);
+        ];
+        // Under an emulator each shape gets one of the boundaries.
+        let (first, step) = if is_emulated() { (turn, 3) } else { (0, 1) };
+        for shape in shapes.iter().skip(first).step_by(step) {
+            check_shape(&mut random, shape);
         }
     }
 }

@@ -1,6 +1,6 @@
 use tritonia_kernels::{ElementType, InstructionSet, MatMulShape, Team, View, matmul};
 
-use crate::harness::{Random, indices, instruction_sets, run_on};
+use crate::harness::{Random, indices, instruction_sets, is_emulated, run_on};
 use crate::{check, run, to_bytes};
 
 #[derive(Clone, Copy)]
@@ -50,9 +50,14 @@ fn naive(shape: &MatMulShape, inputs: &[Vec<f64>]) -> Vec<f64> {
             let offset: isize = steps.map(|(&index, stride)| index as isize * stride).sum();
             inputs[input][view.offset.wrapping_add_signed(offset)]
         };
-        for (i, j) in (0..shape.m).flat_map(|i| (0..shape.n).map(move |j| (i, j))) {
-            let terms = (0..shape.k).map(|k| at(0, &shape.a, [i, k]) * at(1, &shape.b, [k, j]));
-            out.push(terms.chain(shape.addend.iter().map(|view| at(2, view, [i, j]))).sum());
+        let column = |j| (0..shape.k).map(|k| at(1, &shape.b, [k, j])).collect();
+        let columns: Vec<Vec<f64>> = (0..shape.n).map(column).collect();
+        for i in 0..shape.m {
+            let row: Vec<_> = (0..shape.k).map(|k| at(0, &shape.a, [i, k])).collect();
+            for (j, column) in columns.iter().enumerate() {
+                let addend = shape.addend.as_ref().map_or(0.0, |view| at(2, view, [i, j]));
+                out.push(row.iter().zip(column).map(|(a, b)| a * b).sum::<f64>() + addend);
+            }
         }
     }
     out
@@ -124,11 +129,12 @@ fn integer_products_match_naive_loops() {
 #[test]
 fn a_row_has_the_same_bits_in_any_batch() {
     let mut random = Random::new(5);
+    let rows = if is_emulated() { 50 } else { 300 };
     for [n, k] in [[50, 50], [1, 64], [4, 64], [200, 700], [5, 17_000]] {
-        let (shape, mut inputs) = case(&mut random, &[], [300, n, k], &[Order::Rows; 3]);
+        let (shape, mut inputs) = case(&mut random, &[], [rows, n, k], &[Order::Rows; 3]);
         inputs.iter_mut().flatten().for_each(|value| *value /= 7.0);
         for isa in instruction_sets() {
-            let [all, one, seven] = [300, 1, 7].map(|m| {
+            let [all, one, seven] = [rows, 1, 7].map(|m| {
                 let kernel = matmul(isa, ElementType::F32, &MatMulShape { m, ..shape.clone() });
                 run::<f32>(&*kernel, &inputs, m * n, Team::serial())
             });
