@@ -37,9 +37,9 @@ needs=$target/tritonia-system-libraries-$(basename "$platform")
 # The kernels do the work, so the crates above them are built for size, each as one unit. Optimising
 # at link time takes off another tenth.
 small=(--config profile.release.lto=true)
-for crate in ir cpu core learn models physics job; do
+small+=(--config profile.release.package.tritonia-job.codegen-units=1)
+for crate in ir cpu core; do
   small+=(--config "profile.release.package.tritonia-$crate.opt-level='s'")
-  small+=(--config "profile.release.package.tritonia-$crate.codegen-units=1")
 done
 report=$(cargo rustc --locked --package tritonia-ffi --lib --crate-type cdylib,staticlib \
   --profile "$profile" --target-dir "$target" --message-format json-render-diagnostics \
