@@ -1,11 +1,11 @@
 //! Fourier transforms along one axis of an array.
 
-use bytemuck::{cast_slice, cast_slice_mut};
 use tritonia_fft::{Line, plan_f32, plan_f64};
 use tritonia_ops::Fourier;
 
+use crate::kernel::{elements, elements_mut};
 use crate::simd::Float;
-use crate::{Disjoint, ElementType, Fault, Kernel, Team};
+use crate::{Disjoint, ElementType, Kernel, Outcome, Reads, Team, Writes};
 
 /// Neighbouring lines that are copied together, so that whole cache lines are used.
 const STRIP: usize = 16;
@@ -116,20 +116,14 @@ impl<T: Float> Kernel for AlongAxis<T> {
         threads * self.scratch_per_worker() * size_of::<T>()
     }
 
-    fn run(
-        &self,
-        inputs: &[&[u8]],
-        outputs: &mut [&mut [u8]],
-        scratch: &mut [u8],
-        team: Team<'_>,
-    ) -> Result<(), Fault> {
-        let bytes = |side: Side| self.outer * self.inner * side.reals() * size_of::<T>();
-        if bytes(self.to) == 0 {
+    fn run(&self, inputs: Reads, outputs: Writes, scratch: &mut [u8], team: Team) -> Outcome {
+        let len = |side: Side| self.outer * self.inner * side.reals();
+        if len(self.to) == 0 {
             return Ok(());
         }
-        let input = cast_slice(&inputs[0][..bytes(self.from)]);
-        let output = Disjoint::new(cast_slice_mut(&mut outputs[0][..bytes(self.to)]));
-        let scratch = cast_slice_mut(&mut scratch[..self.scratch_bytes(team.threads())]);
+        let input = elements(inputs[0], len(self.from));
+        let output = Disjoint::new(elements_mut(outputs[0], len(self.to)));
+        let scratch = elements_mut(scratch, team.threads() * self.scratch_per_worker());
         let per_plane = self.inner.div_ceil(STRIP);
         let strips = self.outer * per_plane;
         let per_task = TASK_ELEMENTS.div_ceil(self.width() * self.from.reals());

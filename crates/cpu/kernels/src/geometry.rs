@@ -23,6 +23,21 @@ impl View {
         }
         Self { offset: 0, strides }
     }
+
+    /// One past the last element of an array of this shape, or 0 if it has none.
+    ///
+    /// # Panics
+    /// If it reaches before the start of its buffer.
+    pub(crate) fn end<'a>(&self, shape: impl IntoIterator<Item = &'a usize>) -> usize {
+        let (mut first, mut last) = (self.offset as isize, self.offset as isize);
+        for (&length, stride) in shape.into_iter().zip(&self.strides) {
+            let Some(steps) = length.checked_sub(1) else { return 0 };
+            let reach = steps as isize * stride;
+            (first, last) = (first + reach.min(0), last + reach.max(0));
+        }
+        assert!(first >= 0, "a view reaches before its buffer");
+        last as usize + 1
+    }
 }
 
 /// One padded axis: output `i` is the input seen at position `i - before`.
@@ -67,4 +82,14 @@ pub struct PoolAxis {
     pub input: usize,
     pub output: usize,
     pub windows: Windows,
+}
+
+/// A pool of `[planes, inputs...]` into `[planes, outputs...]`.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[allow(missing_docs)]
+pub struct PoolShape {
+    pub planes: usize,
+    pub axes: SmallVec<[PoolAxis; 3]>,
+    /// Whether an average counts padding among its cells.
+    pub count_padding: bool,
 }

@@ -18,6 +18,13 @@ pub enum Fault {
     Refused(Box<dyn std::error::Error + Send + Sync>),
 }
 
+/// The bytes of each input of a kernel.
+pub type Reads<'a, 'b> = &'a [&'b [u8]];
+/// The bytes of each output.
+pub type Writes<'a, 'b> = &'a mut [&'b mut [u8]];
+/// How a run ended.
+pub type Outcome = Result<(), Fault>;
+
 /// One operation on arrays of fixed shapes.
 pub trait Kernel: Send + Sync {
     /// The scratch that [`Kernel::run`] needs with a team of `threads`.
@@ -32,13 +39,30 @@ pub trait Kernel: Send + Sync {
     ///
     /// # Panics
     /// If a buffer is shorter than the kernel's shapes need.
-    fn run(
-        &self,
-        inputs: &[&[u8]],
-        outputs: &mut [&mut [u8]],
-        scratch: &mut [u8],
-        team: Team<'_>,
-    ) -> Result<(), Fault>;
+    fn run(&self, inputs: Reads, outputs: Writes, scratch: &mut [u8], team: Team) -> Outcome;
+}
+
+/// The kernel that calls `work`, which needs no scratch.
+pub fn from_fn(
+    work: impl Fn(Reads, Writes, Team) -> Outcome + Send + Sync + 'static,
+) -> Box<dyn Kernel> {
+    struct FromFn<F>(F);
+    impl<F: Fn(Reads, Writes, Team) -> Outcome + Send + Sync> Kernel for FromFn<F> {
+        fn run(&self, inputs: Reads, outputs: Writes, _: &mut [u8], team: Team) -> Outcome {
+            self.0(inputs, outputs, team)
+        }
+    }
+    Box::new(FromFn(work))
+}
+
+/// Reports the first of `indices` that lies outside `0..length`.
+pub(crate) fn check_indices(indices: &[i64], length: usize) -> Outcome {
+    match indices.iter().position(|&index| index as u64 >= length as u64) {
+        Some(position) => {
+            Err(Fault::IndexOutOfRange { index: indices[position], position, length })
+        }
+        None => Ok(()),
+    }
 }
 
 /// The first `len` elements of an input.

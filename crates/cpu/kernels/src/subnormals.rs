@@ -3,7 +3,7 @@
 //! The mode belongs to a thread. It changes only results within the subnormal range, and the code
 //! that runs under it is compiled kernels, with no constant that the compiler might have folded there.
 
-use crate::{Fault, Kernel, Team};
+use crate::{Kernel, Outcome, Reads, Team, Writes};
 
 /// `kernel`, with subnormal operands and results taken as zero where they would be slow.
 pub fn without_subnormals(kernel: Box<dyn Kernel>) -> Box<dyn Kernel> {
@@ -17,13 +17,7 @@ impl Kernel for Flushing {
         self.0.scratch_bytes(threads)
     }
 
-    fn run(
-        &self,
-        inputs: &[&[u8]],
-        outputs: &mut [&mut [u8]],
-        scratch: &mut [u8],
-        team: Team<'_>,
-    ) -> Result<(), Fault> {
+    fn run(&self, inputs: Reads, outputs: Writes, scratch: &mut [u8], team: Team) -> Outcome {
         Mode::FLUSHING.apply(|| self.0.run(inputs, outputs, scratch, team))
     }
 }

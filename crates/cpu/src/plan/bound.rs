@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use tritonia_kernels::{Disjoint, Fault, Kernel, Team};
+use tritonia_kernels::{Disjoint, Kernel, Outcome, Reads, Team, Writes};
 
 use super::arena::Placement;
 use super::buffers::Buffers;
@@ -77,13 +77,7 @@ impl Kernel for Bound {
         if threads == 1 { self.serial_bytes } else { self.bytes_for(threads) }
     }
 
-    fn run(
-        &self,
-        inputs: &[&[u8]],
-        outputs: &mut [&mut [u8]],
-        scratch: &mut [u8],
-        team: Team<'_>,
-    ) -> Result<(), Fault> {
+    fn run(&self, inputs: Reads, outputs: Writes, scratch: &mut [u8], team: Team) -> Outcome {
         let (arena, scratch) = scratch.split_at_mut(self.arena_bytes);
         let arena = Disjoint::new(arena);
         // Not collected: the list is large and inline, and moving it costs the shortest plans 5%.

@@ -8,10 +8,7 @@ use tritonia_kernels::{
     ConvPart, ElementType, Indexing, InstructionSet, Kernel, Lookup, Piece, Scalar, View,
 };
 
-use super::all_reduce::AllReducer;
-use super::check::Check;
-use super::sources::{Fill, Iota};
-use super::{Instruction, InstructionKind, Layout, Plan, loops, tiles};
+use super::{Instruction, InstructionKind, Layout, Plan, loops, serial, tiles};
 
 type Lengths = SmallVec<[usize; 6]>;
 
@@ -77,9 +74,9 @@ impl Concrete<'_> {
     fn primitive(&self, op: &Op) -> Box<dyn Kernel> {
         let Self { isa, element, ref result, .. } = *self;
         match op {
-            Op::Constant(literal) => Box::new(Fill::new(literal.0)),
-            Op::Size(length) => Box::new(Fill::new(Scalar::I64(length.at(self.sizes)))),
-            Op::Iota(_) => Box::new(Iota),
+            Op::Constant(literal) => serial::constant(literal.0),
+            Op::Size(length) => serial::constant(Scalar::I64(length.at(self.sizes))),
+            Op::Iota(_) => serial::iota(),
             Op::Concat(axis) => self.concatenation(Some(*axis)),
             Op::Unslice(span, _) => {
                 let mut to = View::dense(result);
@@ -121,28 +118,14 @@ impl Concrete<'_> {
                 *reduction,
                 self.indexing(result, &self.shape(0), *axis),
             ),
-            Op::Check(message) => {
-                Box::new(Check { message: message.clone(), row: result[result.len() - 1] })
-            }
-            &Op::AllReduce(kind) => Box::new(AllReducer { kind, element }),
+            Op::Check(message) => serial::check(message.clone(), result[result.len() - 1]),
+            &Op::AllReduce(kind) => serial::all_reduce(kind, element),
             Op::Conv(part, spec) => self.conv(*part, spec),
-            Op::AveragePool(spec) => kernels::average_pool(
-                isa,
-                element,
-                self.planes(spec),
-                &self.windows(spec),
-                spec.count_padding,
-            ),
-            Op::AverageUnpool(spec) => kernels::average_pool_adjoint(
-                isa,
-                element,
-                self.planes(spec),
-                &self.windows(spec),
-                spec.count_padding,
-            ),
-            Op::MaxPool(spec) => {
-                kernels::max_pool(isa, element, self.planes(spec), &self.windows(spec))
+            Op::AveragePool(spec) => kernels::average_pool(isa, element, &self.pool(spec)),
+            Op::AverageUnpool(spec) => {
+                kernels::average_pool_adjoint(isa, element, &self.pool(spec))
             }
+            Op::MaxPool(spec) => kernels::max_pool(isa, element, &self.pool(spec)),
             _ => unreachable!("{op:?} is a view, or does not survive the passes"),
         }
     }
@@ -226,16 +209,13 @@ impl Concrete<'_> {
         kernels::conv(self.isa, self.element, part, &shape)
     }
 
-    fn planes(&self, spec: &PoolSpec) -> usize {
-        self.result[..self.result.len() - spec.axes.len()].iter().product()
-    }
-
-    fn windows(&self, spec: &PoolSpec) -> SmallVec<[kernels::PoolAxis; 3]> {
+    fn pool(&self, spec: &PoolSpec) -> kernels::PoolShape {
+        let planes = self.result[..self.result.len() - spec.axes.len()].iter().product();
         let axes = spec.axes.iter().map(|axis| kernels::PoolAxis {
             input: self.size(&axis.input),
             output: self.size(&axis.output),
             windows: axis.windows,
         });
-        axes.collect()
+        kernels::PoolShape { planes, axes: axes.collect(), count_padding: spec.count_padding }
     }
 }

@@ -1,7 +1,7 @@
 //! Runs the body of a loop, step by step.
 
 use tritonia_ir::graph::Scan;
-use tritonia_kernels::{Fault, Kernel, Team};
+use tritonia_kernels::{Kernel, Outcome, Reads, Team, Writes};
 
 use super::arena::aligned;
 use super::buffers::Buffers;
@@ -32,13 +32,7 @@ impl Kernel for Loop {
         self.state_bytes + self.body.scratch_bytes(threads)
     }
 
-    fn run(
-        &self,
-        inputs: &[&[u8]],
-        outputs: &mut [&mut [u8]],
-        scratch: &mut [u8],
-        team: Team<'_>,
-    ) -> Result<(), Fault> {
+    fn run(&self, inputs: Reads, outputs: Writes, scratch: &mut [u8], team: Team) -> Outcome {
         let (first, rest) = inputs.split_at(self.carried);
         let (sequences, shared) = rest.split_at(self.sliced);
         let (last, stacks) = outputs.split_at_mut(self.carried);

@@ -3,19 +3,17 @@
 //! A [`Plan`] holds for any lengths of the symbols. Binding it to lengths takes linear time, and
 //! gives a [`Bound`], which is a kernel like any other: loops and tiles nest by holding one.
 
-mod all_reduce;
 mod arena;
 mod bound;
 pub(crate) mod buffers;
 mod build;
-mod check;
 mod cost;
 mod kernels;
 mod layout;
 mod loops;
 pub(crate) mod profile;
 mod scattered;
-mod sources;
+mod serial;
 mod tiles;
 
 use std::sync::Arc;

@@ -9,7 +9,7 @@ use std::time::{Duration, Instant};
 use rustc_hash::FxHashMap;
 use tritonia_ir::Result;
 use tritonia_ir::graph::{ConvPart, Op, Type};
-use tritonia_kernels::{Fault, Kernel, Team};
+use tritonia_kernels::{Kernel, Outcome, Reads, Team, Writes};
 
 use super::{Instruction, InstructionKind, Plan};
 
@@ -149,13 +149,7 @@ impl Kernel for Timed {
         self.kernel.scratch_bytes(threads)
     }
 
-    fn run(
-        &self,
-        inputs: &[&[u8]],
-        outputs: &mut [&mut [u8]],
-        scratch: &mut [u8],
-        team: Team<'_>,
-    ) -> Result<(), Fault> {
+    fn run(&self, inputs: Reads, outputs: Writes, scratch: &mut [u8], team: Team) -> Outcome {
         let start = Instant::now();
         let outcome = self.kernel.run(inputs, outputs, scratch, team);
         self.row.nanoseconds.fetch_add(start.elapsed().as_nanos() as u64, Relaxed);

@@ -9,7 +9,7 @@ use bytemuck::{cast_slice, cast_slice_mut};
 use tritonia_ir::buffer::ALIGNMENT;
 use tritonia_ir::graph::Type;
 use tritonia_kernels::{
-    Disjoint, ElementType, Fault, InstructionSet, RowSums, Team, accumulate, carry_bytes,
+    Disjoint, ElementType, Fault, InstructionSet, Outcome, RowSums, Team, accumulate, carry_bytes,
 };
 
 use super::arena::aligned;
@@ -103,7 +103,7 @@ impl Scattered {
 
 impl TaskScatter<'_> {
     /// Adds each row of `values` at its index.
-    pub(super) fn add(&mut self, values: &[u8], indices: &[u8]) -> Result<(), Fault> {
+    pub(super) fn add(&mut self, values: &[u8], indices: &[u8]) -> Outcome {
         let (rows, indices) = (self.of.rows, cast_slice::<_, i64>(indices));
         let (mut first, mut end) = (rows, 0);
         for (position, &index) in indices.iter().enumerate() {

@@ -9,8 +9,8 @@ use std::sync::{Mutex, PoisonError};
 use smallvec::SmallVec;
 use tritonia_ir::graph::{Tiled, Type};
 use tritonia_kernels::{
-    Disjoint, ElementType, Fault, InstructionSet, Kernel, Reduction, Team, accumulate,
-    level_2_cache_bytes, reduce, without_subnormals,
+    Disjoint, ElementType, Fault, InstructionSet, Kernel, Outcome, Reads, Reduction, Team, Writes,
+    accumulate, level_2_cache_bytes, reduce, without_subnormals,
 };
 
 use super::arena::aligned;
@@ -169,7 +169,7 @@ impl Tiles {
         memory: &Memory<'_>,
         scratch: &mut [u8],
         team: Team<'_>,
-    ) -> Result<(), Fault> {
+    ) -> Outcome {
         let count = self.rows.div_ceil(self.tile_rows);
         let tiles = task * count / self.tasks..(task + 1) * count / self.tasks;
         let (shares, mut scratch) = scratch.split_at_mut(self.share_bytes);
@@ -235,13 +235,7 @@ impl Kernel for Tiles {
             + self.sums().map(|(_, sum)| sum.join.scratch_bytes(threads)).fold(tasks, usize::max)
     }
 
-    fn run(
-        &self,
-        inputs: &[&[u8]],
-        outputs: &mut [&mut [u8]],
-        scratch: &mut [u8],
-        team: Team<'_>,
-    ) -> Result<(), Fault> {
+    fn run(&self, inputs: Reads, outputs: Writes, scratch: &mut [u8], team: Team) -> Outcome {
         let (totals, scratch) = scratch.split_at_mut(self.total_bytes);
         let memory = Memory {
             inputs,

@@ -12,7 +12,7 @@ use super::walk::Direction;
 use crate::kernel::elements_mut;
 use crate::microkernels::{Listed, Matrix, Product, RowStarts, Schedule, operand};
 use crate::simd::Float;
-use crate::{ConvShape, Fault, InstructionSet, Kernel, Team};
+use crate::{ConvShape, InstructionSet, Kernel, Outcome, Reads, Team, Writes};
 
 /// The most terms, channels times taps, that are summed in registers at once.
 const DEPTH: usize = 320;
@@ -173,13 +173,7 @@ impl<T: Float> Kernel for Direct<T> {
         self.schedule.scratch(threads) * size_of::<T>()
     }
 
-    fn run(
-        &self,
-        inputs: &[&[u8]],
-        outputs: &mut [&mut [u8]],
-        scratch: &mut [u8],
-        team: Team<'_>,
-    ) -> Result<(), Fault> {
+    fn run(&self, inputs: Reads, outputs: Writes, scratch: &mut [u8], team: Team) -> Outcome {
         let Correlation { channels, ref blocks, .. } = self.correlation;
         let inputs = Inputs::new(inputs, self.lengths);
         let out = Matrix::rows(

@@ -13,7 +13,7 @@ use super::walk::Direction;
 use crate::kernel::elements_mut;
 use crate::microkernels::{Matrix, Schedule};
 use crate::simd::Float;
-use crate::{Boundary, ConvAxis, ConvShape, Fault, InstructionSet, Kernel, Team};
+use crate::{Boundary, ConvAxis, ConvShape, InstructionSet, Kernel, Outcome, Reads, Team, Writes};
 
 pub fn build<T: Float>(
     isa: InstructionSet,
@@ -177,13 +177,7 @@ impl<T: Float> Kernel for SumOfPhases<T> {
         needs.max().unwrap_or(0) * size_of::<T>()
     }
 
-    fn run(
-        &self,
-        inputs: &[&[u8]],
-        outputs: &mut [&mut [u8]],
-        scratch: &mut [u8],
-        team: Team<'_>,
-    ) -> Result<(), Fault> {
+    fn run(&self, inputs: Reads, outputs: Writes, scratch: &mut [u8], team: Team) -> Outcome {
         const CLEARED_AT_ONCE: usize = 1 << 15;
         let inputs = Inputs::new(inputs, self.lengths);
         let dx = elements_mut::<T>(outputs[0], self.lengths[2]);

@@ -16,7 +16,7 @@ mod weight_gradient;
 use crate::kernel::elements_mut;
 use crate::simd::Float;
 use crate::{
-    Boundary, ConvAxis, ConvPart, ConvShape, ElementType, Fault, InstructionSet, Kernel, Team,
+    Boundary, ConvAxis, ConvPart, ConvShape, ElementType, InstructionSet, Kernel, from_fn,
 };
 use correlation::Direct;
 use weight_gradient::WeightGradient;
@@ -58,7 +58,10 @@ fn build<T: Float>(isa: InstructionSet, part: ConvPart, shape: &ConvShape) -> Bo
         ConvPart::Weight => [x, y, w],
     };
     match part {
-        _ if lengths.contains(&0) => Box::new(Zeros { bytes: lengths[2] * size_of::<T>() }),
+        _ if lengths.contains(&0) => from_fn(move |_, outputs, _| {
+            elements_mut(outputs[0], lengths[2]).fill(T::ZERO);
+            Ok(())
+        }),
         ConvPart::Output => Box::new(Direct::<T>::forward(isa, shape, lengths)),
         ConvPart::Input => input_gradient::build::<T>(isa, shape, lengths),
         ConvPart::Weight => Box::new(WeightGradient::<T>::new(isa, shape, lengths)),
@@ -70,22 +73,4 @@ type Lengths = [usize; 3];
 
 fn volume(shape: &ConvShape, length: fn(&ConvAxis) -> usize) -> usize {
     shape.axes.iter().map(length).product()
-}
-
-/// The result when every sum is empty.
-struct Zeros {
-    bytes: usize,
-}
-
-impl Kernel for Zeros {
-    fn run(
-        &self,
-        _: &[&[u8]],
-        outputs: &mut [&mut [u8]],
-        _: &mut [u8],
-        _: Team<'_>,
-    ) -> Result<(), Fault> {
-        elements_mut::<u8>(outputs[0], self.bytes).fill(0);
-        Ok(())
-    }
 }

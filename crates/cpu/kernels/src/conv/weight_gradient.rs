@@ -16,7 +16,7 @@ use crate::microkernels::{
     whole_lines,
 };
 use crate::simd::Float;
-use crate::{ConvShape, Fault, InstructionSet, Kernel, Team};
+use crate::{ConvShape, InstructionSet, Kernel, Outcome, Reads, Team, Writes};
 
 /// The most points that are transposed and summed in registers at once.
 const DEPTH: usize = 256;
@@ -241,13 +241,7 @@ impl<T: Float> Kernel for WeightGradient<T> {
         self.split.scratch(threads) * size_of::<T>()
     }
 
-    fn run(
-        &self,
-        inputs: &[&[u8]],
-        outputs: &mut [&mut [u8]],
-        scratch: &mut [u8],
-        team: Team<'_>,
-    ) -> Result<(), Fault> {
+    fn run(&self, inputs: Reads, outputs: Writes, scratch: &mut [u8], team: Team) -> Outcome {
         let x = Matrix::rows(operand::<T>(inputs[0], self.lengths[0]), 0);
         let dy = Matrix::rows(operand(inputs[1], self.lengths[1]), self.blocks.plane());
         let (shares, chunks) = (self.channels.shares(), self.channels.source_chunks());

@@ -10,7 +10,7 @@ use super::loops::{Addresses, MOST_PREFETCHES};
 use super::lower::{Code, Stage, Storage};
 use super::staging::{Layout, SLACK_BYTES};
 use super::{FusedProgram, InputKinds, Lookup, Slot};
-use crate::{Fault, Kernel, Team, View, level_2_cache_bytes};
+use crate::{Kernel, Outcome, Reads, Team, View, Writes, level_2_cache_bytes};
 
 /// What one block of all the operands may take: the smallest common first-level cache.
 const CACHE_BYTES: usize = 32 << 10;
@@ -170,13 +170,7 @@ impl Kernel for Fused {
         self.worker_bytes * if self.task_len < self.len { threads } else { 1 }
     }
 
-    fn run(
-        &self,
-        inputs: &[&[u8]],
-        outputs: &mut [&mut [u8]],
-        scratch: &mut [u8],
-        team: Team<'_>,
-    ) -> Result<(), Fault> {
+    fn run(&self, inputs: Reads, outputs: Writes, scratch: &mut [u8], team: Team) -> Outcome {
         if self.len == 0 {
             return Ok(());
         }

@@ -1,8 +1,8 @@
 //! Gathers that are fused into a loop: inputs whose rows are picked from a table by indices.
 
 use super::staging::SLACK_BYTES;
-use crate::kernel::elements;
-use crate::{Fault, InstructionSet};
+use crate::kernel::{check_indices, elements};
+use crate::{InstructionSet, Outcome};
 
 /// An input of a fused loop that is a dense table. Row `i` of the loop is its row `indices[i]`.
 #[derive(Clone, Copy, Debug)]
@@ -40,14 +40,8 @@ impl Table {
         self.lookup.table_offset * self.element_bytes + self.lookup.length * self.row_bytes
     }
 
-    pub fn check(&self, buffers: &[&[u8]]) -> Result<(), Fault> {
-        let (indices, length) = (self.indices(buffers), self.lookup.length);
-        match indices.iter().position(|&index| index as u64 >= length as u64) {
-            Some(position) => {
-                Err(Fault::IndexOutOfRange { index: indices[position], position, length })
-            }
-            None => Ok(()),
-        }
+    pub fn check(&self, buffers: &[&[u8]]) -> Outcome {
+        check_indices(self.indices(buffers), self.lookup.length)
     }
 
     /// Copies `len` elements of the picked rows, from `start` on.

@@ -8,7 +8,7 @@ use super::operands::{Factors, Operands};
 use crate::kernel::elements_mut;
 use crate::microkernels::{MANY_TASKS, Matrix, Schedule, SplitK, TASK_WORK, even_piece, piece};
 use crate::simd::Float;
-use crate::{Fault, InstructionSet, Kernel, Team};
+use crate::{InstructionSet, Kernel, Outcome, Reads, Team, Writes};
 
 /// Blocks have a multiple of this many rows, which every height of tile divides.
 const ROW_UNIT: usize = 24;
@@ -91,13 +91,7 @@ impl<T: Float> Kernel for FloatProduct<T> {
         self.sum.scratch(threads) * size_of::<T>()
     }
 
-    fn run(
-        &self,
-        inputs: &[&[u8]],
-        outputs: &mut [&mut [u8]],
-        scratch: &mut [u8],
-        team: Team<'_>,
-    ) -> Result<(), Fault> {
+    fn run(&self, inputs: Reads, outputs: Writes, scratch: &mut [u8], team: Team) -> Outcome {
         let Operands { m, n, .. } = self.operands;
         let first = self.operands.locate::<T>(inputs);
         if self.is_one_block {

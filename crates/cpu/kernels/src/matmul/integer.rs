@@ -2,23 +2,15 @@
 
 use super::operands::{Factors, Operands};
 use crate::kernel::elements_mut;
-use crate::{Fault, Kernel, Team};
+use crate::{Kernel, from_fn};
 
-pub struct IntegerProduct(pub Operands);
-
-impl Kernel for IntegerProduct {
-    fn run(
-        &self,
-        inputs: &[&[u8]],
-        outputs: &mut [&mut [u8]],
-        _: &mut [u8],
-        _: Team<'_>,
-    ) -> Result<(), Fault> {
-        let Operands { m, n, k, .. } = self.0;
-        let first = self.0.locate::<i64>(inputs);
-        let out = elements_mut::<i64>(outputs[0], self.0.count() * m * n);
+pub fn integer_product(operands: Operands) -> Box<dyn Kernel> {
+    from_fn(move |inputs, outputs, _| {
+        let Operands { m, n, k, .. } = operands;
+        let first = operands.locate::<i64>(inputs);
+        let out = elements_mut::<i64>(outputs[0], operands.count() * m * n);
         for (row, out) in out.chunks_mut(n.max(1)).enumerate() {
-            let factors = self.0.select(first, row / m);
+            let factors = operands.select(first, row / m);
             for (column, out) in out.iter_mut().enumerate() {
                 let Factors { a, b, addend } = factors.at(row % m, column, 0);
                 // SAFETY: `locate` checked that the buffers hold every element of their views.
@@ -30,5 +22,5 @@ impl Kernel for IntegerProduct {
             }
         }
         Ok(())
-    }
+    })
 }

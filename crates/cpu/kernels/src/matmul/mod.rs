@@ -9,7 +9,7 @@ use smallvec::SmallVec;
 
 use crate::{ElementType, InstructionSet, Kernel, View};
 use float::FloatProduct;
-use integer::IntegerProduct;
+use integer::integer_product;
 use operands::Operands;
 
 /// `out[batch.., m, n] = a[batch.., m, k] b[batch.., k, n] + addend[batch.., m, n]`.
@@ -37,7 +37,7 @@ pub fn matmul(isa: InstructionSet, element: ElementType, shape: &MatMulShape) ->
     match element {
         ElementType::F32 => Box::new(FloatProduct::<f32>::new(isa, operands)),
         ElementType::F64 => Box::new(FloatProduct::<f64>::new(isa, operands)),
-        ElementType::I64 => Box::new(IntegerProduct(operands)),
+        ElementType::I64 => integer_product(operands),
         ElementType::Bool => panic!("booleans have no matrix product"),
     }
 }

@@ -19,14 +19,7 @@ pub struct Layout {
 impl Layout {
     fn new(view: &View, batch: &[usize], matrix: [usize; 2]) -> Self {
         assert_eq!(view.strides.len(), batch.len() + 2, "a view of a product has the wrong rank");
-        let lengths = || batch.iter().chain(&matrix);
-        let mut len = 0;
-        if lengths().all(|&length| length > 0) {
-            let reach = lengths().zip(&view.strides).map(|(&n, &step)| (n as isize - 1) * step);
-            let (back, on) = reach.fold((0, 0), |(back, on), r| (back - r.min(0), on + r.max(0)));
-            assert!(back as usize <= view.offset, "a view reaches before its buffer");
-            len = view.offset + on as usize + 1;
-        }
+        let len = view.end(batch.iter().chain(&matrix));
         // An axis of one element counts as contiguous, which suits every inner loop.
         let step = |axis| if matrix[axis] == 1 { 1 } else { view.strides[batch.len() + axis] };
         Self { offset: view.offset, row: step(0), column: step(1), len }

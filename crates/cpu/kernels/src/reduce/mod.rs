@@ -8,7 +8,7 @@ use bytemuck::Pod;
 use smallvec::SmallVec;
 
 use crate::kernel::{elements, elements_mut};
-use crate::{ElementType, Fault, InstructionSet, Kernel, Reduction, Team};
+use crate::{ElementType, InstructionSet, Kernel, Outcome, Reads, Reduction, Team, Writes};
 pub use accumulate::accumulate;
 use passes::{FindPass, Pass, PassLoop, plain_pass};
 pub use scan::{arg_max, cumulative_sum};
@@ -103,13 +103,7 @@ impl<T: Pod + Send + Sync> Kernel for Reduce<T> {
         self.passes.iter().rev().skip(1).map(|pass| pass.results() * size_of::<T>()).sum()
     }
 
-    fn run(
-        &self,
-        inputs: &[&[u8]],
-        outputs: &mut [&mut [u8]],
-        scratch: &mut [u8],
-        team: Team<'_>,
-    ) -> Result<(), Fault> {
+    fn run(&self, inputs: Reads, outputs: Writes, scratch: &mut [u8], team: Team) -> Outcome {
         let mut from = inputs[0];
         let (mut spare, mut output) = (scratch, &mut *outputs[0]);
         for (number, pass) in self.passes.iter().enumerate() {

@@ -4,7 +4,7 @@ use bytemuck::Pod;
 
 use super::TASK_ELEMENTS;
 use crate::kernel::{elements, elements_mut};
-use crate::{ElementType, Fault, Kernel, Team};
+use crate::{ElementType, Kernel, from_fn};
 
 /// How many columns keep their running state at once.
 const STRIP: usize = 64;
@@ -87,31 +87,14 @@ fn by_planes<From: Pod + Sync, To: Pod + Send>(
 ) -> Box<dyn Kernel> {
     let (from_plane, to_plane) = (length * inner, rows * inner);
     let planes = (TASK_ELEMENTS / from_plane.max(1)).max(1);
-    Box::new(Planes(move |input: &[u8], output: &mut [u8], team: Team<'_>| {
-        let from = elements(input, outer * from_plane);
-        team.run_chunks(
-            elements_mut(output, outer * to_plane),
-            planes * to_plane,
-            |task, to, _| {
-                for (plane, to) in (task * planes..).zip(to.chunks_mut(to_plane)) {
-                    work(&from[plane * from_plane..][..from_plane], inner, to);
-                }
-            },
-        );
-    }))
-}
-
-struct Planes<Run>(Run);
-
-impl<Run: Fn(&[u8], &mut [u8], Team<'_>) + Send + Sync> Kernel for Planes<Run> {
-    fn run(
-        &self,
-        inputs: &[&[u8]],
-        outputs: &mut [&mut [u8]],
-        _scratch: &mut [u8],
-        team: Team<'_>,
-    ) -> Result<(), Fault> {
-        self.0(inputs[0], outputs[0], team);
+    from_fn(move |inputs, outputs, team| {
+        let from = elements(inputs[0], outer * from_plane);
+        let to = elements_mut(outputs[0], outer * to_plane);
+        team.run_chunks(to, planes * to_plane, |task, to, _| {
+            for (plane, to) in (task * planes..).zip(to.chunks_mut(to_plane)) {
+                work(&from[plane * from_plane..][..from_plane], inner, to);
+            }
+        });
         Ok(())
-    }
+    })
 }

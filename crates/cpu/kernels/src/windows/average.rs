@@ -6,52 +6,37 @@
 use std::mem::swap;
 
 use super::average_axis::AxisAverage;
-use super::average_pairs::{AveragePairs, PairedWindows};
+use super::average_pairs::PairedWindows;
 use super::blocks::Real;
 use super::spans::{Tile, Tiling, partition, simplified};
 use super::{TASK_BYTES, for_floats, items_per_task};
 use crate::kernel::{elements, elements_mut};
-use crate::{Disjoint, ElementType, Fault, InstructionSet, Kernel, PoolAxis, Team};
+use crate::{
+    Disjoint, ElementType, InstructionSet, Kernel, Outcome, PoolShape, Reads, Team, Writes,
+};
 
-/// Averages `[planes, inputs..]` into `[planes, outputs..]`. A window with no counted cell gives 0.
+/// The mean of each window. A window with no counted cell gives 0.
 pub fn average_pool(
     isa: InstructionSet,
     element: ElementType,
-    planes: usize,
-    axes: &[PoolAxis],
-    count_padding: bool,
+    pool: &PoolShape,
 ) -> Box<dyn Kernel> {
-    build(isa, element, planes, axes, count_padding, false)
+    for_floats!(element, |T| build::<T>(isa, pool, false))
 }
 
 /// The adjoint of [`average_pool`], from `[planes, outputs..]` to `[planes, inputs..]`.
 pub fn average_pool_adjoint(
     isa: InstructionSet,
     element: ElementType,
-    planes: usize,
-    axes: &[PoolAxis],
-    count_padding: bool,
+    pool: &PoolShape,
 ) -> Box<dyn Kernel> {
-    build(isa, element, planes, axes, count_padding, true)
+    for_floats!(element, |T| build::<T>(isa, pool, true))
 }
 
-fn build(
-    isa: InstructionSet,
-    element: ElementType,
-    planes: usize,
-    axes: &[PoolAxis],
-    count_padding: bool,
-    adjoint: bool,
-) -> Box<dyn Kernel> {
-    match PairedWindows::new(planes, &simplified(axes)) {
-        Some(windows) => for_floats!(element, |T| AveragePairs::<T>::new(isa, windows, adjoint)),
-        None => for_floats!(element, |T| AveragePool::<T>::new(
-            isa,
-            planes,
-            axes,
-            count_padding,
-            adjoint
-        )),
+fn build<T: Real>(isa: InstructionSet, pool: &PoolShape, adjoint: bool) -> Box<dyn Kernel> {
+    match PairedWindows::new(pool.planes, &simplified(&pool.axes)) {
+        Some(windows) => windows.kernel::<T>(isa, adjoint),
+        None => Box::new(AveragePool::<T>::new(isa, pool, adjoint)),
     }
 }
 
@@ -77,13 +62,8 @@ struct AveragePool<T> {
 }
 
 impl<T: Real> AveragePool<T> {
-    fn new(
-        isa: InstructionSet,
-        planes: usize,
-        axes: &[PoolAxis],
-        count_padding: bool,
-        adjoint: bool,
-    ) -> Self {
+    fn new(isa: InstructionSet, pool: &PoolShape, adjoint: bool) -> Self {
+        let PoolShape { planes, ref axes, count_padding } = *pool;
         let mut shape = simplified(axes);
         if shape.is_empty() {
             shape.push(partition(1, 1));
@@ -181,13 +161,7 @@ impl<T: Real> Kernel for AveragePool<T> {
         self.scratch_len(threads) * size_of::<T>()
     }
 
-    fn run(
-        &self,
-        inputs: &[&[u8]],
-        outputs: &mut [&mut [u8]],
-        scratch: &mut [u8],
-        team: Team,
-    ) -> Result<(), Fault> {
+    fn run(&self, inputs: Reads, outputs: Writes, scratch: &mut [u8], team: Team) -> Outcome {
         let input = elements::<T>(inputs[0], self.lens[0]);
         let output = elements_mut::<T>(outputs[0], self.lens[1]);
         if input.is_empty() || output.is_empty() {

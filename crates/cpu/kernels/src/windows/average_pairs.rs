@@ -1,13 +1,11 @@
 //! The commonest average pool, and its adjoint, in one pass: windows that cut the grid into equal
 //! parts, and are two cells long on the last axis.
 
-use std::marker::PhantomData;
-
 use super::blocks::{Real, add, for_blocks, load, load_pairs, scale, store, store_pairs};
 use super::items_per_task;
 use super::spans::AxisSpans;
 use crate::kernel::{elements, elements_mut};
-use crate::{Fault, InstructionSet, Kernel, PoolAxis, Team};
+use crate::{InstructionSet, Kernel, PoolAxis, from_fn};
 
 /// The most rows in a window. Each is a stream that the processor has to follow.
 const MOST_ROWS: usize = 4;
@@ -57,28 +55,17 @@ impl PairedWindows {
     fn pooled_slab_len(&self) -> usize {
         self.origins.len() * self.row_len
     }
-}
 
-pub(super) struct AveragePairs<T> {
-    isa: InstructionSet,
-    windows: PairedWindows,
-    adjoint: bool,
-    element: PhantomData<T>,
-}
-
-impl<T: Real> AveragePairs<T> {
-    pub(super) fn new(isa: InstructionSet, windows: PairedWindows, adjoint: bool) -> Self {
-        Self { isa, windows, adjoint, element: PhantomData }
-    }
-
-    fn average<const ROWS: usize>(&self, cells: &[T], means: &mut [T]) {
-        let rows: [usize; ROWS] = std::array::from_fn(|row| self.windows.rows[row]);
-        let (origins, row_len, weight) =
-            (&self.windows.origins[..], self.windows.row_len, T::share(2 * ROWS));
-        let slabs = cells
-            .chunks(self.windows.slab_len)
-            .zip(means.chunks_mut(self.windows.pooled_slab_len()));
-        self.isa.vectorize(
+    fn average<T: Real, const ROWS: usize>(
+        &self,
+        isa: InstructionSet,
+        cells: &[T],
+        means: &mut [T],
+    ) {
+        let rows: [usize; ROWS] = std::array::from_fn(|row| self.rows[row]);
+        let (origins, row_len, weight) = (&self.origins[..], self.row_len, T::share(2 * ROWS));
+        let slabs = cells.chunks(self.slab_len).zip(means.chunks_mut(self.pooled_slab_len()));
+        isa.vectorize(
             #[inline(always)]
             move || {
                 for (cells, means) in slabs {
@@ -98,14 +85,16 @@ impl<T: Real> AveragePairs<T> {
         );
     }
 
-    fn spread<const ROWS: usize>(&self, means: &[T], cells: &mut [T]) {
-        let rows: [usize; ROWS] = std::array::from_fn(|row| self.windows.rows[row]);
-        let (origins, row_len, weight) =
-            (&self.windows.origins[..], self.windows.row_len, T::share(2 * ROWS));
-        let slabs = cells
-            .chunks_mut(self.windows.slab_len)
-            .zip(means.chunks(self.windows.pooled_slab_len()));
-        self.isa.vectorize(
+    fn spread<T: Real, const ROWS: usize>(
+        &self,
+        isa: InstructionSet,
+        means: &[T],
+        cells: &mut [T],
+    ) {
+        let rows: [usize; ROWS] = std::array::from_fn(|row| self.rows[row]);
+        let (origins, row_len, weight) = (&self.origins[..], self.row_len, T::share(2 * ROWS));
+        let slabs = cells.chunks_mut(self.slab_len).zip(means.chunks(self.pooled_slab_len()));
+        isa.vectorize(
             #[inline(always)]
             move || {
                 for (cells, means) in slabs {
@@ -123,34 +112,28 @@ impl<T: Real> AveragePairs<T> {
             },
         );
     }
-}
 
-impl<T: Real> Kernel for AveragePairs<T> {
-    fn run(
-        &self,
-        inputs: &[&[u8]],
-        outputs: &mut [&mut [u8]],
-        _: &mut [u8],
-        team: Team,
-    ) -> Result<(), Fault> {
-        let (cells, means) = (self.windows.slab_len, self.windows.pooled_slab_len());
-        let (from, to) = if self.adjoint { (means, cells) } else { (cells, means) };
-        let work = match (self.adjoint, self.windows.rows.len()) {
-            (false, 1) => Self::average::<1>,
-            (false, 2) => Self::average::<2>,
-            (false, 3) => Self::average::<3>,
-            (false, _) => Self::average::<MOST_ROWS>,
-            (true, 1) => Self::spread::<1>,
-            (true, 2) => Self::spread::<2>,
-            (true, 3) => Self::spread::<3>,
-            (true, _) => Self::spread::<MOST_ROWS>,
+    pub(super) fn kernel<T: Real>(self, isa: InstructionSet, adjoint: bool) -> Box<dyn Kernel> {
+        let (cells, means) = (self.slab_len, self.pooled_slab_len());
+        let (from, to) = if adjoint { (means, cells) } else { (cells, means) };
+        let work = match (adjoint, self.rows.len()) {
+            (false, 1) => Self::average::<T, 1>,
+            (false, 2) => Self::average::<T, 2>,
+            (false, 3) => Self::average::<T, 3>,
+            (false, _) => Self::average::<T, MOST_ROWS>,
+            (true, 1) => Self::spread::<T, 1>,
+            (true, 2) => Self::spread::<T, 2>,
+            (true, 3) => Self::spread::<T, 3>,
+            (true, _) => Self::spread::<T, MOST_ROWS>,
         };
-        let (input, slabs) =
-            (elements(inputs[0], self.windows.slabs * from), items_per_task::<T>(cells));
-        let output = elements_mut(outputs[0], self.windows.slabs * to);
-        team.run_chunks(output, slabs * to, |task, output, _| {
-            work(self, &input[task * slabs * from..], output);
-        });
-        Ok(())
+        let slabs = items_per_task::<T>(cells);
+        from_fn(move |inputs, outputs, team| {
+            let input = elements(inputs[0], self.slabs * from);
+            let output = elements_mut(outputs[0], self.slabs * to);
+            team.run_chunks(output, slabs * to, |task, output, _| {
+                work(&self, isa, &input[task * slabs * from..], output);
+            });
+            Ok(())
+        })
     }
 }

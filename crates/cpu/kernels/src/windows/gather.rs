@@ -6,8 +6,8 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use super::blocks::{Bits, copy_row};
 use super::spans::{Tile, Tiling};
 use super::{for_bits, items_per_task};
-use crate::kernel::{elements, elements_mut};
-use crate::{Disjoint, ElementType, Fault, InstructionSet, Kernel, Team};
+use crate::kernel::{check_indices, elements, elements_mut};
+use crate::{Disjoint, ElementType, InstructionSet, Kernel, Outcome, Reads, Team, Writes};
 
 /// How indices relate `[outer, length, inner]` to `[outer, count, inner]`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -31,17 +31,6 @@ impl Indexing {
             if self.per_element { self.outer * self.count * self.inner } else { self.count },
         )
     }
-
-    /// Finds the first index out of range. Kernels only notice that there is one, as they work.
-    pub(super) fn check(self, indices: &[i64]) -> Result<(), Fault> {
-        let length = self.length;
-        match indices.iter().position(|&index| slot(index) >= length) {
-            Some(position) => {
-                Err(Fault::IndexOutOfRange { index: indices[position], position, length })
-            }
-            None => Ok(()),
-        }
-    }
 }
 
 /// An index as a `usize`, beyond any length if it is negative.
@@ -55,7 +44,7 @@ pub fn gather(isa: InstructionSet, element: ElementType, indexing: Indexing) -> 
     for_bits!(element, |T| {
         let tiling =
             Tiling::new(indexing.outer, indexing.count, items_per_task::<T>(indexing.inner));
-        Gather::<T> { isa, indexing, tiling, element: PhantomData }
+        Box::new(Gather::<T> { isa, indexing, tiling, element: PhantomData })
     })
 }
 
@@ -128,19 +117,13 @@ fn short_rows<T: Bits, const INNER: usize>(
 }
 
 impl<T: Bits> Kernel for Gather<T> {
-    fn run(
-        &self,
-        inputs: &[&[u8]],
-        outputs: &mut [&mut [u8]],
-        _: &mut [u8],
-        team: Team,
-    ) -> Result<(), Fault> {
+    fn run(&self, inputs: Reads, outputs: Writes, _: &mut [u8], team: Team) -> Outcome {
         let Indexing { outer, length, count, inner, .. } = self.indexing;
         let input = elements::<T>(inputs[0], outer * length * inner);
         let indices = self.indexing.indices(inputs[1]);
         let output = elements_mut::<T>(outputs[0], outer * count * inner);
         if output.is_empty() {
-            return self.indexing.check(indices);
+            return check_indices(indices, length);
         }
         let (output, failed) = (Disjoint::new(output), AtomicBool::new(false));
         team.run(self.tiling.len(), &|task, _| {
@@ -151,6 +134,7 @@ impl<T: Bits> Kernel for Gather<T> {
                 failed.store(true, Relaxed);
             }
         });
-        if failed.into_inner() { self.indexing.check(indices) } else { Ok(()) }
+        // Tasks only notice that an index is out of range, so the first is looked for afterwards.
+        if failed.into_inner() { check_indices(indices, length) } else { Ok(()) }
     }
 }

@@ -8,20 +8,18 @@ use super::max_rows::{Buffers, Rows, WindowShape};
 use super::spans::{AxisSpans, Regular, Span, Tiling, partition, simplified};
 use super::{for_floats, items_per_task};
 use crate::kernel::{elements, elements_mut};
-use crate::{Disjoint, ElementType, Fault, InstructionSet, Kernel, PoolAxis, Team};
+use crate::{
+    Disjoint, ElementType, InstructionSet, Kernel, Outcome, PoolAxis, PoolShape, Reads, Team,
+    Writes,
+};
 
 /// The maxima of `[planes, inputs..]` as `[planes, outputs..]` and, if there is a second output,
 /// their flat positions in the input plane.
 ///
 /// The first maximum in row-major order wins, and NaN is largest. Padding never competes: a window
 /// with no real cell gives minus infinity at position 0.
-pub fn max_pool(
-    isa: InstructionSet,
-    element: ElementType,
-    planes: usize,
-    axes: &[PoolAxis],
-) -> Box<dyn Kernel> {
-    for_floats!(element, |T| MaxPool::<T>::new(isa, planes, axes))
+pub fn max_pool(isa: InstructionSet, element: ElementType, pool: &PoolShape) -> Box<dyn Kernel> {
+    for_floats!(element, |T| Box::new(MaxPool::<T>::new(isa, pool.planes, &pool.axes)))
 }
 
 /// An axis other than the last, with the elements from one of its cells to the next.
@@ -158,13 +156,7 @@ impl<T: Real> Kernel for MaxPool<T> {
         threads * self.offsets_len * size_of::<usize>()
     }
 
-    fn run(
-        &self,
-        inputs: &[&[u8]],
-        outputs: &mut [&mut [u8]],
-        scratch: &mut [u8],
-        team: Team,
-    ) -> Result<(), Fault> {
+    fn run(&self, inputs: Reads, outputs: Writes, scratch: &mut [u8], team: Team) -> Outcome {
         let input = elements::<T>(inputs[0], self.planes * self.input_plane);
         let len = self.planes * self.output_plane;
         let (values, positions) = outputs.split_at_mut(1);

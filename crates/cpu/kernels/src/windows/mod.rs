@@ -34,14 +34,14 @@ fn items_per_task<T>(len: usize) -> usize {
     (TASK_BYTES / (len * size_of::<T>()).max(1)).max(1)
 }
 
-/// Boxes `$kernel` with `$T` as the unsigned integer of an element's size.
+/// Builds `$kernel` with `$T` as the unsigned integer of an element's size.
 macro_rules! for_bits {
     ($element:expr, |$T:ident| $kernel:expr) => {
         $crate::windows::for_types!($element, $T, $kernel, F32 => u32, F64 | I64 => u64, Bool => u8)
     };
 }
 
-/// Boxes `$kernel` with `$T` as the float type of an element.
+/// Builds `$kernel` with `$T` as the float type of an element.
 macro_rules! for_floats {
     ($element:expr, |$T:ident| $kernel:expr) => {
         $crate::windows::for_types!($element, $T, $kernel, F32 => f32, F64 => f64)
@@ -53,7 +53,7 @@ macro_rules! for_types {
         match $element {
             $($($crate::ElementType::$name)|+ => {
                 type $T = $type;
-                Box::new($kernel) as Box<dyn $crate::Kernel>
+                $kernel
             })+
             #[allow(unreachable_patterns)]
             other => panic!("this kernel does not take {other:?}"),

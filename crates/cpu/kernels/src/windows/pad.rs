@@ -1,6 +1,5 @@
 //! Padding, and its adjoint, which adds each border cell back onto the cell that it shows.
 
-use std::marker::PhantomData;
 use std::ops::Range;
 
 use smallvec::SmallVec;
@@ -8,16 +7,28 @@ use smallvec::SmallVec;
 use super::blocks::{Bits, Real, combine_row, copy_row, fill_row, prefetch_after};
 use super::{for_bits, for_floats, items_per_task};
 use crate::kernel::{elements, elements_mut};
-use crate::{Boundary, ElementType, Fault, InstructionSet, Kernel, PadAxis, Team};
+use crate::{Boundary, ElementType, InstructionSet, Kernel, PadAxis, Team, from_fn};
 
 /// Pads a dense array that has one entry of `axes` for each of its axes.
 pub fn pad(isa: InstructionSet, element: ElementType, axes: &[PadAxis]) -> Box<dyn Kernel> {
-    for_bits!(element, |T| Pad::<T>(Padding::new(isa, axes), PhantomData))
+    let padding = Padding::new(isa, axes);
+    for_bits!(element, |T| from_fn(move |inputs, outputs, team| {
+        let plain = elements::<T>(inputs[0], padding.plain_len);
+        let padded = elements_mut(outputs[0], padding.padded_len);
+        run_rows(team, padded, padding.row.padded, |owned| padding.pad(0, plain, 0, owned));
+        Ok(())
+    }))
 }
 
 /// The adjoint of [`pad`], from the padded shape to the plain one. Floats only.
 pub fn pad_adjoint(isa: InstructionSet, element: ElementType, axes: &[PadAxis]) -> Box<dyn Kernel> {
-    for_floats!(element, |T| PadAdjoint::<T>(Padding::new(isa, axes), PhantomData))
+    let padding = Padding::new(isa, axes);
+    for_floats!(element, |T| from_fn(move |inputs, outputs, team| {
+        let padded = elements::<T>(inputs[0], padding.padded_len);
+        let plain = elements_mut(outputs[0], padding.plain_len);
+        run_rows(team, plain, padding.row.plain, |owned| padding.fold(0, padded, 0, true, owned));
+        Ok(())
+    }))
 }
 
 /// Unpadded trailing axes with fewer elements than this become part of the rows.
@@ -164,12 +175,10 @@ fn stream_rows<T>(
     );
 }
 
-struct Pad<T>(Padding, PhantomData<T>);
-
-impl<T: Bits> Pad<T> {
+impl Padding {
     /// Pads the block of `plain` that spans the axes from `depth` on into the output from `start` on.
-    fn block(&self, depth: usize, plain: &[T], start: usize, output: &mut Owned<T>) {
-        let axis = &self.0.outer[depth];
+    fn pad<T: Bits>(&self, depth: usize, plain: &[T], start: usize, output: &mut Owned<T>) {
+        let axis = &self.outer[depth];
         let stride = axis.padded_stride;
         let owned = output.cells(start, axis.padded, stride);
         if axis.border.is_empty() {
@@ -179,12 +188,12 @@ impl<T: Bits> Pad<T> {
         }
         let mut cells = |at: usize, source: usize, count: usize| {
             let (plain, start) = (&plain[source * axis.plain_stride..], start + at * stride);
-            if depth + 1 == self.0.outer.len() {
-                return self.rows(plain, output.part(start, count * stride));
+            if depth + 1 == self.outer.len() {
+                return self.pad_rows(plain, output.part(start, count * stride));
             }
             for cell in 0..count {
                 let plain = &plain[cell * axis.plain_stride..];
-                self.block(depth + 1, plain, start + cell * stride, output);
+                self.pad(depth + 1, plain, start + cell * stride, output);
             }
         };
         let body = owned.start.max(axis.body.start)..owned.end.min(axis.body.end);
@@ -196,11 +205,11 @@ impl<T: Bits> Pad<T> {
         }
     }
 
-    fn rows(&self, plain: &[T], padded: &mut [T]) {
-        let row = &self.0.row;
+    fn pad_rows<T: Bits>(&self, plain: &[T], padded: &mut [T]) {
+        let row = &self.row;
         let (border, body) = (&row.border[..], row.body.clone());
         stream_rows(
-            self.0.isa,
+            self.isa,
             (plain, row.plain),
             (padded, row.padded),
             #[inline(always)]
@@ -216,30 +225,18 @@ impl<T: Bits> Pad<T> {
             },
         );
     }
-}
 
-impl<T: Bits> Kernel for Pad<T> {
-    fn run(
-        &self,
-        inputs: &[&[u8]],
-        outputs: &mut [&mut [u8]],
-        _: &mut [u8],
-        team: Team,
-    ) -> Result<(), Fault> {
-        let plain = elements::<T>(inputs[0], self.0.plain_len);
-        let padded = elements_mut(outputs[0], self.0.padded_len);
-        run_rows(team, padded, self.0.row.padded, |owned| self.block(0, plain, 0, owned));
-        Ok(())
-    }
-}
-
-struct PadAdjoint<T>(Padding, PhantomData<T>);
-
-impl<T: Real> PadAdjoint<T> {
     /// Folds the block of `padded` that spans the axes from `depth` on into the output from `start`
     /// on. The body comes `first` and overwrites, so that only borders read the output.
-    fn block(&self, depth: usize, padded: &[T], start: usize, first: bool, output: &mut Owned<T>) {
-        let axis = &self.0.outer[depth];
+    fn fold<T: Real>(
+        &self,
+        depth: usize,
+        padded: &[T],
+        start: usize,
+        first: bool,
+        output: &mut Owned<T>,
+    ) {
+        let axis = &self.outer[depth];
         let (stride, shown) = (axis.plain_stride, axis.body.len());
         let owned = output.cells(start, axis.plain, stride);
         if first && shown < axis.plain {
@@ -247,12 +244,12 @@ impl<T: Real> PadAdjoint<T> {
         }
         let mut cells = |at: usize, source: usize, count: usize, first: bool| {
             let (padded, start) = (&padded[at * axis.padded_stride..], start + source * stride);
-            if depth + 1 == self.0.outer.len() {
-                return self.rows(padded, output.part(start, count * stride), first);
+            if depth + 1 == self.outer.len() {
+                return self.fold_rows(padded, output.part(start, count * stride), first);
             }
             for cell in 0..count {
                 let padded = &padded[cell * axis.padded_stride..];
-                self.block(depth + 1, padded, start + cell * stride, first, output);
+                self.fold(depth + 1, padded, start + cell * stride, first, output);
             }
         };
         let body = owned.start..owned.end.min(shown);
@@ -264,11 +261,11 @@ impl<T: Real> PadAdjoint<T> {
         }
     }
 
-    fn rows(&self, padded: &[T], plain: &mut [T], first: bool) {
-        let row = &self.0.row;
+    fn fold_rows<T: Real>(&self, padded: &[T], plain: &mut [T], first: bool) {
+        let row = &self.row;
         let (border, body) = (&row.border[..], row.body.clone());
         stream_rows(
-            self.0.isa,
+            self.isa,
             (padded, row.padded),
             (plain, row.plain),
             #[inline(always)]
@@ -285,20 +282,5 @@ impl<T: Real> PadAdjoint<T> {
                 }
             },
         );
-    }
-}
-
-impl<T: Real> Kernel for PadAdjoint<T> {
-    fn run(
-        &self,
-        inputs: &[&[u8]],
-        outputs: &mut [&mut [u8]],
-        _: &mut [u8],
-        team: Team,
-    ) -> Result<(), Fault> {
-        let padded = elements::<T>(inputs[0], self.0.padded_len);
-        let plain = elements_mut(outputs[0], self.0.plain_len);
-        run_rows(team, plain, self.0.row.plain, |owned| self.block(0, padded, 0, true, owned));
-        Ok(())
     }
 }

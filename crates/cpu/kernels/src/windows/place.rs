@@ -1,7 +1,6 @@
 //! Strided copies into a dense output: concatenation, the adjoints of slices, and transposes.
 
 use std::cmp::Reverse;
-use std::marker::PhantomData;
 use std::slice;
 
 use smallvec::SmallVec;
@@ -9,7 +8,9 @@ use smallvec::SmallVec;
 use super::blocks::{Bits, copy_row, for_blocks};
 use super::{TASK_BYTES, for_bits, items_per_task};
 use crate::kernel::{elements, elements_mut};
-use crate::{Disjoint, ElementType, Fault, InstructionSet, Kernel, Team, View};
+use crate::{
+    Disjoint, ElementType, InstructionSet, Kernel, Outcome, Reads, Team, View, Writes, from_fn,
+};
 
 /// An array that [`place`] copies.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -28,15 +29,17 @@ pub struct Piece {
 /// If a piece reaches outside the output, or before the start of its input.
 pub fn place(element: ElementType, output_len: usize, pieces: &[Piece]) -> Box<dyn Kernel> {
     let covered: usize = pieces.iter().map(|piece| piece.shape.iter().product::<usize>()).sum();
-    let copies = pieces.iter().map(|piece| PieceCopy::new(piece, element.size(), output_len));
-    let (isa, has_gaps) = (InstructionSet::best(), covered < output_len);
-    for_bits!(element, |T| Place::<T> {
-        isa,
+    let copy = |piece| PieceCopy::new(piece, element.size(), output_len);
+    let transfers = pieces.iter().map(copy).collect();
+    let place = Place {
+        isa: InstructionSet::best(),
         output_len,
-        has_gaps,
-        transfers: copies.collect(),
-        element: PhantomData
-    })
+        has_gaps: covered < output_len,
+        transfers,
+    };
+    for_bits!(element, |T| from_fn(
+        move |inputs, outputs, team| place.run::<T>(inputs, outputs, team)
+    ))
 }
 
 /// The side of the squares that a copy is cut into where it cannot go by whole rows.
@@ -65,20 +68,11 @@ struct PieceCopy {
     tasks: usize,
 }
 
-/// One past the last element of a view of a shape that has elements.
-fn end(view: &View, shape: &[usize]) -> usize {
-    let reaches = shape.iter().zip(&view.strides).map(|(&len, stride)| (len as isize - 1) * stride);
-    let (back, forth) =
-        reaches.fold((0, 0), |(back, forth), reach| (back + reach.min(0), forth + reach.max(0)));
-    assert!(view.offset >= back.unsigned_abs(), "a view starts before its buffer");
-    view.offset + forth as usize + 1
-}
-
 impl PieceCopy {
     fn new(piece: &Piece, element_size: usize, output_len: usize) -> Self {
         let Piece { shape, from, to } = piece;
         let len: usize = shape.iter().product();
-        assert!(len == 0 || end(to, shape) <= output_len, "a piece reaches past the output");
+        assert!(to.end(shape) <= output_len, "a piece reaches past the output");
         let mut axes: SmallVec<[Axis; 4]> = (0..shape.len())
             .map(|at| Axis { len: shape[at], from: from.strides[at], to: to.strides[at] })
             .filter(|axis| axis.len > 1)
@@ -112,17 +106,16 @@ impl PieceCopy {
         let split = (0..=last).min_by_key(|&at| Reverse(cuts(at).min(wanted).min(16))).unwrap_or(0);
         let cells_per_task = cuts(split).div_ceil(wanted) * grain(split);
         let tasks = if len == 0 { 0 } else { axes[split].len.div_ceil(cells_per_task) };
-        let input_len = if len == 0 { 0 } else { end(from, shape) };
+        let input_len = from.end(shape);
         Self { axes, from: from.offset, to: to.offset, input_len, split, cells_per_task, tasks }
     }
 }
 
-struct Place<T> {
+struct Place {
     isa: InstructionSet,
     output_len: usize,
     has_gaps: bool,
     transfers: Vec<PieceCopy>,
-    element: PhantomData<T>,
 }
 
 /// The same element of a piece in its input and in the output.
@@ -143,13 +136,43 @@ impl<T> Cursor<T> {
     }
 }
 
-impl<T: Bits> Place<T> {
+impl Place {
+    fn run<T: Bits>(&self, inputs: Reads, outputs: Writes, team: Team) -> Outcome {
+        let output = elements_mut::<T>(outputs[0], self.output_len);
+        if self.has_gaps {
+            team.run_chunks(output, items_per_task::<T>(1), |_, chunk, _| chunk.fill(T::zeroed()));
+        }
+        let output = Disjoint::new(output);
+        for (transfer, input) in self.transfers.iter().zip(&inputs[..self.transfers.len()]) {
+            let input = elements::<T>(input, transfer.input_len);
+            team.run(transfer.tasks, &|task, _| {
+                let (split, first) =
+                    (transfer.axes[transfer.split], task * transfer.cells_per_task);
+                let start = Cursor {
+                    from: input.as_ptr().wrapping_add(transfer.from),
+                    to: output.as_ptr().wrapping_add(transfer.to),
+                };
+                let cells = transfer.cells_per_task.min(split.len - first);
+                // SAFETY: both views were checked against these lengths, no two elements of a piece
+                // go to one place, and each task has its own cells of the split axis.
+                unsafe { self.block(transfer, 0, cells, start.along(split, first)) };
+            });
+        }
+        Ok(())
+    }
+
     /// Copies the axes from `depth` on, taking only `cells` of the one that is split.
     ///
     /// # Safety
     /// These elements lie within their buffers, and nothing else touches them in the output. The
     /// functions below ask the same.
-    unsafe fn block(&self, transfer: &PieceCopy, depth: usize, cells: usize, start: Cursor<T>) {
+    unsafe fn block<T: Bits>(
+        &self,
+        transfer: &PieceCopy,
+        depth: usize,
+        cells: usize,
+        start: Cursor<T>,
+    ) {
         let axis = |at: usize| match transfer.axes[at] {
             axis if at == transfer.split => Axis { len: cells, ..axis },
             axis => axis,
@@ -174,7 +197,7 @@ impl<T: Bits> Place<T> {
         }
     }
 
-    unsafe fn copy_rows(&self, start: Cursor<T>, rows: Axis, len: usize) {
+    unsafe fn copy_rows<T: Bits>(&self, start: Cursor<T>, rows: Axis, len: usize) {
         self.isa.vectorize(
             #[inline(always)]
             move || {
@@ -249,36 +272,4 @@ fn transposed<T: Bits>(rows: [[T; 4]; 4]) -> [[T; 4]; 4] {
         return bytemuck::cast([a, b, c, d]);
     }
     [0, 1, 2, 3].map(|column| rows.map(|row| row[column]))
-}
-
-impl<T: Bits> Kernel for Place<T> {
-    fn run(
-        &self,
-        inputs: &[&[u8]],
-        outputs: &mut [&mut [u8]],
-        _: &mut [u8],
-        team: Team,
-    ) -> Result<(), Fault> {
-        let output = elements_mut::<T>(outputs[0], self.output_len);
-        if self.has_gaps {
-            team.run_chunks(output, items_per_task::<T>(1), |_, chunk, _| chunk.fill(T::zeroed()));
-        }
-        let output = Disjoint::new(output);
-        for (transfer, input) in self.transfers.iter().zip(&inputs[..self.transfers.len()]) {
-            let input = elements::<T>(input, transfer.input_len);
-            team.run(transfer.tasks, &|task, _| {
-                let (split, first) =
-                    (transfer.axes[transfer.split], task * transfer.cells_per_task);
-                let start = Cursor {
-                    from: input.as_ptr().wrapping_add(transfer.from),
-                    to: output.as_ptr().wrapping_add(transfer.to),
-                };
-                let cells = transfer.cells_per_task.min(split.len - first);
-                // SAFETY: both views were checked against these lengths, no two elements of a piece
-                // go to one place, and each task has its own cells of the split axis.
-                unsafe { self.block(transfer, 0, cells, start.along(split, first)) };
-            });
-        }
-        Ok(())
-    }
 }

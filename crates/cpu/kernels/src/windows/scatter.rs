@@ -10,9 +10,12 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use super::blocks::{Number, Real, combine_row};
 use super::carry::{Carries, RUN_TERMS, carry_bytes};
 use super::gather::slot;
-use super::{TASK_BYTES, for_types, items_per_task};
-use crate::kernel::{elements, elements_mut};
-use crate::{Disjoint, ElementType, Fault, Indexing, InstructionSet, Kernel, Reduction, Team};
+use super::{TASK_BYTES, for_floats, for_types, items_per_task};
+use crate::kernel::{check_indices, elements, elements_mut};
+use crate::{
+    Disjoint, ElementType, Indexing, InstructionSet, Kernel, Outcome, Reads, Reduction, Team,
+    Writes,
+};
 
 /// Combines the inputs `[values, indices]` into `[outer, length, inner]`, or reports an index out
 /// of range. Cells that no index names get the reduction's empty value. Floats and `I64` only.
@@ -23,9 +26,11 @@ pub fn scatter(
     indexing: Indexing,
 ) -> Box<dyn Kernel> {
     if reduction == Reduction::Sum && element != ElementType::I64 && indexing.count > RUN_TERMS {
-        return for_types!(element, T, LongSum::<T>(Scatter::new(isa, reduction, indexing)), F32 => f32, F64 => f64);
+        return for_floats!(element, |T| Box::new(LongSum::<T>(Scatter::new(
+            isa, reduction, indexing
+        ))));
     }
-    for_types!(element, T, Scatter::<T>::new(isa, reduction, indexing), F32 => f32, F64 => f64, I64 => i64)
+    for_types!(element, T, Box::new(Scatter::<T>::new(isa, reduction, indexing)), F32 => f32, F64 => f64, I64 => i64)
 }
 
 /// Threads share a plane only if its rows have this many elements: for fewer, finding a thread's
@@ -116,19 +121,13 @@ impl<T: Number> Scatter<T> {
     }
 
     /// Calls `fill(part, task, worker)` for each part. It gives `None` for an index out of range.
-    fn for_parts(
-        &self,
-        inputs: &[&[u8]],
-        output: &mut [u8],
-        team: Team,
-        fill: &Fill<T>,
-    ) -> Result<(), Fault> {
+    fn for_parts(&self, inputs: Reads, output: &mut [u8], team: Team, fill: &Fill<T>) -> Outcome {
         let Indexing { outer, length, count, inner, per_element } = self.indexing;
         let (from_len, to_len) = (count * inner, length * inner);
         let values = elements::<T>(inputs[0], outer * from_len);
         let indices = self.indexing.indices(inputs[1]);
         if outer * to_len == 0 {
-            return self.indexing.check(indices);
+            return check_indices(indices, length);
         }
         let output = &Disjoint::new(elements_mut::<T>(output, outer * to_len));
         let (Tasks { count: tasks, planes, parts }, in_range) =
@@ -150,7 +149,7 @@ impl<T: Number> Scatter<T> {
                 }
             }
         });
-        if in_range.into_inner() { Ok(()) } else { self.indexing.check(indices) }
+        if in_range.into_inner() { Ok(()) } else { check_indices(indices, length) }
     }
 
     fn fill(
@@ -265,13 +264,7 @@ fn short_rows<T: Number, const INNER: usize>(
 }
 
 impl<T: Number> Kernel for Scatter<T> {
-    fn run(
-        &self,
-        inputs: &[&[u8]],
-        outputs: &mut [&mut [u8]],
-        _: &mut [u8],
-        team: Team,
-    ) -> Result<(), Fault> {
+    fn run(&self, inputs: Reads, outputs: Writes, _: &mut [u8], team: Team) -> Outcome {
         let larger = |best: T, value: T| if value.beats(best) { value } else { best };
         let smaller =
             |best: T, value: T| if (value < best) | !value.is_number() { value } else { best };
@@ -301,13 +294,7 @@ impl<T: Real> Kernel for LongSum<T> {
         tasks.count.min(threads) * self.part_bytes(tasks.parts)
     }
 
-    fn run(
-        &self,
-        inputs: &[&[u8]],
-        outputs: &mut [&mut [u8]],
-        scratch: &mut [u8],
-        team: Team,
-    ) -> Result<(), Fault> {
+    fn run(&self, inputs: Reads, outputs: Writes, scratch: &mut [u8], team: Team) -> Outcome {
         let (tasks, scratch) = (self.0.tasks(team.threads()), Disjoint::new(scratch));
         let bytes = self.part_bytes(tasks.parts);
         self.0.for_parts(inputs, outputs[0], team, &|part, task, worker| {

@@ -1,5 +1,5 @@
 use tritonia_kernels::ElementType::{F32, F64, I64};
-use tritonia_kernels::{Fault, Indexing, Reduction, gather, scatter};
+use tritonia_kernels::{ElementType, Fault, Indexing, Reduction, gather, scatter};
 
 use crate::harness::Random;
 use crate::support::{ELEMENTS, assert_close, dot, run};
@@ -10,6 +10,20 @@ struct Case {
     /// For each gathered element, where it lies in the indexed array.
     places: Vec<usize>,
     indexed_len: usize,
+}
+
+impl Case {
+    fn gather(&self, element: ElementType, x: &[f64]) -> Result<Vec<f64>, String> {
+        let build = |isa| gather(isa, element, self.indexing);
+        let inputs = [(element, x), (I64, &self.indices)];
+        Ok(run(build, &inputs, &[(element, self.places.len())])?.remove(0))
+    }
+
+    fn scatter(&self, element: ElementType, by: Reduction, y: &[f64]) -> Result<Vec<f64>, String> {
+        let build = |isa| scatter(isa, element, by, self.indexing);
+        let inputs = [(element, y), (I64, &self.indices)];
+        Ok(run(build, &inputs, &[(element, self.indexed_len)])?.remove(0))
+    }
 }
 
 /// Random small cases, then ones that threads share.
@@ -49,23 +63,18 @@ fn cases(random: &mut Random) -> Vec<Case> {
 #[test]
 fn gather_matches_naive_loops() {
     let mut random = Random::new(0);
-    for Case { indexing, indices, places, indexed_len } in cases(&mut random) {
+    for case @ &Case { indexing, ref places, indexed_len, .. } in &cases(&mut random) {
         let element = random.pick(&ELEMENTS);
         let x = random.whole(element, indexed_len);
         let expected: Vec<_> = places.iter().map(|&at| x[at]).collect();
-        let y = run(
-            |isa| gather(isa, element, indexing),
-            &[(element, &x), (I64, &indices)],
-            &[(element, places.len())],
-        );
-        assert_close(&y.unwrap()[0], &expected, 0.0, indexing);
+        assert_close(&case.gather(element, &x).unwrap(), &expected, 0.0, indexing);
     }
 }
 
 #[test]
 fn scatter_matches_naive_loops() {
     let mut random = Random::new(1);
-    for Case { indexing, indices, places, indexed_len } in cases(&mut random) {
+    for case @ &Case { indexing, ref places, indexed_len, .. } in &cases(&mut random) {
         let element = random.pick(&[F32, F64, I64]);
         let highest = if element == I64 { i64::MAX as f64 } else { f64::INFINITY };
         let (reduction, empty, combine) = random.pick::<(_, _, fn(f64, f64) -> f64)>(&[
@@ -82,19 +91,15 @@ fn scatter_matches_naive_loops() {
             let is_nan = value.is_nan() || expected[at].is_nan();
             expected[at] = if is_nan { f64::NAN } else { combine(expected[at], value) };
         }
-        let y = run(
-            |isa| scatter(isa, element, reduction, indexing),
-            &[(element, &values), (I64, &indices)],
-            &[(element, indexed_len)],
-        );
-        assert_close(&y.unwrap()[0], &expected, 0.0, (indexing, reduction));
+        let y = case.scatter(element, reduction, &values).unwrap();
+        assert_close(&y, &expected, 0.0, (indexing, reduction));
     }
 }
 
 #[test]
 fn scatter_sums_in_index_order_and_is_the_adjoint_of_gather() {
     let mut random = Random::new(2);
-    for Case { indexing, indices, places, indexed_len } in cases(&mut random) {
+    for case @ &Case { indexing, ref places, indexed_len, .. } in &cases(&mut random) {
         let dy: Vec<_> = random.fractions(places.len()).iter().map(|value| value / 3.0).collect();
         // Each run of 64 terms is carried into a total, and what that rounds away starts the next.
         let mut cells = vec![(0.0, 0.0, 0); indexed_len];
@@ -108,40 +113,26 @@ fn scatter_sums_in_index_order_and_is_the_adjoint_of_gather() {
             }
         }
         let expected: Vec<_> = cells.iter().map(|(total, run, _)| total + run).collect();
-        let dx = run(
-            |isa| scatter(isa, F64, Reduction::Sum, indexing),
-            &[(F64, &dy), (I64, &indices)],
-            &[(F64, indexed_len)],
-        )
-        .unwrap();
-        assert_close(&dx[0], &expected, 0.0, indexing);
+        let dx = case.scatter(F64, Reduction::Sum, &dy).unwrap();
+        assert_close(&dx, &expected, 0.0, indexing);
         let x = random.fractions(indexed_len);
-        let y = run(
-            |isa| gather(isa, F64, indexing),
-            &[(F64, &x), (I64, &indices)],
-            &[(F64, dy.len())],
-        )
-        .unwrap();
-        assert_close(&[dot(&y[0], &dy)], &[dot(&x, &dx[0])], 1e-10, indexing);
+        let y = case.gather(F64, &x).unwrap();
+        assert_close(&[dot(&y, &dy)], &[dot(&x, &dx)], 1e-10, indexing);
     }
 }
 
 #[test]
 fn the_first_index_out_of_range_is_reported() {
     let mut random = Random::new(3);
-    for Case { indexing, mut indices, places, indexed_len } in cases(&mut random) {
+    for mut case in cases(&mut random) {
+        let indices = &mut case.indices;
         let Some(last) = indices.len().checked_sub(1) else { continue };
-        let (length, position) = (indexing.length, random.below(last + 1));
+        let (length, position) = (case.indexing.length, random.below(last + 1));
         let index = random.pick(&[-1, length as i64, i64::MIN, 1 << 62]);
         indices[position + random.below(last + 1 - position)] = -5.0;
         indices[position] = index as f64;
         let expected = Err(format!("{:?}", Fault::IndexOutOfRange { index, position, length }));
-        let (x, y) = (vec![0.0; indexed_len], vec![0.0; places.len()]);
-        assert_eq!(
-            run(|isa| gather(isa, F32, indexing), &[(F32, &x), (I64, &indices)], &[(F32, y.len())]),
-            expected
-        );
-        let build = |isa| scatter(isa, F32, Reduction::Sum, indexing);
-        assert_eq!(run(build, &[(F32, &y), (I64, &indices)], &[(F32, x.len())]), expected);
+        assert_eq!(case.gather(F32, &vec![0.0; case.indexed_len]), expected);
+        assert_eq!(case.scatter(F32, Reduction::Sum, &vec![0.0; case.places.len()]), expected);
     }
 }

@@ -1,5 +1,7 @@
 use tritonia_kernels::ElementType::{self, F32, I64};
-use tritonia_kernels::{PoolAxis, Windows, average_pool, average_pool_adjoint, max_pool};
+use tritonia_kernels::{
+    PoolAxis, PoolShape, Windows, average_pool, average_pool_adjoint, max_pool,
+};
 
 use crate::harness::{Random, indices};
 use crate::support::{FLOATS, apply, assert_close, dot, run};
@@ -22,6 +24,10 @@ fn plain(input: usize, taps: usize, stride: usize) -> PoolAxis {
 
 fn adaptive(input: usize, output: usize) -> PoolAxis {
     PoolAxis { input, output, windows: Windows::Adaptive }
+}
+
+fn shape(planes: usize, axes: &[PoolAxis], count_padding: bool) -> PoolShape {
+    PoolShape { planes, axes: axes.into(), count_padding }
 }
 
 /// Planes and axes: random small ones, then ones that take several tiles or have long windows.
@@ -109,20 +115,10 @@ fn averages_and_their_adjoints_match_naive_loops() {
                 expected_dx[cell] += dy[at] / divisor;
             }
         }
-        let y = apply(
-            |isa| average_pool(isa, element, planes, &axes, count_padding),
-            element,
-            &x,
-            dy.len(),
-        );
-        let dx = apply(
-            |isa| average_pool_adjoint(isa, element, planes, &axes, count_padding),
-            element,
-            &dy,
-            x.len(),
-        );
+        let case = &shape(planes, &axes, count_padding);
+        let y = apply(|isa| average_pool(isa, element, case), element, &x, dy.len());
+        let dx = apply(|isa| average_pool_adjoint(isa, element, case), element, &dy, x.len());
         let tolerance = if element == ElementType::F32 { 4e-6 } else { 1e-14 };
-        let case = (planes, &axes, count_padding);
         assert_close(&y, &expected_y, tolerance, case);
         assert_close(&dx, &expected_dx, tolerance, case);
         assert_close(&[dot(&y, &dy)], &[dot(&x, &dx)], tolerance * x.len() as f64, case);
@@ -157,12 +153,13 @@ fn maxima_and_their_positions_match_naive_loops() {
                 positions.push(best.unwrap_or(0) as f64);
             }
         }
-        let build = |isa| max_pool(isa, element, planes, &axes);
+        let case = &shape(planes, &axes, false);
+        let build = |isa| max_pool(isa, element, case);
         let both =
             run(build, &[(element, &x)], &[(element, values.len()), (I64, values.len())]).unwrap();
-        assert_close(&both[0], &values, 0.0, (planes, &axes));
-        assert_close(&both[1], &positions, 0.0, (planes, &axes));
-        assert_close(&apply(build, element, &x, values.len()), &values, 0.0, (planes, &axes));
+        assert_close(&both[0], &values, 0.0, case);
+        assert_close(&both[1], &positions, 0.0, case);
+        assert_close(&apply(build, element, &x, values.len()), &values, 0.0, case);
     }
 }
 
@@ -170,7 +167,8 @@ fn maxima_and_their_positions_match_naive_loops() {
 fn unequally_padded_windows_divide_by_their_real_cells() {
     let axes = [sliding(4, [3, 1, 1], [2, 1], false)];
     let average = |counted| {
-        apply(|isa| average_pool(isa, F32, 1, &axes, counted), F32, &[3.0, 6.0, 9.0, 12.0], 5)
+        let pool = shape(1, &axes, counted);
+        apply(|isa| average_pool(isa, F32, &pool), F32, &[3.0, 6.0, 9.0, 12.0], 5)
     };
     assert_eq!(average(false), [3.0, 4.5, 6.0, 9.0, 10.5]);
     assert_eq!(average(true), [1.0, 3.0, 6.0, 9.0, 7.0]);
@@ -178,7 +176,7 @@ fn unequally_padded_windows_divide_by_their_real_cells() {
 
 #[test]
 fn a_global_average_of_a_million_cells_keeps_its_accuracy() {
-    let axes = [adaptive(100, 1); 3];
-    let mean = apply(|isa| average_pool(isa, F32, 1, &axes, false), F32, &vec![0.1; 1_000_000], 1);
-    assert_close(&mean, &[0.1], 1e-6, axes);
+    let pool = shape(1, &[adaptive(100, 1); 3], false);
+    let mean = apply(|isa| average_pool(isa, F32, &pool), F32, &vec![0.1; 1_000_000], 1);
+    assert_close(&mean, &[0.1], 1e-6, pool);
 }
