@@ -75,7 +75,7 @@ fn filler(values: Vec<Tensor>) -> impl FnMut(&mut Tensor) {
 }
 
 fn run(recording: &Recording) -> Result<Vec<Tensor>> {
-    Compiled::of(recording)?.run(recording.captured.iter(), &recording.sizes)
+    Compiled::of(recording)?.run(recording.captured.iter(), &recording.lengths.sizes)
 }
 
 /// A recording as a back end has compiled it, for any lengths.
@@ -132,7 +132,7 @@ pub fn prepare(
     let template = TEMPLATES
         .get_or_make(key, || Template::new(lowered(&recording)?, examples.len(), recording.mode))?;
     let captured = recording.captured.iter().map(|tensor| tensor.storage().cloned());
-    template.prepare(captured.collect::<Result<_>>()?, &recording.sizes)
+    template.prepare(captured.collect::<Result<_>>()?, &recording.lengths.sizes)
 }
 
 /// A new input of the current recording, whose lengths are free unless they decide broadcasts.
@@ -154,9 +154,9 @@ pub fn release_caches() {
 }
 
 fn cache_key(recording: &Recording, backend: &dyn Backend) -> Result<Key> {
-    let Recording { graph, equalities, mode, .. } = recording;
+    let Recording { graph, lengths, mode, .. } = recording;
     let mut key = with_settings(Key::with_room(graph.nodes.len()), backend)?;
-    (mode, graph, equalities).hash(&mut key);
+    (mode, graph, &lengths.equalities).hash(&mut key);
     Ok(key)
 }
 
@@ -173,7 +173,7 @@ fn lowered(recording: &Recording) -> Result<Graph> {
 
 /// The recorded graph, with one formula for lengths that must be equal.
 fn solved(recording: &Recording) -> Graph {
-    let solution = Solution::new(&recording.sizes, &recording.equalities);
+    let solution = Solution::new(&recording.lengths.sizes, &recording.lengths.equalities);
     let mut graph = recording.graph.clone();
     graph.replace_dims(&|dim| solution.apply(dim));
     graph

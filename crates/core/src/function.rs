@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use tritonia_ir::backend::Mode;
 
+use crate::dim::assumptions::Assumptions;
 use crate::dim::expr::Expr;
 use crate::dim::solve::Solution;
 use crate::graph::{Graph, Type};
@@ -59,8 +60,8 @@ impl Function {
         captures: Captures,
         body: impl FnOnce() -> Result<Vec<Tensor>>,
     ) -> Result<(Self, Vec<Tensor>)> {
-        let Recording { mut graph, captured, sizes, equalities, pinned, mode } =
-            trace::record(captures, body)?;
+        let Recording { mut graph, captured, lengths, mode } = trace::record(captures, body)?;
+        let Assumptions { sizes, equalities, pinned } = lengths;
         let pins = pinned.iter().map(|&symbol| {
             let size = sizes[symbol as usize];
             (Dim::symbol(symbol, size), size.into())

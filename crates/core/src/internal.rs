@@ -13,7 +13,7 @@ pub use crate::function::{Function, Length};
 use crate::graph::Op;
 pub use crate::routine::Routine;
 use crate::tensor::Content;
-pub use crate::tensor::fourier::mode_counts;
+pub use crate::tensor::fourier::{fourier_resampled, mode_counts};
 pub use crate::trace::{is_tracing, untraced, with_mode};
 use crate::{DType, Dim, Element, Result, Tensor, bail, compile, ensure, trace};
 

@@ -8,8 +8,9 @@ use smallvec::SmallVec;
 
 use crate::cache::{Cache, Key};
 use crate::compile::{Compiled, backend, input_like, with_settings};
+use crate::dim::assumptions::Assumptions;
 use crate::dim::expr::Expr;
-use crate::graph::{Op, Type, infer};
+use crate::graph::{Graph, Op, Type, infer};
 use crate::trace::{self, Captures, Recording};
 use crate::{Dim, Function, Result, Tensor, compile, ensure};
 
@@ -118,14 +119,9 @@ impl Shared {
 
     /// For the back end, with the examples' lengths.
     fn recording(&self) -> Recording {
-        Recording {
-            graph: self.function.graph().clone(),
-            captured: Vec::new(),
-            sizes: self.function.example_sizes.clone(),
-            equalities: Vec::new(),
-            pinned: Vec::new(),
-            mode: self.function.mode,
-        }
+        let Function { graph, example_sizes, mode, .. } = &self.function;
+        let lengths = Assumptions { sizes: example_sizes.clone(), ..Assumptions::default() };
+        Recording { graph: Graph::clone(graph), captured: Vec::new(), lengths, mode: *mode }
     }
 
     /// The lengths of the symbols, if all that the trace relied on holds for `inputs`.

@@ -1,33 +1,14 @@
 //! What concerns the whole process: forks, and the memory that threads keep.
 
-use std::alloc::{GlobalAlloc, Layout, System};
-use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
+#[path = "engine/allocations.rs"]
+mod allocations;
 
+use std::sync::atomic::Ordering::SeqCst;
+
+use allocations::LARGE_BLOCKS;
 use tritonia_core::{DType, Tensor, compile, release_memory};
 
-/// The live blocks above 64 MB, which only one test makes.
-static LARGE_BLOCKS: AtomicUsize = AtomicUsize::new(0);
-
-struct Counting;
-
-// SAFETY: it only counts, and leaves the work to the system's allocator.
-unsafe impl GlobalAlloc for Counting {
-    unsafe fn alloc(&self, layout: Layout) -> *mut u8 {
-        LARGE_BLOCKS.fetch_add(usize::from(layout.size() > 64 << 20), SeqCst);
-        // SAFETY: the caller's promises are passed on.
-        unsafe { System.alloc(layout) }
-    }
-
-    unsafe fn dealloc(&self, pointer: *mut u8, layout: Layout) {
-        LARGE_BLOCKS.fetch_sub(usize::from(layout.size() > 64 << 20), SeqCst);
-        // SAFETY: as above.
-        unsafe { System.dealloc(pointer, layout) }
-    }
-}
-
-#[global_allocator]
-static ALLOCATOR: Counting = Counting;
-
+/// No other test here makes a large block.
 #[test]
 fn a_thread_gives_its_workspace_back_when_it_ends_or_is_asked() {
     let large_work = || {

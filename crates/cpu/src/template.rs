@@ -30,12 +30,7 @@ impl Template {
     pub fn new(graph: Graph, arguments: usize, mode: Mode) -> Result<Self> {
         let (varying, fixed) = split_off_constants(&graph, arguments);
         let fixed = prune(&Graph { outputs: fixed, ..graph });
-        let mut is_sized = false;
-        for node in &fixed.nodes {
-            node.op
-                .clone()
-                .visit_dims(&mut |dim| dim.expr.for_each_symbol(&mut |_| is_sized = true));
-        }
+        let is_sized = fixed.nodes.iter().any(|node| node.op.mentions(|_| true));
         Ok(Self {
             arguments,
             varying: plan(&varying, mode)?,

@@ -19,4 +19,4 @@ pub mod verify;
 pub use dim::Dim;
 pub use dtype::{DType, Element};
 pub use error::{Error, ErrorKind, Result, checked};
-pub use scoped::scoped;
+pub use scoped::{Replaced, scoped};

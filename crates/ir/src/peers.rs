@@ -7,7 +7,7 @@ use bytemuck::{Pod, cast_slice, cast_slice_mut};
 use tritonia_ops::ElementType;
 
 use crate::graph::AllReduce;
-use crate::{Result, bail};
+use crate::{Replaced, Result, bail};
 
 /// Replaces this process's values with the result of an all-reduce, which all processes enter.
 pub type Peers = Rc<dyn Fn(AllReduce, &mut [f64]) -> Result<()>>;
@@ -18,13 +18,7 @@ thread_local! {
 
 /// Runs `body` with the all-reduces of this thread's plans going to `peers`.
 pub fn with_peers<T>(peers: Peers, body: impl FnOnce() -> T) -> T {
-    struct Restore(Option<Peers>);
-    impl Drop for Restore {
-        fn drop(&mut self) {
-            PEERS.set(self.0.take());
-        }
-    }
-    let _restore = Restore(PEERS.replace(Some(peers)));
+    let _restore = Replaced::new(&PEERS, Some(peers));
     body()
 }
 

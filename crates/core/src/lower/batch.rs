@@ -7,9 +7,8 @@ use rustc_hash::FxHashMap;
 
 use super::loops;
 use super::region::{Region, Visit};
-use super::reverse::placeholder;
 use crate::graph::{ConvPart, ConvSpec, Graph, Margin, Op, Shape, Span};
-use crate::trace::{apply, apply_all, build, inline};
+use crate::trace::{apply, apply_all, build, inline, placeholder};
 use crate::{Dim, Tensor};
 
 /// The stacked values that `y` takes as each placeholder of `items` runs through its batch.
@@ -46,7 +45,7 @@ pub(super) fn inline_batched(
 ) -> Vec<Tensor> {
     let (mut stand_ins, mut items, mut batches) = (inputs.to_vec(), Vec::new(), Vec::new());
     for (input, _) in stand_ins.iter_mut().zip(mapped).filter(|(_, mapped)| **mapped) {
-        batches.push(std::mem::replace(input, placeholder(&input.ty.item())));
+        batches.push(std::mem::replace(input, placeholder(input.ty.item())));
         items.push(input.clone());
     }
     batched(&items, &batches, &inline(graph, &stand_ins), size)

@@ -4,10 +4,10 @@
 //! recomputes the step, so its own state is purely linear and it can be transposed. Pruning drops
 //! the stacks that nothing reads.
 
-use super::reverse::{placeholder, transpose};
+use super::reverse::transpose;
 use super::{add, batch, forward, or_zeros};
 use crate::graph::{Graph, Op, Scan, Type};
-use crate::trace::{apply_all, build, inline};
+use crate::trace::{apply_all, build, inline, placeholder};
 use crate::{Dim, Tensor};
 
 /// Adds a loop to the current graph, and gives the outputs that its body names.
@@ -131,7 +131,7 @@ pub(super) fn cotangents(
         let (state_seeds, sums) = step.state.split_at(carried);
         let (items, result_seeds) = step.sequences.split_at(known_items.len());
         let mut known = items.iter().chain(&step.shared).cloned();
-        let inputs: Vec<_> = (scan.body.inputs.iter().zip(&linear))
+        let inputs: Vec<_> = (scan.body.inputs.iter().cloned().zip(&linear))
             .filter_map(|(ty, &linear)| if linear { Some(placeholder(ty)) } else { known.next() })
             .collect();
         let outputs = chosen(&inline(&scan.body, &inputs), seeded);

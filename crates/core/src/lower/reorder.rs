@@ -70,8 +70,7 @@ fn trimmed(graph: &Graph, values: &[Value]) -> (Graph, FxHashSet<Value>) {
 
 fn rewrite(graph: &Graph, sums: &FxHashSet<Value>) -> Graph {
     let (collapser, uses) = (Collapser::new(graph), graph.use_counts());
-    let operands = graph.nodes.iter().flat_map(|node| &node.operands);
-    let read: FxHashSet<_> = operands.chain(&graph.outputs).collect();
+    let read: FxHashSet<_> = graph.reads().collect();
     let rewritten = trace::build(&graph.inputs, |inputs| {
         trace::replay_with(graph, |index, copies| {
             let node = &graph.nodes[index];

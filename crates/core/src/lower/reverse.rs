@@ -4,17 +4,13 @@ use rustc_hash::FxHashMap;
 
 use super::region::{Region, Visit};
 use super::{add, forward, loops};
-use crate::graph::{Binary, ConvPart, Op, Reduction, Type, Unary, Value};
-use crate::trace::{apply, fail, with_graph};
+use crate::graph::{Binary, ConvPart, Op, Reduction, Unary, Value};
+use crate::trace::{apply, fail, placeholder, with_graph};
 use crate::{Dim, Error, Tensor};
-
-pub(super) fn placeholder(ty: &Type) -> Tensor {
-    apply(Op::Placeholder(ty.clone()), &[])
-}
 
 /// The gradient of `sum(dy * y)` at each of `x`. `None` is zero.
 pub(super) fn cotangents(x: &[Tensor], y: &[Tensor], dy: &[Tensor]) -> Vec<Option<Tensor>> {
-    let dx: Vec<_> = x.iter().map(|x| placeholder(&x.ty)).collect();
+    let dx: Vec<_> = x.iter().map(|x| placeholder(x.ty.clone())).collect();
     let tangents = forward::tangents(x, &dx, y).into_iter().zip(dy);
     transpose(&dx, tangents.filter_map(|(tangent, dy)| Some((tangent?, dy.clone()))))
 }

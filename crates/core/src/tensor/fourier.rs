@@ -2,7 +2,7 @@
 
 use crate::graph::{Fourier, Op};
 use crate::trace::{apply, require};
-use crate::{Axes, DType, Dim, Tensor};
+use crate::{Axes, DType, Dim, Pad, Tensor};
 
 impl Tensor {
     /// The Fourier transform of a complex array, `[.., 2]`, over axes of any lengths, as NumPy's
@@ -104,4 +104,17 @@ impl Tensor {
 pub fn mode_counts(modes: &Tensor, points: &Dim) -> Tensor {
     let (twice, count) = (modes * 2, |mask: Tensor| mask.cast(DType::I64));
     count(twice.less_equal(points)) + count(twice.less(points) & modes.greater(0))
+}
+
+/// Fourier interpolation of a periodic axis to `outputs` points: it keeps the modes that both grids
+/// have.
+pub fn fourier_resampled(x: &Tensor, axis: isize, outputs: &Dim) -> Tensor {
+    let inputs = &x.dim(axis);
+    let shared = inputs.min(outputs) / 2 + 1;
+    // The Nyquist mode of an even grid is one real mode there, and a conjugate pair on a finer one.
+    let counts = |points| mode_counts(&Tensor::arange(&shared, DType::I64), points).cast(x.dtype());
+    let factors = counts(inputs) / counts(outputs) * outputs / inputs;
+    let factors = (axis..x.rank() as isize).fold(factors, |factors, _| factors.unsqueeze(-1));
+    let kept = x.rfft(axis).slice_by(axis, 0, &shared, 1) * factors;
+    kept.pad(axis, (0, outputs / 2 + 1 - shared), Pad::ZERO).irfft(axis, outputs)
 }

@@ -152,7 +152,7 @@ impl Tensor {
         self.operation("permute", |x| x.permuted(order.into_iter().map(|axis| x.axis(axis))))
     }
 
-    /// All-reduces two axes.
+    /// Exchanges two axes.
     #[must_use]
     #[track_caller]
     pub fn swap_axes(&self, first: isize, second: isize) -> Tensor {
@@ -163,7 +163,7 @@ impl Tensor {
         })
     }
 
-    /// All-reduces the last two axes.
+    /// Exchanges the last two axes.
     #[must_use]
     #[track_caller]
     pub fn transpose(&self) -> Tensor {

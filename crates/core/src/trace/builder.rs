@@ -8,10 +8,9 @@ use smallvec::SmallVec;
 use tritonia_ir::backend::Mode;
 
 use crate::dim::assumptions::{Assumptions, free_dim};
-use crate::dim::expr::Symbol;
 use crate::graph::{Graph, Node, Op, PerOutput, Type, Value};
 use crate::tensor::Content;
-use crate::{Dim, Result, Tensor, ensure};
+use crate::{Result, Tensor, ensure};
 
 /// How the shapes of captured tensors enter a recording.
 #[derive(Clone, Copy, PartialEq)]
@@ -26,12 +25,7 @@ pub(crate) struct Recording {
     pub(crate) graph: Graph,
     /// The tensors behind the graph's last inputs.
     pub(crate) captured: Vec<Tensor>,
-    /// The value of each symbol in this call.
-    pub(crate) sizes: Vec<usize>,
-    /// Lengths that shape rules need to be equal.
-    pub(crate) equalities: Vec<(Dim, Dim)>,
-    /// Symbols whose values host code has read.
-    pub(crate) pinned: Vec<Symbol>,
+    pub(crate) lengths: Assumptions,
     pub(crate) mode: Mode,
 }
 
@@ -71,10 +65,9 @@ impl Builder {
         self.existing.is_some()
     }
 
-    pub(super) fn finish(self, outputs: Vec<Value>, lengths: Assumptions) -> Recording {
+    pub(super) fn into_recording(self, outputs: Vec<Value>, lengths: Assumptions) -> Recording {
         let Self { graph, captured, mode, .. } = self;
-        let Assumptions { sizes, equalities, pinned } = lengths;
-        Recording { graph: Graph { outputs, ..graph }, captured, sizes, equalities, pinned, mode }
+        Recording { graph: Graph { outputs, ..graph }, captured, lengths, mode }
     }
 
     pub(super) fn tensor_of(&self, value: Value) -> Tensor {

@@ -13,10 +13,10 @@ pub(crate) use builder::{Captures, Recording};
 pub(crate) use operation::{fail, given_length, given_number, given_position, operation, require};
 use smallvec::SmallVec;
 use tritonia_ir::backend::Mode;
-use tritonia_ir::scoped;
+use tritonia_ir::{Replaced, scoped};
 
 pub(crate) use crate::dim::assumptions::free_dim;
-use crate::dim::assumptions::{Assumptions, Scope, localise};
+use crate::dim::assumptions::{self, localise};
 use crate::graph::{Graph, Node, Op, PerOutput, Type, Value, infer};
 use crate::{Result, Tensor, checked};
 
@@ -25,27 +25,8 @@ thread_local! {
     static STATED_MODE: Cell<Option<Mode>> = const { Cell::new(None) };
 }
 
-/// Puts the outer builder back, also when an error unwinds.
-struct Restore(Option<Box<Builder>>);
-
-impl Restore {
-    fn after_replacing_with(builder: Option<Builder>) -> Self {
-        Self(CURRENT.replace(builder.map(Box::new)))
-    }
-}
-
-impl Drop for Restore {
-    fn drop(&mut self) {
-        CURRENT.replace(self.0.take());
-    }
-}
-
 fn with_builder<T>(action: impl FnOnce(&mut Builder) -> T) -> T {
     CURRENT.with_borrow_mut(|builder| action(builder.as_mut().expect("a graph is being built")))
-}
-
-fn take_builder() -> Builder {
-    *CURRENT.take().expect("a graph is being built")
 }
 
 /// Whether tensor operations on this thread are being recorded.
@@ -55,8 +36,8 @@ pub fn is_tracing() -> bool {
 
 /// Runs `body` with recording suspended, so that the tensors it makes hold values.
 pub fn untraced<T>(body: impl FnOnce() -> T) -> T {
-    let _restore = Restore::after_replacing_with(None);
-    let _lengths = Scope::ignoring();
+    let _restore = Replaced::new(&CURRENT, None);
+    let _lengths = assumptions::ignore();
     body()
 }
 
@@ -70,13 +51,13 @@ pub(crate) fn record(
         captures: Captures,
         body: &mut dyn FnMut() -> Result<Vec<Tensor>>,
     ) -> Result<Recording> {
-        let _restore = Restore::after_replacing_with(Some(Builder::recording(captures)));
-        let lengths = Scope::collecting();
+        let builder = Replaced::new(&CURRENT, Some(Builder::recording(captures).into()));
+        let lengths = assumptions::collect();
         if let Some(mode) = STATED_MODE.get() {
             note_mode(mode);
         }
         let outputs = checked(|| Ok(body()?.iter().map(value_of).collect()))?;
-        Ok(take_builder().finish(outputs, lengths.finish()))
+        Ok(builder.finish().into_recording(outputs, lengths.finish()))
     }
     let mut body = Some(body);
     inner(captures, &mut || body.take().expect("it is called once")())
@@ -84,11 +65,11 @@ pub(crate) fn record(
 
 /// Builds a graph from `body`, simplifying and sharing nodes as they are added.
 pub(crate) fn build(inputs: &[Type], body: impl FnOnce(&[Tensor]) -> Vec<Tensor>) -> Graph {
-    let _restore = Restore::after_replacing_with(Some(Builder::simplifying()));
-    let _lengths = Scope::ignoring();
+    let builder = Replaced::new(&CURRENT, Some(Builder::simplifying().into()));
+    let _lengths = assumptions::ignore();
     let inputs: Vec<_> = inputs.iter().cloned().map(input).collect();
     let outputs = body(&inputs).iter().map(value_of).collect();
-    take_builder().finish(outputs, Assumptions::default()).graph
+    Graph { outputs, ..builder.finish().graph }
 }
 
 /// Adds an input to the current graph.

@@ -4,6 +4,7 @@ use std::cell::Cell;
 use std::panic::Location;
 
 use tritonia_ir::error::raise;
+use tritonia_ir::scoped;
 
 use crate::tensor::IntoTensor;
 use crate::{DType, Dim, Error, Tensor, compile};
@@ -21,14 +22,6 @@ thread_local! {
     static SITE: Cell<Option<Site>> = const { Cell::new(None) };
 }
 
-struct RestoreSite(Option<Site>);
-
-impl Drop for RestoreSite {
-    fn drop(&mut self) {
-        SITE.set(self.0);
-    }
-}
-
 /// Records `body`, or outside a transform runs it at once, as one compiled function.
 #[track_caller]
 pub(crate) fn operation(name: &'static str, body: impl FnOnce() -> Tensor) -> Tensor {
@@ -41,8 +34,7 @@ fn run(name: &'static str, body: &mut dyn FnMut() -> Tensor) -> Tensor {
     let site = Site { name, location: Location::caller(), eager: !super::is_tracing() };
     let mut at_site = || {
         let outermost = Site { eager: site.eager, ..SITE.get().unwrap_or(site) };
-        let _restore = RestoreSite(SITE.replace(Some(outermost)));
-        body()
+        scoped(&SITE, Some(outermost), &mut *body)
     };
     if !site.eager {
         return at_site();

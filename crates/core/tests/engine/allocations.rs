@@ -1,11 +1,14 @@
-//! Counts each thread's allocations.
+//! Counts each thread's allocations, and the process's live blocks above 64 MB.
 
 use std::alloc::{GlobalAlloc, Layout, System};
 use std::cell::Cell;
+use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
 
 thread_local! {
     pub static ALLOCATIONS: Cell<usize> = const { Cell::new(0) };
 }
+
+pub static LARGE_BLOCKS: AtomicUsize = AtomicUsize::new(0);
 
 struct Counting;
 
@@ -13,11 +16,13 @@ struct Counting;
 unsafe impl GlobalAlloc for Counting {
     unsafe fn alloc(&self, layout: Layout) -> *mut u8 {
         ALLOCATIONS.set(ALLOCATIONS.get() + 1);
+        LARGE_BLOCKS.fetch_add(usize::from(layout.size() > 64 << 20), SeqCst);
         // SAFETY: the caller's promises are passed on.
         unsafe { System.alloc(layout) }
     }
 
     unsafe fn dealloc(&self, pointer: *mut u8, layout: Layout) {
+        LARGE_BLOCKS.fetch_sub(usize::from(layout.size() > 64 << 20), SeqCst);
         // SAFETY: as above.
         unsafe { System.dealloc(pointer, layout) }
     }

@@ -18,27 +18,13 @@ pub struct Case {
 struct Catalogue(Vec<Case>);
 
 impl Catalogue {
-    fn add(
-        &mut self,
-        name: impl ToString,
-        shape: &[usize],
-        function: impl Fn(&Tensor) -> Tensor + 'static,
-    ) {
-        self.0.push(Case {
-            name: name.to_string(),
-            shape: shape.to_vec(),
-            linear: false,
-            function: Box::new(function),
-        });
+    fn add(&mut self, name: &str, shape: &[usize], f: impl Fn(&Tensor) -> Tensor + 'static) {
+        let (name, shape) = (name.to_owned(), shape.to_vec());
+        self.0.push(Case { name, shape, linear: false, function: Box::new(f) });
     }
 
-    fn linear(
-        &mut self,
-        name: impl ToString,
-        shape: &[usize],
-        function: impl Fn(&Tensor) -> Tensor + 'static,
-    ) {
-        self.add(name, shape, function);
+    fn linear(&mut self, name: &str, shape: &[usize], f: impl Fn(&Tensor) -> Tensor + 'static) {
+        self.add(name, shape, f);
         self.0.last_mut().unwrap().linear = true;
     }
 }
@@ -145,8 +131,8 @@ fn transforms(all: &mut Catalogue) {
     all.linear("fft", &[3, 4, 2], |x| x.fft([0, 1]));
     all.linear("ifft", &[5, 2, 2], |x| x.ifft(0));
     for points in [1, 4, 5] {
-        all.linear(format!("rfft {points}"), &[3, points, 2], |x| x.rfft([0, 1]));
-        all.linear(format!("irfft {points}"), &[points / 2 + 1, 3, 2], move |x| {
+        all.linear(&format!("rfft {points}"), &[3, points, 2], |x| x.rfft([0, 1]));
+        all.linear(&format!("irfft {points}"), &[points / 2 + 1, 3, 2], move |x| {
             x.irfft([1, 0], points)
         });
     }
@@ -159,7 +145,7 @@ fn windows(all: &mut Catalogue, rng: &mut Rng, rank: usize) {
     for (turn, mode) in MODES.into_iter().enumerate() {
         let modes: Vec<_> = (0..rank).map(|axis| MODES[(turn + axis) % 5]).collect();
         let pad_modes = modes.clone();
-        all.linear(format!("pad {rank} {mode:?}"), &shape, move |x| {
+        all.linear(&format!("pad {rank} {mode:?}"), &shape, move |x| {
             x.pad_axes(&[(5, 1), (0, 2), (1, 0)][..rank], pad_modes.clone())
         });
         let padding = [Padding::Same, Padding::Full, Padding::from(2)][turn % 3].clone();
@@ -180,18 +166,18 @@ fn windows(all: &mut Catalogue, rng: &mut Rng, rank: usize) {
             }
             let (weight, input, first, second) =
                 (weight.clone(), input.clone(), options.clone(), options.clone());
-            all.linear(format!("{name} {rank} {mode:?}"), &shape, move |x| {
+            all.linear(&format!("{name} {rank} {mode:?}"), &shape, move |x| {
                 conv(x, &weight, &first)
             });
-            all.linear(format!("{name} weights {rank} {mode:?}"), &weight_shape, move |w| {
+            all.linear(&format!("{name} weights {rank} {mode:?}"), &weight_shape, move |w| {
                 conv(&input, w, &second)
             });
         }
     }
-    all.add(format!("conv by both {rank}"), &shape, |x| {
+    all.add(&format!("conv by both {rank}"), &shape, |x| {
         x.conv(x, &Convolution::new().padding(1)) * 0.2
     });
-    all.add(format!("constant pad {rank}"), &shape, move |x| {
+    all.add(&format!("constant pad {rank}"), &shape, move |x| {
         x.pad_axes(&vec![(1, 2); rank], Pad::Constant(0.3))
     });
     let overlapping =
@@ -205,8 +191,8 @@ fn windows(all: &mut Catalogue, rng: &mut Rng, rank: usize) {
     ];
     for (number, window) in windows.into_iter().enumerate() {
         let same = window.clone();
-        all.linear(format!("average pool {rank} {number}"), &shape, move |x| x.avg_pool(&window));
-        all.add(format!("max pool {rank} {number}"), &shape, move |x| x.max_pool(&same));
+        all.linear(&format!("average pool {rank} {number}"), &shape, move |x| x.avg_pool(&window));
+        all.add(&format!("max pool {rank} {number}"), &shape, move |x| x.max_pool(&same));
     }
 }
 

@@ -1,7 +1,7 @@
 //! Compiled plans against the interpreter, across sizes, threads and instruction sets.
 
 use tritonia_core::internal::{
-    Function, Length, instruction_sets, interpreted, with_fixed_shape, with_instruction_set,
+    Function, Length, instruction_sets, with_fixed_shape, with_instruction_set,
 };
 use tritonia_core::random::{derive_keys, random_fractions, random_mask};
 use tritonia_core::{
@@ -10,8 +10,8 @@ use tritonia_core::{
 };
 
 use crate::support::{
-    assert_close, assert_fails, assert_is, assert_same_bits_on_any_threads, assert_values, normal,
-    values, vector,
+    assert_all_close, assert_as_interpreted, assert_close, assert_fails, assert_is,
+    assert_same_bits_on_any_threads, assert_values, kernels, normal, values, vector,
 };
 
 const WIDTH: usize = 6;
@@ -69,7 +69,7 @@ fn step(seed: u64, x: &Tensor, weights: &[Tensor]) -> Result<Vec<Tensor>> {
 }
 
 #[test]
-fn random_graphs_match_the_interpreter_at_any_size() -> Result<()> {
+fn random_graphs_match_the_interpreter_at_any_size() {
     for seed in 0..60 {
         let mut rng = Rng::new(seed);
         let weights = [
@@ -80,13 +80,13 @@ fn random_graphs_match_the_interpreter_at_any_size() -> Result<()> {
         let last = [0, 1, WIDTH, 701 + seed as usize][seed as usize % 4];
         for rows in [3, 5, last] {
             let x = normal(&mut rng, &[rows, WIDTH]);
-            let expected = interpreted(|| step(seed, &x, &weights))?;
-            for (found, expected) in step(seed, &x, &weights)?.iter().zip(&expected) {
-                assert_close(found, expected, 1e-10, &format!("seed {seed}, {rows} rows"));
-            }
+            assert_as_interpreted(
+                || step(seed, &x, &weights),
+                1e-10,
+                &format!("seed {seed}, {rows} rows"),
+            );
         }
     }
-    Ok(())
 }
 
 #[test]
@@ -97,11 +97,8 @@ fn random_graphs_in_f32_agree_across_instruction_sets() -> Result<()> {
             (rng.normal([1500, WIDTH], DType::F32), [rng.normal([WIDTH, WIDTH], DType::F32)]);
         let expected = with_instruction_set("scalar", || step(seed, &x, &weights))?;
         for isa in instruction_sets() {
-            for (found, expected) in
-                with_instruction_set(isa, || step(seed, &x, &weights))?.iter().zip(&expected)
-            {
-                assert_close(found, expected, 2e-4, &format!("seed {seed}, {isa}"));
-            }
+            let found = with_instruction_set(isa, || step(seed, &x, &weights))?;
+            assert_all_close(&found, &expected, 2e-4, &format!("seed {seed}, {isa}"));
         }
     }
     Ok(())
@@ -220,7 +217,7 @@ fn a_step_is_tiled_and_fused_as_its_profile_shows() -> Result<()> {
     let mut rng = Rng::new(6);
     let (x, weight) = (normal(&mut rng, &[20_000, 8]), with_fixed_shape(normal(&mut rng, &[8, 8])));
     let loss = |weight: &Tensor| Ok(((x.matmul(weight) + 1).tanh() * 2).sin().sum());
-    let table = tritonia_core::profile(|| value_and_grad(&weight, loss).map(drop))?.to_string();
+    let table = kernels(|| value_and_grad(&weight, loss))?;
     let count = |kernel: &str| table.lines().filter(|line| line.contains(kernel)).count();
     assert_eq!(count("tiles of 20000 rows"), 1, "{table}");
     // Once for whole tiles, and maybe once more for a shorter last one.

@@ -1,9 +1,9 @@
 //! Eager operations with a number that changes from call to call.
 
 use tritonia_core::internal::bytes;
-use tritonia_core::{Convolution, DType, Dim, Pad, Rng, Tensor, checked, compile};
+use tritonia_core::{Convolution, DType, Dim, Pad, Rng, Tensor, compile};
 
-use crate::support::{assert_fails, plans_compiled};
+use crate::support::{assert_refused, plans_compiled};
 
 #[test]
 fn a_changing_number_compiles_once_and_gives_the_bits_of_a_constant() {
@@ -50,7 +50,7 @@ fn a_changing_number_compiles_once_and_gives_the_bits_of_a_constant() {
     }
     let as_constants = || (3..8).for_each(|n| drop(compile(|| Ok(&x * t(n)))));
     assert_eq!(plans_compiled(as_constants), 5);
-    assert_fails(checked(|| Ok(x.at(0, 40))), &["at: positions 40 to 40", "length 40"]);
+    assert_refused(|| x.at(0, 40), &["at: positions 40 to 40", "length 40"]);
 }
 
 #[test]

@@ -5,38 +5,31 @@ use tritonia_core::{
     Convolution, DType, ErrorKind, Result, Tensor, Window, checked, compile, grad, jvp, scan, vmap,
 };
 
-use crate::support::{assert_fails, assert_is, counting, vector};
-
-fn attempt(operation: impl FnOnce() -> Tensor) -> Result<Tensor> {
-    checked(|| Ok(operation()))
-}
+use crate::support::{assert_fails, assert_is, assert_refused, counting, vector};
 
 #[test]
 fn wrong_shapes_and_types_name_the_operation_and_its_operands() {
     let (x, grid) = (counting(&[2, 3]), counting(&[1, 2, 4]));
-    assert_fails(attempt(|| &x + counting(&[4])), &["`+`", "[2, 3]", "[4]"]);
-    assert_fails(attempt(|| &x * x.cast(DType::F32)), &["`*`", "f64", "f32", "cast"]);
-    assert_fails(attempt(|| x.matmul(&x)), &["matmul", "[2, 3] by [2, 3]"]);
-    assert_fails(attempt(|| x.reshape([4, -1])), &["reshape", "[2, 3]", "[4, -1]"]);
-    assert_fails(attempt(|| x.softmax(2)), &["softmax", "no axis 2"]);
-    assert_fails(attempt(|| x.squeeze(0)), &["squeeze", "length 1"]);
-    assert_fails(attempt(|| x.slice(1, 2..5)), &["slice", "length 3"]);
-    assert_fails(attempt(|| x.cast(DType::I64).exp()), &["exp", "i64"]);
-    assert_fails(attempt(|| x.cast(DType::I64) * 0.5), &["0.5", "i64"]);
-    assert_fails(
-        attempt(|| grid.conv(&counting(&[1, 3, 2]), &Convolution::new())),
+    assert_refused(|| &x + counting(&[4]), &["`+`", "[2, 3]", "[4]"]);
+    assert_refused(|| &x * x.cast(DType::F32), &["`*`", "f64", "f32", "cast"]);
+    assert_refused(|| x.matmul(&x), &["matmul", "[2, 3] by [2, 3]"]);
+    assert_refused(|| x.reshape([4, -1]), &["reshape", "[2, 3]", "[4, -1]"]);
+    assert_refused(|| x.softmax(2), &["softmax", "no axis 2"]);
+    assert_refused(|| x.squeeze(0), &["squeeze", "length 1"]);
+    assert_refused(|| x.slice(1, 2..5), &["slice", "length 3"]);
+    assert_refused(|| x.cast(DType::I64).exp(), &["exp", "i64"]);
+    assert_refused(|| x.cast(DType::I64) * 0.5, &["0.5", "i64"]);
+    assert_refused(
+        || grid.conv(&counting(&[1, 3, 2]), &Convolution::new()),
         &["conv", "[1, 2, 4]", "[1, 3, 2]"],
     );
-    assert_fails(
-        attempt(|| grid.conv(&counting(&[1, 2, 5]), &Convolution::new())),
+    assert_refused(
+        || grid.conv(&counting(&[1, 2, 5]), &Convolution::new()),
         &["spans 5", "length 4"],
     );
-    assert_fails(
-        attempt(|| grid.max_pool(&Window::new([2, 2]))),
-        &["max_pool", "2 entries for 1 axes"],
-    );
-    assert_fails(attempt(|| grid.avg_pool(&Window::new(2).stride(0))), &["stride"]);
-    assert_fails(attempt(|| Tensor::zeros([1usize << 40, 1 << 40], DType::F32)), &["2^48"]);
+    assert_refused(|| grid.max_pool(&Window::new([2, 2])), &["max_pool", "2 entries for 1 axes"]);
+    assert_refused(|| grid.avg_pool(&Window::new(2).stride(0)), &["stride"]);
+    assert_refused(|| Tensor::zeros([1usize << 40, 1 << 40], DType::F32), &["2^48"]);
     assert_fails(Tensor::new(&[1.0; 5], [2, 3]), &["5 values", "[2, 3]"]);
     assert_fails(x.to_vec::<f32>(), &["f64[2, 3]", "f32"]);
 }
@@ -62,7 +55,7 @@ fn an_index_out_of_range_is_an_error_also_within_tiles() {
         compile(|| Ok(table.take(0, &indices).sin().cos().sum())),
         &["index 7", "length 3"],
     );
-    assert_fails(attempt(|| Tensor::vector(&[-1i64]).one_hot(3)), &["index -1"]);
+    assert_refused(|| Tensor::vector(&[-1i64]).one_hot(3), &["index -1"]);
 }
 
 #[test]
@@ -71,7 +64,7 @@ fn traced_values_cannot_be_read_or_escape() {
     assert_fails(grad(&x, |x| Ok(x.sum() * x.sum().item()?)), &["traced"]);
     let mut kept = None;
     grad(&x, |x| Ok(kept.insert(x * 2).sum())).unwrap();
-    assert_fails(attempt(|| kept.unwrap() + 1), &["escaped"]);
+    assert_refused(|| kept.unwrap() + 1, &["escaped"]);
     let leak = || {
         let mut kept = None;
         vmap(&x, |item| Ok(kept.insert(item * 2).clone()))?;
@@ -133,7 +126,7 @@ fn a_check_of_values_names_the_first_that_fails() -> Result<()> {
 #[test]
 fn an_error_has_the_kind_of_its_cause() {
     let (x, indices) = (counting(&[2, 3]), Tensor::vector(&[2i64]));
-    let kind = |operation: &dyn Fn() -> Tensor| attempt(operation).unwrap_err().kind();
+    let kind = |operation: &dyn Fn() -> Tensor| checked(|| Ok(operation())).unwrap_err().kind();
     assert_eq!(kind(&|| x.matmul(&x)), ErrorKind::Shape);
     assert_eq!(kind(&|| x.cast(DType::I64).exp()), ErrorKind::Shape);
     assert_eq!(kind(&|| x.take(0, &indices)), ErrorKind::Index);

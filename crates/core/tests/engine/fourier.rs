@@ -1,9 +1,11 @@
 //! Fourier transforms, against their defining sums and NumPy's conventions.
 
 use tritonia_core::internal::interpreted;
-use tritonia_core::{DType, Result, Rng, Tensor, checked, compile, grad, with_threads};
+use tritonia_core::{DType, Result, Rng, Tensor, compile, grad, with_threads};
 
-use crate::support::{assert_close, assert_fails, assert_is, counting, normal, values, vector};
+use crate::support::{
+    assert_all_close, assert_close, assert_is, assert_refused, counting, normal, values, vector,
+};
 
 #[test]
 fn conventions_are_numpys() {
@@ -39,9 +41,7 @@ fn every_length_matches_the_sums_and_inverts() -> Result<()> {
                 })
             };
             let found = all()?;
-            for (found, expected) in found.iter().zip(interpreted(all)?) {
-                assert_close(found, &expected, tolerance, &what);
-            }
+            assert_all_close(&found, &interpreted(all)?, tolerance, &what);
             assert_close(&found[0].ifft(axes), &z, tolerance, &what);
             assert_close(&found[2].irfft(axes, x.dim(last)), &x, tolerance, &what);
         }
@@ -70,10 +70,10 @@ fn threads_change_no_bit() {
 #[test]
 fn misuse_is_named() {
     let (x, z) = (counting(&[4, 3]), counting(&[3, 2]));
-    assert_fails(checked(|| Ok(x.fft(0))), &["fft", "[.., 2]", "[4, 3]"]);
-    assert_fails(checked(|| Ok(z.ifft(1))), &["no axis 1"]);
-    assert_fails(checked(|| Ok(x.rfft([1, -1]))), &["distinct axes"]);
-    assert_fails(checked(|| Ok(z.irfft(0, 7))), &["7 points", "4", "[3, 2]"]);
-    assert_fails(checked(|| Ok(x.slice(1, ..0).rfft(1))), &["at least 1 point"]);
-    assert_fails(checked(|| Ok(x.cast(DType::I64).rfft(1))), &["f32 or f64"]);
+    assert_refused(|| x.fft(0), &["fft", "[.., 2]", "[4, 3]"]);
+    assert_refused(|| z.ifft(1), &["no axis 1"]);
+    assert_refused(|| x.rfft([1, -1]), &["distinct axes"]);
+    assert_refused(|| z.irfft(0, 7), &["7 points", "4", "[3, 2]"]);
+    assert_refused(|| x.slice(1, ..0).rfft(1), &["at least 1 point"]);
+    assert_refused(|| x.cast(DType::I64).rfft(1), &["f32 or f64"]);
 }

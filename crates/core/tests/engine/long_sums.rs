@@ -1,9 +1,9 @@
 //! Scatters and pools over very many terms in f32, which must be as accurate as sums.
 
 use tritonia_core::internal::{Mode, with_fixed_shape, with_mode};
-use tritonia_core::{DType, Result, Rng, Tensor, Window, compile, grad, profile};
+use tritonia_core::{DType, Result, Rng, Tensor, Window, compile, grad};
 
-use crate::support::{assert_same_bits_on_any_threads, values};
+use crate::support::{assert_same_bits_on_any_threads, kernels, values};
 
 /// Equal terms all round the same way, which is the worst case.
 const TERM: f32 = 0.1;
@@ -49,7 +49,7 @@ fn so_is_one_within_tiles() -> Result<()> {
             })
         })
     };
-    assert!(!profile(|| step().map(drop))?.to_string().contains("scatter"));
+    assert!(!kernels(step)?.contains("scatter"));
     assert_all_are(&step()?[0], count, "a scatter in a stage");
     assert_same_bits_on_any_threads(step);
     Ok(())

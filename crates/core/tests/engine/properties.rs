@@ -6,7 +6,7 @@ use tritonia_core::internal::{instruction_sets, interpreted, with_instruction_se
 use tritonia_core::{DType, Result, Rng, Tensor, Traced, compile, grad, jvp, vjp, vmap};
 
 use crate::catalogue::cases;
-use crate::support::{assert_close, normal};
+use crate::support::{assert_all_close, assert_close, normal};
 
 type Scalar<'a> = &'a dyn Fn(&Tensor) -> Result<Tensor>;
 
@@ -90,9 +90,8 @@ fn every_instruction_set_matches_the_interpreter() -> Result<()> {
         };
         let expected = interpreted(run)?;
         for isa in instruction_sets() {
-            for (found, expected) in with_instruction_set(isa, run)?.iter().zip(&expected) {
-                assert_close(found, expected, 1e-12, &format!("{} with {isa}", case.name));
-            }
+            let what = format!("{} with {isa}", case.name);
+            assert_all_close(&with_instruction_set(isa, run)?, &expected, 1e-12, &what);
         }
     }
     Ok(())
@@ -133,7 +132,7 @@ fn a_trace_at_other_lengths_gives_what_the_code_does_or_refuses() -> Result<()> 
                 let Ok(found) = traced.call(&x) else { continue };
                 let what = format!("{} of {shape:?}, traced for a batch of {batch}", case.name);
                 let expected = interpreted(|| compile(|| f(&x))).map_err(|it| it.within(&what))?;
-                found.iter().zip(&expected).for_each(|(a, b)| assert_close(a, b, 1e-11, &what));
+                assert_all_close(&found, &expected, 1e-11, &what);
                 accepted += 1;
             }
         }

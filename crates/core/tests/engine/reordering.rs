@@ -6,7 +6,7 @@ use tritonia_core::{
     Derivatives, Result, Rng, Tensor, Window, compile, derivatives, grad, profile, value_and_grad,
 };
 
-use crate::support::{assert_close, assert_values, normal};
+use crate::support::{assert_all_close, assert_close, assert_values, kernels, normal};
 
 type Residual = fn(&Derivatives, &Tensor, Hide) -> Result<Tensor>;
 /// The identity, which may be one that the compiler cannot see through.
@@ -35,9 +35,7 @@ fn share_left(fields: usize, residual: Residual) -> Result<f64> {
     };
     let ((loss, gradients), (expected, expected_gradients)) = (step(|x| x)?, step(OPAQUE)?);
     assert_close(&loss, &expected, 1e-13, "the loss");
-    for (found, expected) in gradients.iter().zip(&expected_gradients) {
-        assert_close(found, expected, 1e-12, "a gradient");
-    }
+    assert_all_close(&gradients, &expected_gradients, 1e-12, "the gradients");
     let flops = |hide| profile(|| step(hide).map(drop)).map(|profile| profile.flops());
     Ok(flops(|x| x)? / flops(OPAQUE)?)
 }
@@ -94,14 +92,9 @@ fn a_max_pool_goes_before_its_relu_and_bias() -> Result<()> {
         let step = |hide: Hide| {
             grad(&arguments, |x| Ok(hide((&x[0] + &x[1]).relu()).max_pool(&window).sin().sum()))
         };
-        for (found, expected) in step(|x| x)?.iter().zip(&step(OPAQUE)?) {
-            assert_close(found, expected, 1e-14, "a gradient");
-        }
-        let kernels = profile(|| step(|x| x).map(drop))?.to_string();
-        assert!(
-            !kernels.lines().any(|it| it.contains("fused") && it.contains("9, 8]")),
-            "{kernels}"
-        );
+        assert_all_close(&step(|x| x)?, &step(OPAQUE)?, 1e-14, "the gradients");
+        let table = kernels(|| step(|x| x))?;
+        assert!(!table.lines().any(|it| it.contains("fused") && it.contains("9, 8]")), "{table}");
     }
     Ok(())
 }

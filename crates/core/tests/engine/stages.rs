@@ -1,11 +1,13 @@
 //! The stages of message passing and of pooled grids, against the interpreter.
 
-use tritonia_core::internal::{Mode, interpreted, with_fixed_shape, with_mode};
+use tritonia_core::internal::{Mode, with_fixed_shape, with_mode};
 use tritonia_core::{
-    Axes, Convolution, DType, Result, Rng, Tensor, Window, compile, grad, profile, value_and_grad,
+    Axes, Convolution, DType, Result, Rng, Tensor, Window, compile, grad, value_and_grad,
 };
 
-use crate::support::{assert_close, assert_fails, assert_same_bits_on_any_threads, normal, values};
+use crate::support::{
+    assert_as_interpreted, assert_fails, assert_same_bits_on_any_threads, kernels, normal, values,
+};
 
 struct Cloud {
     positions: Tensor,
@@ -48,25 +50,18 @@ fn filters(rng: &mut Rng) -> Vec<Tensor> {
     [[4, 9], [9, 9]].map(|shape| with_fixed_shape(normal(rng, &shape) * 0.2)).into()
 }
 
-fn kernels(run: impl FnOnce() -> Result<Vec<Tensor>>) -> Result<String> {
-    Ok(profile(|| run().map(drop))?.to_string())
-}
-
 #[test]
 fn training_on_forces_scatters_within_its_tiles() -> Result<()> {
     let mut rng = Rng::new(0);
     let weights = filters(&mut rng);
     for (atoms, edges, reach) in [(5, 0, 4), (5, 3, 4), (150, 1203, 9), (150, 1203, 149)] {
         let cloud = Cloud::new(atoms, edges, reach, &mut rng);
-        let expected = interpreted(|| cloud.step(&weights))?;
-        for (found, expected) in cloud.step(&weights)?.iter().zip(&expected) {
-            assert_close(found, expected, 1e-11, &format!("{edges} edges within {reach}"));
-        }
+        assert_as_interpreted(|| cloud.step(&weights), 1e-11, &format!("{edges} edges, {reach}"));
         assert_same_bits_on_any_threads(|| cloud.step(&weights));
     }
     let cloud = Cloud::new(150, 1203, 9, &mut rng);
     assert!(!kernels(|| cloud.step(&weights))?.contains("scatter"));
-    assert!(kernels(|| Ok(vec![cloud.forces(&weights)?]))?.contains("scatter"));
+    assert!(kernels(|| cloud.forces(&weights))?.contains("scatter"));
     Ok(())
 }
 
@@ -120,9 +115,7 @@ fn planes_around_a_pool_match_the_interpreter() -> Result<()> {
             })?;
             Ok([vec![loss], gradients].concat())
         };
-        for (found, expected) in step()?.iter().zip(&interpreted(step)?) {
-            assert_close(found, expected, 1e-11, &format!("{batch} of side {side}"));
-        }
+        assert_as_interpreted(step, 1e-11, &format!("{batch} of side {side}"));
         assert_same_bits_on_any_threads(step);
     }
     let (x, bias) = (normal(&mut rng, &[2, 6, 200, 200]), normal(&mut rng, &[6, 1, 1]));
@@ -156,7 +149,7 @@ fn a_fused_loop_looks_up_its_own_rows() -> Result<()> {
                 Ok(vec![rows.tanh() * &other + rows])
             })
         };
-        assert_close(&pick(0)?[0], &interpreted(|| pick(0))?[0], 1e-14, "the rows");
+        assert_as_interpreted(|| pick(0), 1e-14, "the rows");
         assert_same_bits_on_any_threads(|| pick(0));
         if count > 0 {
             assert!(kernels(|| pick(0))?.contains("1 looked up"));

@@ -3,7 +3,7 @@
 use std::cell::Cell;
 
 use tritonia_core::graph::Graph;
-use tritonia_core::{DType, Result, Rng, Tensor, internal, with_threads};
+use tritonia_core::{DType, Result, Rng, Tensor, checked, internal, profile, with_threads};
 use tritonia_ir::backend::{Backend, Executable, Mode};
 
 pub fn values(tensor: &Tensor) -> Vec<f64> {
@@ -46,6 +46,19 @@ pub fn assert_close(found: &Tensor, expected: &Tensor, tolerance: f64, what: &st
 }
 
 #[track_caller]
+pub fn assert_all_close(found: &[Tensor], expected: &[Tensor], tolerance: f64, what: &str) {
+    assert_eq!(found.len(), expected.len(), "{what}");
+    for (number, (found, expected)) in found.iter().zip(expected).enumerate() {
+        assert_close(found, expected, tolerance, &format!("{what}, result {number}"));
+    }
+}
+
+#[track_caller]
+pub fn assert_as_interpreted(run: impl Fn() -> Result<Vec<Tensor>>, tolerance: f64, what: &str) {
+    assert_all_close(&run().unwrap(), &internal::interpreted(run).unwrap(), tolerance, what);
+}
+
+#[track_caller]
 pub fn assert_is(found: &Tensor, shape: &[usize], expected: &[f64]) {
     assert_eq!(found.shape(), shape);
     assert_values(found, expected, 1e-14, "the result");
@@ -56,6 +69,17 @@ pub fn assert_fails<T>(result: Result<T>, parts: &[&str]) {
     let Err(error) = result else { panic!("no error, where one should say {parts:?}") };
     let message = error.to_string();
     assert!(parts.iter().all(|part| message.contains(part)), "`{message}` lacks one of {parts:?}");
+}
+
+/// The same for an operation that would panic.
+#[track_caller]
+pub fn assert_refused(operation: impl FnOnce() -> Tensor, parts: &[&str]) {
+    assert_fails(checked(|| Ok(operation())), parts);
+}
+
+/// The table of the kernels that `run` calls.
+pub fn kernels<T>(run: impl FnOnce() -> Result<T>) -> Result<String> {
+    Ok(profile(|| run().map(drop))?.to_string())
 }
 
 #[track_caller]

@@ -10,7 +10,8 @@ use tritonia_core::{
 
 use crate::allocations::ALLOCATIONS;
 use crate::support::{
-    assert_close, assert_fails, assert_is, counting, normal, plans_compiled, vector,
+    assert_all_close, assert_close, assert_fails, assert_is, counting, normal, plans_compiled,
+    vector,
 };
 
 #[test]
@@ -32,8 +33,7 @@ fn one_trace_and_one_plan_serve_every_batch_size() -> Result<()> {
         for x in batches {
             let expected = interpreted(|| compile(|| f(&x)))?;
             for found in [traced.call(&x)?, interpreted(|| traced.call(&x))?] {
-                assert_eq!(found.len(), expected.len());
-                found.iter().zip(&expected).for_each(|(a, b)| assert_close(a, b, 1e-12, "output"));
+                assert_all_close(&found, &expected, 1e-12, "the outputs");
             }
         }
     }

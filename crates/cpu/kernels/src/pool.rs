@@ -2,7 +2,6 @@
 
 use std::any::Any;
 use std::cell::UnsafeCell;
-use std::fmt;
 use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release, SeqCst};
 use std::sync::atomic::{AtomicBool, AtomicUsize};
@@ -85,12 +84,6 @@ impl Drop for Pool {
             // Workers catch their tasks' panics, so there is no error to pass on.
             let _ = worker.join();
         }
-    }
-}
-
-impl fmt::Debug for Pool {
-    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        formatter.debug_struct("Pool").field("threads", &self.threads()).finish()
     }
 }
 

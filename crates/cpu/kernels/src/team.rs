@@ -6,7 +6,7 @@ use std::ops::Range;
 use crate::Pool;
 
 /// The threads that a kernel may use.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy)]
 pub struct Team<'pool> {
     pool: Option<&'pool Pool>,
 }

@@ -3,7 +3,7 @@
 //! A process with a single row gets another plan than one with several, and passes reorder whatever
 //! is independent. All processes must still enter the same all-reduces in the same order.
 
-use tritonia_ir::graph::{Graph, Node, Op, Scan, Type, Value};
+use tritonia_ir::graph::{Graph, Op, Scan, Type, Value};
 
 /// `graph` with each all-reduce, and each loop that holds one, waiting for the one before it.
 pub(super) fn chain(graph: &Graph) -> Graph {
@@ -29,14 +29,11 @@ fn chain_after(mut graph: Graph, mut previous: Option<Value>) -> Graph {
 
 /// `body` with a further input. Its first all-reduce reads that, or pruning would drop it.
 fn waiting_for(input: Type, body: &Graph) -> Graph {
-    let mut waiting = Graph { inputs: body.inputs.clone(), ..Graph::default() };
-    let awaited = waiting.push_input(input);
-    let moved = |value: &Value| Value::new(value.node() + 1, value.output());
-    for node in &body.nodes {
-        waiting.push(Node { operands: node.operands.iter().map(moved).collect(), ..node.clone() });
-    }
-    waiting.outputs = body.outputs.iter().map(moved).collect();
-    chain_after(waiting, Some(awaited))
+    let mut awaited = None;
+    let waiting = body.rewritten(|_, _, rewrite| {
+        awaited.get_or_insert_with(|| rewrite.target.push_input(input.clone()));
+    });
+    chain_after(waiting, awaited)
 }
 
 fn all_reduces(op: &Op) -> bool {

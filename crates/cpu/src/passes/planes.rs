@@ -39,7 +39,7 @@ pub(super) fn tile_planes(graph: Graph) -> Graph {
         groups.entry((rounds[index], lengths)).or_default().push(index);
     }
     let mut uses = FxHashMap::<Value, usize>::default();
-    for &value in graph.nodes.iter().flat_map(|node| &node.operands).chain(&graph.outputs) {
+    for value in graph.reads() {
         *uses.entry(value).or_default() += 1;
     }
     let mut tiled = Copier::whole(graph, |value: Value| on_demand(value.node()));
@@ -105,16 +105,12 @@ fn is_number(graph: &Graph, value: Value) -> bool {
 /// Splits a bias's broadcast in two: to every plane, and then within each, which a tile can do.
 /// The sum that gives its gradient is split likewise: within each plane, and then over samples.
 fn split_by_planes(graph: &Graph) -> Graph {
-    let mut split = Graph { inputs: graph.inputs.clone(), ..Graph::default() };
-    let mut positions = Vec::with_capacity(graph.nodes.len());
-    let moved =
-        |positions: &[usize], value: &Value| Value::new(positions[value.node()], value.output());
-    for original in &graph.nodes {
-        let mut node = original.clone();
-        node.operands.iter_mut().for_each(|operand| *operand = moved(&positions, operand));
+    graph.rewritten(|index, node, split| {
+        let original = &graph.nodes[index];
         let mut first_step = |op: Op, shape: Shape| {
             let types = [Type { shape, ..original.types[0].clone() }].into_iter().collect();
-            node.operands[0] = split.push(Node { op, operands: node.operands.clone(), types });
+            let operands = node.operands.clone();
+            node.operands[0] = split.target.push(Node { op, operands, types });
         };
         let from = original.operands.first().map(|&operand| &graph.type_of(operand).shape);
         match (&original.op, from) {
@@ -132,10 +128,7 @@ fn split_by_planes(graph: &Graph) -> Graph {
             }
             _ => {}
         }
-        positions.push(split.push(node).node());
-    }
-    let outputs = graph.outputs.iter().map(|output| moved(&positions, output)).collect();
-    Graph { outputs, ..split }
+    })
 }
 
 /// A stage whose rows are the planes: `[samples, channels, ..]` has the bytes of `[rows, 1, ..]`.

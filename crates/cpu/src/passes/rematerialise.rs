@@ -5,7 +5,7 @@
 //! cheaper to pass only those. A copy has the operation and the operands of its original.
 
 use rustc_hash::{FxHashMap, FxHashSet};
-use tritonia_ir::graph::{Graph, Node, Op, Value, prune};
+use tritonia_ir::graph::{Graph, Node, Op, Rewrite, Value, prune};
 
 /// Beyond this many operations, loading a value is cheaper than computing it.
 const MOST_OPERATIONS: usize = 64;
@@ -52,25 +52,15 @@ pub(super) fn rematerialise(
             from.root.map_or(from.widened, |root| stored_bytes[&root] > size(root))
         })
     };
-    let target = Graph { inputs: graph.inputs.clone(), ..Graph::default() };
-    let mut rewriter = Rewriter {
-        graph,
-        derivations: &derivations,
-        target,
-        positions: Vec::new(),
-        copies: FxHashMap::default(),
-    };
-    for (user, node) in graph.nodes.iter().enumerate() {
-        let operands = node.operands.iter().map(|&value| match stages[user] {
-            Some(stage) if is_late(value, user) && pays(value) => rewriter.copy_for(value, stage),
-            _ => rewriter.moved(value),
-        });
-        let node = Node { operands: operands.collect(), ..node.clone() };
-        let position = rewriter.target.push(node).node();
-        rewriter.positions.push(position);
-    }
-    let outputs = graph.outputs.iter().map(|&output| rewriter.moved(output)).collect();
-    prune(&Graph { outputs, ..rewriter.target })
+    let mut copies = Copies { graph, derivations: &derivations, made: FxHashMap::default() };
+    prune(&graph.rewritten(|user, node, rewrite| {
+        let Some(stage) = stages[user] else { return };
+        for (operand, &value) in node.operands.iter_mut().zip(&graph.nodes[user].operands) {
+            if is_late(value, user) && pays(value) {
+                *operand = copies.of(value, stage, rewrite);
+            }
+        }
+    }))
 }
 
 /// Whether `node` makes rows that are much larger than those it reads.
@@ -118,35 +108,29 @@ fn derive(
     derivations
 }
 
-struct Rewriter<'a> {
+struct Copies<'a> {
     graph: &'a Graph,
     derivations: &'a [Option<Derivation>],
-    target: Graph,
-    /// Where each node went.
-    positions: Vec<usize>,
-    copies: FxHashMap<(Value, usize), Value>,
+    made: FxHashMap<(Value, usize), Value>,
 }
 
-impl Rewriter<'_> {
-    fn moved(&self, value: Value) -> Value {
-        Value::new(self.positions[value.node()], value.output())
-    }
-
+impl Copies<'_> {
     /// A copy of `value` for one stage. The recursion is no deeper than [`MOST_OPERATIONS`].
-    fn copy_for(&mut self, value: Value, stage: usize) -> Value {
+    fn of(&mut self, value: Value, stage: usize, rewrite: &mut Rewrite) -> Value {
         if self.derivations[value.node()].is_none() {
-            return self.moved(value);
+            return rewrite.moved(value);
         }
-        if let Some(&copy) = self.copies.get(&(value, stage)) {
+        if let Some(&copy) = self.made.get(&(value, stage)) {
             return copy;
         }
         let mut node = self.graph[value].clone();
         let widens = widens(self.graph, &node);
         for operand in &mut node.operands {
-            *operand = if widens { self.moved(*operand) } else { self.copy_for(*operand, stage) };
+            *operand =
+                if widens { rewrite.moved(*operand) } else { self.of(*operand, stage, rewrite) };
         }
-        let copy = self.target.push(node);
-        self.copies.insert((value, stage), copy);
+        let copy = rewrite.target.push(node);
+        self.made.insert((value, stage), copy);
         copy
     }
 }

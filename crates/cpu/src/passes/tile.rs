@@ -175,9 +175,8 @@ impl<'a> Analysis<'a> {
     }
 
     fn attributes_mention_rows(&self, op: &Op) -> bool {
-        let mut found = false;
-        op.clone().visit_dims(&mut |length| found |= length.expr.mentions(self.symbol));
-        found && !matches!(op, Op::Broadcast(_) | Op::Reshape(_))
+        op.mentions(|symbol| symbol == self.symbol)
+            && !matches!(op, Op::Broadcast(_) | Op::Reshape(_))
     }
 
     /// Whether every tile can take the whole of this operand.

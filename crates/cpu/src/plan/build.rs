@@ -17,8 +17,7 @@ impl Plan {
         let (inputs, outputs) = (graph.inputs.clone(), graph.output_types().cloned().collect());
         let plan = Self { isa, inputs, outputs, slots: Vec::new(), instructions: Vec::new() };
         let mut builder = Builder { graph, plan, layouts: FxHashMap::default() };
-        let operands = graph.nodes.iter().flat_map(|node| &node.operands);
-        let used: FxHashSet<_> = operands.chain(&graph.outputs).collect();
+        let used: FxHashSet<_> = graph.reads().collect();
         for (index, node) in graph.nodes.iter().enumerate() {
             let mut results: Vec<_> = node.outputs(index).collect();
             if matches!(node.op, Op::MaxPool(_)) && !used.contains(&results[1]) {
@@ -26,11 +25,9 @@ impl Plan {
             }
             builder.add(node, &results);
         }
-        graph
-            .outputs
-            .iter()
-            .enumerate()
-            .for_each(|(number, &output)| builder.deliver(number, output));
+        for (number, &output) in graph.outputs.iter().enumerate() {
+            builder.deliver(number, output);
+        }
         builder.plan.note_last_uses();
         builder.plan
     }
@@ -112,20 +109,13 @@ impl Builder<'_> {
             }
             op => InstructionKind::Primitive(op.clone()),
         };
-        let operands =
-            (node.operands.iter())
-                .map(|&value| {
-                    if kind.reads_views() {
-                        self.layouts[&value].clone()
-                    } else {
-                        self.dense(value)
-                    }
-                })
-                .collect();
-        let slots: Vec<_> = node.types[..results.len()]
-            .iter()
-            .map(|ty| self.slot(ty, StorageClass::Arena))
-            .collect();
+        let read = |&value: &Value| match kind.reads_views() {
+            true => self.layouts[&value].clone(),
+            false => self.dense(value),
+        };
+        let operands = node.operands.iter().map(read).collect();
+        let types = node.types[..results.len()].iter();
+        let slots: Vec<_> = types.map(|ty| self.slot(ty, StorageClass::Arena)).collect();
         self.push(kind, operands, &slots);
         self.layouts.extend(results.iter().copied().zip(slots));
     }

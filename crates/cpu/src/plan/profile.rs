@@ -7,8 +7,8 @@ use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::time::{Duration, Instant};
 
 use rustc_hash::FxHashMap;
-use tritonia_ir::Result;
 use tritonia_ir::graph::{ConvPart, Op, Type};
+use tritonia_ir::{Replaced, Result};
 use tritonia_kernels::{Kernel, Outcome, Reads, Team, Writes};
 
 use super::{Instruction, InstructionKind, Plan};
@@ -42,16 +42,10 @@ thread_local! {
 ///
 /// Run a step once beforehand, to leave compilation out, and several times inside.
 pub fn profile(body: impl FnOnce() -> Result<()>) -> Result<Profile> {
-    struct Restore(Option<Profile>);
-    impl Drop for Restore {
-        fn drop(&mut self) {
-            ACTIVE.set(self.0.take());
-        }
-    }
-    let _restore = Restore(ACTIVE.replace(Some(Profile::default())));
+    let active = Replaced::new(&ACTIVE, Some(Profile::default()));
     let start = Instant::now();
     body()?;
-    Ok(Profile { elapsed: start.elapsed(), ..ACTIVE.take().unwrap_or_default() })
+    Ok(Profile { elapsed: start.elapsed(), ..active.finish() })
 }
 
 impl Profile {
@@ -126,14 +120,10 @@ fn describe(plan: &Plan, instruction: &Instruction, sizes: &[usize]) -> (String,
             };
             (name.into(), 2.0 * count(output) * count(&weights.item()))
         }
-        InstructionKind::Primitive(op) => (
-            format!("{op:?}")
-                .chars()
-                .take_while(char::is_ascii_alphabetic)
-                .collect::<String>()
-                .to_lowercase(),
-            0.0,
-        ),
+        InstructionKind::Primitive(op) => {
+            let shown = format!("{op:?}").to_lowercase();
+            (shown.chars().take_while(char::is_ascii_alphabetic).collect::<String>(), 0.0)
+        }
     };
     let operands: Vec<_> = operands.iter().take(2).map(|operand| shape(&operand.ty)).collect();
     (format!("{name} {} -> {}", operands.join(" "), shape(result)), flops)

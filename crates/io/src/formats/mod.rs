@@ -16,6 +16,5 @@ pub use atoms::xyz::{read_xyz, write_xyz};
 pub use atoms::{elements, xyz};
 pub use data_file::{Description, describe_data, read_array, read_grid, write_array};
 pub use grids::grid::Grid;
-pub use grids::resample;
 pub use options::{Column, ReadOptions};
 pub use table::Table;

@@ -4,6 +4,7 @@ use std::cell::RefCell;
 
 use super::Dim;
 use super::expr::Symbol;
+use crate::Replaced;
 
 /// The free lengths of a recording, and what has come to depend on their values.
 #[derive(Default)]
@@ -20,32 +21,14 @@ thread_local! {
     static CURRENT: RefCell<Option<Assumptions>> = const { RefCell::new(None) };
 }
 
-/// Decides where this thread's assumptions go, until it is dropped.
-pub struct Scope {
-    outer: Option<Assumptions>,
+/// Collects this thread's assumptions, starting with none, for as long as the result lives.
+pub fn collect() -> Replaced<Assumptions> {
+    Replaced::new(&CURRENT, Some(Assumptions::default()))
 }
 
-impl Scope {
-    /// They are collected, starting with none.
-    pub fn collecting() -> Self {
-        Self { outer: CURRENT.replace(Some(Assumptions::default())) }
-    }
-
-    /// They are not noted.
-    pub fn ignoring() -> Self {
-        Self { outer: CURRENT.take() }
-    }
-
-    /// What has been collected.
-    pub fn finish(self) -> Assumptions {
-        CURRENT.take().unwrap_or_default()
-    }
-}
-
-impl Drop for Scope {
-    fn drop(&mut self) {
-        CURRENT.set(self.outer.take());
-    }
+/// Notes none for as long as the result lives.
+pub fn ignore() -> Replaced<Assumptions> {
+    Replaced::new(&CURRENT, None)
 }
 
 fn with_current<T>(action: impl FnOnce(&mut Assumptions) -> T) -> Option<T> {

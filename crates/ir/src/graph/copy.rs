@@ -4,6 +4,36 @@ use rustc_hash::FxHashMap;
 
 use super::{Graph, Node, Op, Type, Value};
 
+/// A new version of a graph, as far as [`Graph::rewritten`] has come.
+pub struct Rewrite {
+    /// The nodes so far, to which others may be added.
+    pub target: Graph,
+    /// Where each node went.
+    positions: Vec<usize>,
+}
+
+impl Rewrite {
+    /// The new version of a value.
+    pub fn moved(&self, value: Value) -> Value {
+        Value::new(self.positions[value.node()], value.output())
+    }
+}
+
+impl Graph {
+    /// Copies each node. `edit(index, copy, rewrite)` may change it, and add nodes before it.
+    pub fn rewritten(&self, mut edit: impl FnMut(usize, &mut Node, &mut Rewrite)) -> Graph {
+        let target = Graph { inputs: self.inputs.clone(), ..Graph::default() };
+        let mut rewrite = Rewrite { target, positions: Vec::with_capacity(self.nodes.len()) };
+        for (index, mut node) in self.nodes.iter().cloned().enumerate() {
+            node.operands.iter_mut().for_each(|operand| *operand = rewrite.moved(*operand));
+            edit(index, &mut node, &mut rewrite);
+            rewrite.positions.push(rewrite.target.push(node).node());
+        }
+        let outputs = self.outputs.iter().map(|&output| rewrite.moved(output)).collect();
+        Graph { outputs, ..rewrite.target }
+    }
+}
+
 /// Builds a graph from chosen nodes of `source`.
 ///
 /// An operand that has not been copied is copied on demand if it is `cheap`, and otherwise becomes

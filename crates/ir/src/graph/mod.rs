@@ -13,7 +13,7 @@ use std::hash::{Hash, Hasher};
 use std::ops::Index;
 use std::sync::Arc;
 
-pub use copy::Copier;
+pub use copy::{Copier, Rewrite};
 pub use op::*;
 pub use prune::prune;
 pub use shape_rule::infer;
@@ -228,11 +228,15 @@ impl Graph {
         width(self.type_of(product.operands[0])).zip(width(&product.types[0]))
     }
 
+    /// Every operand of every node, and then the outputs.
+    pub fn reads(&self) -> impl Iterator<Item = Value> {
+        self.nodes.iter().flat_map(|node| &node.operands).chain(&self.outputs).copied()
+    }
+
     /// How often each node is an operand or an output.
     pub fn use_counts(&self) -> Vec<usize> {
         let mut counts = vec![0; self.nodes.len()];
-        let operands = self.nodes.iter().flat_map(|node| &node.operands);
-        operands.chain(&self.outputs).for_each(|value| counts[value.node()] += 1);
+        self.reads().for_each(|value| counts[value.node()] += 1);
         counts
     }
 

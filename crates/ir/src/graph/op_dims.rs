@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use super::{Graph, Op, Shape, Span, Transform};
 use crate::Dim;
+use crate::dim::expr::Symbol;
 
 fn visit_shape(shape: &mut Shape, visit: &mut dyn FnMut(&mut Dim)) {
     Arc::make_mut(shape).iter_mut().for_each(visit);
@@ -76,6 +77,14 @@ impl Op {
             | Self::Tiled(_)
             | Self::Fused(_) => {}
         }
+    }
+
+    /// Whether one of those lengths depends on a symbol for which `is_wanted` holds.
+    pub fn mentions(&self, is_wanted: impl Fn(Symbol) -> bool) -> bool {
+        let mut found = false;
+        self.clone()
+            .visit_dims(&mut |dim| dim.expr.for_each_symbol(&mut |it| found |= is_wanted(it)));
+        found
     }
 
     /// The same operation with each length replaced.

@@ -7,7 +7,7 @@ pub use shapes::check as check_graph;
 pub use stages::check as check_stage;
 
 use crate::Result;
-use crate::dim::assumptions::Scope;
+use crate::dim::assumptions;
 use crate::graph::{Graph, Op, Type};
 
 /// Knows what a graph takes and gives, which no pass may change.
@@ -46,7 +46,7 @@ impl Verifier {
 
 fn expect(pass: &str, check: impl FnOnce() -> Result<()>) {
     // Shape rules note the lengths that they compare in whatever is being recorded.
-    let _scope = Scope::ignoring();
+    let _scope = assumptions::ignore();
     if cfg!(debug_assertions)
         && let Err(fault) = check()
     {

@@ -62,9 +62,7 @@ fn share(stage: &Tiled, node: &Node, shares: &[Share]) -> Result<Share> {
         return Ok(Share::Term);
     }
     if !matches!(node.op, Op::Input(..) | Op::Broadcast(_) | Op::Reshape(_)) {
-        let mut counts = false;
-        node.op.clone().visit_dims(&mut |length| counts |= length.expr.mentions(stage.rows));
-        ensure!(!counts, "it depends on the number of rows");
+        ensure!(!node.op.mentions(|it| it == stage.rows), "it depends on the number of rows");
     }
     let mut maps = Vec::new();
     for (number, operand) in node.operands.iter().enumerate() {

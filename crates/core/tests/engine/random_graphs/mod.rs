@@ -10,9 +10,11 @@ use std::panic::catch_unwind;
 
 use generator::Generator;
 use tritonia_core::internal::interpreted;
-use tritonia_core::{Result, Rng, Tensor, compile, grad_of, profile};
+use tritonia_core::{Result, Rng, Tensor, compile, grad_of};
 
-use crate::support::{assert_close, assert_same_bits_on_any_threads, assert_values, values};
+use crate::support::{
+    assert_all_close, assert_same_bits_on_any_threads, assert_values, kernels, values,
+};
 
 /// Gives the number of graphs, or a range of seeds such as `500..501`.
 const VARIABLE: &str = "TRITONIA_GRAPHS";
@@ -46,15 +48,12 @@ fn check(seed: u64) -> Result<String> {
     for rows in [small, large] {
         let (expected, found) = (interpreted(|| step(seed, rows))?, step(seed, rows)?);
         let predicted = run(&mut Generator::new(seed, 0.0), rows, false)?;
-        assert_eq!(found.len(), expected.len());
-        for results in [found, predicted] {
-            for (number, (found, expected)) in results.iter().zip(&expected).enumerate() {
-                assert_close(found, expected, 1e-10, &format!("result {number} for {rows} rows"));
-            }
-        }
+        let what = format!("{rows} rows");
+        assert_all_close(&found, &expected, 1e-10, &what);
+        assert_all_close(&predicted, &expected[..predicted.len()], 1e-10, &what);
     }
     check_slope(seed, large)?;
-    Ok(profile(|| step(seed, large).map(drop))?.to_string())
+    kernels(|| step(seed, large))
 }
 
 /// The interpreter shares the derivative rules, and finite differences do not.

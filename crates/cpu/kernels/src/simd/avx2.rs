@@ -19,12 +19,6 @@ impl Vector for F32s {
     const LANES: usize = 8;
     const REGISTERS: usize = 16;
 
-    #[inline(always)]
-    fn vectorize<R>(work: impl FnOnce() -> R) -> R {
-        // SAFETY: the type is only handed out on a processor that has its instructions.
-        unsafe { pulp::x86::V3::new_unchecked() }.vectorize(work)
-    }
-
     methods! {
         unsafe fn read_masked(mask: __m256, from: *const f32) -> Self =
             Self(_mm256_maskload_ps(from, _mm256_castps_si256(mask)));
@@ -35,6 +29,8 @@ impl Vector for F32s {
     }
 
     methods! {
+        fn vectorize<R>(work: impl FnOnce() -> R) -> R =
+            pulp::x86::V3::new_unchecked().vectorize(work);
         fn splat(value: f32) -> Self = Self(_mm256_set1_ps(value));
         fn mul_add(self, factor: Self, addend: Self) -> Self =
             Self(_mm256_fmadd_ps(self.0, factor.0, addend.0));
@@ -81,12 +77,6 @@ impl Vector for F64s {
     const LANES: usize = 4;
     const REGISTERS: usize = 16;
 
-    #[inline(always)]
-    fn vectorize<R>(work: impl FnOnce() -> R) -> R {
-        // SAFETY: the type is only handed out on a processor that has its instructions.
-        unsafe { pulp::x86::V3::new_unchecked() }.vectorize(work)
-    }
-
     methods! {
         unsafe fn read_masked(mask: __m256d, from: *const f64) -> Self =
             Self(_mm256_maskload_pd(from, _mm256_castpd_si256(mask)));
@@ -97,6 +87,8 @@ impl Vector for F64s {
     }
 
     methods! {
+        fn vectorize<R>(work: impl FnOnce() -> R) -> R =
+            pulp::x86::V3::new_unchecked().vectorize(work);
         fn splat(value: f64) -> Self = Self(_mm256_set1_pd(value));
         fn mul_add(self, factor: Self, addend: Self) -> Self =
             Self(_mm256_fmadd_pd(self.0, factor.0, addend.0));

@@ -12,12 +12,6 @@ impl Vector for F32s {
     const LANES: usize = 16;
     const REGISTERS: usize = 32;
 
-    #[inline(always)]
-    fn vectorize<R>(work: impl FnOnce() -> R) -> R {
-        // SAFETY: the type is only handed out on a processor that has its instructions.
-        unsafe { pulp::x86::V4::new_unchecked() }.vectorize(work)
-    }
-
     methods! {
         unsafe fn read_masked(mask: u16, from: *const f32) -> Self =
             Self(_mm512_maskz_loadu_ps(mask, from));
@@ -30,6 +24,8 @@ impl Vector for F32s {
     }
 
     methods! {
+        fn vectorize<R>(work: impl FnOnce() -> R) -> R =
+            pulp::x86::V4::new_unchecked().vectorize(work);
         fn splat(value: f32) -> Self = Self(_mm512_set1_ps(value));
         fn mul_add(self, factor: Self, addend: Self) -> Self =
             Self(_mm512_fmadd_ps(self.0, factor.0, addend.0));
@@ -76,12 +72,6 @@ impl Vector for F64s {
     const LANES: usize = 8;
     const REGISTERS: usize = 32;
 
-    #[inline(always)]
-    fn vectorize<R>(work: impl FnOnce() -> R) -> R {
-        // SAFETY: the type is only handed out on a processor that has its instructions.
-        unsafe { pulp::x86::V4::new_unchecked() }.vectorize(work)
-    }
-
     methods! {
         unsafe fn read_masked(mask: u8, from: *const f64) -> Self =
             Self(_mm512_maskz_loadu_pd(mask, from));
@@ -92,6 +82,8 @@ impl Vector for F64s {
     }
 
     methods! {
+        fn vectorize<R>(work: impl FnOnce() -> R) -> R =
+            pulp::x86::V4::new_unchecked().vectorize(work);
         fn splat(value: f64) -> Self = Self(_mm512_set1_pd(value));
         fn mul_add(self, factor: Self, addend: Self) -> Self =
             Self(_mm512_fmadd_pd(self.0, factor.0, addend.0));

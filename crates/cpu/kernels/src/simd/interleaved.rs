@@ -67,14 +67,20 @@ impl<V: Vector> Vector for Interleaved<V> {
         fn unordered(self, other) -> Self::Mask;
     }
 
-    #[inline(always)]
-    fn vectorize<R>(work: impl FnOnce() -> R) -> R {
-        V::vectorize(work)
-    }
-
-    #[inline(always)]
-    fn splat(value: V::Element) -> Self {
-        Self(V::splat(value), V::splat(value))
+    plain! {
+        fn vectorize<R>(work: impl FnOnce() -> R) -> R = V::vectorize(work);
+        fn splat(value: V::Element) -> Self = Self(V::splat(value), V::splat(value));
+        fn select(mask: Self::Mask, if_true: Self, if_false: Self) -> Self = Self(
+            V::select(mask.0, if_true.0, if_false.0), V::select(mask.1, if_true.1, if_false.1));
+        fn mask_first(count: usize) -> Self::Mask =
+            (V::mask_first(count), V::mask_first(count.saturating_sub(V::LANES)));
+        fn mask_and(first: Self::Mask, second: Self::Mask) -> Self::Mask =
+            (V::mask_and(first.0, second.0), V::mask_and(first.1, second.1));
+        fn mask_or(first: Self::Mask, second: Self::Mask) -> Self::Mask =
+            (V::mask_or(first.0, second.0), V::mask_or(first.1, second.1));
+        fn mask_not(mask: Self::Mask) -> Self::Mask = (V::mask_not(mask.0), V::mask_not(mask.1));
+        fn mask_bits(mask: Self::Mask) -> u32 =
+            V::mask_bits(mask.0) | V::mask_bits(mask.1) << V::LANES;
     }
 
     #[inline(always)]
@@ -99,35 +105,5 @@ impl<V: Vector> Vector for Interleaved<V> {
             return Self(self.1, self.0);
         }
         Self(self.0.shuffle_xor(distance), self.1.shuffle_xor(distance))
-    }
-
-    #[inline(always)]
-    fn select(mask: Self::Mask, if_true: Self, if_false: Self) -> Self {
-        Self(V::select(mask.0, if_true.0, if_false.0), V::select(mask.1, if_true.1, if_false.1))
-    }
-
-    #[inline(always)]
-    fn mask_first(count: usize) -> Self::Mask {
-        (V::mask_first(count), V::mask_first(count.saturating_sub(V::LANES)))
-    }
-
-    #[inline(always)]
-    fn mask_and(first: Self::Mask, second: Self::Mask) -> Self::Mask {
-        (V::mask_and(first.0, second.0), V::mask_and(first.1, second.1))
-    }
-
-    #[inline(always)]
-    fn mask_or(first: Self::Mask, second: Self::Mask) -> Self::Mask {
-        (V::mask_or(first.0, second.0), V::mask_or(first.1, second.1))
-    }
-
-    #[inline(always)]
-    fn mask_not(mask: Self::Mask) -> Self::Mask {
-        (V::mask_not(mask.0), V::mask_not(mask.1))
-    }
-
-    #[inline(always)]
-    fn mask_bits(mask: Self::Mask) -> u32 {
-        V::mask_bits(mask.0) | V::mask_bits(mask.1) << V::LANES
     }
 }

@@ -20,13 +20,23 @@ macro_rules! register {
     };
 }
 
-/// Defines inlined methods, each of which is one expression of intrinsics.
+/// Defines inlined methods of one expression each.
+macro_rules! plain {
+    ($(fn $name:ident $(<$generic:ident>)? ($($parameters:tt)*) -> $result:ty = $body:expr;)*) => {$(
+        #[inline(always)]
+        fn $name $(<$generic>)? ($($parameters)*) -> $result {
+            $body
+        }
+    )*};
+}
+
+/// The same for expressions of intrinsics.
 #[cfg(any(target_arch = "x86_64", target_arch = "aarch64"))]
 macro_rules! methods {
-    ($(fn $name:ident($($parameters:tt)*) -> $result:ty = $body:expr;)*) => {$(
+    ($(fn $name:ident $(<$generic:ident>)? ($($parameters:tt)*) -> $result:ty = $body:expr;)*) => {$(
         #[inline(always)]
         #[allow(unused_unsafe)]
-        fn $name($($parameters)*) -> $result {
+        fn $name $(<$generic>)? ($($parameters)*) -> $result {
             // SAFETY: the type is only handed out on a processor that has its instructions.
             unsafe { $body }
         }

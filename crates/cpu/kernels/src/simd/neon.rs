@@ -33,12 +33,6 @@ impl Vector for F32s {
     const LANES: usize = 4;
     const REGISTERS: usize = 32;
 
-    #[inline(always)]
-    fn vectorize<R>(work: impl FnOnce() -> R) -> R {
-        // SAFETY: the type is only handed out on a processor that has its instructions.
-        unsafe { pulp::aarch64::Neon::new_unchecked() }.vectorize(work)
-    }
-
     methods! {
         unsafe fn read_masked(mask: uint32x4_t, from: *const f32) -> Self = read_lanes(mask, from);
         unsafe fn write_masked(self, mask: uint32x4_t, to: *mut f32) -> () =
@@ -46,6 +40,8 @@ impl Vector for F32s {
     }
 
     methods! {
+        fn vectorize<R>(work: impl FnOnce() -> R) -> R =
+            pulp::aarch64::Neon::new_unchecked().vectorize(work);
         fn splat(value: f32) -> Self = Self(vdupq_n_f32(value));
         fn mul_add(self, factor: Self, addend: Self) -> Self =
             Self(vfmaq_f32(addend.0, self.0, factor.0));
@@ -93,12 +89,6 @@ impl Vector for F64s {
     const LANES: usize = 2;
     const REGISTERS: usize = 32;
 
-    #[inline(always)]
-    fn vectorize<R>(work: impl FnOnce() -> R) -> R {
-        // SAFETY: the type is only handed out on a processor that has its instructions.
-        unsafe { pulp::aarch64::Neon::new_unchecked() }.vectorize(work)
-    }
-
     methods! {
         unsafe fn read_masked(mask: uint64x2_t, from: *const f64) -> Self = read_lanes(mask, from);
         unsafe fn write_masked(self, mask: uint64x2_t, to: *mut f64) -> () =
@@ -106,6 +96,8 @@ impl Vector for F64s {
     }
 
     methods! {
+        fn vectorize<R>(work: impl FnOnce() -> R) -> R =
+            pulp::aarch64::Neon::new_unchecked().vectorize(work);
         fn splat(value: f64) -> Self = Self(vdupq_n_f64(value));
         fn mul_add(self, factor: Self, addend: Self) -> Self =
             Self(vfmaq_f64(addend.0, self.0, factor.0));

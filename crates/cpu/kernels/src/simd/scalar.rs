@@ -3,16 +3,6 @@
 use super::{Float, Vector};
 use std::ops::{Add, Div, Mul, Sub};
 
-/// Defines inlined methods of one expression each.
-macro_rules! plain {
-    ($(fn $name:ident($($parameters:tt)*) -> $result:ty = $body:expr;)*) => {$(
-        #[inline(always)]
-        fn $name($($parameters)*) -> $result {
-            $body
-        }
-    )*};
-}
-
 macro_rules! scalar {
     ($name:ident($element:ident): $($operator:ident $method:ident),*) => {
         #[derive(Clone, Copy)]
@@ -32,11 +22,6 @@ macro_rules! scalar {
             const FUSED: bool = false;
 
             #[inline(always)]
-            fn vectorize<R>(work: impl FnOnce() -> R) -> R {
-                work()
-            }
-
-            #[inline(always)]
             unsafe fn read_masked(mask: bool, from: *const $element) -> Self {
                 // SAFETY: the caller vouches for the element under the mask.
                 if mask { Self(unsafe { *from }) } else { Self(0.0) }
@@ -51,6 +36,7 @@ macro_rules! scalar {
             }
 
             plain! {
+                fn vectorize<R>(work: impl FnOnce() -> R) -> R = work();
                 fn splat(value: $element) -> Self = Self(value);
                 fn mul_add(self, factor: Self, addend: Self) -> Self = self * factor + addend;
                 fn sqrt(self) -> Self = Self(self.0.sqrt());

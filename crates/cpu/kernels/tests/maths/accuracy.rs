@@ -9,7 +9,8 @@ use tritonia_kernels::{
 };
 
 use crate::harness::{Random, instruction_sets, is_emulated};
-use crate::reference::{self, from_f64, to_f64};
+use crate::reference;
+use crate::scalars::{from_f64, to_f64};
 use crate::support::{assert_same, run};
 
 /// The most units in the last place by which each function may differ from the reference.

@@ -4,7 +4,7 @@ use tritonia_kernels::ElementType::{F32, F64};
 use tritonia_kernels::{Fourier, fourier};
 
 use crate::harness::{Random, indices};
-use crate::reference::to_f64;
+use crate::scalars::to_f64;
 use crate::support::run;
 
 #[test]

@@ -8,7 +8,8 @@ use tritonia_kernels::{
 
 use crate::harness::{Random, indices, instruction_sets, is_emulated};
 use crate::reference;
-use crate::support::{TYPES, assert_same, run};
+use crate::scalars::TYPES;
+use crate::support::{assert_same, run};
 
 const SHAPES: [&[usize]; 14] = [
     &[],

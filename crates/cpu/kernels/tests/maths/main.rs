@@ -7,4 +7,6 @@ mod fused;
 mod harness;
 mod reduce;
 mod reference;
+#[path = "../scalars/mod.rs"]
+mod scalars;
 mod support;

@@ -2,8 +2,9 @@ use tritonia_kernels::ElementType::{Bool, F32, F64, I64};
 use tritonia_kernels::{Binary, Reduction, Scalar, arg_max, cumulative_sum, reduce};
 
 use crate::harness::{Random, indices, instruction_sets};
-use crate::reference::{binary, from_f64, to_f64};
-use crate::support::{TYPES, assert_same, run};
+use crate::reference::binary;
+use crate::scalars::{TYPES, from_f64, to_f64};
+use crate::support::{assert_same, run};
 
 #[test]
 fn reductions_over_any_axes_match_a_plain_loop() {

@@ -2,23 +2,7 @@
 
 use tritonia_kernels::{Binary, Comparison, ElementType, Scalar, Step, Unary};
 
-pub fn to_f64(value: Scalar) -> f64 {
-    match value {
-        Scalar::F32(value) => value.into(),
-        Scalar::F64(value) => value,
-        Scalar::I64(value) => value as f64,
-        Scalar::Bool(value) => value.into(),
-    }
-}
-
-pub fn from_f64(element: ElementType, value: f64) -> Scalar {
-    match element {
-        ElementType::F32 => Scalar::F32(value as f32),
-        ElementType::F64 => Scalar::F64(value),
-        ElementType::I64 => Scalar::I64(value as i64),
-        ElementType::Bool => Scalar::Bool(value != 0.0),
-    }
-}
+use crate::scalars::{from_f64, to_f64};
 
 pub fn function(unary: Unary, x: f64) -> f64 {
     let decay = || (-x.abs()).exp();

@@ -1,12 +1,9 @@
 //! Arrays of any type as lists of scalars: random ones, and the results of a kernel.
 
-use bytemuck::pod_read_unaligned;
 use tritonia_kernels::{ElementType, Kernel, Scalar};
 
 use crate::harness::{Random, run_on_every_team};
-
-pub const TYPES: [ElementType; 4] =
-    [ElementType::F32, ElementType::F64, ElementType::I64, ElementType::Bool];
+use crate::scalars::{from_bytes, to_bytes};
 
 impl Random {
     /// A small multiple of a quarter, so that sums are exact and ties are common.
@@ -25,29 +22,6 @@ impl Random {
     }
 }
 
-fn to_bytes(values: &[Scalar]) -> Vec<u8> {
-    let mut bytes = Vec::new();
-    for value in values {
-        match *value {
-            Scalar::F32(value) => bytes.extend(value.to_ne_bytes()),
-            Scalar::F64(value) => bytes.extend(value.to_ne_bytes()),
-            Scalar::I64(value) => bytes.extend(value.to_ne_bytes()),
-            Scalar::Bool(value) => bytes.push(value.into()),
-        }
-    }
-    bytes
-}
-
-fn from_bytes(element: ElementType, bytes: &[u8]) -> Vec<Scalar> {
-    let scalar = |bytes| match element {
-        ElementType::F32 => Scalar::F32(pod_read_unaligned(bytes)),
-        ElementType::F64 => Scalar::F64(pod_read_unaligned(bytes)),
-        ElementType::I64 => Scalar::I64(pod_read_unaligned(bytes)),
-        ElementType::Bool => Scalar::Bool(bytemuck::checked::pod_read_unaligned(bytes)),
-    };
-    bytes.chunks(element.size()).map(scalar).collect()
-}
-
 /// The outputs, of the given types and one length.
 pub fn run(
     kernel: &dyn Kernel,
@@ -55,7 +29,7 @@ pub fn run(
     outputs: &[ElementType],
     len: usize,
 ) -> Vec<Vec<Scalar>> {
-    let inputs: Vec<_> = inputs.iter().map(|values| to_bytes(values)).collect();
+    let inputs: Vec<_> = inputs.iter().map(|values| to_bytes(values.iter().copied())).collect();
     let sizes: Vec<_> = outputs.iter().map(|element| len * element.size()).collect();
     let results = run_on_every_team(kernel, &inputs, &sizes).unwrap();
     outputs.iter().zip(results).map(|(&element, bytes)| from_bytes(element, &bytes)).collect()

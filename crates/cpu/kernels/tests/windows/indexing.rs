@@ -2,7 +2,8 @@ use tritonia_kernels::ElementType::{F32, F64, I64};
 use tritonia_kernels::{ElementType, Fault, Indexing, Reduction, gather, scatter};
 
 use crate::harness::Random;
-use crate::support::{ELEMENTS, assert_close, dot, run};
+use crate::scalars::TYPES;
+use crate::support::{assert_close, dot, run};
 
 struct Case {
     indexing: Indexing,
@@ -64,7 +65,7 @@ fn cases(random: &mut Random) -> Vec<Case> {
 fn gather_matches_naive_loops() {
     let mut random = Random::new(0);
     for case @ &Case { indexing, ref places, indexed_len, .. } in &cases(&mut random) {
-        let element = random.pick(&ELEMENTS);
+        let element = random.pick(&TYPES);
         let x = random.whole(element, indexed_len);
         let expected: Vec<_> = places.iter().map(|&at| x[at]).collect();
         assert_close(&case.gather(element, &x).unwrap(), &expected, 0.0, indexing);

@@ -6,4 +6,6 @@ mod indexing;
 mod pad;
 mod place;
 mod pool;
+#[path = "../scalars/mod.rs"]
+mod scalars;
 mod support;

@@ -3,7 +3,8 @@ use tritonia_kernels::ElementType::{self, F32};
 use tritonia_kernels::{PadAxis, pad, pad_adjoint};
 
 use crate::harness::{Random, indices};
-use crate::support::{ELEMENTS, FLOATS, apply, assert_close, dot};
+use crate::scalars::TYPES;
+use crate::support::{FLOATS, apply, assert_close, dot};
 
 const BOUNDARIES: [Boundary; 5] = [Zero, Circular, Reflect, Replicate, Symmetric];
 
@@ -63,7 +64,7 @@ fn random_shapes_match_naive_loops() {
                 axis
             })
             .collect();
-        let element = random.pick(&ELEMENTS);
+        let element = random.pick(&TYPES);
         check(&mut random, element, &axes);
     }
 }

@@ -2,7 +2,8 @@ use tritonia_kernels::ElementType::{self, F32};
 use tritonia_kernels::{Piece, View, place};
 
 use crate::harness::{Random, indices};
-use crate::support::{ELEMENTS, assert_close, run};
+use crate::scalars::TYPES;
+use crate::support::{assert_close, run};
 
 /// A view of `shape` with its axes in any order, some reversed or with gaps, and its buffer's length.
 fn view(random: &mut Random, shape: &[usize], offset: usize) -> (View, usize) {
@@ -59,7 +60,7 @@ fn random_pieces_match_naive_loops() {
                 (0..rank).map(|_| random.below([0, 300, 70, 12, 7, 5][rank])).collect()
             })
             .collect();
-        let element = random.pick(&ELEMENTS);
+        let element = random.pick(&TYPES);
         check(&mut random, element, &shapes);
     }
 }

@@ -1,13 +1,11 @@
 //! Runs kernels on every instruction set and team, with values held as `f64` whatever their type.
 
-use bytemuck::pod_read_unaligned;
 use tritonia_kernels::{ElementType, InstructionSet, Kernel};
 
 use crate::harness::{Random, instruction_sets, run_on_every_team};
+use crate::scalars::{from_bytes, from_f64, to_bytes, to_f64};
 
 pub const FLOATS: [ElementType; 2] = [ElementType::F32, ElementType::F64];
-pub const ELEMENTS: [ElementType; 4] =
-    [ElementType::F32, ElementType::F64, ElementType::I64, ElementType::Bool];
 
 impl Random {
     /// Small whole numbers, whose sums are exact in any order.
@@ -26,47 +24,22 @@ pub fn dot(a: &[f64], b: &[f64]) -> f64 {
     a.iter().zip(b).map(|(a, b)| a * b).sum()
 }
 
-fn to_bytes(element: ElementType, values: &[f64]) -> Vec<u8> {
-    let mut bytes = Vec::new();
-    for &value in values {
-        match element {
-            ElementType::F32 => bytes.extend((value as f32).to_ne_bytes()),
-            ElementType::F64 => bytes.extend(value.to_ne_bytes()),
-            ElementType::I64 => bytes.extend((value as i64).to_ne_bytes()),
-            ElementType::Bool => bytes.push(value as u8),
-        }
-    }
-    bytes
-}
-
-fn from_bytes(element: ElementType, bytes: &[u8]) -> Vec<f64> {
-    let value = |bytes| match element {
-        ElementType::F32 => pod_read_unaligned::<f32>(bytes).into(),
-        ElementType::F64 => pod_read_unaligned(bytes),
-        ElementType::I64 => pod_read_unaligned::<i64>(bytes) as f64,
-        ElementType::Bool => bytes[0].into(),
-    };
-    bytes.chunks(element.size()).map(value).collect()
-}
-
 /// The outputs of a kernel, having checked that each instruction set and team gives the same bits.
 pub fn run(
     build: impl Fn(InstructionSet) -> Box<dyn Kernel>,
     inputs: &[(ElementType, &[f64])],
     outputs: &[(ElementType, usize)],
 ) -> Result<Vec<Vec<f64>>, String> {
-    let inputs: Vec<_> =
-        inputs.iter().map(|&(element, values)| to_bytes(element, values)).collect();
+    let encode =
+        |&(element, values): &(_, &[f64])| to_bytes(values.iter().map(|&x| from_f64(element, x)));
+    let inputs: Vec<_> = inputs.iter().map(encode).collect();
     let sizes: Vec<_> = outputs.iter().map(|&(element, len)| len * element.size()).collect();
     let mut results =
         instruction_sets().into_iter().map(|isa| run_on_every_team(&*build(isa), &inputs, &sizes));
     let first = results.next().unwrap();
     assert!(results.all(|result| result == first), "instruction sets disagree");
-    Ok(outputs
-        .iter()
-        .zip(first?)
-        .map(|(&(element, _), bytes)| from_bytes(element, &bytes))
-        .collect())
+    let arrays = outputs.iter().zip(first?).map(|(output, bytes)| from_bytes(output.0, &bytes));
+    Ok(arrays.map(|array| array.into_iter().map(to_f64).collect()).collect())
 }
 
 /// [`run`] for one input and one output of the same type.

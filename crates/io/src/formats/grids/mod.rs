@@ -3,4 +3,4 @@
 pub(super) mod chgcar;
 pub(super) mod cube;
 pub(super) mod grid;
-pub mod resample;
+mod resample;

@@ -1,7 +1,7 @@
 //! Changing the number of points of a grid.
 
-use tritonia_core::internal::{self, mode_counts};
-use tritonia_core::{DType, Dim, Pad, Result, Tensor, checked, compile};
+use tritonia_core::internal::{self, fourier_resampled};
+use tritonia_core::{DType, Result, Tensor, checked, compile};
 
 /// Resamples f64 `[grids, a, b, c]` to `[grids, counts..]`. The first point and the cell stay.
 pub(crate) fn resampled(values: &Tensor, counts: [usize; 3], periodic: bool) -> Result<Tensor> {
@@ -21,20 +21,6 @@ pub(crate) fn resampled(values: &Tensor, counts: [usize; 3], periodic: bool) -> 
         }
         Ok(values)
     })
-}
-
-/// Fourier interpolation of a periodic axis to `outputs` points: it keeps the modes that both grids
-/// have.
-pub fn fourier_resampled(x: &Tensor, axis: isize, outputs: &Dim) -> Tensor {
-    let inputs = &x.dim(axis);
-    let shared = inputs.min(outputs) / 2 + 1;
-    // The Nyquist mode of an even grid is one real mode there, and a conjugate pair on a finer
-    // grid.
-    let counts = |points| mode_counts(&Tensor::arange(&shared, DType::I64), points).cast(x.dtype());
-    let factors = counts(inputs) / counts(outputs) * outputs / inputs;
-    let factors = (axis..x.rank() as isize).fold(factors, |factors, _| factors.unsqueeze(-1));
-    let kept = x.rfft(axis).slice_by(axis, 0, &shared, 1) * factors;
-    kept.pad(axis, (0, outputs / 2 + 1 - shared), Pad::ZERO).irfft(axis, outputs)
 }
 
 /// How much each old point adds to each new one, `[new, old]`.

@@ -1,7 +1,7 @@
 //! Resampling a grid.
 
+use tritonia_core::internal::fourier_resampled;
 use tritonia_core::{DType, Result, Tensor, compile, ensure};
-use tritonia_io::formats::resample::fourier_resampled;
 
 use super::checks::{for_each_axis, spatial_lengths};
 use crate::nn::{Context, Forward, Module};
