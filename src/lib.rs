@@ -45,7 +45,7 @@ pub mod job {
     pub use tritonia_job::Picture;
     pub use tritonia_job::{
         Derivative, Event, Inspection, Job, Metrics, Picks, Prediction, Predictor, Report, Runner,
-        Value, convert, guard_files, inspect,
+        Value, convert, inspect,
     };
     // For the C library.
     #[doc(hidden)]

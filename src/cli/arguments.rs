@@ -48,19 +48,6 @@ pub enum Command {
     Inspect(Inspect),
 }
 
-impl Command {
-    /// The files that the command line names to be written.
-    pub fn outputs(&self) -> &[PathBuf] {
-        match self {
-            Self::Predict(Predict { out, .. }) => out,
-            Self::Grad(Grad { out, .. }) | Self::Convert(Convert { out, .. }) => {
-                std::slice::from_ref(out)
-            }
-            Self::Demo(_) | Self::Train(_) | Self::Inspect(_) => &[],
-        }
-    }
-}
-
 #[derive(Args)]
 pub struct Demo {
     /// Folder for the results

@@ -44,7 +44,6 @@ pub fn main() -> ExitCode {
 
 /// Gives the exit status, on the first rank.
 fn run(command: Command, ranks: &Ranks) -> Result<u8> {
-    job::guard_files(command.outputs())?;
     match command {
         Command::Demo(arguments) => return demo::run(&arguments, ranks),
         Command::Train(arguments) => return train::run(&arguments, ranks),

@@ -10,7 +10,7 @@ use super::arguments::{Feeding, Grad, Inspect, Layout, Picks, Predict};
 use super::printing::say;
 
 pub fn predict(Predict { model, inputs, out, expression, feeding }: &Predict) -> Result<()> {
-    let predictor = feeding.predictor(model)?.expressions(expression).outputs(out.len());
+    let predictor = feeding.predictor(model)?.expressions(expression).destinations(out);
     save(&predictor.predict(inputs)?, out)
 }
 
@@ -25,7 +25,7 @@ pub fn grad(arguments: &Grad) -> Result<()> {
     if let Some(input) = &arguments.by {
         derivative = derivative.by(input);
     }
-    let predictor = arguments.feeding.predictor(&arguments.model)?;
+    let predictor = arguments.feeding.predictor(&arguments.model)?.destinations([&arguments.out]);
     save(&predictor.grad(&arguments.inputs, &derivative)?, std::slice::from_ref(&arguments.out))
 }
 

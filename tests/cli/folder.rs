@@ -71,6 +71,13 @@ impl Folder {
         read_array(self.path(name), &ReadOptions::new()).unwrap()
     }
 
+    /// What a command that has nothing to warn of writes to `-o found.npy`.
+    #[track_caller]
+    pub fn result(&self, line: &str) -> Tensor {
+        self.run(&format!("{line} -o found.npy"));
+        self.array("found.npy")
+    }
+
     pub fn metrics(&self, run: &str) -> Value {
         serde_json::from_slice(&self.bytes(&format!("{run}/metrics.json"))).unwrap()
     }
@@ -133,6 +140,11 @@ pub fn ended(output: Output, status: i32) -> String {
     let is_expected = output.status.code() == Some(status) && complaint.is_empty();
     assert!(is_expected, "{}: {complaint}{printed}", output.status);
     printed
+}
+
+/// A file of the folder that a `shared_test` needs.
+pub fn shared(name: &str) -> PathBuf {
+    PathBuf::from(std::env::var_os("TRITONIA_SHARED").unwrap()).join(name)
 }
 
 pub fn random(seed: u64, shape: impl AsRef<[usize]>) -> Tensor {

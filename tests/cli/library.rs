@@ -6,9 +6,9 @@ use std::sync::{Arc, mpsc};
 use std::{fs, io, thread};
 
 use tritonia::formats::{Frame, read_xyz};
-use tritonia::job::{Event, Job, Predictor, Report, Runner, Value};
+use tritonia::job::{Derivative, Event, Job, Picks, Predictor, Report, Runner, Value, convert};
 use tritonia::train::{Ending, Progress, Stop};
-use tritonia::{Error, ErrorKind, Program, Result, Tensor};
+use tritonia::{Error, ErrorKind, Program, Result, Tensor, with_threads};
 
 use crate::endings::DESIGN;
 use crate::folder::{Folder, JOB, assert_close, random};
@@ -105,11 +105,15 @@ fn lists_of_arrays_stand_for_the_files_of_graphs() -> Result<()> {
     folder.run("train apart.toml --out run");
     let mut job = Job::from_file(folder.path("apart.toml"))?;
     let parts = ["x", "edges", "features", "weights"];
+    let list = |part| Value::from_iter((0..5).map(|n| folder.array(&format!("{part}{n}.npy"))));
     for (key, part) in ["inputs", "edges", "edge_features", "edge_weights"].iter().zip(parts) {
-        let arrays = (0..5).map(|graph| folder.array(&format!("{part}{graph}.npy")));
-        job.set(&format!("data.{key}.file"), Value::from_iter(arrays))?;
+        job.set(&format!("data.{key}.file"), list(part))?;
     }
-    assert_as_the_command(&job.run()?, &folder, "run")
+    let report = job.run()?;
+    let predictor = Predictor::new(report.model().clone());
+    let from_files = predictor.predict(parts.map(|part| folder.path(&format!("{part}*.npy"))))?;
+    assert_close(&predictor.predict(parts.map(list))?.arrays()[0], &from_files.arrays()[0], 0.0);
+    assert_as_the_command(&report, &folder, "run")
 }
 
 #[test]
@@ -122,7 +126,8 @@ fn frames_stand_for_xyz_files_and_a_potential_for_its_file() -> Result<()> {
     let report = job.run()?;
     assert_as_the_command(&report, &folder, "run")?;
     assert!(report.notes().len() == 2 && printed.starts_with(&report.notes().join("\n")));
-    let labelled = Predictor::new(report.model().clone()).predict(&[folder.path("test.xyz")])?;
+    let frames = read_xyz(folder.path("test.xyz"))?;
+    let labelled = Predictor::new(report.model().clone()).predict([frames])?;
     folder.run("predict run/model.safetensors test.xyz -o energy.npy");
     let energies = labelled.frames().iter().map(|frame| frame.number("energy"));
     assert_eq!(energies.collect::<Result<Vec<_>>>()?, folder.array("energy.npy").to_vec::<f64>()?);
@@ -249,5 +254,102 @@ fn mistakes_in_values_name_their_key() -> Result<()> {
     }
     assert!(Job::from_value(3.into()).is_err());
     assert_eq!(Runner::new().resume(true).run(&job).unwrap_err().kind(), ErrorKind::Argument);
+    Ok(())
+}
+
+#[test]
+fn a_predictor_takes_arrays_as_it_takes_files() -> Result<()> {
+    let folder = Folder::with_regression();
+    folder.run("train job.toml --out run --set data.inputs.columns=[3,1]");
+    let predictor = Predictor::load(folder.path("run/model.safetensors"))?.batch_size(7);
+    let (x, y) = (folder.array("x.npy"), folder.array("y.npy"));
+    let from_file = predictor.predict([folder.path("x.npy")])?;
+    assert_close(&predictor.predict([x.clone()])?.arrays()[0], &from_file.arrays()[0], 0.0);
+    folder.run("grad run/model.safetensors x.npy --upstream y.npy --batch-size 7 -o g.npy");
+    let slopes = predictor.grad([x.clone()], &Derivative::new().upstream(y))?;
+    assert_close(&slopes.arrays()[0], &folder.array("g.npy"), 0.0);
+    assert!(predictor.predict([1e6 * x])?.warnings()[0].starts_with("input 1: "));
+    assert_eq!(predictor.predict([3]).unwrap_err().kind(), ErrorKind::Argument);
+    Ok(())
+}
+
+#[test]
+fn no_call_replaces_its_own_input() -> Result<()> {
+    let folder = Folder::with_regression();
+    let path = |name| folder.path(name);
+    let keeps = |name, call: &dyn Fn() -> Result<()>| {
+        let before = folder.bytes(name);
+        let message = call().unwrap_err().to_string();
+        assert!(message.contains("this input would be lost"), "{name}: {message}");
+        assert!(folder.bytes(name) == before, "{name}");
+    };
+    let run = |job: &Job| Runner::new().folder(path("")).overwrite(true).run(job).map(drop);
+    folder.write("metrics.json", JOB);
+    keeps("metrics.json", &|| run(&Job::from_file(path("metrics.json"))?));
+    let job = Job::from_file(path("job.toml"))?;
+    run(&job)?;
+    let further = with(job.clone(), [("model.weights", path("model.safetensors").into())])?;
+    keeps("model.safetensors", &|| run(&further));
+    // The second of two samples is read on another thread.
+    ["a.csv", "history.csv"].iter().for_each(|name| folder.write(name, "1,2,3\n"));
+    let samples = with(job, [("data.inputs", "*.csv".into())])?;
+    keeps("history.csv", &|| with_threads(2, || run(&samples)));
+
+    keeps("x.npy", &|| convert(path("x.npy"), path("x.npy"), &Picks::new().columns("1")));
+    let predictor = Predictor::load(path("model.safetensors"))?;
+    let prediction = predictor.predict([path("x.npy")])?;
+    for name in ["x.npy", "model.safetensors"] {
+        keeps(name, &|| prediction.save(&[path(name)]));
+        let predictor = predictor.clone().destinations([path(name)]);
+        keeps(name, &|| predictor.predict([path("x.npy")]).map(drop));
+    }
+    // What one call has read, the next may replace.
+    convert(path("a.csv"), path("x.npy"), &Picks::new())?;
+    prediction.save(&[path("a.csv")])
+}
+
+#[test]
+fn two_jobs_at_once_each_guard_their_own_files() -> Result<()> {
+    let folder = Folder::with_regression();
+    folder.run("train job.toml --out first");
+    let weights = [("model.weights", "first/model.safetensors".into())];
+    let job = with(Job::from_file(folder.path("job.toml"))?, weights)?;
+    let runner = |out| Runner::new().folder(folder.path(out)).overwrite(true);
+    let (to_main, started) = mpsc::channel();
+    let (to_other, refused) = mpsc::channel::<()>();
+    let waiting = runner("second").observer(move |event| {
+        if let Event::Started = event {
+            to_main.send(()).unwrap();
+            let _ = refused.recv();
+        }
+        Ok(())
+    });
+    thread::scope(|scope| {
+        let (other, to_other) = (scope.spawn(|| waiting.run(&job)), to_other);
+        started.recv().unwrap();
+        assert!(runner("first").run(&job).unwrap_err().to_string().contains("would be lost"));
+        // This replaces a file that only the other job has read.
+        runner("first").run(&regression(&folder)?)?;
+        drop(to_other);
+        other.join().unwrap().map(|report| assert!(report.ending().is_usable()))
+    })
+}
+
+#[cfg(target_os = "linux")]
+#[test]
+fn a_pipe_serves_a_whole_run_and_the_next_reads_it_anew() -> Result<()> {
+    use std::io::Write;
+    use std::os::fd::AsRawFd;
+
+    let (reader, mut writer) = io::pipe()?;
+    writer.write_all(b"x,y\n1,2\n3,4\n")?;
+    drop(writer);
+    let source =
+        |name| format!("{{ file = '/dev/fd/{}', columns = '{name}' }}", reader.as_raw_fd());
+    let data = format!("data.inputs = {}\ndata.targets = {}", source("x"), source("y"));
+    let job =
+        Job::from_text(&format!("{data}\nmodel.layers = {{ kind = 'linear', outputs = 1 }}"))?;
+    assert!(job.run()?.ending().is_usable());
+    assert!(job.run().unwrap_err().to_string().contains("/dev/fd"));
     Ok(())
 }

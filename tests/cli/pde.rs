@@ -2,10 +2,11 @@
 
 use std::f64::consts::PI;
 use std::path::Path;
+use std::sync::LazyLock;
 
 use tritonia::Tensor;
 
-use crate::folder::{Folder, INTERRUPTED, UNCONVERGED, assert_close, ended};
+use crate::folder::{Folder, INTERRUPTED, UNCONVERGED, assert_close, ended, shared};
 use crate::resuming::{assert_same_results, started};
 
 /// `T = x^2 + 2 t`. The field and a variable differ only in their letter case.
@@ -84,16 +85,25 @@ fn a_viscosity_is_recovered_and_stored() {
     assert_close(&folder.array("nu.npy"), &Tensor::matrix(&[[viscosity]; 2]), 0.0);
 }
 
-#[test]
-fn the_precise_burgers_example_starts_to_converge() {
-    let shared = std::env::var("TRITONIA_SHARED").ok();
-    let reference = shared.map(|shared| format!("pde.reference={shared}/data/burgers/burgers.npz"));
+/// The losses of a short run of the precise example, and its error if the reference is at hand.
+static PRECISE_BURGERS: LazyLock<(Vec<f64>, Option<f64>)> = LazyLock::new(|| {
+    let file = std::env::var_os("TRITONIA_SHARED").map(|_| shared("data/burgers/burgers.npz"));
+    let reference = file.map(|file| format!("pde.reference={}", file.display()));
     let mut settings = vec!["optimiser.steps=500", "train.resample_every=50", "train.points=800"];
     settings.extend(reference.as_deref());
     let folder = example("burgers_precise", &settings, 0);
-    let losses = folder.history("run", "loss");
+    (folder.history("run", "loss"), folder.metrics("run")["relative_l2"].as_f64())
+});
+
+#[test]
+fn the_precise_burgers_example_starts_to_converge() {
+    let losses = &PRECISE_BURGERS.0;
     assert!(losses[losses.len() - 1] < 1e-3 * losses[0], "{losses:?}");
-    assert!(reference.is_none() || folder.metric("run", "relative_l2") < 5e-2);
+}
+
+#[tritonia_testing::shared_test]
+fn the_precise_burgers_example_nears_the_published_solution() {
+    assert!(PRECISE_BURGERS.1.unwrap() < 5e-2);
 }
 
 /// Rows of `x`, `t` and `u` up to `t = 0.6`, by central differences and the midpoint rule.

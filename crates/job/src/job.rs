@@ -4,6 +4,7 @@ use std::path::{Path, PathBuf};
 
 use tritonia_core::{Result, checked};
 use tritonia_io::files;
+use tritonia_io::files::guard::{self, InputFiles};
 
 use crate::potential::PotentialSettings;
 use crate::results::{Destination, Reached, RunKind};
@@ -39,6 +40,8 @@ pub struct Job {
     root: Entry,
     /// What its paths are relative to.
     pub(crate) folder: PathBuf,
+    /// Its own file, which no run may replace.
+    pub(crate) files: InputFiles,
 }
 
 /// A job whose keys have all been checked.
@@ -53,20 +56,25 @@ impl Job {
     /// Reads a TOML file. The job's paths are relative to the folder of that file.
     pub fn from_file(path: impl AsRef<Path>) -> Result<Self> {
         let path = path.as_ref();
-        let root = Entry::parse(&files::read_text(path)?, &path.display().to_string())?;
-        Ok(Self { root, folder: path.parent().unwrap_or(path).into() })
+        guard::watch(&InputFiles::default(), || {
+            let root = Entry::parse(&files::read_text(path)?, &path.display().to_string())?;
+            Ok(Self { root, folder: path.parent().unwrap_or(path).into(), files: guard::inputs() })
+        })
     }
 
     /// Reads TOML. The job's paths are relative to the working folder.
     pub fn from_text(text: &str) -> Result<Self> {
-        let root = Entry::parse(&files::text(text.as_bytes()), UNNAMED)?;
-        Ok(Self { root, folder: PathBuf::new() })
+        Entry::parse(&files::text(text.as_bytes()), UNNAMED).map(Self::without_file)
     }
 
     /// Takes a table of values. The job's paths are relative to the working folder.
     pub fn from_value(table: Value) -> Result<Self> {
         tritonia_core::ensure!(matches!(table, Value::Table(_)), "a job must be a table of keys");
-        Ok(Self { root: Entry::of_value(table, String::new(), UNNAMED)?, folder: PathBuf::new() })
+        Entry::of_value(table, String::new(), UNNAMED).map(Self::without_file)
+    }
+
+    fn without_file(root: Entry) -> Self {
+        Self { root, folder: PathBuf::new(), files: InputFiles::default() }
     }
 
     /// Replaces or adds one key, such as `train.epochs` or `model.layers.0.outputs`.
@@ -81,7 +89,7 @@ impl Job {
 
     /// Finds mistakes in the keys. It opens no files but those of a PDE.
     pub fn check(&self) -> Result<()> {
-        checked(|| self.settings().map(drop))
+        guard::watch(&self.files, || checked(|| self.settings().map(drop)))
     }
 
     pub(crate) fn settings(&self) -> Result<Settings> {

@@ -20,8 +20,6 @@ mod runner;
 mod settings;
 mod sources;
 
-use std::path::PathBuf;
-
 pub use embedded::{Training, build, draws_at_random};
 pub use job::Job;
 pub use predict::{Derivative, Inspection, Prediction, Predictor, convert, inspect};
@@ -31,20 +29,3 @@ pub use results::{Event, Metrics, Report};
 pub use runner::Runner;
 pub use settings::Value;
 pub use sources::Picks;
-use tritonia_io::files::{guard, pipes};
-
-/// Guards the files of a process that does one task and ends, as the command does.
-///
-/// From now on, and on all threads, a file is refused as an input if it is among `outputs` or would
-/// be replaced by the next run in its folder. A pipe gives the same each time that it is read.
-///
-/// ```
-/// let twice = ["y.npy".into(), "./y.npy".into()];
-/// assert!(tritonia::job::guard_files(&twice).is_err());
-/// ```
-pub fn guard_files(outputs: &[PathBuf]) -> tritonia_core::Result<()> {
-    pipes::keep();
-    guard::watch();
-    guard::check_distinct(outputs)?;
-    guard::reserve(outputs)
-}

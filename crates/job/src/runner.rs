@@ -4,6 +4,7 @@ use std::mem::take;
 use std::path::{Path, PathBuf};
 
 use tritonia_core::{Result, checked, ensure};
+use tritonia_io::files::guard;
 use tritonia_learn::train::{Callback, Ranks, Stop};
 
 use crate::job::Job;
@@ -70,7 +71,8 @@ impl Runner {
     }
 
     /// Writes the results and checkpoints to this folder, as `--out` does. An earlier run there is
-    /// refused. A file `STOPCAR` there, beside the job or in the working folder stops the run.
+    /// refused, and so is a job that would replace its own file or one that it reads. A file
+    /// `STOPCAR` there, beside the job or in the working folder stops the run.
     pub fn folder(self, folder: impl Into<PathBuf>) -> Self {
         Self { folder: Some(folder.into()), ..self }
     }
@@ -135,7 +137,7 @@ impl Runner {
 
     fn take_as_far_as_asked(self, job: &Job, dry_run: bool) -> Result<Reached> {
         let ranks = self.ranks.clone();
-        ranks.together(|| checked(|| self.on_this_rank(job, dry_run)))
+        ranks.together(|| guard::watch(&job.files, || checked(|| self.on_this_rank(job, dry_run))))
     }
 
     fn on_this_rank(self, job: &Job, dry_run: bool) -> Result<Reached> {

@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use tritonia_core::{Error, ErrorKind, Result, bail};
-use tritonia_io::files::{self, pipes, plain_name};
+use tritonia_io::files::{self, guard, plain_name};
 use tritonia_io::formats::data_file::DataFile;
 use tritonia_io::formats::foreign;
 use tritonia_io::formats::tensor_file::TensorFile;
@@ -25,7 +25,7 @@ impl Program {
     /// The same, but ONNX weights that were stored twice are tied only if `ties`.
     #[doc(hidden)]
     pub fn load_with(path: &Path, ties: bool) -> Result<Self> {
-        model(path, pipes::read(path)?, if ties { Twins::Tied } else { Twins::Apart })
+        model(path, guard::read_repeatably(path)?, if ties { Twins::Tied } else { Twins::Apart })
     }
 }
 
@@ -39,7 +39,7 @@ pub enum ModelOrData<'a> {
 
 /// A model if the file's name or content is a model's, and otherwise data.
 pub fn model_or_data(path: &Path) -> Result<ModelOrData<'_>> {
-    let bytes = pipes::read(path)?;
+    let bytes = guard::read_repeatably(path)?;
     let is_model = match plain_name(path).0.rsplit_once('.') {
         Some((_, "npy" | "npz" | "csv" | "tsv" | "xyz" | "cube")) => false,
         Some((_, "safetensors" | "onnx" | "json")) => true,

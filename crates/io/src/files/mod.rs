@@ -1,7 +1,6 @@
 //! Reading and writing whole files. Every error names the path.
 
 pub mod guard;
-pub mod pipes;
 mod writing;
 
 use std::fs::File;
@@ -9,12 +8,9 @@ use std::io::Read;
 use std::path::Path;
 
 use flate2::bufread::MultiGzDecoder;
-use tritonia_core::ensure;
 use tritonia_core::memory::{self, Bytes};
-pub use writing::move_to;
-pub use writing::{remove, remove_drafts, write, write_with};
-
-use tritonia_core::{Error, Result};
+use tritonia_core::{Error, Result, ensure};
+pub use writing::{move_to, remove, remove_drafts, write, write_with};
 
 /// Contents are held twice while they are read: as bytes, and as what those stand for.
 const COPIES: f64 = 2.0;
@@ -27,7 +23,7 @@ pub fn at<T>(path: &Path, body: impl FnOnce() -> Result<T>) -> Result<T> {
     body().map_err(|error| error.within(path.display()))
 }
 
-/// Opens a file to read it. Every input comes through here, so that no command replaces one.
+/// Opens a file to read it. Every input comes through here, so that no run replaces one.
 pub fn open(path: &Path) -> Result<File> {
     guard::note_input(path)?;
     Ok(File::open(path)?)

@@ -9,8 +9,6 @@ mod problem;
 mod reference;
 mod settings;
 
-use std::path::Path;
-
 use columns::Columns;
 use reference::Reference;
 pub use settings::read;
@@ -21,7 +19,7 @@ use tritonia_models::Program;
 use tritonia_physics::pde::{Solution, Solver, Text, Verdict};
 
 use crate::results::{Destination, Metrics, Reached, Report, driven};
-use crate::sources::{Family, Reading};
+use crate::sources::{Family, Origin, Reading};
 
 /// A job with a table `[pde]`.
 pub struct PdeSettings {
@@ -83,17 +81,15 @@ fn metrics(solver: &Solver, solution: &Solution, outcome: &Outcome) -> Metrics {
 }
 
 /// For the model of a PDE, picks the variables from a table by the names in its header, if it has one.
-pub fn by_header(program: &Program, path: &Path, mut reading: Reading) -> Result<Reading> {
-    let is_open = Family::of(path) == Family::Other && reading.columns.is_empty();
-    if let Some(solution) = is_open.then(|| Solution::from_program(program.clone()).ok()).flatten()
+pub fn by_header(program: &Program, origin: &Origin, mut reading: Reading) -> Result<Reading> {
+    if let Some(path) = origin.path()
+        && origin.family() == Family::Other
+        && reading.columns.is_empty()
+        && let Ok(solution) = Solution::from_program(program.clone())
     {
         let variables: Vec<_> = solution.variables().map(|(name, ..)| name.to_owned()).collect();
-        let columns = Columns::open(
-            path,
-            &reading,
-            [&variables[..], solution.fields()].concat(),
-            Vec::new(),
-        )?;
+        let names = [&variables[..], solution.fields()].concat();
+        let columns = Columns::open(path, &reading, names, Vec::new())?;
         if !columns.header().is_empty() {
             let places = variables.iter().map(|name| columns.required_place(name).cloned());
             reading.columns = places.collect::<Result<_>>()?;

@@ -2,13 +2,11 @@
 
 use std::collections::BTreeMap;
 use std::ops::Range;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::sync::Arc;
 
 use tritonia_core::{Error, Result};
-use tritonia_io::files;
-use tritonia_io::formats::Frame;
-use tritonia_io::formats::xyz::{self, MemoryUse};
+use tritonia_io::formats::xyz::MemoryUse;
 use tritonia_learn::data::{Subset, split_by_group};
 use tritonia_physics::atoms::{
     Census, Labels, Objective, Potential, Structure, Structures, check_stresses,
@@ -16,6 +14,7 @@ use tritonia_physics::atoms::{
 
 use crate::data::Datasets;
 use crate::settings::{Content, Entry, Section};
+use crate::sources::FrameOrigin;
 
 use super::labels;
 
@@ -31,37 +30,7 @@ pub struct FramesSettings {
 
 struct Files {
     entry: Entry,
-    origins: Vec<Origin>,
-}
-
-/// An XYZ file, or the frames that stand in its place.
-enum Origin {
-    Path(PathBuf),
-    Memory(Arc<[Frame]>),
-}
-
-impl Origin {
-    /// Hands each frame to `take`, whose errors get the place of the frame.
-    fn each_frame(
-        &self,
-        memory_use: &mut MemoryUse,
-        mut take: impl FnMut(&Frame, &mut MemoryUse) -> Result<()>,
-    ) -> Result<()> {
-        match self {
-            Self::Path(path) => {
-                xyz::read_each(path, memory_use, |frame, memory_use| take(&frame, memory_use))
-            }
-            Self::Memory(frames) => frames.iter().zip(1..).try_for_each(|(frame, number)| {
-                take(frame, memory_use)
-                    .map_err(|error| error.within(format_args!("frame {number}")))
-            }),
-        }
-    }
-
-    /// Puts the file's name before an error.
-    fn check(&self, result: Result<()>) -> Result<()> {
-        if let Self::Path(path) = self { files::at(path, || result) } else { result }
-    }
+    origins: Vec<FrameOrigin>,
 }
 
 enum HeldOut {
@@ -73,8 +42,8 @@ impl Files {
     fn read(entry: &Entry, folder: &Path) -> Result<Self> {
         let origin = |item: &Entry| match &item.value {
             Content::Frames(frames) if frames.is_empty() => Err(item.expected("one frame or more")),
-            Content::Frames(frames) => Ok(Origin::Memory(Arc::clone(frames))),
-            _ => Ok(Origin::Path(folder.join(item.read::<String>()?))),
+            Content::Frames(frames) => Ok(FrameOrigin::Memory(Arc::clone(frames))),
+            _ => Ok(FrameOrigin::Path(folder.join(item.read::<String>()?))),
         };
         let origins = entry.items().iter().map(origin).collect::<Result<Vec<_>>>()?;
         if origins.is_empty() {
@@ -111,7 +80,7 @@ pub struct Frames<'a> {
 }
 
 /// A file, and its part of the structures.
-type Source<'a> = (&'a Entry, &'a Origin, Range<usize>);
+type Source<'a> = (&'a Entry, &'a FrameOrigin, Range<usize>);
 
 /// By sample.
 type Groups = BTreeMap<usize, String>;
@@ -215,7 +184,7 @@ impl<'a> Reading<'a> {
         for origin in &files.origins {
             let start = self.structures.len();
             entry.check(origin.each_frame(&mut self.memory_use, |frame, memory_use| {
-                let structure = census.read(frame)?;
+                let structure = census.read(&frame)?;
                 if structure.counts() {
                     Structures::check_geometry(&structure, cutoff)?;
                 }

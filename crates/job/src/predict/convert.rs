@@ -4,6 +4,7 @@ use std::path::Path;
 
 use tritonia_core::{Result, bail, checked};
 use tritonia_io::files;
+use tritonia_io::files::guard::{self, InputFiles};
 use tritonia_io::formats::write_array;
 use tritonia_models::{ModelOrData, Program, model_or_data};
 use tritonia_physics::atoms::Potential;
@@ -11,7 +12,7 @@ use tritonia_physics::atoms::Potential;
 use crate::sources::{Picks, Reading, extension};
 
 /// Writes a model as `.safetensors` or `.onnx`, or what is picked from a data file as `.npy`, `.csv`
-/// or `.tsv`. The name of `out` says which.
+/// or `.tsv`. The name of `out` says which. It cannot be a file that is read.
 ///
 /// ```
 /// use tritonia::job::{Picks, convert, inspect};
@@ -24,10 +25,11 @@ use crate::sources::{Picks, Reading, extension};
 /// # Ok::<(), tritonia::Error>(())
 /// ```
 pub fn convert(input: impl AsRef<Path>, out: impl AsRef<Path>, picks: &Picks) -> Result<()> {
-    checked(|| write(input.as_ref(), out.as_ref(), picks))
+    guard::watch(&InputFiles::default(), || checked(|| write(input.as_ref(), out.as_ref(), picks)))
 }
 
 fn write(input: &Path, out: &Path, picks: &Picks) -> Result<()> {
+    guard::reserve(&[out])?;
     match extension(out).as_str() {
         "safetensors" | "onnx" => {
             let program = Program::load(input)?;

@@ -1,14 +1,15 @@
-//! Labels the frames of XYZ files with a potential's results.
+//! Labels frames with a potential's results.
 
 use std::collections::BTreeSet;
-use std::path::PathBuf;
 
-use tritonia_core::{Result, Tensor, ensure};
+use tritonia_core::{Result, Tensor, bail, ensure};
 use tritonia_io::formats::Frame;
-use tritonia_io::formats::xyz::{self, MemoryUse};
+use tritonia_io::formats::xyz::MemoryUse;
 use tritonia_physics::atoms::{Potential, Structure};
 
 use super::Feeding;
+use crate::settings::Value;
+use crate::sources::FrameOrigin;
 
 /// The names under which ASE and other programs take energies, forces and stress for results.
 const RESULTS: [&str; 13] = [
@@ -27,12 +28,19 @@ const RESULTS: [&str; 13] = [
     "local_virials",
 ];
 
-pub fn predict(potential: &Potential, inputs: &[PathBuf], feeding: &Feeding) -> Result<Vec<Frame>> {
+pub fn predict(potential: &Potential, inputs: Vec<Value>, feeding: &Feeding) -> Result<Vec<Frame>> {
     ensure!(!inputs.is_empty(), "the model is an interatomic potential: give it XYZ files");
     check_flags(feeding)?;
     let (mut all, mut memory_use) = (Vec::new(), MemoryUse::default());
-    for path in inputs {
-        xyz::read_each(path, &mut memory_use, |mut frame, memory_use| {
+    for input in inputs {
+        let origin = match input {
+            Value::Text(path) => FrameOrigin::Path(path.into()),
+            Value::Path(path) => FrameOrigin::Path(path),
+            Value::Frames(frames) => FrameOrigin::Memory(frames),
+            _ => bail!(Argument: "the model is an interatomic potential: give it frames"),
+        };
+        origin.each_frame(&mut memory_use, |frame, memory_use| {
+            let mut frame = frame.into_owned();
             label(&mut frame, potential)?;
             memory_use.keep(frame, &mut all)
         })?;

@@ -1,7 +1,5 @@
 //! Derivatives of a model by its input.
 
-use std::path::{Path, PathBuf};
-
 use tritonia_core::internal::current;
 use tritonia_core::{DType, Result, Tensor, bail, ensure, grad};
 use tritonia_learn::data::Source;
@@ -9,7 +7,8 @@ use tritonia_models::{Input, Program};
 
 use super::Prediction;
 use super::inputs::{Feeding, Inputs, Part, check_layout};
-use crate::sources::{DataNotes, Reading};
+use crate::settings::Value;
+use crate::sources::{DataNotes, Origin, Reading};
 
 /// Each order may double the work.
 const HIGHEST_ORDER: usize = 12;
@@ -26,8 +25,8 @@ const HIGHEST_ORDER: usize = 12;
 pub struct Derivative {
     of: Option<String>,
     by: Option<String>,
-    upstream: Option<PathBuf>,
-    along: Vec<PathBuf>,
+    upstream: Option<Value>,
+    along: Vec<Value>,
 }
 
 impl Derivative {
@@ -46,22 +45,22 @@ impl Derivative {
         Self { by: Some(input.into()), ..self }
     }
 
-    /// Reads `W`, in the shape of the output, from this file.
-    pub fn upstream(self, path: impl Into<PathBuf>) -> Self {
-        Self { upstream: Some(path.into()), ..self }
+    /// Sets `W`: a file or an array, in the shape of the output.
+    pub fn upstream(self, weights: impl Into<Value>) -> Self {
+        Self { upstream: Some(weights.into()), ..self }
     }
 
-    /// Replaces the gradient `g` with that of `sum(V * g)`, for the `V` in this file. Each call
+    /// Replaces the gradient `g` with that of `sum(V * g)`, for this file or array `V`. Each call
     /// adds an order.
-    pub fn along(mut self, path: impl Into<PathBuf>) -> Self {
-        self.along.push(path.into());
+    pub fn along(mut self, direction: impl Into<Value>) -> Self {
+        self.along.push(direction.into());
         self
     }
 
     pub(super) fn evaluate(
         &self,
         program: &Program,
-        paths: &[PathBuf],
+        origins: &[Origin],
         feeding: &Feeding,
     ) -> Result<Prediction> {
         let by = position("input", program.inputs().iter().map(Input::name), self.by.as_deref())?;
@@ -73,26 +72,24 @@ impl Derivative {
             "input `{input}` has no gradient: name another with --by"
         );
 
-        let all_paths = paths.iter().chain(&self.upstream).chain(&self.along);
-        check_layout(&feeding.picks, all_paths)?;
-        let inputs = Inputs::open(program, paths, feeding)?;
+        let origin = |value: &Value| Origin::new(value.clone(), "in memory".into());
+        let upstream = self.upstream.as_ref().map(origin).transpose()?;
+        let along = self.along.iter().map(origin).collect::<Result<Vec<_>>>()?;
+        check_layout(&feeding.picks, origins.iter().chain(&upstream).chain(&along))?;
+        let inputs = Inputs::open(program, origins, feeding)?;
         let notes = DataNotes::of(program)?;
-        let weights = |flag, path: &Path, like: Option<&Reading>| {
-            let name = format!("{flag} {}", path.display());
+        let weights = |flag, origin: Origin, like: Option<&Reading>| {
             let reading = like.map(Reading::for_weights).unwrap_or_default();
-            let reading = reading.with_layout(&feeding.picks);
-            reading.read(path, DType::F64).map(|values| Weights { name, values })
+            let values = origin.whole(&reading.with_layout(&feeding.picks), DType::F64);
+            values.map(|values| Weights { name: format!("{flag} {origin}"), values })
         };
-        let upstream = self
-            .upstream
-            .as_ref()
-            .map(|path| weights("--upstream", path, notes.targets.get(of)))
-            .transpose()?;
-        ensure!(self.along.len() < HIGHEST_ORDER, "derivatives go up to order {HIGHEST_ORDER}");
-        let along = self.along.iter().map(|path| weights("--along", path, notes.inputs.get(by)));
+        let upstream =
+            upstream.map(|w| weights("--upstream", w, notes.targets.get(of))).transpose()?;
+        ensure!(along.len() < HIGHEST_ORDER, "derivatives go up to order {HIGHEST_ORDER}");
+        let along = along.into_iter().map(|v| weights("--along", v, notes.inputs.get(by)));
         let along = along.collect::<Result<Vec<_>>>()?;
 
-        let gradient = inputs.map(|batch, part| {
+        inputs.predict(|batch, part| {
             let model = |x: &Tensor| {
                 let mut batch = batch.to_vec();
                 batch[by] = x.clone();
@@ -102,8 +99,7 @@ impl Derivative {
                 upstream.as_ref().map_or(Ok(y.sum()), |weights| weights.dot(&y, part))
             };
             Ok(vec![derivative(&batch[by], &model, &along, part)?])
-        })?;
-        Ok(Prediction::of_arrays(gradient, inputs.warnings()))
+        })
     }
 }
 

@@ -1,8 +1,7 @@
-//! Feeds a model from the files that a predictor is given.
+//! Feeds a model from the files or arrays that a predictor is given.
 
 use std::cell::RefCell;
 use std::num::NonZero;
-use std::path::{Path, PathBuf};
 
 use tritonia_core::internal::bytes;
 use tritonia_core::{DType, Result, Tensor, ensure};
@@ -13,9 +12,10 @@ use tritonia_models::{Input, Program};
 use crate::graph::{GraphArrays, with_sizes};
 use crate::pde::by_header;
 use crate::sources::{
-    DataNotes, Family, GraphNotes, Picks, Reading, batches, economical_batch, extension, is_pattern,
+    DataNotes, Family, GraphNotes, Origin, Picks, Reading, batches, economical_batch, extension,
 };
 
+use super::Prediction;
 use super::screen::Screen;
 
 /// How the files reach the model.
@@ -49,49 +49,44 @@ impl Values {
     fn read(
         program: &Program,
         notes: &DataNotes,
-        (paths, names): (&[PathBuf], &str),
+        (origins, names): (&[Origin], &str),
         feeding: &Feeding,
     ) -> Result<Self> {
         let signature = program.inputs();
-        let reading =
-            |input, path: &Path| notes.reading(input, path).with_picks(&feeding.picks, input);
+        let reading = |input, origin: &Origin| {
+            notes.reading(input, origin.family()).with_picks(&feeding.picks, input)
+        };
         let takes_sizes = signature.len() > 2 && signature.last().is_some_and(is_graph_sizes);
         if notes.graph.is_some() || takes_sizes {
             let graph = notes.graph.unwrap_or_default();
             ensure!(feeding.batch_size.is_none(), "--batch-size cannot part the graphs of a model");
-            let whole =
-                graph_inputs(signature, paths, graph, |input| reading(input, &paths[input]));
+            let whole = graph_inputs(signature, origins, graph, reading);
             return whole.map(Self::Whole).map_err(|error| error.within(names));
         }
-        let serves_all =
-            |path: &Path| (0..signature.len()).all(|input| reading(input, path).picks_a_part());
-        let repeated = match paths {
-            [path] if signature.len() > 1 && serves_all(path) => {
-                vec![path.clone(); signature.len()]
-            }
-            _ => paths.to_vec(),
+        let serves_all = |one| (0..signature.len()).all(|input| reading(input, one).picks_a_part());
+        let repeated = match origins {
+            [one] if signature.len() > 1 && serves_all(one) => vec![one; signature.len()],
+            _ => origins.iter().collect(),
         };
-        let sources = match (signature, paths) {
+        let paths: Option<Vec<_>> = origins.iter().map(Origin::path).collect();
+        let sources = match (signature, paths.as_deref()) {
             // The shell has expanded a pattern.
-            ([input], [first, _, ..]) if reading(0, first).file_per_sample => {
-                let (reading, _) = reading(0, first).for_samples_like(first)?;
+            ([input], Some(paths @ [first, _, ..])) if reading(0, &origins[0]).file_per_sample => {
+                let (reading, _) = reading(0, &origins[0]).for_samples_like(first)?;
                 vec![reading.loader(&Loader::new(), Some(input.dtype())).files(paths)?]
             }
             _ => {
                 check_count(signature, repeated.len())?;
-                let each = signature.iter().zip(&repeated).enumerate();
-                let each =
-                    each.map(|(position, (input, path))| (input, path, reading(position, path)));
+                let each = signature.iter().zip(repeated).enumerate();
+                let reading = |at, origin| by_header(program, origin, reading(at, origin));
                 if notes.batch_size.is_none() && feeding.batch_size.is_none() {
-                    let whole = each.map(|(input, path, reading)| {
-                        by_header(program, path, reading)?.read(path, input.dtype())
+                    let whole = each.map(|(at, (input, origin))| {
+                        origin.whole(&reading(at, origin)?, input.dtype())
                     });
                     return Ok(Self::Whole(whole.collect::<Result<_>>()?));
                 }
-                each.map(|(input, path, reading)| {
-                    source(input, path, &by_header(program, path, reading)?)
-                })
-                .collect::<Result<_>>()?
+                each.map(|(at, (input, origin))| source(input, origin, &reading(at, origin)?))
+                    .collect::<Result<_>>()?
             }
         };
         if sources.iter().all(Source::is_empty) {
@@ -109,34 +104,37 @@ impl Values {
 }
 
 impl Inputs {
-    pub fn open(program: &Program, paths: &[PathBuf], feeding: &Feeding) -> Result<Self> {
+    pub fn open(program: &Program, origins: &[Origin], feeding: &Feeding) -> Result<Self> {
         check_picks(&feeding.picks, program.inputs().len())?;
-        let names: Vec<_> = paths.iter().take(4).map(|path| path.display().to_string()).collect();
+        let names: Vec<_> = origins.iter().take(4).map(Origin::to_string).collect();
         let names = if names.is_empty() { "the model".into() } else { names.join(", ") };
         let notes = DataNotes::of(program)?;
-        let values = Values::read(program, &notes, (paths, &names), feeding)?;
+        let values = Values::read(program, &notes, (origins, &names), feeding)?;
         Ok(Self { names, values, screen: Screen::new(program, &notes)?.into() })
     }
 
     /// What `run` gives for all samples. Its results have the samples on their first axis.
-    pub fn map(
+    pub fn predict(
         &self,
         run: impl Fn(&[Tensor], Option<Part>) -> Result<Vec<Tensor>>,
-    ) -> Result<Vec<Tensor>> {
+    ) -> Result<Prediction> {
         let run = |inputs: &[Tensor], part: Option<Part>| {
             self.screen
                 .borrow_mut()
                 .look(inputs, part.map(|part| (part.samples[0], part.total)))?;
             self.guarded(inputs, |inputs| run(inputs, part))
         };
-        match &self.values {
+        let arrays = match &self.values {
             Values::Whole(inputs) => run(inputs, None),
             Values::Batched { data, batch_size } => in_batches(data, *batch_size, run),
-        }
-        .map_err(|error| error.within(&self.names))
+        };
+        let arrays = arrays.map_err(|error| error.within(&self.names))?;
+        let screen = self.screen.borrow();
+        let warnings = screen.warnings().map(|warning| format!("{}: {warning}", self.names));
+        Ok(Prediction { arrays, warnings: warnings.collect(), ..Prediction::default() })
     }
 
-    /// The results of `run`, with NaN for the samples that [`Inputs::map`] has found to need it.
+    /// The results of `run`, with NaN for the samples that [`Inputs::predict`] has found to need it.
     pub fn guarded(
         &self,
         inputs: &[Tensor],
@@ -148,15 +146,6 @@ impl Inputs {
             None => run(inputs),
         }
     }
-
-    /// Names the samples whose results cannot be trusted.
-    pub fn warnings(&self) -> Vec<String> {
-        self.screen
-            .borrow()
-            .warnings()
-            .map(|warning| format!("{}: {warning}", self.names))
-            .collect()
-    }
 }
 
 fn check_picks(picks: &Picks, inputs: usize) -> Result<()> {
@@ -166,11 +155,14 @@ fn check_picks(picks: &Picks, inputs: usize) -> Result<()> {
     Ok(())
 }
 
-/// Refuses the flags for tables if none of `paths` can be one.
-pub fn check_layout<'a>(picks: &Picks, paths: impl IntoIterator<Item = &'a PathBuf>) -> Result<()> {
+/// Refuses the flags for tables if none of `origins` can be one.
+pub fn check_layout<'a>(
+    picks: &Picks,
+    origins: impl IntoIterator<Item = &'a Origin>,
+) -> Result<()> {
     let is_given = picks.header.is_some() || picks.decimal_comma.is_some();
     ensure!(
-        !is_given || paths.into_iter().any(|path| Family::of(path) == Family::Other),
+        !is_given || origins.into_iter().any(|origin| origin.family() == Family::Other),
         "--header and --decimal-comma are for tables, and no file is one"
     );
     Ok(())
@@ -193,28 +185,28 @@ fn is_graph_sizes(input: &Input) -> bool {
 /// The graphs in the files, as one. Graph sizes are needed only where one array holds several.
 fn graph_inputs(
     signature: &[Input],
-    paths: &[PathBuf],
+    origins: &[Origin],
     notes: GraphNotes,
-    reading: impl Fn(usize) -> Reading,
+    reading: impl Fn(usize, &Origin) -> Reading,
 ) -> Result<Vec<Tensor>> {
     let parts = signature.iter().take_while(|input| !is_graph_sizes(input)).count();
-    if paths.len() != signature.len() {
-        check_count(&signature[..parts], paths.len())?;
+    if origins.len() != signature.len() {
+        check_count(&signature[..parts], origins.len())?;
     }
     ensure!(parts >= 2, "a graph model needs vertices and edges among its inputs");
     let read = |input: usize| {
-        let (path, dtype) = (&paths[input], signature[input].dtype());
+        let (origin, dtype) = (&origins[input], signature[input].dtype());
         let may_be_renamed =
             input > 0 && !(dtype.is_float() && signature[input].shape().len() == 2);
-        let mut reading = Reading { may_be_renamed, ..reading(input) };
-        reading.file_per_sample = is_pattern(path);
-        reading.arrays(path, dtype).map(|(arrays, _)| arrays)
+        let file_per_sample = origin.is_pattern();
+        let reading = Reading { may_be_renamed, file_per_sample, ..reading(input, origin) };
+        origin.arrays(&reading, dtype).map(|(arrays, _)| arrays)
     };
     let of_rank = |rank| (2..parts).find(|&input| signature[input].shape().len() == rank).map(read);
     let (edge_features, edge_weights) = (of_rank(2).transpose()?, of_rank(1).transpose()?);
     let graphs = GraphArrays { vertices: read(0)?, edges: read(1)?, edge_features, edge_weights };
     let graphs = graphs.graphs(notes.edges)?;
-    if paths.len() > parts {
+    if origins.len() > parts {
         return Ok(with_sizes(&graphs, &read(parts)?[0])?.inputs());
     }
     let merges = notes.pooled && parts == signature.len() && graphs.len() > 1;
@@ -222,15 +214,17 @@ fn graph_inputs(
     Ok(Graph::join(&graphs)?.inputs().into_iter().take(signature.len()).collect())
 }
 
-fn source(input: &Input, path: &Path, reading: &Reading) -> Result<Source> {
-    let dtype = Some(input.dtype());
+fn source(input: &Input, origin: &Origin, reading: &Reading) -> Result<Source> {
     let is_list =
-        reading.list_column.is_some() && ["csv", "tsv", "txt"].contains(&&*extension(path));
-    if !reading.file_per_sample || is_list || is_pattern(path) {
-        return Ok(reading.open(path, &Loader::new(), dtype)?.0);
-    }
-    let (reading, _) = reading.for_samples_like(path)?;
-    let values = reading.loader(&Loader::new(), dtype).sample(path)?;
+        |path| reading.list_column.is_some() && ["csv", "tsv", "txt"].contains(&&*extension(path));
+    let values = match origin {
+        Origin::Path(path) if reading.file_per_sample && !is_list(path) && !origin.is_pattern() => {
+            let (reading, _) = reading.for_samples_like(path)?;
+            reading.loader(&Loader::new(), Some(input.dtype())).sample(path)?
+        }
+        Origin::Array(..) if reading.file_per_sample => origin.whole(reading, input.dtype())?,
+        _ => return Ok(origin.open(reading, &Loader::new(), input.dtype())?.0),
+    };
     Ok(if values.rank() < input.shape().len() { values.unsqueeze(0) } else { values }.into())
 }
 

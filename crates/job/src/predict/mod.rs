@@ -1,4 +1,4 @@
-//! Using a model on data files, and describing or converting a file.
+//! Using a model on data, and describing or converting a file.
 
 mod convert;
 mod frames;
@@ -18,25 +18,28 @@ pub use inspect::{Inspection, inspect};
 pub use prediction::Prediction;
 use tritonia_core::{Result, checked, ensure};
 use tritonia_io::files;
+use tritonia_io::files::guard::{self, InputFiles};
 use tritonia_models::Program;
 use tritonia_physics::atoms::Potential;
 use tritonia_physics::pde::{Solution, Text};
 
-use crate::sources::Picks;
+use crate::settings::Value;
+use crate::sources::{Origin, Picks};
 
-/// Runs a model on data files, which it reads as those of its training were read.
+/// Runs a model on data files, which it reads as those of its training were read, or on the arrays
+/// and frames that stand for them in a job.
 ///
 /// ```
 /// use tritonia::job::{Derivative, Predictor};
-/// use tritonia::{DType, Input, Program};
+/// use tritonia::{DType, Input, Program, Tensor};
 ///
 /// # let folder = tempfile::tempdir()?;
 /// # let path = folder.path().join("x.csv");
 /// std::fs::write(&path, "x\n1\n3\n")?;
 /// let input = Input::new("x", [2, 1], DType::F64).free(0, "batch");
 /// let square = Predictor::new(Program::trace_with(&(), &[input], |_, x, _| Ok(vec![x[0].square()]))?);
-/// assert_eq!(square.predict(&[&path])?.arrays()[0].to_vec::<f64>()?, [1.0, 9.0]);
-/// let slopes = square.grad(&[&path], &Derivative::new())?;
+/// assert_eq!(square.predict([&path])?.arrays()[0].to_vec::<f64>()?, [1.0, 9.0]);
+/// let slopes = square.grad([Tensor::matrix(&[[1.0], [3.0]])], &Derivative::new())?;
 /// assert_eq!(slopes.arrays()[0].to_vec::<f64>()?, [2.0, 6.0]);
 /// # Ok::<(), tritonia::Error>(())
 /// ```
@@ -47,21 +50,26 @@ pub struct Predictor {
     /// The model's file, for messages.
     path: Option<PathBuf>,
     expressions: Vec<String>,
-    outputs: Option<usize>,
+    /// That file, and any that it names.
+    files: InputFiles,
+    destinations: Option<Vec<PathBuf>>,
     feeding: Feeding,
 }
 
 impl Predictor {
     /// For a model in memory.
     pub fn new(model: Program) -> Self {
-        let feeding = Feeding::default();
-        Self { model, path: None, expressions: Vec::new(), outputs: None, feeding }
+        let (expressions, files, feeding) = Default::default();
+        Self { model, path: None, files, expressions, destinations: None, feeding }
     }
 
     /// For a model file: ours, ONNX or athena's.
     pub fn load(path: impl AsRef<Path>) -> Result<Self> {
         let path = path.as_ref();
-        Ok(Self { path: Some(path.into()), ..Self::new(Program::load(path)?) })
+        guard::watch(&InputFiles::default(), || {
+            let model = Program::load(path)?;
+            Ok(Self { path: Some(path.into()), files: guard::inputs(), ..Self::new(model) })
+        })
     }
 
     /// Sets which parts of the files are read.
@@ -82,40 +90,51 @@ impl Predictor {
         Self { expressions: expressions.into_iter().map(Into::into).collect(), ..self }
     }
 
-    /// Keeps only the first `count` outputs, unless the model is a potential. Only those must have
-    /// a row for each sample.
-    pub fn outputs(self, count: usize) -> Self {
-        Self { outputs: Some(count), ..self }
+    /// Names the files that the prediction will be [saved](Prediction::save) to, so that a wrong one
+    /// is refused before the work. Only so many outputs are kept, unless the model is a potential.
+    pub fn destinations(self, paths: impl IntoIterator<Item: Into<PathBuf>>) -> Self {
+        Self { destinations: Some(paths.into_iter().map(Into::into).collect()), ..self }
     }
 
-    /// The outputs for one file for each input, or for one file that holds them all. A potential
-    /// takes any number of XYZ files.
-    pub fn predict(&self, inputs: &[impl AsRef<Path>]) -> Result<Prediction> {
-        checked(|| self.predict_from(&owned(inputs)))
+    /// The outputs for a file, an array or a list of samples for each input, or for one file that
+    /// holds them all. A potential takes any number of XYZ files and lists of frames.
+    pub fn predict(&self, inputs: impl IntoIterator<Item: Into<Value>>) -> Result<Prediction> {
+        self.watched(|| self.predict_from(inputs.into_iter().map(Into::into).collect()))
     }
 
     /// A gradient by one input, in the shape of that input.
-    pub fn grad(&self, inputs: &[impl AsRef<Path>], derivative: &Derivative) -> Result<Prediction> {
-        checked(|| derivative.evaluate(&self.model, &owned(inputs), &self.feeding))
+    pub fn grad(
+        &self,
+        inputs: impl IntoIterator<Item: Into<Value>>,
+        derivative: &Derivative,
+    ) -> Result<Prediction> {
+        self.watched(|| derivative.evaluate(&self.model, &origins(inputs)?, &self.feeding))
     }
 
-    fn predict_from(&self, paths: &[PathBuf]) -> Result<Prediction> {
+    fn watched(&self, body: impl FnOnce() -> Result<Prediction>) -> Result<Prediction> {
+        guard::watch(&self.files, || {
+            guard::reserve_distinct(self.destinations.as_deref().unwrap_or_default())?;
+            checked(body).map(|prediction| Prediction { files: guard::inputs(), ..prediction })
+        })
+    }
+
+    fn predict_from(&self, inputs: Vec<Value>) -> Result<Prediction> {
         let program = match &self.expressions[..] {
             [] => self.model.clone(),
             all => (self.blame(Solution::from_program(self.model.clone()))?)
                 .program_of(all.iter().map(|text| Text::from(&**text).at("--expression")))?,
         };
         if let Some(potential) = self.blame(Potential::from_program(&program))? {
-            return frames::predict(&potential, paths, &self.feeding).map(Prediction::of_frames);
+            let frames = frames::predict(&potential, inputs, &self.feeding)?;
+            return Ok(Prediction { frames, ..Prediction::default() });
         }
         let names = program.outputs();
-        let wanted = self.outputs.unwrap_or(names.len());
+        let wanted = self.destinations.as_ref().map_or(names.len(), Vec::len);
         ensure!(wanted <= names.len(), "{wanted} files are named for the outputs {names:?}");
-        check_layout(&self.feeding.picks, paths)?;
-        let inputs = Inputs::open(&self.model, paths, &self.feeding)?;
-        let outputs =
-            inputs.map(|batch, _| Ok(program.run(batch)?.into_iter().take(wanted).collect()))?;
-        Ok(Prediction::of_arrays(outputs, inputs.warnings()))
+        let origins = origins(inputs)?;
+        check_layout(&self.feeding.picks, &origins)?;
+        Inputs::open(&self.model, &origins, &self.feeding)?
+            .predict(|batch, _| Ok(program.run(batch)?.into_iter().take(wanted).collect()))
     }
 
     /// Puts the name of the model's file before an error.
@@ -124,6 +143,7 @@ impl Predictor {
     }
 }
 
-fn owned(paths: &[impl AsRef<Path>]) -> Vec<PathBuf> {
-    paths.iter().map(|path| path.as_ref().into()).collect()
+fn origins(inputs: impl IntoIterator<Item: Into<Value>>) -> Result<Vec<Origin>> {
+    let numbered = inputs.into_iter().zip(1..);
+    numbered.map(|(input, number)| Origin::new(input.into(), format!("input {number}"))).collect()
 }

@@ -1,9 +1,10 @@
-//! What a model gives for data files, and how that is written.
+//! What a model gives for data, and how that is written.
 
 use std::path::Path;
 
 use tritonia_core::{Result, Tensor, bail, ensure};
 use tritonia_io::files;
+use tritonia_io::files::guard::{self, InputFiles};
 use tritonia_io::formats::{Frame, write_array, write_xyz, xyz};
 
 use crate::sources::extension;
@@ -12,22 +13,16 @@ use crate::sources::extension;
 const ARRAYS: [&str; 3] = ["energy", "forces", "stress"];
 
 /// The results of a [`Predictor`](super::Predictor), whose example reads one.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Default)]
 pub struct Prediction {
-    arrays: Vec<Tensor>,
-    frames: Vec<Frame>,
-    warnings: Vec<String>,
+    pub(super) arrays: Vec<Tensor>,
+    pub(super) frames: Vec<Frame>,
+    pub(super) warnings: Vec<String>,
+    /// Those of the model and of its inputs.
+    pub(super) files: InputFiles,
 }
 
 impl Prediction {
-    pub(super) fn of_arrays(arrays: Vec<Tensor>, warnings: Vec<String>) -> Self {
-        Self { arrays, frames: Vec::new(), warnings }
-    }
-
-    pub(super) fn of_frames(frames: Vec<Frame>) -> Self {
-        Self { arrays: Vec::new(), frames, warnings: Vec::new() }
-    }
-
     /// The model's outputs, or the one gradient. A potential gives frames instead.
     pub fn arrays(&self) -> &[Tensor] {
         &self.arrays
@@ -44,9 +39,11 @@ impl Prediction {
     }
 
     /// Writes an array to each `.npy`, `.csv` or `.tsv` file in turn. Those of a potential are its
-    /// energy, forces and stress, and an `.xyz` file gets its frames.
+    /// energy, forces and stress, and an `.xyz` file gets its frames. It refuses to replace the
+    /// file of the model or of an input.
     pub fn save(&self, paths: &[impl AsRef<Path>]) -> Result<()> {
         let paths: Vec<_> = paths.iter().map(AsRef::as_ref).collect();
+        guard::watch(&self.files, || guard::reserve_distinct(&paths))?;
         if !self.frames.is_empty() {
             return self.save_frames(&paths);
         }

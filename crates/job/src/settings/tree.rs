@@ -86,6 +86,10 @@ impl Entry {
         let part = |name: &dyn Display, value| Self::of_value(value, joined(&key, name), origin);
         let value = match value {
             Value::Text(text) => Content::Text(text),
+            Value::Path(path) => match path.to_str() {
+                Some(text) => Content::Text(text.into()),
+                None => bail!("{origin}: `{key}`: the name {} is not Unicode", path.display()),
+            },
             Value::Integer(number) => Content::Integer(number),
             Value::Float(number) => Content::Float(number),
             Value::Flag(flag) => Content::Flag(flag),

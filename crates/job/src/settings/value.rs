@@ -1,5 +1,6 @@
 //! The values that a program states a job in, and gets its metrics as.
 
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use tritonia_core::Tensor;
@@ -22,6 +23,8 @@ use tritonia_models::Program;
 pub enum Value {
     /// A word, an expression or a file's name.
     Text(String),
+    /// A file's name.
+    Path(PathBuf),
     /// A whole number.
     Integer(i64),
     /// Any other number.
@@ -59,6 +62,7 @@ macro_rules! conversions {
 
 conversions! {
     Text: &str, String;
+    Path: &Path, &PathBuf, PathBuf;
     Integer: i32, i64;
     Float: f64;
     Flag: bool;

@@ -1,6 +1,7 @@
 //! The arrays that a job reads, from files or from memory, and what a model keeps of their reading.
 
 mod batches;
+mod frames;
 mod names;
 mod notes;
 mod origin;
@@ -11,7 +12,9 @@ mod settings;
 mod tables;
 
 pub use batches::{batches, economical_batch};
+pub use frames::FrameOrigin;
 pub use notes::{DataNotes, EdgeList, GraphNotes};
+pub use origin::Origin;
 pub use picks::Picks;
 pub use ranges::{Ranges, pooled};
 pub use reading::{Family, Picked, Reading, each_sample, extension, is_pattern};

@@ -1,7 +1,6 @@
 //! What a model knows of the data that it was trained on.
 
 use std::fmt::{self, Display};
-use std::path::Path;
 
 use serde::{Deserialize, Serialize};
 use tritonia_core::{Error, Result};
@@ -63,11 +62,8 @@ impl DataNotes {
         self.inputs.iter().chain(&self.targets).any(|reading| reading.scaling.is_some())
     }
 
-    pub fn reading(&self, input: usize, path: &Path) -> Reading {
-        self.inputs
-            .get(input)
-            .map(|reading| reading.for_family(Family::of(path)))
-            .unwrap_or_default()
+    pub fn reading(&self, input: usize, family: Family) -> Reading {
+        self.inputs.get(input).map(|reading| reading.for_family(family)).unwrap_or_default()
     }
 }
 

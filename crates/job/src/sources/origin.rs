@@ -1,25 +1,42 @@
 //! Where the values of a source are: in files, or in memory.
 
+use std::fmt::{self, Display};
 use std::path::{Path, PathBuf};
 
-use tritonia_core::{DType, Result, Tensor};
+use tritonia_core::{DType, Result, Tensor, bail, ensure};
 use tritonia_learn::data::{Loader, Source};
 
 use super::{Family, Named, Reading, is_pattern};
-use crate::settings::{Content, Entry};
+use crate::settings::{Content, Entry, Value};
 
 /// Arrays in memory are read as `.npy` files are, so a model keeps the same notes of both.
 #[derive(Clone)]
 pub enum Origin {
     /// A file, a pattern, or a table that lists files.
     Path(PathBuf),
-    /// With its key, for messages.
+    /// With its name, for messages.
     Array(String, Tensor),
     /// One array for each sample.
     Samples(String, Vec<Tensor>),
 }
 
 impl Origin {
+    /// For a program's `value`, which messages call `name`.
+    pub fn new(value: Value, name: String) -> Result<Self> {
+        let array = |value| match value {
+            Value::Array(array) => Ok(array),
+            _ => bail!(Argument: "{name} must be a file's name, an array or a list of arrays"),
+        };
+        Ok(match value {
+            Value::Text(path) => Self::Path(path.into()),
+            Value::Path(path) => Self::Path(path),
+            Value::List(items) => {
+                Self::Samples(name.clone(), items.into_iter().map(array).collect::<Result<_>>()?)
+            }
+            _ => Self::Array(name.clone(), array(value)?),
+        })
+    }
+
     /// Reads the key `file`.
     pub fn read(entry: &Entry, folder: &Path) -> Result<Self> {
         let array = |entry: &Entry| match &entry.value {
@@ -56,6 +73,7 @@ impl Origin {
             Self::Array(_, array) => std::slice::from_ref(array),
             Self::Samples(_, samples) => samples,
         };
+        ensure!(reading.array.is_none(), "{self}: only .npz and XYZ files have named arrays");
         let options = reading.options(Some(dtype));
         let read = |array: &Tensor| options.convert(options.pick_columns(array.clone())?);
         Ok((arrays.iter().map(read).collect::<Result<_>>()?, Vec::new()))
@@ -84,6 +102,15 @@ impl Origin {
                 Source::from_samples(arrays)?.take(&all)
             }
             _ => Ok(arrays.swap_remove(0)),
+        }
+    }
+}
+
+impl Display for Origin {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Path(path) => path.display().fmt(f),
+            Self::Array(name, _) | Self::Samples(name, _) => name.fmt(f),
         }
     }
 }

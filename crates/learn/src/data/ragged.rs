@@ -3,6 +3,7 @@
 use std::path::PathBuf;
 
 use tritonia_core::{DType, Error, ErrorKind, Result, Tensor, bail, ensure, internal, threads};
+use tritonia_io::files::guard::Scope;
 
 use super::Loader;
 use super::source::stacked;
@@ -104,7 +105,9 @@ fn in_parallel<T: Sync>(
     items: &[T],
     read: impl Fn(&T) -> Result<Tensor> + Sync,
 ) -> Result<Vec<Tensor>> {
-    let read_share = |share: &[T]| share.iter().map(&read).collect::<Result<Vec<_>>>();
+    let files = Scope::current();
+    let read_share =
+        |share: &[T]| files.enter(|| share.iter().map(&read).collect::<Result<Vec<_>>>());
     let mut shares = items.chunks(items.len().div_ceil(threads()?).max(1));
     let own = shares.next().unwrap_or_default();
     std::thread::scope(|scope| {

@@ -13,7 +13,7 @@ use super::grids::{chgcar, cube};
 use super::text::{number, start};
 use super::{Grid, ReadOptions, Table, foreign, xyz};
 
-use crate::files::{self, pipes, plain_name};
+use crate::files::{self, guard, plain_name};
 pub use array::{read_array, read_grid, write_array};
 pub use description::{Description, describe_data};
 
@@ -38,7 +38,7 @@ pub struct DataFile<'a> {
 impl<'a> DataFile<'a> {
     /// Reads a file's bytes, and recognises its format.
     pub fn read(path: &'a Path) -> Result<Self> {
-        Self::new(path, pipes::read(path)?)
+        Self::new(path, guard::read_repeatably(path)?)
     }
 
     /// The same for bytes that have been read from `path`.

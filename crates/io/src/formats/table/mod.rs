@@ -29,7 +29,7 @@ use tritonia_core::{DType, Error, Result, Tensor};
 use super::options::column_position;
 use super::text::{line_of, printable};
 use super::{Column, ReadOptions, foreign};
-use crate::files::{self, pipes};
+use crate::files::{self, guard};
 use crate::invalid;
 
 /// Memory for splitting a row, per byte of it, and for a cell of text beyond its characters.
@@ -65,7 +65,7 @@ impl Table {
     /// Reads a table, which may be gzipped, and finds its separator and header.
     pub fn read(path: impl AsRef<Path>, options: &ReadOptions) -> Result<Self> {
         let path = path.as_ref();
-        let bytes = pipes::read(path)?;
+        let bytes = guard::read_repeatably(path)?;
         files::at(path, || foreign::refuse(path, &bytes))?;
         Self::parse(path, bytes, options)
     }
