@@ -53,8 +53,7 @@ fn predict_casts_each_input_and_keeps_scalar_and_empty_outputs() {
     assert_close(&folder.array("total.npy"), &Tensor::scalar(66.0, DType::F32), 0.0);
 
     folder.save("rows.npy", &Tensor::vector::<i64>(&[]));
-    folder.run("predict pair.safetensors rows.npy values.csv -o picked.npy");
-    assert_eq!(folder.array("picked.npy").shape(), [0, 2]);
+    assert_eq!(folder.result("predict pair.safetensors rows.npy values.csv").shape(), [0, 2]);
 }
 
 #[test]
@@ -94,8 +93,7 @@ fn grad_takes_any_output_by_any_input() {
 fn convert_carries_models_and_data() {
     let (folder, x) = with_cube();
     folder.run("convert cube.safetensors copy.safetensors");
-    folder.run("predict copy.safetensors x.npy -o y.npy");
-    assert_close(&folder.array("y.npy"), &(&x * &x * &x), 1e-14);
+    assert_close(&folder.result("predict copy.safetensors x.npy"), &(&x * &x * &x), 1e-14);
     folder.run("convert cube.safetensors cube.onnx");
     assert!(folder.bytes("cube.onnx").windows(5).any(|word| word == b"batch"));
 
@@ -143,13 +141,4 @@ fn a_bad_file_leaves_the_last_output_alone() {
     cases.iter().for_each(|(line, parts)| folder.refuses(&format!("{line} -o y.npy"), parts));
     folder.refuses("inspect cut.safetensors", &["cut.safetensors"]);
     assert_eq!(folder.bytes("y.npy"), before);
-}
-
-#[test]
-fn help_has_an_example_of_each_command() {
-    for command in ["demo", "train", "predict", "grad", "convert", "inspect"] {
-        let help = Folder::new().run(&format!("{command} --help"));
-        let (_, examples) = help.split_once("Example").unwrap();
-        assert!(examples.contains(&format!("tritonia {command} ")), "{help}");
-    }
 }

@@ -1,11 +1,9 @@
 //! How a run ends: its `ending`, its words and its exit status.
 
-use std::process::Stdio;
-
 use tritonia::Tensor;
 
-use crate::folder::{DIVERGED, Folder, INTERRUPTED, ended, random};
-use crate::resuming::{ENDLESS, started};
+use crate::folder::{DIVERGED, Folder, JOB, assert_close, random};
+use crate::resuming::{ENDLESS, interrupted, started};
 
 pub const WILD: &str = "--set optimiser.kind=sgd --set optimiser.learning_rate=3";
 
@@ -55,26 +53,11 @@ fn fine_tuning_diverges_only_if_it_ruins_the_model() {
     folder.ends(&format!("{line} --out ruined {WILD}"), DIVERGED);
 }
 
-#[cfg(unix)]
-#[test]
-fn each_signal_stops_with_a_checkpoint_and_a_status() {
-    let folder = Folder::with_regression();
-    for name in ["INT", "TERM", "USR1", "USR2"] {
-        let child = started(&folder, &format!("train job.toml --out run --resume {ENDLESS}"));
-        crate::resuming::signal(&child, name);
-        let printed = ended(child.wait_with_output().unwrap(), INTERRUPTED);
-        assert!(printed.contains(&format!("by SIG{name}")) && printed.contains("--resume"));
-        assert_eq!(folder.metrics("run")["ending"], "interrupted");
-    }
-}
-
 #[test]
 fn only_a_new_stop_file_stops_and_only_the_runs_own_is_removed() {
     let folder = Folder::with_regression();
-    folder.write(
-        "jobs/job.toml",
-        crate::folder::JOB.replace("= \"x.", "= \"../x.").replace("= \"y.", "= \"../y."),
-    );
+    folder
+        .write("jobs/job.toml", JOB.replace("= \"x.", "= \"../x.").replace("= \"y.", "= \"../y."));
     let places = ["STOPCAR", "jobs/STOPCAR", "run/STOPCAR"];
     places.iter().for_each(|place| folder.write(place, "LSTOP = .TRUE.\n"));
     folder.run("train jobs/job.toml --out run");
@@ -84,8 +67,9 @@ fn only_a_new_stop_file_stops_and_only_the_runs_own_is_removed() {
         let child = started(&folder, &format!("train jobs/job.toml --out run --resume {ENDLESS}"));
         folder.write("draft", "LABORT = .TRUE.\n");
         std::fs::rename(folder.path("draft"), folder.path(place)).unwrap();
-        let printed = ended(child.wait_with_output().unwrap(), INTERRUPTED);
+        let printed = interrupted(&folder, child);
         assert!(printed.contains(&format!("Stopped by {place}")), "{printed}");
+        folder.run("predict run/model.safetensors x.npy -o y.csv");
         assert_eq!(folder.path(place).exists(), place != "run/STOPCAR");
     }
 }
@@ -105,17 +89,15 @@ fn inverse_design_has_endings_too() {
         let line = format!("train design.toml --out {rate} --set optimiser.learning_rate={rate}");
         folder.ends(&line, DIVERGED);
         let best = folder.array(&format!("{rate}/design.npy"));
-        crate::folder::assert_close(&best, &Tensor::matrix(&[[0.5, 0.0, 0.0]]), 0.0);
+        assert_close(&best, &Tensor::matrix(&[[0.5, 0.0, 0.0]]), 0.0);
     }
 
-    let mut command = folder.command("train design.toml --out run --set inverse_design.steps=1e9");
-    let mut child = command.stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
+    let mut child = folder.spawn("train design.toml --out run --set inverse_design.steps=1e9");
     while !folder.path("run").exists() && child.try_wait().unwrap().is_none() {
         std::thread::yield_now();
     }
     folder.write("STOPCAR", "");
-    assert!(ended(child.wait_with_output().unwrap(), INTERRUPTED).contains("--resume"));
-    assert_eq!(folder.metrics("run")["ending"], "interrupted");
+    interrupted(&folder, child);
     let steps = folder.metric("run", "steps") + 20.0;
     let line = format!("train design.toml --set inverse_design.steps={steps}");
     folder.run(&format!("{line} --out run --resume"));

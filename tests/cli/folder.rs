@@ -2,7 +2,7 @@
 
 use std::fs;
 use std::path::PathBuf;
-use std::process::{Command, Output};
+use std::process::{Child, Command, Output, Stdio};
 
 use serde_json::Value;
 use tempfile::TempDir;
@@ -41,10 +41,16 @@ impl Folder {
         Self(TempDir::new().unwrap())
     }
 
+    /// With this text in `job.toml`.
+    pub fn with_job(job: impl AsRef<[u8]>) -> Self {
+        let folder = Self::new();
+        folder.write("job.toml", job);
+        folder
+    }
+
     /// With `job.toml`, `x.npy`, `[40, 3]`, and `y.npy`, which is the sum of each row.
     pub fn with_regression() -> Self {
-        let (folder, x) = (Self::new(), random(0, [40, 3]));
-        folder.write("job.toml", JOB);
+        let (folder, x) = (Self::with_job(JOB), random(0, [40, 3]));
         folder.save("y.npy", &x.sum_over(1).unsqueeze(1));
         folder.save("x.npy", &x);
         folder
@@ -91,8 +97,12 @@ impl Folder {
         read_array(self.path(run).join("history.csv"), &options).unwrap().to_vec().unwrap()
     }
 
+    pub fn model(&self, run: &str) -> Program {
+        Program::load(self.path(run).join("model.safetensors")).unwrap()
+    }
+
     pub fn parameter(&self, run: &str, path: &str) -> Tensor {
-        Program::load(self.path(run).join("model.safetensors")).unwrap().parameter(path).unwrap()
+        self.model(run).parameter(path).unwrap()
     }
 
     /// `line` is split at blanks.
@@ -101,6 +111,24 @@ impl Folder {
         command.args(line.split_whitespace()).current_dir(self.0.path());
         command.env("TRITONIA_THREADS", "1");
         command
+    }
+
+    /// Starts a command, whose output is kept.
+    pub fn spawn(&self, line: &str) -> Child {
+        let mut command = self.command(line);
+        command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap()
+    }
+
+    /// Trains `job.toml` into `out`, with these `KEY=VALUE`s.
+    #[track_caller]
+    pub fn train(&self, out: &str, settings: &str) {
+        self.run(&format!("train job.toml --overwrite --out {out}{}", flags(settings)));
+    }
+
+    /// As [`Folder::refuses`], for `job.toml` with these `KEY=VALUE`s.
+    #[track_caller]
+    pub fn refuses_settings(&self, settings: &str, parts: &[&str]) {
+        self.refuses(&format!("train job.toml{}", flags(settings)), parts);
     }
 
     /// Runs a command that must succeed with nothing on standard error, and gives what it prints.
@@ -126,6 +154,10 @@ impl Folder {
             assert!(message.contains(part), "`{line}` does not say `{part}`, but: {message}");
         }
     }
+}
+
+pub fn flags(settings: &str) -> String {
+    settings.split_whitespace().map(|setting| format!(" --set {setting}")).collect()
 }
 
 #[track_caller]

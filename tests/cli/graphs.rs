@@ -1,7 +1,7 @@
 //! Jobs on graph data, in each of the ways that files can hold it.
 
 use tritonia::graph::Graph;
-use tritonia::{DType, Program, Rng, Tensor};
+use tritonia::{DType, Rng, Tensor};
 
 use crate::folder::{Folder, assert_close, random};
 
@@ -69,18 +69,14 @@ fn graphs_train_and_predict_alike_from_a_file_each_or_joined() {
     folder.run("train joined.toml --out joined");
     assert_eq!(folder.history("apart", "loss"), folder.history("joined", "loss"));
 
-    let predict = |files: &str| {
-        folder.run(&format!("predict apart/model.safetensors {files} -o found.npy"));
-        folder.array("found.npy")
-    };
+    let predict = |files: &str| folder.result(&format!("predict apart/model.safetensors {files}"));
     let all = predict("x*.npy edges*.npy features*.npy weights*.npy");
     let error = mean_square(&all - folder.array("y.npy"));
     assert_close(&error, &metric(&folder, "apart", "test_loss"), 1e-12);
     assert_close(&predict(&PARTS.map(|name| format!("all-{name}.npy")).join(" ")), &all, 1e-12);
     let one = "x1.npy edges1.npy features1.npy weights1.npy";
     assert_close(&predict(one), &all.slice(0, 1..2), 1e-12);
-    folder.run(&format!("grad apart/model.safetensors {one} -o slopes.npy"));
-    assert_eq!(folder.array("slopes.npy").shape(), [6, 2]);
+    assert_eq!(folder.result(&format!("grad apart/model.safetensors {one}")).shape(), [6, 2]);
 
     let job = String::from_utf8(folder.bytes("apart.toml")).unwrap();
     folder.write("more.toml", job.replace(LAYERS, "model.file = 'apart/model.safetensors'"));
@@ -121,7 +117,7 @@ fn fields_share_a_mesh_that_is_written_as_pairs_from_one() {
     folder.write("job.toml", job);
     folder.run("train job.toml --out run");
     folder.run("predict run/model.safetensors x.npy mesh.txt -o found.npy");
-    let model = Program::load(folder.path("run/model.safetensors")).unwrap();
+    let model = folder.model("run");
     let last = model.run(&[x.at(0, 3), Tensor::matrix(&[[1i64, 1, 0, 2], [0, 2, 1, 1]])]).unwrap();
     assert_close(&folder.array("found.npy").slice(0, 9..), &last[0], 1e-12);
 

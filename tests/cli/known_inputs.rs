@@ -38,29 +38,11 @@ fn table(header: &str, row: impl Fn(f64, f64) -> String) -> String {
 
 /// With `job.toml` and its tables, and `swapped.csv`, whose columns are those of `x.csv` reversed.
 fn with_tables() -> Folder {
-    let folder = Folder::new();
-    folder.write("job.toml", JOB);
+    let folder = Folder::with_job(JOB);
     folder.write("x.csv", table("p [bar],T [K]", |p, t| format!("{p},{t}")));
     folder.write("swapped.csv", table("T [K],p [bar]", |p, t| format!("{t},{p}")));
     folder.write("y.csv", table("rate [1/s]", |p, t| (500.0 + p * t).to_string()));
     folder
-}
-
-/// Trains `job.toml` into `out`, with these `KEY=VALUE`s.
-#[track_caller]
-fn train(folder: &Folder, out: &str, settings: &str) {
-    folder.run(&format!("train job.toml --overwrite --out {out}{}", flags(settings)));
-}
-
-fn flags(settings: &str) -> String {
-    settings.split_whitespace().map(|setting| format!(" --set {setting}")).collect()
-}
-
-/// The result of a command that has nothing to warn of.
-#[track_caller]
-fn result(folder: &Folder, line: &str) -> Tensor {
-    folder.run(&format!("{line} -o found.npy"));
-    folder.array("found.npy")
 }
 
 /// The result of a command that succeeds with a warning, which holds each of `parts`.

@@ -15,6 +15,35 @@ optimiser.learning_rate = 0.01
 
 const FRAMES: usize = 12;
 
+type Vector = [f64; 3];
+
+/// The sites of a face-centred cube, each moved by up to `share` of its side.
+pub fn shaken_sites(side: f64, share: f64, rng: &mut Rng) -> [Vector; 4] {
+    let sites = [[0.0, 0.0, 0.0], [0.5, 0.5, 0.0], [0.5, 0.0, 0.5], [0.0, 0.5, 0.5]];
+    sites.map(|site| site.map(|at| side * (at + share * rng.fraction())))
+}
+
+/// The energy, forces and stress of atoms in a periodic cube, which repel with `k (reach - r)³`.
+pub fn repulsion(
+    sites: &[Vector],
+    side: f64,
+    reach: f64,
+    k: f64,
+) -> (f64, [Vector; 4], [Vector; 3]) {
+    let cell = Cell::new([[side, 0., 0.], [0., side, 0.], [0., 0., side]], [true; 3]).unwrap();
+    let (mut energy, mut forces, mut stress) = (0.0, [[0.0; 3]; 4], [[0.0; 3]; 3]);
+    for ([atom, _], v) in Neighbours::find(sites, &cell, reach).unwrap().iter() {
+        let r = v[0].hypot(v[1]).hypot(v[2]);
+        let pull = -3.0 * k * (reach - r).powi(2) / r;
+        energy += k * (reach - r).powi(3) / 2.0;
+        for a in 0..3 {
+            forces[atom][a] += pull * v[a];
+            (0..3).for_each(|b| stress[a][b] += pull * v[a] * v[b] / (2.0 * side.powi(3)));
+        }
+    }
+    (energy, forces, stress)
+}
+
 /// Four atoms in a cube, which repel with `(3.2 - r)³ / 2`.
 struct Sample {
     side: f64,
@@ -27,19 +56,8 @@ impl Sample {
     fn new(number: usize) -> Self {
         let mut rng = Rng::new(number as u64);
         let side = 3.5 + 0.2 * rng.fraction();
-        let cell = Cell::new([[side, 0., 0.], [0., side, 0.], [0., 0., side]], [true; 3]).unwrap();
-        let sites = [[0.0, 0.0, 0.0], [0.5, 0.5, 0.0], [0.5, 0.0, 0.5], [0.0, 0.5, 0.5]];
-        let sites = sites.map(|site| site.map(|at| side * (at + 0.15 * rng.fraction())));
-        let (mut energy, mut forces, mut stress) = (0.0, [[0.0; 3]; 4], [[0.0; 3]; 3]);
-        for ([atom, _], v) in Neighbours::find(&sites, &cell, 3.2).unwrap().iter() {
-            let r = v[0].hypot(v[1]).hypot(v[2]);
-            let pull = -1.5 * (3.2 - r).powi(2) / r;
-            energy += (3.2 - r).powi(3) / 4.0;
-            for a in 0..3 {
-                forces[atom][a] += pull * v[a];
-                (0..3).for_each(|b| stress[a][b] += pull * v[a] * v[b] / (2.0 * side.powi(3)));
-            }
-        }
+        let sites = shaken_sites(side, 0.15, &mut rng);
+        let (energy, forces, stress) = repulsion(&sites, side, 3.2, 0.5);
         let symbol = |atom| if atom <= number % 3 { "Ni" } else { "Al" };
         let atoms = (0..4).map(|atom| (symbol(atom), sites[atom], forces[atom])).collect();
         Self { side, atoms, energy, stress }
@@ -83,8 +101,7 @@ fn plain() -> String {
 
 /// With the job, and these frames for it.
 fn folder(frames: &str) -> Folder {
-    let folder = Folder::new();
-    folder.write("job.toml", JOB);
+    let folder = Folder::with_job(JOB);
     folder.write("train.xyz", frames);
     folder
 }

@@ -1,7 +1,7 @@
 //! Every kind of layer is reached with its keys, has the size that it should, trains and saves.
 
+use tritonia::Tensor;
 use tritonia::nn::Module;
-use tritonia::{Program, Tensor};
 
 use crate::folder::{Folder, assert_close, random};
 
@@ -136,10 +136,8 @@ fn initialisers_have_their_variances() {
 
 #[test]
 fn a_step_of_a_linear_layer_before_an_lstm_is_that_of_its_accumulated_pairs() {
-    let folder = Folder::new();
-    folder.save("x.npy", &random(0, [32, 10, 8]));
-    folder.save("y.npy", &random(1, [32, 1]));
-    let job = "
+    let folder = Folder::with_job(
+        "
         dtype = 'f64'
         data = { inputs = 'x.npy', targets = 'y.npy' }
         optimiser = { kind = 'sgd', learning_rate = 0.5 }
@@ -149,13 +147,12 @@ fn a_step_of_a_linear_layer_before_an_lstm_is_that_of_its_accumulated_pairs() {
             { kind = 'linear', outputs = 16, activation = 'tanh' },
             { kind = 'lstm', outputs = 16, last_only = true },
             { kind = 'linear', outputs = 1 },
-        ]";
-    folder.write("job.toml", job);
+        ]",
+    );
+    folder.save("x.npy", &random(0, [32, 10, 8]));
+    folder.save("y.npy", &random(1, [32, 1]));
     folder.run("train job.toml --out whole");
     folder.run("train job.toml --out parts --set train.batch_size=2 --set train.accumulate=16");
-    let [whole, parts] = ["whole", "parts"].map(|run| {
-        let model = Program::load(folder.path(run).join("model.safetensors")).unwrap();
-        model.flat_parameters().unwrap()
-    });
+    let [whole, parts] = ["whole", "parts"].map(|run| folder.model(run).flat_parameters().unwrap());
     assert_close(&whole, &parts, 1e-14);
 }

@@ -8,7 +8,7 @@ use std::{fs, io, thread};
 use tritonia::formats::{Frame, read_xyz};
 use tritonia::job::{Derivative, Event, Job, Picks, Predictor, Report, Runner, Value, convert};
 use tritonia::train::{Ending, Progress, Stop};
-use tritonia::{Error, ErrorKind, Program, Result, Tensor, with_threads};
+use tritonia::{Error, ErrorKind, Result, Tensor, with_threads};
 
 use crate::endings::DESIGN;
 use crate::folder::{Folder, JOB, assert_close, random};
@@ -118,7 +118,7 @@ fn lists_of_arrays_stand_for_the_files_of_graphs() -> Result<()> {
 
 #[test]
 fn frames_stand_for_xyz_files_and_a_potential_for_its_file() -> Result<()> {
-    let folder = crate::potentials::folder()?;
+    let folder = crate::potentials::folder();
     let printed = folder.run("train job.toml --out run");
     let [frames, test] = ["train.xyz", "test.xyz"].map(|name| read_xyz(folder.path(name)));
     let job = Job::from_file(folder.path("job.toml"))?;
@@ -173,7 +173,7 @@ fn a_model_in_memory_is_designed_with_and_gives_its_weights() -> Result<()> {
     folder.run("train job.toml --out first");
     folder.write("design.toml", DESIGN);
     folder.run("train design.toml --out run");
-    let model = Value::from(Program::load(folder.path("first/model.safetensors"))?);
+    let model = Value::from(folder.model("first"));
     let keys =
         [("model.file", model.clone()), ("inverse_design.target", Tensor::vector(&[2.0]).into())];
     let report = with(Job::from_text(DESIGN)?, keys)?.run()?;

@@ -29,5 +29,4 @@ mod sources;
 mod stages;
 mod tables;
 mod training;
-mod verdicts;
 mod writing;

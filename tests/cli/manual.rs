@@ -8,6 +8,7 @@ use toml::Table;
 use tritonia::job::Job;
 
 use crate::arguments::Arguments;
+use crate::folder::Folder;
 
 /// What a block that shows only some tables of a job is completed with.
 const DATA_JOB: &str = "data = { inputs = 'x.npy', targets = 'y.npy' }\nmodel.layers = 'relu'";
@@ -81,9 +82,10 @@ fn commands_are_understood() {
 #[test]
 fn the_help_of_each_command_has_an_example() {
     for command in Arguments::command().get_subcommands() {
-        let examples = command.get_after_help().map(ToString::to_string).unwrap_or_default();
-        assert!(examples.contains(&format!("tritonia {command}")), "{command} has no example");
-        assert!(check_commands(&examples) > 0);
+        let help = Folder::new().run(&format!("{command} --help"));
+        let (_, examples) = help.split_once("Example").unwrap();
+        assert!(examples.contains(&format!("tritonia {command} ")), "{command} has no example");
+        assert!(check_commands(examples) > 0);
     }
 }
 

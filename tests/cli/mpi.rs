@@ -4,7 +4,6 @@ use std::process::{Child, Command, Stdio};
 use std::time::Duration;
 use std::{env, fs, thread};
 
-use tritonia::Program;
 use tritonia::nn::Module;
 use tritonia::train::{Checkpoint, Communicator, Mpi};
 
@@ -44,8 +43,7 @@ fn complaint(job: Child) -> String {
 
 #[track_caller]
 fn assert_same_weights(folder: &Folder, run: &str, other: &str) {
-    let load = |run| Program::load(folder.path(run).join("model.safetensors")).unwrap();
-    let (found, expected) = (load(run), load(other));
+    let (found, expected) = (folder.model(run), folder.model(other));
     found.visit(&mut |path, own| {
         assert_close(own.value(), &expected.parameter(path).unwrap(), 1e-10);
     });
@@ -85,11 +83,11 @@ fn any_number_of_ranks_ends_at_the_same_weights_and_one_reports() {
 
 #[test]
 fn a_differential_equation_is_solved_alike_and_resumed_on_other_ranks() {
-    let folder = Folder::new();
-    let job = "dtype = 'f64'\nmodel.hidden = 6\ntrain = { points = 31, resample_every = 4 }
+    let folder = Folder::with_job(
+        "dtype = 'f64'\nmodel.hidden = 6\ntrain = { points = 31, resample_every = 4 }
         optimiser.kind = 'adam'
-        [pde]\nvariables = { x = [0, 1] }\nfields.u = 'x*N'\nequation = 'u_x = cos(x)'";
-    folder.write("job.toml", job);
+        [pde]\nvariables = { x = [0, 1] }\nfields.u = 'x*N'\nequation = 'u_x = cos(x)'",
+    );
     folder.ends("train job.toml --out 1 --set train.steps=12", UNCONVERGED);
     let run = |ranks, settings| {
         let line = format!("train job.toml --out run {settings}");

@@ -6,8 +6,8 @@ use std::sync::LazyLock;
 
 use tritonia::Tensor;
 
-use crate::folder::{Folder, INTERRUPTED, UNCONVERGED, assert_close, ended, shared};
-use crate::resuming::{assert_same_results, started};
+use crate::folder::{Folder, UNCONVERGED, assert_close, ended, shared};
+use crate::resuming::{assert_same_results, interrupted, started};
 
 /// `T = x^2 + 2 t`. The field and a variable differ only in their letter case.
 const HEAT: &str = r#"[pde]
@@ -23,12 +23,6 @@ points = 100
 resample_every = 20
 steps = 100
 "#;
-
-fn with_heat() -> Folder {
-    let folder = Folder::new();
-    folder.write("job.toml", HEAT);
-    folder
-}
 
 fn archive(folder: &Folder, name: &str, arrays: &[(&str, &Tensor)]) {
     let mut archive = zip::ZipWriter::new(std::fs::File::create(folder.path(name)).unwrap());
@@ -144,7 +138,7 @@ fn allen_cahn_agrees_with_finite_differences_or_is_unconverged() {
 
 #[test]
 fn the_model_works_with_the_other_commands() {
-    let folder = with_heat();
+    let folder = Folder::with_job(HEAT);
     folder.run("train job.toml --out run");
     let points = Tensor::matrix(&[[0.5, 0.0], [0.25, 1.0], [1.0, 2.0]]);
     folder.save("points.npy", &points);
@@ -166,7 +160,7 @@ fn the_model_works_with_the_other_commands() {
 
 #[test]
 fn a_reference_in_any_form_measures_the_same_run() {
-    let folder = with_heat();
+    let folder = Folder::with_job(HEAT);
     folder.run("train job.toml --out plain");
     let grid =
         [0.0, 0.5, 1.0].into_iter().flat_map(|x| [0.0, 2.0].map(|t| [x, t, x * x + 2.0 * t]));
@@ -198,21 +192,22 @@ fn a_reference_in_any_form_measures_the_same_run() {
 
 #[test]
 fn the_columns_of_a_solvers_export_are_matched_by_name() {
-    let folder = Folder::new();
-    let rows = (0..5).map(f64::from).map(|x| format!("{x}    {}    7\n", 2.0 * x));
-    let head = "% Model:       duct.mph\n% Dimension:   1\n% x    w (m/s)    p (Pa)\n";
-    folder.write("export.txt", format!("{head}{}", rows.collect::<String>()));
-    let job = "model.hidden = 4\ntrain = { points = 40, steps = 100 }\n[pde]
+    let folder = Folder::with_job(
+        "model.hidden = 4\ntrain = { points = 40, steps = 100 }\n[pde]
         variables.x = [0, 4]\nfields = ['p', 'w']\nequations = ['w = 2*x', 'p = 7']
-        reference = 'export.txt'";
-    folder.write("job.toml", job);
-    folder.run("train job.toml --out run");
-    assert!(folder.metric("run", "relative_l2") < 1e-2);
+        reference = 'export.txt'",
+    );
+    let rows: String = (0..5).map(|x| format!("{x}    {}    7\n", 2 * x)).collect();
+    for head in ["% Model:       duct.mph\n% Dimension:   1", "% Length unit:  m"] {
+        folder.write("export.txt", format!("{head}\n% x    w (m/s)    p (Pa)\n{rows}"));
+        folder.train("run", "");
+        assert!(folder.metric("run", "relative_l2") < 1e-2);
+    }
 }
 
 #[test]
 fn a_square_grid_needs_the_order_of_its_axes() {
-    let folder = with_heat();
+    let folder = Folder::with_job(HEAT);
     let (x, t) = (Tensor::vector(&[0.0, 0.5, 1.0]), Tensor::vector(&[0.0, 0.7, 2.0]));
     let field = (x.square().unsqueeze(1) + 2.0 * &t).transpose();
     archive(&folder, "grid.npz", &[("x", &x), ("t", &t), ("T", &field)]);
@@ -228,7 +223,7 @@ fn a_square_grid_needs_the_order_of_its_axes() {
 
 #[test]
 fn a_run_says_which_of_its_equations_are_not_met_and_keeps_its_files() {
-    let folder = with_heat();
+    let folder = Folder::with_job(HEAT);
     let printed = folder.ends("train job.toml --out run --set train.steps=1", UNCONVERGED);
     assert!(printed.contains("is not met"), "{printed}");
     assert_eq!(folder.metrics("run")["ending"], "unconverged");
@@ -259,7 +254,15 @@ fn pictures_come_after_the_metrics() {
 
 #[test]
 fn a_domain_can_be_a_file_of_tagged_points() {
-    let folder = Folder::new();
+    let folder = Folder::with_job(
+        r#"[pde]
+        variables = { x = [0, 1], y = [0, 1] }
+        fields = "u"
+        domain = "mesh.csv"
+        equation = "u_xx + u_yy"
+        conditions = [{ on = "cold", equation = "u = 0" }, { on = "open", equation = "u_n = u" }, { at = [1, 1], equation = "u = 1" }]
+        reference.u = "x*y""#,
+    );
     let mut table = String::from("x,y,tag,nx,ny\n");
     for (x, y) in (0..121).map(|n| (f64::from(n / 11) / 10.0, f64::from(n % 11) / 10.0)) {
         let rest = match (x, y) {
@@ -271,14 +274,6 @@ fn a_domain_can_be_a_file_of_tagged_points() {
         table += &format!("{x},{y},{rest}\n");
     }
     folder.write("mesh.csv", &table);
-    let job = r#"[pde]
-        variables = { x = [0, 1], y = [0, 1] }
-        fields = "u"
-        domain = "mesh.csv"
-        equation = "u_xx + u_yy"
-        conditions = [{ on = "cold", equation = "u = 0" }, { on = "open", equation = "u_n = u" }, { at = [1, 1], equation = "u = 1" }]
-        reference.u = "x*y""#;
-    folder.write("job.toml", job);
     folder.run("train job.toml --out run --set model.hidden=8 --set train.steps=300");
     assert!(folder.metric("run", "relative_l2") < 1e-3);
     folder.refuses("train job.toml --set pde.conditions.1.on=cold", &["normal", "`cold`"]);
@@ -290,7 +285,7 @@ fn a_domain_can_be_a_file_of_tagged_points() {
 
 #[test]
 fn mistakes_name_their_line_and_cost_no_run() {
-    let folder = with_heat();
+    let folder = Folder::with_job(HEAT);
     folder.write("typo.toml", HEAT.replace("k*T_xx", "k*T_xy"));
     let output = folder.command("train typo.toml").output().unwrap();
     let message = String::from_utf8(output.stderr).unwrap();
@@ -316,14 +311,13 @@ fn mistakes_name_their_line_and_cost_no_run() {
 
 #[test]
 fn a_stopped_run_resumes_and_is_not_overwritten() {
-    let folder = with_heat();
+    let folder = Folder::with_job(HEAT);
     // At this rate the equation is not met, however late the stop comes.
     let job = "train job.toml --set optimiser=adam --set optimiser.learning_rate=1e-7 \
         --set train.checkpoint_every=7";
     let child = started(&folder, &format!("{job} --out run --set train.steps=1e9"));
     folder.write("STOPCAR", "");
-    assert!(ended(child.wait_with_output().unwrap(), INTERRUPTED).contains("--resume"));
-    assert_eq!(folder.metrics("run")["ending"], "interrupted");
+    interrupted(&folder, child);
     folder.refuses(&format!("{job} --out run"), &["earlier run"]);
     folder.refuses(&format!("{job} --out run --resume --set pde.constants.K=3"), &["the problem"]);
     let job = format!("{job} --set train.steps={}", folder.metric("run", "steps") + 60.0);

@@ -2,10 +2,11 @@
 
 use serde_json::{Value, json};
 use tritonia::formats::read_xyz;
-use tritonia::physics::atoms::{Cell, Neighbours, Potential, Structure};
+use tritonia::physics::atoms::{Potential, Structure};
 use tritonia::{Program, Result, Rng, Tensor};
 
-use crate::folder::{Folder, assert_close};
+use crate::folder::{Folder, assert_close, shared};
+use crate::labels::{repulsion, shaken_sites};
 
 const JOB: &str = r#"[potential]
 kind = "painn"
@@ -29,29 +30,16 @@ learning_rate = 0.02
 const OFFSETS: [f64; 2] = [-13.6, -2041.8];
 
 /// Atoms that repel with `(3 - r)³ / 10`. Every third frame lacks a label, in turn.
-fn frames(seed: u64, count: usize) -> Result<String> {
+fn frames(seed: u64, count: usize) -> String {
     let (mut rng, mut text) = (Rng::new(seed), String::new());
     for frame in 0..count {
         let side = 3.6 + 0.5 * rng.fraction();
-        let cell = Cell::new([[side, 0.0, 0.0], [0.0, side, 0.0], [0.0, 0.0, side]], [true; 3])?;
-        let sites = [[0.0, 0.0, 0.0], [0.5, 0.5, 0.0], [0.5, 0.0, 0.5], [0.0, 0.5, 0.5]];
-        let sites = sites.map(|site| site.map(|at| side * (at + 0.2 * rng.fraction())));
+        let sites = shaken_sites(side, 0.2, &mut rng);
         let positions = &sites[..3 + frame % 2];
         let kinds: Vec<_> = positions.iter().map(|_| rng.below(2)).collect();
-        let mut energy: f64 = kinds.iter().map(|&kind| OFFSETS[kind]).sum();
-        let (mut forces, mut stress) = ([[0.0; 3]; 4], [0.0; 6]);
-        let found = Neighbours::find(positions, &cell, 3.0)?;
-        for ([atom, _], v) in found.iter() {
-            let r = v[0].hypot(v[1]).hypot(v[2]);
-            let pull = -0.3 * (3.0 - r).powi(2) / r;
-            energy += (3.0 - r).powi(3) / 20.0;
-            (0..3).for_each(|k| forces[atom][k] += pull * v[k]);
-            for (sum, [a, b]) in
-                stress.iter_mut().zip([[0, 0], [1, 1], [2, 2], [1, 2], [0, 2], [0, 1]])
-            {
-                *sum += pull * v[a] * v[b] / (2.0 * side.powi(3));
-            }
-        }
+        let (energy, forces, stress) = repulsion(positions, side, 3.0, 0.1);
+        let energy = energy + kinds.iter().map(|&kind| OFFSETS[kind]).sum::<f64>();
+        let stress = [[0, 0], [1, 1], [2, 2], [1, 2], [0, 2], [0, 1]].map(|[a, b]| stress[a][b]);
         let virial = stress.map(|part| -part * side.powi(3));
         text += &format!(
             "{}\nLattice=\"{side} 0 0 0 {side} 0 0 0 {side}\" run={} ",
@@ -70,20 +58,19 @@ fn frames(seed: u64, count: usize) -> Result<String> {
             text += &format!("{} {x} {y} {z}{force}\n", ["H", "O"][kind]);
         }
     }
-    Ok(text)
+    text
 }
 
-pub fn folder() -> Result<Folder> {
-    let folder = Folder::new();
-    folder.write("job.toml", JOB);
-    folder.write("train.xyz", frames(0, 36)?);
-    folder.write("test.xyz", frames(1, 9)?);
-    Ok(folder)
+pub fn folder() -> Folder {
+    let folder = Folder::with_job(JOB);
+    folder.write("train.xyz", frames(0, 36));
+    folder.write("test.xyz", frames(1, 9));
+    folder
 }
 
 #[test]
-fn a_job_learns_energies_forces_and_stress_from_partial_labels() -> Result<()> {
-    let folder = folder()?;
+fn a_job_learns_energies_forces_and_stress_from_partial_labels() {
+    let folder = folder();
     folder.run("train job.toml --out first --set train.epochs=0");
     folder.run("train job.toml --out run --set train.epochs=40 --set optimiser.schedule=cosine");
     for name in ["test_energy_mae", "test_force_mae", "test_stress_rmse"] {
@@ -102,12 +89,11 @@ fn a_job_learns_energies_forces_and_stress_from_partial_labels() -> Result<()> {
     folder.run("train again.toml --out again --set train.epochs=0");
     let [stress, virial] = ["run", "again"].map(|run| folder.metric(run, "test_stress_mae"));
     assert!((stress - virial).abs() < 1e-9 * stress);
-    Ok(())
 }
 
 #[test]
-fn a_resumed_run_with_validation_ends_where_a_whole_one_does() -> Result<()> {
-    let folder = folder()?;
+fn a_resumed_run_with_validation_ends_where_a_whole_one_does() {
+    let folder = folder();
     let train = "train job.toml --set potential.kind=schnet --set data.validation=0.2 --set data.groups=run";
     folder.run(&format!("{train} --out whole"));
     folder.run(&format!("{train} --out parts --set train.epochs=1"));
@@ -116,12 +102,11 @@ fn a_resumed_run_with_validation_ends_where_a_whole_one_does() -> Result<()> {
     assert_eq!(folder.history("parts", "validation_force_mae").len(), 2);
     // Two groups of four are held out.
     assert_eq!(folder.metric("whole", "steps"), 14.0);
-    Ok(())
 }
 
 #[test]
 fn predict_writes_results_and_keeps_what_the_frames_had() -> Result<()> {
-    let folder = folder()?;
+    let folder = folder();
     folder.run("train job.toml --out run --set potential.offsets={H=-13.6,N=-1,O=-2041.8}");
     folder.run("predict run/model.safetensors test.xyz -o out.xyz -o energy.npy -o forces.npy");
     let potential = Potential::load(folder.path("run/model.safetensors"))?;
@@ -155,8 +140,8 @@ fn predict_writes_results_and_keeps_what_the_frames_had() -> Result<()> {
 }
 
 #[test]
-fn mistakes_in_a_potential_job_are_named() -> Result<()> {
-    let folder = folder()?;
+fn mistakes_in_a_potential_job_are_named() {
+    let folder = folder();
     folder.write("iron.xyz", "1\nDFT_energy=1\nFe 0 0 0\n");
     folder.write("bare.xyz", "1\nenergy=1\nH 0 0 0\n");
     folder.write("twins.xyz", "2\nDFT_energy=1\nH 0 0 0\nH 0 0 0\n");
@@ -178,20 +163,18 @@ fn mistakes_in_a_potential_job_are_named() -> Result<()> {
     ] {
         folder.refuses(&format!("train job.toml --set {setting}"), &parts);
     }
-    Ok(())
 }
 
 #[tritonia_testing::shared_test]
 fn a_short_run_learns_the_forces_in_ethanol() {
-    let shared = std::env::var_os("TRITONIA_SHARED").unwrap();
-    let folder = Folder::new();
-    let frames = std::path::Path::new(&shared).join("data/md17/ethanol_train.xyz");
-    folder.write("train.xyz", std::fs::read(frames).unwrap());
-    let job = r#"potential = { kind = "painn", cutoff = 4, features = 16, layers = 2, basis_size = 8 }
+    let folder = Folder::with_job(
+        r#"potential = { kind = "painn", cutoff = 4, features = 16, layers = 2, basis_size = 8 }
 data = { frames = "train.xyz", test = 0.1 }
 train = { epochs = 4, batch_size = 8 }
-optimiser = { learning_rate = 0.02, schedule = "cosine" }"#;
-    folder.write("job.toml", job);
+optimiser = { learning_rate = 0.02, schedule = "cosine" }"#,
+    );
+    let frames = shared("data/md17/ethanol_train.xyz");
+    folder.write("train.xyz", std::fs::read(frames).unwrap());
     folder.run("train job.toml --out run");
     // The forces themselves are about 0.85 eV/angstrom.
     let error = folder.metric("run", "test_force_mae");

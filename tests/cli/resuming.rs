@@ -1,6 +1,6 @@
 //! Stopping, resuming and replacing runs.
 
-use std::process::{Child, Stdio};
+use std::process::Child;
 use std::thread::sleep;
 use std::time::Duration;
 
@@ -47,18 +47,20 @@ pub fn started(folder: &Folder, line: &str) -> Child {
 pub fn started_in(folder: &Folder, run: &str, line: &str) -> Child {
     let checkpoint = || std::fs::read(folder.path(run).join("checkpoint.safetensors")).ok();
     let before = checkpoint();
-    let mut child =
-        folder.command(line).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
+    let mut child = folder.spawn(line);
     while checkpoint() == before && child.try_wait().unwrap().is_none() {
         sleep(Duration::from_micros(200));
     }
     child
 }
 
-#[cfg(unix)]
-pub fn signal(child: &Child, name: &str) {
-    let kill = format!("kill -s {name} {}", child.id());
-    assert!(std::process::Command::new("sh").args(["-c", &kill]).status().unwrap().success());
+/// Waits for a run into `run` that has been told to stop, and gives what it prints.
+#[track_caller]
+pub fn interrupted(folder: &Folder, child: Child) -> String {
+    let printed = ended(child.wait_with_output().unwrap(), INTERRUPTED);
+    assert!(printed.contains("--resume"), "{printed}");
+    assert_eq!(folder.metrics("run")["ending"], "interrupted");
+    printed
 }
 
 #[test]
@@ -83,28 +85,18 @@ fn a_finished_run_can_be_lengthened() {
     assert_same_results(&folder, "run", "whole");
 }
 
-#[test]
-fn a_stop_file_saves_the_model() {
-    let folder = Folder::with_regression();
-    let child = started(&folder, &format!("train job.toml --out run {ENDLESS}"));
-    folder.write("STOPCAR", "LSTOP = .TRUE.\n");
-    assert!(ended(child.wait_with_output().unwrap(), INTERRUPTED).contains("--resume"));
-    assert_eq!(folder.metrics("run")["ending"], "interrupted");
-    folder.run("predict run/model.safetensors x.npy -o y.csv");
-}
-
 #[cfg(unix)]
 #[test]
-fn a_signal_saves_the_model_and_a_second_run_keeps_out() {
+fn each_signal_saves_the_model_and_a_second_run_keeps_out() {
     let folder = Folder::with_regression();
     let line = "train job.toml --out run --resume --set train.checkpoint_every=3";
-    for name in ["INT", "TERM"] {
+    for name in ["INT", "TERM", "USR1", "USR2"] {
         let child = started(&folder, &format!("{line} --set train.epochs=1e9"));
         let second = folder.command(line).output().unwrap();
-        signal(&child, name);
-        ended(child.wait_with_output().unwrap(), INTERRUPTED);
+        let kill = format!("kill -s {name} {}", child.id());
+        assert!(std::process::Command::new("sh").args(["-c", &kill]).status().unwrap().success());
+        assert!(interrupted(&folder, child).contains(&format!("by SIG{name}")));
         assert!(String::from_utf8_lossy(&second.stderr).contains("another run is writing"));
-        assert_eq!(folder.metrics("run")["ending"], "interrupted");
         folder.run("predict run/model.safetensors x.npy -o y.csv");
     }
     let epochs = format!("--set train.epochs={}", folder.metric("run", "epochs") + 2.0);
@@ -126,7 +118,7 @@ fn a_run_killed_fifty_times_ends_with_the_same_weights() {
     while kills < 50 {
         // Most kills land among steps and checkpoints. The rest land while the run starts.
         let mut child = match rng.below(5) {
-            0 => folder.command(line).stdout(Stdio::piped()).spawn().unwrap(),
+            0 => folder.spawn(line),
             _ => started(&folder, line),
         };
         sleep(Duration::from_micros(rng.below(20_000) as u64));

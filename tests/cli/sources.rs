@@ -36,14 +36,7 @@ fn columns_and_scalings_are_stored_with_the_model() {
 
 #[test]
 fn one_table_gives_several_inputs_and_words_become_categories() {
-    let folder = Folder::new();
-    let alloys = [("iron", 1.0), ("A 36", -2.0), ("tin", 0.5)].into_iter().cycle();
-    let rows = (1..=18).zip(alloys).map(|(n, (alloy, offset))| {
-        format!("{alloy},{},{}\n", 2f64.powi(n), offset + f64::from(n))
-    });
-    folder.write("table.csv", "alloy,rate,strength\n".to_owned() + &rows.collect::<String>());
-    folder.write(
-        "job.toml",
+    let folder = Folder::with_job(
         r#"dtype = "f64"
         [data]
         inputs = [
@@ -57,6 +50,11 @@ fn one_table_gives_several_inputs_and_words_become_categories() {
         kind = "bfgs"
         epochs = 50"#,
     );
+    let alloys = [("iron", 1.0), ("A 36", -2.0), ("tin", 0.5)].into_iter().cycle();
+    let rows = (1..=18).zip(alloys).map(|(n, (alloy, offset))| {
+        format!("{alloy},{},{}\n", 2f64.powi(n), offset + f64::from(n))
+    });
+    folder.write("table.csv", "alloy,rate,strength\n".to_owned() + &rows.collect::<String>());
     folder.run("train job.toml --out run");
     folder.write("new.csv", "rate,alloy\n32,A 36\n8,tin\n");
     folder.run("predict run/model.safetensors new.csv -o y.npy");
@@ -71,12 +69,7 @@ fn one_table_gives_several_inputs_and_words_become_categories() {
 
 #[test]
 fn splits_keep_groups_whole() {
-    let folder = Folder::new();
-    // The model gives 0, so a part's mean absolute error is the mean of its targets.
-    let rows = (0..20).map(|n| format!("cell {},0,{}\n", n % 4, 10i32.pow(n % 4)));
-    folder.write("table.csv", "cell,x,y\n".to_owned() + &rows.collect::<String>());
-    folder.write(
-        "job.toml",
+    let folder = Folder::with_job(
         r#"[data]
         inputs = { file = "table.csv", columns = "x" }
         targets = { file = "table.csv", columns = "y" }
@@ -88,6 +81,9 @@ fn splits_keep_groups_whole() {
         [train]
         loss = "mae""#,
     );
+    // The model gives 0, so a part's mean absolute error is the mean of its targets.
+    let rows = (0..20).map(|n| format!("cell {},0,{}\n", n % 4, 10i32.pow(n % 4)));
+    folder.write("table.csv", "cell,x,y\n".to_owned() + &rows.collect::<String>());
     folder.run("train job.toml --out run");
     let [training, validation, test] =
         ["loss", "validation_loss", "test_loss"].map(|name| folder.metric("run", name));
@@ -97,18 +93,7 @@ fn splits_keep_groups_whole() {
 
 #[test]
 fn grids_of_unequal_sizes_come_from_a_pattern_or_a_list() {
-    let folder = Folder::new();
-    let grids: Vec<_> =
-        (0..12).map(|n| random(n, [1, 3 + n as usize % 3, 4]) + n as f64 / 6.0).collect();
-    let means = Tensor::stack(&grids.iter().map(Tensor::mean).collect::<Vec<_>>(), 0).unsqueeze(1);
-    let mut list = String::from("file,target\n");
-    for (n, grid) in grids.iter().enumerate() {
-        folder.save(&format!("grid{n}.npy"), grid);
-        list += &format!("grid{n}.npy,{}\n", 3.0 * grid.mean().item().unwrap());
-    }
-    folder.write("list.csv", list);
-    folder.write(
-        "job.toml",
+    let folder = Folder::with_job(
         r#"[data]
         inputs = "grid*.npy"
         targets = { file = "list.csv", columns = "target" }
@@ -121,6 +106,15 @@ fn grids_of_unequal_sizes_come_from_a_pattern_or_a_list() {
         kind = "sgd"
         learning_rate = 0.3"#,
     );
+    let grids: Vec<_> =
+        (0..12).map(|n| random(n, [1, 3 + n as usize % 3, 4]) + n as f64 / 6.0).collect();
+    let means = Tensor::stack(&grids.iter().map(Tensor::mean).collect::<Vec<_>>(), 0).unsqueeze(1);
+    let mut list = String::from("file,target\n");
+    for (n, grid) in grids.iter().enumerate() {
+        folder.save(&format!("grid{n}.npy"), grid);
+        list += &format!("grid{n}.npy,{}\n", 3.0 * grid.mean().item().unwrap());
+    }
+    folder.write("list.csv", list);
     folder.run("train job.toml --out pattern");
     folder.run(
         "train job.toml --out list --set data.inputs={file='list.csv',files_in_column='file'}",

@@ -1,7 +1,6 @@
 //! Tables as solvers and spreadsheets write them.
 
 use std::io::Write;
-use std::process::Stdio;
 
 use tritonia::Tensor;
 
@@ -10,9 +9,7 @@ use crate::folder::{Folder, assert_close, succeeded};
 const TABLE: &str = "x,y\n0.5,2\n1,3\n2,5\n3,7\n";
 
 fn piped(folder: &Folder, line: &str, input: impl AsRef<[u8]>) -> String {
-    let mut command = folder.command(line);
-    command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
-    let mut child = command.spawn().unwrap();
+    let mut child = folder.spawn(line);
     child.stdin.take().unwrap().write_all(input.as_ref()).unwrap();
     succeeded(child.wait_with_output().unwrap())
 }
@@ -48,23 +45,4 @@ fn a_job_takes_inputs_and_targets_from_one_pipe() {
     folder.run("predict file/model.safetensors table.csv -o file.npy");
     piped(&folder, "predict pipe/model.safetensors /dev/stdin -o pipe.npy", TABLE);
     assert_eq!(folder.bytes("pipe.npy"), folder.bytes("file.npy"));
-}
-
-#[test]
-fn a_reference_from_comsol_is_matched_by_its_names() {
-    let folder = Folder::new();
-    let row = |n: i32| format!("{0}    {0}    2\n", f64::from(n) / 4.0);
-    let rows: String = (0..5).map(row).collect();
-    folder.write("flow.txt", format!("% Length unit:  m\n% x    u (m/s)    p (Pa)\n{rows}"));
-    let job = r#"
-        pde.variables = { x = [0, 1] }
-        pde.fields = ["p", "u"]
-        pde.equations = ["u = x", "p = 2"]
-        pde.reference = "flow.txt"
-        model.hidden = [6]
-        train = { steps = 100, points = 50 }
-    "#;
-    folder.write("job.toml", job);
-    folder.run("train job.toml --out run");
-    assert!(folder.metric("run", "relative_l2") < 0.01);
 }

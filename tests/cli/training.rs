@@ -7,23 +7,15 @@ use crate::folder::{DIVERGED, Folder, assert_close, random};
 
 /// One weight `w`, from 1, with inputs of 1 and targets of 0: the loss is `w^2`.
 fn with_one_weight() -> Folder {
-    let folder = Folder::new();
-    folder.write("data.csv", "x,y,weight\n1,0,3\n1,0,0\n");
-    folder.write(
-        "job.toml",
+    let folder = Folder::with_job(
         r#"dtype = "f64"
         data.inputs = { file = "data.csv", columns = "x" }
         data.targets = { file = "data.csv", columns = "y" }
         model.layers = { kind = "linear", outputs = 1, bias = false, weight_initialiser = "ones" }
         optimiser = { kind = "sgd", learning_rate = 0.1 }"#,
     );
+    folder.write("data.csv", "x,y,weight\n1,0,3\n1,0,0\n");
     folder
-}
-
-fn train(folder: &Folder, settings: &str) {
-    let settings: String =
-        settings.split_whitespace().map(|each| format!(" --set {each}")).collect();
-    folder.run(&format!("train job.toml --out run --overwrite{settings}"));
 }
 
 #[test]
@@ -51,7 +43,7 @@ fn optimiser_keys_give_the_steps_of_their_formulas() {
         ("data.weights={file='data.csv',columns='weight'}", 1.0 - 0.1 * 6.0),
     ];
     for (settings, expected) in cases {
-        train(&folder, settings);
+        folder.train("run", settings);
         let found = folder.parameter("run", "0.weight").item().unwrap();
         assert!((found - expected).abs() < 1e-6, "`{settings}` gives {found}, not {expected}");
     }
@@ -72,7 +64,10 @@ fn schedules_give_the_rates_of_their_formulas() {
         ("{kind='plateau',patience=0,threshold=0.99,factor=0.5,epsilon=0.06}", [1.0; 3]),
     ];
     for (schedule, shares) in cases {
-        train(&folder, &format!("train.epochs=3 train.batch_size=1 optimiser.schedule={schedule}"));
+        folder.train(
+            "run",
+            &format!("train.epochs=3 train.batch_size=1 optimiser.schedule={schedule}"),
+        );
         let rates = Tensor::vector(&folder.history("run", "learning_rate"));
         assert_close(&rates, &(Tensor::vector(&shares) * 0.1), 1e-12);
     }
@@ -86,7 +81,7 @@ fn early_stopping_keeps_the_best_epoch() {
     let held = "{inputs='held.csv',targets='held.csv'}";
     let stopping =
         "train.epochs=50 train.metrics=mae train.early_stopping.patience=3 train.tensorboard=true";
-    train(&folder, &format!("{stopping} data.validation={held} data.test={held}"));
+    folder.train("run", &format!("{stopping} data.validation={held} data.test={held}"));
     assert_eq!(folder.metrics("run")["ending"], "stopped_early");
     assert_eq!(["best_epoch", "epochs"].map(|name| folder.metric("run", name)), [2.0, 5.0]);
     for name in ["validation_mae", "test_mae"] {
@@ -95,8 +90,8 @@ fn early_stopping_keeps_the_best_epoch() {
     assert!(folder.bytes("run/history.png").starts_with(b"\x89PNG"));
     assert_eq!(folder.path("run/tensorboard").read_dir().unwrap().count(), 1);
 
-    train(
-        &folder,
+    folder.train(
+        "run",
         &format!("{stopping} data.validation={held} train.early_stopping.restore_best=false"),
     );
     assert!((folder.metric("run", "validation_mae") - (0.65 - 0.8f64.powi(5))).abs() < 1e-12);
@@ -107,8 +102,8 @@ fn a_classifier_learns_and_gives_scores() {
     let folder = Folder::with_regression();
     let labels = folder.array("x.npy").arg_max(1);
     folder.save("y.npy", &labels);
-    train(
-        &folder,
+    folder.train(
+        "run",
         "train.loss=cross_entropy train.metrics=accuracy train.epochs=60 model.layers.1.outputs=3",
     );
     folder.run("predict run/model.safetensors x.npy -o scores.npy");
@@ -124,7 +119,7 @@ fn a_model_file_trains_on_with_parts_frozen() {
     let sources =
         ["model={file='first/model.safetensors'}", "model.weights=first/model.safetensors"];
     for source in sources {
-        train(&folder, &format!("{source} model.freeze=['0'] seed=5"));
+        folder.train("run", &format!("{source} model.freeze=['0'] seed=5"));
         let moved =
             |path| (folder.parameter("run", path) - folder.parameter("first", path)).norm().item();
         assert!(moved("0.weight").unwrap() == 0.0 && moved("1.weight").unwrap() > 0.0);
@@ -139,7 +134,7 @@ fn an_onnx_model_of_a_fixed_batch_size_trains_on() {
     let program = Program::trace(&linear, &[Input::new("x", [8, 3], DType::F32)]).unwrap();
     program.save(folder.path("net.onnx")).unwrap();
     let settings = "model={file='net.onnx'} data.validation=0.2 data.test=0.2 optimiser.kind=sgd";
-    train(&folder, &format!("{settings} optimiser.learning_rate=0.2 train.epochs=40"));
+    folder.train("run", &format!("{settings} optimiser.learning_rate=0.2 train.epochs=40"));
     folder.run("predict run/model.safetensors x.npy -o found.npy");
     assert_close(&folder.array("found.npy"), &folder.array("y.npy"), 1e-9);
     let line = "train job.toml --set model={file='net.onnx'} --set optimiser.learning_rate=1e200";
@@ -148,14 +143,7 @@ fn an_onnx_model_of_a_fixed_batch_size_trains_on() {
 
 #[test]
 fn a_graph_of_layers_joins_inputs_and_splits_into_outputs() {
-    let folder = Folder::new();
-    let (a, b) = (random(0, [16, 2]), random(1, [16, 3]));
-    let (sum, product) = (a.sum_over(1) + b.sum_over(1), &a * &a);
-    [("a.npy", &a), ("b.npy", &b), ("sum.npy", &sum), ("twice.npy", &(2.0 * &product))]
-        .iter()
-        .for_each(|(name, values)| folder.save(name, values));
-    folder.write(
-        "job.toml",
+    let folder = Folder::with_job(
         r#"[data]
         inputs = [{ file = "a.npy", name = "a" }, { file = "b.npy", name = "b" }]
         targets = ["sum.npy", "twice.npy"]
@@ -174,7 +162,12 @@ fn a_graph_of_layers_joins_inputs_and_splits_into_outputs() {
         kind = "sgd"
         learning_rate = 0.2"#,
     );
-    train(&folder, "");
+    let (a, b) = (random(0, [16, 2]), random(1, [16, 3]));
+    let (sum, product) = (a.sum_over(1) + b.sum_over(1), &a * &a);
+    [("a.npy", &a), ("b.npy", &b), ("sum.npy", &sum), ("twice.npy", &(2.0 * &product))]
+        .iter()
+        .for_each(|(name, values)| folder.save(name, values));
+    folder.train("run", "");
     assert!(folder.metric("run", "rmse_1") < 1e-6);
     folder.run("predict run/model.safetensors a.npy b.npy -o first.npy -o second.npy");
     assert_close(&folder.array("first.npy"), &sum.unsqueeze(1), 1e-3);
@@ -184,7 +177,7 @@ fn a_graph_of_layers_joins_inputs_and_splits_into_outputs() {
 #[test]
 fn inverse_design_finds_the_input_within_its_bounds() {
     let folder = with_one_weight();
-    train(&folder, "");
+    folder.train("run", "");
     folder.write(
         "design.toml",
         r#"model.file = "run/model.safetensors"

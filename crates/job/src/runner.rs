@@ -8,7 +8,7 @@ use tritonia_io::files::guard;
 use tritonia_learn::train::{Callback, Ranks, Stop};
 
 use crate::job::Job;
-use crate::results::{Destination, Earlier, Event, Observer, Reached, Report, RunFolder};
+use crate::results::{Destination, Earlier, Event, Reached, Report, RunFolder};
 
 const STOP_FILE: &str = "STOPCAR";
 
@@ -28,33 +28,12 @@ const STOP_FILE: &str = "STOPCAR";
 /// assert_eq!(runner.run(&job)?.ending(), Ending::Interrupted);
 /// # Ok::<(), tritonia::Error>(())
 /// ```
+#[derive(Default)]
 #[must_use]
 pub struct Runner {
     folder: Option<PathBuf>,
-    resume: bool,
     overwrite: bool,
-    checkpoints: bool,
-    progress_bar: bool,
-    stop: Stop,
-    ranks: Ranks,
-    callbacks: Vec<Box<dyn Callback>>,
-    observer: Observer,
-}
-
-impl Default for Runner {
-    fn default() -> Self {
-        Self {
-            folder: None,
-            resume: false,
-            overwrite: false,
-            checkpoints: true,
-            progress_bar: false,
-            stop: Stop::new(),
-            ranks: Ranks::default(),
-            callbacks: Vec::new(),
-            observer: Box::new(|_| Ok(())),
-        }
-    }
+    destination: Destination,
 }
 
 impl Job {
@@ -79,7 +58,7 @@ impl Runner {
 
     /// Whether to go on from the folder's checkpoint, or start afresh if the folder holds no run.
     pub fn resume(self, resume: bool) -> Self {
-        Self { resume, ..self }
+        Self { destination: Destination { resume, ..self.destination }, ..self }
     }
 
     /// Whether to replace an earlier run in the folder, once this one has ended well.
@@ -89,33 +68,37 @@ impl Runner {
 
     /// Whether to keep a checkpoint in the folder. The default is true.
     pub fn checkpoints(self, checkpoints: bool) -> Self {
-        Self { checkpoints, ..self }
+        Self {
+            destination: Destination { skips_checkpoints: !checkpoints, ..self.destination },
+            ..self
+        }
     }
 
     /// Whether to draw a progress bar on standard error, if that is a terminal.
     pub fn progress_bar(self, progress_bar: bool) -> Self {
-        Self { progress_bar, ..self }
+        Self { destination: Destination { progress_bar, ..self.destination }, ..self }
     }
 
     /// Ends the run between two steps when `stop` is requested. It still gives a report.
     pub fn stop(self, stop: Stop) -> Self {
-        Self { stop, ..self }
+        Self { destination: Destination { stop, ..self.destination }, ..self }
     }
 
     /// Shares the run among ranks, each of which must run the same job. Only the first writes.
     pub fn ranks(self, ranks: &Ranks) -> Self {
-        Self { ranks: ranks.clone(), ..self }
+        Self { destination: Destination { ranks: ranks.clone(), ..self.destination }, ..self }
     }
 
     /// Adds a callback. A closure is called after each row of the history.
     pub fn callback(mut self, callback: impl Callback + 'static) -> Self {
-        self.callbacks.push(Box::new(callback));
+        self.destination.callbacks.push(Box::new(callback));
         self
     }
 
     /// Tells `observer` of each [`Event`] as it happens. Its error ends the run.
-    pub fn observer(self, observer: impl FnMut(Event) -> Result<()> + Send + 'static) -> Self {
-        Self { observer: Box::new(observer), ..self }
+    pub fn observer(mut self, observer: impl FnMut(Event) -> Result<()> + Send + 'static) -> Self {
+        self.destination.observer = Some(Box::new(observer));
+        self
     }
 
     /// Runs the job on this thread and its pool. A run that diverges or is stopped is no error:
@@ -136,22 +119,22 @@ impl Runner {
     }
 
     fn take_as_far_as_asked(self, job: &Job, dry_run: bool) -> Result<Reached> {
-        let ranks = self.ranks.clone();
+        let ranks = self.destination.ranks.clone();
         ranks.together(|| guard::watch(&job.files, || checked(|| self.on_this_rank(job, dry_run))))
     }
 
     fn on_this_rank(self, job: &Job, dry_run: bool) -> Result<Reached> {
-        let Self { folder: home, resume, overwrite, checkpoints, progress_bar, .. } = self;
-        let Self { mut stop, ranks, callbacks, observer, .. } = self;
+        let Self { folder: home, overwrite, mut destination } = self;
+        let resume = destination.resume;
         ensure!(!(resume && overwrite), Argument: "a run cannot both resume and overwrite");
         ensure!(
-            !resume || home.is_some() && checkpoints,
+            !resume || home.is_some() && !destination.skips_checkpoints,
             Argument: "a run can resume only with a folder and its checkpoints"
         );
         // Only one rank looks, which spares a cluster's file system the others.
-        if let Some(home) = home.as_ref().filter(|_| ranks.is_first()) {
-            let places = [home, &job.folder, Path::new("")];
-            stop = places.into_iter().fold(stop, |stop, place| stop.file(place.join(STOP_FILE)));
+        if let Some(home) = home.as_ref().filter(|_| destination.ranks.is_first()) {
+            let files = [home, &job.folder, Path::new("")].map(|place| place.join(STOP_FILE));
+            destination.stop = files.into_iter().fold(destination.stop, Stop::file);
         }
         let settings = job.settings()?;
         let earlier = match (resume, overwrite) {
@@ -159,28 +142,16 @@ impl Runner {
             (_, true) => Earlier::Overwrite,
             _ => Earlier::Refuse,
         };
-        let folder = match &home {
+        destination.dry_run = dry_run;
+        destination.folder = match &home {
             Some(home) if dry_run => Some(RunFolder::unchecked(home)),
             Some(home) => Some(RunFolder::choose(home, settings.kind(), earlier)?),
             None => None,
         };
         if !dry_run {
             // All ranks must have seen the folder before the first one changes it.
-            ranks.any(false)?;
+            destination.ranks.any(false)?;
         }
-        let notes = Vec::new();
-        let mut destination = Destination {
-            folder,
-            stop,
-            ranks,
-            callbacks,
-            observer,
-            notes,
-            resume,
-            checkpoints,
-            progress_bar,
-            dry_run,
-        };
         let mut reached = checked(|| settings.run(&mut destination)).map_err(|error| {
             match &destination.folder {
                 Some(folder) => folder.abandon(error),

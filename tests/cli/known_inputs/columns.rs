@@ -1,8 +1,8 @@
 //! Columns go by their names, and other units are refused.
 
-use tritonia::{Program, Tensor};
+use tritonia::Tensor;
 
-use super::{MODEL, flags, result, table, train, with_tables};
+use super::{MODEL, table, with_tables};
 use crate::folder::{Folder, assert_close, random};
 
 #[test]
@@ -12,13 +12,13 @@ fn reordered_columns_give_the_same_result_and_other_units_are_refused() {
     folder.write("pascal.csv", table("p [Pa],T [K]", |p, t| format!("{},{t}", p * 1e5)));
     folder.write("other.csv", table("p [bar],rho", |p, t| format!("{p},{t}")));
     for columns in ["", "data.inputs.columns=['p','T']", "data.inputs.columns=[1,2]"] {
-        train(&folder, "run", columns);
-        let expected = Program::load(folder.path(MODEL)).unwrap().run(&[folder.array("x.csv")]);
+        folder.train("run", columns);
+        let expected = folder.model("run").run(&[folder.array("x.csv")]);
         let (expected, slopes) =
-            (&expected.unwrap()[0], result(&folder, &format!("grad {MODEL} x.csv")));
+            (&expected.unwrap()[0], folder.result(&format!("grad {MODEL} x.csv")));
         for file in ["x.csv", "swapped.csv", "wide.dat"] {
-            assert_close(&result(&folder, &format!("predict {MODEL} {file}")), expected, 1e-10);
-            assert_close(&result(&folder, &format!("grad {MODEL} {file}")), &slopes, 0.0);
+            assert_close(&folder.result(&format!("predict {MODEL} {file}")), expected, 1e-10);
+            assert_close(&folder.result(&format!("grad {MODEL} {file}")), &slopes, 0.0);
         }
         for command in ["predict", "grad"] {
             let line = |file| format!("{command} {MODEL} {file} -o refused.npy");
@@ -27,7 +27,7 @@ fn reordered_columns_give_the_same_result_and_other_units_are_refused() {
             folder.refuses(&line("other.csv"), &["other.csv", "`T [K]`", "`rho`"]);
             folder.refuses(&line("x.csv --columns T,p"), &["in that order"]);
         }
-        let renamed = result(&folder, &format!("predict {MODEL} other.csv --columns p,rho"));
+        let renamed = folder.result(&format!("predict {MODEL} other.csv --columns p,rho"));
         assert_close(&renamed, expected, 1e-10);
     }
     assert!(!folder.path("refused.npy").exists());
@@ -36,10 +36,10 @@ fn reordered_columns_give_the_same_result_and_other_units_are_refused() {
 #[test]
 fn an_export_knows_its_columns_too() {
     let folder = with_tables();
-    train(&folder, "run", "");
+    folder.train("run", "");
     folder.run(&format!("convert {MODEL} model.onnx"));
-    let expected = result(&folder, &format!("predict {MODEL} x.csv"));
-    assert_close(&result(&folder, "predict model.onnx swapped.csv"), &expected, 1e-10);
+    let expected = folder.result(&format!("predict {MODEL} x.csv"));
+    assert_close(&folder.result("predict model.onnx swapped.csv"), &expected, 1e-10);
     folder.write("pascal.csv", "p [Pa],T [K]\n1e5,300\n");
     folder.refuses("predict model.onnx pascal.csv -o y.npy", &["`p [bar]`"]);
 }
@@ -47,12 +47,12 @@ fn an_export_knows_its_columns_too() {
 #[test]
 fn a_file_without_names_is_taken_in_the_order_of_training() {
     let folder = with_tables();
-    train(&folder, "run", "");
+    folder.train("run", "");
     folder.save("bare.npy", &folder.array("x.csv"));
     folder.save("bare.csv", &folder.array("x.csv"));
-    let expected = result(&folder, &format!("predict {MODEL} x.csv"));
+    let expected = folder.result(&format!("predict {MODEL} x.csv"));
     for file in ["bare.npy", "bare.csv"] {
-        assert_close(&result(&folder, &format!("predict {MODEL} {file}")), &expected, 0.0);
+        assert_close(&folder.result(&format!("predict {MODEL} {file}")), &expected, 0.0);
     }
 }
 
@@ -76,14 +76,10 @@ fn spellings_of_a_unit_agree_but_prefixes_and_close_names_stay_apart() {
     for (known, given, agree) in cases {
         folder.write("x.csv", table(known, |p, t| format!("{p},{t}")));
         folder.write("swapped.csv", table(given, |p, t| format!("{t},{p}")));
-        train(&folder, "run", "train.epochs=1");
+        folder.train("run", "train.epochs=1");
         let line = |file| format!("predict {MODEL} {file}");
         if agree {
-            assert_close(
-                &result(&folder, &line("swapped.csv")),
-                &result(&folder, &line("x.csv")),
-                0.0,
-            );
+            assert_close(&folder.result(&line("swapped.csv")), &folder.result(&line("x.csv")), 0.0);
         } else {
             folder.refuses(&line("swapped.csv -o y.npy"), &["swapped.csv"]);
         }
@@ -95,8 +91,8 @@ fn a_name_that_occurs_twice_goes_by_its_place() {
     let folder = with_tables();
     folder.write("x.csv", table("p,error,T,error", |p, t| format!("{p},0.1,{t},{p}")));
     folder.write("moved.csv", table("T,error,p,error", |p, t| format!("{t},{p},{p},0.1")));
-    train(&folder, "run", "");
-    assert_eq!(result(&folder, &format!("predict {MODEL} x.csv")).shape(), [40, 1]);
+    folder.train("run", "");
+    assert_eq!(folder.result(&format!("predict {MODEL} x.csv")).shape(), [40, 1]);
     folder.refuses(&format!("predict {MODEL} moved.csv -o y.npy"), &["no single `error`"]);
 }
 
@@ -105,11 +101,8 @@ fn validation_and_test_files_go_by_the_names_of_training() {
     let folder = with_tables();
     folder.write("renamed.csv", table("measured", |p, t| (500.0 + p * t).to_string()));
     let same = "data.validation={inputs='x.csv',targets='y.csv'}";
-    train(
-        &folder,
-        "run",
-        &format!("{same} data.test={{inputs='swapped.csv',targets='renamed.csv'}}"),
-    );
+    folder
+        .train("run", &format!("{same} data.test={{inputs='swapped.csv',targets='renamed.csv'}}"));
     assert_eq!(folder.metric("run", "test_mae"), folder.metric("run", "validation_mae"));
 
     folder.write("celsius.csv", table("p [bar],T [degC]", |p, t| format!("{p},{}", t - 273.15)));
@@ -118,8 +111,7 @@ fn validation_and_test_files_go_by_the_names_of_training() {
         [("'celsius.csv',targets='y.csv'", "degC"), ("'x.csv',targets='hourly.csv'", "1/h")]
     {
         for part in ["validation", "test"] {
-            let setting = flags(&format!("data.{part}={{inputs={files}}}"));
-            folder.refuses(&format!("train job.toml{setting}"), &[unit, "convert"]);
+            folder.refuses_settings(&format!("data.{part}={{inputs={files}}}"), &[unit, "convert"]);
         }
     }
 }
@@ -145,16 +137,16 @@ fn samples_with_a_table_each_go_by_their_own_headers() {
         "job.toml",
         format!("data = {{ inputs = 'same/*.csv', targets = 'y.npy' }}\n{layers}"),
     );
-    train(&folder, "run", "");
-    train(&folder, "mixed_run", "data.inputs=mixed/*.csv");
+    folder.train("run", "");
+    folder.train("mixed_run", "data.inputs=mixed/*.csv");
     assert_eq!(folder.metric("run", "loss"), folder.metric("mixed_run", "loss"));
 
-    let all = result(&folder, &format!("predict {MODEL} same/*.csv"));
+    let all = folder.result(&format!("predict {MODEL} same/*.csv"));
     for (files, rows) in
         [("mixed/*.csv", 0..4), ("mixed/2.csv", 2..3), ("mixed/2.csv mixed/3.csv", 2..4)]
     {
         assert_close(
-            &result(&folder, &format!("predict {MODEL} {files}")),
+            &folder.result(&format!("predict {MODEL} {files}")),
             &all.slice(0, rows),
             1e-6,
         );
@@ -167,28 +159,24 @@ fn samples_with_a_table_each_go_by_their_own_headers() {
 #[test]
 fn the_tables_of_a_graph_and_of_a_direction_go_by_name() {
     let folder = with_tables();
-    train(&folder, "run", "");
+    folder.train("run", "");
     folder.write("v.csv", "T,p\n0,1\n");
     folder.save("v.npy", &Tensor::matrix(&[[1.0, 0.0]]));
-    let along = |file| result(&folder, &format!("grad {MODEL} x.csv --along {file}"));
+    let along = |file| folder.result(&format!("grad {MODEL} x.csv --along {file}"));
     assert_close(&along("v.csv"), &along("v.npy"), 0.0);
 
     folder.write("edges.csv", "source,target\n0,1\n1,2\n5,3\n");
     folder.write("reversed.csv", "target,source\n1,0\n2,1\n3,5\n");
     let edges = "data.edges={file='edges.csv',edge_per_row=true}";
-    train(
-        &folder,
-        "run",
-        &format!("{edges} model.layers={{kind='kipf',outputs=1,self_loops=true}}"),
-    );
-    let predict = |files| result(&folder, &format!("predict {MODEL} {files}"));
+    folder.train("run", &format!("{edges} model.layers={{kind='kipf',outputs=1,self_loops=true}}"));
+    let predict = |files| folder.result(&format!("predict {MODEL} {files}"));
     assert_close(&predict("swapped.csv reversed.csv"), &predict("x.csv edges.csv"), 0.0);
 }
 
 #[test]
 fn inverse_design_reads_its_tables_by_name() {
     let folder = with_tables();
-    train(&folder, "run", "");
+    folder.train("run", "");
     folder.write(
         "design.toml",
         format!("model.file = '{MODEL}'\ninverse_design = {{ start = [1.5, 350], target = 900, steps = 3 }}"),
@@ -208,7 +196,7 @@ fn inverse_design_reads_its_tables_by_name() {
 #[test]
 fn inspect_lists_the_names_ranges_and_scalings() {
     let folder = with_tables();
-    train(&folder, "run", "");
+    folder.train("run", "");
     let text = folder.run(&format!("inspect {MODEL}"));
     for line in ["(scaling: standard)", "p [bar]: 1 to 2", "T [K]: 300 to 400", "rate [1/s]"] {
         assert!(text.contains(line), "{text}");

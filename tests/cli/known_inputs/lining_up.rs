@@ -1,6 +1,6 @@
 //! Rows and columns that must line up with those of another file, or of the model.
 
-use super::{MODEL, result, table, train, with_tables};
+use super::{MODEL, table, with_tables};
 
 #[test]
 fn weights_go_with_the_target_columns_of_their_names() {
@@ -10,7 +10,7 @@ fn weights_go_with_the_target_columns_of_their_names() {
     let weights = [("y,z", "1,0.25"), ("z,y", "0.25,1"), ("v,w", "1,0.25"), ("w", "1")];
     let losses = weights.map(|(header, row)| {
         folder.write("w.csv", table(header, |_, _| row.into()));
-        train(&folder, "run", "data.weights=w.csv");
+        folder.train("run", "data.weights=w.csv");
         folder.history("run", "loss")
     });
     assert_eq!([&losses[1], &losses[2]], [&losses[0]; 2]);
@@ -22,7 +22,7 @@ fn weights_go_with_the_target_columns_of_their_names() {
 #[test]
 fn a_comment_with_the_columns_in_another_order_is_not_passed_over() {
     let folder = with_tables();
-    train(&folder, "run", "");
+    folder.train("run", "");
     let line = format!("predict {MODEL} new.dat");
     for above in [
         "# T p\n# run of Monday",
@@ -35,10 +35,10 @@ fn a_comment_with_the_columns_in_another_order_is_not_passed_over() {
         folder.refuses(&format!("{line} -o out.npy"), &["another order"]);
     }
     folder.write("new.dat", "# Columns: T p\n350 1.5\n");
-    let picked = result(&folder, &format!("{line} --columns 2,1")).to_vec::<f64>().unwrap();
+    let picked = folder.result(&format!("{line} --columns 2,1")).to_vec::<f64>().unwrap();
     for above in ["# Columns: p T", "# T as measured at each p"] {
         folder.write("new.dat", format!("{above}\n1.5 350\n"));
-        assert_eq!(result(&folder, &line).to_vec::<f64>().unwrap(), picked);
+        assert_eq!(folder.result(&line).to_vec::<f64>().unwrap(), picked);
     }
 }
 
@@ -65,7 +65,7 @@ fn a_row_of_empty_cells_keeps_its_place() {
     };
     let losses = [targets("nan"), targets("\"\""), targets("\"\"") + "\"\"\n"].map(|text| {
         folder.write("y.csv", text);
-        train(&folder, "run", "");
+        folder.train("run", "");
         folder.history("run", "loss")
     });
     assert_eq!([&losses[1], &losses[2]], [&losses[0]; 2]);
@@ -75,9 +75,9 @@ fn a_row_of_empty_cells_keeps_its_place() {
     folder.write("new.csv", "p,T\n1.5,350\n,\n1.2,310\n");
     folder.refuses(&format!("predict {MODEL} new.csv -o out.npy"), &["row 3", "row is empty"]);
     folder.write("new.csv", "Title,\n,\np,T\n1.5,350\n\n1.2,310\n,\n,\n");
-    assert_eq!(result(&folder, &format!("predict {MODEL} new.csv")).shape(), [2, 1]);
+    assert_eq!(folder.result(&format!("predict {MODEL} new.csv")).shape(), [2, 1]);
 
     // Within one file, nothing can slip.
     folder.write("x.csv", table("p,y", |p, t| format!("{p},{t}\n,")));
-    train(&folder, "one", "data.inputs.columns=p data.targets.file=x.csv data.targets.columns=y");
+    folder.train("one", "data.inputs.columns=p data.targets.file=x.csv data.targets.columns=y");
 }

@@ -2,7 +2,7 @@
 
 use tritonia::{DType, Tensor};
 
-use super::{MODEL, flags, result, table, train, with_tables};
+use super::{MODEL, table, with_tables};
 use crate::folder::{Folder, random};
 
 /// Fields `[6, 2, 4, 5]` whose targets are NaN on land, and the mask of the sea, `[4, 5]`.
@@ -30,9 +30,9 @@ fn land_is_left_out_of_every_metric_however_it_is_masked() {
         .map(|name| format!("data.weights={name}.npy data.test.weights={{}}"));
     for mask in masks.iter().map(String::as_str).chain(["train.loss.skip_missing=true"]) {
         for (loss, metric, power) in [("mse", "rmse", 2), ("relative_l2", "relative_l2", 1)] {
-            train(&folder, "run", &format!("train.loss.kind={loss} {mask}"));
+            folder.train("run", &format!("train.loss.kind={loss} {mask}"));
             let target = sea.select(folder.array("y.npy"), 0);
-            let error = sea.select(result(&folder, &format!("predict {MODEL} x.npy")), 0) - &target;
+            let error = sea.select(folder.result(&format!("predict {MODEL} x.npy")), 0) - &target;
             let count = 6.0 * sea.cast(DType::F64).sum().item().unwrap();
             let over_channel = |x: Tensor| x.sum_over([0, 2, 3]);
             let variation =
@@ -57,8 +57,7 @@ fn early_stopping_follows_a_metric_of_targets_with_holes() {
     let (folder, _) = with_land();
     let stopping =
         "train.early_stopping={patience=2,monitor='validation_rmse'} data.validation=0.3";
-    train(
-        &folder,
+    folder.train(
         "run",
         &format!("{stopping} train.epochs=8 train.loss={{kind='mse',skip_missing=true}}"),
     );
@@ -72,10 +71,7 @@ fn a_mask_that_may_be_of_the_grid_or_of_the_samples_is_refused() {
         folder.save(name, &random(0, [2, 2, 2]));
     }
     folder.save("mask.npy", &Tensor::eye(2, DType::F64));
-    folder.refuses(
-        &format!("train job.toml{}", flags("data.weights=mask.npy")),
-        &["[2, 2]", "length 1"],
-    );
+    folder.refuses_settings("data.weights=mask.npy", &["[2, 2]", "length 1"]);
 }
 
 #[test]
@@ -87,9 +83,9 @@ fn a_blank_target_is_missing_if_the_loss_skips_such() {
     let settings = "data.targets.columns=rate data.validation={inputs={},targets={}}";
     let losses = ["nan", ""].map(|gap| {
         folder.write("y.csv", rates(gap));
-        train(&folder, "run", &format!("{settings} train.loss={{kind='mse',skip_missing=true}}"));
+        folder.train("run", &format!("{settings} train.loss={{kind='mse',skip_missing=true}}"));
         folder.metric("run", "validation_mae")
     });
     assert_eq!(losses[0], losses[1]);
-    folder.refuses(&format!("train job.toml{}", flags(settings)), &["y.csv", "row 2", "empty"]);
+    folder.refuses_settings(settings, &["y.csv", "row 2", "empty"]);
 }

@@ -2,7 +2,7 @@
 
 use tritonia::{DType, Input, Program, Rng, Tensor, grad};
 
-use super::{MODEL, flags, result, stored, table, train, warned, with_tables};
+use super::{MODEL, stored, table, warned, with_tables};
 use crate::folder::{Folder, assert_close, random};
 
 const HOLED: &str = "p [bar],T [K]\n1.5,350\nnan,350\n1.5,inf\n1.2,310\n-inf,350\n";
@@ -26,12 +26,12 @@ fn a_sample_that_is_not_finite_gives_nan_on_every_route() {
         ["tanh", "relu", "hard_tanh"].map(|name| format!("model.layers.0.activation={name}"));
     for layer in layers.iter().map(String::as_str).chain(["model.layers.0={kind='kan',outputs=2}"])
     {
-        train(&folder, "run", layer);
+        folder.train("run", layer);
         let words = ["holed.csv", "3 of 5 samples", "1, 2, 4", "`p [bar]` is NaN"];
         for command in ["predict", "predict --batch-size 2", "grad", "grad --along v.npy"] {
             let found = warned(&folder, &format!("{command} {MODEL} holed.csv"), &words);
             assert_eq!(spoilt(&found), expected, "{layer}: {command}");
-            let sound = result(&folder, &format!("{command} {MODEL} sound.csv"));
+            let sound = folder.result(&format!("{command} {MODEL} sound.csv"));
             assert_close(&found.slice(0, 3..4), &sound, 1e-9);
         }
         folder.run(&format!("convert {MODEL} model.onnx"));
@@ -48,7 +48,7 @@ fn a_sample_that_is_not_finite_gives_nan_on_every_route() {
 #[test]
 fn a_value_without_a_logarithm_gives_nan() {
     let folder = with_tables();
-    train(&folder, "run", "data.inputs.scaling=log");
+    folder.train("run", "data.inputs.scaling=log");
     folder.write("zero.csv", "p [bar],T [K]\n1.5,350\n0,350\n");
     let found =
         warned(&folder, &format!("predict {MODEL} zero.csv"), &["1 of 2", "is 0, against 1 to 2"]);
@@ -64,11 +64,11 @@ fn nan_spoils_a_whole_field_but_only_the_vertices_that_it_reaches() {
         "job.toml",
         format!("data = {{ inputs = 'x.npy', targets = 'x.npy' }}\nmodel.layers = {conv}"),
     );
-    train(&folder, "run", "");
+    folder.train("run", "");
     let mut cells = [0.5; 12];
     cells[0] = f64::INFINITY;
     let x = Tensor::new(&cells, [2, 1, 6]).unwrap();
-    let y = Program::load(folder.path(MODEL)).unwrap().run(std::slice::from_ref(&x)).unwrap();
+    let y = folder.model("run").run(std::slice::from_ref(&x)).unwrap();
     assert_eq!(spoilt(&y[0]), [true, false]);
     folder.save("holed.npy", &x);
     assert_eq!(
@@ -79,7 +79,7 @@ fn nan_spoils_a_whole_field_but_only_the_vertices_that_it_reaches() {
     folder.save("x.npy", &random(0, [4, 1]));
     folder.save("edges.npy", &Tensor::matrix(&[[0i64, 2], [1, 3]]));
     let kipf = "{kind='kipf',outputs=1,self_loops=true,activation='tanh'}";
-    train(&folder, "run", &format!("data.edges=edges.npy model.layers={kipf}"));
+    folder.train("run", &format!("data.edges=edges.npy model.layers={kipf}"));
     folder.save("holed.npy", &Tensor::matrix(&[[f64::INFINITY], [0.0], [0.0], [0.0]]));
     for command in ["predict", "grad"] {
         let line = format!("{command} {MODEL} holed.npy edges.npy");
@@ -105,7 +105,7 @@ fn the_command_guards_stored_models_but_leaves_other_models_their_meaning() {
     folder.save("zeros.npy", &Tensor::zeros([2, 2], DType::F64));
     folder.save("mask.npy", &Tensor::matrix(&[[0.0, f64::NEG_INFINITY], [0.0, 0.0]]));
     let expected = Tensor::matrix(&[[0.0, -1.0], [0.0, 0.0]]);
-    assert_close(&result(&folder, "predict bare.onnx zeros.npy mask.npy"), &expected, 0.0);
+    assert_close(&folder.result("predict bare.onnx zeros.npy mask.npy"), &expected, 0.0);
     let found = warned(&folder, "predict bare.onnx mask.npy zeros.npy", &["1 of 2 rows of `x`"]);
     assert_close(&found, &expected, 0.0);
 }
@@ -113,7 +113,7 @@ fn the_command_guards_stored_models_but_leaves_other_models_their_meaning() {
 #[test]
 fn samples_well_outside_the_training_ranges_are_counted() {
     let folder = with_tables();
-    train(&folder, "run", "");
+    folder.train("run", "");
     folder.write("far.csv", "T [K],p [bar]\n350,1.5\n410,0.9\n77,1.5\n350,9\n900,9\n");
     for command in ["predict", "grad", "predict --batch-size 1"] {
         let words = ["3 of 5 samples well outside", "2, 3, 4", "`T [K]` is 77, against 300 to 400"];
@@ -123,7 +123,7 @@ fn samples_well_outside_the_training_ranges_are_counted() {
 
     // Under a logarithm, distances are ratios.
     folder.write("x.csv", table("rate", |p, _| 1e4f64.powf(p - 2.0).to_string()));
-    train(&folder, "run", "data.inputs.scaling.log=true");
+    folder.train("run", "data.inputs.scaling.log=true");
     folder.write("rates.csv", "rate\n5\n1e-12\n");
     warned(&folder, &format!("predict {MODEL} rates.csv"), &["1 of 2", "is 1e-12"]);
 }
@@ -143,29 +143,29 @@ fn data_like_the_training_data_raises_no_alarm() {
     for draw in &mut draws {
         folder.save("x.npy", &draw(200));
         folder.save("new.npy", &draw(2000));
-        train(&folder, "run", "train.epochs=1");
-        assert_eq!(result(&folder, &format!("predict {MODEL} new.npy")).shape(), [2000, 1]);
+        folder.train("run", "train.epochs=1");
+        assert_eq!(folder.result(&format!("predict {MODEL} new.npy")).shape(), [2000, 1]);
     }
 }
 
 #[test]
 fn points_outside_the_domain_of_a_pde_are_counted_unless_it_repeats() {
-    let folder = Folder::new();
-    let job = "model.hidden = [4]\noptimiser = [{ steps = 1 }]\ntrain.points = 8\n[pde]
+    let folder = Folder::with_job(
+        "model.hidden = [4]\noptimiser = [{ steps = 1 }]\ntrain.points = 8\n[pde]
         variables = { x = { range = [0, 2], periodic = true }, t = [0, 1] }
-        fields = ['u']\nequation = 'u_t = u_x'\nconditions = { on = 't_min', equation = 'u = 1' }";
-    folder.write("job.toml", job);
+        fields = ['u']\nequation = 'u_t = u_x'\nconditions = { on = 't_min', equation = 'u = 1' }",
+    );
     // One step solves nothing, but leaves a model.
     folder.command("train job.toml --out run").output().unwrap();
     folder.write("inside.csv", "x,t\n0,0\n7,1.01\n");
-    assert_eq!(result(&folder, &format!("predict {MODEL} inside.csv")).shape(), [2, 1]);
+    assert_eq!(folder.result(&format!("predict {MODEL} inside.csv")).shape(), [2, 1]);
     folder.write("late.csv", "x,t\n1,0.5\n1,1.5\n1,inf\n");
     for flag in ["", "--expression u_x"] {
         let words = ["1 of 3 samples well outside", "`t` is 1.5, against 0 to 1", "`t` is inf"];
         let found = warned(&folder, &format!("predict {MODEL} late.csv {flag}"), &words);
         assert_eq!(spoilt(&found), [false, false, true]);
     }
-    let (program, late) = (Program::load(folder.path(MODEL)).unwrap(), folder.array("late.csv"));
+    let (program, late) = (folder.model("run"), folder.array("late.csv"));
     assert_eq!(spoilt(&program.run(&[late]).unwrap()[0]), [false, false, true]);
 }
 
@@ -178,8 +178,8 @@ fn held_out_samples_that_the_model_would_see_as_infinite_are_refused() {
         folder.write("held.csv", table("p,T", row));
         for part in ["data.validation", "data.test"] {
             let held = format!("{part}={{inputs='held.csv',targets={{}}}}");
-            let settings = flags(&format!("data.inputs.scaling={scaling} {held}"));
-            folder.refuses(&format!("train job.toml{settings}"), &[part, "sample 39", words]);
+            let settings = &format!("data.inputs.scaling={scaling} {held}");
+            folder.refuses_settings(settings, &[part, "sample 39", words]);
         }
     }
 }

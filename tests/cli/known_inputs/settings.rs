@@ -1,9 +1,9 @@
 //! A setting acts, or is refused.
 
-use tritonia::{Program, Tensor};
+use tritonia::Tensor;
 
-use super::{MODEL, flags, train, with_tables};
-use crate::folder::{Folder, random};
+use super::{MODEL, with_tables};
+use crate::folder::{Folder, flags, random};
 
 #[track_caller]
 fn refuses(folder: &Folder, settings: &str, cause: &str) {
@@ -66,8 +66,8 @@ fn parts_of_a_graph_act_or_are_refused() {
     for (kind, setting, cause) in cases {
         refuses(&folder, &format!("{} {setting}", graph(kind)), cause);
     }
-    train(&folder, "run", &format!("{} data.inputs.name=atoms", graph("kipf")));
-    assert_eq!(Program::load(folder.path(MODEL)).unwrap().inputs()[0].name(), "atoms");
+    folder.train("run", &format!("{} data.inputs.name=atoms", graph("kipf")));
+    assert_eq!(folder.model("run").inputs()[0].name(), "atoms");
     let line = format!("predict {MODEL} x.npy edges.npy --batch-size 2 -o found.npy");
     folder.refuses(&line, &["--batch-size"]);
 }
@@ -75,7 +75,7 @@ fn parts_of_a_graph_act_or_are_refused() {
 #[test]
 fn flags_that_cannot_act_are_refused() {
     let folder = with_tables();
-    train(&folder, "run", "");
+    folder.train("run", "");
     folder.save("x.npy", &folder.array("x.csv"));
     let cases = [
         ("x.csv --columns p,T --columns p", "--columns is given 2 times"),

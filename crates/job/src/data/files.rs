@@ -25,11 +25,11 @@ impl Files {
     pub fn others(&self, table: &Section, folder: &Path) -> Result<Self> {
         let sources = |key, like: &[SourceSettings]| {
             let entry = table.required_child(key)?;
-            if entry.items().len() != like.len() {
-                return Err(
-                    entry.expected(format_args!("a list of {}, as `data.{key}` is", like.len()))
-                );
-            }
+            let count = like.len();
+            entry.must_be(
+                entry.items().len() == count,
+                format_args!("a list of {count}, as `data.{key}` is"),
+            )?;
             let source = |(entry, like)| SourceSettings::read(entry, folder, Some(like));
             entry.items().iter().zip(like).map(source).collect()
         };

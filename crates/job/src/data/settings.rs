@@ -9,7 +9,7 @@ use tritonia_learn::data::{Dataset, Loader, split, split_by_group};
 use tritonia_learn::train::Scaling;
 
 use crate::graph::{GraphSettings, Rows};
-use crate::settings::{Content, Entry, Section, Size, TargetUse};
+use crate::settings::{Content, Entry, HeldOut, Section, Size, TargetUse};
 use crate::sources::{Family, GraphNotes, SourceSettings};
 
 use super::files::Files;
@@ -20,8 +20,7 @@ pub struct DataSettings {
     pub inputs: Vec<Role>,
     pub targets: Vec<Role>,
     pub(super) training: Files,
-    validation: Option<HeldOut>,
-    test: Option<HeldOut>,
+    held_out: [Option<HeldOut<Files>>; 2],
     groups: Option<SourceSettings>,
     split_seed: u64,
     loader: Loader,
@@ -44,12 +43,6 @@ pub struct Datasets {
     pub test: Option<Shared>,
 }
 
-enum HeldOut {
-    /// A share of all the samples in `[data]`.
-    Share(f64, Entry),
-    Files(Box<Files>),
-}
-
 impl DataSettings {
     pub fn read(table: &Section, folder: &Path) -> Result<Self> {
         let (input_list, graph) =
@@ -59,11 +52,8 @@ impl DataSettings {
         let (target_files, targets) =
             roles(table.required_child("targets")?, "output", graph.is_some(), folder)?;
         if let Some(graph) = &graph {
-            if inputs.len() > 1 {
-                return Err(
-                    input_list.expected("one source, the vertices, since there are `edges`")
-                );
-            }
+            input_list
+                .must_be(inputs.len() == 1, "one source, the vertices, since there are `edges`")?;
             for (name, _) in graph.inputs() {
                 let entry = graph.feature_scaling.clone().filter(|_| name == "edge_features");
                 inputs.push(Role {
@@ -83,12 +73,10 @@ impl DataSettings {
             weights: weights.transpose()?,
             graph,
         };
-        let held_out =
-            |key| table.child(key).map(|entry| HeldOut::read(entry, folder, &training)).transpose();
-        let (validation, test) = (held_out("validation")?, held_out("test")?);
-        if ![&validation, &test].iter().any(|part| matches!(part, Some(HeldOut::Share(..)))) {
-            table.exclude(&["groups", "split_seed"], "unless `validation` or `test` is a share")?;
-        }
+        let held_out = HeldOut::read_both(table, "a table with `inputs` and `targets`", |entry| {
+            let is_table = matches!(entry.value, Content::Table(_));
+            is_table.then(|| entry.table(|table| training.others(table, folder)))
+        })?;
         table.exclude_if(
             training.graph.is_some(),
             &["memory_gb"],
@@ -106,8 +94,7 @@ impl DataSettings {
             inputs,
             targets,
             training,
-            validation,
-            test,
+            held_out,
             groups: groups.transpose()?,
             split_seed: table.get_or("split_seed", 0)?,
             loader: table.option(Loader::new(), "memory_gb", budget)?,
@@ -172,7 +159,7 @@ impl DataSettings {
         let mut training = open(&self.training)?;
         let groups = self.groups.as_ref().map(|source| source.entry.check(group_labels(source)));
         let (mut groups, mut share_left) = (groups.transpose()?, 1.0);
-        let mut hold_out = |part: &HeldOut| -> Result<Shared> {
+        let mut hold_out = |part: &HeldOut<Files>| -> Result<Shared> {
             let (share, entry) = match part {
                 HeldOut::Files(files) => return open(files),
                 HeldOut::Share(share, entry) => (*share, entry),
@@ -188,9 +175,9 @@ impl DataSettings {
             (training, share_left) = (Arc::new(rest), share_left - share);
             Ok(Arc::new(held))
         };
-        // The test set comes first, so that it stays the same whatever is done about validation.
-        let test = self.test.as_ref().map(&mut hold_out).transpose()?;
-        let validation = self.validation.as_ref().map(&mut hold_out).transpose()?;
+        let [test, validation] = &self.held_out;
+        let test = test.as_ref().map(&mut hold_out).transpose()?;
+        let validation = validation.as_ref().map(&mut hold_out).transpose()?;
         Ok(Datasets { training, validation, test })
     }
 }
@@ -203,9 +190,7 @@ fn roles(
     folder: &Path,
 ) -> Result<(Vec<SourceSettings>, Vec<Role>)> {
     let count = entry.items().len();
-    if count == 0 {
-        return Err(entry.expected("one file or more"));
-    }
+    entry.must_be(count > 0, "one file or more")?;
     let role = |(position, entry): (usize, &Entry)| {
         entry.table_or("file", |table| {
             let name = if count == 1 { stem.to_owned() } else { format!("{stem}_{position}") };
@@ -221,23 +206,6 @@ fn roles(
         })
     };
     entry.items().iter().enumerate().map(role).collect()
-}
-
-impl HeldOut {
-    fn read(entry: &Entry, folder: &Path, training: &Files) -> Result<Self> {
-        match entry.value {
-            Content::Float(share) if share > 0.0 && share < 1.0 => {
-                Ok(Self::Share(share, entry.clone()))
-            }
-            Content::Table(_) => {
-                entry.table(|table| Ok(Self::Files(Box::new(training.others(table, folder)?))))
-            }
-            _ => {
-                Err(entry
-                    .expected("a share between 0 and 1, or a table with `inputs` and `targets`"))
-            }
-        }
-    }
 }
 
 /// One label for each sample: the text of a table's column, or the numbers of any other file.

@@ -94,9 +94,10 @@ fn nested(entry: &Entry) -> Result<(Vec<usize>, Vec<f64>)> {
     for item in items {
         let (shape, values) = nested(item)?;
         let first = item_shape.get_or_insert_with(|| shape.clone());
-        if *first != shape {
-            return Err(item.expected(format_args!("of the shape {first:?}, as the first item is")));
-        }
+        item.must_be(
+            *first == shape,
+            format_args!("of the shape {first:?}, as the first item is"),
+        )?;
         numbers.extend(values);
     }
     Ok(([vec![items.len()], item_shape.unwrap_or_default()].concat(), numbers))

@@ -62,15 +62,12 @@ impl GraphSettings {
     pub fn others(&self, table: &Section, folder: &Path) -> Result<Self> {
         let source =
             |key, like| SourceSettings::read(table.required_child(key)?, folder, Some(like));
+        let optional = |key, like: Option<_>| like.map(|like| source(key, like)).transpose();
         let sizes = |entry| SourceSettings::read(entry, folder, self.sizes.as_ref());
         Ok(Self {
             edges: source("edges", &self.edges)?,
-            features: self
-                .features
-                .as_ref()
-                .map(|like| source("edge_features", like))
-                .transpose()?,
-            weights: self.weights.as_ref().map(|like| source("edge_weights", like)).transpose()?,
+            features: optional("edge_features", self.features.as_ref())?,
+            weights: optional("edge_weights", self.weights.as_ref())?,
             sizes: table.child("graph_sizes").map(sizes).transpose()?,
             ..self.clone()
         })

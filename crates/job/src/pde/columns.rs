@@ -184,14 +184,15 @@ impl Columns {
     }
 
     /// These columns side by side, with this many `rows`.
-    fn matrix(&self, columns: Vec<Column>, rows: usize, gaps: bool) -> Result<Tensor> {
-        let column = |column: &Column| {
+    fn matrix(&self, names: &[String], rows: usize, gaps: bool) -> Result<Tensor> {
+        let column = |name: &String| {
+            let column = self.required_place(name)?;
             let values = self.values(column, gaps)?.flatten(0);
             let (path, count) = (self.path.display(), values.shape()[0]);
             ensure!(count == rows, Shape: "{path}: column {column} has {count} values for {rows} tags");
             Ok(values)
         };
-        Ok(Tensor::stack(&columns.iter().map(column).collect::<Result<Vec<_>>>()?, 1))
+        Ok(Tensor::stack(&names.iter().map(column).collect::<Result<Vec<_>>>()?, 1))
     }
 
     /// Each of `quantities` that the file has, without its gaps. `order` has the variable along
@@ -232,21 +233,15 @@ impl Columns {
             }
             _ => bail!("{path}: tagged points must be a table, such as a .csv file"),
         };
-        let own: Vec<_> = variables.iter().filter(|name| self.place(name).is_some()).collect();
+        let own =
+            Vec::from_iter(variables.iter().filter(|name| self.place(name).is_some()).cloned());
         if own.is_empty() {
             return Err(self.lacks(&format!("`{}`", variables.join("` or `"))));
         }
-        let places = |names: Vec<String>| {
-            names.iter().map(|name| self.required_place(name).cloned()).collect::<Result<Vec<_>>>()
-        };
-        let points = self.matrix(
-            places(own.iter().map(|&name| name.clone()).collect())?,
-            tags.len(),
-            false,
-        )?;
+        let points = self.matrix(&own, tags.len(), false)?;
         let normal_names: Vec<_> = own.iter().map(|name| normal_name(name)).collect();
         let normals = match normal_names.iter().any(|name| self.place(name).is_some()) {
-            true => Some(self.matrix(places(normal_names)?, tags.len(), true)?),
+            true => Some(self.matrix(&normal_names, tags.len(), true)?),
             false => None,
         };
         let rows = |is_wanted: &dyn Fn(&str) -> bool| {
@@ -259,7 +254,7 @@ impl Columns {
             tags.iter().any(|tag| is_interior(tag)),
             "{path}: no row has the tag `{interior}`: set `interior` to the tag of the inner points"
         );
-        let cloud = Cloud::new(own.into_iter().cloned(), points.take(0, &rows(&is_interior)));
+        let cloud = Cloud::new(own, points.take(0, &rows(&is_interior)));
         let parts: BTreeSet<_> = tags.iter().filter(|tag| !is_interior(tag)).collect();
         Ok(parts.into_iter().fold(cloud, |cloud, part| {
             let rows = rows(&|tag| tag == part);

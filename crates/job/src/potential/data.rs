@@ -13,15 +13,14 @@ use tritonia_physics::atoms::{
 };
 
 use crate::data::Datasets;
-use crate::settings::{Content, Entry, Section};
+use crate::settings::{Content, Entry, HeldOut, Section};
 use crate::sources::FrameOrigin;
 
 use super::labels;
 
 pub struct FramesSettings {
     training: Files,
-    /// The test set comes first, so that it stays the same whatever is done about validation.
-    held_out: [Option<HeldOut>; 2],
+    held_out: [Option<HeldOut<Files>>; 2],
     labels: Labels,
     /// The key whose value is equal for frames that must stay on one side of a split.
     groups: Option<(Entry, String)>,
@@ -33,11 +32,6 @@ struct Files {
     origins: Vec<FrameOrigin>,
 }
 
-enum HeldOut {
-    Share(f64, Entry),
-    Files(Files),
-}
-
 impl Files {
     fn read(entry: &Entry, folder: &Path) -> Result<Self> {
         let origin = |item: &Entry| match &item.value {
@@ -46,24 +40,8 @@ impl Files {
             _ => Ok(FrameOrigin::Path(folder.join(item.read::<String>()?))),
         };
         let origins = entry.items().iter().map(origin).collect::<Result<Vec<_>>>()?;
-        if origins.is_empty() {
-            return Err(entry.expected("one file or more"));
-        }
+        entry.must_be(!origins.is_empty(), "one file or more")?;
         Ok(Self { entry: entry.clone(), origins })
-    }
-}
-
-impl HeldOut {
-    fn read(entry: &Entry, folder: &Path) -> Result<Self> {
-        match entry.value {
-            Content::Float(share) if share > 0.0 && share < 1.0 => {
-                Ok(Self::Share(share, entry.clone()))
-            }
-            Content::Text(_) | Content::List(_) | Content::Frames(_) => {
-                Files::read(entry, folder).map(Self::Files)
-            }
-            _ => Err(entry.expected("a share between 0 and 1, or files")),
-        }
     }
 }
 
@@ -100,12 +78,11 @@ impl FramesSettings {
     pub fn read(table: &Section, folder: &Path) -> Result<(Self, Objective)> {
         let (labels, objective) = labels::read(table)?;
         table.only(&["frames", "validation", "test", "groups", "split_seed"])?;
-        let [test, validation] = ["test", "validation"]
-            .map(|key| table.child(key).map(|entry| HeldOut::read(entry, folder)).transpose());
-        let held_out = [test?, validation?];
-        if !held_out.iter().any(|part| matches!(part, Some(HeldOut::Share(..)))) {
-            table.exclude(&["groups", "split_seed"], "unless `validation` or `test` is a share")?;
-        }
+        let held_out = HeldOut::read_both(table, "files", |entry| {
+            let are_files =
+                matches!(entry.value, Content::Text(_) | Content::List(_) | Content::Frames(_));
+            are_files.then(|| Files::read(entry, folder))
+        })?;
         let groups =
             table.child("groups").map(|entry| entry.read().map(|key| (entry.clone(), key)));
         let settings = Self {
@@ -134,19 +111,15 @@ impl FramesSettings {
         let (isolated, training): (Vec<_>, Vec<_>) =
             own.into_iter().partition(|&sample| structures[sample].is_isolated());
         if training.is_empty() {
-            return Err(self
-                .training
-                .entry
-                .locate(Error::new("all the frames are isolated atoms")));
+            return Err(self.training.entry.error("all the frames are isolated atoms"));
         }
         let whole = Arc::new(Structures::unchecked(structures, cutoff));
         let mut all = Frames { whole, sources, training, isolated, held_out, counts };
         let (groups, mut share_left) = (self.groups_of(&all.training, groups)?, 1.0);
         for (number, part) in self.held_out.iter().enumerate() {
             if let Some(HeldOut::Share(share, entry)) = part {
-                let memory_use = all.hold_out(&groups, share / share_left, self.split_seed);
-                (all.held_out[number], share_left) =
-                    (Some(entry.check(memory_use)?), share_left - share);
+                let held = all.hold_out(&groups, share / share_left, self.split_seed);
+                (all.held_out[number], share_left) = (Some(entry.check(held)?), share_left - share);
             }
         }
         Ok(all)
@@ -205,7 +178,7 @@ impl<'a> Reading<'a> {
         let counts = |&sample: &usize| self.structures[sample].counts();
         let samples = Vec::from_iter((first..self.structures.len()).filter(counts));
         if samples.is_empty() {
-            return Err(entry.locate(Error::new("every frame has the weight 0")));
+            return Err(entry.error("every frame has the weight 0"));
         }
         Ok(samples)
     }
@@ -217,10 +190,10 @@ impl Frames<'_> {
         let pool = Subset::new(&self.whole, self.training.iter().copied())?;
         let groups = self.training.iter().map(|sample| &groups[sample]);
         let parts: [_; 2] = split_by_group(&pool, groups, share, seed)?.into();
-        let [rest, memory_use] =
+        let [rest, held] =
             parts.map(|part| part.samples().iter().map(|&at| self.training[at]).collect());
         self.training = rest;
-        Ok(memory_use)
+        Ok(held)
     }
 
     /// With the isolated atoms.

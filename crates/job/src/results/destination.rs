@@ -30,7 +30,7 @@ pub enum Event<'a> {
     Saved(&'a Report),
 }
 
-pub type Observer = Box<dyn FnMut(Event) -> Result<()> + Send>;
+type Observer = Box<dyn FnMut(Event) -> Result<()> + Send>;
 
 /// How far a job has been taken.
 pub enum Reached {
@@ -39,15 +39,16 @@ pub enum Reached {
     End(Box<Report>),
 }
 
+#[derive(Default)]
 pub struct Destination {
     pub folder: Option<RunFolder>,
     pub stop: Stop,
     pub ranks: Ranks,
     pub callbacks: Vec<Box<dyn Callback>>,
-    pub observer: Observer,
+    pub observer: Option<Observer>,
     pub notes: Vec<String>,
     pub resume: bool,
-    pub checkpoints: bool,
+    pub skips_checkpoints: bool,
     pub progress_bar: bool,
     pub dry_run: bool,
 }
@@ -70,10 +71,14 @@ macro_rules! driven {
 pub(crate) use driven;
 
 impl Destination {
+    fn tell(&mut self, event: Event) -> Result<()> {
+        self.observer.as_mut().map_or(Ok(()), |observer| observer(event))
+    }
+
     pub fn note(&mut self, text: impl Display) -> Result<()> {
         if self.ranks.is_first() {
             let text = text.to_string();
-            (self.observer)(Event::Note(&text))?;
+            self.tell(Event::Note(&text))?;
             self.notes.push(text);
         }
         Ok(())
@@ -82,8 +87,8 @@ impl Destination {
     /// Starts to write to the folder. The job's inputs must have been opened by now.
     pub fn start(&mut self) -> Result<()> {
         files::guard::release();
-        (self.observer)(Event::Started)?;
-        self.own_folder().map_or(Ok(()), RunFolder::open)
+        self.tell(Event::Started)?;
+        self.folder.as_mut().filter(|_| self.ranks.is_first()).map_or(Ok(()), RunFolder::open)
     }
 
     /// The folder, on the rank that writes.
@@ -96,7 +101,7 @@ impl Destination {
     }
 
     pub fn checkpoint(&self) -> Option<PathBuf> {
-        self.path(CHECKPOINT).filter(|_| self.checkpoints)
+        self.path(CHECKPOINT).filter(|_| !self.skips_checkpoints)
     }
 
     /// The one that keeps the history's file up to date, and the caller's.
@@ -125,7 +130,7 @@ impl Destination {
 
     /// Writes what [`Destination::save`] has not, and draws the history.
     pub fn finish(&mut self, mut report: Report) -> Result<Box<Report>> {
-        (self.observer)(Event::Measured(&mut report.metrics))?;
+        self.tell(Event::Measured(&mut report.metrics))?;
         if let Some(folder) = self.own_folder() {
             if let Some((input, output)) = &report.design {
                 write_array(folder.join(DESIGN), input)?;
@@ -135,7 +140,7 @@ impl Destination {
             files::write(&folder.join(METRICS), (report.metrics.to_json() + "\n").as_bytes())?;
         }
         if self.ranks.is_first() {
-            (self.observer)(Event::Saved(&report))?;
+            self.tell(Event::Saved(&report))?;
             #[cfg(feature = "pictures")]
             if let Some(chart) = Chart::of_history(&report.history, &super::COUNTERS) {
                 self.draw(&mut report, super::HISTORY_PICTURE, chart)?;

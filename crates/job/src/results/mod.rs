@@ -7,7 +7,7 @@ mod run_files;
 mod run_folder;
 
 pub(crate) use destination::driven;
-pub use destination::{Destination, Event, Observer, Reached};
+pub use destination::{Destination, Event, Reached};
 pub use metrics::Metrics;
 #[cfg(feature = "pictures")]
 pub use report::Picture;

@@ -1,6 +1,5 @@
 //! The folder that a run writes to, and what becomes of an earlier run there.
 
-use std::cell::RefCell;
 use std::fs::{self, File, TryLockError};
 use std::io;
 use std::ops::Deref;
@@ -32,7 +31,7 @@ pub struct RunFolder {
     /// That, or its [`REPLACEMENT`].
     working: PathBuf,
     resumes: bool,
-    opened: RefCell<Option<Opened>>,
+    opened: Option<Opened>,
 }
 
 struct Opened {
@@ -53,7 +52,7 @@ impl Deref for RunFolder {
 impl RunFolder {
     /// For a dry run, which is never opened.
     pub fn unchecked(home: &Path) -> Self {
-        Self { home: home.into(), working: home.into(), resumes: false, opened: RefCell::default() }
+        Self { home: home.into(), working: home.into(), resumes: false, opened: None }
     }
 
     /// Decides where a run of this kind writes, and changes nothing.
@@ -88,7 +87,7 @@ impl RunFolder {
     }
 
     /// Makes the folder, and finds out now rather than after the run whether it can be written to.
-    pub fn open(&self) -> Result<()> {
+    pub fn open(&mut self) -> Result<()> {
         let cannot_write = |error| {
             Error::from(error).within(format_args!("cannot write to the folder {}", self.display()))
         };
@@ -113,7 +112,7 @@ impl RunFolder {
             let held = |name: PathBuf| File::open(self.join(&name)).ok().map(|file| (name, file));
             finished.extend(run_files::of_run(self).into_iter().filter_map(held));
         }
-        self.opened.replace(Some(Opened { _lock: lock, finished }));
+        self.opened = Some(Opened { _lock: lock, finished });
         Ok(())
     }
 
@@ -130,8 +129,7 @@ impl RunFolder {
             let words = format!("Results are in {working}. The earlier run stays in {home}");
             return Ok((self.working.clone(), words));
         }
-        let finished = self.opened.borrow_mut().as_mut().map(|open| open.finished.split_off(0));
-        let finished = finished.unwrap_or_default();
+        let finished = self.opened.as_ref().map_or(&[][..], |opened| &opened.finished);
         let mut words = format!("Results are in {home}");
         if self.replaces() {
             self.replace_earlier_run()?;
@@ -145,7 +143,7 @@ impl RunFolder {
 
     /// Tidies up after an error, and adds to its message what the user needs to know.
     pub fn abandon(&self, error: Error) -> Error {
-        if !self.replaces() || self.opened.borrow().is_none() {
+        if !self.replaces() || self.opened.is_none() {
             return error;
         }
         if self.join(CHECKPOINT).exists() || self.join(METRICS).exists() {
@@ -193,12 +191,12 @@ impl RunFolder {
 }
 
 /// Writes the open files of a run into `folder`, in place of any run there.
-fn keep(run: Vec<(PathBuf, File)>, folder: &Path) -> Result<()> {
+fn keep(run: &[(PathBuf, File)], folder: &Path) -> Result<()> {
     run_files::of_any_run(folder).try_for_each(|name| files::remove(&folder.join(name)))?;
-    for (name, mut file) in run {
+    for (name, file) in run {
         let path = folder.join(name);
         make_parent(&path)?;
-        files::write_with(&path, |copy| Ok(io::copy(&mut file, copy).map(drop)?))?;
+        files::write_with(&path, |copy| Ok(io::copy(&mut &*file, copy).map(drop)?))?;
     }
     Ok(())
 }

@@ -1,5 +1,6 @@
 //! Reading a job: its tree of values, and the tables that several kinds of job share.
 
+mod held_out;
 mod layer_options;
 mod layers;
 mod loss;
@@ -10,6 +11,7 @@ mod training;
 mod tree;
 mod value;
 
+pub use held_out::HeldOut;
 pub use loss::{TargetUse, WeightedLoss};
 pub use model::{InputNames, Loaded, ModelSettings, ModelSource};
 pub use optimiser::{Length, Span, Stage};

@@ -64,9 +64,7 @@ impl Stage {
             let length = given.or(default).ok_or_else(missing)?;
             return Ok(vec![Self { length, entry: None, key, seed }]);
         };
-        if entry.items().is_empty() {
-            return Err(entry.expected("at least one stage"));
-        }
+        entry.must_be(!entry.items().is_empty(), "at least one stage")?;
         let whole = given.or(default).filter(|_| entry.items().len() == 1);
         let trial = Length { epochs: (key == "epochs").then_some(1), steps: 1 };
         let stage = |table: &Section| {

@@ -112,9 +112,7 @@ impl TrainingSettings {
 
 /// The rule, and whether it restores the best weights.
 fn early_stopping(entry: &Entry) -> Result<(EarlyStopping, bool)> {
-    if !matches!(entry.value, Content::Table(_)) {
-        return Err(entry.expected("a table such as { patience = 10 }"));
-    }
+    entry.must_be(matches!(entry.value, Content::Table(_)), "a table such as { patience = 10 }")?;
     entry.table(|table| {
         let Count(patience) = table.require("patience")?;
         let restore_best = table.get_or("restore_best", true)?;

@@ -212,6 +212,11 @@ impl Entry {
     pub fn expected(&self, what: impl Display) -> Error {
         self.error(format_args!("`{}` must be {what}, not {}", self.key, self.value))
     }
+
+    /// Refuses this value as [`Entry::expected`] does, unless the condition `holds`.
+    pub fn must_be(&self, holds: bool, what: impl Display) -> Result<()> {
+        if holds { Ok(()) } else { Err(self.expected(what)) }
+    }
 }
 
 impl Display for Content {

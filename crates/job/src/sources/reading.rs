@@ -5,6 +5,7 @@ use std::path::Path;
 
 use serde::{Deserialize, Serialize};
 use tritonia_core::{DType, Result, Tensor, ensure};
+use tritonia_io::files::plain_name;
 use tritonia_io::formats::{Column, ReadOptions, column_names, read_array};
 use tritonia_learn::data::{Loader, Source};
 
@@ -84,8 +85,7 @@ pub enum Family {
 
 /// The ending of a file's name in lower case, not counting `.gz`.
 pub fn extension(path: &Path) -> String {
-    let name = path.file_name().unwrap_or_default().to_string_lossy().to_lowercase();
-    name.trim_end_matches(".gz").rsplit_once('.').map_or("", |(_, ending)| ending).to_owned()
+    plain_name(path).0.rsplit_once('.').map_or("", |(_, ending)| ending).to_owned()
 }
 
 pub fn is_pattern(path: &Path) -> bool {

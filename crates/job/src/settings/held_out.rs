@@ -1,0 +1,34 @@
+//! The keys `validation` and `test` of `[data]`, for arrays and frames alike.
+
+use tritonia_core::Result;
+
+use super::{Content, Entry, Section};
+
+pub enum HeldOut<Files> {
+    /// A share of all the samples in `[data]`.
+    Share(f64, Entry),
+    Files(Files),
+}
+
+impl<Files> HeldOut<Files> {
+    /// The test set and then validation, so that the first stays the same whatever is done about the
+    /// second. `files` gives nothing for a value that is not `what` it reads.
+    pub fn read_both(
+        table: &Section,
+        what: &str,
+        files: impl Fn(&Entry) -> Option<Result<Files>>,
+    ) -> Result<[Option<Self>; 2]> {
+        let read = |entry: &Entry| match (&entry.value, files(entry)) {
+            (&Content::Float(share), _) if share > 0.0 && share < 1.0 => {
+                Ok(Self::Share(share, entry.clone()))
+            }
+            (_, Some(files)) => files.map(Self::Files),
+            _ => Err(entry.expected(format_args!("a share between 0 and 1, or {what}"))),
+        };
+        let [validation, test] = ["validation", "test"].map(|key| table.child(key).map(read));
+        let (validation, test) = (validation.transpose()?, test.transpose()?);
+        let has_share = [&test, &validation].iter().any(|own| matches!(own, Some(Self::Share(..))));
+        let unless = "unless `validation` or `test` is a share";
+        table.exclude_if(!has_share, &["groups", "split_seed"], unless).map(|()| [test, validation])
+    }
+}

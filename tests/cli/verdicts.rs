@@ -1,1 +1,0 @@
-//! How the solution of a differential equation is judged.
