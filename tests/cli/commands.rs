@@ -26,11 +26,8 @@ fn with_pair() -> Folder {
         let picked = x[1].take(0, &x[0]);
         Ok(vec![picked.clone(), picked.square().sum()])
     });
-    pair.unwrap()
-        .name_outputs(["picked", "total"])
-        .unwrap()
-        .save(folder.path("pair.safetensors"))
-        .unwrap();
+    let pair = pair.unwrap().name_outputs(["picked", "total"]).unwrap();
+    pair.save(folder.path("pair.safetensors")).unwrap();
     folder.write("values.csv", "a,b\n1,2\n3,4\n5,6\n");
     folder.save("rows.npy", &Tensor::vector(&[2.0, 0.0]));
     folder

@@ -24,7 +24,7 @@ fn with_demo() -> Folder {
 
 fn solve(folder: &Folder, points: &Tensor) -> Tensor {
     folder.save("points.npy", points);
-    folder.result("predict run/model.safetensors points.npy").cast(DType::F64)
+    folder.predict("points.npy").cast(DType::F64)
 }
 
 #[test]

@@ -84,6 +84,12 @@ impl Folder {
         self.array("found.npy")
     }
 
+    /// The result of `predict` with the model in `run`.
+    #[track_caller]
+    pub fn predict(&self, arguments: &str) -> Tensor {
+        self.result(&format!("predict run/model.safetensors {arguments}"))
+    }
+
     pub fn metrics(&self, run: &str) -> Value {
         serde_json::from_slice(&self.bytes(&format!("{run}/metrics.json"))).unwrap()
     }

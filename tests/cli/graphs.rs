@@ -17,12 +17,12 @@ const LAYERS: &str = "model.layers = [
 
 const PARTS: [&str; 5] = ["x", "edges", "features", "weights", "sizes"];
 
-fn mean_square(errors: Tensor) -> Tensor {
-    errors.square().mean()
-}
-
-fn metric(folder: &Folder, run: &str, name: &str) -> Tensor {
-    Tensor::scalar(folder.metric(run, name), DType::F64)
+/// The test loss of a run must be the mean square of these errors.
+#[track_caller]
+fn assert_test_loss(folder: &Folder, run: &str, errors: Tensor) {
+    assert!(
+        (errors.square().mean().item().unwrap() - folder.metric(run, "test_loss")).abs() <= 1e-12
+    );
 }
 
 /// Five graphs: with files of their own, such as `x3.npy`, and joined, as in `all-x.npy`.
@@ -71,8 +71,7 @@ fn graphs_train_and_predict_alike_from_a_file_each_or_joined() {
 
     let predict = |files: &str| folder.result(&format!("predict apart/model.safetensors {files}"));
     let all = predict("x*.npy edges*.npy features*.npy weights*.npy");
-    let error = mean_square(&all - folder.array("y.npy"));
-    assert_close(&error, &metric(&folder, "apart", "test_loss"), 1e-12);
+    assert_test_loss(&folder, "apart", &all - folder.array("y.npy"));
     assert_close(&predict(&PARTS.map(|name| format!("all-{name}.npy")).join(" ")), &all, 1e-12);
     let one = "x1.npy edges1.npy features1.npy weights1.npy";
     assert_close(&predict(one), &all.slice(0, 1..2), 1e-12);
@@ -101,8 +100,7 @@ fn one_graph_is_split_by_masks() {
     folder.write("job.toml", job);
     folder.run("train job.toml --out run");
     assert_eq!(folder.metric("run", "test_accuracy"), 1.0);
-    folder.run("predict run/model.safetensors x.npy edges.npy -o scores.npy");
-    assert_close(&folder.array("scores.npy").arg_max(1), &labels, 0.0);
+    assert_close(&folder.predict("x.npy edges.npy").arg_max(1), &labels, 0.0);
 }
 
 #[test]
@@ -144,12 +142,8 @@ fn mistakes_in_graph_jobs_are_named() {
     folder.save("weights3.npy", &-folder.array("weights3.npy"));
     folder.refuses(train, &["sample 3", "vertex", "negative"]);
 
-    let folder = Folder::with_regression();
-    folder.write(
-        "job.toml",
-        "data = { inputs = 'x.npy', targets = 'y.npy' }\nmodel.layers = ['graph_sum']",
-    );
-    folder.refuses("train job.toml", &["needs `data.edges`"]);
+    Folder::with_regression()
+        .refuses_settings("model.layers=['graph_sum']", &["needs `data.edges`"]);
 }
 
 #[test]
@@ -158,7 +152,9 @@ fn weights_choose_among_whole_graphs() {
     folder.save("w.npy", &Tensor::vector(&[0.0, 0.0, 1.0, 0.0, 0.0]));
     folder.run("train joined.toml --out run --set data.test.weights=w.npy");
     let inputs = PARTS[..4].iter().map(|name| format!("{name}2.npy")).collect::<Vec<_>>().join(" ");
-    folder.run(&format!("predict run/model.safetensors {inputs} -o third.npy"));
-    let error = folder.array("third.npy") - folder.array("y.npy").slice(0, 2..3);
-    assert_close(&metric(&folder, "run", "test_loss"), &mean_square(error), 1e-12);
+    assert_test_loss(
+        &folder,
+        "run",
+        folder.predict(&inputs) - folder.array("y.npy").slice(0, 2..3),
+    );
 }

@@ -36,12 +36,20 @@ fn table(header: &str, row: impl Fn(f64, f64) -> String) -> String {
     states().into_iter().fold(format!("{header}\n"), |text, (p, t)| text + &row(p, t) + "\n")
 }
 
-/// With `job.toml` and its tables, and `swapped.csv`, whose columns are those of `x.csv` reversed.
+/// With `job.toml` and its tables, and inputs with their columns `swapped` and in `pascal`.
 fn with_tables() -> Folder {
     let folder = Folder::with_job(JOB);
     folder.write("x.csv", table("p [bar],T [K]", |p, t| format!("{p},{t}")));
     folder.write("swapped.csv", table("T [K],p [bar]", |p, t| format!("{t},{p}")));
+    folder.write("pascal.csv", table("p [Pa],T [K]", |p, t| format!("{},{t}", p * 1e5)));
     folder.write("y.csv", table("rate [1/s]", |p, t| (500.0 + p * t).to_string()));
+    folder
+}
+
+/// The same, with the job trained into `run`.
+fn trained() -> Folder {
+    let folder = with_tables();
+    folder.train("run", "");
     folder
 }
 

@@ -16,8 +16,7 @@ fn check(input: &[usize], layers: &str, output: &[usize], parameters: usize) {
     folder.write("job.toml", format!("{data}\nmodel.layers = [{layers}]"));
     folder.run("train job.toml --out run");
     assert_eq!(folder.metric("run", "parameters"), parameters as f64);
-    folder.run("predict run/model.safetensors x.npy -o found.npy");
-    let error = folder.array("found.npy").cast(tritonia::DType::F64) - folder.array("y.npy");
+    let error = folder.predict("x.npy").cast(tritonia::DType::F64) - folder.array("y.npy");
     let loss = folder.metric("run", "test_loss");
     assert_close(&error.square().mean(), &Tensor::scalar(loss, error.dtype()), 1e-5 * loss);
 }

@@ -25,10 +25,9 @@ fn a_fourier_operator_predicts_on_a_finer_grid() {
     let layer = 2 * (4 * 3) * 16 + 20;
     assert_eq!(folder.metric("run", "parameters"), f64::from(16 + 2 * layer + 25 + 6));
     folder.run("convert run/model.safetensors model.onnx");
-    folder.run("predict run/model.safetensors fine.npy -o ours.npy");
-    folder.run("predict model.onnx fine.npy -o exported.npy");
-    assert_eq!(folder.array("ours.npy").shape(), [2, 9, 16]);
-    assert_close(&folder.array("exported.npy"), &folder.array("ours.npy"), 1e-5);
+    let ours = folder.predict("fine.npy");
+    assert_eq!(ours.shape(), [2, 9, 16]);
+    assert_close(&folder.result("predict model.onnx fine.npy"), &ours, 1e-5);
 }
 
 #[test]
@@ -48,8 +47,7 @@ fn a_deep_onet_learns_an_integral_and_gives_it_at_new_points() {
         folder.save(&format!("{name}.npy"), array);
     }
     folder.run("train job.toml --out run");
-    folder.run("predict run/model.safetensors u.npy new.npy -o found.npy");
-    assert_close(&folder.array("found.npy"), &integral(&new), 5e-3);
+    assert_close(&folder.predict("u.npy new.npy"), &integral(&new), 5e-3);
 }
 
 #[tritonia_testing::shared_test]

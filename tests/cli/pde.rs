@@ -144,14 +144,10 @@ fn the_model_works_with_the_other_commands() {
     folder.save("points.npy", &points);
     folder.run("convert run/model.safetensors model.onnx");
     for model in ["run/model.safetensors", "model.onnx"] {
-        folder.run(&format!("predict {model} points.npy -o T.npy"));
-        assert_close(&folder.array("T.npy"), &Tensor::matrix(&[[0.25], [2.0625], [5.0]]), 1e-3);
-        folder.run(&format!("grad {model} points.npy -o g.npy"));
-        assert_close(
-            &folder.array("g.npy"),
-            &Tensor::matrix(&[[1.0, 2.0], [0.5, 2.0], [2.0, 2.0]]),
-            1e-2,
-        );
+        let [found, gradient] = ["predict", "grad"]
+            .map(|command| folder.result(&format!("{command} {model} points.npy")));
+        assert_close(&found, &Tensor::matrix(&[[0.25], [2.0625], [5.0]]), 1e-3);
+        assert_close(&gradient, &Tensor::matrix(&[[1.0, 2.0], [0.5, 2.0], [2.0, 2.0]]), 1e-2);
     }
     folder.refuses("predict model.onnx points.npy -e T_x -o y.npy", &["model.onnx", "PDE"]);
     folder.write("other.csv", "x,T\n0.5,1\n");
@@ -303,7 +299,7 @@ fn mistakes_name_their_line_and_cost_no_run() {
         ("data.inputs=x.npy", "with `pde`"),
     ];
     for (setting, words) in cases {
-        folder.refuses(&format!("train job.toml --set {setting}"), &[words]);
+        folder.refuses_settings(setting, &[words]);
     }
     assert!(folder.run("train job.toml --dry-run").contains("25 of them trainable"));
     assert!(!folder.path("runs").exists());

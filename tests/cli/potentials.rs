@@ -161,7 +161,7 @@ fn mistakes_in_a_potential_job_are_named() {
         ("potential.offsets={Hx=1}", ["`potential.offsets.Hx`", "element"]),
         ("train.loss=mae", ["`train.loss`", "`data.forces`"]),
     ] {
-        folder.refuses(&format!("train job.toml --set {setting}"), &parts);
+        folder.refuses_settings(setting, &parts);
     }
 }
 

@@ -57,8 +57,7 @@ fn one_table_gives_several_inputs_and_words_become_categories() {
     folder.write("table.csv", "alloy,rate,strength\n".to_owned() + &rows.collect::<String>());
     folder.run("train job.toml --out run");
     folder.write("new.csv", "rate,alloy\n32,A 36\n8,tin\n");
-    folder.run("predict run/model.safetensors new.csv -o y.npy");
-    assert_close(&folder.array("y.npy"), &Tensor::matrix(&[[3.0], [3.5]]), 1e-6);
+    assert_close(&folder.predict("new.csv"), &Tensor::matrix(&[[3.0], [3.5]]), 1e-6);
 
     folder.write("new.csv", "rate,alloy\n32,iron\n8,lead\n");
     let causes = ["new.csv", "sample 1", "`lead`", "tin"];
@@ -155,8 +154,7 @@ fn the_fashion_mnist_job_runs_on_idx_files() {
         job.replace("/usr/share/datasets/fashion-mnist/", "").replace(".gz", ""),
     );
     folder.run("train job.toml --out run --set train.epochs=2");
-    folder.run("predict run/model.safetensors t10k-images-idx3-ubyte -o scores.npy");
-    let guesses = folder.array("scores.npy").arg_max(1).to_vec::<i64>().unwrap();
+    let guesses = folder.predict("t10k-images-idx3-ubyte").arg_max(1).to_vec::<i64>().unwrap();
     let right =
         guesses.iter().zip(&labels[8..]).filter(|(guess, label)| **guess == i64::from(**label));
     assert_eq!(folder.metric("run", "test_accuracy"), right.count() as f64 / 6.0);

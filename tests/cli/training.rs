@@ -106,8 +106,7 @@ fn a_classifier_learns_and_gives_scores() {
         "run",
         "train.loss=cross_entropy train.metrics=accuracy train.epochs=60 model.layers.1.outputs=3",
     );
-    folder.run("predict run/model.safetensors x.npy -o scores.npy");
-    let right = folder.array("scores.npy").arg_max(1).equal(&labels).to_vec::<bool>().unwrap();
+    let right = folder.predict("x.npy").arg_max(1).equal(&labels).to_vec::<bool>().unwrap();
     assert!(right.iter().filter(|&&right| right).count() >= 38);
     assert!(folder.metric("run", "accuracy") >= 0.95);
 }
@@ -135,8 +134,7 @@ fn an_onnx_model_of_a_fixed_batch_size_trains_on() {
     program.save(folder.path("net.onnx")).unwrap();
     let settings = "model={file='net.onnx'} data.validation=0.2 data.test=0.2 optimiser.kind=sgd";
     folder.train("run", &format!("{settings} optimiser.learning_rate=0.2 train.epochs=40"));
-    folder.run("predict run/model.safetensors x.npy -o found.npy");
-    assert_close(&folder.array("found.npy"), &folder.array("y.npy"), 1e-9);
+    assert_close(&folder.predict("x.npy"), &folder.array("y.npy"), 1e-9);
     let line = "train job.toml --set model={file='net.onnx'} --set optimiser.learning_rate=1e200";
     assert!(folder.ends(line, DIVERGED).contains("learning rate"));
 }

@@ -59,6 +59,18 @@ pub fn copy_run(version: u8, name: &str, to: &std::path::Path) {
         .unwrap();
 }
 
+fn with_run(version: u8, name: &str) -> Folder {
+    let folder = Folder::new();
+    copy_run(version, name, &folder.path(""));
+    folder
+}
+
+#[track_caller]
+fn assert_same_history(folder: &Folder, what: &str) {
+    let losses = |run| Tensor::vector(&folder.history(run, "loss"));
+    assert_reproduces(&losses("run"), &losses("stored"), TOLERANCE, what);
+}
+
 /// The path of each key, also within the JSON that metadata holds as text.
 fn keys(value: &Value, path: &str, found: &mut BTreeSet<String>) {
     found.insert(path.into());
@@ -93,8 +105,7 @@ fn stored_models_predict_and_stored_runs_go_on_as_they_did() {
     });
     let later: BTreeSet<_> = later.collect();
     for (version, name, inputs) in RUNS {
-        let (folder, what) = (Folder::new(), format!("{name} of version {version}"));
-        copy_run(version, name, &folder.path(""));
+        let (folder, what) = (with_run(version, name), format!("{name} of version {version}"));
         // Ten steps do not solve an equation.
         let status = if name == "pde" { UNCONVERGED } else { 0 };
         // The second goes on from the checkpoint of the first, and has nothing left to do.
@@ -102,14 +113,11 @@ fn stored_models_predict_and_stored_runs_go_on_as_they_did() {
             folder.ends(&format!("train {name}.toml --out run --resume"), status);
         }
         for run in ["stored", "run"] {
-            folder.run(&format!("predict {run}/model.safetensors {inputs} -o found.npy"));
-            let (found, expected) =
-                (folder.array("found.npy"), folder.array("stored/predicted.npy"));
+            let found = folder.result(&format!("predict {run}/model.safetensors {inputs}"));
+            let expected = folder.array("stored/predicted.npy");
             assert_reproduces(&found, &expected, TOLERANCE, &format!("{what}, {run}"));
         }
-        let [found, expected] =
-            ["run", "stored"].map(|run| Tensor::vector(&folder.history(run, "loss")));
-        assert_reproduces(&found, &expected, TOLERANCE, &format!("the history of {what}"));
+        assert_same_history(&folder, &format!("the history of {what}"));
 
         for (file, with_tensors) in files {
             let now = names(&Stored::read(folder.path("run").join(file)), with_tensors);
@@ -122,15 +130,12 @@ fn stored_models_predict_and_stored_runs_go_on_as_they_did() {
 
 #[test]
 fn a_stored_potential_goes_on_without_the_weights_that_it_never_read() {
-    let folder = Folder::new();
-    copy_run(1, "potential", &folder.path(""));
+    let folder = with_run(1, "potential");
     let frames = fs::read_to_string(folder.path("frames.xyz")).unwrap();
     folder.write("frames.xyz", frames.replacen("energy=", "weight=0 energy=", 1));
     let printed = folder.run("train potential.toml --out run --resume");
     assert!(printed.contains("not read: `weight` in 1"), "{printed}");
-    let [found, expected] =
-        ["run", "stored"].map(|run| Tensor::vector(&folder.history(run, "loss")));
-    assert_reproduces(&found, &expected, TOLERANCE, "the history");
+    assert_same_history(&folder, "the history");
 }
 
 #[test]
@@ -155,16 +160,13 @@ fn a_checkpoint_keeps_a_users_own_tensors_settings_and_rate() -> Result<()> {
 
 #[test]
 fn a_stored_model_keeps_the_names_ranges_and_scalings_that_it_noted() {
-    let folder = Folder::new();
-    copy_run(2, "noted", &folder.path(""));
+    let folder = with_run(2, "noted");
     let further = "--set model={file='stored/model.safetensors'} --set optimiser.learning_rate=0";
     folder.run(&format!("train noted.toml --out same {further}"));
     folder.write("cold.csv", "temperature,pressure\n77,1.5\n");
     for model in ["stored/model.safetensors", "same/model.safetensors"] {
-        folder.run(&format!("predict {model} {TABLE} -o found.npy"));
-        let [found, expected] =
-            ["found.npy", "stored/predicted.npy"].map(|name| folder.array(name));
-        assert_reproduces(&found, &expected, TOLERANCE, model);
+        let found = folder.result(&format!("predict {model} {TABLE}"));
+        assert_reproduces(&found, &folder.array("stored/predicted.npy"), TOLERANCE, model);
         let output =
             folder.command(&format!("predict {model} cold.csv -o y.npy")).output().unwrap();
         let warning = String::from_utf8(output.stderr).unwrap();
@@ -174,8 +176,7 @@ fn a_stored_model_keeps_the_names_ranges_and_scalings_that_it_noted() {
 
 #[test]
 fn a_run_removes_the_drafts_of_its_checkpoint_that_a_killed_run_left() {
-    let folder = Folder::new();
-    copy_run(1, "sgd", &folder.path(""));
+    let folder = with_run(1, "sgd");
     let mut checksum = flate2::Crc::new();
     checksum.update(b"checkpoint.safetensors");
     let own = format!("run/.tritonia-draft-{:08x}-abcdef", checksum.sum());

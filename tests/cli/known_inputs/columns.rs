@@ -2,14 +2,13 @@
 
 use tritonia::Tensor;
 
-use super::{MODEL, table, with_tables};
+use super::{MODEL, table, trained, with_tables};
 use crate::folder::{Folder, assert_close, random};
 
 #[test]
 fn reordered_columns_give_the_same_result_and_other_units_are_refused() {
     let folder = with_tables();
     folder.write("wide.dat", table("run t[K] note P", |p, t| format!("7 {t} fine {p}")));
-    folder.write("pascal.csv", table("p [Pa],T [K]", |p, t| format!("{},{t}", p * 1e5)));
     folder.write("other.csv", table("p [bar],rho", |p, t| format!("{p},{t}")));
     for columns in ["", "data.inputs.columns=['p','T']", "data.inputs.columns=[1,2]"] {
         folder.train("run", columns);
@@ -17,7 +16,7 @@ fn reordered_columns_give_the_same_result_and_other_units_are_refused() {
         let (expected, slopes) =
             (&expected.unwrap()[0], folder.result(&format!("grad {MODEL} x.csv")));
         for file in ["x.csv", "swapped.csv", "wide.dat"] {
-            assert_close(&folder.result(&format!("predict {MODEL} {file}")), expected, 1e-10);
+            assert_close(&folder.predict(file), expected, 1e-10);
             assert_close(&folder.result(&format!("grad {MODEL} {file}")), &slopes, 0.0);
         }
         for command in ["predict", "grad"] {
@@ -27,7 +26,7 @@ fn reordered_columns_give_the_same_result_and_other_units_are_refused() {
             folder.refuses(&line("other.csv"), &["other.csv", "`T [K]`", "`rho`"]);
             folder.refuses(&line("x.csv --columns T,p"), &["in that order"]);
         }
-        let renamed = folder.result(&format!("predict {MODEL} other.csv --columns p,rho"));
+        let renamed = folder.predict("other.csv --columns p,rho");
         assert_close(&renamed, expected, 1e-10);
     }
     assert!(!folder.path("refused.npy").exists());
@@ -35,24 +34,21 @@ fn reordered_columns_give_the_same_result_and_other_units_are_refused() {
 
 #[test]
 fn an_export_knows_its_columns_too() {
-    let folder = with_tables();
-    folder.train("run", "");
+    let folder = trained();
     folder.run(&format!("convert {MODEL} model.onnx"));
-    let expected = folder.result(&format!("predict {MODEL} x.csv"));
+    let expected = folder.predict("x.csv");
     assert_close(&folder.result("predict model.onnx swapped.csv"), &expected, 1e-10);
-    folder.write("pascal.csv", "p [Pa],T [K]\n1e5,300\n");
     folder.refuses("predict model.onnx pascal.csv -o y.npy", &["`p [bar]`"]);
 }
 
 #[test]
 fn a_file_without_names_is_taken_in_the_order_of_training() {
-    let folder = with_tables();
-    folder.train("run", "");
+    let folder = trained();
     folder.save("bare.npy", &folder.array("x.csv"));
     folder.save("bare.csv", &folder.array("x.csv"));
-    let expected = folder.result(&format!("predict {MODEL} x.csv"));
+    let expected = folder.predict("x.csv");
     for file in ["bare.npy", "bare.csv"] {
-        assert_close(&folder.result(&format!("predict {MODEL} {file}")), &expected, 0.0);
+        assert_close(&folder.predict(file), &expected, 0.0);
     }
 }
 
@@ -92,7 +88,7 @@ fn a_name_that_occurs_twice_goes_by_its_place() {
     folder.write("x.csv", table("p,error,T,error", |p, t| format!("{p},0.1,{t},{p}")));
     folder.write("moved.csv", table("T,error,p,error", |p, t| format!("{t},{p},{p},0.1")));
     folder.train("run", "");
-    assert_eq!(folder.result(&format!("predict {MODEL} x.csv")).shape(), [40, 1]);
+    assert_eq!(folder.predict("x.csv").shape(), [40, 1]);
     folder.refuses(&format!("predict {MODEL} moved.csv -o y.npy"), &["no single `error`"]);
 }
 
@@ -141,15 +137,11 @@ fn samples_with_a_table_each_go_by_their_own_headers() {
     folder.train("mixed_run", "data.inputs=mixed/*.csv");
     assert_eq!(folder.metric("run", "loss"), folder.metric("mixed_run", "loss"));
 
-    let all = folder.result(&format!("predict {MODEL} same/*.csv"));
+    let all = folder.predict("same/*.csv");
     for (files, rows) in
         [("mixed/*.csv", 0..4), ("mixed/2.csv", 2..3), ("mixed/2.csv mixed/3.csv", 2..4)]
     {
-        assert_close(
-            &folder.result(&format!("predict {MODEL} {files}")),
-            &all.slice(0, rows),
-            1e-6,
-        );
+        assert_close(&folder.predict(files), &all.slice(0, rows), 1e-6);
     }
     for files in ["slow.csv", "same/0.csv slow.csv"] {
         folder.refuses(&format!("predict {MODEL} {files} -o y.csv"), &["slow.csv", "cm/s"]);
@@ -158,8 +150,7 @@ fn samples_with_a_table_each_go_by_their_own_headers() {
 
 #[test]
 fn the_tables_of_a_graph_and_of_a_direction_go_by_name() {
-    let folder = with_tables();
-    folder.train("run", "");
+    let folder = trained();
     folder.write("v.csv", "T,p\n0,1\n");
     folder.save("v.npy", &Tensor::matrix(&[[1.0, 0.0]]));
     let along = |file| folder.result(&format!("grad {MODEL} x.csv --along {file}"));
@@ -169,14 +160,13 @@ fn the_tables_of_a_graph_and_of_a_direction_go_by_name() {
     folder.write("reversed.csv", "target,source\n1,0\n2,1\n3,5\n");
     let edges = "data.edges={file='edges.csv',edge_per_row=true}";
     folder.train("run", &format!("{edges} model.layers={{kind='kipf',outputs=1,self_loops=true}}"));
-    let predict = |files| folder.result(&format!("predict {MODEL} {files}"));
+    let predict = |files| folder.predict(files);
     assert_close(&predict("swapped.csv reversed.csv"), &predict("x.csv edges.csv"), 0.0);
 }
 
 #[test]
 fn inverse_design_reads_its_tables_by_name() {
-    let folder = with_tables();
-    folder.train("run", "");
+    let folder = trained();
     folder.write(
         "design.toml",
         format!("model.file = '{MODEL}'\ninverse_design = {{ start = [1.5, 350], target = 900, steps = 3 }}"),
@@ -186,7 +176,6 @@ fn inverse_design_reads_its_tables_by_name() {
     folder.run("train design.toml --out read --set inverse_design.start=start.csv");
     assert_close(&folder.array("read/design.npy"), &folder.array("written/design.npy"), 0.0);
 
-    folder.write("pascal.csv", "p [Pa],T [K]\n1e5,300\n");
     folder.write("hourly.csv", "rate [1/h]\n900\n");
     for setting in ["start=pascal.csv", "lower=pascal.csv", "target=hourly.csv"] {
         folder.refuses(&format!("train design.toml --set inverse_design.{setting}"), &["convert"]);
@@ -195,8 +184,7 @@ fn inverse_design_reads_its_tables_by_name() {
 
 #[test]
 fn inspect_lists_the_names_ranges_and_scalings() {
-    let folder = with_tables();
-    folder.train("run", "");
+    let folder = trained();
     let text = folder.run(&format!("inspect {MODEL}"));
     for line in ["(scaling: standard)", "p [bar]: 1 to 2", "T [K]: 300 to 400", "rate [1/s]"] {
         assert!(text.contains(line), "{text}");

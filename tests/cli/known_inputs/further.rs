@@ -2,8 +2,8 @@
 
 use tritonia::Tensor;
 
-use super::{MODEL, stored, table, warned, with_tables};
-use crate::folder::{Folder, assert_close, flags};
+use super::{MODEL, stored, table, trained, warned, with_tables};
+use crate::folder::{Folder, assert_close};
 
 const FURTHER: &str = "model={file='run/model.safetensors'}";
 const HELD_OUT: &str = "data.validation={inputs={},targets={}}";
@@ -52,16 +52,13 @@ fn other_data_does_not_move_the_scalings_and_widens_the_ranges() {
     folder.train("more", &format!("{FURTHER} {settings}"));
     assert_close(&folder.result("predict more/model.safetensors hot.csv"), &before, 0.0);
     folder.result("predict more/model.safetensors x.csv");
-    folder.write("pascal.csv", "p [Pa],T [K]\n1e5,300\n");
     folder.refuses("predict more/model.safetensors pascal.csv -o y.npy", &["`p [bar]`"]);
 }
 
 #[test]
 fn a_stored_model_goes_on_in_its_scaled_units() {
-    let folder = Folder::new();
-    for name in ["table.csv", "trainer.toml"] {
-        folder.write(name, stored(name));
-    }
+    let folder = Folder::with_job(stored("trainer.toml"));
+    folder.write("table.csv", stored("table.csv"));
     folder.write(MODEL, stored("trainer/model.safetensors"));
     folder.run("convert table.csv y.npy --columns yield");
     let y = folder.array("y.npy");
@@ -70,24 +67,20 @@ fn a_stored_model_goes_on_in_its_scaled_units() {
     );
     let plain = "data.inputs={file='table.csv',columns=[1,2]} data.targets={file='table.csv',columns='yield'}";
     for keys in ["", plain] {
-        folder.run(&format!(
-            "train trainer.toml --out more --overwrite{}",
-            flags(&format!("{common} {keys}"))
-        ));
+        folder.train("more", &format!("{common} {keys}"));
         assert_eq!(folder.model("more").state().count(), folder.model("run").state().count());
         let error = folder.result("predict more/model.safetensors table.csv") - &y;
         let scale = folder.parameter("run", "captured.2");
         let loss = Tensor::scalar(folder.metric("more", "test_loss"), error.dtype());
         assert_close(&loss, &(error / scale).square().mean(), 1e-12);
     }
-    let setting = flags(&format!("{common} data.targets.scaling=log"));
-    folder.refuses(&format!("train trainer.toml{setting}"), &["`data.targets.scaling`", "another"]);
+    let setting = format!("{common} data.targets.scaling=log");
+    folder.refuses_settings(&setting, &["`data.targets.scaling`", "another"]);
 }
 
 #[test]
 fn further_training_resumes() {
-    let folder = with_tables();
-    folder.train("run", "");
+    let folder = trained();
     folder.train("whole", &format!("{FURTHER} train.epochs=4"));
     folder.train("parts", &format!("{FURTHER} train.epochs=2"));
     folder
@@ -122,7 +115,6 @@ fn what_contradicts_the_model_is_refused() {
         folder.train("more", &format!("{still} data.inputs.file=swapped.csv {columns}"));
         assert_eq!(folder.metric("more", "validation_mae"), folder.metric("run", "validation_mae"));
     }
-    folder.write("pascal.csv", table("p [Pa],T [K]", |p, t| format!("{p},{t}")));
     folder.write("other.csv", table("rate [1/h],yield [%]", |p, t| format!("{p},{t}")));
     folder.train(
         "more",

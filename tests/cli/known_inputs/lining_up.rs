@@ -1,6 +1,6 @@
 //! Rows and columns that must line up with those of another file, or of the model.
 
-use super::{MODEL, table, with_tables};
+use super::{MODEL, table, trained, with_tables};
 
 #[test]
 fn weights_go_with_the_target_columns_of_their_names() {
@@ -21,8 +21,7 @@ fn weights_go_with_the_target_columns_of_their_names() {
 
 #[test]
 fn a_comment_with_the_columns_in_another_order_is_not_passed_over() {
-    let folder = with_tables();
-    folder.train("run", "");
+    let folder = trained();
     let line = format!("predict {MODEL} new.dat");
     for above in [
         "# T p\n# run of Monday",
@@ -75,7 +74,7 @@ fn a_row_of_empty_cells_keeps_its_place() {
     folder.write("new.csv", "p,T\n1.5,350\n,\n1.2,310\n");
     folder.refuses(&format!("predict {MODEL} new.csv -o out.npy"), &["row 3", "row is empty"]);
     folder.write("new.csv", "Title,\n,\np,T\n1.5,350\n\n1.2,310\n,\n,\n");
-    assert_eq!(folder.result(&format!("predict {MODEL} new.csv")).shape(), [2, 1]);
+    assert_eq!(folder.predict("new.csv").shape(), [2, 1]);
 
     // Within one file, nothing can slip.
     folder.write("x.csv", table("p,y", |p, t| format!("{p},{t}\n,")));

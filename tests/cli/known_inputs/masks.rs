@@ -32,7 +32,7 @@ fn land_is_left_out_of_every_metric_however_it_is_masked() {
         for (loss, metric, power) in [("mse", "rmse", 2), ("relative_l2", "relative_l2", 1)] {
             folder.train("run", &format!("train.loss.kind={loss} {mask}"));
             let target = sea.select(folder.array("y.npy"), 0);
-            let error = sea.select(folder.result(&format!("predict {MODEL} x.npy")), 0) - &target;
+            let error = sea.select(folder.predict("x.npy"), 0) - &target;
             let count = 6.0 * sea.cast(DType::F64).sum().item().unwrap();
             let over_channel = |x: Tensor| x.sum_over([0, 2, 3]);
             let variation =

@@ -2,7 +2,7 @@
 
 use tritonia::{DType, Input, Program, Rng, Tensor, grad};
 
-use super::{MODEL, stored, table, warned, with_tables};
+use super::{MODEL, stored, table, trained, warned, with_tables};
 use crate::folder::{Folder, assert_close, random};
 
 const HOLED: &str = "p [bar],T [K]\n1.5,350\nnan,350\n1.5,inf\n1.2,310\n-inf,350\n";
@@ -112,8 +112,7 @@ fn the_command_guards_stored_models_but_leaves_other_models_their_meaning() {
 
 #[test]
 fn samples_well_outside_the_training_ranges_are_counted() {
-    let folder = with_tables();
-    folder.train("run", "");
+    let folder = trained();
     folder.write("far.csv", "T [K],p [bar]\n350,1.5\n410,0.9\n77,1.5\n350,9\n900,9\n");
     for command in ["predict", "grad", "predict --batch-size 1"] {
         let words = ["3 of 5 samples well outside", "2, 3, 4", "`T [K]` is 77, against 300 to 400"];
@@ -144,7 +143,7 @@ fn data_like_the_training_data_raises_no_alarm() {
         folder.save("x.npy", &draw(200));
         folder.save("new.npy", &draw(2000));
         folder.train("run", "train.epochs=1");
-        assert_eq!(folder.result(&format!("predict {MODEL} new.npy")).shape(), [2000, 1]);
+        assert_eq!(folder.predict("new.npy").shape(), [2000, 1]);
     }
 }
 
@@ -158,7 +157,7 @@ fn points_outside_the_domain_of_a_pde_are_counted_unless_it_repeats() {
     // One step solves nothing, but leaves a model.
     folder.command("train job.toml --out run").output().unwrap();
     folder.write("inside.csv", "x,t\n0,0\n7,1.01\n");
-    assert_eq!(folder.result(&format!("predict {MODEL} inside.csv")).shape(), [2, 1]);
+    assert_eq!(folder.predict("inside.csv").shape(), [2, 1]);
     folder.write("late.csv", "x,t\n1,0.5\n1,1.5\n1,inf\n");
     for flag in ["", "--expression u_x"] {
         let words = ["1 of 3 samples well outside", "`t` is 1.5, against 0 to 1", "`t` is inf"];

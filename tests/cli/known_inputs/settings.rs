@@ -2,7 +2,7 @@
 
 use tritonia::Tensor;
 
-use super::{MODEL, with_tables};
+use super::{MODEL, trained, with_tables};
 use crate::folder::{Folder, flags, random};
 
 #[track_caller]
@@ -74,8 +74,7 @@ fn parts_of_a_graph_act_or_are_refused() {
 
 #[test]
 fn flags_that_cannot_act_are_refused() {
-    let folder = with_tables();
-    folder.train("run", "");
+    let folder = trained();
     folder.save("x.npy", &folder.array("x.csv"));
     let cases = [
         ("x.csv --columns p,T --columns p", "--columns is given 2 times"),

@@ -124,8 +124,7 @@ impl DataSettings {
     pub fn suit(&self, uses: &[TargetUse]) -> Result<()> {
         for ((source, role), usage) in self.training.targets.iter().zip(&self.targets).zip(uses) {
             if let Some(entry) = role.scaling_entry.as_ref().filter(|_| usage.is_classes) {
-                let reason = "with `cross_entropy`, whose targets are classes";
-                return Err(entry.error(format_args!("`{}` cannot be used {reason}", entry.key)));
+                return Err(entry.excluded("with `cross_entropy`, whose targets are classes"));
             }
             if usage.may_be_missing {
                 source.allow_gaps();
@@ -196,12 +195,11 @@ fn roles(
             let name = if count == 1 { stem.to_owned() } else { format!("{stem}_{position}") };
             let (name, scaling) =
                 (table.get_or("name", name)?, table.get_or("scaling", Scaling::none())?);
-            let per = on_graphs.then(|| table.child("per")).flatten();
-            let per_graph =
-                per.map_or(Ok(&false), |per| per.choose(&[("vertex", false), ("graph", true)]));
+            let rows = [("vertex", false), ("graph", true)];
+            let per_graph = on_graphs && table.choice("per", &rows)? == Some(true);
             let [name_entry, scaling_entry] =
                 ["name", "scaling"].map(|key| table.child(key).cloned());
-            let role = Role { name, scaling, name_entry, scaling_entry, per_graph: *per_graph? };
+            let role = Role { name, scaling, name_entry, scaling_entry, per_graph };
             Ok((SourceSettings::from_table(table, folder, None)?, role))
         })
     };

@@ -37,21 +37,18 @@ impl Statement {
     pub fn read(table: &Section, folder: &Path) -> Result<Self> {
         table.only(&KEYS)?;
         let mut all = Self::default();
-        let named = |key| {
-            table.child(key).map(Entry::named).transpose().map(|all| all.into_iter().flatten())
-        };
-        for (name, entry) in named("constants")? {
+        for (name, entry) in named(table, "constants")? {
             let value = all.number(entry)?;
             all.problem = all.problem.constant(name, value);
         }
         for (name, entry) in table.required_child("variables")?.named()? {
             all = all.with_variable(name, entry)?;
         }
-        for (name, entry) in named("unknowns")? {
+        for (name, entry) in named(table, "unknowns")? {
             let unknown = all.unknown(name, entry)?;
             all.problem = all.problem.unknown(unknown);
         }
-        for (name, entry) in named("definitions")? {
+        for (name, entry) in named(table, "definitions")? {
             all.definitions.push(name.as_str().into());
             all.problem = all.problem.define(name, entry.read::<Text>()?);
         }
@@ -215,6 +212,11 @@ pub fn names_a_file(entry: &Entry) -> bool {
     }
 }
 
+/// The entries of a table of the user's own names, which may be absent.
+fn named<'a>(table: &Section<'a>, key: &'static str) -> Result<Vec<(Text, &'a Entry)>> {
+    table.child(key).map_or(Ok(Vec::new()), |own| Ok(own.named()?.collect()))
+}
+
 fn equations<'a>(table: &Section<'a>) -> Result<Vec<&'a Entry>> {
     let all: Vec<_> = table.items("equation").iter().chain(table.items("equations")).collect();
     if all.is_empty() { Err(table.missing("equation")) } else { Ok(all) }
@@ -230,8 +232,7 @@ pub fn columns(table: &Section, folder: &Path, names: Vec<String>) -> Result<Col
     }
     let (header, decimal_comma) = (table.get("header")?, table.get("decimal_comma")?);
     let mut chosen = Vec::new();
-    for (name, entry) in table.child("columns").map(Entry::named).transpose()?.into_iter().flatten()
-    {
+    for (name, entry) in named(table, "columns")? {
         if !names.iter().any(|known| known == name.as_str()) {
             return Err(entry.error(format_args!("`{name}` is not one of {}", names.join(", "))));
         }

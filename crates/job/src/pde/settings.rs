@@ -37,23 +37,16 @@ pub fn read(job: &Section, pde: &Entry, folder: &Path) -> Result<PdeSettings> {
         let every = table.get("checkpoint_every")?.map(|Count(steps)| steps as u64);
         Ok((training(table, solver)?, steps, every))
     })?;
-    let settings = |solver| PdeSettings {
-        solver,
-        equations: statement.equations,
-        reference,
-        checkpoint_every,
-    };
-    let Some(stages) = job.child("optimiser") else {
-        let solver = solver.stage(QuasiNewton::broyden(), given.unwrap_or(STEPS) as u64);
-        return Ok(settings(solver));
-    };
-    for stage in
-        Stage::list(Some(stages), Span { key: "steps", given, default: Some(STEPS) }, seed)?
-    {
-        let steps = stage.length as u64;
-        solver = solver.stage(stage.optimiser(Length { epochs: None, steps })?, steps);
+    if let Some(stages) = job.child("optimiser") {
+        let span = Span { key: "steps", given, default: Some(STEPS) };
+        for stage in Stage::list(Some(stages), span, seed)? {
+            let steps = stage.length as u64;
+            solver = solver.stage(stage.optimiser(Length { epochs: None, steps })?, steps);
+        }
+    } else {
+        solver = solver.stage(QuasiNewton::broyden(), given.unwrap_or(STEPS) as u64);
     }
-    Ok(settings(solver))
+    Ok(PdeSettings { solver, equations: statement.equations, reference, checkpoint_every })
 }
 
 fn architecture(table: &Section) -> Result<Architecture> {

@@ -83,13 +83,11 @@ impl FramesSettings {
                 matches!(entry.value, Content::Text(_) | Content::List(_) | Content::Frames(_));
             are_files.then(|| Files::read(entry, folder))
         })?;
-        let groups =
-            table.child("groups").map(|entry| entry.read().map(|key| (entry.clone(), key)));
         let settings = Self {
             training: Files::read(table.required_child("frames")?, folder)?,
             held_out,
             labels,
-            groups: groups.transpose()?,
+            groups: table.get("groups")?,
             split_seed: table.get_or("split_seed", 0)?,
         };
         Ok((settings, objective))
@@ -127,17 +125,11 @@ impl FramesSettings {
 
     /// The group of each of these samples. Those that are left out change no other's.
     fn groups_of(&self, samples: &[usize], mut named: Vec<Option<String>>) -> Result<Groups> {
-        let group = |(&sample, number): (&usize, usize)| match &self.groups {
-            None => Ok((sample, number.to_string())),
-            Some((entry, key)) => {
-                named[sample].take().map(|name| (sample, name)).ok_or_else(|| {
-                    entry.error(format_args!(
-                        "`{}`: frame {} has no key `{key}`",
-                        entry.key,
-                        sample + 1
-                    ))
-                })
-            }
+        let group = |(&sample, number): (&usize, usize)| {
+            let Some((entry, key)) = &self.groups else { return Ok((sample, number.to_string())) };
+            let (own, frame) = (&entry.key, sample + 1);
+            let missing = || entry.error(format_args!("`{own}`: frame {frame} has no key `{key}`"));
+            named[sample].take().map(|name| (sample, name)).ok_or_else(missing)
         };
         samples.iter().zip(1..).map(group).collect()
     }

@@ -32,13 +32,12 @@ fn basis(table: &Section) -> Result<RadialBasis> {
     let families: [(_, Family); 2] =
         [("bessel", RadialBasis::bessel), ("gaussian", RadialBasis::gaussian)];
     let envelopes = [("polynomial", Envelope::Polynomial), ("cosine", Envelope::Cosine)];
-    let family =
-        table.child("basis").map_or(Ok(&families[0].1), |entry| entry.choose(&families))?;
+    let family = table.choice("basis", &families)?.unwrap_or(RadialBasis::bessel);
     let Count(size) = table.get_or("basis_size", Count(BASIS_SIZE))?;
     let cutoff = table.required_child("cutoff")?;
     let basis = cutoff.check(family(cutoff.read()?, size))?;
-    let envelope = table.child("envelope").map(|entry| entry.choose(&envelopes).copied());
-    Ok(if let Some(envelope) = envelope.transpose()? { basis.envelope(envelope) } else { basis })
+    let envelope = table.choice("envelope", &envelopes)?;
+    Ok(if let Some(envelope) = envelope { basis.envelope(envelope) } else { basis })
 }
 
 pub struct ModelSettings {
@@ -89,12 +88,9 @@ impl ModelSettings {
             }
             None => Origin::New(table.of_kind(KINDS)?),
         };
-        let offsets = match table.child("offsets") {
-            Some(entry) => offsets(entry, &origin)?,
-            None => Offsets::Fitted,
-        };
-        let frozen = table.items("freeze").iter().map(|entry| Ok((entry.clone(), entry.read()?)));
-        let frozen = frozen.collect::<Result<_>>()?;
+        let offsets =
+            table.child("offsets").map_or(Ok(Offsets::Fitted), |own| offsets(own, &origin))?;
+        let frozen = table.get_or("freeze", Vec::new())?;
         Ok(Self { entry: table.entry.clone(), origin, dtype, seed, offsets, frozen })
     }
 

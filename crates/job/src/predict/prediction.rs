@@ -56,25 +56,18 @@ impl Prediction {
         let all = &self.frames;
         let mut names = ARRAYS.into_iter();
         let without_stress = all.iter().position(|frame| frame.text("stress").is_none());
-        let arrays = out.iter().map(|path| match extension(path).as_str() {
-            "xyz" | "extxyz" => Ok(None),
-            _ => match (names.next(), without_stress) {
-                (Some("stress"), Some(at)) => {
-                    bail!(
-                        "{}: frame {} is not periodic, so it has no stress",
-                        path.display(),
-                        at + 1
-                    )
-                }
-                (Some(name), _) => files::at(path, || xyz::array(all, Some(name)).map(Some)),
-                (None, _) => bail!("too many files are named for the outputs {ARRAYS:?}"),
-            },
-        });
-        out.iter().zip(arrays.collect::<Result<Vec<_>>>()?).try_for_each(
-            |(path, array)| match array {
-                Some(values) => write_array(path, &values),
-                None => write_xyz(path, all),
-            },
-        )
+        let mut array = |path: &Path| match (names.next(), without_stress) {
+            (Some("stress"), Some(at)) => {
+                bail!("{}: frame {} is not periodic, so it has no stress", path.display(), at + 1)
+            }
+            (Some(name), _) => files::at(path, || xyz::array(all, Some(name))),
+            (None, _) => bail!("too many files are named for the outputs {ARRAYS:?}"),
+        };
+        let is_xyz = |path| ["xyz", "extxyz"].contains(&&*extension(path));
+        let arrays = out.iter().map(|path| (!is_xyz(path)).then(|| array(path)).transpose());
+        for (path, array) in out.iter().zip(arrays.collect::<Result<Vec<_>>>()?) {
+            array.map_or_else(|| write_xyz(path, all), |values| write_array(path, &values))?;
+        }
+        Ok(())
     }
 }

@@ -71,7 +71,7 @@ fn scaled(
     fan: Fan,
 ) -> Result<Initialiser> {
     let fans = &[("in", Fan::In), ("out", Fan::Out), ("mean", Fan::Mean)];
-    let fan = table.child("fan").map_or(Ok(fan), |fan| fan.choose(fans).copied())?;
+    let fan = table.choice("fan", fans)?.unwrap_or(fan);
     Ok(new(gain * table.get_or("scale", 1.0)?, fan))
 }
 

@@ -184,8 +184,7 @@ fn upsample(table: &Section) -> Result<AnyBlueprint> {
         ("linear_aligned_corners", Interpolation::LinearAlignedCorners),
         ("fourier", Interpolation::Fourier),
     ];
-    let method = table.child("interpolation").map(|method| method.choose(methods).copied());
-    let method = method.unwrap_or(Ok(Interpolation::Nearest))?;
+    let method = table.choice("interpolation", methods)?.unwrap_or(Interpolation::Nearest);
     match table.child("size") {
         Some(_) => any(Upsample::to(sizes(table, "size")?, method)),
         None => any(Upsample::by(sizes(table, "factor")?, method)),

@@ -53,6 +53,5 @@ impl Common {
 
 /// The job's `dtype`, if it names one.
 pub fn float_type(job: &Section) -> Result<Option<DType>> {
-    let types = [("f32", DType::F32), ("f64", DType::F64)];
-    job.child("dtype").map(|entry| entry.choose(&types).copied()).transpose()
+    job.choice("dtype", &[("f32", DType::F32), ("f64", DType::F64)])
 }

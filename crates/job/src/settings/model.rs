@@ -93,15 +93,12 @@ impl ModelSettings {
                 Origin::File(entry, source)
             }
         };
-        let paths = |key| -> Result<Vec<_>> {
-            table.items(key).iter().map(|entry| Ok((entry.clone(), entry.read()?))).collect()
-        };
         Ok(Self {
             entry: table.entry.clone(),
             origin,
             weights: table.child("weights").map(source).transpose()?,
-            unfrozen: paths("unfreeze")?,
-            frozen: paths("freeze")?,
+            unfrozen: table.get_or("unfreeze", Vec::new())?,
+            frozen: table.get_or("freeze", Vec::new())?,
         })
     }
 
@@ -303,13 +300,8 @@ impl Layers {
 
 impl Step {
     fn new(name: String, entry: &Entry) -> Self {
-        Self {
-            result: name.clone(),
-            name,
-            entry: entry.clone(),
-            holds_indices: false,
-            is_read: false,
-        }
+        let (result, entry) = (name.clone(), entry.clone());
+        Self { name, result, entry, holds_indices: false, is_read: false }
     }
 }
 

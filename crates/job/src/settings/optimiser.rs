@@ -166,21 +166,19 @@ impl Adding<'_> {
     fn unit(&self, usual: Unit) -> Result<Unit> {
         let default = if self.length.epochs.is_some() { usual } else { Unit::Step };
         let units = &[("step", Unit::Step), ("epoch", Unit::Epoch)];
-        self.table.child("per").map_or(Ok(default), |unit| unit.choose(units).copied())
+        Ok(self.table.choice("per", units)?.unwrap_or(default))
     }
 
     fn add(self, unit: Unit, schedule: impl Schedule + 'static) -> Result<Optimiser> {
         self.table.check(schedule.check())?;
-        Ok(match unit {
-            Unit::Epoch if self.length.epochs.is_none() => {
-                return Err(self
-                    .table
-                    .entry
-                    .error("the schedule counts epochs, but this job has only steps"));
-            }
-            Unit::Step => self.optimiser.schedule(schedule),
-            Unit::Epoch => self.optimiser.epoch_schedule(schedule),
-        })
+        match (unit, self.length.epochs) {
+            (Unit::Step, _) => Ok(self.optimiser.schedule(schedule)),
+            (Unit::Epoch, Some(_)) => Ok(self.optimiser.epoch_schedule(schedule)),
+            _ => Err(self
+                .table
+                .entry
+                .error("the schedule counts epochs, but this job has only steps")),
+        }
     }
 }
 

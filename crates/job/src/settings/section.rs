@@ -116,12 +116,8 @@ impl<'a> Section<'a> {
 
     /// Refuses keys that have no meaning in this `circumstance`.
     pub fn exclude(&self, keys: &[&'static str], circumstance: &str) -> Result<()> {
-        match keys.iter().find_map(|key| self.child(key)) {
-            Some(entry) => {
-                Err(entry.error(format_args!("`{}` cannot be used {circumstance}", entry.key)))
-            }
-            None => Ok(()),
-        }
+        let given = keys.iter().find_map(|key| self.child(key));
+        given.map_or(Ok(()), |entry| Err(entry.excluded(circumstance)))
     }
 
     /// [`Section::exclude`], if the `circumstance` holds.
@@ -152,6 +148,11 @@ impl<'a> Section<'a> {
 
     pub fn get_or<T: Read>(&self, key: &'static str, default: T) -> Result<T> {
         Ok(self.get(key)?.unwrap_or(default))
+    }
+
+    /// What the word under `key` stands for, if there is one.
+    pub fn choice<T: Clone>(&self, key: &'static str, choices: &[Choice<T>]) -> Result<Option<T>> {
+        self.child(key).map(|entry| entry.choose(choices).cloned()).transpose()
     }
 
     pub fn required_child(&self, key: &'static str) -> Result<&'a Entry> {
@@ -307,6 +308,13 @@ impl Read for DType {
 impl<T: Read> Read for Vec<T> {
     fn read(entry: &Entry) -> Result<Self> {
         entry.items().iter().map(T::read).collect()
+    }
+}
+
+/// With the entry, for an error that only the use of the value can show.
+impl Read for (Entry, String) {
+    fn read(entry: &Entry) -> Result<Self> {
+        Ok((entry.clone(), entry.read()?))
     }
 }
 

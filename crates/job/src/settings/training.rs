@@ -77,8 +77,7 @@ impl TrainingSettings {
                 return Ok(());
             }
         }
-        let reason = "with a line search alone, whose every step takes all the data";
-        Err(entry.error(format_args!("`{}` cannot be used {reason}", entry.key)))
+        Err(entry.excluded("with a line search alone, whose every step takes all the data"))
     }
 
     pub fn trainer<'a>(self, stages: &[Stage], samples: usize) -> Result<Trainer<'a>> {

@@ -208,6 +208,11 @@ impl Entry {
         self.locate(Error::new(message))
     }
 
+    /// The error for a key that has no meaning in this `circumstance`.
+    pub fn excluded(&self, circumstance: &str) -> Error {
+        self.error(format_args!("`{}` cannot be used {circumstance}", self.key))
+    }
+
     /// The error for a value that is not what its key takes.
     pub fn expected(&self, what: impl Display) -> Error {
         self.error(format_args!("`{}` must be {what}, not {}", self.key, self.value))
