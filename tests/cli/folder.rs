@@ -56,6 +56,16 @@ impl Folder {
         folder
     }
 
+    /// Writes `a.xyz`, a molecule of hydrogen, and the job `a.toml`, which fits this `potential` to it.
+    pub fn write_hydrogen(&self, potential: &str) {
+        let keys = "energy=1 Properties=species:S:1:pos:R:3:forces:R:3";
+        self.write("a.xyz", format!("2\n{keys}\nH 0 0 0 0 0 1\nH 0 0 1 0 0 -1\n"));
+        self.write(
+            "a.toml",
+            format!("data.frames = 'a.xyz'\npotential = {{ cutoff = 2, {potential} }}"),
+        );
+    }
+
     pub fn path(&self, name: &str) -> PathBuf {
         self.0.path().join(name)
     }
@@ -81,6 +91,13 @@ impl Folder {
     #[track_caller]
     pub fn result(&self, line: &str) -> Tensor {
         self.run(&format!("{line} -o found.npy"));
+        self.array("found.npy")
+    }
+
+    /// The same for one that succeeds with a warning, which holds each of `parts`.
+    #[track_caller]
+    pub fn warned(&self, line: &str, parts: &[&str]) -> Tensor {
+        self.complains(&format!("{line} -o found.npy"), 0, "warning: ", parts);
         self.array("found.npy")
     }
 
@@ -152,13 +169,22 @@ impl Folder {
     /// Runs a command that must fail with one line, which holds each of `parts`.
     #[track_caller]
     pub fn refuses(&self, line: &str, parts: &[&str]) {
+        let message = self.complains(line, 1, "error: ", parts);
+        assert!(message.lines().count() == 1, "{message}");
+    }
+
+    #[track_caller]
+    fn complains(&self, line: &str, status: i32, start: &str, parts: &[&str]) -> String {
         let output = self.command(line).output().unwrap();
         let message = String::from_utf8(output.stderr).unwrap();
-        assert_eq!(output.status.code(), Some(1), "`{line}` says: {message}");
-        assert!(message.starts_with("error: ") && message.lines().count() == 1, "{message}");
+        assert!(
+            output.status.code() == Some(status) && message.starts_with(start),
+            "`{line}`: {message}"
+        );
         for part in parts {
             assert!(message.contains(part), "`{line}` does not say `{part}`, but: {message}");
         }
+        message
     }
 }
 

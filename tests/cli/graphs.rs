@@ -20,9 +20,8 @@ const PARTS: [&str; 5] = ["x", "edges", "features", "weights", "sizes"];
 /// The test loss of a run must be the mean square of these errors.
 #[track_caller]
 fn assert_test_loss(folder: &Folder, run: &str, errors: Tensor) {
-    assert!(
-        (errors.square().mean().item().unwrap() - folder.metric(run, "test_loss")).abs() <= 1e-12
-    );
+    let loss = Tensor::scalar(folder.metric(run, "test_loss"), DType::F64);
+    assert_close(&errors.square().mean(), &loss, 1e-12);
 }
 
 /// Five graphs: with files of their own, such as `x3.npy`, and joined, as in `all-x.npy`.

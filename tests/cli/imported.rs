@@ -28,7 +28,7 @@ fn a_job_unfreezes_what_can_train() {
     let folder = with_centred_layer();
     let line = |path| format!("train job.toml --set model={{file='net.onnx',unfreeze=['{path}']}}");
     folder.refuses(&line("running_mean"), &["unfreeze", "`running_mean` is a buffer"]);
-    folder.refuses("train job.toml --set model.unfreeze=['0']", &["unfreeze", "model.layers"]);
+    folder.refuses_settings("model.unfreeze=['0']", &["unfreeze", "model.layers"]);
     let printed = folder.run(&(line("mean") + " --out run"));
     assert!(!printed.contains("left fixed"), "{printed}");
     assert_ne!(folder.parameter("run", "mean").to_vec::<f64>().unwrap(), [0.5; 3]);

@@ -7,8 +7,6 @@ mod masks;
 mod screening;
 mod settings;
 
-use tritonia::Tensor;
-
 use crate::folder::Folder;
 
 const MODEL: &str = "run/model.safetensors";
@@ -51,16 +49,6 @@ fn trained() -> Folder {
     let folder = with_tables();
     folder.train("run", "");
     folder
-}
-
-/// The result of a command that succeeds with a warning, which holds each of `parts`.
-#[track_caller]
-fn warned(folder: &Folder, line: &str, parts: &[&str]) -> Tensor {
-    let output = folder.command(&format!("{line} -o found.npy")).output().unwrap();
-    let message = String::from_utf8(output.stderr).unwrap();
-    assert!(output.status.success() && message.starts_with("warning: "), "`{line}`: {message}");
-    assert!(parts.iter().all(|part| message.contains(part)), "`{line}` says: {message}");
-    folder.array("found.npy")
 }
 
 /// A file that release 0.1.0 stored.

@@ -91,10 +91,11 @@ fn arrays_stand_for_files_in_a_fit() -> Result<()> {
             ("train.tensorboard", true.into()),
         ],
     )?;
-    folder.run(
-        "train job.toml --out run --set data.inputs.scaling=standard --set data.inputs.columns=[3,1] \
-         --set data.weights=w.npy --set data.groups=groups.npy --set data.validation=0.25 \
-         --set data.test={inputs='x.npy',targets='y.npy'}",
+    folder.train(
+        "run",
+        "data.inputs.scaling=standard data.inputs.columns=[3,1] \
+         data.weights=w.npy data.groups=groups.npy data.validation=0.25 \
+         data.test={inputs='x.npy',targets='y.npy'}",
     );
     assert_as_the_command(&files.run()?, &folder, "run")
 }
@@ -159,9 +160,10 @@ fn arrays_stand_for_the_measurements_reference_and_domain_of_a_pde() -> Result<(
         ],
     )?;
     let report = job.run()?;
-    folder.run(
-        "train job.toml --out run --set pde.data=u.npy --set pde.reference=u.npy \
-         --set pde.domain=mesh.csv",
+    folder.train(
+        "run",
+        "pde.data=u.npy pde.reference=u.npy \
+         pde.domain=mesh.csv",
     );
     assert_eq!(report.pictures()?.len(), 4);
     assert_as_the_command(&report, &folder, "run")

@@ -272,9 +272,9 @@ fn a_domain_can_be_a_file_of_tagged_points() {
     folder.write("mesh.csv", &table);
     folder.run("train job.toml --out run --set model.hidden=8 --set train.steps=300");
     assert!(folder.metric("run", "relative_l2") < 1e-3);
-    folder.refuses("train job.toml --set pde.conditions.1.on=cold", &["normal", "`cold`"]);
-    folder.refuses("train job.toml --set pde.domain.interior=0", &["mesh.csv", "tag `0`"]);
-    folder.refuses("train job.toml --set pde.variables.x=[0,0.1]", &["x = 0.2", "units"]);
+    folder.refuses_settings("pde.conditions.1.on=cold", &["normal", "`cold`"]);
+    folder.refuses_settings("pde.domain.interior=0", &["mesh.csv", "tag `0`"]);
+    folder.refuses_settings("pde.variables.x=[0,0.1]", &["x = 0.2", "units"]);
     folder.write("mesh.csv", table.replacen("cold", "Cold", 1));
     folder.refuses("train job.toml", &["mesh.csv", "\"Cold\" and \"cold\""]);
 }

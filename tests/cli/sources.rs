@@ -62,8 +62,8 @@ fn one_table_gives_several_inputs_and_words_become_categories() {
     folder.write("new.csv", "rate,alloy\n32,iron\n8,lead\n");
     let causes = ["new.csv", "sample 1", "`lead`", "tin"];
     folder.refuses("predict run/model.safetensors new.csv -o y.npy", &causes);
-    folder.refuses("train job.toml --set data.inputs.1.columns=[1,2]", &["one column"]);
-    folder.refuses("train job.toml --set data.inputs.1.categories.0=iron", &["twice"]);
+    folder.refuses_settings("data.inputs.1.columns=[1,2]", &["one column"]);
+    folder.refuses_settings("data.inputs.1.categories.0=iron", &["twice"]);
 }
 
 #[test]
@@ -115,9 +115,7 @@ fn grids_of_unequal_sizes_come_from_a_pattern_or_a_list() {
     }
     folder.write("list.csv", list);
     folder.run("train job.toml --out pattern");
-    folder.run(
-        "train job.toml --out list --set data.inputs={file='list.csv',files_in_column='file'}",
-    );
+    folder.train("list", "data.inputs={file='list.csv',files_in_column='file'}");
     for (run, inputs, rows) in [
         ("pattern", "grid*.npy", 0..12),
         ("list", "list.csv", 0..12),

@@ -8,13 +8,7 @@ use crate::folder::Folder;
 fn a_name_that_ends_in_gz_is_gzipped() {
     let folder = Folder::with_regression();
     folder.run("train job.toml --out run");
-    let frame =
-        "2\nenergy=1 Properties=species:S:1:pos:R:3:forces:R:3\nH 0 0 0 0 0 1\nH 0 0 1 0 0 -1\n";
-    folder.write("a.xyz", frame);
-    folder.write(
-        "a.toml",
-        "data.frames = 'a.xyz'\npotential = { kind = 'schnet', cutoff = 2, features = 4 }",
-    );
+    folder.write_hydrogen("kind = 'schnet', features = 4");
     folder.run("train a.toml --out potential --set train.epochs=0");
     for line in [
         "convert x.npy out.npy",

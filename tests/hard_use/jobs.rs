@@ -141,8 +141,8 @@ fn jobs_past_the_limits_are_refused_with_the_place() {
         folder.refuses("train vast.toml", &["vast.toml", phrase]);
     }
     folder.refuses(&format!("train job.toml --set {}b=1", "a.".repeat(10_000)), &["256 bytes"]);
-    folder.refuses(
-        "train job.toml --set model.layers.0.outputs=1e12",
+    folder.refuses_settings(
+        "model.layers.0.outputs=1e12",
         &["`model.layers.0.outputs` must be at most 2147483647"],
     );
     folder.write("pde.toml", SHAPES);

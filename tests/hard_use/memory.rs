@@ -101,15 +101,11 @@ fn a_model_of_endless_depth_is_refused() {
 fn the_commands_refuse_with_the_size() {
     isolated(|_| {
         let folder = Folder::with_regression();
-        folder.refuses(
-            "train job.toml --set model.layers.0.outputs=1e9",
+        folder.refuses_settings(
+            "model.layers.0.outputs=1e9",
             &["job.toml", "5000000001 parameters", "40.0 GB"],
         );
-        folder.write("a.xyz", "2\nenergy=1 Properties=species:S:1:pos:R:3:forces:R:3\nH 0 0 0 0 0 1\nH 0 0 1 0 0 -1\n");
-        folder.write(
-            "a.toml",
-            "data.frames = 'a.xyz'\npotential = { kind = 'painn', cutoff = 2, features = 1e5 }",
-        );
+        folder.write_hydrogen("kind = 'painn', features = 1e5");
         folder.refuses("train a.toml", &["`potential`", "a model of", "GB"]);
     });
 }

@@ -167,10 +167,8 @@ fn a_stored_model_keeps_the_names_ranges_and_scalings_that_it_noted() {
     for model in ["stored/model.safetensors", "same/model.safetensors"] {
         let found = folder.result(&format!("predict {model} {TABLE}"));
         assert_reproduces(&found, &folder.array("stored/predicted.npy"), TOLERANCE, model);
-        let output =
-            folder.command(&format!("predict {model} cold.csv -o y.npy")).output().unwrap();
-        let warning = String::from_utf8(output.stderr).unwrap();
-        assert!(warning.contains("`temperature` is 77, against 300.1 to 349"), "{warning}");
+        let words = ["`temperature` is 77, against 300.1 to 349"];
+        folder.warned(&format!("predict {model} cold.csv"), &words);
     }
 }
 

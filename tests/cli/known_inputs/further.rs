@@ -2,7 +2,7 @@
 
 use tritonia::Tensor;
 
-use super::{MODEL, stored, table, trained, warned, with_tables};
+use super::{MODEL, stored, table, trained, with_tables};
 use crate::folder::{Folder, assert_close};
 
 const FURTHER: &str = "model={file='run/model.safetensors'}";
@@ -47,7 +47,7 @@ fn other_data_does_not_move_the_scalings_and_widens_the_ranges() {
     let folder = with_tables();
     folder.train("run", "dtype=f32 data.inputs.dtype=f64");
     folder.write("hot.csv", table("T,p", |p, t| format!("{},{p}", t + 500.0)));
-    let before = warned(&folder, &format!("predict {MODEL} hot.csv"), &["40 of 40"]);
+    let before = folder.warned(&format!("predict {MODEL} hot.csv"), &["40 of 40"]);
     let settings = "dtype=f32 data.inputs.file=hot.csv optimiser.learning_rate=0";
     folder.train("more", &format!("{FURTHER} {settings}"));
     assert_close(&folder.result("predict more/model.safetensors hot.csv"), &before, 0.0);

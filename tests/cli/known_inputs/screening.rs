@@ -2,7 +2,7 @@
 
 use tritonia::{DType, Input, Program, Rng, Tensor, grad};
 
-use super::{MODEL, stored, table, trained, warned, with_tables};
+use super::{MODEL, stored, table, trained, with_tables};
 use crate::folder::{Folder, assert_close, random};
 
 const HOLED: &str = "p [bar],T [K]\n1.5,350\nnan,350\n1.5,inf\n1.2,310\n-inf,350\n";
@@ -29,7 +29,7 @@ fn a_sample_that_is_not_finite_gives_nan_on_every_route() {
         folder.train("run", layer);
         let words = ["holed.csv", "3 of 5 samples", "1, 2, 4", "`p [bar]` is NaN"];
         for command in ["predict", "predict --batch-size 2", "grad", "grad --along v.npy"] {
-            let found = warned(&folder, &format!("{command} {MODEL} holed.csv"), &words);
+            let found = folder.warned(&format!("{command} {MODEL} holed.csv"), &words);
             assert_eq!(spoilt(&found), expected, "{layer}: {command}");
             let sound = folder.result(&format!("{command} {MODEL} sound.csv"));
             assert_close(&found.slice(0, 3..4), &sound, 1e-9);
@@ -51,7 +51,7 @@ fn a_value_without_a_logarithm_gives_nan() {
     folder.train("run", "data.inputs.scaling=log");
     folder.write("zero.csv", "p [bar],T [K]\n1.5,350\n0,350\n");
     let found =
-        warned(&folder, &format!("predict {MODEL} zero.csv"), &["1 of 2", "is 0, against 1 to 2"]);
+        folder.warned(&format!("predict {MODEL} zero.csv"), &["1 of 2", "is 0, against 1 to 2"]);
     assert_eq!(spoilt(&found), [false, true]);
 }
 
@@ -72,7 +72,7 @@ fn nan_spoils_a_whole_field_but_only_the_vertices_that_it_reaches() {
     assert_eq!(spoilt(&y[0]), [true, false]);
     folder.save("holed.npy", &x);
     assert_eq!(
-        spoilt(&warned(&folder, &format!("predict {MODEL} holed.npy"), &["1 of 2"])),
+        spoilt(&folder.warned(&format!("predict {MODEL} holed.npy"), &["1 of 2"])),
         [true, false]
     );
 
@@ -83,7 +83,7 @@ fn nan_spoils_a_whole_field_but_only_the_vertices_that_it_reaches() {
     folder.save("holed.npy", &Tensor::matrix(&[[f64::INFINITY], [0.0], [0.0], [0.0]]));
     for command in ["predict", "grad"] {
         let line = format!("{command} {MODEL} holed.npy edges.npy");
-        let found = warned(&folder, &line, &["1 of 4 rows of `vertices`"]);
+        let found = folder.warned(&line, &["1 of 4 rows of `vertices`"]);
         assert_eq!(spoilt(&found), [true, true, false, false]);
     }
 }
@@ -94,8 +94,7 @@ fn the_command_guards_stored_models_but_leaves_other_models_their_meaning() {
     folder.write("holed.csv", "pressure,heat\n1,inf\n1,1\n");
     folder.write("stored.safetensors", stored("trainer/model.safetensors"));
     for command in ["predict", "grad"] {
-        let found =
-            warned(&folder, &format!("{command} stored.safetensors holed.csv"), &["1 of 2"]);
+        let found = folder.warned(&format!("{command} stored.safetensors holed.csv"), &["1 of 2"]);
         assert_eq!(spoilt(&found), [true, false]);
     }
 
@@ -106,7 +105,7 @@ fn the_command_guards_stored_models_but_leaves_other_models_their_meaning() {
     folder.save("mask.npy", &Tensor::matrix(&[[0.0, f64::NEG_INFINITY], [0.0, 0.0]]));
     let expected = Tensor::matrix(&[[0.0, -1.0], [0.0, 0.0]]);
     assert_close(&folder.result("predict bare.onnx zeros.npy mask.npy"), &expected, 0.0);
-    let found = warned(&folder, "predict bare.onnx mask.npy zeros.npy", &["1 of 2 rows of `x`"]);
+    let found = folder.warned("predict bare.onnx mask.npy zeros.npy", &["1 of 2 rows of `x`"]);
     assert_close(&found, &expected, 0.0);
 }
 
@@ -116,7 +115,7 @@ fn samples_well_outside_the_training_ranges_are_counted() {
     folder.write("far.csv", "T [K],p [bar]\n350,1.5\n410,0.9\n77,1.5\n350,9\n900,9\n");
     for command in ["predict", "grad", "predict --batch-size 1"] {
         let words = ["3 of 5 samples well outside", "2, 3, 4", "`T [K]` is 77, against 300 to 400"];
-        let found = warned(&folder, &format!("{command} {MODEL} far.csv"), &words);
+        let found = folder.warned(&format!("{command} {MODEL} far.csv"), &words);
         assert_eq!(spoilt(&found), [false; 5]);
     }
 
@@ -124,7 +123,7 @@ fn samples_well_outside_the_training_ranges_are_counted() {
     folder.write("x.csv", table("rate", |p, _| 1e4f64.powf(p - 2.0).to_string()));
     folder.train("run", "data.inputs.scaling.log=true");
     folder.write("rates.csv", "rate\n5\n1e-12\n");
-    warned(&folder, &format!("predict {MODEL} rates.csv"), &["1 of 2", "is 1e-12"]);
+    folder.warned(&format!("predict {MODEL} rates.csv"), &["1 of 2", "is 1e-12"]);
 }
 
 #[test]
@@ -161,7 +160,7 @@ fn points_outside_the_domain_of_a_pde_are_counted_unless_it_repeats() {
     folder.write("late.csv", "x,t\n1,0.5\n1,1.5\n1,inf\n");
     for flag in ["", "--expression u_x"] {
         let words = ["1 of 3 samples well outside", "`t` is 1.5, against 0 to 1", "`t` is inf"];
-        let found = warned(&folder, &format!("predict {MODEL} late.csv {flag}"), &words);
+        let found = folder.warned(&format!("predict {MODEL} late.csv {flag}"), &words);
         assert_eq!(spoilt(&found), [false, false, true]);
     }
     let (program, late) = (folder.model("run"), folder.array("late.csv"));

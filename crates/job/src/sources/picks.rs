@@ -10,6 +10,7 @@ use super::{Picked, Reading};
 /// let picks = tritonia::job::Picks::new().columns("pressure,3").header(true);
 /// ```
 #[derive(Clone, Debug, Default)]
+#[must_use]
 pub struct Picks {
     pub(crate) arrays: Vec<String>,
     pub(crate) columns: Vec<String>,
@@ -24,7 +25,6 @@ impl Picks {
     }
 
     /// An array of an `.npz`, or a column or key of an XYZ file. Each call is for the next input.
-    #[must_use]
     pub fn array(mut self, name: impl Into<String>) -> Self {
         self.arrays.push(name.into());
         self
@@ -32,20 +32,17 @@ impl Picks {
 
     /// Columns of a table, with commas between them: names, or numbers from 1. A number in double
     /// quotes is a name. Each call is for the next input.
-    #[must_use]
     pub fn columns(mut self, list: impl Into<String>) -> Self {
         self.columns.push(list.into());
         self
     }
 
     /// Whether tables have a header, where a file cannot show it.
-    #[must_use]
     pub fn header(self, header: impl Into<Option<bool>>) -> Self {
         Self { header: header.into(), ..self }
     }
 
     /// Whether the decimal mark of tables is the comma, where a file cannot show it.
-    #[must_use]
     pub fn decimal_comma(self, decimal_comma: impl Into<Option<bool>>) -> Self {
         Self { decimal_comma: decimal_comma.into(), ..self }
     }
