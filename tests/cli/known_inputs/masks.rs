@@ -2,7 +2,7 @@
 
 use tritonia::{DType, Tensor};
 
-use super::{MODEL, table, with_tables};
+use super::{table, with_tables};
 use crate::folder::{Folder, random};
 
 /// Fields `[6, 2, 4, 5]` whose targets are NaN on land, and the mask of the sea, `[4, 5]`.

@@ -2,7 +2,7 @@
 
 use tritonia::Tensor;
 
-use super::{MODEL, trained, with_tables};
+use super::{MODEL, trained};
 use crate::folder::{Folder, flags, random};
 
 #[track_caller]

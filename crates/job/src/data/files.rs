@@ -31,7 +31,7 @@ impl Files {
                 format_args!("a list of {count}, as `data.{key}` is"),
             )?;
             let source = |(entry, like)| SourceSettings::read(entry, folder, Some(like));
-            entry.items().iter().zip(like).map(source).collect()
+            entry.items().iter().zip(like).map(source).collect::<Result<Vec<_>>>()
         };
         let weights = |entry| SourceSettings::read(entry, folder, self.weights.as_ref());
         let (entry, weights) =
