@@ -49,9 +49,7 @@ pub fn numbered(name: &str, arrays: impl IntoIterator<Item = Tensor>) -> Named {
 }
 
 pub fn weights(model: &impl Module) -> Named {
-    let mut values = Vec::new();
-    model.visit(&mut |_, param| values.extend(param.is_trainable().then(|| param.value().clone())));
-    numbered("weight", values)
+    numbered("weight", nn::trainable_values(model))
 }
 
 /// One step of Adam on `loss`.

@@ -11,7 +11,7 @@ use tritonia::optim::{Adam, Optimiser, Plateau, Sgd, WarmUp};
 use tritonia::train::{Callback, Checkpoint, EarlyStopping, Ending, Progress, Trainer};
 use tritonia::{DType, Error, Result, Tensor};
 
-use crate::support::{assert_fails, linear, points, regression, sgd, state};
+use crate::support::{AfterStep, assert_fails, linear, points, regression, sgd, state};
 
 fn network(width: usize, activation: Activation) -> Result<Sequential> {
     let first = Sequential::new().then(linear(3, width)).then(BatchNorm::new(width, DType::F64)?);
@@ -30,19 +30,14 @@ fn trainer<'a>(path: &Path, validation: &'a Arrays) -> Trainer<'a> {
 }
 
 /// After this step, stops the run, or ends it with no chance to save.
-struct Interrupt {
-    step: u64,
-    cleanly: bool,
-}
-
-impl Callback for Interrupt {
-    fn after_step(&mut self, progress: &mut Progress) -> Result<()> {
-        if progress.optimiser().steps() == self.step {
+fn interrupt(step: u64, cleanly: bool) -> impl Callback {
+    AfterStep(move |progress: &mut Progress| {
+        if progress.optimiser().steps() == step {
             progress.stop();
-            return if self.cleanly { Ok(()) } else { Err(Error::new("killed")) };
+            return if cleanly { Ok(()) } else { Err(Error::new("killed")) };
         }
         Ok(())
-    }
+    })
 }
 
 #[test]
@@ -63,7 +58,7 @@ fn resuming_after_any_step_equals_never_stopping() -> Result<()> {
         for cleanly in [true, false] {
             let trainer = || trainer(&cleanly.to_string()).checkpoint_every(3);
             for step in 1..whole.history().last("step").unwrap() as u64 {
-                let mut interrupted = trainer().callback(Interrupt { step, cleanly });
+                let mut interrupted = trainer().callback(interrupt(step, cleanly));
                 let outcome = interrupted.fit(&mut network(5, Activation::Tanh)?, &data);
                 assert_eq!(
                     outcome.ok().map(|outcome| outcome.ending()),

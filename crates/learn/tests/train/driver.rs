@@ -16,7 +16,9 @@ use tritonia::train::{
 };
 use tritonia::{DType, Error, ErrorKind, Result, Rng, Tensor};
 
-use crate::support::{assert_close, assert_fails, linear, regression, sgd, state, values};
+use crate::support::{
+    AfterStep, assert_close, assert_fails, linear, regression, sgd, state, stop_after, values,
+};
 use crate::threads::{Thread, on_ranks};
 
 /// Each kind takes 3 steps of Adam and then 3 of L-BFGS.
@@ -104,26 +106,13 @@ fn design(options: Options) -> Result<End> {
     Ok(End { ending: design.ending(), history, result })
 }
 
-struct AfterStep<F>(F);
-
-impl<F: FnMut(&mut Progress) -> Result<()> + Send> Callback for AfterStep<F> {
-    fn after_step(&mut self, progress: &mut Progress) -> Result<()> {
-        self.0(progress)
-    }
-}
-
 fn after_step(hook: impl FnMut(&mut Progress) -> Result<()> + Send + 'static) -> Options {
     Options { after_step: Some(Box::new(AfterStep(hook))), ..Options::default() }
 }
 
 fn stopping_after(step: u64, checkpoint: &Path) -> Options {
-    let options = after_step(move |progress| {
-        if progress.step() == step {
-            progress.stop();
-        }
-        Ok(())
-    });
-    Options { checkpoint: Some(checkpoint.into()), ..options }
+    let after_step = Some(Box::new(stop_after(step)) as _);
+    Options { after_step, checkpoint: Some(checkpoint.into()), ..Options::default() }
 }
 
 #[test]

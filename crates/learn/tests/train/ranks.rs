@@ -17,10 +17,12 @@ use tritonia::nn::{
 use tritonia::optim::QuasiNewton;
 use tritonia::physics::atoms::{Objective, Potential, RadialBasis, SchNet, Structure};
 use tritonia::physics::pde::{Architecture, Condition, Problem, Solver};
-use tritonia::train::{Callback, CsvLog, EarlyStopping, Ending, Outcome, Progress, Stop, Trainer};
+use tritonia::train::{CsvLog, EarlyStopping, Ending, Outcome, Progress, Stop, Trainer};
 use tritonia::{DType, Error, Input, Program, Result, Rng, Tensor, Window};
 
-use crate::support::{assert_close, assert_fails, linear, points, regression, sgd, state};
+use crate::support::{
+    assert_close, assert_fails, linear, points, regression, sgd, state, stop_after,
+};
 use crate::threads::{Thread, on_ranks};
 
 /// The weights, the running statistics and the whole history.
@@ -171,15 +173,6 @@ fn a_line_search_takes_the_same_steps() {
 
 /// Trains from the checkpoint in `folder`. The last rank alone asks to stop after `last_step`.
 fn resumed(size: usize, folder: &Path, last_step: u64) -> (Ending, Vec<f64>) {
-    struct StopAfter(u64);
-    impl Callback for StopAfter {
-        fn after_step(&mut self, progress: &mut Progress) -> Result<()> {
-            if progress.optimiser().steps() == self.0 {
-                progress.stop();
-            }
-            Ok(())
-        }
-    }
     let ends = on_ranks(size, |rank| {
         let mut model = normalised(&mut Rng::new(0))?;
         let outcome = Trainer::new(Mse, sgd(0.05))
@@ -188,7 +181,7 @@ fn resumed(size: usize, folder: &Path, last_step: u64) -> (Ending, Vec<f64>) {
             .checkpoint(folder.join("checkpoint.safetensors"))
             .resume(true)
             .callback(CsvLog::new(folder.join(format!("{}.csv", rank.rank))))
-            .callback(StopAfter(if rank.rank + 1 == size { last_step } else { 0 }))
+            .callback(stop_after(if rank.rank + 1 == size { last_step } else { 0 }))
             .communicator(rank)
             .fit(&mut model, &regression(11, 0))?;
         Ok((outcome.ending(), results(&model, &outcome)))

@@ -6,6 +6,7 @@ use serde_json::Value;
 use tritonia::data::Arrays;
 use tritonia::nn::{Linear, Module};
 use tritonia::optim::{Optimiser, Sgd};
+use tritonia::train::{Callback, Progress};
 use tritonia::{DType, Result, Rng, Tensor};
 
 /// One part of what `scripts/training_cases.py` writes.
@@ -65,4 +66,22 @@ pub fn points(samples: usize, seed: u64) -> (Tensor, Tensor) {
 pub fn regression(samples: usize, seed: u64) -> Arrays {
     let (x, y) = points(samples, seed);
     Arrays::new([x], [y]).unwrap()
+}
+
+/// A closure as a callback after each step, rather than each epoch.
+pub struct AfterStep<F>(pub F);
+
+impl<F: FnMut(&mut Progress) -> Result<()> + Send> Callback for AfterStep<F> {
+    fn after_step(&mut self, progress: &mut Progress) -> Result<()> {
+        self.0(progress)
+    }
+}
+
+pub fn stop_after(step: u64) -> impl Callback {
+    AfterStep(move |progress: &mut Progress| {
+        if progress.step() == step {
+            progress.stop();
+        }
+        Ok(())
+    })
 }

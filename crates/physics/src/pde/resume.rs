@@ -4,7 +4,7 @@ use serde_json::{Value, json};
 use tritonia_core::{Result, Tensor, bail};
 use tritonia_learn::nn::Module;
 use tritonia_learn::train::Checkpoint;
-use tritonia_learn::train::driver::{self, Settings, Stages};
+use tritonia_learn::train::driver::{self, Resumable, Settings, Stages};
 
 use super::collocation::{Collocation, PointSet};
 use super::condition::Place;
@@ -12,10 +12,10 @@ use super::expression::{Node, Tree};
 use super::run::Run;
 use super::{Condition, Problem, Text};
 
-impl Run<'_> {
+impl Resumable for Run<'_> {
     /// Later releases must find the same texts, so they follow from what the user wrote and from
     /// values, never from how our types are laid out. The points are those of the first round.
-    pub fn binding_settings(&self) -> Result<Settings> {
+    fn settings(&mut self, _: &Stages) -> Result<Settings> {
         let (setup, sets) = (self.setup, &self.collocation.sets);
         let (network, system) = (&setup.network, &setup.system);
         let output = sets[0].values(network, system, [&Tree::leaf(Node::Output(0))])?.concat();
@@ -29,7 +29,7 @@ impl Run<'_> {
         ])
     }
 
-    pub fn saved(&self, stages: &Stages) -> Checkpoint {
+    fn save(&self, stages: &Stages) -> Result<Checkpoint> {
         let mut checkpoint = Checkpoint::new(&self.flat, stages.optimiser());
         let place = [stages.place.stage as u64, self.steps, self.round, self.steps_in_round];
         let place = place.map(|count| count as i64);
@@ -39,10 +39,14 @@ impl Run<'_> {
         for (group, PointSet(rows)) in sets.iter().enumerate() {
             checkpoint.set_tensor(&points_name(group), rows.clone());
         }
-        checkpoint
+        Ok(checkpoint)
     }
 
-    pub fn resume(&mut self, checkpoint: &Checkpoint, stages: &mut Stages) -> Result<()> {
+    fn saves_first_step(&self) -> bool {
+        true
+    }
+
+    fn restore(&mut self, checkpoint: &Checkpoint, stages: &mut Stages) -> Result<()> {
         let counts = checkpoint.tensor("place")?.to_vec::<i64>()?;
         let counts: Result<Vec<_>, _> = counts.into_iter().map(u64::try_from).collect();
         let Ok(&[stage, steps, round, steps_in_round]) = counts.as_deref() else {

@@ -4,8 +4,8 @@ use tritonia_core::internal::elements;
 use tritonia_core::{DType, Result, Tensor};
 use tritonia_learn::nn::{Context, Forward, Gradients, Model, Module, Param};
 use tritonia_learn::train::driver::divergence::{DIVERGENCE_FACTOR, is_above};
-use tritonia_learn::train::driver::{Settings, Stages, Task};
-use tritonia_learn::train::{Checkpoint, Ending, History, Outcome, Ranks};
+use tritonia_learn::train::driver::{Stages, Task};
+use tritonia_learn::train::{Ending, History, Outcome, Ranks};
 
 use super::Verdict;
 use super::collocation::Collocation;
@@ -171,22 +171,6 @@ impl Task for Run<'_> {
     fn early_ending(&self, stages: &Stages, _: &History) -> Option<Ending> {
         let has_new_points = self.steps_in_round <= 1 || self.setup.resample_every == 0;
         stages.optimiser().stall().filter(|_| has_new_points).map(|_| Ending::Stalled)
-    }
-
-    fn settings(&mut self, _: &Stages) -> Result<Settings> {
-        self.binding_settings()
-    }
-
-    fn save(&self, stages: &Stages) -> Result<Checkpoint> {
-        Ok(self.saved(stages))
-    }
-
-    fn saves_first_step(&self) -> bool {
-        true
-    }
-
-    fn restore(&mut self, saved: &Checkpoint, _: &History, stages: &mut Stages) -> Result<()> {
-        self.resume(saved, stages)
     }
 
     fn close(&mut self, history: &mut History) -> Result<()> {

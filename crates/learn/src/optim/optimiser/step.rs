@@ -2,7 +2,7 @@
 
 use tritonia_core::internal::{from_bytes, is_tracing, with_fixed_shape};
 use tritonia_core::tensors::leaves;
-use tritonia_core::{DType, Error, ErrorKind, Result, Tensor, Tensors, bail, compile, ensure};
+use tritonia_core::{DType, Error, Result, Tensor, Tensors, bail, compile, ensure};
 
 use super::{Algorithm, Optimiser, ParameterState};
 use crate::nn::{self, Context, Gradients, Module};
@@ -189,7 +189,7 @@ impl Optimiser {
 
     fn commit(&mut self, model: &mut impl Module, (proposed, total): Proposal) -> Result<()> {
         if !total.item()?.is_finite() {
-            return Err(blame(model, &proposed));
+            return blame(model, &proposed);
         }
         let mut proposed = proposed.into_iter();
         model.visit_mut(&mut |path, param| {
@@ -244,8 +244,8 @@ fn parameters_for<'a>(
     Ok(parameters)
 }
 
-/// Names the first parameter whose proposed value is not finite.
-fn blame(model: &impl Module, proposed: &[(Tensor, Vec<Tensor>)]) -> Error {
+/// Fails, and names the first parameter whose proposed value is not finite.
+fn blame(model: &impl Module, proposed: &[(Tensor, Vec<Tensor>)]) -> Result<()> {
     let (mut values, mut culprit) = (proposed.iter(), None);
     model.visit(&mut |path, param| {
         if param.is_trainable()
@@ -255,12 +255,9 @@ fn blame(model: &impl Module, proposed: &[(Tensor, Vec<Tensor>)]) -> Error {
             culprit.get_or_insert_with(|| format!("`{path}`"));
         }
     });
-    Error::of(
-        ErrorKind::NotFinite,
-        format_args!(
-            "the update of {} is NaN or infinite: lower the learning rate, or look for an infinite \
-         slope, such as that of a square root at 0",
-            culprit.as_deref().unwrap_or("the parameters")
-        ),
+    bail!(
+        NotFinite: "the update of {} is NaN or infinite: lower the learning rate, or look for an \
+         infinite slope, such as that of a square root at 0",
+        culprit.as_deref().unwrap_or("the parameters")
     )
 }

@@ -15,11 +15,10 @@ use std::path::PathBuf;
 
 use tritonia_core::{Result, ensure};
 
-use super::{Callback, Outcome, Ranks, Stop};
+use super::{Callback, Ranks, Stop};
 pub use crate::driver_builders as builders;
-use run::Run;
 pub use stages::{Place, Stages};
-pub use task::{Settings, Task};
+pub use task::{Resumable, Settings, Task};
 
 /// The settings that every kind of run has. [`builders`] gives them to its public type.
 #[derive(Default)]
@@ -40,17 +39,8 @@ impl Driver<'_> {
         ensure!(self.checkpoint_every != Some(0), "checkpoints must be at least 1 step apart");
         let needs_file = self.resume || self.checkpoint_every.is_some();
         ensure!(self.checkpoint.is_some() || !needs_file, "no checkpoint file has been named");
-        self.stages.check(parameters, self.checkpoint.is_some())
-    }
-
-    /// Takes `task` through the stages, from the start or from the checkpoint. Every rank must call
-    /// it, inside [`Ranks::together`] and after [`Driver::check`].
-    pub fn run(&mut self, task: &mut dyn Task) -> Result<Outcome> {
-        let is_first = self.ranks.is_first();
-        self.callbacks.retain(|callback| is_first || callback.on_every_rank());
-        self.stages.restart();
-        let mut run = Run::new(self, task);
-        run.resume()?;
-        run.complete()
+        (self.stages.all.iter()).try_for_each(|(optimiser, epochs)| {
+            optimiser.check_run(parameters, *epochs, self.checkpoint.is_some())
+        })
     }
 }

@@ -26,7 +26,7 @@ impl Run<'_, '_> {
         self.task.recognise(checkpoint)?;
         self.settings.iter().try_for_each(|(name, value)| checkpoint.check_setting(name, value))?;
         (self.history, self.version) = (checkpoint.history()?, checkpoint.version());
-        self.task.restore(checkpoint, &self.history, &mut self.driver.stages)
+        self.task.restore(checkpoint, &mut self.driver.stages)
     }
 
     /// Only the first rank writes.

@@ -28,10 +28,15 @@ pub(super) struct Run<'r, 'a> {
     timed_from: Option<(Instant, f64)>,
 }
 
-impl<'r, 'a> Run<'r, 'a> {
-    pub fn new(driver: &'r mut Driver<'a>, task: &'r mut dyn Task) -> Self {
-        Self {
-            driver,
+impl Driver<'_> {
+    /// Takes `task` through the stages, from the start or from the checkpoint. Every rank must call
+    /// it, inside `Ranks::together` and after [`Driver::check`].
+    pub fn run(&mut self, task: &mut dyn Task) -> Result<Outcome> {
+        let is_first = self.ranks.is_first();
+        self.callbacks.retain(|callback| is_first || callback.on_every_rank());
+        self.stages.restart();
+        let mut run = Run {
+            driver: self,
             task,
             history: History::new(),
             settings: Vec::new(),
@@ -40,10 +45,14 @@ impl<'r, 'a> Run<'r, 'a> {
             stopped: false,
             last_saved: Instant::now(),
             timed_from: None,
-        }
+        };
+        run.resume()?;
+        run.complete()
     }
+}
 
-    pub fn complete(mut self) -> Result<Outcome> {
+impl Run<'_, '_> {
+    fn complete(mut self) -> Result<Outcome> {
         let ending = self.train().and_then(|ending| {
             self.save()?;
             self.task.close(&mut self.history).map(|()| ending)

@@ -42,11 +42,6 @@ impl Place {
 }
 
 impl Stages {
-    pub(super) fn check(&self, parameters: usize, is_saved: bool) -> Result<()> {
-        let mut all = self.all.iter();
-        all.try_for_each(|(optimiser, epochs)| optimiser.check_run(parameters, *epochs, is_saved))
-    }
-
     pub(super) fn restart(&mut self) {
         self.place = Place::default();
         self.all.iter_mut().for_each(|(optimiser, _)| optimiser.objective_changed());

@@ -9,10 +9,10 @@ use crate::train::{Checkpoint, Ending, History, Outcome};
 /// Named texts that a resumed run must not change, and that all ranks must agree on.
 pub type Settings = Vec<(&'static str, String)>;
 
-/// The steps and the state of a run.
+/// The steps of a run.
 ///
 /// Stages are measured in epochs, which are passes over all the samples or points.
-pub trait Task {
+pub trait Task: Resumable {
     /// What the optimisers move, as callbacks see it.
     fn model(&mut self) -> &mut dyn Model;
 
@@ -57,6 +57,17 @@ pub trait Task {
         Ok(())
     }
 
+    /// Does what a run that went on would not, such as adding a last row or going back to the best
+    /// weights. So it comes after the last checkpoint.
+    fn close(&mut self, history: &mut History) -> Result<()>;
+
+    /// The verdict on a run that was not interrupted: its ending, and how it has diverged if the
+    /// outcome does not say so already.
+    fn judge(&mut self, outcome: &Outcome) -> Result<(Ending, Option<String>)>;
+}
+
+/// A task's part of a checkpoint, and what tells it from that of another run.
+pub trait Resumable {
     /// Is asked for before any checkpoint is restored, and only if there are checkpoints or ranks.
     fn settings(&mut self, stages: &Stages) -> Result<Settings>;
 
@@ -73,15 +84,6 @@ pub trait Task {
         Ok(())
     }
 
-    /// Takes back what [`Task::save`] gave, the place in the stages included.
-    fn restore(&mut self, saved: &Checkpoint, history: &History, stages: &mut Stages)
-    -> Result<()>;
-
-    /// Does what a run that went on would not, such as adding a last row or going back to the best
-    /// weights. So it comes after the last checkpoint.
-    fn close(&mut self, history: &mut History) -> Result<()>;
-
-    /// The verdict on a run that was not interrupted: its ending, and how it has diverged if the
-    /// outcome does not say so already.
-    fn judge(&mut self, outcome: &Outcome) -> Result<(Ending, Option<String>)>;
+    /// Takes back what [`Resumable::save`] gave, the place in the stages included.
+    fn restore(&mut self, saved: &Checkpoint, stages: &mut Stages) -> Result<()>;
 }

@@ -6,7 +6,7 @@ use tritonia_core::{DType, Result, Tensor, bail, compile, ensure};
 use crate::nn::{self, Context, Model, Module, Param};
 use crate::optim::{Optimiser, no_residuals};
 use crate::train::driver::divergence::{DIVERGENCE_FACTOR, is_above, is_no_better};
-use crate::train::driver::{Place, Settings, Stages, Task};
+use crate::train::driver::{Place, Resumable, Settings, Stages, Task};
 use crate::train::{Checkpoint, Ending, History, Outcome, Ranks};
 
 /// How far the loss at the start may differ on resuming, since another machine may round differently.
@@ -128,7 +128,8 @@ impl Task for Search<'_> {
     fn step(&mut self, stages: &mut Stages) -> Result<f64> {
         let (tried, optimiser) = (self.input(), stages.optimiser_mut());
         let before = optimiser.searches().then(|| self.loss(&tried)).transpose()?;
-        let loss = before.unwrap_or(self.descend(optimiser)?);
+        let of_step = self.descend(optimiser)?;
+        let loss = before.unwrap_or(of_step);
         if optimiser.stall().is_none() {
             self.candidate.input.set(projected(self.candidate.input.value(), self.bounds)?);
             (self.tried, self.steps) = (Some((tried, loss)), self.steps + 1);
@@ -152,6 +153,28 @@ impl Task for Search<'_> {
         Ok(())
     }
 
+    /// A step gives the loss from before it, so the last input has none yet.
+    fn close(&mut self, history: &mut History) -> Result<()> {
+        let input = self.input();
+        self.last = self.loss(&input)?;
+        self.consider(input, self.last, history);
+        Ok(())
+    }
+
+    fn judge(&mut self, outcome: &Outcome) -> Result<(Ending, Option<String>)> {
+        let (first, last) = (self.first.unwrap_or(self.last), self.last);
+        if outcome.ending != Ending::Completed || !is_above(last, first, DIVERGENCE_FACTOR) {
+            return Ok((outcome.ending, None));
+        }
+        let zeros = projected(&self.best.zeros_like(), self.bounds)?;
+        // The objective need not be defined there.
+        let blank = self.own_loss(&zeros).unwrap_or(f64::NAN);
+        let has_diverged = is_no_better(last, self.mean_over_ranks(blank)?);
+        Ok((if has_diverged { Ending::Diverged } else { Ending::Completed }, None))
+    }
+}
+
+impl Resumable for Search<'_> {
     fn settings(&mut self, _: &Stages) -> Result<Settings> {
         let start = self.input();
         self.probe = self.loss(&start)?;
@@ -176,7 +199,7 @@ impl Task for Search<'_> {
         true
     }
 
-    fn restore(&mut self, saved: &Checkpoint, _: &History, stages: &mut Stages) -> Result<()> {
+    fn restore(&mut self, saved: &Checkpoint, stages: &mut Stages) -> Result<()> {
         let losses = saved.tensor("losses")?.to_vec::<f64>()?;
         let steps = saved.tensor("steps")?.to_vec::<i64>()?;
         let (&[probe, lowest, ref first @ ..], &[steps @ 0..=i64::MAX]) = (&losses[..], &steps[..])
@@ -193,26 +216,6 @@ impl Task for Search<'_> {
         (self.best, self.lowest, self.first) = (best, lowest, first.first().copied());
         self.steps = steps as usize;
         Ok(())
-    }
-
-    /// A step gives the loss from before it, so the last input has none yet.
-    fn close(&mut self, history: &mut History) -> Result<()> {
-        let input = self.input();
-        self.last = self.loss(&input)?;
-        self.consider(input, self.last, history);
-        Ok(())
-    }
-
-    fn judge(&mut self, outcome: &Outcome) -> Result<(Ending, Option<String>)> {
-        let (first, last) = (self.first.unwrap_or(self.last), self.last);
-        if outcome.ending != Ending::Completed || !is_above(last, first, DIVERGENCE_FACTOR) {
-            return Ok((outcome.ending, None));
-        }
-        let zeros = projected(&self.best.zeros_like(), self.bounds)?;
-        // The objective need not be defined there.
-        let blank = self.own_loss(&zeros).unwrap_or(f64::NAN);
-        let has_diverged = is_no_better(last, self.mean_over_ranks(blank)?);
-        Ok((if has_diverged { Ending::Diverged } else { Ending::Completed }, None))
     }
 }
 

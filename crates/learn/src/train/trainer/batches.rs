@@ -21,15 +21,8 @@ impl Criterion<'_> {
 
     /// `samples` in batches of one shape each.
     pub(super) fn batches(&self, data: &dyn Dataset, samples: &[usize]) -> Vec<Vec<usize>> {
-        let mut classes = BTreeMap::<usize, Vec<usize>>::new();
-        for &sample in samples {
-            classes.entry(data.shape_class(sample)).or_default().push(sample);
-        }
-        classes
-            .values()
-            .flat_map(|class| class.chunks(self.batch_size))
-            .map(<[_]>::to_vec)
-            .collect()
+        let classes = by_shape(data, samples);
+        classes.iter().flat_map(|class| class.chunks(self.batch_size)).map(<[_]>::to_vec).collect()
     }
 
     /// A batch to try a model on. It is of full size, since an imported model may take no other.
@@ -133,6 +126,15 @@ impl Criterion<'_> {
         let gradients = compile(|| Ok(scaled(&gradients, &Tensor::scalar(each, DType::F64))))?;
         Ok((loss.item()? * each, gradients, tally))
     }
+}
+
+/// `samples` in groups of one shape each.
+pub(super) fn by_shape(data: &dyn Dataset, samples: &[usize]) -> Vec<Vec<usize>> {
+    let mut classes = BTreeMap::<usize, Vec<usize>>::new();
+    for &sample in samples {
+        classes.entry(data.shape_class(sample)).or_default().push(sample);
+    }
+    classes.into_values().collect()
 }
 
 fn scaled(gradients: &Gradients, factor: &Tensor) -> Gradients {

@@ -55,7 +55,8 @@ impl<'a> Criterion<'a> {
 
         let targets = self.preprocessing.scale_targets(&batch.targets)?;
         let of_output = |number: usize| {
-            self.of_output(number, &outputs[number], &targets[number], batch.weights.as_ref())
+            self.terms(number, &outputs[number], &targets[number], batch)
+                .map(|(terms, count)| [terms.mean(), count])
                 .map_err(|error| if count > 1 { numbered("target", number)(error) } else { error })
         };
         let losses = (0..count).map(of_output).collect::<Result<Vec<_>>>()?;
@@ -97,29 +98,23 @@ impl<'a> Criterion<'a> {
         self.own_losses.get(&output).map_or(&*self.loss, |(_, loss)| &**loss)
     }
 
-    fn of_output(
-        &self,
-        number: usize,
-        output: &Tensor,
-        target: &Tensor,
-        weights: Option<&Tensor>,
-    ) -> Result<[Tensor; 2]> {
-        let terms = self.terms(number, output, target, weights)?;
-        let count = count_of(&terms, target);
-        Ok([terms.mean(), count])
-    }
-
+    /// The terms of one output's loss, and their number.
     fn terms(
         &self,
         number: usize,
         output: &Tensor,
         target: &Tensor,
-        weights: Option<&Tensor>,
-    ) -> Result<Terms> {
-        match weights {
-            Some(weights) => self.loss(number).weighted(output, target, weights),
-            None => self.loss(number).terms(output, target),
-        }
+        batch: &Batch,
+    ) -> Result<(Terms, Tensor)> {
+        let terms = match &batch.weights {
+            Some(weights) => self.loss(number).weighted(output, target, weights)?,
+            None => self.loss(number).terms(output, target)?,
+        };
+        // A loss that has averaged already still stands for all its samples.
+        let averaged = terms.values().rank() == 0 && target.rank() > 0;
+        let count =
+            if averaged { Tensor::from_dim(target.dim(0), DType::F64) } else { terms.count() };
+        Ok((terms, count))
     }
 
     /// Records a vector whose squares sum to the batch's loss, and the number of terms, both in f64.
@@ -133,8 +128,8 @@ impl<'a> Criterion<'a> {
         let targets = self.preprocessing.scale_targets(&batch.targets)?;
         let (mut parts, mut count) = (Vec::new(), Tensor::zeros([0usize; 0], DType::F64));
         for (number, (output, target)) in outputs.iter().zip(&targets).enumerate() {
-            let terms = self.terms(number, output, target, batch.weights.as_ref())?;
-            count += count_of(&terms, target).cast(DType::F64);
+            let (terms, own) = self.terms(number, output, target, batch)?;
+            count += own.cast(DType::F64);
             if self.weight(number) != 0.0 {
                 let Some(residuals) = terms.residuals() else {
                     bail!(
@@ -187,12 +182,6 @@ impl<'a> Criterion<'a> {
         let values = values.map(|((_, metric), totals)| metric.value(totals));
         Evaluation { loss: self.loss_of(tally), metrics: self.metric_names().zip(values).collect() }
     }
-}
-
-/// A loss that has averaged already still stands for all its samples.
-fn count_of(terms: &Terms, target: &Tensor) -> Tensor {
-    let averaged = terms.values().rank() == 0 && target.rank() > 0;
-    if averaged { Tensor::from_dim(target.dim(0), DType::F64) } else { terms.count() }
 }
 
 /// Sums over batches.

@@ -1,9 +1,8 @@
 //! Whether a run has left its model far worse than it found it.
 
-use std::collections::BTreeMap;
-
 use tritonia_core::{Result, Rng, Tensor};
 
+use super::batches::by_shape;
 use super::evaluation::LOSS;
 use super::fit::Fit;
 use crate::data::{Batch, Dataset};
@@ -95,12 +94,8 @@ struct ShuffledTargets<'a> {
 
 impl<'a> ShuffledTargets<'a> {
     fn new(data: &'a dyn Dataset) -> Self {
-        let mut classes = BTreeMap::<usize, Vec<usize>>::new();
         let mut partners = Vec::from_iter(0..data.len());
-        for &sample in &partners {
-            classes.entry(data.shape_class(sample)).or_default().push(sample);
-        }
-        for mut class in classes.into_values() {
+        for mut class in by_shape(data, &partners) {
             Rng::new(0).shuffle(&mut class);
             for (&sample, &next) in class.iter().zip(class.iter().cycle().skip(1)) {
                 partners[sample] = next;

@@ -8,9 +8,9 @@ use super::evaluation::LOSS;
 use super::{EachEpoch, Trainer};
 use crate::data::Dataset;
 use crate::nn::Model;
-use crate::train::driver::{Settings, Stages, Task};
+use crate::train::driver::{Stages, Task};
 use crate::train::early_stopping::Monitor;
-use crate::train::{Checkpoint, EarlyStopping, Ending, History, Outcome, Ranks};
+use crate::train::{EarlyStopping, Ending, History, Outcome, Ranks};
 
 const VALIDATION: &str = "validation_";
 
@@ -207,27 +207,6 @@ impl<M: Model + Clone> Task for Fit<'_, M> {
     fn next_stage(&mut self, _: &mut History) -> Result<()> {
         self.trend.steps_in_stage = 0;
         Ok(())
-    }
-
-    fn settings(&mut self, stages: &Stages) -> Result<Settings> {
-        self.binding_settings(stages)
-    }
-
-    fn save(&self, stages: &Stages) -> Result<Checkpoint> {
-        self.saved(stages)
-    }
-
-    fn recognise(&self, checkpoint: &Checkpoint) -> Result<()> {
-        checkpoint.restore_model(&mut self.model.clone())
-    }
-
-    fn restore(
-        &mut self,
-        saved: &Checkpoint,
-        history: &History,
-        stages: &mut Stages,
-    ) -> Result<()> {
-        self.resume(saved, history.len(), stages)
     }
 
     fn close(&mut self, _: &mut History) -> Result<()> {

@@ -9,7 +9,7 @@ use super::fit::{Fit, State};
 use crate::data::{Batch, Dataset};
 use crate::nn::{Context, Model};
 use crate::train::Checkpoint;
-use crate::train::driver::{Place, Settings, Stages};
+use crate::train::driver::{Place, Resumable, Settings, Stages};
 
 const BEST_WEIGHTS: &str = "best/";
 
@@ -26,8 +26,8 @@ const PROBE_VALUES: usize = 256;
 /// Another machine may round differently.
 const PROBE_TOLERANCE: f64 = 1e-3;
 
-impl<M: Model + Clone> Fit<'_, M> {
-    pub fn binding_settings(&self, stages: &Stages) -> Result<Settings> {
+impl<M: Model + Clone> Resumable for Fit<'_, M> {
+    fn settings(&mut self, stages: &Stages) -> Result<Settings> {
         let EachEpoch { accumulate, shuffle, validation, .. } = self.each_epoch;
         let or_none = |text: Option<String>| text.unwrap_or_else(|| "none".into());
         let metrics: Vec<_> = self.criterion.metric_names().collect();
@@ -46,7 +46,7 @@ impl<M: Model + Clone> Fit<'_, M> {
         ])
     }
 
-    pub fn saved(&self, stages: &Stages) -> Result<Checkpoint> {
+    fn save(&self, stages: &Stages) -> Result<Checkpoint> {
         let State { position, tally, best, .. } = &self.state;
         let mut checkpoint = Checkpoint::new(self.model, stages.optimiser());
         let best_row = self.best_row().map_or(-1, |row| row as i64);
@@ -63,14 +63,13 @@ impl<M: Model + Clone> Fit<'_, M> {
         Ok(checkpoint)
     }
 
+    fn recognise(&self, checkpoint: &Checkpoint) -> Result<()> {
+        checkpoint.restore_model(&mut self.model.clone())
+    }
+
     /// Changes nothing unless all is well.
-    pub fn resume(
-        &mut self,
-        checkpoint: &Checkpoint,
-        epochs: usize,
-        stages: &mut Stages,
-    ) -> Result<()> {
-        let mut saved_model = self.model.clone();
+    fn restore(&mut self, checkpoint: &Checkpoint, stages: &mut Stages) -> Result<()> {
+        let (mut saved_model, epochs) = (self.model.clone(), checkpoint.history()?.len());
         checkpoint.restore_model(&mut saved_model)?;
         ensure!(
             alike(&checkpoint.tensor("probe")?.to_vec()?, &self.probe(&saved_model)?),
@@ -82,7 +81,9 @@ impl<M: Model + Clone> Fit<'_, M> {
         self.state = state;
         Ok(())
     }
+}
 
+impl<M: Model + Clone> Fit<'_, M> {
     fn saved_state(&self, checkpoint: &Checkpoint, epochs: usize) -> Result<State<M>> {
         let (position, best_row) = match checkpoint.tensor("place")?.to_vec::<i64>()?[..] {
             [position, row] if (position as usize) < self.data.len() && row < epochs as i64 => {
