@@ -49,7 +49,9 @@ pub fn numbered(name: &str, arrays: impl IntoIterator<Item = Tensor>) -> Named {
 }
 
 pub fn weights(model: &impl Module) -> Named {
-    numbered("weight", nn::trainable_values(model))
+    let mut values = Vec::new();
+    model.visit(&mut |_, param| values.extend(param.is_trainable().then(|| param.value().clone())));
+    numbered("weight", values)
 }
 
 /// One step of Adam on `loss`.

@@ -108,13 +108,8 @@ unsafe fn atoms(
     let (numbers, positions) =
         unsafe { (view(numbers, "numbers")?, view(positions, "positions")?) };
     let number = |[number]: [i64; 1]| {
-        let refusal = |_| {
-            Error::of(
-                ErrorKind::Argument,
-                format_args!("no element has the atomic number {number}"),
-            )
-        };
-        usize::try_from(number).map_err(refusal)
+        ensure!(number >= 0, Argument: "no element has the atomic number {number}");
+        Ok(number as usize)
     };
     let positions = rows(positions, Some(numbers.len()), "the positions")?;
     let numbers = rows(numbers, None, "the numbers")?.into_iter().map(number);

@@ -11,4 +11,5 @@ pub mod loss;
 pub mod metric;
 pub mod nn;
 pub mod optim;
+mod setters;
 pub mod train;

@@ -50,20 +50,20 @@ fn complex_numbers_gain_a_last_axis_also_in_fortran_order() {
 fn a_conversion_that_would_lose_a_value_names_it() {
     let file = npy("<f8", false, "(3,)", &[1.0, 2.5, 1e300].map(f64::to_le_bytes).concat());
     let read_as = |dtype| read_with("a.npy", &file, ReadOptions::new().dtype(dtype));
-    assert_fails(read_as(DType::I64), &["a.npy", "element 1 is 2.5", "i64"]);
-    assert_fails(read_as(DType::F32), &["element 2 is 1e300", "f32"]);
-    assert_fails(read("a.npy", npy("<u8", false, "()", &[255; 8])), &["i64 cannot hold"]);
+    assert_says(read_as(DType::I64), &["a.npy", "element 1 is 2.5", "i64"]);
+    assert_says(read_as(DType::F32), &["element 2 is 1e300", "f32"]);
+    assert_says(read("a.npy", npy("<u8", false, "()", &[255; 8])), &["i64 cannot hold"]);
 }
 
 #[test]
 fn declared_sizes_are_checked_against_the_file() {
     let declaring = |shape| read("a.npy", npy("<f4", false, shape, &[0; 8]));
-    assert_fails(declaring("(1000000000000,)"), &["cut short at byte"]);
-    assert_fails(declaring("(9999999999, 9999999999, 0)"), &["impossible shape"]);
-    assert_fails(declaring("(1,)"), &["ends at byte"]);
-    assert_fails(read("a.npy", b"\x93NUMPY\x02\x00\xff\xff\xff\xff{"), &["byte 13", "header"]);
-    assert_fails(read("a", b"\0\0\x08\x01\xff\xff\xff\xff\x01"), &["cut short at byte 9"]);
-    assert_fails(read("a.npy", npy("|O", false, "(1,)", &[0])), &["pickled"]);
+    assert_says(declaring("(1000000000000,)"), &["cut short at byte"]);
+    assert_says(declaring("(9999999999, 9999999999, 0)"), &["impossible shape"]);
+    assert_says(declaring("(1,)"), &["ends at byte"]);
+    assert_says(read("a.npy", b"\x93NUMPY\x02\x00\xff\xff\xff\xff{"), &["byte 13", "header"]);
+    assert_says(read("a", b"\0\0\x08\x01\xff\xff\xff\xff\x01"), &["cut short at byte 9"]);
+    assert_says(read("a.npy", npy("|O", false, "(1,)", &[0])), &["pickled"]);
 }
 
 #[test]
@@ -74,8 +74,8 @@ fn an_archive_gives_its_only_array_or_the_named_one() {
         assert_is(read("a.npz", npz(std::slice::from_ref(&x), method)), &[2], &[1., 2.]);
         let both = npz(&[x.clone(), y.clone()], method);
         assert_is(read_with("a.npz", &both, ReadOptions::new().array("y")), &[], &[7.]);
-        assert_fails(read("a.npz", &both), &["several arrays", "x, y"]);
-        assert_fails(read_with("a.npz", &both, ReadOptions::new().array("z")), &["`z`", "x, y"]);
+        assert_says(read("a.npz", &both), &["several arrays", "x, y"]);
+        assert_says(read_with("a.npz", &both, ReadOptions::new().array("z")), &["`z`", "x, y"]);
     }
 }
 
@@ -85,7 +85,7 @@ fn gzipped_idx_is_read_straight_into_floats() -> Result<()> {
     let images = read_with("images-idx2-ubyte.gz", &file, ReadOptions::new().dtype(DType::F32))?;
     assert_eq!((images.shape(), images.to_vec::<f32>()?), (vec![1, 3], vec![0., 128., 255.]));
     assert_is(read("a", b"\0\0\x0b\x01\0\0\0\x01\xff\xfe"), &[1], &[-2.]);
-    assert_fails(read("a.gz", &file[..file.len() - 9]), &["a.gz", "decompress", "byte"]);
+    assert_says(read("a.gz", &file[..file.len() - 9]), &["a.gz", "decompress", "byte"]);
     Ok(())
 }
 
@@ -113,7 +113,7 @@ fn what_is_written_reads_back_exactly() -> Result<()> {
 fn a_failed_write_leaves_the_old_file_and_no_other() -> Result<()> {
     let scratch = Scratch::new();
     let path = scratch.file("a.dat", "old");
-    assert_fails(write_array(&path, &Tensor::vector(&[1.0])), &["a.dat", ".npy"]);
+    assert_says(write_array(&path, &Tensor::vector(&[1.0])), &["a.dat", ".npy"]);
     assert_eq!(std::fs::read_to_string(path)?, "old");
     assert_eq!(std::fs::read_dir(scratch.path(""))?.count(), 1);
     Ok(())

@@ -120,7 +120,7 @@ fn a_file_that_unpacks_past_the_limit_is_refused_within_it() {
             std::fs::write(folder.join(name), bytes).unwrap();
             let (outcome, peak) =
                 fuzz::peak_bytes(|| read_array(folder.join(name), &ReadOptions::new()));
-            assert_fails(outcome, &[name, message]);
+            assert_says(outcome, &[name, message]);
             assert!(peak < most, "{name} took {peak} bytes");
         }
     });
@@ -142,7 +142,7 @@ fn a_table_is_read_or_refused_within_the_memory_limit() {
         for text in [row.repeat(600_000), long_row.clone(), row.repeat(1000) + &long_row] {
             std::fs::write(&path, text).unwrap();
             let (outcome, peak) = fuzz::peak_bytes(|| read_array(&path, &options));
-            assert_fails(outcome, &["a.csv", "not enough memory", "50.0 MB"]);
+            assert_says(outcome, &["a.csv", "not enough memory", "50.0 MB"]);
             assert!(peak < 13_000_000, "{peak}");
         }
     });
@@ -176,7 +176,7 @@ fn very_wide_files_are_read_in_proportion() {
 
         let columns = ":a:R:1".repeat(WIDE);
         let text = format!("{WIDE}\nProperties=pos:R:3{columns}\n{}", "0 0 0\n".repeat(WIDE));
-        assert_fails(read("a.xyz", text), &["line 2", "100000 x 100003 values are declared"]);
+        assert_says(read("a.xyz", text), &["line 2", "100000 x 100003 values are declared"]);
     });
 }
 
@@ -184,7 +184,7 @@ fn very_wide_files_are_read_in_proportion() {
 fn a_binary_file_cut_anywhere_is_refused_with_the_position() {
     for (name, bytes) in binary_samples() {
         for len in 2..bytes.len() {
-            assert_fails(read(name, &bytes[..len]), &[name, "byte"]);
+            assert_says(read(name, &bytes[..len]), &[name, "byte"]);
         }
     }
 }

@@ -124,9 +124,9 @@ fn a_chg_gives_a_grid_for_each_image() -> Result<()> {
     }
     assert_eq!(grid("CHG", &SPIN.repeat(3))?.values().shape(), [6, 1, 2, 3]);
     let finer = chgcar([2., 1., 1.], [3, 1, 1], |_| 1.0);
-    assert_fails(grid("CHG", &(images + &finer)), &["[3, 1, 1]", "the first is [2, 1, 1]"]);
+    assert_says(grid("CHG", &(images + &finer)), &["[3, 1, 1]", "the first is [2, 1, 1]"]);
     let total = &SPIN[..SPIN.find("augmentation").unwrap()];
-    assert_fails(grid("CHG", &[SPIN, total].concat()), &["image 2 has 1 grids"]);
+    assert_says(grid("CHG", &[SPIN, total].concat()), &["image 2 has 1 grids"]);
     Ok(())
 }
 
@@ -152,7 +152,7 @@ fn per_volume_divides_densities_alone() -> Result<()> {
         assert_eq!(first(name, 4.0)?, 4.0, "{name}");
     }
     for value in [0.5, -4.0] {
-        assert_fails(first("8.vasp", value), &["8.vasp", "a potential or an ELF"]);
+        assert_says(first("8.vasp", value), &["8.vasp", "a potential or an ELF"]);
     }
     Ok(())
 }
@@ -176,7 +176,7 @@ fn a_cube_is_read_in_the_order_of_its_loops() -> Result<()> {
         }
     }
     let twice = "OUTER LOOP: Z, MIDDLE LOOP: Z, INNER LOOP: X";
-    assert_fails(grid("a.cube", &counting_cube(twice, [x, y, z], 6)), &["line 2", "loops"]);
+    assert_says(grid("a.cube", &counting_cube(twice, [x, y, z], 6)), &["line 2", "loops"]);
     Ok(())
 }
 
@@ -191,17 +191,17 @@ fn a_cube_from_castep_loses_its_repeated_planes() -> Result<()> {
 
 #[test]
 fn faults_name_the_line() {
-    assert_fails(read("CHGCAR", SPIN.replace("0.4E+01", "0.4E+0x")), &["line 13", "value 4 of 6"]);
-    assert_fails(
+    assert_says(read("CHGCAR", SPIN.replace("0.4E+01", "0.4E+0x")), &["line 13", "value 4 of 6"]);
+    assert_says(
         read("CHGCAR", SPIN.replace("3 2 1", "99999 99999 9999")),
         &["line 12", "declared"],
     );
-    assert_fails(read("CHGCAR", SPIN.replace("3 2 1", "2 2 1")), &["line 13", "more values"]);
+    assert_says(read("CHGCAR", SPIN.replace("3 2 1", "2 2 1")), &["line 13", "more values"]);
     for end in [" 0.3E+00", "augmentation occupancies   2", " 3 2 1\n -", " 0.6-100"] {
-        assert_fails(read("CHGCAR", &SPIN[..SPIN.find(end).unwrap()]), &["line", "cut short"]);
+        assert_says(read("CHGCAR", &SPIN[..SPIN.find(end).unwrap()]), &["line", "cut short"]);
     }
-    assert_fails(read("a.cube", &CUBE[..CUBE.len() - 2]), &["line 9", "cut short"]);
-    assert_fails(read("a.cube", CUBE.to_owned() + "7.0\n"), &["line 10", "end of the file"]);
+    assert_says(read("a.cube", &CUBE[..CUBE.len() - 2]), &["line 9", "cut short"]);
+    assert_says(read("a.cube", CUBE.to_owned() + "7.0\n"), &["line 10", "end of the file"]);
 }
 
 #[test]
@@ -214,8 +214,8 @@ fn resampling_a_periodic_grid_is_exact_for_waves_that_both_grids_hold() -> Resul
         assert_near(&values(resampled.values()), &sampled([nx, ny, nz], waves));
     }
     assert_near(&values(original.resampled(9.0)?.values()), &[2.0]);
-    assert_fails(original.resampled(1e-9), &["spacing", "points"]);
-    assert_fails(original.resampled(0.0), &["positive"]);
+    assert_says(original.resampled(1e-9), &["spacing", "points"]);
+    assert_says(original.resampled(0.0), &["positive"]);
     Ok(())
 }
 

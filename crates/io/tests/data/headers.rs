@@ -23,11 +23,11 @@ fn a_header_of_numbers_is_never_a_sample() {
     assert_is(read("a.csv", ",0\n0,5\n1,6\n"), &[2, 1], &[5., 6.]);
     for (header, width) in [("0", 1), ("0,1", 2), ("400,450,500", 3), ("900.5,800.5,700.5", 3)] {
         let text = format!("{header}\n{}", scattered(width, ""));
-        assert_fails(read("a.csv", &text), &["row 1", header, "`header`"]);
+        assert_says(read("a.csv", &text), &["row 1", header, "`header`"]);
         assert_eq!(shape(&text, all().header(true)), [10, width]);
         assert_eq!(shape(&text, all().header(false)), [11, width]);
     }
-    assert_fails(read("a.csv", "0,1,2\n2,3,0\n"), &["row 1", "`header`"]);
+    assert_says(read("a.csv", "0,1,2\n2,3,0\n"), &["row 1", "`header`"]);
     for (header, label) in [
         ("name,400,500", "a,"),
         ("depth,1,2", "1.5,"),
@@ -36,7 +36,7 @@ fn a_header_of_numbers_is_never_a_sample() {
         ("0,1,2", "a,"),
     ] {
         let text = format!("{header}\n{}", scattered(2, label));
-        assert_fails(read_with("a.csv", text, all().columns([2, 3])), &["row 1", "`header`"]);
+        assert_says(read_with("a.csv", text, all().columns([2, 3])), &["row 1", "`header`"]);
     }
 }
 
@@ -108,7 +108,7 @@ fn a_row_of_units_or_dashes_is_neither_names_nor_a_sample() {
     }
     assert_eq!(names(",x,y\n-,m,s\n0,1.5,2\n"), "|x|y");
     let energies = read_with("a.csv", "name,e\nC,-\nN,1\nO,2\n", ReadOptions::new().columns([2]));
-    assert_fails(energies, &["row 2, column 2"]);
+    assert_says(energies, &["row 2, column 2"]);
 }
 
 #[test]
@@ -126,7 +126,7 @@ fn a_summary_row_is_refused_but_a_category_is_read() {
         ("a,b,c,Grand total", "row 5"),
         ("TOTAL:,a,b,c", "row 2"),
     ] {
-        assert_fails(table(labels).map(|_| labels), &[row, "sums up", "`#`"]);
+        assert_says(table(labels).map(|_| labels), &[row, "sums up", "`#`"]);
     }
     for labels in [
         "a,b,c,",
@@ -139,7 +139,7 @@ fn a_summary_row_is_refused_but_a_category_is_read() {
     ] {
         assert_eq!(table(labels).unwrap().shape(), [labels.split(',').count(), 1]);
     }
-    assert_fails(read("a.csv", "x,y\n1,2\n3,4\n,\nMean,\n"), &["row 5", "sums up"]);
+    assert_says(read("a.csv", "x,y\n1,2\n3,4\n,\nMean,\n"), &["row 5", "sums up"]);
 }
 
 #[test]
@@ -156,11 +156,11 @@ fn a_summary_row_is_told_by_its_values() {
         "Subtotal,5.1,7.2,\n4,1,2,\n5,2,2,\nSubtotal,3,4,",
         "Mean,1.70,2.40,\n4,1,2,\n5,2,2,\nMean,1.5,2,",
     ] {
-        assert_fails(picked(&format!("{short}{closing}")).map(|_| closing), &["row 5", "sums up"]);
+        assert_says(picked(&format!("{short}{closing}")).map(|_| closing), &["row 5", "sums up"]);
     }
     let long = "p,1.5172,25.113,\nq,2.9031,31.007,\nr,1.1208,12.950,\ns,7.3345,18.204,\n";
     for closing in ["Gesamt,12.8756,87.274,", "x,3.2189,21.819,\ny,1,1,", "z,2.8481,7.895,"] {
-        assert_fails(picked(&format!("{long}{closing}")).map(|_| closing), &["row 6", "sums up"]);
+        assert_says(picked(&format!("{long}{closing}")).map(|_| closing), &["row 6", "sums up"]);
     }
     for samples in [
         &format!("{short},2.2,3.1,"),
@@ -176,9 +176,9 @@ fn a_summary_row_is_told_by_its_values() {
 #[test]
 fn a_comment_that_may_be_a_sample_or_another_header_is_refused() {
     let picked = |text| read_with("a.csv", text, ReadOptions::new().columns(["a", "b"]));
-    assert_fails(picked("id,a,b\n#1,1.5,2.5\nref,2,3.5\n"), &["row 2", "`#1`", "quotes"]);
-    assert_fails(picked("id a b\nref 2 3.5\n#12 1.5 2.5\n"), &["row 3", "`#12`"]);
-    assert_fails(picked("# a b\n1.5 2\n# b a\n2 1.5\n"), &["line 3", "another order"]);
+    assert_says(picked("id,a,b\n#1,1.5,2.5\nref,2,3.5\n"), &["row 2", "`#1`", "quotes"]);
+    assert_says(picked("id a b\nref 2 3.5\n#12 1.5 2.5\n"), &["row 3", "`#12`"]);
+    assert_says(picked("# a b\n1.5 2\n# b a\n2 1.5\n"), &["line 3", "another order"]);
     for text in [
         "id,a,b\n\"#1\",2,3.5\n",
         "id,a,b\n#1,1.5,2.5\n2,2,3.5\n",

@@ -39,13 +39,13 @@ fn a_file_of_another_format_is_named() {
     ];
     for (bytes, kind) in files {
         for name in ["out", "a.csv"] {
-            assert_fails(read(name, bytes), &[name, "this is", kind]);
+            assert_says(read(name, bytes), &[name, "this is", kind]);
         }
         let table = Table::read(Scratch::new().file("a", gzipped(bytes)), &ReadOptions::new());
-        assert_fails(table, &[kind]);
+        assert_says(table, &[kind]);
     }
     let poscar = "Si\n1.0\n4 0 0\n0 4 0\n0 0 4\nSi\n1\nDirect\n0 0 0\n";
-    assert_fails(read("POSCAR", poscar), &["VASP structure", "no grid"]);
+    assert_says(read("POSCAR", poscar), &["VASP structure", "no grid"]);
     for header in ["PAR1,PAR2", "solid,liquid", "data_x,ply", "[m],[s]", "title,zone"] {
         assert_is(read("a.csv", format!("{header}\n1.5,2\n")), &[1, 2], &[1.5, 2.]);
     }

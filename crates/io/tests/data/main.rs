@@ -1,6 +1,8 @@
 //! Data files and data sets.
 
 mod binary;
+#[path = "../../../../tests/checks/mod.rs"]
+mod checks;
 mod damage;
 #[path = "../../../../tests/fuzz/mod.rs"]
 mod fuzz;

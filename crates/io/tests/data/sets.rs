@@ -20,7 +20,7 @@ fn a_batch_holds_the_samples_in_the_order_asked_for() -> Result<()> {
     assert_eq!(values(&batch.inputs[0]), [4., 5., 0., 1.]);
     assert_eq!(batch.targets[0].to_vec::<i64>()?, [9, 7]);
     assert_eq!(batch.weights.as_ref().map(values), Some(vec![0.3, 0.1]));
-    assert_fails(data.batch(&[3]), &["no sample 3"]);
+    assert_says(data.batch(&[3]), &["no sample 3"]);
     Ok(())
 }
 
@@ -30,12 +30,12 @@ fn empty_or_mismatched_data_is_named() -> Result<()> {
     let x = Loader::new().open(scratch.file("x.csv", "1.5\n2\n3\n"))?;
     let y = Loader::new().open(scratch.file("y.csv", "1.5\n2\n"))?;
     let parts = ["target 1", "y.csv) has 2 samples", "x.csv) has 3"];
-    assert_fails(Arrays::from_sources([x], [y]), &parts);
-    assert_fails(Arrays::new([Tensor::new::<f64>(&[], [0, 2])?], []), &["input 1", "no samples"]);
-    assert_fails(counting(2)?.with_weights(Tensor::vector(&[1.0])), &["weight", "1 samples"]);
-    assert_fails(Loader::new().open(scratch.path("*.npy")), &["*.npy", "no file matches"]);
+    assert_says(Arrays::from_sources([x], [y]), &parts);
+    assert_says(Arrays::new([Tensor::new::<f64>(&[], [0, 2])?], []), &["input 1", "no samples"]);
+    assert_says(counting(2)?.with_weights(Tensor::vector(&[1.0])), &["weight", "1 samples"]);
+    assert_says(Loader::new().open(scratch.path("*.npy")), &["*.npy", "no file matches"]);
     let list = scratch.file("list.csv", "file,y\nlost.npy,1\n");
-    assert_fails(Loader::new().list(list, "file"), &["list.csv", "lost.npy"]);
+    assert_says(Loader::new().list(list, "file"), &["list.csv", "lost.npy"]);
     Ok(())
 }
 
@@ -49,7 +49,7 @@ fn a_split_is_a_partition_that_its_seed_fixes() -> Result<()> {
     assert_eq!(split(&data, 0.2, 1)?.1.samples(), held.samples());
     assert_ne!(split(&data, 0.2, 2)?.1.samples(), held.samples());
     assert_eq!((split(&data, 1e-9, 1)?.1.len(), split(&data, 0.9999, 1)?.0.len()), (1, 1));
-    assert_fails(split(&data, 20.0, 1), &["between 0 and 1", "20"]);
+    assert_says(split(&data, 20.0, 1), &["between 0 and 1", "20"]);
     Ok(())
 }
 
@@ -61,8 +61,8 @@ fn a_split_by_group_keeps_each_group_on_one_side() -> Result<()> {
         assert_eq!(held.len(), 15);
         assert!(held.samples().iter().all(|a| rest.samples().iter().all(|b| a % 20 != b % 20)));
     }
-    assert_fails(split_by_group(&data, ["a", "b"], 0.5, 0), &["2 group labels for 60"]);
-    assert_fails(split_by_group(&data, [0; 60], 0.5, 0), &["2 groups"]);
+    assert_says(split_by_group(&data, ["a", "b"], 0.5, 0), &["2 group labels for 60"]);
+    assert_says(split_by_group(&data, [0; 60], 0.5, 0), &["2 groups"]);
     Ok(())
 }
 
@@ -80,7 +80,7 @@ fn a_mapped_file_gives_the_same_batches_in_either_order() -> Result<()> {
             &[1, 2],
             &[6., 5.],
         );
-        assert_fails(loader.open(scratch.file("cut.npy", &file[..file.len() - 1])), &["cut short"]);
+        assert_says(loader.open(scratch.file("cut.npy", &file[..file.len() - 1])), &["cut short"]);
     }
     Ok(())
 }
@@ -100,7 +100,7 @@ fn a_pattern_gives_files_in_natural_order_and_keeps_only_its_budget() -> Result<
     [10, 2, 1].into_iter().try_for_each(|run| write(run, -1.0))?;
     assert_is(source.take(&[2, 0, 1]), &[3, 1], &[-10., 1., 2.]);
     write_array(scratch.path("[runs]/10.npy"), &Tensor::vector(&[1.0, 2.0]))?;
-    assert_fails(source.take(&[2]), &["10.npy has changed"]);
+    assert_says(source.take(&[2]), &["10.npy has changed"]);
     Ok(())
 }
 
@@ -122,7 +122,7 @@ fn listed_grids_of_unequal_sizes_come_at_one_spacing_and_density() -> Result<()>
     assert_is(Ok(batch.inputs[0].clone()), &[2, 1, 2, 2, 2], &[5.0; 16]);
     assert_eq!(values(&batch.targets[0]), [2.0, 1.5]);
     assert_is(Ok(data.batch(&[1])?.inputs[0].clone()), &[1, 1, 2, 2, 4], &[5.0; 16]);
-    assert_fails(data.batch(&[0, 1]), &["CHGCAR.gz", "share a batch"]);
+    assert_says(data.batch(&[0, 1]), &["CHGCAR.gz", "share a batch"]);
     Ok(())
 }
 
@@ -130,6 +130,6 @@ fn listed_grids_of_unequal_sizes_come_at_one_spacing_and_density() -> Result<()>
 fn samples_in_memory_may_differ_in_size_but_not_in_rank() -> Result<()> {
     let (short, long) = (Tensor::vector(&[1.0]), Tensor::vector(&[2.0, 3.0]));
     assert_is(Source::from_samples([short.clone(), long])?.take(&[1]), &[1, 2], &[2., 3.]);
-    assert_fails(Source::from_samples([short, Tensor::matrix(&[[1.0]])]), &["sample 1", "rank"]);
+    assert_says(Source::from_samples([short, Tensor::matrix(&[[1.0]])]), &["sample 1", "rank"]);
     Ok(())
 }

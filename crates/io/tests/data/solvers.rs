@@ -30,7 +30,7 @@ fn comsol_exports_give_their_names_and_units() {
     assert_reads(csv, "x|T (K) @ t=0|T (K) @ t=2");
     let picked = |name| read_with("a.csv", csv, ReadOptions::new().columns(["x", name]));
     assert_is(picked("T @ t=2"), &[2, 2], &[0.0, 300.0, 0.5, 310.5]);
-    assert_fails(picked("T"), &["column 2 or 3"]);
+    assert_says(picked("T"), &["column 2 or 3"]);
     assert_is(read("a.txt", format!("{top}1 2\n")), &[1, 2], &[1., 2.]);
     assert_eq!(names(&format!("{top}1 2\n")), "");
 }
@@ -60,10 +60,10 @@ fn tecplot_points_are_read_over_all_zones() {
         ("ZONE N=2, E=1\n", "finite elements"),
         ("ZONE NODES=2, ELEMENTS=1, ZONETYPE=FETriangle\n", "finite elements"),
     ] {
-        assert_fails(read("a.dat", format!("{top}{zone}{first}{second}")), &[fault]);
+        assert_says(read("a.dat", format!("{top}{zone}{first}{second}")), &[fault]);
     }
-    assert_fails(read("a.dat", format!("{top}1 2\n3 4\n5 6\n")), &["3 variables", "2 values"]);
-    assert_fails(read("a.dat", format!("{top}{first}oops 1 2\n{second}")), &["row 3, column 1"]);
+    assert_says(read("a.dat", format!("{top}1 2\n3 4\n5 6\n")), &["3 variables", "2 values"]);
+    assert_says(read("a.dat", format!("{top}{first}oops 1 2\n{second}")), &["row 3, column 1"]);
 }
 
 #[test]
@@ -79,7 +79,7 @@ fn openfoam_probes_keep_their_time_and_every_component() {
     assert_is(read("U", &velocities), &[1, 7], &[1., 2., 3., 4., 5., 6., -0.7]);
     let expected = "Time|probe_0_x|probe_0_y|probe_0_z|probe_1_x|probe_1_y|probe_1_z";
     assert_eq!(names(&velocities), expected);
-    assert_fails(read("U", velocities.repeat(2) + "2 (2 3 4) (5 6"), &["row 9"]);
+    assert_says(read("U", velocities.repeat(2) + "2 (2 3 4) (5 6"), &["row 9"]);
 }
 
 #[test]
@@ -93,7 +93,7 @@ fn openfoam_forces_are_flattened() {
     let flat = "# Force\n#\n# Time \t(total_x total_y total_z)\n0 \t(1 2 3)\n";
     assert_is(read("force.dat", flat), &[1, 4], &counted[..4]);
     assert_eq!(names(flat), "Time|total_x|total_y|total_z");
-    assert_fails(read("a.txt", "1.5 2\n3 (4)\n"), &["row 2, column 2", "`(4)`"]);
+    assert_says(read("a.txt", "1.5 2\n3 (4)\n"), &["row 2, column 2", "`(4)`"]);
 }
 
 #[test]
@@ -115,6 +115,6 @@ fn other_programs_tables_give_their_names() {
     assert_reads("# x y z\n0 1.5 300\n\n\n# second block\n0.5 2.5 310.5\n", "x|y|z");
     let from_r = "\"\",\"x\",\"y\",\"z\"\n\"1\",0,1.5,300\n\"2\",0.5,2.5,310.5\n";
     assert_reads(from_r, "|x|y|z");
-    assert_fails(read("a.txt", "x y\n1 0 1.5\n2 0.5 2.5\n"), &["names 2 columns", "has 3"]);
-    assert_fails(read("a.csv", "1,2\n#,\"a\n3,4\n#,b\"\n5,6\n"), &["row 2", "quote"]);
+    assert_says(read("a.txt", "x y\n1 0 1.5\n2 0.5 2.5\n"), &["names 2 columns", "has 3"]);
+    assert_says(read("a.csv", "1,2\n#,\"a\n3,4\n#,b\"\n5,6\n"), &["row 2", "quote"]);
 }

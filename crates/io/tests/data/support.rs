@@ -1,6 +1,5 @@
 //! Scratch files and assertions.
 
-use std::fmt::Debug;
 use std::io::Write;
 use std::path::PathBuf;
 
@@ -8,9 +7,11 @@ use flate2::Compression;
 use flate2::write::GzEncoder;
 use tempfile::TempDir;
 use tritonia::formats::{ReadOptions, Table, read_array};
-use tritonia::{DType, Result, Tensor};
+use tritonia::{Result, Tensor};
 use zip::write::SimpleFileOptions;
 use zip::{CompressionMethod, ZipWriter};
+
+pub use crate::checks::{assert_says, values};
 
 /// A folder that is removed when the test ends.
 pub struct Scratch(TempDir);
@@ -46,22 +47,10 @@ pub fn names(text: &str) -> String {
     table.unwrap_or_else(|error| panic!("{text}: {error}")).names().join("|")
 }
 
-pub fn values(tensor: &Tensor) -> Vec<f64> {
-    tensor.cast(DType::F64).to_vec().unwrap()
-}
-
 #[track_caller]
 pub fn assert_is(outcome: Result<Tensor>, shape: &[usize], expected: &[f64]) {
     let tensor = outcome.unwrap();
     assert_eq!((&tensor.shape()[..], &values(&tensor)[..]), (shape, expected));
-}
-
-#[track_caller]
-pub fn assert_fails<T: Debug>(outcome: Result<T>, parts: &[&str]) {
-    let message = outcome.unwrap_err().to_string();
-    for part in parts {
-        assert!(message.contains(part), "`{part}` is not in: {message}");
-    }
 }
 
 pub fn gzipped(bytes: impl AsRef<[u8]>) -> Vec<u8> {

@@ -91,9 +91,9 @@ fn a_count_or_shape_line_is_checked_and_skipped() {
     assert_is(read("a.txt", "2 2\n1. 2.\n3. 4.\n"), &[2, 2], &[1., 2., 3., 4.]);
     assert_is(read("a.txt", "2\n1.\n3.\n"), &[2, 1], &[1., 3.]);
     assert_is(read("a.txt", "2 1\n1.\n3.\n"), &[2, 1], &[1., 3.]);
-    assert_fails(read("a.txt", "9 3\n1 2 3\n4 5 6\n"), &["line 1 declares 9 rows", "2 follow"]);
+    assert_says(read("a.txt", "9 3\n1 2 3\n4 5 6\n"), &["line 1 declares 9 rows", "2 follow"]);
     let unclear = "2 2\n1 2\n3 4\n";
-    assert_fails(read("a.txt", unclear), &["line 1", "`header`"]);
+    assert_says(read("a.txt", unclear), &["line 1", "`header`"]);
     let rows = |header| read_with("a.txt", unclear, ReadOptions::new().header(header));
     assert_is(rows(true), &[2, 2], &[1., 2., 3., 4.]);
     assert_is(rows(false), &[3, 2], &[2., 2., 1., 2., 3., 4.]);
@@ -108,7 +108,7 @@ fn a_bad_cell_is_reported_wherever_it_is() {
                 cells[row][column] = bad;
                 let text = header.to_owned() + &cells.map(|row| row.join(",")).join("\n");
                 let place = format!("row {}, column {}", row + 1 + header.len().min(1), column + 1);
-                assert_fails(read("a.csv", &text).map(|_| &text), &["a.csv", &place, bad]);
+                assert_says(read("a.csv", &text).map(|_| &text), &["a.csv", &place, bad]);
             }
         }
     }
@@ -128,29 +128,29 @@ fn a_damaged_row_is_never_taken_for_a_title_or_a_header() {
         ("1.5 2.5\n1 2 3\n4 5 6\n", "row 1, column 3"),
         ("x,y\n1,2\n3,4\nTotal,6\n", "row 4, column 1"),
     ] {
-        assert_fails(read("a.csv", text).map(|_| text), &[place]);
+        assert_says(read("a.csv", text).map(|_| text), &[place]);
     }
     let energies = |text| read_with("a.csv", text, ReadOptions::new().columns([2]));
-    assert_fails(energies("name,e\nC,\nN,1\nO,2\n"), &["row 2, column 2 (e)", "empty"]);
-    assert_fails(energies("name,e\na,failed\nb,1\n"), &["row 2, column 2 (e)", "failed"]);
-    assert_fails(energies("x,e,note\n1,2,\"open\n3,4,\n"), &["row 2", "quote"]);
-    assert_fails(read("a.csv", "x,y\n"), &["no rows"]);
+    assert_says(energies("name,e\nC,\nN,1\nO,2\n"), &["row 2, column 2 (e)", "empty"]);
+    assert_says(energies("name,e\na,failed\nb,1\n"), &["row 2, column 2 (e)", "failed"]);
+    assert_says(energies("x,e,note\n1,2,\"open\n3,4,\n"), &["row 2", "quote"]);
+    assert_says(read("a.csv", "x,y\n"), &["no rows"]);
 }
 
 #[test]
 fn ambiguous_marks_are_refused_until_an_option_settles_them() {
     let with = |text, comma| read_with("a.csv", text, ReadOptions::new().decimal_comma(comma));
     let tabs = "x\ty\n1,250\t2\n";
-    assert_fails(read("a.csv", tabs), &["row 2, column 1", "`1,250`", "decimal_comma"]);
+    assert_says(read("a.csv", tabs), &["row 2, column 1", "`1,250`", "decimal_comma"]);
     assert_is(with(tabs, true), &[1, 2], &[1.25, 2.]);
     assert_is(with(tabs, false), &[1, 2], &[1250., 2.]);
-    assert_fails(read("a.csv", "x;y\n0,5;1.250\n"), &["column 2", "decimal_comma"]);
+    assert_says(read("a.csv", "x;y\n0,5;1.250\n"), &["column 2", "decimal_comma"]);
     assert_is(read("a.csv", "x;y\n1.250;2.000,5\n"), &[1, 2], &[1250., 2000.5]);
     assert_is(read("a.csv", "x;y\n1,250;2,000.5\n"), &[1, 2], &[1250., 2000.5]);
-    assert_fails(read("a.csv", "x;y\n0,5;0.5\n"), &["column 2", "decimal mark"]);
-    assert_fails(read("a.csv", "1,05\n2,50\n"), &["decimal_comma"]);
+    assert_says(read("a.csv", "x;y\n0,5;0.5\n"), &["column 2", "decimal mark"]);
+    assert_says(read("a.csv", "1,05\n2,50\n"), &["decimal_comma"]);
     assert_is(with("1,05\n2,50\n", true), &[2, 1], &[1.05, 2.5]);
-    assert_fails(read("a.csv", "x,y\n1,5,2,5\n3,5,4,5\n"), &["names 2 columns", "has 4"]);
+    assert_says(read("a.csv", "x,y\n1,5,2,5\n3,5,4,5\n"), &["names 2 columns", "has 4"]);
 }
 
 #[test]
@@ -161,11 +161,11 @@ fn columns_are_picked_by_name_or_number_as_numbers_or_text() -> Result<()> {
     assert_eq!(table.text(1)?, ["a, b", "c d"]);
     assert_is(table.numbers(["t", "mach number", "T"]), &[2, 3], &[2., 3.5, 1., 5., 6., 4.]);
     assert_is(table.numbers([4]), &[2, 1], &[3.5, 6.]);
-    assert_fails(table.numbers([0]), &["no column 0", "1 to 4"]);
-    assert_fails(table.numbers(["p"]), &["`p`", "`Mach_number`"]);
-    assert_fails(table.numbers(["file"]), &["row 2, column 1 (file)"]);
+    assert_says(table.numbers([0]), &["no column 0", "1 to 4"]);
+    assert_says(table.numbers(["p"]), &["`p`", "`Mach_number`"]);
+    assert_says(table.numbers(["file"]), &["row 2, column 1 (file)"]);
     let whole = Table::read(&path, &ReadOptions::new().dtype(DType::I64))?;
-    assert_fails(whole.numbers([4]), &["row 2, column 4", "i64 cannot hold `3.5`"]);
+    assert_says(whole.numbers([4]), &["row 2, column 4", "i64 cannot hold `3.5`"]);
     Ok(())
 }
 

@@ -33,7 +33,7 @@ fn frames_may_differ_in_size_columns_and_cell() -> Result<()> {
     assert_eq!(second.atomic_numbers()?, [118]);
     assert_eq!(second.column_text("species")?, ["Og"]);
     assert_eq!(second.numbers("stress")?, [1., 2., 3., 4.]);
-    assert_fails(second.column("charge"), &["`charge`", "`force`"]);
+    assert_says(second.column("charge"), &["`charge`", "`force`"]);
     Ok(())
 }
 
@@ -61,9 +61,9 @@ fn every_form_of_the_cell_is_read() -> Result<()> {
     for flags in ["", "pbc=\"T T T\""] {
         assert_eq!(cell(&format!("Lattice=\"0 0 0 0 0 0 0 0 0\" {flags}"), "")?.1, [false; 3]);
     }
-    assert_fails(cell("", "VEC2 0 3 0\n"), &["line 4", "VEC1"]);
-    assert_fails(cell("Lattice=\"2 3 4\"", "VEC1 2 0 0\n"), &["both"]);
-    assert_fails(cell("Lattice=\"2 3 4", ""), &["line 2", "not closed"]);
+    assert_says(cell("", "VEC2 0 3 0\n"), &["line 4", "VEC1"]);
+    assert_says(cell("Lattice=\"2 3 4\"", "VEC1 2 0 0\n"), &["both"]);
+    assert_says(cell("Lattice=\"2 3 4", ""), &["line 2", "not closed"]);
     Ok(())
 }
 
@@ -76,7 +76,7 @@ fn a_column_of_atomic_numbers_decides_unless_a_symbol_contradicts_it() -> Result
     for species in ["C", "C12", "CA", "2", "X"] {
         assert_eq!(numbers(species)?, [6], "{species}");
     }
-    assert_fails(numbers("Ca"), &["atom 1 is Ca", "`Z` is 6"]);
+    assert_says(numbers("Ca"), &["atom 1 is Ca", "`Z` is 6"]);
     Ok(())
 }
 
@@ -114,7 +114,7 @@ fn columns_and_keys_become_arrays() {
     assert_is(read("a.xyz", MIXED), &[3, 3], &[1., 2., 3., 4., 5., 6., 7., 8., 9.]);
     assert_is(named("force"), &[3, 3], &[0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9]);
     assert_is(named("energy"), &[2], &[-15., 2.]);
-    assert_fails(named("relaxed"), &["frame 2", "`relaxed`"]);
+    assert_says(named("relaxed"), &["frame 2", "`relaxed`"]);
 }
 
 #[test]
@@ -128,10 +128,10 @@ fn the_description_counts_frames() -> Result<()> {
 
 #[test]
 fn faults_name_the_frame_and_the_line() {
-    assert_fails(frames(&MIXED.replace("0.8", "x")), &["frame 2", "line 7", "`force`", "`x`"]);
-    assert_fails(frames(&MIXED.replace("4 5 6", "4 5")), &["frame 1", "line 4", "`positions`"]);
-    assert_fails(frames(&MIXED.replace("4 5 6", "4 5 6 7")), &["line 4", "`7`"]);
-    assert_fails(frames(&MIXED.replace("0 0 4", "0 4")), &["line 2", "9 numbers"]);
-    assert_fails(frames("2\n\nH 0.0000 0.0000 0.0000\n"), &["line 3", "atom 2 of 2"]);
-    assert_fails(frames("99999999999999\n\nH 0 0 0\n"), &["99999999999999", "cut short"]);
+    assert_says(frames(&MIXED.replace("0.8", "x")), &["frame 2", "line 7", "`force`", "`x`"]);
+    assert_says(frames(&MIXED.replace("4 5 6", "4 5")), &["frame 1", "line 4", "`positions`"]);
+    assert_says(frames(&MIXED.replace("4 5 6", "4 5 6 7")), &["line 4", "`7`"]);
+    assert_says(frames(&MIXED.replace("0 0 4", "0 4")), &["line 2", "9 numbers"]);
+    assert_says(frames("2\n\nH 0.0000 0.0000 0.0000\n"), &["line 3", "atom 2 of 2"]);
+    assert_says(frames("99999999999999\n\nH 0 0 0\n"), &["99999999999999", "cut short"]);
 }

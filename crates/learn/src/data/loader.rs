@@ -62,10 +62,13 @@ impl Loader {
         }
     }
 
-    /// Sets how each file is read.
-    #[must_use]
-    pub fn options(self, options: ReadOptions) -> Self {
-        Self { options, ..self }
+    crate::setters! {
+        /// Sets how each file is read.
+        pub fn options(options: ReadOptions);
+        /// Divides CHGCAR samples by their cell's volume, which VASP multiplies them by. Without
+        /// that, a cell and its supercell have different values. A LOCPOT, an ELFCAR and a cube have no
+        /// such factor, and stay as they are.
+        pub fn per_volume(per_volume: bool);
     }
 
     /// Starts a new budget: the bytes of samples to keep in memory. Beyond it an `.npy` is mapped,
@@ -79,14 +82,6 @@ impl Loader {
     #[must_use]
     pub fn spacing(self, angstrom: f64) -> Self {
         Self { spacing: Some(angstrom), ..self }
-    }
-
-    /// Divides CHGCAR samples by their cell's volume, which VASP multiplies them by. Without
-    /// that, a cell and its supercell have different values. A LOCPOT, an ELFCAR and a cube have no
-    /// such factor, and stay as they are.
-    #[must_use]
-    pub fn per_volume(self, per_volume: bool) -> Self {
-        Self { per_volume, ..self }
     }
 
     /// Divides a LOCPOT or an ELFCAR too, for a model that was trained on such values.

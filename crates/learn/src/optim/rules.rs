@@ -70,16 +70,11 @@ impl Sgd {
         Self::default()
     }
 
-    /// Descends along `v = momentum * v + gradient`.
-    #[must_use]
-    pub fn momentum(self, momentum: f64) -> Self {
-        Self { momentum, ..self }
-    }
-
-    /// Looks ahead: descends along `gradient + momentum * v`.
-    #[must_use]
-    pub fn nesterov(self, nesterov: bool) -> Self {
-        Self { nesterov, ..self }
+    crate::setters! {
+        /// Descends along `v = momentum * v + gradient`.
+        pub fn momentum(momentum: f64);
+        /// Looks ahead: descends along `gradient + momentum * v`.
+        pub fn nesterov(nesterov: bool);
     }
 }
 
@@ -202,22 +197,13 @@ impl RmsProp {
         Self::default()
     }
 
-    /// The share that the mean square keeps at each step.
-    #[must_use]
-    pub fn alpha(self, alpha: f64) -> Self {
-        Self { alpha, ..self }
-    }
-
-    /// What is added to the root of the mean square.
-    #[must_use]
-    pub fn epsilon(self, epsilon: f64) -> Self {
-        Self { epsilon, ..self }
-    }
-
-    /// The momentum of the scaled gradient.
-    #[must_use]
-    pub fn momentum(self, momentum: f64) -> Self {
-        Self { momentum, ..self }
+    crate::setters! {
+        /// The share that the mean square keeps at each step.
+        pub fn alpha(alpha: f64);
+        /// What is added to the root of the mean square.
+        pub fn epsilon(epsilon: f64);
+        /// The momentum of the scaled gradient.
+        pub fn momentum(momentum: f64);
     }
 
     fn descent(&self) -> Sgd {

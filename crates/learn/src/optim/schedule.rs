@@ -194,34 +194,17 @@ impl Plateau {
         Self::default()
     }
 
-    /// What the rate is multiplied by.
-    #[must_use]
-    pub fn factor(self, factor: f64) -> Self {
-        Self { factor, ..self }
-    }
-
-    /// How many epochs without improvement pass unanswered.
-    #[must_use]
-    pub fn patience(self, patience: u64) -> Self {
-        Self { patience, ..self }
-    }
-
-    /// The share by which the loss must fall to count as an improvement.
-    #[must_use]
-    pub fn threshold(self, threshold: f64) -> Self {
-        Self { threshold, ..self }
-    }
-
-    /// The rate below which it does not go.
-    #[must_use]
-    pub fn floor(self, floor: f64) -> Self {
-        Self { floor, ..self }
-    }
-
-    /// The rate stays as it is unless it would fall by more than this.
-    #[must_use]
-    pub fn epsilon(self, epsilon: f64) -> Self {
-        Self { epsilon, ..self }
+    crate::setters! {
+        /// What the rate is multiplied by.
+        pub fn factor(factor: f64);
+        /// How many epochs without improvement pass unanswered.
+        pub fn patience(patience: u64);
+        /// The share by which the loss must fall to count as an improvement.
+        pub fn threshold(threshold: f64);
+        /// The rate below which it does not go.
+        pub fn floor(floor: f64);
+        /// The rate stays as it is unless it would fall by more than this.
+        pub fn epsilon(epsilon: f64);
     }
 }
 

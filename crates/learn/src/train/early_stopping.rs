@@ -24,17 +24,12 @@ impl EarlyStopping {
         Self { monitor: Some(column.into()), ..self }
     }
 
-    /// A new best must beat the old one by more than this. The default is 0.
-    #[must_use]
-    pub fn min_change(self, min_change: f64) -> Self {
-        Self { min_change, ..self }
-    }
-
-    /// Whether the model gets the weights and running statistics of its best epoch back when the
-    /// run ends, early or not.
-    #[must_use]
-    pub fn restore_best(self, restore_best: bool) -> Self {
-        Self { restore_best, ..self }
+    crate::setters! {
+        /// A new best must beat the old one by more than this. The default is 0.
+        pub fn min_change(min_change: f64);
+        /// Whether the model gets the weights and running statistics of its best epoch back when the
+        /// run ends, early or not.
+        pub fn restore_best(restore_best: bool);
     }
 }
 

@@ -1,11 +1,14 @@
 //! Graphs, their layers and their data sets.
 
 mod batches;
+#[path = "../../../../tests/checks/mod.rs"]
+mod checks;
 mod dense;
 mod derivatives;
 mod refusals;
 mod segments;
 
+use checks::{assert_fails, assert_within};
 use tritonia::graph::{Duvenaud, Graph, GraphAttention, GraphOperator, GraphPool, Kipf};
 use tritonia::nn::{AnyBlueprint, AnyLayer, Blueprint, Context, Model, Module};
 use tritonia::{DType, Result, Rng, Tensor};
@@ -49,14 +52,5 @@ fn run(layer: &impl Model, graph: &Graph) -> Result<Tensor> {
 
 #[track_caller]
 fn assert_close(actual: &Tensor, expected: &[f64], tolerance: f64) {
-    let actual = actual.to_vec::<f64>().expect("f64 values");
-    let close = |(a, b): (&f64, &f64)| (a - b).abs() <= tolerance * (1.0 + b.abs());
-    let agree = actual.len() == expected.len() && actual.iter().zip(expected).all(close);
-    assert!(agree, "{actual:?} is not {expected:?}");
-}
-
-#[track_caller]
-fn assert_fails<T>(result: Result<T>, cause: &str) {
-    let message = result.err().expect("an error").to_string();
-    assert!(message.contains(cause), "`{message}` does not say `{cause}`");
+    assert_within("values", &actual.to_vec().expect("f64 values"), expected, tolerance);
 }

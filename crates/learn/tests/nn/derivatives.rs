@@ -3,7 +3,7 @@
 use tritonia::nn::*;
 use tritonia::{DType, Result, Rng, Tensor, compile, derivatives, grad};
 
-use crate::{assert_close, assert_fails, cases, values};
+use crate::{assert_close, assert_says, cases, values};
 
 type Objective<'a> = &'a dyn Fn(&[Tensor]) -> Result<Tensor>;
 
@@ -139,7 +139,7 @@ fn layers_have_derivatives_point_by_point() -> Result<()> {
         };
         let own = derivatives(&points, field).and_then(|field| field.partial(&[0, 1]));
         if case.training {
-            assert_fails(own, &["derivatives"]);
+            assert_says(own, &["derivatives"]);
             continue;
         }
         let slope =

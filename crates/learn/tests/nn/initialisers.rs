@@ -3,7 +3,7 @@
 use tritonia::nn::*;
 use tritonia::{DType, Padding, Result, Rng, Tensor};
 
-use crate::{assert_close, assert_fails, values};
+use crate::{assert_close, assert_says, values};
 
 fn deviation(x: &Tensor) -> f64 {
     x.square().mean().sqrt().item().unwrap()
@@ -24,7 +24,7 @@ fn named_initialisers_have_their_variances() -> Result<()> {
             assert_eq!(bounded, distribution == "uniform", "{initialiser:?}");
         }
     }
-    assert_fails("xavier".parse::<Initialiser>(), &["`xavier`", "glorot_uniform"]);
+    assert_says("xavier".parse::<Initialiser>(), &["`xavier`", "glorot_uniform"]);
     Ok(())
 }
 
@@ -93,6 +93,6 @@ fn users_supply_values_or_their_own_initialiser() -> Result<()> {
     let blueprint = Linear::blueprint(1).weight_initialiser(given).bias_initialiser(FanIn);
     let layer = blueprint.build([1, 3], DType::F32, &mut Rng::new(0))?;
     assert_eq!(values(&layer.flat_parameters()?), [1.0, 2.0, 5.0, 3.0]);
-    assert_fails(blueprint.build([1, 4], DType::F32, &mut Rng::new(0)), &["[1, 3]", "[1, 4]"]);
+    assert_says(blueprint.build([1, 4], DType::F32, &mut Rng::new(0)), &["[1, 3]", "[1, 4]"]);
     Ok(())
 }

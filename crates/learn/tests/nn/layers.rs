@@ -3,7 +3,7 @@
 use tritonia::nn::{self, *};
 use tritonia::{DType, Result, Rng, Tensor};
 
-use crate::{assert_close, assert_fails, values};
+use crate::{assert_close, assert_says, values};
 
 const F64: DType = DType::F64;
 
@@ -48,7 +48,7 @@ fn running_statistics_follow_each_call_but_not_clones() -> Result<()> {
 fn a_failed_step_proposes_no_update() -> Result<()> {
     let (norm, mut cx) = (BatchNorm::new(2, F64)?, Context::training(0, 0));
     let x = Tensor::ones([3, 2], F64);
-    assert_fails(
+    assert_says(
         nn::gradients(&norm, &mut cx, |norm, cx| Ok(norm.forward(&x, cx)?.matmul(&x))),
         &["matmul"],
     );
@@ -124,47 +124,47 @@ fn a_dependent_column_drops_out_of_an_orthogonal_basis() -> Result<()> {
 #[test]
 fn bad_options_are_errors() {
     let rng = &mut Rng::new(0);
-    assert_fails(Dropout::new(1.0), &["rate", "not 1"]);
-    assert_fails(DropBlock::new(f64::NAN, 2), &["rate", "NaN"]);
-    assert_fails(Linear::new(3, 0, F64, rng), &["[0, 3]", "empty"]);
-    assert_fails(Linear::new(3, 2, DType::I64, rng), &["not i64"]);
-    assert_fails(Linear::new(1 << 40, 1 << 40, F64, rng), &["memory"]);
-    assert_fails(
+    assert_says(Dropout::new(1.0), &["rate", "not 1"]);
+    assert_says(DropBlock::new(f64::NAN, 2), &["rate", "NaN"]);
+    assert_says(Linear::new(3, 0, F64, rng), &["[0, 3]", "empty"]);
+    assert_says(Linear::new(3, 2, DType::I64, rng), &["not i64"]);
+    assert_says(Linear::new(1 << 40, 1 << 40, F64, rng), &["memory"]);
+    assert_says(
         Conv::blueprint(4, [3]).groups(3).build([1, 6, 5], F64, rng),
         &["4 filters", "3 groups"],
     );
-    assert_fails(Conv::blueprint(4, [3, 3]).build([1, 6, 5], F64, rng), &["[3, 3]", "1 spatial"]);
-    assert_fails(GroupNorm::new(0, 4, F64), &["0 groups"]);
-    assert_fails(LayerNorm::blueprint().axes(2).build([1, 4], F64, rng), &["last 2 axes"]);
-    assert_fails(BatchNorm::blueprint().momentum(2.0).build([1, 4], F64, rng), &["momentum"]);
-    assert_fails(Attention::new(5, 2, F64, rng), &["5 features", "2 heads"]);
-    assert_fails(Kan::splines(1).range(1.0, 1.0).build([1, 1], F64, rng), &["range"]);
-    assert_fails(Kan::gaussians(1).degree(2).build([1, 1], F64, rng), &["no degree"]);
-    assert_fails(
+    assert_says(Conv::blueprint(4, [3, 3]).build([1, 6, 5], F64, rng), &["[3, 3]", "1 spatial"]);
+    assert_says(GroupNorm::new(0, 4, F64), &["0 groups"]);
+    assert_says(LayerNorm::blueprint().axes(2).build([1, 4], F64, rng), &["last 2 axes"]);
+    assert_says(BatchNorm::blueprint().momentum(2.0).build([1, 4], F64, rng), &["momentum"]);
+    assert_says(Attention::new(5, 2, F64, rng), &["5 features", "2 heads"]);
+    assert_says(Kan::splines(1).range(1.0, 1.0).build([1, 1], F64, rng), &["range"]);
+    assert_says(Kan::gaussians(1).degree(2).build([1, 1], F64, rng), &["no degree"]);
+    assert_says(
         GridOperator::gated_basis(4, 5).build([1, 4], F64, rng),
         &["4 points", "5 orthogonal"],
     );
-    assert_fails("rleu".parse::<Activation>(), &["`rleu`", "leaky_relu"]);
+    assert_says("rleu".parse::<Activation>(), &["`rleu`", "leaky_relu"]);
 }
 
 #[test]
 fn bad_inputs_are_errors() -> Result<()> {
     let (rng, cx) = (&mut Rng::new(0), &mut Context::training(0, 0));
     let x = Tensor::ones([2, 3, 4], F64);
-    assert_fails(Linear::new(5, 1, F64, rng)?.forward(&x, cx), &["5 features", "[2, 3, 4]"]);
-    assert_fails(Linear::new(4, 1, DType::F32, rng)?.forward(&x, cx), &["f32", "f64"]);
-    assert_fails(Conv::new(2, 1, [3], F64, rng)?.forward(&x, cx), &["2 channels", "[2, 3, 4]"]);
-    assert_fails(BatchNorm::new(1, F64)?.forward(&x, cx), &["1 channels"]);
-    assert_fails(LayerNorm::new(1, F64)?.forward(&x, cx), &["ends in [1]"]);
-    assert_fails(DropBlock::new(0.1, 5)?.forward(&x, cx), &["side 5", "[4]"]);
-    assert_fails(Reshape::new([5, -1]).forward(&x, cx), &["reshape"]);
-    assert_fails(Merge::Add.call(&[x.clone(), x.slice(1, ..1)], cx), &["[2, 3, 4]", "[2, 1, 4]"]);
+    assert_says(Linear::new(5, 1, F64, rng)?.forward(&x, cx), &["5 features", "[2, 3, 4]"]);
+    assert_says(Linear::new(4, 1, DType::F32, rng)?.forward(&x, cx), &["f32", "f64"]);
+    assert_says(Conv::new(2, 1, [3], F64, rng)?.forward(&x, cx), &["2 channels", "[2, 3, 4]"]);
+    assert_says(BatchNorm::new(1, F64)?.forward(&x, cx), &["1 channels"]);
+    assert_says(LayerNorm::new(1, F64)?.forward(&x, cx), &["ends in [1]"]);
+    assert_says(DropBlock::new(0.1, 5)?.forward(&x, cx), &["side 5", "[4]"]);
+    assert_says(Reshape::new([5, -1]).forward(&x, cx), &["reshape"]);
+    assert_says(Merge::Add.call(&[x.clone(), x.slice(1, ..1)], cx), &["[2, 3, 4]", "[2, 1, 4]"]);
     let table = Embedding::new(3, 2, F64, rng)?;
-    assert_fails(table.forward(&x, cx), &["i64"]);
-    assert_fails(table.forward(&Tensor::vector(&[0i64, 7]), cx), &["7"]);
+    assert_says(table.forward(&x, cx), &["i64"]);
+    assert_says(table.forward(&Tensor::vector(&[0i64, 7]), cx), &["7"]);
     let lstm = Recurrent::lstm(3).build([1, 4], F64, rng)?;
-    assert_fails(lstm.forward(&x.at(0, 0), cx), &["[batch, steps, features]"]);
-    assert_fails(lstm.run(&x, &RecurrentState::new(x.at(2, 0), None)), &["cell"]);
+    assert_says(lstm.forward(&x.at(0, 0), cx), &["[batch, steps, features]"]);
+    assert_says(lstm.run(&x, &RecurrentState::new(x.at(2, 0), None)), &["cell"]);
     Ok(())
 }
 

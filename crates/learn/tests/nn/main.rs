@@ -1,6 +1,8 @@
 //! Modules, layers and networks.
 
 mod cases;
+#[path = "../../../../tests/checks/mod.rs"]
+mod checks;
 mod derivatives;
 mod initialisers;
 mod layers;
@@ -12,23 +14,11 @@ mod randomness;
 mod rollouts;
 mod saving;
 
-use tritonia::{DType, Result, Tensor};
+use checks::{assert_says, assert_within, values};
+use tritonia::Tensor;
 
-fn values(x: &Tensor) -> Vec<f64> {
-    x.cast(DType::F64).to_vec().unwrap()
-}
-
-/// Each element is within `tolerance` of the expected one, relatively where that exceeds 1.
 #[track_caller]
 fn assert_close(what: &str, actual: &Tensor, expected: &Tensor, tolerance: f64) {
     assert_eq!(actual.shape(), expected.shape(), "{what}");
-    for (a, e) in values(actual).into_iter().zip(values(expected)) {
-        assert!((a - e).abs() <= tolerance * e.abs().max(1.0), "{what}: {a} is not {e}");
-    }
-}
-
-#[track_caller]
-fn assert_fails<T>(result: Result<T>, parts: &[&str]) {
-    let message = result.err().expect("an error").to_string();
-    assert!(parts.iter().all(|part| message.contains(part)), "{parts:?} are not all in: {message}");
+    assert_within(what, &values(actual), &values(expected), tolerance);
 }

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use tritonia::nn::{self, *};
 use tritonia::{DType, Result, Rng, Tensor};
 
-use crate::{assert_close, assert_fails, values};
+use crate::{assert_close, assert_says, values};
 
 #[derive(Clone, Module)]
 enum Choice {
@@ -49,8 +49,8 @@ fn parameters_are_known_by_path() -> Result<()> {
     assert_eq!(paths, ["in", "list.1", "array.1.0", "array.1.1", "map.index"]);
     module.set_parameter("list.1", &Tensor::vector(&[9f32]))?;
     assert_eq!(module.parameter("list.1")?.to_vec::<f64>()?, [9.0]);
-    assert_fails(module.set_parameter("in", &number(0.0)), &["`in`", "[1, 2]", "[1]"]);
-    assert_fails(module.parameter("list.0"), &["`list.0`", "list.1"]);
+    assert_says(module.set_parameter("in", &number(0.0)), &["`in`", "[1, 2]", "[1]"]);
+    assert_says(module.parameter("list.0"), &["`list.0`", "list.1"]);
     module.set_dtype(DType::F32)?;
     assert_eq!(module.parameter("array.1.0")?.dtype(), DType::F32);
     assert_eq!(module.parameter("map.index")?.dtype(), DType::I64);
@@ -64,11 +64,11 @@ fn the_flat_vector_holds_what_is_trainable() -> Result<()> {
     assert_eq!(values(&module.flat_parameters()?), [1.0, 2.0, 3.0, 4.0]);
     module.freeze("list")?;
     module.set_flat_parameters(&Tensor::vector(&[5.0, 6.0, 7.0]))?;
-    assert_fails(module.set_flat_parameters(&number(1.0)), &["[3]", "[1]"]);
+    assert_says(module.set_flat_parameters(&number(1.0)), &["[3]", "[1]"]);
     module.unfreeze("")?;
     assert_eq!(values(&module.flat_parameters()?), [5.0, 6.0, 3.0, 7.0]);
     assert_eq!(module.parameter("in")?.shape(), [1, 2]);
-    assert_fails(module.freeze("lis"), &["`lis`"]);
+    assert_says(module.freeze("lis"), &["`lis`"]);
     Ok(())
 }
 

@@ -3,7 +3,7 @@
 use tritonia::nn::*;
 use tritonia::{DType, Result, Rng, Tensor, Window};
 
-use crate::{assert_close, assert_fails, values};
+use crate::{assert_close, assert_says, values};
 
 const F64: DType = DType::F64;
 
@@ -37,13 +37,13 @@ layer  kind       output        values
 #[test]
 fn errors_name_the_layer() -> Result<()> {
     let (rng, cx) = (&mut Rng::new(0), &mut Context::inference());
-    assert_fails(classifier().build([1, 64], F64, rng), &["layer `0` (Conv)", "[1, 64]"]);
+    assert_says(classifier().build([1, 64], F64, rng), &["layer `0` (Conv)", "[1, 64]"]);
     let nested = Sequential::blueprint().then(Activation::Tanh).then(classifier());
     let network = nested.build([1, 1, 8, 8], F64, rng)?;
     let parts = ["layer `1` (Sequential): layer `4` (Linear)", "36 features", "[2, 48]"];
-    assert_fails(network.forward(&Tensor::ones([2, 1, 8, 10], F64), cx), &parts);
+    assert_says(network.forward(&Tensor::ones([2, 1, 8, 10], F64), cx), &parts);
     let own = Sequential::new().then(Flatten).then(Lambda::new(|x| x.matmul(x)));
-    assert_fails(own.forward(&Tensor::ones([2, 3], F64), cx), &["layer `1` (Lambda)", "matmul"]);
+    assert_says(own.forward(&Tensor::ones([2, 3], F64), cx), &["layer `1` (Lambda)", "matmul"]);
     Ok(())
 }
 
@@ -79,7 +79,7 @@ fn a_graph_computes_what_it_describes() -> Result<()> {
         1e-14,
     );
     assert_close("gated", &outputs[1], &gated, 1e-14);
-    assert_fails(network.call(&[x], &mut Context::inference()), &["2 inputs", "not 1"]);
+    assert_says(network.call(&[x], &mut Context::inference()), &["2 inputs", "not 1"]);
     Ok(())
 }
 
@@ -87,13 +87,13 @@ fn a_graph_computes_what_it_describes() -> Result<()> {
 fn wrong_wiring_is_refused() {
     let start = || Network::blueprint(["x"]).layer("a", Activation::Tanh, ["x"]);
     let build = |blueprint: NetworkBlueprint| blueprint.build([1, 2], F64, &mut Rng::new(0));
-    assert_fails(build(start().layer("b", Flatten, ["b"])), &["layer `b`", "earlier", "x, a"]);
-    assert_fails(build(start().layer("a", Flatten, ["x"])), &["`a`", "twice"]);
-    assert_fails(build(start().layer("b.c", Flatten, ["a"])), &["`b.c`"]);
-    assert_fails(build(start().layer("b", Flatten, ["x"])), &["`a` feeds no other"]);
-    assert_fails(build(start().layer("b", Flatten, ["a", "x"])), &["layer `b`", "1 input, not 2"]);
-    assert_fails(build(start().layer("b", Flatten, ["a:1"])), &["layer `b`", "output 1"]);
-    assert_fails(build(start().outputs(["y"])), &["outputs", "`y`"]);
+    assert_says(build(start().layer("b", Flatten, ["b"])), &["layer `b`", "earlier", "x, a"]);
+    assert_says(build(start().layer("a", Flatten, ["x"])), &["`a`", "twice"]);
+    assert_says(build(start().layer("b.c", Flatten, ["a"])), &["`b.c`"]);
+    assert_says(build(start().layer("b", Flatten, ["x"])), &["`a` feeds no other"]);
+    assert_says(build(start().layer("b", Flatten, ["a", "x"])), &["layer `b`", "1 input, not 2"]);
+    assert_says(build(start().layer("b", Flatten, ["a:1"])), &["layer `b`", "output 1"]);
+    assert_says(build(start().outputs(["y"])), &["outputs", "`y`"]);
 }
 
 #[test]

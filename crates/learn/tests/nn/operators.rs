@@ -6,7 +6,7 @@ use tritonia::nn::*;
 use tritonia::optim::{Optimiser, QuasiNewton};
 use tritonia::{DType, Input, Program, Result, Rng, Tensor, loss};
 
-use crate::{assert_close, assert_fails, values};
+use crate::{assert_close, assert_says, values};
 
 fn run(layer: &impl Forward, x: &Tensor) -> Result<Tensor> {
     layer.forward(x, &mut Context::inference())
@@ -188,21 +188,21 @@ fn a_deep_onet_is_a_sum_of_products_for_each_layout_of_points() -> Result<()> {
         1e-13,
     );
     assert_close("one point", &call(points.at(1, 2))?, &expected(&points)?.at(1, 2), 1e-13);
-    assert_fails(call(points.slice(0, ..2)), &["[3, points, coordinates]", "[2, 7, 2]"]);
+    assert_says(call(points.slice(0, ..2)), &["[3, points, coordinates]", "[2, 7, 2]"]);
     let uneven = DeepOnet::blueprint(Linear::blueprint(7), trunk.clone());
-    assert_fails(uneven.build_for(&examples, DType::F64, &mut rng), &["7 features", "trunk's 4"]);
+    assert_says(uneven.build_for(&examples, DType::F64, &mut rng), &["7 features", "trunk's 4"]);
     Ok(())
 }
 
 #[test]
 fn mistakes_are_named() -> Result<()> {
     let build = |fno: FnoBlueprint| fno.build([1, 2, 8, 8], DType::F32, &mut Rng::new(0));
-    assert_fails(build(Fno::blueprint(1, [2; 4])), &["modes [2, 2, 2, 2]", "2 spatial axes"]);
-    assert_fails(build(Fno::blueprint(1, 0)), &["at least 1 mode"]);
-    assert_fails(build(Fno::blueprint(1, 1usize << 40)), &[]);
-    assert_fails(build(Fno::blueprint(1, 2).padding(8.0)), &["fraction"]);
+    assert_says(build(Fno::blueprint(1, [2; 4])), &["modes [2, 2, 2, 2]", "2 spatial axes"]);
+    assert_says(build(Fno::blueprint(1, 0)), &["at least 1 mode"]);
+    assert_says(build(Fno::blueprint(1, 1usize << 40)), &[]);
+    assert_says(build(Fno::blueprint(1, 2).padding(8.0)), &["fraction"]);
     let model = build(Fno::blueprint(1, 2))?;
-    assert_fails(run(&model, &Tensor::zeros([1, 3, 8, 8], DType::F32)), &["2 channels"]);
-    assert_fails(run(&model, &Tensor::zeros([1, 2, 8], DType::F32)), &["2 spatial axes"]);
+    assert_says(run(&model, &Tensor::zeros([1, 3, 8, 8], DType::F32)), &["2 channels"]);
+    assert_says(run(&model, &Tensor::zeros([1, 2, 8], DType::F32)), &["2 spatial axes"]);
     Ok(())
 }

@@ -9,7 +9,7 @@ use std::time::Duration;
 use tritonia::loss::Mse;
 use tritonia::nn::{Context, Module};
 use tritonia::optim::{Adam, Optimiser, QuasiNewton};
-use tritonia::physics::atoms::{Objective, Potential, RadialBasis, SchNet, Structure};
+use tritonia::physics::atoms::{Objective, Potential, RadialBasis, SchNet, Structure, Structures};
 use tritonia::physics::pde::{Architecture, Condition, Problem, Solver};
 use tritonia::train::{
     Callback, Checkpoint, Ending, History, InverseDesign, Outcome, Progress, Stop, Trainer,
@@ -68,15 +68,21 @@ fn data(options: Options) -> Result<End> {
     Ok(End::of(&trainer.fit(&mut model, &regression(8, 0))?, &model))
 }
 
-fn potential(options: Options) -> Result<End> {
+/// A small potential, and three dimers of which two have forces.
+pub fn dimers() -> Result<(Potential, Structures)> {
     let dimer = |length: f64| {
         Structure::new(vec![6; 2], vec![[0.0; 3], [length, 0.0, 0.0]])?.with_energy(length.sin())
     };
-    let structures = [dimer(1.0)?, dimer(1.4)?, dimer(2.1)?];
+    let pulled = |length: f64| dimer(length)?.with_forces(vec![[0.5, 0.0, 0.0], [-0.5, 0.0, 0.0]]);
+    let structures = [pulled(1.0)?, dimer(1.4)?, pulled(2.1)?];
     let network = SchNet::new(RadialBasis::gaussian(3.0, 4)?).features(3).layers(1);
-    let mut model = Potential::new(&network, &structures, DType::F64, &mut Rng::new(0))?;
+    let model = Potential::new(&network, &structures, DType::F64, &mut Rng::new(0))?;
+    model.dataset(structures).map(|data| (model, data))
+}
+
+fn potential(options: Options) -> Result<End> {
+    let (mut model, data) = dimers()?;
     let trainer = Objective::new().energy(1.0, Mse).trainer(adam()).epochs(3);
-    let data = model.dataset(structures.to_vec())?;
     Ok(End::of(&configured!(trainer, options).fit(&mut model, &data)?, &model))
 }
 

@@ -1,6 +1,8 @@
 //! Losses, metrics, optimisers and training.
 
 mod checkpoints;
+#[path = "../../../../tests/checks/mod.rs"]
+mod checks;
 mod divergence;
 mod driver;
 mod inverse;

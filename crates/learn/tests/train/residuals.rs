@@ -6,11 +6,11 @@ use tritonia::data::Arrays;
 use tritonia::loss::{Mae, Mse, PerOutput, SkipMissing};
 use tritonia::nn::{Activation, Sequential};
 use tritonia::optim::{Method, Objective, Optimiser, Stall};
-use tritonia::physics::atoms::{self, Potential, RadialBasis, SchNet, Structure};
+use tritonia::physics::atoms;
 use tritonia::train::{InverseDesign, Trainer};
-use tritonia::{DType, Result, Rng, Tensor, jacobian};
+use tritonia::{Result, Tensor, jacobian};
 
-use crate::driver::decay;
+use crate::driver::{decay, dimers};
 use crate::support::{assert_close, assert_fails, linear, points, regression, state, values};
 use crate::threads::on_ranks;
 
@@ -140,14 +140,8 @@ fn the_terms_of_a_pde_are_residuals_on_any_ranks() {
 
 #[test]
 fn the_energies_and_forces_of_a_potential_are_residuals() -> Result<()> {
-    let dimer = |length: f64| {
-        Structure::new(vec![6; 2], vec![[0.0; 3], [length, 0.0, 0.0]])?.with_energy(length.sin())
-    };
-    let pulled = |length: f64| dimer(length)?.with_forces(vec![[0.5, 0.0, 0.0], [-0.5, 0.0, 0.0]]);
-    let structures = [pulled(1.0)?, dimer(1.4)?, pulled(2.1)?];
-    let network = SchNet::new(RadialBasis::gaussian(3.0, 3)?).features(2).layers(1);
-    let mut model = Potential::new(&network, &structures, DType::F64, &mut Rng::new(0))?;
-    let (data, before) = (model.dataset(structures.to_vec())?, state(&model));
+    let (mut model, data) = dimers()?;
+    let before = state(&model);
     let objective = atoms::Objective::new().energy(1.0, Mse).forces(3.0, Mse);
     objective.trainer(gauss_newton(10.0)).batch_size(2).epochs(2).fit(&mut model, &data)?;
     assert_ne!(state(&model), before);

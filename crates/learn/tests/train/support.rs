@@ -1,13 +1,13 @@
 //! Stored cases, small models and comparisons.
 
-use std::fmt::Debug;
-
 use serde_json::Value;
 use tritonia::data::Arrays;
 use tritonia::nn::{Linear, Module};
 use tritonia::optim::{Optimiser, Sgd};
 use tritonia::train::{Callback, Progress};
 use tritonia::{DType, Result, Rng, Tensor};
+
+pub use crate::checks::{assert_fails, values};
 
 /// One part of what `scripts/training_cases.py` writes.
 pub fn pytorch(part: &str) -> Value {
@@ -24,21 +24,9 @@ pub fn tensor(stored: &Value) -> Tensor {
     Tensor::new(&numbers(&stored["values"]), shape).unwrap().cast(dtype)
 }
 
-pub fn values(tensor: &Tensor) -> Vec<f64> {
-    tensor.cast(DType::F64).to_vec().unwrap()
-}
-
 #[track_caller]
 pub fn assert_close(what: &str, found: &[f64], wanted: &[f64]) {
-    let close = |(a, b): (&f64, &f64)| (a - b).abs() <= 1e-11 * (1.0 + b.abs());
-    let all = found.len() == wanted.len() && found.iter().zip(wanted).all(close);
-    assert!(all, "{what}: found {found:?}, wanted {wanted:?}");
-}
-
-#[track_caller]
-pub fn assert_fails<T: Debug>(result: Result<T>, words: &str) {
-    let message = result.unwrap_err().to_string();
-    assert!(message.contains(words), "`{message}` lacks `{words}`");
+    crate::checks::assert_within(what, found, wanted, 1e-11);
 }
 
 /// The values of all parameters, of any role.

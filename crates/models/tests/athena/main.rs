@@ -1,6 +1,8 @@
 //! Networks saved by athena.
 
 mod cards;
+#[path = "../../../../tests/checks/mod.rs"]
+mod checks;
 mod faults;
 #[path = "../../../../tests/fuzz/mod.rs"]
 mod fuzz;

@@ -3,7 +3,9 @@
 use std::io::Write;
 
 use tempfile::NamedTempFile;
-use tritonia::{DType, Program, Result, Rng, Tensor};
+use tritonia::{Program, Result, Rng, Tensor};
+
+pub use crate::checks::values;
 
 const SETTINGS: &str = "NETWORK_SETTINGS\n   EPOCH = 3\n   OPTIMISER: sgd\n      NAME = sgd\n   \
                         END OPTIMISER\nEND NETWORK_SETTINGS\n";
@@ -52,17 +54,11 @@ pub fn load(contents: impl AsRef<[u8]>) -> Result<Program> {
 
 #[track_caller]
 pub fn assert_refused(contents: impl AsRef<[u8]>, fragments: &[&str]) {
-    let Err(error) = load(contents) else { panic!("loaded, instead of saying {fragments:?}") };
-    let message = error.to_string();
-    assert!(fragments.iter().all(|part| message.contains(part)), "{message}\nlacks {fragments:?}");
+    crate::checks::assert_says(load(contents), fragments);
 }
 
 pub fn tensor(values: &[f64], shape: &[usize]) -> Tensor {
     Tensor::new(values, shape).unwrap()
-}
-
-pub fn values(tensor: &Tensor) -> Vec<f64> {
-    tensor.cast(DType::F64).to_vec().unwrap()
 }
 
 /// What a network of these cards gives for one sample of this shape.
@@ -73,10 +69,7 @@ pub fn predict(cards: &[String], x: &[f64], shape: &[usize]) -> Tensor {
 
 #[track_caller]
 pub fn assert_close(found: &Tensor, expected: &[f64]) {
-    let found = values(found);
-    let close = |(a, b): (&f64, &f64)| (a - b).abs() <= 2e-5 * (1.0 + b.abs());
-    let agree = found.len() == expected.len() && found.iter().zip(expected).all(close);
-    assert!(agree, "{found:?}\nis not\n{expected:?}");
+    crate::checks::assert_within("values", &values(found), expected, 2e-5);
 }
 
 /// Lists of numbers from -1 to 1, of these lengths.

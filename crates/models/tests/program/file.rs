@@ -10,7 +10,7 @@ use tritonia::nn::{Linear, Module};
 use tritonia::{DType, Input, Program, Result, Rng, Tensor, Window, grad};
 
 use crate::cases;
-use crate::support::{Own, assert_close, assert_fails, samples, saved_and_loaded, values};
+use crate::support::{Own, assert_close, assert_says, samples, saved_and_loaded, values};
 
 const KEY: &str = "tritonia.program";
 
@@ -80,7 +80,7 @@ fn deeply_nested_lengths_load_or_are_refused_when_saving() -> Result<()> {
     let y = saved_and_loaded(&halved(60)?)?
         .run(&[Tensor::arange(40, DType::F32).reshape([1, 1, 40])])?;
     assert_eq!(values(&y[0]), [39.0]);
-    assert_fails(saved_and_loaded(&halved(110)?), &["nests more than 100 deep"]);
+    assert_says(saved_and_loaded(&halved(110)?), &["nests more than 100 deep"]);
     Ok(())
 }
 
@@ -89,7 +89,7 @@ fn a_newer_version_is_refused_by_name() -> Result<()> {
     let folder = tempfile::tempdir()?;
     let path = saved(folder.path())?;
     edit(&path, |_| r#"{"version": 7, "written_by": "Tritonia 9.1.0", "other": []}"#.into())?;
-    assert_fails(
+    assert_says(
         Program::load(path),
         &["model.safetensors", "version 7, from Tritonia 9.1.0", "up to version 2"],
     );
@@ -103,7 +103,7 @@ fn a_cut_file_says_where_it_ends() -> Result<()> {
     let bytes = fs::read(&path)?;
     for length in (0..bytes.len()).step_by(37).chain([5, bytes.len() - 1]) {
         fs::write(&path, &bytes[..length])?;
-        assert_fails(Program::load(&path), &["model.safetensors", "cut", &format!(" {length}")]);
+        assert_says(Program::load(&path), &["model.safetensors", "cut", &format!(" {length}")]);
     }
     Ok(())
 }
@@ -120,7 +120,7 @@ fn a_wrong_document_names_the_place() -> Result<()> {
     ] {
         let path = saved(folder.path())?;
         edit(&path, |document| document.replace(from, to))?;
-        assert_fails(Program::load(path), &phrases);
+        assert_says(Program::load(path), &phrases);
     }
     Ok(())
 }
@@ -152,7 +152,7 @@ fn transforms_may_follow_each_other_but_not_nest_past_the_limit() -> Result<()> 
         })
     };
     saved_and_loaded(&traced(16, 30)?)?;
-    assert_fails(saved_and_loaded(&traced(17, 1)?), &["nest more than 16 deep"]);
+    assert_says(saved_and_loaded(&traced(17, 1)?), &["nest more than 16 deep"]);
     Ok(())
 }
 
@@ -166,7 +166,7 @@ fn formulas_that_would_multiply_out_without_end_are_refused() -> Result<()> {
         let path = saved(folder.path())?;
         let old = "{\"multiply\": [3, {\"formula\": 0}]}";
         edit(&path, |_| include_str!("version_1.json").replace(old, &formulas))?;
-        assert_fails(Program::load(path), &["formula ", "more than", "fewer free axes"]);
+        assert_says(Program::load(path), &["formula ", "more than", "fewer free axes"]);
     }
     Ok(())
 }
@@ -193,12 +193,12 @@ fn weights_that_do_not_fit_change_nothing() -> Result<()> {
     let path = saved(folder.path())?;
     let dense = |outputs| Linear::new(3, outputs, DType::F64, &mut Rng::new(9));
     let mut part = Part { first: dense(5)? };
-    assert_fails(load_weights(&mut part, &path), &["no parameter for the tensor `centre`"]);
+    assert_says(load_weights(&mut part, &path), &["no parameter for the tensor `centre`"]);
     assert_eq!(values(part.first.weight()), values(dense(5)?.weight()));
-    assert_fails(
+    assert_says(
         load_weights(&mut Part { first: dense(4)? }, &path),
         &["`first.weight`", "[5, 3]", "[4, 3]"],
     );
-    assert_fails(load_weights(&mut dense(5)?, &path), &["no tensor for the parameter `weight`"]);
+    assert_says(load_weights(&mut dense(5)?, &path), &["no tensor for the parameter `weight`"]);
     Ok(())
 }

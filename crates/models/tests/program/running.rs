@@ -3,7 +3,7 @@
 use tritonia::nn::{Context, Forward, Model, Module, Role, gradients};
 use tritonia::{DType, Input, Program, Result, Tensor, Window, grad};
 
-use crate::support::{Own, assert_close, assert_fails, samples, saved_and_loaded, values};
+use crate::support::{Own, assert_close, assert_says, samples, saved_and_loaded, values};
 
 fn predict(model: &impl Model, x: &Tensor) -> Result<Tensor> {
     Ok(model.call(std::slice::from_ref(x), &mut Context::inference())?.remove(0))
@@ -145,10 +145,10 @@ fn wrong_inputs_are_named() -> Result<()> {
         program.run(&[a, b].map(|shape| Tensor::ones(shape, DType::F32)))
     };
     assert_eq!(run(&[2, 3], &[3])?[0].to_vec::<i64>()?, [1; 6]);
-    assert_fails(program.run(&[]), &["takes 2 inputs", "`weights: f64[count]`", "got 0"]);
-    assert_fails(run(&[3, 2], &[2]), &["`edges: i64[2, count]`", "[3, 2]"]);
-    assert_fails(run(&[2], &[2]), &["`edges: i64[2, count]`", "[2]"]);
-    assert_fails(run(&[2, 3], &[5]), &["`count` is 5", "3 in input `edges`"]);
+    assert_says(program.run(&[]), &["takes 2 inputs", "`weights: f64[count]`", "got 0"]);
+    assert_says(run(&[3, 2], &[2]), &["`edges: i64[2, count]`", "[3, 2]"]);
+    assert_says(run(&[2], &[2]), &["`edges: i64[2, count]`", "[2]"]);
+    assert_says(run(&[2, 3], &[5]), &["`count` is 5", "3 in input `edges`"]);
     Ok(())
 }
 
@@ -156,16 +156,13 @@ fn wrong_inputs_are_named() -> Result<()> {
 fn a_narrowed_axis_is_named() -> Result<()> {
     let grid = || Input::new("x", [6, 1, 6], DType::F32).free(0, "batch").free(2, "cells");
     let read = traced(grid(), |x| x / x.dim(2).get() as f64);
-    assert_fails(read, &["axis `cells` of input `x: f32[batch, 1, cells]`", "only if it is 6"]);
-    assert_fails(
-        traced(grid(), |x| x + x.swap_axes(0, 2)),
-        &["axis `cells`", "ties it to `batch`"],
-    );
+    assert_says(read, &["axis `cells` of input `x: f32[batch, 1, cells]`", "only if it is 6"]);
+    assert_says(traced(grid(), |x| x + x.swap_axes(0, 2)), &["axis `cells`", "ties it to `batch`"]);
     let flattened = traced(grid(), |x| x.max_pool(&Window::new(2)).reshape([x.dim(0), 3.into()]));
-    assert_fails(flattened, &["axis `cells`", "other than about 6"]);
+    assert_says(flattened, &["axis `cells`", "other than about 6"]);
     let even = traced(grid(), |x| x.reshape([x.dim(0), x.dim(2) / 2, 2.into()]))?;
     assert_eq!(even.run(&[Tensor::ones([1, 1, 10], DType::F32)])?[0].shape(), [1, 5, 2]);
-    assert_fails(even.run(&[Tensor::ones([1, 1, 9], DType::F32)]), &["cannot reshape"]);
+    assert_says(even.run(&[Tensor::ones([1, 1, 9], DType::F32)]), &["cannot reshape"]);
     Ok(())
 }
 
@@ -177,6 +174,6 @@ fn a_prepared_program_fills_the_callers_slices() -> Result<()> {
     prepared.run(&[x[..].into()], &mut [(&mut y[..]).into()], &mut workspace)?;
     assert_eq!(y, [2.0, 5.0, 1.25]);
     let short = prepared.run(&[x[..2].into()], &mut [(&mut y[..]).into()], &mut workspace);
-    assert_fails(short, &["input"]);
+    assert_says(short, &["input"]);
     Ok(())
 }

@@ -3,6 +3,8 @@
 use tritonia::nn::{Context, Dropout, Forward, Linear, Module, Param};
 use tritonia::{DType, Input, Program, Result, Rng, Tensor};
 
+pub use crate::checks::{assert_says, values};
+
 /// A user's own model, with a buffer, dropout and a tensor that is not a parameter.
 #[derive(Clone, Debug, Module)]
 pub struct Own {
@@ -45,10 +47,6 @@ pub fn samples(count: usize) -> Tensor {
     Rng::new(count as u64).normal([count, 3], DType::F64)
 }
 
-pub fn values(tensor: &Tensor) -> Vec<f64> {
-    tensor.cast(DType::F64).to_vec().expect("the tensor holds values")
-}
-
 /// The tolerance is relative to the largest finite value, or to 1.
 #[track_caller]
 pub fn assert_close(found: &[Tensor], expected: &[Tensor], tolerance: f64, what: &str) {
@@ -63,12 +61,6 @@ pub fn assert_close(found: &[Tensor], expected: &[Tensor], tolerance: f64, what:
             assert!(close, "{what}: found {a}, expected {b}");
         }
     }
-}
-
-#[track_caller]
-pub fn assert_fails<T>(result: Result<T>, phrases: &[&str]) {
-    let message = result.err().expect("an error").to_string();
-    assert!(phrases.iter().all(|phrase| message.contains(phrase)), "{message}");
 }
 
 pub fn saved_and_loaded(program: &Program) -> Result<Program> {

@@ -67,18 +67,15 @@ impl Condition {
         Self { name: Some(name.into()), ..self }
     }
 
-    /// A factor on its part of the loss. The default is 1.
-    pub fn weight(self, weight: f64) -> Self {
-        Self { weight, ..self }
+    tritonia_learn::setters! {
+        /// A factor on its part of the loss. The default is 1.
+        pub fn weight(weight: f64);
+        /// How many points to draw on each part of the boundary. The default is 200.
+        pub fn points(points_per_part: usize);
     }
 
     /// Keeps only the points where a comparison such as `y > 0` holds.
     pub fn only_where(self, comparison: impl Into<Text>) -> Self {
         Self { filter: Some(comparison.into()), ..self }
-    }
-
-    /// How many points to draw on each part of the boundary. The default is 200.
-    pub fn points(self, points_per_part: usize) -> Self {
-        Self { points_per_part, ..self }
     }
 }

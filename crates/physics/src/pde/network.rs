@@ -54,14 +54,15 @@ impl Architecture {
         Self { hidden, activation, harmonics: 1, fourier: None, dtype, seed: 0 }
     }
 
-    /// The activation of [`Architecture::dense`]. It needs as many derivatives as the equations take.
-    pub fn activation(self, activation: Activation) -> Self {
-        Self { activation, ..self }
-    }
-
-    /// How many multiples of its frequency each periodic variable enters with. The default is 1.
-    pub fn harmonics(self, harmonics: usize) -> Self {
-        Self { harmonics, ..self }
+    tritonia_learn::setters! {
+        /// The activation of [`Architecture::dense`]. It needs as many derivatives as the equations take.
+        pub fn activation(activation: Activation);
+        /// How many multiples of its frequency each periodic variable enters with. The default is 1.
+        pub fn harmonics(harmonics: usize);
+        /// The type to compute in.
+        pub fn dtype(dtype: DType);
+        /// Decides the first weights and all points. The default is 0.
+        pub fn seed(seed: u64);
     }
 
     /// Adds `count` pairs of random Fourier features, `cos(π b·z)` and `sin(π b·z)` of the other
@@ -69,16 +70,6 @@ impl Architecture {
     /// (Tancik et al., 2020). They let a network learn about that many waves across a range.
     pub fn fourier(self, count: usize, deviation: f64) -> Self {
         Self { fourier: Some((count, deviation)), ..self }
-    }
-
-    /// The type to compute in.
-    pub fn dtype(self, dtype: DType) -> Self {
-        Self { dtype, ..self }
-    }
-
-    /// Decides the first weights and all points. The default is 0.
-    pub fn seed(self, seed: u64) -> Self {
-        Self { seed, ..self }
     }
 
     /// How often the network can be differentiated before something that jumps would be. It is not

@@ -141,14 +141,11 @@ impl Field {
         Self { form: Some(form.into()), ..self }
     }
 
-    /// About how much `N` varies, in its own units.
-    pub fn scale(self, scale: f64) -> Self {
-        Self { scale, ..self }
-    }
-
-    /// A typical value of `N`, such as 300 for a temperature in kelvin.
-    pub fn offset(self, offset: f64) -> Self {
-        Self { offset, ..self }
+    tritonia_learn::setters! {
+        /// About how much `N` varies, in its own units.
+        pub fn scale(scale: f64);
+        /// A typical value of `N`, such as 300 for a temperature in kelvin.
+        pub fn offset(offset: f64);
     }
 }
 

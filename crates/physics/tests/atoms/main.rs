@@ -1,5 +1,7 @@
 //! Neighbour lists and interatomic potentials.
 
+#[path = "../../../../tests/checks/mod.rs"]
+mod checks;
 mod domains;
 mod errors;
 mod files;
@@ -7,6 +9,7 @@ mod neighbours;
 mod physics;
 mod training;
 
+use checks::assert_fails;
 use tritonia::physics::atoms::{
     Architecture, Cell, Envelope, Painn, Potential, RadialBasis, SchNet, Structure,
 };
@@ -75,10 +78,4 @@ fn assert_close(actual: &[f64], expected: &[f64], tolerance: f64) {
     let close = |(a, b): (&f64, &f64)| (a - b).abs() <= tolerance * size;
     let agree = actual.len() == expected.len() && actual.iter().zip(expected).all(close);
     assert!(agree, "{actual:?} is not {expected:?}");
-}
-
-#[track_caller]
-fn assert_fails<T>(result: Result<T>, cause: &str) {
-    let message = result.err().expect("an error").to_string();
-    assert!(message.contains(cause), "`{message}` does not say `{cause}`");
 }

@@ -96,29 +96,17 @@ pub struct GraphAttentionBlueprint {
 impl GraphAttentionBlueprint {
     weight_options!();
 
-    /// The number of heads.
-    pub fn heads(self, heads: usize) -> Self {
-        Self { heads, ..self }
-    }
-
-    /// Whether to give the mean of the heads, `[vertices, outputs]`, and not each side by side.
-    pub fn average(self, average: bool) -> Self {
-        Self { average, ..self }
-    }
-
-    /// The rate at which training drops the attention to an edge.
-    pub fn dropout(self, dropout: f64) -> Self {
-        Self { dropout, ..self }
-    }
-
-    /// The slope of the leaky ReLU below 0: 0.2, unless set.
-    pub fn slope(self, slope: f64) -> Self {
-        Self { slope, ..self }
-    }
-
-    /// Whether each vertex also attends to itself, as in the paper, by an edge with features 0.
-    pub fn self_loops(self, self_loops: bool) -> Self {
-        Self { self_loops, ..self }
+    crate::setters! {
+        /// The number of heads.
+        pub fn heads(heads: usize);
+        /// Whether to give the mean of the heads, `[vertices, outputs]`, and not each side by side.
+        pub fn average(average: bool);
+        /// The rate at which training drops the attention to an edge.
+        pub fn dropout(dropout: f64);
+        /// The slope of the leaky ReLU below 0: 0.2, unless set.
+        pub fn slope(slope: f64);
+        /// Whether each vertex also attends to itself, as in the paper, by an edge with features 0.
+        pub fn self_loops(self_loops: bool);
     }
 }
 

@@ -80,20 +80,14 @@ pub struct GraphOperatorBlueprint {
 impl GraphOperatorBlueprint {
     weight_options!();
 
-    /// The number of hidden units in the kernel.
-    pub fn hidden(self, hidden: usize) -> Self {
-        Self { hidden, ..self }
-    }
-
-    /// What the kernel applies in place of ReLU.
-    pub fn kernel_activation(self, kernel_activation: Activation) -> Self {
-        Self { kernel_activation, ..self }
-    }
-
-    /// Whether to take the mean over the edges, as Li et al. do, rather than the sum. The result
-    /// then does not grow with the resolution of a mesh.
-    pub fn mean(self, mean: bool) -> Self {
-        Self { mean, ..self }
+    crate::setters! {
+        /// The number of hidden units in the kernel.
+        pub fn hidden(hidden: usize);
+        /// What the kernel applies in place of ReLU.
+        pub fn kernel_activation(kernel_activation: Activation);
+        /// Whether to take the mean over the edges, as Li et al. do, rather than the sum. The result
+        /// then does not grow with the resolution of a mesh.
+        pub fn mean(mean: bool);
     }
 }
 

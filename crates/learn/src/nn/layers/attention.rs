@@ -133,19 +133,16 @@ pub struct AttentionBlueprint {
 }
 
 impl AttentionBlueprint {
-    /// Whether step `i` may look only at steps up to `i`. Unless set, it sees all.
-    pub fn causal(self, causal: bool) -> Self {
-        Self { causal, ..self }
+    crate::setters! {
+        /// Whether step `i` may look only at steps up to `i`. Unless set, it sees all.
+        pub fn causal(causal: bool);
+        /// Whether the projections add a bias, as they do unless set.
+        pub fn bias(bias: bool);
     }
 
     /// The rate at which training drops attention weights: 0 unless set.
     pub fn dropout(self, rate: f64) -> Self {
         Self { dropout: rate, ..self }
-    }
-
-    /// Whether the projections add a bias, as they do unless set.
-    pub fn bias(self, bias: bool) -> Self {
-        Self { bias, ..self }
     }
 }
 

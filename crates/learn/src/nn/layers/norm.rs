@@ -38,14 +38,11 @@ impl<Norm> NormBlueprint<Norm> {
         }
     }
 
-    /// What is added to the variance: 1e-5 unless set.
-    pub fn epsilon(self, epsilon: f64) -> Self {
-        Self { epsilon, ..self }
-    }
-
-    /// Whether a learned `weight` and `bias` follow, as they do unless set. They start at 1 and 0.
-    pub fn affine(self, affine: bool) -> Self {
-        Self { affine, ..self }
+    crate::setters! {
+        /// What is added to the variance: 1e-5 unless set.
+        pub fn epsilon(epsilon: f64);
+        /// Whether a learned `weight` and `bias` follow, as they do unless set. They start at 1 and 0.
+        pub fn affine(affine: bool);
     }
 
     weight_options!();

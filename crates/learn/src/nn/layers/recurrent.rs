@@ -160,15 +160,12 @@ impl RecurrentBlueprint {
         Self { cell, size, reverse: false, last_only: false, weights }
     }
 
-    /// Whether to read sequences from their end. Outputs stay in the input's order, so joining
-    /// them to those of a forward layer makes a bidirectional one.
-    pub fn reverse(self, reverse: bool) -> Self {
-        Self { reverse, ..self }
-    }
-
-    /// Whether `forward` gives only the output of the step that it reads last, `[batch, size]`.
-    pub fn last_only(self, last_only: bool) -> Self {
-        Self { last_only, ..self }
+    crate::setters! {
+        /// Whether to read sequences from their end. Outputs stay in the input's order, so joining
+        /// them to those of a forward layer makes a bidirectional one.
+        pub fn reverse(reverse: bool);
+        /// Whether `forward` gives only the output of the step that it reads last, `[batch, size]`.
+        pub fn last_only(last_only: bool);
     }
 
     weight_options!();

@@ -110,11 +110,12 @@ impl Optimiser {
         self
     }
 
-    /// Multiplies each parameter by `1 - rate * decay` at each step. PyTorch's AdamW is
-    /// [`Adam`](super::Adam) with a decay of 0.01.
-    #[must_use]
-    pub fn decoupled_decay(self, decay: f64) -> Self {
-        Self { decay, ..self }
+    crate::setters! {
+        /// Multiplies each parameter by `1 - rate * decay` at each step. PyTorch's AdamW is
+        /// [`Adam`](super::Adam) with a decay of 0.01.
+        pub fn decoupled_decay(decay: f64);
+        /// Sets the seed of shuffling and of the model's random draws. The default is 0.
+        pub fn seed(seed: u64);
     }
 
     /// Adds a schedule that counts steps. Each schedule takes the rate of the one before as its base.
@@ -129,12 +130,6 @@ impl Optimiser {
     pub fn epoch_schedule(mut self, schedule: impl Schedule + 'static) -> Self {
         self.schedules.push((Clock::Epochs, Box::new(schedule)));
         self
-    }
-
-    /// Sets the seed of shuffling and of the model's random draws. The default is 0.
-    #[must_use]
-    pub fn seed(self, seed: u64) -> Self {
-        Self { seed, ..self }
     }
 
     /// The rate of the next step, after the schedules.

@@ -66,7 +66,7 @@ impl Scaling {
 
     /// Whether it has statistics to gather, or values to check.
     pub(super) fn needs_data(&self) -> bool {
-        self.log_shift.is_some() || matches!(self.method, Method::Standard | Method::Range { .. })
+        self.log_shift.is_some() || self.has_statistics()
     }
 }
 

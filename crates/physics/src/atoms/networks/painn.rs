@@ -1,7 +1,7 @@
 //! PaiNN.
 //!
 //! Where the paper splits one wide layer's result in three, this has three layers, so that no
-//! gradient has to be put together from slices. LayerMaker that cannot reach the energy are left out:
+//! gradient has to be put together from slices. Parts that cannot reach the energy are left out:
 //! the first layer has no vectors to send, and the last has no use for new ones.
 
 use tritonia_core::{Result, Tensor};

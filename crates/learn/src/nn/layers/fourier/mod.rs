@@ -106,14 +106,11 @@ pub struct FourierLayerBlueprint {
 }
 
 impl FourierLayerBlueprint {
-    /// Whether to add `W x + b`, as the layer does unless set.
-    pub fn local(self, local: bool) -> Self {
-        Self { local, ..self }
-    }
-
-    /// Takes and gives `[batch, lengths.., channels]`, as [`Linear`] does. That spares two copies.
-    pub fn channels_last(self, channels_last: bool) -> Self {
-        Self { channels_last, ..self }
+    crate::setters! {
+        /// Whether to add `W x + b`, as the layer does unless set.
+        pub fn local(local: bool);
+        /// Takes and gives `[batch, lengths.., channels]`, as [`Linear`] does. That spares two copies.
+        pub fn channels_last(channels_last: bool);
     }
 
     weight_options!();

@@ -113,36 +113,21 @@ pub struct FnoBlueprint {
 }
 
 impl FnoBlueprint {
-    /// The channels of the Fourier layers. The default is 32.
-    pub fn width(self, width: usize) -> Self {
-        Self { width, ..self }
-    }
-
-    /// The number of Fourier layers. The default is 4.
-    pub fn depth(self, depth: usize) -> Self {
-        Self { depth, ..self }
-    }
-
-    /// The channels of the last hidden layer. The default is 128.
-    pub fn projection(self, projection: usize) -> Self {
-        Self { projection, ..self }
-    }
-
-    /// The default is [`Activation::Gelu`].
-    pub fn activation(self, activation: Activation) -> Self {
-        Self { activation, ..self }
-    }
-
-    /// Whether to append the coordinates, as it does unless set. Without them and without padding,
-    /// the operator commutes with shifts of a periodic grid.
-    pub fn coordinates(self, coordinates: bool) -> Self {
-        Self { coordinates, ..self }
-    }
-
-    /// Lengthens each axis by this fraction, from 0 (the default) to 1, within the Fourier layers.
-    /// That keeps opposite edges apart in a domain that is not periodic.
-    pub fn padding(self, padding: f64) -> Self {
-        Self { padding, ..self }
+    crate::setters! {
+        /// The channels of the Fourier layers. The default is 32.
+        pub fn width(width: usize);
+        /// The number of Fourier layers. The default is 4.
+        pub fn depth(depth: usize);
+        /// The channels of the last hidden layer. The default is 128.
+        pub fn projection(projection: usize);
+        /// The default is [`Activation::Gelu`].
+        pub fn activation(activation: Activation);
+        /// Whether to append the coordinates, as it does unless set. Without them and without padding,
+        /// the operator commutes with shifts of a periodic grid.
+        pub fn coordinates(coordinates: bool);
+        /// Lengthens each axis by this fraction, from 0 (the default) to 1, within the Fourier layers.
+        /// That keeps opposite edges apart in a domain that is not periodic.
+        pub fn padding(padding: f64);
     }
 }
 
