@@ -64,60 +64,6 @@ impl Scaling {
         Self { joint, ..self }
     }
 
-    /// Whether it has statistics to gather, or values to check.
-    pub(super) fn needs_data(&self) -> bool {
-        self.log_shift.is_some() || self.has_statistics()
-    }
-}
-
-/// A scaling with its numbers, which are f64: one for each channel, or one for all.
-#[derive(Clone, Debug)]
-pub struct Fitted {
-    log_shift: Option<f64>,
-    offset: Tensor,
-    scale: Tensor,
-    dtype: DType,
-}
-
-impl Fitted {
-    pub fn new(log_shift: Option<f64>, channels: Vec<(f64, f64)>, dtype: DType) -> Self {
-        let (offsets, scales): (Vec<_>, Vec<_>) = channels.into_iter().unzip();
-        let stored = |values: &[f64]| match values {
-            &[value] => Tensor::scalar(value, DType::F64),
-            _ => with_fixed_shape(Tensor::vector(values)),
-        };
-        Self { log_shift, offset: stored(&offsets), scale: stored(&scales), dtype }
-    }
-
-    pub fn scale(&self, x: &Tensor) -> Result<Tensor> {
-        // Data in f64 is rounded only after its offset is gone.
-        let mut x = if x.dtype() == DType::F64 { x.clone() } else { x.cast(self.dtype) };
-        if let Some(shift) = self.log_shift {
-            x = (x + shift).log();
-        }
-        let [offset, scale] = self.numbers_for(&x)?;
-        Ok(((x - offset) / scale).cast(self.dtype))
-    }
-
-    pub fn restore(&self, y: &Tensor) -> Result<Tensor> {
-        let [offset, scale] = self.numbers_for(y)?;
-        let x = y * scale + offset;
-        Ok(self.log_shift.map_or(x.clone(), |shift| x.exp() - shift))
-    }
-
-    fn numbers_for(&self, x: &Tensor) -> Result<[Tensor; 2]> {
-        let numbers = [&self.offset, &self.scale].map(|numbers| numbers.cast(x.dtype()));
-        if self.offset.rank() == 0 {
-            return Ok(numbers);
-        }
-        let channels = self.offset.dim(0);
-        let fits = x.rank() >= 2 && same_length(&x.dim(1), &channels);
-        ensure!(fits, "the scaling is for {channels} channels on axis 1, not for {:?}", x.dims());
-        Ok(numbers.map(|numbers| along_channels(&numbers, x.rank())))
-    }
-}
-
-impl Scaling {
     /// In the words of a job. A model file keeps them, so they never change.
     #[doc(hidden)]
     pub fn words(&self) -> String {
@@ -140,13 +86,57 @@ impl Scaling {
     pub fn has_statistics(&self) -> bool {
         matches!(self.method, Method::Standard | Method::Range { .. })
     }
+
+    /// Whether it has statistics to gather, or values to check.
+    pub(super) fn needs_data(&self) -> bool {
+        self.log_shift.is_some() || self.has_statistics()
+    }
+}
+
+/// A scaling with its numbers, which are f64: one for each channel, or one for all.
+#[derive(Clone, Debug)]
+pub struct Fitted {
+    log_shift: Option<f64>,
+    offset: Tensor,
+    scale: Tensor,
+    dtype: DType,
 }
 
 impl Fitted {
+    /// `channels` has the offset and the scale of each.
+    pub fn new(log_shift: Option<f64>, channels: Vec<(f64, f64)>, dtype: DType) -> Self {
+        let (offsets, scales): (Vec<_>, Vec<_>) = channels.into_iter().unzip();
+        let stored = |values: &[f64]| match values {
+            &[value] => Tensor::scalar(value, DType::F64),
+            _ => with_fixed_shape(Tensor::vector(values)),
+        };
+        Self { log_shift, offset: stored(&offsets), scale: stored(&scales), dtype }
+    }
+
+    /// Raw values as the model sees them.
+    pub fn scale(&self, x: &Tensor) -> Result<Tensor> {
+        // Data in f64 is rounded only after its offset is gone.
+        let mut x = if x.dtype() == DType::F64 { x.clone() } else { x.cast(self.dtype) };
+        if let Some(shift) = self.log_shift {
+            x = (x + shift).log();
+        }
+        let [offset, scale] = self.numbers_for(&x)?;
+        Ok(((x - offset) / scale).cast(self.dtype))
+    }
+
+    /// The inverse of [`Fitted::scale`].
+    pub fn restore(&self, y: &Tensor) -> Result<Tensor> {
+        let [offset, scale] = self.numbers_for(y)?;
+        let x = y * scale + offset;
+        Ok(self.log_shift.map_or(x.clone(), |shift| x.exp() - shift))
+    }
+
+    /// What is added before the logarithm, if one is taken.
     pub fn log_shift(&self) -> Option<f64> {
         self.log_shift
     }
 
+    /// Whether each channel has its own numbers.
     pub fn is_per_channel(&self) -> bool {
         self.offset.rank() > 0
     }
@@ -164,5 +154,16 @@ impl Fitted {
         };
         let shifts = [self.log_shift, scaling.log_shift].map(|shift| shift.map(|s| s as f32));
         has_numbers && shifts[0] == shifts[1]
+    }
+
+    fn numbers_for(&self, x: &Tensor) -> Result<[Tensor; 2]> {
+        let numbers = [&self.offset, &self.scale].map(|numbers| numbers.cast(x.dtype()));
+        if self.offset.rank() == 0 {
+            return Ok(numbers);
+        }
+        let channels = self.offset.dim(0);
+        let fits = x.rank() >= 2 && same_length(&x.dim(1), &channels);
+        ensure!(fits, "the scaling is for {channels} channels on axis 1, not for {:?}", x.dims());
+        Ok(numbers.map(|numbers| along_channels(&numbers, x.rank())))
     }
 }
