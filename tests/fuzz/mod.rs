@@ -1,6 +1,6 @@
 //! Seeded fuzzing, which the tests of each reader share. `docs/limits.md` says how to run it longer.
-// Each test program uses a part.
-#![allow(dead_code, unused_imports)]
+// Each test program uses a part, and only those of the root crate know the feature `cli`.
+#![allow(dead_code, unused_imports, unexpected_cfgs)]
 
 mod isolation;
 mod mutation;
