@@ -2,7 +2,7 @@
 
 use std::fs;
 use std::path::PathBuf;
-use std::process::{Command, Output};
+use std::process::{Child, Command, Output, Stdio};
 
 use serde_json::Value;
 use tempfile::TempDir;
@@ -41,13 +41,29 @@ impl Folder {
         Self(TempDir::new().unwrap())
     }
 
+    /// With this text in `job.toml`.
+    pub fn with_job(job: impl AsRef<[u8]>) -> Self {
+        let folder = Self::new();
+        folder.write("job.toml", job);
+        folder
+    }
+
     /// With `job.toml`, `x.npy`, `[40, 3]`, and `y.npy`, which is the sum of each row.
     pub fn with_regression() -> Self {
-        let (folder, x) = (Self::new(), random(0, [40, 3]));
-        folder.write("job.toml", JOB);
+        let (folder, x) = (Self::with_job(JOB), random(0, [40, 3]));
         folder.save("y.npy", &x.sum_over(1).unsqueeze(1));
         folder.save("x.npy", &x);
         folder
+    }
+
+    /// Writes `a.xyz`, a molecule of hydrogen, and the job `a.toml`, which fits this `potential` to it.
+    pub fn write_hydrogen(&self, potential: &str) {
+        let keys = "energy=1 Properties=species:S:1:pos:R:3:forces:R:3";
+        self.write("a.xyz", format!("2\n{keys}\nH 0 0 0 0 0 1\nH 0 0 1 0 0 -1\n"));
+        self.write(
+            "a.toml",
+            format!("data.frames = 'a.xyz'\npotential = {{ cutoff = 2, {potential} }}"),
+        );
     }
 
     pub fn path(&self, name: &str) -> PathBuf {
@@ -71,6 +87,26 @@ impl Folder {
         read_array(self.path(name), &ReadOptions::new()).unwrap()
     }
 
+    /// What a command that has nothing to warn of writes to `-o found.npy`.
+    #[track_caller]
+    pub fn result(&self, line: &str) -> Tensor {
+        self.run(&format!("{line} -o found.npy"));
+        self.array("found.npy")
+    }
+
+    /// The same for one that succeeds with a warning, which holds each of `parts`.
+    #[track_caller]
+    pub fn warned(&self, line: &str, parts: &[&str]) -> Tensor {
+        self.complains(&format!("{line} -o found.npy"), 0, "warning: ", parts);
+        self.array("found.npy")
+    }
+
+    /// The result of `predict` with the model in `run`.
+    #[track_caller]
+    pub fn predict(&self, arguments: &str) -> Tensor {
+        self.result(&format!("predict run/model.safetensors {arguments}"))
+    }
+
     pub fn metrics(&self, run: &str) -> Value {
         serde_json::from_slice(&self.bytes(&format!("{run}/metrics.json"))).unwrap()
     }
@@ -84,8 +120,12 @@ impl Folder {
         read_array(self.path(run).join("history.csv"), &options).unwrap().to_vec().unwrap()
     }
 
+    pub fn model(&self, run: &str) -> Program {
+        Program::load(self.path(run).join("model.safetensors")).unwrap()
+    }
+
     pub fn parameter(&self, run: &str, path: &str) -> Tensor {
-        Program::load(self.path(run).join("model.safetensors")).unwrap().parameter(path).unwrap()
+        self.model(run).parameter(path).unwrap()
     }
 
     /// `line` is split at blanks.
@@ -94,6 +134,24 @@ impl Folder {
         command.args(line.split_whitespace()).current_dir(self.0.path());
         command.env("TRITONIA_THREADS", "1");
         command
+    }
+
+    /// Starts a command, whose output is kept.
+    pub fn spawn(&self, line: &str) -> Child {
+        let mut command = self.command(line);
+        command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap()
+    }
+
+    /// Trains `job.toml` into `out`, with these `KEY=VALUE`s.
+    #[track_caller]
+    pub fn train(&self, out: &str, settings: &str) {
+        self.run(&format!("train job.toml --overwrite --out {out}{}", flags(settings)));
+    }
+
+    /// As [`Folder::refuses`], for `job.toml` with these `KEY=VALUE`s.
+    #[track_caller]
+    pub fn refuses_settings(&self, settings: &str, parts: &[&str]) {
+        self.refuses(&format!("train job.toml{}", flags(settings)), parts);
     }
 
     /// Runs a command that must succeed with nothing on standard error, and gives what it prints.
@@ -111,14 +169,27 @@ impl Folder {
     /// Runs a command that must fail with one line, which holds each of `parts`.
     #[track_caller]
     pub fn refuses(&self, line: &str, parts: &[&str]) {
+        let message = self.complains(line, 1, "error: ", parts);
+        assert!(message.lines().count() == 1, "{message}");
+    }
+
+    #[track_caller]
+    fn complains(&self, line: &str, status: i32, start: &str, parts: &[&str]) -> String {
         let output = self.command(line).output().unwrap();
         let message = String::from_utf8(output.stderr).unwrap();
-        assert_eq!(output.status.code(), Some(1), "`{line}` says: {message}");
-        assert!(message.starts_with("error: ") && message.lines().count() == 1, "{message}");
+        assert!(
+            output.status.code() == Some(status) && message.starts_with(start),
+            "`{line}`: {message}"
+        );
         for part in parts {
             assert!(message.contains(part), "`{line}` does not say `{part}`, but: {message}");
         }
+        message
     }
+}
+
+pub fn flags(settings: &str) -> String {
+    settings.split_whitespace().map(|setting| format!(" --set {setting}")).collect()
 }
 
 #[track_caller]
@@ -133,6 +204,11 @@ pub fn ended(output: Output, status: i32) -> String {
     let is_expected = output.status.code() == Some(status) && complaint.is_empty();
     assert!(is_expected, "{}: {complaint}{printed}", output.status);
     printed
+}
+
+/// A file of the folder that a `shared_test` needs.
+pub fn shared(name: &str) -> PathBuf {
+    PathBuf::from(std::env::var_os("TRITONIA_SHARED").unwrap()).join(name)
 }
 
 pub fn random(seed: u64, shape: impl AsRef<[usize]>) -> Tensor {

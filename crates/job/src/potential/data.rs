@@ -2,27 +2,25 @@
 
 use std::collections::BTreeMap;
 use std::ops::Range;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::sync::Arc;
 
 use tritonia_core::{Error, Result};
-use tritonia_io::files;
-use tritonia_io::formats::Frame;
-use tritonia_io::formats::xyz::{self, MemoryUse};
+use tritonia_io::formats::xyz::MemoryUse;
 use tritonia_learn::data::{Subset, split_by_group};
 use tritonia_physics::atoms::{
     Census, Labels, Objective, Potential, Structure, Structures, check_stresses,
 };
 
 use crate::data::Datasets;
-use crate::settings::{Content, Entry, Section};
+use crate::settings::{Content, Entry, HeldOut, Section};
+use crate::sources::FrameOrigin;
 
 use super::labels;
 
 pub struct FramesSettings {
     training: Files,
-    /// The test set comes first, so that it stays the same whatever is done about validation.
-    held_out: [Option<HeldOut>; 2],
+    held_out: [Option<HeldOut<Files>>; 2],
     labels: Labels,
     /// The key whose value is equal for frames that must stay on one side of a split.
     groups: Option<(Entry, String)>,
@@ -31,70 +29,19 @@ pub struct FramesSettings {
 
 struct Files {
     entry: Entry,
-    origins: Vec<Origin>,
-}
-
-/// An XYZ file, or the frames that stand in its place.
-enum Origin {
-    Path(PathBuf),
-    Memory(Arc<[Frame]>),
-}
-
-impl Origin {
-    /// Hands each frame to `take`, whose errors get the place of the frame.
-    fn each_frame(
-        &self,
-        memory_use: &mut MemoryUse,
-        mut take: impl FnMut(&Frame, &mut MemoryUse) -> Result<()>,
-    ) -> Result<()> {
-        match self {
-            Self::Path(path) => {
-                xyz::read_each(path, memory_use, |frame, memory_use| take(&frame, memory_use))
-            }
-            Self::Memory(frames) => frames.iter().zip(1..).try_for_each(|(frame, number)| {
-                take(frame, memory_use)
-                    .map_err(|error| error.within(format_args!("frame {number}")))
-            }),
-        }
-    }
-
-    /// Puts the file's name before an error.
-    fn check(&self, result: Result<()>) -> Result<()> {
-        if let Self::Path(path) = self { files::at(path, || result) } else { result }
-    }
-}
-
-enum HeldOut {
-    Share(f64, Entry),
-    Files(Files),
+    origins: Vec<FrameOrigin>,
 }
 
 impl Files {
     fn read(entry: &Entry, folder: &Path) -> Result<Self> {
         let origin = |item: &Entry| match &item.value {
             Content::Frames(frames) if frames.is_empty() => Err(item.expected("one frame or more")),
-            Content::Frames(frames) => Ok(Origin::Memory(Arc::clone(frames))),
-            _ => Ok(Origin::Path(folder.join(item.read::<String>()?))),
+            Content::Frames(frames) => Ok(FrameOrigin::Memory(Arc::clone(frames))),
+            _ => Ok(FrameOrigin::Path(folder.join(item.read::<String>()?))),
         };
         let origins = entry.items().iter().map(origin).collect::<Result<Vec<_>>>()?;
-        if origins.is_empty() {
-            return Err(entry.expected("one file or more"));
-        }
+        entry.must_be(!origins.is_empty(), "one file or more")?;
         Ok(Self { entry: entry.clone(), origins })
-    }
-}
-
-impl HeldOut {
-    fn read(entry: &Entry, folder: &Path) -> Result<Self> {
-        match entry.value {
-            Content::Float(share) if share > 0.0 && share < 1.0 => {
-                Ok(Self::Share(share, entry.clone()))
-            }
-            Content::Text(_) | Content::List(_) | Content::Frames(_) => {
-                Files::read(entry, folder).map(Self::Files)
-            }
-            _ => Err(entry.expected("a share between 0 and 1, or files")),
-        }
     }
 }
 
@@ -111,7 +58,7 @@ pub struct Frames<'a> {
 }
 
 /// A file, and its part of the structures.
-type Source<'a> = (&'a Entry, &'a Origin, Range<usize>);
+type Source<'a> = (&'a Entry, &'a FrameOrigin, Range<usize>);
 
 /// By sample.
 type Groups = BTreeMap<usize, String>;
@@ -131,19 +78,16 @@ impl FramesSettings {
     pub fn read(table: &Section, folder: &Path) -> Result<(Self, Objective)> {
         let (labels, objective) = labels::read(table)?;
         table.only(&["frames", "validation", "test", "groups", "split_seed"])?;
-        let [test, validation] = ["test", "validation"]
-            .map(|key| table.child(key).map(|entry| HeldOut::read(entry, folder)).transpose());
-        let held_out = [test?, validation?];
-        if !held_out.iter().any(|part| matches!(part, Some(HeldOut::Share(..)))) {
-            table.exclude(&["groups", "split_seed"], "unless `validation` or `test` is a share")?;
-        }
-        let groups =
-            table.child("groups").map(|entry| entry.read().map(|key| (entry.clone(), key)));
+        let held_out = HeldOut::read_both(table, "files", |entry| {
+            let are_files =
+                matches!(entry.value, Content::Text(_) | Content::List(_) | Content::Frames(_));
+            are_files.then(|| Files::read(entry, folder))
+        })?;
         let settings = Self {
             training: Files::read(table.required_child("frames")?, folder)?,
             held_out,
             labels,
-            groups: groups.transpose()?,
+            groups: table.get("groups")?,
             split_seed: table.get_or("split_seed", 0)?,
         };
         Ok((settings, objective))
@@ -165,19 +109,15 @@ impl FramesSettings {
         let (isolated, training): (Vec<_>, Vec<_>) =
             own.into_iter().partition(|&sample| structures[sample].is_isolated());
         if training.is_empty() {
-            return Err(self
-                .training
-                .entry
-                .locate(Error::new("all the frames are isolated atoms")));
+            return Err(self.training.entry.error("all the frames are isolated atoms"));
         }
         let whole = Arc::new(Structures::unchecked(structures, cutoff));
         let mut all = Frames { whole, sources, training, isolated, held_out, counts };
         let (groups, mut share_left) = (self.groups_of(&all.training, groups)?, 1.0);
         for (number, part) in self.held_out.iter().enumerate() {
             if let Some(HeldOut::Share(share, entry)) = part {
-                let memory_use = all.hold_out(&groups, share / share_left, self.split_seed);
-                (all.held_out[number], share_left) =
-                    (Some(entry.check(memory_use)?), share_left - share);
+                let held = all.hold_out(&groups, share / share_left, self.split_seed);
+                (all.held_out[number], share_left) = (Some(entry.check(held)?), share_left - share);
             }
         }
         Ok(all)
@@ -185,17 +125,11 @@ impl FramesSettings {
 
     /// The group of each of these samples. Those that are left out change no other's.
     fn groups_of(&self, samples: &[usize], mut named: Vec<Option<String>>) -> Result<Groups> {
-        let group = |(&sample, number): (&usize, usize)| match &self.groups {
-            None => Ok((sample, number.to_string())),
-            Some((entry, key)) => {
-                named[sample].take().map(|name| (sample, name)).ok_or_else(|| {
-                    entry.error(format_args!(
-                        "`{}`: frame {} has no key `{key}`",
-                        entry.key,
-                        sample + 1
-                    ))
-                })
-            }
+        let group = |(&sample, number): (&usize, usize)| {
+            let Some((entry, key)) = &self.groups else { return Ok((sample, number.to_string())) };
+            let (own, frame) = (&entry.key, sample + 1);
+            let missing = || entry.error(format_args!("`{own}`: frame {frame} has no key `{key}`"));
+            named[sample].take().map(|name| (sample, name)).ok_or_else(missing)
         };
         samples.iter().zip(1..).map(group).collect()
     }
@@ -215,7 +149,7 @@ impl<'a> Reading<'a> {
         for origin in &files.origins {
             let start = self.structures.len();
             entry.check(origin.each_frame(&mut self.memory_use, |frame, memory_use| {
-                let structure = census.read(frame)?;
+                let structure = census.read(&frame)?;
                 if structure.counts() {
                     Structures::check_geometry(&structure, cutoff)?;
                 }
@@ -236,7 +170,7 @@ impl<'a> Reading<'a> {
         let counts = |&sample: &usize| self.structures[sample].counts();
         let samples = Vec::from_iter((first..self.structures.len()).filter(counts));
         if samples.is_empty() {
-            return Err(entry.locate(Error::new("every frame has the weight 0")));
+            return Err(entry.error("every frame has the weight 0"));
         }
         Ok(samples)
     }
@@ -248,10 +182,10 @@ impl Frames<'_> {
         let pool = Subset::new(&self.whole, self.training.iter().copied())?;
         let groups = self.training.iter().map(|sample| &groups[sample]);
         let parts: [_; 2] = split_by_group(&pool, groups, share, seed)?.into();
-        let [rest, memory_use] =
+        let [rest, held] =
             parts.map(|part| part.samples().iter().map(|&at| self.training[at]).collect());
         self.training = rest;
-        Ok(memory_use)
+        Ok(held)
     }
 
     /// With the isolated atoms.

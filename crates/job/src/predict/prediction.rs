@@ -1,9 +1,10 @@
-//! What a model gives for data files, and how that is written.
+//! What a model gives for data, and how that is written.
 
 use std::path::Path;
 
 use tritonia_core::{Result, Tensor, bail, ensure};
 use tritonia_io::files;
+use tritonia_io::files::guard::{self, InputFiles};
 use tritonia_io::formats::{Frame, write_array, write_xyz, xyz};
 
 use crate::sources::extension;
@@ -12,22 +13,16 @@ use crate::sources::extension;
 const ARRAYS: [&str; 3] = ["energy", "forces", "stress"];
 
 /// The results of a [`Predictor`](super::Predictor), whose example reads one.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Default)]
 pub struct Prediction {
-    arrays: Vec<Tensor>,
-    frames: Vec<Frame>,
-    warnings: Vec<String>,
+    pub(super) arrays: Vec<Tensor>,
+    pub(super) frames: Vec<Frame>,
+    pub(super) warnings: Vec<String>,
+    /// Those of the model and of its inputs.
+    pub(super) files: InputFiles,
 }
 
 impl Prediction {
-    pub(super) fn of_arrays(arrays: Vec<Tensor>, warnings: Vec<String>) -> Self {
-        Self { arrays, frames: Vec::new(), warnings }
-    }
-
-    pub(super) fn of_frames(frames: Vec<Frame>) -> Self {
-        Self { arrays: Vec::new(), frames, warnings: Vec::new() }
-    }
-
     /// The model's outputs, or the one gradient. A potential gives frames instead.
     pub fn arrays(&self) -> &[Tensor] {
         &self.arrays
@@ -44,9 +39,11 @@ impl Prediction {
     }
 
     /// Writes an array to each `.npy`, `.csv` or `.tsv` file in turn. Those of a potential are its
-    /// energy, forces and stress, and an `.xyz` file gets its frames.
+    /// energy, forces and stress, and an `.xyz` file gets its frames. It refuses to replace the
+    /// file of the model or of an input.
     pub fn save(&self, paths: &[impl AsRef<Path>]) -> Result<()> {
         let paths: Vec<_> = paths.iter().map(AsRef::as_ref).collect();
+        guard::watch(&self.files, || guard::reserve_distinct(&paths))?;
         if !self.frames.is_empty() {
             return self.save_frames(&paths);
         }
@@ -59,25 +56,18 @@ impl Prediction {
         let all = &self.frames;
         let mut names = ARRAYS.into_iter();
         let without_stress = all.iter().position(|frame| frame.text("stress").is_none());
-        let arrays = out.iter().map(|path| match extension(path).as_str() {
-            "xyz" | "extxyz" => Ok(None),
-            _ => match (names.next(), without_stress) {
-                (Some("stress"), Some(at)) => {
-                    bail!(
-                        "{}: frame {} is not periodic, so it has no stress",
-                        path.display(),
-                        at + 1
-                    )
-                }
-                (Some(name), _) => files::at(path, || xyz::array(all, Some(name)).map(Some)),
-                (None, _) => bail!("too many files are named for the outputs {ARRAYS:?}"),
-            },
-        });
-        out.iter().zip(arrays.collect::<Result<Vec<_>>>()?).try_for_each(
-            |(path, array)| match array {
-                Some(values) => write_array(path, &values),
-                None => write_xyz(path, all),
-            },
-        )
+        let mut array = |path: &Path| match (names.next(), without_stress) {
+            (Some("stress"), Some(at)) => {
+                bail!("{}: frame {} is not periodic, so it has no stress", path.display(), at + 1)
+            }
+            (Some(name), _) => files::at(path, || xyz::array(all, Some(name))),
+            (None, _) => bail!("too many files are named for the outputs {ARRAYS:?}"),
+        };
+        let is_xyz = |path| ["xyz", "extxyz"].contains(&&*extension(path));
+        let arrays = out.iter().map(|path| (!is_xyz(path)).then(|| array(path)).transpose());
+        for (path, array) in out.iter().zip(arrays.collect::<Result<Vec<_>>>()?) {
+            array.map_or_else(|| write_xyz(path, all), |values| write_array(path, &values))?;
+        }
+        Ok(())
     }
 }

@@ -1,5 +1,6 @@
 //! Reading a job: its tree of values, and the tables that several kinds of job share.
 
+mod held_out;
 mod layer_options;
 mod layers;
 mod loss;
@@ -10,6 +11,7 @@ mod training;
 mod tree;
 mod value;
 
+pub use held_out::HeldOut;
 pub use loss::{TargetUse, WeightedLoss};
 pub use model::{InputNames, Loaded, ModelSettings, ModelSource};
 pub use optimiser::{Length, Span, Stage};
@@ -51,6 +53,5 @@ impl Common {
 
 /// The job's `dtype`, if it names one.
 pub fn float_type(job: &Section) -> Result<Option<DType>> {
-    let types = [("f32", DType::F32), ("f64", DType::F64)];
-    job.child("dtype").map(|entry| entry.choose(&types).copied()).transpose()
+    job.choice("dtype", &[("f32", DType::F32), ("f64", DType::F64)])
 }

@@ -86,6 +86,10 @@ impl Entry {
         let part = |name: &dyn Display, value| Self::of_value(value, joined(&key, name), origin);
         let value = match value {
             Value::Text(text) => Content::Text(text),
+            Value::Path(path) => match path.to_str() {
+                Some(text) => Content::Text(text.into()),
+                None => bail!("{origin}: `{key}`: the name {} is not Unicode", path.display()),
+            },
             Value::Integer(number) => Content::Integer(number),
             Value::Float(number) => Content::Float(number),
             Value::Flag(flag) => Content::Flag(flag),
@@ -204,9 +208,19 @@ impl Entry {
         self.locate(Error::new(message))
     }
 
+    /// The error for a key that has no meaning in this `circumstance`.
+    pub fn excluded(&self, circumstance: &str) -> Error {
+        self.error(format_args!("`{}` cannot be used {circumstance}", self.key))
+    }
+
     /// The error for a value that is not what its key takes.
     pub fn expected(&self, what: impl Display) -> Error {
         self.error(format_args!("`{}` must be {what}, not {}", self.key, self.value))
+    }
+
+    /// Refuses this value as [`Entry::expected`] does, unless the condition `holds`.
+    pub fn must_be(&self, holds: bool, what: impl Display) -> Result<()> {
+        if holds { Ok(()) } else { Err(self.expected(what)) }
     }
 }
 

@@ -9,14 +9,16 @@ use std::time::Duration;
 use tritonia::loss::Mse;
 use tritonia::nn::{Context, Module};
 use tritonia::optim::{Adam, Optimiser, QuasiNewton};
-use tritonia::physics::atoms::{Objective, Potential, RadialBasis, SchNet, Structure};
+use tritonia::physics::atoms::{Objective, Potential, RadialBasis, SchNet, Structure, Structures};
 use tritonia::physics::pde::{Architecture, Condition, Problem, Solver};
 use tritonia::train::{
     Callback, Checkpoint, Ending, History, InverseDesign, Outcome, Progress, Stop, Trainer,
 };
 use tritonia::{DType, Error, ErrorKind, Result, Rng, Tensor};
 
-use crate::support::{assert_close, assert_fails, linear, regression, sgd, state, values};
+use crate::support::{
+    AfterStep, assert_close, assert_fails, linear, regression, sgd, state, stop_after, values,
+};
 use crate::threads::{Thread, on_ranks};
 
 /// Each kind takes 3 steps of Adam and then 3 of L-BFGS.
@@ -66,15 +68,21 @@ fn data(options: Options) -> Result<End> {
     Ok(End::of(&trainer.fit(&mut model, &regression(8, 0))?, &model))
 }
 
-fn potential(options: Options) -> Result<End> {
+/// A small potential, and three dimers of which two have forces.
+pub fn dimers() -> Result<(Potential, Structures)> {
     let dimer = |length: f64| {
         Structure::new(vec![6; 2], vec![[0.0; 3], [length, 0.0, 0.0]])?.with_energy(length.sin())
     };
-    let structures = [dimer(1.0)?, dimer(1.4)?, dimer(2.1)?];
+    let pulled = |length: f64| dimer(length)?.with_forces(vec![[0.5, 0.0, 0.0], [-0.5, 0.0, 0.0]]);
+    let structures = [pulled(1.0)?, dimer(1.4)?, pulled(2.1)?];
     let network = SchNet::new(RadialBasis::gaussian(3.0, 4)?).features(3).layers(1);
-    let mut model = Potential::new(&network, &structures, DType::F64, &mut Rng::new(0))?;
+    let model = Potential::new(&network, &structures, DType::F64, &mut Rng::new(0))?;
+    model.dataset(structures).map(|data| (model, data))
+}
+
+fn potential(options: Options) -> Result<End> {
+    let (mut model, data) = dimers()?;
     let trainer = Objective::new().energy(1.0, Mse).trainer(adam()).epochs(3);
-    let data = model.dataset(structures.to_vec())?;
     Ok(End::of(&configured!(trainer, options).fit(&mut model, &data)?, &model))
 }
 
@@ -104,26 +112,13 @@ fn design(options: Options) -> Result<End> {
     Ok(End { ending: design.ending(), history, result })
 }
 
-struct AfterStep<F>(F);
-
-impl<F: FnMut(&mut Progress) -> Result<()> + Send> Callback for AfterStep<F> {
-    fn after_step(&mut self, progress: &mut Progress) -> Result<()> {
-        self.0(progress)
-    }
-}
-
 fn after_step(hook: impl FnMut(&mut Progress) -> Result<()> + Send + 'static) -> Options {
     Options { after_step: Some(Box::new(AfterStep(hook))), ..Options::default() }
 }
 
 fn stopping_after(step: u64, checkpoint: &Path) -> Options {
-    let options = after_step(move |progress| {
-        if progress.step() == step {
-            progress.stop();
-        }
-        Ok(())
-    });
-    Options { checkpoint: Some(checkpoint.into()), ..options }
+    let after_step = Some(Box::new(stop_after(step)) as _);
+    Options { after_step, checkpoint: Some(checkpoint.into()), ..Options::default() }
 }
 
 #[test]

@@ -6,10 +6,11 @@ use tritonia::data::Arrays;
 use tritonia::loss::{Mae, Mse, PerOutput, SkipMissing};
 use tritonia::nn::{Activation, Sequential};
 use tritonia::optim::{Method, Objective, Optimiser, Stall};
+use tritonia::physics::atoms;
 use tritonia::train::{InverseDesign, Trainer};
 use tritonia::{Result, Tensor, jacobian};
 
-use crate::driver::decay;
+use crate::driver::{decay, dimers};
 use crate::support::{assert_close, assert_fails, linear, points, regression, state, values};
 use crate::threads::on_ranks;
 
@@ -135,6 +136,16 @@ fn the_terms_of_a_pde_are_residuals_on_any_ranks() {
         let error = solution.evaluate(["u - exp(-t)"], &Tensor::matrix(&[[0.5]])).unwrap();
         assert!(outcome.ending().is_usable() && error.item().unwrap().abs() < 1e-4, "{error:?}");
     }
+}
+
+#[test]
+fn the_energies_and_forces_of_a_potential_are_residuals() -> Result<()> {
+    let (mut model, data) = dimers()?;
+    let before = state(&model);
+    let objective = atoms::Objective::new().energy(1.0, Mse).forces(3.0, Mse);
+    objective.trainer(gauss_newton(10.0)).batch_size(2).epochs(2).fit(&mut model, &data)?;
+    assert_ne!(state(&model), before);
+    Ok(())
 }
 
 #[test]
