@@ -72,6 +72,7 @@ macro_rules! datasets_behind {
 datasets_behind!(&D, Box<D>, Arc<D>);
 
 /// Refuses sample numbers that a data set of `len` samples does not have.
+#[doc(hidden)]
 pub fn check_samples(samples: &[usize], len: usize) -> Result<()> {
     for &sample in samples {
         ensure!(sample < len, Index: "there is no sample {sample} among {len}, which count from 0");

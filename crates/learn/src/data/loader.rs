@@ -174,6 +174,7 @@ impl Loader {
 }
 
 /// The files that a glob pattern matches, in natural order. It is an error if there is none.
+#[doc(hidden)]
 pub fn matches(pattern: &Path) -> Result<Vec<PathBuf>> {
     // The part that exists is a folder's name, even if it holds brackets.
     let folder = pattern.ancestors().find(|folder| folder.is_dir()).unwrap_or(Path::new(""));

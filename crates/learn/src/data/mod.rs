@@ -10,11 +10,9 @@ mod split;
 mod subset;
 
 pub use arrays::Arrays;
-#[doc(hidden)]
 pub use dataset::check_samples;
 pub use dataset::{Batch, Dataset};
 pub use loader::Loader;
-#[doc(hidden)]
 pub use loader::matches;
 pub use source::Source;
 pub use split::{split, split_by_group};

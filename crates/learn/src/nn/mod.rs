@@ -8,8 +8,6 @@ mod blueprint;
 mod context;
 mod gradients;
 mod initialiser;
-#[doc(hidden)]
-pub mod input;
 mod layers;
 mod module;
 mod network;
@@ -24,17 +22,13 @@ pub use context::{Context, Updates};
 pub use gradients::{Gradients, gradients};
 pub(crate) use initialiser::drawn;
 pub use initialiser::{Fan, Fans, Initialise, Initialiser};
-#[doc(hidden)]
-pub use input::Input;
 pub use layers::*;
 pub use module::{Forward, Model, Module, visit_child, visit_child_mut};
-#[doc(hidden)]
 pub use module::{only, set_trainable_values, trainable_values};
 pub use network::{Network, NetworkBlueprint};
 pub use param::{Param, Role};
 pub use rollout::rollout;
 pub use sequential::{Sequential, SequentialBlueprint};
-#[doc(hidden)]
 pub use sizing::if_it_fits;
 pub use summary::Summary;
 pub use tritonia_derive::Module;

@@ -146,12 +146,14 @@ impl<F: Forward + ?Sized> Model for F {
 }
 
 /// The input of a layer that takes one.
+#[doc(hidden)]
 pub fn only<T>(inputs: &[T]) -> Result<&T> {
     let [input] = inputs else { bail!(Shape: "takes 1 input, not {}", inputs.len()) };
     Ok(input)
 }
 
 /// The values of the trainable parameters, in the order of the visit.
+#[doc(hidden)]
 pub fn trainable_values(module: &(impl Module + ?Sized)) -> Vec<Tensor> {
     let mut values = Vec::new();
     module
@@ -160,6 +162,7 @@ pub fn trainable_values(module: &(impl Module + ?Sized)) -> Vec<Tensor> {
 }
 
 /// The inverse of [`trainable_values`].
+#[doc(hidden)]
 pub fn set_trainable_values(
     module: &mut (impl Module + ?Sized),
     values: impl IntoIterator<Item = Tensor>,

@@ -43,6 +43,7 @@ pub(super) fn is_sizing() -> bool {
 }
 
 /// What `build` makes, if all its parameters fit in memory. The outermost call runs `build` twice.
+#[doc(hidden)]
 pub fn if_it_fits<M>(rng: &mut Rng, build: impl Fn(&mut Rng) -> Result<M>) -> Result<M> {
     if !matches!(PHASE.get(), Phase::Outside) {
         return build(rng);

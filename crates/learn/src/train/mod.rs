@@ -20,7 +20,6 @@ pub use early_stopping::EarlyStopping;
 pub use history::{CsvLog, History};
 pub use inverse::{Design, InverseDesign};
 pub use outcome::{Ending, Outcome};
-#[doc(hidden)]
 pub use preprocess::Fitted;
 pub use preprocess::{Preprocessed, Preprocessing, Scaling};
 pub use ranks::Communicator;

@@ -39,11 +39,9 @@ mod structure;
 pub use dataset::Structures;
 pub use domain::Domain;
 pub use labels::Labels;
-#[doc(hidden)]
 pub use labels::{Census, Quantity, check_stresses};
 pub use networks::{Architecture, Envelope, Painn, RadialBasis, SchNet};
 pub use objective::Objective;
-#[doc(hidden)]
 pub use offsets::isolated as isolated_energies;
 pub use potential::{Potential, Prediction};
 pub use structure::Structure;

@@ -16,6 +16,7 @@ const ROUNDS: usize = 4;
 pub(super) type Offsets = BTreeMap<usize, f64>;
 
 /// The energies of the isolated atoms among these structures. Those of one element must agree.
+#[doc(hidden)]
 pub fn isolated<'a>(structures: impl IntoIterator<Item = &'a Structure>) -> Result<Offsets> {
     let mut energies = Offsets::new();
     for atom in structures.into_iter().filter(|one| one.is_isolated()) {

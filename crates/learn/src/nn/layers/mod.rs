@@ -27,7 +27,6 @@ pub use fourier::{Fno, FnoBlueprint, FourierLayer, FourierLayerBlueprint};
 pub use grid_operator::{GridOperator, GridOperatorBlueprint};
 pub use kan::{Kan, KanBlueprint};
 pub use linear::{Linear, LinearBlueprint};
-#[doc(hidden)]
 pub use norm::batch_moments;
 pub use norm::{BatchNorm, GroupNorm, LayerNorm, NormBlueprint};
 pub use recurrent::{Recurrent, RecurrentBlueprint, RecurrentState};

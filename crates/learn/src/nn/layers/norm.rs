@@ -68,6 +68,7 @@ fn moments(x: &Tensor, axes: Vec<isize>) -> (Tensor, Tensor) {
 
 /// The mean and the biased variance of each channel, `[channels]`, and the number of values behind
 /// them, an i64. They cover the whole batch where ranks share it.
+#[doc(hidden)]
 pub fn batch_moments(x: &Tensor) -> [Tensor; 3] {
     let axes: Vec<_> = (0..x.rank() as isize).filter(|&axis| axis != 1).collect();
     let own = x.dims().iter().skip(2).fold(x.dim(0), |count, length| count * length);

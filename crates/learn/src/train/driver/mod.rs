@@ -20,7 +20,7 @@ pub use crate::driver_builders as builders;
 pub use stages::{Place, Stages};
 pub use task::{Resumable, Settings, Task};
 
-/// The settings that every kind of run has. [`builders`] gives them to its public type.
+/// The settings that every kind of run has. `builders!` gives them to its public type.
 #[derive(Default)]
 pub struct Driver<'a> {
     pub stages: Stages,

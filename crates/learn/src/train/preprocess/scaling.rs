@@ -95,6 +95,7 @@ impl Scaling {
 
 /// A scaling with its numbers, which are f64: one for each channel, or one for all.
 #[derive(Clone, Debug)]
+#[doc(hidden)]
 pub struct Fitted {
     log_shift: Option<f64>,
     offset: Tensor,

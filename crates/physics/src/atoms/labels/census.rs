@@ -19,6 +19,7 @@ const WEIGHT_STEMS: [&str; 2] = ["weight", "sigma"];
 const MOST_NAMES: usize = 32;
 
 /// What was read from some frames.
+#[doc(hidden)]
 pub struct Census<'a> {
     labels: &'a Labels,
     /// For messages about a label that no frame has.

@@ -5,6 +5,7 @@ use tritonia_io::formats::Frame;
 
 /// What a key or a column holds.
 #[derive(Clone, Copy, Debug, PartialEq)]
+#[doc(hidden)]
 pub enum Quantity {
     /// The total energy.
     Energy,

@@ -32,6 +32,7 @@ const ADVICE: &str = "a stress must be in the unit of energy over length cubed, 
     by -1602.177";
 
 /// Takes the structures of one file, whose frames its messages count.
+#[doc(hidden)]
 pub fn check_stresses(structures: &[Structure]) -> Result<()> {
     let has_stress = |one: &Structure| {
         let is_known = one.stress.as_flattened().iter().any(|part| !part.is_nan());
