@@ -153,19 +153,12 @@ fn a_table_is_read_or_refused_within_the_memory_limit() {
 fn very_wide_files_are_read_in_proportion() {
     fuzz::isolated(|_| {
         const WIDE: usize = 100_000;
-        let describe = |name, text: String| {
-            describe_data(Scratch::new().file(name, text), &ReadOptions::new())
-        };
-        let rows = |cells: &[&str]| {
+        let rows = |cells: &[&str]| -> String {
             cells.iter().map(|cell| format!("{cell},").repeat(WIDE) + "1\n").collect()
         };
         for cells in [&["true"][..], &[""], &["a", "b"]] {
-            assert!(
-                describe("a.csv", rows(cells))
-                    .unwrap()
-                    .to_string()
-                    .contains(&format!("rows: {}", cells.len()))
-            );
+            let facts = describe("a.csv", rows(cells)).unwrap().to_string();
+            assert!(facts.contains(&format!("rows: {}", cells.len())));
         }
         let faulty = describe("a.csv", rows(&["1", "1", "?"])).unwrap().to_string();
         assert!(faulty.contains("row 3, column 1: `?`") && faulty.contains("not examined"));

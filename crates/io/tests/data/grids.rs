@@ -191,12 +191,10 @@ fn a_cube_from_castep_loses_its_repeated_planes() -> Result<()> {
 
 #[test]
 fn faults_name_the_line() {
-    assert_says(read("CHGCAR", SPIN.replace("0.4E+01", "0.4E+0x")), &["line 13", "value 4 of 6"]);
-    assert_says(
-        read("CHGCAR", SPIN.replace("3 2 1", "99999 99999 9999")),
-        &["line 12", "declared"],
-    );
-    assert_says(read("CHGCAR", SPIN.replace("3 2 1", "2 2 1")), &["line 13", "more values"]);
+    let changed = |from: &str, to: &str| read("CHGCAR", SPIN.replace(from, to));
+    assert_says(changed("0.4E+01", "0.4E+0x"), &["line 13", "value 4 of 6"]);
+    assert_says(changed("3 2 1", "99999 99999 9999"), &["line 12", "declared"]);
+    assert_says(changed("3 2 1", "2 2 1"), &["line 13", "more values"]);
     for end in [" 0.3E+00", "augmentation occupancies   2", " 3 2 1\n -", " 0.6-100"] {
         assert_says(read("CHGCAR", &SPIN[..SPIN.find(end).unwrap()]), &["line", "cut short"]);
     }

@@ -36,7 +36,7 @@ fn a_header_of_numbers_is_never_a_sample() {
         ("0,1,2", "a,"),
     ] {
         let text = format!("{header}\n{}", scattered(2, label));
-        assert_says(read_with("a.csv", text, all().columns([2, 3])), &["row 1", "`header`"]);
+        assert_says(picked(&text, [2, 3]), &["row 1", "`header`"]);
     }
 }
 
@@ -82,10 +82,8 @@ fn prose_is_not_taken_for_names() {
     ] {
         for mark in ["", "# ", "% "] {
             let text = format!("{mark}{line}\n{}", scattered(width, "").replace(',', " "));
-            assert_eq!(
-                (names(&text), shape(&text, ReadOptions::new())),
-                ("".into(), vec![10, width])
-            );
+            assert_eq!(names(&text), "");
+            assert_eq!(shape(&text, ReadOptions::new()), [10, width]);
         }
     }
     for text in ["# Wind tunnel\n1 2\n", "# Made with NumPy, last week\n1,2\n", "# a=1,b=2\n1,2\n"]
@@ -107,15 +105,14 @@ fn a_row_of_units_or_dashes_is_neither_names_nor_a_sample() {
         assert_eq!(names(&text), "p|q|rate");
     }
     assert_eq!(names(",x,y\n-,m,s\n0,1.5,2\n"), "|x|y");
-    let energies = read_with("a.csv", "name,e\nC,-\nN,1\nO,2\n", ReadOptions::new().columns([2]));
-    assert_says(energies, &["row 2, column 2"]);
+    assert_says(picked("name,e\nC,-\nN,1\nO,2\n", [2]), &["row 2, column 2"]);
 }
 
 #[test]
 fn a_summary_row_is_refused_but_a_category_is_read() {
     let table = |labels: &str| {
         let rows: String = labels.split(',').map(|label| format!("{label};1,5\n")).collect();
-        read_with("a.csv", format!("name;x\n{rows}"), ReadOptions::new().columns(["x"]))
+        picked(&format!("name;x\n{rows}"), ["x"])
     };
     for (labels, row) in [
         ("a,b,c,Mean,Std", "row 5"),
@@ -144,9 +141,7 @@ fn a_summary_row_is_refused_but_a_category_is_read() {
 
 #[test]
 fn a_summary_row_is_told_by_its_values() {
-    let picked = |rows: &str| {
-        read_with("a.csv", format!("id,a,b,note\n{rows}\n"), ReadOptions::new().columns(["a", "b"]))
-    };
+    let picked = |rows: &str| picked(&format!("id,a,b,note\n{rows}\n"), ["a", "b"]);
     let short = "1,1.5,2.5,\n2,2.5,3.5,\n3,1.1,1.2,\n";
     for closing in [
         ",5.1,7.2,",
@@ -175,7 +170,7 @@ fn a_summary_row_is_told_by_its_values() {
 
 #[test]
 fn a_comment_that_may_be_a_sample_or_another_header_is_refused() {
-    let picked = |text| read_with("a.csv", text, ReadOptions::new().columns(["a", "b"]));
+    let picked = |text| picked(text, ["a", "b"]);
     assert_says(picked("id,a,b\n#1,1.5,2.5\nref,2,3.5\n"), &["row 2", "`#1`", "quotes"]);
     assert_says(picked("id a b\nref 2 3.5\n#12 1.5 2.5\n"), &["row 3", "`#12`"]);
     assert_says(picked("# a b\n1.5 2\n# b a\n2 1.5\n"), &["line 3", "another order"]);
@@ -191,6 +186,5 @@ fn a_comment_that_may_be_a_sample_or_another_header_is_refused() {
 
 #[test]
 fn a_name_with_a_unit_is_found_in_its_own_letter_case() {
-    let picked = read_with("a.csv", "t,T (K)\n1,300\n", ReadOptions::new().columns(["T", "t"]));
-    assert_is(picked, &[1, 2], &[300., 1.]);
+    assert_is(picked("t,T (K)\n1,300\n", ["T", "t"]), &[1, 2], &[300., 1.]);
 }

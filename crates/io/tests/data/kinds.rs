@@ -1,6 +1,6 @@
 //! Telling what kind of file one is.
 
-use tritonia::formats::{ReadOptions, Table, describe_data};
+use tritonia::formats::{ReadOptions, Table};
 use zip::CompressionMethod;
 
 use crate::support::*;
@@ -54,8 +54,7 @@ fn a_file_of_another_format_is_named() {
 #[test]
 fn structures_and_grids_are_told_from_tables() {
     let outcome = |name, text: &str| {
-        let description = describe_data(Scratch::new().file(name, text), &ReadOptions::new());
-        description.map_or_else(|error| error.to_string(), |facts| facts.to_string())
+        describe(name, text).map_or_else(|error| error.to_string(), |facts| facts.to_string())
     };
     assert!(outcome("out", "2\nstep 1 0.5 -3.2\nH 0 0 0\nH 0 0 1\n").starts_with("format: xyz"));
     assert!(outcome("out", "2\nH 0 0 0\nH 0 0 1\n").starts_with("format: table"));

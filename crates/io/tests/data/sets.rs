@@ -75,11 +75,8 @@ fn a_mapped_file_gives_the_same_batches_in_either_order() -> Result<()> {
         let file = npy(">i2", fortran_order, "(3, 2)", &stored.map(i16::to_be_bytes).concat());
         let source = loader.open(scratch.file("x.npy", &file))?;
         assert_is(source.take(&[2, 0]), &[2, 2], &[6., 5., 2., 1.]);
-        assert_is(
-            loader.clone().memory(99).open(scratch.path("x.npy"))?.take(&[2]),
-            &[1, 2],
-            &[6., 5.],
-        );
+        let kept = loader.clone().memory(99).open(scratch.path("x.npy"))?;
+        assert_is(kept.take(&[2]), &[1, 2], &[6., 5.]);
         assert_says(loader.open(scratch.file("cut.npy", &file[..file.len() - 1])), &["cut short"]);
     }
     Ok(())

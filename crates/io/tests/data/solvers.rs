@@ -28,7 +28,7 @@ fn comsol_exports_give_their_names_and_units() {
     let csv = "% Model,rod.mph\n% Date,\"May 1 2025, 09:30\"\n% x,T (K) @ t=0,T (K) @ t=2\n\
         0,1.5,300\n0.5,2.5,310.5\n";
     assert_reads(csv, "x|T (K) @ t=0|T (K) @ t=2");
-    let picked = |name| read_with("a.csv", csv, ReadOptions::new().columns(["x", name]));
+    let picked = |name| picked(csv, ["x", name]);
     assert_is(picked("T @ t=2"), &[2, 2], &[0.0, 300.0, 0.5, 310.5]);
     assert_says(picked("T"), &["column 2 or 3"]);
     assert_is(read("a.txt", format!("{top}1 2\n")), &[1, 2], &[1., 2.]);

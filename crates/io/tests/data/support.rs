@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use flate2::Compression;
 use flate2::write::GzEncoder;
 use tempfile::TempDir;
-use tritonia::formats::{ReadOptions, Table, read_array};
+use tritonia::formats::{Column, Description, ReadOptions, Table, describe_data, read_array};
 use tritonia::{Result, Tensor};
 use zip::write::SimpleFileOptions;
 use zip::{CompressionMethod, ZipWriter};
@@ -39,6 +39,15 @@ pub fn read_with(name: &str, contents: impl AsRef<[u8]>, options: ReadOptions) -
 
 pub fn read(name: &str, contents: impl AsRef<[u8]>) -> Result<Tensor> {
     read_with(name, contents, ReadOptions::new())
+}
+
+/// These columns of a table.
+pub fn picked<const N: usize>(text: &str, columns: [impl Into<Column>; N]) -> Result<Tensor> {
+    read_with("a.csv", text, ReadOptions::new().columns(columns))
+}
+
+pub fn describe(name: &str, text: impl AsRef<[u8]>) -> Result<Description> {
+    describe_data(Scratch::new().file(name, text), &ReadOptions::new())
 }
 
 /// The names of a table's columns, with `|` between them.

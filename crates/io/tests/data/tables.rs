@@ -1,6 +1,6 @@
 //! Tables as people and programs save them.
 
-use tritonia::formats::{ReadOptions, Table, describe_data};
+use tritonia::formats::{ReadOptions, Table};
 use tritonia::{DType, Result, Rng};
 
 use crate::support::*;
@@ -80,8 +80,7 @@ fn one_column_may_have_a_title_and_decimal_commas() {
     assert_is(read("a.csv", "Measured values\ny\n1.5\n2\n"), &[2, 1], &[1.5, 2.]);
     assert_is(read("a.csv", "y\n1,5\n2,25\n-3\n"), &[3, 1], &[1.5, 2.25, -3.]);
     assert_is(read("a.csv", "ok\nTrue\nFALSE\n"), &[2, 1], &[1., 0.]);
-    let by_name = ReadOptions::new().columns(["total energy"]);
-    assert_is(read_with("a.csv", "Total energy\n1.5\n2\n", by_name), &[2, 1], &[1.5, 2.]);
+    assert_is(picked("Total energy\n1.5\n2\n", ["total energy"]), &[2, 1], &[1.5, 2.]);
 }
 
 #[test]
@@ -130,7 +129,7 @@ fn a_damaged_row_is_never_taken_for_a_title_or_a_header() {
     ] {
         assert_says(read("a.csv", text).map(|_| text), &[place]);
     }
-    let energies = |text| read_with("a.csv", text, ReadOptions::new().columns([2]));
+    let energies = |text| picked(text, [2]);
     assert_says(energies("name,e\nC,\nN,1\nO,2\n"), &["row 2, column 2 (e)", "empty"]);
     assert_says(energies("name,e\na,failed\nb,1\n"), &["row 2, column 2 (e)", "failed"]);
     assert_says(energies("x,e,note\n1,2,\"open\n3,4,\n"), &["row 2", "quote"]);
@@ -171,11 +170,10 @@ fn columns_are_picked_by_name_or_number_as_numbers_or_text() -> Result<()> {
 
 #[test]
 fn the_description_covers_text_and_damaged_columns_too() -> Result<()> {
-    let scratch = Scratch::new();
-    let path = scratch.file("a.csv", "name,x,y\na,0.1,1\nb,0.2,2\nc,nan,\n");
+    let description = describe("a.csv", "name,x,y\na,0.1,1\nb,0.2,2\nc,nan,\n")?;
     let expected = "format: table\nrows: 3\nshape: [3, 3]\ncolumns:\n  name: dtype text\n  \
         x: min 0.1, max 0.2, mean 0.15, not_finite 1\n  \
         y: unreadable row 4, column 3 (y): the cell is empty\n";
-    assert_eq!(describe_data(path, &ReadOptions::new())?.to_string(), expected);
+    assert_eq!(description.to_string(), expected);
     Ok(())
 }

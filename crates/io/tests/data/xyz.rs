@@ -1,6 +1,6 @@
 //! XYZ and extended XYZ.
 
-use tritonia::formats::{Frame, ReadOptions, describe_data, read_xyz, write_xyz};
+use tritonia::formats::{Frame, ReadOptions, read_xyz, write_xyz};
 use tritonia::{DType, Result};
 
 use crate::support::*;
@@ -119,7 +119,7 @@ fn columns_and_keys_become_arrays() {
 
 #[test]
 fn the_description_counts_frames() -> Result<()> {
-    let description = describe_data(Scratch::new().file("a.xyz", MIXED), &ReadOptions::new())?;
+    let description = describe("a.xyz", MIXED)?;
     let json: serde_json::Value = serde_json::from_str(&description.to_json()).unwrap();
     assert_eq!((json["frames"].as_u64(), json["atoms"].as_u64()), (Some(2), Some(3)));
     assert!(description.to_string().contains("species: [H, O, Og]\n"));

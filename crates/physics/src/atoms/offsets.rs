@@ -1,6 +1,7 @@
 //! What a potential takes from its data before training: where energies lie, and how they vary.
 
 use std::collections::BTreeMap;
+use std::iter::repeat;
 
 use tritonia_core::{Result, ensure};
 use tritonia_io::formats::elements;
@@ -77,9 +78,7 @@ pub(super) fn fitted(energies: &[(&Structure, f64)], fixed: &Offsets) -> Offsets
 /// The size of what is left to learn: the root mean square of the forces, or else of the energies
 /// per atom beyond the offsets, or else 1.
 pub(super) fn scale(structures: &[&Structure], offsets: &Offsets) -> f64 {
-    let forces = structures.iter().flat_map(|one| {
-        one.forces.iter().flatten().flatten().map(|&force| (force, one.weights[1]))
-    });
+    let forces = structures.iter().flat_map(|one| one.force_parts().zip(repeat(one.weights[1])));
     let with_energy = structures.iter().filter(|one| has_energy(one, one.energy));
     let energies = with_energy.map(|one| (residual(one, one.energy, offsets), one.weights[0]));
     let rounding = 1e-12 * offsets.values().fold(0.0, |most, offset| offset.abs().max(most));

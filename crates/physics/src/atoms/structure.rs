@@ -31,16 +31,14 @@ impl Structure {
     ) -> Result<Self> {
         let (numbers, positions) = (numbers.into(), positions.into());
         check_atoms(&numbers, &positions)?;
-        let (energy, stress) = (f64::NAN, [[f64::NAN; 3]; 3]);
-        let (cell, weights) = (Cell::OPEN, [1.0; 3]);
         Ok(Self {
             numbers,
             positions,
-            cell,
-            energy,
+            cell: Cell::OPEN,
+            energy: f64::NAN,
             forces: None,
-            stress,
-            weights,
+            stress: [[f64::NAN; 3]; 3],
+            weights: [1.0; 3],
             is_isolated: false,
         })
     }
@@ -104,6 +102,20 @@ impl Structure {
         self.is_isolated
     }
 
+    /// Whether it shows training how its elements bind.
+    pub(super) fn is_bonded(&self) -> bool {
+        self.counts() && !self.is_isolated
+    }
+
+    pub(super) fn has_stress(&self) -> bool {
+        self.stress.as_flattened().iter().any(|part| !part.is_nan())
+    }
+
+    /// Each component of each force, with NaN for one that is not known.
+    pub(super) fn force_parts(&self) -> impl Iterator<Item = f64> {
+        self.forces.iter().flatten().flatten().copied()
+    }
+
     pub(crate) fn is_weighted(&self) -> bool {
         self.weights != [1.0; 3]
     }
@@ -111,8 +123,7 @@ impl Structure {
     /// Whether its weights leave it any part in training.
     #[doc(hidden)]
     pub fn counts(&self) -> bool {
-        let has_stress = self.stress.as_flattened().iter().any(|part| !part.is_nan());
-        let known = [!self.energy.is_nan(), self.forces.is_some(), has_stress];
+        let known = [!self.energy.is_nan(), self.forces.is_some(), self.has_stress()];
         let is_kept = |(weight, is_known): (&f64, bool)| is_known && *weight > 0.0;
         !self.weights.contains(&0.0) || self.weights.iter().zip(known).any(is_kept)
     }

@@ -12,6 +12,8 @@ const SKIN: f64 = 0.5;
 struct Held {
     /// The atom of the crystal that each is an image of.
     originals: Vec<usize>,
+    /// For each ghost, the local atom that it is an image of, if any.
+    owners: Vec<Option<usize>>,
     numbers: Vec<usize>,
     positions: Vec<Vector>,
     halo: f64,
@@ -20,7 +22,7 @@ struct Held {
 impl Held {
     fn new(crystal: &Structure, local: Range<usize>, halo: f64) -> Self {
         let own = &crystal.positions()[local.clone()];
-        let mut atoms: Vec<_> = local.zip(own.iter().copied()).collect();
+        let mut atoms: Vec<_> = local.clone().zip(own.iter().copied()).collect();
         for shift in images(crystal.cell(), 4) {
             let moved = crystal.positions().iter().map(|&at| add(at, shift)).enumerate();
             let is_near = |at: Vector| own.iter().any(|&centre| norm(gap(centre, at)) < halo);
@@ -28,7 +30,9 @@ impl Held {
         }
         let (originals, positions): (Vec<usize>, _) = atoms.into_iter().unzip();
         let numbers = originals.iter().map(|&atom| crystal.numbers()[atom]).collect();
-        Self { originals, numbers, positions, halo }
+        let owner = |atom: &usize| local.contains(atom).then(|| atom - local.start);
+        let owners = originals[local.len()..].iter().map(owner).collect();
+        Self { originals, owners, numbers, positions, halo }
     }
 
     /// The neighbours of the first atoms, out of order and with a skin.
@@ -38,8 +42,8 @@ impl Held {
         all.filter(|&pair| pair[0] != pair[1] && length(pair) < CUTOFF + SKIN).collect()
     }
 
-    fn domain<'a>(&'a self, pairs: &'a [[usize; 2]], owners: &'a [Option<usize>]) -> Domain<'a> {
-        Domain::new(&self.numbers, &self.positions, pairs).ghosts(owners).halo(self.halo)
+    fn domain<'a>(&'a self, pairs: &'a [[usize; 2]]) -> Domain<'a> {
+        Domain::new(&self.numbers, &self.positions, pairs).ghosts(&self.owners).halo(self.halo)
     }
 }
 
@@ -47,17 +51,16 @@ impl Held {
 fn ghosts_with_owners_give_the_periodic_results() -> Result<()> {
     let crystal = crystal(5, [true; 3], 7)?;
     let held = Held::new(&crystal, 0..5, CUTOFF + SKIN);
-    let owners: Vec<_> = held.originals[5..].iter().copied().map(Some).collect();
     for potential in both_potentials()? {
         let whole = potential.evaluate(&crystal)?;
         for listed in [5, held.numbers.len()] {
-            let own = potential.evaluate_domain(&held.domain(&held.pairs(listed), &owners))?;
+            let own = potential.evaluate_domain(&held.domain(&held.pairs(listed)))?;
             let (local, ghosts) = own.forces().split_at(5);
             assert_close(&own.atom_energies()[..5], whole.atom_energies(), 1e-13);
             assert_close(&[own.energy()], &[whole.energy()], 1e-13);
             assert_close(local.as_flattened(), whole.forces().as_flattened(), 1e-10);
             assert_close(own.virial().as_flattened(), whole.virial().as_flattened(), 1e-10);
-            assert_eq!(ghosts, vec![[0.0; 3]; owners.len()]);
+            assert_eq!(ghosts, vec![[0.0; 3]; held.owners.len()]);
         }
     }
     Ok(())
@@ -69,11 +72,9 @@ fn domains_add_up_to_the_whole() -> Result<()> {
     for potential in both_potentials()? {
         let (mut energy, mut forces, mut virial) = (0.0, [[0.0; 3]; 5], [[0.0; 3]; 3]);
         for local in [0..2, 2..5, 5..5] {
-            let held = Held::new(&crystal, local.clone(), potential.depth() as f64 * CUTOFF);
-            let owner = |atom: &usize| local.contains(atom).then(|| atom - local.start);
-            let owners: Vec<_> = held.originals[local.len()..].iter().map(owner).collect();
+            let held = Held::new(&crystal, local, potential.depth() as f64 * CUTOFF);
             let pairs = held.pairs(held.numbers.len());
-            let part = potential.evaluate_domain(&held.domain(&pairs, &owners))?;
+            let part = potential.evaluate_domain(&held.domain(&pairs))?;
             energy += part.energy();
             virial = [0, 1, 2].map(|row| add(virial[row], part.virial()[row]));
             for (&atom, &force) in held.originals.iter().zip(part.forces()) {
@@ -94,12 +95,10 @@ fn a_halo_that_is_thin_or_unstated_is_refused() -> Result<()> {
     // With all five atoms local, every ghost has an owner. A halo of 0 has no ghosts.
     for (local, cutoffs) in [(2, 1.99), (2, 1.0), (2, 0.5), (2, 0.0), (5, 0.99), (5, 0.0)] {
         let held = Held::new(&crystal, 0..local, cutoffs * CUTOFF);
-        let owner = |&atom: &usize| (atom < local).then_some(atom);
-        let owners: Vec<_> = held.originals[local..].iter().map(owner).collect();
         let pairs = held.pairs(held.numbers.len());
-        assert_fails(two_layers.evaluate_domain(&held.domain(&pairs, &owners)), "too thin");
-        if !owners.is_empty() {
-            let unstated = Domain::new(&held.numbers, &held.positions, &pairs).ghosts(&owners);
+        assert_fails(two_layers.evaluate_domain(&held.domain(&pairs)), "too thin");
+        if !held.owners.is_empty() {
+            let unstated = Domain::new(&held.numbers, &held.positions, &pairs).ghosts(&held.owners);
             assert_fails(two_layers.evaluate_domain(&unstated), "state the width");
             assert_fails(two_layers.evaluate_domain(&unstated.halo(f64::NAN)), "too thin");
         }

@@ -56,6 +56,14 @@ fn crystal(atoms: usize, periodic: [bool; 3], seed: u64) -> Result<Structure> {
     Ok(structure.with_cell(Cell::new(SKEWED, periodic)?))
 }
 
+fn cubic(side: f64) -> Result<Cell> {
+    Cell::new([[side, 0.0, 0.0], [0.0, side, 0.0], [0.0, 0.0, side]], [true; 3])
+}
+
+fn lone(potential: &Potential, number: usize) -> Result<f64> {
+    Ok(potential.evaluate(&Structure::new([number], [[0.0; 3]])?)?.energy())
+}
+
 fn untrained(architecture: &impl Architecture, dtype: DType) -> Result<Potential> {
     let known = crystal(5, [true; 3], 0)?.with_energy(-37.0)?;
     Potential::new(architecture, [&known], dtype, &mut Rng::new(1))

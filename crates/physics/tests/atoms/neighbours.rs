@@ -71,10 +71,8 @@ fn vectors_that_do_not_repeat_may_be_zero_and_do_not_confine() -> Result<()> {
     let slab = Cell::new([SKEWED[0], SKEWED[1], [0.0; 3]], [true, true, false])?;
     let wire = Cell::new([[0.0; 3], SKEWED[1], [0.0; 3]], [false, true, false])?;
     for cell in [slab, wire] {
-        assert_same(
-            &Neighbours::find(&positions, &cell, 3.0)?,
-            brute_force(&positions, &cell, 3.0, 3),
-        );
+        let expected = brute_force(&positions, &cell, 3.0, 3);
+        assert_same(&Neighbours::find(&positions, &cell, 3.0)?, expected);
         assert_eq!(cell.volume(), None);
     }
     Ok(())
@@ -84,8 +82,7 @@ fn vectors_that_do_not_repeat_may_be_zero_and_do_not_confine() -> Result<()> {
 fn empty_space_takes_no_memory() -> Result<()> {
     let side = 2f64.powi(36);
     let positions = [[0.5, 0.0, 0.0], [side - 0.5, 0.0, 0.0], [side / 2.0; 3], [0.5, 1.0, 0.0]];
-    let vectors = [[side, 0.0, 0.0], [0.0, side, 0.0], [0.0, 0.0, side]];
-    for (cell, edges) in [(Cell::new(vectors, [true; 3])?, 4), (Cell::OPEN, 2)] {
+    for (cell, edges) in [(cubic(side)?, 4), (Cell::OPEN, 2)] {
         let found = Neighbours::find(&positions, &cell, 1.2)?;
         assert_eq!(found.len(), edges);
         assert_same(&found, brute_force(&positions, &cell, 1.2, 1));
@@ -96,9 +93,8 @@ fn empty_space_takes_no_memory() -> Result<()> {
 #[test]
 fn pairs_at_the_cutoff_are_in_or_out_both_ways() -> Result<()> {
     let site = |at: u8| [at / 16, at / 4 % 4, at % 4].map(|steps| 0.1 * f64::from(steps) + 0.03);
-    let cell = Cell::new([[0.4, 0.0, 0.0], [0.0, 0.4, 0.0], [0.0, 0.0, 0.4]], [true; 3])?;
     let edges: Vec<_> =
-        Neighbours::find(&Vec::from_iter((0..64).map(site)), &cell, 0.1)?.iter().collect();
+        Neighbours::find(&Vec::from_iter((0..64).map(site)), &cubic(0.4)?, 0.1)?.iter().collect();
     let back = edges.iter().map(|&([to, from], vector)| ([from, to], vector.map(|part| -part)));
     assert_eq!(sorted(back.collect()), sorted(edges));
     Ok(())

@@ -33,11 +33,8 @@ fn turning_mirroring_moving_and_renumbering_keep_the_energy() -> Result<()> {
             let after = Structure::new(order.map(|atom| before.numbers()[atom]), positions)?;
             let after = potential.evaluate(&after.with_cell(*turned.cell()))?;
             let before = potential.evaluate(&before)?;
-            assert_close(
-                after.atom_energies(),
-                &order.map(|atom| before.atom_energies()[atom]),
-                1e-13,
-            );
+            let energies = order.map(|atom| before.atom_energies()[atom]);
+            assert_close(after.atom_energies(), &energies, 1e-13);
             let forces = order.map(|atom| times(before.forces()[atom], &matrix));
             assert_close(after.forces().as_flattened(), forces.as_flattened(), 1e-10);
         }
@@ -102,9 +99,9 @@ fn atoms_part_smoothly_at_the_cutoff() -> Result<()> {
     for potential in both_potentials()? {
         let pair =
             |length| potential.evaluate(&Structure::new([1, 8], [[0.0; 3], [length, 0.0, 0.0]])?);
-        let alone = |number| potential.evaluate(&Structure::new([number], [[0.0; 3]])?);
+        let alone = |number| lone(&potential, number);
         let (near, apart) = (pair(CUTOFF - 1e-6)?, pair(CUTOFF + 1e-6)?);
-        assert_close(apart.atom_energies(), &[alone(1)?.energy(), alone(8)?.energy()], 1e-14);
+        assert_close(apart.atom_energies(), &[alone(1)?, alone(8)?], 1e-14);
         assert_close(near.atom_energies(), apart.atom_energies(), 1e-12);
         assert!(norm(near.forces()[0]) < 1e-5 && norm(pair(1.0)?.forces()[0]) > 1e-3);
         assert_eq!((apart.forces(), apart.stress()), (&[[0.0; 3]; 2][..], None));
@@ -114,9 +111,9 @@ fn atoms_part_smoothly_at_the_cutoff() -> Result<()> {
 
 #[test]
 fn a_perfect_crystal_has_no_forces_but_a_pressure() -> Result<()> {
-    let cubic = Cell::new([[2.0, 0.0, 0.0], [0.0, 2.0, 0.0], [0.0, 0.0, 2.0]], [true; 3])?;
     for potential in both_potentials()? {
-        let prediction = potential.evaluate(&Structure::new([6], [[0.0; 3]])?.with_cell(cubic))?;
+        let prediction =
+            potential.evaluate(&Structure::new([6], [[0.0; 3]])?.with_cell(cubic(2.0)?))?;
         let stress = prediction.stress().expect("a volume");
         let p = stress[0][0];
         assert!(norm(prediction.forces()[0]) < 1e-13 && p.abs() > 1e-5);

@@ -43,9 +43,6 @@ fn offsets_that_the_energies_leave_open_are_the_mean() -> Result<()> {
 #[test]
 fn a_lone_atom_keeps_the_offset_that_a_new_potential_was_given() -> Result<()> {
     let file = tempfile::NamedTempFile::new()?;
-    let lone = |potential: &Potential, number| {
-        potential.evaluate(&Structure::new([number], [[0.0; 3]])?).map(|found| found.energy())
-    };
     for mut potential in both_potentials()? {
         potential.set_offset(6, -5.25)?;
         let data = potential.dataset([crystal(4, [true; 3], 1)?.with_energy(-30.0)?])?;
@@ -105,14 +102,18 @@ fn partly_labelled(potential: &Potential) -> Result<[Structure; 3]> {
     ])
 }
 
-#[test]
-fn missing_labels_are_left_out_of_losses_and_metrics() -> Result<()> {
-    let potential = untrained(&painn()?, DType::F64)?;
-    let data = potential.dataset(partly_labelled(&potential)?)?;
+/// The errors are those of [`partly_labelled`], and weigh 3, 5 and 7 in the loss.
+fn assert_measured(
+    potential: &Potential,
+    labelled: [Structure; 3],
+    weights: [f64; 3],
+) -> Result<()> {
+    let (data, [energy, forces, stress]) = (potential.dataset(labelled)?, weights);
     for batch_size in [1, 3] {
-        let objective = Objective::new().energy(3.0, Mse).forces(5.0, Mae).stress(7.0, Mse);
+        let objective =
+            Objective::new().energy(energy, Mse).forces(forces, Mae).stress(stress, Mse);
         let trainer = objective.trainer(Optimiser::new(Adam::new(), 0.1)).batch_size(batch_size);
-        let measured = trainer.evaluate(&potential, &data)?;
+        let measured = trainer.evaluate(potential, &data)?;
         let names = ["loss", "energy_mae", "energy_per_atom_rmse", "force_mae", "stress_rmse"];
         let expected = [3.0 * 0.25 + 5.0 * 0.5 + 7.0 * 0.01, 2.0, 0.5, 0.5, 0.1];
         assert_close(&names.map(|name| measured.get(name).unwrap_or(f64::NAN)), &expected, 1e-11);
@@ -121,21 +122,18 @@ fn missing_labels_are_left_out_of_losses_and_metrics() -> Result<()> {
 }
 
 #[test]
+fn missing_labels_are_left_out_of_losses_and_metrics() -> Result<()> {
+    let potential = untrained(&painn()?, DType::F64)?;
+    assert_measured(&potential, partly_labelled(&potential)?, [3.0, 5.0, 7.0])
+}
+
+#[test]
 fn weights_multiply_the_terms_of_the_loss_but_not_the_metrics() -> Result<()> {
     let potential = untrained(&painn()?, DType::F64)?;
     let [bulk, atom, slab] = partly_labelled(&potential)?;
     let wrong = atom.with_energy(1e6)?.with_weights(0.0, 1.0, 1.0)?;
     let weighted = [bulk.with_weights(3.0, 9.0, 7.0)?, wrong, slab.with_weights(9.0, 5.0, 9.0)?];
-    let data = potential.dataset(weighted)?;
-    for batch_size in [1, 3] {
-        let objective = Objective::new().energy(1.0, Mse).forces(1.0, Mae).stress(1.0, Mse);
-        let trainer = objective.trainer(Optimiser::new(Adam::new(), 0.1)).batch_size(batch_size);
-        let measured = trainer.evaluate(&potential, &data)?;
-        let names = ["loss", "energy_mae", "force_mae", "stress_rmse"];
-        let expected = [3.0 * 0.25 + 5.0 * 0.5 + 7.0 * 0.01, 2.0, 0.5, 0.1];
-        assert_close(&names.map(|name| measured.get(name).unwrap_or(f64::NAN)), &expected, 1e-11);
-    }
-    Ok(())
+    assert_measured(&potential, weighted, [1.0; 3])
 }
 
 #[test]

@@ -1,5 +1,7 @@
 //! Differential equations, from Rust.
 
+#[path = "../../../../tests/checks/mod.rs"]
+mod checks;
 mod expressions;
 mod mistakes;
 mod smoothness;
@@ -7,13 +9,21 @@ mod solving;
 mod verdicts;
 
 use tritonia::optim::QuasiNewton;
-use tritonia::physics::pde::{Architecture, Problem, Solution, Solver};
+use tritonia::physics::pde::{Architecture, Condition, Problem, Solution, Solver};
 use tritonia::{Result, Tensor};
 
 /// A small network, and so many steps of Broyden's method.
 fn solver(problem: &Problem, steps: u64) -> Result<Solver> {
     let solver = Solver::new(problem, &Architecture::dense([10, 10]))?;
     Ok(solver.points(200).resample_every(100).stage(QuasiNewton::broyden(), steps))
+}
+
+fn line() -> Problem {
+    Problem::new().variable("x", 0.0, 1.0)
+}
+
+fn on(part: &str, equation: &str) -> Condition {
+    Condition::on([part]).equation(equation)
 }
 
 fn values(solution: &Solution, expression: &str, points: &Tensor) -> Vec<f64> {
@@ -28,7 +38,5 @@ fn largest(solver: &Solver, solution: &Solution, expression: &str) -> f64 {
 
 #[track_caller]
 fn assert_close(found: &[f64], expected: &[f64], tolerance: f64) {
-    let close = |(a, b): (&f64, &f64)| (a - b).abs() <= tolerance * b.abs().max(1.0);
-    let same = found.len() == expected.len() && found.iter().zip(expected).all(close);
-    assert!(same, "{found:?} is not {expected:?}");
+    checks::assert_within("values", found, expected, tolerance);
 }

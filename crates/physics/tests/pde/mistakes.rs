@@ -1,12 +1,13 @@
 //! Each mistake gets a message that names it.
 
+use tritonia::Tensor;
 use tritonia::nn::{Activation, Lambda, Linear, Sequential};
 use tritonia::optim::QuasiNewton;
 use tritonia::physics::pde::{
     Architecture, Cloud, Condition, Field, Problem, Shape, Solver, Unknown,
 };
-use tritonia::{Result, Tensor};
 
+use crate::checks::assert_fails;
 use crate::solver;
 
 fn base() -> Problem {
@@ -17,12 +18,9 @@ fn heat() -> Problem {
     base().equation("u_t = nu*u_xx")
 }
 
-fn message<T>(result: Result<T>) -> String {
-    result.err().expect("a mistake must be refused").to_string()
-}
-
 fn refusal(problem: &Problem) -> String {
-    message(solver(problem, 0).and_then(|solver| solver.untrained()))
+    let untrained = solver(problem, 0).and_then(|solver| solver.untrained());
+    untrained.map(drop).expect_err("a mistake must be refused").to_string()
 }
 
 #[test]
@@ -102,7 +100,7 @@ fn expressions_have_limits_rather_than_overflows() {
 
 #[test]
 fn a_problem_that_cannot_be_meant_is_refused() {
-    let on = |part: &str| Condition::on([part]).equation("u = 0");
+    let on = |part: &str| crate::on(part, "u = 0");
     let disc = |radius| Shape::ball("disc", [0.0, 0.5], radius);
     let point = |x: f64| Tensor::matrix(&[[x, 0.5]]);
     let cloud = Cloud::new(["x", "t"], point(0.0)).part("wall", point(1.0), None);
@@ -148,8 +146,8 @@ fn a_network_that_couples_points_or_is_too_large_is_refused() {
     let centred = Lambda::new(|h| h - h.mean_over(0));
     let layers =
         Sequential::blueprint().then(Linear::blueprint(4)).then(centred).then(Activation::Tanh);
-    assert!(message(Solver::new(&heat(), &Architecture::layers(layers))).contains("derivatives"));
+    assert_fails(Solver::new(&heat(), &Architecture::layers(layers)), "derivatives");
     let large = Solver::new(&heat(), &Architecture::dense([128, 128])).unwrap();
-    assert!(message(large.stage(QuasiNewton::broyden(), 1).solve()).contains("L-BFGS"));
-    assert!(message(solver(&heat(), 1).unwrap().points(usize::MAX).solve()).contains("points"));
+    assert_fails(large.stage(QuasiNewton::broyden(), 1).solve(), "L-BFGS");
+    assert_fails(solver(&heat(), 1).unwrap().points(usize::MAX).solve(), "points");
 }

@@ -3,10 +3,10 @@
 use std::f64::consts::TAU;
 
 use tritonia::nn::{Activation, Linear, Sequential};
-use tritonia::physics::pde::{Architecture, Condition, Field, Problem, Shape, Solver};
+use tritonia::physics::pde::{Architecture, Field, Problem, Shape, Solver};
 use tritonia::train::Ending;
 
-use crate::{largest, solver};
+use crate::{largest, line, on, solver};
 
 /// Empty if the problem is accepted.
 fn refusal(problem: &Problem, architecture: Architecture) -> String {
@@ -41,10 +41,8 @@ fn a_derivative_of_a_jump_is_refused_however_it_is_written() {
     ];
     for (conductivity, place) in cases {
         let message = plain_refusal(&conduction(conductivity));
-        assert!(
-            message.contains("jumps near") && message.contains(place),
-            "{conductivity}: {message}"
-        );
+        let is_placed = message.contains("jumps near") && message.contains(place);
+        assert!(is_placed, "{conductivity}: {message}");
     }
     let kinked = plate("1").field(Field::new("T").form("abs(x - 1) + y*N")).equation("T_y = T_xx");
     let flux = plate("if(x < 1, 1, 2)").field("T").define("q", "-k*T_x").equation("q_x = T_y");
@@ -75,14 +73,13 @@ fn kinks_and_jumps_that_no_derivative_crosses_are_accepted() {
 
 #[test]
 fn two_materials_are_solved_with_the_flux_as_a_field() {
-    let wall = Problem::new()
-        .variable("x", 0.0, 1.0)
+    let wall = line()
         .field("T")
         .field("q")
         .equation("q = -if(x < 0.5, 1, 3)*T_x")
         .equation("q_x = 0")
-        .condition(Condition::on(["x_min"]).equation("T = 0"))
-        .condition(Condition::on(["x_max"]).equation("T = 1"));
+        .condition(on("x_min", "T = 0"))
+        .condition(on("x_max", "T = 1"));
     let mut solver = solver(&wall, 400).unwrap();
     let (solution, outcome) = solver.solve().unwrap();
     assert!(largest(&solver, &solution, "T - min(1.5*x, 0.5 + 0.5*x)") < 2e-2);
@@ -107,12 +104,8 @@ fn an_activation_needs_as_many_derivatives_as_the_equations_take() {
             for network in
                 [Architecture::dense([6]).activation(activation), Architecture::layers(own)]
             {
-                let message = refusal(&problem, network);
-                assert_eq!(
-                    message.contains("too rough"),
-                    order > highest,
-                    "{activation:?}: {equation}"
-                );
+                let is_refused = refusal(&problem, network).contains("too rough");
+                assert_eq!(is_refused, order > highest, "{activation:?}: {equation}");
             }
         }
     }

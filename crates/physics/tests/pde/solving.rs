@@ -9,7 +9,7 @@ use tritonia::physics::pde::{
 use tritonia::train::Ending;
 use tritonia::{DType, Rng, Tensor, with_threads};
 
-use crate::{assert_close, largest, solver, values};
+use crate::{assert_close, largest, line, on, solver, values};
 
 fn error(mut solver: Solver, difference: &str) -> f64 {
     let (solution, _) = solver.solve().unwrap();
@@ -20,8 +20,12 @@ fn adam(rate: f64) -> Optimiser {
     Optimiser::new(Adam::new(), rate)
 }
 
+fn centred_line() -> Problem {
+    Problem::new().variable("x", -1.0, 1.0)
+}
+
 fn plane() -> Problem {
-    Problem::new().variable("x", -1.0, 1.0).variable("y", -1.0, 1.0).field("u")
+    centred_line().variable("y", -1.0, 1.0).field("u")
 }
 
 /// A rod of this length, whose temperature starts `height` above `floor` and decays in `time`.
@@ -35,7 +39,7 @@ fn rod(length: f64, time: f64, floor: f64, height: f64) -> Problem {
         .equation("time*q^2*T_t = T_xx")
         .condition(Condition::on(["t_min"]).equation(format!("T = {floor} + {height}*sin(q*x)")))
         .condition(Condition::on(["x_min"]).equation(format!("T = {floor}")))
-        .condition(Condition::on(["x_max"]).equation("T_n = 0"))
+        .condition(on("x_max", "T_n = 0"))
 }
 
 #[test]
@@ -79,8 +83,8 @@ fn a_cloud_with_normals_reaches_through_time() {
         .variable("t", 0.0, 0.5)
         .cloud(cloud)
         .equation("u_t = (u_xx + u_yy)/4")
-        .condition(Condition::on(["t_min"]).equation("u = x^2 + y^2").points(80))
-        .condition(Condition::on(["rim"]).equation("u_n = 2").points(80));
+        .condition(on("t_min", "u = x^2 + y^2").points(80))
+        .condition(on("rim", "u_n = 2").points(80));
     let solver = solver(&problem, 400).unwrap();
     let probes = Tensor::matrix(&[[0.5, 0.5, 0.1], [0.75, 0.75, 0.1], [0.0, 0.0, 0.6]]);
     assert_eq!(solver.contains(&probes).unwrap(), [true, false, false]);
@@ -110,7 +114,7 @@ fn periodicity_can_be_a_condition_and_f32_is_enough_for_a_few_digits() {
         .variable("x", 0.0, TAU)
         .field("u")
         .equation("u - u_xx = 2*sin(x)")
-        .condition(Condition::on(["x_min"]).equation("u = u(2*pi)").equation("u_x = u_x(2*pi)"));
+        .condition(on("x_min", "u = u(2*pi)").equation("u_x = u_x(2*pi)"));
     let solver = Solver::new(&problem, &Architecture::dense([10]).dtype(DType::F32)).unwrap();
     assert!(error(solver.points(100).stage(QuasiNewton::lbfgs(30), 400), "u - sin(x)") < 1e-2);
 }
@@ -122,19 +126,16 @@ fn fourier_features_and_harmonics_reach_short_waves() {
         let solver = Solver::new(problem, &architecture).unwrap().points(300);
         error(solver.stage(QuasiNewton::broyden(), 150), "u - sin(10*pi*x)")
     };
-    let (line, dense) =
-        (waves(Problem::new().variable("x", -1.0, 1.0)), || Architecture::dense([6]));
+    let (line, dense) = (waves(centred_line()), || Architecture::dense([6]));
     assert!(run(&line, dense()) > 0.5);
     assert!(run(&line, dense().fourier(30, 8.0)) < 2e-2);
-    assert!(
-        run(&waves(Problem::new().periodic_variable("x", -1.0, 1.0)), dense().harmonics(10)) < 2e-2
-    );
+    let ring = waves(Problem::new().periodic_variable("x", -1.0, 1.0));
+    assert!(run(&ring, dense().harmonics(10)) < 2e-2);
 }
 
 #[test]
 fn points_gather_where_the_residual_is() {
-    let problem =
-        Problem::new().variable("x", -1.0, 1.0).field("u").equation("u = 1e3*(abs(x) < 0.05)");
+    let problem = centred_line().field("u").equation("u = 1e3*(abs(x) < 0.05)");
     // With the network standing still, the loss counts the points in the spike.
     let share = |candidates| {
         let solver =
@@ -147,8 +148,7 @@ fn points_gather_where_the_residual_is() {
 
 #[test]
 fn balancing_revives_a_term_that_the_others_drown() {
-    let problem = Problem::new()
-        .variable("x", 0.0, 1.0)
+    let problem = line()
         .field(Field::new("u").scale(0.3))
         .equation("u_xx = -40*sin(2*pi*x)")
         .condition(Condition::on(["x_min", "x_max"]).equation("u = 1"));
@@ -181,26 +181,21 @@ fn constants_are_learned_from_values_and_slopes() {
 
 #[test]
 fn a_condition_that_the_form_meets_does_no_harm() {
-    let problem = Problem::new()
-        .variable("x", 0.0, 1.0)
+    let problem = line()
         .field(Field::new("u").form("sin(pi*x)*N"))
         .equation("u_xx = -pi^2*sin(pi*x)")
-        .condition(Condition::on(["x_max"]).equation("u = 0"));
+        .condition(on("x_max", "u = 0"));
     assert!(error(solver(&problem, 150).unwrap(), "u - sin(pi*x)") < 1e-5);
 }
 
 #[test]
 fn a_guarded_root_of_the_field_has_a_sound_gradient() {
-    let problem = Problem::new()
-        .variable("x", -1.0, 1.0)
-        .field("u")
-        .equation("if(x > 0, u*sqrt(x) - x^1.5, u - x)");
+    let problem = centred_line().field("u").equation("if(x > 0, u*sqrt(x) - x^1.5, u - x)");
     assert!(error(solver(&problem, 150).unwrap(), "u - x") < 1e-3);
 }
 
 #[test]
 fn a_line_search_backs_away_from_nan_and_stops_with_a_reason() {
-    let line = || Problem::new().variable("x", 0.0, 1.0);
     // The first trials overshoot to where u is negative.
     let steep = line().field(Field::new("u").offset(2.0)).equation("log(u) = -4");
     assert!(error(solver(&steep, 300).unwrap(), "u - exp(-4)") < 1e-4);

@@ -7,7 +7,7 @@ use tritonia::physics::pde::{Condition, Field, Problem, Solver, Unknown};
 use tritonia::train::Ending;
 use tritonia::{DType, Rng, Tensor};
 
-use crate::{largest, solver};
+use crate::{largest, line, solver};
 
 /// The ending, the faults, and the largest size of `error`.
 fn judged(mut solver: Solver, error: &str) -> (Ending, String, f64) {
@@ -23,18 +23,27 @@ fn assert_right(problem: &Problem, steps: u64, error: &str, bound: f64) {
     assert!(matches!(ending, Ending::Completed | Ending::Stalled), "{ending:?}: {faults}");
 }
 
+/// The run is off by more than `least`, and says so. Gives the faults.
+#[track_caller]
+fn assert_wrong(solver: Solver, error: &str, least: f64) -> String {
+    let (ending, faults, error) = judged(solver, error);
+    assert!(error > least && ending == Ending::Unconverged, "{ending:?} with the error {error}");
+    faults
+}
+
 #[track_caller]
 fn assert_unconverged(solver: Solver, words: &str) {
     let (ending, faults, _) = judged(solver, "0");
     assert!(ending == Ending::Unconverged && faults.contains(words), "{ending:?}: {faults}");
 }
 
-fn line() -> Problem {
-    Problem::new().variable("x", 0.0, 1.0)
+fn on(part: &str, equation: &str) -> Condition {
+    crate::on(part, equation).points(40)
 }
 
-fn on(part: &str, equation: &str) -> Condition {
-    Condition::on([part]).equation(equation).points(40)
+/// The problem with these conditions on the two ends of x.
+fn between(problem: Problem, left: &str, right: &str) -> Problem {
+    problem.condition(on("x_min", left)).condition(on("x_max", right))
 }
 
 fn spring(end: f64) -> Problem {
@@ -46,8 +55,7 @@ fn spring(end: f64) -> Problem {
 fn an_oscillator_that_dies_away_is_unconverged() {
     let exact = "y - cos(sqrt(3)*t)";
     assert_right(&spring(3.0), 300, exact, 1e-3);
-    let (ending, faults, error) = judged(solver(&spring(250.0), 300).unwrap(), exact);
-    assert!(error > 0.5 && ending == Ending::Unconverged, "{ending:?} with the error {error}");
+    let faults = assert_wrong(solver(&spring(250.0), 300).unwrap(), exact, 0.5);
     assert!(faults.contains("`y_tt + 3*y = 0`"), "{faults}");
 }
 
@@ -78,7 +86,7 @@ fn neither_weights_nor_units_hide_a_fault() {
     }
     // The ends are 1 K apart, of which half is missed.
     let warm = line().field(Field::new("T").offset(300.0)).equation("T_x = 0");
-    let warm = warm.condition(on("x_min", "T = 300")).condition(on("x_max", "T = 301"));
+    let warm = between(warm, "T = 300", "T = 301");
     assert_unconverged(solver(&warm, 100).unwrap(), "is not met");
 }
 
@@ -93,9 +101,7 @@ fn an_equation_met_only_at_the_points_of_training_is_unconverged() {
 
 #[test]
 fn an_equation_of_one_term_and_a_field_of_zero_can_be_met() {
-    let ends = |problem: Problem, right: &str| {
-        problem.condition(on("x_min", "u = 0")).condition(on("x_max", right))
-    };
+    let ends = |problem, right| between(problem, "u = 0", right);
     let straight = line().field("u").equation("u_xx = 0");
     assert_right(&ends(straight.clone(), "u = 2"), 100, "u - 2*x", 1e-3);
     assert_right(&ends(straight, "u = 0"), 100, "u", 1e-3);
@@ -114,22 +120,18 @@ fn a_field_far_below_its_scale_does_not_pass_for_zero() {
 fn growth_from_a_small_start_that_is_missed_is_unconverged() {
     let logistic = line().field("u").equation("u_x = 30*u*(1 - u)");
     let logistic = logistic.condition(on("x_min", "u = 1e-5"));
-    let (ending, _, error) =
-        judged(solver(&logistic, 100).unwrap(), "u - 1/(1 + (1e5 - 1)*exp(-30*x))");
-    assert!(error > 0.1 && ending == Ending::Unconverged, "{ending:?} with the error {error}");
+    assert_wrong(solver(&logistic, 100).unwrap(), "u - 1/(1 + (1e5 - 1)*exp(-30*x))", 0.1);
 }
 
 #[test]
 fn a_small_residual_that_resonance_amplifies_is_unconverged() {
     let driven = |k: f64| {
         let problem = line().constant("k", k).field("u").equation("u_xx + k^2*u = 1");
-        problem.condition(on("x_min", "u = 0")).condition(on("x_max", "u = 0"))
+        between(problem, "u = 0", "u = 0")
     };
     let exact = "u*k^2/(1 - 1/cos(k/2)) - (cos(k/2) - cos(k*(x - 0.5)))/(cos(k/2) - 1)";
     assert_right(&driven(3.0), 300, exact, 1e-3);
-    let (ending, _, error) =
-        judged(solver(&driven(std::f64::consts::PI - 1e-4), 300).unwrap(), exact);
-    assert!(error > 0.1 && ending == Ending::Unconverged, "{ending:?} with the error {error}");
+    assert_wrong(solver(&driven(std::f64::consts::PI - 1e-4), 300).unwrap(), exact, 0.1);
 }
 
 #[test]
@@ -146,8 +148,7 @@ fn a_free_oscillation_that_is_lost_beside_its_forcing_is_unconverged() {
 fn a_power_that_is_missed_is_unconverged() {
     let power = Problem::new().variable("x", 0.01, 10.0).field("u").equation("x*u_x = 2*u");
     let power = power.condition(on("x_min", "u = 1e-4"));
-    let (ending, faults, error) = judged(solver(&power, 600).unwrap(), "u - x^2");
-    assert!(error > 10.0 && ending == Ending::Unconverged, "{ending:?} with the error {error}");
+    let faults = assert_wrong(solver(&power, 600).unwrap(), "u - x^2", 10.0);
     assert!(faults.contains("add up"), "{faults}");
 }
 
@@ -160,14 +161,13 @@ fn heat_that_leaks_slowly_from_an_insulated_rod_is_unconverged() {
     };
     let late = "(u - 0.5)*(t > 0.7)";
     assert_right(&rod(1.0), 500, late, 1e-2);
-    let (ending, _, error) = judged(solver(&rod(1000.0), 1500).unwrap().points(600), late);
-    assert!(error > 0.05 && ending == Ending::Unconverged, "{ending:?} with the error {error}");
+    assert_wrong(solver(&rod(1000.0), 1500).unwrap().points(600), late, 0.05);
 }
 
 #[test]
 fn a_field_that_is_fixed_only_up_to_a_constant_can_be_met() {
     let free = line().field("u").equation("u_xx = -pi^2*cos(pi*x)");
-    let free = free.condition(on("x_min", "u_n = 0")).condition(on("x_max", "u_n = 0"));
+    let free = between(free, "u_n = 0", "u_n = 0");
     assert_right(&free, 200, "u_x + pi*sin(pi*x)", 1e-2);
 }
 
@@ -186,11 +186,11 @@ fn conditions_that_disagree_in_a_corner_can_be_met() {
 fn a_problem_with_many_solutions_is_unconverged() {
     let string = line().variable("t", 0.0, 0.5).field("u").equation("u_tt = u_xx");
     let string = string.condition(on("t_min", "u = x*(1 - x)"));
-    let string = string.condition(on("x_min", "u = 0")).condition(on("x_max", "u = 0"));
+    let string = between(string, "u = 0", "u = 0");
     assert_unconverged(solver(&string, 20).unwrap(), "by t need 2");
 
     let modes = line().unknown(Unknown::new("k", 8.0)).field("u").equation("u_xx + k*u = 0");
-    let modes = modes.condition(on("x_min", "u = 0")).condition(on("x_max", "u = 0"));
+    let modes = between(modes, "u = 0", "u = 0");
     assert_unconverged(solver(&modes, 50).unwrap(), "whatever `k` is");
     assert_right(&modes.condition(on("x_min", "u_x = 1")), 200, "k - pi^2", 1e-2);
 }

@@ -57,7 +57,7 @@ impl TensorFile {
     /// Parses a file's bytes.
     pub fn decode(bytes: &[u8]) -> Result<Self> {
         let (header_length, header) = SafeTensors::read_metadata(bytes)
-            .map_err(|error| located(&error, bytes).caused_by(error))?;
+            .map_err(|error| Error::new(located(&error, bytes)).caused_by(error))?;
         let data = &bytes[PREFIX + header_length..];
         let mut tensors = BTreeMap::new();
         for (name, info) in header.tensors() {
@@ -100,30 +100,28 @@ fn owned((key, value): (&String, &String)) -> (String, String) {
 }
 
 /// The library's errors about lengths give no position, so this works it out.
-fn located(error: &SafeTensorError, bytes: &[u8]) -> Error {
+fn located(error: &SafeTensorError, bytes: &[u8]) -> String {
     let size = bytes.len();
     let Some((prefix, rest)) = bytes.split_first_chunk::<PREFIX>() else {
-        return Error::new(format_args!(
-            "the file is cut: it ends at byte {size}, before its header"
-        ));
+        return format!("the file is cut: it ends at byte {size}, before its header");
     };
     if !rest.is_empty() && !TensorFile::recognises(bytes) {
-        return Error::new("not a safetensors file: no header starts at byte 8");
+        return "not a safetensors file: no header starts at byte 8".into();
     }
     let header_length = u64::from_le_bytes(*prefix) as usize;
     let Some((header, data)) = rest.split_at_checked(header_length) else {
-        return Error::new(format_args!(
+        return format!(
             "the file is cut: it ends at byte {size}, within a header of {header_length} bytes"
-        ));
+        );
     };
     match serde_json::from_slice::<Metadata>(header) {
         Ok(header) if header.data_len() != data.len() => {
             let problem = if header.data_len() > data.len() { "cut" } else { "too long" };
             let end = (PREFIX + header_length).saturating_add(header.data_len());
-            Error::new(format_args!(
+            format!(
                 "the file is {problem}: it ends at byte {size}, but its tensors end at byte {end}"
-            ))
+            )
         }
-        _ => Error::new(error),
+        _ => error.to_string(),
     }
 }

@@ -65,9 +65,8 @@ pub(crate) fn parse(text: &str) -> Result<Grid> {
     check_memory(text, count, atoms.len())?;
     scanner.numbers(count, &mut values)?;
     if scanner.skip_blanks() {
-        return Err(scanner
-            .line("")
-            .map(|line| scanner.unexpected("the end of the file", line))?);
+        let line = scanner.line("")?;
+        return Err(scanner.unexpected("the end of the file", line));
     }
     let values = if grids == 1 && loops == [0, 1, 2] && !is_castep {
         Tensor::new(&values, [1, nx, ny, nz])?

@@ -57,9 +57,9 @@ impl Tecplot {
         if names.iter().any(|name| is_number(name)) || names.is_empty() && zones.is_empty() {
             return Ok(None);
         }
-        spans
-            .into_iter()
-            .for_each(|span| text.replace_range(span.clone(), &" ".repeat(span.len())));
+        for span in spans {
+            text.replace_range(span.clone(), &" ".repeat(span.len()));
+        }
         let points = zones.iter().try_fold(0usize, |sum, zone| sum.checked_add(zone.1?));
         Ok(Some(Self { names, declared_rows: zones.first().map(|zone| zone.0).zip(points) }))
     }

@@ -17,14 +17,13 @@ use std::fmt::{self, Display};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use tritonia_core::{bail, internal, memory};
+use tritonia_core::{DType, Error, Result, Tensor, bail, internal, memory};
 
 use self::cfd_headers::Tecplot;
 use self::layout::TableLayout;
 use self::rows::{Rows, comment};
 use self::summaries::Summaries;
 pub(super) use self::write::write;
-use tritonia_core::{DType, Error, Result, Tensor};
 
 use super::options::column_position;
 use super::text::{line_of, printable};

@@ -76,7 +76,7 @@ pub(super) fn stresses(structures: &[&Structure]) -> Option<Vec<[Vector; 3]>> {
 
 /// The number of sizes among the components of the forces, to a ten-thousandth of the largest.
 fn distinct_forces(structures: &[&Structure]) -> usize {
-    let all = || structures.iter().flat_map(|one| one.forces.iter().flatten().flatten());
+    let all = || structures.iter().flat_map(|one| one.force_parts());
     let largest = all().fold(0.0, |most, force| force.abs().max(most));
     BTreeSet::from_iter(all().map(|force| (1e4 * force.abs() / largest) as u32)).len()
 }

@@ -34,8 +34,7 @@ const ADVICE: &str = "a stress must be in the unit of energy over length cubed, 
 /// Takes the structures of one file, whose frames its messages count.
 pub fn check_stresses(structures: &[Structure]) -> Result<()> {
     let has_stress = |one: &Structure| {
-        let is_known = one.stress.as_flattened().iter().any(|part| !part.is_nan());
-        is_known && one.weights[2] > 0.0 && !one.is_empty() && one.cell().volume().is_some()
+        one.has_stress() && one.weights[2] > 0.0 && !one.is_empty() && one.cell().volume().is_some()
     };
     let stressed: Vec<_> = structures.iter().zip(1..).filter(|(one, _)| has_stress(one)).collect();
     if stressed.is_empty() {
@@ -57,7 +56,7 @@ pub fn check_stresses(structures: &[Structure]) -> Result<()> {
 
 /// Refuses a stress that is both too large a number, and far beyond the energies and forces.
 fn check_sizes(all: &[Structure], stressed: &[(&Structure, usize)]) -> Result<()> {
-    let forces = all.iter().flat_map(|one| one.forces.iter().flatten().flatten());
+    let forces = all.iter().flat_map(Structure::force_parts);
     let known = forces.filter(|force| !force.is_nan());
     let (squares, count) = known.fold((0.0, 0.0), |(sum, count), x| (sum + x * x, count + 1.0));
     let force = f64::sqrt(squares / f64::max(count, 1.0));

@@ -52,14 +52,13 @@ impl Potential {
         ensure!(dtype.is_float(), "a potential is f32 or f64, not {dtype}");
         let (training, cutoff) = (Vec::from_iter(training), architecture.cutoff());
         let (mut atoms, mut edges) = (0, 0);
-        let is_bonded = |one: &Structure| one.counts() && !one.is_isolated();
-        for (index, structure) in training.iter().enumerate().filter(|(_, one)| is_bonded(one)) {
+        for (index, structure) in training.iter().enumerate().filter(|(_, one)| one.is_bonded()) {
             edges += in_structure(index, || structure.neighbours(cutoff))?.len();
             atoms += structure.len();
         }
         ensure!(atoms > 0, "there are no atoms to make a potential for");
         let fixed = offsets::isolated(training.iter().copied())?;
-        let training = Vec::from_iter(training.into_iter().filter(|one| is_bonded(one)));
+        let training = Vec::from_iter(training.into_iter().filter(|one| one.is_bonded()));
         let energies = Vec::from_iter(training.iter().map(|&one| (one, one.energy)));
         let offsets = offsets::fitted(&energies, &fixed);
         let scale = offsets::scale(&training, &offsets);

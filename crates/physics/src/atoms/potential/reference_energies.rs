@@ -74,7 +74,7 @@ impl Potential {
     /// evaluated.
     #[doc(hidden)]
     pub fn meet<'a>(&mut self, training: impl IntoIterator<Item = &'a Structure>) {
-        for structure in training.into_iter().filter(|one| !one.is_isolated() && one.counts()) {
+        for structure in training.into_iter().filter(|one| one.is_bonded()) {
             self.unbonded.retain(|number| !structure.numbers().contains(number));
         }
     }

@@ -2,7 +2,7 @@
 
 use std::f64::consts::{PI, TAU};
 
-use tritonia_core::{Result, bail, ensure};
+use tritonia_core::{Error, Result, ensure};
 
 use super::{Variable, positions};
 use crate::pde::Text;
@@ -54,9 +54,8 @@ impl Shape {
     }
 
     pub(super) fn placed(&self, variables: &[Variable]) -> Result<Solid> {
-        let blame = |error: tritonia_core::Error| {
-            self.name.locate(error.within(format_args!("shape `{}`", self.name)))
-        };
+        let blame =
+            |error: Error| self.name.locate(error.within(format_args!("shape `{}`", self.name)));
         let count = self.outline.dimensions().map_err(blame)?;
         let axes = match self.variables.len() {
             0 => (0..count.min(variables.len())).collect(),
@@ -64,7 +63,7 @@ impl Shape {
         };
         if axes.len() != count {
             let fault = format!("it has {count} coordinates, for {} variables", axes.len());
-            return Err(blame(tritonia_core::Error::new(fault)));
+            return Err(blame(Error::new(fault)));
         }
         Ok(Solid { name: self.name.as_str().into(), outline: self.outline.clone(), axes })
     }
@@ -88,9 +87,8 @@ impl Outline {
                 (2, vertices.concat())
             }
         };
-        if count == 0 || !numbers.iter().all(|number| number.is_finite()) {
-            bail!("it needs finite coordinates, not {numbers:?}");
-        }
+        let are_finite = numbers.iter().all(|number| number.is_finite());
+        ensure!(count > 0 && are_finite, "it needs finite coordinates, not {numbers:?}");
         Ok(count)
     }
 }

@@ -122,7 +122,8 @@ impl Names {
         word: &'w str,
         also: impl Fn(&str) -> bool,
     ) -> Option<(&'w str, Vec<Direction>)> {
-        self.subscripted(word, |stem| self.is_function(stem) || also(stem))
+        subscripted(word)
+            .filter(|(stem, _)| self.is_function(stem) || also(stem))
             .find_map(|(stem, subscript)| Some((stem, self.directions(subscript)?)))
     }
 
@@ -153,15 +154,6 @@ impl Names {
         Some(directions)
     }
 
-    fn subscripted<'w>(
-        &self,
-        word: &'w str,
-        is_stem: impl Fn(&str) -> bool,
-    ) -> impl Iterator<Item = (&'w str, &'w str)> {
-        let splits = word.rmatch_indices('_').map(|(at, _)| (&word[..at], &word[at + 1..]));
-        splits.filter(move |(stem, _)| is_stem(stem))
-    }
-
     fn is_function(&self, name: &str) -> bool {
         self.entries.get(name).is_some_and(|entry| !matches!(entry, Entry::Value(_)))
     }
@@ -176,7 +168,8 @@ impl Names {
         if word == NETWORK {
             return format!("`{word}`, the network, can be used only in the form of a field");
         }
-        if let Some((stem, subscript)) = self.subscripted(word, |s| self.is_function(s)).next() {
+        if let Some((stem, subscript)) = subscripted(word).find(|(stem, _)| self.is_function(stem))
+        {
             return format!(
                 "`{word}` is not a derivative of `{stem}`, since `{subscript}` is not made of the \
                  variables {variables}"
@@ -224,4 +217,9 @@ impl Names {
         };
         Some(format!("{stem}_{subscript}"))
     }
+}
+
+/// Each way to cut a word at a `_`, with the longest stem first.
+fn subscripted(word: &str) -> impl Iterator<Item = (&str, &str)> {
+    word.rmatch_indices('_').map(|(at, _)| (&word[..at], &word[at + 1..]))
 }

@@ -18,6 +18,20 @@ impl Tree {
         self.identity() == other.identity()
     }
 
+    fn is_among(&self, trees: &[Self]) -> bool {
+        trees.iter().any(|tree| tree.is(self))
+    }
+
+    /// Whether it takes a value at another point.
+    pub fn is_nonlocal(&self) -> bool {
+        self.contains(&|node| matches!(node, Node::At))
+    }
+
+    /// The highest derivative that it takes of the network, if it uses that.
+    pub fn network_order(&self) -> Option<usize> {
+        self.order_of(&|tree| matches!(tree.node(), Node::Output(_)), None)
+    }
+
     pub fn uses_variable(&self, variable: usize) -> bool {
         self.contains(&|node| matches!(node, Node::Variable(own) if own == variable))
     }
@@ -45,9 +59,7 @@ impl Tree {
             terms.map(|term| Self::call(name, [term, factor.clone()])).collect()
         };
         match (self.node(), self.function_name(), self.operands()) {
-            _ if !self.is_learned() || fields.iter().any(|field| field.is(self)) => {
-                Ok(vec![self.clone()])
-            }
+            _ if !self.is_learned() || self.is_among(fields) => Ok(vec![self.clone()]),
             (_, "-", [sum]) => {
                 sum.terms(fields)?.into_iter().map(|term| Self::call("-", [term])).collect()
             }
@@ -67,7 +79,7 @@ impl Tree {
     pub fn is_multiple_of(&self, fields: &[Self]) -> bool {
         let is_factor = |tree: &Self| tree.as_number().is_some_and(|number| number != 0.0);
         match (self.node(), self.function_name(), self.operands()) {
-            _ if fields.iter().any(|field| field.is(self)) => true,
+            _ if self.is_among(fields) => true,
             (Node::Derivative(_), _, [of]) | (_, "-", [of]) => of.is_multiple_of(fields),
             (_, "*" | "/", [of, factor]) if is_factor(factor) => of.is_multiple_of(fields),
             (_, "*", [factor, of]) if is_factor(factor) => of.is_multiple_of(fields),
@@ -79,7 +91,7 @@ impl Tree {
     pub fn is_linear_in(&self, fields: &[Self]) -> bool {
         let is_free = |tree: &Self| !tree.contains(&|node| matches!(node, Node::Output(_)));
         match (self.node(), self.function_name(), self.operands()) {
-            _ if is_free(self) || fields.iter().any(|field| field.is(self)) => true,
+            _ if is_free(self) || self.is_among(fields) => true,
             (Node::Sum | Node::Derivative(_) | Node::At, _, all) | (_, "-", all) => {
                 all.iter().all(|operand| operand.is_linear_in(fields))
             }

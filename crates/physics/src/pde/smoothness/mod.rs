@@ -29,10 +29,6 @@ pub(super) fn rounding(dtype: DType) -> f64 {
     if dtype == DType::F32 { f32::EPSILON.into() } else { f64::EPSILON }
 }
 
-fn is_output(tree: &Tree) -> bool {
-    matches!(tree.node(), Node::Output(_))
-}
-
 /// `tree` and its derivatives by `variable`, up to this order.
 fn derivatives(tree: &Tree, variable: usize, order: usize) -> Result<Vec<Tree>> {
     let mut all = vec![tree.clone()];
@@ -145,7 +141,7 @@ impl<'a> Smoothness<'a> {
     }
 
     fn check_activation(&self, architecture: &Architecture) -> Result<()> {
-        let order = |term: &'a Term| Some((term.residual.order_of(&is_output, None)?, term));
+        let order = |term: &'a Term| Some((term.residual.network_order()?, term));
         let highest = self.system.terms().filter_map(order).max_by_key(|(order, _)| *order);
         let Some((order @ 2.., term)) = highest else { return Ok(()) };
         let allowed = match architecture.highest_order() {

@@ -5,7 +5,6 @@ use tritonia_core::Result;
 use super::Verdict;
 use super::forcing::{FAINTEST, Forcing};
 use super::probe::{Probe, Residuals};
-use crate::pde::expression::Node;
 use crate::pde::statistics::{mean, neighbours};
 use crate::pde::system::{System, Term};
 
@@ -65,7 +64,8 @@ impl Judge<'_> {
                     _ => self.smallness(reading, self.forcing.of_all[n]),
                 };
                 relative *= own.max(amplifications[n]);
-                relative <= if reading.group == 0 { limit_of_equation(term) } else { LIMIT }
+                let smooths = reading.group == 0 && term.residual.network_order() >= Some(2);
+                relative <= if smooths { SMOOTHING_LIMIT } else { LIMIT }
             };
             if !is_met {
                 verdict.faults.push(format!("{}, `{}`, is not met", term.name, term.text.brief()));
@@ -129,9 +129,4 @@ impl Judge<'_> {
         let chance = f64::min(3.0 * (2.0 / rows.len() as f64).sqrt(), 0.5);
         (shared - chance * mean(misfits.iter().map(|&own| own * own))).max(0.0).sqrt()
     }
-}
-
-fn limit_of_equation(term: &Term) -> f64 {
-    let order = term.residual.order_of(&|tree| matches!(tree.node(), Node::Output(_)), None);
-    if order >= Some(2) { SMOOTHING_LIMIT } else { LIMIT }
 }

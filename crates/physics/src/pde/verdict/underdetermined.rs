@@ -4,7 +4,7 @@
 use tritonia_core::Result;
 
 use crate::pde::Problem;
-use crate::pde::expression::{Node, Tree};
+use crate::pde::expression::Tree;
 use crate::pde::system::{Site, System};
 
 /// Says so if the equations need more conditions along some variable than there are.
@@ -46,7 +46,7 @@ fn needed(equations: &[Vec<Tree>], fields: &[Tree], variable: usize) -> Option<u
     let order = |term: &Tree, field: &Tree, by| term.order_of(&|t| t.is(field), by).unwrap_or(0);
     let (mut taken, mut sum) = (Vec::new(), 0);
     for terms in equations {
-        let is_regular = |term: &Tree| !term.uses_variable(variable) && !is_nonlocal(term);
+        let is_regular = |term: &Tree| !term.uses_variable(variable) && !term.is_nonlocal();
         if !terms.iter().filter(|term| term.is_learned()).all(is_regular) {
             return None;
         }
@@ -79,14 +79,10 @@ fn given(system: &System, variable: &str) -> Option<usize> {
             }
             Site::Rows(rows) => rows.len(),
         };
-        if places > 0 && group.terms.iter().any(|term| is_nonlocal(&term.residual)) {
+        if places > 0 && group.terms.iter().any(|term| term.residual.is_nonlocal()) {
             return None;
         }
         sum += places * group.terms.len();
     }
     Some(sum)
-}
-
-fn is_nonlocal(tree: &Tree) -> bool {
-    tree.contains(&|node| matches!(node, Node::At))
 }

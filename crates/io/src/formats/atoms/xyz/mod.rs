@@ -9,15 +9,14 @@ use std::path::Path;
 use std::str::SplitAsciiWhitespace;
 
 pub use memory::MemoryUse;
-use tritonia_core::{bail, ensure, internal};
 
 use memory::WORD_BYTES;
 pub use write::write_xyz;
 
-use tritonia_core::{DType, Result, Tensor};
+use tritonia_core::{DType, Error, Result, Tensor, bail, ensure, internal};
 
 use super::elements;
-use super::frame::{Frame, Property, find, logical, missing};
+use super::frame::{Frame, Property, logical, missing};
 use crate::files;
 use crate::formats::binary::Number;
 use crate::formats::text::{Scanner, excerpt, number};
@@ -85,7 +84,7 @@ fn parse_each(
     Ok(())
 }
 
-fn within_frame(error: tritonia_core::Error, position: usize) -> tritonia_core::Error {
+fn within_frame(error: Error, position: usize) -> Error {
     error.within(format_args!("frame {}", position + 1))
 }
 
@@ -256,7 +255,7 @@ fn read_atom<'a>(
 
 /// The positions, or a column or key, of all frames.
 pub fn array(frames: &[Frame], name: Option<&str>) -> Result<Tensor> {
-    let is_key = name.is_some_and(|name| find(&frames[0].columns, name).is_none());
+    let is_key = name.is_some_and(|name| !frames[0].has_column(name));
     let of_frame = |frame: &Frame| match name {
         None => Tensor::new(frame.positions.as_flattened(), [frame.len(), 3]),
         Some(name) if !is_key => frame.column(name),

@@ -88,11 +88,8 @@ impl<'a> LineProblem<'a> {
             each.max().flatten().unwrap_or(0)
         };
         let orders = Vec::from_iter(system.fields.iter().map(order));
-        let is_local = |tree: &Tree| {
-            !tree.contains(&|node| matches!(node, Node::At))
-                && tree.order_of(&|own| matches!(own.node(), Node::Output(_)), None)
-                    <= Some(HIGHEST_ORDER)
-        };
+        let is_local =
+            |tree: &Tree| !tree.is_nonlocal() && tree.network_order() <= Some(HIGHEST_ORDER);
         // A derivative by time may be neither of another derivative, nor within one.
         let is_marched = |tree: &Tree| {
             let is_any = |own: &Tree| matches!(own.node(), Node::Derivative(_));
@@ -146,10 +143,8 @@ impl<'a> LineProblem<'a> {
 
     /// The correction to each field at the first time, or `None` unless conditions give just that.
     fn start(&self, middles: &[f64]) -> Result<Option<Vec<Vec<f64>>>> {
-        let (positions, points) = (
-            box_scheme::positions(&self.orders),
-            Vec::from_iter(middles.iter().map(|&x| [x, 0.0])),
-        );
+        let positions = box_scheme::positions(&self.orders);
+        let points = Vec::from_iter(middles.iter().map(|&x| [x, 0.0]));
         let mut start = vec![vec![f64::NAN; positions.len()]; middles.len()];
         for &group in &self.starts {
             let all = self.linearise(group, &points, (1 - self.along, -1.0))?;
