@@ -2,7 +2,9 @@
 
 #![allow(dead_code, reason = "each program uses some of them")]
 
-use tritonia::{DType, Result, Tensor};
+pub mod plain;
+
+use tritonia::{DType, Program, Result, Tensor};
 
 pub fn values(tensor: &Tensor) -> Vec<f64> {
     tensor.cast(DType::F64).to_vec().expect("the tensor holds values")
@@ -27,4 +29,16 @@ pub fn assert_says<T>(result: Result<T>, parts: &[&str]) {
 #[track_caller]
 pub fn assert_fails<T>(result: Result<T>, words: &str) {
     assert_says(result, &[words]);
+}
+
+/// The program after a trip through a file whose name ends in `extension`.
+pub fn through_file(program: &Program, extension: &str) -> Result<Program> {
+    let folder = tempfile::tempdir()?;
+    let path = folder.path().join("model").with_extension(extension);
+    program.save(&path)?;
+    Program::load(path)
+}
+
+pub fn saved_and_loaded(program: &Program) -> Result<Program> {
+    through_file(program, "safetensors")
 }

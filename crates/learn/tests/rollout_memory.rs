@@ -1,43 +1,14 @@
 //! The memory of a long loop's gradient. This is a program of its own, since buffers that other
 //! tests had freed would be reused without being counted.
 
-use std::alloc::{GlobalAlloc, Layout, System};
-use std::cell::Cell;
+#[path = "../../core/tests/engine/allocations.rs"]
+mod allocations;
 
+use allocations::HELD;
 use tritonia::DType::F64;
 use tritonia::nn::{self, Context, Param, rollout};
 use tritonia::{Result, Tensor, with_threads};
 use tritonia_core::internal::release_caches;
-
-thread_local! {
-    /// The bytes that this thread holds, and the most that it has held.
-    static HELD: Cell<(isize, isize)> = const { Cell::new((0, 0)) };
-}
-
-fn count(change: isize) {
-    let (now, peak) = HELD.get();
-    HELD.set((now + change, peak.max(now + change)));
-}
-
-struct Counting;
-
-// SAFETY: every call goes on to the system's allocator unchanged.
-unsafe impl GlobalAlloc for Counting {
-    unsafe fn alloc(&self, layout: Layout) -> *mut u8 {
-        count(layout.size() as isize);
-        // SAFETY: the caller keeps the same contract.
-        unsafe { System.alloc(layout) }
-    }
-
-    unsafe fn dealloc(&self, pointer: *mut u8, layout: Layout) {
-        count(-(layout.size() as isize));
-        // SAFETY: the caller keeps the same contract.
-        unsafe { System.dealloc(pointer, layout) }
-    }
-}
-
-#[global_allocator]
-static ALLOCATOR: Counting = Counting;
 
 /// The most memory that the gradient of a rollout takes, counted in states.
 fn peak_states(steps: usize) -> Result<f64> {

@@ -7,8 +7,7 @@ use super::Graph;
 use super::join::{check_alike, check_rows_alike, end_to_end};
 use super::parts::GraphInput;
 use crate::data::{Batch, Dataset, check_samples};
-use crate::nn::Example;
-use crate::nn::Input;
+use crate::nn::{Example, Input};
 
 /// A data set with a graph for each sample. A batch is [one disjoint graph](Graph::join), so the
 /// graphs may be of any sizes.

@@ -2,8 +2,7 @@
 
 use tritonia_core::{DType, Result, bail, ensure};
 
-use crate::nn::Example;
-use crate::nn::Input;
+use crate::nn::{Example, Input};
 
 /// One of a graph model's inputs. They are declared in the order in which they are passed.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]

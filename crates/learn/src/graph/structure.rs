@@ -4,8 +4,7 @@ use tritonia_core::internal::{check_all, elements, same_length};
 use tritonia_core::{DType, Result, Tensor, checked, compile, ensure};
 
 use super::parts::GraphInput;
-use crate::nn::Example;
-use crate::nn::Input;
+use crate::nn::{Example, Input};
 
 /// Vertices with features, and directed edges that may have features and weights.
 ///

@@ -7,7 +7,7 @@ use tritonia::graph::{
 use tritonia::nn::{Activation, AnyBlueprint, Context, Linear, gradients};
 use tritonia::{DType, Program, Result, Rng, Tensor};
 
-use crate::{assert_close, built, every_layer, random_graph, run};
+use crate::{assert_close, built, every_layer, random_graph, run, saved_and_loaded};
 
 /// Among them one without vertices, one without edges, and one with a single edge.
 fn assorted() -> Result<Vec<Graph>> {
@@ -29,11 +29,10 @@ fn a_batch_gives_what_its_graphs_give_alone() -> Result<()> {
 
 #[test]
 fn a_saved_model_takes_any_numbers_of_vertices_edges_and_graphs() -> Result<()> {
-    let (graphs, folder) = (assorted()?, tempfile::tempdir()?);
-    let (example, path) = (Graph::join(&graphs[4..5])?, folder.path().join("model.safetensors"));
+    let graphs = assorted()?;
+    let example = Graph::join(&graphs[4..5])?;
     for layer in every_layer(&example)? {
-        Program::trace(&layer, &example.signature())?.save(&path)?;
-        let program = Program::load(&path)?;
+        let program = saved_and_loaded(&Program::trace(&layer, &example.signature())?)?;
         for part in [&graphs[..], &graphs[2..3], &graphs[3..6]] {
             let batch = Graph::join(part)?;
             assert_close(&run(&program, &batch)?, &run(&layer, &batch)?.to_vec()?, 1e-12);

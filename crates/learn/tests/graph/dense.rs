@@ -4,6 +4,7 @@ use tritonia::graph::{Duvenaud, Graph, GraphAttention, GraphOperator, Kipf};
 use tritonia::nn::{Activation, Module};
 use tritonia::{Result, Rng, Tensor};
 
+use crate::checks::plain::{dot, softmax, times};
 use crate::{assert_close, built, random_graph, run};
 
 type Rows = Vec<Vec<f64>>;
@@ -18,23 +19,9 @@ fn parameters<const N: usize>(layer: &impl Module, paths: [&str; N]) -> [Rows; N
     paths.map(|path| layer.parameter(path).and_then(|value| rows(&value)).expect(path))
 }
 
-fn dot(a: &[f64], b: &[f64]) -> f64 {
-    assert_eq!(a.len(), b.len());
-    a.iter().zip(b).map(|(a, b)| a * b).sum()
-}
-
-fn times(matrix: &[Vec<f64>], x: &[f64]) -> Vec<f64> {
-    matrix.iter().map(|row| dot(row, x)).collect()
-}
-
 fn add(sum: &mut [f64], factor: f64, term: &[f64]) {
     assert_eq!(sum.len(), term.len());
     sum.iter_mut().zip(term).for_each(|(sum, term)| *sum += factor * term);
-}
-
-fn softmax(scores: &[f64]) -> Vec<f64> {
-    let total: f64 = scores.iter().map(|score| score.exp()).sum();
-    scores.iter().map(|score| score.exp() / total).collect()
 }
 
 struct Edge {

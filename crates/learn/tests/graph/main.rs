@@ -8,7 +8,7 @@ mod derivatives;
 mod refusals;
 mod segments;
 
-use checks::{assert_fails, assert_within};
+use checks::{assert_fails, assert_within, saved_and_loaded};
 use tritonia::graph::{Duvenaud, Graph, GraphAttention, GraphOperator, GraphPool, Kipf};
 use tritonia::nn::{AnyBlueprint, AnyLayer, Blueprint, Context, Model, Module};
 use tritonia::{DType, Result, Rng, Tensor};

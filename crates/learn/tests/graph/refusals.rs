@@ -4,7 +4,7 @@ use tritonia::graph::{Duvenaud, Graph, GraphOperator, GraphPool, Graphs, Kipf, S
 use tritonia::nn::{Context, Model};
 use tritonia::{DType, Program, Result, Rng, Tensor};
 
-use crate::{assert_fails, built, random_graph, run};
+use crate::{assert_fails, built, random_graph, run, saved_and_loaded};
 
 fn vertices(count: usize, width: usize) -> Tensor {
     Tensor::ones([count, width], DType::F64)
@@ -18,9 +18,7 @@ fn path() -> Result<Graph> {
 fn faulty_inputs_are_named_by_a_model_and_by_its_file() -> Result<()> {
     let graph = Graph::join([&path()?.with_edge_weights(Tensor::vector(&[1.0, 1.0]))?])?;
     let model = built(Stack::new().on_graph(Kipf::blueprint(2)).on_graph(GraphPool::Sum), &graph)?;
-    let folder = tempfile::tempdir()?;
-    let file = folder.path().join("model.safetensors");
-    Program::trace(&model, &graph.signature())?.save(&file)?;
+    let program = saved_and_loaded(&Program::trace(&model, &graph.signature())?)?;
     let faults = [
         (
             1,
@@ -38,7 +36,7 @@ fn faulty_inputs_are_named_by_a_model_and_by_its_file() -> Result<()> {
         (3, Tensor::vector(&[4i64, -1]), "graph 1 has the size -1"),
         (3, Tensor::vector(&[2i64, 1]), "edge 1 joins graph 0 to graph 1"),
     ];
-    for model in [&model as &dyn Model, &Program::load(&file)?] {
+    for model in [&model as &dyn Model, &program] {
         for (position, faulty, cause) in &faults {
             let mut inputs = graph.inputs();
             inputs[*position] = faulty.clone();

@@ -19,11 +19,8 @@ impl Stored {
     /// Floats come in the type `floats`.
     fn tensor(&self, floats: DType) -> Tensor {
         let dtype: DType = self.dtype.parse().unwrap();
-        Tensor::new(&self.values, &self.shape).unwrap().cast(if dtype.is_float() {
-            floats
-        } else {
-            dtype
-        })
+        let dtype = if dtype.is_float() { floats } else { dtype };
+        Tensor::new(&self.values, &self.shape).unwrap().cast(dtype)
     }
 }
 

@@ -14,7 +14,7 @@ mod randomness;
 mod rollouts;
 mod saving;
 
-use checks::{assert_says, assert_within, values};
+use checks::{assert_says, assert_within, saved_and_loaded, values};
 use tritonia::Tensor;
 
 #[track_caller]

@@ -6,7 +6,7 @@ use tritonia::nn::*;
 use tritonia::optim::{Optimiser, QuasiNewton};
 use tritonia::{DType, Input, Program, Result, Rng, Tensor, loss};
 
-use crate::{assert_close, assert_says, values};
+use crate::{assert_close, assert_says, saved_and_loaded, values};
 
 fn run(layer: &impl Forward, x: &Tensor) -> Result<Tensor> {
     layer.forward(x, &mut Context::inference())
@@ -134,9 +134,7 @@ fn an_operator_learns_to_differentiate_and_does_so_on_other_grids_once_saved() -
         assert!(optimiser.steps() < 1000);
     }
     let input = Input::new("u", x.shape(), DType::F64).free(0, "batch").free(2, "points");
-    let path = tempfile::tempdir()?;
-    Program::trace(&model, &[input])?.save(path.path().join("fno.safetensors"))?;
-    let saved = tritonia::Program::load(path.path().join("fno.safetensors"))?;
+    let saved = saved_and_loaded(&Program::trace(&model, &[input])?)?;
     for (x, y) in [7, 32, 101].map(pair) {
         assert_close("the slope", &saved.run(&[x])?[0], &y, 1e-6);
     }
@@ -181,12 +179,8 @@ fn a_deep_onet_is_a_sum_of_products_for_each_layout_of_points() -> Result<()> {
         Ok(branch.apply(&u)?.reshape([3, 1, 2, 4]).dot(&trunk.apply(points)?.unsqueeze(2)) + &bias)
     };
     assert_close("own points", &call(points.clone())?, &expected(&points)?, 1e-13);
-    assert_close(
-        "shared points",
-        &call(points.slice(0, ..1))?,
-        &expected(&points.slice(0, ..1))?,
-        1e-13,
-    );
+    let shared = points.slice(0, ..1);
+    assert_close("shared points", &call(shared.clone())?, &expected(&shared)?, 1e-13);
     assert_close("one point", &call(points.at(1, 2))?, &expected(&points)?.at(1, 2), 1e-13);
     assert_says(call(points.slice(0, ..2)), &["[3, points, coordinates]", "[2, 7, 2]"]);
     let uneven = DeepOnet::blueprint(Linear::blueprint(7), trunk.clone());

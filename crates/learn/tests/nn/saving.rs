@@ -5,7 +5,7 @@ use std::ops::Range;
 use tritonia::nn::*;
 use tritonia::{DType, Input, Program, Result, Rng, Tensor};
 
-use crate::{assert_close, cases, values};
+use crate::{assert_close, cases, saved_and_loaded, values};
 
 /// The model traced with these axes of every input free, saved, and loaded again.
 fn reloaded(
@@ -17,11 +17,8 @@ fn reloaded(
         let input = Input::like(format!("x{number}"), x).free(0, "batch");
         free.clone().fold(input, |input, axis| input.free(axis, format!("x{number}_{axis}")))
     };
-    let folder = tempfile::tempdir()?;
-    let path = folder.path().join("model.safetensors");
-    Program::trace(model, &inputs.iter().enumerate().map(declare).collect::<Vec<_>>())?
-        .save(&path)?;
-    Program::load(path)
+    let signature: Vec<_> = inputs.iter().enumerate().map(declare).collect();
+    saved_and_loaded(&Program::trace(model, &signature)?)
 }
 
 /// The axes beside the batch that a layer's parameters do not depend on.

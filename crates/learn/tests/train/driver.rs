@@ -19,7 +19,7 @@ use tritonia::{DType, Error, ErrorKind, Result, Rng, Tensor};
 use crate::support::{
     AfterStep, assert_close, assert_fails, linear, regression, sgd, state, stop_after, values,
 };
-use crate::threads::{Thread, on_ranks};
+use crate::threads::{Thread, agreed, on_ranks};
 
 /// Each kind takes 3 steps of Adam and then 3 of L-BFGS.
 const KINDS: [fn(Options) -> Result<End>; 4] = [data, potential, pde, design];
@@ -184,13 +184,10 @@ fn ranks_stop_together_and_end_with_one_result() -> Result<()> {
     for run in KINDS {
         let folder = tempfile::tempdir()?;
         let on_two = |step: u64| {
-            let ends = on_ranks(2, |rank| {
+            agreed(2, |rank| {
                 let options = stopping_after(step * rank.rank as u64, &folder.path().join("last"));
                 run(Options { rank: Some(rank), ..options })
-            });
-            let [first, second] = ends.try_into().unwrap();
-            assert_eq!(first.as_ref().unwrap(), &second.unwrap());
-            first.unwrap()
+            })
         };
         assert_eq!(on_two(4).ending, Ending::Interrupted);
         assert_close("result", &on_two(0).result, &run(Options::default())?.result);

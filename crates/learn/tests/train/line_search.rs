@@ -3,6 +3,7 @@
 use tritonia::optim::{QuasiNewton, Stall};
 use tritonia::{Error, Result, with_threads};
 
+use crate::checks::plain::{dot, times};
 use crate::support::assert_fails;
 
 pub fn methods() -> [QuasiNewton; 3] {
@@ -25,10 +26,6 @@ fn rosenbrock(x: &[f64], gradient: &mut [f64]) -> Result<f64> {
 fn gradient_at(x: &[f64]) -> (f64, Vec<f64>) {
     let mut gradient = vec![0.0; x.len()];
     (rosenbrock(x, &mut gradient).unwrap(), gradient)
-}
-
-fn dot(a: &[f64], b: &[f64]) -> f64 {
-    a.iter().zip(b).map(|(a, b)| a * b).sum()
 }
 
 fn minus(a: &[f64], b: &[f64]) -> Vec<f64> {
@@ -57,10 +54,6 @@ type Matrix = Vec<Vec<f64>>;
 
 fn identity(size: usize, scale: f64) -> Matrix {
     (0..size).map(|i| (0..size).map(|j| scale * f64::from(i == j)).collect()).collect()
-}
-
-fn times(matrix: &Matrix, vector: &[f64]) -> Vec<f64> {
-    matrix.iter().map(|row| dot(row, vector)).collect()
 }
 
 /// The update as its paper prints it. Without `b`, it is BFGS.

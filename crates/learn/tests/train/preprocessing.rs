@@ -6,6 +6,7 @@ use tritonia::metric::{Metric, RelativeL2};
 use tritonia::train::{Preprocessing, Scaling, Trainer};
 use tritonia::{DType, Input, Program, Result, Rng, Tensor};
 
+use crate::checks::saved_and_loaded;
 use crate::support::{assert_close, assert_fails, linear, sgd, values};
 
 #[test]
@@ -73,11 +74,9 @@ fn the_saved_model_takes_raw_inputs_and_gives_the_targets_units() -> Result<()> 
     let outcome = trainer.preprocessing(&preprocessing).fit(&mut model, &data)?;
     assert!(outcome.history().last("relative_l2").unwrap() < 1e-9);
 
-    let folder = tempfile::tempdir()?;
-    let path = folder.path().join("model.safetensors");
-    Program::trace(&preprocessing.around(model), &[Input::like("x", &x).free(0, "batch")])?
-        .save(&path)?;
-    let predicted = Program::load(&path)?.run(&[x.slice(0, 0..5)])?;
+    let input = Input::like("x", &x).free(0, "batch");
+    let program = Program::trace(&preprocessing.around(model), &[input])?;
+    let predicted = saved_and_loaded(&program)?.run(&[x.slice(0, 0..5)])?;
     assert!(RelativeL2.measure(&predicted[0], &y.slice(0, 0..5))? < 1e-9);
     Ok(())
 }

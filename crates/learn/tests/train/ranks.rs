@@ -23,7 +23,7 @@ use tritonia::{DType, Error, Input, Program, Result, Rng, Tensor, Window};
 use crate::support::{
     assert_close, assert_fails, linear, points, regression, sgd, state, stop_after,
 };
-use crate::threads::{Thread, on_ranks};
+use crate::threads::{Thread, agreed, on_ranks};
 
 /// The weights, the running statistics and the whole history.
 fn results(model: &impl Model, outcome: &Outcome) -> Vec<f64> {
@@ -32,14 +32,10 @@ fn results(model: &impl Model, outcome: &Outcome) -> Vec<f64> {
     state(model).into_iter().chain(logged.copied()).collect()
 }
 
-/// Runs on 1, 2 and 3 ranks. All ranks of a run must end with the same bits.
+/// Runs on 1, 2 and 3 ranks.
 #[track_caller]
 fn assert_runs_agree(run: impl Fn(Thread) -> Result<Vec<f64>> + Sync) {
-    let [one, two, three] = [1, 2, 3].map(|size| {
-        let ends: Vec<_> = on_ranks(size, &run).into_iter().map(Result::unwrap).collect();
-        assert!(ends.iter().all(|end| *end == ends[0]), "{size} ranks have drifted apart");
-        ends[0].clone()
-    });
+    let [one, two, three] = [1, 2, 3].map(|size| agreed(size, &run));
     assert_close("2 ranks", &two, &one);
     assert_close("3 ranks", &three, &one);
 }
@@ -173,7 +169,7 @@ fn a_line_search_takes_the_same_steps() {
 
 /// Trains from the checkpoint in `folder`. The last rank alone asks to stop after `last_step`.
 fn resumed(size: usize, folder: &Path, last_step: u64) -> (Ending, Vec<f64>) {
-    let ends = on_ranks(size, |rank| {
+    agreed(size, |rank| {
         let mut model = normalised(&mut Rng::new(0))?;
         let outcome = Trainer::new(Mse, sgd(0.05))
             .epochs(3)
@@ -185,10 +181,7 @@ fn resumed(size: usize, folder: &Path, last_step: u64) -> (Ending, Vec<f64>) {
             .communicator(rank)
             .fit(&mut model, &regression(11, 0))?;
         Ok((outcome.ending(), results(&model, &outcome)))
-    });
-    let ends: Vec<_> = ends.into_iter().map(Result::unwrap).collect();
-    assert!(ends.iter().all(|end| *end == ends[0]));
-    ends[0].clone()
+    })
 }
 
 #[test]

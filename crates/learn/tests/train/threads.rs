@@ -1,5 +1,6 @@
 //! Several ranks, as threads that add their values through channels.
 
+use std::fmt::Debug;
 use std::sync::mpsc::{Receiver, Sender, channel};
 use std::thread;
 use std::time::Duration;
@@ -51,4 +52,14 @@ pub fn on_ranks<T: Send>(size: usize, body: impl Fn(Thread) -> Result<T> + Sync)
         let threads: Vec<_> = ranks.into_iter().map(start).collect();
         threads.into_iter().map(|each| each.join().unwrap_or(Err(Error::new("panic")))).collect()
     })
+}
+
+/// The same, where all ranks must end with the same bits.
+pub fn agreed<T: Send + PartialEq + Debug>(
+    size: usize,
+    body: impl Fn(Thread) -> Result<T> + Sync,
+) -> T {
+    let mut ends: Vec<_> = on_ranks(size, body).into_iter().map(Result::unwrap).collect();
+    assert!(ends.iter().all(|end| *end == ends[0]), "the ranks have drifted apart: {ends:?}");
+    ends.remove(0)
 }

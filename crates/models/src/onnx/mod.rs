@@ -3,4 +3,5 @@
 pub(super) mod export;
 pub(super) mod import;
 mod mark;
+mod nodes;
 mod proto;

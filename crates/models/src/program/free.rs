@@ -2,7 +2,7 @@
 
 use tritonia_core::dim::expr::{Expr, Symbol};
 use tritonia_core::internal::{Function, Length, formula};
-use tritonia_core::{DType, Dim, Result, bail};
+use tritonia_core::{DType, Result, bail};
 
 use super::Input;
 
@@ -72,9 +72,8 @@ fn can_vary(symbol: usize, examples: &[usize], function: &Function) -> bool {
     let example = examples[symbol];
     let longer = (example.max(1).saturating_mul(2)..usize::MAX).take(TRIALS);
     longer.chain((1..=example / 2).rev().take(TRIALS)).any(|trial| {
-        let length =
-            |own: Symbol| if own as usize == symbol { trial } else { examples[own as usize] };
-        let value = |dim: &Dim| formula(dim).evaluate(&|own| length(own) as i64);
-        function.conditions().iter().all(|(a, b)| value(a) == value(b))
+        let mut lengths = examples.to_vec();
+        lengths[symbol] = trial;
+        function.conditions().iter().all(|(a, b)| a.at(&lengths) == b.at(&lengths))
     })
 }

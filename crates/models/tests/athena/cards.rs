@@ -138,10 +138,6 @@ fn concatenation_follows_the_layer_ids_and_the_last_card_is_the_output() {
     assert_close(&predict(&cards, &[2.0], &[1]), &[20.0, 22.0, 2.0]);
 }
 
-fn dot(a: &[f64], b: &[f64]) -> f64 {
-    a.iter().zip(b).map(|(a, b)| a * b).sum()
-}
-
 fn times(a: &[f64], b: &[f64]) -> Vec<f64> {
     a.iter().zip(b).map(|(a, b)| a * b).collect()
 }

@@ -84,10 +84,9 @@ fn kipf_steps_and_the_graph_operator_follow_their_formulas() -> Result<()> {
     };
     let vertex = |v| softmax(&sum(&[&received(v, 2, message), &product(&w, &joined[v]), &bias]));
     assert_close(&run(&whole, 3)?, &(0..VERTICES).flat_map(vertex).collect::<Vec<_>>());
-    let signature: Vec<_> = load(whole)?.inputs().iter().map(ToString::to_string).collect();
     let expected =
         ["vertices: f32[vertices, 2]", "edges: i64[2, edges]", "edge_features: f32[edges, 1]"];
-    assert_eq!(signature, expected);
+    assert_eq!(signature(&load(whole)?), expected);
     Ok(())
 }
 

@@ -1,11 +1,10 @@
 //! Writes small networks as athena does, and does their arithmetic in plain loops.
 
-use std::io::Write;
-
 use tempfile::NamedTempFile;
 use tritonia::{Program, Result, Rng, Tensor};
 
-pub use crate::checks::values;
+pub use crate::checks::plain::{dot, softmax};
+pub use crate::checks::{saved_and_loaded, values};
 
 const SETTINGS: &str = "NETWORK_SETTINGS\n   EPOCH = 3\n   OPTIMISER: sgd\n      NAME = sgd\n   \
                         END OPTIMISER\nEND NETWORK_SETTINGS\n";
@@ -43,8 +42,8 @@ pub fn network(cards: &[String]) -> String {
 }
 
 pub fn file(contents: impl AsRef<[u8]>) -> NamedTempFile {
-    let mut file = NamedTempFile::new().unwrap();
-    file.write_all(contents.as_ref()).unwrap();
+    let file = NamedTempFile::new().unwrap();
+    std::fs::write(&file, contents).unwrap();
     file
 }
 
@@ -92,7 +91,6 @@ pub fn map(x: &[f64], f: impl Fn(f64) -> f64) -> Vec<f64> {
     x.iter().copied().map(f).collect()
 }
 
-pub fn softmax(x: &[f64]) -> Vec<f64> {
-    let total: f64 = x.iter().map(|x| x.exp()).sum();
-    map(x, |x| x.exp() / total)
+pub fn signature(program: &Program) -> Vec<String> {
+    program.inputs().iter().map(ToString::to_string).collect()
 }

@@ -7,18 +7,11 @@ use tritonia::{Program, Result, Tensor, grad};
 use crate::cards::batch_norm;
 use crate::support::*;
 
-fn signature(program: &Program) -> Vec<String> {
-    program.inputs().iter().map(ToString::to_string).collect()
-}
-
 #[test]
 fn a_network_takes_any_batch_and_survives_saving() -> Result<()> {
     let program = load(network(&[input("2 2"), batch_norm("1"), dense("2", 4, &[1.0; 4])]))?;
     assert_eq!(signature(&program), ["input: f32[batch, 2, 2]"]);
-    let folder = tempfile::tempdir()?;
-    let path = folder.path().join("model.safetensors");
-    program.save(&path)?;
-    for program in [program, Program::load(&path)?] {
+    for program in [saved_and_loaded(&program)?, program] {
         for batch in [1, 2, 5] {
             let x = tensor(&[1.0, 2.0, 3.0, 4.0].repeat(batch), &[batch, 2, 2]);
             assert_close(&program.run(&[x])?[0], &vec![10.0; batch]);

@@ -6,7 +6,7 @@ use tritonia::{Program, Rng};
 
 use crate::files::varied_model;
 use crate::fuzz::{self, INTEGERS, pick};
-use crate::writer::*;
+use crate::support::*;
 
 const LISTS: &str =
     "axes dilations kernel_shape output_padding output_shape pads perm split strides";
@@ -66,7 +66,7 @@ fn random_node(operator: &str, rng: &mut Rng) -> Graph {
     let axes =
         word("2 batch,2 2,0 1,2,4 batch,2,n 2,2,2 1,2,3,4 batch,4,n,m", rng).replace(',', " ");
     let rank = axes.split(' ').count();
-    let mut graph = Graph::default().input("x", DOUBLE, &axes).nodes("shape = Shape x");
+    let mut graph = with_x(&axes).nodes("shape = Shape x");
     let mut operands = Vec::new();
     for number in 0..1 + rng.below(4) {
         let length = *pick(&[0, 1, 1, 2, rank, rank, 2 * rank], rng);

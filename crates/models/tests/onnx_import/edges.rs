@@ -2,14 +2,10 @@
 
 use tritonia::{DType, Program, Result, Tensor, grad};
 
-use crate::writer::*;
+use crate::support::*;
 
 fn of_vector(element: i64) -> Graph {
     Graph::default().input("x", element, "n")
-}
-
-fn first(program: &Program, x: &Tensor) -> Result<Tensor> {
-    Ok(program.run(std::slice::from_ref(x))?.remove(0))
 }
 
 fn slopes(program: &Program, x: &[f64]) -> Result<Vec<f64>> {
@@ -47,11 +43,9 @@ fn slopes_at_the_extremes_are_not_nan() -> Result<()> {
 
 #[test]
 fn a_branch_that_is_not_taken_passes_no_derivative() -> Result<()> {
-    let branch = |text: &str| Graph::default().nodes(text).outputs("b");
-    let choice = node("y = If c").body("then_branch", branch("b = Sqrt x"));
     let graph = of_vector(DOUBLE).doubles("zero", &[], &[0.0]);
     let graph = graph.nodes("m = ReduceMin x; c = Greater m zero");
-    let program = graph.node(choice.body("else_branch", branch("b = Neg x"))).load()?;
+    let program = graph.node(choice("b = Sqrt x", "b = Neg x")).load()?;
     assert_eq!([slopes(&program, &[-4.0])?, slopes(&program, &[4.0])?], [[-1.0], [0.25]]);
     Ok(())
 }
@@ -126,13 +120,13 @@ fn nearest_resizing_rounds_positions_as_the_scale_was_rounded() -> Result<()> {
         assert_holds(&first(&program, &(counting(&[15]) - 1))?, &[expected.len()], expected);
     }
     let graph = of_vector(DOUBLE).doubles("scales", &[1], &[0.6]).nodes("y = Resize x scales");
-    assert_holds(&first(&load(graph.outputs("y").model(10))?, &counting(&[4]))?, &[2], &[1.0, 3.0]);
+    assert_holds(&first(&graph.load_at(10, "y")?, &counting(&[4]))?, &[2], &[1.0, 3.0]);
     Ok(())
 }
 
 #[test]
 fn an_empty_list_of_axes_squeezes_all() -> Result<()> {
-    let graph = Graph::default().input("x", DOUBLE, "1 2 1").integers("axes", &[0], &[]);
+    let graph = with_x("1 2 1").integers("axes", &[0], &[]);
     let y = first(&graph.nodes("y = Squeeze x axes").load()?, &counting(&[1, 2, 1]))?;
     assert_holds(&y, &[2], &[1.0, 2.0]);
     Ok(())
@@ -141,7 +135,7 @@ fn an_empty_list_of_axes_squeezes_all() -> Result<()> {
 #[test]
 fn a_transposed_convolution_may_keep_only_its_output_padding() -> Result<()> {
     let layer = node("y = ConvTranspose x w b").ints("strides", &[3]).ints("pads", &[1, 1]);
-    let graph = Graph::default().input("x", DOUBLE, "1 1 n").doubles("w", &[1, 1, 1], &[2.0]);
+    let graph = with_x("1 1 n").doubles("w", &[1, 1, 1], &[2.0]);
     let program =
         graph.doubles("b", &[1], &[0.5]).node(layer.ints("output_padding", &[2])).load()?;
     assert_holds(&first(&program, &counting(&[1, 1, 1]))?, &[1, 1, 1], &[0.5]);
@@ -155,10 +149,9 @@ fn an_exported_angle_holds_at_zeros_and_infinities() -> Result<()> {
     let inputs = ["y", "x"].map(|name| tritonia::Input::new(name, [6], DType::F64));
     let angles =
         Program::trace_with(&(), &inputs, |_, x, _| Ok(vec![x[0].unsqueeze(1).atan2(&x[1])]))?;
-    let folder = tempfile::tempdir()?;
-    angles.save(folder.path().join("angles.onnx"))?;
+
     let x = Tensor::vector(&values);
-    let found = Program::load(folder.path().join("angles.onnx"))?.run(&[x.clone(), x])?;
+    let found = through_file(&angles, "onnx")?.run(&[x.clone(), x])?;
     assert_holds(&found[0], &[6, 6], values.map(|y| values.map(|x| y.atan2(x))).as_flattened());
     Ok(())
 }

@@ -4,36 +4,36 @@ use std::fs;
 
 use tritonia::{Program, Result, Tensor};
 
-use crate::writer::*;
+use crate::support::*;
 
 fn adding() -> Graph {
-    Graph::default().input("x", DOUBLE, "2").nodes("y = Add x w")
+    with_x("2").nodes("y = Add x w")
 }
 
 #[test]
 fn what_is_not_supported_is_named_with_its_node() {
-    let start = || Graph::default().input("x", DOUBLE, "batch 1 4");
+    let start = || with_x("batch 1 4");
     let unknown = start().node(node("y = NonZero x").bytes(3, "find"));
-    assert_refused(unknown.load(), &["node `find`", "`NonZero` is not supported"]);
+    assert_says(unknown.load(), &["node `find`", "`NonZero` is not supported"]);
     let foreign = start().node(node("y = Relu x").bytes(7, "com.example"));
-    assert_refused(foreign.load(), &["node 0", "`com.example.Relu`"]);
+    assert_says(foreign.load(), &["node 0", "`com.example.Relu`"]);
     let mode = start().node(node("y = Gelu x").text("approximate", "fast"));
-    assert_refused(mode.load(), &["node 0 (Gelu)", "`fast` is not supported"]);
-    assert_refused(start().node(node("y = Cast x").int("to", 8)).load(), &["(Cast)", "String"]);
+    assert_says(mode.load(), &["node 0 (Gelu)", "`fast` is not supported"]);
+    assert_says(start().node(node("y = Cast x").int("to", 8)).load(), &["(Cast)", "String"]);
     let complex = Graph::default().input("y", 14, "2");
-    assert_refused(complex.load(), &["input `y`", "Complex64"]);
-    assert_refused(adding().load(), &["node 0 (Add)", "`w` is not"]);
-    let misfit = Graph::default().input("x", DOUBLE, "2 2").doubles("w", &[3], &[0.0; 3]);
-    assert_refused(misfit.nodes("y = Add x w").load(), &["node 0 (Add)", "do not broadcast"]);
+    assert_says(complex.load(), &["input `y`", "Complex64"]);
+    assert_says(adding().load(), &["node 0 (Add)", "`w` is not"]);
+    let misfit = with_x("2 2").doubles("w", &[3], &[0.0; 3]);
+    assert_says(misfit.nodes("y = Add x w").load(), &["node 0 (Add)", "do not broadcast"]);
 }
 
 #[test]
 fn declared_sizes_are_checked_against_the_data() {
     for shape in [&[1 << 40][..], &[1 << 40, 1 << 40], &[-2], &[3]] {
-        assert_refused(adding().doubles("w", shape, &[1.0, 2.0]).load(), &["tensor `w`"]);
+        assert_says(adding().doubles("w", shape, &[1.0, 2.0]).load(), &["tensor `w`"]);
     }
     let vast = Graph::default().integers("n", &[2], &[1 << 40; 2]).nodes("y = ConstantOfShape n");
-    assert_refused(vast.load(), &["ConstantOfShape", "elements"]);
+    assert_says(vast.load(), &["ConstantOfShape", "elements"]);
 }
 
 #[test]
@@ -47,8 +47,7 @@ fn narrow_types_are_widened() -> Result<()> {
 }
 
 pub fn varied_model() -> Message {
-    let graph =
-        Graph::default().input("x", DOUBLE, "batch 1 4").doubles("w", &[2, 1, 2], &[0.5; 4]);
+    let graph = with_x("batch 1 4").doubles("w", &[2, 1, 2], &[0.5; 4]);
     (graph.integers("at", &[1], &[1]).integers("pads", &[6], &[0, 0, 1, 0, 0, 2]))
         .node(node("p = Pad x pads").text("mode", "reflect"))
         .node(node("c = Conv p w").ints("strides", &[2]).ints("pads", &[1, 0]).int("group", 1))
@@ -64,8 +63,8 @@ pub fn varied_model() -> Message {
 fn a_cut_file_is_refused_with_the_position() -> Result<()> {
     let whole = varied_model().0;
     load(&whole)?;
-    (0..whole.len()).for_each(|length| assert_refused(load(&whole[..length]), &["cut"]));
-    assert_refused(load(&whole[..100]), &["at byte 5 of 100"]);
+    (0..whole.len()).for_each(|length| assert_says(load(&whole[..length]), &["cut"]));
+    assert_says(load(&whole[..100]), &["at byte 5 of 100"]);
     Ok(())
 }
 
@@ -78,24 +77,23 @@ fn external_data_stays_within_the_folder() -> Result<()> {
     fs::write(folder.join("weights.bin"), &bytes)?;
     fs::write(&outside, &bytes)?;
     let with_data = |location: &str, length: &str| {
-        let entries = [("location", location), ("offset", "8"), ("length", length)];
-        let entries = entries.map(|(key, value)| Message::default().bytes(1, key).bytes(2, value));
-        let tensor = header("w", DOUBLE, &[2]).each(13, entries).number(14, 1);
+        let tensor =
+            external("w", &[2], &[("location", location), ("offset", "8"), ("length", length)]);
         fs::write(folder.join("net.onnx"), adding().stored(tensor).outputs("y").model(20))?;
         Program::load(folder.join("net.onnx"))
     };
     let y = with_data("weights.bin", "16")?.run(&[Tensor::vector(&[10.0, 20.0])])?;
     assert_holds(&y[0], &[2], &[11.0, 22.0]);
-    assert_refused(with_data("weights.bin", "99999999999"), &["weights.bin", "ends at byte 24"]);
-    assert_refused(with_data("missing.bin", "16"), &["`missing.bin` of `w`"]);
-    assert_refused(with_data("../outside.bin", "16"), &["within the model's folder"]);
-    assert_refused(with_data(outside.to_str().unwrap(), "16"), &["within the model's folder"]);
+    assert_says(with_data("weights.bin", "99999999999"), &["weights.bin", "ends at byte 24"]);
+    assert_says(with_data("missing.bin", "16"), &["`missing.bin` of `w`"]);
+    assert_says(with_data("../outside.bin", "16"), &["within the model's folder"]);
+    assert_says(with_data(outside.to_str().unwrap(), "16"), &["within the model's folder"]);
     #[cfg(unix)]
     {
         std::os::unix::fs::symlink(&outside, folder.join("link.bin"))?;
-        assert_refused(with_data("link.bin", "16"), &["within the model's folder"]);
+        assert_says(with_data("link.bin", "16"), &["within the model's folder"]);
         std::os::unix::fs::symlink(outer.path(), folder.join("up"))?;
-        assert_refused(with_data("up/outside.bin", "16"), &["within the model's folder"]);
+        assert_says(with_data("up/outside.bin", "16"), &["within the model's folder"]);
     }
     Ok(())
 }
@@ -105,11 +103,7 @@ fn external_data_without_a_length_ends_with_its_tensor() -> Result<()> {
     let folder = tempfile::tempdir()?;
     let bytes = [1.0f64, 2.0, 10.0, 20.0].map(f64::to_le_bytes);
     fs::write(folder.path().join("both.bin"), bytes.as_flattened())?;
-    let tensor = |name, offset| {
-        let entries = [("location", "both.bin"), ("offset", offset)];
-        let entries = entries.map(|(key, value)| Message::default().bytes(1, key).bytes(2, value));
-        header(name, DOUBLE, &[2]).each(13, entries).number(14, 1)
-    };
+    let tensor = |name, at| external(name, &[2], &[("location", "both.bin"), ("offset", at)]);
     let graph = Graph::default().stored(tensor("a", "0")).stored(tensor("b", "16"));
     let path = folder.path().join("net.onnx");
     fs::write(&path, graph.nodes("y = Add a b").outputs("y").model(20))?;
@@ -119,24 +113,13 @@ fn external_data_without_a_length_ends_with_its_tensor() -> Result<()> {
 
 #[test]
 fn local_functions_take_attributes_and_may_not_call_themselves() -> Result<()> {
-    let call = |text| node(text).bytes(7, "local");
     let with_function = |body: Message| {
-        let function = Message::default().bytes(1, "Own").bytes(10, "local");
-        let graph =
-            Graph::default().input("x", DOUBLE, "2 1").node(call("y = Own x").int("where", 1));
-        load(
-            graph
-                .outputs("y")
-                .model(20)
-                .bytes(25, function.bytes(4, "a").bytes(5, "b").bytes(7, body)),
-        )
+        let graph = with_x("2 1").node(local_call("y = Own x").int("where", 1));
+        load(graph.outputs("y").model(20).bytes(25, local_function("Own", "b").bytes(7, body)))
     };
     let twice = node("b = Concat a a").attribute("axis", 2, Message::default().bytes(21, "where"));
-    assert_holds(
-        &with_function(twice)?.run(&[counting(&[2, 1])])?[0],
-        &[2, 2],
-        &[1.0, 1.0, 2.0, 2.0],
-    );
-    assert_refused(with_function(call("b = Own a")), &["nest more than"]);
+    let y = first(&with_function(twice)?, &counting(&[2, 1]))?;
+    assert_holds(&y, &[2, 2], &[1.0, 1.0, 2.0, 2.0]);
+    assert_says(with_function(local_call("b = Own a")), &["nest more than"]);
     Ok(())
 }

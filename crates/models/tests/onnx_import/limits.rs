@@ -3,37 +3,29 @@
 use tritonia::Program;
 
 use crate::fuzz::{isolated, peak_bytes};
-use crate::writer::*;
+use crate::support::*;
 
 #[track_caller]
 fn assert_refused_early(model: Message, phrases: &[&str]) {
     let (outcome, peak) = peak_bytes(|| load(model));
-    assert_refused(outcome, phrases);
+    assert_says(outcome, phrases);
     assert!(peak < 5_000_000, "it took {peak} bytes");
-}
-
-fn start() -> Graph {
-    Graph::default().input("x", DOUBLE, "2")
 }
 
 /// Functions of which each calls the next twice, and the last has this body.
 fn doubling(levels: usize, last: Message) -> Message {
     let call = |result: &str, level: usize, operand: &str| {
-        node(&format!("{result} = F{level} {operand}")).bytes(7, "local")
+        local_call(&format!("{result} = F{level} {operand}"))
     };
     let function = |level: usize| {
-        let own = Message::default()
-            .bytes(1, format!("F{level}"))
-            .bytes(10, "local")
-            .bytes(4, "a")
-            .bytes(5, "c");
+        let own = local_function(&format!("F{level}"), "c");
         if level == levels {
             own.bytes(7, &last)
         } else {
             own.each(7, [call("b", level + 1, "a"), call("c", level + 1, "b")])
         }
     };
-    start().node(call("y", 0, "x")).outputs("y").model(20).each(25, (0..=levels).map(function))
+    with_x("2").node(call("y", 0, "x")).outputs("y").model(20).each(25, (0..=levels).map(function))
 }
 
 #[test]
@@ -42,7 +34,7 @@ fn functions_and_graphs_are_counted_before_they_are_written_out() {
         assert_refused_early(doubling(40, node("c = Neg a")), &["more than 1048576 nodes"]);
         let heavy = node("c = Neg a").ints("unused", &[0; 10_000]);
         assert_refused_early(doubling(15, heavy), &["not enough memory for functions", "MB"]);
-        let deep = (0..1000).fold(start(), |inner, _| {
+        let deep = (0..1000).fold(with_x("2"), |inner, _| {
             Graph::default().node(node("y = If x").body("then_branch", inner))
         });
         assert_refused_early(deep.outputs("y").model(20), &["recursion limit"]);
@@ -57,7 +49,7 @@ fn constants_are_folded_only_where_that_is_cheap() {
             small().integers("pads", &[8], &[0, 0, 1 << 20, 1 << 20, 0, 0, -(1 << 20), -(1 << 20)]);
         let wide =
             node("y = MaxPool c").ints("kernel_shape", &[1 << 23; 2]).ints("pads", &[1 << 22; 4]);
-        let doubled = (0..40).fold(start().integers("c0", &[1], &[1]), |graph, n| {
+        let doubled = (0..40).fold(with_x("2").integers("c0", &[1], &[1]), |graph, n| {
             graph.node(node(&format!("c{} = Concat c{n} c{n}", n + 1)).int("axis", 0))
         });
         let doubled = doubled.nodes("y = Identity c40");
@@ -66,7 +58,7 @@ fn constants_are_folded_only_where_that_is_cheap() {
             assert!(outcome.is_ok() && peak < 5_000_000, "{:?} in {peak} bytes", outcome.err());
         }
         let run = doubled.load().unwrap().run(&[counting(&[2])]);
-        assert_refused(run, &["not enough memory for", "GB"]);
+        assert_says(run, &["not enough memory for", "GB"]);
     });
 }
 
@@ -78,12 +70,13 @@ fn ranks_inputs_formulas_and_filters_have_limits() {
             model(Graph::default().input("y", DOUBLE, &"1 ".repeat(65))),
             &["64 axes"],
         );
-        let many = (0..1001).fold(start(), |graph, n| graph.input(&format!("x{n}"), DOUBLE, "n"));
+        let many =
+            (0..1001).fold(with_x("2"), |graph, n| graph.input(&format!("x{n}"), DOUBLE, "n"));
         assert_refused_early(model(many), &["1000 inputs, not 1002"]);
         let sum =
             node(&format!("y = Einsum{}", " x".repeat(65))).text("equation", &["i"; 65].join(","));
-        assert_refused_early(model(start().node(sum)), &["64 operands"]);
-        let long = Graph::default().input("x", DOUBLE, "1000000").integers("size", &[1], &[1]);
+        assert_refused_early(model(with_x("2").node(sum)), &["64 operands"]);
+        let long = with_x("1000000").integers("size", &[1], &[1]);
         let shrink = node("y = Resize x _ _ size").text("mode", "cubic").int("antialias", 1);
         assert_refused_early(model(long.node(shrink)), &["shrink an axis 1024 times"]);
     });
@@ -93,13 +86,11 @@ fn ranks_inputs_formulas_and_filters_have_limits() {
 fn external_data_too_large_for_memory_is_refused_with_its_size() {
     isolated(|folder| {
         std::fs::write(folder.join("data"), vec![0; 8_000_000]).unwrap();
-        let location = Message::default().bytes(1, "location").bytes(2, "data");
-        let tensor =
-            |n| header(&format!("w{n}"), DOUBLE, &[1_000_000]).bytes(13, &location).number(14, 1);
-        let graph = (0..500).map(tensor).fold(start(), Graph::stored).nodes("y = Neg x");
+        let tensor = |n| external(&format!("w{n}"), &[1_000_000], &[("location", "data")]);
+        let graph = (0..500).map(tensor).fold(with_x("2"), Graph::stored).nodes("y = Neg x");
         std::fs::write(folder.join("net.onnx"), graph.outputs("y").model(20)).unwrap();
         let (outcome, peak) = peak_bytes(|| Program::load(folder.join("net.onnx")));
-        assert_refused(outcome, &["external data", "reading 4.0 GB", "the limit is 50.0 MB"]);
+        assert_says(outcome, &["external data", "reading 4.0 GB", "the limit is 50.0 MB"]);
         assert!(peak < 1_000_000, "it took {peak} bytes");
     });
 }

@@ -1,5 +1,7 @@
 //! ONNX import, on files that the tests write themselves.
 
+#[path = "../../../../tests/checks/mod.rs"]
+mod checks;
 mod damage;
 mod edges;
 mod files;
@@ -11,6 +13,7 @@ mod roles;
 mod scikit;
 mod sequences;
 mod shapes;
+mod support;
 mod ties;
 mod training;
 mod writer;

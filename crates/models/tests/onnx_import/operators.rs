@@ -2,11 +2,11 @@
 
 use tritonia::{DType, Result, Tensor, grad};
 
-use crate::writer::*;
+use crate::support::*;
 
 #[test]
 fn layer_norm_keeps_double_precision_whatever_its_stash_type() -> Result<()> {
-    let graph = Graph::default().input("x", DOUBLE, "2").doubles("scale", &[2], &[1.0; 2]);
+    let graph = with_x("2").doubles("scale", &[2], &[1.0; 2]);
     let program = graph.node(node("y = LayerNormalization x scale").int("stash_type", 1)).load()?;
     let y = 0.5 / (0.25 + f64::from(1e-5f32)).sqrt();
     assert_holds(&program.run(&[counting(&[2]) + 1e9])?[0], &[2], &[-y, y]);
@@ -18,9 +18,7 @@ fn a_last_window_must_start_within_the_data_at_every_opset() -> Result<()> {
     for opset in [10, 13, 22] {
         let pool = node("y = AveragePool x").ints("kernel_shape", &[2]).ints("strides", &[2]);
         let pool = pool.ints("pads", &[1, 1]).int("ceil_mode", 1);
-        let program = load(
-            Graph::default().input("x", DOUBLE, "1 1 n").node(pool).outputs("y").model(opset),
-        )?;
+        let program = with_x("1 1 n").node(pool).load_at(opset, "y")?;
         assert_holds(&program.run(&[counting(&[1, 1, 3])])?[0], &[1, 1, 2], &[1.0, 2.5]);
         assert_holds(&program.run(&[counting(&[1, 1, 4])])?[0], &[1, 1, 3], &[1.0, 2.5, 4.0]);
     }
@@ -30,9 +28,8 @@ fn a_last_window_must_start_within_the_data_at_every_opset() -> Result<()> {
 #[test]
 fn softmax_before_opset_13_joins_the_later_axes() -> Result<()> {
     for (opset, share) in [(11, 0.25), (13, 0.5)] {
-        let graph = Graph::default().input("x", DOUBLE, "1 2 2").nodes("y = Softmax x");
-        let y =
-            load(graph.outputs("y").model(opset))?.run(&[Tensor::ones([1, 2, 2], DType::F64)])?;
+        let graph = with_x("1 2 2").nodes("y = Softmax x");
+        let y = graph.load_at(opset, "y")?.run(&[Tensor::ones([1, 2, 2], DType::F64)])?;
         assert_holds(&y[0], &[1, 2, 2], &[share; 4]);
     }
     Ok(())
@@ -42,10 +39,10 @@ fn softmax_before_opset_13_joins_the_later_axes() -> Result<()> {
 fn scatters_pass_gradients_to_the_updates_that_count() -> Result<()> {
     let slopes = [("none", [0.0, 1.0, 1.0]), ("mul", [15.0, 0.0, 7.0]), ("min", [1.0, 0.0, 1.0])];
     for (reduction, expected) in slopes {
-        let graph = Graph::default().input("x", DOUBLE, "3").doubles("data", &[2], &[5.0, 7.0]);
+        let graph = with_x("3").doubles("data", &[2], &[5.0, 7.0]);
         let scatter = node("y = ScatterElements data at x").text("reduction", reduction);
         let program = graph.integers("at", &[3], &[0, -2, 1]).node(scatter).load()?;
-        let total = |x: &Tensor| Ok(program.run(std::slice::from_ref(x))?[0].sum());
+        let total = |x: &Tensor| Ok(first(&program, x)?.sum());
         assert_holds(&grad(&Tensor::vector(&[0.0, 3.0, 4.0]), total)?, &[3], &expected);
     }
     Ok(())
@@ -53,10 +50,10 @@ fn scatters_pass_gradients_to_the_updates_that_count() -> Result<()> {
 
 #[test]
 fn a_recurrent_layer_stops_each_sample_at_its_own_length() -> Result<()> {
-    let graph = Graph::default().input("x", DOUBLE, "steps 2 1").integers("lengths", &[2], &[2, 1]);
+    let graph = with_x("steps 2 1").integers("lengths", &[2], &[2, 1]);
     let layer = node("all last = RNN x w w _ lengths").text("direction", "reverse");
     let graph = graph.doubles("w", &[1, 1, 1], &[0.5]).node(layer);
-    let y = load(graph.outputs("all last").model(14))?.run(&[counting(&[2, 2, 1])])?;
+    let y = graph.load_at(14, "all last")?.run(&[counting(&[2, 2, 1])])?;
     let (late, short) = (1.5f64.tanh(), 1f64.tanh());
     let early = (0.5 + 0.5 * late).tanh();
     assert_holds(&y[0], &[2, 1, 2, 1], &[early, short, late, 0.0]);
@@ -67,10 +64,8 @@ fn a_recurrent_layer_stops_each_sample_at_its_own_length() -> Result<()> {
 #[test]
 fn branches_follow_shapes_and_data() -> Result<()> {
     let choose = |condition: &str, otherwise: &str| {
-        let branch = |text: &str| Graph::default().nodes(text).outputs("b");
-        let choice = node("y = If c").body("then_branch", branch("b = Neg x"));
-        let graph = Graph::default().input("x", DOUBLE, "n").integers("one", &[], &[1]);
-        graph.nodes(condition).node(choice.body("else_branch", branch(otherwise))).load()
+        let graph = with_x("n").integers("one", &[], &[1]);
+        graph.nodes(condition).node(choice("b = Neg x", otherwise)).load()
     };
     let by_shape = choose("n = Size x; c = Greater n one", "b = ReduceSum x")?;
     assert_holds(&by_shape.run(&[counting(&[2])])?[0], &[2], &[-1.0, -2.0]);
@@ -85,9 +80,9 @@ fn branches_follow_shapes_and_data() -> Result<()> {
 fn a_counted_loop_differentiates() -> Result<()> {
     let body = Graph::default().input("i", INT64, "").input("go", 9, "").input("h", DOUBLE, "");
     let body = body.nodes("next = Mul h x").outputs("go next next");
-    let graph = Graph::default().input("x", DOUBLE, "").integers("steps", &[], &[3]);
+    let graph = with_x("").integers("steps", &[], &[3]);
     let program = graph.node(node("last y = Loop steps _ x").body("body", body)).load()?;
-    let powers = |x: &Tensor| program.run(std::slice::from_ref(x)).map(|mut y| y.remove(0));
+    let powers = |x: &Tensor| first(&program, x);
     let two = Tensor::scalar(2.0, DType::F64);
     assert_holds(&powers(&two)?, &[3], &[4.0, 8.0, 16.0]);
     assert_holds(&grad(&two, |x| Ok(powers(x)?.sum()))?, &[], &[4.0 + 12.0 + 32.0]);

@@ -5,14 +5,10 @@ use tritonia::optim::{Optimiser, Sgd};
 use tritonia::train::Checkpoint;
 use tritonia::{Program, Result};
 
-use crate::writer::*;
+use crate::support::*;
 
 const KIND: &str = "pkg.torch.export.graph_signature.InputSpec.kind";
 pub const SIGNATURE: &str = "pkg.torch.export.ExportedProgram.graph_signature";
-
-pub fn entry(key: &str, value: &str) -> Message {
-    Message::default().bytes(1, key).bytes(2, value)
-}
 
 pub fn described(graph: Graph, name: &str, key: &str, value: &str) -> Graph {
     Graph(graph.0.bytes(13, Message::default().bytes(1, name).bytes(4, entry(key, value))))
@@ -20,15 +16,11 @@ pub fn described(graph: Graph, name: &str, key: &str, value: &str) -> Graph {
 
 /// An input `x` of two features, and tensors of ones from text such as `w:2,2 b:2 gain:`.
 fn with_ones(tensors: &str) -> Graph {
-    tensors.split(' ').fold(Graph::default().input("x", DOUBLE, "batch 2"), |graph, tensor| {
+    tensors.split(' ').fold(with_x("batch 2"), |graph, tensor| {
         let (name, shape) = tensor.rsplit_once(':').unwrap();
         let shape: Vec<i64> = shape.split_terminator(',').map(|n| n.parse().unwrap()).collect();
         graph.doubles(name, &shape, &vec![1.0; shape.iter().product::<i64>() as usize])
     })
-}
-
-pub fn made_by(producer: &str, graph: Graph) -> Result<Program> {
-    load(graph.outputs("y").model(20).bytes(2, producer))
 }
 
 pub fn having(role: Role, program: &Program) -> String {
@@ -173,10 +165,8 @@ fn a_tensor_that_lost_its_name_trains_only_in_a_layers_module() -> Result<()> {
 
 #[test]
 fn a_layer_within_a_branch_trains() -> Result<()> {
-    let branch = |text: &str| Graph::default().nodes(text).outputs("r");
-    let choice = node("y = If c").body("then_branch", branch("r = MatMul x w"));
     let graph = with_ones("w:2,2 m:2").input("c", 9, "");
-    let program = graph.node(choice.body("else_branch", branch("r = Sub x m"))).load()?;
+    let program = graph.node(choice("b = MatMul x w", "b = Sub x m")).load()?;
     assert_eq!(having(Role::Trainable, &program), "w");
     Ok(())
 }
@@ -206,11 +196,9 @@ fn a_folded_scalar_is_listed_and_can_be_unfrozen() -> Result<()> {
 
 #[test]
 fn an_export_keeps_the_roles() -> Result<()> {
-    let path = tempfile::tempdir()?;
-    let (path, mut program) = (path.path().join("again.onnx"), marked()?);
+    let mut program = marked()?;
     program.freeze("w")?;
-    program.save(&path)?;
-    let mut again = Program::load(&path)?;
+    let mut again = through_file(&program, "onnx")?;
     let roles = [Role::Trainable, Role::Buffer, Role::Constant];
     assert_eq!(roles.map(|role| having(role, &again)), ["gain b", "mean waves", "w"]);
     again.unfreeze("w")?;

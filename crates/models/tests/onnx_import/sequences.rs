@@ -2,11 +2,11 @@
 
 use tritonia::{Program, Result};
 
-use crate::writer::*;
+use crate::support::*;
 
 /// Of five columns, split by `sizes` of this shape.
 fn part(shape: &[i64], sizes: &[i64], position: i64) -> Result<Program> {
-    let graph = Graph::default().input("x", DOUBLE, "batch 5").integers("sizes", shape, sizes);
+    let graph = with_x("batch 5").integers("sizes", shape, sizes);
     let graph = graph.node(node("s = SplitToSequence x sizes").int("axis", -1));
     graph.integers("at", &[], &[position]).nodes("y = SequenceAt s at").load()
 }
@@ -27,7 +27,7 @@ fn a_part_is_taken_by_its_position() -> Result<()> {
 
 #[test]
 fn a_free_axis_is_unbound() -> Result<()> {
-    let graph = Graph::default().input("x", DOUBLE, "batch 2").integers("at", &[], &[-1]);
+    let graph = with_x("batch 2").integers("at", &[], &[-1]);
     let graph = graph.node(node("s = SplitToSequence x").int("keepdims", 0));
     let program = graph.nodes("y = SequenceAt s at").load()?;
     assert_holds(&program.run(&[counting(&[3, 2])])?[0], &[2], &[5.0, 6.0]);
@@ -37,12 +37,12 @@ fn a_free_axis_is_unbound() -> Result<()> {
 #[test]
 fn mistakes_and_other_uses_are_refused() {
     let run = |program: Result<Program>| program?.run(&[counting(&[1, 5])]);
-    assert_refused(run(part(&[], &[2], 3)), &["a sequence of 3 has no position 3"]);
-    assert_refused(run(part(&[2], &[2, 3], -3)), &["a sequence of 2 has no position -3"]);
-    assert_refused(run(part(&[2], &[2, 2], 0)), &["does not split 5"]);
-    assert_refused(run(part(&[], &[0], 0)), &["must be positive"]);
-    let load = |nodes| Graph::default().input("x", DOUBLE, "5").nodes(nodes).load();
-    assert_refused(load("y = SplitToSequence x"), &["an output", "only `SequenceAt`"]);
-    assert_refused(load("s = SplitToSequence x; y = Neg s"), &["Neg", "only `SequenceAt`"]);
-    assert_refused(load("y = SequenceAt x x"), &["not from `SplitToSequence`"]);
+    assert_says(run(part(&[], &[2], 3)), &["a sequence of 3 has no position 3"]);
+    assert_says(run(part(&[2], &[2, 3], -3)), &["a sequence of 2 has no position -3"]);
+    assert_says(run(part(&[2], &[2, 2], 0)), &["does not split 5"]);
+    assert_says(run(part(&[], &[0], 0)), &["must be positive"]);
+    let load = |nodes| with_x("5").nodes(nodes).load();
+    assert_says(load("y = SplitToSequence x"), &["an output", "only `SequenceAt`"]);
+    assert_says(load("s = SplitToSequence x; y = Neg s"), &["Neg", "only `SequenceAt`"]);
+    assert_says(load("y = SequenceAt x x"), &["not from `SplitToSequence`"]);
 }

@@ -3,21 +3,17 @@
 use tritonia::nn::Module;
 use tritonia::{DType, Program, Result, Tensor, grad};
 
-use crate::writer::*;
+use crate::support::*;
 
 /// The program as it is, and after a trip through each kind of model file.
 fn with_copies(program: Program) -> Result<[Program; 3]> {
-    let folder = tempfile::tempdir()?;
-    let (own, onnx) = (folder.path().join("net.safetensors"), folder.path().join("net.onnx"));
-    program.save(&own)?;
-    program.save(&onnx)?;
-    Ok([program, Program::load(own)?, Program::load(onnx)?])
+    Ok([saved_and_loaded(&program)?, through_file(&program, "onnx")?, program])
 }
 
 #[test]
 fn arithmetic_on_shapes_keeps_lengths_free() -> Result<()> {
     // x.reshape(2 * n, -1)[n:] + ones(n, 2), as exporters spell it.
-    let graph = Graph::default().input("x", DOUBLE, "n 4").integers("zero", &[1], &[0]);
+    let graph = with_x("n 4").integers("zero", &[1], &[0]);
     let program = (graph.integers("two", &[], &[2]).integers("rest", &[1], &[-1]))
         .integers("end", &[1], &[i64::MAX])
         .nodes("s = Shape x; n = Gather s zero; rows = Mul n two")
@@ -42,7 +38,7 @@ fn slices_of_a_free_axis_clamp_as_pythons_do() -> Result<()> {
         .flat_map(|&a| bounds.map(|b| (a, b)))
         .flat_map(|(a, b)| [(a, b, 2), (a, b, -1)])
     {
-        let graph = Graph::default().input("x", DOUBLE, "n").integers("step", &[1], &[step]);
+        let graph = with_x("n").integers("step", &[1], &[step]);
         let graph = graph.integers("start", &[1], &[start]).integers("end", &[1], &[end]);
         let program = graph.nodes("y = Slice x start end _ step").load()?;
         for length in [1, 3, 6] {
@@ -54,11 +50,8 @@ fn slices_of_a_free_axis_clamp_as_pythons_do() -> Result<()> {
                     .collect(),
             };
             let expected: Vec<f64> = positions.iter().map(|&at| at as f64 + 1.0).collect();
-            assert_holds(
-                &program.run(&[counting(&[length as usize])])?[0],
-                &[expected.len()],
-                &expected,
-            );
+            let y = first(&program, &counting(&[length as usize]))?;
+            assert_holds(&y, &[expected.len()], &expected);
         }
     }
     Ok(())
@@ -77,7 +70,7 @@ fn a_long_chain_of_slices_on_a_free_axis_loads() -> Result<()> {
 
 #[test]
 fn pads_that_arrive_as_inputs_differentiate_save_and_cast() -> Result<()> {
-    let graph = Graph::default().input("x", DOUBLE, "3").input("pads", INT64, "2");
+    let graph = with_x("3").input("pads", INT64, "2");
     let program = (graph.doubles("w", &[1], &[2.0]).doubles("half", &[], &[0.5]))
         .node(node("p = Pad x pads").text("mode", "wrap"))
         .nodes("q = Mul p w; y = Mul q half")
@@ -98,7 +91,7 @@ fn pads_that_arrive_as_inputs_differentiate_save_and_cast() -> Result<()> {
 
 #[test]
 fn a_length_that_is_needed_as_a_number_still_varies() -> Result<()> {
-    let graph = Graph::default().input("x", DOUBLE, "n").doubles("scales", &[1], &[2.0]);
+    let graph = with_x("n").doubles("scales", &[1], &[2.0]);
     let mut program = graph.nodes("y = Resize x _ scales").load()?;
     assert_eq!(program.state().count(), 0);
     program.set_dtype(DType::F64)?;
@@ -115,7 +108,7 @@ fn axes_with_different_names_may_be_equal_or_broadcast() -> Result<()> {
     let program = graph.nodes("y = Add a b").load()?;
     assert_holds(&program.run(&[counting(&[2]), counting(&[2])])?[0], &[2], &[2.0, 4.0]);
     assert_holds(&program.run(&[counting(&[1]), counting(&[2])])?[0], &[2], &[2.0, 3.0]);
-    assert_refused(program.run(&[counting(&[3]), counting(&[2])]), &["node 0 (Add)", "broadcast"]);
+    assert_says(program.run(&[counting(&[3]), counting(&[2])]), &["node 0 (Add)", "broadcast"]);
     Ok(())
 }
 
@@ -123,11 +116,11 @@ fn axes_with_different_names_may_be_equal_or_broadcast() -> Result<()> {
 fn inputs_take_their_declared_types_and_outputs_may_be_rank_0_or_empty() -> Result<()> {
     let graph = Graph::default().input("x", FLOAT, "n").input("at", INT64, "k");
     let graph = graph.nodes("picked = Gather x at; count = Size x; same = Identity x");
-    let program = load(graph.outputs("picked count same").model(13))?;
+    let program = graph.load_at(13, "picked count same")?;
     let y = program.run(&[counting(&[3]), counting(&[0])])?;
     assert_eq!((y[0].dtype(), y[0].shape()), (DType::F32, vec![0]));
     assert_eq!((y[1].to_vec::<i64>()?, y[1].rank()), (vec![3], 0));
     assert_eq!(y[2].to_vec::<f32>()?, [1.0, 2.0, 3.0]);
-    assert_refused(program.run(&[counting(&[3]), Tensor::vector(&[-4i64])]), &["-4"]);
+    assert_says(program.run(&[counting(&[3]), Tensor::vector(&[-4i64])]), &["-4"]);
     Ok(())
 }

@@ -5,15 +5,11 @@ use tritonia::optim::{Optimiser, Sgd};
 use tritonia::train::Checkpoint;
 use tritonia::{Program, Result};
 
-use crate::roles::{SIGNATURE, described, entry, having, made_by};
-use crate::writer::*;
+use crate::roles::{SIGNATURE, described, having};
+use crate::support::*;
 
 const WEIGHT: [f64; 4] = [1.0, 2.0, 3.0, 4.0];
 const TRANSPOSED: [f64; 4] = [1.0, 3.0, 2.0, 4.0];
-
-fn start() -> Graph {
-    Graph::default().input("x", DOUBLE, "batch 2")
-}
 
 fn named(graph: Graph, nodes: &[(&str, &str)]) -> Graph {
     nodes.iter().fold(graph, |graph, (name, text)| graph.node(node(text).bytes(3, name)))
@@ -21,7 +17,7 @@ fn named(graph: Graph, nodes: &[(&str, &str)]) -> Graph {
 
 /// TorchScript's layer `f`, and a second one with an equal weight and this bias.
 fn two_layers(weight: [f64; 4], module: &str, bias: (&str, f64)) -> Result<Program> {
-    let mut graph = start().doubles("onnx::MatMul_1", &[2, 2], &weight);
+    let mut graph = with_x("batch 2").doubles("onnx::MatMul_1", &[2, 2], &weight);
     graph = graph.doubles("f.bias", &[2], &[0.0; 2]);
     if bias.0 != "f.bias" {
         graph = graph.doubles(bias.0, &[2], &[bias.1; 2]);
@@ -56,7 +52,7 @@ fn a_layer_that_is_called_twice_has_one_weight_and_a_copy_has_its_own() -> Resul
 
 #[test]
 fn torchscripts_transposed_copy_follows_its_weight() -> Result<()> {
-    let graph = start().doubles("f.weight", &[2, 2], &WEIGHT);
+    let graph = with_x("batch 2").doubles("f.weight", &[2, 2], &WEIGHT);
     let graph = graph.doubles("onnx::MatMul_1", &[2, 2], &TRANSPOSED);
     let nodes = [("/f/Gemm", "p = Gemm x f.weight"), ("/MatMul", "y = MatMul p onnx::MatMul_1")];
     let mut program = made_by("pytorch", named(graph, &nodes))?;
@@ -68,7 +64,7 @@ fn torchscripts_transposed_copy_follows_its_weight() -> Result<()> {
 
 /// `x @ w @ t`, where the default exporter folded `t` from `w`.
 fn folded(producer: &str, shape: &[i64], values: [f64; 4]) -> Result<Program> {
-    let graph = start().doubles("w", &[2, 2], &WEIGHT).doubles("t", shape, &values);
+    let graph = with_x("batch 2").doubles("w", &[2, 2], &WEIGHT).doubles("t", shape, &values);
     let graph = described(graph, "t", "pkg.onnxscript.optimizer.folded_from", "['w']");
     let graph = graph.nodes("p = MatMul x w; y = MatMul p t");
     made_by(producer, Graph(graph.0.bytes(16, entry(SIGNATURE, "p_w: PARAMETER target='w'"))))

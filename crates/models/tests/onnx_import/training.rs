@@ -3,7 +3,7 @@
 use tritonia::nn::{Context, Model, Role};
 use tritonia::{DType, Program, Result, Tensor};
 
-use crate::writer::*;
+use crate::support::*;
 
 fn roles(program: &Program) -> Vec<(&str, Role)> {
     program.state().map(|(name, param)| (name, param.role())).collect()
@@ -11,7 +11,7 @@ fn roles(program: &Program) -> Vec<(&str, Role)> {
 
 /// A fresh batch norm, as an exporter that merges equal tensors writes it.
 fn batch_norm(training_mode: i64) -> Graph {
-    (Graph::default().input("x", DOUBLE, "batch 1").input("ones", DOUBLE, "1"))
+    (with_x("batch 1").input("ones", DOUBLE, "1"))
         .doubles("ones", &[1], &[1.0])
         .doubles("zeros", &[1], &[0.0])
         .doubles("unused_number", &[], &[3.0])
@@ -46,7 +46,7 @@ fn parameters_that_pytorch_merged_train_apart() -> Result<()> {
     for (name, expected) in [("Identity_0", &["a", "b"][..]), ("/layer/Identity", &["a"])] {
         let graph = Graph::default().doubles("a", &[1], &[1.0]);
         let graph = graph.node(node("b = Identity a").bytes(3, name)).nodes("y = Add a b");
-        let program = load(graph.outputs("y").model(20).bytes(2, "pytorch"))?;
+        let program = made_by("pytorch", graph)?;
         assert_eq!(program.state().map(|(name, _)| name).collect::<Vec<_>>(), expected);
     }
     Ok(())
@@ -69,7 +69,7 @@ fn batch_norm_in_training_mode_updates_its_statistics() -> Result<()> {
 fn dropout_drops_only_in_training_and_only_if_the_file_says_so() -> Result<()> {
     let ones = [Tensor::ones([4000], DType::F64)];
     for active in [0, 1] {
-        let graph = Graph::default().input("x", DOUBLE, "n").doubles("ratio", &[], &[0.75]);
+        let graph = with_x("n").doubles("ratio", &[], &[0.75]);
         let graph = graph.stored(header("active", 9, &[]).number(5, active));
         let program = graph.nodes("y = Dropout x ratio active").load()?;
         assert_holds(&program.run(&ones)?[0], &[4000], &[1.0; 4000]);

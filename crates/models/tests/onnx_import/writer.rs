@@ -1,6 +1,6 @@
 //! Writes ONNX files byte by byte, sharing nothing with the reader.
 
-use tritonia::{DType, Program, Result, Tensor};
+use tritonia::{Program, Result};
 
 pub const FLOAT: i64 = 1;
 pub const INT64: i64 = 7;
@@ -87,6 +87,31 @@ pub fn node(text: &str) -> Message {
     Message::default().bytes(4, words.next().unwrap()).each(1, words).each(2, outputs.split(' '))
 }
 
+/// `y = If c`, whose branches each give `b`.
+pub fn choice(then: &str, otherwise: &str) -> Message {
+    let branch = |text| Graph::default().nodes(text).outputs("b");
+    node("y = If c").body("then_branch", branch(then)).body("else_branch", branch(otherwise))
+}
+
+pub fn local_call(text: &str) -> Message {
+    node(text).bytes(7, "local")
+}
+
+/// A function of `a`, without its body.
+pub fn local_function(name: &str, output: &str) -> Message {
+    Message::default().bytes(1, name).bytes(10, "local").bytes(4, "a").bytes(5, output)
+}
+
+pub fn entry(key: &str, value: &str) -> Message {
+    Message::default().bytes(1, key).bytes(2, value)
+}
+
+/// A tensor of doubles, whose elements are where `entries` say.
+pub fn external(name: &str, shape: &[i64], entries: &[(&str, &str)]) -> Message {
+    let entries = entries.iter().map(|(key, value)| entry(key, value));
+    header(name, DOUBLE, shape).each(13, entries).number(14, 1)
+}
+
 /// A tensor without its elements.
 pub fn header(name: &str, element: i64, shape: &[i64]) -> Message {
     Message::default().numbers(1, shape).number(2, element).bytes(8, name)
@@ -141,31 +166,25 @@ impl Graph {
 
     /// The model at opset 20 whose output is `y`.
     pub fn load(self) -> Result<Program> {
-        load(self.outputs("y").model(20))
+        self.load_at(20, "y")
     }
+
+    pub fn load_at(self, opset: i64, outputs: &str) -> Result<Program> {
+        load(self.outputs(outputs).model(opset))
+    }
+}
+
+/// A graph with one input so far: `x`, of doubles.
+pub fn with_x(axes: &str) -> Graph {
+    Graph::default().input("x", DOUBLE, axes)
+}
+
+pub fn made_by(producer: &str, graph: Graph) -> Result<Program> {
+    load(graph.outputs("y").model(20).bytes(2, producer))
 }
 
 pub fn load(bytes: impl AsRef<[u8]>) -> Result<Program> {
     let file = tempfile::NamedTempFile::new()?;
     std::fs::write(&file, bytes)?;
     Program::load(&file)
-}
-
-/// The numbers from 1 on, in this shape.
-pub fn counting(shape: &[usize]) -> Tensor {
-    (Tensor::arange(shape.iter().product::<usize>(), DType::F64) + 1).reshape(shape)
-}
-
-#[track_caller]
-pub fn assert_holds(found: &Tensor, shape: &[usize], expected: &[f64]) {
-    let values = found.cast(DType::F64).to_vec::<f64>().unwrap();
-    let close = values.iter().zip(expected).all(|(a, b)| (a - b).abs() <= 1e-13 * b.abs().max(1.0));
-    assert_eq!((found.shape(), values.len()), (shape.to_vec(), expected.len()));
-    assert!(close, "{values:?} is not {expected:?}");
-}
-
-#[track_caller]
-pub fn assert_refused<T>(result: Result<T>, phrases: &[&str]) {
-    let message = result.err().expect("an error").to_string();
-    phrases.iter().for_each(|phrase| assert!(message.contains(phrase), "no `{phrase}`: {message}"));
 }

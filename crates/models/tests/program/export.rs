@@ -28,12 +28,8 @@ pub fn export(name: &str, program: &Program, runs: &[(Vec<Tensor>, Vec<Tensor>)]
     let imported = Program::load(folder.join("model.onnx"))?;
     assert_eq!(imported.parameter_count(), program.parameter_count(), "{name}");
     for (run, (inputs, outputs)) in runs.iter().enumerate() {
-        assert_close(
-            &imported.run(inputs).map_err(|error| error.within(name))?,
-            outputs,
-            1e-4,
-            name,
-        );
+        let found = imported.run(inputs).map_err(|error| error.within(name))?;
+        assert_close(&found, outputs, 1e-4, name);
         for (kind, tensors) in [("input", inputs), ("output", outputs)] {
             for (number, tensor) in tensors.iter().enumerate() {
                 write_array(folder.join(format!("{run}_{kind}_{number}.npy")), tensor)?;
@@ -67,11 +63,8 @@ fn circular_padding_is_not_frozen() -> Result<()> {
 #[test]
 fn the_gradient_of_the_sum_of_squares_is_two() -> Result<()> {
     let program = vector_function(|x| grad(x, |x| Ok(x.square().sum())))?;
-    export(
-        "gradient_at_ones",
-        &program,
-        &[(vec![Tensor::vector(&[1f32; 3])], vec![Tensor::vector(&[2f32; 3])])],
-    )
+    let (ones, twos) = (Tensor::vector(&[1f32; 3]), Tensor::vector(&[2f32; 3]));
+    export("gradient_at_ones", &program, &[(vec![ones], vec![twos])])
 }
 
 #[test]
@@ -95,16 +88,12 @@ fn a_network_and_its_derivatives_export() -> Result<()> {
         let program = Program::trace_with(&network, &input, |network, x, cx| {
             Ok(vec![derivative(network, &x[0], cx, order)?])
         })?;
-        let runs = [[2, 1, 8, 8], [1, 1, 5, 11]].map(|shape| {
+        let [traced, other]: [Result<_>; 2] = [[2, 1, 8, 8], [1, 1, 5, 11]].map(|shape| {
             let x = rng.normal(shape, DType::F32);
             let y = derivative(&network, &x, &mut Context::inference(), order)?;
             Ok((vec![x], vec![y]))
         });
-        export(
-            &format!("network_order_{order}"),
-            &program,
-            &runs.into_iter().collect::<Result<Vec<_>>>()?,
-        )?;
+        export(&format!("network_order_{order}"), &program, &[traced?, other?])?;
     }
     Ok(())
 }
@@ -130,13 +119,9 @@ fn a_plain_network_exports() -> Result<()> {
         .build([1, 1, 9, 9], DType::F32, rng)?;
     // The input's name is one that the exporter would give to an output.
     let input = Input::new("output", [2, 1, 9, 9], DType::F32).free(0, "batch");
-    let runs = [0, 3].map(|batch| {
+    let [empty, full]: [Result<_>; 2] = [0, 3].map(|batch| {
         let x = rng.normal([batch, 1, 9, 9], DType::F32);
         Ok((vec![x.clone()], vec![network.forward(&x, &mut Context::inference())?]))
     });
-    export(
-        "plain",
-        &Program::trace(&network, &[input])?,
-        &runs.into_iter().collect::<Result<Vec<_>>>()?,
-    )
+    export("plain", &Program::trace(&network, &[input])?, &[empty?, full?])
 }

@@ -1,34 +1,34 @@
 //! The model file.
 
 use std::fs;
-use std::path::{Path, PathBuf};
 
 use safetensors::tensor::TensorView;
 use safetensors::{Dtype, SafeTensors};
+use tempfile::{NamedTempFile, TempPath};
 use tritonia::formats::load_weights;
 use tritonia::nn::{Linear, Module};
 use tritonia::{DType, Input, Program, Result, Rng, Tensor, Window, grad};
 
 use crate::cases;
-use crate::support::{Own, assert_close, assert_says, samples, saved_and_loaded, values};
+use crate::support::{Own, assert_close, assert_says, samples, saved_and_loaded, traced, values};
 
 const KEY: &str = "tritonia.program";
 
-fn saved(folder: &Path) -> Result<PathBuf> {
-    let path = folder.join("model.safetensors");
+fn saved() -> Result<TempPath> {
+    let path = NamedTempFile::with_suffix("model.safetensors")?.into_temp_path();
     Own::new(0, 0.5)?.traced()?.save(&path).map(|()| path)
 }
 
-/// Writes the tensors of a model file again, with its document edited.
-fn edit(path: &Path, change: impl FnOnce(&str) -> String) -> Result<()> {
-    let bytes = fs::read(path)?;
+/// Loads a model file whose document has been edited.
+fn edited(change: impl FnOnce(&str) -> String) -> Result<Program> {
+    let path = saved()?;
+    let bytes = fs::read(&path)?;
     let (_, header) = SafeTensors::read_metadata(&bytes).expect("a header");
     let document = change(&header.metadata().as_ref().expect("metadata")[KEY]);
     let tensors = SafeTensors::deserialize(&bytes).expect("tensors").tensors();
-    Ok(fs::write(
-        path,
-        safetensors::serialize(tensors, Some([(KEY.into(), document)].into())).expect("bytes"),
-    )?)
+    let metadata = Some([(KEY.into(), document)].into());
+    fs::write(&path, safetensors::serialize(tensors, metadata).expect("bytes"))?;
+    Program::load(path)
 }
 
 #[test]
@@ -58,10 +58,7 @@ fn a_loaded_model_saves_to_the_same_bytes() -> Result<()> {
 
 #[test]
 fn a_document_of_version_one_keeps_its_meaning() -> Result<()> {
-    let folder = tempfile::tempdir()?;
-    let path = saved(folder.path())?;
-    edit(&path, |_| include_str!("version_1.json").into())?;
-    let mut program = Program::load(path)?;
+    let mut program = edited(|_| include_str!("version_1.json").into())?;
     program.set_parameter("centre", &Tensor::vector(&[1.0, 2.0, 3.0]))?;
     let y = program.run(&[Tensor::matrix(&[[2.0, 2.0, 2.0], [3.0, 3.0, 3.0]])])?;
     assert_eq!(values(&y[0]), [2.0, 0.0, -2.0, 4.0, 2.0, 0.0]);
@@ -73,9 +70,7 @@ fn deeply_nested_lengths_load_or_are_refused_when_saving() -> Result<()> {
     let halved = |times: usize| {
         let input = Input::new("x", [1, 1, 9], DType::F32).free(2, "cells");
         let window = Window::new(3).stride(2).padding(1);
-        Program::trace_with(&(), &[input], |(), x, _| {
-            Ok(vec![(0..times).fold(x[0].clone(), |x, _| x.max_pool(&window))])
-        })
+        traced(input, |x| (0..times).fold(x.clone(), |x, _| x.max_pool(&window)))
     };
     let y = saved_and_loaded(&halved(60)?)?
         .run(&[Tensor::arange(40, DType::F32).reshape([1, 1, 40])])?;
@@ -85,21 +80,14 @@ fn deeply_nested_lengths_load_or_are_refused_when_saving() -> Result<()> {
 }
 
 #[test]
-fn a_newer_version_is_refused_by_name() -> Result<()> {
-    let folder = tempfile::tempdir()?;
-    let path = saved(folder.path())?;
-    edit(&path, |_| r#"{"version": 7, "written_by": "Tritonia 9.1.0", "other": []}"#.into())?;
-    assert_says(
-        Program::load(path),
-        &["model.safetensors", "version 7, from Tritonia 9.1.0", "up to version 2"],
-    );
-    Ok(())
+fn a_newer_version_is_refused_by_name() {
+    let newer = edited(|_| r#"{"version": 7, "written_by": "Tritonia 9.1.0", "other": []}"#.into());
+    assert_says(newer, &["model.safetensors", "version 7, from Tritonia 9.1.0", "up to version 2"]);
 }
 
 #[test]
 fn a_cut_file_says_where_it_ends() -> Result<()> {
-    let folder = tempfile::tempdir()?;
-    let path = saved(folder.path())?;
+    let path = saved()?;
     let bytes = fs::read(&path)?;
     for length in (0..bytes.len()).step_by(37).chain([5, bytes.len() - 1]) {
         fs::write(&path, &bytes[..length])?;
@@ -109,8 +97,7 @@ fn a_cut_file_says_where_it_ends() -> Result<()> {
 }
 
 #[test]
-fn a_wrong_document_names_the_place() -> Result<()> {
-    let folder = tempfile::tempdir()?;
+fn a_wrong_document_names_the_place() {
     for (from, to, phrases) in [
         ("\"tanh\"", "\"swirl\"", ["unknown variant `swirl`", "column"]),
         ("\"tanh\"", "\"not\"", ["node ", "needs bool"]),
@@ -118,16 +105,13 @@ fn a_wrong_document_names_the_place() -> Result<()> {
         ("{\"free\":\"batch\"}", "{\"free\":\"rows\"}", ["formula 0", "`rows`"]),
         ("\"results\":[", "\"results\":[9999", ["results", "no earlier node 9999"]),
     ] {
-        let path = saved(folder.path())?;
-        edit(&path, |document| document.replace(from, to))?;
-        assert_says(Program::load(path), &phrases);
+        assert_says(edited(|document| document.replace(from, to)), &phrases);
     }
-    Ok(())
 }
 
 #[test]
 fn weights_of_half_precision_are_widened() -> Result<()> {
-    let file = tempfile::NamedTempFile::new()?;
+    let file = NamedTempFile::new()?;
     let view = |dtype, shape, bytes| TensorView::new(dtype, shape, bytes).expect("a tensor");
     let tensors = [
         ("weight", view(Dtype::F16, vec![1, 2], &[0x00, 0x3e, 0x00, 0xc0])),
@@ -146,35 +130,31 @@ fn transforms_may_follow_each_other_but_not_nest_past_the_limit() -> Result<()> 
     fn nested(depth: usize, x: &Tensor) -> Result<Tensor> {
         if depth == 0 { Ok(x.sin()) } else { grad(x, |x| Ok(nested(depth - 1, x)?.sum())) }
     }
-    let traced = |depth, times| {
+    let chained = |depth, times| {
         Program::trace_with(&(), &[Input::new("x", [2], DType::F64)], |(), x, _| {
             Ok(vec![(0..times).try_fold(x[0].clone(), |x, _| nested(depth, &x))?])
         })
     };
-    saved_and_loaded(&traced(16, 30)?)?;
-    assert_says(saved_and_loaded(&traced(17, 1)?), &["nest more than 16 deep"]);
+    saved_and_loaded(&chained(16, 30)?)?;
+    assert_says(saved_and_loaded(&chained(17, 1)?), &["nest more than 16 deep"]);
     Ok(())
 }
 
 #[test]
-fn formulas_that_would_multiply_out_without_end_are_refused() -> Result<()> {
-    let folder = tempfile::tempdir()?;
+fn formulas_that_would_multiply_out_without_end_are_refused() {
     for start in ["{\"add\": [0, {\"formula\": 0}]}", "{\"add\": [1, {\"formula\": 0}]}"] {
         let square =
             |n| format!(", {{\"multiply\": [{{\"formula\": {n}}}, {{\"formula\": {n}}}]}}");
         let formulas = String::from(start) + &(1..60).map(square).collect::<String>();
-        let path = saved(folder.path())?;
         let old = "{\"multiply\": [3, {\"formula\": 0}]}";
-        edit(&path, |_| include_str!("version_1.json").replace(old, &formulas))?;
-        assert_says(Program::load(path), &["formula ", "more than", "fewer free axes"]);
+        let loaded = edited(|_| include_str!("version_1.json").replace(old, &formulas));
+        assert_says(loaded, &["formula ", "more than", "fewer free axes"]);
     }
-    Ok(())
 }
 
 #[test]
 fn weights_load_into_a_struct_by_path() -> Result<()> {
-    let folder = tempfile::tempdir()?;
-    let path = saved(folder.path())?;
+    let path = saved()?;
     let mut model = Own::new(1, 0.5)?;
     load_weights(&mut model, &path)?;
     let [found, expected] =
@@ -189,8 +169,7 @@ fn weights_that_do_not_fit_change_nothing() -> Result<()> {
     struct Part {
         first: Linear,
     }
-    let folder = tempfile::tempdir()?;
-    let path = saved(folder.path())?;
+    let path = saved()?;
     let dense = |outputs| Linear::new(3, outputs, DType::F64, &mut Rng::new(9));
     let mut part = Part { first: dense(5)? };
     assert_says(load_weights(&mut part, &path), &["no parameter for the tensor `centre`"]);

@@ -3,14 +3,10 @@
 use tritonia::nn::{Context, Forward, Model, Module, Role, gradients};
 use tritonia::{DType, Input, Program, Result, Tensor, Window, grad};
 
-use crate::support::{Own, assert_close, assert_says, samples, saved_and_loaded, values};
+use crate::support::{Own, assert_close, assert_says, samples, saved_and_loaded, traced, values};
 
 fn predict(model: &impl Model, x: &Tensor) -> Result<Tensor> {
     Ok(model.call(std::slice::from_ref(x), &mut Context::inference())?.remove(0))
-}
-
-fn traced(input: Input, f: impl FnOnce(&Tensor) -> Tensor) -> Result<Program> {
-    Program::trace_with(&(), &[input], |(), x, _| Ok(vec![f(&x[0])]))
 }
 
 #[test]
@@ -51,12 +47,8 @@ fn it_has_the_third_derivative_of_its_model() -> Result<()> {
         grad(&samples(6), |x| Ok(second(x)?.square().sum()))
     }
     let model = Own::new(0, 0.5)?;
-    assert_close(
-        &[third(&saved_and_loaded(&model.traced()?)?)?],
-        &[third(&model)?],
-        1e-12,
-        "derivative",
-    );
+    let program = saved_and_loaded(&model.traced()?)?;
+    assert_close(&[third(&program)?], &[third(&model)?], 1e-12, "derivative");
     Ok(())
 }
 

@@ -3,7 +3,7 @@
 use tritonia::nn::{Context, Dropout, Forward, Linear, Module, Param};
 use tritonia::{DType, Input, Program, Result, Rng, Tensor};
 
-pub use crate::checks::{assert_says, values};
+pub use crate::checks::{assert_says, saved_and_loaded, values};
 
 /// A user's own model, with a buffer, dropout and a tensor that is not a parameter.
 #[derive(Clone, Debug, Module)]
@@ -63,9 +63,6 @@ pub fn assert_close(found: &[Tensor], expected: &[Tensor], tolerance: f64, what:
     }
 }
 
-pub fn saved_and_loaded(program: &Program) -> Result<Program> {
-    let folder = tempfile::tempdir()?;
-    let path = folder.path().join("model.safetensors");
-    program.save(&path)?;
-    tritonia::Program::load(path)
+pub fn traced(input: Input, f: impl FnOnce(&Tensor) -> Tensor) -> Result<Program> {
+    Program::trace_with(&(), &[input], |(), x, _| Ok(vec![f(&x[0])]))
 }

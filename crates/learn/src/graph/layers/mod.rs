@@ -15,7 +15,7 @@ use tritonia_core::internal::same_length;
 use tritonia_core::{Dim, Result, Tensor, bail, ensure};
 
 use super::Graph;
-use crate::nn::{Context, Param};
+use crate::nn::{Context, plus_bias};
 
 /// Calls a layer with one output on the graph that `inputs` describe.
 fn on_graph(
@@ -43,11 +43,4 @@ fn edge_features(graph: &Graph, width: impl Into<Dim>) -> Result<&Tensor> {
     let dims = features.dims();
     ensure!(same_length(&dims[1], &width), Shape: "needs edge features [edges, {width}], not {dims:?}");
     Ok(features)
-}
-
-fn plus_bias(y: Tensor, bias: &Option<Param>) -> Tensor {
-    match bias {
-        Some(bias) => y + bias.value(),
-        None => y,
-    }
 }

@@ -3,7 +3,7 @@
 use tritonia_core::{DType, Result, Rng, Tensor, compile};
 
 use super::checks::expect_features;
-use super::weights::{WeightOptions, weight_options};
+use super::weights::{WeightOptions, plus_bias, weight_options};
 use crate::nn::{Blueprint, Context, Example, Forward, Module, Param, only};
 
 /// `y = x Wᵀ + b`: `[.., inputs]` to `[.., outputs]`.
@@ -47,11 +47,7 @@ impl Linear {
     pub fn apply(&self, x: &Tensor) -> Result<Tensor> {
         compile(|| {
             expect_features(x, self.weight().dim(1))?;
-            let product = x.matmul(&self.weight().transpose());
-            Ok(match &self.bias {
-                Some(bias) => product + bias.value(),
-                None => product,
-            })
+            Ok(plus_bias(x.matmul(&self.weight().transpose()), &self.bias))
         })
     }
 }

@@ -27,10 +27,10 @@ pub use fourier::{Fno, FnoBlueprint, FourierLayer, FourierLayerBlueprint};
 pub use grid_operator::{GridOperator, GridOperatorBlueprint};
 pub use kan::{Kan, KanBlueprint};
 pub use linear::{Linear, LinearBlueprint};
-#[doc(hidden)]
-pub use norm::batch_moments;
 pub use norm::{BatchNorm, GroupNorm, LayerNorm, NormBlueprint};
+#[doc(hidden)]
+pub use norm::{batch_moments, moments};
 pub use recurrent::{Recurrent, RecurrentBlueprint, RecurrentState};
 pub use structure::{Flatten, Merge, PadAxes, Permute, Pool, Reshape};
 pub use upsample::{Interpolation, Upsample};
-pub(crate) use weights::{WeightOptions, weight_options};
+pub(crate) use weights::{WeightOptions, plus_bias, weight_options};

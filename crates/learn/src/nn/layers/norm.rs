@@ -59,7 +59,7 @@ impl<Norm> NormBlueprint<Norm> {
 }
 
 /// The mean and the biased variance, with the axes kept.
-fn moments(x: &Tensor, axes: Vec<isize>) -> (Tensor, Tensor) {
+pub fn moments(x: &Tensor, axes: Vec<isize>) -> (Tensor, Tensor) {
     let axes = Axes::keep(axes);
     let mean = x.mean_over(axes.clone());
     let variance = (x - &mean).square().mean_over(axes);

@@ -2,7 +2,7 @@
 
 use std::rc::Rc;
 
-use tritonia_core::{DType, Result, Rng};
+use tritonia_core::{DType, Result, Rng, Tensor};
 
 use crate::nn::initialiser::drawn;
 use crate::nn::{Fans, Initialise, Initialiser, Param};
@@ -40,6 +40,13 @@ impl WeightOptions {
         let weights = self.weight(weight, dtype, rng)?;
         let bias = self.has_bias.then(|| drawn(&*self.bias, bias, Fans::of(weight), dtype, rng));
         Ok((weights, bias.transpose()?))
+    }
+}
+
+pub(crate) fn plus_bias(y: Tensor, bias: &Option<Param>) -> Tensor {
+    match bias {
+        Some(bias) => y + bias.value(),
+        None => y,
     }
 }
 

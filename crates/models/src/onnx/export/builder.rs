@@ -6,51 +6,10 @@ use prost::Message;
 use tritonia_core::Dim;
 use tritonia_core::internal::{Scalar, formula};
 
-use super::geometry::known;
 use super::tensors::{integers_proto, scalar_proto};
-use crate::onnx::proto::{AttributeProto, AttributeType, GraphProto, NodeProto, TensorProto};
+use crate::onnx::nodes::{Attribute, constant, node};
+use crate::onnx::proto::{GraphProto, NodeProto, TensorProto};
 use crate::program::formula::{Step, unfold};
-
-pub(super) enum Attribute {
-    Int(i64),
-    Ints(Vec<i64>),
-    Text(&'static str),
-    Tensor(Box<TensorProto>),
-    Graph(Box<GraphProto>),
-}
-
-impl Attribute {
-    pub(super) fn axis(axis: usize) -> (&'static str, Self) {
-        ("axis", Self::Int(axis as i64))
-    }
-
-    fn named(self, name: &str) -> AttributeProto {
-        let mut proto = AttributeProto { name: name.into(), ..AttributeProto::default() };
-        let kind;
-        match self {
-            Self::Int(value) => (kind, proto.i) = (AttributeType::Int, Some(value)),
-            Self::Ints(values) => (kind, proto.ints) = (AttributeType::Ints, values),
-            Self::Text(text) => (kind, proto.s) = (AttributeType::String, Some(text.into())),
-            Self::Tensor(tensor) => (kind, proto.t) = (AttributeType::Tensor, Some(*tensor)),
-            Self::Graph(graph) => (kind, proto.g) = (AttributeType::Graph, Some(*graph)),
-        }
-        AttributeProto { r#type: kind.into(), ..proto }
-    }
-}
-
-/// A node that has no outputs yet.
-pub(super) fn node(
-    op_type: &str,
-    inputs: impl IntoIterator<Item: AsRef<str>>,
-    attributes: impl IntoIterator<Item = (&'static str, Attribute)>,
-) -> NodeProto {
-    NodeProto {
-        op_type: op_type.into(),
-        input: inputs.into_iter().map(|name| name.as_ref().to_owned()).collect(),
-        attribute: attributes.into_iter().map(|(name, value)| value.named(name)).collect(),
-        ..NodeProto::default()
-    }
-}
 
 /// The nodes of the main graph, or of one loop's body.
 #[derive(Default)]
@@ -164,7 +123,7 @@ impl Builder {
 
     /// Lengths as an i64 vector.
     pub(super) fn lengths(&mut self, dims: &[Dim]) -> String {
-        if let Some(numbers) = dims.iter().map(known).collect::<Option<Vec<_>>>() {
+        if let Some(numbers) = dims.iter().map(Dim::known).collect::<Option<Vec<_>>>() {
             return self.integers(&numbers);
         }
         let mut parts: Vec<_> = dims.iter().map(|dim| self.length(dim)).collect();
@@ -177,7 +136,7 @@ impl Builder {
 
     /// A length as an i64 of rank 0.
     pub(super) fn size(&mut self, dim: &Dim) -> String {
-        match known(dim) {
+        match dim.known() {
             Some(number) => self.scalar(Scalar::I64(number)),
             None => {
                 let (vector, axes) = (self.length(dim), self.integers(&[0]));
@@ -187,9 +146,9 @@ impl Builder {
     }
 
     pub(super) fn reshape(&mut self, x: &str, shape: &[Dim]) -> String {
-        let open = |dim: &&Dim| known(dim).is_none_or(|length| length == 0);
-        if shape.iter().filter(open).count() <= 1 && shape.iter().all(|dim| known(dim) != Some(0)) {
-            let numbers: Vec<_> = shape.iter().map(|dim| known(dim).unwrap_or(-1)).collect();
+        let open = |dim: &&Dim| dim.known().is_none_or(|length| length == 0);
+        if shape.iter().filter(open).count() <= 1 && shape.iter().all(|dim| !dim.is(0)) {
+            let numbers: Vec<_> = shape.iter().map(|dim| dim.known().unwrap_or(-1)).collect();
             let shape = self.integers(&numbers);
             return self.plain("Reshape", [x, &shape]);
         }
@@ -214,10 +173,6 @@ impl Builder {
         graph.initializer.retain(|tensor| needed.contains(&tensor.name));
         graph
     }
-}
-
-fn constant(value: TensorProto) -> NodeProto {
-    node("Constant", [""; 0], [("value", Attribute::Tensor(value.into()))])
 }
 
 fn prune(graph: &mut GraphProto, needed: &mut HashSet<String>) {

@@ -6,10 +6,10 @@ use tritonia_core::graph::{
 use tritonia_core::internal::{Function, Length, Scalar, apply};
 use tritonia_core::{DType, Dim, Result};
 
-use super::builder::{Attribute, Builder, node};
-use super::geometry::known;
+use super::builder::Builder;
 use super::rewrite::rewrite;
 use super::tensors::{data_type, value_info};
+use crate::onnx::nodes::{Attribute, node};
 use crate::onnx::proto::{DataType, NodeProto, ValueInfoProto};
 
 /// The ONNX tensor that stands for a value.
@@ -327,7 +327,7 @@ impl Exporter {
 }
 
 fn only_adds_leading_axes(from: &[Dim], to: &[Dim]) -> bool {
-    to.strip_suffix(from).is_some_and(|added| added.iter().all(|dim| known(dim) == Some(1)))
+    to.strip_suffix(from).is_some_and(|added| added.iter().all(|dim| dim.is(1)))
 }
 
 fn signed(axes: &[usize]) -> Vec<i64> {

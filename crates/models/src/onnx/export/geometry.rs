@@ -1,20 +1,11 @@
 //! Properties of convolution windows that hold for any value of the free lengths.
 
 use tritonia_core::Dim;
-use tritonia_core::dim::expr::Expr;
 use tritonia_core::graph::{ConvAxis, Margin};
-use tritonia_core::internal::{current, formula};
-
-/// The length, if it does not depend on any free one.
-pub(super) fn known(dim: &Dim) -> Option<i64> {
-    match *formula(dim) {
-        Expr::Constant(length) => Some(length),
-        _ => None,
-    }
-}
+use tritonia_core::internal::current;
 
 pub(super) fn is_empty(margin: &Margin) -> bool {
-    known(&margin.before) == Some(0) && known(&margin.after) == Some(0)
+    margin.before.is(0) && margin.after.is(0)
 }
 
 /// The cells from a kernel's first tap to its last.
@@ -35,6 +26,6 @@ pub(super) fn ends_with(axis: &ConvAxis, after: i64) -> bool {
 /// A width for which [`ends_with`] holds: that before the data, if it can be.
 pub(super) fn end_padding(axis: &ConvAxis) -> Option<i64> {
     let least = current(&(reach(axis) - &axis.before - &axis.input)).max(0);
-    let mut widths = known(&axis.before).into_iter().chain((least..).take(axis.stride));
+    let mut widths = axis.before.known().into_iter().chain((least..).take(axis.stride));
     widths.find(|&after| ends_with(axis, after))
 }

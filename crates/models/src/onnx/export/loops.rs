@@ -4,10 +4,9 @@ use tritonia_core::graph::{Scan, Type};
 use tritonia_core::internal::Scalar;
 use tritonia_core::{DType, Result};
 
-use super::builder::{Attribute, node};
 use super::emit::{Exporter, OnnxValue};
-use super::geometry::known;
 use super::tensors::value_info;
+use crate::onnx::nodes::{Attribute, node};
 use crate::onnx::proto::GraphProto;
 
 impl Exporter {
@@ -19,7 +18,7 @@ impl Exporter {
     ) -> Result<Vec<OnnxValue>> {
         // Expanded here, so that no step has to do it.
         let x: Vec<_> = x.iter().map(|x| OnnxValue::whole(self.whole(x), &x.ty)).collect();
-        let names = if known(&scan.length) == Some(1) {
+        let names = if scan.length.is(1) {
             // A checkpoint, which needs no loop.
             let only = self.builder.scalar(Scalar::I64(0));
             self.step(scan, &x, &only)?.iter().map(|output| self.whole(output)).collect()

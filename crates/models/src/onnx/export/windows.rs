@@ -5,9 +5,9 @@ use tritonia_core::graph::{
     Boundary, ConvAxis, ConvPart, ConvSpec, Margin, PoolAxis, PoolSpec, Type, Windows,
 };
 
-use super::builder::{Attribute, node};
 use super::emit::{Exporter, OnnxValue};
-use super::geometry::{end_padding, ends_with, is_empty, known, reach};
+use super::geometry::{end_padding, ends_with, is_empty, reach};
+use crate::onnx::nodes::{Attribute, node};
 
 /// Runtimes pool over no more axes than this.
 const MOST_POOLED_AXES: usize = 3;
@@ -27,13 +27,13 @@ impl Exporter {
     }
 
     pub(super) fn conv(&mut self, part: ConvPart, spec: &ConvSpec, x: &[String]) -> Option<String> {
-        let mut attributes = vec![("group", Attribute::Int(known(&spec.groups)?))];
+        let mut attributes = vec![("group", Attribute::Int(spec.groups.known()?))];
         let (op_type, after) = match part {
             ConvPart::Output => ("Conv", each(&spec.axes, end_padding)?),
             ConvPart::Input => {
                 // What the windows cover beyond the result, or with a minus sign leave uncovered.
                 let excess = each(&spec.axes, |axis| {
-                    let excess = known(&(reach(axis) - &axis.before - &axis.input))?;
+                    let excess = (reach(axis) - &axis.before - &axis.input).known()?;
                     (-excess < axis.stride as i64).then_some(excess)
                 })?;
                 let uncovered = excess.iter().map(|excess| (-excess).max(0)).collect();
@@ -43,7 +43,7 @@ impl Exporter {
             ConvPart::Weight => return None,
         };
         let pads_with_zeros = |(axis, &after): (&ConvAxis, &i64)| {
-            axis.boundary == Boundary::Zero || (known(&axis.before) == Some(0) && after == 0)
+            axis.boundary == Boundary::Zero || (axis.before.is(0) && after == 0)
         };
         if !spec.axes.iter().zip(&after).all(pads_with_zeros) {
             return None;
@@ -53,8 +53,7 @@ impl Exporter {
     }
 
     pub(super) fn average_pool(&mut self, spec: &PoolSpec, ty: &Type, x: &str) -> Option<String> {
-        let global =
-            |axis: &PoolAxis| axis.windows == Windows::Adaptive && known(&axis.output) == Some(1);
+        let global = |axis: &PoolAxis| axis.windows == Windows::Adaptive && axis.output.is(1);
         if ty.rank() == spec.axes.len() + 2 && spec.axes.iter().all(global) {
             return Some(self.builder.plain("GlobalAveragePool", [x]));
         }
@@ -70,7 +69,7 @@ impl Exporter {
         let x = self.whole(x);
         let mut outputs = self.builder.add_all(node("MaxPool", [x], attributes), 2);
         // ONNX counts positions through the whole tensor, and we within each channel.
-        let cells = spec.axes.iter().fold(Dim::from(1), |cells, axis| cells * &axis.input);
+        let cells = Dim::product(spec.axes.iter().map(|axis| &axis.input));
         let cells = self.builder.size(&cells);
         outputs[1] = self.builder.plain("Mod", [&outputs[1], &cells]);
         Some(outputs)
@@ -83,7 +82,7 @@ fn each(axes: &[ConvAxis], value: impl Fn(&ConvAxis) -> Option<i64>) -> Option<V
 
 /// Runtimes wrap or reflect only once, which must be enough at every size.
 fn pad_mode(margin: &Margin, length: &Dim) -> Option<&'static str> {
-    let spare = || Some(known(length)? - known(&margin.before)?.max(known(&margin.after)?));
+    let spare = || Some(length.known()? - margin.before.known()?.max(margin.after.known()?));
     match margin.boundary {
         Boundary::Zero => Some("constant"),
         Boundary::Replicate => Some("edge"),
@@ -95,12 +94,12 @@ fn pad_mode(margin: &Margin, length: &Dim) -> Option<&'static str> {
 
 fn window_attributes(axes: &[ConvAxis], after: Vec<i64>) -> Option<Attributes> {
     let mut attributes = vec![
-        ("pads", Attribute::Ints([each(axes, |axis| known(&axis.before))?, after].concat())),
+        ("pads", Attribute::Ints([each(axes, |axis| axis.before.known())?, after].concat())),
         ("strides", Attribute::Ints(each(axes, |axis| Some(axis.stride as i64))?)),
         ("dilations", Attribute::Ints(each(axes, |axis| Some(axis.dilation as i64))?)),
     ];
     attributes.extend(
-        each(axes, |axis| known(&axis.taps)).map(|taps| ("kernel_shape", Attribute::Ints(taps))),
+        each(axes, |axis| axis.taps.known()).map(|taps| ("kernel_shape", Attribute::Ints(taps))),
     );
     Some(attributes)
 }
@@ -118,7 +117,7 @@ fn pool_attributes(spec: &PoolSpec, ty: &Type, counted: bool) -> Option<Attribut
             }
             Windows::Adaptive => {
                 let (input, output) =
-                    (known(&pooled.input)? as usize, known(&pooled.output)? as usize);
+                    (pooled.input.known()? as usize, pooled.output.known()? as usize);
                 input.is_multiple_of(output).then_some((input / output, input / output, 1, 0, 0))?
             }
         };

@@ -11,9 +11,8 @@ use tritonia_learn::nn::{Context, Param};
 use super::interpreter::{Graph, Interpreter};
 use super::walk::{self, Part};
 use super::{decode, resolve, tensor};
-use crate::onnx::proto::{
-    AttributeProto, AttributeType, DataType, GraphProto, ModelProto, NodeProto, TensorProto,
-};
+use crate::onnx::nodes::{self, Attribute};
+use crate::onnx::proto::{DataType, GraphProto, ModelProto, NodeProto, TensorProto};
 use crate::program::Source;
 
 pub(super) struct Retraced {
@@ -88,19 +87,9 @@ fn narrow_scales(graph: &mut GraphProto) {
         let scales = node.input.get_mut(2).filter(|name| !name.is_empty());
         if let Some(scales) = scales.filter(|_| node.op_type == "Resize") {
             let narrow = format!("{scales}.f32.{}", graph.node.len());
-            let to = AttributeProto {
-                name: "to".into(),
-                r#type: AttributeType::Int.into(),
-                i: Some(DataType::Float as i64),
-                ..AttributeProto::default()
-            };
-            graph.node.push(NodeProto {
-                op_type: "Cast".into(),
-                input: vec![mem::replace(scales, narrow.clone())],
-                output: vec![narrow],
-                attribute: vec![to],
-                ..NodeProto::default()
-            });
+            let to = ("to", Attribute::Int(DataType::Float as i64));
+            let cast = nodes::node("Cast", [mem::replace(scales, narrow.clone())], [to]);
+            graph.node.push(NodeProto { output: vec![narrow], ..cast });
         }
         graph.node.push(node);
     }
@@ -108,16 +97,10 @@ fn narrow_scales(graph: &mut GraphProto) {
 
 /// Numbers that are f32 by their place become tensors, which are visited next.
 fn cast_attributes(node: &mut NodeProto, target: DataType) {
-    let as_tensor = |float_data: Vec<f32>, dims: Vec<i64>| AttributeProto {
-        name: "value".into(),
-        r#type: AttributeType::Tensor.into(),
-        t: Some(TensorProto {
-            dims,
-            float_data,
-            data_type: DataType::Float.into(),
-            ..TensorProto::default()
-        }),
-        ..AttributeProto::default()
+    let as_tensor = |float_data: Vec<f32>, dims: Vec<i64>| {
+        let data_type = DataType::Float.into();
+        let tensor = TensorProto { dims, float_data, data_type, ..TensorProto::default() };
+        Attribute::Tensor(tensor.into()).named("value")
     };
     if node.op_type == "ConstantOfShape" && node.attribute.is_empty() {
         node.attribute.push(as_tensor(vec![0.0], vec![1]));

@@ -4,8 +4,8 @@ use tritonia_core::graph::{Boundary, ConvAxis, ConvPart, ConvSpec, Margin, Op};
 use tritonia_core::{Dim, Result, Tensor};
 
 use super::pad::margins_from;
-use super::{count_to, one, product};
-use crate::onnx::export::geometry::{end_padding, known, reach, span};
+use super::{count_to, one};
+use crate::onnx::export::geometry::{end_padding, reach, span};
 
 pub(super) fn conv(part: ConvPart, spec: &ConvSpec, a: &Tensor, b: &Tensor) -> Result<Tensor> {
     match part {
@@ -50,7 +50,7 @@ fn output(spec: &ConvSpec, x: &Tensor, weight: &Tensor) -> Result<Tensor> {
         }
         axes.push(unpadded(axis, x.dim(position)));
     }
-    match known(&spec.groups) {
+    match spec.groups.known() {
         Some(_) => like(spec, ConvPart::Output, axes, [x, weight.clone()]),
         None => Ok(as_product(&spec.groups, &axes, &x, weight)),
     }
@@ -60,7 +60,7 @@ fn output(spec: &ConvSpec, x: &Tensor, weight: &Tensor) -> Result<Tensor> {
 fn as_product(groups: &Dim, axes: &[ConvAxis], x: &Tensor, weight: &Tensor) -> Tensor {
     let (batch, filters) = (x.dim(0), weight.dim(0) / groups);
     let outputs: Vec<_> = axes.iter().map(|axis| axis.output.clone()).collect();
-    let (cells, depth) = (product(&outputs), product(&weight.dims()[1..]));
+    let (cells, depth) = (Dim::product(&outputs), Dim::product(&weight.dims()[1..]));
     let mut windows = split(x, 1, groups);
     for (number, axis) in axes.iter().enumerate() {
         let starts = (count_to(&axis.output) * axis.stride as i64).unsqueeze(1);
@@ -94,7 +94,7 @@ fn merged(x: &Tensor, axis: usize) -> Tensor {
 
 /// The gradient by the padded input, folded back onto the data.
 fn input_gradient(spec: &ConvSpec, upstream: &Tensor, weight: &Tensor) -> Result<Tensor> {
-    let mut padded = match known(&spec.groups) {
+    let mut padded = match spec.groups.known() {
         Some(_) => {
             let axes = spec.axes.iter().map(|axis| unpadded(axis, reach(axis))).collect();
             like(spec, ConvPart::Input, axes, [upstream.clone(), weight.clone()])?

@@ -70,10 +70,6 @@ fn along(x: &Tensor, axis: usize, rank: usize) -> Tensor {
     x.reshape(shape)
 }
 
-fn product(lengths: &[Dim]) -> Dim {
-    lengths.iter().fold(Dim::from(1), |product, length| product * length)
-}
-
 /// Corrects for the rounding of `1 + x`.
 fn log1p(x: &Tensor) -> Tensor {
     let sum = x + 1;

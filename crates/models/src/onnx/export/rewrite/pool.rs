@@ -1,9 +1,9 @@
 //! Pools of any geometry, one axis at a time, by a table of each window's cells.
 
 use tritonia_core::graph::{PoolAxis, PoolSpec, Windows};
-use tritonia_core::{DType, Tensor};
+use tritonia_core::{DType, Dim, Tensor};
 
-use super::{along, count_to, product};
+use super::{along, count_to};
 
 /// The windows along one axis. Tables are `[outputs, taps]`.
 struct Cells {
@@ -83,7 +83,7 @@ pub(super) fn average_adjoint(spec: &PoolSpec, upstream: &Tensor) -> Tensor {
 /// The maxima and their positions. Starting at the last axis lets the first of a tie win.
 pub(super) fn maxima(spec: &PoolSpec, x: &Tensor) -> Vec<Tensor> {
     let plane = &x.dims()[x.rank() - spec.axes.len()..];
-    let origins = count_to(product(plane)).reshape(plane).broadcast_to(x.dims());
+    let origins = count_to(Dim::product(plane)).reshape(plane).broadcast_to(x.dims());
     Cells::of_each_axis(spec, x).rev().fold(vec![x.clone(), origins], |best, cells| {
         let taps = cells.axis + 1;
         let windows = cells.real_or(&best[0].take(cells.axis, &cells.positions), f64::NEG_INFINITY);

@@ -7,7 +7,7 @@ use tritonia_core::internal::{Function, current, interpreted, untraced, with_fix
 use tritonia_core::{DType, Dim, Tensor, ensure};
 
 use super::call::Call;
-use super::lengths::{is_negative, known};
+use super::lengths::is_negative;
 
 use super::value::Value;
 use crate::limits::check_shape;
@@ -120,7 +120,7 @@ fn calculated(call: &Call) -> Option<Value> {
         ("ReduceProd", 1) if shape.len() == 1 && !call.flag("noop_with_empty_axes").ok()? => {
             check_shape(&a).ok()?;
             let rank = usize::from(call.int_or("keepdims", 1).ok()? != 0);
-            (vec![a.iter().fold(Dim::from(1), |product, a| product * a)], vec![1; rank])
+            (vec![Dim::product(&a)], vec![1; rank])
         }
         (_, 2) => return paired(call, (a, shape)),
         _ => return None,
@@ -154,7 +154,7 @@ fn arithmetic(operator: &str, a: &Dim, b: &Dim) -> Option<Dim> {
         "Sub" => a - b,
         "Mul" => a * b,
         "Div" if plain() => a / b,
-        "Div" if known(b)? > 0 => a.max(0) / b - (a * -1).max(0) / b,
+        "Div" if b.known()? > 0 => a.max(0) / b - (a * -1).max(0) / b,
         "Mod" if plain() => a - a / b * b,
         "Max" => a.max(b),
         "Min" => a.min(b),

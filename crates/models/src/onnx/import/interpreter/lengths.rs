@@ -1,7 +1,7 @@
 //! Interval arithmetic on formulas in the free lengths: their signs, and which are constant.
 
 use tritonia_core::Dim;
-use tritonia_core::dim::expr::{Arithmetic, Expr};
+use tritonia_core::dim::expr::Arithmetic;
 use tritonia_core::internal::{current, formula};
 
 /// No axis is longer. Exporters write numbers beyond it for "to the end".
@@ -9,14 +9,6 @@ pub(crate) const LONGEST_AXIS: i64 = 1 << 48;
 
 /// How often a formula may mention free lengths.
 const MOST_MENTIONS: usize = 24;
-
-/// The number that a length is at every size.
-pub(crate) fn known(length: &Dim) -> Option<i64> {
-    match formula(length) {
-        Expr::Constant(value) => Some(*value),
-        _ => None,
-    }
-}
 
 /// The number that a length is in this call, to which the trace is then tied.
 pub(crate) fn fix(length: &Dim) -> i64 {

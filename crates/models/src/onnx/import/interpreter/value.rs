@@ -3,7 +3,7 @@
 use tritonia_core::internal::{elements, untraced, with_fixed_shape};
 use tritonia_core::{DType, Dim, Result, Tensor, bail, checked};
 
-use super::lengths::{fix, known, manageable};
+use super::lengths::{fix, manageable};
 
 #[derive(Clone)]
 pub(crate) enum Value {
@@ -18,7 +18,7 @@ pub(crate) enum Value {
 impl Value {
     pub(crate) fn from_lengths(lengths: Vec<Dim>, shape: Vec<usize>) -> Result<Self> {
         let lengths: Vec<_> = lengths.into_iter().map(manageable).collect();
-        Ok(match lengths.iter().map(known).collect::<Option<Vec<i64>>>() {
+        Ok(match lengths.iter().map(Dim::known).collect::<Option<Vec<i64>>>() {
             Some(numbers) => Self::constant(Tensor::new(&numbers, shape)?),
             None => Self::Lengths(lengths, shape),
         })

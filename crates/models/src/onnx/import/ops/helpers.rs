@@ -2,13 +2,9 @@
 
 use std::ops::Range;
 
-use tritonia_core::{Dim, Tensor};
+use tritonia_core::Tensor;
 
 use crate::onnx::import::interpreter::Call;
-
-pub(super) fn product(lengths: &[Dim]) -> Dim {
-    lengths.iter().fold(Dim::from(1), |product, length| product * length)
-}
 
 /// The same elements in the opposite order of size. The lowest integer has no negative.
 pub(super) fn reversed(x: &Tensor) -> Tensor {

@@ -2,7 +2,7 @@
 
 use tritonia_core::{DType, Dim, Result, Tensor, bail, ensure, scan};
 
-use super::helpers::{along, product, reversed};
+use super::helpers::{along, reversed};
 use super::remainder::modulo;
 use crate::onnx::import::interpreter::Rule::One;
 use crate::onnx::import::interpreter::{Call, OperatorTable, Value};
@@ -72,7 +72,7 @@ fn rows(x: &Tensor, indices: &Tensor, batch_axes: usize) -> Result<(Tensor, Tens
     let coordinates = batch.chain((0..tuple).map(|part| indices.at(-1, part as isize)));
     let tuples = &indices.dims()[..indices.rank() - 1];
     let positions = flat_positions(coordinates, named).broadcast_to(tuples);
-    Ok((x.reshape([&[product(named)], slice].concat()), positions))
+    Ok((x.reshape([&[Dim::product(named)], slice].concat()), positions))
 }
 
 fn gather_slices(n: &Call) -> Result<Tensor> {

@@ -1,7 +1,7 @@
 //! Normalisations and dropout. All work in their input's type, whatever `stash_type` allows.
 
 use tritonia_core::{Axes, DType, Result, Tensor, ensure};
-use tritonia_learn::nn::{Role, batch_moments};
+use tritonia_learn::nn::{Role, batch_moments, moments};
 
 use super::helpers::{along, signed, with_channel_bias};
 use crate::onnx::import::interpreter::Rule::{Many, One, Special};
@@ -17,20 +17,13 @@ pub(super) const OPERATORS: OperatorTable = &[
     ("RMSNormalization", One(rms_norm)),
 ];
 
-/// The mean and the biased variance over `axes`, which stay.
-fn moments(x: &Tensor, axes: &[isize]) -> (Tensor, Tensor) {
-    let mean = x.mean_over(Axes::keep(axes));
-    let variance = (x - &mean).square().mean_over(Axes::keep(axes));
-    (mean, variance)
-}
-
 fn inverse_deviation(n: &Call, variance: &Tensor) -> Result<Tensor> {
     Ok(1.0 / (variance + n.float_or("epsilon", 1e-5)?).sqrt())
 }
 
 /// Over the axes from `first` on.
 fn standardised(n: &Call, x: &Tensor, first: usize) -> Result<Tensor> {
-    let (mean, variance) = moments(x, &signed(first..x.rank()));
+    let (mean, variance) = moments(x, signed(first..x.rank()));
     Ok((x - mean) * inverse_deviation(n, &variance)?)
 }
 
@@ -56,7 +49,7 @@ fn group_norm(n: &Call) -> Result<Tensor> {
 
 fn layer_norm(n: &Call) -> Result<Vec<Tensor>> {
     let x = n.input(0)?;
-    let (mean, variance) = moments(&x, &signed(n.axis(-1, x.rank())?..x.rank()));
+    let (mean, variance) = moments(&x, signed(n.axis(-1, x.rank())?..x.rank()));
     let inverse = inverse_deviation(n, &variance)?;
     let scaled = (x - &mean) * &inverse * n.input(1)?;
     let y = match n.optional(2) {

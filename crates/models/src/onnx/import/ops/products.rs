@@ -2,7 +2,7 @@
 
 use tritonia_core::{DType, Dim, Result, Tensor, bail, ensure};
 
-use super::helpers::{along, product};
+use super::helpers::along;
 use crate::limits::check_rank;
 use crate::onnx::import::interpreter::Rule::One;
 use crate::onnx::import::interpreter::{Call, OnnxNode, OperatorTable};
@@ -163,7 +163,7 @@ impl Term {
         let mut dims = arranged.dims();
         let columns = dims.split_off(batch.len() + rows.len());
         let rows = dims.split_off(batch.len());
-        dims.extend([product(&rows), product(&columns)]);
+        dims.extend([Dim::product(&rows), Dim::product(&columns)]);
         (arranged.reshape(dims), rows, columns)
     }
 }

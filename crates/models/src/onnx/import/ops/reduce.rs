@@ -1,8 +1,8 @@
 //! Reductions, running sums and softmax.
 
-use tritonia_core::{Axes, DType, Pad, Result, Tensor, ensure, repeat};
+use tritonia_core::{Axes, DType, Dim, Pad, Result, Tensor, ensure, repeat};
 
-use super::helpers::{product, reversed};
+use super::helpers::reversed;
 use crate::onnx::import::interpreter::Rule::{Many, One};
 use crate::onnx::import::interpreter::{Call, OnnxNode, OperatorTable, from_start};
 
@@ -44,7 +44,7 @@ fn with_kept_axes(n: &Call, reduced: Tensor, axes: &[isize]) -> Result<Tensor> {
 
 /// The mean, also of integers.
 fn mean(x: &Tensor, axes: &[isize]) -> Tensor {
-    x.sum_over(axes) / product(&axes.iter().map(|&axis| x.dim(axis)).collect::<Vec<_>>())
+    x.sum_over(axes) / Dim::product(&axes.iter().map(|&axis| x.dim(axis)).collect::<Vec<_>>())
 }
 
 fn log_sum_exp(x: &Tensor, axes: &[isize]) -> Tensor {

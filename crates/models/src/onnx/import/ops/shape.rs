@@ -3,10 +3,9 @@
 use tritonia_core::internal::current;
 use tritonia_core::{DType, Dim, Error, Result, Tensor, bail, ensure};
 
-use super::helpers::product;
 use crate::limits::check_shape;
 use crate::onnx::import::interpreter::Rule::{One, Special};
-use crate::onnx::import::interpreter::lengths::{fix, known};
+use crate::onnx::import::interpreter::lengths::fix;
 use crate::onnx::import::interpreter::{
     Attribute, Call, Interpreter, OnnxNode, OperatorTable, Value, distinct_axes, from_start,
 };
@@ -24,7 +23,7 @@ pub(super) const OPERATORS: OperatorTable = &[
     ("Range", One(range)),
     ("Reshape", One(reshape)),
     ("Shape", Special(shape)),
-    ("Size", Special(|n, _| Ok(vec![Value::from_lengths(vec![product(&dims(n)?)], vec![])?]))),
+    ("Size", Special(|n, _| Ok(vec![Value::from_lengths(vec![Dim::product(&dims(n)?)], vec![])?]))),
     ("SpaceToDepth", One(space_to_depth)),
     ("Squeeze", One(squeeze)),
     ("Tile", One(tile)),
@@ -126,7 +125,7 @@ fn reshape(n: &Call) -> Result<Tensor> {
     check_shape(&shape)?;
     for (axis, length) in shape.iter_mut().enumerate().filter(|(_, n)| current(n) <= 0) {
         match own.get(axis) {
-            Some(own) if copies && known(length) == Some(0) => *length = own.clone(),
+            Some(own) if copies && length.is(0) => *length = own.clone(),
             _ if current(length) < 0 => *length = fix(length).into(),
             _ => {}
         }
@@ -141,7 +140,7 @@ fn flatten(n: &Call) -> Result<Tensor> {
         axis => from_start(axis, x.rank())?,
     };
     let dims = x.dims();
-    Ok(x.reshape([product(&dims[..axis]), product(&dims[axis..])]))
+    Ok(x.reshape([Dim::product(&dims[..axis]), Dim::product(&dims[axis..])]))
 }
 
 fn squeeze(n: &Call) -> Result<Tensor> {
@@ -181,7 +180,7 @@ fn tile(n: &Call) -> Result<Tensor> {
         joined[axis] = &joined[axis] * count;
         x.unsqueeze(axis as isize).broadcast_to(copies).reshape(joined)
     };
-    Ok(repeats.iter().enumerate().filter(|(_, count)| known(count) != Some(1)).fold(x, repeated))
+    Ok(repeats.iter().enumerate().filter(|(_, count)| !count.is(1)).fold(x, repeated))
 }
 
 /// The image, its four lengths, the side of a block, and whether channels vary fastest in depth.

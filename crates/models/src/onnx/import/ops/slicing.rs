@@ -4,9 +4,7 @@ use tritonia_core::internal::{current, same_length};
 use tritonia_core::{DType, Dim, Pad, Result, Tensor, bail, ensure};
 
 use crate::onnx::import::interpreter::Rule::{Many, One};
-use crate::onnx::import::interpreter::lengths::{
-    LONGEST_AXIS, fix, is_negative, known, manageable,
-};
+use crate::onnx::import::interpreter::lengths::{LONGEST_AXIS, fix, is_negative, manageable};
 use crate::onnx::import::interpreter::{Call, OperatorTable};
 
 pub(super) const OPERATORS: OperatorTable =
@@ -40,7 +38,7 @@ fn slice(n: &Call) -> Result<Tensor> {
 /// `at`, counted from the end if negative, and brought within `first..=length + last`.
 fn position(at: &Dim, length: &Dim, first: i64, last: i64) -> Dim {
     let last = length + last;
-    match (known(at), is_negative(at)) {
+    match (at.known(), is_negative(at)) {
         (Some(LONGEST_AXIS..), _) => last,
         (Some(at), _) if at <= -LONGEST_AXIS => last.min(first),
         (_, Some(false)) => at.min(last),
@@ -89,7 +87,7 @@ fn part(n: &Call) -> Result<Tensor> {
         return Ok(x.slice_by(axis, total(&sizes[..at]), &sizes[at], 1));
     }
     let size = sizes[0].min(LONGEST_AXIS);
-    ensure!(known(&size).is_none_or(|size| size > 0), "the size of a part must be positive");
+    ensure!(size.known().is_none_or(|size| size > 0), "the size of a part must be positive");
     let count = (&length + &size - 1) / &size;
     let most = current(&count);
     ensure!((-most..most).contains(&position), "{}", missing(most));
@@ -132,7 +130,7 @@ fn filled(n: &Call, x: &Tensor, widths: &[(Dim, Dim)]) -> Result<Tensor> {
 /// Applies the positive widths: in one operation, unless they follow free lengths.
 fn lengthened(x: &Tensor, widths: &[(Dim, Dim)], mode: Pad) -> Tensor {
     let widths = widths.iter().map(|(before, after)| (before.max(0), after.max(0)));
-    if widths.clone().all(|(before, after)| known(&before).and(known(&after)).is_some()) {
+    if widths.clone().all(|(before, after)| before.known().and(after.known()).is_some()) {
         let fixed = widths.map(|(before, after)| (fix(&before) as usize, fix(&after) as usize));
         return x.pad_axes(&fixed.skip_while(|&pair| pair == (0, 0)).collect::<Vec<_>>(), mode);
     }
@@ -143,7 +141,7 @@ fn lengthened(x: &Tensor, widths: &[(Dim, Dim)], mode: Pad) -> Tensor {
 fn cropped(x: Tensor, widths: &[(Dim, Dim)]) -> Tensor {
     (0..).zip(widths).fold(x, |x, (axis, (before, after))| {
         let (front, back) = ((before * -1).max(0), (after * -1).max(0));
-        match known(&(&front + &back)) {
+        match (&front + &back).known() {
             Some(0) => x,
             _ => x.slice_by(axis, &front, x.dim(axis) - &front - back, 1),
         }

@@ -4,7 +4,7 @@ use tritonia_core::{
     Convolution, DType, Dim, Pad, Padding, Result, Tensor, Window, bail, ensure, jvp,
 };
 
-use super::helpers::{product, signed, with_channel_bias};
+use super::helpers::{signed, with_channel_bias};
 use crate::onnx::import::interpreter::Rule::{Many, One};
 use crate::onnx::import::interpreter::lengths::fix;
 use crate::onnx::import::interpreter::{Call, OnnxNode, OperatorTable};
@@ -162,7 +162,8 @@ fn max_pool(n: &Call) -> Result<Vec<Tensor>> {
         order[2..].reverse();
     }
     let stored: Vec<Dim> = order.iter().map(|&axis| x.dim(axis)).collect();
-    let positions = Tensor::arange(product(&stored), DType::F64).reshape(stored).permute(order);
+    let positions =
+        Tensor::arange(Dim::product(&stored), DType::F64).reshape(stored).permute(order);
     // The tangent of a maximum is that of the winning cell, so a JVP along the positions gives the
     // indices.
     let (_, winners) = jvp(&wide, &positions, |x| Ok(x.max_pool(&window)))?;

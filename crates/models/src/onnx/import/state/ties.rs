@@ -9,9 +9,8 @@ use super::calls::Calls;
 use super::dynamo::Record;
 use super::unmarked::is_generated;
 use crate::onnx::import::tensor;
-use crate::onnx::proto::{
-    AttributeProto, AttributeType, DataType, GraphProto, NodeProto, TensorProto,
-};
+use crate::onnx::nodes::constant;
+use crate::onnx::proto::{DataType, GraphProto, NodeProto, TensorProto};
 
 /// Bounds the work on a file of very many equal tensors.
 const MOST_CANDIDATES: usize = 256;
@@ -106,14 +105,7 @@ fn shape_node(name: &str, dims: Vec<i64>) -> NodeProto {
         data_type: DataType::Int64.into(),
         ..TensorProto::default()
     };
-    let value = AttributeProto {
-        name: "value".into(),
-        r#type: AttributeType::Tensor.into(),
-        t: Some(shape),
-        ..AttributeProto::default()
-    };
-    let (output, attribute) = (vec![name.into()], vec![value]);
-    NodeProto { op_type: "Constant".into(), output, attribute, ..NodeProto::default() }
+    NodeProto { output: vec![name.into()], ..constant(shape) }
 }
 
 /// The source of each twin.
