@@ -16,5 +16,5 @@ pub use athena::load_athena_with_state;
 pub use load::{ModelOrData, model_or_data};
 pub use program::Program;
 pub use save::names_onnx;
-pub use tritonia_learn::nn::Input;
+pub use tritonia_learn::input::Input;
 pub use weights::{load_weights, set_weights};

@@ -4,7 +4,7 @@ use tritonia_core::dim::expr::Expr;
 use tritonia_core::internal::formula;
 use tritonia_core::{Dim, Result, ensure};
 pub(crate) use tritonia_io::formats::binary::check_rank;
-use tritonia_learn::nn::Input;
+use tritonia_learn::input::Input;
 
 /// Checking a signature is quadratic in its inputs and free axes.
 const MOST_INPUTS: usize = 1000;

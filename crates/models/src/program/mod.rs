@@ -14,8 +14,8 @@ pub(crate) use free::{free_axes, input_types};
 pub use guard::Guard;
 pub use recording::{Arguments, CAPTURED_PREFIX, ContextValue, Outputs, Recording, Slot};
 use tritonia_core::{DType, Prepared, Result, Tensor, ensure};
+use tritonia_learn::input::{self, Input};
 use tritonia_learn::nn::{Context, Model, Module, Param};
-use tritonia_learn::nn::{Input, input};
 
 /// The metadata in which a model keeps what it knows of the data that a job trained it on.
 pub const DATA_NOTES: &str = "tritonia.data";
