@@ -19,12 +19,11 @@ ROOT = Path(__file__).parent.parent
 
 @dataclass
 class Run:
-    """A job file or an example, with its data and the figure that it must reach."""
+    """A job file or an example, with its data and its figure."""
 
     source: str
     data: str
     metric: str
-    goal: float
 
     @property
     def is_job(self) -> bool:
@@ -40,15 +39,15 @@ class Run:
 
 
 RUNS = {
-    "demo": Run("examples/burgers.toml", "burgers/burgers.npz", "relative_l2", 1e-4),
+    "demo": Run("examples/burgers.toml", "burgers/burgers.npz", "relative_l2"),
     "burgers_precise": Run(
-        "examples/burgers_precise.toml", "burgers/burgers.npz", "relative_l2", 2e-7
+        "examples/burgers_precise.toml", "burgers/burgers.npz", "relative_l2"
     ),
     "allen_cahn": Run(
-        "examples/allen_cahn.toml", "allen_cahn/allen_cahn.npz", "relative_l2", 5e-5
+        "examples/allen_cahn.toml", "allen_cahn/allen_cahn.npz", "relative_l2"
     ),
-    "ethanol_forces": Run("ethanol_forces", "md17", "test_force_mae", 0.0194),
-    "darcy_fno": Run("darcy_fno", "darcy", "test_relative_l2", 0.095),
+    "ethanol_forces": Run("ethanol_forces", "md17", "test_force_mae"),
+    "darcy_fno": Run("darcy_fno", "darcy", "test_relative_l2"),
 }
 
 
@@ -74,15 +73,15 @@ def main() -> None:
     examples = [f"--example={run.source}" for run in RUNS.values() if not run.is_job]
     build = ["cargo", "build", "--release", "--bin=tritonia", *examples]
     subprocess.run(build, cwd=ROOT, check=True)
-    print("| Run | Goal | Error, by seed | Longest, s | Peak, MB |")
-    print("|---|---|---|---|---|")
+    print("| Run | Error, by seed | Longest, s | Peak, MB |")
+    print("|---|---|---|---|")
     for name in arguments.runs:
         run = RUNS[name]
         seeds = range(arguments.seeds if run.is_job else 1)
         errors, seconds, megabytes = zip(*(measure(run, seed) for seed in seeds))
         shown = ", ".join(f"{error:.3g}" for error in errors)
         cost = f"{max(seconds):.0f} | {max(megabytes):.0f}"
-        print(f"| `{name}` | {run.goal} | {shown} | {cost} |", flush=True)
+        print(f"| `{name}` | {shown} | {cost} |", flush=True)
 
 
 if __name__ == "__main__":

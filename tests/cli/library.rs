@@ -224,7 +224,7 @@ fn an_observer_sees_the_run_and_a_callback_s_error_comes_back() -> Result<()> {
         }
         Ok(())
     });
-    assert_eq!(runner.run(&job)?.metrics().get("own"), Some(7.0));
+    assert_eq!(runner.observer(|_| Ok(())).run(&job)?.metrics().get("own"), Some(7.0));
     assert_eq!(Vec::from_iter(events), ["Started", "Measured", "Saved", "Note"]);
     assert_eq!(folder.metric("run", "own"), 7.0);
 
@@ -272,6 +272,11 @@ fn a_predictor_takes_arrays_as_it_takes_files() -> Result<()> {
     assert_close(&slopes.arrays()[0], &folder.array("g.npy"), 0.0);
     assert!(predictor.predict([1e6 * x])?.warnings()[0].starts_with("input 1: "));
     assert_eq!(predictor.predict([3]).unwrap_err().kind(), ErrorKind::Argument);
+
+    let (solution, x) = (Job::from_text(DECAY)?.run()?, Tensor::matrix(&[[0.2], [0.7]]));
+    let of = |text| Predictor::new(solution.model().clone()).expressions([text]);
+    let slopes = of("u_x").grad([x.clone()], &Derivative::new())?;
+    assert_close(&slopes.arrays()[0], &of("u_xx").predict([x])?.arrays()[0], 1e-12);
     Ok(())
 }
 

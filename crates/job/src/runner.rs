@@ -79,9 +79,10 @@ impl Runner {
         Self { destination: Destination { progress_bar, ..self.destination }, ..self }
     }
 
-    /// Ends the run between two steps when `stop` is requested. It still gives a report.
-    pub fn stop(self, stop: Stop) -> Self {
-        Self { destination: Destination { stop, ..self.destination }, ..self }
+    /// Adds a request that ends the run between two steps. It still gives a report.
+    pub fn stop(mut self, stop: Stop) -> Self {
+        self.destination.stop.extend(stop);
+        self
     }
 
     /// Shares the run among ranks, each of which must run the same job. Only the first writes.
@@ -95,9 +96,9 @@ impl Runner {
         self
     }
 
-    /// Tells `observer` of each [`Event`] as it happens. Its error ends the run.
+    /// Adds an observer, which is told of each [`Event`] as it happens. Its error ends the run.
     pub fn observer(mut self, observer: impl FnMut(Event) -> Result<()> + Send + 'static) -> Self {
-        self.destination.observer = Some(Box::new(observer));
+        self.destination.observers.push(Box::new(observer));
         self
     }
 

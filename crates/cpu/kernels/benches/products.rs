@@ -1,6 +1,6 @@
 //! GFLOP/s of matrix products and convolutions, at each instruction set on one thread, then on all.
 //!
-//! `cargo bench -p tritonia-kernels --bench products [--features bench-gemm] [-- FILTER]`
+//! `cargo bench -p tritonia-kernels --bench products [-- FILTER]`
 
 use std::hint::black_box;
 use std::time::{Duration, Instant};
@@ -147,32 +147,7 @@ fn product<T: Float>(element: ElementType, sizes: [usize; 4], transposed: &str, 
     let shape = MatMulShape { batch: [batch][..].into(), m, n, k, a, b, addend: None };
     let lens = [m * k, k * n, m * n].map(|len| batch * len);
     measure::<T>(&name, lens[2] * k, lens, &run.pool, |isa| matmul(isa, element, &shape));
-    #[cfg(feature = "bench-gemm")]
-    print!("  gemm {:5.1}", 2e-9 * (lens[2] * k) as f64 / gemm_seconds::<T>(&shape, lens));
     println!();
-}
-
-#[cfg(feature = "bench-gemm")]
-fn gemm_seconds<T: Float>(shape: &MatMulShape, lens: [usize; 3]) -> f64 {
-    let &MatMulShape { m, n, k, .. } = shape;
-    let mut buffers = lens.map(Buffer::new::<T>);
-    let [a, b, out] = buffers.each_mut().map(|buffer| buffer.bytes().as_mut_ptr().cast::<T>());
-    let (a_steps, b_steps) = (&shape.a.strides, &shape.b.strides);
-    seconds(|| {
-        for index in 0..shape.batch[0] {
-            #[rustfmt::skip]
-            // SAFETY: the buffers hold the whole batch.
-            unsafe {
-                gemm::gemm(
-                    m, n, k,
-                    out.add(index * m * n), 1, n as isize, false,
-                    a.add(index * m * k), a_steps[2], a_steps[1],
-                    b.add(index * k * n), b_steps[2], b_steps[1],
-                    T::ZERO, T::ONE, false, false, false, gemm::Parallelism::None,
-                );
-            };
-        }
-    })
 }
 
 fn convolution<T: Float>(element: ElementType, case: Convolution, run: &Run) {

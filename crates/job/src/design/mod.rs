@@ -8,6 +8,7 @@ use settings::DesignSettings;
 use tritonia_core::{Error, Result, Tensor, bail, ensure};
 use tritonia_learn::loss::Loss;
 use tritonia_learn::nn::Summary;
+use tritonia_learn::optim::Optimiser;
 use tritonia_learn::train::InverseDesign;
 
 use crate::results::{Destination, Metrics, Reached, Report, driven};
@@ -24,7 +25,18 @@ pub fn read(job: &Section, folder: &Path) -> Result<SearchSettings> {
     job.exclude(&["data", "train"], "with `inverse_design`")?;
     let design = job.section("inverse_design", |table| DesignSettings::read(table, folder))?;
     let span = Span { key: "steps", given: design.steps, default: None };
-    Ok(SearchSettings { common: Common::read(job, None, span, folder)?, design })
+    let common = Common::read(job, None, span, folder)?;
+    for stage in common.stages.iter().filter(|_| design.lower.is_some() || design.upper.is_some()) {
+        ensure!(
+            !optimiser(stage)?.searches(),
+            "a line search cannot keep to bounds, `lower` and `upper`: use an optimiser such as Adam"
+        );
+    }
+    Ok(SearchSettings { common, design })
+}
+
+fn optimiser(stage: &Stage) -> Result<Optimiser> {
+    stage.optimiser(Length { epochs: None, steps: stage.length as u64 })
 }
 
 pub fn run(job: &SearchSettings, destination: &mut Destination) -> Result<Reached> {
@@ -57,8 +69,6 @@ pub fn run(job: &SearchSettings, destination: &mut Destination) -> Result<Reache
         return Ok(Reached::Summary(Summary::of(&program).to_string()));
     }
 
-    let optimiser =
-        |stage: &Stage| stage.optimiser(Length { epochs: None, steps: stage.length as u64 });
     let mut search = InverseDesign::new(optimiser(&common.stages[0])?, common.stages[0].length);
     for stage in &common.stages[1..] {
         search = search.stage(optimiser(stage)?, stage.length);

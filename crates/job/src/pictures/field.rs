@@ -183,5 +183,6 @@ mod tests {
     fn ticks_of_a_narrow_range_differ() {
         assert_eq!(tick(20.0 + 2e-9, 3e-8), "20.000000002");
         assert_eq!(tick(0.1 + 0.2, 1.0), "0.3");
+        assert_eq!(tick(9.999_999_999_999_98e-5, 0.0), "1e-4");
     }
 }

@@ -101,9 +101,11 @@ fn picture<P>(
     Ok(png)
 }
 
-/// The label of a tick, without the rounding errors that it has gathered on an axis of this `scale`.
+/// The label of a tick, without the rounding errors that it has gathered on an axis of this `scale`,
+/// which is 0 if the axis is logarithmic.
 pub fn tick(value: f64, scale: f64) -> String {
     // On an axis that is narrow for its values, neighbours differ only in late digits.
-    let digits = ((value.abs() / scale).log10() + 3.0).clamp(9.0, 15.0) as usize;
+    let narrowness = if scale > 0.0 { value.abs() / scale } else { 1.0 };
+    let digits = (narrowness.log10() + 3.0).clamp(9.0, 15.0) as usize;
     if value.abs() <= 1e-12 * scale { "0".into() } else { rounded(value, digits, 1e-3..1e6) }
 }

@@ -57,8 +57,10 @@ impl Derivative {
         self
     }
 
+    /// Of `program`, whose inputs are read as those of `model`.
     pub(super) fn evaluate(
         &self,
+        model: &Program,
         program: &Program,
         origins: &[Origin],
         feeding: &Feeding,
@@ -72,12 +74,12 @@ impl Derivative {
             "input `{input}` has no gradient: name another with --by"
         );
 
-        let origin = |value: &Value| Origin::new(value.clone(), "in memory".into());
+        let origin = |value: &Value| Origin::new(value.clone(), "a value in memory".into());
         let upstream = self.upstream.as_ref().map(origin).transpose()?;
         let along = self.along.iter().map(origin).collect::<Result<Vec<_>>>()?;
         check_layout(&feeding.picks, origins.iter().chain(&upstream).chain(&along))?;
-        let inputs = Inputs::open(program, origins, feeding)?;
-        let notes = DataNotes::of(program)?;
+        let inputs = Inputs::open(model, origins, feeding)?;
+        let notes = DataNotes::of(model)?;
         let weights = |flag, origin: Origin, like: Option<&Reading>| {
             let reading = like.map(Reading::for_weights).unwrap_or_default();
             let values = origin.whole(&reading.with_layout(&feeding.picks), DType::F64);

@@ -85,7 +85,7 @@ impl Predictor {
         self
     }
 
-    /// For the model of a PDE: predicts these, such as `-k*T_x`, in place of the fields.
+    /// For the model of a PDE: predicts and differentiates these, such as `-k*T_x`, in place of the fields.
     pub fn expressions(self, expressions: impl IntoIterator<Item: Into<String>>) -> Self {
         Self { expressions: expressions.into_iter().map(Into::into).collect(), ..self }
     }
@@ -108,7 +108,9 @@ impl Predictor {
         inputs: impl IntoIterator<Item: Into<Value>>,
         derivative: &Derivative,
     ) -> Result<Prediction> {
-        self.watched(|| derivative.evaluate(&self.model, &origins(inputs)?, &self.feeding))
+        self.watched(|| {
+            derivative.evaluate(&self.model, &self.program()?, &origins(inputs)?, &self.feeding)
+        })
     }
 
     fn watched(&self, body: impl FnOnce() -> Result<Prediction>) -> Result<Prediction> {
@@ -118,12 +120,17 @@ impl Predictor {
         })
     }
 
-    fn predict_from(&self, inputs: Vec<Value>) -> Result<Prediction> {
-        let program = match &self.expressions[..] {
-            [] => self.model.clone(),
+    /// The model, or its expressions.
+    fn program(&self) -> Result<Program> {
+        match &self.expressions[..] {
+            [] => Ok(self.model.clone()),
             all => (self.blame(Solution::from_program(self.model.clone()))?)
-                .program_of(all.iter().map(|text| Text::from(&**text).at("--expression")))?,
-        };
+                .program_of(all.iter().map(|text| Text::from(&**text).at("--expression"))),
+        }
+    }
+
+    fn predict_from(&self, inputs: Vec<Value>) -> Result<Prediction> {
+        let program = self.program()?;
         if let Some(potential) = self.blame(Potential::from_program(&program))? {
             let frames = frames::predict(&potential, inputs, &self.feeding)?;
             return Ok(Prediction { frames, ..Prediction::default() });

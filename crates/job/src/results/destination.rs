@@ -45,7 +45,7 @@ pub struct Destination {
     pub stop: Stop,
     pub ranks: Ranks,
     pub callbacks: Vec<Box<dyn Callback>>,
-    pub observer: Option<Observer>,
+    pub observers: Vec<Observer>,
     pub notes: Vec<String>,
     pub resume: bool,
     pub skips_checkpoints: bool,
@@ -71,8 +71,13 @@ macro_rules! driven {
 pub(crate) use driven;
 
 impl Destination {
-    fn tell(&mut self, event: Event) -> Result<()> {
-        self.observer.as_mut().map_or(Ok(()), |observer| observer(event))
+    fn tell(&mut self, mut event: Event) -> Result<()> {
+        self.observers.iter_mut().try_for_each(|observer| match &mut event {
+            Event::Note(text) => observer(Event::Note(text)),
+            Event::Started => observer(Event::Started),
+            Event::Measured(metrics) => observer(Event::Measured(metrics)),
+            Event::Saved(report) => observer(Event::Saved(report)),
+        })
     }
 
     pub fn note(&mut self, text: impl Display) -> Result<()> {

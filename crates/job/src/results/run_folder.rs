@@ -36,9 +36,16 @@ pub struct RunFolder {
 
 struct Opened {
     /// Keeps other runs out, where the file system can.
-    _lock: Option<File>,
+    lock: Option<File>,
     /// The files of a finished run that is being resumed. An open file outlives its name.
     finished: Vec<(PathBuf, File)>,
+}
+
+impl Drop for Opened {
+    /// Closing the file would not unlock it while a forked child has it open.
+    fn drop(&mut self) {
+        let _ = self.lock.as_ref().map(File::unlock);
+    }
 }
 
 impl Deref for RunFolder {
@@ -112,7 +119,7 @@ impl RunFolder {
             let held = |name: PathBuf| File::open(self.join(&name)).ok().map(|file| (name, file));
             finished.extend(run_files::of_run(self).into_iter().filter_map(held));
         }
-        self.opened = Some(Opened { _lock: lock, finished });
+        self.opened = Some(Opened { lock, finished });
         Ok(())
     }
 

@@ -53,6 +53,12 @@ impl Stop {
         self
     }
 
+    /// Also watches what `other` does.
+    pub fn extend(&mut self, other: Self) {
+        self.flags.extend(other.flags);
+        self.files.extend(other.files);
+    }
+
     /// Whether to stop now. It is cheap enough for every step. A file asks once for each change.
     pub fn requested(&mut self) -> bool {
         if self.flags.iter().any(|flag| flag.load(Ordering::Relaxed)) {

@@ -47,7 +47,7 @@ impl End {
 
 macro_rules! configured {
     ($run:expr, $options:expr) => {{
-        let mut run = $run.stage(QuasiNewton::lbfgs(5), 3).stop($options.stop);
+        let mut run = $run.stage(QuasiNewton::lbfgs(5), 3).stop($options.stop).stop(Stop::new());
         if let Some(callback) = $options.after_step {
             run = run.callback(callback);
         }
@@ -176,6 +176,12 @@ fn the_checkpoint_of_another_kind_or_objective_is_refused() -> Result<()> {
     assert_fails(search().minimise(&other, valley), "the start");
     assert_fails(search().bounds(start.clone(), other).minimise(&start, valley), "the bounds");
     assert_fails(search().minimise(&start, |x| Ok(valley(x)? * 1.001)), "the target");
+    let towards = |target: f64| {
+        let search = search().checkpoint(folder.path().join("mirrored"));
+        search.minimise(&start, |x| Ok((x - target).square().sum()))
+    };
+    assert_eq!(towards(0.5)?.loss(), towards(0.5)?.loss());
+    assert_fails(towards(-0.5), "at the best input");
     Ok(())
 }
 
@@ -209,16 +215,32 @@ fn a_design_on_ranks_lowers_the_mean_of_their_objectives() {
 }
 
 #[test]
-fn a_callback_s_error_keeps_its_kind_and_is_no_divergence() {
+fn a_callback_s_error_keeps_its_kind_and_the_steps_so_far() -> Result<()> {
     for run in KINDS {
+        let folder = tempfile::tempdir()?;
+        let checkpoint = || Some(folder.path().join("last"));
         let fails = |at: &mut Progress| match at.step() {
             2 => Err(Error::of(ErrorKind::NotFinite, "the loss is mine")),
             _ => Ok(()),
         };
-        let error = run(after_step(fails)).unwrap_err();
+        let error = run(Options { checkpoint: checkpoint(), ..after_step(fails) }).unwrap_err();
         assert_eq!(error.kind(), ErrorKind::NotFinite);
         assert!(error.to_string().ends_with("step 2: the loss is mine"), "{error}");
+        let resumed = run(Options { checkpoint: checkpoint(), ..after_step(fails) })?;
+        assert_eq!(resumed, run(Options::default())?);
     }
+    Ok(())
+}
+
+#[test]
+fn a_closure_is_called_once_for_each_row() -> Result<()> {
+    for run in KINDS {
+        let (sender, seen) = mpsc::channel();
+        let rows = move |at: &mut Progress| sender.send(at.history().len()).map_err(Error::new);
+        let end = run(Options { after_step: Some(Box::new(rows)), ..Options::default() })?;
+        assert!(seen.iter().eq(1..=end.history.len()));
+    }
+    Ok(())
 }
 
 #[test]

@@ -12,10 +12,10 @@ macro_rules! driver_builders {
             self
         }
 
-        /// Ends the run between two steps, with a checkpoint, when `stop` is requested.
+        /// Ends the run between two steps, with a checkpoint, when `stop` or an earlier one is requested.
         #[must_use]
         pub fn stop(mut self, stop: $crate::train::Stop) -> Self {
-            self.driver.stop = stop;
+            self.driver.stop.extend(stop);
             self
         }
 

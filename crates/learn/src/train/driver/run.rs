@@ -55,7 +55,7 @@ impl Run<'_, '_> {
     fn complete(mut self) -> Result<Outcome> {
         let ending = self.train().and_then(|ending| {
             self.save()?;
-            self.task.close(&mut self.history).map(|()| ending)
+            self.between_steps(|task, history| task.close(history)).map(|()| ending)
         });
         let callbacks = &mut self.driver.callbacks;
         let finished = callbacks.iter_mut().try_for_each(|each| each.finish(&self.history));
@@ -82,7 +82,7 @@ impl Run<'_, '_> {
                 if is_lost || self.driver.stages.is_last() {
                     return Ok(ending);
                 }
-                self.task.next_stage(&mut self.history)?;
+                self.between_steps(|task, history| task.next_stage(history))?;
                 self.driver.stages.advance(self.task.epochs());
                 (self.overflow, self.timed_from) = (None, None);
             }
@@ -91,6 +91,17 @@ impl Run<'_, '_> {
             }
             self.step(&mut bar)?;
         }
+    }
+
+    /// Callbacks hear of a row that `work` adds, as of any other.
+    fn between_steps(&mut self, work: fn(&mut dyn Task, &mut History) -> Result<()>) -> Result<()> {
+        let rows = self.history.len();
+        work(self.task, &mut self.history)?;
+        let Some(loss) = self.history.last("loss").filter(|_| self.history.len() > rows) else {
+            return Ok(());
+        };
+        let at = self.position(self.task.epochs());
+        self.call_back(at, loss, |each, progress| each.after_epoch(progress))
     }
 
     fn stage_ending(&self) -> Option<Ending> {
@@ -128,12 +139,19 @@ impl Run<'_, '_> {
         };
         let at = self.position(epoch);
         self.timed_from.get_or_insert_with(|| (Instant::now(), at.done));
-        self.call_back(at, loss, |each, progress| each.after_step(progress)).map_err(in_step)?;
-        let row = self.task.record(&mut self.driver.stages, &mut self.history).map_err(in_row)?;
-        if let Some(loss) = row {
-            self.call_back(at, loss, |each, progress| each.after_epoch(progress))
-                .map_err(in_row)?;
+        let mut called =
+            self.call_back(at, loss, |each, progress| each.after_step(progress)).map_err(in_step);
+        let row = self.task.record(&mut self.driver.stages, &mut self.history);
+        if let (Ok(()), Ok(Some(loss))) = (&called, &row) {
+            called = self
+                .call_back(at, *loss, |each, progress| each.after_epoch(progress))
+                .map_err(in_row);
         }
+        if called.is_err() && row.is_ok() {
+            // The steps so far are sound. The callback's error matters more than one from here.
+            let _ = self.save();
+        }
+        called.and(row.map_err(in_row))?;
         if self.checkpoint_is_due(step) {
             self.save()?;
             self.last_saved = Instant::now();

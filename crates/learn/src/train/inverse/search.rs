@@ -9,7 +9,7 @@ use crate::train::driver::divergence::{DIVERGENCE_FACTOR, is_above, is_no_better
 use crate::train::driver::{Place, Resumable, Settings, Stages, Task};
 use crate::train::{Checkpoint, Ending, History, Outcome, Ranks};
 
-/// How far the loss at the start may differ on resuming, since another machine may round differently.
+/// How far a loss may differ on resuming, since another machine may round differently.
 const PROBE_TOLERANCE: f64 = 1e-5;
 
 /// The input that the optimisers move. As a model, it gives that input whatever it is called with.
@@ -35,7 +35,7 @@ pub(super) struct Search<'r> {
     steps: usize,
     /// The input before the last step and its loss, until they are in the history.
     tried: Option<(Tensor, f64)>,
-    /// The best input of this stage, which starts from the best of the one before.
+    /// The best input so far, from which a later stage starts.
     pub best: Tensor,
     pub lowest: f64,
     /// The losses with which this stage began, once that is known, and has ended.
@@ -149,7 +149,7 @@ impl Task for Search<'_> {
     fn next_stage(&mut self, history: &mut History) -> Result<()> {
         self.close(history)?;
         self.candidate.input.set(self.best.clone());
-        (self.lowest, self.first) = (f64::INFINITY, None);
+        self.first = None;
         Ok(())
     }
 
@@ -206,12 +206,16 @@ impl Resumable for Search<'_> {
         else {
             bail!("its counters are damaged");
         };
-        let (best, now) = (saved.tensor_like("best", &self.best)?, self.probe);
-        ensure!(
-            (now - probe).abs() <= PROBE_TOLERANCE * now.abs(),
-            "it belongs to another run: the loss at the start was {probe:e}, and is now {now:e}, so \
-             the model, the target or the loss has changed"
-        );
+        let best = saved.tensor_like("best", &self.best)?;
+        // Mirrored targets have the same loss at a symmetric start, but not where the search has led.
+        let losses = [("start", probe, self.probe), ("best input", lowest, self.loss(&best)?)];
+        for (place, then, now) in losses.into_iter().filter(|(_, then, _)| then.is_finite()) {
+            ensure!(
+                (now - then).abs() <= PROBE_TOLERANCE * then.abs().max(probe.abs()),
+                "it belongs to another run: the loss at the {place} was {then:e}, and is now \
+                 {now:e}, so the model, the target or the loss has changed"
+            );
+        }
         stages.restore(Place::load(saved, steps as usize)?, saved, &mut self.candidate)?;
         (self.best, self.lowest, self.first) = (best, lowest, first.first().copied());
         self.steps = steps as usize;
