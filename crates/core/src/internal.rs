@@ -8,7 +8,6 @@ pub use tritonia_ir::scalar::Scalar;
 use tritonia_ir::storage::Storage;
 
 pub use crate::compile::{interpreted, prepare, release_caches, with_backend};
-use crate::dim::expr::Expr;
 pub use crate::function::{Function, Length};
 use crate::graph::Op;
 pub use crate::routine::Routine;
@@ -65,16 +64,6 @@ pub fn filled(
 /// free, so it is for checks and messages, never for what gets recorded.
 pub fn current(dim: &Dim) -> i64 {
     dim.current
-}
-
-/// Whether two lengths are equal in the call being recorded; if so, the recording relies on it.
-pub fn same_length(a: &Dim, b: &Dim) -> bool {
-    a.matches(b)
-}
-
-/// The formula of a length.
-pub fn formula(dim: &Dim) -> &Expr {
-    &dim.expr
 }
 
 /// A check of values that also holds in compiled steps and saved programs. It gives true, of rank

@@ -10,6 +10,7 @@ mod lower;
 pub mod peers;
 pub mod random;
 mod routine;
+mod setters;
 mod tensor;
 pub mod tensors;
 mod trace;

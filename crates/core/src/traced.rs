@@ -142,7 +142,7 @@ impl Shared {
         let fixed_type = |ty: &Type| Type::new(ty.dtype, ty.shape.iter().map(fixed));
         for (number, (declared, Tensor { ty, .. })) in pairs().enumerate() {
             let rank = declared.rank();
-            ensure!(ty.rank() == rank, Shape: "input {number} must have {rank} axes, but is {ty}");
+            ensure!(ty.rank() == rank, Shape: "input {number} must have {rank} axes, not {ty}");
             let lengths = declared.shape.iter().map(|length| length.at(&sizes));
             ensure!(
                 declared.dtype == ty.dtype && lengths.eq(ty.shape.iter().map(|it| it.current)),

@@ -49,21 +49,18 @@ impl Runner {
         Self::default()
     }
 
-    /// Writes the results and checkpoints to this folder, as `--out` does. An earlier run there is
-    /// refused, and so is a job that would replace its own file or one that it reads. A file
-    /// `STOPCAR` there, beside the job or in the working folder stops the run.
-    pub fn folder(self, folder: impl Into<PathBuf>) -> Self {
-        Self { folder: Some(folder.into()), ..self }
+    tritonia_core::setters! {
+        /// Writes the results and checkpoints to this folder, as `--out` does. An earlier run there is
+        /// refused, and so is a job that would replace its own file or one that it reads. A file
+        /// `STOPCAR` there, beside the job or in the working folder stops the run.
+        pub fn folder(folder: impl Into<PathBuf>) { folder: Some(folder.into()) }
+        /// Whether to replace an earlier run in the folder, once this one has ended well.
+        pub fn overwrite(overwrite: bool) { overwrite }
     }
 
     /// Whether to go on from the folder's checkpoint, or start afresh if the folder holds no run.
     pub fn resume(self, resume: bool) -> Self {
         Self { destination: Destination { resume, ..self.destination }, ..self }
-    }
-
-    /// Whether to replace an earlier run in the folder, once this one has ended well.
-    pub fn overwrite(self, overwrite: bool) -> Self {
-        Self { overwrite, ..self }
     }
 
     /// Whether to keep a checkpoint in the folder. The default is true.

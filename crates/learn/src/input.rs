@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use tritonia_core::internal::{current, same_length, untraced};
+use tritonia_core::internal::{current, untraced};
 use tritonia_core::{DType, Dim, Result, Tensor, bail, ensure};
 
 /// One input of a `Program`: a name, a type, and axes that are fixed or free.
@@ -112,7 +112,7 @@ pub fn admit(inputs: &[Input], given: &[Tensor]) -> Result<Vec<Tensor>> {
     for (input, tensor) in inputs.iter().zip(given) {
         let dims = tensor.dims();
         let fits = |((length, name), dim): ((usize, Option<&str>), &Dim)| {
-            name.is_some() || same_length(dim, &length.into())
+            name.is_some() || dim.matches(&length.into())
         };
         ensure!(
             dims.len() == input.shape.len() && input.axes().zip(&dims).all(fits),
@@ -123,7 +123,7 @@ pub fn admit(inputs: &[Input], given: &[Tensor]) -> Result<Vec<Tensor>> {
             match seen.iter().find(|(earlier, ..)| *earlier == name) {
                 Some((_, owner, first)) => {
                     ensure!(
-                        same_length(first, &dim),
+                        first.matches(&dim),
                         Shape: "`{name}` is {} in input `{input}`, but {first} in input `{owner}`",
                         current(&dim)
                     );

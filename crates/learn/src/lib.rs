@@ -12,5 +12,4 @@ pub mod loss;
 pub mod metric;
 pub mod nn;
 pub mod optim;
-mod setters;
 pub mod train;

@@ -1,7 +1,6 @@
 //! Limits that the models of all formats share. `docs/limits.md` states them.
 
 use tritonia_core::dim::expr::Expr;
-use tritonia_core::internal::formula;
 use tritonia_core::{Dim, Result, ensure};
 pub(crate) use tritonia_io::formats::binary::check_rank;
 use tritonia_learn::input::Input;
@@ -30,7 +29,7 @@ pub(super) fn check_shape<'a>(lengths: impl IntoIterator<Item = &'a Dim>) -> Res
     let (mut rank, mut terms) = (0, 1usize);
     for length in lengths {
         rank += 1;
-        if let Expr::Sum(own) = formula(length) {
+        if let Expr::Sum(own) = &length.expr {
             terms = terms.saturating_mul(own.len());
         }
     }

@@ -95,34 +95,19 @@ impl Convolution {
         Self::default()
     }
 
-    /// The distance between windows.
-    pub fn stride(self, stride: impl Into<PerAxis<usize>>) -> Self {
-        Self { stride: stride.into(), ..self }
-    }
-
-    /// The distance between the kernel's taps.
-    pub fn dilation(self, dilation: impl Into<PerAxis<usize>>) -> Self {
-        Self { dilation: dilation.into(), ..self }
-    }
-
-    /// How much to pad.
-    pub fn padding(self, padding: impl Into<Padding>) -> Self {
-        Self { padding: padding.into(), ..self }
-    }
-
-    /// What to pad with: zeros unless set.
-    pub fn padding_mode(self, mode: impl Into<PerAxis<Pad>>) -> Self {
-        Self { mode: mode.into(), ..self }
-    }
-
-    /// Splits channels and filters into this many independent groups.
-    pub fn groups(self, groups: usize) -> Self {
-        Self { groups, ..self }
-    }
-
-    /// Extra cells at the far end of a transposed convolution's result. Less than the stride.
-    pub fn output_padding(self, cells: impl Into<PerAxis<usize>>) -> Self {
-        Self { output_padding: cells.into(), ..self }
+    crate::setters! {
+        /// The distance between windows.
+        pub fn stride(stride: impl Into<PerAxis<usize>>) { stride: stride.into() }
+        /// The distance between the kernel's taps.
+        pub fn dilation(dilation: impl Into<PerAxis<usize>>) { dilation: dilation.into() }
+        /// How much to pad.
+        pub fn padding(padding: impl Into<Padding>) { padding: padding.into() }
+        /// What to pad with: zeros unless set.
+        pub fn padding_mode(mode: impl Into<PerAxis<Pad>>) { mode: mode.into() }
+        /// Splits channels and filters into this many independent groups.
+        pub fn groups(groups: usize) { groups }
+        /// Extra cells at the far end of a transposed convolution's result. Less than the stride.
+        pub fn output_padding(cells: impl Into<PerAxis<usize>>) { output_padding: cells.into() }
     }
 
     /// Each spatial axis as it would be with no padding, where `x` is the input.

@@ -48,34 +48,19 @@ impl Window {
         Self::adaptive(1)
     }
 
-    /// The distance between windows: less than their size for overlaps, more for gaps.
-    pub fn stride(self, stride: impl Into<PerAxis<usize>>) -> Self {
-        Self { stride: stride.into(), ..self }
-    }
-
-    /// The distance between a window's cells.
-    pub fn dilation(self, dilation: impl Into<PerAxis<usize>>) -> Self {
-        Self { dilation: dilation.into(), ..self }
-    }
-
-    /// How much to pad.
-    pub fn padding(self, padding: impl Into<Padding>) -> Self {
-        Self { padding: padding.into(), ..self }
-    }
-
-    /// What to pad with. The default, [`Pad::ZERO`], never wins a maximum; other modes act as data.
-    pub fn padding_mode(self, mode: impl Into<PerAxis<Pad>>) -> Self {
-        Self { mode: mode.into(), ..self }
-    }
-
-    /// Whether to keep a last window that hangs over the end, provided it starts within the data.
-    pub fn ceil(self, ceil: bool) -> Self {
-        Self { ceil, ..self }
-    }
-
-    /// Whether an average counts zero padding among its cells, as it does unless set.
-    pub fn count_padding(self, count_padding: bool) -> Self {
-        Self { count_padding, ..self }
+    crate::setters! {
+        /// The distance between windows: less than their size for overlaps, more for gaps.
+        pub fn stride(stride: impl Into<PerAxis<usize>>) { stride: stride.into() }
+        /// The distance between a window's cells.
+        pub fn dilation(dilation: impl Into<PerAxis<usize>>) { dilation: dilation.into() }
+        /// How much to pad.
+        pub fn padding(padding: impl Into<Padding>) { padding: padding.into() }
+        /// What to pad with. The default, [`Pad::ZERO`], never wins a maximum; other modes act as data.
+        pub fn padding_mode(mode: impl Into<PerAxis<Pad>>) { mode: mode.into() }
+        /// Whether to keep a last window that hangs over the end, provided it starts within the data.
+        pub fn ceil(ceil: bool) { ceil }
+        /// Whether an average counts zero padding among its cells, as it does unless set.
+        pub fn count_padding(count_padding: bool) { count_padding }
     }
 
     /// Records the pool of `x` that `op` makes.

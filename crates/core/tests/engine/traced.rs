@@ -2,7 +2,7 @@
 
 use std::slice::from_ref;
 
-use tritonia_core::internal::{bytes, interpreted, same_length, with_fixed_shape};
+use tritonia_core::internal::{bytes, interpreted, with_fixed_shape};
 use tritonia_core::{
     DType, ErrorKind, Result, Rng, Tensor, Traced, compile, derivatives, grad, hessian, repeat,
     vmap,
@@ -67,7 +67,7 @@ fn inputs_that_break_what_the_trace_relied_on_are_refused() -> Result<()> {
         (&|a, _| Ok(a.at(0, 3)), [&[3, 3], &[4, 1]], "positions 3 to 3"),
         (&|a, _| Ok(a.arg_max(0)), [&[0, 3], &[4, 1]], "is empty"),
         (&|a, _| Ok(a.reshape([-1, 2])), [&[3, 3], &[4, 1]], "cannot reshape"),
-        (&|a, _| Ok(a * i32::from(same_length(&a.count(), &12.into()))), [&[5, 3], &[4, 1]], "12"),
+        (&|a, _| Ok(a * i32::from(a.count().matches(&12.into()))), [&[5, 3], &[4, 1]], "12"),
         (&|a, _| derivatives(a, |x| Ok(x.sin()))?.partial(&[2]), [&[4, 2], &[4, 1]], "relies on"),
     ];
     let examples = [counting(&[4, 3]), counting(&[4, 1])];
@@ -95,7 +95,7 @@ fn inside_transforms_it_acts_as_its_code() -> Result<()> {
     assert_close(&vmap(&batch, call)?, &vmap(&batch, |x| Ok(f(x)))?, 1e-15, "the map");
     // An outer trace comes to rely on all that an inner one does.
     let inner = Traced::new(from_ref(&batch), |x| {
-        Ok(vec![&x[0] * i32::from(same_length(&x[0].count(), &20.into()))])
+        Ok(vec![&x[0] * i32::from(x[0].count().matches(&20.into()))])
     })?;
     let outer = Traced::new(from_ref(&batch), |x| inner.call(x))?;
     assert!(outer.accepts(&[counting(&[2, 10])]) && !outer.accepts(&[counting(&[2, 5])]));

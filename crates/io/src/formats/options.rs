@@ -67,36 +67,23 @@ impl ReadOptions {
         Self::default()
     }
 
-    /// Converts to this type while reading. Floats round; any other loss, such as 1.5 as an
-    /// integer, is an error.
-    #[must_use]
-    pub fn dtype(self, dtype: DType) -> Self {
-        Self { dtype: Some(dtype), ..self }
-    }
-
-    /// Picks an array of an `.npz` archive, or a column or key of an XYZ file.
-    #[must_use]
-    pub fn array(self, name: impl Into<String>) -> Self {
-        Self { array: Some(name.into()), ..self }
+    tritonia_core::setters! {
+        /// Converts to this type while reading. Floats round; any other loss, such as 1.5 as an
+        /// integer, is an error.
+        pub fn dtype(dtype: DType) { dtype: Some(dtype) }
+        /// Picks an array of an `.npz` archive, or a column or key of an XYZ file.
+        pub fn array(name: impl Into<String>) { array: Some(name.into()) }
+        /// Says whether a table has a header, where the file cannot show it. That is its first full
+        /// row, unless a comment names the columns.
+        pub fn header(header: bool) { header: Some(header) }
+        /// Says whether a table's decimal mark is the comma or the point, where the file cannot show it.
+        pub fn decimal_comma(decimal_comma: bool) { decimal_comma: Some(decimal_comma) }
     }
 
     /// Picks columns of a table, in this order. Numbers also pick columns of any other matrix.
     #[must_use]
     pub fn columns(self, columns: impl IntoIterator<Item: Into<Column>>) -> Self {
         Self { columns: columns.into_iter().map(Into::into).collect(), ..self }
-    }
-
-    /// Says whether a table has a header, where the file cannot show it. That is its first full
-    /// row, unless a comment names the columns.
-    #[must_use]
-    pub fn header(self, header: bool) -> Self {
-        Self { header: Some(header), ..self }
-    }
-
-    /// Says whether a table's decimal mark is the comma or the point, where the file cannot show it.
-    #[must_use]
-    pub fn decimal_comma(self, decimal_comma: bool) -> Self {
-        Self { decimal_comma: Some(decimal_comma), ..self }
     }
 
     /// Gives values the type that was asked for.

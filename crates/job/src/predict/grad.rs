@@ -35,19 +35,13 @@ impl Derivative {
         Self::default()
     }
 
-    /// Names the output to differentiate.
-    pub fn of(self, output: impl Into<String>) -> Self {
-        Self { of: Some(output.into()), ..self }
-    }
-
-    /// Names the input to differentiate by.
-    pub fn by(self, input: impl Into<String>) -> Self {
-        Self { by: Some(input.into()), ..self }
-    }
-
-    /// Sets `W`: a file or an array, in the shape of the output.
-    pub fn upstream(self, weights: impl Into<Value>) -> Self {
-        Self { upstream: Some(weights.into()), ..self }
+    tritonia_core::setters! {
+        /// Names the output to differentiate.
+        pub fn of(output: impl Into<String>) { of: Some(output.into()) }
+        /// Names the input to differentiate by.
+        pub fn by(input: impl Into<String>) { by: Some(input.into()) }
+        /// Sets `W`: a file or an array, in the shape of the output.
+        pub fn upstream(weights: impl Into<Value>) { upstream: Some(weights.into()) }
     }
 
     /// Replaces the gradient `g` with that of `sum(V * g)`, for this file or array `V`. Each call

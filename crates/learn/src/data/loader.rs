@@ -62,26 +62,18 @@ impl Loader {
         }
     }
 
-    crate::setters! {
+    tritonia_core::setters! {
         /// Sets how each file is read.
-        pub fn options(options: ReadOptions);
+        pub fn options(options: ReadOptions) { options }
         /// Divides CHGCAR samples by their cell's volume, which VASP multiplies them by. Without
         /// that, a cell and its supercell have different values. A LOCPOT, an ELFCAR and a cube have no
         /// such factor, and stay as they are.
-        pub fn per_volume(per_volume: bool);
-    }
-
-    /// Starts a new budget: the bytes of samples to keep in memory. Beyond it an `.npy` is mapped,
-    /// and samples with a file each are read again when needed. Other files are always read whole.
-    #[must_use]
-    pub fn memory(self, bytes: usize) -> Self {
-        Self { bytes_left: Arc::new(bytes.into()), ..self }
-    }
-
-    /// Resamples CHGCAR and cube samples to this distance between points, in angstrom.
-    #[must_use]
-    pub fn spacing(self, angstrom: f64) -> Self {
-        Self { spacing: Some(angstrom), ..self }
+        pub fn per_volume(per_volume: bool) { per_volume }
+        /// Starts a new budget: the bytes of samples to keep in memory. Beyond it an `.npy` is mapped,
+        /// and samples with a file each are read again when needed. Other files are always read whole.
+        pub fn memory(bytes: usize) { bytes_left: Arc::new(bytes.into()) }
+        /// Resamples CHGCAR and cube samples to this distance between points, in angstrom.
+        pub fn spacing(angstrom: f64) { spacing: Some(angstrom) }
     }
 
     /// Divides a LOCPOT or an ELFCAR too, for a model that was trained on such values.

@@ -1,6 +1,5 @@
 //! Moving values between items and the groups that they belong to.
 
-use tritonia_core::internal::same_length;
 use tritonia_core::{DType, Dim, Result, Tensor, compile, ensure};
 
 /// Items that each belong to one segment: edges to their target vertices, say, or vertices to
@@ -87,7 +86,7 @@ impl Segments {
 }
 
 fn expect_rows(values: &Tensor, rows: &Dim) -> Result<()> {
-    let fits = values.rank() > 0 && same_length(&values.dim(0), rows);
+    let fits = values.rank() > 0 && values.dim(0).matches(rows);
     ensure!(fits, Shape: "needs values of shape [{rows}, ..], not {:?}", values.dims());
     Ok(())
 }

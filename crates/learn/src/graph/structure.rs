@@ -1,6 +1,6 @@
 //! The graph type.
 
-use tritonia_core::internal::{check_all, elements, same_length};
+use tritonia_core::internal::{check_all, elements};
 use tritonia_core::{DType, Result, Tensor, checked, compile, ensure};
 
 use super::parts::GraphInput;
@@ -42,7 +42,7 @@ impl Graph {
         ensure!(vertices.rank() > 0, Shape: "the vertices need shape [vertices, features], not []");
         let (dtype, dims) = (edges.dtype(), edges.dims());
         ensure!(
-            dtype == DType::I64 && dims.len() == 2 && same_length(&dims[0], &2.into()),
+            dtype == DType::I64 && dims.len() == 2 && dims[0].matches(&2.into()),
             Shape: "the edges need to be i64 [2, edges], sources above targets, not {dtype} {dims:?}"
         );
         let edges = compile(|| {
@@ -89,7 +89,7 @@ impl Graph {
 
     fn expect_per_edge(&self, values: &Tensor, rank: usize, need: &str) -> Result<()> {
         let (dtype, dims, edges) = (values.dtype(), values.dims(), self.edges.dim(1));
-        let fits = dtype.is_float() && dims.len() == rank && same_length(&dims[0], &edges);
+        let fits = dtype.is_float() && dims.len() == rank && dims[0].matches(&edges);
         ensure!(fits, Shape: "the edge {need} for {edges} edges, in f32 or f64, not {dtype} {dims:?}");
         Ok(())
     }

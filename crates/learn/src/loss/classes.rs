@@ -1,6 +1,5 @@
 //! The loss for one class among several.
 
-use tritonia_core::internal::same_length;
 use tritonia_core::{Axes, DType, Result, Tensor, checked, ensure};
 
 use super::binary::floored_log;
@@ -62,7 +61,7 @@ impl CrossEntropy {
         let Some(weights) = &self.class_weights else { return Ok(None) };
         let (given, classes) = (weights.len(), prediction.dim(1));
         ensure!(
-            same_length(&classes, &given.into()),
+            classes.matches(&given.into()),
             Shape: "{given} class weights for {classes} classes"
         );
         let weights = Tensor::vector(weights).cast(prediction.dtype());

@@ -1,12 +1,12 @@
 //! Matches targets and weights to predictions. Nothing here broadcasts by accident.
 
-use tritonia_core::internal::{current, elements, same_length, untraced};
+use tritonia_core::internal::{current, elements, untraced};
 use tritonia_core::{DType, Dim, Result, Tensor, bail, checked, ensure};
 
 pub(super) fn same_lengths(a: &[Dim], b: &[Dim]) -> bool {
     a.len() == b.len()
         && a.iter().zip(b).all(|(a, b)| current(a) == current(b))
-        && a.iter().zip(b).all(|(a, b)| same_length(a, b))
+        && a.iter().zip(b).all(|(a, b)| a.matches(b))
 }
 
 /// `tensor` in `shape`, if the two are equal or differ only by one channel axis of length 1.

@@ -70,11 +70,11 @@ impl Sgd {
         Self::default()
     }
 
-    crate::setters! {
+    tritonia_core::setters! {
         /// Descends along `v = momentum * v + gradient`.
-        pub fn momentum(momentum: f64);
+        pub fn momentum(momentum: f64) { momentum }
         /// Looks ahead: descends along `gradient + momentum * v`.
-        pub fn nesterov(nesterov: bool);
+        pub fn nesterov(nesterov: bool) { nesterov }
     }
 }
 
@@ -131,16 +131,11 @@ impl Adam {
         Self::default()
     }
 
-    /// The shares that the averages of the gradient and of its square keep at each step.
-    #[must_use]
-    pub fn betas(self, first: f64, second: f64) -> Self {
-        Self { betas: (first, second), ..self }
-    }
-
-    /// What is added to the root of the mean square.
-    #[must_use]
-    pub fn epsilon(self, epsilon: f64) -> Self {
-        Self { epsilon, ..self }
+    tritonia_core::setters! {
+        /// The shares that the averages of the gradient and of its square keep at each step.
+        pub fn betas(first: f64, second: f64) { betas: (first, second) }
+        /// What is added to the root of the mean square.
+        pub fn epsilon(epsilon: f64) { epsilon }
     }
 }
 
@@ -197,13 +192,13 @@ impl RmsProp {
         Self::default()
     }
 
-    crate::setters! {
+    tritonia_core::setters! {
         /// The share that the mean square keeps at each step.
-        pub fn alpha(alpha: f64);
+        pub fn alpha(alpha: f64) { alpha }
         /// What is added to the root of the mean square.
-        pub fn epsilon(epsilon: f64);
+        pub fn epsilon(epsilon: f64) { epsilon }
         /// The momentum of the scaled gradient.
-        pub fn momentum(momentum: f64);
+        pub fn momentum(momentum: f64) { momentum }
     }
 
     fn descent(&self) -> Sgd {

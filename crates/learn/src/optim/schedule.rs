@@ -194,17 +194,17 @@ impl Plateau {
         Self::default()
     }
 
-    crate::setters! {
+    tritonia_core::setters! {
         /// What the rate is multiplied by.
-        pub fn factor(factor: f64);
+        pub fn factor(factor: f64) { factor }
         /// How many epochs without improvement pass unanswered.
-        pub fn patience(patience: u64);
+        pub fn patience(patience: u64) { patience }
         /// The share by which the loss must fall to count as an improvement.
-        pub fn threshold(threshold: f64);
+        pub fn threshold(threshold: f64) { threshold }
         /// The rate below which it does not go.
-        pub fn floor(floor: f64);
+        pub fn floor(floor: f64) { floor }
         /// The rate stays as it is unless it would fall by more than this.
-        pub fn epsilon(epsilon: f64);
+        pub fn epsilon(epsilon: f64) { epsilon }
     }
 }
 

@@ -17,19 +17,15 @@ impl EarlyStopping {
         Self { patience, min_change: 0.0, monitor: None, restore_best: true }
     }
 
-    /// The column to watch, such as `validation_accuracy`. The default is `validation_loss`, or
-    /// without validation `loss`.
-    #[must_use]
-    pub fn monitor(self, column: &str) -> Self {
-        Self { monitor: Some(column.into()), ..self }
-    }
-
-    crate::setters! {
+    tritonia_core::setters! {
+        /// The column to watch, such as `validation_accuracy`. The default is `validation_loss`, or
+        /// without validation `loss`.
+        pub fn monitor(column: &str) { monitor: Some(column.into()) }
         /// A new best must beat the old one by more than this. The default is 0.
-        pub fn min_change(min_change: f64);
+        pub fn min_change(min_change: f64) { min_change }
         /// Whether the model gets the weights and running statistics of its best epoch back when the
         /// run ends, early or not.
-        pub fn restore_best(restore_best: bool);
+        pub fn restore_best(restore_best: bool) { restore_best }
     }
 }
 

@@ -5,7 +5,7 @@ use std::str::FromStr;
 use std::sync::Arc;
 
 use tritonia_core::graph::{self, Literal, Op, Transform, Type};
-use tritonia_core::internal::{Scalar, apply, same_length};
+use tritonia_core::internal::{Scalar, apply};
 use tritonia_core::{Error, Result, Tensor, ensure};
 use tritonia_learn::nn::Param;
 
@@ -68,7 +68,7 @@ pub(super) fn decode(
 
 fn alike(a: &Tensor, b: &Tensor) -> bool {
     (a.dtype(), a.rank()) == (b.dtype(), b.rank())
-        && a.dims().iter().zip(&b.dims()).all(|(a, b)| same_length(a, b))
+        && a.dims().iter().zip(&b.dims()).all(|(a, b)| a.matches(b))
 }
 
 /// Where each of some named things comes in its list.

@@ -6,7 +6,6 @@ use std::collections::HashMap;
 
 use serde::{Deserialize, Serialize};
 use tritonia_core::dim::expr::{Expr, Factor};
-use tritonia_core::internal::formula;
 use tritonia_core::{Dim, Result, bail, ensure};
 
 use crate::limits::check_shape;
@@ -48,7 +47,7 @@ impl<'a> LengthWriter<'a> {
 
     pub(super) fn length(&mut self, dim: &Dim) -> Result<Length> {
         check_limits(dim)?;
-        Ok(unfold(formula(dim), &mut |step| {
+        Ok(unfold(&dim.expr, &mut |step| {
             let entry = match step {
                 Step::Number(number) => return Length::Number(number),
                 Step::Free(symbol) => Formula::Free(self.free_names[symbol].into()),
@@ -120,7 +119,7 @@ impl LengthReader {
 
 /// Writing checks this too, so that whatever is saved can be loaded.
 fn check_limits(dim: &Dim) -> Result<()> {
-    let (depth, factors) = extent(formula(dim));
+    let (depth, factors) = extent(&dim.expr);
     ensure!(
         depth <= DEEPEST && factors <= MOST_FACTORS,
         "the formula of a length nests more than {DEEPEST} deep or has more than {MOST_FACTORS} \

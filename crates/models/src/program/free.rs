@@ -1,7 +1,7 @@
 //! The free lengths of a signature, and the check that tracing has left them free.
 
 use tritonia_core::dim::expr::{Expr, Symbol};
-use tritonia_core::internal::{Function, Length, formula};
+use tritonia_core::internal::{Function, Length};
 use tritonia_core::{DType, Result, bail};
 
 use super::Input;
@@ -43,7 +43,7 @@ pub(super) fn ensure_still_free(inputs: &[Input], function: &Function) -> Result
     let free = free_axes(inputs);
     let examples: Vec<_> = free.iter().map(|free| inputs[free.input].shape()[free.axis]).collect();
     for (symbol, declared) in free.iter().enumerate() {
-        let traced = formula(&function.inputs()[declared.input].shape[declared.axis]);
+        let traced = &function.inputs()[declared.input].shape[declared.axis].expr;
         if *traced == Expr::Symbol(symbol as Symbol) && can_vary(symbol, &examples, function) {
             continue;
         }

@@ -29,15 +29,12 @@ impl<'a> Domain<'a> {
         Self { numbers, positions, pairs, owners: &[], halo: None }
     }
 
-    /// Makes the last atoms ghosts, one for each of `owners`.
-    pub fn ghosts(self, owners: &'a [Option<usize>]) -> Self {
-        Self { owners, ..self }
-    }
-
-    /// States that the ghosts cover all atoms within `width` of a local one. That must be a cut-off,
-    /// or where a ghost has no owner, a cut-off for each layer.
-    pub fn halo(self, width: f64) -> Self {
-        Self { halo: Some(width), ..self }
+    tritonia_core::setters! {
+        /// Makes the last atoms ghosts, one for each of `owners`.
+        pub fn ghosts(owners: &'a [Option<usize>]) { owners }
+        /// States that the ghosts cover all atoms within `width` of a local one. That must be a cut-off,
+        /// or where a ghost has no owner, a cut-off for each layer.
+        pub fn halo(width: f64) { halo: Some(width) }
     }
 
     pub(super) fn local(&self) -> usize {

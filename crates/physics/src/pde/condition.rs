@@ -62,20 +62,14 @@ impl Condition {
         self
     }
 
-    /// What the history calls it, instead of `condition_1` and so on.
-    pub fn name(self, name: impl Into<Text>) -> Self {
-        Self { name: Some(name.into()), ..self }
-    }
-
-    tritonia_learn::setters! {
+    tritonia_core::setters! {
+        /// What the history calls it, instead of `condition_1` and so on.
+        pub fn name(name: impl Into<Text>) { name: Some(name.into()) }
         /// A factor on its part of the loss. The default is 1.
-        pub fn weight(weight: f64);
+        pub fn weight(weight: f64) { weight }
         /// How many points to draw on each part of the boundary. The default is 200.
-        pub fn points(points_per_part: usize);
-    }
-
-    /// Keeps only the points where a comparison such as `y > 0` holds.
-    pub fn only_where(self, comparison: impl Into<Text>) -> Self {
-        Self { filter: Some(comparison.into()), ..self }
+        pub fn points(points_per_part: usize) { points_per_part }
+        /// Keeps only the points where a comparison such as `y > 0` holds.
+        pub fn only_where(comparison: impl Into<Text>) { filter: Some(comparison.into()) }
     }
 }

@@ -54,22 +54,19 @@ impl Architecture {
         Self { hidden, activation, harmonics: 1, fourier: None, dtype, seed: 0 }
     }
 
-    tritonia_learn::setters! {
+    tritonia_core::setters! {
         /// The activation of [`Architecture::dense`]. It needs as many derivatives as the equations take.
-        pub fn activation(activation: Activation);
+        pub fn activation(activation: Activation) { activation }
         /// How many multiples of its frequency each periodic variable enters with. The default is 1.
-        pub fn harmonics(harmonics: usize);
+        pub fn harmonics(harmonics: usize) { harmonics }
         /// The type to compute in.
-        pub fn dtype(dtype: DType);
+        pub fn dtype(dtype: DType) { dtype }
         /// Decides the first weights and all points. The default is 0.
-        pub fn seed(seed: u64);
-    }
-
-    /// Adds `count` pairs of random Fourier features, `cos(π b·z)` and `sin(π b·z)` of the other
-    /// features z, with each element of b drawn from a normal distribution of this `deviation`
-    /// (Tancik et al., 2020). They let a network learn about that many waves across a range.
-    pub fn fourier(self, count: usize, deviation: f64) -> Self {
-        Self { fourier: Some((count, deviation)), ..self }
+        pub fn seed(seed: u64) { seed }
+        /// Adds `count` pairs of random Fourier features, `cos(π b·z)` and `sin(π b·z)` of the other
+        /// features z, with each element of b drawn from a normal distribution of this `deviation`
+        /// (Tancik et al., 2020). They let a network learn about that many waves across a range.
+        pub fn fourier(count: usize, deviation: f64) { fourier: Some((count, deviation)) }
     }
 
     /// How often the network can be differentiated before something that jumps would be. It is not

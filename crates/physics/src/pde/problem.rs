@@ -134,18 +134,15 @@ impl Field {
         Self { name: name.into(), form: None, offset: 0.0, scale: 1.0 }
     }
 
-    /// Writes the field as an expression of `N`, so that conditions hold for any network:
-    /// `x*(1 - x)*N` is 0 at both ends.
-    #[doc(alias = "ansatz", alias = "hard_constraint")]
-    pub fn form(self, form: impl Into<Text>) -> Self {
-        Self { form: Some(form.into()), ..self }
-    }
-
-    tritonia_learn::setters! {
+    tritonia_core::setters! {
+        /// Writes the field as an expression of `N`, so that conditions hold for any network:
+        /// `x*(1 - x)*N` is 0 at both ends.
+        #[doc(alias = "ansatz", alias = "hard_constraint")]
+        pub fn form(form: impl Into<Text>) { form: Some(form.into()) }
         /// About how much `N` varies, in its own units.
-        pub fn scale(scale: f64);
+        pub fn scale(scale: f64) { scale }
         /// A typical value of `N`, such as 300 for a temperature in kelvin.
-        pub fn offset(offset: f64);
+        pub fn offset(offset: f64) { offset }
     }
 }
 

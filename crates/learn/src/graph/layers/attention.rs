@@ -96,17 +96,17 @@ pub struct GraphAttentionBlueprint {
 impl GraphAttentionBlueprint {
     weight_options!();
 
-    crate::setters! {
+    tritonia_core::setters! {
         /// The number of heads.
-        pub fn heads(heads: usize);
+        pub fn heads(heads: usize) { heads }
         /// Whether to give the mean of the heads, `[vertices, outputs]`, and not each side by side.
-        pub fn average(average: bool);
+        pub fn average(average: bool) { average }
         /// The rate at which training drops the attention to an edge.
-        pub fn dropout(dropout: f64);
+        pub fn dropout(dropout: f64) { dropout }
         /// The slope of the leaky ReLU below 0: 0.2, unless set.
-        pub fn slope(slope: f64);
+        pub fn slope(slope: f64) { slope }
         /// Whether each vertex also attends to itself, as in the paper, by an edge with features 0.
-        pub fn self_loops(self_loops: bool);
+        pub fn self_loops(self_loops: bool) { self_loops }
     }
 }
 

@@ -11,7 +11,6 @@ pub use duvenaud::{Duvenaud, DuvenaudBlueprint};
 pub use kipf::{Kipf, KipfBlueprint};
 pub use operator::{GraphOperator, GraphOperatorBlueprint};
 pub use pool::GraphPool;
-use tritonia_core::internal::same_length;
 use tritonia_core::{Dim, Result, Tensor, bail, ensure};
 
 use super::Graph;
@@ -29,7 +28,7 @@ fn on_graph(
 /// The vertices of a graph that must have this many features for each.
 fn vertex_features(graph: &Graph, width: impl Into<Dim>) -> Result<&Tensor> {
     let (dims, width) = (graph.vertices().dims(), width.into());
-    let fits = dims.len() == 2 && same_length(&dims[1], &width);
+    let fits = dims.len() == 2 && dims[1].matches(&width);
     ensure!(fits, Shape: "needs vertices of shape [vertices, {width}], not {dims:?}");
     Ok(graph.vertices())
 }
@@ -41,6 +40,6 @@ fn edge_features(graph: &Graph, width: impl Into<Dim>) -> Result<&Tensor> {
         bail!(Shape: "needs edge features of shape [edges, {width}] as its third input");
     };
     let dims = features.dims();
-    ensure!(same_length(&dims[1], &width), Shape: "needs edge features [edges, {width}], not {dims:?}");
+    ensure!(dims[1].matches(&width), Shape: "needs edge features [edges, {width}], not {dims:?}");
     Ok(features)
 }

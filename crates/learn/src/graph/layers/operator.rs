@@ -80,14 +80,14 @@ pub struct GraphOperatorBlueprint {
 impl GraphOperatorBlueprint {
     weight_options!();
 
-    crate::setters! {
+    tritonia_core::setters! {
         /// The number of hidden units in the kernel.
-        pub fn hidden(hidden: usize);
+        pub fn hidden(hidden: usize) { hidden }
         /// What the kernel applies in place of ReLU.
-        pub fn kernel_activation(kernel_activation: Activation);
+        pub fn kernel_activation(kernel_activation: Activation) { kernel_activation }
         /// Whether to take the mean over the edges, as Li et al. do, rather than the sum. The result
         /// then does not grow with the resolution of a mesh.
-        pub fn mean(mean: bool);
+        pub fn mean(mean: bool) { mean }
     }
 }
 

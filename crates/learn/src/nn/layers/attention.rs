@@ -133,16 +133,13 @@ pub struct AttentionBlueprint {
 }
 
 impl AttentionBlueprint {
-    crate::setters! {
+    tritonia_core::setters! {
         /// Whether step `i` may look only at steps up to `i`. Unless set, it sees all.
-        pub fn causal(causal: bool);
+        pub fn causal(causal: bool) { causal }
         /// Whether the projections add a bias, as they do unless set.
-        pub fn bias(bias: bool);
-    }
-
-    /// The rate at which training drops attention weights: 0 unless set.
-    pub fn dropout(self, rate: f64) -> Self {
-        Self { dropout: rate, ..self }
+        pub fn bias(bias: bool) { bias }
+        /// The rate at which training drops attention weights: 0 unless set.
+        pub fn dropout(rate: f64) { dropout: rate }
     }
 }
 

@@ -2,13 +2,12 @@
 
 use std::fmt::Debug;
 
-use tritonia_core::internal::same_length;
 use tritonia_core::{Dim, Result, Tensor, ensure};
 
 /// Requires `[.., features]`.
 pub(super) fn expect_features(x: &Tensor, features: impl Into<Dim>) -> Result<()> {
     let features = features.into();
-    let fits = x.rank() > 0 && same_length(&x.dim(-1), &features);
+    let fits = x.rank() > 0 && x.dim(-1).matches(&features);
     ensure!(fits, Shape: "needs {features} features on the last axis, not shape {:?}", x.dims());
     Ok(())
 }
@@ -16,7 +15,7 @@ pub(super) fn expect_features(x: &Tensor, features: impl Into<Dim>) -> Result<()
 /// Requires `[batch, channels, ..]`.
 pub(super) fn expect_channels(x: &Tensor, channels: impl Into<Dim>) -> Result<()> {
     let channels = channels.into();
-    let fits = x.rank() > 1 && same_length(&x.dim(1), &channels);
+    let fits = x.rank() > 1 && x.dim(1).matches(&channels);
     ensure!(fits, Shape: "needs [batch, channels, ..] with {channels} channels, not {:?}", x.dims());
     Ok(())
 }

@@ -1,6 +1,6 @@
 //! The deep operator network.
 
-use tritonia_core::internal::{current, same_length};
+use tritonia_core::internal::current;
 use tritonia_core::{DType, Result, Rng, Tensor, bail, ensure};
 
 use crate::nn::{
@@ -61,7 +61,7 @@ impl Model for DeepOnet {
         let [functions, points] = inputs else { bail!(Shape: "{INPUTS}, not {}", inputs.len()) };
         cx.compile(|cx| {
             let (batch, bias) = (functions.dim(0), self.bias.value());
-            let paired = || current(&points.dim(0)) == 1 || same_length(&points.dim(0), &batch);
+            let paired = || current(&points.dim(0)) == 1 || points.dim(0).matches(&batch);
             ensure!(
                 (2..=3).contains(&points.rank()) && paired(),
                 Shape: "the points must be [{batch}, coordinates] or [{batch}, points, coordinates], not {:?}",

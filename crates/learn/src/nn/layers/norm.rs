@@ -2,7 +2,6 @@
 
 use std::marker::PhantomData;
 
-use tritonia_core::internal::same_length;
 use tritonia_core::{Axes, DType, Dim, Result, Rng, Tensor, compile, ensure, peers};
 
 use super::checks::{expect_channels, per_channel};
@@ -38,11 +37,11 @@ impl<Norm> NormBlueprint<Norm> {
         }
     }
 
-    crate::setters! {
+    tritonia_core::setters! {
         /// What is added to the variance: 1e-5 unless set.
-        pub fn epsilon(epsilon: f64);
+        pub fn epsilon(epsilon: f64) { epsilon }
         /// Whether a learned `weight` and `bias` follow, as they do unless set. They start at 1 and 0.
-        pub fn affine(affine: bool);
+        pub fn affine(affine: bool) { affine }
     }
 
     weight_options!();
@@ -216,7 +215,7 @@ impl Forward for LayerNorm {
         compile(|| {
             let (given, shape) = (x.dims(), &self.shape);
             let mut ends = given.iter().rev().zip(shape.iter().rev());
-            let fits = given.len() >= shape.len() && ends.all(|(a, b)| same_length(a, &b.into()));
+            let fits = given.len() >= shape.len() && ends.all(|(a, b)| a.matches(&b.into()));
             ensure!(fits, Shape: "needs a shape that ends in {shape:?}, not {given:?}");
             let axes: Vec<_> = (-(shape.len() as isize)..0).collect();
             let y = if self.centred {

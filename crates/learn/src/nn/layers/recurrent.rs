@@ -160,12 +160,12 @@ impl RecurrentBlueprint {
         Self { cell, size, reverse: false, last_only: false, weights }
     }
 
-    crate::setters! {
+    tritonia_core::setters! {
         /// Whether to read sequences from their end. Outputs stay in the input's order, so joining
         /// them to those of a forward layer makes a bidirectional one.
-        pub fn reverse(reverse: bool);
+        pub fn reverse(reverse: bool) { reverse }
         /// Whether `forward` gives only the output of the step that it reads last, `[batch, size]`.
-        pub fn last_only(last_only: bool);
+        pub fn last_only(last_only: bool) { last_only }
     }
 
     weight_options!();

@@ -1,6 +1,5 @@
 //! Layers without parameters that pool, pad, rearrange or join.
 
-use tritonia_core::internal::same_length;
 use tritonia_core::{Pad, PerAxis, Result, Tensor, Window, bail, compile, ensure};
 
 use super::checks::{for_each_axis, spatial_lengths};
@@ -121,7 +120,7 @@ impl Model for Merge {
         compile(|| {
             for other in rest {
                 let (a, b) = (first.dims(), other.dims());
-                let equal = || a.iter().zip(&b).all(|(a, b)| same_length(a, b));
+                let equal = || a.iter().zip(&b).all(|(a, b)| a.matches(b));
                 let fits = a.len() == b.len() && (*self != Self::Add || equal());
                 ensure!(fits, Shape: "cannot join the shapes {a:?} and {b:?}");
             }

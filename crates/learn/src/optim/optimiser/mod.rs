@@ -110,12 +110,12 @@ impl Optimiser {
         self
     }
 
-    crate::setters! {
+    tritonia_core::setters! {
         /// Multiplies each parameter by `1 - rate * decay` at each step. PyTorch's AdamW is
         /// [`Adam`](super::Adam) with a decay of 0.01.
-        pub fn decoupled_decay(decay: f64);
+        pub fn decoupled_decay(decay: f64) { decay }
         /// Sets the seed of shuffling and of the model's random draws. The default is 0.
-        pub fn seed(seed: u64);
+        pub fn seed(seed: u64) { seed }
     }
 
     /// Adds a schedule that counts steps. Each schedule takes the rate of the one before as its base.

@@ -1,6 +1,6 @@
 //! The scaling of one tensor.
 
-use tritonia_core::internal::{same_length, with_fixed_shape};
+use tritonia_core::internal::with_fixed_shape;
 use tritonia_core::{DType, Result, Tensor, ensure};
 
 use crate::loss::targets::along_channels;
@@ -51,17 +51,12 @@ impl Scaling {
         Self { method: Method::Fixed { offset, scale }, ..Self::none() }
     }
 
-    /// First takes `log(x + shift)`, for values that span orders of magnitude.
-    #[must_use]
-    pub fn after_log(self, shift: f64) -> Self {
-        Self { log_shift: Some(shift), ..self }
-    }
-
-    /// Whether to pool the statistics of all channels: for the components of a vector, or where
-    /// axis 1 is an axis of a grid.
-    #[must_use]
-    pub fn joint(self, joint: bool) -> Self {
-        Self { joint, ..self }
+    tritonia_core::setters! {
+        /// First takes `log(x + shift)`, for values that span orders of magnitude.
+        pub fn after_log(shift: f64) { log_shift: Some(shift) }
+        /// Whether to pool the statistics of all channels: for the components of a vector, or where
+        /// axis 1 is an axis of a grid.
+        pub fn joint(joint: bool) { joint }
     }
 
     /// In the words of a job. A model file keeps them, so they never change.
@@ -163,7 +158,7 @@ impl Fitted {
             return Ok(numbers);
         }
         let channels = self.offset.dim(0);
-        let fits = x.rank() >= 2 && same_length(&x.dim(1), &channels);
+        let fits = x.rank() >= 2 && x.dim(1).matches(&channels);
         ensure!(fits, "the scaling is for {channels} channels on axis 1, not for {:?}", x.dims());
         Ok(numbers.map(|numbers| along_channels(&numbers, x.rank())))
     }

@@ -4,7 +4,7 @@ use std::collections::{HashMap, HashSet};
 
 use prost::Message;
 use tritonia_core::Dim;
-use tritonia_core::internal::{Scalar, formula};
+use tritonia_core::internal::Scalar;
 
 use super::tensors::{integers_proto, scalar_proto};
 use crate::onnx::nodes::{Attribute, constant, node};
@@ -98,7 +98,7 @@ impl Builder {
 
     /// A length as an i64 vector of one element.
     fn length(&mut self, dim: &Dim) -> String {
-        unfold(formula(dim), &mut |step| match step {
+        unfold(&dim.expr, &mut |step| match step {
             Step::Number(number) => self.integers(&[number]),
             Step::Free(symbol) => {
                 let (input, axis) = self.free_axes[symbol].clone();

@@ -2,7 +2,7 @@
 
 use tritonia_core::dim::expr::Expr;
 use tritonia_core::graph::Type;
-use tritonia_core::internal::{Scalar, bytes, formula};
+use tritonia_core::internal::{Scalar, bytes};
 use tritonia_core::{DType, Dim, Result, bail};
 use tritonia_learn::nn::Param;
 
@@ -51,7 +51,7 @@ pub(super) fn integers_proto(values: &[i64]) -> TensorProto {
 
 /// A length that is a formula is declared as unknown.
 pub(super) fn value_info(name: &str, ty: &Type, free_names: &[String]) -> Result<ValueInfoProto> {
-    let dimension = |dim: &Dim| match *formula(dim) {
+    let dimension = |dim: &Dim| match dim.expr {
         Expr::Constant(length) => Dimension { dim_value: Some(length), dim_param: None },
         Expr::Symbol(symbol) => {
             Dimension { dim_value: None, dim_param: Some(free_names[symbol as usize].clone()) }

@@ -106,11 +106,11 @@ pub struct FourierLayerBlueprint {
 }
 
 impl FourierLayerBlueprint {
-    crate::setters! {
+    tritonia_core::setters! {
         /// Whether to add `W x + b`, as the layer does unless set.
-        pub fn local(local: bool);
+        pub fn local(local: bool) { local }
         /// Takes and gives `[batch, lengths.., channels]`, as [`Linear`] does. That spares two copies.
-        pub fn channels_last(channels_last: bool);
+        pub fn channels_last(channels_last: bool) { channels_last }
     }
 
     weight_options!();

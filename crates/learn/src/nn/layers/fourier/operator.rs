@@ -113,21 +113,21 @@ pub struct FnoBlueprint {
 }
 
 impl FnoBlueprint {
-    crate::setters! {
+    tritonia_core::setters! {
         /// The channels of the Fourier layers. The default is 32.
-        pub fn width(width: usize);
+        pub fn width(width: usize) { width }
         /// The number of Fourier layers. The default is 4.
-        pub fn depth(depth: usize);
+        pub fn depth(depth: usize) { depth }
         /// The channels of the last hidden layer. The default is 128.
-        pub fn projection(projection: usize);
+        pub fn projection(projection: usize) { projection }
         /// The default is [`Activation::Gelu`].
-        pub fn activation(activation: Activation);
+        pub fn activation(activation: Activation) { activation }
         /// Whether to append the coordinates, as it does unless set. Without them and without padding,
         /// the operator commutes with shifts of a periodic grid.
-        pub fn coordinates(coordinates: bool);
+        pub fn coordinates(coordinates: bool) { coordinates }
         /// Lengthens each axis by this fraction, from 0 (the default) to 1, within the Fourier layers.
         /// That keeps opposite edges apart in a domain that is not periodic.
-        pub fn padding(padding: f64);
+        pub fn padding(padding: f64) { padding }
     }
 }
 

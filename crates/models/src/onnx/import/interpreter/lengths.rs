@@ -2,7 +2,7 @@
 
 use tritonia_core::Dim;
 use tritonia_core::dim::expr::Arithmetic;
-use tritonia_core::internal::{current, formula};
+use tritonia_core::internal::current;
 
 /// No axis is longer. Exporters write numbers beyond it for "to the end".
 pub(crate) const LONGEST_AXIS: i64 = 1 << 48;
@@ -20,13 +20,13 @@ pub(crate) fn fix(length: &Dim) -> i64 {
 /// of its axis, so a chain of them would otherwise grow exponentially.
 pub(crate) fn manageable(length: Dim) -> Dim {
     let mut mentions = 0;
-    formula(&length).for_each_symbol(&mut |_| mentions += 1);
+    length.expr.for_each_symbol(&mut |_| mentions += 1);
     if mentions > MOST_MENTIONS { fix(&length).into() } else { length }
 }
 
 /// Whether a length is below zero, if that is the same at every size.
 pub(crate) fn is_negative(length: &Dim) -> Option<bool> {
-    let Bounds(low, high) = formula(length).evaluate(&|_| Bounds(0, LONGEST_AXIS));
+    let Bounds(low, high) = length.expr.evaluate(&|_| Bounds(0, LONGEST_AXIS));
     (low >= 0 || high < 0).then_some(high < 0)
 }
 

@@ -1,6 +1,5 @@
 //! Branches and loops.
 
-use tritonia_core::internal::same_length;
 use tritonia_core::{DType, Result, Tensor, bail, ensure, scan};
 
 use super::helpers::signed;
@@ -23,8 +22,7 @@ fn branch(n: &Call, interpreter: &mut Interpreter) -> Result<Vec<Value>> {
     let choose = |(a, b): (&Value, &Value)| {
         let (a, b) = (a.tensor(), b.tensor());
         let (own, other) = (a.dims(), b.dims());
-        let alike =
-            own.len() == other.len() && own.iter().zip(&other).all(|(a, b)| same_length(a, b));
+        let alike = own.len() == other.len() && own.iter().zip(&other).all(|(a, b)| a.matches(b));
         ensure!(alike, "the data decides between results of shapes {own:?} and {other:?}");
         Ok(Value::Tensor(condition.select(a, b)))
     };

@@ -1,6 +1,6 @@
 //! Operators that shorten or lengthen axes.
 
-use tritonia_core::internal::{current, same_length};
+use tritonia_core::internal::current;
 use tritonia_core::{DType, Dim, Pad, Result, Tensor, bail, ensure};
 
 use crate::onnx::import::interpreter::Rule::{Many, One};
@@ -65,7 +65,7 @@ fn split(n: &Call) -> Result<Vec<Tensor>> {
         parts.push(x.slice_by(axis, &start, size, 1));
         start = start + size;
     }
-    let fits = sizes.len() == count && same_length(&start, &length);
+    let fits = sizes.len() == count && start.matches(&length);
     ensure!(fits, "{sizes:?} does not split a length of {length} into {count} parts");
     Ok(parts)
 }
@@ -80,7 +80,7 @@ fn part(n: &Call) -> Result<Tensor> {
     let sizes = if n.given(1).is_some() { n.lengths(1)? } else { vec![1.into()] };
     if n.optional(1).is_some_and(|sizes| sizes.rank() > 0) {
         let total = |sizes: &[Dim]| sizes.iter().fold(Dim::from(0), |sum, size| sum + size);
-        ensure!(same_length(&total(&sizes), &length), "{sizes:?} does not split {length}");
+        ensure!(total(&sizes).matches(&length), "{sizes:?} does not split {length}");
         let count = sizes.len() as i64;
         ensure!((-count..count).contains(&position), "{}", missing(count));
         let at = position.rem_euclid(count) as usize;
