@@ -36,10 +36,12 @@ fi
 needs=$target/tritonia-system-libraries-$(basename "$platform")
 # The kernels do the work, so the crates above them are built for size, each as one unit. Optimising
 # at link time takes off another tenth.
-small=(--config profile.release.lto=true)
-small+=(--config profile.release.package.tritonia-job.codegen-units=1)
-for crate in ir cpu core; do
-  small+=(--config "profile.release.package.tritonia-$crate.opt-level='s'")
+small=(--config profile.release.lto=true --config profile.release.package.tritonia-job.codegen-units=1)
+for crate in tritonia-{ir,cpu,core,io} csv encoding_rs miniz_oxide serde_json sysinfo; do
+  small+=(--config "profile.release.package.$crate.opt-level='s'")
+done
+for crate in tritonia-{models,job} console glob indicatif prost safetensors tempfile toml{,_parser} typed-path zip; do
+  small+=(--config "profile.release.package.$crate.opt-level='z'")
 done
 report=$(cargo rustc --locked --package tritonia-ffi --lib --crate-type cdylib,staticlib \
   --profile "$profile" --target-dir "$target" --message-format json-render-diagnostics \

@@ -48,5 +48,5 @@ impl Drop for SharedPool {
 
 /// Ends the threads of each pool that is not in use.
 pub fn drop_pools() {
-    POOLS.lock().clear();
+    *POOLS.lock() = Vec::new();
 }

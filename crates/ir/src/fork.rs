@@ -3,11 +3,10 @@
 //! A child has only the thread that forked, so a lock that another thread held is never released,
 //! and a `LazyLock` that another was filling is never filled. Nothing here waits on either.
 
-use std::marker::PhantomData;
 use std::ptr::null_mut;
 use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed};
 use std::sync::atomic::{AtomicPtr, AtomicUsize};
-use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::sync::{Mutex, MutexGuard, OnceLock, PoisonError};
 
 static GENERATION: AtomicUsize = AtomicUsize::new(0);
 
@@ -33,40 +32,55 @@ fn count_forks() {
 }
 
 /// A value that is made at its first use in each process. A child never drops its parent's.
-pub struct PerProcess<T>(AtomicPtr<Stamped<T>>, PhantomData<T>);
+pub struct PerProcess<T> {
+    /// The value of the first process to use it. It lies here, so that a static leaves nothing allocated.
+    first: OnceLock<T>,
+    /// The generation of that process, the only one that may wait for `first`.
+    owner: AtomicUsize,
+    /// The value of the latest of its descendants.
+    latest: AtomicPtr<Stamped<T>>,
+}
+
+const NO_OWNER: usize = usize::MAX;
 
 struct Stamped<T> {
     generation: usize,
     value: T,
 }
 
-// SAFETY: threads share the value, and one may drop what another has made.
-unsafe impl<T: Send + Sync> Sync for PerProcess<T> {}
-
 impl<T> PerProcess<T> {
     /// Without a value yet.
     pub const fn new() -> Self {
-        Self(AtomicPtr::new(null_mut()), PhantomData)
+        let (owner, latest) = (AtomicUsize::new(NO_OWNER), AtomicPtr::new(null_mut()));
+        Self { first: OnceLock::new(), owner, latest }
     }
 
     /// This process's value, or else what `make` gives, which is shown an ancestor's if there is
     /// one. Threads that race may each run `make`, and all get the same result.
     #[inline]
     pub fn get_or_make(&self, make: impl FnOnce(Option<&T>) -> T) -> &T {
-        let seen = self.0.load(Acquire);
-        // SAFETY: a value that was published is freed only when `self` is dropped.
-        match unsafe { seen.as_ref() } {
-            Some(own) if own.generation == generation() => &own.value,
-            inherited => self.publish(seen, || make(inherited.map(|it| &it.value))),
+        match self.first.get() {
+            Some(own) if self.owner.load(Relaxed) == generation() => own,
+            _ => self.new_or_in_child(make),
         }
     }
 
     #[cold]
-    fn publish(&self, seen: *mut Stamped<T>, make: impl FnOnce() -> T) -> &T {
+    fn new_or_in_child(&self, make: impl FnOnce(Option<&T>) -> T) -> &T {
         #[cfg(unix)]
         count_forks();
-        let new = Box::into_raw(Box::new(Stamped { generation: generation(), value: make() }));
-        let winner = self.0.compare_exchange(seen, new, AcqRel, Acquire).err().unwrap_or(new);
+        let owner = self.owner.compare_exchange(NO_OWNER, generation(), AcqRel, Acquire);
+        if owner.err().is_none_or(|owner| owner == generation()) {
+            return self.first.get_or_init(|| make(None));
+        }
+        let seen = self.latest.load(Acquire);
+        // SAFETY: a value that was published is freed only when `self` is dropped.
+        let value = match unsafe { seen.as_ref() } {
+            Some(own) if own.generation == generation() => return &own.value,
+            inherited => make(inherited.map(|it| &it.value).or(self.first.get())),
+        };
+        let new = Box::into_raw(Box::new(Stamped { generation: generation(), value }));
+        let winner = self.latest.compare_exchange(seen, new, AcqRel, Acquire).err().unwrap_or(new);
         if winner != new {
             // SAFETY: it came from a box just now, and no other thread has seen it.
             drop(unsafe { Box::from_raw(new) });
@@ -96,7 +110,10 @@ impl<T> Default for PerProcess<T> {
 
 impl<T> Drop for PerProcess<T> {
     fn drop(&mut self) {
-        let latest = *self.0.get_mut();
+        if *self.owner.get_mut() != generation() {
+            std::mem::forget(std::mem::take(&mut self.first));
+        }
+        let latest = *self.latest.get_mut();
         // SAFETY: the pointer came from a box, and nothing borrows from `self` any more. An
         // ancestor's value is left alone, since the fork may have caught it half changed.
         unsafe {
