@@ -4,7 +4,7 @@
 
 use super::{apply, apply_all, tensor_of, with_graph};
 use crate::Tensor;
-use crate::graph::{Binary, Literal, Margin, Node, Op, Shape, Type, Unary, Value};
+use crate::graph::{Binary, Literal, Margin, Node, Op, Reduction, Shape, Span, Type, Unary, Value};
 use crate::scalar;
 
 /// A simpler value equal to `node`, if there is one. It may also reorder the operands.
@@ -17,7 +17,7 @@ pub(super) fn rewrite(node: &mut Node) -> Option<Tensor> {
         return rules.iter().find_map(|rule| rule(node));
     }
     if node.op == Op::MatMul {
-        return one_row_product(node);
+        return one_row_product(node).or_else(|| divide_after_product(node));
     }
     if let Op::Size(length) = &node.op {
         return length.known().map(|value| constant(scalar::Scalar::I64(value), &node.types[0]));
@@ -116,6 +116,28 @@ fn one_row_product(node: &Node) -> Option<Tensor> {
     })
 }
 
+/// Divides by a softmax's sums after its weights have met their values, which are far fewer. The
+/// gradient then needs no sum over the weights either (Dao, arXiv 2307.08691).
+fn divide_after_product(node: &Node) -> Option<Tensor> {
+    let (weights, sums) = with_graph(|graph| {
+        let operands =
+            |value: Value, op: Op| (graph[value].op == op).then(|| &graph[value].operands);
+        let repeated = |value: Value| {
+            matches!(graph[value].op, Op::Broadcast(_)).then(|| graph[value].operands[0])
+        };
+        let &[weights, sums] = &operands(node.operands[0], Op::Binary(Binary::Div))?[..] else {
+            return None;
+        };
+        // Shifted exponentials are at most 1, so the product cannot overflow where it did not.
+        let exponents = operands(weights, Op::Unary(Unary::Exp))?[0];
+        repeated(operands(exponents, Op::Binary(Binary::Sub))?[1])?;
+        let along_rows = Op::Reduce(Reduction::Sum, [node.types[0].rank() - 1][..].into());
+        let sums = repeated(sums)?;
+        (operands(sums, along_rows)?[0] == weights).then_some((weights, sums))
+    })?;
+    Some(apply(Op::MatMul, &[&tensor_of(weights), &tensor_of(node.operands[1])]) / tensor_of(sums))
+}
+
 /// Adds two values that are transposed alike before transposing them.
 fn before_transpose(node: &Node) -> Option<Tensor> {
     let (Op::Binary(Binary::Add), &[a, b]) = (&node.op, node.operands.as_slice()) else {
@@ -151,6 +173,11 @@ fn merge_views(node: &Node, operand: Value) -> Option<Tensor> {
         }
         (Op::Transpose(outer), Op::Transpose(first)) => {
             Some(inner.permuted(outer.iter().map(|&axis| first[axis])))
+        }
+        // The slice's gradient is then written in the original order, with the batch first.
+        (Op::Slice(span), Op::Transpose(order)) => {
+            let span = Span { axis: order[span.axis], ..Span::clone(span) };
+            Some(apply(inner_op.clone(), &[&apply(Op::Slice(span.into()), &[&inner])]))
         }
         (op, Op::Broadcast(_)) if op.is_view() && inner.ty.count().is(1) => {
             Some(inner.reshaped([].into()).expanded(shape))

@@ -11,7 +11,14 @@ fn stage(body: impl FnOnce(&Tensor, &Tensor) -> Tensor) -> Tiled {
     let inputs = [(DType::F64, lengths.clone()), (DType::F64, lengths)];
     let (function, _) = Function::trace(&inputs, |x| Ok(vec![body(&x[0], &x[1])])).unwrap();
     let (body, count) = (function.lowered().unwrap().into(), function.inputs()[0].shape[0].clone());
-    Tiled { body, rows: 0, count, scattered: Vec::new(), flushes_subnormals: false }
+    Tiled {
+        body,
+        rows: 0,
+        count,
+        within_row: None,
+        scattered: Vec::new(),
+        flushes_subnormals: false,
+    }
 }
 
 fn fault(body: impl FnOnce(&Tensor, &Tensor) -> Tensor) -> String {

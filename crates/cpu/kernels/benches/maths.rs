@@ -7,8 +7,8 @@ use std::time::Instant;
 use tritonia_kernels::Binary::{Add, Div, Max, Mul, RandomBits, Sub};
 use tritonia_kernels::ElementType::{F32, F64, I64};
 use tritonia_kernels::{
-    Binary, Comparison, ElementType, FusedProgram, InstructionSet, Kernel, Reduction, Scalar, Step,
-    Team, Unary, View, fused, reduce,
+    Binary, Comparison, ElementType, FusedProgram, FusedShape, InstructionSet, Kernel, Reduction,
+    Scalar, Step, Team, Unary, View, fused, reduce,
 };
 
 /// The least time for one call, in nanoseconds.
@@ -73,7 +73,9 @@ impl Bench {
             strides.iter().map(|&to| View { offset: 0, strides: to.into() }).collect();
         let name = format!("{name} {shape:?}");
         let counts = [inputs.len(), steps.outputs.len()];
-        self.report(&name, shape.iter().product(), counts, &|| fused(&program, shape, &views, &[]));
+        self.report(&name, shape.iter().product(), counts, &|| {
+            fused(&program, &FusedShape::new(shape, &views))
+        });
     }
 }
 

@@ -23,7 +23,7 @@ mod windows;
 pub use cache::level_2_cache_bytes;
 pub use conv::conv;
 pub use fourier::fourier;
-pub use fused::{FusedProgram, Lookup, fused};
+pub use fused::{FusedProgram, FusedShape, Lookup, RowReduction, fused};
 pub use geometry::{ConvAxis, ConvShape, PadAxis, PoolAxis, PoolShape, View};
 pub use kernel::{Fault, Kernel, Outcome, Reads, Writes, from_fn};
 pub use matmul::{MatMulShape, matmul};

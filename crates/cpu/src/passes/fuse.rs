@@ -1,13 +1,14 @@
-//! Joins elementwise operations on one shape into loops that keep their steps in cache.
+//! Joins elementwise operations on as many elements into loops that keep their steps in cache.
 //!
 //! Nodes are joined only within one round, so no loop waits for a value that needs its own results.
 
 use std::collections::BTreeMap;
 
 use rustc_hash::{FxHashMap, FxHashSet};
-use tritonia_ir::graph::{Binary, Copier, Fused, Graph, Node, Op, Step, Unary, Value};
+use tritonia_ir::graph::{Binary, Copier, Fused, Graph, Node, Op, Step, Unary, Value, prune};
 
 use super::schedule::{rounds, sources};
+use super::slopes::advance_slopes;
 
 /// Larger loops would not keep a block in the first-level cache.
 const MOST_STEPS: usize = 280;
@@ -19,14 +20,20 @@ const MOST_REMATERIALISED: usize = 6;
 const MOST_ROUNDS_DEFERRED: usize = 8;
 
 /// The same function, with every elementwise node inside an [`Op::Fused`].
-pub(super) fn fuse(graph: &Graph) -> Graph {
+pub(super) fn fuse(graph: Graph) -> Graph {
+    let graph = &read_through_reshapes(graph);
     let op = |index: usize| &graph.nodes[index].op;
     let on_demand = |index: usize| op(index).is_view() || matches!(op(index), Op::Constant(_));
     let elementwise = |index: usize| op(index).is_elementwise();
     let sources = sources(graph, |index| op(index).is_view());
-    let rounds = rounds(graph, on_demand, (elementwise, MOST_ROUNDS_DEFERRED), |operand, user| {
-        (sources[operand.node()], usize::from(!(elementwise(user) && elementwise(operand.node()))))
-    });
+    let mut rounds =
+        rounds(graph, on_demand, (elementwise, MOST_ROUNDS_DEFERRED), |operand, user| {
+            (
+                sources[operand.node()],
+                usize::from(!(elementwise(user) && elementwise(operand.node()))),
+            )
+        });
+    advance_slopes(graph, &mut rounds);
     let leaders = connect(graph, &rounds);
     let mut groups = BTreeMap::<_, Vec<usize>>::new();
     for index in (0..graph.nodes.len()).filter(|&index| !on_demand(index)) {
@@ -44,13 +51,27 @@ pub(super) fn fuse(graph: &Graph) -> Graph {
         let mut pending = Loop::default();
         for &index in group {
             if pending.is_full() {
-                std::mem::take(&mut pending).emit(&mut fused);
+                std::mem::take(&mut pending).emit(graph, &mut fused);
             }
             pending.add(graph, rematerialised, index, uses[index]);
         }
-        pending.emit(&mut fused);
+        pending.emit(graph, &mut fused);
     }
     fused.finish(&graph.outputs).0
+}
+
+/// Lets elementwise nodes read what a reshape is of, since a loop needs only the order of the
+/// elements. Until they are fused, their operands then differ in shape.
+fn read_through_reshapes(mut graph: Graph) -> Graph {
+    for index in 0..graph.nodes.len() {
+        let node = &graph.nodes[index];
+        let source = |&value: &Value| match &graph[value] {
+            Node { op: Op::Reshape(_), operands, .. } if node.op.is_elementwise() => operands[0],
+            _ => value,
+        };
+        graph.nodes[index].operands = node.operands.iter().map(source).collect();
+    }
+    prune(&graph)
 }
 
 /// Groups the elementwise nodes of a round that share values, by union-find. Gives each node the
@@ -179,10 +200,12 @@ impl Loop {
         self.outputs.insert(Value::new(index, 0), uses);
     }
 
-    fn emit(self, into: &mut Copier<'_, impl Fn(Value) -> bool>) {
+    fn emit(self, graph: &Graph, into: &mut Copier<'_, impl Fn(Value) -> bool>) {
         let results: Vec<_> = self.outputs.into_keys().collect();
         let fused = Fused {
+            count: graph.type_of(results[0]).count(),
             steps: self.steps,
+            reductions: Vec::new(),
             tables: Vec::new(),
             outputs: results.iter().map(|result| self.step_of[result]).collect(),
         };

@@ -1,12 +1,15 @@
 //! Passes, each a function from graph to graph. Each file says when its rewrite is sound.
 
 mod all_reduces;
+mod attention;
 mod epilogue;
 mod fuse;
 mod lookup;
 mod planes;
+mod reductions;
 mod rematerialise;
 mod schedule;
+mod slopes;
 mod tile;
 
 use tritonia_ir::backend::Mode;
@@ -17,7 +20,8 @@ use tritonia_ir::verify::Verifier;
 pub(crate) fn optimise(graph: &Graph, mode: Mode) -> Graph {
     let verifier = Verifier::of(graph);
     let chained = verifier.after("chaining all-reduces", all_reduces::chain(graph));
-    join_operations(verifier.after_tiling("tiling by rows", tile::tile(&chained, mode)), mode)
+    let graph = verifier.after_tiling("tiling attention", attention::tile_attention(chained, mode));
+    join_operations(verifier.after_tiling("tiling by rows", tile::tile(&graph, mode)), mode)
 }
 
 fn join_operations(graph: Graph, mode: Mode) -> Graph {
@@ -36,6 +40,7 @@ fn join_operations(graph: Graph, mode: Mode) -> Graph {
         };
     }
     let graph = verifier.after("absorbing additions", epilogue::absorb_additions(graph));
-    let graph = verifier.after("fusing", fuse::fuse(&graph));
+    let graph = verifier.after("fusing", fuse::fuse(graph));
+    let graph = verifier.after("absorbing reductions", reductions::absorb_reductions(graph));
     verifier.after("absorbing gathers", lookup::absorb_gathers(graph))
 }

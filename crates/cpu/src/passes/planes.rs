@@ -151,5 +151,12 @@ fn stage(mut body: Graph, planes: &[Dim]) -> Tiled {
         }
     }
     let count = Dim::product(planes);
-    Tiled { body: body.into(), rows, count, scattered: Vec::new(), flushes_subnormals: false }
+    Tiled {
+        body: body.into(),
+        rows,
+        count,
+        within_row: None,
+        scattered: Vec::new(),
+        flushes_subnormals: false,
+    }
 }

@@ -314,6 +314,7 @@ impl<'a> Analysis<'a> {
                 body: body.into(),
                 rows,
                 count,
+                within_row: None,
                 scattered,
                 flushes_subnormals: self.relaxed,
             };

@@ -2,9 +2,9 @@
 
 use rustc_hash::{FxHashMap, FxHashSet};
 use tritonia_ir::graph::{Graph, Node, Op, Type, Value};
-use tritonia_kernels::{FusedProgram, InstructionSet};
+use tritonia_kernels::InstructionSet;
 
-use super::{Instruction, InstructionKind, Layout, Plan, Slot, StorageClass};
+use super::{FusedLoop, Instruction, InstructionKind, Layout, Plan, Slot, StorageClass};
 
 struct Builder<'a> {
     graph: &'a Graph,
@@ -95,13 +95,7 @@ impl Builder<'_> {
                 }
                 let types =
                     inputs.iter().map(|&value| self.graph.type_of(value).dtype.element_type());
-                let types: Vec<_> = types.collect();
-                let program = FusedProgram::new(isa, &types, &fused.steps, &fused.outputs).into();
-                InstructionKind::Fused {
-                    program,
-                    steps: fused.steps.len(),
-                    tables: fused.tables.clone(),
-                }
+                InstructionKind::Fused(FusedLoop::new(isa, fused, &types.collect::<Vec<_>>()))
             }
             Op::Scan(scan) => InstructionKind::Nested(node.op.clone(), Plan::new(&scan.body, isa)),
             Op::Tiled(tiled) => {

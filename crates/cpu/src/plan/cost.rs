@@ -22,6 +22,8 @@ const TILE_SETUP_BYTES: usize = 48 << 10;
 const KERNEL_CALL_BYTES: usize = 1 << 10;
 /// Where the second-level cache is small, spilling from it costs less than shorter products would.
 const LEAST_ROOM_BYTES: usize = 512 << 10;
+/// What a kernel must write for several threads to gain by it.
+const SHARED_KERNEL_BYTES: usize = 64 << 10;
 const MOST_TASKS: usize = 64;
 /// Whole vectors and register tiles.
 const ROW_MULTIPLE: usize = 8;
@@ -51,6 +53,21 @@ enum Budget {
 }
 
 impl Stage {
+    /// For a tile's rows. The other half of the cache holds the weights and the sums.
+    fn room(&self) -> usize {
+        (self.cache_bytes / 2).max(LEAST_ROOM_BYTES)
+    }
+
+    /// Whether even one row exceeds the room.
+    pub(super) fn spills(&self) -> bool {
+        self.row_bytes > self.room()
+    }
+
+    /// Whether threads gain from sharing the kernels of one tile.
+    pub(super) fn is_divisible(&self, tile_rows: usize) -> bool {
+        tile_rows * self.written_row_bytes >= self.kernels * SHARED_KERNEL_BYTES
+    }
+
     /// The most important first.
     fn budgets(&self) -> [Budget; 7] {
         use Budget::{AtLeast, AtMost};
@@ -58,14 +75,12 @@ impl Stage {
         // written, and read again to be added.
         let reloaded = self.shared_bytes.min(self.cache_bytes / 4) + 2 * self.sum_bytes;
         let setup = reloaded.max(TILE_SETUP_BYTES);
-        // The other half holds the weights and the sums.
-        let room = (self.cache_bytes / 2).max(LEAST_ROOM_BYTES);
         let dispatch = KERNEL_CALL_BYTES * self.kernels;
         let dispatch_is_a_tenth = 10 * dispatch / self.written_row_bytes.max(1);
         let imbalance_is_one_in = |parts: usize| self.rows.max(1).div_ceil(parts);
         [
             AtLeast((2 * setup).div_ceil(self.row_bytes)), // Setup: half of the useful work.
-            AtMost(room / self.row_bytes),                 // Spilling: none.
+            AtMost(self.room() / self.row_bytes),          // Spilling: none.
             AtMost(imbalance_is_one_in(2)),
             AtLeast(dispatch_is_a_tenth),
             AtMost(imbalance_is_one_in(16)),

@@ -5,7 +5,7 @@ use tritonia_ir::Dim;
 use tritonia_ir::graph::{ConvSpec, Margin, Op, PoolSpec};
 use tritonia_kernels as kernels;
 use tritonia_kernels::{
-    ConvPart, ElementType, Indexing, InstructionSet, Kernel, Lookup, Piece, Scalar, View,
+    ConvPart, ElementType, Indexing, InstructionSet, Kernel, Piece, Scalar, View,
 };
 
 use super::{Instruction, InstructionKind, Layout, Plan, loops, serial, tiles};
@@ -24,18 +24,9 @@ impl Plan {
         };
         match &instruction.kind {
             InstructionKind::Copy => call.concatenation(None),
-            InstructionKind::Fused { program, tables, .. } => {
-                let views: SmallVec<[View; 8]> =
-                    (0..operands.len()).map(|i| call.view(i)).collect();
-                let (views, indices) = views.split_at(views.len() - tables.len());
-                let lookup = |(&input, indices): (&usize, &View)| Lookup {
-                    input,
-                    length: call.shape(input)[0],
-                    table_offset: views[input].offset,
-                    index_offset: indices.offset,
-                };
-                let lookups: Vec<_> = tables.iter().zip(indices).map(lookup).collect();
-                kernels::fused(program, &call.result, views, &lookups)
+            InstructionKind::Fused(fused) => {
+                let results = instruction.results.iter().map(|&slot| &self.slots[slot].ty);
+                fused.bind(operands, results, sizes)
             }
             InstructionKind::Nested(Op::Scan(scan), body) => loops::bind(scan, body, sizes),
             InstructionKind::Nested(Op::Tiled(tiled), body) => tiles::bind(tiled, body, sizes),

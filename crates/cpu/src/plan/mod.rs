@@ -8,6 +8,7 @@ mod bound;
 pub(crate) mod buffers;
 mod build;
 mod cost;
+mod fused;
 mod kernels;
 mod layout;
 mod loops;
@@ -16,14 +17,13 @@ mod scattered;
 mod serial;
 mod tiles;
 
-use std::sync::Arc;
-
 pub(crate) use bound::Bound;
+use fused::FusedLoop;
 use layout::Layout;
 use tritonia_ir::Error;
 use tritonia_ir::backend::index_error;
 use tritonia_ir::graph::{Op, Type};
-use tritonia_kernels::{Fault, FusedProgram, InstructionSet};
+use tritonia_kernels::{Fault, InstructionSet};
 
 /// Instructions in the order in which they run.
 pub(crate) struct Plan {
@@ -60,11 +60,7 @@ struct Instruction {
 enum InstructionKind {
     /// Writes a view out densely.
     Copy,
-    Fused {
-        program: Arc<FusedProgram>,
-        steps: usize,
-        tables: Vec<usize>,
-    },
+    Fused(FusedLoop),
     /// A loop or a tiled stage, with the plan of its body.
     Nested(Op, Plan),
     Primitive(Op),
@@ -76,7 +72,7 @@ impl InstructionKind {
         matches!(
             self,
             Self::Copy
-                | Self::Fused { .. }
+                | Self::Fused(_)
                 | Self::Primitive(Op::MatMul | Op::Concat(_) | Op::Unslice(..))
         )
     }

@@ -11,7 +11,7 @@ use tritonia_ir::graph::{ConvPart, Op, Type};
 use tritonia_ir::{Replaced, Result};
 use tritonia_kernels::{Kernel, Outcome, Reads, Team, Writes};
 
-use super::{Instruction, InstructionKind, Plan};
+use super::{FusedLoop, Instruction, InstructionKind, Plan};
 
 /// The kernels that ran inside [`profile`], in the order of their plans. Print it.
 ///
@@ -95,14 +95,18 @@ fn describe(plan: &Plan, instruction: &Instruction, sizes: &[usize]) -> (String,
     let shape = |ty: &Type| format!("{:?}", ty.shape_at(sizes));
     let (name, flops) = match &instruction.kind {
         InstructionKind::Copy => ("copy".into(), 0.0),
-        InstructionKind::Fused { steps, tables, .. } => {
-            let (inputs, outputs) = (operands.len() - tables.len(), instruction.results.len());
-            let label =
-                format!("fused {} {steps} steps, {inputs} in, {outputs} out", shape(result));
-            return match tables.len() {
-                0 => (label, 0.0),
-                tables => (format!("{label}, {tables} looked up"), 0.0),
-            };
+        InstructionKind::Fused(FusedLoop { op, .. }) => {
+            let size =
+                operands.first().filter(|_| op.outputs.is_empty()).map_or(result, |it| &it.ty);
+            let counts = [
+                (operands.len() - op.tables.len(), "in"),
+                (op.outputs.len(), "out"),
+                (op.tables.len(), "looked up"),
+                (op.reductions.len(), "reduced"),
+            ];
+            let counts = counts.iter().filter(|(count, _)| *count > 0);
+            let counts: String = counts.map(|(count, what)| format!(", {count} {what}")).collect();
+            return (format!("fused {} {} steps{counts}", shape(size), op.steps.len()), 0.0);
         }
         InstructionKind::Nested(Op::Tiled(tiled), _) => {
             return (format!("tiles of {} rows in all", tiled.count.at(sizes)), 0.0);

@@ -7,17 +7,18 @@ use std::ops::Range;
 use std::sync::{Mutex, PoisonError};
 
 use smallvec::SmallVec;
+use tritonia_ir::dim::expr::Symbol;
 use tritonia_ir::graph::{Tiled, Type};
 use tritonia_kernels::{
     Disjoint, ElementType, Fault, InstructionSet, Kernel, Outcome, Reads, Reduction, Team, Writes,
     accumulate, level_2_cache_bytes, reduce, without_subnormals,
 };
 
+use super::Plan;
 use super::arena::aligned;
 use super::buffers::Buffers;
 use super::cost::Stage;
 use super::scattered::{Scattered, TaskScatter};
-use super::{Bound, Plan};
 
 enum Output {
     /// Bytes per row.
@@ -42,9 +43,11 @@ struct Tiles {
     rows: usize,
     tile_rows: usize,
     tasks: usize,
-    full: Bound,
+    full: Box<dyn Kernel>,
     /// For a shorter last tile.
-    last: Option<Bound>,
+    last: Option<Box<dyn Kernel>>,
+    /// Whether a tile's kernels are long enough for threads to share.
+    is_divisible: bool,
     /// Bytes per row of each operand that is cut.
     inputs: Vec<Option<usize>>,
     outputs: Vec<Output>,
@@ -59,18 +62,32 @@ struct Tiles {
 }
 
 pub(super) fn bind(stage: &Tiled, body: &Plan, sizes: &[usize]) -> Box<dyn Kernel> {
-    let kernel = cut(stage, body, sizes);
+    let within_row =
+        stage.within_row.as_ref().map(|(symbol, count)| (*symbol, count.at(sizes) as usize));
+    let sizes =
+        within_row.map_or_else(|| sizes.to_vec(), |(symbol, count)| with(sizes, symbol, count));
+    let rows = (stage.rows, stage.count.at(&sizes) as usize);
+    let kernel = cut(stage, body, &sizes, rows, within_row);
     if stage.flushes_subnormals { without_subnormals(kernel) } else { kernel }
 }
 
-fn cut(stage: &Tiled, body: &Plan, sizes: &[usize]) -> Box<dyn Kernel> {
-    let (symbol, rows) = (stage.rows, stage.count.at(sizes) as usize);
-    let with_rows = |count: usize| {
-        let mut sizes = sizes.to_vec();
-        sizes.resize(sizes.len().max(symbol as usize + 1), 0);
-        sizes[symbol as usize] = count;
-        sizes
-    };
+/// `sizes`, with this value for one symbol.
+fn with(sizes: &[usize], symbol: Symbol, value: usize) -> Vec<usize> {
+    let mut sizes = sizes.to_vec();
+    sizes.resize(sizes.len().max(symbol as usize + 1), 0);
+    sizes[symbol as usize] = value;
+    sizes
+}
+
+/// Cuts along one symbol, and along the second too if a single row would spill from the cache.
+fn cut(
+    stage: &Tiled,
+    body: &Plan,
+    sizes: &[usize],
+    (symbol, rows): (Symbol, usize),
+    within_row: Option<(Symbol, usize)>,
+) -> Box<dyn Kernel> {
+    let with_rows = |count: usize| with(sizes, symbol, count);
     let sizes = &with_rows(rows);
     let one_row = with_rows(1);
     let per_row = |ty: &Type| ty.mentions(symbol).then(|| ty.bytes_at(&one_row));
@@ -90,9 +107,15 @@ fn cut(stage: &Tiled, body: &Plan, sizes: &[usize]) -> Box<dyn Kernel> {
         scatter_bytes: whole_bytes(&stage.scattered),
         cache_bytes: level_2_cache_bytes(),
     };
-    let tile_rows = costs.tile_rows();
+    let within_row = within_row.filter(|_| costs.spills() && rows > 0);
+    let tile_rows = if within_row.is_some() { 1 } else { costs.tile_rows() };
+    let tile = |count: usize| match within_row {
+        Some(within_row) => cut(stage, body, &with_rows(count), within_row, None),
+        None if count == rows => Box::new(body.bind_placed(sizes, &placement)),
+        None => Box::new(body.bind(&with_rows(count))),
+    };
     if tile_rows >= rows && stage.scattered.is_empty() {
-        return Box::new(body.bind_placed(sizes, &placement));
+        return tile(rows);
     }
     let tasks = costs.tasks(tile_rows);
     let mut next_sum = 0;
@@ -123,8 +146,9 @@ fn cut(stage: &Tiled, body: &Plan, sizes: &[usize]) -> Box<dyn Kernel> {
         rows,
         tile_rows,
         tasks,
-        full: body.bind(&with_rows(tile_rows)),
-        last: (!rows.is_multiple_of(tile_rows)).then(|| body.bind(&with_rows(rows % tile_rows))),
+        full: tile(tile_rows),
+        last: (!rows.is_multiple_of(tile_rows)).then(|| tile(rows % tile_rows)),
+        is_divisible: costs.is_divisible(tile_rows),
         inputs: body.inputs.iter().map(per_row).collect(),
         outputs,
         total_bytes,
@@ -144,9 +168,12 @@ impl Tiles {
         })
     }
 
-    /// With few tasks, threads do better to share each kernel.
-    fn tasks_in_parallel(&self, threads: usize) -> bool {
-        2 * self.tasks > threads
+    /// How many tasks each run on a thread of their own. Where the others would leave half of the
+    /// threads idle, those do better to share each kernel.
+    fn tasks_in_parallel(&self, threads: usize) -> usize {
+        let rest = self.tasks % threads;
+        let shares = 2 * rest <= threads && (self.is_divisible || rest == self.tasks);
+        self.tasks - if shares { rest } else { 0 }
     }
 
     fn task_scratch_bytes(&self, threads: usize) -> usize {
@@ -226,11 +253,10 @@ struct Memory<'a> {
 
 impl Kernel for Tiles {
     fn scratch_bytes(&self, threads: usize) -> usize {
-        let tasks = if self.tasks_in_parallel(threads) {
-            threads * self.worker_bytes
-        } else {
-            self.task_scratch_bytes(threads)
-        };
+        let parallel = self.tasks_in_parallel(threads);
+        let apart = if parallel > 0 { threads * self.worker_bytes } else { 0 };
+        let shared = if parallel < self.tasks { self.task_scratch_bytes(threads) } else { 0 };
+        let tasks = apart.max(shared);
         self.total_bytes
             + self.sums().map(|(_, sum)| sum.join.scratch_bytes(threads)).fold(tasks, usize::max)
     }
@@ -242,24 +268,24 @@ impl Kernel for Tiles {
             outputs: outputs.iter_mut().map(|output| Disjoint::new(output)).collect(),
             totals: Disjoint::new(totals),
         };
-        let (outer, inner, own_bytes) = if self.tasks_in_parallel(team.threads()) {
-            (team, Team::serial(), self.worker_bytes)
-        } else {
-            (Team::serial(), team, scratch.len())
-        };
+        let parallel = self.tasks_in_parallel(team.threads());
         let first_fault = Mutex::new(None::<(usize, Fault)>);
-        outer.run_with_scratch(self.tasks, scratch, own_bytes, |task, scratch| {
+        team.run_with_scratch(parallel, scratch, self.worker_bytes, |task, scratch| {
             // SAFETY: the team runs each task once.
-            if let Err(fault) = unsafe { self.run_task(task, &memory, scratch, inner) } {
+            if let Err(fault) = unsafe { self.run_task(task, &memory, scratch, Team::serial()) } {
                 let mut first = first_fault.lock().unwrap_or_else(PoisonError::into_inner);
                 *first =
                     first.take().filter(|&(earlier, _)| earlier < task).or(Some((task, fault)));
             }
         });
-        drop(memory);
         if let Some((_, fault)) = first_fault.into_inner().unwrap_or_else(PoisonError::into_inner) {
             return Err(fault);
         }
+        for task in parallel..self.tasks {
+            // SAFETY: no other task is running.
+            unsafe { self.run_task(task, &memory, scratch, team) }?;
+        }
+        drop(memory);
         for (number, sum) in self.sums() {
             let all_tasks = &totals[self.tasks * sum.start..][..self.tasks * sum.bytes];
             sum.join.run(&[all_tasks], &mut outputs[number..=number], scratch, team)?;

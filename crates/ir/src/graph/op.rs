@@ -270,18 +270,25 @@ pub struct Tiled {
     pub rows: Symbol,
     /// The value of `rows`, in the lengths outside the body.
     pub count: Dim,
+    /// A second symbol and its value. The body may also run on one row at a time, with this
+    /// symbol cut in the same way along the second axis.
+    pub within_row: Option<(Symbol, Dim)>,
     pub scattered: Vec<Type>,
     /// Whether subnormal numbers may be taken as zero.
     pub flushes_subnormals: bool,
 }
 
-/// An elementwise program over operands of one shape.
+/// An elementwise program. Its arrays may differ in shape, and are matched in row-major order.
 #[derive(Clone, Debug)]
 #[allow(missing_docs)]
 pub struct Fused {
+    /// The elements of each array.
+    pub count: Dim,
     pub steps: Vec<Step>,
-    /// The step behind each output.
+    /// The step behind each result that is an array of that many elements.
     pub outputs: Vec<usize>,
+    /// For each later result, the step whose last axes it reduces.
+    pub reductions: Vec<(usize, Reduction)>,
     /// The inputs whose rows are gathered. The indices for each follow the inputs, as operands.
     pub tables: Vec<usize>,
 }

@@ -3,7 +3,7 @@
 use tritonia_ops::Step;
 
 use crate::dim::expr::Expr;
-use crate::graph::{Fused, Graph, Node, Op, Scan, Tiled, Type, Value, infer, shapes_match};
+use crate::graph::{Fused, Graph, Node, Op, Scan, Tiled, Type, Value, infer};
 use crate::{Result, bail, ensure};
 
 /// Checks the order and the types of the nodes. Sub-graphs are only compared with their operands,
@@ -66,7 +66,7 @@ fn check_loop(scan: &Scan, operands: &[&Type]) -> Result<()> {
     alike(&expected[..scan.carried], next, "the next state")
 }
 
-/// Every array of a fused loop has one shape, once its rows have been looked up.
+/// Every array of a fused loop has as many elements, once its rows have been looked up.
 fn check_fused(fused: &Fused, operands: &[&Type], results: &[Type]) -> Result<()> {
     let (inputs, indices) = operands.split_at(operands.len() - fused.tables.len());
     let mut inputs: Vec<_> = inputs.iter().copied().cloned().collect();
@@ -74,9 +74,11 @@ fn check_fused(fused: &Fused, operands: &[&Type], results: &[Type]) -> Result<()
         ensure!(indices.rank() == 1, "rows are looked up by {indices}");
         inputs[table] = infer(&Op::Gather(0), &[&inputs[table], indices])?.remove(0);
     }
-    let Some(first) = results.first() else { bail!("a fused loop has no result") };
-    let uniform = inputs.iter().chain(results).all(|ty| shapes_match(&ty.shape, &first.shape));
-    ensure!(uniform, "a fused loop takes {inputs:?} to {results:?}");
+    let (whole, reduced) = results.split_at(fused.outputs.len().min(results.len()));
+    let uniform = inputs.iter().chain(whole).all(|ty| ty.count().current == fused.count.current);
+    let has_rows = |ty: &Type| fused.count.current % ty.count().current.max(1) == 0;
+    let fits = uniform && reduced.iter().all(|ty| has_rows(ty) && ty.dtype.is_float());
+    ensure!(fits, "a fused loop takes {inputs:?} to {results:?}");
     for (number, step) in fused.steps.iter().enumerate() {
         let ordered = match *step {
             Step::Input(input) => input < inputs.len(),
@@ -84,8 +86,10 @@ fn check_fused(fused: &Fused, operands: &[&Type], results: &[Type]) -> Result<()
         };
         ensure!(ordered, "step {number} of a fused loop reads what is not there yet");
     }
-    let computed = fused.outputs.iter().all(|&step| step < fused.steps.len());
-    ensure!(computed && fused.outputs.len() == results.len(), "a fused loop lacks a result");
+    let steps = || fused.outputs.iter().chain(fused.reductions.iter().map(|(step, _)| step));
+    let computed = steps().all(|&step| step < fused.steps.len());
+    let given = steps().count() == results.len() && !results.is_empty();
+    ensure!(computed && given, "a fused loop lacks a result");
     Ok(())
 }
 

@@ -4,6 +4,7 @@
 //! of one operation hold them in the same order, and if nothing reads a tile's share of a sum.
 
 use super::shapes;
+use crate::dim::expr::Symbol;
 use crate::graph::rows::{BatchMap, RowAxis, batch_map};
 use crate::graph::{Binary, Graph, Node, Op, Tiled, Type, Value};
 use crate::{Dim, Result, bail, ensure};
@@ -17,19 +18,34 @@ enum Share {
     Term,
 }
 
+/// One way to cut a stage: the symbol, and the axis that holds it in operands and results.
+#[derive(Clone, Copy)]
+struct Cut<'a> {
+    body: &'a Graph,
+    rows: Symbol,
+    axis: usize,
+}
+
 /// Checks a stage whose body is in primitives.
 pub fn check(stage: &Tiled) -> Result<()> {
-    let body = &*stage.body;
-    shapes::check(body)?;
+    shapes::check(&stage.body)?;
+    let symbols = [stage.rows].into_iter().chain(stage.within_row.as_ref().map(|it| it.0));
+    symbols.enumerate().try_for_each(|(axis, rows)| {
+        check_cut(Cut { body: &stage.body, rows, axis }, stage.scattered.len())
+    })
+}
+
+fn check_cut(stage: Cut<'_>, scatters: usize) -> Result<()> {
+    let body = stage.body;
     let mut shares = Vec::new();
     for (index, node) in body.nodes.iter().enumerate() {
         let place = format_args!("node {index} of a stage, {:?}", node.op);
         shares.push(share(stage, node, &shares).map_err(|fault| fault.within(place))?);
     }
-    let results = body.outputs.len() - 2 * stage.scattered.len();
+    let results = body.outputs.len() - 2 * scatters;
     for (number, &output) in body.outputs.iter().enumerate() {
         let joins = match &shares[output.node()] {
-            Share::Rows(at) => *at == RowAxis::leading(0),
+            Share::Rows(at) => *at == RowAxis::leading(stage.axis),
             share => *share == Share::Term && number < results,
         };
         ensure!(joins, "the tiles of a stage's output {number} cannot be joined");
@@ -44,7 +60,7 @@ pub fn check(stage: &Tiled) -> Result<()> {
 }
 
 /// The axis that holds the rows, if any does.
-fn row_axis(stage: &Tiled, ty: &Type) -> Result<Option<usize>> {
+fn row_axis(stage: Cut<'_>, ty: &Type) -> Result<Option<usize>> {
     let mut axes = (0..ty.rank()).filter(|&axis| ty.shape[axis].expr.mentions(stage.rows));
     let Some(axis) = axes.next() else { return Ok(None) };
     let per_row = ty.shape[axis].exact_quotient(&Dim::symbol(stage.rows, 1));
@@ -53,8 +69,8 @@ fn row_axis(stage: &Tiled, ty: &Type) -> Result<Option<usize>> {
     Ok(Some(axis))
 }
 
-fn share(stage: &Tiled, node: &Node, shares: &[Share]) -> Result<Share> {
-    let (body, axis) = (&*stage.body, row_axis(stage, &node.types[0])?);
+fn share(stage: Cut<'_>, node: &Node, shares: &[Share]) -> Result<Share> {
+    let (body, axis) = (stage.body, row_axis(stage, &node.types[0])?);
     let of = |operand: &Value| &shares[operand.node()];
     if node.operands.iter().any(|operand| *of(operand) == Share::Term) {
         let all_terms = node.operands.iter().all(|operand| *of(operand) == Share::Term);
@@ -75,9 +91,10 @@ fn share(stage: &Tiled, node: &Node, shares: &[Share]) -> Result<Share> {
     ensure!(maps.windows(2).all(|pair| pair[0] == pair[1]), "it pairs different rows");
     Ok(match (maps.pop().map(|(_, map)| map), axis, &node.op) {
         (None, None, _) => Share::Whole,
-        (None, Some(axis @ 0), Op::Input(..)) | (None, Some(axis), Op::Broadcast(_)) => {
+        (None, Some(axis), Op::Input(..)) if axis == stage.axis => {
             Share::Rows(RowAxis::leading(axis))
         }
+        (None, Some(axis), Op::Broadcast(_)) => Share::Rows(RowAxis::leading(axis)),
         (Some(BatchMap::Kept(at)), Some(axis), _) if at.axis == axis => Share::Rows(at),
         (Some(BatchMap::Summed { .. }), None, _) => Share::Term,
         _ => bail!("it does not keep the rows apart"),

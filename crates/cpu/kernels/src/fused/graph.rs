@@ -24,6 +24,8 @@ pub(super) enum Operation {
     Unary(Unary),
     /// Kept apart from a negation, so that it can share a loop with the sigmoid of its operand.
     SigmoidOfNegative,
+    /// `exp(-x²)`, which can likewise share a loop with `erfc(x)`.
+    Bell,
     Square,
     Binary(Binary),
     Compare(Comparison),
@@ -102,6 +104,10 @@ impl MachineGraph {
                 operands.clone_from(&self.nodes[nodes[x]].operands);
                 (Operation::SigmoidOfNegative, self.nodes[nodes[x]].element)
             }
+            Step::Unary(Unary::Exp, x) if self.root_of_negative_square(nodes[x]).is_some() => {
+                operands = self.root_of_negative_square(nodes[x]).into_iter().collect();
+                (Operation::Bell, self.nodes[nodes[x]].element)
+            }
             Step::Unary(op, x) => (Operation::Unary(op), self.nodes[nodes[x]].element),
             Step::Binary(Binary::Mul, a, b) if a == b && is_float(self.nodes[nodes[a]].element) => {
                 operands.pop();
@@ -119,6 +125,14 @@ impl MachineGraph {
             }
         };
         self.push(operation, element, &operands)
+    }
+
+    /// `x`, if the node is `-x²`.
+    fn root_of_negative_square(&self, node: usize) -> Option<usize> {
+        let operand_of = |node: usize, operation| {
+            (self.nodes[node].operation == operation).then(|| self.nodes[node].operands[0])
+        };
+        operand_of(operand_of(node, Operation::Unary(Unary::Neg))?, Operation::Square)
     }
 
     fn cast(&mut self, from: usize, element: ElementType) -> usize {

@@ -5,12 +5,15 @@ use std::sync::Arc;
 
 use smallvec::SmallVec;
 
+use super::blocks::{Blocks, LONG_ROW, greatest_common_divisor};
 use super::lookup::Table;
 use super::loops::{Addresses, MOST_PREFETCHES};
 use super::lower::{Code, Stage, Storage};
+use super::reductions::Reducer;
 use super::staging::{Layout, SLACK_BYTES};
-use super::{FusedProgram, InputKinds, Lookup, Slot};
-use crate::{Kernel, Outcome, Reads, Team, View, Writes, level_2_cache_bytes};
+use super::{FusedProgram, FusedShape, InputKinds, Slot};
+use crate::microkernels::piece;
+use crate::{Kernel, Outcome, Reads, Team, Writes, level_2_cache_bytes};
 
 /// What one block of all the operands may take: the smallest common first-level cache.
 const CACHE_BYTES: usize = 32 << 10;
@@ -23,83 +26,106 @@ const LONGEST_PERIOD_BYTES: usize = 4 << 10;
 const TASK_COST: usize = 1 << 17;
 const MOST_TASKS: usize = 64;
 
-/// The kernel that runs `program` on every element of `shape`, reading inputs through `inputs`.
-///
-/// The indices of each of the `lookups` are one more buffer, and its input's view is not used.
+/// The kernel that runs `program` on every element of `shape`.
 ///
 /// # Panics
-/// If a step does not take its operands' type, or the views do not fit the program and the shape.
-pub fn fused(
-    program: &Arc<FusedProgram>,
-    shape: &[usize],
-    inputs: &[View],
-    lookups: &[Lookup],
-) -> Box<dyn Kernel> {
-    let graph = &program.graph;
-    assert_eq!(inputs.len(), graph.inputs.len(), "the number of a fused loop's inputs");
-    let len: usize = shape.iter().product();
+/// If a step does not take its operands' type, or the arrays do not fit the program and each other.
+pub fn fused(program: &Arc<FusedProgram>, shape: &FusedShape) -> Box<dyn Kernel> {
+    let (graph, len) = (&program.graph, shape.len);
+    assert_eq!(shape.inputs.len(), graph.inputs.len(), "the number of a fused loop's inputs");
+    let element = |output: usize| graph.nodes[graph.outputs[output]].element;
+    let stored = 0..graph.outputs.len() - shape.unstored;
+    let output_bytes: SmallVec<_> = stored.map(|output| element(output).size()).collect();
+    let reducers = |pieces: usize| {
+        let all = shape.reductions.iter();
+        all.map(|it| Reducer::new(program.isa, element(it.output), it, pieces)).collect()
+    };
     if len == 0 {
-        return Box::new(Fused::default());
+        return Box::new(Fused { output_bytes, reducers: reducers(0), ..Fused::default() });
     }
-    let mut kinds = InputKinds::default();
-    let mut inputs: Vec<Input> = (inputs.iter().zip(&graph.inputs).enumerate())
-        .map(|(number, (view, element))| {
-            let (isa, element_bytes) = (program.isa, element.size());
-            let access = match lookups.iter().position(|lookup| lookup.input == number) {
-                Some(at) => {
-                    let (lookup, indices, count) = (lookups[at], graph.inputs.len() + at, shape[0]);
-                    let row_bytes = len / count * element_bytes;
-                    Access::Gathered(Table {
-                        isa,
-                        lookup,
-                        indices,
-                        count,
-                        row_bytes,
-                        element_bytes,
-                    })
-                }
-                None => Access::of(Layout::new(isa, shape, view, element_bytes), element_bytes),
-            };
-            kinds.uniform |= u64::from(matches!(access, Access::Uniform(_))) << number;
-            kinds.dense |= u64::from(matches!(access, Access::Dense(_))) << number;
-            Input { extent: access.extent(), access, element_bytes, staging: 0 }
-        })
-        .collect();
-    let output_bytes: SmallVec<_> =
-        graph.outputs.iter().map(|&node| graph.nodes[node].element.size()).collect();
+    let (mut inputs, row) = inputs_and_row(program, shape);
+    let set = |is_in: fn(&Access) -> bool| {
+        inputs.iter().rfold(0, |set, input| set << 1 | u64::from(is_in(&input.access)))
+    };
     let dense = inputs.iter().filter(|input| matches!(input.access, Access::Dense(_)));
     let bytes: usize = dense.map(|input| &input.element_bytes).chain(&output_bytes).sum();
-    kinds.exceed_cache = len.saturating_mul(bytes) > level_2_cache_bytes();
+    let kinds = InputKinds {
+        uniform: set(|access| matches!(access, Access::Uniform(_) | Access::UniformInRow(_))),
+        dense: set(|access| matches!(access, Access::Dense(_))),
+        exceed_cache: len.saturating_mul(bytes) > level_2_cache_bytes(),
+    };
     let code = program.code(kinds);
 
     let varying = inputs.len() - kinds.uniform.count_ones() as usize + graph.outputs.len();
     let tiles = CACHE_BYTES / TILE_BYTES / (code.registers + varying).max(1);
-    let block = (tiles.clamp(1, MOST_TILES_IN_A_BLOCK) * TILE_BYTES / code.element_bytes).min(len);
+    let wanted = tiles.clamp(1, MOST_TILES_IN_A_BLOCK) * TILE_BYTES / code.element_bytes;
+    let blocks = Blocks::new(len, row, wanted, !shape.reductions.is_empty());
     let room = |elements: usize| (elements * code.element_bytes + SLACK_BYTES).next_multiple_of(64);
 
     let slots = inputs.len() + graph.outputs.len() + code.storage.len();
     let registers = ((slots + code.storage.len()) * WORD).next_multiple_of(64);
-    let mut worker_bytes = registers + code.registers * room(block);
+    let mut worker_bytes = registers + (shape.unstored + code.registers) * room(blocks.len);
     for input in &mut inputs {
         input.staging = worker_bytes;
         worker_bytes += match input.access {
-            Access::Uniform(_) | Access::Dense(_) => 0,
-            Access::Periodic(_, period) => room(period + block),
-            Access::Strided(_) | Access::Gathered(_) => room(block),
+            Access::Uniform(_) | Access::UniformInRow(_) | Access::Dense(_) => 0,
+            Access::Periodic(_, period) => room(period + blocks.len),
+            Access::Strided(_) | Access::Gathered(_) => room(blocks.len),
         };
     }
     let tasks = (len.saturating_mul(code.cost) / TASK_COST).clamp(1, MOST_TASKS);
     Box::new(Fused {
         inputs,
         output_bytes,
+        unstored: shape.unstored,
+        reducers: reducers(blocks.pieces()),
         len,
-        block,
-        task_len: len.div_ceil(tasks).next_multiple_of(block),
+        blocks,
+        task_blocks: blocks.count.div_ceil(tasks),
         registers,
-        register_bytes: room(block),
+        register_bytes: room(blocks.len),
         worker_bytes,
         code,
     })
+}
+
+/// How each input is read, and the length of the rows that blocks keep to.
+fn inputs_and_row(program: &FusedProgram, shape: &FusedShape) -> (Vec<Input>, usize) {
+    let (isa, elements) = (program.isa, &program.graph.inputs);
+    let lookup = |input: usize| shape.lookups.iter().position(|lookup| lookup.input == input);
+    let layouts: SmallVec<[_; 4]> = (shape.inputs.iter().zip(elements))
+        .map(|((lengths, view), element)| {
+            assert_eq!(lengths.iter().product::<usize>(), shape.len, "an input's elements");
+            Layout::new(isa, lengths, view, element.size())
+        })
+        .collect();
+    let long_runs = |stride: isize| {
+        let viewed = layouts.iter().enumerate().filter(|&(input, _)| lookup(input).is_none());
+        viewed.filter_map(move |(_, layout)| layout.runs(stride)).filter(|&run| run >= LONG_ROW)
+    };
+    let reduced = shape.reductions.iter().map(|reduction| shape.len / reduction.rows);
+    let mut row = reduced.chain(long_runs(0)).fold(shape.len, greatest_common_divisor);
+    if shape.reductions.is_empty() {
+        row = long_runs(1).fold(row, greatest_common_divisor);
+        row = if row < LONG_ROW { shape.len } else { row };
+    }
+    let inputs = layouts.into_iter().enumerate().map(|(input, layout)| {
+        let element_bytes = elements[input].size();
+        let access = match lookup(input) {
+            Some(at) => {
+                let (lookup, indices) = (shape.lookups[at], elements.len() + at);
+                let count = shape.inputs[input].0[0];
+                let row_bytes = shape.len / count * element_bytes;
+                Access::Gathered(Table { isa, lookup, indices, count, row_bytes, element_bytes })
+            }
+            None if row >= LONG_ROW && layout.runs(0) >= Some(LONG_ROW) && row < shape.len => {
+                Access::UniformInRow(layout)
+            }
+            None => Access::of(layout, element_bytes),
+        };
+        Input { extent: access.extent(), access, element_bytes, staging: 0 }
+    });
+    (inputs.collect(), row)
 }
 
 /// The room for an address or a uniform value.
@@ -107,6 +133,7 @@ const WORD: usize = 8;
 
 enum Access {
     Uniform(Layout),
+    UniformInRow(Layout),
     Dense(Layout),
     Periodic(Layout, usize),
     Strided(Layout),
@@ -125,9 +152,11 @@ impl Access {
 
     fn extent(&self) -> usize {
         match self {
-            Self::Uniform(it) | Self::Dense(it) | Self::Periodic(it, _) | Self::Strided(it) => {
-                it.extent
-            }
+            Self::Uniform(it)
+            | Self::UniformInRow(it)
+            | Self::Dense(it)
+            | Self::Periodic(it, _)
+            | Self::Strided(it) => it.extent,
             Self::Gathered(table) => table.extent(),
         }
     }
@@ -142,16 +171,19 @@ struct Input {
     staging: usize,
 }
 
-/// A worker's scratch holds the table of addresses, the uniforms, the registers, and staged inputs.
+/// A worker's scratch holds the table of addresses, the uniforms, the outputs that are not stored,
+/// the registers, and staged inputs. Before the workers' lie the results of reductions' pieces.
 #[derive(Default)]
 struct Fused {
     code: Arc<Code>,
     inputs: Vec<Input>,
-    /// The size of each output's element.
+    /// The size of each stored output's element.
     output_bytes: SmallVec<[usize; 8]>,
+    unstored: usize,
+    reducers: Vec<Reducer>,
     len: usize,
-    block: usize,
-    task_len: usize,
+    blocks: Blocks,
+    task_blocks: usize,
     /// Where the registers start in a worker's scratch.
     registers: usize,
     register_bytes: usize,
@@ -167,36 +199,41 @@ unsafe impl Sync for Output {}
 
 impl Kernel for Fused {
     fn scratch_bytes(&self, threads: usize) -> usize {
-        self.worker_bytes * if self.task_len < self.len { threads } else { 1 }
+        let workers = if self.task_blocks < self.blocks.count { threads } else { 1 };
+        let joins = self.joins().map(|(_, kernel, _)| kernel.scratch_bytes(threads));
+        self.piece_bytes() + joins.fold(workers * self.worker_bytes, usize::max)
     }
 
     fn run(&self, inputs: Reads, outputs: Writes, scratch: &mut [u8], team: Team) -> Outcome {
-        if self.len == 0 {
-            return Ok(());
-        }
-        assert!(inputs.len() >= self.inputs.len() && outputs.len() == self.output_bytes.len());
-        for (input, buffer) in self.inputs.iter().zip(inputs) {
-            check(buffer, input.extent, input.element_bytes);
-            if let Access::Gathered(table) = &input.access {
-                table.check(inputs)?;
+        let (mut pieces, scratch) = scratch.split_at_mut(self.piece_bytes());
+        if self.len > 0 {
+            self.check(inputs, outputs)?;
+            let (stored, reduced) = outputs.split_at_mut(self.output_bytes.len());
+            let mut starts = SmallVec::<[Output; 32]>::new();
+            starts.extend(stored.iter_mut().map(|buffer| Output(buffer.as_mut_ptr())));
+            let mut free = pieces.as_mut_ptr();
+            for (reducer, buffer) in self.reducers.iter().zip(reduced) {
+                let bytes = reducer.join.as_ref().map(|&(_, bytes)| bytes);
+                starts.push(Output(if bytes.is_some() { free } else { buffer.as_mut_ptr() }));
+                free = free.wrapping_add(bytes.unwrap_or(0));
+            }
+            let count = self.blocks.count;
+            if team.threads() == 1 || count <= self.task_blocks {
+                // SAFETY: the buffers were checked, and nothing else runs on them.
+                unsafe { self.run_blocks(0..count, inputs, &starts, scratch) };
+            } else {
+                let tasks = count.div_ceil(self.task_blocks);
+                team.run_with_scratch(tasks, scratch, self.worker_bytes, |task, scratch| {
+                    let blocks = piece(task, self.task_blocks, count);
+                    // SAFETY: the buffers were checked, and each task has its own blocks.
+                    unsafe { self.run_blocks(blocks, inputs, &starts, scratch) };
+                });
             }
         }
-        for (&element_bytes, buffer) in self.output_bytes.iter().zip(outputs.iter()) {
-            check(buffer, self.len * element_bytes, element_bytes);
+        for (output, join, bytes) in self.joins() {
+            let own = pieces.split_off_mut(..bytes).expect("room for the pieces");
+            join.run(&[own], &mut outputs[output..=output], scratch, team)?;
         }
-        let starts = outputs.iter_mut().map(|buffer| Output(buffer.as_mut_ptr()));
-        if team.threads() == 1 || self.len <= self.task_len {
-            // SAFETY: the buffers were checked, and nothing else runs on them.
-            unsafe { self.run_range(0..self.len, inputs, starts, scratch) };
-            return Ok(());
-        }
-        let starts: SmallVec<[Output; 64]> = starts.collect();
-        let tasks = self.len.div_ceil(self.task_len);
-        team.run_with_scratch(tasks, scratch, self.worker_bytes, |task, scratch| {
-            let range = task * self.task_len..self.len.min((task + 1) * self.task_len);
-            // SAFETY: the buffers were checked, and each task has its own range.
-            unsafe { self.run_range(range, inputs, starts.iter().copied(), scratch) };
-        });
         Ok(())
     }
 }
@@ -208,50 +245,74 @@ fn check(buffer: &[u8], bytes: usize, alignment: usize) {
 }
 
 impl Fused {
+    /// For each reduction of several pieces to a row: its result's number, its kernel and its bytes.
+    fn joins(&self) -> impl Iterator<Item = (usize, &dyn Kernel, usize)> {
+        let numbered = (self.output_bytes.len()..).zip(&self.reducers);
+        numbered.filter_map(|(number, it)| it.join.as_ref().map(|it| (number, &*it.0, it.1)))
+    }
+
+    fn piece_bytes(&self) -> usize {
+        self.joins().map(|(.., bytes)| bytes).sum()
+    }
+
+    #[inline]
+    fn check(&self, inputs: Reads, outputs: &[&mut [u8]]) -> Outcome {
+        let results = self.output_bytes.len() + self.reducers.len();
+        assert!(inputs.len() >= self.inputs.len() && outputs.len() == results);
+        for (input, buffer) in self.inputs.iter().zip(inputs) {
+            check(buffer, input.extent, input.element_bytes);
+            if let Access::Gathered(table) = &input.access {
+                table.check(inputs)?;
+            }
+        }
+        let stored = self.output_bytes.iter().map(|&element| (self.len * element, element));
+        let reduced = self.reducers.iter().map(|reducer| (reducer.bytes, reducer.element_bytes));
+        for ((bytes, element_bytes), buffer) in stored.chain(reduced).zip(outputs) {
+            check(buffer, bytes, element_bytes);
+        }
+        Ok(())
+    }
+
     /// # Safety
-    /// The buffers hold the kernel's arrays, and `range` of the outputs is this call's alone.
-    unsafe fn run_range(
+    /// The buffers hold the kernel's arrays, and these blocks of the outputs are this call's alone.
+    unsafe fn run_blocks(
         &self,
-        range: Range<usize>,
+        blocks: Range<usize>,
         inputs: &[&[u8]],
-        outputs: impl Iterator<Item = Output>,
+        outputs: &[Output],
         scratch: &mut [u8],
     ) {
         check(scratch, self.worker_bytes, WORD);
         let scratch = scratch.as_mut_ptr();
         let table = scratch.cast::<*mut u8>();
+        let (stored, reduced) = outputs.split_at(self.output_bytes.len());
         // SAFETY: `fused` laid out the scratch for these slots, registers and copies. Each block
-        // lies within `range`, and the stages were made for the types of their slots.
+        // lies within the arrays, and the stages were made for the types of their slots.
         unsafe {
             let output_slots = table.add(self.inputs.len());
-            for (slot, (output, bytes)) in outputs.zip(&self.output_bytes).enumerate() {
-                *output_slots.add(slot) = output.0.add(range.start * bytes);
-            }
             self.address_storage(scratch);
-            for (slot, (input, buffer)) in self.inputs.iter().zip(inputs).enumerate() {
-                match &input.access {
-                    Access::Uniform(layout) => {
-                        *table.add(slot) = buffer.as_ptr().add(layout.origin()).cast_mut();
-                    }
-                    Access::Periodic(layout, period) => {
-                        let len = range.end.min(period + self.block);
-                        layout.copy(buffer, 0, len, scratch.add(input.staging));
-                    }
-                    _ => {}
+            for (input, buffer) in self.inputs.iter().zip(inputs) {
+                if let Access::Periodic(layout, period) = &input.access {
+                    let len = self.len.min(period + self.blocks.len);
+                    layout.copy(buffer, 0, len, scratch.add(input.staging));
                 }
             }
-            run_stages(&self.code.prelude, table, 1, false);
-
-            let mut start = range.start;
-            while start < range.end {
-                let len = self.block.min(range.end - start);
+            for block in self.blocks.each(blocks) {
+                let (start, len) = (block.start, block.len);
+                for (slot, (output, bytes)) in stored.iter().zip(&self.output_bytes).enumerate() {
+                    *output_slots.add(slot) = output.0.add(start * bytes);
+                }
                 for (slot, (input, buffer)) in self.inputs.iter().zip(inputs).enumerate() {
                     let staging = scratch.add(input.staging);
+                    let in_place = |at: usize| buffer.as_ptr().add(at).cast_mut();
                     *table.add(slot) = match &input.access {
-                        Access::Uniform(_) => continue,
+                        Access::Uniform(_) | Access::UniformInRow(_) if !block.starts_row => {
+                            continue;
+                        }
+                        Access::Uniform(layout) => in_place(layout.origin()),
+                        Access::UniformInRow(layout) => in_place(layout.position(start)),
                         Access::Dense(layout) => {
-                            let at = layout.origin() + start * input.element_bytes;
-                            buffer.as_ptr().add(at).cast_mut()
+                            in_place(layout.origin() + start * input.element_bytes)
                         }
                         Access::Periodic(_, period) => {
                             staging.add(start % period * input.element_bytes)
@@ -263,24 +324,31 @@ impl Fused {
                         }
                     };
                 }
-                run_stages(&self.code.body, table, len, self.len > self.block);
-                for (slot, bytes) in self.output_bytes.iter().enumerate() {
-                    *output_slots.add(slot) = (*output_slots.add(slot)).add(len * bytes);
+                if block.starts_row {
+                    run_stages(&self.code.prelude, table, 1, false);
                 }
-                start += len;
+                run_stages(&self.code.body, table, len, self.blocks.count > 1);
+                for (reducer, results) in self.reducers.iter().zip(reduced) {
+                    reducer.run(&self.blocks, block, *output_slots.add(reducer.output), results.0);
+                }
             }
         }
     }
 
-    /// Fills the table's slots for constants, uniforms and registers.
+    /// Fills the table's slots for outputs that are not stored, constants, uniforms and registers.
     ///
     /// # Safety
     /// `scratch` is one worker's.
     #[inline]
     unsafe fn address_storage(&self, scratch: *mut u8) {
-        let first = self.inputs.len() + self.output_bytes.len();
+        let first = self.inputs.len() + self.output_bytes.len() + self.unstored;
         let uniforms = scratch.wrapping_add((first + self.code.storage.len()) * WORD);
         let mut next_register = scratch.wrapping_add(self.registers);
+        for slot in first - self.unstored..first {
+            // SAFETY: the table, at the start of the scratch, has a slot for each output.
+            unsafe { *scratch.cast::<*mut u8>().add(slot) = next_register };
+            next_register = next_register.wrapping_add(self.register_bytes);
+        }
         for (index, storage) in self.code.storage.iter().enumerate() {
             let address = match storage {
                 Storage::Constant(bytes) => std::ptr::from_ref(bytes).cast_mut().cast(),

@@ -116,6 +116,8 @@ pub(super) enum LoopKind {
     SinAndCos,
     /// `Sigmoid` of one operand and of its negative.
     Sigmoids,
+    /// `Erfc` and `Bell` of one operand.
+    ErfcAndBell,
     /// Copies of the operand's single element.
     Broadcast,
 }
@@ -145,6 +147,8 @@ impl<T: Float> VectorTask<T> for FindMaths {
             LoopKind::TanhAndSlope => vector_loop!(|x| maths::tanh_and_slope(x)),
             LoopKind::SinAndCos => vector_loop!(|x| maths::sin_and_cos(x)),
             LoopKind::Sigmoids => vector_loop!(|x| maths::sigmoids(x)),
+            LoopKind::ErfcAndBell => vector_loop!(|x| maths::erfc_and_bell(x)),
+            LoopKind::Single(Operation::Bell) => vector_loop!(|x| [maths::erfc_and_bell(x)[1]]),
             LoopKind::Single(Operation::SigmoidOfNegative) => {
                 vector_loop!(|x| [maths::sigmoids(x)[1]])
             }
@@ -170,7 +174,7 @@ impl<T: Float> VectorTask<T> for FindMaths {
                 Unary::Sigmoid => vector_loop!(|x| [maths::sigmoids(x)[0]]),
                 Unary::Softplus => vector_loop!(|x| [maths::softplus(x)]),
                 Unary::Erf => vector_loop!(|x| [maths::erf(x)]),
-                Unary::Erfc => vector_loop!(|x| [maths::erfc(x)]),
+                Unary::Erfc => vector_loop!(|x| [maths::erfc_and_bell(x)[0]]),
                 Unary::Tan => plain_loop!(T, |x: T| T::from_f64(libm::tan(x.to_f64()))),
                 Unary::Atan => vector_loop!(|x| [maths::atan2(x, Vector::constant(1.0))]),
                 Unary::Sinh => vector_loop!(|x| [maths::sinh(x)]),

@@ -283,6 +283,7 @@ impl<'a> Lowering<'a> {
         let pairs = [
             (LoopKind::TanhAndSlope, [Unary::Tanh, Unary::SechSquared].map(Operation::Unary)),
             (LoopKind::SinAndCos, [Unary::Sin, Unary::Cos].map(Operation::Unary)),
+            (LoopKind::ErfcAndBell, [Operation::Unary(Unary::Erfc), Operation::Bell]),
             (LoopKind::Sigmoids, [Operation::Unary(Unary::Sigmoid), Operation::SigmoidOfNegative]),
         ];
         for (kind, functions) in pairs {

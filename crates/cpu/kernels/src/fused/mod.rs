@@ -4,7 +4,9 @@
 //! The stages run in turn on a block that fits the first-level cache. A stage is either a `chain`
 //! of float arithmetic, which keeps its running value in vector registers, or one of the `loops`.
 //! Inputs that are not dense come through `staging`, and rows of a table through `lookup`.
+//! An output may also go on to `reductions`.
 
+mod blocks;
 mod chain;
 mod graph;
 mod kernel;
@@ -12,6 +14,8 @@ mod lookup;
 mod loops;
 mod lower;
 mod prefetch;
+mod reductions;
+mod shape;
 mod staging;
 
 use std::sync::{Arc, Mutex};
@@ -21,6 +25,7 @@ use graph::MachineGraph;
 pub use kernel::fused;
 pub use lookup::Lookup;
 use lower::Code;
+pub use shape::{FusedShape, RowReduction};
 
 /// The steps of a fused loop, for arrays of any shape.
 ///
@@ -38,7 +43,7 @@ type InputSet = u64;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 struct InputKinds {
-    /// Those with one value for all elements.
+    /// Those with one value for all the elements of a row.
     uniform: InputSet,
     /// Those that are read in place.
     dense: InputSet,

@@ -58,6 +58,17 @@ impl Layout {
         matches!(self.axes[..], [Axis { stride: 1, .. }])
     }
 
+    /// The length of the innermost runs, if their elements are `stride` apart and there are several.
+    pub fn runs(&self, stride: isize) -> Option<usize> {
+        (self.axes.len() > 1 && self.axes[0].stride == stride).then_some(self.axes[0].len)
+    }
+
+    /// Where the element at a flat position is, in bytes.
+    #[inline]
+    pub fn position(&self, flat: usize) -> usize {
+        self.locate(flat).0 as usize * self.element_bytes
+    }
+
     /// The number of elements after which a broadcast starts again.
     pub fn period(&self) -> Option<usize> {
         let (outermost, others) = self.axes.split_last()?;

@@ -12,7 +12,7 @@ mod trig;
 
 use crate::simd::{Float, Vector};
 pub use arctan::atan2;
-pub use erf::{erf, erfc};
+pub use erf::{erf, erfc_and_bell};
 pub use exp::{cosh, exp, expm1, sigmoids, sinh, softplus, tanh_and_slope};
 pub use log::{log, log1p};
 pub use power::pow;

@@ -2,6 +2,7 @@
 
 mod accumulate;
 mod passes;
+mod rows;
 mod scan;
 
 use bytemuck::Pod;
@@ -11,6 +12,7 @@ use crate::kernel::{elements, elements_mut};
 use crate::{ElementType, InstructionSet, Kernel, Outcome, Reads, Reduction, Team, Writes};
 pub use accumulate::accumulate;
 use passes::{FindPass, Pass, PassLoop, plain_pass};
+pub(crate) use rows::{RowLoop, row_loop};
 pub use scan::{arg_max, cumulative_sum};
 
 /// The input elements that are worth handing to another thread.

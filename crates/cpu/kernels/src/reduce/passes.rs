@@ -1,5 +1,6 @@
 //! The inner loops of a reduction.
 
+use super::rows::rows;
 use crate::Reduction;
 use crate::simd::{Float, Vector, VectorTask};
 
@@ -67,15 +68,16 @@ macro_rules! plain_pass {
 pub(super) use plain_pass;
 
 /// A [`Reduction`] of floats, as a type.
-trait Reducer {
+pub(super) trait Reducer {
     const EMPTY: f64;
+    const IS_SUM: bool = Self::EMPTY == 0.0;
     fn vectors<V: Vector>(a: V, b: V) -> V;
     fn elements<T: Float>(a: T, b: T) -> T;
 }
 
 macro_rules! join {
     ($name:ident, $empty:expr, $vectors:ident, |$a:ident, $b:ident| $elements:expr) => {
-        struct $name;
+        pub(super) struct $name;
         impl Reducer for $name {
             const EMPTY: f64 = $empty;
             #[inline(always)]
@@ -121,13 +123,12 @@ fn vector_pass<V: Vector, J: Reducer>(
             (1, 2) => short_rows::<_, J, 2>(from, first, to),
             (1, 3) => short_rows::<_, J, 3>(from, first, to),
             (1, 4) => short_rows::<_, J, 4>(from, first, to),
-            (1, _) => pass.for_each_run(
-                from,
-                first,
-                to,
-                #[inline(always)]
-                |terms, count, result| result[0] = row::<V, J>(&terms[..count]),
-            ),
+            (1, length @ 1..) if pass.chunks == 1 => {
+                rows::<V, J>(&from[first * length..], length, to)
+            }
+            (1, _) => pass.for_each_run(from, first, to, |terms, count, result| {
+                rows::<V, J>(&terms[..count], count, result);
+            }),
             (stride, _) => pass.for_each_run(
                 from,
                 first,
@@ -145,31 +146,6 @@ fn short_rows<T: Float, J: Reducer, const LENGTH: usize>(from: &[T], first: usiz
     for (result, row) in to.iter_mut().zip(&from.as_chunks::<LENGTH>().0[first..]) {
         *result = row[1..].iter().copied().fold(row[0], J::elements);
     }
-}
-
-#[inline(always)]
-fn row<V: Vector, J: Reducer>(mut terms: &[V::Element]) -> V::Element {
-    let empty = V::constant(J::EMPTY);
-    let mut total = empty;
-    if terms.len() >= 4 * V::LANES {
-        let mut totals = [empty; 4];
-        while let Some((four, rest)) = terms.split_at_checked(4 * V::LANES) {
-            for (index, total) in totals.iter_mut().enumerate() {
-                *total = J::vectors(*total, V::load(&four[index * V::LANES..]));
-            }
-            terms = rest;
-        }
-        total = J::vectors(J::vectors(totals[0], totals[1]), J::vectors(totals[2], totals[3]));
-    }
-    while let Some((vector, rest)) = terms.split_at_checked(V::LANES) {
-        total = J::vectors(total, V::load(vector));
-        terms = rest;
-    }
-    if !terms.is_empty() {
-        let last = V::select(V::mask_first(terms.len()), V::load_partial(terms), empty);
-        total = J::vectors(total, last);
-    }
-    total.fold(J::vectors)
 }
 
 #[inline(always)]

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use tritonia_kernels::ElementType::{F32, F64};
 use tritonia_kernels::{
-    Binary, ElementType, FusedProgram, InstructionSet, Scalar, Step, Unary, View, fused,
+    Binary, ElementType, FusedProgram, FusedShape, InstructionSet, Scalar, Step, Unary, View, fused,
 };
 
 use crate::harness::{Random, instruction_sets, is_emulated};
@@ -92,7 +92,8 @@ fn apply(isa: InstructionSet, steps: &[Step], inputs: &[Vec<Scalar>]) -> Vec<Vec
     let all: Vec<_> = (0..inputs.len()).map(Step::Input).chain(steps.iter().copied()).collect();
     let outputs: Vec<_> = (inputs.len()..all.len()).collect();
     let program = Arc::new(FusedProgram::new(isa, &vec![element; inputs.len()], &all, &outputs));
-    let kernel = fused(&program, &[len], &vec![View::dense(&[len]); inputs.len()], &[]);
+    let kernel =
+        fused(&program, &FusedShape::new(&[len], &vec![View::dense(&[len]); inputs.len()]));
     run(&*kernel, inputs, &vec![element; steps.len()], len)
 }
 

@@ -2,8 +2,8 @@ use std::sync::Arc;
 
 use tritonia_kernels::ElementType::{Bool, F32, F64, I64};
 use tritonia_kernels::{
-    Binary, Comparison, ElementType, FusedProgram, InstructionSet, Lookup, Scalar, Step, Unary,
-    View, fused, level_2_cache_bytes,
+    Binary, Comparison, ElementType, FusedProgram, FusedShape, InstructionSet, Lookup, Scalar,
+    Step, Unary, View, fused, level_2_cache_bytes,
 };
 
 use crate::harness::{Random, indices, instruction_sets, is_emulated};
@@ -196,7 +196,7 @@ fn random_programs_match_an_interpreter() {
             expected.iter_mut().zip(&program.outputs).for_each(|(to, &step)| to.push(values[step]));
         }
         for isa in instruction_sets() {
-            let kernel = fused(&program.compile(isa), shape, &inputs.views, &[]);
+            let kernel = fused(&program.compile(isa), &FusedShape::new(shape, &inputs.views));
             let actual = run(&*kernel, &inputs.buffers, &program.output_types(), len);
             for (actual, expected) in actual.iter().zip(&expected) {
                 assert_same(actual, expected, &format!("seed {seed}, {isa:?}"));
@@ -215,9 +215,16 @@ fn an_element_is_the_same_alone_as_in_any_layout() {
         let inputs = Inputs::random(random, &program.inputs, shape);
         for isa in instruction_sets() {
             let (compiled, types) = (program.compile(isa), program.output_types());
-            let all =
-                run(&*fused(&compiled, shape, &inputs.views, &[]), &inputs.buffers, &types, len);
-            let single = fused(&compiled, &[], &vec![View::dense(&[]); program.inputs.len()], &[]);
+            let all = run(
+                &*fused(&compiled, &FusedShape::new(shape, &inputs.views)),
+                &inputs.buffers,
+                &types,
+                len,
+            );
+            let single = fused(
+                &compiled,
+                &FusedShape::new(&[], &vec![View::dense(&[]); program.inputs.len()]),
+            );
             for position in (0..len).rev().step_by(len / 20 + 1) {
                 let own: Vec<_> = inputs.dense.iter().map(|input| vec![input[position]]).collect();
                 let among: Vec<_> = all.iter().map(|output| output[position]).collect();
@@ -239,7 +246,7 @@ fn arrays_that_exceed_the_cache_are_computed_to_their_ends() {
     let steps = [&[0, 1, 2].map(Step::Input)[..], &steps].concat();
     for isa in instruction_sets() {
         let program = Arc::new(FusedProgram::new(isa, &[F32; 3], &steps, &[3, 4]));
-        let kernel = fused(&program, &[len], &vec![View::dense(&[len]); 3], &[]);
+        let kernel = fused(&program, &FusedShape::new(&[len], &vec![View::dense(&[len]); 3]));
         let actual = run(&*kernel, &inputs, &[F32; 2], len);
         assert_same(&actual[0], &array(|x| 3.0 * x + 1.0), &format!("{isa:?}"));
         assert_same(&actual[1], &array(|x| x * x - 3.0 * x - 1.0), &format!("{isa:?}"));
@@ -262,7 +269,8 @@ fn lookups_read_the_rows_that_their_indices_name() {
         let lookup = Lookup { input: 0, length, table_offset, index_offset };
         for isa in instruction_sets() {
             let program = Arc::new(FusedProgram::new(isa, &[element], &[Step::Input(0)], &[0]));
-            let kernel = fused(&program, &shape, &[View::dense(&shape)], &[lookup]);
+            let arrays = FusedShape::new(&shape, &[View::dense(&shape)]);
+            let kernel = fused(&program, &FusedShape { lookups: vec![lookup], ..arrays });
             let actual = run(&*kernel, &inputs, &[element], count * width);
             assert_same(&actual[0], &expected, &format!("{lookup:?} for {shape:?}, {isa:?}"));
         }
@@ -278,7 +286,7 @@ fn integer_powers_and_quotients_wrap_or_round_towards_zero() {
         let steps = [Step::Input(0), Step::Input(1), Step::Binary(binary, 0, 1)];
         let program = Arc::new(FusedProgram::new(isa, &[I64; 2], &steps, &[2]));
         let inputs = [bases.clone(), exponents.clone()];
-        let actual = run(&*fused(&program, &[9, 9], &views, &[]), &inputs, &[I64], 81);
+        let actual = run(&*fused(&program, &FusedShape::new(&[9, 9], &views)), &inputs, &[I64], 81);
         let expected: Vec<_> =
             (0..81).map(|at| reference::binary(binary, bases[at / 9], exponents[at % 9])).collect();
         assert_same(&actual[0], &expected, &format!("{binary:?}"));
@@ -291,7 +299,7 @@ fn a_short_input_is_refused() {
     let program =
         Arc::new(FusedProgram::new(InstructionSet::best(), &[F32], &[Step::Input(0)], &[0]));
     run(
-        &*fused(&program, &[4], &[View::dense(&[4])], &[]),
+        &*fused(&program, &FusedShape::new(&[4], &[View::dense(&[4])])),
         &[vec![Scalar::F32(1.0); 3]],
         &[F32],
         4,
