@@ -2,6 +2,7 @@
 
 mod all_reduces;
 mod attention;
+mod biases;
 mod epilogue;
 mod fuse;
 mod lookup;
@@ -11,6 +12,7 @@ mod rematerialise;
 mod schedule;
 mod slopes;
 mod tile;
+mod tokens;
 
 use tritonia_ir::backend::Mode;
 use tritonia_ir::graph::{Graph, Op, Scan, Tiled};
@@ -21,6 +23,7 @@ pub(crate) fn optimise(graph: &Graph, mode: Mode) -> Graph {
     let verifier = Verifier::of(graph);
     let chained = verifier.after("chaining all-reduces", all_reduces::chain(graph));
     let graph = verifier.after_tiling("tiling attention", attention::tile_attention(chained, mode));
+    let graph = verifier.after_tiling("tiling by tokens", tokens::tile_tokens(graph, mode));
     join_operations(verifier.after_tiling("tiling by rows", tile::tile(&graph, mode)), mode)
 }
 
@@ -39,6 +42,7 @@ fn join_operations(graph: Graph, mode: Mode) -> Graph {
             _ => continue,
         };
     }
+    let graph = verifier.after("moving biases", biases::add_before_reshaping(&graph));
     let graph = verifier.after("absorbing additions", epilogue::absorb_additions(graph));
     let graph = verifier.after("fusing", fuse::fuse(graph));
     let graph = verifier.after("absorbing reductions", reductions::absorb_reductions(graph));

@@ -133,9 +133,7 @@ fn split_by_planes(graph: &Graph) -> Graph {
 
 /// A stage whose rows are the planes: `[samples, channels, ..]` has the bytes of `[rows, 1, ..]`.
 fn stage(mut body: Graph, planes: &[Dim]) -> Tiled {
-    let types = || body.nodes.iter().flat_map(|node| &node.types);
-    let unused = (0..).find(|&symbol| !types().any(|ty| ty.mentions(symbol)));
-    let rows = unused.expect("a graph has few symbols");
+    let rows = body.unused_symbol();
     let flatten = |shape: &mut Shape| {
         if shape.len() > 2 && shape[..2] == *planes {
             *shape = [&[Dim::symbol(rows, 1), 1.into()], &shape[2..]].concat().into();

@@ -7,6 +7,8 @@
 use rustc_hash::{FxHashMap, FxHashSet};
 use tritonia_ir::graph::{Graph, Node, Op, Rewrite, Value, prune};
 
+use super::slopes::is_elementary_function;
+
 /// Beyond this many operations, loading a value is cheaper than computing it.
 const MOST_OPERATIONS: usize = 64;
 /// A matrix product that sums more terms than this is stored, not recomputed.
@@ -19,6 +21,8 @@ struct Derivation {
     root: Option<Value>,
     /// Whether rows are gathered or multiplied out on the way. A mere broadcast seldom saves enough.
     widened: bool,
+    /// Whether an exponential or the like is among the operations. It costs as much as one array.
+    is_slow: bool,
     operations: usize,
 }
 
@@ -49,7 +53,9 @@ pub(super) fn rematerialise(
     }
     let pays = |value: Value| {
         derivations[value.node()].is_some_and(|from| {
-            from.root.map_or(from.widened, |root| stored_bytes[&root] > size(root))
+            from.root.map_or(from.widened, |root| {
+                stored_bytes[&root] > (1 + usize::from(from.is_slow)) * size(root)
+            })
         })
     };
     let mut copies = Copies { graph, derivations: &derivations, made: FxHashMap::default() };
@@ -81,7 +87,8 @@ fn derive(
     stages: &[Option<usize>],
     has_rows: impl Fn(Value) -> bool,
 ) -> Vec<Option<Derivation>> {
-    const NARROW: Derivation = Derivation { root: None, widened: false, operations: 0 };
+    const NARROW: Derivation =
+        Derivation { root: None, widened: false, is_slow: false, operations: 0 };
     let mut derivations = Vec::<Option<Derivation>>::with_capacity(graph.nodes.len());
     for (index, (node, stage)) in graph.nodes.iter().zip(stages).enumerate() {
         let rearranges = matches!(node.op, Op::Transpose(_) | Op::Reshape(_))
@@ -90,7 +97,8 @@ fn derive(
             let own = Derivation { root: Some(operand), ..NARROW };
             let b = derivations[operand.node()].unwrap_or(own);
             let (root, operations) = (a.root.or(b.root), a.operations + b.operations);
-            let joined = Derivation { root, widened: a.widened || b.widened, operations };
+            let (widened, is_slow) = (a.widened || b.widened, a.is_slow || b.is_slow);
+            let joined = Derivation { root, widened, is_slow, operations };
             b.root.is_none_or(|_| b.root == root).then_some(joined)
         };
         let derivation = if stage.is_none() || !has_rows(Value::new(index, 0)) {
@@ -102,7 +110,11 @@ fn derive(
         } else {
             None
         };
-        let counted = derivation.map(|from| Derivation { operations: from.operations + 1, ..from });
+        let counted = derivation.map(|from| Derivation {
+            operations: from.operations + 1,
+            is_slow: from.is_slow || is_elementary_function(node),
+            ..from
+        });
         derivations.push(counted.filter(|from| from.operations <= MOST_OPERATIONS));
     }
     derivations

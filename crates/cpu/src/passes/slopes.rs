@@ -7,7 +7,7 @@ use std::collections::BTreeMap;
 
 use tritonia_ir::graph::{Graph, Node, Op, Unary, Value};
 
-fn is_elementary_function(node: &Node) -> bool {
+pub(super) fn is_elementary_function(node: &Node) -> bool {
     use Unary::{Abs, Ceil, Floor, Neg, Not, Round, Sign};
     matches!(node.op, Op::Unary(op) if !matches!(op, Neg | Abs | Sign | Floor | Ceil | Round | Not))
 }

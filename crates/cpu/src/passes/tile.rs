@@ -19,6 +19,7 @@ use tritonia_ir::graph::{
 
 use super::rematerialise::rematerialise;
 use super::schedule::{rounds, sources};
+use super::slopes::advance_slopes;
 
 /// Enough for collocation, boundary and data points, or for vertices and edges.
 const MOST_BATCHES: usize = 4;
@@ -41,10 +42,14 @@ pub(super) fn tile(graph: &Graph, mode: Mode) -> Graph {
     let mut batches: Vec<_> =
         votes.into_iter().filter(|&(_, votes)| votes > FEWEST_OPERATIONS).collect();
     batches.sort_by_key(|&(_, votes)| Reverse(votes));
-    batches.iter().take(MOST_BATCHES).fold(graph.clone(), |graph, &(rows, _)| {
-        let leaner = Analysis::new(&graph, rows, mode).with_rematerialisation();
-        Analysis::new(&leaner, rows, mode).rewrite()
-    })
+    let batches = batches.iter().take(MOST_BATCHES);
+    batches.fold(graph.clone(), |graph, &(rows, _)| tile_by(&graph, rows, mode))
+}
+
+/// The same function, with stages over one length.
+pub(super) fn tile_by(graph: &Graph, rows: Symbol, mode: Mode) -> Graph {
+    let leaner = Analysis::new(graph, rows, mode).with_rematerialisation();
+    Analysis::new(&leaner, rows, mode).rewrite()
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -217,6 +222,7 @@ impl<'a> Analysis<'a> {
                 (source, usize::from(ends_stage))
             },
         );
+        advance_slopes(graph, &mut rounds);
         let uses = graph.use_counts();
         let mut stages = BTreeMap::<_, Vec<usize>>::new();
         for (index, node) in graph.nodes.iter().enumerate() {

@@ -93,6 +93,12 @@ impl Builder<'_> {
                 for &value in fused.tables.iter().map(|&table| &inputs[table]).chain(indices) {
                     self.dense(value);
                 }
+                // A copy moves squares of vectors, where the loop would pick single elements.
+                for value in inputs {
+                    if self.layouts[value].is_transposed() {
+                        self.dense(*value);
+                    }
+                }
                 let types =
                     inputs.iter().map(|&value| self.graph.type_of(value).dtype.element_type());
                 InstructionKind::Fused(FusedLoop::new(isa, fused, &types.collect::<Vec<_>>()))

@@ -97,9 +97,11 @@ impl Stage {
             Budget::AtLeast(least) => size.max(least),
             Budget::AtMost(most) => size.min(most),
         });
-        // Counts that divide evenly among the usual numbers of threads.
+        // Counts that divide evenly among the tasks, and so among the usual numbers of threads.
+        let tasks = self.most_tasks();
         let tiles = match rows.div_ceil(wanted) {
             few @ ..=2 => few,
+            many if many > tasks && tasks > 4 => (many + tasks / 2) / tasks * tasks,
             many => many.next_multiple_of(4),
         };
         match rows.div_ceil(tiles) {
@@ -108,14 +110,19 @@ impl Stage {
         }
     }
 
-    /// The tasks that tiles are dealt to: as many as keep the cost of joining their results within
-    /// a quarter of the useful work, rounded down to a power of two.
+    /// The tasks that tiles are dealt to.
     pub(super) fn tasks(&self, tile_rows: usize) -> usize {
+        self.rows.div_ceil(tile_rows).clamp(1, self.most_tasks())
+    }
+
+    /// As many as keep the cost of joining their results within a quarter of the useful work,
+    /// rounded down to a power of two.
+    fn most_tasks(&self) -> usize {
         // A task writes its own sums, and the join reads them. The same goes for a scatter's
         // result, of which a task is taken to touch a quarter.
         let join = 2 * (self.sum_bytes + self.scatter_bytes / 4);
         let affordable = (self.rows * self.row_bytes / (4 * join).max(1)).clamp(2, MOST_TASKS);
-        self.rows.div_ceil(tile_rows).clamp(1, 1 << affordable.ilog2())
+        1 << affordable.ilog2()
     }
 }
 

@@ -37,6 +37,16 @@ impl Layout {
         self.long_axes().eq(dense.long_axes())
     }
 
+    /// Whether the axis that is contiguous is not the last, and both may fill vectors.
+    pub(super) fn is_transposed(&self) -> bool {
+        let is_long = |length: &Dim| length.known().is_none_or(|length| length >= 8);
+        let axes: Vec<_> = self.long_axes().collect();
+        axes.split_last().is_some_and(|(&(length, stride), others)| {
+            let is_contiguous = |&(length, stride): &(&Dim, &Dim)| stride.is(1) && is_long(length);
+            is_long(length) && !stride.is(0) && others.iter().any(is_contiguous)
+        })
+    }
+
     /// The layout of the view `op`, of type `ty`. `None` if it needs a dense copy first.
     pub(super) fn viewed(&self, op: &Op, ty: &Type) -> Option<Self> {
         let mut view = Self { ty: ty.clone(), ..self.clone() };

@@ -228,6 +228,18 @@ impl Graph {
         width(self.type_of(product.operands[0])).zip(width(&product.types[0]))
     }
 
+    /// A symbol above all those in the graph's lengths.
+    pub fn unused_symbol(&self) -> Symbol {
+        let mut unused = 0;
+        let mut note = |length: &mut Dim| {
+            length.expr.for_each_symbol(&mut |symbol| unused = unused.max(symbol + 1));
+        };
+        let types = self.inputs.iter().chain(self.nodes.iter().flat_map(|node| &node.types));
+        types.flat_map(|ty| ty.shape.iter()).for_each(|length| note(&mut length.clone()));
+        self.nodes.iter().for_each(|node| node.op.clone().visit_dims(&mut note));
+        unused
+    }
+
     /// Every operand of every node, and then the outputs.
     pub fn reads(&self) -> impl Iterator<Item = Value> {
         self.nodes.iter().flat_map(|node| &node.operands).chain(&self.outputs).copied()

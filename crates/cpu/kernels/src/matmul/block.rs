@@ -1,10 +1,11 @@
 //! The ways to compute one block of a product on one thread, and the choice among them.
 
+use super::bands::BAND;
 use super::operands::{Factors, Operands};
 use crate::InstructionSet;
 use crate::microkernels::{
     Dots, Matrix, Product, RowStarts, Strided, copy_matrix, even_piece, has_cache_conflicts,
-    odd_lines, panels, whole_lines, widest_panel,
+    whole_lines, widest_panel,
 };
 use crate::simd::Float;
 
@@ -19,6 +20,10 @@ const FEW_ROWS: usize = 4;
 const MANY_ROWS: usize = 48;
 /// A `b` of up to this size fits the first-level cache, so packing it gains nothing.
 const SMALL_BYTES: usize = 32 << 10;
+/// Operands of up to this size are taken to be in the second-level cache already.
+const CACHED_BYTES: usize = 256 << 10;
+/// What it costs to transpose a vector that is in no near cache, in vector multiply-adds.
+const TRANSPOSE_COST: usize = 16;
 /// What it costs to add up and store the lanes of a dot product, in vector multiply-adds.
 const HORIZONTAL_SUM_COST: usize = 7;
 
@@ -27,11 +32,11 @@ const HORIZONTAL_SUM_COST: usize = 7;
 pub enum Method {
     /// Vectors along the rows of `b`, in place.
     Rows,
-    /// The same, from a contiguous copy of each panel of `b`.
-    PackedRows,
+    /// The same, a [band](super::bands) of rows at a time, and maybe from packed copies.
+    Bands,
     /// Vectors along the sum, for contiguous rows of `a`.
     Dots,
-    /// Vectors along contiguous columns of `a`: the transposed product.
+    /// Vectors along the columns of `a`, packed unless they are contiguous: the transposed product.
     Columns,
 }
 
@@ -42,12 +47,13 @@ pub type Extent = [usize; 3];
 #[derive(Clone, Copy)]
 pub struct Strategy {
     pub method: Method,
-    isa: InstructionSet,
-    lanes: usize,
-    widest: usize,
-    depth: usize,
-    /// Whether to copy `a` too, because its rows or columns would evict each other from the cache.
-    packs_a: bool,
+    pub(super) isa: InstructionSet,
+    pub(super) lanes: usize,
+    pub(super) widest: usize,
+    pub(super) depth: usize,
+    /// Whether to copy the operand whose elements are broadcast, and the one that fills vectors.
+    pub(super) packs_a: bool,
+    pub(super) packs_b: bool,
 }
 
 impl Strategy {
@@ -60,17 +66,34 @@ impl Strategy {
         let isa = isa.narrower().filter(|_| (lanes / 2..lanes).contains(&n)).unwrap_or(isa);
         let (lanes, registers) = isa.lanes_and_registers::<T>();
         let widest = widest_panel(registers);
+        let bytes = |elements: usize| elements * size_of::<T>();
+        let large = m >= MANY_ROWS && n > widest * lanes && bytes(k * n) > SMALL_BYTES;
+        let packs_b = large || b.column != 1;
+        // A tile uses a part of each line of a transposed `a`, and the rest must wait in the cache.
+        let packs_a = a.row == 1
+            && a.column != 1
+            && m >= MANY_ROWS
+            && (has_cache_conflicts::<T>(a.column) && k >= MANY_ROWS
+                || bytes(m * k) > CACHED_BYTES);
         let strategy = |method| {
             let depth = even_piece(k, if method == Method::Dots { DOT_DEPTH } else { DEPTH });
-            let packs_a =
-                method == Method::PackedRows && has_cache_conflicts::<T>(a.row.max(a.column));
-            Self { method, isa, lanes, widest, depth, packs_a }
+            let (packs_a, packs_b) = match method {
+                Method::Bands => (packs_a, packs_b),
+                _ => (false, method == Method::Columns && a.row != 1),
+            };
+            Self { method, isa, lanes, widest, depth, packs_a, packs_b }
         };
-        let large = m >= MANY_ROWS && n > widest * lanes && k * n * size_of::<T>() > SMALL_BYTES;
-        let main = strategy(match b.column {
-            1 if !large => Method::Rows,
-            _ if m <= FEW_ROWS && a.column == 1 && b.row == 1 && k >= lanes => Method::Dots,
-            _ => Method::PackedRows,
+        let is_by_weights = b.column != 1 && b.row == 1 && a.column == 1;
+        // For each vector of weights, transposing them against transposing the rows in and out.
+        let spares_weights = m.next_multiple_of(lanes)
+            + TRANSPOSE_COST * m * (k + 2 * n) / (k * n).max(1)
+            < m + TRANSPOSE_COST / 2;
+        let streams = m >= 2 * BAND && bytes(m * (k + n)) > CACHED_BYTES;
+        let main = strategy(match is_by_weights {
+            true if m <= FEW_ROWS && k >= lanes => Method::Dots,
+            true if spares_weights && bytes(k * n) > SMALL_BYTES => Method::Columns,
+            _ if packs_a || packs_b || streams => Method::Bands,
+            _ => Method::Rows,
         });
         let rest = if n <= lanes { n } else { n % lanes };
         // The costs of those columns, in vector multiply-adds. A last vector takes `k` for each row;
@@ -102,14 +125,19 @@ impl Strategy {
     pub fn scratch(self, rows: usize, columns: usize, b_row: isize) -> usize {
         match self.method {
             Method::Rows => 0,
-            Method::PackedRows if self.packs_a => {
-                self.depth * self.panel() + odd_lines(rows) * odd_lines(self.depth)
-            }
-            Method::PackedRows => self.depth * self.panel(),
+            Method::Bands => self.band_scratch() + self.panel_scratch(columns),
             Method::Dots if b_row == 1 => 0,
             Method::Dots => columns * whole_lines(self.depth),
-            Method::Columns => columns * whole_lines(rows),
+            Method::Columns => columns * whole_lines(rows) + self.panel_scratch(rows),
         }
+    }
+
+    pub(super) fn band_scratch(self) -> usize {
+        if self.packs_a { self.depth * BAND } else { 0 }
+    }
+
+    fn panel_scratch(self, columns: usize) -> usize {
+        if self.packs_b { self.depth * whole_lines(columns) } else { 0 }
     }
 
     /// # Safety
@@ -149,15 +177,16 @@ impl Strategy {
             let Factors { a, b, addend } = factors;
             let addend = addend.map(Matrix::transposed);
             let factors = Factors { a: b.transposed(), b: a.transposed(), addend };
-            let by_rows = Self { method: Method::Rows, ..self };
-            if out.row == 1 {
+            let method = if self.packs_b { Method::Bands } else { Method::Rows };
+            let (by_rows, turned) = (Self { method, ..self }, [columns, rows, terms]);
+            if out.row == 1 && columns == 1 {
                 // SAFETY: the operands are the same, and a lone column is a contiguous row.
-                return unsafe { by_rows.run(&factors, out, [columns, rows, terms], scratch) };
+                return unsafe { by_rows.run(&factors, out, turned, scratch) };
             }
             let transposed = Matrix::rows(scratch, whole_lines(rows));
             // SAFETY: the operands are the same, and scratch holds the transposed result.
             return unsafe {
-                by_rows.run(&factors, transposed, [columns, rows, terms], scratch);
+                by_rows.run(&factors, transposed, turned, transposed.at(columns, 0).start);
                 copy_matrix(self.isa, transposed.transposed(), out, [rows, columns]);
             };
         }
@@ -173,7 +202,7 @@ impl Strategy {
             unsafe {
                 match self.method {
                     Method::Dots => self.dots(factors, out, extent, scratch),
-                    Method::PackedRows => self.packed_rows(factors, out, extent, scratch),
+                    Method::Bands => self.in_bands(factors, out, extent, scratch),
                     Method::Rows | Method::Columns => self.rows(factors, out, extent),
                 }
             }
@@ -186,41 +215,12 @@ impl Strategy {
     }
 
     #[inline]
-    unsafe fn rows<T: Float>(self, factors: Factors<T>, out: Matrix<T>, extent: Extent) {
+    pub(super) unsafe fn rows<T: Float>(self, factors: Factors<T>, out: Matrix<T>, extent: Extent) {
         let (Factors { a, b, addend }, [rows, columns, count]) = (factors, extent);
         let (a_rows, steps) = (RowStarts::Every(a.row), Strided { count, a: a.column, b: b.row });
         let product = Product { a: a.start, a_rows, b: b.start, steps, addend, out, rows, columns };
         // SAFETY: as for `run`.
         unsafe { product.run(self.isa) }
-    }
-
-    unsafe fn packed_rows<T: Float>(
-        self,
-        mut factors: Factors<T>,
-        out: Matrix<T>,
-        [rows, columns, terms]: Extent,
-        scratch: *mut T,
-    ) {
-        if self.packs_a && columns > self.panel() {
-            // The copy is contiguous the way that `a` is.
-            let by_columns = factors.a.row == 1;
-            let turn = |matrix: Matrix<T>| if by_columns { matrix.transposed() } else { matrix };
-            let size = if by_columns { [terms, rows] } else { [rows, terms] };
-            let copy =
-                Matrix::rows(scratch.wrapping_add(self.depth * self.panel()), odd_lines(size[1]));
-            // SAFETY: as for `run`; scratch holds the block of `a` after a panel.
-            unsafe { copy_matrix(self.isa, turn(factors.a), copy, size) };
-            factors.a = turn(copy);
-        }
-        for panel in panels(columns, self.lanes, self.widest) {
-            let (factors, out) = (factors.at(0, panel.start, 0), out.at(0, panel.start));
-            let b = Matrix::rows(scratch, panel.len().next_multiple_of(self.lanes));
-            // SAFETY: as for `run`; scratch holds a full panel.
-            unsafe {
-                copy_matrix(self.isa, factors.b, b, [terms, panel.len()]);
-                self.rows(Factors { b, ..factors }, out, [rows, panel.len(), terms]);
-            }
-        }
     }
 
     unsafe fn dots<T: Float>(

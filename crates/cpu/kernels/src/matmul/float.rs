@@ -8,16 +8,18 @@ use super::operands::{Factors, Operands};
 use crate::kernel::elements_mut;
 use crate::microkernels::{MANY_TASKS, Matrix, Schedule, SplitK, TASK_WORK, even_piece, piece};
 use crate::simd::Float;
-use crate::{InstructionSet, Kernel, Outcome, Reads, Team, Writes};
+use crate::{InstructionSet, Kernel, Outcome, Reads, Team, Writes, level_2_cache_bytes};
 
 /// Blocks have a multiple of this many rows, which every height of tile divides.
 const ROW_UNIT: usize = 24;
-/// The most rows and columns of a block, whose share of `a` and of the output stays in cache.
-const LARGEST_BLOCK: [usize; 2] = [264, 512];
+/// The most rows of a block whose operands are read in place, and stay in cache.
+const MOST_ROWS: usize = 264;
+/// The most columns of any block.
+const MOST_COLUMNS: usize = 1024;
 /// The fewest rows of a block that packs `b` for itself.
 const PACKED_ROWS: usize = 96;
-/// Such blocks are halved only until there are this many, since each repeats the packing.
-const PACKED_TASKS: usize = 6;
+/// Enough for a thread that ends early to find more. Each block repeats some packing.
+const TASKS_PER_THREAD: usize = 3;
 /// A sum this long is always split, by its length alone, so that a row has the same bits in any batch.
 const SPLIT_K_TERMS: usize = 1 << 14;
 /// What reading or writing an element costs, in multiply-adds.
@@ -29,47 +31,48 @@ pub struct FloatProduct<T> {
     main_columns: usize,
     /// For the columns from `main_columns` on, which go with the last block of each row of blocks.
     edge: Strategy,
+    alone: Division,
+    element: PhantomData<T>,
+}
+
+/// The blocks of a product. Only their terms affect its bits, so the rest may suit the team.
+#[derive(Clone, Copy)]
+struct Division {
     block: Extent,
     blocks: Extent,
     sum: SplitK,
-    /// Such a product skips the schedule, whose overhead would rival the arithmetic.
-    is_one_block: bool,
-    element: PhantomData<T>,
+    items: usize,
 }
 
 impl<T: Float> FloatProduct<T> {
     pub fn new(isa: InstructionSet, operands: Operands) -> Self {
-        let Operands { m, n, k, b, .. } = operands;
         let (main, main_columns, edge) = Strategy::choose::<T>(isa, &operands);
-        let block = block_extent(&operands, main, main_columns);
-        let blocks = count_blocks([m, main_columns, k], block);
-        let len = operands.count() * m * n;
-        let items = if len == 0 { 0 } else { operands.count() * blocks.iter().product::<usize>() };
-        let scratch = usize::max(
-            main.scratch(block[0], block[1], b.row),
-            edge.scratch(block[0], n - main_columns, b.row),
-        );
-        let schedule = Schedule::new(items, work(block), scratch);
-        Self {
-            sum: SplitK { isa, schedule, parts: blocks[2], len },
-            is_one_block: items == 1,
-            element: PhantomData,
-            operands,
-            main,
-            main_columns,
-            edge,
-            block,
-            blocks,
+        let alone = Division::new::<T>(&operands, (main, main_columns, edge), 1);
+        Self { operands, main, main_columns, edge, alone, element: PhantomData }
+    }
+
+    #[inline]
+    fn division(&self, threads: usize) -> Division {
+        let is_small = self.alone.items <= 1 && work(self.alone.block) < 2 * TASK_WORK;
+        if threads == 1 || is_small {
+            return self.alone;
         }
+        Division::new::<T>(&self.operands, (self.main, self.main_columns, self.edge), threads)
     }
 
     /// Computes the block at `position` of one product.
     #[inline(always)]
-    unsafe fn run_block(&self, factors: Factors<T>, out: Matrix<T>, position: Extent, own: *mut T) {
+    unsafe fn run_block(
+        &self,
+        factors: Factors<T>,
+        out: Matrix<T>,
+        [block, position]: [Extent; 2],
+        own: *mut T,
+    ) {
         let Operands { m, n, k, .. } = self.operands;
-        let rows = piece(position[0], self.block[0], m);
-        let columns = piece(position[1], self.block[1], self.main_columns);
-        let terms = piece(position[2], self.block[2], k);
+        let rows = piece(position[0], block[0], m);
+        let columns = piece(position[1], block[1], self.main_columns);
+        let terms = piece(position[2], block[2], k);
         let factors = factors.at(rows.start, 0, terms.start);
         let run = |strategy: &Strategy, columns: Range<usize>| {
             let (out, extent) =
@@ -88,27 +91,31 @@ impl<T: Float> FloatProduct<T> {
 
 impl<T: Float> Kernel for FloatProduct<T> {
     fn scratch_bytes(&self, threads: usize) -> usize {
-        self.sum.scratch(threads) * size_of::<T>()
+        self.division(threads).sum.scratch(threads) * size_of::<T>()
     }
 
     fn run(&self, inputs: Reads, outputs: Writes, scratch: &mut [u8], team: Team) -> Outcome {
         let Operands { m, n, .. } = self.operands;
         let first = self.operands.locate::<T>(inputs);
-        if self.is_one_block {
+        let Division { block, blocks, sum, items } = self.division(team.threads());
+        // The schedule's overhead would rival the arithmetic of a small product.
+        if items == 1 {
             let out = Matrix::rows(elements_mut::<T>(outputs[0], m * n).as_mut_ptr(), n);
-            let own = elements_mut::<T>(scratch, self.sum.schedule.scratch(1)).as_mut_ptr();
+            let own = elements_mut::<T>(scratch, sum.schedule.scratch(1)).as_mut_ptr();
             // SAFETY: every buffer's length is checked.
-            unsafe { self.run_block(first, out, [0; 3], own) };
+            unsafe { self.run_block(first, out, [block, [0; 3]], own) };
             return Ok(());
         }
-        self.sum.run(outputs[0], scratch, team, |mut item, parts, own| {
+        sum.run(outputs[0], scratch, team, |mut item, parts, own| {
             let mut position = [0; 3];
-            for axis in [1, 0, 2].into_iter().filter(|&axis| self.blocks[axis] > 1) {
-                (item, position[axis]) = (item / self.blocks[axis], item % self.blocks[axis]);
+            for axis in [1, 0, 2].into_iter().filter(|&axis| blocks[axis] > 1) {
+                (item, position[axis]) = (item / blocks[axis], item % blocks[axis]);
             }
             let out = Matrix::rows(parts.start(position[2]), n).at(item * m, 0);
             // SAFETY: every buffer's length is checked, and items write different blocks.
-            unsafe { self.run_block(self.operands.select(first, item), out, position, own) };
+            unsafe {
+                self.run_block(self.operands.select(first, item), out, [block, position], own)
+            };
         });
         Ok(())
     }
@@ -123,33 +130,66 @@ fn count_blocks(whole: Extent, block: Extent) -> Extent {
     [0, 1, 2].map(|axis| whole[axis].div_ceil(block[axis]).max(1))
 }
 
+impl Division {
+    fn new<T>(
+        operands: &Operands,
+        strategies: (Strategy, usize, Strategy),
+        threads: usize,
+    ) -> Self {
+        let (&Operands { m, n, k, b, .. }, (main, main_columns, edge)) = (operands, strategies);
+        let block = block_extent::<T>(operands, main, main_columns, threads);
+        let (blocks, len) = (count_blocks([m, main_columns, k], block), operands.count() * m * n);
+        let items = if len == 0 { 0 } else { operands.count() * blocks.iter().product::<usize>() };
+        let scratch = usize::max(
+            main.scratch(block[0], block[1], b.row),
+            edge.scratch(block[0], n - main_columns, b.row),
+        );
+        let schedule = Schedule::new(items, work(block), scratch);
+        Self {
+            block,
+            blocks,
+            items,
+            sum: SplitK { isa: main.isa, schedule, parts: blocks[2], len },
+        }
+    }
+}
+
+/// The terms of a block. A sum is split where the result alone is too small to share out.
+fn block_terms(operands: &Operands) -> usize {
+    let &Operands { m, n, k, a, .. } = operands;
+    if a.column == 1 {
+        let parts = if k < SPLIT_K_TERMS { 1 } else { (4 * k / SPLIT_K_TERMS).min(MANY_TASKS) };
+        return k.div_ceil(parts).max(1);
+    }
+    let mut parts = 1;
+    while operands.count() * parts < MANY_TASKS
+        && k / parts >= (2 * DEPTH).max(4 * m.max(n))
+        && work([m, n, k / parts]) >= 2 * TASK_WORK
+    {
+        parts *= 2;
+    }
+    k.div_ceil(parts).max(1)
+}
+
 /// Starts from the largest block that suits the cache, and halves it while tasks are few and long.
-fn block_extent(operands: &Operands, strategy: Strategy, n: usize) -> Extent {
-    let &Operands { m, k, a, .. } = operands;
-    let units = [ROW_UNIT, strategy.panel(), 1];
+fn block_extent<T>(operands: &Operands, strategy: Strategy, n: usize, threads: usize) -> Extent {
+    let &Operands { m, k, .. } = operands;
+    let units = [ROW_UNIT, strategy.panel()];
     let cut = |length: usize, limit: usize, axis: usize| {
         even_piece(length, limit).next_multiple_of(units[axis]).min(length.max(1))
     };
-    let parts = if a.column == 1 && k >= SPLIT_K_TERMS {
-        (4 * k / SPLIT_K_TERMS).min(MANY_TASKS)
-    } else {
-        1
+    // Packed panels take up to half of the cache.
+    let columns = (level_2_cache_bytes() / 2 / size_of::<T>() / strategy.depth).min(MOST_COLUMNS);
+    let (most_rows, fewest_rows) = match strategy.method {
+        Method::Bands => (m, if strategy.packs_b { PACKED_ROWS } else { ROW_UNIT }),
+        Method::Columns if strategy.packs_b => (MOST_ROWS, MOST_ROWS),
+        _ => (MOST_ROWS, ROW_UNIT),
     };
-    let mut block =
-        [cut(m, LARGEST_BLOCK[0], 0), cut(n, LARGEST_BLOCK[1], 1), k.div_ceil(parts).max(1)];
-    // Blocks that pack their operands repeat that work, so they are kept fewer and taller.
-    let (tasks, fewest_rows) = match strategy.method {
-        Method::PackedRows => (PACKED_TASKS, PACKED_ROWS),
-        _ => (MANY_TASKS, ROW_UNIT),
-    };
-    while work(block) >= 2 * TASK_WORK
-        && operands.count() * count_blocks([m, n, k], block).iter().product::<usize>() < tasks
-    {
-        let [rows, columns, terms] = block;
-        let deep = terms >= 2 * DEPTH && terms >= 4 * rows.max(columns);
-        let axis = if deep && a.column != 1 {
-            2
-        } else if columns >= 2 * units[1] && (columns >= rows || rows < 2 * fewest_rows) {
+    let mut block = [cut(m, most_rows, 0), cut(n, columns, 1), block_terms(operands)];
+    let tasks = |block| operands.count() * count_blocks([m, n, k], block).iter().product::<usize>();
+    while threads > 1 && work(block) >= 2 * TASK_WORK && tasks(block) < TASKS_PER_THREAD * threads {
+        let [rows, columns, _] = block;
+        let axis = if columns >= 2 * units[1] && (columns >= rows || rows < 2 * fewest_rows) {
             1
         } else if rows >= 2 * fewest_rows {
             0

@@ -1,5 +1,6 @@
 //! Batched matrix products of strided operands.
 
+mod bands;
 mod block;
 mod float;
 mod integer;

@@ -8,6 +8,8 @@ use smallvec::SmallVec;
 use super::blocks::{Bits, copy_row, for_blocks};
 use super::{TASK_BYTES, for_bits, items_per_task};
 use crate::kernel::{elements, elements_mut};
+use crate::microkernels::{Matrix, copy_matrix};
+use crate::simd::Float;
 use crate::{
     Disjoint, ElementType, InstructionSet, Kernel, Outcome, Reads, Team, View, Writes, from_fn,
 };
@@ -44,6 +46,8 @@ pub fn place(element: ElementType, output_len: usize, pieces: &[Piece]) -> Box<d
 
 /// The side of the squares that a copy is cut into where it cannot go by whole rows.
 const TILE: usize = 64;
+/// From this side, a transposition is faster in whole vectors than in squares of four.
+const VECTOR_SIDE: usize = 12;
 /// The cost of an element in such a copy, where one in a whole row costs 1.
 const STRIDED_COST: usize = 4;
 
@@ -192,8 +196,27 @@ impl Place {
                 (1, 1, 2) => copy_cells::<T, 2>(start, rows),
                 (1, 1, 3) => copy_cells::<T, 3>(start, rows),
                 (1, 1, _) => self.copy_rows(start, rows, columns.len),
+                (_, 1, VECTOR_SIDE..) if rows.from == 1 && rows.len >= VECTOR_SIDE => {
+                    match size_of::<T>() {
+                        4 => self.transpose::<_, f32>(start, rows, columns),
+                        8 => self.transpose::<_, f64>(start, rows, columns),
+                        _ => copy_tiles(start, rows, columns),
+                    }
+                }
                 _ => copy_tiles(start, rows, columns),
             }
+        }
+    }
+
+    /// Moves the elements as floats of their size, which keeps every bit.
+    unsafe fn transpose<T, F: Float>(&self, start: Cursor<T>, rows: Axis, columns: Axis) {
+        let from =
+            Matrix { start: start.from.cast_mut().cast::<F>(), row: 1, column: columns.from };
+        let to = Matrix { start: start.to.cast(), row: rows.to, column: 1 };
+        for row in (0..rows.len).step_by(TILE) {
+            let size = [TILE.min(rows.len - row), columns.len];
+            // SAFETY: these rows lie in the caller's block.
+            unsafe { copy_matrix(self.isa, from.at(row, 0), to.at(row, 0), size) };
         }
     }
 

@@ -6,7 +6,6 @@ use rustc_hash::FxHashMap;
 use smallvec::smallvec;
 use tritonia_ir::Dim;
 use tritonia_ir::backend::Mode;
-use tritonia_ir::dim::expr::Symbol;
 use tritonia_ir::graph::{AxisList, Graph, Node, Op, Shape, Tiled, Type, Value};
 
 use super::roles::{Along, Kind, Roles, transposes_matrices};
@@ -45,7 +44,7 @@ impl Stage {
         let role = |index: usize| roles.of(index).expect("a member has a role");
         let (queries, batch) =
             roles.queries[role(members[0]).queries].split_last().expect("there are queries");
-        let (count, rows) = (Dim::product(batch), unused_symbol(roles.graph));
+        let (count, rows) = (Dim::product(batch), roles.graph.unused_symbol());
         let mut writer = Writer {
             heads: Dim::symbol(rows, count.size()),
             queries: Dim::symbol(rows + 1, queries.size()),
@@ -74,17 +73,6 @@ impl Stage {
         };
         Self { tiled, operands: writer.operands, sources: writer.sources, results }
     }
-}
-
-/// One above all that the graph has.
-fn unused_symbol(graph: &Graph) -> Symbol {
-    let mut unused = 0;
-    for ty in graph.inputs.iter().chain(graph.nodes.iter().flat_map(|node| &node.types)) {
-        for length in ty.shape.iter() {
-            length.expr.for_each_symbol(&mut |symbol| unused = unused.max(symbol + 1));
-        }
-    }
-    unused
 }
 
 fn exchange_of_last_two(rank: usize) -> AxisList {

@@ -62,8 +62,15 @@ impl<Norm> NormBlueprint<Norm> {
 pub fn moments(x: &Tensor, axes: Vec<isize>) -> (Tensor, Tensor) {
     let axes = Axes::keep(axes);
     let mean = x.mean_over(axes.clone());
-    let variance = (x - &mean).square().mean_over(axes);
+    let variance = variance(&mean, |centre| (x - centre).square().mean_over(axes));
     (mean, variance)
+}
+
+/// The variance, from the mean square about any centre. Holding the centre still changes no
+/// derivative, and spares the gradient a pass over the data.
+fn variance(mean: &Tensor, mean_square: impl FnOnce(&Tensor) -> Tensor) -> Tensor {
+    let centre = mean.stop_gradient();
+    mean_square(&centre) - (mean - &centre).square()
 }
 
 /// The mean and the biased variance of each channel, `[channels]`, and the number of values behind
@@ -75,7 +82,7 @@ pub fn batch_moments(x: &Tensor) -> [Tensor; 3] {
     let count = peers::total(&Tensor::from_dim(own, DType::I64));
     let mean_of = |x: &Tensor| peers::total(&x.sum_over(axes.clone())) / count.cast(x.dtype());
     let mean = mean_of(x);
-    let variance = mean_of(&(x - per_channel(&mean, x)).square());
+    let variance = variance(&mean, |centre| mean_of(&(x - per_channel(centre, x)).square()));
     [mean, variance, count]
 }
 
