@@ -12,6 +12,16 @@ use crate::{Dim, Tensor};
 
 /// The tangents of `y` when each of `x` moves along its `dx`. `None` is zero.
 pub(super) fn tangents(x: &[Tensor], dx: &[Tensor], y: &[Tensor]) -> Vec<Option<Tensor>> {
+    nested_tangents(x, dx, y, &[])
+}
+
+/// The same, where `takes_whole` marks the nodes of the current graph that get no slope of their own.
+pub(super) fn nested_tangents(
+    x: &[Tensor],
+    dx: &[Tensor],
+    y: &[Tensor],
+    takes_whole: &[bool],
+) -> Vec<Option<Tensor>> {
     let region = Region::new(x, y);
     let mut known = FxHashMap::<Value, Tangent>::default();
     let learn = |known: &mut FxHashMap<_, Tangent>, value, term: Tangent| {
@@ -30,7 +40,8 @@ pub(super) fn tangents(x: &[Tensor], dx: &[Tensor], y: &[Tensor]) -> Vec<Option<
         if !differentiable || dx.iter().all(Option::is_none) {
             continue;
         }
-        let base = common_base(&visit.node.op, &dx);
+        let is_whole = visit.output_values().any(|it| takes_whole.get(it.node()) == Some(&true));
+        let base = common_base(&visit.node.op, &dx).filter(|_| !is_whole);
         let part = if base.is_some() { Tangent::factor } else { Tangent::whole };
         let dy = node_tangents(&visit, dx.iter().map(|dx| dx.map(part)).collect());
         for (output, dy) in visit.output_values().zip(dy) {
@@ -74,6 +85,8 @@ impl Tangent {
 /// take whole tangents: a reciprocal can overflow, and a product lets a masked NaN through.
 fn common_base(op: &Op, dx: &[Option<&Tangent>]) -> Option<Tensor> {
     let scales = match op {
+        // Where `tanh` is a whole activation, its tangent does more for this rule than a slope would.
+        Op::Unary(Unary::SechSquared) => dx[0]?.factor.is_some(),
         Op::Unary(op) => !matches!(op, Unary::Log | Unary::Log1p | Unary::Atan),
         Op::Binary(op) => matches!(op, Binary::Add | Binary::Sub | Binary::Mul),
         _ => false,
@@ -161,7 +174,8 @@ fn unary(op: Unary, x: &Tensor, y: &Tensor, dx: &Tensor) -> Option<Tensor> {
         Unary::Cosh => dx * x.sinh(),
         // None of these subtracts from 1, which would lose the tails.
         Unary::Tanh => dx * x.unary("sech²", Unary::SechSquared),
-        Unary::SechSquared => dx * (y * x.tanh() * -2),
+        // It starts from the tangent of `tanh`, which is there already.
+        Unary::SechSquared => dx * y * x.tanh() * -2,
         Unary::Sigmoid => dx * (y * (-x).sigmoid()),
         Unary::Softplus => dx * x.sigmoid(),
         Unary::Erf => dx * bell(),

@@ -12,9 +12,12 @@ mod loops;
 mod region;
 mod reorder;
 mod reverse;
+mod taylor;
+mod terms;
 
 use region::Region;
 use rustc_hash::FxHashSet;
+use taylor::Nesting;
 use tritonia_ir::peers;
 
 use crate::graph::{AllReduce, Graph, Op, PerOutput, Scan, Transform, Value, prune};
@@ -23,18 +26,21 @@ use crate::{Result, Tensor, checked};
 
 /// As [`in_order`], after the reorderings that make our plans faster.
 pub(crate) fn lower(recording: &Graph) -> Result<Graph> {
-    checked(|| {
-        let reordered = reorder::may_gain(recording).then(|| {
-            let (deferred, is_sum) =
-                (reorder::last_gradients(recording), reorder::sums_of_derivatives(recording));
-            let mut sums = Vec::new();
-            let partly = expand(recording, &deferred, |index, outputs| {
-                sums.extend(is_sum[index].then(|| trace::value_of(&outputs[0])));
-            });
-            reorder::reorder(&partly, &sums)
+    if !reorder::may_gain(recording) {
+        return in_order(recording);
+    }
+    let (deferred, is_sum) =
+        (reorder::last_gradients(recording), reorder::sums_of_derivatives(recording));
+    let lowered = |&nesting: &Nesting| {
+        let mut sums = Vec::new();
+        let partly = expand(recording, &deferred, nesting, |index, outputs| {
+            sums.extend(is_sum[index].then(|| trace::value_of(&outputs[0])));
         });
-        in_order(reordered.as_ref().unwrap_or(recording))
-    })
+        in_order(&reorder::reorder(&partly, &sums, nesting))
+    };
+    let ways: Vec<_> = checked(|| taylor::candidates(recording).iter().map(lowered).collect())?;
+    let smallest = ways.into_iter().min_by_key(|way| (reorder::products(way), way.nodes.len()));
+    Ok(smallest.expect("there is a candidate"))
 }
 
 /// `recording` in primitives and loops alone, simplified, with equal nodes shared.
@@ -43,17 +49,27 @@ pub(crate) fn in_order(recording: &Graph) -> Result<Graph> {
 }
 
 fn expand_all(recording: &Graph) -> Graph {
-    prune(&expand(recording, &[], |_, _| ()))
+    prune(&expand(recording, &[], Nesting::Slopes, |_, _| ()))
 }
 
 /// Expands all transforms but the `deferred` nodes, and shows `notice` what becomes of each node.
-fn expand(recording: &Graph, deferred: &[bool], mut notice: impl FnMut(usize, &[Tensor])) -> Graph {
-    let arguments = differentiated_values(recording);
+fn expand(
+    recording: &Graph,
+    deferred: &[bool],
+    nesting: Nesting,
+    mut notice: impl FnMut(usize, &[Tensor]),
+) -> Graph {
+    let (arguments, mut takes_whole) = (differentiated_values(recording), Vec::new());
     trace::build(&recording.inputs, |inputs| {
         trace::replay(recording, |index, operands| {
             let mut outputs = match &recording.nodes[index].op {
                 Op::Transform(transform) if deferred.get(index) != Some(&true) => {
-                    expand_transform(transform, operands)
+                    let count = || trace::with_graph(|graph| graph.nodes.len());
+                    takes_whole.resize(count(), false);
+                    let outputs = expand_transform(transform, operands, &takes_whole);
+                    let is_tangent = matches!(transform, Transform::Jvp { .. });
+                    takes_whole.resize(count(), is_tangent && nesting == Nesting::Taylor);
+                    outputs
                 }
                 Op::Call(body) => trace::inline(&expand_all(body), operands).into(),
                 Op::Mark => operands.into(),
@@ -86,12 +102,16 @@ fn differentiated_values(recording: &Graph) -> FxHashSet<Value> {
     arguments.copied().collect()
 }
 
-fn expand_transform(transform: &Transform, operands: &[Tensor]) -> PerOutput<Tensor> {
+fn expand_transform(
+    transform: &Transform,
+    operands: &[Tensor],
+    takes_whole: &[bool],
+) -> PerOutput<Tensor> {
     match *transform {
         Transform::Jvp { arguments } => {
             let (x, rest) = operands.split_at(arguments);
             let (dx, y) = rest.split_at(arguments);
-            or_zeros(forward::tangents(x, dx, y), y).into()
+            or_zeros(forward::nested_tangents(x, dx, y, takes_whole), y).into()
         }
         Transform::Vjp { arguments } => {
             let (x, rest) = operands.split_at(arguments);

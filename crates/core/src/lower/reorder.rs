@@ -2,10 +2,13 @@
 
 use rustc_hash::FxHashSet;
 
-use super::collapse::{Collapser, is_product};
+use super::collapse::{Coefficients, Collapser, is_product};
+use super::differentiated_values;
 use super::early_pool::pool_early;
+use super::taylor::{Collector, Nesting};
+use crate::Tensor;
 use crate::graph::{Binary, Copier, Graph, Node, Op, Transform, Value};
-use crate::trace;
+use crate::trace::{self, Copies};
 
 /// Whether [`reorder`] might find something in the expansion of `recording`.
 pub(super) fn may_gain(recording: &Graph) -> bool {
@@ -42,22 +45,50 @@ pub(super) fn sums_of_derivatives(recording: &Graph) -> Vec<bool> {
     (0..recording.nodes.len()).map(is_whole).collect()
 }
 
-/// The same function, with these `sums` collapsed and with pools taken early.
-pub(super) fn reorder(graph: &Graph, sums: &[Value]) -> Graph {
-    let (graph, sums) = trimmed(graph, sums);
-    let collapsed = rewrite(&graph, &sums);
-    let products = |graph: &Graph| graph.nodes.iter().filter(|node| is_product(&node.op)).count();
-    // Where other results need the separate derivatives, their sum would be one tangent more.
-    if sums.is_empty() || products(&collapsed) < products(&graph) {
-        collapsed
-    } else {
-        rewrite(&graph, &FxHashSet::default())
-    }
+/// The same function, with like terms collected, these `sums` collapsed and pools taken early.
+pub(super) fn reorder(graph: &Graph, sums: &[Value], nesting: Nesting) -> Graph {
+    // Derivatives that were taken by separate calls share their function's nodes once the marks are gone.
+    let arguments = differentiated_values(graph);
+    let (graph, sums) = rewritten(graph, sums, |value, copies| {
+        let is_spent = graph[value].op == Op::Mark && !arguments.contains(&value);
+        is_spent.then(|| copies.of(graph[value].operands[0]).clone())
+    });
+    // A slope whose terms were collected would no longer share its derivative with the next order.
+    let collector = (nesting == Nesting::Taylor).then(|| Collector::new(&graph));
+    let (uses, read) = (graph.use_counts(), FxHashSet::from_iter(graph.reads()));
+    let (graph, sums) = rewritten(&graph, &sums, |value, copies| {
+        let (node, positions) = (&graph[value], Value::new(value.node(), 1));
+        match node.op {
+            Op::MaxPool(_) if !read.contains(&positions) && uses[node.operands[0].node()] == 1 => {
+                pool_early(&graph, value, copies)
+            }
+            _ => collector.as_ref()?.collect(value, copies),
+        }
+    });
+    if sums.is_empty() { graph } else { with_fewest_products(graph, &sums.into_iter().collect()) }
+}
+
+/// Collapsing can add tangents: where other results need the separate derivatives, or where each
+/// equation of a system has coefficients of its own. So each way is tried, the plainest first.
+fn with_fewest_products(graph: Graph, sums: &FxHashSet<Value>) -> Graph {
+    let ways = [Coefficients::Signs, Coefficients::Numbers, Coefficients::Fields].map(|taken| {
+        let mut collapser = Collapser::new(&graph, taken);
+        let collapse = |value, copies: &Copies| {
+            sums.contains(&value).then(|| collapser.collapse(value, copies))?
+        };
+        rewritten(&graph, &[], collapse).0
+    });
+    let fewer = |best: Graph, way: Graph| if products(&way) < products(&best) { way } else { best };
+    ways.into_iter().fold(graph, fewer)
+}
+
+pub(super) fn products(graph: &Graph) -> usize {
+    graph.nodes.iter().filter(|node| is_product(&node.op)).count()
 }
 
 /// The nodes of `graph` that its outputs need, and where those of `values` are among them. Loops stay
 /// whole, since their derivatives will read results that nothing reads yet.
-fn trimmed(graph: &Graph, values: &[Value]) -> (Graph, FxHashSet<Value>) {
+fn trimmed(graph: &Graph, values: &[Value]) -> (Graph, Vec<Value>) {
     let (needed, mut copier) =
         (graph.ancestors(&graph.outputs, 0), Copier::whole(graph, |_| false));
     needed.iter().for_each(|&index| copier.copy(index));
@@ -68,27 +99,23 @@ fn trimmed(graph: &Graph, values: &[Value]) -> (Graph, FxHashSet<Value>) {
     (trimmed, values)
 }
 
-fn rewrite(graph: &Graph, sums: &FxHashSet<Value>) -> Graph {
-    let (collapser, uses) = (Collapser::new(graph), graph.use_counts());
-    let read: FxHashSet<_> = graph.reads().collect();
+/// `graph`, with what `better` offers in place of its nodes, and what has become of `values`.
+fn rewritten(
+    graph: &Graph,
+    values: &[Value],
+    mut better: impl FnMut(Value, &Copies) -> Option<Tensor>,
+) -> (Graph, Vec<Value>) {
+    let (values, mut moved) = (FxHashSet::from_iter(values), Vec::new());
     let rewritten = trace::build(&graph.inputs, |inputs| {
         trace::replay_with(graph, |index, copies| {
-            let node = &graph.nodes[index];
-            let [value, positions] = [0, 1].map(|output| Value::new(index, output));
-            let better = match node.op {
-                Op::MaxPool(_)
-                    if !read.contains(&positions) && uses[node.operands[0].node()] == 1 =>
-                {
-                    pool_early(graph, value, copies)
-                }
-                _ if sums.contains(&value) => collapser.collapse(value, copies),
-                _ => None,
-            };
-            match better {
+            let (node, value) = (&graph.nodes[index], Value::new(index, 0));
+            let outputs = match better(value, copies) {
                 Some(better) => [better].into(),
                 None => trace::emit(node.op.clone(), &copies.all(&node.operands), inputs),
-            }
+            };
+            moved.extend(values.contains(&value).then(|| trace::value_of(&outputs[0])));
+            outputs
         })
     });
-    trimmed(&rewritten, &[]).0
+    trimmed(&rewritten, &moved)
 }

@@ -4,7 +4,7 @@ use rustc_hash::FxHashMap;
 
 use super::region::{Region, Visit};
 use super::{add, forward, loops};
-use crate::graph::{Binary, ConvPart, Op, Reduction, Unary, Value};
+use crate::graph::{AxisList, Binary, ConvPart, Op, Reduction, Unary, Value};
 use crate::trace::{apply, fail, placeholder, with_graph};
 use crate::{Dim, Error, Tensor};
 
@@ -47,6 +47,13 @@ fn accumulate(known: &mut FxHashMap<Value, Tensor>, value: Value, term: Option<T
     known.extend(sum.map(|sum| (value, sum)));
 }
 
+/// The order of axes that undoes a transpose.
+pub(super) fn inverse_order(order: &AxisList) -> AxisList {
+    let mut inverse = order.clone();
+    order.iter().enumerate().for_each(|(to, &from)| inverse[from] = to);
+    inverse
+}
+
 fn is_transpose(value: Value) -> bool {
     with_graph(|graph| matches!(graph[value].op, Op::Transpose(_)))
 }
@@ -81,11 +88,7 @@ fn node_cotangents(visit: &Visit, linear: &[bool], dy: Vec<Option<Tensor>>) -> V
         }
         (Op::Reduce(Reduction::Sum, _), _) => through(Op::Broadcast(x[0].ty.shape.clone())),
         (Op::Reshape(_), _) => through(Op::Reshape(x[0].ty.shape.clone())),
-        (Op::Transpose(order), _) => {
-            let mut inverse = order.clone();
-            order.iter().enumerate().for_each(|(to, &from)| inverse[from] = to);
-            through(Op::Transpose(inverse))
-        }
+        (Op::Transpose(order), _) => through(Op::Transpose(inverse_order(order))),
         (Op::Slice(span), _) => {
             through(Op::Unslice(span.clone(), x[0].ty.shape[span.axis].clone()))
         }

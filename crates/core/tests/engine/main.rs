@@ -8,6 +8,7 @@ mod derivatives;
 mod eager;
 mod errors;
 mod fourier;
+mod high_orders;
 mod long_sums;
 mod operations;
 mod peers;
