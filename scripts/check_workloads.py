@@ -3,10 +3,8 @@
 The peer is given our weights and inputs, and must find our loss and gradients.
 """
 
-import importlib
 import inspect
 import itertools
-import sys
 import tempfile
 from collections.abc import Callable
 from pathlib import Path
@@ -14,7 +12,7 @@ from typing import Any
 
 import numpy as np
 import torch
-from workloads import NAMES, Benchmark, shared_folder
+from workloads import NAMES, Benchmark, peer_module
 
 TOLERANCE = {torch.float32: 2e-4, torch.float64: 1e-12}
 
@@ -58,15 +56,20 @@ def pairs(step: Callable[[], Any], ours: dict[str, torch.Tensor]) -> Pairs:
     value = step()
     found = [(ours["value"], value)]
     if value.requires_grad:
-        gradients = torch.autograd.grad(value, parameters)
+        # A residual of derivatives alone does not depend on the last bias.
+        gradients = torch.autograd.grad(value, parameters, materialize_grads=True)
         found += zip(like(parameters, "gradient", ours), gradients)
     return found
 
 
+def relative_error(ours: torch.Tensor, theirs: torch.Tensor) -> float:
+    """Where the peer has only zeros, so must we."""
+    difference = (ours.reshape(theirs.shape) - theirs).norm()
+    return 0.0 if difference == 0 else float((difference / theirs.norm()).item())
+
+
 def main() -> None:
-    sys.path.append(str(shared_folder() / "bench"))
-    sys.dont_write_bytecode = True
-    peer: Any = importlib.import_module("peers_torch")
+    peer = peer_module("peers_torch")
     # A builder then gives its loss, and not a whole step of the optimiser.
     peer.trainer = lambda model, loss, compiled: loss
     benchmark, failed = Benchmark("--workspace"), []
@@ -77,10 +80,7 @@ def main() -> None:
                 path.stem: torch.from_numpy(np.load(path))
                 for path in Path(folder).iterdir()
             }
-        errors = [
-            ((a.reshape(b.shape) - b).norm() / b.norm()).item()
-            for a, b in pairs(getattr(peer, name)(False), ours)
-        ]
+        errors = [relative_error(*it) for it in pairs(getattr(peer, name)(False), ours)]
         print(f"{name}: relative error {np.max(errors):.1e} in {len(errors)} arrays")
         if not np.max(errors) <= TOLERANCE[ours["value"].dtype]:
             failed.append(name)

@@ -11,7 +11,7 @@ import time
 from collections.abc import Callable, Iterable, Mapping
 from functools import partial
 
-from workloads import NAMES, Benchmark, shared_folder
+from workloads import NAMES, Benchmark, header, row, shared_folder
 
 PEERS = {
     "torch": "PyTorch",
@@ -52,17 +52,6 @@ CONTENDS = 2
 ONE_THREAD = {"TRITONIA_THREADS": "1"}
 
 Figures = Mapping[str, float]
-
-
-def row(*cells: str | float | None) -> None:
-    shown = (f"{x:.3g}" if isinstance(x, float) else x or "-" for x in cells)
-    print("|", " | ".join(map(str, shown)), "|", flush=True)
-
-
-def header(*titles: str) -> None:
-    print()
-    row(*titles)
-    row(*["---"] * len(titles))
 
 
 class Peer:

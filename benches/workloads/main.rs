@@ -10,26 +10,28 @@ mod networks;
 mod operations;
 mod pinn;
 mod step;
+mod timing;
 
 use std::path::PathBuf;
 use std::process::Command;
-use std::time::Instant;
 
 use clap::Parser;
 use pinn::Pinn;
 use step::{Step, training};
+use timing::Timing;
 use tritonia::nn::Activation;
-use tritonia::{DType, Error, Result, Rng, profile};
+use tritonia::{DType, Error, Result, Rng};
 
 /// Takes the factor on its batch.
 type Workload = fn(usize, &mut Rng) -> Result<Step>;
 
-const WORKLOADS: [(&str, Workload); 10] = [
+const WORKLOADS: [(&str, Workload); 11] = [
     ("mlp", networks::mlp),
     ("cnn2d", networks::cnn2d),
     ("cnn3d", |scale, rng| networks::cnn3d([3, 3, 3], scale, rng)),
     ("pinn", |scale, rng| Pinn::BURGERS.step(scale, rng)),
     ("pinn64", |scale, rng| Pinn { dtype: DType::F64, ..Pinn::BURGERS }.step(scale, rng)),
+    ("pinn_wide", |scale, rng| Pinn::WIDE_HEAT.step(scale, rng)),
     ("forces", forces::step),
     ("fno", fno::step),
     ("pad3d", operations::pad3d),
@@ -49,37 +51,18 @@ const VARIANTS: [(&str, Workload); 8] = [
     ("cnn3d_kernel533", |scale, rng| networks::cnn3d([5, 3, 3], scale, rng)),
 ];
 
-const WARM_UP_STEPS: usize = 5;
-const FEWEST_TIMED_STEPS: usize = 10;
-const MOST_TIMED_STEPS: usize = 100_000;
-const PROFILED_STEPS: usize = 100;
-
 #[derive(Parser)]
 struct Arguments {
-    /// The workloads to run, or all ten.
+    /// The workloads to run, or all but the variants.
     names: Vec<String>,
     /// Multiplies the batch, the atoms or the voxels.
     #[arg(long, default_value_t = 1)]
     scale: usize,
-    /// How long to time steps for.
-    #[arg(long, default_value_t = 2.0)]
-    seconds: f64,
-    /// Prints the time of each kernel.
-    #[arg(long)]
-    profile: bool,
+    #[command(flatten)]
+    timing: Timing,
     /// Times nothing, but writes inputs, weights, value and gradients to this folder.
     #[arg(long)]
     dump: Option<PathBuf>,
-    /// Passed by Cargo.
-    #[arg(long, hide = true)]
-    bench: bool,
-}
-
-/// The most resident memory so far, where the system reports it as Linux does.
-fn peak_megabytes() -> Option<f64> {
-    let status = std::fs::read_to_string("/proc/self/status").ok()?;
-    let line = status.lines().find_map(|line| line.strip_prefix("VmHWM:"))?;
-    Some(line.trim_end_matches("kB").trim().parse::<f64>().ok()? / 1024.0)
 }
 
 fn measure(name: &str, arguments: &Arguments) -> Result<()> {
@@ -92,29 +75,8 @@ fn measure(name: &str, arguments: &Arguments) -> Result<()> {
     if let Some(folder) = &arguments.dump {
         return step.dump(folder);
     }
-    let mut step = step.into_run();
-    let mut milliseconds = || {
-        let start = Instant::now();
-        step().map(|()| start.elapsed().as_secs_f64() * 1e3)
-    };
-    let first_ms = milliseconds()?;
-    (0..WARM_UP_STEPS).try_for_each(|_| milliseconds().map(drop))?;
-    let (start, mut times) = (Instant::now(), Vec::new());
-    while times.len() < FEWEST_TIMED_STEPS
-        || times.len() < MOST_TIMED_STEPS && start.elapsed().as_secs_f64() < arguments.seconds
-    {
-        times.push(milliseconds()?);
-    }
-    times.sort_by(f64::total_cmp);
-    let (ms, peak_mb) = (times[times.len() / 2], peak_megabytes());
-    let gflop = profile(&mut step)?.flops() / 1e9;
-    if arguments.profile {
-        let kernels = profile(|| (0..PROFILED_STEPS).try_for_each(|_| step()))?;
-        println!("{PROFILED_STEPS} steps:\n{kernels}");
-    }
-    let figures = serde_json::json!({
-        "workload": name, "ms": ms, "first_ms": first_ms, "peak_mb": peak_mb, "gflop": gflop
-    });
+    let mut figures = arguments.timing.measure(step.into_run())?;
+    figures["workload"] = name.into();
     println!("{figures}");
     Ok(())
 }
@@ -133,8 +95,8 @@ fn main() -> Result<()> {
     for name in &arguments.names {
         let mut alone = Command::new(std::env::current_exe()?);
         alone.arg(name).arg(format!("--scale={}", arguments.scale));
-        alone.arg(format!("--seconds={}", arguments.seconds));
-        if !alone.args(arguments.profile.then_some("--profile")).status()?.success() {
+        alone.arg(format!("--seconds={}", arguments.timing.seconds));
+        if !alone.args(arguments.timing.profile.then_some("--profile")).status()?.success() {
             return Err(Error::new(format_args!("workload `{name}` failed")));
         }
     }

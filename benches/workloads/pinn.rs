@@ -1,4 +1,4 @@
-//! Physics-informed networks: four hidden layers, trained on the residual of an equation.
+//! Physics-informed networks: dense layers, trained on the residual of an equation.
 
 use std::f64::consts::PI;
 
@@ -11,7 +11,9 @@ use crate::{Step, training};
 #[derive(Clone, Copy)]
 pub struct Pinn {
     pub variables: usize,
-    pub residual: fn(&Derivatives) -> Result<Tensor>,
+    /// Takes the network's derivatives, and the points.
+    pub residual: fn(&Derivatives, &Tensor) -> Result<Tensor>,
+    pub hidden_layers: usize,
     pub width: usize,
     pub activation: Activation,
     pub points: usize,
@@ -21,9 +23,10 @@ pub struct Pinn {
 impl Pinn {
     pub const BURGERS: Self = Self {
         variables: 2,
-        residual: |u| {
+        residual: |u, _| {
             Ok(u.partial(&[1])? + u.value()? * u.partial(&[0])? - 0.01 / PI * u.partial(&[0, 0])?)
         },
+        hidden_layers: 4,
         width: 50,
         activation: Activation::Tanh,
         points: 2048,
@@ -31,20 +34,35 @@ impl Pinn {
     };
 
     pub const POISSON: Self =
-        Self { variables: 3, residual: |u| Ok(u.laplacian(0..3)? + 1), ..Self::BURGERS };
+        Self { variables: 3, residual: |u, _| Ok(u.laplacian(0..3)? + 1), ..Self::BURGERS };
+
+    /// Heat flows with a conductivity that varies, and differs between the two directions.
+    pub const WIDE_HEAT: Self = Self {
+        variables: 3,
+        residual: |u, points| {
+            let (x, y) = (points.slice(1, 0..1), points.slice(1, 1..2));
+            let diffusion = (1.0 + x) * u.partial(&[0, 0])? + (2.0 - y) * u.partial(&[1, 1])?;
+            Ok(u.partial(&[2])? - diffusion - 1)
+        },
+        hidden_layers: 3,
+        width: 256,
+        activation: Activation::Tanh,
+        points: 1024,
+        dtype: DType::F64,
+    };
 
     pub fn with(activation: Activation) -> Self {
         Self { activation, ..Self::BURGERS }
     }
 
     pub fn step(self, scale: usize, rng: &mut Rng) -> Result<Step> {
-        let Self { variables, residual, width, activation, dtype, .. } = self;
-        let widths = [variables, width, width, width, width, 1];
+        let Self { variables, residual, hidden_layers, width, activation, dtype, .. } = self;
+        let widths = [vec![variables], vec![width; hidden_layers], vec![1]].concat();
         let model = dense_stack(&widths, activation, dtype, rng)?;
         let points = rng.uniform([scale * self.points, variables], 0.0, 1.0, dtype);
         let x = points.clone();
         let step = training(model, move |model, cx| {
-            Ok(residual(&derivatives(&x, |x| model.forward(x, cx))?)?.square().mean())
+            Ok(residual(&derivatives(&x, |x| model.forward(x, cx))?, &x)?.square().mean())
         });
         Ok(step?.with_inputs(&[("points", &points)]))
     }
