@@ -15,7 +15,7 @@ pub fn level_2_cache_bytes() -> usize {
     BYTES.load(Relaxed)
 }
 
-const LINE_BYTES: usize = 64;
+pub(crate) const LINE_BYTES: usize = 64;
 
 /// Asks for `bytes` from `start` on, which need not be valid.
 #[inline(always)]

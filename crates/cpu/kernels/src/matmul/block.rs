@@ -2,12 +2,12 @@
 
 use super::bands::BAND;
 use super::operands::{Factors, Operands};
-use crate::InstructionSet;
 use crate::microkernels::{
-    Dots, Matrix, Product, RowStarts, Strided, copy_matrix, even_piece, has_cache_conflicts,
-    whole_lines, widest_panel,
+    Dots, Matrix, RowStarts, Strided, copy_matrix, even_piece, has_cache_conflicts, whole_lines,
+    widest_panel,
 };
 use crate::simd::Float;
+use crate::{InstructionSet, level_2_cache_bytes};
 
 /// The most terms that are summed in registers at once (`kc` in BLIS), so that a panel of `b` stays
 /// in cache.
@@ -54,6 +54,11 @@ pub struct Strategy {
     /// Whether to copy the operand whose elements are broadcast, and the one that fills vectors.
     pub(super) packs_a: bool,
     pub(super) packs_b: bool,
+    /// Whether each is too large to be in the cache already.
+    pub(super) fetches_a: bool,
+    pub(super) fetches_b: bool,
+    /// The most columns that are packed at once.
+    pub(super) slab: usize,
 }
 
 impl Strategy {
@@ -81,7 +86,13 @@ impl Strategy {
                 Method::Bands => (packs_a, packs_b),
                 _ => (false, method == Method::Columns && a.row != 1),
             };
-            Self { method, isa, lanes, widest, depth, packs_a, packs_b }
+            let [rows, columns] = if method == Method::Columns { [n, m] } else { [m, n] };
+            let [fetches_a, fetches_b] = [rows, columns].map(|it| bytes(it * k) > CACHED_BYTES);
+            // Each slab reads all of `a`. The first is not fetched ahead, so it is best kept small.
+            let (room, panel) = (level_2_cache_bytes() / 4 / bytes(depth), widest * lanes);
+            let is_narrow = fetches_b && !fetches_a && !packs_a && depth > DEPTH / 4;
+            let slab = if is_narrow { panel } else { room.next_multiple_of(panel).max(panel) };
+            Self { method, isa, lanes, widest, depth, packs_a, packs_b, fetches_a, fetches_b, slab }
         };
         let is_by_weights = b.column != 1 && b.row == 1 && a.column == 1;
         // For each vector of weights, transposing them against transposing the rows in and out.
@@ -137,7 +148,7 @@ impl Strategy {
     }
 
     fn panel_scratch(self, columns: usize) -> usize {
-        if self.packs_b { self.depth * whole_lines(columns) } else { 0 }
+        if self.packs_b { self.depth * whole_lines(columns.min(self.slab)) } else { 0 }
     }
 
     /// # Safety
@@ -157,7 +168,7 @@ impl Strategy {
         // SAFETY: passed on from the caller.
         unsafe {
             if is_plain {
-                self.rows(*factors, out, extent)
+                factors.product(out, extent).run(self.isa)
             } else {
                 self.run_in_steps(*factors, out, extent, scratch)
             }
@@ -195,6 +206,10 @@ impl Strategy {
             unsafe { copy_matrix(self.isa, addend, out, [rows, columns]) };
             factors.addend = Some(out);
         }
+        if self.method == Method::Bands {
+            // SAFETY: passed on from the caller.
+            return unsafe { self.in_bands(factors, out, extent, scratch) };
+        }
         let mut left = terms;
         loop {
             let extent = [rows, columns, left.min(self.depth)];
@@ -202,8 +217,7 @@ impl Strategy {
             unsafe {
                 match self.method {
                     Method::Dots => self.dots(factors, out, extent, scratch),
-                    Method::Bands => self.in_bands(factors, out, extent, scratch),
-                    Method::Rows | Method::Columns => self.rows(factors, out, extent),
+                    _ => factors.product(out, extent).run(self.isa),
                 }
             }
             if left <= self.depth {
@@ -212,15 +226,6 @@ impl Strategy {
             left -= self.depth;
             factors = Factors { addend: Some(out), ..factors.at(0, 0, self.depth) };
         }
-    }
-
-    #[inline]
-    pub(super) unsafe fn rows<T: Float>(self, factors: Factors<T>, out: Matrix<T>, extent: Extent) {
-        let (Factors { a, b, addend }, [rows, columns, count]) = (factors, extent);
-        let (a_rows, steps) = (RowStarts::Every(a.row), Strided { count, a: a.column, b: b.row });
-        let product = Product { a: a.start, a_rows, b: b.start, steps, addend, out, rows, columns };
-        // SAFETY: as for `run`.
-        unsafe { product.run(self.isa) }
     }
 
     unsafe fn dots<T: Float>(

@@ -8,14 +8,14 @@ use super::operands::{Factors, Operands};
 use crate::kernel::elements_mut;
 use crate::microkernels::{MANY_TASKS, Matrix, Schedule, SplitK, TASK_WORK, even_piece, piece};
 use crate::simd::Float;
-use crate::{InstructionSet, Kernel, Outcome, Reads, Team, Writes, level_2_cache_bytes};
+use crate::{InstructionSet, Kernel, Outcome, Reads, Team, Writes};
 
 /// Blocks have a multiple of this many rows, which every height of tile divides.
 const ROW_UNIT: usize = 24;
 /// The most rows of a block whose operands are read in place, and stay in cache.
 const MOST_ROWS: usize = 264;
-/// The most columns of any block.
-const MOST_COLUMNS: usize = 1024;
+/// And its most columns.
+const MOST_COLUMNS: usize = 512;
 /// The fewest rows of a block that packs `b` for itself.
 const PACKED_ROWS: usize = 96;
 /// Enough for a thread that ends early to find more. Each block repeats some packing.
@@ -47,7 +47,7 @@ struct Division {
 impl<T: Float> FloatProduct<T> {
     pub fn new(isa: InstructionSet, operands: Operands) -> Self {
         let (main, main_columns, edge) = Strategy::choose::<T>(isa, &operands);
-        let alone = Division::new::<T>(&operands, (main, main_columns, edge), 1);
+        let alone = Division::new(&operands, (main, main_columns, edge), 1);
         Self { operands, main, main_columns, edge, alone, element: PhantomData }
     }
 
@@ -57,7 +57,7 @@ impl<T: Float> FloatProduct<T> {
         if threads == 1 || is_small {
             return self.alone;
         }
-        Division::new::<T>(&self.operands, (self.main, self.main_columns, self.edge), threads)
+        Division::new(&self.operands, (self.main, self.main_columns, self.edge), threads)
     }
 
     /// Computes the block at `position` of one product.
@@ -131,13 +131,9 @@ fn count_blocks(whole: Extent, block: Extent) -> Extent {
 }
 
 impl Division {
-    fn new<T>(
-        operands: &Operands,
-        strategies: (Strategy, usize, Strategy),
-        threads: usize,
-    ) -> Self {
+    fn new(operands: &Operands, strategies: (Strategy, usize, Strategy), threads: usize) -> Self {
         let (&Operands { m, n, k, b, .. }, (main, main_columns, edge)) = (operands, strategies);
-        let block = block_extent::<T>(operands, main, main_columns, threads);
+        let block = block_extent(operands, main, main_columns, threads);
         let (blocks, len) = (count_blocks([m, main_columns, k], block), operands.count() * m * n);
         let items = if len == 0 { 0 } else { operands.count() * blocks.iter().product::<usize>() };
         let scratch = usize::max(
@@ -172,24 +168,29 @@ fn block_terms(operands: &Operands) -> usize {
 }
 
 /// Starts from the largest block that suits the cache, and halves it while tasks are few and long.
-fn block_extent<T>(operands: &Operands, strategy: Strategy, n: usize, threads: usize) -> Extent {
+fn block_extent(operands: &Operands, strategy: Strategy, n: usize, threads: usize) -> Extent {
     let &Operands { m, k, .. } = operands;
     let units = [ROW_UNIT, strategy.panel()];
     let cut = |length: usize, limit: usize, axis: usize| {
         even_piece(length, limit).next_multiple_of(units[axis]).min(length.max(1))
     };
-    // Packed panels take up to half of the cache.
-    let columns = (level_2_cache_bytes() / 2 / size_of::<T>() / strategy.depth).min(MOST_COLUMNS);
     let (most_rows, fewest_rows) = match strategy.method {
         Method::Bands => (m, if strategy.packs_b { PACKED_ROWS } else { ROW_UNIT }),
         Method::Columns if strategy.packs_b => (MOST_ROWS, MOST_ROWS),
         _ => (MOST_ROWS, ROW_UNIT),
     };
-    let mut block = [cut(m, most_rows, 0), cut(n, columns, 1), block_terms(operands)];
+    let mut block = [
+        cut(m, most_rows, 0),
+        cut(n, if strategy.method == Method::Bands { n } else { MOST_COLUMNS }, 1),
+        block_terms(operands),
+    ];
     let tasks = |block| operands.count() * count_blocks([m, n, k], block).iter().product::<usize>();
     while threads > 1 && work(block) >= 2 * TASK_WORK && tasks(block) < TASKS_PER_THREAD * threads {
         let [rows, columns, _] = block;
-        let axis = if columns >= 2 * units[1] && (columns >= rows || rows < 2 * fewest_rows) {
+        // Halving the rows repeats the packing of `b`, which costs more than reading `a` again.
+        let weight = if strategy.packs_b && !strategy.packs_a { 4 } else { 1 };
+        let is_wide = weight * columns >= rows || rows < 2 * fewest_rows;
+        let axis = if columns >= 2 * units[1] && is_wide {
             1
         } else if rows >= 2 * fewest_rows {
             0

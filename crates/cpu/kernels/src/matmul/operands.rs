@@ -4,7 +4,7 @@ use smallvec::SmallVec;
 
 use super::MatMulShape;
 use crate::View;
-use crate::microkernels::{Matrix, operand};
+use crate::microkernels::{Matrix, Product, RowStarts, Strided, operand};
 
 /// The first matrix of an operand.
 #[derive(Clone, Copy, Default)]
@@ -45,6 +45,18 @@ impl<T: Copy> Factors<T> {
     pub fn at(self, row: usize, column: usize, step: usize) -> Self {
         let addend = self.addend.filter(|_| step == 0).map(|addend| addend.at(row, column));
         Self { a: self.a.at(row, step), b: self.b.at(step, column), addend }
+    }
+
+    /// The microkernel's product of `[rows, columns, terms]`, for contiguous rows of `b`.
+    #[inline]
+    pub fn product(
+        self,
+        out: Matrix<T>,
+        [rows, columns, count]: [usize; 3],
+    ) -> Product<'static, T, Strided> {
+        let Self { a, b, addend } = self;
+        let (a_rows, steps) = (RowStarts::Every(a.row), Strided { count, a: a.column, b: b.row });
+        Product { a: a.start, a_rows, b: b.start, steps, addend, out, rows, columns }
     }
 }
 

@@ -6,6 +6,7 @@
 
 mod copy;
 mod dot;
+mod fetching;
 mod outer;
 mod registers;
 mod schedule;
@@ -13,6 +14,7 @@ mod shuffle;
 
 pub use copy::{Loop, StridedCopy, copy_matrix};
 pub use dot::Dots;
+pub use fetching::Runs;
 pub use outer::{Listed, Product, Strided, panels, widest_panel};
 pub use schedule::{MANY_TASKS, Schedule, SplitK, TASK_WORK, even_piece, piece};
 pub use shuffle::lane_sums;

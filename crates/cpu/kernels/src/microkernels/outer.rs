@@ -127,7 +127,12 @@ impl<T: Float, S: Steps> Product<'_, T, S> {
 
     /// Each shape of tile is a function of its own, so that it has all the registers to itself.
     #[inline(never)]
-    fn tiles<V: Vector<Element = T>, const TALL: usize, const WIDE: usize, const MASKED: bool>(
+    pub(super) fn tiles<
+        V: Vector<Element = T>,
+        const TALL: usize,
+        const WIDE: usize,
+        const MASKED: bool,
+    >(
         &self,
         rows: Range<usize>,
         columns: Range<usize>,
