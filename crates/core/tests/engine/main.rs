@@ -1,6 +1,7 @@
 //! The engine, checked against finite differences, closed forms and the plain interpreter.
 
 mod allocations;
+mod attention;
 mod backends;
 mod catalogue;
 mod compiler;
@@ -19,6 +20,7 @@ mod reordering;
 mod scale;
 mod stages;
 mod support;
+mod tokens;
 mod traced;
 mod verifier;
 mod windows;

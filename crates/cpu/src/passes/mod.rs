@@ -14,6 +14,7 @@ mod slopes;
 mod tile;
 mod tokens;
 
+pub(crate) use tile::{Obstacle, obstacles};
 use tritonia_ir::backend::Mode;
 use tritonia_ir::graph::{Graph, Op, Scan, Tiled};
 use tritonia_ir::verify::Verifier;

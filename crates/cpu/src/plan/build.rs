@@ -5,6 +5,7 @@ use tritonia_ir::graph::{Graph, Node, Op, Type, Value};
 use tritonia_kernels::InstructionSet;
 
 use super::{FusedLoop, Instruction, InstructionKind, Layout, Plan, Slot, StorageClass};
+use crate::passes::{Obstacle, obstacles};
 
 struct Builder<'a> {
     graph: &'a Graph,
@@ -14,6 +15,15 @@ struct Builder<'a> {
 
 impl Plan {
     pub(crate) fn new(graph: &Graph, isa: InstructionSet) -> Self {
+        Self::with_obstacles(graph, isa, &obstacles(graph))
+    }
+
+    /// For a body that runs on a part of the batch already.
+    pub(super) fn of_tile(graph: &Graph, isa: InstructionSet) -> Self {
+        Self::with_obstacles(graph, isa, &[])
+    }
+
+    fn with_obstacles(graph: &Graph, isa: InstructionSet, obstacles: &[Option<Obstacle>]) -> Self {
         let (inputs, outputs) = (graph.inputs.clone(), graph.output_types().cloned().collect());
         let plan = Self { isa, inputs, outputs, slots: Vec::new(), instructions: Vec::new() };
         let mut builder = Builder { graph, plan, layouts: FxHashMap::default() };
@@ -24,6 +34,10 @@ impl Plan {
                 results.pop();
             }
             builder.add(node, &results);
+            let is_computed = !node.op.is_view() && !matches!(node.op, Op::Input(..));
+            if let Some(last) = builder.plan.instructions.last_mut().filter(|_| is_computed) {
+                last.obstacle = obstacles.get(index).copied().flatten();
+            }
         }
         for (number, &output) in graph.outputs.iter().enumerate() {
             builder.deliver(number, output);
@@ -52,7 +66,8 @@ impl Builder<'_> {
 
     fn push(&mut self, kind: InstructionKind, operands: Vec<Layout>, results: &[Layout]) {
         let results = results.iter().map(|result| result.slot).collect();
-        self.plan.instructions.push(Instruction { kind, operands, results, frees: Vec::new() });
+        let (frees, obstacle) = (Vec::new(), None);
+        self.plan.instructions.push(Instruction { kind, operands, results, frees, obstacle });
     }
 
     fn copy(&mut self, from: Layout, class: StorageClass) -> Layout {
@@ -105,7 +120,7 @@ impl Builder<'_> {
             }
             Op::Scan(scan) => InstructionKind::Nested(node.op.clone(), Plan::new(&scan.body, isa)),
             Op::Tiled(tiled) => {
-                InstructionKind::Nested(node.op.clone(), Plan::new(&tiled.body, isa))
+                InstructionKind::Nested(node.op.clone(), Plan::of_tile(&tiled.body, isa))
             }
             op => InstructionKind::Primitive(op.clone()),
         };

@@ -25,6 +25,8 @@ use tritonia_ir::backend::index_error;
 use tritonia_ir::graph::{Op, Type};
 use tritonia_kernels::{Fault, InstructionSet};
 
+use crate::passes::Obstacle;
+
 /// Instructions in the order in which they run.
 pub(crate) struct Plan {
     isa: InstructionSet,
@@ -55,6 +57,8 @@ struct Instruction {
     results: Vec<usize>,
     /// The slots of the arena that nothing reads afterwards.
     frees: Vec<usize>,
+    /// What kept it out of a tiled stage.
+    obstacle: Option<Obstacle>,
 }
 
 enum InstructionKind {

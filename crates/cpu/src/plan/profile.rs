@@ -7,6 +7,7 @@ use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::time::{Duration, Instant};
 
 use rustc_hash::FxHashMap;
+use tritonia_ir::dim::expr::Expr;
 use tritonia_ir::graph::{ConvPart, Op, Type};
 use tritonia_ir::{Replaced, Result};
 use tritonia_kernels::{Kernel, Outcome, Reads, Team, Writes};
@@ -16,7 +17,7 @@ use super::{FusedLoop, Instruction, InstructionKind, Plan};
 /// The kernels that ran inside [`profile`], in the order of their plans. Print it.
 ///
 /// The kernels of a tiled stage or a loop are indented under it. Their times add up over threads,
-/// so their rates are those of one thread.
+/// so their rates are those of one thread. A kernel outside any stage says what kept it out.
 #[derive(Debug, Default)]
 pub struct Profile {
     rows: Vec<Arc<Row>>,
@@ -109,7 +110,15 @@ fn describe(plan: &Plan, instruction: &Instruction, sizes: &[usize]) -> (String,
             return (format!("fused {} {} steps{counts}", shape(size), op.steps.len()), 0.0);
         }
         InstructionKind::Nested(Op::Tiled(tiled), _) => {
-            return (format!("tiles of {} rows in all", tiled.count.at(sizes)), 0.0);
+            let rows = tiled.count.at(sizes);
+            let label = match (&tiled.within_row, &tiled.count.expr) {
+                (Some((_, queries)), _) => {
+                    format!("{rows} heads with {} queries", queries.at(sizes))
+                }
+                (None, Expr::Symbol(_)) => format!("{rows} rows in all"),
+                (None, _) => format!("{rows} rows in all, from several axes"),
+            };
+            return (format!("tiles of {label}"), 0.0);
         }
         InstructionKind::Nested(..) => return ("loop".into(), 0.0),
         InstructionKind::Primitive(Op::MatMul) => {
@@ -130,7 +139,9 @@ fn describe(plan: &Plan, instruction: &Instruction, sizes: &[usize]) -> (String,
         }
     };
     let operands: Vec<_> = operands.iter().take(2).map(|operand| shape(&operand.ty)).collect();
-    (format!("{name} {} -> {}", operands.join(" "), shape(result)), flops)
+    let obstacle =
+        instruction.obstacle.map(|why| format!("  (not tiled: {why})")).unwrap_or_default();
+    (format!("{name} {} -> {}{obstacle}", operands.join(" "), shape(result)), flops)
 }
 
 struct Timed {

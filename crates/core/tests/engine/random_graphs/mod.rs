@@ -83,7 +83,7 @@ fn seeds() -> Range<u64> {
 }
 
 /// What a profile shows of the compiler's work.
-fn paths(profile: &str) -> Vec<&'static str> {
+fn paths(profile: &str) -> Vec<(&'static str, bool)> {
     let lines: Vec<_> = profile.lines().collect();
     let calls = |line: &str| line.split_whitespace().nth(1).and_then(|n| n.parse::<usize>().ok());
     let is_cut = |pair: &[&str]| pair[0].contains("tiles of") && calls(pair[1]) > calls(pair[0]);
@@ -92,15 +92,18 @@ fn paths(profile: &str) -> Vec<&'static str> {
             line.get(28..).is_some_and(|label| label.starts_with("    ") && label.contains(kernel))
         })
     };
-    let paths = [
+    vec![
         ("a stage in several tiles", lines.windows(2).any(is_cut)),
         ("a loop", profile.contains("loop")),
         ("rows looked up", profile.contains("looked up")),
         ("a gradient of filters in a stage", nested("conv by weights")),
         ("a pool in a stage", nested("pool")),
         ("a scatter", profile.contains("scatter")),
-    ];
-    paths.into_iter().filter(|(_, taken)| *taken).map(|(path, _)| path).collect()
+        ("a reduction in a loop", profile.contains(" reduced")),
+        ("tiles of heads", profile.contains("heads with")),
+        ("tiles of queries", profile.contains("260 queries") && !profile.contains("260, 260]")),
+        ("tiles of tokens", profile.contains("from several axes") && !profile.contains("pool")),
+    ]
 }
 
 #[test]
@@ -109,7 +112,9 @@ fn parameter_gradients_agree_with_the_interpreter_and_with_finite_differences() 
     for seed in seeds() {
         match catch_unwind(|| check(seed).unwrap()) {
             Ok(table) => {
-                paths(&table).into_iter().for_each(|it| *counts.entry(it).or_default() += 1)
+                for (path, is_taken) in paths(&table) {
+                    *counts.entry(path).or_default() += u64::from(is_taken);
+                }
             }
             Err(_) => {
                 eprintln!("That was seed {seed}.");
@@ -121,7 +126,8 @@ fn parameter_gradients_agree_with_the_interpreter_and_with_finite_differences() 
     assert!(wrong.is_empty(), "set {VARIABLE} to run one of these seeds alone: {wrong:?}");
     let total = seeds().count() as u64;
     if total >= QUICK_COUNT {
-        let reaches_all = counts.len() == 6 && counts["a stage in several tiles"] > total / 2;
+        let reaches_all = counts.values().all(|&count| count > 0)
+            && counts["a stage in several tiles"] > total / 2;
         assert!(reaches_all, "the graphs miss a path of the compiler: {counts:?}");
     }
 }

@@ -1,14 +1,15 @@
 use std::sync::Arc;
 
 use tritonia_kernels::ElementType::{Bool, F32, F64, I64};
+use tritonia_kernels::Reduction::{Max, Min, Sum};
 use tritonia_kernels::{
-    Binary, Comparison, ElementType, FusedProgram, FusedShape, InstructionSet, Lookup, Scalar,
-    Step, Unary, View, fused, level_2_cache_bytes,
+    Binary, Comparison, ElementType, FusedProgram, FusedShape, InstructionSet, Lookup,
+    RowReduction, Scalar, Step, Unary, View, fused, level_2_cache_bytes,
 };
 
-use crate::harness::{Random, indices, instruction_sets, is_emulated};
+use crate::harness::{Random, indices, instruction_sets, is_emulated, run_on_every_team};
 use crate::reference;
-use crate::scalars::TYPES;
+use crate::scalars::{TYPES, from_bytes, to_bytes, to_f64};
 use crate::support::{assert_same, run};
 
 const SHAPES: [&[usize]; 14] = [
@@ -250,6 +251,51 @@ fn arrays_that_exceed_the_cache_are_computed_to_their_ends() {
         let actual = run(&*kernel, &inputs, &[F32; 2], len);
         assert_same(&actual[0], &array(|x| 3.0 * x + 1.0), &format!("{isa:?}"));
         assert_same(&actual[1], &array(|x| x * x - 3.0 * x - 1.0), &format!("{isa:?}"));
+    }
+}
+
+/// `grid * scale`, with a scale for each row, and reductions of that and of its square.
+#[test]
+fn rows_of_any_length_are_reduced_within_the_loop() {
+    let steps = [0, 1].map(Step::Input).into_iter();
+    let steps: Vec<_> =
+        steps.chain([(0, 1), (2, 2)].map(|(a, b)| Step::Binary(Binary::Mul, a, b))).collect();
+    let lengths = [0, 1, 7, 40, 255, 511, 512, 513, 1030, 5000];
+    for seed in 0..if is_emulated() { 30 } else { 120 } {
+        let random = &mut Random::new(seed);
+        let (element, len) = (random.pick(&[F32, F64]), lengths[seed as usize % lengths.len()]);
+        let (groups, each) = (1 + random.below(9), 1 + random.below(3));
+        let (rows, reduction) = (groups * each, random.pick(&[Sum, Max, Min]));
+        let inputs = [random.scalars(element, rows * len), random.scalars(element, rows)];
+        let mut shape = FusedShape::new(&[rows * len], &[View::dense(&[rows * len])]);
+        shape.inputs.push(([rows, len][..].into(), View { offset: 0, strides: [1, 0][..].into() }));
+        shape.unstored = 1;
+        shape.reductions = vec![
+            RowReduction { output: 1, reduction, rows: groups },
+            RowReduction { output: 0, reduction: Sum, rows },
+        ];
+        let product = |at: usize| to_f64(inputs[0][at]) * to_f64(inputs[1][at / len]);
+        let products: Vec<_> = (0..rows * len).map(product).collect();
+        let squares =
+            |group: usize| products[group * each * len..][..each * len].iter().map(|x| x * x);
+        let of_group = |group: usize| match reduction {
+            Sum => squares(group).sum(),
+            Max => squares(group).fold(f64::NEG_INFINITY, f64::max),
+            Min => squares(group).fold(f64::INFINITY, f64::min),
+        };
+        let sums = (0..rows).map(|row| products[row * len..][..len].iter().sum()).collect();
+        let expected = [products.clone(), (0..groups).map(of_group).collect(), sums];
+        let sizes = expected.each_ref().map(|values| values.len() * element.size());
+        let bytes = inputs.each_ref().map(|values| to_bytes(values.iter().copied()));
+        for isa in instruction_sets() {
+            let program = Arc::new(FusedProgram::new(isa, &[element; 2], &steps, &[2, 3]));
+            let found = run_on_every_team(&*fused(&program, &shape), &bytes, &sizes).unwrap();
+            for (found, expected) in found.iter().zip(&expected) {
+                let mut pairs = from_bytes(element, found).into_iter().map(to_f64).zip(expected);
+                let is_close = |(a, b): (f64, &f64)| a == *b || (a - b).abs() <= 1e-6 * b.abs();
+                assert!(pairs.all(is_close), "seed {seed}, {isa:?}");
+            }
+        }
     }
 }
 

@@ -102,6 +102,8 @@ fn products_of_many_blocks_match_naive_loops() {
         [5, 9, 17000],
         [256, 300, 20],
         [50, 200, 256],
+        [32, 290, 300],
+        [250, 64, 300],
     ];
     for sizes in sizes {
         for a in [Order::Rows, Order::Columns] {
@@ -140,6 +142,20 @@ fn a_row_has_the_same_bits_in_any_batch() {
             });
             assert!(all.starts_with(&one) && all.starts_with(&seven), "{isa:?} {n} {k}");
         }
+    }
+}
+
+#[test]
+fn so_it_has_where_few_rows_meet_transposed_weights() {
+    let orders = [Order::Rows, Order::Columns, Order::Rows];
+    let (shape, mut inputs) = case(&mut Random::new(8), &[], [150, 260, 520], &orders);
+    inputs.iter_mut().flatten().for_each(|value| *value /= 7.0);
+    for isa in instruction_sets() {
+        let [all, some @ ..] = [150, 7, 16, 32].map(|m| {
+            let kernel = matmul(isa, ElementType::F32, &MatMulShape { m, ..shape.clone() });
+            run::<f32>(&*kernel, &inputs, m * shape.n, Team::serial())
+        });
+        assert!(some.iter().all(|rows| all.starts_with(rows)), "{isa:?}");
     }
 }
 

@@ -1,6 +1,7 @@
 //! Grows a model from a seed, out of operations that move, merge and split the batch axis.
 
 mod equations;
+mod sequences;
 mod steps;
 
 use steps::STEPS;
@@ -49,7 +50,7 @@ impl Generator {
         let first = if self.one_in(4) { self.scale_and_bias(x)? } else { self.linear(x)? };
         self.pool.push(first);
         for _ in 0..self.between(3, 12) {
-            let (step, x) = (self.pick(&STEPS), self.recent());
+            let (step, x) = (self.pick(STEPS), self.recent());
             let y = step(self, x)?;
             let mut factors = y.factors();
             // Averages whatever has grown too wide.

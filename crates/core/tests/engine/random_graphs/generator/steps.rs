@@ -12,7 +12,7 @@ use crate::random_graphs::labelled::{Axis, Labelled, length, row_size, size};
 type Step = fn(&mut Generator, Labelled) -> Result<Labelled>;
 
 /// Those that are listed twice are drawn twice as often.
-pub const STEPS: [Step; 25] = [
+pub const STEPS: &[Step] = &[
     Generator::activation,
     Generator::combination,
     Generator::combination,
@@ -28,6 +28,8 @@ pub const STEPS: [Step; 25] = [
     Generator::einsum,
     Generator::einsum,
     Generator::reduction,
+    Generator::attention,
+    Generator::group_norm,
     Generator::along_an_axis,
     Generator::pairs_of_rows,
     Generator::lookup,
