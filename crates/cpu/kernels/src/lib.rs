@@ -21,7 +21,7 @@ mod team;
 mod windows;
 
 pub use cache::level_2_cache_bytes;
-pub use conv::conv;
+pub use conv::{ConvMethod, conv, conv_method, direct_conv};
 pub use fourier::fourier;
 pub use fused::{FusedProgram, Lookup, fused};
 pub use geometry::{ConvAxis, ConvShape, PadAxis, PoolAxis, PoolShape, View};

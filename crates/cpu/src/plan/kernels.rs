@@ -120,7 +120,12 @@ impl Concrete<'_> {
             ),
             Op::Check(message) => serial::check(message.clone(), result[result.len() - 1]),
             &Op::AllReduce(kind) => serial::all_reduce(kind, element),
-            Op::Conv(part, spec) => self.conv(*part, spec),
+            &Op::Conv(part, ref spec) => kernels::conv(
+                isa,
+                element,
+                part,
+                &conv_shape(part, spec, self.operands, result, self.sizes),
+            ),
             Op::AveragePool(spec) => kernels::average_pool(isa, element, &self.pool(spec)),
             Op::AverageUnpool(spec) => {
                 kernels::average_pool_adjoint(isa, element, &self.pool(spec))
@@ -183,32 +188,6 @@ impl Concrete<'_> {
         }
     }
 
-    fn conv(&self, part: ConvPart, spec: &ConvSpec) -> Box<dyn Kernel> {
-        let (input, output) = match part {
-            ConvPart::Output => (self.shape(0), self.result.clone()),
-            ConvPart::Input => (self.result.clone(), self.shape(0)),
-            ConvPart::Weight => (self.shape(0), self.shape(1)),
-        };
-        let axes = spec.axes.iter().map(|axis| kernels::ConvAxis {
-            input: self.size(&axis.input),
-            output: self.size(&axis.output),
-            taps: self.size(&axis.taps),
-            stride: axis.stride,
-            dilation: axis.dilation,
-            before: self.size(&axis.before),
-            boundary: axis.boundary,
-        });
-        let (batch, channels, filters) = (input[0], input[1], output[1]);
-        let shape = kernels::ConvShape {
-            batch,
-            channels,
-            filters,
-            groups: self.size(&spec.groups),
-            axes: axes.collect(),
-        };
-        kernels::conv(self.isa, self.element, part, &shape)
-    }
-
     fn pool(&self, spec: &PoolSpec) -> kernels::PoolShape {
         let planes = self.result[..self.result.len() - spec.axes.len()].iter().product();
         let axes = spec.axes.iter().map(|axis| kernels::PoolAxis {
@@ -218,4 +197,31 @@ impl Concrete<'_> {
         });
         kernels::PoolShape { planes, axes: axes.collect(), count_padding: spec.count_padding }
     }
+}
+
+pub(super) fn conv_shape(
+    part: ConvPart,
+    spec: &ConvSpec,
+    operands: &[Layout],
+    result: &[usize],
+    sizes: &[usize],
+) -> kernels::ConvShape {
+    let size = |length: &Dim| length.at(sizes) as usize;
+    let leading = |operand: usize, axis: usize| size(&operands[operand].ty.shape[axis]);
+    let (channels, filters) = match part {
+        ConvPart::Output => (leading(0, 1), result[1]),
+        ConvPart::Input => (result[1], leading(0, 1)),
+        ConvPart::Weight => (leading(0, 1), leading(1, 1)),
+    };
+    let axes = spec.axes.iter().map(|axis| kernels::ConvAxis {
+        input: size(&axis.input),
+        output: size(&axis.output),
+        taps: size(&axis.taps),
+        stride: axis.stride,
+        dilation: axis.dilation,
+        before: size(&axis.before),
+        boundary: axis.boundary,
+    });
+    let (batch, groups) = (leading(0, 0), size(&spec.groups));
+    kernels::ConvShape { batch, channels, filters, groups, axes: axes.collect() }
 }

@@ -9,8 +9,9 @@ use std::time::{Duration, Instant};
 use rustc_hash::FxHashMap;
 use tritonia_ir::graph::{ConvPart, Op, Type};
 use tritonia_ir::{Replaced, Result};
-use tritonia_kernels::{Kernel, Outcome, Reads, Team, Writes};
+use tritonia_kernels::{ConvMethod, Kernel, Outcome, Reads, Team, Writes, conv_method};
 
+use super::kernels::conv_shape;
 use super::{Instruction, InstructionKind, Plan};
 
 /// The kernels that ran inside [`profile`], in the order of their plans. Print it.
@@ -112,13 +113,19 @@ fn describe(plan: &Plan, instruction: &Instruction, sizes: &[usize]) -> (String,
             let terms = operands[0].ty.shape_at(sizes).last().map_or(0.0, |&terms| terms as f64);
             ("matmul".into(), 2.0 * count(result) * terms)
         }
-        InstructionKind::Primitive(Op::Conv(part, _)) => {
+        InstructionKind::Primitive(Op::Conv(part, spec)) => {
             let (name, weights, output) = match part {
                 ConvPart::Output => ("conv", &operands[1].ty, result),
                 ConvPart::Input => ("conv by input", &operands[1].ty, &operands[0].ty),
                 ConvPart::Weight => ("conv by weights", result, &operands[1].ty),
             };
-            (name.into(), 2.0 * count(output) * count(&weights.item()))
+            let shape = conv_shape(*part, spec, operands, &result.shape_at(sizes), sizes);
+            let method = match conv_method(plan.isa, result.dtype.element_type(), *part, &shape) {
+                ConvMethod::Direct => "",
+                ConvMethod::Depthwise => " (depthwise)",
+                ConvMethod::Winograd => " (Winograd)",
+            };
+            (format!("{name}{method}"), 2.0 * count(output) * count(&weights.item()))
         }
         InstructionKind::Primitive(op) => {
             let shown = format!("{op:?}").to_lowercase();

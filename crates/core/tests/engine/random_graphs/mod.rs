@@ -97,6 +97,8 @@ fn paths(profile: &str) -> Vec<&'static str> {
         ("a loop", profile.contains("loop")),
         ("rows looked up", profile.contains("looked up")),
         ("a gradient of filters in a stage", nested("conv by weights")),
+        ("Winograd's method", profile.contains("conv by weights (Winograd)")),
+        ("a depthwise kernel", profile.contains("conv by weights (depthwise)")),
         ("a pool in a stage", nested("pool")),
         ("a scatter", profile.contains("scatter")),
     ];
@@ -121,7 +123,7 @@ fn parameter_gradients_agree_with_the_interpreter_and_with_finite_differences() 
     assert!(wrong.is_empty(), "set {VARIABLE} to run one of these seeds alone: {wrong:?}");
     let total = seeds().count() as u64;
     if total >= QUICK_COUNT {
-        let reaches_all = counts.len() == 6 && counts["a stage in several tiles"] > total / 2;
+        let reaches_all = counts.len() == 8 && counts["a stage in several tiles"] > total / 2;
         assert!(reaches_all, "the graphs miss a path of the compiler: {counts:?}");
     }
 }

@@ -1,25 +1,27 @@
-//! Convolution over any number of axes, and its two adjoints.
-//!
-//! The outputs are cut into [`blocks`]. The cells that a block reads are copied, with their padding,
-//! into a [`patch`] where each tap is a fixed offset. A block is then a matrix product whose vectors
-//! run along the flattened outputs and whose weights are read in place: an implicit GEMM, with
-//! no im2col matrix.
+//! Convolution over any number of axes and its two adjoints, each by the method that suits its shape.
 
-mod blocks;
-mod channels;
-mod correlation;
-mod input_gradient;
-mod patch;
-mod walk;
-mod weight_gradient;
+mod channels_last;
+mod direct;
+mod folded;
 
-use crate::kernel::elements_mut;
 use crate::simd::Float;
-use crate::{
-    Boundary, ConvAxis, ConvPart, ConvShape, ElementType, InstructionSet, Kernel, from_fn,
-};
-use correlation::Direct;
-use weight_gradient::WeightGradient;
+use crate::windows::for_floats;
+use crate::{ConvPart, ConvShape, ElementType, InstructionSet, Kernel};
+use channels_last::Stencil;
+use channels_last::depthwise::Depthwise;
+use channels_last::winograd::Winograd;
+use folded::Folded;
+
+/// How a part of a convolution is computed. The batch has no say in it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum ConvMethod {
+    /// Sums of products, with vectors along the grid.
+    Direct,
+    /// The same with vectors along the channels, which are kept apart.
+    Depthwise,
+    /// Fewer products, of transformed tiles. It rounds several times as much.
+    Winograd,
+}
 
 /// One part of a convolution of dense arrays.
 ///
@@ -32,45 +34,90 @@ pub fn conv(
     part: ConvPart,
     shape: &ConvShape,
 ) -> Box<dyn Kernel> {
+    check(shape);
+    for_floats!(element, |T| match Plan::<T>::new(isa, part, shape) {
+        Some(plan) => plan.build(isa, element, part, shape),
+        None => direct::build::<T>(isa, part, shape),
+    })
+}
+
+/// The same by [`ConvMethod::Direct`], whatever the shape.
+pub fn direct_conv(
+    isa: InstructionSet,
+    element: ElementType,
+    part: ConvPart,
+    shape: &ConvShape,
+) -> Box<dyn Kernel> {
+    check(shape);
+    for_floats!(element, |T| direct::build::<T>(isa, part, shape))
+}
+
+/// The method that [`conv`] takes.
+pub fn conv_method(
+    isa: InstructionSet,
+    element: ElementType,
+    part: ConvPart,
+    shape: &ConvShape,
+) -> ConvMethod {
+    check(shape);
+    for_floats!(element, |T| match Plan::<T>::new(isa, part, shape).map(|plan| plan.method) {
+        Some(Method::Depthwise(_)) => ConvMethod::Depthwise,
+        Some(Method::Winograd(_)) => ConvMethod::Winograd,
+        None => ConvMethod::Direct,
+    })
+}
+
+fn check(shape: &ConvShape) {
     let ConvShape { channels, filters, groups, .. } = *shape;
     assert!(channels % groups == 0 && filters % groups == 0, "the groups are unequal");
     assert!(shape.axes.iter().all(|axis| axis.stride > 0 && axis.dilation > 0), "a step is zero");
-    if shape.axes.is_empty() {
-        let (stride, dilation, boundary) = (1, 1, Boundary::Zero);
-        let point =
-            ConvAxis { input: 1, output: 1, taps: 1, stride, dilation, before: 0, boundary };
-        return conv(isa, element, part, &ConvShape { axes: [point][..].into(), ..*shape });
-    }
-    match element {
-        ElementType::F32 => build::<f32>(isa, part, shape),
-        ElementType::F64 => build::<f64>(isa, part, shape),
-        ElementType::I64 | ElementType::Bool => panic!("only floats are convolved"),
-    }
 }
 
-fn build<T: Float>(isa: InstructionSet, part: ConvPart, shape: &ConvShape) -> Box<dyn Kernel> {
-    let x = shape.batch * shape.channels * volume(shape, |axis| axis.input);
-    let w = shape.filters * shape.channels / shape.groups * volume(shape, |axis| axis.taps);
-    let y = shape.batch * shape.filters * volume(shape, |axis| axis.output);
-    let lengths = match part {
-        ConvPart::Output => [x, w, y],
-        ConvPart::Input => [y, w, x],
-        ConvPart::Weight => [x, y, w],
-    };
-    match part {
-        _ if lengths.contains(&0) => from_fn(move |_, outputs, _| {
-            elements_mut(outputs[0], lengths[2]).fill(T::ZERO);
-            Ok(())
-        }),
-        ConvPart::Output => Box::new(Direct::<T>::forward(isa, shape, lengths)),
-        ConvPart::Input => input_gradient::build::<T>(isa, shape, lengths),
-        ConvPart::Weight => Box::new(WeightGradient::<T>::new(isa, shape, lengths)),
-    }
+/// A way that is faster than direct convolution.
+struct Plan<T> {
+    method: Method<T>,
+    /// The shape that the method is for, where its result must then be folded.
+    padded: Option<ConvShape>,
 }
 
-/// The elements of a kernel's two inputs and of its output.
-type Lengths = [usize; 3];
+enum Method<T> {
+    Depthwise(Depthwise<T>),
+    Winograd(Winograd),
+}
 
-fn volume(shape: &ConvShape, length: fn(&ConvAxis) -> usize) -> usize {
-    shape.axes.iter().map(length).product()
+impl<T: Float> Plan<T> {
+    fn new(isa: InstructionSet, part: ConvPart, shape: &ConvShape) -> Option<Self> {
+        if direct::lengths(part, shape).contains(&0) {
+            return None;
+        }
+        let padded = if part == ConvPart::Input { folded::padded_shape(shape) } else { None };
+        if padded.as_ref().is_some_and(|padded| !folded::fits(padded)) {
+            return None;
+        }
+        let stencil = Stencil::new(part, padded.as_ref().unwrap_or(shape))?;
+        let method = if shape.channels == shape.groups && shape.filters == shape.groups {
+            Method::Depthwise(Depthwise::plan(isa, stencil)?)
+        } else {
+            Method::Winograd(Winograd::plan::<T>(isa, stencil)?)
+        };
+        Some(Self { method, padded })
+    }
+
+    fn build(
+        self,
+        isa: InstructionSet,
+        element: ElementType,
+        part: ConvPart,
+        shape: &ConvShape,
+    ) -> Box<dyn Kernel> {
+        let planned = self.padded.as_ref().unwrap_or(shape);
+        let kernel = match self.method {
+            Method::Depthwise(plan) => plan.build(isa, part, planned),
+            Method::Winograd(plan) => plan.build::<T>(isa, part, planned),
+        };
+        match &self.padded {
+            Some(padded) => Box::new(Folded::new(isa, element, [shape, padded], kernel)),
+            None => kernel,
+        }
+    }
 }

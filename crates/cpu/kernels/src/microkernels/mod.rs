@@ -15,6 +15,7 @@ pub use copy::{Loop, StridedCopy, copy_matrix};
 pub use dot::Dots;
 pub use outer::{Listed, Product, Strided, panels, widest_panel};
 pub use schedule::{MANY_TASKS, Schedule, SplitK, TASK_WORK, even_piece, piece};
+pub use shuffle::transpose;
 
 /// Elements in memory: `(i, j)` is at `start + i * row + j * column`.
 #[derive(Clone, Copy)]

@@ -61,4 +61,4 @@ macro_rules! for_types {
     };
 }
 
-use {for_bits, for_floats, for_types};
+pub(crate) use {for_bits, for_floats, for_types};

@@ -1,10 +1,12 @@
 use tritonia_kernels::{
-    Boundary, ConvAxis, ConvPart, ConvShape, ElementType, InstructionSet, conv,
+    Boundary, ConvAxis, ConvMethod, ConvPart, ConvShape, ElementType, InstructionSet, Team, conv,
+    conv_method, direct_conv,
 };
 
-use crate::check;
-use crate::harness::{Random, indices, is_emulated};
+use crate::harness::{Random, indices, instruction_sets, is_emulated, run_on_every_team};
+use crate::{check, run, to_bytes};
 
+const PARTS: [ConvPart; 3] = [ConvPart::Output, ConvPart::Input, ConvPart::Weight];
 const BOUNDARIES: [Boundary; 5] = [
     Boundary::Zero,
     Boundary::Circular,
@@ -34,15 +36,18 @@ fn links(shape: &ConvShape) -> Vec<[usize; 3]> {
     links
 }
 
-/// Checks the three parts against the three derivatives of `Σ x w y`.
-fn check_shape(random: &mut Random, shape: &ConvShape) {
+/// A part, its operands and its result.
+type Case = (ConvPart, [Vec<f64>; 2], Vec<f64>);
+
+/// The three parts as the three derivatives of `Σ x w y`, for arrays that `draw` fills.
+fn naive(shape: &ConvShape, draw: impl FnMut(usize) -> Vec<f64>) -> [Case; 3] {
     let volume = |length| lengths(shape, length).iter().product::<usize>();
     let (cells, taps, points) =
         (volume(|axis| axis.input), volume(|axis| axis.taps), volume(|axis| axis.output));
     let &ConvShape { batch, channels, filters, groups, .. } = shape;
     let sources = channels / groups;
     let lens = [batch * channels * cells, filters * sources * taps, batch * filters * points];
-    let [x, w, y] = lens.map(|len| random.integers(len));
+    let [x, w, y] = lens.map(draw);
     let [mut by_x, mut by_w, mut by_y] = lens.map(|len| vec![0.0; len]);
     let links = links(shape);
     for index in indices(&[batch, filters, sources]) {
@@ -57,13 +62,61 @@ fn check_shape(random: &mut Random, shape: &ConvShape) {
             by_y[in_y] += x[in_x] * w[in_w];
         }
     }
-    for (part, inputs, expected) in [
+    [
         (ConvPart::Output, [x.clone(), w.clone()], by_y),
         (ConvPart::Input, [y.clone(), w], by_x),
         (ConvPart::Weight, [x, y], by_w),
-    ] {
-        check(&|isa, element| conv(isa, element, part, shape), &inputs, &expected, &(part, shape));
+    ]
+}
+
+fn is_winograd(
+    isa: InstructionSet,
+    element: ElementType,
+    part: ConvPart,
+    shape: &ConvShape,
+) -> bool {
+    conv_method(isa, element, part, shape) == ConvMethod::Winograd
+}
+
+/// Winograd's method is the only one that is not exact on whole numbers. Where it is chosen, it is
+/// checked apart, and direct convolution takes its place.
+fn check_shape(random: &mut Random, shape: &ConvShape) {
+    for case in &naive(shape, |len| random.integers(len)) {
+        let &(part, ref inputs, ref expected) = case;
+        let exact = |isa, element| match is_winograd(isa, element, part, shape) {
+            true => {
+                check_rounding(isa, element, shape, case);
+                direct_conv(isa, element, part, shape)
+            }
+            false => conv(isa, element, part, shape),
+        };
+        check(&exact, inputs, expected, &(part, shape));
     }
+}
+
+/// Checks that errors are a small share of the largest result, and the same on any team.
+fn check_rounding(isa: InstructionSet, element: ElementType, shape: &ConvShape, case: &Case) {
+    let (&(part, ref inputs, ref expected), team) = (case, Team::serial());
+    let (kernel, len) = (conv(isa, element, part, shape), expected.len());
+    let (found, bytes, share) = match element {
+        ElementType::F32 => {
+            (run::<f32>(&*kernel, inputs, len, team), to_bytes(inputs, |x| x as f32), 1e-5)
+        }
+        _ => (run::<f64>(&*kernel, inputs, len, team), to_bytes(inputs, |x| x), 2e-14),
+    };
+    let bound = share * expected.iter().fold(1.0, |most: f64, value| most.max(value.abs()));
+    for (found, expected) in found.iter().zip(expected) {
+        assert!(
+            (found - expected).abs() < bound,
+            "{found} is not {expected}: {isa:?} {part:?} {shape:?}"
+        );
+    }
+    run_on_every_team(&*kernel, &bytes, &[len * element.size()]).unwrap();
+}
+
+/// Between -1 and 1, and exact in `f32`.
+fn fractions(random: &mut Random, len: usize) -> Vec<f64> {
+    (0..len).map(|_| random.below(1 << 24) as f64 / f64::from(1 << 23) - 1.0).collect()
 }
 
 fn random_axis(random: &mut Random, input: usize, most_taps: usize) -> ConvAxis {
@@ -140,6 +193,132 @@ fn many_channels_match_naive_loops() {
     }
 }
 
+/// Axes of stride 1 with any padding and dilation, and enough outputs to be worth tiles.
+fn tiled_axes(random: &mut Random, [rank, outputs, most_taps]: [usize; 3]) -> Vec<ConvAxis> {
+    let axis = |_| {
+        let (taps, dilation) =
+            (1 + random.below(most_taps).max(random.below(3)), random.pick(&[1, 1, 1, 2, 3]));
+        let (output, reach) = (outputs / 2 + random.below(outputs), (taps - 1) * dilation);
+        let padding = random.pick(&[0, reach, reach, reach + 3]).min(output + reach - 1);
+        let (input, before) = (output + reach - padding, random.pick(&[padding / 2, padding]));
+        ConvAxis {
+            input,
+            output,
+            taps,
+            stride: 1,
+            dilation,
+            before,
+            boundary: random.pick(&BOUNDARIES),
+        }
+    };
+    (0..rank).map(axis).collect()
+}
+
+/// Checks shapes, of which most must take `method` on some instruction set.
+fn check_method(method: ConvMethod, count: usize, mut draw: impl FnMut(&mut Random) -> ConvShape) {
+    let (mut random, count) = (Random::new(15), if is_emulated() { count / 5 } else { count });
+    let mut taken = 0;
+    for _ in 0..count {
+        let shape = draw(&mut random);
+        let takes = |isa| conv_method(isa, ElementType::F64, ConvPart::Weight, &shape) == method;
+        taken += usize::from(instruction_sets().into_iter().any(takes));
+        check_shape(&mut random, &shape);
+    }
+    assert!(taken > count / 2, "{method:?} took {taken} of {count}");
+}
+
+#[test]
+fn winograd_matches_naive_loops_on_any_axes() {
+    check_method(ConvMethod::Winograd, 60, |random| {
+        let sizes = random.pick(&[[1, 40, 9], [1, 400, 7], [2, 10, 5], [2, 24, 3], [3, 6, 3]]);
+        let (axes, groups) = (tiled_axes(random, sizes).into(), random.pick(&[1, 1, 1, 2]));
+        let [channels, filters] = [(); 2].map(|()| groups * random.pick(&[8, 13, 16, 21, 32]));
+        ConvShape { batch: 1 + random.below(3), channels, filters, groups, axes }
+    });
+}
+
+#[test]
+fn depthwise_kernels_match_naive_loops_on_any_axes() {
+    check_method(ConvMethod::Depthwise, 60, |random| {
+        let sizes = random.pick(&[[1, 2000, 17], [2, 10, 9], [2, 50, 7], [3, 9, 4]]);
+        let (axes, groups) = (tiled_axes(random, sizes).into(), random.pick(&[4, 8, 15, 16, 29]));
+        ConvShape { batch: 1 + random.below(3), channels: groups, filters: groups, groups, axes }
+    });
+}
+
+#[test]
+fn winograd_rounds_little_at_its_largest_tiles() {
+    let mut random = Random::new(16);
+    for shape in [
+        same([2, 48, 72, 1], &[24, 24], 3, Boundary::Zero),
+        same([1, 40, 40, 1], &[8, 8, 12], 3, Boundary::Circular),
+        same([1, 64, 64, 1], &[300], 7, Boundary::Zero),
+    ] {
+        // Inputs are positive, as they are after a ReLU.
+        let mut arrays = [1.0, 0.0, 0.0].into_iter();
+        let draw = |len| {
+            let mean = arrays.next().unwrap();
+            fractions(&mut random, len).iter().map(|value| (value + mean) / 2.0).collect()
+        };
+        for case in &naive(&shape, draw) {
+            for isa in instruction_sets() {
+                assert!(is_winograd(isa, ElementType::F32, case.0, &shape));
+                check_rounding(isa, ElementType::F32, &shape, case);
+            }
+        }
+    }
+}
+
+#[test]
+fn a_masked_cell_reaches_only_the_results_that_depend_on_it() {
+    let mut random = Random::new(17);
+    let shapes =
+        [[2, 32, 32, 1], [2, 16, 16, 16]].map(|sizes| same(sizes, &[12, 15], 5, Boundary::Zero));
+    for (shape, mask) in
+        shapes.iter().flat_map(|shape| [f64::NAN, f64::INFINITY, 1e20].map(|mask| (shape, mask)))
+    {
+        for (part, mut inputs, result) in naive(shape, |len| fractions(&mut random, len)) {
+            // The last cell of a row, in the second sample.
+            let cell = inputs[0].len() - 4 * 15 - 1;
+            inputs[0][cell] = mask;
+            for isa in instruction_sets() {
+                assert_ne!(conv_method(isa, ElementType::F32, part, shape), ConvMethod::Direct);
+                let [found, expected] = [conv, direct_conv].map(|build| {
+                    let kernel = build(isa, ElementType::F32, part, shape);
+                    run::<f32>(&*kernel, &inputs, result.len(), Team::serial())
+                });
+                // A gradient of weights is a sum over the whole grid, so a huge cell rules it anyway.
+                let floor = if part == ConvPart::Weight && mask.is_finite() { mask } else { 10.0 };
+                for (found, expected) in found.into_iter().zip(expected) {
+                    let is_close = (found - expected).abs() < 1e-4 * expected.abs().max(floor);
+                    let is_same = found == expected || found.is_nan() && expected.is_nan();
+                    assert!(
+                        is_close || is_same,
+                        "{found} is not {expected}: {isa:?} {part:?} {mask}"
+                    );
+                }
+            }
+        }
+    }
+}
+
+#[test]
+fn a_sample_keeps_its_bits_in_any_batch() {
+    let mut random = Random::new(18);
+    let (sample, weights) = (24 * 12 * 12, fractions(&mut random, 24 * 24 * 9));
+    let mut x = fractions(&mut random, 7 * sample);
+    x[sample] = f64::NAN;
+    for isa in instruction_sets() {
+        let [alone, among_others] = [1, 7].map(|batch| {
+            let shape = same([batch, 24, 24, 1], &[12, 12], 3, Boundary::Zero);
+            assert!(is_winograd(isa, ElementType::F32, ConvPart::Output, &shape));
+            let kernel = conv(isa, ElementType::F32, ConvPart::Output, &shape);
+            run::<f32>(&*kernel, &[x.clone(), weights.clone()], batch * sample, Team::serial())
+        });
+        assert!(alone == among_others[..sample], "{isa:?}");
+    }
+}
+
 #[test]
 fn empty_arrays_give_zeros() {
     let mut random = Random::new(14);
@@ -155,9 +334,10 @@ fn empty_arrays_give_zeros() {
 #[test]
 fn scratch_stays_small_for_a_huge_grid() {
     let shape = same([1, 16, 16, 1], &[512, 512, 512], 3, Boundary::Reflect);
-    for part in [ConvPart::Output, ConvPart::Input, ConvPart::Weight] {
-        assert!(
-            conv(InstructionSet::best(), ElementType::F64, part, &shape).scratch_bytes(2) < 2 << 20
-        );
+    for part in PARTS {
+        let (isa, element) = (InstructionSet::best(), ElementType::F64);
+        assert!(direct_conv(isa, element, part, &shape).scratch_bytes(2) < 2 << 20);
+        // Winograd's method also holds the weights and a block of tiles, at each of 216 points.
+        assert!(conv(isa, element, part, &shape).scratch_bytes(2) < 4 << 20);
     }
 }

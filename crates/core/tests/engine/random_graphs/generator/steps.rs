@@ -12,7 +12,7 @@ use crate::random_graphs::labelled::{Axis, Labelled, length, row_size, size};
 type Step = fn(&mut Generator, Labelled) -> Result<Labelled>;
 
 /// Those that are listed twice are drawn twice as often.
-pub const STEPS: [Step; 24] = [
+pub const STEPS: [Step; 25] = [
     Generator::activation,
     Generator::combination,
     Generator::combination,
@@ -35,6 +35,7 @@ pub const STEPS: [Step; 24] = [
     Generator::recurrence,
     Generator::windows,
     Generator::windows,
+    Generator::many_channels,
     Generator::transformed_layer,
     Generator::derivatives,
 ];

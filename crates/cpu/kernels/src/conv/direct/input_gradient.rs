@@ -39,13 +39,18 @@ pub fn build<T: Float>(
     Box::new(SumOfPhases { phases: phases.collect(), lengths })
 }
 
+/// The sweep over `dy` that gives all of `dx`, along an axis of stride 1 that does not fold.
+pub fn adjoint_sweep(axis: &ConvAxis) -> Sweep {
+    AxisPhase::new(axis, 0).expect("an axis has a real cell").over_dy
+}
+
 /// Whether a circular axis gives each cell its gradient by a circular correlation.
 fn wraps(axis: &ConvAxis) -> bool {
     axis.boundary == Boundary::Circular && axis.stride == 1 && axis.output == axis.input
 }
 
 /// Whether the gradient of the padding must be computed and added to that of real cells.
-fn folds(axis: &ConvAxis) -> bool {
+pub fn folds(axis: &ConvAxis) -> bool {
     let last = Sweep::forward(axis).position(axis.output - 1, axis.taps - 1);
     let padded = axis.before > 0 || last >= axis.input as isize;
     padded && axis.boundary != Boundary::Zero && !wraps(axis)
