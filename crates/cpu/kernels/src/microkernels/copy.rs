@@ -1,7 +1,7 @@
 //! Strided copies: packing, transposing, and gathering or scattering the cells of a grid.
 
 use super::Matrix;
-use super::shuffle::transpose;
+use super::shuffle::{even_lanes, transpose};
 use crate::InstructionSet;
 use crate::cache::prefetch_line;
 use crate::simd::{Float, MAX_LANES, Vector, VectorTask};
@@ -82,6 +82,17 @@ impl<T: Float> VectorTask<T> for &StridedCopy<T> {
                 (0..whole).for_each(|index| value.write(to.add(index * V::LANES)));
                 value.write(to.add(last));
             }),
+            (false, 2, 1) if V::LANES > 1 => rows!(|from, to| {
+                for at in (0..count).step_by(V::LANES) {
+                    let (from, len) = (from.add(2 * at), 2 * (count - at) - 1);
+                    let masks = [V::mask_first(len), V::mask_first(len.saturating_sub(V::LANES))];
+                    let evens = even_lanes([
+                        V::read_masked(masks[0], from),
+                        V::read_masked(masks[1], from.wrapping_add(V::LANES)),
+                    ]);
+                    write_first(evens, count - at, to.add(at));
+                }
+            }),
             (true, 1, 1) => rows!(|from, to| {
                 for at in (0..whole).map(|index| index * V::LANES) {
                     (V::read(to.add(at)) + V::read(from.add(at))).write(to.add(at));
@@ -95,6 +106,22 @@ impl<T: Float> VectorTask<T> for &StridedCopy<T> {
             (true, ..) => rows!(|from, to| for at in 0..count as isize {
                 *to.offset(at * to_step) += *from.offset(at * from_step);
             }),
+        }
+    }
+}
+
+/// Writes the lanes below `count`, with no mask if that is all of them: masked stores can be slow.
+///
+/// # Safety
+/// `to` is writable for those lanes.
+#[inline(always)]
+pub unsafe fn write_first<V: Vector>(vector: V, count: usize, to: *mut V::Element) {
+    // SAFETY: the caller vouches for the lanes.
+    unsafe {
+        if count >= V::LANES {
+            vector.write(to)
+        } else {
+            vector.write_masked(V::mask_first(count), to)
         }
     }
 }

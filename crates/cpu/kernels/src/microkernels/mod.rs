@@ -11,11 +11,12 @@ mod registers;
 mod schedule;
 mod shuffle;
 
-pub use copy::{Loop, StridedCopy, copy_matrix};
+pub use copy::{Loop, StridedCopy, copy_matrix, write_first};
 pub use dot::Dots;
 pub use outer::{Listed, Product, Strided, panels, widest_panel};
+pub use registers::pin_in_register;
 pub use schedule::{MANY_TASKS, Schedule, SplitK, TASK_WORK, even_piece, piece};
-pub use shuffle::transpose;
+pub use shuffle::{interleave, transpose};
 
 /// Elements in memory: `(i, j)` is at `start + i * row + j * column`.
 #[derive(Clone, Copy)]

@@ -37,6 +37,32 @@ fn swap_corners<V: Vector, const SIDE: usize>(rows: &mut [V; MAX_LANES]) {
     }
 }
 
+/// The vector whose lane `i` is lane `source(i)` of a pair. The compiler makes this a shuffle.
+#[inline(always)]
+fn pick<V: Vector>(pair: [V; 2], source: impl Fn(usize) -> usize) -> V {
+    let (mut lanes, mut picked) =
+        ([[V::Element::ZERO; MAX_LANES]; 2], [V::Element::ZERO; MAX_LANES]);
+    pair[0].store(&mut lanes[0]);
+    pair[1].store(&mut lanes[1]);
+    for (lane, element) in picked.iter_mut().enumerate().take(V::LANES) {
+        *element = lanes[source(lane) / V::LANES][source(lane) % V::LANES];
+    }
+    V::load(&picked)
+}
+
+/// Every other lane of a pair, from the first.
+#[inline(always)]
+pub fn even_lanes<V: Vector>(pair: [V; 2]) -> V {
+    pick(pair, |lane| 2 * lane)
+}
+
+/// The lanes of a pair, taken from each in turn.
+#[inline(always)]
+pub fn interleave<V: Vector>(pair: [V; 2]) -> [V; 2] {
+    let source = |lane: usize| lane % 2 * V::LANES + lane / 2;
+    [pick(pair, source), pick(pair, |lane| source(V::LANES + lane))]
+}
+
 /// The sum of each vector's lanes, all in the same order, for `N` a power of two up to `MAX_LANES`.
 #[inline(always)]
 pub fn lane_sums<V: Vector, const N: usize>(mut vectors: [V; N]) -> [V::Element; MAX_LANES] {

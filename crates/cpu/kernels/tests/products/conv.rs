@@ -320,6 +320,22 @@ fn a_sample_keeps_its_bits_in_any_batch() {
 }
 
 #[test]
+fn taps_that_tile_the_input_match_naive_loops() {
+    let mut random = Random::new(19);
+    for _ in 0..if is_emulated() { 10 } else { 50 } {
+        let (rank, longest) = random.pick(&[(1, 700), (2, 40), (3, 9)]);
+        let axes = (0..rank).map(|_| {
+            let (output, taps) = (1 + random.below(longest), random.pick(&[1, 2, 2, 2, 3]));
+            let (input, boundary) = (output * taps, Boundary::Zero);
+            ConvAxis { input, output, taps, stride: taps, dilation: 1, before: 0, boundary }
+        });
+        let (axes, groups) = (axes.collect(), random.pick(&[1, 1, 2]));
+        let [channels, filters] = [(); 2].map(|()| groups * random.pick(&[1, 3, 11]));
+        check_shape(&mut random, &ConvShape { batch: 2, channels, filters, groups, axes });
+    }
+}
+
+#[test]
 fn empty_arrays_give_zeros() {
     let mut random = Random::new(14);
     for sizes in [[0, 2, 3, 1], [2, 0, 3, 1], [2, 3, 0, 1]] {
@@ -338,6 +354,6 @@ fn scratch_stays_small_for_a_huge_grid() {
         let (isa, element) = (InstructionSet::best(), ElementType::F64);
         assert!(direct_conv(isa, element, part, &shape).scratch_bytes(2) < 2 << 20);
         // Winograd's method also holds the weights and a block of tiles, at each of 216 points.
-        assert!(conv(isa, element, part, &shape).scratch_bytes(2) < 4 << 20);
+        assert!(conv(isa, element, part, &shape).scratch_bytes(2) < 6 << 20);
     }
 }

@@ -2,7 +2,7 @@
 
 use super::Vectors;
 use crate::cache::prefetch_line;
-use crate::microkernels::{Matrix, transpose};
+use crate::microkernels::{Matrix, pin_in_register, transpose};
 use crate::simd::{Float, MAX_LANES, Vector, VectorTask};
 
 /// A run of cells that is contiguous in the plane of each channel, and a matrix of the same cells
@@ -85,10 +85,15 @@ impl<T: Float, const GATHER: bool> Transfer<'_, T, GATHER> {
                         plane = next_plane::<V>(plane);
                     } else if !GATHER && (!MASKED || index < len) {
                         *vector = V::read(cursor.next());
-                        largest = largest.greater_or(vector.and(V::splat(T::INFINITY)));
+                        let magnitude = vector.and(V::splat(T::INFINITY));
+                        largest = pin_in_register(largest.greater_or(magnitude), V::LANES);
                     }
                 }
                 transpose(&mut square);
+                // Or the compiler moves each shuffle down to the test that needs it, and spills.
+                for vector in square.iter_mut().take(V::LANES) {
+                    *vector = pin_in_register(*vector, V::LANES);
+                }
                 for (index, vector) in square.iter().enumerate().take(V::LANES) {
                     if GATHER && (!MASKED || index < len) {
                         vector.write(cursor.next());

@@ -42,7 +42,7 @@ pub struct Correlation<T> {
 
 /// The source and the weights of a correlation.
 #[derive(Clone, Copy)]
-pub struct Inputs<T>([Matrix<T>; 2]);
+pub struct Inputs<T>(pub [Matrix<T>; 2]);
 
 impl<T: Float> Inputs<T> {
     /// Checks that the buffers are as long as their shapes.

@@ -10,6 +10,7 @@ mod channels;
 mod correlation;
 mod input_gradient;
 mod patch;
+mod upsampling;
 mod walk;
 mod weight_gradient;
 
@@ -19,6 +20,7 @@ use crate::{Boundary, ConvAxis, ConvPart, ConvShape, InstructionSet, Kernel, fro
 use correlation::Direct;
 pub use input_gradient::{adjoint_sweep, folds};
 pub use patch::Sweep;
+use upsampling::Upsampling;
 use weight_gradient::WeightGradient;
 
 pub fn build<T: Float>(isa: InstructionSet, part: ConvPart, shape: &ConvShape) -> Box<dyn Kernel> {
@@ -35,6 +37,9 @@ pub fn build<T: Float>(isa: InstructionSet, part: ConvPart, shape: &ConvShape) -
             Ok(())
         }),
         ConvPart::Output => Box::new(Direct::<T>::forward(isa, shape, lengths)),
+        ConvPart::Input if upsampling::suits(shape) => {
+            Box::new(Upsampling::<T>::new(isa, shape, lengths))
+        }
         ConvPart::Input => input_gradient::build::<T>(isa, shape, lengths),
         ConvPart::Weight => Box::new(WeightGradient::<T>::new(isa, shape, lengths)),
     }

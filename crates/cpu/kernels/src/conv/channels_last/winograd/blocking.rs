@@ -1,7 +1,7 @@
 //! The ways to gather tiles into blocks, and what each costs. Costs are in vector multiply-adds.
 
 use super::Winograd;
-use super::transform::Side;
+use super::side::Side;
 use crate::conv::channels_last::tiling::Cuts;
 use crate::conv::channels_last::window::Window;
 

@@ -8,17 +8,16 @@ use std::ops::Range;
 
 use super::blocking::{Blocking, PRODUCT};
 use super::pass::Map;
-use super::transform::Side;
+use super::side::{Grid, Side};
 use super::weights::Piece;
-use super::{Values, Winograd};
+use super::{Products, Values, Winograd};
 use crate::Team;
 use crate::conv::channels_last::Vectors;
 use crate::conv::channels_last::guard::{Watch, Watched};
 use crate::conv::channels_last::tiling::Block;
 use crate::kernel::elements_mut;
 use crate::microkernels::{
-    Matrix, Product, RowStarts, Schedule, Strided, even_piece, operand, piece, whole_lines,
-    widest_panel,
+    Matrix, Schedule, even_piece, operand, piece, whole_lines, widest_panel,
 };
 use crate::simd::Float;
 
@@ -238,49 +237,30 @@ impl<T: Float> Correlation<T> {
     /// Writes some panels of one group in one block.
     unsafe fn compute(
         &self,
-        [source, target]: [Matrix<T>; 2],
+        [source, target]: [Grid<T>; 2],
         (block, panels): (Block, Range<usize>),
         weights: impl Fn(usize) -> *mut T,
         own: *mut T,
         watch: Watch,
     ) {
-        let Winograd { ref stencil, ref tiling, sources, .. } = self.plan;
+        let Winograd { ref tiling, sources, .. } = self.plan;
         let [_, inputs, sums, scratch, _] = self.own.map(|start| own.wrapping_add(start));
-        let (per_sample, group) = (tiling.tiles_in(&block), panels.start / self.panels);
-        let (tiles, side) = (block.samples.len() * per_sample, Side::sources(tiling, &block));
-        let inputs = Values::new(inputs, tiles, sources).part(0, sources);
-        for (index, sample) in block.samples.clone().enumerate() {
-            let planes = source.at((sample * stencil.groups + group) * stencil.sources, 0);
-            // SAFETY: the scratch was sized for the largest block.
-            unsafe { side.spread(sources, planes, inputs.at(0, index * per_sample), scratch) };
-        }
+        let (side, terms) = (Side::sources(tiling, &block), sources.channels);
+        let (rows, a) = (side.tiles(), Values::new(inputs, side.tiles(), sources).part(0, sources));
+        // SAFETY: the scratch was sized for the largest block.
+        unsafe { side.spread(sources, source, a, scratch) };
         let side = Side::targets(tiling, &block);
         for panel in panels {
             let (_, first_target, targets) = self.panel(panel);
-            let weights = Values::new(weights(panel), sources.channels, targets);
-            for (first, targets) in targets.parts() {
-                let weights = weights.part(first, targets);
-                let sums = Values::new(sums, tiles, targets).part(0, targets);
-                for point in 0..self.plan.points() {
-                    let product = Product {
-                        a: inputs.at(point, 0).start,
-                        a_rows: RowStarts::Every(inputs.column),
-                        b: weights.at(point, 0).start,
-                        steps: Strided { count: sources.channels, a: 1, b: weights.column },
-                        addend: None,
-                        out: Matrix::rows(sums.at(point, 0).start, targets.padded()),
-                        rows: tiles,
-                        columns: targets.padded(),
-                    };
-                    // SAFETY: all three are within scratch.
-                    unsafe { product.run(targets.isa) };
-                }
-                for (index, sample) in block.samples.clone().enumerate() {
-                    let plane =
-                        (sample * stencil.groups + group) * stencil.targets + first_target + first;
-                    let (planes, sums) = (target.at(plane, 0), sums.at(0, index * per_sample));
-                    // SAFETY: the caller vouches for these targets.
-                    watch.report(sample, unsafe { side.collect(targets, planes, sums, scratch) });
+            let weights = Values::new(weights(panel), terms, targets);
+            for (first, vectors) in targets.parts() {
+                let (b, target) = (weights.part(first, vectors), target.from(first_target + first));
+                let out = Values::new(sums, rows, vectors).part(0, vectors);
+                let products = Products { a, a_step: 1, b, out, vectors, rows, terms, adds: false };
+                // SAFETY: the values are within scratch, and the caller vouches for these targets.
+                unsafe {
+                    self.plan.multiply(products);
+                    side.collect(vectors, (target, watch), out, scratch);
                 }
             }
         }
@@ -303,7 +283,7 @@ impl<T: Float> Watched for Correlation<T> {
         // The sources whose shared weights make an item.
         const SOURCES: usize = 32;
         let (stencil, lanes, own_len) = (&self.plan.stencil, self.plan.targets.lanes, self.own[4]);
-        let grids = [stencil.source(inputs[0]), stencil.target_mut(out)];
+        let planes = [stencil.source(inputs[0]), stencil.target_mut(out)];
         let weights = Matrix::rows(operand::<T>(inputs[1], stencil.weights()), 0);
         let scratch =
             elements_mut::<T>(scratch, self.scratch_bytes(team.threads()) / size_of::<T>());
@@ -327,24 +307,18 @@ impl<T: Float> Watched for Correlation<T> {
                 },
             );
         }
-        let (Blocking { cuts, count, .. }, shares) =
-            (division.blocking, self.panels.div_ceil(division.panels));
+        let Blocking { cuts, count, .. } = division.blocking;
+        let shares = self.panels.div_ceil(division.panels);
         let schedule = Schedule::new(self.items(division), self.cost(division) * lanes, own_len);
         schedule.run(team, scratch, |item, own| {
-            let (block, share) = (cuts.block(item % count), item / count);
-            let (first, panels) =
-                (share / shares * self.panels, piece(share % shares, division.panels, self.panels));
+            let (group, share) = (item / count / shares, item / count % shares);
+            let (first, panels) = (group * self.panels, piece(share, division.panels, self.panels));
+            let task = (cuts.block(item % count), first + panels.start..first + panels.end);
             let arrays = [weights.at(0, 0).start, shared.at(0, 0).start, own];
             // SAFETY: every buffer's length is checked above, and items write different outputs.
             unsafe {
                 let weights = |panel| self.weights(panel, division.weights, arrays);
-                self.compute(
-                    grids,
-                    (block, first + panels.start..first + panels.end),
-                    weights,
-                    own,
-                    watch,
-                );
+                self.compute(self.plan.grids(planes, group), task, weights, own, watch);
             }
         });
     }

@@ -10,6 +10,7 @@ mod choice;
 mod correlation;
 mod matrices;
 mod pass;
+mod side;
 mod transform;
 mod weight_gradient;
 mod weights;
@@ -17,9 +18,10 @@ mod weights;
 use super::guard::{Guarded, Watched};
 use super::tiling::{TiledAxis, Tiling};
 use super::{Stencil, Vectors};
-use crate::microkernels::{Matrix, odd_lines};
+use crate::microkernels::{Matrix, Product, RowStarts, Strided, odd_lines};
 use crate::simd::Float;
 use crate::{ConvPart, ConvShape, InstructionSet, Kernel};
+use side::Grid;
 
 /// A stencil, with the tiles that it is computed by.
 pub struct Winograd {
@@ -55,10 +57,55 @@ impl Winograd {
         self.tiling.volume(TiledAxis::inputs)
     }
 
+    /// One group's part of the sources' planes and of the targets'.
+    fn grids<T: Copy>(&self, planes: [Matrix<T>; 2], group: usize) -> [Grid<T>; 2] {
+        let Stencil { groups, sources, targets, .. } = self.stencil;
+        [(planes[0], sources), (planes[1], targets)].map(|(planes, channels)| Grid {
+            planes: planes.at(group * channels, 0),
+            per_sample: groups * channels,
+        })
+    }
+
+    /// # Safety
+    /// The three arrays are valid, and nothing else uses `out`.
+    unsafe fn multiply<T: Float>(&self, products: Products<T>) {
+        let Products { a, a_step, b, out, vectors, rows, terms, adds } = products;
+        for point in 0..self.points() {
+            let out = Matrix::rows(out.at(point, 0).start, vectors.padded());
+            let product = Product {
+                a: a.at(point, 0).start,
+                a_rows: RowStarts::Every(a.column),
+                b: b.at(point, 0).start,
+                steps: Strided { count: terms, a: a_step, b: b.column },
+                addend: adds.then_some(out),
+                out,
+                rows,
+                columns: vectors.padded(),
+            };
+            // SAFETY: the caller vouches for every point.
+            unsafe { product.run(vectors.isa) };
+        }
+    }
+
     /// The elements of [`Values`] with so many rows of padded channels.
     fn values_len(&self, rows: usize, channels: usize) -> usize {
         self.points() * odd_lines(rows * channels)
     }
+}
+
+/// `out = a b` at each point, or with `adds`, `out += a b`. Each entry of `b` and `out` is `vectors`.
+struct Products<T> {
+    /// `[points, rows]`, whose terms are `a_step` apart.
+    a: Matrix<T>,
+    a_step: isize,
+    /// `[points, terms]`.
+    b: Matrix<T>,
+    /// `[points, rows]`.
+    out: Matrix<T>,
+    vectors: Vectors,
+    rows: usize,
+    terms: usize,
+    adds: bool,
 }
 
 /// For each point, a matrix of `rows` for each of the parts that its channels fall into.

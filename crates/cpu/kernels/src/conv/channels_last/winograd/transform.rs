@@ -9,7 +9,7 @@ use super::pass::{Line, Map, Pass};
 use crate::conv::channels_last::Vectors;
 use crate::conv::channels_last::tiling::{Block, TiledAxis, Tiling};
 use crate::conv::channels_last::window::Window;
-use crate::microkernels::{Loop, Matrix, whole_lines};
+use crate::microkernels::{Loop, Matrix};
 use crate::simd::Float;
 
 /// How the tiles lie along one axis of a dense array of cells.
@@ -29,7 +29,12 @@ struct Axis {
 pub struct Transform(SmallVec<[Axis; 3]>);
 
 impl Transform {
-    fn new(tiling: &Tiling, block: &Block, window: &Window, len: fn(TiledAxis) -> usize) -> Self {
+    pub fn new(
+        tiling: &Tiling,
+        block: &Block,
+        window: &Window,
+        len: fn(TiledAxis) -> usize,
+    ) -> Self {
         let axes = tiling.0.iter().enumerate().map(|(index, &axis)| Axis {
             points: axis.inputs(),
             len: len(axis),
@@ -127,80 +132,4 @@ fn without_single_steps(loops: [Loop; 4]) -> [Loop; 4] {
         kept[free] = *each;
     }
     kept
-}
-
-/// One side of a block, sources or targets, on its way between the grid and the points.
-pub struct Side {
-    window: Window,
-    transform: Transform,
-    map: Map,
-}
-
-/// The channels that go through a window at once: a cache line, so that it stays in the L1 cache.
-const fn line<T>() -> usize {
-    64 / size_of::<T>()
-}
-
-impl Side {
-    pub fn sources(tiling: &Tiling, block: &Block) -> Self {
-        let window = tiling.inputs(block);
-        let transform = Transform::new(tiling, block, &window, TiledAxis::inputs);
-        Self { window, transform, map: Map::Inputs }
-    }
-
-    pub fn targets(tiling: &Tiling, block: &Block) -> Self {
-        let window = tiling.outputs(block);
-        let transform = Transform::new(tiling, block, &window, |axis| axis.outputs);
-        Self { window, transform, map: Map::Evaluate }
-    }
-
-    /// The elements of scratch that either direction needs.
-    pub fn scratch<T>(&self) -> usize {
-        whole_lines((self.window.cells() + self.transform.spare_cells()) * line::<T>())
-    }
-
-    fn split<T>(&self, scratch: *mut T) -> [*mut T; 2] {
-        [scratch, scratch.wrapping_add(self.window.cells() * line::<T>())]
-    }
-
-    /// Fills `values`, which is `[points, tiles]` of `vectors`, from the planes of one sample.
-    ///
-    /// # Safety
-    /// All three arrays are valid, and nothing else uses `values` or `scratch`.
-    pub unsafe fn spread<T: Float>(
-        &self,
-        vectors: Vectors,
-        planes: Matrix<T>,
-        values: Matrix<T>,
-        scratch: *mut T,
-    ) {
-        for (first, vectors) in vectors.pieces(line::<T>()) {
-            // SAFETY: these are some of the channels that the caller vouches for.
-            unsafe {
-                self.window.gather(vectors, planes.at(first, 0), scratch);
-                let values = values.shifted(first as isize);
-                self.transform.run(self.map, vectors, self.split(scratch), values);
-            }
-        }
-    }
-
-    /// The adjoint, for the targets. Returns as [`Window::scatter`] does.
-    ///
-    /// # Safety
-    /// All three arrays are valid, and nothing else uses the block's cells or `scratch`.
-    pub unsafe fn collect<T: Float>(
-        &self,
-        vectors: Vectors,
-        planes: Matrix<T>,
-        values: Matrix<T>,
-        scratch: *mut T,
-    ) -> f64 {
-        // SAFETY: each piece is some of the channels that the caller vouches for.
-        let pieces = vectors.pieces(line::<T>()).map(|(first, vectors)| unsafe {
-            let values = values.shifted(first as isize);
-            self.transform.run(Map::Collect, vectors, self.split(scratch), values);
-            self.window.scatter(vectors, planes.at(first, 0), scratch)
-        });
-        pieces.fold(0.0, f64::max)
-    }
 }

@@ -5,16 +5,14 @@ use std::ops::Range;
 
 use super::blocking::{Blocking, PRODUCT};
 use super::pass::Map;
-use super::transform::Side;
+use super::side::Side;
 use super::weights::Piece;
-use super::{Values, Winograd};
+use super::{Products, Values, Winograd};
 use crate::Team;
 use crate::conv::channels_last::Vectors;
 use crate::conv::channels_last::guard::{Watch, Watched};
 use crate::conv::channels_last::tiling::Cuts;
-use crate::microkernels::{
-    MANY_TASKS, Matrix, Product, RowStarts, Schedule, SplitK, Strided, even_piece, piece,
-};
+use crate::microkernels::{MANY_TASKS, Matrix, Schedule, SplitK, even_piece, piece};
 use crate::simd::Float;
 
 /// What the sums of a task should fit in: most of the L2 cache. Smaller pieces of the weights would
@@ -89,61 +87,35 @@ impl<T: Float> WeightGradient<T> {
     /// Sums some blocks for one piece of a group's weights. Returns as `Run::scatter` does.
     unsafe fn sum(
         &self,
-        ([x, dy], dw): ([Matrix<T>; 2], *mut T),
+        (planes, dw): ([Matrix<T>; 2], *mut T),
         blocks: Range<usize>,
         (group, rows, columns): (usize, Range<usize>, Range<usize>),
         own: *mut T,
     ) -> f64 {
-        let Winograd { ref stencil, ref tiling, .. } = self.plan;
+        let (tiling, [x, dy]) = (&self.plan.tiling, self.plan.grids(planes, group));
+        let (x, dy) = (x.from(rows.start), dy.from(columns.start));
         let (sources, targets) =
             (self.plan.sources.of(rows.len()), self.plan.targets.of(columns.len()));
         let start = |array: usize| own.wrapping_add(self.own[..array].iter().sum());
         let (sums, scratch) = (Values::new(start(0), rows.len(), targets), start(3));
         for index in blocks.clone() {
             let block = self.cuts.block(index);
-            let per_sample = tiling.tiles_in(&block);
-            let tiles = block.samples.len() * per_sample;
-            // `first` is counted within the group.
-            let spread =
-                |side: &Side, (grid, per_group): (Matrix<T>, usize), first, vectors, start| {
-                    let values = Values::new(start, tiles, vectors).part(0, vectors);
-                    for (place, sample) in block.samples.clone().enumerate() {
-                        let planes =
-                            grid.at((sample * stencil.groups + group) * per_group + first, 0);
-                        // SAFETY: the scratch was sized for the largest block.
-                        unsafe {
-                            side.spread(vectors, planes, values.at(0, place * per_sample), scratch)
-                        };
-                    }
-                    values
-                };
-            let sides = [Side::sources(tiling, &block), Side::targets(tiling, &block)];
-            let inputs = spread(&sides[0], (x, stencil.sources), rows.start, sources, start(1));
-            for (first, targets) in targets.parts() {
-                let outputs = spread(
-                    &sides[1],
-                    (dy, stencil.targets),
-                    columns.start + first,
-                    targets,
-                    start(2),
+            let (seen, covered) = (Side::sources(tiling, &block), Side::targets(tiling, &block));
+            let (terms, adds) = (seen.tiles(), index > blocks.start);
+            let inputs = Values::new(start(1), terms, sources).part(0, sources);
+            // SAFETY: the scratch was sized for the largest block.
+            unsafe { seen.spread(sources, x, inputs, scratch) };
+            let (a, a_step, rows) = (Matrix { column: 1, ..inputs }, inputs.column, rows.len());
+            for (first, vectors) in targets.parts() {
+                let (b, out) = (
+                    Values::new(start(2), terms, vectors).part(0, vectors),
+                    sums.part(first, vectors),
                 );
-                for point in 0..self.plan.points() {
-                    let out = Matrix::rows(
-                        sums.part(first, targets).at(point, 0).start,
-                        targets.padded(),
-                    );
-                    let product = Product {
-                        a: inputs.at(point, 0).start,
-                        a_rows: RowStarts::Every(1),
-                        b: outputs.at(point, 0).start,
-                        steps: Strided { count: tiles, a: inputs.column, b: outputs.column },
-                        addend: (index > blocks.start).then_some(out),
-                        out,
-                        rows: rows.len(),
-                        columns: targets.padded(),
-                    };
-                    // SAFETY: all three are within scratch.
-                    unsafe { product.run(targets.isa) };
+                let products = Products { a, a_step, b, out, vectors, rows, terms, adds };
+                // SAFETY: as above.
+                unsafe {
+                    covered.spread(vectors, dy.from(first), b, scratch);
+                    self.plan.multiply(products);
                 }
             }
         }
