@@ -60,6 +60,10 @@ const CONVOLUTIONS: &[Convolution] = &[
     ([1, 16, 16, 1], &[300, 300], [5, 1], Boundary::Zero),
     ([4, 32, 32, 1], &[1000], [7, 1], Boundary::Circular),
     ([4, 64, 64, 64], &[28, 28], [3, 1], Boundary::Zero),
+    ([1, 96, 96, 96], &[48, 48], [7, 1], Boundary::Zero),
+    ([4, 160, 160, 1], &[12, 12], [3, 1], Boundary::Zero),
+    ([1, 64, 32, 1], &[20, 20, 28], [3, 1], Boundary::Zero),
+    ([1, 24, 48, 1], &[64, 64], [2, 2], Boundary::Zero),
     ([4, 64, 64, 1], &[28, 28], [1, 1], Boundary::Zero),
     ([4, 32, 64, 1], &[28, 28], [3, 2], Boundary::Zero),
 ];
@@ -154,7 +158,7 @@ fn convolution<T: Float>(element: ElementType, case: Convolution, run: &Run) {
     let ([batch, channels, filters, groups], grid, [taps, stride], boundary) = case;
     let axis = |&input: &usize| {
         let output = input.div_ceil(stride);
-        ConvAxis { input, output, taps, stride, dilation: 1, before: taps / 2, boundary }
+        ConvAxis { input, output, taps, stride, dilation: 1, before: (taps - 1) / 2, boundary }
     };
     let shape =
         ConvShape { batch, channels, filters, groups, axes: grid.iter().map(axis).collect() };

@@ -13,8 +13,10 @@ impl Generator {
         let (channels, is_depthwise) = (8 * self.between(1, 2), self.one_in(2));
         let (groups, taps) = if is_depthwise { (channels, 5) } else { (1, 3) };
         let shape = [self.between(1, 2), channels, self.between(7, 8), 8];
-        let mean =
-            x.tensor.mean_over((0..x.axes.len() - 1).collect::<Vec<_>>()).reshape([1, features]);
+        let mean = x
+            .tensor
+            .mean_over((0..x.axes.len() as isize - 1).collect::<Vec<_>>())
+            .reshape([1, features]);
         let cells = shape.iter().product();
         let grid = mean.matmul(&self.weights(features, cells)).sin().reshape(shape);
         let mode = self.pick(&[Pad::ZERO, Pad::Circular, Pad::Reflect]);

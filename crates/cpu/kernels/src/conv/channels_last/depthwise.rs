@@ -21,7 +21,7 @@ const TILE: usize = 8;
 /// The most adjacent taps that are applied at once, whose weights fit in registers beside a tile.
 const MOST_TAPS: usize = 5;
 /// The tiles of a block. Its window stays in the L2 cache, and is mostly not halo.
-const BLOCK_TILES: usize = 192;
+const BLOCK_TILES: usize = 288;
 /// What transposing a value in and out costs, in multiply-adds.
 const TRANSPOSE_WORK: usize = 14;
 

@@ -1,4 +1,7 @@
 //! The weights' gradient: summed over tiles at each point, and transformed back once.
+//!
+//! The blocks and the parts of the sum fix its order, so they follow from the shape. The weights may
+//! be cut into pieces to suit the team.
 
 use std::marker::PhantomData;
 use std::ops::Range;
@@ -11,77 +14,116 @@ use super::{Products, Values, Winograd};
 use crate::Team;
 use crate::conv::channels_last::Vectors;
 use crate::conv::channels_last::guard::{Watch, Watched};
-use crate::conv::channels_last::tiling::Cuts;
-use crate::microkernels::{MANY_TASKS, Matrix, Schedule, SplitK, even_piece, piece};
+use crate::microkernels::{MANY_TASKS, Matrix, Schedule, SplitK, piece};
 use crate::simd::Float;
 
-/// What the sums of a task should fit in: most of the L2 cache. Smaller pieces of the weights would
-/// each transform the same tiles.
-const SUM_BYTES: usize = 768 << 10;
-/// What a block's values at the points should fit in.
-const BLOCK_BYTES: usize = 320 << 10;
-/// What loading and storing a vector of the sums costs a block, in vector multiply-adds.
-const SUM_COST: usize = 4;
-/// The tiles that hide it.
+/// Sums up to this size stay in the L2 cache, beside a block's values of up to the next.
+const CACHED_SUM_BYTES: usize = 512 << 10;
+const CACHED_BLOCK_BYTES: usize = 320 << 10;
+/// Larger sums are streamed, by blocks that are large enough to hide it. Cutting them to fit would
+/// cost more, since every piece transforms its tiles anew. These only bound the scratch.
+const MOST_SUM_BYTES: usize = 4 << 20;
+const MOST_BLOCK_BYTES: usize = 8 << 20;
+/// For cached and for streamed sums: what a block pays for a vector of them, in vector
+/// multiply-adds, and the bounds on its tiles.
+const SUM_COST: [usize; 2] = [4, 10];
 const FEWEST_TILES: usize = 32;
-/// More would gain nothing, and take the windows out of the L1 cache.
-const MOST_TILES: usize = 64;
-/// The tiles in a part of the sum that pay well for transforming and joining its result.
-const PART_TILES: usize = 128;
+const MOST_TILES: [usize; 2] = [64, 144];
+/// The tiles in a part of the sum that pay for transforming and joining its result: well, and just.
+const PART_TILES: [usize; 2] = [128, 24];
+/// The fewest channels along a side of a piece that still do far more multiplying than transforming.
+const PIECE_CHANNELS: usize = 64;
 
 pub struct WeightGradient<T> {
     plan: Winograd,
-    cuts: Cuts,
-    /// The sources and the targets of a piece of the weights.
-    piece: [usize; 2],
-    part_blocks: usize,
-    split: SplitK,
-    /// The elements of a worker's scratch that hold the sums, the sources' values and the targets'.
-    own: [usize; 3],
+    blocking: Blocking,
+    parts: usize,
+    /// The sources and the targets of the largest piece of the weights.
+    largest: [usize; 2],
+    /// The elements of a worker's scratch that hold the sums, the sources' values, the targets' and
+    /// a side's scratch.
+    own: [usize; 4],
     element: PhantomData<T>,
+}
+
+/// The channels of each of about so many pieces.
+fn cut(vectors: Vectors, pieces: usize) -> usize {
+    vectors.count().div_ceil(pieces) * vectors.lanes
+}
+
+impl Winograd {
+    fn pieces(&self, [rows, columns]: [usize; 2]) -> usize {
+        let stencil = &self.stencil;
+        stencil.groups * stencil.sources.div_ceil(rows) * stencil.targets.div_ceil(columns)
+    }
+
+    fn is_streamed<T>(&self, [rows, columns]: [usize; 2]) -> bool {
+        self.points() * rows * columns * size_of::<T>() > CACHED_SUM_BYTES
+    }
+
+    /// Of one part of the sum for one piece, in vector multiply-adds.
+    fn sum_cost<T>(&self, blocking: &Blocking, parts: usize, piece: [usize; 2]) -> usize {
+        let (sources, targets) = (piece[0] / self.sources.lanes, piece[1] / self.targets.lanes);
+        let terms = blocking.tiles + SUM_COST[usize::from(self.is_streamed::<T>(piece))];
+        let products = self.points() * (terms * piece[0] * targets + PRODUCT);
+        let sides = sources * blocking.source_cost + targets * blocking.target_cost;
+        blocking.count.div_ceil(parts) * (products + sides)
+    }
 }
 
 impl<T: Float> WeightGradient<T> {
     pub fn new(plan: Winograd) -> Self {
         let Winograd { ref stencil, ref tiling, sources, targets } = plan;
-        let points = plan.points();
-        let room = SUM_BYTES / (points * size_of::<T>());
-        let cut = |vectors: Vectors, most: usize| {
-            even_piece(vectors.count(), most / vectors.lanes) * vectors.lanes
-        };
         // Near-square pieces transform the least.
+        let room = MOST_SUM_BYTES / (plan.points() * size_of::<T>());
         let columns =
-            cut(targets, room.isqrt().next_multiple_of(targets.lanes).max(room / sources.padded()));
-        let rows = cut(sources, room / columns);
-        let pieces =
-            stencil.groups * stencil.sources.div_ceil(rows) * stencil.targets.div_ceil(columns);
+            cut(targets, targets.padded().div_ceil(room.isqrt().max(room / sources.padded())));
+        let rows = cut(sources, sources.padded().div_ceil(room / columns));
+        let (largest, is_streamed) = ([rows, columns], plan.is_streamed::<T>([rows, columns]));
 
-        let total = stencil.batch * tiling.tiles();
         // A power of two divides evenly among the usual numbers of threads. A lone sample is most
         // likely one of a stage, which has a thread to itself.
-        let fewest = if pieces % 2 == 1 && stencil.batch > 1 { 2 } else { 1 };
-        let parts = 1 << (total / PART_TILES).min(MANY_TASKS.div_ceil(pieces)).max(fewest).ilog2();
-        let tile_bytes = points * (rows + columns) * size_of::<T>();
-        let most_tiles = (BLOCK_BYTES / tile_bytes).clamp(FEWEST_TILES, MOST_TILES);
-        let cost = |blocking: &Blocking| {
-            let products = (blocking.tiles + SUM_COST) * rows * columns / targets.lanes + PRODUCT;
-            let sides = blocking.source_cost * rows / sources.lanes
-                + blocking.target_cost * columns / targets.lanes;
-            blocking.count.div_ceil(parts) * (points * products + sides)
-        };
+        let (total, pieces) = (stencil.batch * tiling.tiles(), plan.pieces([PIECE_CHANNELS; 2]));
+        let fewest =
+            if pieces == 1 && stencil.batch > 1 { (total / PART_TILES[1]).clamp(1, 2) } else { 1 };
+        let parts =
+            1 << (total / PART_TILES[0]).min(MANY_TASKS.div_ceil(pieces)).max(fewest).ilog2();
+        let bytes = if is_streamed { MOST_BLOCK_BYTES } else { CACHED_BLOCK_BYTES };
+        let most_tiles = bytes / (plan.points() * (rows + columns) * size_of::<T>());
+        let blockings = plan
+            .blockings::<T>(most_tiles.clamp(FEWEST_TILES, MOST_TILES[usize::from(is_streamed)]));
         let blocking =
-            plan.blockings::<T>(most_tiles).min_by_key(cost).expect("a group is a block");
-        let work = cost(&blocking) * targets.lanes;
-        let Blocking { cuts, count, tiles, scratch, .. } = blocking;
-        let part_blocks = count.div_ceil(parts);
-        let parts = count.div_ceil(part_blocks);
+            blockings.min_by_key(|blocking| plan.sum_cost::<T>(blocking, parts, largest));
+        let blocking = blocking.expect("a group of tiles is a block");
+        let parts = blocking.count.div_ceil(blocking.count.div_ceil(parts));
+        let own = [
+            plan.values_len(rows, columns),
+            plan.values_len(blocking.tiles, rows),
+            plan.values_len(blocking.tiles, columns),
+            blocking.scratch.max(plan.weight_scratch(columns)),
+        ];
+        Self { plan, blocking, parts, largest, own, element: PhantomData }
+    }
 
-        let own = [(rows, columns), (tiles, rows), (tiles, columns)]
-            .map(|(rows, channels)| plan.values_len(rows, channels));
-        let scratch = own.iter().sum::<usize>() + scratch.max(plan.weight_scratch(columns));
-        let schedule = Schedule::new(parts * pieces, work, scratch);
-        let split = SplitK { isa: targets.isa, schedule, parts, len: stencil.weights() };
-        Self { plan, cuts, piece: [rows, columns], part_blocks, split, own, element: PhantomData }
+    /// The pieces with which a team is done soonest, and their schedule.
+    fn divide(&self, threads: usize) -> ([usize; 2], SplitK) {
+        const MOST_CUTS: usize = 4;
+        let Self { ref plan, ref blocking, parts, largest, .. } = *self;
+        let (items, cost) = (
+            |piece| parts * plan.pieces(piece),
+            |piece| plan.sum_cost::<T>(blocking, parts, piece),
+        );
+        let cuts = |vectors: Vectors, most: usize| {
+            (1..=threads.min(MOST_CUTS)).map(move |pieces| cut(vectors.of(most), pieces))
+        };
+        let pieces = cuts(plan.sources, largest[0])
+            .flat_map(|rows| cuts(plan.targets, largest[1]).map(move |columns| [rows, columns]));
+        let piece = pieces
+            .min_by_key(|&piece| items(piece).div_ceil(threads) * cost(piece))
+            .unwrap_or(largest);
+        let schedule =
+            Schedule::new(items(piece), cost(piece) * plan.targets.lanes, self.own.iter().sum());
+        (piece, SplitK { isa: plan.targets.isa, schedule, parts, len: plan.stencil.weights() })
     }
 
     /// Sums some blocks for one piece of a group's weights. Returns as `Run::scatter` does.
@@ -99,7 +141,7 @@ impl<T: Float> WeightGradient<T> {
         let start = |array: usize| own.wrapping_add(self.own[..array].iter().sum());
         let (sums, scratch) = (Values::new(start(0), rows.len(), targets), start(3));
         for index in blocks.clone() {
-            let block = self.cuts.block(index);
+            let block = self.blocking.cuts.block(index);
             let (seen, covered) = (Side::sources(tiling, &block), Side::targets(tiling, &block));
             let (terms, adds) = (seen.tiles(), index > blocks.start);
             let inputs = Values::new(start(1), terms, sources).part(0, sources);
@@ -142,7 +184,7 @@ impl<T: Float> WeightGradient<T> {
 
 impl<T: Float> Watched for WeightGradient<T> {
     fn scratch_bytes(&self, threads: usize) -> usize {
-        self.split.scratch(threads) * size_of::<T>()
+        self.divide(threads).1.scratch(threads) * size_of::<T>()
     }
 
     fn run(
@@ -153,12 +195,13 @@ impl<T: Float> Watched for WeightGradient<T> {
         team: Team,
         watch: Watch,
     ) {
-        let (stencil, [rows, columns]) = (&self.plan.stencil, self.piece);
+        let (stencil, ([rows, columns], split)) = (&self.plan.stencil, self.divide(team.threads()));
+        let blocks = self.blocking.count;
         let (x, dy) = (stencil.source(inputs[0]), stencil.target(inputs[1]));
         let (down, across) = (stencil.sources.div_ceil(rows), stencil.targets.div_ceil(columns));
-        self.split.run(out, scratch, team, |item, parts, own| {
-            let (part, item) = (item % self.split.parts, item / self.split.parts);
-            let blocks = piece(part, self.part_blocks, self.cuts.count());
+        split.run(out, scratch, team, |item, parts, own| {
+            let (part, item) = (item % self.parts, item / self.parts);
+            let blocks = piece(part, blocks.div_ceil(self.parts), blocks);
             let rows = piece(item / across % down, rows, stencil.sources);
             let weights =
                 (item / (down * across), rows, piece(item % across, columns, stencil.targets));
