@@ -254,7 +254,7 @@ impl<T: Float> Correlation<T> {
             let (_, first_target, targets) = self.panel(panel);
             let weights = Values::new(weights(panel), terms, targets);
             for (first, vectors) in targets.parts() {
-                let (b, target) = (weights.part(first, vectors), target.from(first_target + first));
+                let (b, target) = (weights.part(first, vectors), target.skip(first_target + first));
                 let out = Values::new(sums, rows, vectors).part(0, vectors);
                 let products = Products { a, a_step: 1, b, out, vectors, rows, terms, adds: false };
                 // SAFETY: the values are within scratch, and the caller vouches for these targets.

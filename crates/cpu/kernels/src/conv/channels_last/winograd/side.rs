@@ -21,9 +21,9 @@ pub struct Grid<T> {
 }
 
 impl<T: Copy> Grid<T> {
-    /// The channels from this one on.
-    pub fn from(self, channel: usize) -> Self {
-        Self { planes: self.planes.at(channel, 0), ..self }
+    /// Without so many of its first channels.
+    pub fn skip(self, channels: usize) -> Self {
+        Self { planes: self.planes.at(channels, 0), ..self }
     }
 
     fn sample(self, sample: usize) -> Matrix<T> {
@@ -87,7 +87,7 @@ impl Side {
                 let values = values.at(0, index * self.tiles).shifted(first as isize);
                 // SAFETY: these are some of the channels that the caller vouches for.
                 unsafe {
-                    self.window.gather(vectors, grid.from(first).sample(sample), scratch);
+                    self.window.gather(vectors, grid.skip(first).sample(sample), scratch);
                     self.transform.run(self.map, vectors, self.split(scratch), values);
                 }
             }
@@ -111,7 +111,7 @@ impl Side {
                 // SAFETY: these are some of the channels that the caller vouches for.
                 let largest = unsafe {
                     self.transform.run(Map::Collect, vectors, self.split(scratch), values);
-                    self.window.scatter(vectors, grid.from(first).sample(sample), scratch)
+                    self.window.scatter(vectors, grid.skip(first).sample(sample), scratch)
                 };
                 watch.report(sample, largest);
             }

@@ -135,7 +135,7 @@ impl<T: Float> WeightGradient<T> {
         own: *mut T,
     ) -> f64 {
         let (tiling, [x, dy]) = (&self.plan.tiling, self.plan.grids(planes, group));
-        let (x, dy) = (x.from(rows.start), dy.from(columns.start));
+        let (x, dy) = (x.skip(rows.start), dy.skip(columns.start));
         let (sources, targets) =
             (self.plan.sources.of(rows.len()), self.plan.targets.of(columns.len()));
         let start = |array: usize| own.wrapping_add(self.own[..array].iter().sum());
@@ -156,7 +156,7 @@ impl<T: Float> WeightGradient<T> {
                 let products = Products { a, a_step, b, out, vectors, rows, terms, adds };
                 // SAFETY: as above.
                 unsafe {
-                    covered.spread(vectors, dy.from(first), b, scratch);
+                    covered.spread(vectors, dy.skip(first), b, scratch);
                     self.plan.multiply(products);
                 }
             }

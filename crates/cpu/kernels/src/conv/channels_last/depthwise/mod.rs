@@ -1,25 +1,19 @@
 //! Convolutions that keep the channels apart, so that each lane has a stencil of its own.
-//!
-//! A tile is a few outputs along the last axis, in registers. Each cell that it loads serves several
-//! adjacent taps.
+
+mod multiply;
 
 use std::marker::PhantomData;
-use std::ops::Range;
 
 use super::guard::{Guarded, Watch, Watched};
 use super::squares::Run;
-use super::tiling::{Block, Cuts, TiledAxis, Tiling};
-use super::window::Window;
+use super::tiling::{Cuts, TiledAxis, Tiling};
 use super::{Stencil, Vectors};
 use crate::kernel::elements_mut;
-use crate::microkernels::{MANY_TASKS, Matrix, Schedule, SplitK, even_piece, operand, piece};
-use crate::simd::{Float, Vector, VectorTask};
+use crate::microkernels::{MANY_TASKS, Matrix, Schedule, SplitK, operand, piece};
+use crate::simd::Float;
 use crate::{ConvPart, ConvShape, InstructionSet, Kernel, Outcome, Reads, Team, Writes};
+use multiply::{Multiply, Operands, TILE};
 
-/// The outputs of a tile: enough sums to keep the multipliers busy.
-const TILE: usize = 8;
-/// The most adjacent taps that are applied at once, whose weights fit in registers beside a tile.
-const MOST_TAPS: usize = 5;
 /// The tiles of a block. Its window stays in the L2 cache, and is mostly not halo.
 const BLOCK_TILES: usize = 288;
 /// What transposing a value in and out costs, in multiply-adds.
@@ -35,13 +29,10 @@ pub struct Depthwise<T> {
 }
 
 impl<T: Float> Depthwise<T> {
-    /// `None` for another kind of stencil, or where direct convolution is faster.
+    /// `None` where direct convolution is faster.
     pub fn plan(isa: InstructionSet, stencil: Stencil) -> Option<Self> {
         // Of a direct multiply-add, which loads an unaligned vector, and of its share of the patch.
         const DIRECT_WORK: usize = 3;
-        if (stencil.sources, stencil.targets) != (1, 1) {
-            return None;
-        }
         let last = stencil.sweeps.len() - 1;
         let axes = stencil.sweeps.iter().enumerate();
         let axes = axes.map(|(axis, &sweep)| TiledAxis {
@@ -108,14 +99,14 @@ impl<T: Float> Depthwise<T> {
         Run { vectors, planes, cells, rows: 1, columns: taps }
     }
 
-    /// Gathers the sources of a term. Returns its sweep, and the plane of its first channel.
+    /// Gathers the sources of a term. Returns its operands, and the plane of its first channel.
     unsafe fn start(
         &self,
         vector: usize,
         term: usize,
         source: Matrix<T>,
         own: *mut T,
-    ) -> (Sweep<'_, T>, usize) {
+    ) -> (Operands<'_, T>, usize) {
         let ((first, vectors), blocks) = (self.vector(vector), self.cuts.count());
         let block = self.cuts.block(term % blocks);
         let (seen, covered) = (self.tiling.inputs(&block), self.tiling.outputs(&block));
@@ -125,121 +116,8 @@ impl<T: Float> Depthwise<T> {
         // SAFETY: the scratch was sized for the largest block.
         unsafe { seen.gather(vectors, source.at(plane, 0), inputs) };
         let tiling = &self.tiling;
-        (Sweep { tiling, block, seen, covered, weights: own, inputs, outputs }, plane)
+        (Operands { tiling, block, seen, covered, weights: own, inputs, outputs }, plane)
     }
-}
-
-/// The arithmetic of one block, on vectors in scratch.
-struct Sweep<'a, T> {
-    tiling: &'a Tiling,
-    block: Block,
-    seen: Window,
-    covered: Window,
-    weights: *mut T,
-    inputs: *mut T,
-    outputs: *mut T,
-}
-
-/// Writes the outputs from the weights or, with `GRADIENT`, adds to the weights from the outputs.
-struct Multiply<'a, T, const GRADIENT: bool>(&'a Sweep<'a, T>);
-
-impl<T: Float, const GRADIENT: bool> VectorTask<T> for Multiply<'_, T, GRADIENT> {
-    type Output = ();
-
-    #[inline(always)]
-    fn run<V: Vector<Element = T>>(self) {
-        let Sweep { tiling, ref block, ref seen, weights, inputs, outputs, .. } = *self.0;
-        // Missing axes come first, with one output and one tap.
-        let (mut rows, mut taps, mut pitches, mut steps) = ([1; 3], [1; 3], [0; 3], [0; 3]);
-        for (index, axis) in tiling.0.iter().enumerate() {
-            let at = 3 - tiling.0.len() + index;
-            (rows[at], taps[at]) = (block.groups[index].len(), axis.sweep.taps);
-            pitches[at] = seen.pitch(index) * V::LANES;
-            steps[at] = axis.sweep.dilation * pitches[at];
-        }
-        let (phases, chunk) = (steps[2] / V::LANES, even_piece(taps[2], MOST_TAPS));
-        let mut outputs = outputs;
-        for (plane, row) in pairs(0..rows[0], 0..rows[1]) {
-            let inputs = inputs.wrapping_add(plane * pitches[0] + row * pitches[1]);
-            for (group, phase) in pairs(0..rows[2], 0..phases) {
-                let first = group * TILE * steps[2] + phase * V::LANES;
-                let (outputs, mut weights) = (outputs.wrapping_add(first), weights);
-                let mut tile = [V::zero(); TILE];
-                // SAFETY: the tile is within the outputs' window, and its taps within the inputs'.
-                unsafe {
-                    for (index, output) in tile.iter_mut().enumerate().filter(|_| GRADIENT) {
-                        *output = V::read(outputs.add(index * steps[2]));
-                    }
-                    for (outer, inner) in pairs(0..taps[0], 0..taps[1]) {
-                        let mut cells = inputs.add(first + outer * steps[0] + inner * steps[1]);
-                        let mut left = taps[2];
-                        while left > 0 {
-                            let (count, line) = (left.min(chunk), (cells, steps[2]));
-                            match count {
-                                1 => Self::apply::<V, 1>(&mut tile, line, weights),
-                                2 => Self::apply::<V, 2>(&mut tile, line, weights),
-                                3 => Self::apply::<V, 3>(&mut tile, line, weights),
-                                4 => Self::apply::<V, 4>(&mut tile, line, weights),
-                                _ => Self::apply::<V, MOST_TAPS>(&mut tile, line, weights),
-                            }
-                            (cells, weights) =
-                                (cells.add(count * steps[2]), weights.add(count * V::LANES));
-                            left -= count;
-                        }
-                    }
-                    for (index, output) in tile.iter().enumerate().filter(|_| !GRADIENT) {
-                        output.write(outputs.add(index * steps[2]));
-                    }
-                }
-            }
-            outputs = outputs.wrapping_add(rows[2] * TILE * steps[2]);
-        }
-    }
-}
-
-impl<T: Float, const GRADIENT: bool> Multiply<'_, T, GRADIENT> {
-    /// Joins a tile to `TAPS` adjacent taps, through cells that are `step` apart.
-    #[inline(always)]
-    unsafe fn apply<V: Vector<Element = T>, const TAPS: usize>(
-        tile: &mut [V; TILE],
-        (cells, step): (*mut T, usize),
-        weights: *mut T,
-    ) {
-        let mut terms = [V::zero(); TAPS];
-        for (tap, term) in terms.iter_mut().enumerate() {
-            // SAFETY: the caller vouches for the cells and the weights.
-            unsafe {
-                let place = weights.add(tap * V::LANES);
-                // A gradient's terms are added up apart from its long sum, which then rounds less.
-                let mut weight = if GRADIENT { V::zero() } else { V::read(place) };
-                for (index, output) in tile.iter_mut().enumerate() {
-                    let cell = V::read(cells.add((tap + index) * step));
-                    match GRADIENT {
-                        true => weight = cell.mul_add(*output, weight),
-                        false => *output = cell.mul_add(weight, *output),
-                    }
-                }
-                *term = weight;
-            }
-        }
-        // Stores come last, or the compiler would load each cell again for each tap.
-        for (tap, &term) in terms.iter().enumerate().filter(|_| GRADIENT) {
-            let sum = weights.wrapping_add(tap * V::LANES);
-            // SAFETY: as above.
-            unsafe { (V::read(sum) + term).write(sum) };
-        }
-    }
-}
-
-/// Each pair of indices, in row-major order. `inner` is not empty.
-#[inline(always)]
-fn pairs(outer: Range<usize>, inner: Range<usize>) -> impl Iterator<Item = (usize, usize)> {
-    let mut next = (outer.start, inner.start);
-    std::iter::from_fn(move || {
-        let (row, column) = next;
-        next = if column + 1 < inner.end { (row, column + 1) } else { (row + 1, inner.start) };
-        (row < outer.end).then_some((row, column))
-    })
 }
 
 /// The output, or the input's gradient.
@@ -267,9 +145,9 @@ impl<T: Float> Kernel for Correlation<T> {
             // SAFETY: every buffer's length is checked above, and items write different outputs.
             unsafe {
                 weights.gather();
-                let (sweep, plane) = plan.start(vector, term, source, own);
-                weights.vectors.isa.dispatch(Multiply::<T, false>(&sweep));
-                sweep.covered.scatter(weights.vectors, target.at(plane, 0), sweep.outputs);
+                let (operands, plane) = plan.start(vector, term, source, own);
+                weights.vectors.isa.dispatch(Multiply::<T, false>(&operands));
+                operands.covered.scatter(weights.vectors, target.at(plane, 0), operands.outputs);
             }
         });
         Ok(())
@@ -304,9 +182,9 @@ impl<T: Float> Watched for WeightGradient<T> {
             unsafe {
                 own.write_bytes(0, stencil.taps() * sums.vectors.lanes);
                 for term in piece(part, self.part_terms, plan.terms()) {
-                    let (sweep, plane) = plan.start(vector, term, x, own);
-                    sweep.covered.gather(sums.vectors, dy.at(plane, 0), sweep.outputs);
-                    sums.vectors.isa.dispatch(Multiply::<T, true>(&sweep));
+                    let (operands, plane) = plan.start(vector, term, x, own);
+                    operands.covered.gather(sums.vectors, dy.at(plane, 0), operands.outputs);
+                    sums.vectors.isa.dispatch(Multiply::<T, true>(&operands));
                 }
                 watch.report(0, sums.scatter());
             }
