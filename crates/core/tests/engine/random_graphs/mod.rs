@@ -97,6 +97,8 @@ fn paths(profile: &str) -> Vec<(&'static str, bool)> {
         ("a loop", profile.contains("loop")),
         ("rows looked up", profile.contains("looked up")),
         ("a gradient of filters in a stage", nested("conv by weights")),
+        ("Winograd's method", profile.contains("conv by weights (Winograd)")),
+        ("a depthwise kernel", profile.contains("conv by weights (depthwise)")),
         ("a pool in a stage", nested("pool")),
         ("a scatter", profile.contains("scatter")),
         ("a reduction in a loop", profile.contains(" reduced")),

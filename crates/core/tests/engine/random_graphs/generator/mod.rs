@@ -1,6 +1,7 @@
 //! Grows a model from a seed, out of operations that move, merge and split the batch axis.
 
 mod equations;
+mod grids;
 mod sequences;
 mod steps;
 

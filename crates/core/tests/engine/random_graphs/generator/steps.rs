@@ -37,6 +37,7 @@ pub const STEPS: &[Step] = &[
     Generator::recurrence,
     Generator::windows,
     Generator::windows,
+    Generator::many_channels,
     Generator::transformed_layer,
     Generator::derivatives,
     Generator::equation,
