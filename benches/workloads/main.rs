@@ -9,6 +9,7 @@ mod forces;
 mod networks;
 mod operations;
 mod pinn;
+mod rollout;
 mod step;
 
 use std::path::PathBuf;
@@ -24,12 +25,13 @@ use tritonia::{DType, Error, Result, Rng, profile};
 /// Takes the factor on its batch.
 type Workload = fn(usize, &mut Rng) -> Result<Step>;
 
-const WORKLOADS: [(&str, Workload); 10] = [
+const WORKLOADS: [(&str, Workload); 11] = [
     ("mlp", networks::mlp),
     ("cnn2d", networks::cnn2d),
     ("cnn3d", |scale, rng| networks::cnn3d([3, 3, 3], scale, rng)),
     ("pinn", |scale, rng| Pinn::BURGERS.step(scale, rng)),
     ("pinn64", |scale, rng| Pinn { dtype: DType::F64, ..Pinn::BURGERS }.step(scale, rng)),
+    ("rollout", rollout::step),
     ("forces", forces::step),
     ("fno", fno::step),
     ("pad3d", operations::pad3d),

@@ -51,8 +51,8 @@ impl Operands {
 
     fn run(&self, body: Graph, length: &Dim, reverse: bool) -> Vec<Tensor> {
         let (carried, sliced) = (self.state.len(), self.sequences.len());
-        let scan = Scan { body: body.into(), carried, sliced, length: length.clone(), reverse };
-        emit(scan, &self.joined())
+        let (body, length) = (body.into(), length.clone());
+        emit(Scan { body, carried, sliced, length, reverse, split: None }, &self.joined())
     }
 }
 

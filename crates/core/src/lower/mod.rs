@@ -118,8 +118,8 @@ fn expand_transform(transform: &Transform, operands: &[Tensor]) -> PerOutput<Ten
             let (stand_ins, rest) = operands.split_at(carried + sliced);
             let (given, outputs) = rest.split_at(carried + sliced);
             let (body, captured) = Region::new(stand_ins, outputs).extract();
-            let scan =
-                Scan { body: body.into(), carried, sliced, length: length.clone(), reverse: false };
+            let (body, length) = (body.into(), length.clone());
+            let scan = Scan { body, carried, sliced, length, reverse: false, split: None };
             loops::emit(scan, &[given, &captured].concat()).into()
         }
     }

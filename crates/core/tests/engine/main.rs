@@ -9,6 +9,7 @@ mod eager;
 mod errors;
 mod fourier;
 mod long_sums;
+mod loops;
 mod operations;
 mod peers;
 mod prepared;

@@ -14,9 +14,12 @@ pub(super) fn absorb_additions(mut graph: Graph) -> Graph {
         // Any other addend is better left to fuse with the operations around it.
         let absorbs = |&(product, addend): &(Value, Value)| {
             let plain = graph[product].op == Op::MatMul && graph[product].operands.len() == 2;
+            // A sum that a loop carries has nothing around it.
+            let is_carried = matches!(graph[addend].op, Op::Input(number, _)
+                if graph.outputs.get(number) == Some(&Value::new(index, 0)));
             plain
                 && uses[product.node()] == 1
-                && matches!(graph[addend].op, Op::Broadcast(_) | Op::MatMul)
+                && (is_carried || matches!(graph[addend].op, Op::Broadcast(_) | Op::MatMul))
         };
         if let Some((product, addend)) = [(b, a), (a, b)].into_iter().find(absorbs) {
             let mut joined = graph[product].clone();

@@ -4,6 +4,7 @@ mod all_reduces;
 mod epilogue;
 mod fuse;
 mod lookup;
+mod loops;
 mod planes;
 mod rematerialise;
 mod schedule;
@@ -16,7 +17,8 @@ use tritonia_ir::verify::Verifier;
 /// Turns a lowered graph into the one that a plan runs.
 pub(crate) fn optimise(graph: &Graph, mode: Mode) -> Graph {
     let verifier = Verifier::of(graph);
-    let chained = verifier.after("chaining all-reduces", all_reduces::chain(graph));
+    let chained =
+        verifier.after("chaining all-reduces", all_reduces::chain(&loops::lighten(graph)));
     join_operations(verifier.after_tiling("tiling by rows", tile::tile(&chained, mode)), mode)
 }
 
@@ -25,9 +27,11 @@ fn join_operations(graph: Graph, mode: Mode) -> Graph {
     let mut graph = verifier.after_tiling("tiling by planes", planes::tile_planes(graph));
     for node in &mut graph.nodes {
         node.op = match &node.op {
-            Op::Scan(scan) => Op::Scan(
-                Scan { body: optimise(&scan.body, mode).into(), ..Scan::clone(scan) }.into(),
-            ),
+            Op::Scan(scan) => {
+                let split = loops::split(scan, mode, |body| join_operations(body, mode));
+                let body = optimise(&scan.body, mode).into();
+                Op::Scan(Scan { body, split, ..Scan::clone(scan) }.into())
+            }
             Op::Tiled(tiled) => {
                 let body = join_operations(Graph::clone(&tiled.body), mode).into();
                 Op::Tiled(Tiled { body, ..Tiled::clone(tiled) }.into())

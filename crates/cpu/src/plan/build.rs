@@ -4,6 +4,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use tritonia_ir::graph::{Graph, Node, Op, Type, Value};
 use tritonia_kernels::{FusedProgram, InstructionSet};
 
+use super::split_loops::SplitLoop;
 use super::{Instruction, InstructionKind, Layout, Plan, Slot, StorageClass};
 
 struct Builder<'a> {
@@ -103,7 +104,10 @@ impl Builder<'_> {
                     tables: fused.tables.clone(),
                 }
             }
-            Op::Scan(scan) => InstructionKind::Nested(node.op.clone(), Plan::new(&scan.body, isa)),
+            Op::Scan(scan) => match &scan.split {
+                Some(split) => InstructionKind::SplitLoop(SplitLoop::new(scan, split, isa).into()),
+                None => InstructionKind::Nested(node.op.clone(), Plan::new(&scan.body, isa)),
+            },
             Op::Tiled(tiled) => {
                 InstructionKind::Nested(node.op.clone(), Plan::new(&tiled.body, isa))
             }

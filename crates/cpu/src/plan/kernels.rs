@@ -37,6 +37,7 @@ impl Plan {
                 let lookups: Vec<_> = tables.iter().zip(indices).map(lookup).collect();
                 kernels::fused(program, &call.result, views, &lookups)
             }
+            InstructionKind::SplitLoop(split) => split.bind(sizes),
             InstructionKind::Nested(Op::Scan(scan), body) => loops::bind(scan, body, sizes),
             InstructionKind::Nested(Op::Tiled(tiled), body) => tiles::bind(tiled, body, sizes),
             InstructionKind::Nested(op, _) | InstructionKind::Primitive(op) => call.primitive(op),

@@ -1,73 +1,127 @@
 //! Runs the body of a loop, step by step.
 
+use std::ops::Range;
+
 use tritonia_ir::graph::Scan;
-use tritonia_kernels::{Kernel, Outcome, Reads, Team, Writes};
+use tritonia_kernels::{Disjoint, Kernel, Outcome, Reads, Team, Writes};
 
 use super::arena::aligned;
 use super::buffers::Buffers;
 use super::{Bound, Plan};
 
-struct Loop {
+/// A loop over all the rows of its operands, or over a run of them.
+pub(super) struct Loop {
     body: Bound,
     carried: usize,
     sliced: usize,
     length: usize,
     reverse: bool,
     state_bytes: usize,
+    /// The bytes that one step takes of each operand, and gives to each output.
+    input_bytes: Vec<usize>,
+    output_bytes: Vec<usize>,
+}
+
+/// Where a step's bytes lie in an operand or an output.
+#[derive(Clone, Copy, Default)]
+pub(super) struct Part {
+    pub(super) start: usize,
+    /// From one step's item to the next, in a sequence or a stack.
+    pub(super) pitch: usize,
+}
+
+impl Part {
+    fn at(self, step: usize, len: usize) -> Range<usize> {
+        let start = self.start + step * self.pitch;
+        start..start + len
+    }
 }
 
 pub(super) fn bind(scan: &Scan, body: &Plan, sizes: &[usize]) -> Box<dyn Kernel> {
-    Box::new(Loop {
-        body: body.bind(sizes),
-        carried: scan.carried,
-        sliced: scan.sliced,
-        length: scan.length.at(sizes) as usize,
-        reverse: scan.reverse,
-        state_bytes: body.inputs[..scan.carried].iter().map(|ty| aligned(ty.bytes_at(sizes))).sum(),
-    })
+    Box::new(Loop::new(scan, scan.length.at(sizes) as usize, body, sizes))
 }
 
-impl Kernel for Loop {
-    fn scratch_bytes(&self, threads: usize) -> usize {
-        self.state_bytes + self.body.scratch_bytes(threads)
+impl Loop {
+    pub(super) fn new(scan: &Scan, length: usize, body: &Plan, sizes: &[usize]) -> Self {
+        let [input_bytes, output_bytes]: [Vec<_>; 2] = [&body.inputs, &body.outputs]
+            .map(|types| types.iter().map(|ty| ty.bytes_at(sizes)).collect());
+        Self {
+            body: body.bind(sizes),
+            carried: scan.carried,
+            sliced: scan.sliced,
+            length,
+            reverse: scan.reverse,
+            state_bytes: input_bytes[..scan.carried].iter().copied().map(aligned).sum(),
+            input_bytes,
+            output_bytes,
+        }
     }
 
-    fn run(&self, inputs: Reads, outputs: Writes, scratch: &mut [u8], team: Team) -> Outcome {
-        let (first, rest) = inputs.split_at(self.carried);
-        let (sequences, shared) = rest.split_at(self.sliced);
-        let (last, stacks) = outputs.split_at_mut(self.carried);
-        let (mut spare, scratch) = scratch.split_at_mut(self.state_bytes);
-        let mut other: Buffers<_> = (first.iter())
-            .map(|state| {
-                &mut spare.split_off_mut(..aligned(state.len())).expect("room for the state")
-                    [..state.len()]
-            })
-            .collect();
-        let mut last: Buffers<_> = last.iter_mut().map(|state| &mut **state).collect();
-        // The state alternates between two buffers, starting so that it ends in the outputs.
-        let (mut now, mut next) = if self.length.is_multiple_of(2) {
-            (&mut last, &mut other)
-        } else {
-            (&mut other, &mut last)
+    /// Runs all steps. `input(number)` and `output(number)` say where the loop's bytes lie. A state
+    /// whose operand is `None` starts from zeros.
+    ///
+    /// # Safety
+    /// Nothing else touches those parts of the outputs meanwhile, and no two of them overlap.
+    pub(super) unsafe fn run_on<'a>(
+        &self,
+        input: impl Fn(usize) -> (Option<&'a [u8]>, Part),
+        output: impl Fn(usize) -> (&'a Disjoint<'a, u8>, Part),
+        scratch: &mut [u8],
+        team: Team,
+    ) -> Outcome {
+        let (mut spare, scratch) = scratch.split_at_mut(2 * self.state_bytes);
+        let mut room = |&len: &usize| {
+            &mut spare.split_off_mut(..aligned(len)).expect("room for the state")[..len]
         };
-        now.iter_mut().zip(first).for_each(|(state, first)| state.copy_from_slice(first));
+        let state_bytes = &self.input_bytes[..self.carried];
+        let mut even: Buffers<_> = state_bytes.iter().map(&mut room).collect();
+        let mut odd: Buffers<_> = state_bytes.iter().map(&mut room).collect();
+        let (mut now, mut next) = (&mut even, &mut odd);
+        for (number, state) in now.iter_mut().enumerate() {
+            match input(number) {
+                (Some(first), part) => state.copy_from_slice(&first[part.at(0, state.len())]),
+                (None, _) => state.fill(0),
+            }
+        }
         for count in 0..self.length {
             let step = if self.reverse { self.length - 1 - count } else { count };
-            let item = |len: usize| step * (len / self.length)..(step + 1) * (len / self.length);
-            let reads: Buffers<_> = (now.iter().map(|state| &**state))
-                .chain(sequences.iter().map(|sequence| &sequence[item(sequence.len())]))
-                .chain(shared.iter().copied())
-                .collect();
-            let results = stacks.iter_mut().map(|stack| {
-                let range = item(stack.len());
-                &mut stack[range]
-            });
-            let mut writes: Buffers<_> =
-                next.iter_mut().map(|state| &mut **state).chain(results).collect();
+            let (mut reads, mut writes) = (Buffers::new(), Buffers::new());
+            reads.extend(now.iter().map(|state| &**state));
+            reads.extend((self.carried..self.input_bytes.len()).map(|number| {
+                let (operand, part) = input(number);
+                let step = if number < self.carried + self.sliced { step } else { 0 };
+                &operand.unwrap_or_default()[part.at(step, self.input_bytes[number])]
+            }));
+            writes.extend(next.iter_mut().map(|state| &mut **state));
+            writes.extend((self.carried..self.output_bytes.len()).map(|number| {
+                let (stack, part) = output(number);
+                // SAFETY: the caller vouches for the part, and each step has its own item.
+                unsafe { stack.part(part.at(step, self.output_bytes[number])) }
+            }));
             self.body.run(&reads, &mut writes, scratch, team)?;
             drop((reads, writes));
             std::mem::swap(&mut now, &mut next);
         }
+        for (number, state) in now.iter().enumerate() {
+            let (last, part) = output(number);
+            // SAFETY: the caller vouches for the part.
+            unsafe { last.part(part.at(0, state.len())) }.copy_from_slice(state);
+        }
         Ok(())
+    }
+}
+
+impl Kernel for Loop {
+    fn scratch_bytes(&self, threads: usize) -> usize {
+        2 * self.state_bytes + self.body.scratch_bytes(threads)
+    }
+
+    fn run(&self, inputs: Reads, outputs: Writes, scratch: &mut [u8], team: Team) -> Outcome {
+        let outputs: Buffers<_> = outputs.iter_mut().map(|output| Disjoint::new(output)).collect();
+        let whole = |pitch: usize| Part { start: 0, pitch };
+        let input = |number: usize| (Some(inputs[number]), whole(self.input_bytes[number]));
+        let output = |number: usize| (&outputs[number], whole(self.output_bytes[number]));
+        // SAFETY: the outputs are this call's alone.
+        unsafe { self.run_on(input, output, scratch, team) }
     }
 }

@@ -14,6 +14,7 @@ mod loops;
 pub(crate) mod profile;
 mod scattered;
 mod serial;
+mod split_loops;
 mod tiles;
 
 use std::sync::Arc;
@@ -67,6 +68,7 @@ enum InstructionKind {
     },
     /// A loop or a tiled stage, with the plan of its body.
     Nested(Op, Plan),
+    SplitLoop(Box<split_loops::SplitLoop>),
     Primitive(Op),
 }
 

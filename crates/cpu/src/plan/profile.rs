@@ -108,6 +108,7 @@ fn describe(plan: &Plan, instruction: &Instruction, sizes: &[usize]) -> (String,
             return (format!("tiles of {} rows in all", tiled.count.at(sizes)), 0.0);
         }
         InstructionKind::Nested(..) => return ("loop".into(), 0.0),
+        InstructionKind::SplitLoop(split) => return (split.label(sizes), 0.0),
         InstructionKind::Primitive(Op::MatMul) => {
             let terms = operands[0].ty.shape_at(sizes).last().map_or(0.0, |&terms| terms as f64);
             ("matmul".into(), 2.0 * count(result) * terms)

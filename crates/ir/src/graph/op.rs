@@ -256,6 +256,22 @@ pub struct Scan {
     pub sliced: usize,
     pub length: Dim,
     pub reverse: bool,
+    /// Added by the compiler.
+    pub split: Option<Split>,
+}
+
+/// A second body for a loop, with which each run of `rows` can take all the steps on its own.
+///
+/// The body's inputs and outputs whose shape mentions `rows` are cut along their first axis.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+#[allow(missing_docs)]
+pub struct Split {
+    pub body: Body,
+    pub rows: Symbol,
+    /// For each output, whether it is summed over the runs. Other uncut ones are the same in all.
+    pub summed: Vec<bool>,
+    /// Whether subnormal numbers may be taken as zero.
+    pub flushes_subnormals: bool,
 }
 
 /// A body that gives the same result when `rows` is cut into runs.

@@ -11,7 +11,8 @@ pub fn prune(graph: &Graph) -> Graph {
     for (index, node) in graph.nodes.iter().enumerate().rev() {
         if used[index].contains(&true) {
             let node = match &node.op {
-                Op::Scan(scan) => prune_loop(scan, node, &mut used[index]),
+                // The two bodies of a split loop must keep the same inputs and outputs.
+                Op::Scan(scan) if scan.split.is_none() => prune_loop(scan, node, &mut used[index]),
                 _ => {
                     used[index].fill(true);
                     node.clone()

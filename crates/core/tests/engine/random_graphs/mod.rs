@@ -95,6 +95,7 @@ fn paths(profile: &str) -> Vec<&'static str> {
     let paths = [
         ("a stage in several tiles", lines.windows(2).any(is_cut)),
         ("a loop", profile.contains("loop")),
+        ("a loop in runs of rows", profile.contains("runs of rows")),
         ("rows looked up", profile.contains("looked up")),
         ("a gradient of filters in a stage", nested("conv by weights")),
         ("a pool in a stage", nested("pool")),
@@ -121,7 +122,7 @@ fn parameter_gradients_agree_with_the_interpreter_and_with_finite_differences() 
     assert!(wrong.is_empty(), "set {VARIABLE} to run one of these seeds alone: {wrong:?}");
     let total = seeds().count() as u64;
     if total >= QUICK_COUNT {
-        let reaches_all = counts.len() == 6 && counts["a stage in several tiles"] > total / 2;
+        let reaches_all = counts.len() == 7 && counts["a stage in several tiles"] > total / 2;
         assert!(reaches_all, "the graphs miss a path of the compiler: {counts:?}");
     }
 }

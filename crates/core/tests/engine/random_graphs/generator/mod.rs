@@ -1,5 +1,6 @@
 //! Grows a model from a seed, out of operations that move, merge and split the batch axis.
 
+mod loops;
 mod steps;
 
 use steps::STEPS;

@@ -12,7 +12,7 @@ use crate::random_graphs::labelled::{Axis, Labelled, length, row_size, size};
 type Step = fn(&mut Generator, Labelled) -> Result<Labelled>;
 
 /// Those that are listed twice are drawn twice as often.
-pub const STEPS: [Step; 24] = [
+pub const STEPS: [Step; 26] = [
     Generator::activation,
     Generator::combination,
     Generator::combination,
@@ -33,6 +33,8 @@ pub const STEPS: [Step; 24] = [
     Generator::lookup,
     Generator::messages,
     Generator::recurrence,
+    Generator::gated_cell,
+    Generator::solver,
     Generator::windows,
     Generator::windows,
     Generator::transformed_layer,

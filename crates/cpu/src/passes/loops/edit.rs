@@ -1,0 +1,166 @@
+//! What the rewrites of loops share: a graph under construction, and a loop opened for editing.
+
+use rustc_hash::FxHashMap;
+use smallvec::SmallVec;
+use tritonia_ir::Dim;
+use tritonia_ir::graph::{Graph, Node, Op, PerOutput, Scan, Type, Value, infer, prune};
+
+/// A graph that shares equal nodes as it grows.
+#[derive(Default)]
+pub(super) struct Builder {
+    pub(super) graph: Graph,
+    existing: FxHashMap<(Op, SmallVec<[Value; 3]>), usize>,
+}
+
+impl Builder {
+    /// Adds `node`, and gives its outputs.
+    pub(super) fn add(&mut self, node: Node) -> PerOutput<Value> {
+        let fresh = self.graph.nodes.len();
+        let index = match node.op {
+            // Two all-reduces may be equal in this process and not in another.
+            Op::AllReduce(_) => fresh,
+            _ => *self.existing.entry((node.op.clone(), node.operands.clone())).or_insert(fresh),
+        };
+        let outputs = node.outputs(index).collect();
+        if index == fresh {
+            self.graph.push(node);
+        }
+        outputs
+    }
+
+    /// Adds an operation of one result.
+    pub(super) fn apply(&mut self, op: Op, operands: &[Value]) -> Value {
+        let types: Vec<_> = operands.iter().map(|&operand| self.graph.type_of(operand)).collect();
+        let types = infer(&op, &types).expect("a rewrite keeps to the shape rules");
+        self.add(Node { op, operands: operands.into(), types })[0]
+    }
+
+    pub(super) fn reshape(&mut self, mut value: Value, shape: &[Dim]) -> Value {
+        while *self.graph.type_of(value).shape != *shape {
+            match self.graph[value].op {
+                Op::Reshape(_) => value = self.graph[value].operands[0],
+                _ => return self.apply(Op::Reshape(shape.into()), &[value]),
+            }
+        }
+        value
+    }
+
+    pub(super) fn transpose(&mut self, matrix: Value) -> Value {
+        let swap = Op::Transpose([1, 0].into_iter().collect());
+        match &self.graph[matrix] {
+            node if node.op == swap => node.operands[0],
+            _ => self.apply(swap, &[matrix]),
+        }
+    }
+}
+
+/// A new version of `graph`. `copy(index, node, builder)` gets each node with its new operands,
+/// and gives the values that stand for its outputs.
+pub(super) fn rebuilt(
+    graph: &Graph,
+    mut copy: impl FnMut(usize, Node, &mut Builder) -> PerOutput<Value>,
+) -> Graph {
+    let mut builder = Builder::default();
+    let mut copies = Vec::<PerOutput<Value>>::with_capacity(graph.nodes.len());
+    for (index, mut node) in graph.nodes.iter().cloned().enumerate() {
+        node.operands.iter_mut().for_each(|it| *it = copies[it.node()][it.output()]);
+        copies.push(copy(index, node, &mut builder));
+    }
+    let outputs = graph.outputs.iter().map(|it| copies[it.node()][it.output()]).collect();
+    prune(&Graph { inputs: graph.inputs.clone(), nodes: builder.graph.nodes, outputs })
+}
+
+/// What an input of a loop's body is, with the operand of the loop behind it.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub(super) enum Input {
+    /// The state of this number.
+    State(usize),
+    /// An item of this sequence.
+    Item(Value),
+    Shared(Value),
+}
+
+/// A loop. Edits keep the numbers of its outputs and of its body's nodes, and leave what they make
+/// needless to [`prune`].
+pub(super) struct Loop {
+    pub(super) body: Graph,
+    pub(super) operands: Vec<Value>,
+    pub(super) carried: usize,
+    sliced: usize,
+    pub(super) length: Dim,
+    reverse: bool,
+}
+
+impl Loop {
+    /// Opens a loop, unless it has one step: that is a `checkpoint`, which must keep all inside.
+    pub(super) fn open(node: &Node) -> Option<Self> {
+        let Op::Scan(scan) = &node.op else { return None };
+        (!scan.length.is(1)).then(|| Self {
+            body: Graph::clone(&scan.body),
+            operands: node.operands.to_vec(),
+            carried: scan.carried,
+            sliced: scan.sliced,
+            length: scan.length.clone(),
+            reverse: scan.reverse,
+        })
+    }
+
+    pub(super) fn to_node(&self) -> Node {
+        let Self { carried, sliced, reverse, .. } = *self;
+        let stacks = self.body.output_types().skip(carried).map(|ty| ty.stacked(&self.length));
+        let types = self.body.inputs[..carried].iter().cloned().chain(stacks).collect();
+        let (body, length) = (self.body.clone().into(), self.length.clone());
+        let scan = Scan { body, carried, sliced, length, reverse, split: None };
+        Node { op: Op::Scan(scan.into()), operands: self.operands[..].into(), types }
+    }
+
+    /// What the body's node of this number reads, if it is an input.
+    pub(super) fn input(&self, index: usize) -> Option<Input> {
+        let Op::Input(number, _) = self.body.nodes[index].op else { return None };
+        Some(match number {
+            _ if number < self.carried => Input::State(number),
+            _ if number < self.carried + self.sliced => Input::Item(self.operands[number]),
+            _ => Input::Shared(self.operands[number]),
+        })
+    }
+
+    /// The values of the body that are stacked.
+    pub(super) fn results(&self) -> &[Value] {
+        &self.body.outputs[self.carried..]
+    }
+
+    /// The number of the output that stacks `value`, which is added if there is none.
+    pub(super) fn stack(&mut self, value: Value) -> usize {
+        let known = self.results().iter().position(|&result| result == value);
+        known.map(|at| self.carried + at).unwrap_or_else(|| {
+            self.body.outputs.push(value);
+            self.body.outputs.len() - 1
+        })
+    }
+
+    /// Has the body read the value of a node from a sequence, rather than compute it.
+    pub(super) fn supply_items(&mut self, index: usize, sequence: Value) {
+        self.supply(index, self.carried + self.sliced, sequence);
+        self.sliced += 1;
+    }
+
+    /// The same for a value that every step shares.
+    pub(super) fn supply_shared(&mut self, index: usize, value: Value) {
+        self.supply(index, self.operands.len(), value);
+    }
+
+    fn supply(&mut self, index: usize, position: usize, operand: Value) {
+        if position < self.operands.len() {
+            for node in &mut self.body.nodes {
+                if let Op::Input(number, _) = &mut node.op {
+                    *number += usize::from(*number >= position);
+                }
+            }
+        }
+        let node = &mut self.body.nodes[index];
+        let ty: Type = node.types[0].clone();
+        (node.op, node.operands) = (Op::Input(position, ty.clone()), SmallVec::new());
+        self.body.inputs.insert(position, ty);
+        self.operands.insert(position, operand);
+    }
+}
