@@ -38,8 +38,9 @@ pub fn vmap<X: Tensors, Y: Tensors>(batch: &X, f: impl FnOnce(&X) -> Result<Y>) 
 /// steps' results stacked along a new first axis.
 ///
 /// `step(state, item)` gives the next state and a result. It is recorded once, however long the
-/// loop. A gradient stores only the state at each step, and recomputes the rest. A layer's random
-/// draws, as for dropout, differ from step to step.
+/// loop. A gradient stores the state at each step, and recomputes the rest. Where the items or the
+/// results are arrays, it may also keep a few of their size, such as the gates of a recurrent cell.
+/// A layer's random draws, as for dropout, differ from step to step.
 pub fn scan<S: Tensors, X: Tensors, Y: Tensors>(
     first: &S,
     sequence: &X,

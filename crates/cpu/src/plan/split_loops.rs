@@ -20,12 +20,14 @@ use super::loops::{self, Loop, Part};
 const BYTES_PER_KERNEL: usize = 8 << 10;
 /// A product of fewer rows waits for its weights to come from the second-level cache.
 const ROWS_PER_CACHED_WEIGHT: usize = 8;
-/// The same for weights that do not fit there.
-const ROWS_PER_STREAMED_WEIGHT: usize = 64;
+/// The same for weights beyond [`MOST_CACHED_BYTES`], which come from further away.
+const ROWS_PER_STREAMED_WEIGHT: usize = 32;
+/// Where the cache is smaller, the little that spills costs less than threads meeting at each kernel.
+const MOST_CACHED_BYTES: usize = 1 << 20;
 /// A loop that writes less in all is over before a second thread has helped.
 const LEAST_SHARED_BYTES: usize = 128 << 10;
 /// Enough to balance the threads. Only tiles that would leave the cache are cut further.
-const ENOUGH_TILES: usize = 16;
+const ENOUGH_TILES: usize = 8;
 /// What all tiles together may hold of the outputs that have no rows.
 const MOST_PRIVATE_BYTES: usize = 16 << 20;
 
@@ -80,16 +82,17 @@ impl SplitLoop {
         if row_bytes > cache / 2 {
             return None;
         }
-        let for_weights = match shared_bytes {
-            bytes if bytes > cache => ROWS_PER_STREAMED_WEIGHT,
-            bytes => bytes.div_ceil(row_bytes.max(1)).clamp(1, ROWS_PER_CACHED_WEIGHT),
+        let streams = shared_bytes > cache.max(MOST_CACHED_BYTES);
+        let for_weights = match streams {
+            true => ROWS_PER_STREAMED_WEIGHT,
+            false => shared_bytes.div_ceil(row_bytes.max(1)).clamp(1, ROWS_PER_CACHED_WEIGHT),
         };
         let for_calls = (BYTES_PER_KERNEL * body.instructions.len()).div_ceil(written.max(1));
         let efficient = (rows / for_weights.max(for_calls)).clamp(1, ENOUGH_TILES);
         let cached = (rows * row_bytes).div_ceil(cache / 4).min(rows / for_weights);
         // A second thread gains more than short tiles lose, unless each streams the weights.
         let is_long = self.scan.length.at(sizes) as usize * rows * written >= LEAST_SHARED_BYTES;
-        let least = if is_long && shared_bytes <= cache { 2 } else { 1 };
+        let least = if is_long && !streams { 2 } else { 1 };
         let private: usize = (0..body.outputs.len()).map(|it| self.private_bytes(it, sizes)).sum();
         let affordable = (MOST_PRIVATE_BYTES / private.max(1)).max(1);
         // Powers of two divide evenly among the usual numbers of threads.

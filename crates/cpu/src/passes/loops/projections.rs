@@ -1,16 +1,17 @@
-//! Moves a small widening layer that feeds a loop into the loop.
+//! Moves a widening layer that feeds a loop into the loop.
 //!
 //! Its result for all steps is far larger than its input, and would go to memory and back. A step
 //! computes its own item in cache, from weights that stay there. Only that loop may read the result.
 
+use rustc_hash::FxHashSet;
 use tritonia_ir::graph::{Binary, Graph, Node, Op, Type, Value, prune};
 
 use super::edit::{Input, Loop};
 
 /// The least ratio of the layer's outputs to its inputs.
-const LEAST_WIDENING: i64 = 4;
+const LEAST_WIDENING: i64 = 3;
 /// Larger weights would push the loop's own out of the cache.
-const MOST_WEIGHT_BYTES: i64 = 128 << 10;
+const MOST_WEIGHT_BYTES: i64 = 256 << 10;
 
 /// A sequence `[steps, batch, outputs]` that is `inputs` times `weights`, plus `bias`.
 pub(super) struct Projection {
@@ -29,13 +30,17 @@ impl Projection {
             let is_row = ty.shape.last() == Some(outputs) && ty.count() == *outputs;
             (matches!(graph[addend].op, Op::Broadcast(_)) && is_row).then_some(bias)
         };
-        let (product, bias) = match (&graph[sequence].op, &graph[sequence].operands[..]) {
+        let unshaped = |value: Value| match graph[value].op {
+            Op::Reshape(_) => graph[value].operands[0],
+            _ => value,
+        };
+        let sum = unshaped(sequence);
+        let (product, bias) = match (&graph[sum].op, &graph[sum].operands[..]) {
             (Op::Binary(Binary::Add), &[a, b]) if bias_in(b).is_some() => (a, bias_in(b)),
             (Op::Binary(Binary::Add), &[a, b]) => (b, Some(bias_in(a)?)),
-            _ => (sequence, None),
+            _ => (sum, None),
         };
-        let Op::Reshape(_) = graph[product].op else { return None };
-        let product = &graph[graph[product].operands[0]];
+        let product = &graph[unshaped(product)];
         (product.op == Op::MatMul && product.types[0].rank() == 2).then_some(())?;
         let (terms, width) = graph.product_widths(product)?;
         let bytes = terms * width * product.types[0].dtype.size() as i64;
@@ -48,9 +53,22 @@ impl Projection {
 
 pub(super) fn absorb(graph: &Graph) -> Graph {
     let uses = graph.use_counts();
+    let sequences = |node: &Node| -> Vec<Value> {
+        let operands = node.operands.iter().copied().filter(|it| uses[it.node()] == 1);
+        operands.filter(|_| matches!(node.op, Op::Scan(_))).collect()
+    };
+    let layers =
+        graph.nodes.iter().flat_map(sequences).filter_map(|it| Projection::behind(graph, it));
+    let inputs: FxHashSet<_> = layers.map(|layer| layer.inputs.node()).collect();
     prune(&graph.rewritten(|index, node, rewrite| {
+        // The loop needs them written out. As an array of their own, they hold their rows as its
+        // stacks do, and so the gradient of the weights can join the stage that reads those.
+        if inputs.contains(&index) && node.op.is_view() {
+            let view = rewrite.target.push(node.clone());
+            (node.op, node.operands) = (Op::Concat(0), [view].into_iter().collect());
+        }
         let Some(mut this) = Loop::open(node) else { return };
-        for &sequence in graph.nodes[index].operands.iter().filter(|it| uses[it.node()] == 1) {
+        for sequence in sequences(&graph.nodes[index]) {
             let sequence = rewrite.moved(sequence);
             let mut nodes = 0..this.body.nodes.len();
             if let Some(projection) = Projection::behind(&rewrite.target, sequence)

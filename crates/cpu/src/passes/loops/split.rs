@@ -3,22 +3,30 @@
 //! The body must be sound as a stage. Its sums over rows, and the states that collect them, are then
 //! known only in part, so they may go through linear operations alone.
 
+use std::collections::BTreeSet;
+
+use tritonia_ir::Dim;
 use tritonia_ir::backend::Mode;
-use tritonia_ir::dim::expr::{Expr, Symbol};
+use tritonia_ir::dim::expr::Symbol;
 use tritonia_ir::graph::{Binary, Graph, Node, Op, Scan, Split, Tiled, Type, Unary, Value, prune};
 use tritonia_ir::verify::check_stage;
 
-/// How `scan` can be split by the first axis of a state. The body is still that of `scan`.
+/// How `scan` can be split along the first axis of its state. The body is still that of `scan`.
 pub(super) fn find(scan: &Scan, mode: Mode) -> Option<Split> {
-    let body = &*scan.body;
-    let has = |wanted: fn(&Op) -> bool| body.nodes.iter().any(|node| wanted(&node.op));
-    if has(|op| matches!(op, Op::Scan(_) | Op::AllReduce(_) | Op::Check(_))) {
+    let must_be_whole = |op: &Op| matches!(op, Op::Scan(_) | Op::AllReduce(_) | Op::Check(_));
+    if scan.body.nodes.iter().any(|node| must_be_whole(&node.op)) {
         return None;
     }
-    let rows = body.inputs[..scan.carried].iter().find_map(|ty| match ty.shape.first()?.expr {
-        Expr::Symbol(symbol) => Some(symbol),
-        _ => None,
-    })?;
+    let mut symbols = BTreeSet::new();
+    for length in scan.body.inputs[..scan.carried].iter().flat_map(|ty| ty.shape.first()) {
+        length.expr.for_each_symbol(&mut |symbol| symbols.extend([symbol]));
+    }
+    symbols.into_iter().find_map(|rows| by_rows(scan, rows, mode))
+}
+
+fn by_rows(scan: &Scan, rows: Symbol, mode: Mode) -> Option<Split> {
+    let body = &*scan.body;
+    let has_products = body.nodes.iter().any(|node| matches!(node.op, Op::MatMul | Op::Conv(..)));
     let is_partial = partial_sums(scan, rows)?;
     let has_rows = |value: &Value| body.type_of(*value).mentions(rows);
     let sums = (body.nodes.iter().enumerate())
@@ -28,15 +36,9 @@ pub(super) fn find(scan: &Scan, mode: Mode) -> Option<Split> {
     let stage = Tiled {
         body: prune(&Graph { outputs, ..body.clone() }).into(),
         rows,
-        count: body
-            .inputs
-            .iter()
-            .flat_map(|ty| ty.shape.first())
-            .find(|it| it.expr == Expr::Symbol(rows))?
-            .clone(),
+        count: Dim::symbol(rows, 1),
         scattered: Vec::new(),
-        flushes_subnormals: mode == Mode::Training
-            && has(|op| matches!(op, Op::MatMul | Op::Conv(..))),
+        flushes_subnormals: mode == Mode::Training && has_products,
     };
     let leads = |ty: &Type| !ty.shape.iter().skip(1).any(|length| length.expr.mentions(rows));
     let is_sound =

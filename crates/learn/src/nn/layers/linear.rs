@@ -43,6 +43,10 @@ impl Linear {
         self.weight.value()
     }
 
+    pub(super) fn bias(&self) -> Option<&Tensor> {
+        self.bias.as_ref().map(Param::value)
+    }
+
     /// [`Forward::forward`], which for this layer needs no context.
     pub fn apply(&self, x: &Tensor) -> Result<Tensor> {
         compile(|| {

@@ -2,6 +2,7 @@
 
 use tritonia_core::{DType, Dim, Result, Rng, Tensor, Tensors, bail, compile, ensure, scan};
 
+use super::checks::expect_features;
 use super::weights::{WeightOptions, weight_options};
 use super::{Activation, Linear};
 use crate::nn::{Blueprint, Context, Example, Forward, Initialiser, Module, only};
@@ -88,7 +89,7 @@ impl Recurrent {
     /// The state after one step on `[batch, features]`.
     pub fn step(&self, x: &Tensor, state: &RecurrentState) -> Result<RecurrentState> {
         ensure!(x.rank() == 2, Shape: "one step needs [batch, features], not {:?}", x.dims());
-        compile(|| self.advance(&self.input.apply(x)?, state))
+        compile(|| self.advance(&self.drive(x)?, state))
     }
 
     /// Steps through `[batch, steps, features]`. Gives `[batch, steps, size]` and the last state.
@@ -97,7 +98,7 @@ impl Recurrent {
         compile(|| {
             let in_order = |steps: Tensor| if self.reverse { steps.flip(0) } else { steps };
             // The inputs of all steps take one large product, outside the loop.
-            let driven = self.input.apply(&in_order(x.swap_axes(0, 1)))?;
+            let driven = self.drive(&in_order(x.swap_axes(0, 1)))?;
             let (last, outputs) = scan(state, &driven, |state, driven| {
                 let next = self.advance(driven, state)?;
                 Ok((next.clone(), next.hidden))
@@ -106,12 +107,33 @@ impl Recurrent {
         })
     }
 
-    /// One step, where `driven` is the input's share of each gate.
+    /// The input's share of each gate. It takes the state's bias too, which saves each step an
+    /// addition, except in a GRU, whose reset gate scales that bias.
+    fn drive(&self, x: &Tensor) -> Result<Tensor> {
+        let (weight, mut shape) = (self.input.weight(), x.dims());
+        expect_features(x, weight.dim(1))?;
+        let last = shape.len() - 1;
+        // As one matrix, so that the product adds the bias.
+        let rows = x.reshape([Dim::product(&shape[..last]), x.dim(-1)]).matmul(&weight.transpose());
+        shape[last] = weight.dim(0);
+        let biases = [self.input.bias(), self.hidden.bias().filter(|_| self.cell != Cell::Gru)];
+        let bias = biases.into_iter().flatten().cloned().reduce(|sum, bias| sum + bias);
+        Ok(bias.into_iter().fold(rows, |rows, bias| rows + bias).reshape(shape))
+    }
+
+    /// One step, where `driven` is what [`Self::drive`] gives.
     fn advance(&self, driven: &Tensor, state: &RecurrentState) -> Result<RecurrentState> {
-        let fed_back =
-            self.hidden.apply(&state.hidden).map_err(|error| error.within("the state"))?;
+        expect_features(&state.hidden, self.size).map_err(|error| error.within("the state"))?;
+        let fed_back = match self.cell {
+            Cell::Gru => self.hidden.apply(&state.hidden)?,
+            _ => state.hidden.matmul(&self.hidden.weight().transpose()),
+        };
         let gate = |all: &Tensor, index: usize| all.slice_by(-1, index * self.size, self.size, 1);
-        let sum = |index| gate(driven, index) + gate(&fed_back, index);
+        // Where all gates are sums, the product can add them as it writes.
+        let sum = |index| match self.cell {
+            Cell::Gru => gate(driven, index) + gate(&fed_back, index),
+            _ => gate(&(driven + &fed_back), index),
+        };
         Ok(match (self.cell, &state.cell) {
             (Cell::Elman(activation), None) => RecurrentState::new(activation.apply(&sum(0)), None),
             (Cell::Gru, None) => {

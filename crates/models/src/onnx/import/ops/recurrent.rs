@@ -20,7 +20,8 @@ struct Cell<'a> {
     hidden: Dim,
     /// `[gates * hidden, hidden]`.
     weight: Tensor,
-    bias: Tensor,
+    /// The part of the state's bias that a GRU's reset gate scales. All other biases are in the input.
+    reset_bias: Option<Tensor>,
     activations: Vec<Function>,
     clip: Option<f64>,
 }
@@ -40,8 +41,7 @@ impl Cell<'_> {
 
     /// What the state adds to these gates.
     fn feedback(&self, state: &Tensor, first: usize, count: usize) -> Tensor {
-        let weight = self.gates(&self.weight, 0, first, count);
-        state.matmul(&weight.transpose()) + self.gates(&self.bias, 0, first, count)
+        state.matmul(&self.gates(&self.weight, 0, first, count).transpose())
     }
 
     fn activate(&self, number: usize, x: &Tensor) -> Tensor {
@@ -58,9 +58,9 @@ fn gru(cell: &Cell, state: &[Tensor], input: &Tensor) -> Result<Vec<Tensor>> {
     let h = &state[0];
     let both = cell.activate(0, &(cell.gates(input, -1, 0, 2) + cell.feedback(h, 0, 2)));
     let (update, reset) = (cell.gate(&both, 0), cell.gate(&both, 1));
-    let remembered = match cell.call.flag("linear_before_reset")? {
-        true => reset * cell.feedback(h, 2, 1),
-        false => cell.feedback(&(reset * h), 2, 1),
+    let remembered = match &cell.reset_bias {
+        Some(bias) => reset * (cell.feedback(h, 2, 1) + bias),
+        None => cell.feedback(&(reset * h), 2, 1),
     };
     let candidate = cell.activate(1, &(cell.gate(input, 2) + remembered));
     Ok(vec![(1.0 - &update) * candidate + update * h])
@@ -121,16 +121,26 @@ fn layer(n: &Call, defaults: &[&str], states: usize, step: Step) -> Result<Vec<T
         let shape = [x.dim(1), hidden.clone()];
         let start =
             |part: usize| own(n.optional(5 + part).map(swapped), &shape).broadcast_to(&shape);
+        let (mut by_state, mut reset_bias) = (biases.at(0, 1), None);
+        if n.flag("linear_before_reset")? {
+            let last = by_state.slice_by(0, &hidden * 2, &hidden, 1);
+            let others = by_state.slice_by(0, 0, &hidden * 2, 1);
+            (by_state, reset_bias) = (Tensor::concat([&others, &last.zeros_like()], 0), Some(last));
+        }
         let cell = Cell {
             call: n,
             direction,
             hidden,
             weight,
-            bias: biases.at(0, 1),
+            reset_bias,
             activations: activations(n, defaults, direction as usize)?,
             clip: n.float("clip")?.map(|&clip| clip.into()),
         };
-        let inputs = x.matmul(&n.input(1)?.at(0, direction).transpose()) + biases.at(0, 0);
+        // As one matrix, so that the product adds the bias.
+        let inputs = x.reshape([x.dim(0) * x.dim(1), x.dim(2)]);
+        let inputs = inputs.matmul(&n.input(1)?.at(0, direction).transpose());
+        let inputs =
+            (&inputs + (biases.at(0, 0) + by_state)).reshape([x.dim(0), x.dim(1), inputs.dim(1)]);
         let (end, all) = sweep(&cell, step, (0..states).map(start).collect(), inputs, backward)?;
         outputs.push(all);
         ends.iter_mut().zip(end).for_each(|(parts, part)| parts.push(part));
