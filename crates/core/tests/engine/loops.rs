@@ -72,7 +72,7 @@ fn a_recurrent_layer_agrees_with_the_interpreter_at_any_size() {
 
 #[test]
 fn the_gradient_of_a_recurrent_layer_takes_one_product_in_each_step() -> Result<()> {
-    let (w, x) = (cell_weights(), sequence(20, 8));
+    let (w, x) = (cell_weights(), sequence(100, 8));
     let table = kernels(|| trained(&w, |w| gated(&x, w)))?;
     let forward = vec!["[4, 3] [3, 32] -> [4, 32]", "[4, 16] [16, 32] -> [4, 32]"];
     assert_eq!(products_by_loop(&table), [forward, vec!["[4, 32] [32, 16] -> [4, 16]"]], "{table}");
@@ -126,6 +126,17 @@ fn solve(first: &Tensor, w: &[Tensor], forcing: fn(&Tensor) -> Tensor) -> Result
         Ok(((next, loss.clone(), time + 0.1), loss))
     })?;
     Ok(last + loss * time + losses.square().sum())
+}
+
+#[test]
+fn a_layer_is_not_turned_if_a_wide_array_would_have_to_be_turned_back() -> Result<()> {
+    let (w, first) = (weights(&[&[2, 6], &[6, 2]]), normal(&mut Rng::new(3), &[4, 20, 2]));
+    let step = |u: &Tensor, w: &[Tensor]| u.matmul(&w[0]).softmax(-1).matmul(&w[1]);
+    let run = || trained(&w, |w| Ok(repeat(3, &first, |u| Ok((step(u, w), ())))?.0));
+    assert_as_interpreted(run, 1e-12, "a softmax on each cell");
+    let table = kernels(run)?;
+    assert!(products_by_loop(&table)[0][0].contains(", 2] [2, 6]"), "{table}");
+    Ok(())
 }
 
 #[test]

@@ -91,7 +91,8 @@ impl SplitLoop {
         let efficient = (rows / for_weights.max(for_calls)).clamp(1, ENOUGH_TILES);
         let cached = (rows * row_bytes).div_ceil(cache / 4).min(rows / for_weights);
         // A second thread gains more than short tiles lose, unless each streams the weights.
-        let is_long = self.scan.length.at(sizes) as usize * rows * written >= LEAST_SHARED_BYTES;
+        let steps = self.scan.length.at(sizes) as usize;
+        let is_long = steps.saturating_mul(rows * written) >= LEAST_SHARED_BYTES;
         let least = if is_long && !streams { 2 } else { 1 };
         let private: usize = (0..body.outputs.len()).map(|it| self.private_bytes(it, sizes)).sum();
         let affordable = (MOST_PRIVATE_BYTES / private.max(1)).max(1);

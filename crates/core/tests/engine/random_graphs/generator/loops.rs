@@ -45,13 +45,14 @@ impl Generator {
         let rows = x.axes[..x.axes.len() - 1].concat();
         let x = x.arranged(&[rows, x.axes[x.axes.len() - 1].clone()]);
         let first = x.tensor.matmul(&self.weights(features, CELLS));
-        let hidden = self.between(3, 6);
+        let (hidden, mixes) = (self.between(3, 6), self.one_in(3));
         let (inner, outer) = (self.weights(2, hidden), self.weights(hidden, 1));
         let (bias, sum) = (self.parameter(&[hidden], 1.0), self.parameter(&[], 1.0));
         let (acts_back, start) = (self.one_in(4), (first, sum, Tensor::zeros([0; 0], DType::F64)));
         let ((last, sum, clock), sums) = repeat(self.between(2, 3), &start, |(u, sum, clock)| {
             let slope = Tensor::concat([&u.slice(1, 1..), &u.slice(1, ..1)], 1) - u;
             let layer = (Tensor::stack([u, &slope], -1).matmul(&inner) + &bias).tanh();
+            let layer = if mixes { layer.softmax(-1) } else { layer };
             let flux = slope * layer.matmul(&outer).squeeze(-1).sigmoid();
             let next = u + flux * if acts_back { sum.cos() } else { clock.cos() };
             let sum = sum * 0.5 + next.sin().mean();
