@@ -9,6 +9,7 @@ mod forces;
 mod networks;
 mod operations;
 mod pinn;
+mod rollout;
 mod step;
 mod timing;
 
@@ -25,13 +26,14 @@ use tritonia::{DType, Error, Result, Rng};
 /// Takes the factor on its batch.
 type Workload = fn(usize, &mut Rng) -> Result<Step>;
 
-const WORKLOADS: [(&str, Workload); 11] = [
+const WORKLOADS: [(&str, Workload); 12] = [
     ("mlp", networks::mlp),
     ("cnn2d", networks::cnn2d),
     ("cnn3d", |scale, rng| networks::cnn3d([3, 3, 3], scale, rng)),
     ("pinn", |scale, rng| Pinn::BURGERS.step(scale, rng)),
     ("pinn64", |scale, rng| Pinn { dtype: DType::F64, ..Pinn::BURGERS }.step(scale, rng)),
     ("pinn_wide", |scale, rng| Pinn::WIDE_HEAT.step(scale, rng)),
+    ("rollout", rollout::step),
     ("forces", forces::step),
     ("fno", fno::step),
     ("pad3d", operations::pad3d),

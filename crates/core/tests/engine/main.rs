@@ -11,6 +11,7 @@ mod errors;
 mod fourier;
 mod high_orders;
 mod long_sums;
+mod loops;
 mod operations;
 mod peers;
 mod prepared;

@@ -6,6 +6,7 @@ mod biases;
 mod epilogue;
 mod fuse;
 mod lookup;
+mod loops;
 mod planes;
 mod reductions;
 mod rematerialise;
@@ -22,7 +23,9 @@ use tritonia_ir::verify::Verifier;
 /// Turns a lowered graph into the one that a plan runs.
 pub(crate) fn optimise(graph: &Graph, mode: Mode) -> Graph {
     let verifier = Verifier::of(graph);
-    let chained = verifier.after("chaining all-reduces", all_reduces::chain(graph));
+
+    let chained =
+        verifier.after("chaining all-reduces", all_reduces::chain(&loops::lighten(graph)));
     let graph = verifier.after_tiling("tiling attention", attention::tile_attention(chained, mode));
     let graph = verifier.after_tiling("tiling by tokens", tokens::tile_tokens(graph, mode));
     join_operations(verifier.after_tiling("tiling by rows", tile::tile(&graph, mode)), mode)
@@ -33,9 +36,11 @@ fn join_operations(graph: Graph, mode: Mode) -> Graph {
     let mut graph = verifier.after_tiling("tiling by planes", planes::tile_planes(graph));
     for node in &mut graph.nodes {
         node.op = match &node.op {
-            Op::Scan(scan) => Op::Scan(
-                Scan { body: optimise(&scan.body, mode).into(), ..Scan::clone(scan) }.into(),
-            ),
+            Op::Scan(scan) => {
+                let split = loops::split(scan, mode, |body| join_operations(body, mode));
+                let body = optimise(&scan.body, mode).into();
+                Op::Scan(Scan { body, split, ..Scan::clone(scan) }.into())
+            }
             Op::Tiled(tiled) => {
                 let body = join_operations(Graph::clone(&tiled.body), mode).into();
                 Op::Tiled(Tiled { body, ..Tiled::clone(tiled) }.into())

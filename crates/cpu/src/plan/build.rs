@@ -4,6 +4,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use tritonia_ir::graph::{Graph, Node, Op, Type, Value};
 use tritonia_kernels::InstructionSet;
 
+use super::split_loops::SplitLoop;
 use super::{FusedLoop, Instruction, InstructionKind, Layout, Plan, Slot, StorageClass};
 use crate::passes::{Obstacle, obstacles};
 
@@ -118,7 +119,10 @@ impl Builder<'_> {
                     inputs.iter().map(|&value| self.graph.type_of(value).dtype.element_type());
                 InstructionKind::Fused(FusedLoop::new(isa, fused, &types.collect::<Vec<_>>()))
             }
-            Op::Scan(scan) => InstructionKind::Nested(node.op.clone(), Plan::new(&scan.body, isa)),
+            Op::Scan(scan) => match &scan.split {
+                Some(split) => InstructionKind::SplitLoop(SplitLoop::new(scan, split, isa).into()),
+                None => InstructionKind::Nested(node.op.clone(), Plan::new(&scan.body, isa)),
+            },
             Op::Tiled(tiled) => {
                 InstructionKind::Nested(node.op.clone(), Plan::of_tile(&tiled.body, isa))
             }

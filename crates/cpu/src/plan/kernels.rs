@@ -28,6 +28,7 @@ impl Plan {
                 let results = instruction.results.iter().map(|&slot| &self.slots[slot].ty);
                 fused.bind(operands, results, sizes)
             }
+            InstructionKind::SplitLoop(split) => split.bind(sizes),
             InstructionKind::Nested(Op::Scan(scan), body) => loops::bind(scan, body, sizes),
             InstructionKind::Nested(Op::Tiled(tiled), body) => tiles::bind(tiled, body, sizes),
             InstructionKind::Nested(op, _) | InstructionKind::Primitive(op) => call.primitive(op),

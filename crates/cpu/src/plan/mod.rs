@@ -15,6 +15,7 @@ mod loops;
 pub(crate) mod profile;
 mod scattered;
 mod serial;
+mod split_loops;
 mod tiles;
 
 pub(crate) use bound::Bound;
@@ -67,6 +68,7 @@ enum InstructionKind {
     Fused(FusedLoop),
     /// A loop or a tiled stage, with the plan of its body.
     Nested(Op, Plan),
+    SplitLoop(Box<split_loops::SplitLoop>),
     Primitive(Op),
 }
 

@@ -95,6 +95,7 @@ fn paths(profile: &str) -> Vec<(&'static str, bool)> {
     vec![
         ("a stage in several tiles", lines.windows(2).any(is_cut)),
         ("a loop", profile.contains("loop")),
+        ("a loop in runs of rows", profile.contains("runs of rows")),
         ("rows looked up", profile.contains("looked up")),
         ("a gradient of filters in a stage", nested("conv by weights")),
         ("Winograd's method", profile.contains("conv by weights (Winograd)")),

@@ -2,6 +2,7 @@
 
 mod equations;
 mod grids;
+mod loops;
 mod sequences;
 mod steps;
 

@@ -35,6 +35,8 @@ pub const STEPS: &[Step] = &[
     Generator::lookup,
     Generator::messages,
     Generator::recurrence,
+    Generator::gated_cell,
+    Generator::solver,
     Generator::windows,
     Generator::windows,
     Generator::many_channels,
