@@ -34,6 +34,10 @@ pub(crate) fn backend() -> &'static dyn Backend {
     BACKEND.get()
 }
 
+pub(crate) fn runs_on_the_cpu() -> bool {
+    (backend() as &dyn Any).is::<Cpu>()
+}
+
 /// Runs `body` on the plain interpreter.
 pub fn interpreted<T>(body: impl FnOnce() -> T) -> T {
     with_backend(&Interpreter, body)
@@ -127,10 +131,15 @@ pub fn prepare(
     // Free lengths, although they will not change, are what lets the compiler find the batch.
     let recording =
         trace::record(Captures::Fixed, || f(&examples.iter().map(input_like).collect::<Vec<_>>()))?;
-    let mut key = cache_key(&recording, &Cpu)?;
-    (examples.len(), &recording.graph.inputs).hash(&mut key);
+    prepared(&recording, examples.len())
+}
+
+/// A recording whose first inputs are so many `arguments`, bound to its present lengths.
+pub(crate) fn prepared(recording: &Recording, arguments: usize) -> Result<Prepared> {
+    let mut key = cache_key(recording, &Cpu)?;
+    (arguments, &recording.graph.inputs).hash(&mut key);
     let template = TEMPLATES
-        .get_or_make(key, || Template::new(lowered(&recording)?, examples.len(), recording.mode))?;
+        .get_or_make(key, || Template::new(lowered(recording)?, arguments, recording.mode))?;
     let captured = recording.captured.iter().map(|tensor| tensor.storage().cloned());
     template.prepare(captured.collect::<Result<_>>()?, &recording.lengths.sizes)
 }
@@ -167,7 +176,7 @@ pub(crate) fn with_settings(mut key: Key, backend: &dyn Backend) -> Result<Key> 
     Ok(key)
 }
 
-fn lowered(recording: &Recording) -> Result<Graph> {
+pub(crate) fn lowered(recording: &Recording) -> Result<Graph> {
     lower::lower(&solved(recording))
 }
 

@@ -10,6 +10,8 @@ use tritonia_ir::storage::Storage;
 pub use crate::compile::{interpreted, prepare, release_caches, with_backend};
 pub use crate::function::{Function, Length};
 use crate::graph::Op;
+pub use crate::in_place::InPlace;
+pub use crate::replay::{Replay, check_in_replay};
 pub use crate::routine::Routine;
 use crate::tensor::Content;
 pub use crate::tensor::fourier::{fourier_resampled, mode_counts};
@@ -19,10 +21,16 @@ use crate::{DType, Dim, Element, Result, Tensor, bail, compile, ensure, trace};
 /// The same tensor, whose lengths recordings take as constants. The compiler chooses better for
 /// weights that it knows the size of.
 pub fn with_fixed_shape(mut tensor: Tensor) -> Tensor {
+    fix_shape(&mut tensor);
+    tensor
+}
+
+/// The same, where the tensor lies.
+#[inline]
+pub fn fix_shape(tensor: &mut Tensor) {
     if let Content::Data { fixed_shape, .. } = &mut tensor.content {
         *fixed_shape = true;
     }
-    tensor
 }
 
 /// The elements of a tensor that holds values, which are copied only from a device.
@@ -33,6 +41,23 @@ pub fn elements<T: Element>(tensor: &Tensor) -> Result<&[T]> {
 /// The same as bytes, in this machine's order.
 pub fn bytes(tensor: &Tensor) -> Result<&[u8]> {
     tensor.bytes()
+}
+
+/// The same, to be changed, with only 0 or 1 for a bool. No clone of the tensor changes with it.
+pub fn bytes_mut(tensor: &mut Tensor) -> Result<&mut [u8]> {
+    tensor.bytes_mut()
+}
+
+/// The shape in this call. Unlike [`Tensor::shape`], it allocates nothing and leaves lengths free.
+#[inline]
+pub fn lengths(tensor: &Tensor) -> impl Iterator<Item = usize> {
+    tensor.ty.shape.iter().map(Dim::size)
+}
+
+/// Whether two tensors have one type and, in this call, one shape.
+#[inline]
+pub fn are_alike(a: &Tensor, b: &Tensor) -> bool {
+    a.has_type(&b.ty)
 }
 
 /// A tensor from the bytes of its elements, in this machine's order.

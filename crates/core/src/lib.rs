@@ -5,10 +5,12 @@
 mod cache;
 mod compile;
 mod function;
+mod in_place;
 pub mod internal;
 mod lower;
 pub mod peers;
 pub mod random;
+mod replay;
 mod routine;
 mod setters;
 mod tensor;

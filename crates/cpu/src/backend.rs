@@ -10,7 +10,7 @@ use tritonia_ir::buffer::Buffer;
 use tritonia_ir::fork::PerProcess;
 use tritonia_ir::graph::Graph;
 use tritonia_ir::storage::Storage;
-use tritonia_kernels::Kernel;
+use tritonia_kernels::{Kernel, Reads, Writes};
 
 use crate::passes::optimise;
 use crate::plan::{Bound, Plan, fault_error, profile};
@@ -35,6 +35,15 @@ impl Backend for Cpu {
 
 pub(crate) fn plan(lowered: &Graph, mode: Mode) -> Result<Plan> {
     Ok(Plan::new(&optimise(lowered, mode), settings::instruction_set()?))
+}
+
+/// Runs `bound` in this thread's workspace, and on its pool.
+pub(crate) fn run_on_this_thread(bound: &Bound, reads: Reads, writes: Writes) -> Result<()> {
+    settings::with_team(|team| {
+        let bytes = bound.scratch_bytes(team.threads());
+        with_workspace(bytes, |scratch| bound.run(reads, writes, scratch, team))?
+            .map_err(fault_error)
+    })
 }
 
 /// A plan bound to these lengths of the symbols.
@@ -79,14 +88,9 @@ impl Compiled {
         for input in inputs {
             reads.push(input.bytes()?);
         }
-        let (bound, pool) = (self.bound(sizes), settings::pool()?);
-        let team = pool.team();
         let mut writes: SmallVec<[_; 4]> = outputs.iter_mut().map(Buffer::bytes_mut).collect();
-        let outcome = with_workspace(bound.scratch_bytes(team.threads()), |scratch| {
-            bound.run(&reads, &mut writes, scratch, team)
-        })?;
+        run_on_this_thread(&self.bound(sizes), &reads, &mut writes)?;
         drop(writes);
-        outcome.map_err(fault_error)?;
         Ok(outputs)
     }
 }

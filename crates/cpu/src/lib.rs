@@ -1,6 +1,7 @@
 //! Tritonia's back end for CPUs: passes over a lowered graph, and plans of kernels. Not public API.
 
 mod backend;
+mod in_place;
 mod passes;
 mod plan;
 mod pools;
@@ -11,6 +12,7 @@ mod template;
 mod workspace;
 
 pub use backend::Cpu;
+pub use in_place::InPlace;
 pub use plan::profile::{Profile, profile};
 pub use pools::drop_pools;
 pub use prepared::{Prepared, Slice, SliceMut, Workspace};

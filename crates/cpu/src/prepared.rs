@@ -8,6 +8,7 @@ use tritonia_ir::storage::Storage;
 use tritonia_ir::{DType, Element, Result, ensure};
 use tritonia_kernels::{Kernel, Team};
 
+use crate::backend::run_on_this_thread;
 use crate::plan::buffers::Buffers;
 use crate::plan::{Bound, Plan, fault_error};
 use crate::pools::SharedPool;
@@ -152,5 +153,24 @@ impl Prepared {
         }
         let scratch = workspace.scratch.bytes_mut();
         self.bound.run(&reads, &mut writes, scratch, team).map_err(fault_error)
+    }
+
+    /// As [`Prepared::run`], for operands that are known to fit, and with the workspace and the
+    /// threads that other tensor work has.
+    #[doc(hidden)]
+    pub fn run_on_this_thread<'a>(
+        &'a self,
+        inputs: impl Iterator<Item = Result<&'a [u8]>>,
+        outputs: impl Iterator<Item = Result<&'a mut [u8]>>,
+    ) -> Result<()> {
+        let (mut reads, mut writes) = (Buffers::new(), Buffers::new());
+        for input in inputs {
+            reads.push(input?);
+        }
+        reads.extend(self.constants.values.iter().map(Buffer::bytes));
+        for output in outputs {
+            writes.push(output?);
+        }
+        run_on_this_thread(&self.bound, &reads, &mut writes)
     }
 }

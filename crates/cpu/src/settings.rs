@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use tritonia_ir::fork::PerProcess;
 use tritonia_ir::{Error, Result, scoped};
-use tritonia_kernels::InstructionSet;
+use tritonia_kernels::{InstructionSet, Team};
 
 use crate::pools::SharedPool;
 
@@ -96,6 +96,14 @@ pub(crate) fn instruction_set() -> Result<InstructionSet> {
 /// The pool for the current number of threads.
 pub(crate) fn pool() -> Result<Arc<SharedPool>> {
     threads().map(SharedPool::of)
+}
+
+/// Runs `body` with the team of that pool. One thread needs none, and so takes no lock.
+pub(crate) fn with_team<T>(body: impl FnOnce(Team) -> Result<T>) -> Result<T> {
+    match threads()? {
+        1 => body(Team::serial()),
+        threads => body(SharedPool::of(threads).team()),
+    }
 }
 
 #[cfg(test)]

@@ -1,11 +1,12 @@
 //! `#[derive(Module)]`, which `tritonia::nn` exports and documents.
 
-use proc_macro2::TokenStream;
+use proc_macro2::{Ident, TokenStream};
 use quote::{format_ident, quote, quote_spanned};
 use syn::ext::IdentExt;
 use syn::spanned::Spanned;
 use syn::{
-    Data, DeriveInput, Error, Field, Fields, Member, Result, parse_macro_input, parse_quote,
+    Attribute, Data, DeriveInput, Error, Field, Fields, Member, Result, parse_macro_input,
+    parse_quote,
 };
 
 /// Implements `Module` by visiting each field under its name. `#[module(skip)]` leaves one out.
@@ -24,17 +25,29 @@ impl<'a> Case<'a> {
     fn new(path: TokenStream, all: &'a Fields) -> Result<Self> {
         let mut fields = Vec::new();
         for (member, field) in all.members().zip(all) {
-            if !is_skipped(field)? {
+            if !has_option(&field.attrs, "skip")? {
                 fields.push((member, field));
             }
         }
         Ok(Self { path, fields })
     }
 
+    /// The pattern that binds the fields, and their names there.
+    fn pattern(&self) -> (TokenStream, Vec<Ident>) {
+        let (path, members) = (&self.path, self.fields.iter().map(|(member, _)| member));
+        let bindings: Vec<_> = (0..self.fields.len()).map(|i| format_ident!("field_{i}")).collect();
+        (quote!(#path { #(#members: #bindings,)* .. }), bindings)
+    }
+
+    /// The match arm that says whether all fields are pure.
+    fn purity(&self) -> TokenStream {
+        let (pattern, bindings) = self.pattern();
+        quote!(#pattern => true #(&& ::tritonia::nn::Module::is_pure(#bindings))*,)
+    }
+
     /// The match arm that hands each field to the function `visit`.
     fn arm(&self, visit: &str) -> TokenStream {
-        let members = self.fields.iter().map(|(member, _)| member);
-        let bindings: Vec<_> = (0..self.fields.len()).map(|i| format_ident!("field_{i}")).collect();
+        let (pattern, bindings) = self.pattern();
         let calls = self.fields.iter().zip(&bindings).map(|((member, field), binding)| {
             let name = match member {
                 Member::Named(name) => name.unraw().to_string(),
@@ -45,20 +58,24 @@ impl<'a> Case<'a> {
             let function = quote_spanned!(ty.span()=> ::tritonia::nn::#visit::<#ty>);
             quote!(#function(#name, #binding, visitor);)
         });
-        let path = &self.path;
-        quote!(#path { #(#members: #bindings,)* .. } => { #(#calls)* })
+        quote!(#pattern => { #(#calls)* })
     }
 }
 
-fn is_skipped(field: &Field) -> Result<bool> {
-    let mut skipped = false;
-    for attribute in field.attrs.iter().filter(|attribute| attribute.path().is_ident("module")) {
-        attribute.parse_nested_meta(|option| {
-            skipped = option.path.is_ident("skip");
-            if skipped { Ok(()) } else { Err(option.error("the only option is `skip`")) }
+/// Whether the attributes hold `#[module(option)]`, which is the only one in their place.
+fn has_option(attributes: &[Attribute], option: &str) -> Result<bool> {
+    let mut found = false;
+    for attribute in attributes.iter().filter(|attribute| attribute.path().is_ident("module")) {
+        attribute.parse_nested_meta(|given| {
+            found = given.path.is_ident(option);
+            if found {
+                Ok(())
+            } else {
+                Err(given.error(format_args!("the only option is `{option}`")))
+            }
         })?;
     }
-    Ok(skipped)
+    Ok(found)
 }
 
 fn expand(input: DeriveInput) -> Result<TokenStream> {
@@ -81,6 +98,11 @@ fn expand(input: DeriveInput) -> Result<TokenStream> {
     let (name, (parameters, arguments, bounds)) = (&input.ident, generics.split_for_impl());
     let reading = cases.iter().map(|case| case.arm("visit_child"));
     let writing = cases.iter().map(|case| case.arm("visit_child_mut"));
+    // Tritonia's own layers say with `#[module(pure)]` that their code does nothing but record.
+    let is_pure = has_option(&input.attrs, "pure")?.then(|| {
+        let arms = cases.iter().map(Case::purity);
+        quote!(fn is_pure(&self) -> bool { match self { #(#arms)* } })
+    });
     Ok(quote! {
         #[automatically_derived]
         impl #parameters ::tritonia::nn::Module for #name #arguments #bounds {
@@ -91,6 +113,8 @@ fn expand(input: DeriveInput) -> Result<TokenStream> {
             fn visit_mut(&mut self, visitor: &mut dyn FnMut(&str, &mut ::tritonia::nn::Param)) {
                 match self { #(#writing)* }
             }
+
+            #is_pure
         }
     })
 }

@@ -49,6 +49,9 @@ pub struct Array {
 #[repr(transparent)]
 pub(crate) struct View(Array);
 
+/// The type and the shape of a caller's array.
+pub(crate) struct Form(i32, Vec<i64>);
+
 fn code(dtype: DType) -> i32 {
     match dtype {
         DType::F32 => TRITONIA_F32,
@@ -189,6 +192,15 @@ impl View {
         self.0.example()
     }
 
+    pub fn form(&self) -> Form {
+        Form(self.0.dtype, self.shape().to_vec())
+    }
+
+    #[inline]
+    pub fn has_form(&self, Form(dtype, shape): &Form) -> bool {
+        self.0.dtype == *dtype && self.shape().iter().eq(shape)
+    }
+
     /// Whether the shapes are equal but for axes of length 1, such as a batch that is left out.
     pub fn fits(&self, shape: &[usize]) -> bool {
         let own = self.shape().iter().map(|&length| length as usize);
@@ -244,7 +256,12 @@ impl View {
     pub fn read(&self, dtype: DType, dense: &mut [u8]) {
         assert_eq!(dense.len(), self.len() * dtype.size());
         // SAFETY: the view's memory is vouched for, and `dense` has room for all of it.
-        unsafe { copy(&self.with_strides(), &self.dense(dtype, dense.as_mut_ptr())) }
+        unsafe {
+            match self.in_place(dtype) {
+                Some(own) => own.start.copy_to_nonoverlapping(dense.as_mut_ptr(), dense.len()),
+                None => copy(&self.with_strides(), &self.dense(dtype, dense.as_mut_ptr())),
+            }
+        }
     }
 
     /// The inverse of [`View::read`], for an array that was given to be written.

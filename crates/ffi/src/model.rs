@@ -6,11 +6,12 @@ use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::{Acquire, Release};
 use std::sync::{PoisonError, RwLock};
 
+use tritonia::data::Batch;
 use tritonia::job::{self, Training};
 use tritonia::nn::{Example, Module};
 use tritonia::{DType, Program, Result, Tensor, checked, with_threads};
 
-use crate::array::{Array, View, view};
+use crate::array::{Array, Form, View, view};
 use crate::call::{Status, c_string, failed, guarded, list, text};
 use crate::handle::{Handles, LiveHandle, thread_count};
 use crate::mode::Mode;
@@ -38,11 +39,18 @@ pub(crate) struct State {
     pub training: Training,
     pub threads: usize,
     pub mode: Mode,
+    pub last_batch: Option<LastBatch>,
+}
+
+/// The batch of the latest single step, and the forms of the arrays that it was copied from.
+pub(crate) struct LastBatch {
+    pub forms: Vec<Form>,
+    pub batch: Batch,
 }
 
 impl State {
     fn new(program: Program, training: Training) -> Self {
-        Self { program, training, threads: 1, mode: Mode::Unstated }
+        Self { program, training, threads: 1, mode: Mode::Unstated, last_batch: None }
     }
 }
 
@@ -138,9 +146,9 @@ pub extern "C" fn tritonia_model_copy(
 ) -> Status {
     MODELS.create(copy, "copy", || {
         let model = MODELS.get(model)?;
-        model.read(|&State { ref program, ref training, threads, mode }| {
+        model.read(|&State { ref program, ref training, threads, mode, .. }| {
             let training = training.copy(program)?;
-            let copy = Model::new(State { program: program.clone(), training, threads, mode });
+            let copy = Model::new(State { threads, mode, ..State::new(program.clone(), training) });
             Ok(Model { statistic_updates: model.statistic_updates.clone(), ..copy })
         })
     })

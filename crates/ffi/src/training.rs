@@ -8,11 +8,12 @@ use tritonia::job::{self, Training};
 use tritonia::nn::Example;
 use tritonia::{Program, Result};
 use tritonia_core::ensure;
+use tritonia_core::internal::bytes_mut;
 
 use crate::array::{Array, View, view, views};
 use crate::call::{Status, failed, guarded, non_null, store_if_wanted, text};
 use crate::mode::Mode;
-use crate::model::{MODELS, Model, State, flat_vector};
+use crate::model::{LastBatch, MODELS, Model, State, flat_vector};
 use crate::signature::{ensure_count, input_tensors};
 
 /// The caller's samples.
@@ -43,6 +44,28 @@ impl Samples<'_> {
         let targets = self.targets.iter().map(target).collect::<Result<_>>()?;
         Ok(Batch::new(inputs, targets))
     }
+
+    fn arrays(&self) -> impl Iterator<Item = &View> {
+        self.inputs.iter().chain(self.targets)
+    }
+
+    /// [`Samples::batch`], in the memory of the last one if that came from arrays like these.
+    fn refill<'a>(&self, program: &Program, last: &'a mut Option<LastBatch>) -> Result<&'a Batch> {
+        let fits = |LastBatch { forms, batch }: &LastBatch| {
+            (batch.inputs.len(), batch.targets.len()) == (self.inputs.len(), self.targets.len())
+                && self.arrays().zip(forms).all(|(array, form)| array.has_form(form))
+        };
+        last.take_if(|last| !fits(last));
+        let Some(LastBatch { batch, .. }) = last else {
+            let (forms, batch) = (self.arrays().map(View::form).collect(), self.batch(program)?);
+            return Ok(&last.insert(LastBatch { forms, batch }).batch);
+        };
+        for (array, tensor) in self.arrays().zip(batch.inputs.iter_mut().chain(&mut batch.targets))
+        {
+            array.read(tensor.dtype(), bytes_mut(tensor)?);
+        }
+        Ok(batch)
+    }
 }
 
 /// Replaces the loss and the optimiser with those of a job that has only `seed`, `[train]` and
@@ -72,9 +95,9 @@ pub unsafe extern "C" fn tritonia_train_step(
     guarded(|| {
         // SAFETY: the caller vouches for the arrays.
         let samples = unsafe { Samples::new((inputs, input_count), (targets, output_count)) }?;
-        MODELS.get(model)?.change_weights(|State { program, training, .. }| {
-            let batch = samples.batch(program)?;
-            store_if_wanted(loss, training.step(program, &batch).map_err(failed)?);
+        MODELS.get(model)?.change_weights(|State { program, training, last_batch, .. }| {
+            let batch = samples.refill(program, last_batch)?;
+            store_if_wanted(loss, training.step(program, batch).map_err(failed)?);
             Ok(())
         })
     })

@@ -6,13 +6,12 @@ use std::path::Path;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use tritonia_core::graph::Op;
-use tritonia_core::internal::elements;
+use tritonia_core::internal::{elements, lengths};
 use tritonia_core::{DType, Error, Result, Tensor, bail, checked, ensure};
 use tritonia_io::files;
 use tritonia_learn::data::{Arrays, Batch};
 use tritonia_learn::nn::{self, Context, Example, Module};
-use tritonia_learn::optim::Optimiser;
-use tritonia_learn::train::{Checkpoint, Trainer};
+use tritonia_learn::train::{Checkpoint, Stepper, Trainer};
 use tritonia_models::program::{Body, ContextValue, Slot};
 use tritonia_models::{Input, Program};
 
@@ -88,9 +87,9 @@ pub fn draws_at_random(program: &Program) -> bool {
 
 /// A job's losses and optimiser. Threads can share it.
 pub struct Training {
-    /// Losses cannot pass between threads, so each use reads them from here.
+    /// Whole epochs and measurements read their trainer from here, and so wait for no other.
     job: Entry,
-    optimiser: Mutex<Optimiser>,
+    stepper: Mutex<Stepper<'static>>,
     /// Why the job cannot be followed one step at a time, if it cannot.
     needs_epochs: Option<Error>,
 }
@@ -104,37 +103,39 @@ impl Training {
     }
 
     fn new(job: Entry, program: &Program) -> Result<Self> {
-        let (_, stage) = training_settings(&job, program)?;
+        let (settings, stage) = training_settings(&job, program)?;
         stage.check_size(program.parameter_count())?;
-        let optimiser = Mutex::new(stage.optimiser(OPEN_ENDED)?);
+        let optimiser = stage.optimiser(OPEN_ENDED)?;
         let needs_epochs = check_single_steps(&job, &stage).err();
-        Ok(Self { job, optimiser, needs_epochs })
+        let stepper = Mutex::new(settings.trainer(&[stage], 1)?.into_stepper(optimiser));
+        Ok(Self { job, stepper, needs_epochs })
     }
 
     /// That of the next step.
     pub fn context(&self) -> Context {
-        self.optimiser().context()
+        self.stepper().optimiser.context()
     }
 
     /// A step on its own is the whole of its data, so schedules take it for an epoch too.
-    fn single_step(&mut self, step: impl FnOnce(&mut Self) -> Result<f64>) -> Result<f64> {
+    fn single_step(&mut self, step: impl FnOnce(&mut Stepper) -> Result<f64>) -> Result<f64> {
         if let Some(error) = &self.needs_epochs {
             bail!("{error}: train for whole epochs, or leave that out");
         }
-        let loss = step(self)?;
-        self.optimiser().end_epoch(loss);
+        let stepper = self.stepper.get_mut().unwrap_or_else(PoisonError::into_inner);
+        let loss = step(stepper)?;
+        stepper.optimiser.end_epoch(loss);
         Ok(loss)
     }
 
     /// The same job, at the same point of its run.
     pub fn copy(&self, program: &Program) -> Result<Self> {
         let copy = Self::new(self.job.clone(), program)?;
-        self.checkpoint(program).restore(&mut program.clone(), &mut copy.optimiser())?;
+        self.checkpoint(program).restore(&mut program.clone(), &mut copy.stepper().optimiser)?;
         Ok(copy)
     }
 
-    fn optimiser(&self) -> MutexGuard<'_, Optimiser> {
-        self.optimiser.lock().unwrap_or_else(PoisonError::into_inner)
+    fn stepper(&self) -> MutexGuard<'_, Stepper<'static>> {
+        self.stepper.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
     /// A trainer, whose optimiser only holds the place of ours.
@@ -148,21 +149,18 @@ impl Training {
         mut trainer: Trainer,
         body: impl FnOnce(&mut Trainer) -> Result<f64>,
     ) -> Result<f64> {
-        let mut optimiser = self.optimiser();
-        swap(&mut *optimiser, trainer.optimiser_mut());
+        let optimiser = &mut self.stepper().optimiser;
+        swap(optimiser, trainer.optimiser_mut());
         let loss = checked(|| body(&mut trainer));
-        swap(&mut *optimiser, trainer.optimiser_mut());
+        swap(optimiser, trainer.optimiser_mut());
         loss
     }
 
     /// One step on the whole batch. Gives the loss from before it.
     pub fn step(&mut self, program: &mut Program, batch: &Batch) -> Result<f64> {
-        let is_empty = batch.targets.iter().any(|target| target.shape().contains(&0));
+        let is_empty = batch.targets.iter().any(|target| lengths(target).any(|length| length == 0));
         ensure!(!is_empty, "the batch is empty");
-        let trainer = self.trainer(program)?;
-        self.single_step(|own| {
-            own.lend_optimiser(trainer, |trainer| trainer.step_on(program, batch))
-        })
+        self.single_step(|stepper| stepper.step(program, batch))
     }
 
     /// Whole epochs, as many and in such batches as the job says unless these are given. Gives the
@@ -217,20 +215,20 @@ impl Training {
         };
         let (_, gradients) = nn::gradients(program, &mut Context::inference(), with_that_gradient)?;
         // No schedule that watches the loss takes single steps.
-        self.single_step(|own| own.optimiser().apply(program, &gradients).map(|()| f64::NAN))?;
+        self.single_step(|own| own.optimiser.apply(program, &gradients).map(|()| f64::NAN))?;
         Ok(())
     }
 
     /// The weights and the optimiser's state.
     pub fn checkpoint(&self, program: &Program) -> Checkpoint {
-        Checkpoint::new(program, &self.optimiser())
+        Checkpoint::new(program, &self.stepper().optimiser)
     }
 
     /// Goes on from a saved [`Training::checkpoint`].
     pub fn restore(&mut self, program: &mut Program, path: &Path) -> Result<()> {
         let checkpoint = Checkpoint::load(path)?;
         files::at(path, || match checkpoint {
-            Some(checkpoint) => checkpoint.restore(program, &mut self.optimiser()),
+            Some(checkpoint) => checkpoint.restore(program, &mut self.stepper().optimiser),
             None => bail!("there is no such file"),
         })
     }

@@ -24,6 +24,7 @@ pub use operators::Operand;
 pub use pad::Pad;
 pub use per_axis::PerAxis;
 pub use pool::Window;
+use tritonia_ir::buffer::Buffer;
 use tritonia_ir::storage::Storage;
 
 use crate::graph::{Type, Value};
@@ -107,10 +108,40 @@ impl Tensor {
     }
 
     /// The elements in the host's memory.
+    #[inline]
     pub(crate) fn bytes(&self) -> Result<&[u8]> {
         self.storage()?.bytes()
     }
 
+    /// The same, to be changed. If a clone or a device shares them they are copied first, so that
+    /// nobody else sees a tensor change.
+    #[inline]
+    pub(crate) fn bytes_mut(&mut self) -> Result<&mut [u8]> {
+        let own = self.storage()?;
+        let is_shared = Arc::strong_count(own) > 1 || matches!(**own, Storage::Device(_));
+        let copy = if is_shared { Some(Buffer::copy_of(own.bytes()?)?) } else { None };
+        let Content::Data { storage, .. } = &mut self.content else {
+            unreachable!("it has storage")
+        };
+        if let Some(copy) = copy {
+            *storage = Arc::new(Storage::Host(copy));
+        }
+        match Arc::get_mut(storage) {
+            Some(Storage::Host(buffer)) => Ok(buffer.bytes_mut()),
+            _ => unreachable!("the elements are on the host, and this tensor's alone"),
+        }
+    }
+
+    /// Whether it has this type in this call, whatever the formulas of the lengths.
+    #[inline]
+    pub(crate) fn has_type(&self, Type { dtype, shape }: &Type) -> bool {
+        let own = &self.ty.shape;
+        self.ty.dtype == *dtype
+            && own.len() == shape.len()
+            && own.iter().zip(shape.iter()).all(|(a, b)| a.current == b.current)
+    }
+
+    #[inline]
     pub(crate) fn storage(&self) -> Result<&Arc<Storage>> {
         match &self.content {
             Content::Data { storage, .. } => Ok(storage),

@@ -86,28 +86,28 @@ impl Builder {
                 );
                 Ok(*value)
             }
-            Content::Data { storage, fixed_shape } => {
+            Content::Data { storage, .. } => {
                 let key = (Arc::as_ptr(storage) as usize, tensor.ty.shape.as_ptr() as usize);
                 if let Some(&value) = self.capture_values.get(&key) {
                     return Ok(value);
                 }
-                let value = self.capture(tensor, self.captures == Captures::Free && !fixed_shape);
+                let value = self.input_like(tensor);
+                self.captured.push(tensor.clone());
                 self.capture_values.insert(key, value);
                 Ok(value)
             }
         }
     }
 
-    fn capture(&mut self, tensor: &Tensor, free: bool) -> Value {
+    pub(super) fn input_like(&mut self, tensor: &Tensor) -> Value {
         let mut ty = tensor.ty.clone();
-        if free && ty.rank() > 0 {
+        if self.captures == Captures::Free && !tensor.has_fixed_shape() && ty.rank() > 0 {
             let lengths = ty.shape.iter().map(|dim| match dim.size() {
                 0 | 1 => dim.clone(),
                 size => free_dim(size),
             });
             ty = Type::new(ty.dtype, lengths);
         }
-        self.captured.push(tensor.clone());
         self.graph.push_input(ty)
     }
 

@@ -77,6 +77,11 @@ pub(crate) fn input(ty: Type) -> Tensor {
     tensor_of(with_builder(|builder| builder.graph.push_input(ty)))
 }
 
+/// Adds an input with the lengths that `example` would have if it were captured.
+pub(crate) fn input_as_captured(example: &Tensor) -> Tensor {
+    tensor_of(with_builder(|builder| builder.input_like(example)))
+}
+
 /// Runs `body`, and says what its tensor work is for. Where nobody says, a gradient is for training
 /// and all else for inference. A recording is compiled for training if any part of it is for that.
 pub fn with_mode<T>(mode: Mode, body: impl FnOnce() -> T) -> T {

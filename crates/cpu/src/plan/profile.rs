@@ -56,10 +56,36 @@ impl Profile {
             .map(|row| row.flops * row.calls.load(Relaxed) as f64)
             .fold(0.0, |sum, x| sum + x)
     }
+
+    fn row(&mut self, address: usize, label: String, flops: f64) -> Arc<Row> {
+        let position = *self.positions.entry((address, label.clone())).or_insert(self.rows.len());
+        if position == self.rows.len() {
+            self.rows.push(Arc::new(Row { label, flops, ..Row::default() }));
+        }
+        Arc::clone(&self.rows[position])
+    }
 }
 
 pub(crate) fn is_active() -> bool {
     ACTIVE.with_borrow(Option::is_some)
+}
+
+/// Runs `body`, which a profile shows as one row, without the kernels that it binds.
+pub(crate) fn as_one_kernel<T>(label: &'static str, body: impl FnOnce() -> T) -> T {
+    if !is_active() {
+        return body();
+    }
+    let (paused, start) = (Replaced::new(&ACTIVE, None), Instant::now());
+    let result = body();
+    let nanoseconds = start.elapsed().as_nanos() as u64;
+    drop(paused);
+    if let Some(row) =
+        ACTIVE.with_borrow_mut(|it| it.as_mut().map(|it| it.row(0, label.into(), 0.0)))
+    {
+        row.calls.fetch_add(1, Relaxed);
+        row.nanoseconds.fetch_add(nanoseconds, Relaxed);
+    }
+    result
 }
 
 /// The kernel that `build` gives, with a stopwatch around it if a profile is being taken.
@@ -72,13 +98,8 @@ pub(super) fn timed(
     let enter = |profile: &mut Profile| {
         let (label, flops) = describe(plan, instruction, sizes);
         let label = "  ".repeat(profile.depth) + &label;
-        let key = (std::ptr::from_ref(instruction).addr(), label.clone());
-        let position = *profile.positions.entry(key).or_insert(profile.rows.len());
-        if position == profile.rows.len() {
-            profile.rows.push(Arc::new(Row { label, flops, ..Row::default() }));
-        }
         profile.depth += 1;
-        Arc::clone(&profile.rows[position])
+        profile.row(std::ptr::from_ref(instruction).addr(), label, flops)
     };
     let Some(row) = ACTIVE.with_borrow_mut(|active| active.as_mut().map(enter)) else {
         return build();

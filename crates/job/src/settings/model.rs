@@ -326,6 +326,10 @@ impl Module for Layered {
     fn visit_mut(&mut self, visitor: &mut dyn FnMut(&str, &mut Param)) {
         self.network.visit_mut(visitor);
     }
+
+    fn is_pure(&self) -> bool {
+        self.network.is_pure()
+    }
 }
 
 impl Model for Layered {

@@ -99,6 +99,16 @@ impl Dataset for Arrays {
         })
     }
 
+    fn refill(&self, samples: &[usize], batch: &mut Batch) -> Result<()> {
+        let Batch { inputs, targets, weights } = batch;
+        let own = (self.inputs.len(), self.targets.len(), self.weights.is_some());
+        if own != (inputs.len(), targets.len(), weights.is_some()) {
+            return self.batch(samples).map(|new| *batch = new);
+        }
+        let tensors = inputs.iter_mut().chain(targets).chain(weights);
+        self.sources().zip(tensors).try_for_each(|(source, tensor)| source.refill(samples, tensor))
+    }
+
     fn shape_class(&self, sample: usize) -> usize {
         self.classes.get(sample).copied().unwrap_or(0)
     }

@@ -45,6 +45,13 @@ pub trait Dataset {
     fn original_number(&self, sample: usize) -> usize {
         sample
     }
+
+    /// [`Dataset::batch`], in the memory of an earlier `batch` where that fits.
+    #[doc(hidden)]
+    fn refill(&self, samples: &[usize], batch: &mut Batch) -> Result<()> {
+        *batch = self.batch(samples)?;
+        Ok(())
+    }
 }
 
 macro_rules! datasets_behind {
@@ -64,6 +71,10 @@ macro_rules! datasets_behind {
 
             fn original_number(&self, sample: usize) -> usize {
                 D::original_number(self, sample)
+            }
+
+            fn refill(&self, samples: &[usize], batch: &mut Batch) -> Result<()> {
+                D::refill(self, samples, batch)
             }
         }
     )*};

@@ -1,6 +1,7 @@
 //! One input or target of a data set, wherever its samples lie.
 
 use std::fmt;
+use std::iter::once;
 use std::sync::Arc;
 
 use tritonia_core::{DType, Result, Tensor, internal};
@@ -51,7 +52,7 @@ impl Source {
     /// The number of samples.
     pub fn len(&self) -> usize {
         match &self.store {
-            Store::Memory(tensor) => tensor.shape().first().copied().unwrap_or(0),
+            Store::Memory(tensor) => internal::lengths(tensor).next().unwrap_or(0),
             Store::Mapped(mapped) => mapped.len(),
             Store::Ragged(ragged) => ragged.len(),
         }
@@ -67,14 +68,43 @@ impl Source {
         check_samples(samples, self.len())?;
         match &self.store {
             Store::Memory(tensor) => {
-                let (bytes, shape) = (internal::bytes(tensor)?, tensor.shape());
-                let size = bytes.len() / self.len().max(1);
-                let rows = samples.iter().map(|&sample| &bytes[sample * size..][..size]);
-                stacked(tensor.dtype(), shape.get(1..).unwrap_or_default(), rows)
+                let shape = tensor.shape();
+                stacked(
+                    tensor.dtype(),
+                    shape.get(1..).unwrap_or_default(),
+                    self.rows(tensor, samples)?,
+                )
             }
             Store::Mapped(mapped) => mapped.take(samples),
             Store::Ragged(ragged) => ragged.take(samples),
         }
+    }
+
+    /// [`Source::take`], in the memory of an earlier `batch` where that fits.
+    pub(super) fn refill(&self, samples: &[usize], batch: &mut Tensor) -> Result<()> {
+        let fits = |all: &Tensor| {
+            let shape = once(samples.len()).chain(internal::lengths(all).skip(1));
+            all.dtype() == batch.dtype() && shape.eq(internal::lengths(batch))
+        };
+        match &self.store {
+            Store::Memory(all) if fits(all) => {
+                check_samples(samples, self.len())?;
+                join(self.rows(all, samples)?, internal::bytes_mut(batch)?);
+            }
+            _ => *batch = self.take(samples)?,
+        }
+        Ok(())
+    }
+
+    /// The bytes of these samples of `all`, which is this source's tensor.
+    fn rows<'a>(
+        &self,
+        all: &'a Tensor,
+        samples: &'a [usize],
+    ) -> Result<impl ExactSizeIterator<Item = &'a [u8]> + use<'a>> {
+        let bytes = internal::bytes(all)?;
+        let size = bytes.len() / self.len().max(1);
+        Ok(samples.iter().map(move |&sample| &bytes[sample * size..][..size]))
     }
 
     pub(super) fn name(&self) -> Option<&str> {
@@ -107,9 +137,13 @@ pub(super) fn stacked<'a>(
     samples: impl ExactSizeIterator<Item = &'a [u8]>,
 ) -> Result<Tensor> {
     internal::filled(dtype, &[&[samples.len()], shape].concat(), |batch| {
-        for (position, sample) in samples.enumerate() {
-            batch[position * sample.len()..][..sample.len()].copy_from_slice(sample);
-        }
+        join(samples, batch);
         Ok(())
     })
+}
+
+fn join<'a>(samples: impl Iterator<Item = &'a [u8]>, batch: &mut [u8]) {
+    for (position, sample) in samples.enumerate() {
+        batch[position * sample.len()..][..sample.len()].copy_from_slice(sample);
+    }
 }

@@ -1,5 +1,6 @@
 //! A part of a data set.
 
+use smallvec::SmallVec;
 use tritonia_core::{Result, ensure};
 
 use crate::data::{Batch, Dataset, check_samples};
@@ -24,6 +25,11 @@ impl<D: Dataset> Subset<D> {
     pub fn samples(&self) -> &[usize] {
         &self.samples
     }
+
+    fn in_whole(&self, samples: &[usize]) -> Result<SmallVec<[usize; 64]>> {
+        check_samples(samples, self.len())?;
+        Ok(samples.iter().map(|&sample| self.samples[sample]).collect())
+    }
 }
 
 impl<D: Dataset> Dataset for Subset<D> {
@@ -32,8 +38,11 @@ impl<D: Dataset> Dataset for Subset<D> {
     }
 
     fn batch(&self, samples: &[usize]) -> Result<Batch> {
-        check_samples(samples, self.len())?;
-        self.whole.batch(&samples.iter().map(|&sample| self.samples[sample]).collect::<Vec<_>>())
+        self.whole.batch(&self.in_whole(samples)?)
+    }
+
+    fn refill(&self, samples: &[usize], batch: &mut Batch) -> Result<()> {
+        self.whole.refill(&self.in_whole(samples)?, batch)
     }
 
     fn shape_class(&self, sample: usize) -> usize {

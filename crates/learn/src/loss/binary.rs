@@ -1,5 +1,6 @@
 //! The loss for yes-or-no targets.
 
+use tritonia_core::internal::check_in_replay;
 use tritonia_core::{Result, Tensor, bail, checked};
 
 use super::{Loss, Terms, targets};
@@ -30,9 +31,10 @@ pub(super) fn floored_log(probability: &Tensor) -> Tensor {
 
 impl Loss for BinaryCrossEntropy {
     fn terms(&self, prediction: &Tensor, target: &Tensor) -> Result<Terms> {
-        if !target.is_traced()
-            && let Some((value, place)) =
-                targets::first_invalid(target, |value| (0.0..=1.0).contains(&value))?
+        if target.is_traced() {
+            check_in_replay(|| targets::is_within(target, 1.0));
+        } else if let Some((value, place)) =
+            targets::first_invalid(target, |value| (0.0..=1.0).contains(&value))?
         {
             bail!("label {value}{place} is out of range: binary targets run from 0 to 1");
         }
@@ -44,5 +46,9 @@ impl Loss for BinaryCrossEntropy {
             };
             Ok(Terms::new(&target * if_yes + (1.0 - &target) * if_no))
         })
+    }
+
+    fn is_pure(&self) -> bool {
+        true
     }
 }

@@ -122,6 +122,10 @@ impl Loss for CrossEntropy {
             Ok(others.reduce(|all, other| all & other))
         })
     }
+
+    fn is_pure(&self) -> bool {
+        true
+    }
 }
 
 /// [`Loss::weighted`] for a loss that has a term for each label, not for each of the `scores`.

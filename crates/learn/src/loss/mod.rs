@@ -57,6 +57,12 @@ pub trait Loss: Send {
     fn mask(&self, _prediction: &Tensor, _target: &Tensor) -> Result<Option<Tensor>> {
         Ok(None)
     }
+
+    /// Whether it is known only to record, and always the same, so that a step may be replayed.
+    #[doc(hidden)]
+    fn is_pure(&self) -> bool {
+        false
+    }
 }
 
 impl<F: Fn(&Tensor, &Tensor) -> Result<Tensor> + Send> Loss for F {
@@ -76,6 +82,10 @@ impl Loss for Box<dyn Loss + '_> {
 
     fn mask(&self, prediction: &Tensor, target: &Tensor) -> Result<Option<Tensor>> {
         (**self).mask(prediction, target)
+    }
+
+    fn is_pure(&self) -> bool {
+        (**self).is_pure()
     }
 }
 

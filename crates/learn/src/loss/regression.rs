@@ -20,6 +20,10 @@ impl Loss for Mse {
     fn terms(&self, prediction: &Tensor, target: &Tensor) -> Result<Terms> {
         checked(|| Ok(Terms::squares(prediction - targets::like(prediction, target)?)))
     }
+
+    fn is_pure(&self) -> bool {
+        true
+    }
 }
 
 /// The absolute error of each element.
@@ -30,6 +34,10 @@ pub struct Mae;
 impl Loss for Mae {
     fn terms(&self, prediction: &Tensor, target: &Tensor) -> Result<Terms> {
         of_difference(prediction, target, |difference| difference.abs())
+    }
+
+    fn is_pure(&self) -> bool {
+        true
     }
 }
 
@@ -60,6 +68,10 @@ impl Loss for Huber {
             let slope = difference.clamp(-delta, delta);
             &slope * (difference - 0.5 * &slope)
         })
+    }
+
+    fn is_pure(&self) -> bool {
+        true
     }
 }
 
@@ -92,5 +104,9 @@ impl Loss for RelativeL2 {
             let left_out = targets::spread(&weights, &size)?.equal(0);
             Terms::new(error / left_out.select(1, size)).weighted(&weights)
         })
+    }
+
+    fn is_pure(&self) -> bool {
+        true
     }
 }

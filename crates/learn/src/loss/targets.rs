@@ -1,6 +1,6 @@
 //! Matches targets and weights to predictions. Nothing here broadcasts by accident.
 
-use tritonia_core::internal::{current, elements, untraced};
+use tritonia_core::internal::{check_in_replay, current, elements, untraced};
 use tritonia_core::{DType, Dim, Result, Tensor, bail, checked, ensure};
 
 pub(super) fn same_lengths(a: &[Dim], b: &[Dim]) -> bool {
@@ -61,11 +61,14 @@ pub(crate) fn classes(scores: &Tensor, target: &Tensor) -> Result<Classes> {
     };
     let all = Tensor::arange(&shape[1], DType::I64);
     let mut labels = labels.cast(DType::I64);
+    let count = current(&shape[1]) as f64;
     if target.is_traced() {
-        // Looking the labels up makes one that is out of range an error.
-        labels = all.take(0, &labels);
+        let is_whole = || target.cast(DType::I64).cast(target.dtype()).equal(target);
+        if !check_in_replay(|| is_within(target, count - 1.0) & is_whole()) {
+            // Looking the labels up makes one that is out of range an error.
+            labels = all.take(0, &labels);
+        }
     } else {
-        let count = current(&shape[1]) as f64;
         let valid = |label: f64| (0.0..count).contains(&label) && label.fract() == 0.0;
         if let Some((label, place)) = first_invalid(target, valid)? {
             let last = count - 1.0;
@@ -73,6 +76,12 @@ pub(crate) fn classes(scores: &Tensor, target: &Tensor) -> Result<Classes> {
         }
     }
     Ok(Classes::Chosen(labels.unsqueeze(1).equal(along_channels(&all, shape.len()))))
+}
+
+/// The mask of the elements from 0 to `largest`.
+pub(super) fn is_within(target: &Tensor, largest: f64) -> Tensor {
+    let target = target.cast(DType::F64);
+    target.greater_equal(0) & target.less_equal(largest)
 }
 
 /// The first element that is not `valid`, with words for its row if there are several.

@@ -43,6 +43,10 @@ impl<L: Loss> Loss for PerOutput<L> {
         let own = Tensor::new(&self.weights, [1, self.weights.len()])?;
         checked(|| targets::both(target, &own, inner.as_ref()).map(Some))
     }
+
+    fn is_pure(&self) -> bool {
+        self.loss.is_pure()
+    }
 }
 
 /// A loss that leaves out missing targets: NaN, or a negative number among i64 labels.
@@ -78,5 +82,9 @@ impl<L: Loss> Loss for SkipMissing<L> {
     fn mask(&self, prediction: &Tensor, target: &Tensor) -> Result<Option<Tensor>> {
         let inner = self.0.mask(prediction, target)?;
         checked(|| targets::both(target, &known(target)?, inner.as_ref()).map(Some))
+    }
+
+    fn is_pure(&self) -> bool {
+        self.0.is_pure()
     }
 }

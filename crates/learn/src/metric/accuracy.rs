@@ -28,6 +28,10 @@ impl Metric for Accuracy {
     fn higher_is_better(&self) -> bool {
         true
     }
+
+    fn is_pure(&self) -> bool {
+        true
+    }
 }
 
 /// The share of elements where the prediction is above a threshold just if the target is above 0.5.
@@ -62,6 +66,10 @@ impl Metric for BinaryAccuracy {
     }
 
     fn higher_is_better(&self) -> bool {
+        true
+    }
+
+    fn is_pure(&self) -> bool {
         true
     }
 }

@@ -15,6 +15,10 @@ macro_rules! mean_losses {
             fn totals(&self, prediction: &Tensor, target: &Tensor, mask: &Tensor) -> Result<Tensor> {
                 checked(|| Ok(sum_and_count(&self.weighted(&prediction.cast(DType::F64), target, mask)?)))
             }
+
+            fn is_pure(&self) -> bool {
+                true
+            }
         }
     )*};
 }
@@ -36,6 +40,10 @@ impl Metric for Rmse {
 
     fn value(&self, totals: &[f64]) -> f64 {
         Mse.value(totals).sqrt()
+    }
+
+    fn is_pure(&self) -> bool {
+        true
     }
 }
 
@@ -78,6 +86,10 @@ impl Metric for R2 {
     }
 
     fn higher_is_better(&self) -> bool {
+        true
+    }
+
+    fn is_pure(&self) -> bool {
         true
     }
 }

@@ -47,6 +47,12 @@ pub trait Metric: Send {
         let totals = compile(|| Ok(self.totals(prediction, target, &all)?.cast(DType::F64)))?;
         Ok(self.value(&totals.to_vec()?))
     }
+
+    /// Whether it is known only to record, and always the same, so that a step may be replayed.
+    #[doc(hidden)]
+    fn is_pure(&self) -> bool {
+        false
+    }
 }
 
 impl Metric for Box<dyn Metric + '_> {
@@ -64,6 +70,10 @@ impl Metric for Box<dyn Metric + '_> {
 
     fn higher_is_better(&self) -> bool {
         (**self).higher_is_better()
+    }
+
+    fn is_pure(&self) -> bool {
+        (**self).is_pure()
     }
 }
 

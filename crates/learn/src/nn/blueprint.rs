@@ -194,6 +194,10 @@ impl Module for AnyLayer {
     fn visit_mut(&mut self, visitor: &mut dyn FnMut(&str, &mut Param)) {
         self.layer.visit_mut(visitor);
     }
+
+    fn is_pure(&self) -> bool {
+        self.layer.is_pure()
+    }
 }
 
 impl Model for AnyLayer {

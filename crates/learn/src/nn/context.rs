@@ -50,8 +50,16 @@ impl Context {
 
     /// For one step of training. The seed and the step's number decide every random draw.
     pub fn training(seed: u64, step: u64) -> Self {
-        let key = Rng::new(seed).stream(step).bits() as i64;
-        Self::new(Mode::Known { training: true }, changing(key), changing(0))
+        Self::of_step(changing(Self::step_key(seed, step)))
+    }
+
+    pub(crate) fn step_key(seed: u64, step: u64) -> i64 {
+        Rng::new(seed).stream(step).bits() as i64
+    }
+
+    /// For the step of training with this key, an i64 of rank 0.
+    pub(crate) fn of_step(key: Tensor) -> Self {
+        Self::new(Mode::Known { training: true }, key, changing(0))
     }
 
     fn new(mode: Mode, key: Tensor, first_sample: Tensor) -> Self {

@@ -26,6 +26,7 @@ pub use layers::*;
 pub use module::{Forward, Model, Module, visit_child, visit_child_mut};
 pub use module::{only, set_trainable_values, trainable_values};
 pub use network::{Network, NetworkBlueprint};
+pub(crate) use param::Identity;
 pub use param::{Param, Role};
 pub use rollout::rollout;
 pub use sequential::{Sequential, SequentialBlueprint};

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use smallvec::SmallVec;
 use tritonia_core::internal::{current, untraced};
 use tritonia_core::{
     Convolution, DType, Pad, Padding, PerAxis, Result, Tensor, Window, bail, checked, compile,
@@ -125,6 +126,13 @@ pub trait Module {
             Ok(())
         })
     }
+
+    /// Whether a call is known only to record, and to record the same for as long as the module
+    /// holds the same [`Param`]s. A trainer then replays its steps. A user's code is never taken for that.
+    #[doc(hidden)]
+    fn is_pure(&self) -> bool {
+        false
+    }
 }
 
 /// A module that maps one tensor to another. Every one is a [`Model`].
@@ -203,13 +211,16 @@ fn unknown_path(module: &(impl Module + ?Sized), path: &str) -> tritonia_core::E
     ))
 }
 
-fn joined<'a>(name: &'a str, rest: &str, buffer: &'a mut String) -> &'a str {
+/// Holds most paths without allocating, since a training step visits the model several times.
+type PathBuffer = SmallVec<[u8; 64]>;
+
+fn joined<'a>(name: &'a str, rest: &str, buffer: &'a mut PathBuffer) -> &'a str {
     if rest.is_empty() {
         return name;
     }
     buffer.clear();
-    buffer.extend([name, ".", rest]);
-    buffer
+    [name, ".", rest].iter().for_each(|part| buffer.extend_from_slice(part.as_bytes()));
+    str::from_utf8(buffer).expect("its parts are text")
 }
 
 /// Visits `child` under `name`, for the code that `#[derive(Module)]` writes.
@@ -219,7 +230,7 @@ pub fn visit_child<M: Module + ?Sized>(
     child: &M,
     visitor: &mut dyn FnMut(&str, &Param),
 ) {
-    let mut buffer = String::new();
+    let mut buffer = PathBuffer::new();
     child.visit(&mut |rest, param| visitor(joined(name, rest, &mut buffer), param));
 }
 
@@ -230,7 +241,7 @@ pub fn visit_child_mut<M: Module + ?Sized>(
     child: &mut M,
     visitor: &mut dyn FnMut(&str, &mut Param),
 ) {
-    let mut buffer = String::new();
+    let mut buffer = PathBuffer::new();
     child.visit_mut(&mut |rest, param| visitor(joined(name, rest, &mut buffer), param));
 }
 
@@ -242,6 +253,10 @@ impl Module for Param {
     fn visit_mut(&mut self, visitor: &mut dyn FnMut(&str, &mut Param)) {
         visitor("", self);
     }
+
+    fn is_pure(&self) -> bool {
+        true
+    }
 }
 
 impl<M: Module + ?Sized> Module for Box<M> {
@@ -252,6 +267,10 @@ impl<M: Module + ?Sized> Module for Box<M> {
     fn visit_mut(&mut self, visitor: &mut dyn FnMut(&str, &mut Param)) {
         (**self).visit_mut(visitor);
     }
+
+    fn is_pure(&self) -> bool {
+        (**self).is_pure()
+    }
 }
 
 impl<M: Module> Module for Option<M> {
@@ -261,6 +280,10 @@ impl<M: Module> Module for Option<M> {
 
     fn visit_mut(&mut self, visitor: &mut dyn FnMut(&str, &mut Param)) {
         self.iter_mut().for_each(|module| module.visit_mut(visitor));
+    }
+
+    fn is_pure(&self) -> bool {
+        self.iter().all(M::is_pure)
     }
 }
 
@@ -278,6 +301,10 @@ macro_rules! collections {
                     visit_child_mut(&key.to_string(), child, visitor);
                 }
             }
+
+            fn is_pure(&self) -> bool {
+                self.iter()$(.$keyed())?.all(|(_, child)| child.is_pure())
+            }
         }
     )*};
 }
@@ -294,6 +321,10 @@ macro_rules! settings {
             fn visit(&self, _: &mut dyn FnMut(&str, &Param)) {}
 
             fn visit_mut(&mut self, _: &mut dyn FnMut(&str, &mut Param)) {}
+
+            fn is_pure(&self) -> bool {
+                true
+            }
         }
     )*};
 }

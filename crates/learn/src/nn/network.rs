@@ -128,6 +128,10 @@ impl Module for Network {
             .iter_mut()
             .for_each(|node| visit_child_mut(&node.name, &mut node.layer, visitor));
     }
+
+    fn is_pure(&self) -> bool {
+        self.layers().all(AnyLayer::is_pure)
+    }
 }
 
 impl Model for Network {

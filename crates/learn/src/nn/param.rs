@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 
 use tritonia_core::Tensor;
-use tritonia_core::internal::with_fixed_shape;
+use tritonia_core::internal::{fix_shape, with_fixed_shape};
 
 /// What changes a [`Param`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -19,12 +19,12 @@ pub enum Role {
     Constant,
 }
 
-/// Tells a parameter from all others, its clones included.
+/// Differs from every other. It tells a parameter from all others, its clones included.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) struct Identity(u64);
+pub(crate) struct Identity(u64);
 
 impl Identity {
-    fn fresh() -> Self {
+    pub(crate) fn fresh() -> Self {
         static NEXT: AtomicU64 = AtomicU64::new(0);
         Self(NEXT.fetch_add(1, Ordering::Relaxed))
     }
@@ -38,7 +38,9 @@ pub struct Param {
     value: Tensor,
     role: Role,
     frozen: bool,
-    pub(super) identity: Identity,
+    pub(crate) identity: Identity,
+    /// Of the optimiser's update that wrote the value, which so knows how large that can be.
+    mark: Option<Identity>,
     /// For resuming old checkpoints, where this parameter was a constant or shared another's
     /// tensor: the path to read its value from if its own is absent. If that is absent too, it
     /// keeps its value.
@@ -70,7 +72,7 @@ impl Param {
     #[doc(hidden)]
     pub fn with_role(value: Tensor, role: Role) -> Self {
         let (value, identity) = (with_fixed_shape(value), Identity::fresh());
-        Self { value, role, frozen: false, identity, stand_in: None, twins: None }
+        Self { value, role, frozen: false, identity, mark: None, stand_in: None, twins: None }
     }
 
     /// The tensor.
@@ -81,7 +83,15 @@ impl Param {
     /// Replaces the tensor with any other. [`Module::set_parameter`](super::Module::set_parameter)
     /// also checks the shape.
     pub fn set(&mut self, value: Tensor) {
-        self.value = with_fixed_shape(value);
+        (self.value, self.mark) = (with_fixed_shape(value), None);
+    }
+
+    /// Takes `value` with its `mark`, and gives back the tensor and the mark that it had.
+    #[inline]
+    pub(crate) fn swap(&mut self, value: &mut Tensor, mark: Option<Identity>) -> Option<Identity> {
+        std::mem::swap(&mut self.value, value);
+        fix_shape(&mut self.value);
+        std::mem::replace(&mut self.mark, mark)
     }
 
     /// What changes this parameter.

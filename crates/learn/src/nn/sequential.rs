@@ -70,6 +70,10 @@ impl Module for Sequential {
     fn visit_mut(&mut self, visitor: &mut dyn FnMut(&str, &mut Param)) {
         self.0.visit_mut(visitor);
     }
+
+    fn is_pure(&self) -> bool {
+        self.0.is_pure()
+    }
 }
 
 impl Forward for Sequential {

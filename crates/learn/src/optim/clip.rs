@@ -8,6 +8,12 @@ use tritonia_core::{DType, Result, Tensor, ensure};
 pub trait Clip: Send {
     /// Changes the gradients of all trainable parameters, keeping their shapes.
     fn clip(&self, gradients: &mut [Tensor]) -> Result<()>;
+
+    /// Whether it is known only to record, and always the same, so that a step may be replayed.
+    #[doc(hidden)]
+    fn is_pure(&self) -> bool {
+        false
+    }
 }
 
 impl<F: Fn(&mut [Tensor]) -> Result<()> + Send> Clip for F {
@@ -42,6 +48,10 @@ impl Clip for ClipValue {
         gradients.iter_mut().for_each(|gradient| *gradient = gradient.clamp(low, high));
         Ok(())
     }
+
+    fn is_pure(&self) -> bool {
+        true
+    }
 }
 
 /// Scales all gradients by one factor, so that their joint Euclidean norm stays within a limit.
@@ -67,5 +77,9 @@ impl Clip for ClipNorm {
         let factor = (self.0 / (total.sqrt() + NORM_GUARD)).minimum(1);
         gradients.iter_mut().for_each(|gradient| *gradient *= factor.cast(gradient.dtype()));
         Ok(())
+    }
+
+    fn is_pure(&self) -> bool {
+        true
     }
 }

@@ -16,6 +16,7 @@ pub use clip::{Clip, ClipNorm, ClipValue};
 pub(crate) use method::no_residuals;
 pub use method::{Method, Objective, Residuals, Stall};
 pub use optimiser::Optimiser;
+pub(crate) use optimiser::Replays;
 pub use quasi_newton::QuasiNewton;
 pub use regularise::{L1, L2, Regulariser};
 pub use rules::{Adagrad, Adam, RmsProp, Rule, Sgd};

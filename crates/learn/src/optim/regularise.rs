@@ -21,6 +21,12 @@ pub trait Regulariser: Send {
             false => Ok(None),
         }
     }
+
+    /// Whether it is known only to record, and always the same, so that a step may be replayed.
+    #[doc(hidden)]
+    fn is_pure(&self) -> bool {
+        false
+    }
 }
 
 impl<F: Fn(&str, &Tensor) -> Result<Option<Tensor>> + Send> Regulariser for F {
@@ -45,6 +51,10 @@ impl Regulariser for L1 {
         check_size("the L1 penalty", self.0)?;
         Ok((self.0 > 0.0).then(|| parameter.sign() * self.0))
     }
+
+    fn is_pure(&self) -> bool {
+        true
+    }
 }
 
 /// The penalty `strength * sum(w^2) / 2`: PyTorch's `weight_decay`, outside AdamW.
@@ -62,5 +72,9 @@ impl Regulariser for L2 {
     fn gradient(&self, _: &str, parameter: &Tensor) -> Result<Option<Tensor>> {
         check_size("the L2 penalty", self.0)?;
         Ok((self.0 > 0.0).then(|| parameter * self.0))
+    }
+
+    fn is_pure(&self) -> bool {
+        true
     }
 }

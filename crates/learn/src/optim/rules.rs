@@ -28,6 +28,18 @@ pub trait Rule: Send {
         state: &mut [Tensor],
         factors: &[Tensor],
     ) -> Tensor;
+
+    /// For a rule that treats all elements alike, whatever their parameter: its factors, with zeros
+    /// after them. Parameters are then updated as one vector, and in place.
+    #[doc(hidden)]
+    fn elementwise_factors(&self, _rate: f64, _step: u64) -> Result<Option<[f64; 2]>> {
+        Ok(None)
+    }
+}
+
+/// The first so many of a rule's [`Rule::elementwise_factors`].
+fn first_factors(rule: &impl Rule, count: usize, rate: f64, step: u64) -> Result<Vec<f64>> {
+    Ok(rule.elementwise_factors(rate, step)?.into_iter().flatten().take(count).collect())
 }
 
 fn check_memory(name: &str, value: f64) -> Result<()> {
@@ -87,10 +99,14 @@ impl Rule for Sgd {
         usize::from(self.momentum != 0.0)
     }
 
-    fn factors(&self, rate: f64, _: u64) -> Result<Vec<f64>> {
+    fn factors(&self, rate: f64, step: u64) -> Result<Vec<f64>> {
+        first_factors(self, 1, rate, step)
+    }
+
+    fn elementwise_factors(&self, rate: f64, _: u64) -> Result<Option<[f64; 2]>> {
         check_size("momentum", self.momentum)?;
         ensure!(!self.nesterov || self.momentum > 0.0, "nesterov needs a momentum above 0");
-        Ok(vec![rate])
+        Ok(Some([rate, 0.0]))
     }
 
     fn update(
@@ -148,15 +164,19 @@ impl Rule for Adam {
         2
     }
 
+    fn factors(&self, rate: f64, step: u64) -> Result<Vec<f64>> {
+        first_factors(self, 2, rate, step)
+    }
+
     /// The state holds sums. Dividing each by the total weight of its terms gives the bias-corrected
     /// average, and those divisions move into the rate and epsilon, so they cost nothing per element.
-    fn factors(&self, rate: f64, step: u64) -> Result<Vec<f64>> {
+    fn elementwise_factors(&self, rate: f64, step: u64) -> Result<Option<[f64; 2]>> {
         check_memory("the first beta", self.betas.0)?;
         check_memory("the second beta", self.betas.1)?;
         check_size("epsilon", self.epsilon)?;
         let total_weight = |beta: f64| (1.0 - beta.powf(step as f64)) / (1.0 - beta);
         let root = total_weight(self.betas.1).sqrt();
-        Ok(vec![rate * root / total_weight(self.betas.0), self.epsilon * root])
+        Ok(Some([rate * root / total_weight(self.betas.0), self.epsilon * root]))
     }
 
     fn update(
@@ -216,9 +236,13 @@ impl Rule for RmsProp {
     }
 
     fn factors(&self, rate: f64, step: u64) -> Result<Vec<f64>> {
+        first_factors(self, 1, rate, step)
+    }
+
+    fn elementwise_factors(&self, rate: f64, step: u64) -> Result<Option<[f64; 2]>> {
         check_memory("alpha", self.alpha)?;
         check_size("epsilon", self.epsilon)?;
-        self.descent().factors(rate, step)
+        self.descent().elementwise_factors(rate, step)
     }
 
     fn update(
@@ -269,9 +293,13 @@ impl Rule for Adagrad {
         1
     }
 
-    fn factors(&self, rate: f64, _: u64) -> Result<Vec<f64>> {
+    fn factors(&self, rate: f64, step: u64) -> Result<Vec<f64>> {
+        first_factors(self, 1, rate, step)
+    }
+
+    fn elementwise_factors(&self, rate: f64, _: u64) -> Result<Option<[f64; 2]>> {
         check_size("epsilon", self.epsilon)?;
-        Ok(vec![rate])
+        Ok(Some([rate, 0.0]))
     }
 
     fn update(

@@ -28,7 +28,7 @@ pub use ranks::Mpi;
 pub use ranks::Ranks;
 pub use stop::Stop;
 pub use tensorboard::TensorBoard;
-pub use trainer::{Evaluation, Trainer};
+pub use trainer::{Evaluation, Stepper, Trainer};
 
 use std::time::{Duration, Instant};
 

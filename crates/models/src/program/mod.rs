@@ -221,6 +221,11 @@ impl Module for Program {
         (self.inputs, self.state) = (inputs, state);
         Ok(())
     }
+
+    /// Only `set_dtype` changes the body, and that makes new parameters.
+    fn is_pure(&self) -> bool {
+        true
+    }
 }
 
 impl Model for Program {

@@ -17,6 +17,7 @@ use crate::nn::{
 /// Parameters: `weight`, `[heads * outputs, inputs]`; `source` and `target`, `[heads, outputs]`;
 /// if it is built for edge features `edge`, `[heads, edge features]`; and `bias`.
 #[derive(Clone, Debug, Module)]
+#[module(pure)]
 #[doc(alias = "GATConv")]
 pub struct GraphAttention {
     weight: Param,

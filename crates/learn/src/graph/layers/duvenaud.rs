@@ -24,6 +24,7 @@ use crate::nn::{
 /// features]`, and `steps.t.readout`, `[outputs, width]`.
 #[doc(alias = "MFConv")]
 #[derive(Clone, Debug, Module)]
+#[module(pure)]
 pub struct Duvenaud {
     steps: Vec<Step>,
     message_activation: AnyLayer,
@@ -34,6 +35,7 @@ pub struct Duvenaud {
 }
 
 #[derive(Clone, Debug, Module)]
+#[module(pure)]
 struct Step {
     weight: Param,
     readout: Param,

@@ -13,6 +13,7 @@ use crate::nn::{
 ///
 /// Parameters: `weight`, `[outputs, inputs]`, and if asked for `bias`, `[outputs]`.
 #[derive(Clone, Debug, Module)]
+#[module(pure)]
 #[doc(alias = "GCNConv")]
 pub struct Kipf {
     weight: Param,

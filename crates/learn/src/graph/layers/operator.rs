@@ -17,6 +17,7 @@ use crate::nn::{
 /// Parameters: `hidden.weight` (`U`), `[hidden, edge features]`; `hidden.bias`; `kernel_weight`
 /// (`V`), `[outputs * inputs, hidden]`; `kernel_bias`; `weight`, `[outputs, inputs]`; and `bias`.
 #[derive(Clone, Debug, Module)]
+#[module(pure)]
 #[doc(alias = "graph_nop", alias = "NNConv")]
 pub struct GraphOperator {
     hidden: Linear,

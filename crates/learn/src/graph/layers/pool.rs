@@ -8,6 +8,7 @@ use crate::nn::{Context, Model, Module};
 /// Pools the vertices of each graph: `[vertices, ..]` to `[graphs, ..]`. An empty graph gives 0.
 #[doc(alias = "readout", alias = "global_pool")]
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Module)]
+#[module(pure)]
 #[non_exhaustive]
 pub enum GraphPool {
     /// The sum, for what grows with the graph, such as an energy.

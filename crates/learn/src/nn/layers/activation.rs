@@ -16,6 +16,7 @@ use crate::nn::{Blueprint, Context, Example, Forward, Initialiser, Module, Param
 /// It parses from names such as `leaky_relu`, which take the defaults given here. For one of your
 /// own, use [`Lambda`].
 #[derive(Clone, Copy, Debug, PartialEq, Module)]
+#[module(pure)]
 #[non_exhaustive]
 pub enum Activation {
     /// `x`.
@@ -179,6 +180,7 @@ impl Forward for Lambda {
 ///
 /// Parameter: `weight`, `[channels]`, which starts at 0.25.
 #[derive(Clone, Debug, Module)]
+#[module(pure)]
 pub struct PRelu {
     weight: Param,
 }

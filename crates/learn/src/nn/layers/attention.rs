@@ -14,6 +14,7 @@ use crate::nn::{Blueprint, Context, Example, Fan, Forward, Initialiser, Model, M
 /// Parameters: those of the [`Linear`] layers `query`, `key`, `value` and `output`.
 #[doc(alias = "MultiheadAttention")]
 #[derive(Clone, Debug, Module)]
+#[module(pure)]
 pub struct Attention {
     query: Linear,
     key: Linear,

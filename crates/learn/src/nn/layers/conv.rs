@@ -14,6 +14,7 @@ use crate::nn::{Blueprint, Context, Example, Forward, Module, Param, only};
 /// Parameters: `bias`, `[filters]`, and `weight`, which is `[filters, channels / groups, taps..]`,
 /// or `[channels, filters / groups, taps..]` when transposed.
 #[derive(Clone, Debug, Module)]
+#[module(pure)]
 pub struct Conv {
     weight: Param,
     bias: Option<Param>,

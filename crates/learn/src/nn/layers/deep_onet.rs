@@ -19,6 +19,7 @@ use crate::nn::{
 ///
 /// Parameters: those of `branch` and `trunk`, and `bias`, `[outputs]`.
 #[derive(Clone, Debug, Module)]
+#[module(pure)]
 pub struct DeepOnet {
     branch: AnyLayer,
     trunk: AnyLayer,

@@ -17,6 +17,7 @@ fn checked_rate(rate: f64) -> Result<f64> {
 /// Zeroes each element of `[batch, ..]` with some probability, and scales the rest to keep the
 /// mean (Srivastava et al., 2014).
 #[derive(Clone, Debug, Module)]
+#[module(pure)]
 pub struct Dropout {
     rate: f64,
     whole_channels: bool,
@@ -53,6 +54,7 @@ impl Forward for Dropout {
 /// Zeroes cubes in each channel of `[batch, channels, lengths..]`, for any number of spatial axes
 /// (Ghiasi et al., 2018). Each sample is then divided by the share of it that was kept.
 #[derive(Clone, Debug, Module)]
+#[module(pure)]
 pub struct DropBlock {
     rate: f64,
     block: usize,

@@ -13,6 +13,7 @@ use crate::nn::{
 ///
 /// Parameter: `weight`, `[entries, features]`, which starts standard normal.
 #[derive(Clone, Debug, Module)]
+#[module(pure)]
 pub struct Embedding {
     weight: Param,
 }

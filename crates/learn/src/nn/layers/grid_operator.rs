@@ -10,6 +10,7 @@ use crate::nn::initialiser::orthonormal_rows;
 use crate::nn::{Blueprint, Context, Example, Forward, Initialiser, Module, Param, only};
 
 #[derive(Clone, Debug, Module)]
+#[module(pure)]
 enum Kernel {
     Mean { weight: Param },
     FixedExponentials { mixing: Param },
@@ -27,6 +28,7 @@ enum Kernel {
 /// Below, `t` and `s` are the input and the output grid, equally spaced from 0 to 1. `W` and `b`
 /// are the parameters of the [`Linear`] layer `dense`, and the others are under `kernel`.
 #[derive(Clone, Debug, Module)]
+#[module(pure)]
 pub struct GridOperator {
     dense: Linear,
     kernel: Kernel,

@@ -11,6 +11,7 @@ const HIGHEST_DEGREE: usize = 32;
 
 /// Equally spaced functions of one variable, over the range from `low` to `high`.
 #[derive(Clone, Copy, Debug, Module)]
+#[module(pure)]
 struct Basis {
     /// That of B-splines. Gaussians have none.
     degree: Option<usize>,
@@ -52,6 +53,7 @@ impl Basis {
 ///
 /// Parameters: those of the [`Linear`] layer `base`, and `coefficients`, `[outputs, inputs, functions]`.
 #[derive(Clone, Debug, Module)]
+#[module(pure)]
 pub struct Kan {
     base: Linear,
     coefficients: Param,

@@ -11,6 +11,7 @@ use crate::nn::{Blueprint, Context, Example, Forward, Module, Param, only};
 /// Parameters: `weight`, `[outputs, inputs]`, and `bias`, `[outputs]`.
 #[doc(alias = "Dense")]
 #[derive(Clone, Debug, Module)]
+#[module(pure)]
 pub struct Linear {
     weight: Param,
     bias: Option<Param>,

@@ -108,6 +108,7 @@ fn affine(
 ///
 /// Parameters, all `[channels]`: `weight`, `bias`, and the buffers `running_mean` and `running_var`.
 #[derive(Clone, Debug, Module)]
+#[module(pure)]
 pub struct BatchNorm {
     weight: Option<Param>,
     bias: Option<Param>,
@@ -190,6 +191,7 @@ impl Blueprint for NormBlueprint<BatchNorm> {
 ///
 /// Parameters: `weight` and `bias`, with the shape of those axes.
 #[derive(Clone, Debug, Module)]
+#[module(pure)]
 pub struct LayerNorm {
     weight: Option<Param>,
     bias: Option<Param>,
@@ -260,6 +262,7 @@ impl Blueprint for NormBlueprint<LayerNorm> {
 ///
 /// Parameters: `weight` and `bias`, `[channels]`.
 #[derive(Clone, Debug, Module)]
+#[module(pure)]
 pub struct GroupNorm {
     weight: Option<Param>,
     bias: Option<Param>,

@@ -7,6 +7,7 @@ use super::{Activation, Linear};
 use crate::nn::{Blueprint, Context, Example, Forward, Initialiser, Module, only};
 
 #[derive(Clone, Copy, Debug, PartialEq, Module)]
+#[module(pure)]
 enum Cell {
     Elman(Activation),
     Gru,
@@ -53,6 +54,7 @@ impl Tensors for RecurrentState {
 /// gate. They start uniform within `±1 / sqrt(size)`.
 #[doc(alias = "RNN", alias = "GRU", alias = "LSTM")]
 #[derive(Clone, Debug, Module)]
+#[module(pure)]
 pub struct Recurrent {
     input: Linear,
     hidden: Linear,

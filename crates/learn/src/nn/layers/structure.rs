@@ -7,6 +7,7 @@ use crate::nn::{Context, Forward, Model, Module};
 
 /// Pools each channel of `[batch, channels, lengths..]`: sliding, adaptive or global.
 #[derive(Clone, Debug, Module)]
+#[module(pure)]
 #[non_exhaustive]
 pub enum Pool {
     /// As [`Tensor::max_pool`].
@@ -26,6 +27,7 @@ impl Forward for Pool {
 
 /// Pads the spatial axes of `[batch, channels, lengths..]`.
 #[derive(Clone, Debug, Module)]
+#[module(pure)]
 pub struct PadAxes {
     #[module(skip)]
     widths: Vec<(usize, usize)>,
@@ -49,6 +51,7 @@ impl Forward for PadAxes {
 
 /// `[batch, ..]` to `[batch, features]`, in row-major order.
 #[derive(Clone, Copy, Debug, Module)]
+#[module(pure)]
 pub struct Flatten;
 
 impl Forward for Flatten {
@@ -59,6 +62,7 @@ impl Forward for Flatten {
 
 /// Gives each sample of `[batch, ..]` another shape.
 #[derive(Clone, Debug, Module)]
+#[module(pure)]
 pub struct Reshape {
     shape: Vec<isize>,
 }
@@ -83,6 +87,7 @@ impl Forward for Reshape {
 
 /// Reorders the axes, as [`Tensor::permute`]: `[0, 2, 1]` turns channels into features.
 #[derive(Clone, Debug, Module)]
+#[module(pure)]
 pub struct Permute {
     order: Vec<isize>,
 }
@@ -102,6 +107,7 @@ impl Forward for Permute {
 
 /// Joins one or more inputs of one rank into one output.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Module)]
+#[module(pure)]
 #[non_exhaustive]
 pub enum Merge {
     /// The sum of equal shapes.

@@ -8,6 +8,7 @@ use crate::nn::{Context, Forward, Module};
 
 /// How [`Upsample`] fills in between cells.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Module)]
+#[module(pure)]
 #[non_exhaustive]
 pub enum Interpolation {
     /// Output `i` copies input `floor(i * inputs / outputs)`.
@@ -22,6 +23,7 @@ pub enum Interpolation {
 
 /// Resamples `[batch, channels, lengths..]`, for any number of spatial axes.
 #[derive(Clone, Debug, Module)]
+#[module(pure)]
 pub struct Upsample {
     sizes: Vec<usize>,
     relative: bool,

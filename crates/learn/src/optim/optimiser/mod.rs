@@ -1,17 +1,22 @@
 //! The optimiser: its settings, its clocks and its memory.
 
+mod memory;
+mod replay;
 mod saved;
 mod search;
 mod step;
+mod update;
 
-use std::collections::BTreeMap;
 use std::fmt;
 
+use memory::Memory;
+pub(crate) use replay::Replays;
+use tritonia_core::Rng;
 use tritonia_core::internal::Routine;
-use tritonia_core::{Rng, Tensor};
+use update::Overwriting;
 
 use super::{Clip, Method, Regulariser, Rule, Schedule};
-use crate::nn::Context;
+use crate::nn::{Context, Identity};
 
 /// What a schedule counts.
 #[derive(Clone, Copy)]
@@ -24,14 +29,6 @@ enum Algorithm {
     /// Is given one gradient, and is compiled into the step.
     Rule(Box<dyn Rule>),
     Method(Box<dyn Method>),
-}
-
-/// What the optimiser remembers of one parameter.
-#[derive(Default)]
-struct ParameterState {
-    /// Behind the optimiser's own count, if the parameter has been frozen for a while.
-    updates: u64,
-    slots: Vec<Tensor>,
 }
 
 /// Moves a model's trainable parameters down a loss, one compiled step at a time.
@@ -64,13 +61,16 @@ pub struct Optimiser {
     decay: f64,
     clips: Vec<Box<dyn Clip>>,
     regularisers: Vec<Box<dyn Regulariser>>,
+    /// Stands for the clips and the regularisers, in a recording that holds them.
+    adjustments: Identity,
     schedules: Vec<(Clock, Box<dyn Schedule>)>,
     seed: u64,
     steps: u64,
     epochs: u64,
-    memory: BTreeMap<String, ParameterState>,
-    /// The rule's update, which would otherwise be most of what a step records.
-    update: Routine,
+    memory: Memory,
+    overwriting: Option<Overwriting>,
+    /// Any other update by the rule, which would otherwise be most of what a step records.
+    routine: Routine,
 }
 
 impl Optimiser {
@@ -87,12 +87,14 @@ impl Optimiser {
             decay: 0.0,
             clips: Vec::new(),
             regularisers: Vec::new(),
+            adjustments: Identity::fresh(),
             schedules: Vec::new(),
             seed: 0,
             steps: 0,
             epochs: 0,
-            memory: BTreeMap::new(),
-            update: Routine::default(),
+            memory: Memory::default(),
+            overwriting: None,
+            routine: Routine::default(),
         }
     }
 
@@ -100,14 +102,14 @@ impl Optimiser {
     #[must_use]
     pub fn clip(mut self, clip: impl Clip + 'static) -> Self {
         self.clips.push(Box::new(clip));
-        self
+        Self { adjustments: Identity::fresh(), ..self }
     }
 
     /// Adds a penalty on the parameters.
     #[must_use]
     pub fn regularise(mut self, regulariser: impl Regulariser + 'static) -> Self {
         self.regularisers.push(Box::new(regulariser));
-        self
+        Self { adjustments: Identity::fresh(), ..self }
     }
 
     tritonia_core::setters! {

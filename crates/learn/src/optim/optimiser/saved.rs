@@ -5,7 +5,8 @@ use std::collections::BTreeMap;
 use tritonia_core::internal::with_fixed_shape;
 use tritonia_core::{Error, Result, Tensor, bail, ensure};
 
-use super::{Algorithm, Optimiser, ParameterState};
+use super::memory::{Memory, ParameterState};
+use super::{Algorithm, Optimiser};
 use crate::optim::Method;
 
 const COUNTERS: &str = "counters";
@@ -45,7 +46,7 @@ impl Optimiser {
         for (number, (_, schedule)) in self.schedules.iter().enumerate() {
             state.insert(schedule_name(number), Tensor::vector(&schedule.state()));
         }
-        for (path, memory) in &self.memory {
+        for memory @ ParameterState { path, .. } in &self.memory.0 {
             state.insert(format!("{UPDATES}{path}"), Tensor::vector(&[memory.updates as i64]));
             let slots = memory.slots.iter().enumerate();
             state.extend(slots.map(|(slot, tensor)| (slot_name(slot, path), tensor.clone())));
@@ -73,7 +74,7 @@ impl Optimiser {
             self.slots()
         );
         let rate_override = state.get("rate").map(|rate| rate.item()).transpose()?;
-        let mut memory = BTreeMap::new();
+        let mut memory = Vec::new();
         for (name, updates) in state {
             if let Some(path) = name.strip_prefix(UPDATES) {
                 let [updates @ 0..=i64::MAX] = updates.to_vec::<i64>()?[..] else {
@@ -81,7 +82,7 @@ impl Optimiser {
                 };
                 let slot = |slot| entry(&slot_name(slot, path)).cloned().map(with_fixed_shape);
                 let slots = (0..self.slots()).map(slot).collect::<Result<_>>()?;
-                memory.insert(path.to_owned(), ParameterState { updates: updates as u64, slots });
+                memory.push(ParameterState { path: path.into(), updates: updates as u64, slots });
             }
         }
         let saved = |number| state.get(&*schedule_name(number)).map_or(Ok(vec![]), |s| s.to_vec());
@@ -94,7 +95,7 @@ impl Optimiser {
             method.restore(&state.iter().filter_map(own).collect())?;
         }
         (self.seed, self.steps, self.epochs) = (seed as u64, steps as u64, epochs as u64);
-        (self.memory, self.rate_override) = (memory, rate_override);
+        (self.memory, self.overwriting, self.rate_override) = (Memory(memory), None, rate_override);
         Ok(())
     }
 

@@ -1,35 +1,22 @@
-//! One step: new values are proposed inside a compiled closure, and stored only if they are sound.
+//! One step: the gradients are computed, clipped and regularised in one plan, and then followed.
 
-use tritonia_core::internal::{from_bytes, is_tracing, with_fixed_shape};
+use tritonia_core::internal::is_tracing;
 use tritonia_core::tensors::leaves;
-use tritonia_core::{DType, Error, Result, Tensor, Tensors, bail, compile, ensure};
+use tritonia_core::{Error, Result, Tensor, Tensors, bail, compile, ensure};
 
-use super::{Algorithm, Optimiser, ParameterState};
-use crate::nn::{self, Context, Gradients, Module};
+use super::{Algorithm, Optimiser};
+use crate::nn::{self, Context, Gradients, Module, Updates};
 use crate::optim::Rule;
 use crate::optim::rules::check_size;
 
 pub(super) const INSIDE_A_TRANSFORM: &str =
     "a step compiles itself: call it outside `compile` and transforms";
 
-/// The new value and state of each trainable parameter, and the sum of all the values, which is
-/// finite only if they all are.
-type Proposal = (Vec<(Tensor, Vec<Tensor>)>, Tensor);
-
-/// The changing numbers of a step, which parameters of one type and age share.
-struct Factors {
-    dtype: DType,
-    update: u64,
-    of_rule: Vec<Tensor>,
-    /// What decoupled decay leaves of a parameter.
-    kept: Option<Tensor>,
-}
-
 impl Optimiser {
     /// Takes one step down `loss`, and returns the loss from before the step.
     ///
-    /// The closure calls the model that it is given, and returns one number. The forward pass, the
-    /// gradient and the update run as one compiled plan.
+    /// The closure calls the model that it is given, and returns one number. The forward pass and
+    /// the gradient run as one compiled plan.
     ///
     /// A line search calls the closure for each trial, and returns the loss from after the step. If
     /// the closure is not the function that it was, call [`Optimiser::objective_changed`] first.
@@ -60,7 +47,7 @@ impl Optimiser {
         self.follow(model, gradients).map_err(|error| self.at_step(error))
     }
 
-    fn at_step(&self, error: Error) -> Error {
+    pub(crate) fn at_step(&self, error: Error) -> Error {
         error.within(format_args!("step {}", self.steps + 1))
     }
 
@@ -74,32 +61,40 @@ impl Optimiser {
             return self.search_down(model, loss);
         }
         let rate = self.checked_rate()?;
-        let (result, updates, proposal) = compile(|| {
-            let mut cx = self.context();
-            let (result, gradients) = nn::gradients(model, &mut cx, loss)?;
-            Ok((result, cx.updates(model), self.propose(model, &gradients, rate)?))
-        })?;
+        let (result, gradients, updates) =
+            compile(|| self.differentiate(model, &mut self.context(), loss))?;
         check_loss(leaves(&result)[0].item()?)?;
-        self.commit(model, proposal)?;
+        self.update(model, &gradients, rate)?;
         updates.apply(model)?;
         Ok(result)
+    }
+
+    /// Records the result of `loss`, the gradients that the rule is to follow, and new buffers.
+    pub(super) fn differentiate<M: Module + Clone, Y: Tensors>(
+        &self,
+        model: &M,
+        cx: &mut Context,
+        loss: impl FnOnce(&M, &mut Context) -> Result<Y>,
+    ) -> Result<(Y, Vec<Tensor>, Updates)> {
+        let (result, gradients) = nn::gradients(model, cx, loss)?;
+        Ok((result, self.adjusted(model, &gradients)?, cx.updates(model)))
     }
 
     /// [`Optimiser::apply`], for a caller that names the place of an error itself.
     pub(super) fn follow(&mut self, model: &mut impl Module, gradients: &Gradients) -> Result<()> {
         let rate = self.checked_rate()?;
-        let proposal = compile(|| self.propose(model, gradients, rate))?;
-        self.commit(model, proposal)
+        let gradients = self.adjusted(model, gradients)?;
+        self.update(model, &gradients, rate)
     }
 
-    fn rule(&self) -> Result<&dyn Rule> {
+    pub(super) fn rule(&self) -> Result<&dyn Rule> {
         match &self.algorithm {
             Algorithm::Rule(rule) => Ok(rule.as_ref()),
             Algorithm::Method(_) => bail!("a line search evaluates the loss itself: use `step`"),
         }
     }
 
-    fn checked_rate(&self) -> Result<f64> {
+    pub(super) fn checked_rate(&self) -> Result<f64> {
         ensure!(!is_tracing(), "{INSIDE_A_TRANSFORM}");
         self.schedules.iter().try_for_each(|(_, schedule)| schedule.check())?;
         let rate = self.learning_rate();
@@ -108,106 +103,29 @@ impl Optimiser {
         Ok(rate)
     }
 
-    fn propose(&self, model: &impl Module, gradients: &Gradients, rate: f64) -> Result<Proposal> {
+    /// The gradients after the clips, with those of the regularisers.
+    fn adjusted(&self, model: &impl Module, gradients: &Gradients) -> Result<Vec<Tensor>> {
         let parameters = parameters_for(model, gradients)?;
-        let mut clipped = gradients.tensors().to_vec();
-        self.clips.iter().try_for_each(|clip| clip.clip(&mut clipped))?;
-
-        let mut all_factors = Vec::new();
-        let mut proposed = Vec::with_capacity(parameters.len());
-        let mut total = Tensor::zeros([0usize; 0], DType::F64);
-        for ((path, mut value), mut gradient) in parameters.into_iter().zip(clipped) {
-            for regulariser in &self.regularisers {
-                if let Some(penalty) = regulariser.gradient(path, &value)? {
-                    gradient += penalty;
+        let mut adjusted = gradients.tensors().to_vec();
+        if self.clips.is_empty() && self.regularisers.is_empty() {
+            return Ok(adjusted);
+        }
+        compile(|| {
+            self.clips.iter().try_for_each(|clip| clip.clip(&mut adjusted))?;
+            for ((path, value), gradient) in parameters.iter().zip(&mut adjusted) {
+                for regulariser in &self.regularisers {
+                    if let Some(penalty) = regulariser.gradient(path, value)? {
+                        *gradient += penalty;
+                    }
                 }
             }
-            let (updates, slots) = self.recall(path, &value)?;
-            let factors = self.factors(&mut all_factors, value.dtype(), updates + 1, rate)?;
-            let (change, slots) = self.advance(&value, gradient, slots, &factors.of_rule)?;
-            if let Some(kept) = &factors.kept {
-                value *= kept;
-            }
-            value -= change;
-            total += value.sum().cast(DType::F64);
-            proposed.push((value, slots));
-        }
-        Ok((proposed, total))
+            Ok(adjusted)
+        })
     }
 
-    /// What the rule subtracts from a parameter, and its next state.
-    fn advance(
-        &self,
-        value: &Tensor,
-        gradient: Tensor,
-        mut state: Vec<Tensor>,
-        factors: &[Tensor],
-    ) -> Result<(Tensor, Vec<Tensor>)> {
-        let (rule, slots) = (self.rule()?, state.len());
-        state.extend([value.clone(), gradient].into_iter().chain(factors.iter().cloned()));
-        let mut results = self.update.call(&state, |inputs| {
-            let (mut state, rest) = (inputs[..slots].to_vec(), &inputs[slots..]);
-            let change = rule.update(&rest[0], &rest[1], &mut state, &rest[2..]);
-            [state, vec![change]].concat()
-        })?;
-        Ok((results.remove(slots), results))
-    }
-
-    /// A parameter's number of updates so far, and its state.
-    fn recall(&self, path: &str, value: &Tensor) -> Result<(u64, Vec<Tensor>)> {
-        let (dtype, shape) = (value.dtype(), value.shape());
-        let Some(memory) = self.memory.get(path) else {
-            // Zeros that hold values, so that the first step runs the same plan as the rest.
-            let bytes = vec![0; shape.iter().product::<usize>() * dtype.size()];
-            let zeros = |_| from_bytes(dtype, &shape, &bytes).map(with_fixed_shape);
-            return Ok((0, (0..self.rule()?.slots()).map(zeros).collect::<Result<_>>()?));
-        };
-        ensure!(
-            memory.slots.iter().all(|slot| slot.dtype() == dtype && slot.shape() == shape),
-            "parameter `{path}` has changed its shape or type since its last step: \
-             use a new optimiser"
-        );
-        Ok((memory.updates, memory.slots.clone()))
-    }
-
-    fn factors<'a>(
-        &self,
-        known: &'a mut Vec<Factors>,
-        dtype: DType,
-        update: u64,
-        rate: f64,
-    ) -> Result<&'a Factors> {
-        let found = known.iter().position(|known| (known.dtype, known.update) == (dtype, update));
-        if found.is_none() {
-            let scalar = |value| Tensor::scalar(value, dtype);
-            let of_rule = self.rule()?.factors(rate, update)?.into_iter().map(scalar).collect();
-            let kept = (self.decay > 0.0).then(|| scalar(1.0 - rate * self.decay));
-            known.push(Factors { dtype, update, of_rule, kept });
-        }
-        Ok(&known[found.unwrap_or(known.len() - 1)])
-    }
-
-    fn commit(&mut self, model: &mut impl Module, (proposed, total): Proposal) -> Result<()> {
-        if !total.item()?.is_finite() {
-            return blame(model, &proposed);
-        }
-        let mut proposed = proposed.into_iter();
-        model.visit_mut(&mut |path, param| {
-            let Some((value, slots)) = param.is_trainable().then(|| proposed.next()).flatten()
-            else {
-                return;
-            };
-            param.set(value);
-            let slots = slots.into_iter().map(with_fixed_shape).collect();
-            match self.memory.get_mut(path) {
-                Some(memory) => *memory = ParameterState { updates: memory.updates + 1, slots },
-                None => {
-                    drop(self.memory.insert(path.to_owned(), ParameterState { updates: 1, slots }))
-                }
-            }
-        });
-        self.steps += 1;
-        Ok(())
+    pub(super) fn has_pure_adjustments(&self) -> bool {
+        self.clips.iter().all(|clip| clip.is_pure())
+            && self.regularisers.iter().all(|regulariser| regulariser.is_pure())
     }
 }
 
@@ -242,22 +160,4 @@ fn parameters_for<'a>(
     }
     ensure!(!parameters.is_empty(), "the model has no trainable parameters");
     Ok(parameters)
-}
-
-/// Fails, and names the first parameter whose proposed value is not finite.
-fn blame(model: &impl Module, proposed: &[(Tensor, Vec<Tensor>)]) -> Result<()> {
-    let (mut values, mut culprit) = (proposed.iter(), None);
-    model.visit(&mut |path, param| {
-        if param.is_trainable()
-            && let Some((value, _)) = values.next()
-            && !value.sum().item().is_ok_and(f64::is_finite)
-        {
-            culprit.get_or_insert_with(|| format!("`{path}`"));
-        }
-    });
-    bail!(
-        NotFinite: "the update of {} is NaN or infinite: lower the learning rate, or look for an \
-         infinite slope, such as that of a square root at 0",
-        culprit.as_deref().unwrap_or("the parameters")
-    )
 }

@@ -125,6 +125,10 @@ impl<M: Module> Module for Preprocessed<M> {
     fn visit_mut(&mut self, visitor: &mut dyn FnMut(&str, &mut Param)) {
         self.model.visit_mut(visitor);
     }
+
+    fn is_pure(&self) -> bool {
+        self.model.is_pure()
+    }
 }
 
 impl<M: Model> Model for Preprocessed<M> {

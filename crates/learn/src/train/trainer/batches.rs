@@ -2,15 +2,30 @@
 
 use std::collections::BTreeMap;
 
+use tritonia_core::tensors::leaves;
 use tritonia_core::{DType, Error, Result, Tensor, compile, ensure};
 
 use super::Evaluation;
 use super::criterion::{Criterion, Tally};
 use super::shards::shards;
-use crate::data::Dataset;
+use crate::data::{Batch, Dataset};
 use crate::nn::{self, Context, Gradients, Model, Param, Role};
-use crate::optim::Optimiser;
+use crate::optim::{Optimiser, Replays};
 use crate::train::Ranks;
+
+/// What one step leaves for the next, which then neither records nor allocates.
+pub(super) struct Reused {
+    batch: Batch,
+    replays: Replays,
+    tally: Tally,
+}
+
+impl Default for Reused {
+    fn default() -> Self {
+        let batch = Batch::new(Vec::new(), Vec::new());
+        Self { batch, replays: Replays::default(), tally: Tally::default() }
+    }
+}
 
 impl Criterion<'_> {
     pub(super) fn check(&self, data: &dyn Dataset) -> Result<()> {
@@ -31,30 +46,37 @@ impl Criterion<'_> {
         self.batches(data, &first).swap_remove(0)
     }
 
-    /// One step of the optimiser. If it fails, nothing has changed.
-    pub(super) fn step<M: Model + Clone>(
+    /// One step of the optimiser on `samples`. If it fails, nothing has changed.
+    pub(super) fn step<'r, M: Model + Clone>(
         &self,
         ranks: &Ranks,
         optimiser: &mut Optimiser,
         model: &mut M,
-        data: &dyn Dataset,
-        batches: &[Vec<usize>],
-    ) -> Result<Tally> {
-        let outcome = if let ([samples], 1, false) = (batches, ranks.size(), optimiser.searches()) {
-            // The gradient and the update are one plan.
-            let batch = data.batch(samples)?;
-            let measured = optimiser.descend(model, |model, cx| self.measure(model, &batch, cx));
-            measured.and_then(|measured| Tally::of(&measured))
+        (data, samples): (&dyn Dataset, &[usize]),
+        reused: &'r mut Reused,
+    ) -> Result<&'r Tally> {
+        let Reused { batch, replays, tally } = reused;
+        let class = data.shape_class(samples[0]);
+        let is_one_batch = samples.len() <= self.batch_size
+            && samples.iter().all(|&sample| data.shape_class(sample) == class);
+        let outcome = if is_one_batch && ranks.size() == 1 && !optimiser.searches() {
+            data.refill(samples, batch)?;
+            let measure =
+                |model: &M, batch: &Batch, cx: &mut _| Ok(leaves(&self.measure(model, batch, cx)?));
+            let measured = optimiser.descend_on(replays, model, batch, || self.is_pure(), measure);
+            measured.and_then(|measured| tally.read(measured, batch.targets.len()))
         } else {
-            let context = optimiser.contexts();
+            let (batches, context) = (&self.batches(data, samples), optimiser.contexts());
             let evaluate = |draft: &mut M| self.accumulate(ranks, draft, data, batches, &context);
             let residuals = || self.data_residuals(ranks, &*model, data, batches, &context);
-            optimiser.step_by(&*model, evaluate, residuals).map(|(stepped, tally)| {
-                *model = stepped;
-                tally
-            })
+            optimiser
+                .step_by(&*model, evaluate, residuals)
+                .map(|stepped| (*model, *tally) = stepped)
         };
-        outcome.map_err(|error| self.blame(model, data, batches).unwrap_or(error))
+        outcome.map_err(|error| {
+            self.blame(model, data, &self.batches(data, samples)).unwrap_or(error)
+        })?;
+        Ok(tally)
     }
 
     /// A loss that is not finite is an error only if the data is to blame: a model may recover.

@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 
 use tritonia_core::internal::elements;
+use tritonia_core::tensors::leaves;
 use tritonia_core::{DType, Error, Result, Tensor, bail, compile, ensure, peers};
 
 use super::Evaluation;
@@ -31,6 +32,13 @@ impl<'a> Criterion<'a> {
         let preprocessing = Preprocessing::default();
         let (own_losses, metrics, output_names) = Default::default();
         Self { loss, own_losses, metrics, output_names, preprocessing, batch_size: 32 }
+    }
+
+    /// Whether its losses and metrics are all known only to record.
+    pub fn is_pure(&self) -> bool {
+        self.loss.is_pure()
+            && self.own_losses.values().all(|(_, loss)| loss.is_pure())
+            && self.metrics.iter().all(|(_, metric)| metric.is_pure())
     }
 
     /// The model's outputs, in scaled units.
@@ -194,15 +202,24 @@ pub(super) struct Tally {
 }
 
 impl Tally {
-    pub fn of((_, losses, totals): &Measured) -> Result<Self> {
-        let sums = |[mean, count]: &[Tensor; 2]| Ok([mean.item()? * count.item()?, count.item()?]);
-        Ok(Self {
-            losses: losses.iter().map(sums).collect::<Result<_>>()?,
-            totals: totals
-                .iter()
-                .map(|totals| Ok(elements(totals)?.to_vec()))
-                .collect::<Result<_>>()?,
-        })
+    pub fn of(measured: &Measured) -> Result<Self> {
+        let mut tally = Self::default();
+        tally.read(&leaves(measured), measured.1.len()).map(|()| tally)
+    }
+
+    /// Becomes that of a [`Measured`] with so many `outputs`, given as a list, in the memory it has.
+    pub fn read(&mut self, measured: &[Tensor], outputs: usize) -> Result<()> {
+        let (losses, totals) = measured[1..].split_at(2 * outputs);
+        self.losses.clear();
+        for [mean, count] in losses.as_chunks().0 {
+            let count = count.item()?;
+            self.losses.push([mean.item()? * count, count]);
+        }
+        self.totals.resize_with(totals.len(), Vec::new);
+        for (own, totals) in self.totals.iter_mut().zip(totals) {
+            elements::<f64>(totals)?.clone_into(own);
+        }
+        Ok(())
     }
 
     pub fn add(&mut self, other: &Self) -> Result<()> {

@@ -1,7 +1,10 @@
 //! One call of `fit`, as a task for the driver: epochs of batches, validation and early stopping.
 
+use std::ops::Range;
+
 use tritonia_core::{Result, bail};
 
+use super::batches::Reused;
 use super::criterion::{Criterion, Tally};
 use super::divergence::Trend;
 use super::evaluation::LOSS;
@@ -30,6 +33,7 @@ pub(super) struct Fit<'r, M> {
     per_step: usize,
     /// That of the last step.
     learning_rate: f64,
+    reused: Reused,
 }
 
 /// What changes as the run goes, beside the model, the optimiser and the history.
@@ -73,6 +77,7 @@ impl Trainer<'_> {
             order: Vec::new(),
             per_step: 0,
             learning_rate: 0.0,
+            reused: Reused::default(),
         };
         let outcome = self.driver.run(&mut fit)?;
         Ok(Outcome { best_epoch: fit.best_row().map(|row| row + 1), ..outcome })
@@ -108,10 +113,9 @@ impl<M: Model + Clone> Fit<'_, M> {
         self.state.best.as_ref().filter(|_| restores)
     }
 
-    /// Those of the next step.
-    fn samples(&self) -> &[usize] {
-        let rest = &self.order[self.state.position..];
-        &rest[..self.per_step.min(rest.len())]
+    /// Where the samples of the next step lie in the order.
+    fn places(&self) -> Range<usize> {
+        self.state.position..self.order.len().min(self.state.position.saturating_add(self.per_step))
     }
 
     fn start_epoch(&mut self, stages: &Stages) {
@@ -144,17 +148,19 @@ impl<M: Model + Clone> Task for Fit<'_, M> {
         }
         let (is_first, optimiser) = (stages.steps() == 0, stages.optimiser_mut());
         self.learning_rate = optimiser.learning_rate();
-        let batches = self.criterion.batches(self.data, self.samples());
-        let tally = self.criterion.step(&self.ranks, optimiser, self.model, self.data, &batches)?;
-        self.state.tally.add(&tally)?;
-        self.state.position += self.samples().len();
-        let loss = self.criterion.loss_of(&tally);
+        let places = self.places();
+        let samples = (self.data, &self.order[places.clone()]);
+        let tally =
+            self.criterion.step(&self.ranks, optimiser, self.model, samples, &mut self.reused)?;
+        self.state.tally.add(tally)?;
+        self.state.position = places.end;
+        let loss = self.criterion.loss_of(tally);
         self.trend.note(loss, is_first);
         Ok(loss)
     }
 
     fn was_sound_at_start(&self) -> bool {
-        self.loss(&self.untrained, self.samples()).is_ok_and(f64::is_finite)
+        self.loss(&self.untrained, &self.order[self.places()]).is_ok_and(f64::is_finite)
     }
 
     fn record(&mut self, stages: &mut Stages, history: &mut History) -> Result<Option<f64>> {
@@ -210,6 +216,7 @@ impl<M: Model + Clone> Task for Fit<'_, M> {
     }
 
     fn close(&mut self, _: &mut History) -> Result<()> {
+        self.reused = Reused::default();
         if let Some((_, best)) = self.restored() {
             *self.model = best.clone();
         }

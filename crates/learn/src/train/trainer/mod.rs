@@ -13,6 +13,7 @@ mod single;
 
 use criterion::Criterion;
 pub use evaluation::Evaluation;
+pub use single::Stepper;
 use tritonia_core::{Result, ensure};
 
 use super::driver::{self, Driver};

@@ -2,24 +2,42 @@
 
 use tritonia_core::Result;
 
-use super::criterion::Tally;
+use super::criterion::{Criterion, Tally};
 use super::{Evaluation, Trainer};
 use crate::data::Batch;
 use crate::nn::Model;
-use crate::optim::Optimiser;
+use crate::optim::{Optimiser, Replays};
 
-impl Trainer<'_> {
+/// Takes single steps down a trainer's loss. Between them, the model must change only through
+/// [`Module`](crate::nn::Module)'s methods, or be replaced by a clone.
+#[doc(hidden)]
+pub struct Stepper<'a> {
+    pub optimiser: Optimiser,
+    criterion: Criterion<'a>,
+    replays: Replays,
+}
+
+impl Stepper<'_> {
+    /// Takes one step, and gives the loss from before it.
+    pub fn step<M: Model + Clone>(&mut self, model: &mut M, batch: &Batch) -> Result<f64> {
+        let Self { optimiser, criterion, replays } = self;
+        optimiser.objective_changed();
+        let loss =
+            |model: &M, batch: &Batch, cx: &mut _| Ok(vec![criterion.measure(model, batch, cx)?.0]);
+        let results = optimiser.descend_on(replays, model, batch, || criterion.is_pure(), loss);
+        results.map_err(|error| optimiser.at_step(error))?[0].item()
+    }
+}
+
+impl<'a> Trainer<'a> {
     #[doc(hidden)]
     pub fn optimiser_mut(&mut self) -> &mut Optimiser {
         self.driver.stages.optimiser_mut()
     }
 
-    /// Takes one step, and gives the loss from before it.
     #[doc(hidden)]
-    pub fn step_on<M: Model + Clone>(&mut self, model: &mut M, batch: &Batch) -> Result<f64> {
-        let (criterion, optimiser) = (&self.criterion, self.driver.stages.optimiser_mut());
-        optimiser.objective_changed();
-        optimiser.step(model, |model, cx| Ok(criterion.measure(model, batch, cx)?.0))
+    pub fn into_stepper(self, optimiser: Optimiser) -> Stepper<'a> {
+        Stepper { optimiser, criterion: self.criterion, replays: Replays::default() }
     }
 
     #[doc(hidden)]

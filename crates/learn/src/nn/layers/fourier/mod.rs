@@ -21,6 +21,7 @@ use spectrum::{Truncation, kept};
 /// Parameters: `real` and `imaginary`, `[kept modes.., inputs, outputs]`, and the [`Linear`] layer
 /// `local`.
 #[derive(Clone, Debug, Module)]
+#[module(pure)]
 pub struct FourierLayer {
     real: Param,
     imaginary: Param,

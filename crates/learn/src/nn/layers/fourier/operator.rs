@@ -28,6 +28,7 @@ const PADDING_UNIT: usize = 1 << 10;
 /// # Ok::<(), tritonia::Error>(())
 /// ```
 #[derive(Clone, Debug, Module)]
+#[module(pure)]
 pub struct Fno {
     lift: Linear,
     layers: Vec<FourierLayer>,

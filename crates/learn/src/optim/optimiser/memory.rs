@@ -1,0 +1,72 @@
+//! What the optimiser remembers of each parameter.
+
+use tritonia_core::internal::{are_alike, filled, with_fixed_shape};
+use tritonia_core::{Result, Tensor, ensure};
+
+use crate::nn::Module;
+
+pub(super) struct ParameterState {
+    pub path: String,
+    /// Behind the optimiser's own count, if the parameter has been frozen for a while.
+    pub updates: u64,
+    pub slots: Vec<Tensor>,
+}
+
+/// Those of the latest step's trainable parameters come first, in the order of the model's visit, so
+/// that the next step need not look them up.
+#[derive(Default)]
+pub(super) struct Memory(pub Vec<ParameterState>);
+
+impl Memory {
+    /// Puts the states of the trainable parameters first, with so many `slots` of zeros for a new one.
+    /// Gives whether they were there already.
+    pub fn line_up(&mut self, model: &impl Module, slots: usize) -> Result<bool> {
+        let (mut position, mut outcome) = (0, Ok(true));
+        model.visit(&mut |path, param| {
+            if param.is_trainable()
+                && let Ok(were_there) = outcome
+            {
+                let was_there = self.put_at(position, path, param.value(), slots);
+                outcome = was_there.map(|was_there| was_there && were_there);
+                position += 1;
+            }
+        });
+        outcome
+    }
+
+    fn put_at(
+        &mut self,
+        position: usize,
+        path: &str,
+        value: &Tensor,
+        slots: usize,
+    ) -> Result<bool> {
+        let found = self.0[position..].iter().position(|state| state.path == path);
+        match found {
+            Some(distance) => self.0[position..=position + distance].rotate_right(1),
+            None => {
+                let slots = (0..slots).map(|_| zeros_like(value)).collect::<Result<_>>()?;
+                self.0.insert(position, ParameterState { path: path.into(), updates: 0, slots });
+            }
+        }
+        ensure!(
+            self.0[position].slots.iter().all(|slot| are_alike(slot, value)),
+            "parameter `{path}` has changed its shape or type since its last step: \
+             use a new optimiser"
+        );
+        Ok(found == Some(0))
+    }
+
+    /// Drops what [`Memory::line_up`] has added for a step that then failed.
+    pub fn drop_unused(&mut self) {
+        self.0.retain(|state| state.updates > 0);
+    }
+}
+
+fn zeros_like(value: &Tensor) -> Result<Tensor> {
+    let clear = |bytes: &mut [u8]| {
+        bytes.fill(0);
+        Ok(())
+    };
+    filled(value.dtype(), &value.shape(), clear).map(with_fixed_shape)
+}
