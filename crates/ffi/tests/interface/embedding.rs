@@ -34,6 +34,26 @@ fn warm_calls_allocate_nothing_as_the_batch_size_changes() {
 }
 
 #[test]
+fn a_warm_training_step_allocates_nothing_and_reads_its_own_samples() {
+    let rng = &mut Rng::new(7);
+    for (layers, sample) in cases() {
+        let [warm, restarted] = [(); 2].map(|()| Network::new("f32", &layers, &sample));
+        for (step, rows) in [2, 2, 2, 2, 5, 2, 2].into_iter().enumerate() {
+            let x = Values::random(&[&[rows], &sample[..]].concat(), rng);
+            let y = Values::random(&restarted.room_for_output(&x).shape, rng);
+            let before = ALLOCATIONS.get();
+            warm.train_step(&x, &y);
+            let count = ALLOCATIONS.get() - before;
+            assert!(![2, 3, 6].contains(&step) || count == 0, "{count} allocations: {layers}");
+            // New weights, even the same ones, are recorded for anew.
+            restarted.set_parameters(&restarted.parameters());
+            restarted.train_step(&x, &y);
+        }
+        assert!(warm.parameters() == restarted.parameters(), "{layers}");
+    }
+}
+
+#[test]
 fn more_batch_sizes_than_stay_warm_are_still_right() {
     let (layers, sample) = dense(&[3, 5, 2]);
     let network = Network::new("f64", &layers, &sample);
