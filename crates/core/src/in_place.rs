@@ -1,5 +1,7 @@
 //! An elementwise function that overwrites its own operands, as an optimiser's update does.
 
+use tritonia_cpu::AdamLoop;
+
 use crate::compile::{lowered, runs_on_the_cpu};
 use crate::graph::Type;
 use crate::trace::{self, Captures};
@@ -17,10 +19,12 @@ impl InPlace {
     }
 
     /// Records `f`, which must treat all elements alike. It is given `changing` vectors, the one
-    /// that is read and so many `numbers`, and gives the new values of the changing ones.
+    /// that is read and so many `numbers`, and gives the new values of the changing ones. With
+    /// `adam`, it must be what that loop computes.
     pub fn new(
         dtype: DType,
         [changing, numbers]: [usize; 2],
+        adam: Option<AdamLoop>,
         f: impl FnOnce(&[Tensor], &Tensor, &[Tensor]) -> Vec<Tensor>,
     ) -> Result<Self> {
         let recording = trace::record(Captures::Fixed, || {
@@ -31,7 +35,7 @@ impl InPlace {
             Ok(f(&vectors[..changing], &vectors[changing], &numbers))
         })?;
         ensure!(recording.captured.is_empty(), Internal: "an update in place has captured a tensor");
-        tritonia_cpu::InPlace::new(lowered(&recording)?).map(Self)
+        tritonia_cpu::InPlace::new(lowered(&recording)?, adam).map(Self)
     }
 
     /// Must be called unless the changing tensors of the next run are all that the last has left.

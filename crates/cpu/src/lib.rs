@@ -12,7 +12,7 @@ mod template;
 mod workspace;
 
 pub use backend::Cpu;
-pub use in_place::InPlace;
+pub use in_place::{AdamLoop, InPlace};
 pub use plan::profile::{Profile, profile};
 pub use pools::drop_pools;
 pub use prepared::{Prepared, Slice, SliceMut, Workspace};

@@ -2,7 +2,6 @@
 
 use std::collections::BTreeMap;
 
-use smallvec::SmallVec;
 use tritonia_core::internal::{current, untraced};
 use tritonia_core::{
     Convolution, DType, Pad, Padding, PerAxis, Result, Tensor, Window, bail, checked, compile,
@@ -211,16 +210,21 @@ fn unknown_path(module: &(impl Module + ?Sized), path: &str) -> tritonia_core::E
     ))
 }
 
-/// Holds most paths without allocating, since a training step visits the model several times.
-type PathBuffer = SmallVec<[u8; 64]>;
+/// The longest path that is put together on the stack. A training step visits its model several times.
+const SHORT_PATH_BYTES: usize = 96;
 
-fn joined<'a>(name: &'a str, rest: &str, buffer: &'a mut PathBuffer) -> &'a str {
+/// Calls `visit` with the path of `rest` under `name`.
+fn with_path(name: &str, rest: &str, visit: &mut dyn FnMut(&str)) {
     if rest.is_empty() {
-        return name;
+        return visit(name);
     }
-    buffer.clear();
-    [name, ".", rest].iter().for_each(|part| buffer.extend_from_slice(part.as_bytes()));
-    str::from_utf8(buffer).expect("its parts are text")
+    let mut buffer = [b'.'; SHORT_PATH_BYTES];
+    let Some(path) = buffer.get_mut(..name.len() + 1 + rest.len()) else {
+        return visit(&format!("{name}.{rest}"));
+    };
+    path[..name.len()].copy_from_slice(name.as_bytes());
+    path[name.len() + 1..].copy_from_slice(rest.as_bytes());
+    visit(str::from_utf8(path).expect("its parts are text"));
 }
 
 /// Visits `child` under `name`, for the code that `#[derive(Module)]` writes.
@@ -230,8 +234,7 @@ pub fn visit_child<M: Module + ?Sized>(
     child: &M,
     visitor: &mut dyn FnMut(&str, &Param),
 ) {
-    let mut buffer = PathBuffer::new();
-    child.visit(&mut |rest, param| visitor(joined(name, rest, &mut buffer), param));
+    child.visit(&mut |rest, param| with_path(name, rest, &mut |path| visitor(path, param)));
 }
 
 /// As [`visit_child`], to change the parameters.
@@ -241,8 +244,7 @@ pub fn visit_child_mut<M: Module + ?Sized>(
     child: &mut M,
     visitor: &mut dyn FnMut(&str, &mut Param),
 ) {
-    let mut buffer = PathBuffer::new();
-    child.visit_mut(&mut |rest, param| visitor(joined(name, rest, &mut buffer), param));
+    child.visit_mut(&mut |rest, param| with_path(name, rest, &mut |path| visitor(path, param)));
 }
 
 impl Module for Param {

@@ -1,5 +1,6 @@
 //! Update rules, as PyTorch defines them.
 
+use tritonia_core::internal::AdamLoop;
 use tritonia_core::{DType, Result, Tensor, ensure};
 
 /// How one parameter moves, given its gradient. Implement it to add an optimiser.
@@ -35,6 +36,12 @@ pub trait Rule: Send {
     fn elementwise_factors(&self, _rate: f64, _step: u64) -> Result<Option<[f64; 2]>> {
         Ok(None)
     }
+
+    /// For [`Adam`] alone: the constants of the loop that computes its update in this type.
+    #[doc(hidden)]
+    fn adam_loop(&self, _dtype: DType) -> Option<AdamLoop> {
+        None
+    }
 }
 
 /// The first so many of a rule's [`Rule::elementwise_factors`].
@@ -58,15 +65,25 @@ fn smallest_normal(dtype: DType) -> f64 {
     if dtype == DType::F32 { f32::MIN_POSITIVE.into() } else { f64::MIN_POSITIVE }
 }
 
-/// `memory * sum + gradient`, or 0 where its product with a learning rate could be subnormal.
-fn decaying_sum(sum: &Tensor, gradient: &Tensor, memory: f64) -> Tensor {
-    let sum = sum * memory + gradient;
-    sum.abs().less(1e8 * smallest_normal(sum.dtype())).select(0, sum)
+/// A smaller sum of gradients could give a subnormal product with a learning rate.
+fn negligible(dtype: DType) -> f64 {
+    1e8 * smallest_normal(dtype)
 }
 
-/// `memory * sum + gradient^2`, kept just above the subnormals.
+/// Added to a square, it keeps a sum of squares just above the subnormals.
+fn floor(dtype: DType) -> f64 {
+    2.0 * smallest_normal(dtype)
+}
+
+/// `memory * sum + gradient`, or 0 where that is [`negligible`].
+fn decaying_sum(sum: &Tensor, gradient: &Tensor, memory: f64) -> Tensor {
+    let sum = sum * memory + gradient;
+    sum.abs().less(negligible(sum.dtype())).select(0, sum)
+}
+
+/// `memory * sum + gradient^2`, with its [`floor`].
 fn decaying_squares(sum: &Tensor, gradient: &Tensor, memory: f64) -> Tensor {
-    sum * memory + (gradient.square() + 2.0 * smallest_normal(sum.dtype()))
+    sum * memory + (gradient.square() + floor(sum.dtype()))
 }
 
 /// Gradient descent, with optional momentum. PyTorch's default rate is 0.001.
@@ -189,6 +206,10 @@ impl Rule for Adam {
         state[0] = decaying_sum(&state[0], gradient, self.betas.0);
         state[1] = decaying_squares(&state[1], gradient, self.betas.1);
         &state[0] * &factors[0] / (state[1].sqrt() + &factors[1])
+    }
+
+    fn adam_loop(&self, dtype: DType) -> Option<AdamLoop> {
+        Some(AdamLoop { betas: self.betas, negligible: negligible(dtype), floor: floor(dtype) })
     }
 }
 

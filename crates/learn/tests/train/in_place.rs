@@ -9,8 +9,7 @@ use tritonia_core::internal::{bytes, instruction_sets, interpreted, with_instruc
 use crate::checks::assert_within;
 use crate::support::{assert_fails, state};
 
-/// Few enough elements that results are checked, and so many that they are proved finite. Both have
-/// parameters that share a chunk, and one that takes several.
+/// For one task, and for several. Both have parameters that share a chunk, and one that takes several.
 const SIZES: [[usize; 5]; 2] = [[3, 0, 2500, 1, 70], [3, 0, 70_001, 4096, 70]];
 
 fn model(sizes: [usize; 5], dtype: DType) -> Vec<Param> {
@@ -25,7 +24,7 @@ fn gradients(model: &Vec<Param>, seed: u64) -> Result<Gradients> {
     Ok(some.map(|_, gradient| rng.normal(gradient.shape(), gradient.dtype())))
 }
 
-fn optimisers() -> [fn() -> Optimiser; 6] {
+fn optimisers() -> [fn() -> Optimiser; 7] {
     fn of(rule: impl Rule + 'static) -> Optimiser {
         Optimiser::new(rule, 0.1)
     }
@@ -35,7 +34,8 @@ fn optimisers() -> [fn() -> Optimiser; 6] {
         || of(Adam::new()).decoupled_decay(0.1),
         || of(RmsProp::new().momentum(0.5)),
         || of(Adagrad::new()),
-        // No interval proves that this does not divide by zero.
+        // No interval proves that these do not divide by zero, so their results are checked.
+        || of(Adam::new().epsilon(0.0)),
         || of(Adagrad::new().epsilon(0.0)),
     ]
 }
@@ -109,6 +109,13 @@ fn a_step_that_fails_in_the_last_parameter_leaves_all_as_they_were() -> Result<(
         model.set_parameter("4", &Tensor::full([70], f64::INFINITY, DType::F32))?;
         assert_fails(optimiser.apply(&mut model, &sound), "update of `4`");
         model.set_parameter("4", &last)?;
+        assert!(state(&model) == state(&twin));
+
+        let mut adam = Optimiser::new(Adam::new(), 0.0);
+        adam.apply(&mut model, &sound)?;
+        assert_fails(adam.apply(&mut model, &with_last(&sound, f64::NAN)), "update of `4`");
+        adam.set_learning_rate(1e39);
+        assert_fails(adam.apply(&mut model, &sound), "update of `0`");
         assert!(state(&model) == state(&twin));
 
         // No one of these steps is too large, but together they overflow.

@@ -211,12 +211,12 @@ impl Optimiser {
 
 impl Overwriting {
     fn new(rule: &dyn Rule, form @ (dtype, decays): (DType, bool)) -> Result<Self> {
-        let function =
-            InPlace::new(dtype, [1 + rule.slots(), 3], |changing, gradient, numbers| {
-                let (value, mut state) = (&changing[0], changing[1..].to_vec());
-                let change = rule.update(value, gradient, &mut state, &numbers[..2]);
-                [vec![moved(value, change, decays.then(|| &numbers[2]))], state].concat()
-            })?;
+        let update = |changing: &[Tensor], gradient: &Tensor, numbers: &[Tensor]| {
+            let (value, mut state) = (&changing[0], changing[1..].to_vec());
+            let change = rule.update(value, gradient, &mut state, &numbers[..2]);
+            [vec![moved(value, change, decays.then(|| &numbers[2]))], state].concat()
+        };
+        let function = InPlace::new(dtype, [1 + rule.slots(), 3], rule.adam_loop(dtype), update)?;
         Ok(Self { function, form, placeholders: Vec::new(), mark: None })
     }
 }
