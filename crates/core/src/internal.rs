@@ -25,9 +25,13 @@ pub fn with_fixed_shape(mut tensor: Tensor) -> Tensor {
     tensor
 }
 
-/// The same, where the tensor lies.
-#[inline]
-pub fn fix_shape(tensor: &mut Tensor) {
+/// Swaps two tensors, and leaves the first [`with_fixed_shape`].
+pub fn swap_in_fixed(place: &mut Tensor, other: &mut Tensor) {
+    std::mem::swap(place, other);
+    fix_shape(place);
+}
+
+fn fix_shape(tensor: &mut Tensor) {
     if let Content::Data { fixed_shape, .. } = &mut tensor.content {
         *fixed_shape = true;
     }

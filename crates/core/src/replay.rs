@@ -65,7 +65,7 @@ impl Replay {
         room.truncate(fitting.count());
         for ty in &self.outputs[room.len()..] {
             let storage = Storage::Host(Buffer::new(ty.bytes_at(&[]))?);
-            room.push(Tensor::from_storage(ty.dtype, &ty.shape_at(&[]), storage));
+            room.push(Tensor::of_type(ty.clone(), storage));
         }
         let writes = room.iter_mut().map(Tensor::bytes_mut);
         self.prepared.run_on_this_thread(inputs.iter().map(Tensor::bytes), writes)?;

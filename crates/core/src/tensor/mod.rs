@@ -16,6 +16,7 @@ mod reduce;
 mod structure;
 
 use std::sync::Arc;
+use std::sync::atomic::{Ordering, fence};
 
 pub use axes::Axes;
 pub use conv::{Convolution, Padding};
@@ -117,28 +118,36 @@ impl Tensor {
     /// nobody else sees a tensor change.
     #[inline]
     pub(crate) fn bytes_mut(&mut self) -> Result<&mut [u8]> {
-        let own = self.storage()?;
-        let is_shared = Arc::strong_count(own) > 1 || matches!(**own, Storage::Device(_));
-        let copy = if is_shared { Some(Buffer::copy_of(own.bytes()?)?) } else { None };
-        let Content::Data { storage, .. } = &mut self.content else {
-            unreachable!("it has storage")
+        let is_own = |storage: &Arc<_>| {
+            Arc::strong_count(storage) == 1 && matches!(**storage, Storage::Host(_))
         };
-        if let Some(copy) = copy {
-            *storage = Arc::new(Storage::Host(copy));
+        if !is_own(self.storage()?) {
+            self.copy_storage()?;
         }
-        match Arc::get_mut(storage) {
-            Some(Storage::Host(buffer)) => Ok(buffer.bytes_mut()),
-            _ => unreachable!("the elements are on the host, and this tensor's alone"),
+        // What the owners of former clones have read comes before the writes, as in `Arc::get_mut`.
+        fence(Ordering::Acquire);
+        // SAFETY: this is the only `Arc`, which `self` lends exclusively, and no storage has a `Weak`.
+        // `Arc::get_mut` would lock the count of those, for a tenth of the time of a small step.
+        match unsafe { &mut *Arc::as_ptr(self.storage()?).cast_mut() } {
+            Storage::Host(buffer) => Ok(buffer.bytes_mut()),
+            Storage::Device(_) => unreachable!("the elements have been copied to the host"),
         }
+    }
+
+    #[cold]
+    fn copy_storage(&mut self) -> Result<()> {
+        let storage = Arc::new(Storage::Host(Buffer::copy_of(self.bytes()?)?));
+        self.content = Content::Data { storage, fixed_shape: self.has_fixed_shape() };
+        Ok(())
     }
 
     /// Whether it has this type in this call, whatever the formulas of the lengths.
     #[inline]
     pub(crate) fn has_type(&self, Type { dtype, shape }: &Type) -> bool {
         let own = &self.ty.shape;
+        let are_equal = || own.iter().zip(shape.iter()).all(|(a, b)| a.current == b.current);
         self.ty.dtype == *dtype
-            && own.len() == shape.len()
-            && own.iter().zip(shape.iter()).all(|(a, b)| a.current == b.current)
+            && (Arc::ptr_eq(own, shape) || own.len() == shape.len() && are_equal())
     }
 
     #[inline]
@@ -153,8 +162,11 @@ impl Tensor {
     }
 
     pub(crate) fn from_storage(dtype: DType, shape: &[usize], storage: Storage) -> Self {
-        let content = Content::Data { storage: Arc::new(storage), fixed_shape: false };
-        Self { ty: Type::new(dtype, shape), content }
+        Self::of_type(Type::new(dtype, shape), storage)
+    }
+
+    pub(crate) fn of_type(ty: Type, storage: Storage) -> Self {
+        Self { ty, content: Content::Data { storage: Arc::new(storage), fixed_shape: false } }
     }
 
     pub(crate) fn has_fixed_shape(&self) -> bool {

@@ -10,7 +10,7 @@ mod loops;
 mod pass;
 
 use chunks::Chunk;
-use interval::Interval;
+use interval::{Interval, Proof};
 pub use loops::AdamLoop;
 use loops::Loops;
 use pass::Pass;
@@ -29,11 +29,10 @@ use crate::settings;
 ///
 /// A set is some arrays that change, and one of their length that is only read.
 pub struct InPlace {
-    graph: Graph,
     work: Work,
     /// Each holds one of the changing arrays of every set. It is empty while they are unknown.
     intervals: Vec<Interval>,
-    node_intervals: Vec<Interval>,
+    proof: Option<Proof>,
 }
 
 /// The function, and the chunks for sets of some lengths.
@@ -66,7 +65,7 @@ impl InPlace {
         let (dtype, width) = (graph.inputs[0].dtype, graph.outputs.len());
         let loops = Loops::new(settings::instruction_set()?, dtype);
         let work = Work { function, dtype, loops, width, sizes: Vec::new(), chunks: Vec::new() };
-        Ok(Self { graph, work, intervals: Vec::new(), node_intervals: Vec::new() })
+        Ok(Self { work, intervals: Vec::new(), proof: Proof::new(&graph) })
     }
 
     /// Says that the changing arrays may not be what the last run has left.
@@ -80,14 +79,12 @@ impl InPlace {
     /// earliest such set.
     pub fn run<'a>(
         &mut self,
-        changing: impl Iterator<Item = Result<&'a mut [u8]>>,
+        mut changing: impl Iterator<Item = Result<&'a mut [u8]>>,
         read: impl Iterator<Item = Result<&'a [u8]>>,
         numbers: &[f64],
     ) -> Result<Option<usize>> {
         let (mut shared, mut reads) = (Buffers::new(), Buffers::new());
-        for array in changing {
-            shared.push(Disjoint::new(array?));
-        }
+        changing.try_for_each(|array| array.map(|array| shared.push(Disjoint::new(array))))?;
         for array in read {
             reads.push(array?);
         }
@@ -103,31 +100,33 @@ impl InPlace {
         numbers: &[f64],
         team: Team,
     ) -> Result<Option<usize>> {
-        let Self { graph, work, intervals, node_intervals } = self;
+        let Self { work, intervals, proof } = self;
         let sizes = read.iter().map(|array| array.len());
         if !sizes.clone().eq(work.sizes.iter().copied()) {
             work.lay_out(sizes.collect());
             intervals.clear();
         }
         let pass = Pass { work, changing, read, numbers, team };
-        let of_read = pass.interval(work.width);
+        let (Some(proof), Some(of_read)) = (proof, pass.interval(work.width)) else {
+            intervals.clear();
+            return pass.check_and_overwrite();
+        };
         let mut prove = |known: &[Interval]| {
-            let input = |number: usize| match number.checked_sub(work.width) {
+            proof.attempt(|number| match number.checked_sub(work.width) {
                 None => known.get(number).copied(),
-                Some(0) => of_read,
+                Some(0) => Some(of_read),
                 Some(later) => Interval::around([numbers[later - 1]]),
-            };
-            interval::propagate(graph, input, node_intervals).is_some()
+            })
         };
         // Intervals widen with each run, until the arrays are measured again.
         let measured = || Vec::from_iter((0..work.width).map_while(|array| pass.interval(array)));
-        let is_proved = prove(intervals) || of_read.is_some() && prove(&measured());
+        let is_proved = prove(intervals).or_else(|| prove(&measured())).is_some();
         intervals.clear();
         if !is_proved {
             return pass.check_and_overwrite();
         }
         pass.overwrite()?;
-        intervals.extend(graph.outputs.iter().map(|output| node_intervals[output.node()]));
+        intervals.extend(proof.outputs());
         Ok(None)
     }
 }

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 
 use tritonia_core::Tensor;
-use tritonia_core::internal::{fix_shape, with_fixed_shape};
+use tritonia_core::internal::{swap_in_fixed, with_fixed_shape};
 
 /// What changes a [`Param`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -89,8 +89,7 @@ impl Param {
     /// Takes `value` with its `mark`, and gives back the tensor and the mark that it had.
     #[inline]
     pub(crate) fn swap(&mut self, value: &mut Tensor, mark: Option<Identity>) -> Option<Identity> {
-        std::mem::swap(&mut self.value, value);
-        fix_shape(&mut self.value);
+        swap_in_fixed(&mut self.value, value);
         std::mem::replace(&mut self.mark, mark)
     }
 

@@ -1,9 +1,10 @@
 //! Safetensors files: named tensors, and text beside them.
 
+use std::cmp::Reverse;
 use std::collections::BTreeMap;
 use std::path::Path;
 
-use safetensors::tensor::{Metadata, TensorView};
+use safetensors::tensor::{Metadata, TensorInfo};
 use safetensors::{Dtype, SafeTensorError, SafeTensors};
 use tritonia_core::{Error, Result, Tensor, bail, internal};
 
@@ -14,6 +15,8 @@ const _: () = assert!(cfg!(target_endian = "little"), "tensors are stored as the
 
 /// A file starts with the length of its JSON header, in this many bytes.
 const PREFIX: usize = size_of::<u64>();
+/// Readers of the format refuse a longer header.
+const MOST_HEADER_BYTES: usize = 100_000_000;
 
 /// We write those of our own types. Others are widened as they are read.
 const TYPES: [(Encoding, Dtype); 13] = [
@@ -76,22 +79,43 @@ impl TensorFile {
 
     /// Replaces the file at `path`, or on any failure leaves it as it was.
     pub fn write(&self, path: &Path) -> Result<()> {
-        let bytes = files::at(path, || self.encode())?;
-        files::write(path, &bytes)
+        // Straight from the tensors, since a copy of a checkpoint would be a run's peak of memory.
+        let (header, elements) = files::at(path, || self.parts())?;
+        files::write_with(path, |file| {
+            file.write_all(&(header.len() as u64).to_le_bytes())?;
+            file.write_all(&header)?;
+            Ok(elements.iter().try_for_each(|bytes| file.write_all(bytes))?)
+        })
     }
 
-    fn encode(&self) -> Result<Vec<u8>> {
-        let views = self.tensors.iter().map(|(name, tensor)| {
+    /// The header, and the elements of each tensor in its order.
+    fn parts(&self) -> Result<(Vec<u8>, Vec<&[u8]>)> {
+        let mut tensors = Vec::new();
+        for (name, tensor) in &self.tensors {
             let Some(&(_, stored)) =
                 TYPES.iter().find(|(own, _)| *own == Encoding::of(tensor.dtype()))
             else {
                 bail!("tensor `{name}` is {}, which cannot be stored", tensor.dtype());
             };
-            let view = TensorView::new(stored, tensor.shape(), internal::bytes(tensor)?);
-            Ok((name, view.map_err(invalid)?))
-        });
-        let metadata = self.metadata.iter().map(owned).collect();
-        safetensors::serialize(views.collect::<Result<Vec<_>>>()?, Some(metadata)).map_err(invalid)
+            tensors.push((stored, name, tensor));
+        }
+        // The widest types come first, which keeps every tensor aligned.
+        tensors.sort_by_key(|&(stored, name, _)| (Reverse(stored), name));
+        let (mut entries, mut elements, mut end) = (Vec::new(), Vec::new(), 0);
+        for (dtype, name, tensor) in tensors {
+            let bytes = internal::bytes(tensor)?;
+            let data_offsets = (end, end + bytes.len());
+            entries.push((name.clone(), TensorInfo { dtype, shape: tensor.shape(), data_offsets }));
+            elements.push(bytes);
+            end = data_offsets.1;
+        }
+        let metadata = Metadata::new(Some(self.metadata.iter().map(owned).collect()), entries);
+        let mut header = serde_json::to_vec(&metadata.map_err(invalid)?).map_err(invalid)?;
+        header.resize(header.len().next_multiple_of(PREFIX), b' ');
+        if header.len() > MOST_HEADER_BYTES {
+            return Err(invalid(SafeTensorError::HeaderTooLarge));
+        }
+        Ok((header, elements))
     }
 }
 

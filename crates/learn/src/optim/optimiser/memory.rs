@@ -1,6 +1,6 @@
 //! What the optimiser remembers of each parameter.
 
-use tritonia_core::internal::{are_alike, filled, with_fixed_shape};
+use tritonia_core::internal::{are_alike, bytes_mut};
 use tritonia_core::{Result, Tensor, ensure};
 
 use crate::nn::Module;
@@ -43,6 +43,7 @@ impl Memory {
     ) -> Result<bool> {
         let found = self.0[position..].iter().position(|state| state.path == path);
         match found {
+            Some(0) => {}
             Some(distance) => self.0[position..=position + distance].rotate_right(1),
             None => {
                 let slots = (0..slots).map(|_| zeros_like(value)).collect::<Result<_>>()?;
@@ -64,9 +65,7 @@ impl Memory {
 }
 
 fn zeros_like(value: &Tensor) -> Result<Tensor> {
-    let clear = |bytes: &mut [u8]| {
-        bytes.fill(0);
-        Ok(())
-    };
-    filled(value.dtype(), &value.shape(), clear).map(with_fixed_shape)
+    let mut zeros = value.clone();
+    bytes_mut(&mut zeros)?.fill(0);
+    Ok(zeros)
 }

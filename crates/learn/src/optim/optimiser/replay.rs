@@ -25,7 +25,7 @@ pub(crate) struct Replays {
     adjustments: Option<Identity>,
     /// Whether each step must be recorded, as where a user's code runs or values decide shapes.
     is_ruled_out: bool,
-    /// The latest first.
+    /// That of the latest step comes first.
     recordings: Vec<Recording>,
     key: Option<Tensor>,
     /// Empty between steps, so that nothing shares the parameters when they are updated.
@@ -155,7 +155,7 @@ impl Replays {
         let fits =
             |known: &Recording| known.parts == parts(batch) && known.replay.accepts(&self.inputs);
         if let Some(position) = self.recordings.iter().position(fits) {
-            self.recordings[..=position].rotate_right(1);
+            self.recordings.swap(0, position);
             return true;
         }
         let Ok(new) = optimiser.record(&self.inputs, model, parts(batch), loss) else {
