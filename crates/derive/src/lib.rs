@@ -99,7 +99,7 @@ fn expand(input: DeriveInput) -> Result<TokenStream> {
     let reading = cases.iter().map(|case| case.arm("visit_child"));
     let writing = cases.iter().map(|case| case.arm("visit_child_mut"));
     // Tritonia's own layers say with `#[module(pure)]` that their code does nothing but record.
-    let is_pure = has_option(&input.attrs, "pure")?.then(|| {
+    let is_pure = has_option(&input.attrs, "pure").unwrap_or(false).then(|| {
         let arms = cases.iter().map(Case::purity);
         quote!(fn is_pure(&self) -> bool { match self { #(#arms)* } })
     });

@@ -9,8 +9,8 @@ use tritonia_ir::buffer::ALIGNMENT;
 const CHUNK_BYTES: usize = 8 << 10;
 /// Keeps the arrays of a chunk from starting in the same sets of the cache.
 const STAGGER_BYTES: usize = 5 * ALIGNMENT;
-/// The fewest that are worth handing to another thread.
-const CHUNKS_IN_A_TASK: usize = 4;
+/// The fewest that are worth handing to another thread, with the cache lines that then move.
+const CHUNKS_IN_A_TASK: usize = 8;
 const MOST_TASKS: usize = 64;
 
 /// A range of bytes, in each array of one set.

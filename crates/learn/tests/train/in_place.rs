@@ -12,13 +12,15 @@ use crate::support::{assert_fails, state};
 /// For one task, and for several. Both have parameters that share a chunk, and one that takes several.
 const SIZES: [[usize; 5]; 2] = [[3, 0, 2500, 1, 70], [3, 0, 70_001, 4096, 70]];
 
-fn model(sizes: [usize; 5], dtype: DType) -> Vec<Param> {
+type Model = [Param; 5];
+
+fn model(sizes: [usize; 5], dtype: DType) -> Model {
     let mut rng = Rng::new(0);
-    sizes.iter().map(|&size| Param::new(rng.normal([size], dtype))).collect()
+    sizes.map(|size| Param::new(rng.normal([size], dtype)))
 }
 
-fn gradients(model: &Vec<Param>, seed: u64) -> Result<Gradients> {
-    let sum = |model: &Vec<Param>, _: &mut _| Ok(model[0].value().sum());
+fn gradients(model: &Model, seed: u64) -> Result<Gradients> {
+    let sum = |model: &Model, _: &mut _| Ok(model[0].value().sum());
     let (_, some) = nn::gradients(model, &mut Context::inference(), sum)?;
     let mut rng = Rng::new(seed);
     Ok(some.map(|_, gradient| rng.normal(gradient.shape(), gradient.dtype())))
@@ -67,7 +69,7 @@ fn every_rule_agrees_with_the_interpreter_and_has_the_same_bits_on_any_threads()
 
 #[test]
 fn parameters_stay_where_they_lie_unless_a_clone_shares_them() -> Result<()> {
-    let address = |model: &[Param]| bytes(model[2].value()).map(<[u8]>::as_ptr);
+    let address = |model: &Model| bytes(model[2].value()).map(<[u8]>::as_ptr);
     for sizes in SIZES {
         let (mut model, mut optimiser) = (model(sizes, DType::F32), optimisers()[2]());
         let gradients = gradients(&model, 1)?;

@@ -126,6 +126,7 @@ impl Replays {
         let key = self.key.get_or_insert_with(|| Tensor::scalar(0.0, DType::I64));
         bytes_mut(key)?
             .copy_from_slice(&Context::step_key(optimiser.seed, optimiser.steps).to_ne_bytes());
+        self.inputs.clear();
         self.inputs.push(key.clone());
         self.inputs
             .extend(batch.inputs.iter().chain(&batch.targets).chain(&batch.weights).cloned());
