@@ -16,7 +16,6 @@ mod reduce;
 mod structure;
 
 use std::sync::Arc;
-use std::sync::atomic::{Ordering, fence};
 
 pub use axes::Axes;
 pub use conv::{Convolution, Padding};
@@ -124,13 +123,12 @@ impl Tensor {
         if !is_own(self.storage()?) {
             self.copy_storage()?;
         }
-        // What the owners of former clones have read comes before the writes, as in `Arc::get_mut`.
-        fence(Ordering::Acquire);
-        // SAFETY: this is the only `Arc`, which `self` lends exclusively, and no storage has a `Weak`.
-        // `Arc::get_mut` would lock the count of those, for a tenth of the time of a small step.
-        match unsafe { &mut *Arc::as_ptr(self.storage()?).cast_mut() } {
-            Storage::Host(buffer) => Ok(buffer.bytes_mut()),
-            Storage::Device(_) => unreachable!("the elements have been copied to the host"),
+        let Content::Data { storage, .. } = &mut self.content else {
+            unreachable!("it has storage")
+        };
+        match Arc::get_mut(storage) {
+            Some(Storage::Host(buffer)) => Ok(buffer.bytes_mut()),
+            _ => unreachable!("the elements are on the host, and this tensor's alone"),
         }
     }
 

@@ -23,8 +23,23 @@ use crate::allocations::ALLOCATIONS;
 use crate::support::{AfterStep, points, regression, sgd, state, stop_after};
 
 /// A user's own model, whose every step must be recorded.
-#[derive(Clone, Module)]
+#[derive(Clone)]
 struct Recorded<M>(M);
+
+impl<M: Module> Module for Recorded<M> {
+    fn visit(&self, visitor: &mut dyn FnMut(&str, &Param)) {
+        self.0.visit(visitor);
+    }
+
+    fn visit_mut(&mut self, visitor: &mut dyn FnMut(&str, &mut Param)) {
+        self.0.visit_mut(visitor);
+    }
+
+    /// A program converts its constants too.
+    fn set_dtype(&mut self, dtype: DType) -> Result<()> {
+        self.0.set_dtype(dtype)
+    }
+}
 
 impl<M: Model> Model for Recorded<M> {
     fn call(&self, inputs: &[Tensor], cx: &mut Context) -> Result<Vec<Tensor>> {
@@ -180,7 +195,7 @@ fn a_replay_follows_all_that_a_callback_can_change() {
             progress.model().set_dtype(DType::F64).unwrap();
         },
     ];
-    let (model, data) = (network(DType::F64), regression(21, 3));
+    let (model, traced, data) = (network(DType::F64), program(DType::F64), regression(21, 3));
     let adam = || Optimiser::new(Adam::new(), 0.01);
     let unchanged = both_ways(&model, &data, || trainer(Mse, adam()));
     for change in changes {
@@ -192,8 +207,9 @@ fn a_replay_follows_all_that_a_callback_can_change() {
             }
             Ok(())
         };
-        let changed =
-            both_ways(&model, &data, || trainer(Mse, adam()).callback(AfterStep(callback)));
+        let trainer = || trainer(Mse, adam()).callback(AfterStep(callback));
+        both_ways(&traced, &data, trainer).1.unwrap();
+        let changed = both_ways(&model, &data, trainer);
         assert!(changed.1.is_ok() && changed.0 != unchanged.0);
     }
 }

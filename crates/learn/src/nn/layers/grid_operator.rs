@@ -11,6 +11,7 @@ use crate::nn::{Blueprint, Context, Example, Forward, Initialiser, Module, Param
 
 #[derive(Clone, Debug, Module)]
 #[module(pure)]
+#[allow(clippy::large_enum_variant, reason = "a layer holds only one")]
 enum Kernel {
     Mean { weight: Param },
     FixedExponentials { mixing: Param },
