@@ -24,6 +24,7 @@ pub use operators::Operand;
 pub use pad::Pad;
 pub use per_axis::PerAxis;
 pub use pool::Window;
+use tritonia_ir::buffer::Buffer;
 use tritonia_ir::storage::Storage;
 
 use crate::graph::{Type, Value};
@@ -107,10 +108,47 @@ impl Tensor {
     }
 
     /// The elements in the host's memory.
+    #[inline]
     pub(crate) fn bytes(&self) -> Result<&[u8]> {
         self.storage()?.bytes()
     }
 
+    /// The same, to be changed. If a clone or a device shares them they are copied first, so that
+    /// nobody else sees a tensor change.
+    #[inline]
+    pub(crate) fn bytes_mut(&mut self) -> Result<&mut [u8]> {
+        let is_own = |storage: &Arc<_>| {
+            Arc::strong_count(storage) == 1 && matches!(**storage, Storage::Host(_))
+        };
+        if !is_own(self.storage()?) {
+            self.copy_storage()?;
+        }
+        let Content::Data { storage, .. } = &mut self.content else {
+            unreachable!("it has storage")
+        };
+        match Arc::get_mut(storage) {
+            Some(Storage::Host(buffer)) => Ok(buffer.bytes_mut()),
+            _ => unreachable!("the elements are on the host, and this tensor's alone"),
+        }
+    }
+
+    #[cold]
+    fn copy_storage(&mut self) -> Result<()> {
+        let storage = Arc::new(Storage::Host(Buffer::copy_of(self.bytes()?)?));
+        self.content = Content::Data { storage, fixed_shape: self.has_fixed_shape() };
+        Ok(())
+    }
+
+    /// Whether it has this type in this call, whatever the formulas of the lengths.
+    #[inline]
+    pub(crate) fn has_type(&self, Type { dtype, shape }: &Type) -> bool {
+        let own = &self.ty.shape;
+        let are_equal = || own.iter().zip(shape.iter()).all(|(a, b)| a.current == b.current);
+        self.ty.dtype == *dtype
+            && (Arc::ptr_eq(own, shape) || own.len() == shape.len() && are_equal())
+    }
+
+    #[inline]
     pub(crate) fn storage(&self) -> Result<&Arc<Storage>> {
         match &self.content {
             Content::Data { storage, .. } => Ok(storage),
@@ -122,8 +160,11 @@ impl Tensor {
     }
 
     pub(crate) fn from_storage(dtype: DType, shape: &[usize], storage: Storage) -> Self {
-        let content = Content::Data { storage: Arc::new(storage), fixed_shape: false };
-        Self { ty: Type::new(dtype, shape), content }
+        Self::of_type(Type::new(dtype, shape), storage)
+    }
+
+    pub(crate) fn of_type(ty: Type, storage: Storage) -> Self {
+        Self { ty, content: Content::Data { storage: Arc::new(storage), fixed_shape: false } }
     }
 
     pub(crate) fn has_fixed_shape(&self) -> bool {

@@ -125,6 +125,13 @@ pub trait Module {
             Ok(())
         })
     }
+
+    /// Whether a call is known only to record, and to record the same for as long as the module
+    /// holds the same [`Param`]s. A trainer then replays its steps. A user's code is never taken for that.
+    #[doc(hidden)]
+    fn is_pure(&self) -> bool {
+        false
+    }
 }
 
 /// A module that maps one tensor to another. Every one is a [`Model`].
@@ -203,13 +210,21 @@ fn unknown_path(module: &(impl Module + ?Sized), path: &str) -> tritonia_core::E
     ))
 }
 
-fn joined<'a>(name: &'a str, rest: &str, buffer: &'a mut String) -> &'a str {
+/// The longest path that is put together on the stack. A training step visits its model several times.
+const SHORT_PATH_BYTES: usize = 96;
+
+/// Calls `visit` with the path of `rest` under `name`.
+fn with_path(name: &str, rest: &str, visit: &mut dyn FnMut(&str)) {
     if rest.is_empty() {
-        return name;
+        return visit(name);
     }
-    buffer.clear();
-    buffer.extend([name, ".", rest]);
-    buffer
+    let mut buffer = [b'.'; SHORT_PATH_BYTES];
+    let Some(path) = buffer.get_mut(..name.len() + 1 + rest.len()) else {
+        return visit(&format!("{name}.{rest}"));
+    };
+    path[..name.len()].copy_from_slice(name.as_bytes());
+    path[name.len() + 1..].copy_from_slice(rest.as_bytes());
+    visit(str::from_utf8(path).expect("its parts are text"));
 }
 
 /// Visits `child` under `name`, for the code that `#[derive(Module)]` writes.
@@ -219,8 +234,7 @@ pub fn visit_child<M: Module + ?Sized>(
     child: &M,
     visitor: &mut dyn FnMut(&str, &Param),
 ) {
-    let mut buffer = String::new();
-    child.visit(&mut |rest, param| visitor(joined(name, rest, &mut buffer), param));
+    child.visit(&mut |rest, param| with_path(name, rest, &mut |path| visitor(path, param)));
 }
 
 /// As [`visit_child`], to change the parameters.
@@ -230,8 +244,7 @@ pub fn visit_child_mut<M: Module + ?Sized>(
     child: &mut M,
     visitor: &mut dyn FnMut(&str, &mut Param),
 ) {
-    let mut buffer = String::new();
-    child.visit_mut(&mut |rest, param| visitor(joined(name, rest, &mut buffer), param));
+    child.visit_mut(&mut |rest, param| with_path(name, rest, &mut |path| visitor(path, param)));
 }
 
 impl Module for Param {
@@ -241,6 +254,10 @@ impl Module for Param {
 
     fn visit_mut(&mut self, visitor: &mut dyn FnMut(&str, &mut Param)) {
         visitor("", self);
+    }
+
+    fn is_pure(&self) -> bool {
+        true
     }
 }
 
@@ -252,6 +269,10 @@ impl<M: Module + ?Sized> Module for Box<M> {
     fn visit_mut(&mut self, visitor: &mut dyn FnMut(&str, &mut Param)) {
         (**self).visit_mut(visitor);
     }
+
+    fn is_pure(&self) -> bool {
+        (**self).is_pure()
+    }
 }
 
 impl<M: Module> Module for Option<M> {
@@ -261,6 +282,10 @@ impl<M: Module> Module for Option<M> {
 
     fn visit_mut(&mut self, visitor: &mut dyn FnMut(&str, &mut Param)) {
         self.iter_mut().for_each(|module| module.visit_mut(visitor));
+    }
+
+    fn is_pure(&self) -> bool {
+        self.iter().all(M::is_pure)
     }
 }
 
@@ -278,6 +303,10 @@ macro_rules! collections {
                     visit_child_mut(&key.to_string(), child, visitor);
                 }
             }
+
+            fn is_pure(&self) -> bool {
+                self.iter()$(.$keyed())?.all(|(_, child)| child.is_pure())
+            }
         }
     )*};
 }
@@ -294,6 +323,10 @@ macro_rules! settings {
             fn visit(&self, _: &mut dyn FnMut(&str, &Param)) {}
 
             fn visit_mut(&mut self, _: &mut dyn FnMut(&str, &mut Param)) {}
+
+            fn is_pure(&self) -> bool {
+                true
+            }
         }
     )*};
 }

@@ -1,5 +1,6 @@
 //! Update rules, as PyTorch defines them.
 
+use tritonia_core::internal::AdamLoop;
 use tritonia_core::{DType, Result, Tensor, ensure};
 
 /// How one parameter moves, given its gradient. Implement it to add an optimiser.
@@ -28,6 +29,24 @@ pub trait Rule: Send {
         state: &mut [Tensor],
         factors: &[Tensor],
     ) -> Tensor;
+
+    /// For a rule that treats all elements alike, whatever their parameter: its factors, with zeros
+    /// after them. Parameters are then updated as one vector, and in place.
+    #[doc(hidden)]
+    fn elementwise_factors(&self, _rate: f64, _step: u64) -> Result<Option<[f64; 2]>> {
+        Ok(None)
+    }
+
+    /// For [`Adam`] alone: the constants of the loop that computes its update in this type.
+    #[doc(hidden)]
+    fn adam_loop(&self, _dtype: DType) -> Option<AdamLoop> {
+        None
+    }
+}
+
+/// The first so many of a rule's [`Rule::elementwise_factors`].
+fn first_factors(rule: &impl Rule, count: usize, rate: f64, step: u64) -> Result<Vec<f64>> {
+    Ok(rule.elementwise_factors(rate, step)?.into_iter().flatten().take(count).collect())
 }
 
 fn check_memory(name: &str, value: f64) -> Result<()> {
@@ -46,15 +65,25 @@ fn smallest_normal(dtype: DType) -> f64 {
     if dtype == DType::F32 { f32::MIN_POSITIVE.into() } else { f64::MIN_POSITIVE }
 }
 
-/// `memory * sum + gradient`, or 0 where its product with a learning rate could be subnormal.
-fn decaying_sum(sum: &Tensor, gradient: &Tensor, memory: f64) -> Tensor {
-    let sum = sum * memory + gradient;
-    sum.abs().less(1e8 * smallest_normal(sum.dtype())).select(0, sum)
+/// A smaller sum of gradients could give a subnormal product with a learning rate.
+fn negligible(dtype: DType) -> f64 {
+    1e8 * smallest_normal(dtype)
 }
 
-/// `memory * sum + gradient^2`, kept just above the subnormals.
+/// Added to a square, it keeps a sum of squares just above the subnormals.
+fn floor(dtype: DType) -> f64 {
+    2.0 * smallest_normal(dtype)
+}
+
+/// `memory * sum + gradient`, or 0 where that is [`negligible`].
+fn decaying_sum(sum: &Tensor, gradient: &Tensor, memory: f64) -> Tensor {
+    let sum = sum * memory + gradient;
+    sum.abs().less(negligible(sum.dtype())).select(0, sum)
+}
+
+/// `memory * sum + gradient^2`, with its [`floor`].
 fn decaying_squares(sum: &Tensor, gradient: &Tensor, memory: f64) -> Tensor {
-    sum * memory + (gradient.square() + 2.0 * smallest_normal(sum.dtype()))
+    sum * memory + (gradient.square() + floor(sum.dtype()))
 }
 
 /// Gradient descent, with optional momentum. PyTorch's default rate is 0.001.
@@ -87,10 +116,14 @@ impl Rule for Sgd {
         usize::from(self.momentum != 0.0)
     }
 
-    fn factors(&self, rate: f64, _: u64) -> Result<Vec<f64>> {
+    fn factors(&self, rate: f64, step: u64) -> Result<Vec<f64>> {
+        first_factors(self, 1, rate, step)
+    }
+
+    fn elementwise_factors(&self, rate: f64, _: u64) -> Result<Option<[f64; 2]>> {
         check_size("momentum", self.momentum)?;
         ensure!(!self.nesterov || self.momentum > 0.0, "nesterov needs a momentum above 0");
-        Ok(vec![rate])
+        Ok(Some([rate, 0.0]))
     }
 
     fn update(
@@ -148,15 +181,19 @@ impl Rule for Adam {
         2
     }
 
+    fn factors(&self, rate: f64, step: u64) -> Result<Vec<f64>> {
+        first_factors(self, 2, rate, step)
+    }
+
     /// The state holds sums. Dividing each by the total weight of its terms gives the bias-corrected
     /// average, and those divisions move into the rate and epsilon, so they cost nothing per element.
-    fn factors(&self, rate: f64, step: u64) -> Result<Vec<f64>> {
+    fn elementwise_factors(&self, rate: f64, step: u64) -> Result<Option<[f64; 2]>> {
         check_memory("the first beta", self.betas.0)?;
         check_memory("the second beta", self.betas.1)?;
         check_size("epsilon", self.epsilon)?;
         let total_weight = |beta: f64| (1.0 - beta.powf(step as f64)) / (1.0 - beta);
         let root = total_weight(self.betas.1).sqrt();
-        Ok(vec![rate * root / total_weight(self.betas.0), self.epsilon * root])
+        Ok(Some([rate * root / total_weight(self.betas.0), self.epsilon * root]))
     }
 
     fn update(
@@ -169,6 +206,10 @@ impl Rule for Adam {
         state[0] = decaying_sum(&state[0], gradient, self.betas.0);
         state[1] = decaying_squares(&state[1], gradient, self.betas.1);
         &state[0] * &factors[0] / (state[1].sqrt() + &factors[1])
+    }
+
+    fn adam_loop(&self, dtype: DType) -> Option<AdamLoop> {
+        Some(AdamLoop { betas: self.betas, negligible: negligible(dtype), floor: floor(dtype) })
     }
 }
 
@@ -216,9 +257,13 @@ impl Rule for RmsProp {
     }
 
     fn factors(&self, rate: f64, step: u64) -> Result<Vec<f64>> {
+        first_factors(self, 1, rate, step)
+    }
+
+    fn elementwise_factors(&self, rate: f64, step: u64) -> Result<Option<[f64; 2]>> {
         check_memory("alpha", self.alpha)?;
         check_size("epsilon", self.epsilon)?;
-        self.descent().factors(rate, step)
+        self.descent().elementwise_factors(rate, step)
     }
 
     fn update(
@@ -269,9 +314,13 @@ impl Rule for Adagrad {
         1
     }
 
-    fn factors(&self, rate: f64, _: u64) -> Result<Vec<f64>> {
+    fn factors(&self, rate: f64, step: u64) -> Result<Vec<f64>> {
+        first_factors(self, 1, rate, step)
+    }
+
+    fn elementwise_factors(&self, rate: f64, _: u64) -> Result<Option<[f64; 2]>> {
         check_size("epsilon", self.epsilon)?;
-        Ok(vec![rate])
+        Ok(Some([rate, 0.0]))
     }
 
     fn update(
