@@ -34,18 +34,9 @@ else
   extension=so shared=libtritonia.so.0 naming=-soname,$shared
 fi
 needs=$target/tritonia-system-libraries-$(basename "$platform")
-# The kernels do the work, so the crates above them are built for size, each as one unit. Optimising
-# at link time takes off another tenth.
-small=(--config profile.release.lto=true --config profile.release.package.tritonia-job.codegen-units=1)
-for crate in tritonia-{ir,cpu,core,io} csv encoding_rs miniz_oxide serde_json sysinfo; do
-  small+=(--config "profile.release.package.$crate.opt-level='s'")
-done
-for crate in tritonia-{models,job} console glob indicatif prost safetensors tempfile toml{,_parser} typed-path zip; do
-  small+=(--config "profile.release.package.$crate.opt-level='z'")
-done
 report=$(cargo rustc --locked --package tritonia-ffi --lib --crate-type cdylib,staticlib \
   --profile "$profile" --target-dir "$target" --message-format json-render-diagnostics \
-  "${small[@]}" "$@" -- -C link-arg=-Wl,"$naming" --print native-static-libs="$needs")
+  "$@" -- -C link-arg=-Wl,"$naming" --print native-static-libs="$needs")
 
 # Options, the environment and cargo's own settings all move its files, so it must say where they are.
 built() {

@@ -18,6 +18,7 @@ pub mod simd;
 mod subnormals;
 mod symmetric;
 mod team;
+mod updates;
 mod windows;
 
 pub use cache::level_2_cache_bytes;
@@ -34,6 +35,7 @@ pub use subnormals::without_subnormals;
 pub use symmetric::Symmetric;
 pub use team::{Disjoint, Team};
 pub use tritonia_ops::*;
+pub use updates::{AdamLoop, UpdateLoops};
 pub use windows::{
     Indexing, Piece, RowSums, average_pool, average_pool_adjoint, carry_bytes, gather, max_pool,
     pad, pad_adjoint, place, scatter,

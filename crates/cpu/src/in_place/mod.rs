@@ -6,19 +6,17 @@
 
 mod chunks;
 mod interval;
-mod loops;
 mod pass;
 
 use chunks::Chunk;
 use interval::{Interval, Proof};
-pub use loops::AdamLoop;
-use loops::Loops;
 use pass::Pass;
 use rustc_hash::FxHashMap;
 use tritonia_ir::backend::Mode;
 use tritonia_ir::graph::Graph;
 use tritonia_ir::{DType, Result};
-use tritonia_kernels::{Disjoint, Team};
+pub use tritonia_kernels::AdamLoop;
+use tritonia_kernels::{Disjoint, Team, UpdateLoops};
 
 use crate::backend::plan;
 use crate::plan::buffers::Buffers;
@@ -39,7 +37,7 @@ pub struct InPlace {
 struct Work {
     function: Function,
     dtype: DType,
-    loops: Loops,
+    loops: UpdateLoops,
     /// How many arrays of a set change.
     width: usize,
     sizes: Vec<usize>,
@@ -63,7 +61,7 @@ impl InPlace {
             None => Function::Plan(plan(&graph, Mode::Training)?, FxHashMap::default()),
         };
         let (dtype, width) = (graph.inputs[0].dtype, graph.outputs.len());
-        let loops = Loops::new(settings::instruction_set()?, dtype);
+        let loops = UpdateLoops::new(settings::instruction_set()?, dtype.element_type());
         let work = Work { function, dtype, loops, width, sizes: Vec::new(), chunks: Vec::new() };
         Ok(Self { work, intervals: Vec::new(), proof: Proof::new(&graph) })
     }

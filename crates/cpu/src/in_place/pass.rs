@@ -31,8 +31,9 @@ impl Pass<'_> {
         let whole = Mutex::new(Some(Interval::ZERO));
         self.for_each_task(&mut [], 0, |chunks, _| {
             let pieces = chunks.iter().flat_map(|chunk| &chunk.pieces);
-            let own =
-                Interval::around(self.work.loops.bounds(pieces.map(|it| self.operand(array, it))));
+            let own = Interval::around(
+                self.work.loops.bounds(&mut pieces.map(|it| self.operand(array, it))),
+            );
             let mut whole = whole.lock().unwrap_or_else(PoisonError::into_inner);
             *whole = whole.zip(own).map(|(whole, own)| whole.hull(own));
         });
@@ -79,7 +80,7 @@ impl Pass<'_> {
                     let results = results_of(chunk);
                     self.compute(chunk, results, scratch);
                     for (piece, place) in chunk.placed() {
-                        if !loops.bounds([&results[place]].into_iter())[1].is_finite() {
+                        if !loops.bounds(&mut [&results[place]].into_iter())[1].is_finite() {
                             culprit.fetch_min(piece.set, Relaxed);
                         }
                     }

@@ -1,9 +1,8 @@
-//! Loops that go over their arrays once, in order, and are left for the compiler to vectorise.
+//! The loops of an update in place. Each goes over its arrays once, in order, and is left for the
+//! compiler to vectorise.
 
-#[cfg(target_arch = "x86_64")]
-use pulp::x86::{V3, V4};
-use tritonia_ir::DType;
-use tritonia_kernels::InstructionSet;
+use crate::simd::{Vector, VectorTask};
+use crate::{ElementType, InstructionSet};
 
 /// The constants of Adam, whose update has a loop of its own. A fused loop reads its arrays in
 /// bursts between its roots and divisions, and so takes three times as long.
@@ -19,19 +18,9 @@ pub struct AdamLoop {
 
 /// A type of float, and the instructions to use on it.
 #[derive(Clone, Copy)]
-pub(super) struct Loops {
-    dtype: DType,
-    vectors: Vectors,
-}
-
-#[derive(Clone, Copy)]
-enum Vectors {
-    /// Those that every processor of the architecture has.
-    Baseline,
-    #[cfg(target_arch = "x86_64")]
-    Avx2(V3),
-    #[cfg(target_arch = "x86_64")]
-    Avx512(V4),
+pub struct UpdateLoops {
+    isa: InstructionSet,
+    element: ElementType,
 }
 
 macro_rules! loops_of {
@@ -41,7 +30,7 @@ macro_rules! loops_of {
 
             /// As integers, magnitudes keep their order, and NaN is the largest.
             #[inline(always)]
-            pub fn bounds<'a>(arrays: impl Iterator<Item = &'a [u8]>) -> [f64; 2] {
+            pub fn bounds(arrays: &mut dyn Iterator<Item = &[u8]>) -> [f64; 2] {
                 const SIGN: $bits = !(<$bits>::MAX >> 1);
                 let (mut largest, mut signs) = (0, 0);
                 for array in arrays {
@@ -79,42 +68,18 @@ macro_rules! loops_of {
 loops_of!(single, f32, u32);
 loops_of!(double, f64, u64);
 
-impl Loops {
-    pub fn new(isa: InstructionSet, dtype: DType) -> Self {
-        let vectors = match isa.name() {
-            #[cfg(target_arch = "x86_64")]
-            "avx2" => V3::try_new().map(Vectors::Avx2),
-            #[cfg(target_arch = "x86_64")]
-            "avx512" => V4::try_new().map(Vectors::Avx512),
-            _ => None,
-        };
-        Self { dtype, vectors: vectors.unwrap_or(Vectors::Baseline) }
-    }
-
-    /// Compiles `body` for the vectors, and tells it whether they have a fused multiply-add.
-    #[inline(always)]
-    fn vectorised<T>(self, body: impl FnOnce(bool) -> T) -> T {
-        match self.vectors {
-            Vectors::Baseline => body(cfg!(target_arch = "aarch64")),
-            #[cfg(target_arch = "x86_64")]
-            Vectors::Avx2(set) => set.vectorize(
-                #[inline(always)]
-                || body(true),
-            ),
-            #[cfg(target_arch = "x86_64")]
-            Vectors::Avx512(set) => set.vectorize(
-                #[inline(always)]
-                || body(true),
-            ),
-        }
+impl UpdateLoops {
+    /// For `F32` or `F64`.
+    pub fn new(isa: InstructionSet, element: ElementType) -> Self {
+        Self { isa, element }
     }
 
     /// Two numbers that all elements lie between. The upper is not finite if an element is not.
-    pub fn bounds<'a>(self, arrays: impl Iterator<Item = &'a [u8]>) -> [f64; 2] {
-        self.vectorised(
+    pub fn bounds(self, arrays: &mut dyn Iterator<Item = &[u8]>) -> [f64; 2] {
+        self.isa.vectorize(
             #[inline(always)]
-            |_| match self.dtype {
-                DType::F32 => single::bounds(arrays),
+            || match self.element {
+                ElementType::F32 => single::bounds(arrays),
                 _ => double::bounds(arrays),
             },
         )
@@ -129,14 +94,19 @@ impl Loops {
         gradients: &[u8],
         numbers: &[f64],
     ) {
+        struct Update<'a>(ElementType, [f64; 7], [&'a mut [u8]; 3], &'a [u8]);
+        impl VectorTask<f32> for Update<'_> {
+            type Output = ();
+            #[inline(always)]
+            fn run<V: Vector>(self) {
+                match self.0 {
+                    ElementType::F32 => single::adam(V::FUSED, self.1, self.2, self.3),
+                    _ => double::adam(V::FUSED, self.1, self.2, self.3),
+                }
+            }
+        }
         let AdamLoop { betas, negligible, floor } = *adam;
         let all = [betas.0, betas.1, negligible, floor, numbers[0], numbers[1], numbers[2]];
-        self.vectorised(
-            #[inline(always)]
-            |fuses| match self.dtype {
-                DType::F32 => single::adam(fuses, all, changing, gradients),
-                _ => double::adam(fuses, all, changing, gradients),
-            },
-        );
+        self.isa.dispatch(Update(self.element, all, changing, gradients));
     }
 }
