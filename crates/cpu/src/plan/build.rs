@@ -21,12 +21,19 @@ impl Plan {
 
     /// For a body that runs on a part of the batch already.
     pub(super) fn of_tile(graph: &Graph, isa: InstructionSet) -> Self {
-        Self::with_obstacles(graph, isa, &[])
+        Self { is_tile: true, ..Self::with_obstacles(graph, isa, &[]) }
     }
 
     fn with_obstacles(graph: &Graph, isa: InstructionSet, obstacles: &[Option<Obstacle>]) -> Self {
         let (inputs, outputs) = (graph.inputs.clone(), graph.output_types().cloned().collect());
-        let plan = Self { isa, inputs, outputs, slots: Vec::new(), instructions: Vec::new() };
+        let plan = Self {
+            isa,
+            is_tile: false,
+            inputs,
+            outputs,
+            slots: Vec::new(),
+            instructions: Vec::new(),
+        };
         let mut builder = Builder { graph, plan, layouts: FxHashMap::default() };
         let used: FxHashSet<_> = graph.reads().collect();
         for (index, node) in graph.nodes.iter().enumerate() {

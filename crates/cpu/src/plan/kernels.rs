@@ -24,10 +24,7 @@ impl Plan {
         };
         match &instruction.kind {
             InstructionKind::Copy => call.concatenation(None),
-            InstructionKind::Fused(fused) => {
-                let results = instruction.results.iter().map(|&slot| &self.slots[slot].ty);
-                fused.bind(operands, results, sizes)
-            }
+            InstructionKind::Fused(fused) => fused.bind(self, instruction, sizes),
             InstructionKind::SplitLoop(split) => split.bind(sizes),
             InstructionKind::Nested(Op::Scan(scan), body) => loops::bind(scan, body, sizes),
             InstructionKind::Nested(Op::Tiled(tiled), body) => tiles::bind(tiled, body, sizes),

@@ -31,6 +31,8 @@ use crate::passes::Obstacle;
 /// Instructions in the order in which they run.
 pub(crate) struct Plan {
     isa: InstructionSet,
+    /// Whether the inputs and outputs are parts of larger arrays, and so may be in no cache.
+    is_tile: bool,
     pub(crate) inputs: Vec<Type>,
     pub(crate) outputs: Vec<Type>,
     slots: Vec<Slot>,

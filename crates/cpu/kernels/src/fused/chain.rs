@@ -3,12 +3,14 @@
 //! The accumulator is a tile of half the vector registers. One decoded instruction thus works on
 //! many vectors, and a value that only feeds the next instruction never goes to memory.
 
+use std::ops::Range;
+
 use super::Slot;
 use crate::cache::prefetch;
 use crate::simd::{Float, MAX_LANES, Vector, VectorTask};
 
 /// How far past the current tile [`Arithmetic::Prefetch`] reaches.
-const PREFETCH_DISTANCE_BYTES: usize = 2 << 10;
+pub(super) const PREFETCH_DISTANCE_BYTES: usize = 2 << 10;
 
 /// Where an operand is.
 #[derive(Clone, Copy, Debug, Default)]
@@ -73,25 +75,38 @@ pub(super) struct Instruction {
     pub operands: [Source; 2],
     /// Where the accumulator is copied afterwards.
     pub store: Option<Slot>,
+    /// Whether that copy is a result, or is read by a later stage.
+    pub outlives_chain: bool,
 }
 
 impl Instruction {
     pub fn prefetch(slot: Slot) -> Self {
         let operands = [Source { slot, uniform: false }; 2];
-        Self { load: None, arithmetic: Arithmetic::Prefetch, operands, store: None }
+        Self {
+            load: None,
+            arithmetic: Arithmetic::Prefetch,
+            operands,
+            store: None,
+            outlives_chain: false,
+        }
+    }
+
+    /// Its sources, with slot 0 for an operand that it lacks.
+    pub fn reads(&self) -> impl Iterator<Item = Source> {
+        self.load.into_iter().chain(self.operands)
     }
 
     pub fn slots(&self) -> impl Iterator<Item = Slot> {
-        self.load.into_iter().chain(self.operands).map(|source| source.slot).chain(self.store)
+        self.reads().map(|source| source.slot).chain(self.store)
     }
 }
 
-/// Runs instructions, given the table of addresses and the length of the block.
+/// Runs instructions, given the table of addresses and the elements of the block to compute.
 ///
 /// # Safety
-/// Each slot that they name points to that many elements of the chain's type, or booleans, or to
+/// Each slot that they name points to those elements, of the chain's type, or booleans, or to
 /// one if it is uniform.
-pub(super) type Chain = unsafe fn(&[Instruction], *const *mut u8, usize);
+pub(super) type Chain = unsafe fn(&[Instruction], *const *mut u8, Range<usize>);
 
 /// Finds the [`Chain`] of an instruction set and a type.
 pub(super) struct FindChain;
@@ -104,13 +119,14 @@ impl<T: Float> VectorTask<T> for FindChain {
     }
 }
 
-unsafe fn run_block<V: Vector>(code: &[Instruction], table: *const *mut u8, len: usize) {
+unsafe fn run_block<V: Vector>(code: &[Instruction], table: *const *mut u8, block: Range<usize>) {
+    let Range { start, end: len } = block;
     // SAFETY: passed on from the caller. Each call takes over where the one before stopped.
     unsafe {
         let done = if const { V::REGISTERS >= 32 } {
-            run_tiles::<V, 16, false>(code, table, 0, len)
+            run_tiles::<V, 16, false>(code, table, start, len)
         } else {
-            run_tiles::<V, 8, false>(code, table, 0, len)
+            run_tiles::<V, 8, false>(code, table, start, len)
         };
         let done = run_tiles::<V, 4, false>(code, table, done, len);
         run_tiles::<V, 1, true>(code, table, done, len);

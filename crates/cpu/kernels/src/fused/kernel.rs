@@ -25,6 +25,8 @@ const LONGEST_PERIOD_BYTES: usize = 4 << 10;
 /// The least work, in the units of [`Code::cost`], that is worth handing to another thread.
 const TASK_COST: usize = 1 << 17;
 const MOST_TASKS: usize = 64;
+/// A loop of fewer elements would gain too little from machine code.
+const LONG_LOOP: usize = 256;
 
 /// The kernel that runs `program` on every element of `shape`.
 ///
@@ -52,7 +54,8 @@ pub fn fused(program: &Arc<FusedProgram>, shape: &FusedShape) -> Box<dyn Kernel>
     let kinds = InputKinds {
         uniform: set(|access| matches!(access, Access::Uniform(_) | Access::UniformInRow(_))),
         dense: set(|access| matches!(access, Access::Dense(_))),
-        exceed_cache: len.saturating_mul(bytes) > level_2_cache_bytes(),
+        far: if len.saturating_mul(bytes) > level_2_cache_bytes() { !0 } else { shape.far },
+        is_long: len >= LONG_LOOP,
     };
     let code = program.code(kinds);
 
@@ -372,7 +375,12 @@ unsafe fn run_stages(stages: &[Stage], table: *const *mut u8, len: usize, prefet
         // SAFETY: passed on from the caller.
         unsafe {
             match stage {
-                Stage::Chain(run, instructions) => run(instructions, table, len),
+                Stage::Chain { run, instructions, native, .. } => {
+                    let done = native.map_or(0, |native| native.run(table, len));
+                    if done < len {
+                        run(instructions, table, done..len);
+                    }
+                }
                 Stage::Loop(run, slots, wanted) => {
                     let address = |slot: Slot| *table.add(slot.into());
                     let wanted = if prefetches { &wanted[..] } else { &[] };

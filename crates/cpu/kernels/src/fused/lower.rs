@@ -7,6 +7,7 @@ use smallvec::SmallVec;
 use super::chain::{Arithmetic, Chain, FindChain, Instruction, Source};
 use super::graph::{MachineGraph, MachineNode, Operation, Signs, is_float};
 use super::loops::{Loop, LoopKind, MOST_ARRAYS};
+use super::native::{self, MachineCode, Native};
 use super::prefetch::{Prefetch, insert_prefetches};
 use super::{InputKinds, InputSet, Slot};
 use crate::{Binary, Comparison, ElementType, InstructionSet, Scalar, Unary};
@@ -18,7 +19,12 @@ const PLAIN_LOOP_COST: usize = 2;
 
 #[derive(Debug)]
 pub(super) enum Stage {
-    Chain(Chain, Vec<Instruction>),
+    Chain {
+        run: Chain,
+        element: ElementType,
+        instructions: Vec<Instruction>,
+        native: Option<Native>,
+    },
     Loop(Loop, [Slot; MOST_ARRAYS], Vec<Prefetch>),
 }
 
@@ -45,6 +51,8 @@ pub(super) struct Code {
     pub element_bytes: usize,
     /// Roughly the time for one element, in additions.
     pub cost: usize,
+    /// Keeps the translations of the body's chains alive.
+    _machine_code: Option<MachineCode>,
 }
 
 impl Code {
@@ -59,7 +67,9 @@ impl Code {
         lowering.emit(&body);
         insert_prefetches(&mut lowering.stages, &lowering.functions, graph, inputs);
         lowering.copy_remaining_outputs();
-        Self { body: lowering.stages, ..lowering.code }
+        let compile = || native::compile(isa, &mut lowering.stages);
+        let _machine_code = inputs.is_long.then(compile).flatten();
+        Self { body: lowering.stages, _machine_code, ..lowering.code }
     }
 }
 
@@ -197,7 +207,7 @@ impl<'a> Lowering<'a> {
             if let Some(&(_, slot)) = masks.iter().find(|&&(user, _)| user == index) {
                 operands[0] = Source { slot, uniform: false };
             }
-            let mut store = None;
+            let (mut store, mut outlives_chain) = (None, false);
             if matches!(node.operation, Operation::Compare(_)) {
                 operands[1].slot = self.allocate(index);
                 self.release(&node.operands);
@@ -209,18 +219,20 @@ impl<'a> Lowering<'a> {
                 };
                 let stays = later.take_while(takes).count() == self.values[index].uses;
                 store = (!stays).then(|| self.allocate(index));
+                let reads = nodes[at + 1..].iter().flat_map(|&user| &graph.nodes[user].operands);
+                outlives_chain = reads.filter(|&&it| it == index).count() < self.values[index].uses;
             }
             let arithmetic = arithmetic(node)[position].expect("the position was chosen so");
-            instructions.push(Instruction { load, arithmetic, operands, store });
+            instructions.push(Instruction { load, arithmetic, operands, store, outlives_chain });
         }
         self.free_registers[ElementType::Bool.size()]
             .extend(masks.into_iter().map(|(_, slot)| slot));
-        let chain = match element {
+        let run = match element {
             ElementType::F32 => self.isa.dispatch::<f32, _>(FindChain),
             _ => self.isa.dispatch::<f64, _>(FindChain),
         };
         self.code.cost += nodes.len();
-        self.stages.push(Stage::Chain(chain, instructions));
+        self.stages.push(Stage::Chain { run, element, instructions, native: None });
     }
 
     /// Broadcasts each uniform mask that selects among varying values, since a chain reads one

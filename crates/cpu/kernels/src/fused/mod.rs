@@ -4,7 +4,7 @@
 //! The stages run in turn on a block that fits the first-level cache. A stage is either a `chain`
 //! of float arithmetic, which keeps its running value in vector registers, or one of the `loops`.
 //! Inputs that are not dense come through `staging`, and rows of a table through `lookup`.
-//! An output may also go on to `reductions`.
+//! An output may also go on to `reductions`. On x86-64, chains are translated to `native` code.
 
 mod blocks;
 mod chain;
@@ -13,6 +13,8 @@ mod kernel;
 mod lookup;
 mod loops;
 mod lower;
+#[cfg_attr(not(target_arch = "x86_64"), path = "no_native.rs")]
+mod native;
 mod prefetch;
 mod reductions;
 mod shape;
@@ -47,8 +49,10 @@ struct InputKinds {
     uniform: InputSet,
     /// Those that are read in place.
     dense: InputSet,
-    /// Whether the dense inputs and the outputs are too large for the second-level cache.
-    exceed_cache: bool,
+    /// As [`FusedShape::far`].
+    far: u128,
+    /// Whether the arrays are long enough to pay for machine code.
+    is_long: bool,
 }
 
 /// A position in the table of addresses that stages find their operands in.

@@ -26,12 +26,14 @@ pub(super) fn insert_prefetches(
     let dense = |(at, &element)| (kinds.dense >> at & 1 == 1).then_some(element);
     let arrays = inputs.iter().enumerate().map(dense);
     let arrays = arrays.chain(outputs.iter().map(|&node| Some(nodes[node].element)));
-    let arrays = Pending(arrays.map(|it| it.filter(|&it| it != ElementType::Bool)).collect());
-    match functions.last() {
-        Some(&last) => prefetch_in_functions(stages, functions, last, arrays),
-        None if kinds.exceed_cache => prefetch_in_chains(stages, arrays),
-        None => {}
+    let mut arrays = Pending(arrays.map(|it| it.filter(|&it| it != ElementType::Bool)).collect());
+    if let Some(&last) = functions.last() {
+        prefetch_in_functions(stages, functions, last, &mut arrays);
     }
+    let near =
+        arrays.0.iter_mut().enumerate().filter(|(slot, _)| kinds.far >> slot.min(&127) & 1 == 0);
+    near.for_each(|(_, array)| *array = None);
+    prefetch_in_chains(stages, arrays);
 }
 
 /// The types of the arrays that are used in place and that no stage prefetches yet, by their slots.
@@ -49,11 +51,13 @@ fn prefetch_in_functions(
     stages: &mut [Stage],
     functions: &[usize],
     last: usize,
-    mut arrays: Pending,
+    arrays: &mut Pending,
 ) {
     for position in 0..stages.len() {
         let slots: Vec<_> = match &stages[position] {
-            Stage::Chain(_, code) => code.iter().flat_map(Instruction::slots).collect(),
+            Stage::Chain { instructions, .. } => {
+                instructions.iter().flat_map(Instruction::slots).collect()
+            }
             Stage::Loop(_, slots, _) => slots.to_vec(),
         };
         for slot in slots {
@@ -66,16 +70,18 @@ fn prefetch_in_functions(
                 && ahead.len() < MOST_PREFETCHES
             {
                 ahead.push(Prefetch { slot, step });
+            } else {
+                arrays.0[usize::from(slot)] = Some(element);
             }
         }
     }
 }
 
-/// Each array is prefetched at its first use. A chain touches its arrays in bursts, which the
-/// hardware prefetcher follows poorly. On arrays that are in cache this only costs time.
+/// Each array is prefetched at its first use. The hardware's prefetcher follows many arrays
+/// poorly. On arrays that are in cache this only costs time.
 fn prefetch_in_chains(stages: &mut [Stage], mut arrays: Pending) {
     for stage in stages {
-        let Stage::Chain(_, code) = stage else { continue };
+        let Stage::Chain { instructions: code, .. } = stage else { continue };
         for instruction in std::mem::take(code) {
             let first_used = instruction.slots().filter(|&slot| arrays.take(slot).is_some());
             code.extend(first_used.map(Instruction::prefetch));

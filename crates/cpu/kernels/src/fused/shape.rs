@@ -16,6 +16,9 @@ pub struct FusedShape {
     pub lookups: Vec<Lookup>,
     /// How many of the program's last outputs are only reduced, and so have no buffer.
     pub unstored: usize,
+    /// The arrays that come from beyond the second-level cache, although they would fit it. Each
+    /// input has a bit, and then each output.
+    pub far: u128,
     /// Each gives one more result, after the stored ones.
     pub reductions: Vec<RowReduction>,
 }
