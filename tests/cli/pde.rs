@@ -132,7 +132,9 @@ fn allen_cahn_agrees_with_finite_differences_or_is_unconverged() {
     assert!(error < 3e-3, "{error}");
 
     // Over the whole time its residual is small by now, but lies where the reaction is unstable.
-    let losses = example("allen_cahn", &short, UNCONVERGED).history("run", "loss");
+    // New points would free it sooner or later, as rounding has it.
+    let stuck = [&short[..], &["train.resample_every=1000"]].concat();
+    let losses = example("allen_cahn", &stuck, UNCONVERGED).history("run", "loss");
     assert!(losses[losses.len() - 1] < 1e-3 * losses[0], "{losses:?}");
 }
 

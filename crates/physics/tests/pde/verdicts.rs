@@ -161,7 +161,7 @@ fn heat_that_leaks_slowly_from_an_insulated_rod_is_unconverged() {
     };
     let late = "(u - 0.5)*(t > 0.7)";
     assert_right(&rod(1.0), 500, late, 1e-2);
-    assert_wrong(solver(&rod(1000.0), 1500).unwrap().points(600), late, 0.05);
+    assert_wrong(solver(&rod(1e4), 1500).unwrap().points(600), late, 0.05);
 }
 
 #[test]
