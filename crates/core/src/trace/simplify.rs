@@ -2,13 +2,10 @@
 //!
 //! They may change rounding and the sign of a zero, but NaN and infinity survive: `0 * x` stays.
 
-use super::{apply, apply_all, tensor_of, value_of, with_graph};
+use super::{apply, apply_all, tensor_of, with_graph};
 use crate::Tensor;
 use crate::graph::{Binary, Literal, Margin, Node, Op, Reduction, Shape, Span, Type, Unary, Value};
 use crate::scalar;
-
-/// Each piece that joins a concatenation copies its list, so the bound keeps lowering linear.
-const MOST_PIECES: usize = 64;
 
 /// A simpler value equal to `node`, if there is one. It may also reorder the operands.
 pub(super) fn rewrite(node: &mut Node) -> Option<Tensor> {
@@ -16,7 +13,7 @@ pub(super) fn rewrite(node: &mut Node) -> Option<Tensor> {
         node.operands.sort();
     }
     if node.op.is_elementwise() {
-        let rules = [fold, algebra, before_broadcast, before_transpose, join_spans];
+        let rules = [fold, algebra, before_broadcast, before_transpose];
         return rules.iter().find_map(|rule| rule(node));
     }
     if node.op == Op::MatMul {
@@ -159,32 +156,6 @@ fn before_transpose(node: &Node) -> Option<Tensor> {
         _ => return None,
     };
     Some(apply(view, &[&apply(node.op.clone(), &[&a, &b])]))
-}
-
-/// Joins the gradients of neighbouring slices, instead of adding arrays that are mostly zeros.
-fn join_spans(node: &Node) -> Option<Tensor> {
-    let (Op::Binary(Binary::Add), &[a, b]) = (&node.op, node.operands.as_slice()) else {
-        return None;
-    };
-    let placed = |value| match source(value)? {
-        (Op::Unslice(span, length), piece) if span.step == 1 => Some((span, length, piece)),
-        _ => None,
-    };
-    let (a, b) = (placed(a)?, placed(b)?);
-    let precedes = |a: &Span, b: &Span| a.axis == b.axis && &a.start + &a.len == b.start;
-    let (first, second) = if precedes(&a.0, &b.0) { (a, b) } else { (b, a) };
-    precedes(&first.0, &second.0).then_some(())?;
-    let concat = Op::Concat(first.0.axis);
-    let pieces = [&first.2, &second.2].map(value_of).into_iter().flat_map(|piece| {
-        with_graph(|graph| match graph[piece].op == concat {
-            true => graph[piece].operands.to_vec(),
-            false => vec![piece],
-        })
-    });
-    let pieces: Vec<_> = pieces.map(tensor_of).collect();
-    let span = Span { len: &first.0.len + &second.0.len, ..Span::clone(&first.0) };
-    (pieces.len() <= MOST_PIECES)
-        .then(|| apply(Op::Unslice(span.into(), first.1), &[&apply_all(concat, &pieces)[0]]))
 }
 
 fn changes_nothing(node: &Node, operand: &Type) -> bool {

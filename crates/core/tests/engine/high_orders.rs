@@ -37,7 +37,7 @@ fn compositions_have_their_known_taylor_coefficients() -> Result<()> {
         // `sin(atan(x))` is `x / √(1 + x²)`.
         (|x| x.atan().sin(), [1.0, 0.0, -3.0, 0.0, 45.0, 0.0, -1575.0, 0.0]),
     ];
-    let origin = points().slice(1, ..1) * 0;
+    let origin = points().slice(1, ..1).zeros_like();
     for (f, expected) in cases {
         let u = derivatives(&origin, |x| Ok(f(x.clone())))?;
         for (order, expected) in (1..).zip(expected) {

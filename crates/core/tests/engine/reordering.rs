@@ -170,7 +170,8 @@ fn a_coefficient_passes_only_layers_that_do_not_mix_its_axes() -> Result<()> {
     let [filters, last, middle] =
         [&[4, 4, 3][..], &[6, 6], &[4, 4]].map(|shape| normal(&mut rng, shape) * 0.4);
     let same = Convolution::new().padding(Padding::Same);
-    let layers: [(&dyn Fn(&Tensor) -> Tensor, bool); 4] = [
+    type Layer<'a> = &'a dyn Fn(&Tensor) -> Tensor;
+    let layers: [(Layer, bool); 4] = [
         (&|x| x.matmul(&last), true),
         (&|x| x.swap_axes(0, 1).matmul(&last).swap_axes(0, 1), true),
         (&|x| x.transpose().matmul(&middle).transpose(), false),

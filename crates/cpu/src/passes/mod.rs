@@ -3,10 +3,12 @@
 mod all_reduces;
 mod attention;
 mod biases;
+mod builder;
 mod epilogue;
 mod fuse;
 mod lookup;
 mod loops;
+mod pieces;
 mod planes;
 mod reductions;
 mod rematerialise;
@@ -17,15 +19,18 @@ mod tokens;
 
 pub(crate) use tile::{Obstacle, obstacles};
 use tritonia_ir::backend::Mode;
+use tritonia_ir::dim::assumptions;
 use tritonia_ir::graph::{Graph, Op, Scan, Tiled};
 use tritonia_ir::verify::Verifier;
 
 /// Turns a lowered graph into the one that a plan runs.
 pub(crate) fn optimise(graph: &Graph, mode: Mode) -> Graph {
+    // Shape rules note the lengths that they compare in whatever is being recorded.
+    let _scope = assumptions::ignore();
     let verifier = Verifier::of(graph);
-
+    let graph = verifier.after("joining slices' gradients", pieces::concatenate(graph));
     let chained =
-        verifier.after("chaining all-reduces", all_reduces::chain(&loops::lighten(graph)));
+        verifier.after("chaining all-reduces", all_reduces::chain(&loops::lighten(&graph)));
     let graph = verifier.after_tiling("tiling attention", attention::tile_attention(chained, mode));
     let graph = verifier.after_tiling("tiling by tokens", tokens::tile_tokens(graph, mode));
     join_operations(verifier.after_tiling("tiling by rows", tile::tile(&graph, mode)), mode)

@@ -8,6 +8,7 @@ mod bound;
 pub(crate) mod buffers;
 mod build;
 mod cost;
+mod faults;
 mod fused;
 mod kernels;
 mod layout;

@@ -3,17 +3,18 @@
 //! Threads then meet once for the loop, not once for each kernel of each step. Tiles are cut by
 //! shapes alone, and their sums are joined in order, so the bits do not depend on the threads.
 
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::Arc;
 
 use tritonia_ir::graph::{Scan, Split, Type};
 use tritonia_kernels::{
-    Disjoint, Fault, InstructionSet, Kernel, Outcome, Reads, Reduction, Team, Writes,
-    level_2_cache_bytes, reduce, without_subnormals,
+    Disjoint, InstructionSet, Kernel, Outcome, Reads, Reduction, Team, Writes, level_2_cache_bytes,
+    reduce, without_subnormals,
 };
 
 use super::Plan;
 use super::arena::aligned;
 use super::buffers::Buffers;
+use super::faults::try_tasks;
 use super::loops::{self, Loop, Part};
 
 /// What a step must write for each kernel, so that calling them takes a small part of its time.
@@ -219,40 +220,26 @@ impl Kernel for Tiles {
             true => (team, Team::serial()),
             false => (Team::serial(), team),
         };
-        let first_fault = Mutex::new(None::<(usize, Fault)>);
-        outer.run_with_scratch(
-            self.tiles,
-            scratch,
-            self.tile_bytes(inner.threads()),
-            |tile, scratch| {
-                let [first, end] = [tile, tile + 1].map(|tile| tile * self.rows / self.tiles);
-                let input = |number: usize| {
-                    // Only the first tile starts from what a sum held before the loop.
-                    let is_zero =
-                        tile > 0 && number < self.carried && self.private[number].sum.is_some();
-                    ((!is_zero).then_some(inputs[number]), self.inputs[number].part(first))
-                };
-                let output = |number: usize| match (&self.outputs[number], &self.private[number]) {
-                    (Extent { per_row: None, item }, private) => {
-                        (&own, Part { start: private.start + tile * private.bytes, pitch: *item })
-                    }
-                    (extent, _) => (&shared[number], extent.part(first)),
-                };
-                let long = self.long.as_ref().filter(|_| end - first > self.rows / self.tiles);
-                // SAFETY: the team runs each tile once, and a tile writes its own rows and copies.
-                let outcome =
-                    unsafe { long.unwrap_or(&self.short).run_on(input, output, scratch, inner) };
-                if let Err(fault) = outcome {
-                    let mut first = first_fault.lock().unwrap_or_else(PoisonError::into_inner);
-                    *first =
-                        first.take().filter(|&(earlier, _)| earlier < tile).or(Some((tile, fault)));
+        let each = self.tile_bytes(inner.threads());
+        try_tasks(outer, self.tiles, (scratch, each), |tile, scratch| {
+            let [first, end] = [tile, tile + 1].map(|tile| tile * self.rows / self.tiles);
+            let input = |number: usize| {
+                // Only the first tile starts from what a sum held before the loop.
+                let is_zero =
+                    tile > 0 && number < self.carried && self.private[number].sum.is_some();
+                ((!is_zero).then_some(inputs[number]), self.inputs[number].part(first))
+            };
+            let output = |number: usize| match (&self.outputs[number], &self.private[number]) {
+                (Extent { per_row: None, item }, private) => {
+                    (&own, Part { start: private.start + tile * private.bytes, pitch: *item })
                 }
-            },
-        );
+                (extent, _) => (&shared[number], extent.part(first)),
+            };
+            let long = self.long.as_ref().filter(|_| end - first > self.rows / self.tiles);
+            // SAFETY: the team runs each tile once, and a tile writes its own rows and copies.
+            unsafe { long.unwrap_or(&self.short).run_on(input, output, scratch, inner) }
+        })?;
         drop(shared);
-        if let Some((_, fault)) = first_fault.into_inner().unwrap_or_else(PoisonError::into_inner) {
-            return Err(fault);
-        }
         for (number, private) in self.private.iter().enumerate().filter(|(_, it)| it.bytes > 0) {
             let copies = &copies[private.start..][..self.tiles * private.bytes];
             match &private.sum {

@@ -4,13 +4,12 @@
 //! chooses both counts from shapes and the cache size, so the bits do not depend on the threads.
 
 use std::ops::Range;
-use std::sync::{Mutex, PoisonError};
 
 use smallvec::SmallVec;
 use tritonia_ir::dim::expr::Symbol;
 use tritonia_ir::graph::{Tiled, Type};
 use tritonia_kernels::{
-    Disjoint, ElementType, Fault, InstructionSet, Kernel, Outcome, Reads, Reduction, Team, Writes,
+    Disjoint, ElementType, InstructionSet, Kernel, Outcome, Reads, Reduction, Team, Writes,
     accumulate, level_2_cache_bytes, reduce, without_subnormals,
 };
 
@@ -18,6 +17,7 @@ use super::Plan;
 use super::arena::aligned;
 use super::buffers::Buffers;
 use super::cost::Stage;
+use super::faults::try_tasks;
 use super::scattered::{Scattered, TaskScatter};
 
 enum Output {
@@ -269,18 +269,10 @@ impl Kernel for Tiles {
             totals: Disjoint::new(totals),
         };
         let parallel = self.tasks_in_parallel(team.threads());
-        let first_fault = Mutex::new(None::<(usize, Fault)>);
-        team.run_with_scratch(parallel, scratch, self.worker_bytes, |task, scratch| {
+        try_tasks(team, parallel, (scratch, self.worker_bytes), |task, scratch| {
             // SAFETY: the team runs each task once.
-            if let Err(fault) = unsafe { self.run_task(task, &memory, scratch, Team::serial()) } {
-                let mut first = first_fault.lock().unwrap_or_else(PoisonError::into_inner);
-                *first =
-                    first.take().filter(|&(earlier, _)| earlier < task).or(Some((task, fault)));
-            }
-        });
-        if let Some((_, fault)) = first_fault.into_inner().unwrap_or_else(PoisonError::into_inner) {
-            return Err(fault);
-        }
+            unsafe { self.run_task(task, &memory, scratch, Team::serial()) }
+        })?;
         for task in parallel..self.tasks {
             // SAFETY: no other task is running.
             unsafe { self.run_task(task, &memory, scratch, team) }?;

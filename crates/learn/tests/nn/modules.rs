@@ -8,6 +8,7 @@ use tritonia::{DType, Result, Rng, Tensor};
 use crate::{assert_close, assert_says, values};
 
 #[derive(Clone, Module)]
+#[expect(clippy::large_enum_variant, reason = "the derive must take plain fields")]
 enum Choice {
     Nothing,
     Pair(Param, Param),

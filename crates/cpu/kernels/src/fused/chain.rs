@@ -5,12 +5,14 @@
 
 use std::ops::Range;
 
-use super::Slot;
 use crate::cache::prefetch;
 use crate::simd::{Float, MAX_LANES, Vector, VectorTask};
 
 /// How far past the current tile [`Arithmetic::Prefetch`] reaches.
 pub(super) const PREFETCH_DISTANCE_BYTES: usize = 2 << 10;
+
+/// A position in the table of addresses that stages find their operands in.
+pub(super) type Slot = u16;
 
 /// Where an operand is.
 #[derive(Clone, Copy, Debug, Default)]

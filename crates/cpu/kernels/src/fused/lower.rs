@@ -67,10 +67,23 @@ impl Code {
         lowering.emit(&body);
         insert_prefetches(&mut lowering.stages, &lowering.functions, graph, inputs);
         lowering.copy_remaining_outputs();
-        let compile = || native::compile(isa, &mut lowering.stages);
-        let _machine_code = inputs.is_long.then(compile).flatten();
+        let _machine_code = inputs.is_long.then(|| translate(isa, &mut lowering.stages)).flatten();
         Self { body: lowering.stages, _machine_code, ..lowering.code }
     }
+}
+
+/// Gives each chain its machine code, if there can be any.
+fn translate(isa: InstructionSet, stages: &mut [Stage]) -> Option<MachineCode> {
+    let (mut places, mut chains) = (Vec::new(), Vec::new());
+    for stage in stages {
+        if let Stage::Chain { element, instructions, native, .. } = stage {
+            places.push(native);
+            chains.push((*element, instructions.as_slice()));
+        }
+    }
+    let (code, natives) = native::compile(isa, chains.into_iter())?;
+    places.into_iter().zip(natives).for_each(|(place, native)| *place = Some(native));
+    Some(code)
 }
 
 /// What is known about a node.

@@ -23,6 +23,7 @@ mod staging;
 use std::sync::{Arc, Mutex};
 
 use crate::{ElementType, InstructionSet, Step};
+use chain::Slot;
 use graph::MachineGraph;
 pub use kernel::fused;
 pub use lookup::Lookup;
@@ -54,9 +55,6 @@ struct InputKinds {
     /// Whether the arrays are long enough to pay for machine code.
     is_long: bool,
 }
-
-/// A position in the table of addresses that stages find their operands in.
-type Slot = u16;
 
 impl FusedProgram {
     /// A program whose results are the steps at the positions `outputs`.

@@ -1,7 +1,7 @@
 //! Stands in for `native` on processors that chains are not translated for.
 
-use super::lower::Stage;
-use crate::InstructionSet;
+use super::chain::Instruction;
+use crate::{ElementType, InstructionSet};
 
 #[derive(Debug)]
 pub(super) enum MachineCode {}
@@ -15,6 +15,9 @@ impl Native {
     }
 }
 
-pub(super) fn compile(_: InstructionSet, _: &mut [Stage]) -> Option<MachineCode> {
+pub(super) fn compile<'a>(
+    _: InstructionSet,
+    _: impl Iterator<Item = (ElementType, &'a [Instruction])>,
+) -> Option<(MachineCode, Vec<Native>)> {
     None
 }

@@ -5,7 +5,8 @@
 
 use tritonia_ir::graph::{Node, Op, Value};
 
-use super::edit::{Builder, Input, Loop};
+use super::edit::{Input, Loop};
+use crate::passes::builder::Builder;
 
 pub(super) fn hoist(this: &mut Loop, outer: &mut Builder) {
     let body = &this.body;

@@ -4,25 +4,24 @@ mod allowance;
 mod edit;
 mod invariants;
 mod narrow;
-mod pieces;
 mod projections;
 mod residuals;
 mod split;
 mod sums;
 
-use edit::{Loop, rebuilt};
+use edit::Loop;
 use tritonia_ir::backend::Mode;
-use tritonia_ir::dim::assumptions;
 use tritonia_ir::graph::{Graph, Op, Scan, Split, prune};
 use tritonia_ir::verify::Verifier;
+
+use super::builder::rebuilt;
+use super::pieces;
 
 /// The same function, with work moved out of its loops.
 pub(super) fn lighten(graph: &Graph) -> Graph {
     if !graph.nodes.iter().any(|node| matches!(node.op, Op::Scan(_))) {
         return graph.clone();
     }
-    // Shape rules note the lengths that they compare in whatever is being recorded.
-    let _scope = assumptions::ignore();
     let verifier = Verifier::of(graph);
     let graph = verifier.after("storing residuals", prune(&residuals::store(graph.clone())));
     let graph = verifier.after("absorbing projections", projections::absorb(&graph));
@@ -40,7 +39,6 @@ pub(super) fn lighten(graph: &Graph) -> Graph {
 
 /// The version of `scan` for runs of rows, if it keeps rows apart. `finish` makes a body ready to run.
 pub(super) fn split(scan: &Scan, mode: Mode, finish: impl FnOnce(Graph) -> Graph) -> Option<Split> {
-    let _scope = assumptions::ignore();
     let split = split::find(scan, mode)?;
     let body = match mode {
         Mode::Training => narrow::turn(&split.body, split.rows),

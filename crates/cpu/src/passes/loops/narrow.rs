@@ -9,7 +9,7 @@ use tritonia_ir::Dim;
 use tritonia_ir::dim::expr::Symbol;
 use tritonia_ir::graph::{Graph, Node, Op, Reduction, Span, Type, Value};
 
-use super::edit::{Builder, rebuilt};
+use crate::passes::builder::{Builder, rebuilt};
 
 /// Up to this width, products gain from being turned, and an array is cheap to transpose.
 const NARROW: i64 = 4;

@@ -8,7 +8,8 @@ use tritonia_ir::graph::{Binary, Graph, Node, Op, PerOutput, Reduction, Span, Va
 use tritonia_ir::{Dim, scalar};
 
 use super::allowance::Allowance;
-use super::edit::{Builder, Input, Loop};
+use super::edit::{Input, Loop};
+use crate::passes::builder::Builder;
 
 /// Adds the loop to `outer`, and gives the values that stand for its outputs.
 pub(super) fn sink(mut this: Loop, outer: &mut Builder) -> PerOutput<Value> {

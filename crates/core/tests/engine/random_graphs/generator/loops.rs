@@ -15,7 +15,7 @@ impl Generator {
         let x = x.arranged(&[vec![time], rows, vec![features.clone()]]);
         let mut items = x.tensor.matmul(&self.weights(features.size.unwrap(), 2 * WIDTH));
         if self.one_in(2) {
-            items = items + self.parameter(&[2 * WIDTH], 1.0);
+            items += self.parameter(&[2 * WIDTH], 1.0);
         }
         let (weights, bias) = (self.weights(WIDTH, 2 * WIDTH), self.parameter(&[2 * WIDTH], 1.0));
         let (kind, first) = (self.choices.below(3), self.parameter(&[WIDTH], 1.0));

@@ -3,7 +3,7 @@
 //! `rdi` holds the table of addresses, `rsi` the number of elements, `rcx` the current element's
 //! position and `rax` the address last fetched. A condition is in `k1`, or else in [`CONDITION`].
 
-use crate::fused::Slot;
+use crate::fused::chain::Slot;
 use crate::{ElementType, InstructionSet};
 
 /// The number of a vector register.

@@ -10,8 +10,8 @@ mod translate;
 use encode::Encoder;
 use memmap2::{Mmap, MmapMut};
 
-use super::lower::Stage;
-use crate::InstructionSet;
+use super::chain::Instruction;
+use crate::{ElementType, InstructionSet};
 
 /// Functions start on a cache line.
 const ALIGNMENT: usize = 64;
@@ -47,13 +47,15 @@ impl Native {
     }
 }
 
-/// Gives each chain among `stages` its translation, which is valid while the result lives.
-pub(super) fn compile(isa: InstructionSet, stages: &mut [Stage]) -> Option<MachineCode> {
+/// The translation of each chain, which is valid while the code lives.
+pub(super) fn compile<'a>(
+    isa: InstructionSet,
+    chains: impl Iterator<Item = (ElementType, &'a [Instruction])>,
+) -> Option<(MachineCode, Vec<Native>)> {
     let (mut bytes, mut starts) = (Vec::new(), Vec::new());
-    for stage in stages {
-        let Stage::Chain { element, instructions, native, .. } = stage else { continue };
-        let encoder = Encoder::new(isa, *element)?;
-        starts.push((native, bytes.len(), encoder.lanes()));
+    for (element, instructions) in chains {
+        let encoder = Encoder::new(isa, element)?;
+        starts.push((bytes.len(), encoder.lanes()));
         bytes.extend(translate::function(encoder, instructions));
         bytes.resize(bytes.len().next_multiple_of(ALIGNMENT), PADDING);
     }
@@ -64,11 +66,12 @@ pub(super) fn compile(isa: InstructionSet, stages: &mut [Stage]) -> Option<Machi
     let mut pages = MmapMut::map_anon(bytes.len()).ok()?;
     pages.copy_from_slice(&bytes);
     let pages = pages.make_exec().ok()?;
-    for (native, start, lanes) in starts {
+    let native = |(start, lanes): (usize, usize)| {
         // SAFETY: a function of this signature starts there.
         let function =
             unsafe { std::mem::transmute::<*const u8, Function>(pages[start..].as_ptr()) };
-        *native = Some(Native { function, lanes });
-    }
-    Some(pages)
+        Native { function, lanes }
+    };
+    let natives = starts.into_iter().map(native).collect();
+    Some((pages, natives))
 }

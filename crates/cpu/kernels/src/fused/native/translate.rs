@@ -1,8 +1,7 @@
 //! From the accumulator machine's instructions to a loop over single vectors.
 
 use super::encode::{CONDITION, Encoder, Float, MultiplyAdd, Operand, Predicate, Register};
-use crate::fused::Slot;
-use crate::fused::chain::{Arithmetic, Instruction, PREFETCH_DISTANCE_BYTES, Source};
+use crate::fused::chain::{Arithmetic, Instruction, PREFETCH_DISTANCE_BYTES, Slot, Source};
 
 const ACCUMULATOR: Register = 0;
 /// For operands that must be in a register, and are in none.

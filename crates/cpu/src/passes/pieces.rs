@@ -1,16 +1,20 @@
 //! Joins the gradients of slices side by side, rather than adding arrays that are mostly zeros.
 //!
-//! The slices must cover an axis once, as the gates of a cell or the two parts of a roll do.
+//! The slices must cover an axis once, as the gates of a cell, the two parts of a roll, or the
+//! queries, keys and values of attention do.
 
 use tritonia_ir::Dim;
 use tritonia_ir::graph::{Binary, Graph, Op, Span, Value};
 
-use super::edit::{Builder, rebuilt};
+use super::builder::{Builder, rebuilt};
 
 /// A longer sum is left alone, which keeps the pass linear.
 const MOST_TERMS: usize = 32;
 
 pub(super) fn concatenate(graph: &Graph) -> Graph {
+    if !graph.nodes.iter().any(|node| matches!(node.op, Op::Unslice(..))) {
+        return graph.clone();
+    }
     let uses = graph.use_counts();
     // The additions that only lead to another.
     let mut is_inner = vec![false; graph.nodes.len()];
