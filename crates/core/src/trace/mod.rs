@@ -4,6 +4,7 @@ mod builder;
 mod operation;
 pub(crate) mod rounds;
 mod simplify;
+mod softmax;
 
 use std::borrow::Cow;
 use std::cell::{Cell, RefCell};

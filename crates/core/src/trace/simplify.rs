@@ -2,9 +2,9 @@
 //!
 //! They may change rounding and the sign of a zero, but NaN and infinity survive: `0 * x` stays.
 
-use super::{apply, apply_all, tensor_of, with_graph};
+use super::{apply, apply_all, softmax, tensor_of, with_graph};
 use crate::Tensor;
-use crate::graph::{Binary, Literal, Margin, Node, Op, Reduction, Shape, Span, Type, Unary, Value};
+use crate::graph::{Binary, Literal, Margin, Node, Op, Shape, Span, Type, Unary, Value};
 use crate::scalar;
 
 /// A simpler value equal to `node`, if there is one. It may also reorder the operands.
@@ -17,7 +17,7 @@ pub(super) fn rewrite(node: &mut Node) -> Option<Tensor> {
         return rules.iter().find_map(|rule| rule(node));
     }
     if node.op == Op::MatMul {
-        return one_row_product(node).or_else(|| divide_after_product(node));
+        return one_row_product(node).or_else(|| softmax::divide_after_product(node));
     }
     if let Op::Size(length) = &node.op {
         return length.known().map(|value| constant(scalar::Scalar::I64(value), &node.types[0]));
@@ -72,6 +72,9 @@ fn algebra(node: &Node) -> Option<Tensor> {
         (Op::Binary(Binary::Add | Binary::Sub), &[a, b]) if is(b, 0.0) => same(a),
         (Op::Binary(Binary::Add), &[a, b]) if is(a, 0.0) => same(b),
         (Op::Binary(Binary::Mul | Binary::Div), &[a, b]) if is(b, 1.0) => same(a),
+        (Op::Binary(Binary::Div), &[a, b]) if a == b && softmax::are_sums(a) => {
+            Some(tensor_of(a).ones_like())
+        }
         (Op::Binary(Binary::Mul), &[a, b]) if is(a, 1.0) => same(b),
         (Op::Binary(Binary::Mul), &[a, b]) if is(a, -1.0) => Some(-tensor_of(b)),
         (Op::Binary(Binary::Mul), &[a, b]) if is(b, -1.0) => Some(-tensor_of(a)),
@@ -114,28 +117,6 @@ fn one_row_product(node: &Node) -> Option<Tensor> {
         let row = row.expanded(&[1.into(), terms.clone()]);
         apply(Op::MatMul, &[&row, &tensor_of(b)]).expanded(&node.types[0].shape)
     })
-}
-
-/// Divides by a softmax's sums after its weights have met their values, which are far fewer. The
-/// gradient then needs no sum over the weights either (Dao, arXiv 2307.08691).
-fn divide_after_product(node: &Node) -> Option<Tensor> {
-    let (weights, sums) = with_graph(|graph| {
-        let operands =
-            |value: Value, op: Op| (graph[value].op == op).then(|| &graph[value].operands);
-        let repeated = |value: Value| {
-            matches!(graph[value].op, Op::Broadcast(_)).then(|| graph[value].operands[0])
-        };
-        let &[weights, sums] = &operands(node.operands[0], Op::Binary(Binary::Div))?[..] else {
-            return None;
-        };
-        // Shifted exponentials are at most 1, so the product cannot overflow where it did not.
-        let exponents = operands(weights, Op::Unary(Unary::Exp))?[0];
-        repeated(operands(exponents, Op::Binary(Binary::Sub))?[1])?;
-        let along_rows = Op::Reduce(Reduction::Sum, [node.types[0].rank() - 1][..].into());
-        let sums = repeated(sums)?;
-        (operands(sums, along_rows)?[0] == weights).then_some((weights, sums))
-    })?;
-    Some(apply(Op::MatMul, &[&tensor_of(weights), &tensor_of(node.operands[1])]) / tensor_of(sums))
 }
 
 /// Adds two values that are transposed alike before transposing them, and likewise scales one.

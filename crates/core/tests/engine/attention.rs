@@ -1,7 +1,7 @@
 //! Attention in tiles of heads and queries, against the interpreter and against sums written out.
 
 use tritonia_core::internal::with_fixed_shape;
-use tritonia_core::{Result, Rng, Tensor, compile, grad, jvp};
+use tritonia_core::{DType, Result, Rng, Tensor, compile, grad, jvp};
 
 use crate::support::{
     assert_as_interpreted, assert_same_bits_on_any_threads, assert_values, kernels, normal, values,
@@ -82,6 +82,54 @@ fn no_sweep_holds_all_the_scores() -> Result<()> {
 }
 
 #[test]
+fn nor_does_one_of_self_attention_in_either_layout() -> Result<()> {
+    let mut rng = Rng::new(5);
+    let [x, along] = [(); 2].map(|()| normal(&mut rng, &[1, 410, 3]));
+    let weight = with_fixed_shape(normal(&mut rng, &[3, 3]));
+    let weights = |x: &Tensor| (x.matmul(&weight) * 0.7).matmul(&(x.transpose() * 0.7)).softmax(-1);
+    let layouts: [&dyn Fn(&Tensor) -> Tensor; 2] =
+        [&|x| weights(x).matmul(x), &|x| x.transpose().matmul(&weights(x).transpose()).transpose()];
+    fn derivative(
+        order: usize,
+        x: &Tensor,
+        along: &Tensor,
+        f: &dyn Fn(&Tensor) -> Tensor,
+    ) -> Result<Tensor> {
+        match order {
+            0 => compile(|| Ok(f(x))),
+            _ => grad(x, |x| Ok((derivative(order - 1, x, along, f)? * along).sum())),
+        }
+    }
+    for (layout, order) in layouts.into_iter().flat_map(|it| (0..4).map(move |order| (it, order))) {
+        let table = kernels(|| derivative(order, &x, &along, layout))?;
+        assert!(!table.contains("410, 410]"), "order {order}: {table}");
+        let [x, along] = [&x, &along].map(|it| it.slice(1, ..40));
+        assert_as_interpreted(
+            || Ok(vec![derivative(order, &x, &along, layout)?]),
+            1e-9,
+            "a derivative",
+        );
+    }
+    Ok(())
+}
+
+#[test]
+fn a_saturated_softmax_passes_no_gradient_to_its_scores() -> Result<()> {
+    let mut rng = Rng::new(6);
+    for length in [16, 300] {
+        let x = operands(&mut rng, &[2], length, length).into_iter();
+        let x: Vec<_> = x.map(|it| with_fixed_shape(it.cast(DType::F32) * 1e5)).collect();
+        let found = grad(&x, |x| {
+            let weights = (x[0].matmul(&x[1].transpose()) * 0.3 + 1.7).softmax(-1);
+            Ok((weights.matmul(&x[2]) * 0.37).sum())
+        })?;
+        assert!(found[..2].iter().flat_map(values).all(|slope| slope == 0.0), "{length}");
+        assert_values(&found[2].sum(), &[0.37 * 4.0 * length as f64], 1e-5, "the values' share");
+    }
+    Ok(())
+}
+
+#[test]
 fn weights_that_are_also_results_stay_right() {
     let x = operands(&mut Rng::new(3), &[2], 130, 150);
     let both = || {
@@ -96,7 +144,7 @@ fn weights_that_are_also_results_stay_right() {
 #[test]
 fn a_query_with_no_key_gives_nan_to_itself_alone() -> Result<()> {
     let x = operands(&mut Rng::new(4), &[2], 6, 5);
-    let mask = Tensor::arange(6, tritonia_core::DType::I64).not_equal(2).unsqueeze(1);
+    let mask = Tensor::arange(6, DType::I64).not_equal(2).unsqueeze(1);
     let found = values(&compile(|| Ok(attend(&x, Some(&mask))))?);
     assert!(found.iter().enumerate().all(|(at, value)| value.is_nan() == (at / 2 % 6 == 2)));
     Ok(())

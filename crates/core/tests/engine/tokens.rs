@@ -41,7 +41,7 @@ fn the_profile_says_why_work_is_not_tiled() -> Result<()> {
         (&|| one.matmul(&weights[1]), "it has a batch of one"),
         (&|| x.cumulative_sum(0), "it mixes the rows"),
         (&|| weights[1].transpose().matmul(&x.transpose()), "the batch is not the first axis"),
-        (&|| x.matmul(&weights[1]), "a stage needs 3 operations"),
+        (&|| x.matmul(&weights[1]), "too little beside it"),
     ];
     for (work, reason) in cases {
         let table = kernels(|| compile(|| Ok(work())))?;

@@ -4,16 +4,6 @@
 
 use tritonia_ir::graph::{Binary, Graph, Op, Value, prune};
 
-/// From this length, a fused loop takes what is the same along a row as one number.
-const LONG_ROW: i64 = 512;
-
-/// Whether the product would have to write `addend` out first, where a loop need not.
-fn is_one_for_each_long_row(graph: &Graph, addend: Value) -> bool {
-    let Op::Broadcast(shape) = &graph[addend].op else { return false };
-    let (from, last) = (&graph.type_of(graph[addend].operands[0]).shape, shape.len() - 1);
-    from[last].is(1) && shape[last].known().is_none_or(|length| length >= LONG_ROW)
-}
-
 pub(super) fn absorb_additions(mut graph: Graph) -> Graph {
     let uses = graph.use_counts();
     let mut can_fuse = vec![false; graph.nodes.len()];
@@ -31,7 +21,6 @@ pub(super) fn absorb_additions(mut graph: Graph) -> Graph {
             let is_alone = matches!(graph[addend].op, Op::Input(..)) && !can_fuse;
             plain
                 && uses[product.node()] == 1
-                && !(can_fuse && is_one_for_each_long_row(&graph, addend))
                 && (is_alone || matches!(graph[addend].op, Op::Broadcast(_) | Op::MatMul))
         };
         if let Some((product, addend)) = [(b, a), (a, b)].into_iter().find(absorbs) {

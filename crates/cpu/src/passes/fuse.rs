@@ -20,7 +20,7 @@ const MOST_REMATERIALISED: usize = 6;
 const MOST_ROUNDS_DEFERRED: usize = 8;
 
 /// The same function, with every elementwise node inside an [`Op::Fused`].
-pub(super) fn fuse(graph: Graph) -> Graph {
+pub(super) fn fuse(graph: Graph, contracts: bool) -> Graph {
     let graph = &read_through_reshapes(graph);
     let op = |index: usize| &graph.nodes[index].op;
     let on_demand = |index: usize| op(index).is_view() || matches!(op(index), Op::Constant(_));
@@ -51,11 +51,11 @@ pub(super) fn fuse(graph: Graph) -> Graph {
         let mut pending = Loop::default();
         for &index in group {
             if pending.is_full() {
-                std::mem::take(&mut pending).emit(graph, &mut fused);
+                std::mem::take(&mut pending).emit(graph, contracts, &mut fused);
             }
             pending.add(graph, rematerialised, index, uses[index]);
         }
-        pending.emit(graph, &mut fused);
+        pending.emit(graph, contracts, &mut fused);
     }
     fused.finish(&graph.outputs).0
 }
@@ -200,13 +200,14 @@ impl Loop {
         self.outputs.insert(Value::new(index, 0), uses);
     }
 
-    fn emit(self, graph: &Graph, into: &mut Copier<'_, impl Fn(Value) -> bool>) {
+    fn emit(self, graph: &Graph, contracts: bool, into: &mut Copier<'_, impl Fn(Value) -> bool>) {
         let results: Vec<_> = self.outputs.into_keys().collect();
         let fused = Fused {
             count: graph.type_of(results[0]).count(),
             steps: self.steps,
             reductions: Vec::new(),
             tables: Vec::new(),
+            contracts,
             outputs: results.iter().map(|result| self.step_of[result]).collect(),
         };
         into.replace(Op::Fused(fused.into()), &self.inputs, &results);

@@ -47,7 +47,12 @@ fn join_operations(graph: Graph, mode: Mode) -> Graph {
                 Op::Scan(Scan { body, split, ..Scan::clone(scan) }.into())
             }
             Op::Tiled(tiled) => {
-                let body = join_operations(Graph::clone(&tiled.body), mode).into();
+                let body = Graph::clone(&tiled.body);
+                let body = match tiled.within_row {
+                    // Scores must round alike in each sweep, to match the maxima of the first.
+                    Some(_) => join_elementwise(body, false).into(),
+                    None => join_operations(body, mode).into(),
+                };
                 Op::Tiled(Tiled { body, ..Tiled::clone(tiled) }.into())
             }
             _ => continue,
@@ -55,7 +60,13 @@ fn join_operations(graph: Graph, mode: Mode) -> Graph {
     }
     let graph = verifier.after("moving biases", biases::add_before_reshaping(&graph));
     let graph = verifier.after("absorbing additions", epilogue::absorb_additions(graph));
-    let graph = verifier.after("fusing", fuse::fuse(graph));
+    join_elementwise(graph, true)
+}
+
+/// If the loops may `contract`, they round a product together with its sum.
+fn join_elementwise(graph: Graph, contracts: bool) -> Graph {
+    let verifier = Verifier::of(&graph);
+    let graph = verifier.after("fusing", fuse::fuse(graph, contracts));
     let graph = verifier.after("absorbing reductions", reductions::absorb_reductions(graph));
     verifier.after("absorbing gathers", lookup::absorb_gathers(graph))
 }

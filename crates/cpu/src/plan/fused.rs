@@ -28,7 +28,8 @@ impl FusedLoop {
                 outputs.push(*step);
             }
         }
-        let program = FusedProgram::new(isa, inputs, &op.steps, &outputs).into();
+        let compile = if op.contracts { FusedProgram::new } else { FusedProgram::stepwise };
+        let program = compile(isa, inputs, &op.steps, &outputs).into();
         Self { op: op.clone(), program, outputs }
     }
 

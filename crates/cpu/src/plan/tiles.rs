@@ -20,6 +20,9 @@ use super::cost::Stage;
 use super::faults::try_tasks;
 use super::scattered::{Scattered, TaskScatter};
 
+/// Every tile of queries reads all the keys, however far beyond the cache they are.
+const FEWEST_WITHIN_ROW: usize = 24;
+
 enum Output {
     /// Bytes per row.
     Rows(usize),
@@ -107,8 +110,9 @@ fn cut(
         scatter_bytes: whole_bytes(&stage.scattered),
         cache_bytes: level_2_cache_bytes(),
     };
+    let fewest_rows = if symbol == stage.rows { 1 } else { FEWEST_WITHIN_ROW };
     let within_row = within_row.filter(|_| costs.spills() && rows > 0);
-    let tile_rows = if within_row.is_some() { 1 } else { costs.tile_rows() };
+    let tile_rows = if within_row.is_some() { 1 } else { costs.tile_rows().max(fewest_rows) };
     let tile = |count: usize| match within_row {
         Some(within_row) => cut(stage, body, &with_rows(count), within_row, None),
         None if count == rows => Box::new(body.bind_placed(sizes, &placement)),

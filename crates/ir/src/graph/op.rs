@@ -307,6 +307,8 @@ pub struct Fused {
     pub reductions: Vec<(usize, Reduction)>,
     /// The inputs whose rows are gathered. The indices for each follow the inputs, as operands.
     pub tables: Vec<usize>,
+    /// Whether a product may be rounded together with the sum that it goes into.
+    pub contracts: bool,
 }
 
 /// A sub-graph.

@@ -54,15 +54,23 @@ pub(super) fn is_float(element: ElementType) -> bool {
 }
 
 impl MachineGraph {
-    pub fn new(inputs: &[ElementType], steps: &[Step], outputs: &[usize]) -> Self {
+    pub fn new(inputs: &[ElementType], steps: &[Step], outputs: &[usize], contracts: bool) -> Self {
         let mut uses = vec![0; steps.len()];
         for step in steps.iter().flat_map(|step| step.operands()).chain(outputs.iter().copied()) {
             uses[step] += 1;
         }
+        let mut may_contract = vec![contracts; steps.len()];
+        for step in steps {
+            // A softmax subtracts the largest of the rounded products, which must then give zero.
+            if let &Step::Unary(Unary::Exp, exponent) = step {
+                may_contract[exponent] &= !matches!(steps[exponent], Step::Binary(Binary::Sub, ..));
+            }
+        }
         let mut graph = Self { inputs: inputs.to_vec(), nodes: Vec::new(), outputs: Vec::new() };
         let mut nodes = Vec::with_capacity(steps.len());
-        for &step in steps {
-            let node = graph.multiply_add(step, steps, &uses, &nodes);
+        for (&step, may_contract) in steps.iter().zip(may_contract) {
+            let node =
+                may_contract.then(|| graph.multiply_add(step, steps, &uses, &nodes)).flatten();
             nodes.push(node.unwrap_or_else(|| graph.translate(step, &nodes)));
         }
         graph.outputs = outputs.iter().map(|&step| nodes[step]).collect();

@@ -67,8 +67,22 @@ impl FusedProgram {
         steps: &[Step],
         outputs: &[usize],
     ) -> Self {
-        assert!(inputs.len() <= InputSet::BITS as usize, "a fused loop has too many inputs");
-        Self { isa, graph: MachineGraph::new(inputs, steps, outputs), variants: Mutex::default() }
+        Self::with(isa, MachineGraph::new(inputs, steps, outputs, true))
+    }
+
+    /// The same with every step rounded, so that a value has the same bits in any program.
+    pub fn stepwise(
+        isa: InstructionSet,
+        inputs: &[ElementType],
+        steps: &[Step],
+        outputs: &[usize],
+    ) -> Self {
+        Self::with(isa, MachineGraph::new(inputs, steps, outputs, false))
+    }
+
+    fn with(isa: InstructionSet, graph: MachineGraph) -> Self {
+        assert!(graph.inputs.len() <= InputSet::BITS as usize, "a fused loop has too many inputs");
+        Self { isa, graph, variants: Mutex::default() }
     }
 
     fn code(&self, inputs: InputKinds) -> Arc<Code> {

@@ -96,7 +96,11 @@ fn check_shape(random: &mut Random, shape: &ConvShape) {
 
 /// Checks that errors are a small share of the largest result, and the same on any team.
 fn check_rounding(isa: InstructionSet, element: ElementType, shape: &ConvShape, case: &Case) {
-    let (&(part, ref inputs, ref expected), team) = (case, Team::serial());
+    // Larger results would be computed again directly.
+    const SCALE: f64 = 1.0 / 1024.0;
+    let scaled = |values: &[f64]| values.iter().map(|value| value * SCALE).collect::<Vec<_>>();
+    let (part, team) = (case.0, Team::serial());
+    let (inputs, expected) = (&[scaled(&case.1[0]), case.1[1].clone()], &scaled(&case.2));
     let (kernel, len) = (conv(isa, element, part, shape), expected.len());
     let (found, bytes, share) = match element {
         ElementType::F32 => {
@@ -104,7 +108,7 @@ fn check_rounding(isa: InstructionSet, element: ElementType, shape: &ConvShape, 
         }
         _ => (run::<f64>(&*kernel, inputs, len, team), to_bytes(inputs, |x| x), 2e-14),
     };
-    let bound = share * expected.iter().fold(1.0, |most: f64, value| most.max(value.abs()));
+    let bound = share * expected.iter().fold(SCALE, |most: f64, value| most.max(value.abs()));
     for (found, expected) in found.iter().zip(expected) {
         assert!(
             (found - expected).abs() < bound,
@@ -274,8 +278,9 @@ fn a_masked_cell_reaches_only_the_results_that_depend_on_it() {
     let mut random = Random::new(17);
     let shapes =
         [[2, 32, 32, 1], [2, 16, 16, 16]].map(|sizes| same(sizes, &[12, 15], 5, Boundary::Zero));
-    for (shape, mask) in
-        shapes.iter().flat_map(|shape| [f64::NAN, f64::INFINITY, 1e20].map(|mask| (shape, mask)))
+    for (shape, mask) in shapes
+        .iter()
+        .flat_map(|shape| [f64::NAN, f64::INFINITY, 1e20, -999.0].map(|mask| (shape, mask)))
     {
         for (part, mut inputs, result) in naive(shape, |len| fractions(&mut random, len)) {
             // The last cell of a row, in the second sample.

@@ -62,9 +62,10 @@ impl Stage {
         for &index in members.iter().filter(|index| used.binary_search(index).is_ok()) {
             writer.value(Value::new(index, 0), role(index).result);
         }
-        let outputs = results.iter().map(|&it| writer.written[&(it, role(it.node()).result)]);
+        let (results, outputs): (Vec<_>, Vec<_>) =
+            results.into_iter().map(|it| writer.output(it, role(it.node()).result)).unzip();
         let tiled = Tiled {
-            body: Graph { outputs: outputs.collect(), ..writer.body }.into(),
+            body: Graph { outputs, ..writer.body }.into(),
             rows,
             count,
             within_row: Some((rows + 1, queries.clone())),
@@ -162,6 +163,20 @@ impl Writer<'_> {
         let repeated = Node { op: Op::Broadcast(shape), operands: smallvec![small], types };
         let repeated = self.outer.push(repeated);
         self.input(repeated, ty, along)
+    }
+
+    /// What the stage gives for a result, outside and in the body. If its queries are columns, that
+    /// is its transpose, of which the result becomes a view.
+    fn output(&mut self, result: Value, along: Along) -> (Value, Value) {
+        let written = self.written[&(result, along)];
+        if along != Along::Columns {
+            return (result, written);
+        }
+        let given = transposed(self.outer, result);
+        let op = self.outer[given].op.clone();
+        let view = &mut self.outer.nodes[result.node()];
+        (view.op, view.operands) = (op, smallvec![given]);
+        (given, transposed(&mut self.body, written))
     }
 
     /// Passes in a whole array. A tile's queries must be together, so they go in as rows.

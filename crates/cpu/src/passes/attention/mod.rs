@@ -42,8 +42,13 @@ pub(super) fn tile_attention(graph: Graph, mode: Mode) -> Graph {
         need(&roles, &mut needed, read);
         stages.push(stage);
     }
-    let is_cheap =
-        |value: Value| value.node() >= graph.nodes.len() || roles.is_on_demand(value.node());
+    // The views that the stages have added, or put in the place of their results, come on demand.
+    let is_cheap = |value: Value| {
+        let index = value.node();
+        index >= graph.nodes.len()
+            || source.nodes[index].op != graph.nodes[index].op
+            || roles.is_on_demand(index)
+    };
     let mut tiled = Copier::whole(&source, is_cheap);
     for (group, stage) in groups.values().zip(stages.into_iter().rev()) {
         match stage {

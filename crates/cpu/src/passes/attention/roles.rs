@@ -148,7 +148,10 @@ impl<'a> Roles<'a> {
             {
                 (Kind::Stored, Along::Neither, same)
             }
-            (Op::MatMul, Kind::Scores, Along::Rows, 0) => (Kind::Stored, along, factors(along)),
+            (Op::MatMul, Kind::Scores, Along::Rows, 0)
+            | (Op::MatMul, Kind::Scores, Along::Columns, 1) => {
+                (Kind::Stored, along, factors(along))
+            }
             (Op::MatMul, Kind::Scores, Along::Columns, 0)
             | (Op::MatMul, Kind::Scores, Along::Rows, 1) => {
                 (Kind::Stored, Along::Neither, factors(Along::Neither))

@@ -7,8 +7,8 @@ use tritonia_ir::dim::expr::Expr;
 use tritonia_ir::graph::rows::{BatchMap, RowAxis, batch_map};
 use tritonia_ir::graph::{Graph, Node, Op, Type};
 
+use super::MOST_BATCHES;
 use super::roles::{Analysis, LARGEST_WEIGHT_BYTES, Role};
-use super::{FEWEST_OPERATIONS, MOST_BATCHES};
 
 #[derive(Clone, Copy)]
 pub(crate) enum Obstacle {
@@ -22,11 +22,13 @@ pub(crate) enum Obstacle {
 impl fmt::Display for Obstacle {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
-            Self::NoBatch => f.write_str("it has a batch of one, or of a fixed size"),
+            Self::NoBatch => f.write_str(
+                "it has a batch of one or of a fixed size, and is no layer over tokens alone",
+            ),
             Self::LargeWeights => write!(f, "its weights exceed {} kB", LARGEST_WEIGHT_BYTES >> 10),
             Self::MixedRows => f.write_str("it mixes the rows of the batch"),
             Self::Layout => f.write_str("the batch is not the first axis of all its arrays"),
-            Self::Alone => write!(f, "a stage needs {FEWEST_OPERATIONS} operations"),
+            Self::Alone => f.write_str("too little beside it can be tiled"),
         }
     }
 }

@@ -11,7 +11,7 @@ use crate::simd::Float;
 use crate::{ConvPart, ConvShape, InstructionSet, Kernel, Outcome, Reads, Team, Writes};
 
 /// An output is trusted while the error of rounding it is below this.
-const LARGEST_ROUNDING: f64 = 1.0 / 8192.0;
+const LARGEST_ROUNDING: f64 = 1.0 / 65536.0;
 const SCRATCH_ALIGNMENT: usize = 64;
 
 /// A kernel that reports the magnitudes that it writes.
