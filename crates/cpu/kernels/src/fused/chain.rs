@@ -78,6 +78,7 @@ pub(super) struct Instruction {
     /// Where the accumulator is copied afterwards.
     pub store: Option<Slot>,
     /// Whether that copy is a result, or is read by a later stage.
+    #[cfg_attr(not(target_arch = "x86_64"), expect(dead_code, reason = "only `native` reads it"))]
     pub outlives_chain: bool,
 }
 
