@@ -293,7 +293,8 @@ fn a_masked_cell_reaches_only_the_results_that_depend_on_it() {
                     run::<f32>(&*kernel, &inputs, result.len(), Team::serial())
                 });
                 // A gradient of weights is a sum over the whole grid, so a huge cell rules it anyway.
-                let floor = if part == ConvPart::Weight && mask.is_finite() { mask } else { 10.0 };
+                let is_ruled = part == ConvPart::Weight && mask.is_finite();
+                let floor = if is_ruled { mask.abs() / 10.0 } else { 10.0 };
                 for (found, expected) in found.into_iter().zip(expected) {
                     let is_close = (found - expected).abs() < 1e-4 * expected.abs().max(floor);
                     let is_same = found == expected || found.is_nan() && expected.is_nan();
