@@ -65,11 +65,10 @@ pub(super) fn fuse(graph: Graph, contracts: bool) -> Graph {
 fn read_through_reshapes(mut graph: Graph) -> Graph {
     for index in 0..graph.nodes.len() {
         let node = &graph.nodes[index];
-        let source = |&value: &Value| match &graph[value] {
-            Node { op: Op::Reshape(_), operands, .. } if node.op.is_elementwise() => operands[0],
-            _ => value,
-        };
-        graph.nodes[index].operands = node.operands.iter().map(source).collect();
+        if node.op.is_elementwise() {
+            graph.nodes[index].operands =
+                node.operands.iter().map(|&it| graph.unshaped(it)).collect();
+        }
     }
     prune(&graph)
 }

@@ -21,9 +21,7 @@ fn first_axis_of_rows(graph: &Graph, node: &Node) -> Option<usize> {
 
 /// The result of a fused loop that `node` reduces, maybe in another shape.
 fn reduced_result(graph: &Graph, node: &Node) -> Option<Value> {
-    let operand = *node.operands.first()?;
-    let is_reshaped = matches!(graph[operand].op, Op::Reshape(_));
-    let source = if is_reshaped { graph[operand].operands[0] } else { operand };
+    let source = graph.unshaped(*node.operands.first()?);
     matches!(graph[source].op, Op::Fused(_)).then_some(source)
 }
 

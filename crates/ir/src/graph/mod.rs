@@ -222,6 +222,11 @@ impl Graph {
         (first..end).filter(|index| needed[index - first]).collect()
     }
 
+    /// What `value` is a reshape of, or else `value`.
+    pub fn unshaped(&self, value: Value) -> Value {
+        if let Op::Reshape(_) = self[value].op { self[value].operands[0] } else { value }
+    }
+
     /// The terms and the columns of a matrix product, where both are plain numbers.
     pub fn product_widths(&self, product: &Node) -> Option<(i64, i64)> {
         let width = |ty: &Type| ty.shape.last()?.known();

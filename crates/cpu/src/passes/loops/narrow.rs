@@ -109,10 +109,7 @@ impl Turner {
         }
         let graph = &builder.graph;
         let shape = turned_shape(graph.type_of(value));
-        let source = match &graph[value].op {
-            Op::Reshape(_) => graph[value].operands[0],
-            _ => value,
-        };
+        let source = graph.unshaped(value);
         let (node, from) = (graph[source].clone(), graph.type_of(source));
         let keeps_width = from.shape.last() == Some(&shape[0]);
         match node.op {

@@ -30,17 +30,13 @@ impl Projection {
             let is_row = ty.shape.last() == Some(outputs) && ty.count() == *outputs;
             (matches!(graph[addend].op, Op::Broadcast(_)) && is_row).then_some(bias)
         };
-        let unshaped = |value: Value| match graph[value].op {
-            Op::Reshape(_) => graph[value].operands[0],
-            _ => value,
-        };
-        let sum = unshaped(sequence);
+        let sum = graph.unshaped(sequence);
         let (product, bias) = match (&graph[sum].op, &graph[sum].operands[..]) {
             (Op::Binary(Binary::Add), &[a, b]) if bias_in(b).is_some() => (a, bias_in(b)),
             (Op::Binary(Binary::Add), &[a, b]) => (b, Some(bias_in(a)?)),
             _ => (sum, None),
         };
-        let product = &graph[unshaped(product)];
+        let product = &graph[graph.unshaped(product)];
         (product.op == Op::MatMul && product.types[0].rank() == 2).then_some(())?;
         let (terms, width) = graph.product_widths(product)?;
         let bytes = terms * width * product.types[0].dtype.size() as i64;

@@ -94,10 +94,6 @@ fn is_linear(op: &Op) -> bool {
 /// The values whose stacks give the total of `node` over all steps, if it is a product or a sum.
 /// Those of a product hold its terms along their leading axes.
 fn factors(body: &Graph, node: &Node) -> Option<Vec<Value>> {
-    let unshaped = |value: Value| match body[value].op {
-        Op::Reshape(_) => body[value].operands[0],
-        _ => value,
-    };
     match (&node.op, &node.operands[..]) {
         (Op::Reduce(Reduction::Sum, _), &[terms]) => Some(vec![terms]),
         (Op::MatMul, &[a, b]) if node.types[0].rank() == 2 => {
@@ -105,7 +101,7 @@ fn factors(body: &Graph, node: &Node) -> Option<Vec<Value>> {
                 Op::Transpose(_) => body[a].operands[0],
                 _ => body.type_of(b).shape[0].is(1).then_some(a)?,
             };
-            Some(vec![unshaped(a), unshaped(b)])
+            Some(vec![body.unshaped(a), body.unshaped(b)])
         }
         _ => None,
     }

@@ -6,13 +6,13 @@
 
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
+use crate::cache::LINE_BYTES;
 use crate::conv::direct;
 use crate::simd::Float;
 use crate::{ConvPart, ConvShape, InstructionSet, Kernel, Outcome, Reads, Team, Writes};
 
 /// An output is trusted while the error of rounding it is below this.
 const LARGEST_ROUNDING: f64 = 1.0 / 65536.0;
-const SCRATCH_ALIGNMENT: usize = 64;
 
 /// A kernel that reports the magnitudes that it writes.
 pub trait Watched: Send + Sync + 'static {
@@ -66,7 +66,7 @@ impl Guarded {
     }
 
     fn flag_bytes(&self) -> usize {
-        self.samples.next_multiple_of(SCRATCH_ALIGNMENT)
+        self.samples.next_multiple_of(LINE_BYTES)
     }
 }
 

@@ -4,6 +4,7 @@ use std::ops::Range;
 
 use super::pass::Map;
 use super::transform::Transform;
+use crate::cache::LINE_BYTES;
 use crate::conv::channels_last::Vectors;
 use crate::conv::channels_last::guard::Watch;
 use crate::conv::channels_last::tiling::{Block, TiledAxis, Tiling};
@@ -42,7 +43,7 @@ pub struct Side {
 
 /// The channels that go through a window at once: a cache line, so that it stays in the L1 cache.
 const fn line<T>() -> usize {
-    64 / size_of::<T>()
+    LINE_BYTES / size_of::<T>()
 }
 
 impl Side {
