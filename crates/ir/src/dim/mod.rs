@@ -82,6 +82,15 @@ impl Dim {
         equal
     }
 
+    /// Whether this is at least `other` in this call. The recording comes to rely on the answer.
+    #[doc(hidden)]
+    pub fn is_at_least(&self, other: &Dim) -> bool {
+        let holds = self.current >= other.current;
+        let (larger, smaller) = if holds { (self, other.clone()) } else { (other, self + 1) };
+        larger.max(smaller).matches(larger);
+        holds
+    }
+
     #[doc(hidden)]
     #[inline]
     pub fn exact_quotient(&self, divisor: &Dim) -> Option<Dim> {

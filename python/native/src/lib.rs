@@ -1,0 +1,28 @@
+//! The compiled part of the Python package. `python/tritonia` builds the public names on it.
+
+mod argument;
+mod array;
+mod buffer;
+mod dim;
+mod error;
+mod program;
+mod scope;
+mod value;
+
+use pyo3::prelude::*;
+
+/// The compiled part of Tritonia. Not public API.
+#[pymodule(gil_used = true)]
+mod _native {
+    #[pymodule_export]
+    use super::argument::apply;
+    #[pymodule_export]
+    use super::array::Array;
+    #[pymodule_export]
+    use super::dim::Length;
+    #[pymodule_export]
+    use super::program::Graph;
+
+    #[pymodule_export]
+    const VERSION: &str = env!("CARGO_PKG_VERSION");
+}

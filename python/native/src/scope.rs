@@ -1,0 +1,1 @@
+//! What the trace on this thread knows of arrays from outside it.

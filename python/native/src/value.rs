@@ -1,0 +1,42 @@
+//! Python's values as those of a job.
+
+use pyo3::exceptions::PyValueError;
+use pyo3::prelude::*;
+use pyo3::types::{PyBool, PyDict, PyFloat, PyInt, PyList, PyString, PyTuple};
+use tritonia::job::Value;
+
+use crate::array::values_of;
+use crate::program::Graph;
+
+/// A dict that holds itself must not be followed for ever.
+const DEEPEST: usize = 64;
+
+/// A key whose value is `None` is left out.
+pub fn from_python(object: &Bound<'_, PyAny>) -> PyResult<Value> {
+    nested(object, 0)
+}
+
+fn nested(object: &Bound<'_, PyAny>, depth: usize) -> PyResult<Value> {
+    if depth > DEEPEST {
+        return Err(PyValueError::new_err(format!("settings may nest {DEEPEST} deep at most")));
+    }
+    Ok(if let Ok(text) = object.cast::<PyString>() {
+        text.to_str()?.into()
+    } else if let Ok(flag) = object.cast::<PyBool>() {
+        flag.is_true().into()
+    } else if object.is_instance_of::<PyInt>() {
+        object.extract::<i64>()?.into()
+    } else if object.is_instance_of::<PyFloat>() {
+        object.extract::<f64>()?.into()
+    } else if let Ok(table) = object.cast::<PyDict>() {
+        let given = table.iter().filter(|(_, value)| !value.is_none());
+        let entries = given.map(|(key, value)| Ok((key.extract()?, nested(&value, depth + 1)?)));
+        Value::Table(entries.collect::<PyResult<_>>()?)
+    } else if object.is_instance_of::<PyList>() || object.is_instance_of::<PyTuple>() {
+        object.try_iter()?.map(|item| nested(&item?, depth + 1)).collect::<PyResult<_>>()?
+    } else if let Ok(graph) = object.cast::<Graph>() {
+        graph.get().0.clone().into()
+    } else {
+        values_of(object)?.into()
+    })
+}
