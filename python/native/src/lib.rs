@@ -5,6 +5,7 @@ mod array;
 mod buffer;
 mod dim;
 mod error;
+mod frames;
 mod program;
 mod scope;
 mod value;
@@ -20,6 +21,8 @@ mod _native {
     use super::array::Array;
     #[pymodule_export]
     use super::dim::Length;
+    #[pymodule_export]
+    use super::frames::Frame;
     #[pymodule_export]
     use super::program::Graph;
 

@@ -6,6 +6,7 @@ use pyo3::types::{PyBool, PyDict, PyFloat, PyInt, PyList, PyString, PyTuple};
 use tritonia::job::Value;
 
 use crate::array::values_of;
+use crate::frames::Frame;
 use crate::program::Graph;
 
 /// A dict that holds itself must not be followed for ever.
@@ -33,7 +34,14 @@ fn nested(object: &Bound<'_, PyAny>, depth: usize) -> PyResult<Value> {
         let entries = given.map(|(key, value)| Ok((key.extract()?, nested(&value, depth + 1)?)));
         Value::Table(entries.collect::<PyResult<_>>()?)
     } else if object.is_instance_of::<PyList>() || object.is_instance_of::<PyTuple>() {
-        object.try_iter()?.map(|item| nested(&item?, depth + 1)).collect::<PyResult<_>>()?
+        let items: Vec<_> = object.try_iter()?.collect::<PyResult<_>>()?;
+        let frames = items.iter().map(|item| Some(item.cast::<Frame>().ok()?.get().0.clone()));
+        match frames.collect::<Option<Vec<_>>>().filter(|frames| !frames.is_empty()) {
+            Some(frames) => frames.into(),
+            None => items.iter().map(|item| nested(item, depth + 1)).collect::<PyResult<_>>()?,
+        }
+    } else if let Ok(frame) = object.cast::<Frame>() {
+        vec![frame.get().0.clone()].into()
     } else if let Ok(graph) = object.cast::<Graph>() {
         graph.get().0.clone().into()
     } else {

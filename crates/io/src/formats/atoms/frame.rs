@@ -216,8 +216,14 @@ impl Frame {
 
     /// Sets a key to these numbers.
     pub fn set_numbers(&mut self, key: &str, values: &[f64]) -> Result<()> {
+        self.set_text(key, spaced(values))
+    }
+
+    /// Sets a key to this text.
+    #[doc(hidden)]
+    pub fn set_text(&mut self, key: &str, text: String) -> Result<()> {
         check_name(key)?;
-        let value = Value::from(spaced(values));
+        let value = Value::from(text);
         if let Some((_, old)) = self.keys.iter_mut().rfind(|(other, _)| other == key) {
             *old = value;
         } else {
