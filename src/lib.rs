@@ -50,6 +50,9 @@ pub mod job {
     // For the C library.
     #[doc(hidden)]
     pub use tritonia_job::{Training, build, draws_at_random};
+    // For the Python package.
+    #[doc(hidden)]
+    pub use tritonia_job::Snapshots;
 }
 
 /// Models and solvers for physical problems.
@@ -57,6 +60,11 @@ pub mod physics {
     #[doc(inline)]
     pub use tritonia_physics::{atoms, pde};
 }
+
+// For the binary, and for the command that the Python package installs.
+#[cfg(feature = "cli")]
+#[doc(hidden)]
+pub mod cli;
 
 #[cfg(doctest)]
 mod manual;

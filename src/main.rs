@@ -1,7 +1,5 @@
 //! The `tritonia` command.
 
-mod cli;
-
 fn main() -> std::process::ExitCode {
-    cli::main()
+    tritonia::cli::run(std::env::args_os()).into()
 }

@@ -2,8 +2,8 @@
 
 use std::env;
 
-use tritonia::train::Ranks;
-use tritonia::{Error, Result};
+use crate::train::Ranks;
+use crate::{Error, Result};
 
 /// Where the launchers of Open MPI, and of MPICH and its relatives, put their count.
 const COUNT_VARIABLES: [&str; 2] = ["OMPI_COMM_WORLD_SIZE", "PMI_SIZE"];
@@ -72,7 +72,7 @@ pub fn join() -> Result<Launch> {
     if company().is_none() && !is_uncounted {
         return Ok(Launch::default());
     }
-    let ranks = Ranks::new(tritonia::train::Mpi::world()?);
+    let ranks = Ranks::new(crate::train::Mpi::world()?);
     if let Some(variable) = company().filter(|_| ranks.size() == 1) {
         return Err(Error::new(format_args!(
             "this is one of several processes (says {variable}), but MPI finds no others: start \
@@ -92,12 +92,12 @@ fn own_cores(ranks: &Ranks) -> Result<usize> {
     let status = std::fs::read_to_string("/proc/self/status").unwrap_or_default();
     let allowed = status.lines().find(|line| line.starts_with("Cpus_allowed_list"));
     let mut hasher = DefaultHasher::new();
-    (tritonia::train::Mpi::machine()?, allowed).hash(&mut hasher);
+    (crate::train::Mpi::machine()?, allowed).hash(&mut hasher);
     let place = (hasher.finish() >> (u64::BITS - f64::MANTISSA_DIGITS)) as f64;
     let sharers = ranks.gather(place)?.into_iter().filter(|&other| other == place).count();
     let is_per_rank = RANK_SHARES.into_iter().any(is_set);
     let bound = std::thread::available_parallelism()?.get();
-    Ok(share(bound, tritonia::threads()?, is_per_rank, sharers))
+    Ok(share(bound, crate::threads()?, is_per_rank, sharers))
 }
 
 /// One rank's part of the cores that it is `bound` to with others. A scheduler has `granted` at

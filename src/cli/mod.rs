@@ -10,18 +10,25 @@ mod signals;
 mod train;
 
 use std::env;
-use std::process::ExitCode;
+use std::ffi::OsString;
 
+use crate::train::Ranks;
+use crate::{Result, checked, job, threads, with_threads};
 use arguments::{Arguments, Command};
 use clap::Parser;
 use launch::Launch;
-use printing::complain;
-use tritonia::train::Ranks;
-use tritonia::{Result, checked, job, threads, with_threads};
+use printing::{FAILURE, complain};
 
-/// Runs the command that the process was started with.
-pub fn main() -> ExitCode {
-    let arguments = Arguments::parse();
+/// Runs the command for these words, the first of which is its name, and gives the exit status.
+pub fn run(words: impl IntoIterator<Item = OsString>) -> u8 {
+    let arguments = match Arguments::try_parse_from(words) {
+        Ok(arguments) => arguments,
+        Err(usage) => {
+            // A reader that has seen enough of the help is not a failure.
+            let _ = usage.print();
+            return usage.exit_code() as u8;
+        }
+    };
     let trains = matches!(arguments.command, Command::Demo(_) | Command::Train(_));
     let joined = if trains && !arguments.no_mpi { launch::join() } else { Ok(Launch::default()) };
     let Launch { ranks, cores } = match joined {
@@ -31,19 +38,19 @@ pub fn main() -> ExitCode {
     let outcome = ranks.together(|| {
         let cores = cores.filter(|_| env::var("TRITONIA_THREADS").unwrap_or_default().is_empty());
         let count = arguments.threads.map(usize::from).or(cores).map_or_else(threads, Ok)?;
-        let status = with_threads(count, || checked(|| run(arguments.command, &ranks)))?;
+        let status = with_threads(count, || checked(|| dispatch(arguments.command, &ranks)))?;
         Ok(ranks.gather(status.into())?[0] as u8)
     });
     // The ranks wait for each other as they are dropped, so none exits before this is said.
     match outcome {
-        Ok(status) => status.into(),
+        Ok(status) => status,
         Err(error) if ranks.is_first() => complain(&error),
-        Err(_) => ExitCode::FAILURE,
+        Err(_) => FAILURE,
     }
 }
 
 /// Gives the exit status, on the first rank.
-fn run(command: Command, ranks: &Ranks) -> Result<u8> {
+fn dispatch(command: Command, ranks: &Ranks) -> Result<u8> {
     match command {
         Command::Demo(arguments) => return demo::run(&arguments, ranks),
         Command::Train(arguments) => return train::run(&arguments, ranks),

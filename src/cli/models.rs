@@ -3,8 +3,8 @@
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
-use tritonia::Result;
-use tritonia::job::{self, Derivative, Prediction, Predictor};
+use crate::Result;
+use crate::job::{self, Derivative, Prediction, Predictor};
 
 use super::arguments::{Feeding, Grad, Inspect, Layout, Picks, Predict};
 use super::printing::say;

@@ -2,9 +2,11 @@
 
 use std::fmt::Display;
 use std::io::{self, Write};
-use std::process::ExitCode;
 
-use tritonia::{Error, Result};
+use crate::{Error, Result};
+
+/// The exit status after an error.
+pub const FAILURE: u8 = 1;
 
 /// Prints a line of results. A reader that has seen enough, such as `head`, is not a failure.
 pub fn say(text: impl Display) -> Result<()> {
@@ -16,9 +18,9 @@ pub fn say(text: impl Display) -> Result<()> {
     }
 }
 
-pub fn complain(error: &Error) -> ExitCode {
+pub fn complain(error: &Error) -> u8 {
     // One write keeps the line whole among those of other processes. With standard error closed,
     // the exit status is all that can be said.
     let _ = io::stderr().write_all(format!("error: {error}\n").as_bytes());
-    ExitCode::FAILURE
+    FAILURE
 }

@@ -4,9 +4,9 @@ use std::ffi::c_int;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
+use crate::Result;
+use crate::train::Stop;
 use signal_hook::consts::{SIGINT, SIGTERM};
-use tritonia::Result;
-use tritonia::train::Stop;
 
 /// SIGHUP is left alone, so that a run under `nohup` outlives its terminal.
 const REQUESTS: [(c_int, &str); 2] = [(SIGINT, "SIGINT"), (SIGTERM, "SIGTERM")];

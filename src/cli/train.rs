@@ -2,9 +2,9 @@
 
 use std::path::Path;
 
-use tritonia::Result;
-use tritonia::job::{Event, Job, Metrics, Report, Runner};
-use tritonia::train::{Ending, Ranks};
+use crate::Result;
+use crate::job::{Event, Job, Metrics, Report, Runner};
+use crate::train::{Ending, Ranks};
 
 use super::arguments::Train;
 use super::printing::say;

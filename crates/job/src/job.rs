@@ -2,13 +2,13 @@
 
 use std::path::{Path, PathBuf};
 
-use tritonia_core::{Result, checked};
+use tritonia_core::{DType, Result, Tensor, checked, ensure};
 use tritonia_io::files;
 use tritonia_io::files::guard::{self, InputFiles};
 
 use crate::potential::PotentialSettings;
 use crate::results::{Destination, Reached, RunKind};
-use crate::settings::{Entry, Section, Value};
+use crate::settings::{Entry, Section, Value, float_type};
 use crate::{data, design, pde};
 
 /// What messages call a job, or a part of one, that comes from no file.
@@ -69,7 +69,7 @@ impl Job {
 
     /// Takes a table of values. The job's paths are relative to the working folder.
     pub fn from_value(table: Value) -> Result<Self> {
-        tritonia_core::ensure!(matches!(table, Value::Table(_)), "a job must be a table of keys");
+        ensure!(matches!(table, Value::Table(_)), "a job must be a table of keys");
         Entry::of_value(table, String::new(), UNNAMED).map(Self::without_file)
     }
 
@@ -90,6 +90,25 @@ impl Job {
     /// Finds mistakes in the keys. It opens no files but those of a PDE.
     pub fn check(&self) -> Result<()> {
         guard::watch(&self.files, || checked(|| self.settings().map(drop)))
+    }
+
+    /// The first inputs and any targets, on which a host can trace a model or a loss of its own. They
+    /// are in `dtype`, or else in the job's.
+    #[doc(hidden)]
+    pub fn examples(&self, dtype: Option<DType>) -> Result<[Vec<Tensor>; 2]> {
+        let read = |job: &Section| {
+            job.only(&KEYS)?;
+            ensure!(
+                job.child("potential").or(job.child("pde")).is_none(),
+                Argument: "a potential or a PDE has no samples to trace a function on: give it a program"
+            );
+            let dtype = dtype.or(float_type(job)?).unwrap_or(DType::F32);
+            match job.child("inverse_design") {
+                Some(_) => Ok([design::examples(job, &self.folder, dtype)?, Vec::new()]),
+                None => data::examples(job, &self.folder, dtype),
+            }
+        };
+        guard::watch(&self.files, || checked(|| self.root.table(read)))
     }
 
     pub(crate) fn settings(&self) -> Result<Settings> {

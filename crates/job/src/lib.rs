@@ -25,7 +25,7 @@ pub use job::Job;
 pub use predict::{Derivative, Inspection, Prediction, Predictor, convert, inspect};
 #[cfg(feature = "pictures")]
 pub use results::Picture;
-pub use results::{Event, Metrics, Report};
+pub use results::{Event, Metrics, Report, Snapshots};
 pub use runner::Runner;
 pub use settings::Value;
 pub use sources::Picks;

@@ -8,7 +8,7 @@ use tritonia_io::files::guard;
 use tritonia_learn::train::{Callback, Ranks, Stop};
 
 use crate::job::Job;
-use crate::results::{Destination, Earlier, Event, Reached, Report, RunFolder};
+use crate::results::{Destination, Earlier, Event, Reached, Report, RunFolder, Snapshots};
 
 const STOP_FILE: &str = "STOPCAR";
 
@@ -97,6 +97,12 @@ impl Runner {
     pub fn observer(mut self, observer: impl FnMut(Event) -> Result<()> + Send + 'static) -> Self {
         self.destination.observers.push(Box::new(observer));
         self
+    }
+
+    /// What gives a callback the present model of this run.
+    #[doc(hidden)]
+    pub fn snapshots(&self) -> Snapshots {
+        self.destination.snapshots.clone()
     }
 
     /// Runs the job on this thread and its pool. A run that diverges or is stopped is no error:

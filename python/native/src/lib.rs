@@ -3,10 +3,14 @@
 mod argument;
 mod array;
 mod buffer;
+mod command;
 mod dim;
 mod error;
 mod frames;
+mod job;
+mod predict;
 mod program;
+mod progress;
 mod scope;
 mod value;
 
@@ -24,7 +28,11 @@ mod _native {
     #[pymodule_export]
     use super::frames::Frame;
     #[pymodule_export]
+    use super::predict::{inspect, predict, read_array};
+    #[pymodule_export]
     use super::program::Graph;
+    #[pymodule_export]
+    use super::{command::command, job::Job, job::Report, progress::Controls};
 
     #[pymodule_export]
     const VERSION: &str = env!("CARGO_PKG_VERSION");

@@ -1,5 +1,6 @@
 //! Python's values as those of a job.
 
+use pyo3::IntoPyObjectExt;
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 use pyo3::types::{PyBool, PyDict, PyFloat, PyInt, PyList, PyString, PyTuple};
@@ -47,4 +48,15 @@ fn nested(object: &Bound<'_, PyAny>, depth: usize) -> PyResult<Value> {
     } else {
         values_of(object)?.into()
     })
+}
+
+/// Of a metric: a count, a number, a flag or words.
+pub fn to_python(py: Python<'_>, value: &Value) -> PyResult<Py<PyAny>> {
+    match value {
+        Value::Text(text) => text.into_py_any(py),
+        Value::Integer(count) => count.into_py_any(py),
+        Value::Float(number) => number.into_py_any(py),
+        Value::Flag(flag) => flag.into_py_any(py),
+        _ => Ok(py.None()),
+    }
 }

@@ -5,9 +5,9 @@ mod cole_hopf;
 use std::f64::consts::PI;
 use std::time::Instant;
 
-use tritonia::job::{Job, Metrics, Value};
-use tritonia::train::Ranks;
-use tritonia::{Error, Result, Tensor};
+use crate::job::{Job, Metrics, Value};
+use crate::train::Ranks;
+use crate::{Error, Result, Tensor};
 
 use super::arguments::Demo;
 use super::signals::Signals;

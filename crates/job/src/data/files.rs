@@ -26,6 +26,9 @@ impl Files {
         let sources = |key, like: &[SourceSettings]| {
             let entry = table.required_child(key)?;
             let count = like.len();
+            let is_one =
+                matches!(like, [only] if only.reading.file_per_sample) && entry.is_arrays();
+            let entry = if is_one { &entry.as_table() } else { entry };
             entry.must_be(
                 entry.items().len() == count,
                 format_args!("a list of {count}, as `data.{key}` is"),

@@ -8,7 +8,7 @@ use tritonia_learn::train::{Outcome, Preprocessing, TensorBoard};
 use tritonia_models::Program;
 
 use super::Datasets;
-use crate::results::{COUNTERS, Destination, EVENTS, Metrics, Reached, Report, driven};
+use crate::results::{COUNTERS, Destination, EVENTS, Metrics, Reached, Report, Trained, driven};
 use crate::settings::{Stage, TrainingSettings};
 use crate::sources::DataNotes;
 
@@ -31,7 +31,9 @@ impl Fit<'_> {
         as_program: impl Fn(&M) -> Result<Program>,
     ) -> Result<Reached> {
         // A model that cannot be saved or tested should not cost a run to discover.
-        self.check_test_inputs(&as_program(&model)?)?;
+        let untrained = as_program(&model)?;
+        self.check_test_inputs(&untrained)?;
+        destination.snapshots.begin(&untrained, Trained::Parameters);
         let parameters = model.parameter_count();
         self.stages.iter().try_for_each(|stage| stage.check_size(parameters))?;
         if destination.dry_run {

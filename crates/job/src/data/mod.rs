@@ -13,7 +13,7 @@ pub use fit::Fit;
 use settings::DataSettings;
 pub use settings::Datasets;
 pub use signature::trace_freely;
-use tritonia_core::{Result, Tensor};
+use tritonia_core::{DType, Result, Tensor};
 use tritonia_learn::graph::Graph;
 use tritonia_learn::nn::{Example, Summary};
 use tritonia_learn::train::Preprocessing;
@@ -22,7 +22,7 @@ use tritonia_models::program::Guard;
 
 use crate::results::{Destination, Reached};
 use crate::settings::{Common, InputNames, Loaded, Section, TrainingSettings};
-use crate::sources::{DataNotes, Ranges};
+use crate::sources::{DataNotes, Ranges, SourceSettings};
 
 /// A job with `[data]` and `[model]`.
 pub struct FitSettings {
@@ -39,6 +39,14 @@ pub fn read(job: &Section, folder: &Path) -> Result<FitSettings> {
     let inputs = InputNames { names: data.input_names(), is_graph: data.graph_notes().is_some() };
     let common = Common::read(job, Some(&inputs), training.span(), folder)?;
     Ok(FitSettings { common, data, training })
+}
+
+/// The inputs and the targets of the first samples. It reads only `[data]`.
+pub fn examples(job: &Section, folder: &Path, dtype: DType) -> Result<[Vec<Tensor>; 2]> {
+    let data = job.required_child("data")?.table(|data| DataSettings::read(data, folder))?;
+    // Which targets may be missing is for the loss to say, later.
+    data.training.targets.iter().for_each(SourceSettings::allow_gaps);
+    data.examples(dtype)
 }
 
 pub fn run(job: FitSettings, destination: &mut Destination) -> Result<Reached> {

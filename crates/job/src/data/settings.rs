@@ -10,7 +10,7 @@ use tritonia_learn::train::Scaling;
 
 use crate::graph::{GraphSettings, Rows};
 use crate::settings::{Content, Entry, HeldOut, Section, Size, TargetUse};
-use crate::sources::{Family, GraphNotes, SourceSettings};
+use crate::sources::{Family, GraphNotes, Origin, SourceSettings, as_words};
 
 use super::files::Files;
 
@@ -48,9 +48,15 @@ impl DataSettings {
         let (input_list, graph) =
             (table.required_child("inputs")?, GraphSettings::read(table, folder)?);
         let stem = if graph.is_some() { "vertices" } else { "input" };
-        let (input_files, mut inputs) = roles(input_list, stem, false, folder)?;
+        // Graphs have one input, so a list there has an array for each graph, as has one of targets.
+        let has_lists = graph.is_some() && input_list.is_arrays() && input_list.items().len() > 1;
+        let sources = |entry: &Entry| match has_lists && entry.is_arrays() {
+            true => entry.as_table(),
+            false => entry.clone(),
+        };
+        let (input_files, mut inputs) = roles(&sources(input_list), stem, false, folder)?;
         let (target_files, targets) =
-            roles(table.required_child("targets")?, "output", graph.is_some(), folder)?;
+            roles(&sources(table.required_child("targets")?), "output", graph.is_some(), folder)?;
         if let Some(graph) = &graph {
             input_list
                 .must_be(inputs.len() == 1, "one source, the vertices, since there are `edges`")?;
@@ -83,6 +89,8 @@ impl DataSettings {
             "with graphs, which stay in memory",
         )?;
         let groups = table.child("groups").map(|entry| {
+            let is_labels = matches!(entry.value, Content::List(_));
+            let entry = if is_labels { &entry.as_column() } else { entry };
             entry.table_or("file", |table| {
                 let keys = ["categories", "files_in_column", "spacing", "per_volume", "dtype"];
                 table.exclude(&keys, "for labels of groups")?;
@@ -131,6 +139,20 @@ impl DataSettings {
             }
         }
         Ok(())
+    }
+
+    /// The inputs and the targets of the first samples. Integers in memory keep their type.
+    pub fn examples(&self, dtype: DType) -> Result<[Vec<Tensor>; 2]> {
+        let own = |source: &SourceSettings| match &source.origin {
+            Origin::Array(_, array) if array.dtype() == DType::I64 => DType::I64,
+            _ => dtype,
+        };
+        let sizes = self.is_pooled().then_some(DType::I64);
+        let types: Vec<_> = self.training.input_sources().map(own).chain(sizes).collect();
+        let data = self.load(&types, dtype)?.training;
+        // An axis of length 1 would be taken for one that broadcasts. Samples may differ in size.
+        let batch = data.batch(&[0, 0])?;
+        Ok([batch.inputs, batch.targets])
     }
 
     /// Reads the files: the inputs as `input_types`, and the rest as `dtype`.
@@ -208,10 +230,13 @@ fn roles(
 
 /// One label for each sample: the text of a table's column, or the numbers of any other file.
 fn group_labels(SourceSettings { origin, reading, .. }: &SourceSettings) -> Result<Vec<String>> {
-    let words = |numbers: Tensor| Ok(numbers.to_vec::<f64>()?.iter().map(f64::to_string).collect());
-    let Some(path) = origin.path() else { return words(origin.whole(reading, DType::F64)?) };
+    let path = match origin {
+        Origin::Path(path) => path,
+        Origin::Table(table) => return table.labels(reading),
+        _ => return as_words(&origin.whole(reading, DType::F64)?),
+    };
     if let ([column], Family::Other) = (reading.columns.as_slice(), reading.family) {
         return formats::Table::read(path, &reading.options(None))?.text(column.clone());
     }
-    words(read_array(path, &reading.options(Some(DType::F64)))?)
+    as_words(&read_array(path, &reading.options(Some(DType::F64)))?)
 }

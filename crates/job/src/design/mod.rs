@@ -5,13 +5,13 @@ mod settings;
 use std::path::Path;
 
 use settings::DesignSettings;
-use tritonia_core::{Error, Result, Tensor, bail, ensure};
+use tritonia_core::{DType, Error, Result, Tensor, bail, ensure};
 use tritonia_learn::loss::Loss;
 use tritonia_learn::nn::Summary;
 use tritonia_learn::optim::Optimiser;
 use tritonia_learn::train::InverseDesign;
 
-use crate::results::{Destination, Metrics, Reached, Report, driven};
+use crate::results::{Destination, Metrics, Reached, Report, Trained, driven};
 use crate::settings::{Common, Length, Loaded, Section, Span, Stage, WeightedLoss};
 
 /// A job with a table `[inverse_design]`.
@@ -33,6 +33,16 @@ pub fn read(job: &Section, folder: &Path) -> Result<SearchSettings> {
         );
     }
     Ok(SearchSettings { common, design })
+}
+
+/// The first guess and the further inputs, as matrices at least.
+pub fn examples(job: &Section, folder: &Path, dtype: DType) -> Result<Vec<Tensor>> {
+    let design = job.section("inverse_design", |table| DesignSettings::read(table, folder))?;
+    [&design.start]
+        .into_iter()
+        .chain(&design.fixed_inputs)
+        .map(|own| own.tensor(dtype, 2))
+        .collect()
 }
 
 fn optimiser(stage: &Stage) -> Result<Optimiser> {
@@ -65,6 +75,7 @@ pub fn run(job: &SearchSettings, destination: &mut Destination) -> Result<Reache
         .map(|(bound, open)| {
             bound.as_ref().map_or(Ok(Tensor::scalar(open, dtype)), |bound| bound.tensor(dtype, 0))
         });
+    destination.snapshots.begin(&program, Trained::Nothing);
     if destination.dry_run {
         return Ok(Reached::Summary(Summary::of(&program).to_string()));
     }

@@ -21,8 +21,8 @@ const SHAPES: &[(&str, ReadShape)] = &[
         Ok(Shape::ball(name, centre, all.number(table.required_child("radius")?)?))
     }),
     ("polygon", |all, table, name| {
-        let vertices =
-            table.required_child("vertices")?.items().iter().map(|entry| all.pair(entry));
+        let vertices = table.required_child("vertices")?.listed()?;
+        let vertices = vertices.items().iter().map(|entry| all.pair(entry));
         Ok(Shape::polygon(name, vertices.collect::<Result<Vec<_>>>()?))
     }),
 ];

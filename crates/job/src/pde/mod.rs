@@ -18,7 +18,7 @@ use tritonia_learn::train::Outcome;
 use tritonia_models::Program;
 use tritonia_physics::pde::{Solution, Solver, Text, Verdict};
 
-use crate::results::{Destination, Metrics, Reached, Report, driven};
+use crate::results::{Destination, Metrics, Reached, Report, Trained, driven};
 use crate::sources::{Family, Origin, Reading};
 
 /// A job with a table `[pde]`.
@@ -37,6 +37,7 @@ pub fn run(mut job: PdeSettings, destination: &mut Destination) -> Result<Reache
     if let Some(reference) = &job.reference {
         reference.metrics(&untrained, &job.solver)?;
     }
+    destination.snapshots.begin(untrained.program(), Trained::Function);
     if destination.dry_run {
         return Ok(Reached::Summary(Summary::of(untrained.program()).to_string()));
     }
@@ -82,12 +83,15 @@ fn metrics(solver: &Solver, solution: &Solution, outcome: &Outcome) -> Metrics {
 
 /// For the model of a PDE, picks the variables from a table by the names in its header, if it has one.
 pub fn by_header(program: &Program, origin: &Origin, mut reading: Reading) -> Result<Reading> {
-    if let Some(path) = origin.path()
-        && origin.family() == Family::Other
+    if origin.family() == Family::Other
         && reading.columns.is_empty()
         && let Ok(solution) = Solution::from_program(program.clone())
     {
         let variables: Vec<_> = solution.variables().map(|(name, ..)| name.to_owned()).collect();
+        let Some(path) = origin.path() else {
+            reading.columns.extend(variables.into_iter().map(Into::into));
+            return Ok(reading);
+        };
         let names = [&variables[..], solution.fields()].concat();
         let columns = Columns::open(path, &reading, names, Vec::new())?;
         if !columns.header().is_empty() {

@@ -91,10 +91,11 @@ impl Statement {
     }
 
     pub fn numbers(&self, entry: &Entry) -> Result<Vec<f64>> {
-        entry.items().iter().map(|item| self.number(item)).collect()
+        entry.listed()?.items().iter().map(|item| self.number(item)).collect()
     }
 
     pub fn pair(&self, entry: &Entry) -> Result<[f64; 2]> {
+        let entry = entry.listed()?;
         let [first, second] = entry.items() else { return Err(entry.expected("a list of 2")) };
         Ok([self.number(first)?, self.number(second)?])
     }

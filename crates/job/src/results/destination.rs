@@ -11,7 +11,7 @@ use tritonia_learn::train::{Callback, CsvLog, History, Ranks, Stop};
 use tritonia_models::Program;
 
 use super::run_files::{CHECKPOINT, DESIGN, HISTORY, METRICS, MODEL, PDE_PICTURES, PREDICTION};
-use super::{Metrics, Report, RunFolder};
+use super::{Metrics, Report, RunFolder, Snapshots};
 use crate::migration::Migration;
 #[cfg(feature = "pictures")]
 use crate::pictures::Chart;
@@ -47,6 +47,7 @@ pub struct Destination {
     pub callbacks: Vec<Box<dyn Callback>>,
     pub observers: Vec<Observer>,
     pub notes: Vec<String>,
+    pub snapshots: Snapshots,
     pub resume: bool,
     pub skips_checkpoints: bool,
     pub progress_bar: bool,

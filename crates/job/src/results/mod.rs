@@ -5,6 +5,7 @@ mod metrics;
 mod report;
 mod run_files;
 mod run_folder;
+mod snapshots;
 
 pub(crate) use destination::driven;
 pub use destination::{Destination, Event, Reached};
@@ -14,6 +15,7 @@ pub use report::Picture;
 pub use report::Report;
 pub use run_files::*;
 pub use run_folder::{Earlier, RunFolder};
+pub use snapshots::{Snapshots, Trained};
 
 /// The columns of a history that count rather than measure.
 pub const COUNTERS: [&str; 2] = ["epoch", "step"];

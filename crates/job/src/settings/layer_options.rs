@@ -90,7 +90,7 @@ impl Read for Widths {
             Content::List(_) => axis.read(),
             _ => axis.read().map(|width| (width, width)),
         };
-        entry.items().iter().map(sides).collect::<Result<_>>().map(Self)
+        entry.listed()?.items().iter().map(sides).collect::<Result<_>>().map(Self)
     }
 }
 

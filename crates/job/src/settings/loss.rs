@@ -1,13 +1,15 @@
 //! Losses and metrics.
 
-use tritonia_core::Result;
+use tritonia_core::{Result, Tensor};
 use tritonia_learn::loss::{
     BinaryCrossEntropy, CrossEntropy, Huber, Loss, Mae, Mse, PerOutput, RelativeL2, SkipMissing,
+    Terms,
 };
 use tritonia_learn::metric::{Accuracy, BinaryAccuracy, Metric, R2, Rmse};
+use tritonia_models::Program;
 
 use super::section::{Kind, Read, Section, Size, options};
-use super::tree::Entry;
+use super::tree::{Content, Entry};
 
 const LOSSES: &[Kind<Box<dyn Loss>>] = &[
     ("mse", |_| Ok(Box::new(Mse))),
@@ -51,6 +53,33 @@ fn cross_entropy(table: &Section) -> Result<Box<dyn Loss>> {
     Ok(Box::new(loss))
 }
 
+/// A model that maps a prediction and its target to the terms of a loss, or to their mean.
+struct ProgramLoss(Program);
+
+impl Loss for ProgramLoss {
+    fn terms(&self, prediction: &Tensor, target: &Tensor) -> Result<Terms> {
+        let outputs = self.0.run(&[prediction.clone(), target.clone()]);
+        Ok(Terms::new(outputs.map_err(|error| error.within("the loss"))?.swap_remove(0)))
+    }
+
+    fn is_pure(&self) -> bool {
+        true
+    }
+}
+
+/// The loss that the key `kind` names or holds.
+fn unweighted(table: &Section) -> Result<Box<dyn Loss>> {
+    let kind = table.required_child("kind")?;
+    let Content::Model(program) = &kind.value else { return table.of_kind(LOSSES) };
+    if (program.inputs().len(), program.outputs().len()) != (2, 1) {
+        let key = &kind.key;
+        return Err(kind.error(format_args!(
+            "`{key}` must take a prediction and a target, and give one array"
+        )));
+    }
+    Ok(Box::new(ProgramLoss(Program::clone(program))))
+}
+
 /// A loss, with its factor in the sum over the outputs.
 pub struct WeightedLoss {
     pub factor: f64,
@@ -74,7 +103,7 @@ impl Default for WeightedLoss {
 impl Read for WeightedLoss {
     fn read(entry: &Entry) -> Result<Self> {
         entry.table_or("kind", |table| {
-            let mut loss = table.of_kind(LOSSES)?;
+            let mut loss = unweighted(table)?;
             if let Some(weights) = table.get::<Vec<f64>>("output_weights")? {
                 loss = Box::new(PerOutput::new(loss, &weights));
             }
@@ -83,7 +112,9 @@ impl Read for WeightedLoss {
                 loss = Box::new(SkipMissing::new(loss));
             }
             let Size(factor) = table.get_or("weight", Size(1.0))?;
-            let is_classes = table.require::<String>("kind")?.eq_ignore_ascii_case("cross_entropy");
+            let is_classes = table
+                .require::<String>("kind")
+                .is_ok_and(|kind| kind.eq_ignore_ascii_case("cross_entropy"));
             Ok(Self { factor, loss, target_use: TargetUse { may_be_missing, is_classes } })
         })
     }

@@ -45,7 +45,7 @@ impl Common {
         Ok(Self {
             dtype: float_type(job)?,
             seed,
-            model: model.table(|model| ModelSettings::read(model, inputs, folder))?,
+            model: model.table_or("file", |model| ModelSettings::read(model, inputs, folder))?,
             stages: Stage::list(job.child("optimiser"), span, seed)?,
         })
     }

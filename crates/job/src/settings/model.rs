@@ -1,5 +1,6 @@
 //! The table `[model]`: a model file, or layers.
 
+use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
 use tritonia_core::{DType, Error, Result, Rng, Tensor, ensure};
@@ -18,7 +19,7 @@ use super::tree::{Content, Entry};
 pub struct ModelSettings {
     entry: Entry,
     origin: Origin,
-    weights: Option<(Entry, ModelSource)>,
+    weights: Option<(Entry, Weights)>,
     unfrozen: Vec<(Entry, String)>,
     frozen: Vec<(Entry, String)>,
 }
@@ -40,6 +41,30 @@ impl ModelSource {
             Content::Model(program) => Ok(Self::Memory(program.clone())),
             _ => Ok(Self::Path(folder.join(entry.read::<String>()?))),
         }
+    }
+}
+
+/// A safetensors file, or the arrays that it would hold.
+enum Weights {
+    Path(PathBuf),
+    Memory(BTreeMap<String, Tensor>),
+}
+
+impl Weights {
+    fn read(entry: &Entry, folder: &Path) -> Result<Self> {
+        let array = |(path, entry): &(String, Entry)| match &entry.value {
+            Content::Array(array) => Ok((path.clone(), array.clone())),
+            _ => Ok((path.clone(), Tensor::scalar(entry.read::<f64>()?, DType::F64))),
+        };
+        Ok(match &entry.value {
+            Content::Table(entries) => {
+                Self::Memory(entries.iter().map(array).collect::<Result<_>>()?)
+            }
+            Content::Model(program) => Self::Memory(
+                program.state().map(|(path, own)| (path.into(), own.value().clone())).collect(),
+            ),
+            _ => Self::Path(folder.join(entry.read::<String>()?)),
+        })
     }
 }
 
@@ -80,23 +105,23 @@ impl ModelSettings {
     /// `inputs` names the inputs of the data, without which there can be no layers.
     pub fn read(table: &Section, inputs: Option<&InputNames>, folder: &Path) -> Result<Self> {
         table.only(&["file", "layers", "outputs", "weights", "freeze", "unfreeze"])?;
-        let source =
-            |entry: &Entry| ModelSource::read(entry, folder).map(|own| (entry.clone(), own));
+        let weights = |entry: &Entry| Weights::read(entry, folder).map(|own| (entry.clone(), own));
         let origin = match (table.child("file"), inputs) {
             (None, Some(inputs)) => {
                 table.exclude(&["unfreeze"], "with `model.layers`")?;
                 Origin::Layers(Layers::read(table, inputs)?)
             }
             _ => {
-                let (entry, source) = source(table.required_child("file")?)?;
+                let entry = table.required_child("file")?;
+                let source = ModelSource::read(entry, folder)?;
                 table.exclude(&["layers", "outputs"], "with `model.file`")?;
-                Origin::File(entry, source)
+                Origin::File(entry.clone(), source)
             }
         };
         Ok(Self {
             entry: table.entry.clone(),
             origin,
-            weights: table.child("weights").map(source).transpose()?,
+            weights: table.child("weights").map(weights).transpose()?,
             unfrozen: table.get_or("unfreeze", Vec::new())?,
             frozen: table.get_or("freeze", Vec::new())?,
         })
@@ -155,12 +180,8 @@ impl ModelSettings {
     fn adjust(&self, model: &mut impl Module) -> Result<()> {
         if let Some((entry, source)) = &self.weights {
             entry.check(match source {
-                ModelSource::Path(path) => load_weights(model, path),
-                ModelSource::Memory(program) => {
-                    let state =
-                        program.state().map(|(path, own)| (path.into(), own.value().clone()));
-                    set_weights(model, state.collect())
-                }
+                Weights::Path(path) => load_weights(model, path),
+                Weights::Memory(arrays) => set_weights(model, arrays.clone()),
             })?;
         }
         self.unfrozen.iter().try_for_each(|(entry, path)| entry.check(unfreeze(model, path)))?;

@@ -50,12 +50,14 @@ impl Entry {
     }
 
     /// As [`Entry::table`], where a string is short for a table with only the key `main`.
-    /// So is data in memory, if that key is `file`.
+    /// So is a model, and so is data in memory if that key is `file`.
     pub fn table_or<T>(&self, main: &str, read: impl FnOnce(&Section) -> Result<T>) -> Result<T> {
-        let is_short = matches!(self.value, Content::Text(_)) || main == "file" && self.is_data();
+        let is_short = matches!(self.value, Content::Text(_) | Content::Model(_))
+            || main == "file" && (self.is_data() || self.is_arrays());
         let mut table = if is_short { self.as_table() } else { self.clone() };
         let Content::Table(entries) = &mut table.value else {
-            return Err(self.expected(format_args!("a string, or a table with `{main}`")));
+            let short = if main == "file" { "a file's name, an array" } else { "a string" };
+            return Err(self.expected(format_args!("{short}, or a table with `{main}`")));
         };
         if let Some(position) = entries.iter().position(|(name, _)| name == SHORTHAND) {
             let (_, value) = entries.remove(position);
@@ -307,7 +309,7 @@ impl Read for DType {
 
 impl<T: Read> Read for Vec<T> {
     fn read(entry: &Entry) -> Result<Self> {
-        entry.items().iter().map(T::read).collect()
+        entry.listed()?.items().iter().map(T::read).collect()
     }
 }
 
@@ -320,6 +322,7 @@ impl Read for (Entry, String) {
 
 impl<T: Read> Read for (T, T) {
     fn read(entry: &Entry) -> Result<Self> {
+        let entry = entry.listed()?;
         let [first, second] = entry.items() else { return Err(entry.expected("a list of 2")) };
         Ok((first.read()?, second.read()?))
     }

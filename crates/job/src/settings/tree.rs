@@ -1,11 +1,12 @@
 //! A job as a tree of values, each of which knows where the user wrote it.
 
+use std::borrow::Cow;
 use std::fmt::Display;
 use std::sync::Arc;
 
 use toml::Spanned;
 use toml::de::{DeString, DeTable, DeValue};
-use tritonia_core::{Error, Result, Tensor, bail, ensure};
+use tritonia_core::{DType, Error, Result, Tensor, bail, ensure};
 use tritonia_io::formats::Frame;
 use tritonia_models::Program;
 
@@ -154,14 +155,43 @@ impl Entry {
         entries.iter().all(is_column) && entries.iter().any(|(_, entry)| is_array(entry))
     }
 
+    /// Whether it is a list that starts with an array, and so may have one for each sample.
+    pub fn is_arrays(&self) -> bool {
+        let Content::List(items) = &self.value else { return false };
+        items.first().is_some_and(|first| matches!(first.value, Content::Array(_)))
+    }
+
+    /// This value, with lists of numbers in place of an array: for a key that takes no file.
+    pub fn listed(&self) -> Result<Cow<'_, Self>> {
+        let Content::Array(array) = &self.value else { return Ok(Cow::Borrowed(self)) };
+        let mut items: Vec<_> = match array.dtype() {
+            _ if array.shape().iter().product::<usize>() > MOST_ITEMS => {
+                return Err(self.expected(format_args!("{MOST_ITEMS} numbers at most")));
+            }
+            DType::I64 => array.to_vec()?.into_iter().map(Value::Integer).collect(),
+            DType::Bool => array.to_vec()?.into_iter().map(Value::Flag).collect(),
+            _ => array.cast(DType::F64).to_vec()?.into_iter().map(Value::Float).collect(),
+        };
+        for &length in array.shape().iter().rev() {
+            items = items.chunks(length.max(1)).map(|row| row.to_vec().into()).collect();
+        }
+        let whole = items.pop().unwrap_or(Value::List(Vec::new()));
+        Self::of_value(whole, self.key.clone(), &self.origin).map(Cow::Owned)
+    }
+
     /// The table that this value is short for.
     pub fn as_table(&self) -> Self {
         Self { value: Content::Table(vec![(SHORTHAND.into(), self.clone())]), ..self.clone() }
     }
 
+    /// The source whose file is a table with this list as its only column.
+    pub fn as_column(&self) -> Self {
+        self.as_table().as_table()
+    }
+
     /// The item of a list or the entry of a table, which is made if it is missing.
     fn child(&mut self, part: &str, origin: &str) -> Result<&mut Self> {
-        if let Content::Text(_) | Content::Array(_) = self.value {
+        if let Content::Text(_) | Content::Array(_) | Content::Model(_) = self.value {
             *self = self.as_table();
         }
         let key = &self.key;

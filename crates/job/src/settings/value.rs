@@ -33,13 +33,13 @@ pub enum Value {
     Flag(bool),
     /// Values in order. As a source's `file`, a list has one array for each sample or graph.
     List(Vec<Value>),
-    /// Keys in order, with their values. For a PDE, a table of arrays stands for an `.npz` file.
+    /// Keys in order, with their values. A table of arrays stands for an `.npz` file, or for columns.
     Table(Vec<(String, Value)>),
     /// Stands for an `.npy` file.
     Array(Tensor),
     /// Stands for an XYZ file.
     Frames(Arc<[Frame]>),
-    /// Stands for a model file.
+    /// Stands for a model file. One that takes a prediction and its target can be a loss.
     Model(Program),
 }
 

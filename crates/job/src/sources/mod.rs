@@ -2,6 +2,7 @@
 
 mod batches;
 mod frames;
+mod memory_table;
 mod names;
 mod notes;
 mod origin;
@@ -13,6 +14,7 @@ mod tables;
 
 pub use batches::{batches, economical_batch};
 pub use frames::FrameOrigin;
+pub use memory_table::{MemoryTable, as_words};
 pub use notes::{DataNotes, EdgeList, GraphNotes};
 pub use origin::Origin;
 pub use picks::Picks;

@@ -171,7 +171,7 @@ fn spelt_plainly(unit: &str) -> String {
     plain
 }
 
-fn listed(names: &[String]) -> String {
+pub(super) fn listed(names: &[String]) -> String {
     let shown = names.iter().take(NAMES_SHOWN).map(|name| format!("`{}`", name.escape_debug()));
     let more = (names.len() > NAMES_SHOWN).then(|| format!("{} more", names.len() - NAMES_SHOWN));
     shown.chain(more).collect::<Vec<_>>().join(", ")

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use tritonia_core::{DType, Result, Tensor, bail, ensure};
 use tritonia_learn::data::{Loader, Source};
 
-use super::{Family, Named, Reading, is_pattern};
+use super::{Family, MemoryTable, Named, Reading, is_pattern};
 use crate::settings::{Content, Entry, Value};
 
 /// Arrays in memory are read as `.npy` files are, so a model keeps the same notes of both.
@@ -18,6 +18,8 @@ pub enum Origin {
     Array(String, Tensor),
     /// One array for each sample.
     Samples(String, Vec<Tensor>),
+    /// Named arrays or columns.
+    Table(MemoryTable),
 }
 
 impl Origin {
@@ -33,6 +35,10 @@ impl Origin {
             Value::List(items) => {
                 Self::Samples(name.clone(), items.into_iter().map(array).collect::<Result<_>>()?)
             }
+            Value::Table(_) => {
+                let entry = Entry::of_value(value, String::new(), &name)?;
+                Self::Table(MemoryTable::read(&entry, name)?)
+            }
             _ => Self::Array(name.clone(), array(value)?),
         })
     }
@@ -46,12 +52,17 @@ impl Origin {
         let name = format!("`{}`", entry.key);
         match &entry.value {
             Content::Array(array) => Ok(Self::Array(name, array.clone())),
-            Content::List(items) if items.first().is_some_and(|first| array(first).is_ok()) => {
+            Content::List(items) if entry.is_arrays() => {
                 Ok(Self::Samples(name, items.iter().map(array).collect::<Result<_>>()?))
             }
-            Content::Table(_) if entry.is_data() => Err(entry.expected("one array")),
+            Content::Table(_) => Self::table(entry),
             _ => Ok(Self::Path(folder.join(entry.read::<String>()?))),
         }
+    }
+
+    /// Reads named columns, or a list as one column.
+    pub fn table(entry: &Entry) -> Result<Self> {
+        MemoryTable::read(entry, format!("`{}`", entry.key)).map(Self::Table)
     }
 
     pub fn path(&self) -> Option<&Path> {
@@ -59,7 +70,11 @@ impl Origin {
     }
 
     pub fn family(&self) -> Family {
-        self.path().map_or(Family::Npy, Family::of)
+        match self {
+            Self::Path(path) => Family::of(path),
+            Self::Array(..) | Self::Samples(..) => Family::Npy,
+            Self::Table(table) => table.family(),
+        }
     }
 
     pub fn is_pattern(&self) -> bool {
@@ -70,6 +85,9 @@ impl Origin {
     pub fn arrays(&self, reading: &Reading, dtype: DType) -> Result<Named<Vec<Tensor>>> {
         let arrays = match self {
             Self::Path(path) => return reading.arrays(path, dtype),
+            Self::Table(table) => {
+                return table.values(reading, dtype).map(|(values, names)| (vec![values], names));
+            }
             Self::Array(_, array) => std::slice::from_ref(array),
             Self::Samples(_, samples) => samples,
         };
@@ -81,13 +99,15 @@ impl Origin {
 
     /// Its samples.
     pub fn open(&self, reading: &Reading, loader: &Loader, dtype: DType) -> Result<Named<Source>> {
-        let arrays = || self.arrays(reading, dtype).map(|(arrays, _)| arrays);
+        if let Self::Path(path) = self {
+            return reading.open(path, loader, Some(dtype));
+        }
+        let (mut arrays, names) = self.arrays(reading, dtype)?;
         let source = match self {
-            Self::Path(path) => return reading.open(path, loader, Some(dtype)),
-            Self::Array(name, _) => Source::from(arrays()?.swap_remove(0)).named(name),
-            Self::Samples(name, _) => Source::from_samples(arrays()?)?.named(name),
+            Self::Samples(..) => Source::from_samples(arrays)?,
+            _ => Source::from(arrays.swap_remove(0)),
         };
-        Ok((source, Vec::new()))
+        Ok((source.named(self), names))
     }
 
     /// All of it as one array, with any samples along a first axis.
@@ -111,6 +131,7 @@ impl Display for Origin {
         match self {
             Self::Path(path) => path.display().fmt(f),
             Self::Array(name, _) | Self::Samples(name, _) => name.fmt(f),
+            Self::Table(table) => table.name.fmt(f),
         }
     }
 }

@@ -13,7 +13,7 @@ use super::{Picked, Reading};
 #[must_use]
 pub struct Picks {
     pub(crate) arrays: Vec<String>,
-    pub(crate) columns: Vec<String>,
+    pub(crate) columns: Vec<Vec<Column>>,
     pub(crate) header: Option<bool>,
     pub(crate) decimal_comma: Option<bool>,
 }
@@ -32,8 +32,18 @@ impl Picks {
 
     /// Columns of a table, with commas between them: names, or numbers from 1. A number in double
     /// quotes is a name. Each call is for the next input.
-    pub fn columns(mut self, list: impl Into<String>) -> Self {
-        self.columns.push(list.into());
+    pub fn columns(self, list: impl Into<String>) -> Self {
+        let name = |word: &str| {
+            word.strip_prefix('"').and_then(|w| w.strip_suffix('"')).unwrap_or(word).into()
+        };
+        let column = |word: &str| word.parse().map_or_else(|_| name(word), Column::Number);
+        self.column_list(list.into().split(',').map(str::trim).map(column))
+    }
+
+    /// The same, for columns that are apart already.
+    #[doc(hidden)]
+    pub fn column_list(mut self, columns: impl IntoIterator<Item: Into<Column>>) -> Self {
+        self.columns.push(columns.into_iter().map(Into::into).collect());
         self
     }
 
@@ -57,11 +67,7 @@ impl Reading {
     pub fn with_picks(mut self, picks: &Picks, input: usize) -> Self {
         self.array = picks.arrays.get(input).cloned().or(self.array);
         if let Some(list) = picks.columns.get(input) {
-            let name = |word: &str| {
-                word.strip_prefix('"').and_then(|w| w.strip_suffix('"')).unwrap_or(word).into()
-            };
-            let column = |word: &str| word.parse().map_or_else(|_| name(word), Column::Number);
-            self.columns = list.split(',').map(str::trim).map(column).collect();
+            self.columns.clone_from(list);
             self.picked = Picked::ByFlag;
         }
         self.with_layout(picks)

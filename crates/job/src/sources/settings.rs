@@ -41,14 +41,22 @@ impl SourceSettings {
     }
 
     pub fn from_table(table: &Section, folder: &Path, like: Option<&Self>) -> Result<Self> {
+        let has_categories = table.child("categories").is_some()
+            || like.is_some_and(|like| !like.reading.categories.is_empty());
         let origin = match (table.child("file"), like) {
+            (Some(words @ Entry { value: Content::List(_), .. }), _) if has_categories => {
+                Origin::table(words)?
+            }
             (Some(file), _) => Origin::read(file, folder)?,
             (None, Some(like)) => like.origin.clone(),
             (None, None) => return Err(table.missing("file")),
         };
         let mut base =
             like.map(|like| like.reading.for_family(origin.family())).unwrap_or_default();
-        if origin.path().is_none() {
+        if let Origin::Table(_) = origin {
+            let of_files = ["files_in_column", "spacing", "per_volume", "header", "decimal_comma"];
+            table.exclude(&of_files, "with a table in memory")?;
+        } else if origin.path().is_none() {
             let of_files = ["array", "files_in_column", "spacing", "per_volume"];
             table.exclude(&of_files, "with an array in memory")?;
             // Columns are picked from the files that a table lists, not from an array of them all.

@@ -86,21 +86,25 @@ impl Reading {
 
     /// Whether each row is of each category, `[rows, categories]`.
     fn one_hot(&self, path: &Path) -> Result<Named<Tensor>> {
-        let (categories, table) =
-            (&self.categories, self.lined_up(Table::read(path, &self.options(None))?));
+        let table = self.lined_up(Table::read(path, &self.options(None))?);
         let (positions, names) = self.choose(path, &table)?;
         let [column] = &numbered(&positions)[..] else {
             bail!("`categories` needs one column of a table in `columns`, not {}", positions.len())
         };
+        let words = table.text(column.clone())?;
+        Ok((files::at(path, || self.one_hot_of(&words))?, names))
+    }
+
+    pub(super) fn one_hot_of(&self, words: &[String]) -> Result<Tensor> {
+        let categories = &self.categories;
         let places: FxHashMap<_, _> = categories.iter().map(String::as_str).zip(0i64..).collect();
         ensure!(places.len() == categories.len(), "`categories` names one of them twice");
-        let words = table.text(column.clone())?;
         let place = |(sample, word): (usize, &String)| match places.get(word.as_str()) {
             Some(&place) => Ok(place),
             None => bail!("sample {sample}: `{word}` is not among the categories {categories:?}"),
         };
-        let labels: Vec<_> = files::at(path, || words.iter().enumerate().map(place).collect())?;
-        Ok((Tensor::vector(&labels).one_hot(categories.len()), names))
+        let labels: Vec<_> = words.iter().enumerate().map(place).collect::<Result<_>>()?;
+        Ok(Tensor::vector(&labels).one_hot(categories.len()))
     }
 
     /// For samples that are a table each: picks from all of them the names that it picks from the

@@ -1,0 +1,118 @@
+"""Python's objects as the values of a job. Nothing here knows a kind of job."""
+
+import os
+import sys
+from collections.abc import Callable, Mapping
+from typing import Any
+
+import numpy as np
+
+from . import _atoms, _native
+from ._exchange import plain
+from ._program import Program
+
+_DTYPES = {"float32": "f32", "float64": "f64", "int64": "i64", "bool": "bool"}
+_DEEPEST = 64
+
+
+class Converter:
+    """Gives what `_native.Job` takes, and keeps the functions that have yet to be traced."""
+
+    def __init__(self) -> None:
+        # Both by their dotted keys.
+        self.models: dict[str, Callable[..., Any]] = {}
+        self.losses: dict[str, Callable[..., Any]] = {}
+
+    def convert(self, value: Any, key: str = "") -> object:
+        """`value` is that of the dotted `key`."""
+        if key.count(".") > _DEEPEST:
+            raise ValueError(f"the job nests over {_DEEPEST} deep: it may hold itself")
+        if (table := _as_table(value)) is not None:
+            prefix = key and key + "."
+            given = (
+                (str(name), item) for name, item in table.items() if item is not None
+            )
+            return {name: self.convert(item, prefix + name) for name, item in given}
+        if isinstance(value, list | tuple | range):
+            return [
+                self.convert(item, f"{key}.{place}") for place, item in enumerate(value)
+            ]
+        try:
+            return self._single(value, key)
+        except (TypeError, ValueError, OverflowError) as error:
+            kind = TypeError if isinstance(error, TypeError) else ValueError
+            raise kind(f"`{key}`: {error}") from None
+
+    def _single(self, value: Any, key: str) -> object:
+        parts = key.lower().split(".")
+        if parts[-1] == "dtype" and (not isinstance(value, str) or value in _DTYPES):
+            return _DTYPES.get(np.dtype(value).name, np.dtype(value).name)
+        if isinstance(value, str | bool | float | _native.Array):
+            return value
+        if isinstance(value, int):
+            return int(np.int64(value))
+        if isinstance(value, os.PathLike):
+            return os.fsdecode(value)
+        if isinstance(value, Program):
+            return value._current()
+        if _atoms.is_atoms(value):
+            return _atoms.frame_of(value)
+        if hasattr(value, "__array__"):
+            return _array(value)
+        if callable(value):
+            return self._deferred(value, key, is_loss="loss" in parts)
+        if isinstance(settings := getattr(value, "settings", None), Mapping):
+            return self.convert(settings, key)
+        raise TypeError(f"a job cannot hold a {type(value).__name__}")
+
+    def _deferred(self, function: Callable[..., Any], key: str, is_loss: bool) -> str:
+        """Gives a value that serves until the samples are known."""
+        if isinstance(function, type):
+            raise TypeError(f"`{function.__name__}` is a class: call it to make one")
+        torch = sys.modules.get("torch")
+        if torch is not None and isinstance(function, torch.nn.Module):
+            raise TypeError(
+                "this is PyTorch's module: bring it over with `tritonia.from_torch`"
+            )
+        if not is_loss and key.lower().split(".")[0] != "model":
+            raise TypeError("only the model and a loss can be a module or a function")
+        (self.losses if is_loss else self.models)[key] = function
+        return "mse"
+
+    def forget(self, key: str) -> None:
+        """Drops the functions at or under a key that is about to be replaced."""
+        for functions in (self.models, self.losses):
+            for own in [
+                own
+                for own in functions
+                if f"{own}.".lower().startswith(f"{key}.".lower())
+            ]:
+                del functions[own]
+
+
+def _as_table(value: Any) -> Mapping[Any, Any] | None:
+    """A mapping, a structured array, or a table of pandas, Polars or Arrow, by its names."""
+    if isinstance(value, Mapping):
+        return value
+    if isinstance(value, np.ndarray):
+        names = value.dtype.names
+    elif hasattr(type(value), "columns") and hasattr(value, "__array__"):
+        names = getattr(value, "column_names", value.columns)
+    else:
+        return None
+    if names is not None and len(set(names)) < len(names):
+        raise ValueError(f"the table's columns need distinct names, not {list(names)}")
+    return None if names is None else {name: value[name] for name in names}
+
+
+def _array(value: Any) -> object:
+    """An array of numbers. One without axes gives its element, and one of text a list of words."""
+    array = value if isinstance(value, np.ndarray) else np.asarray(value)
+    if array.dtype.kind == "O" and not any(
+        isinstance(item, str) for item in array.flat
+    ):
+        array = array.astype(np.float64)
+    if array.dtype.kind in "OUSTM":
+        return array.astype(object).astype(str).tolist()
+    array = plain(array)
+    return array.item() if array.ndim == 0 else array
