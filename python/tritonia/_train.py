@@ -10,9 +10,8 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from . import _native, _progress
-from ._module import Module
-from ._program import Program, trace
+from . import _native, _program, _progress
+from ._program import Program
 from ._run import Run
 from ._settings import Converter
 
@@ -65,7 +64,7 @@ def dry_run(
 
 
 def fit(
-    module: Module,
+    module: _program.Module,
     inputs: Any,
     targets: Any,
     *,
@@ -96,7 +95,7 @@ def fit(
 
     The other arguments are those of `train`, or the keys of a job with the same names.
     """
-    if not isinstance(module, Module):
+    if not isinstance(module, _program.Module):
         raise TypeError(
             f"`fit` trains a `tritonia.nn.Module`, not a {type(module).__name__}"
         )
@@ -173,14 +172,14 @@ def _built(
         built.set(key, converter.convert(value, key))
     for key, model in converter.models.items():
         inputs, _ = built.examples(_float_type(model))
-        built.set(key, trace(model, *inputs)._current())
+        built.set(key, _program.trace(model, *inputs)._current())
     if converter.losses:
         _trace_losses(built, converter.losses)
     return built
 
 
 def _float_type(model: object) -> np.dtype[Any] | None:
-    arrays = model.parameters().values() if isinstance(model, Module) else ()
+    arrays = model.parameters().values() if isinstance(model, _program.Module) else ()
     return next((array.dtype for array in arrays if array.dtype.kind == "f"), None)
 
 
@@ -215,7 +214,7 @@ def _traced_loss(
             target = target[:, 0]
         return loss(prediction, target)
 
-    return trace(aligned, prediction, target)._current()
+    return _program.trace(aligned, prediction, target)._current()
 
 
 def _run(
