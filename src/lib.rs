@@ -47,9 +47,9 @@ pub mod job {
         Derivative, Event, Inspection, Job, Metrics, Picks, Prediction, Predictor, Report, Runner,
         Value, convert, inspect,
     };
-    // For the C library.
+    // For the C library and the Python package.
     #[doc(hidden)]
-    pub use tritonia_job::{Training, build, draws_at_random};
+    pub use tritonia_job::{Training, build, draws_at_random, parts};
 }
 
 /// Models and solvers for physical problems.

@@ -21,6 +21,15 @@ pub enum Length {
     Free { id: usize, example: usize },
 }
 
+/// What becomes of a free length that host code has read as a number.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Pins {
+    /// It is that number.
+    Fixed,
+    /// It stays a symbol, which the compiler can tile by, and its value is a condition.
+    Checked,
+}
+
 /// A function recorded once, with its transforms unexpanded, for inputs with free lengths.
 #[derive(Clone, Debug)]
 pub struct Function {
@@ -60,14 +69,23 @@ impl Function {
         captures: Captures,
         body: impl FnOnce() -> Result<Vec<Tensor>>,
     ) -> Result<(Self, Vec<Tensor>)> {
+        Self::record_with(captures, Pins::Fixed, body)
+    }
+
+    pub(crate) fn record_with(
+        captures: Captures,
+        pins: Pins,
+        body: impl FnOnce() -> Result<Vec<Tensor>>,
+    ) -> Result<(Self, Vec<Tensor>)> {
         let Recording { mut graph, captured, lengths, mode } = trace::record(captures, body)?;
         let Assumptions { sizes, equalities, pinned } = lengths;
-        let pins = pinned.iter().map(|&symbol| {
+        let read = pinned.iter().map(|&symbol| {
             let size = sizes[symbol as usize];
             (Dim::symbol(symbol, size), size.into())
         });
-        let equalities: Vec<_> = pins.chain(equalities).collect();
-        let solution = Solution::new(&sizes, &equalities);
+        let equalities: Vec<_> = read.chain(equalities).collect();
+        let unsolved = if pins == Pins::Checked { pinned.len() } else { 0 };
+        let solution = Solution::new(&sizes, &equalities[unsolved..]);
         graph.replace_dims(&|dim| solution.apply(dim));
         let solved = equalities.iter().map(|(a, b)| (solution.apply(a), solution.apply(b)));
         let conditions = solved.filter(|(a, b)| a != b).collect();

@@ -6,6 +6,7 @@ pub use tritonia_ir::backend::Mode;
 use tritonia_ir::buffer::Buffer;
 pub use tritonia_ir::scalar::Scalar;
 use tritonia_ir::storage::Storage;
+pub use tritonia_ir::{Replaced, scoped};
 
 pub use crate::compile::{interpreted, prepare, release_caches, with_backend};
 pub use crate::function::{Function, Length};

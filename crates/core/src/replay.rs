@@ -39,10 +39,18 @@ impl Replay {
         examples: &[Tensor],
         f: impl FnOnce(&[Tensor]) -> Result<Vec<Tensor>>,
     ) -> Result<Self> {
+        Self::record(examples, trace::input_as_captured, f)
+    }
+
+    pub(crate) fn record(
+        examples: &[Tensor],
+        input: fn(&Tensor) -> Tensor,
+        f: impl FnOnce(&[Tensor]) -> Result<Vec<Tensor>>,
+    ) -> Result<Self> {
         let mut results = 0;
         let recording = trace::record(Captures::Free, || {
             let conditions = Replaced::new(&CONDITIONS, Some(Vec::new()));
-            let outputs = f(&examples.iter().map(trace::input_as_captured).collect::<Vec<_>>())?;
+            let outputs = f(&examples.iter().map(input).collect::<Vec<_>>())?;
             results = outputs.len();
             Ok([outputs, conditions.finish()].concat())
         })?;

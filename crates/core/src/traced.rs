@@ -10,7 +10,9 @@ use crate::cache::{Cache, Key};
 use crate::compile::{Compiled, backend, input_like, with_settings};
 use crate::dim::assumptions::Assumptions;
 use crate::dim::expr::Expr;
+use crate::function::Pins;
 use crate::graph::{Graph, Op, Type, infer};
+use crate::replay::Replay;
 use crate::trace::{self, Captures, Recording};
 use crate::{Dim, Function, Result, Tensor, compile, ensure};
 
@@ -66,12 +68,27 @@ impl Traced {
         examples: &[Tensor],
         f: impl FnOnce(&[Tensor]) -> Result<Vec<Tensor>>,
     ) -> Result<Self> {
-        let input = |example: &Tensor| match example.has_fixed_shape() {
-            true => trace::input(Type::new(example.dtype(), example.sizes())),
-            false => input_like(example),
-        };
-        let (function, captured) = Function::record(Captures::Fixed, || {
-            f(&examples.iter().map(input).collect::<Vec<_>>())
+        Self::record(Captures::Fixed, Pins::Fixed, examples, f)
+    }
+
+    /// The same, with the plan that [`compile`] would give: a batch that `f` captures, or whose
+    /// length it reads, is still cut into tiles.
+    #[doc(hidden)]
+    pub fn as_compiled(
+        examples: &[Tensor],
+        f: impl FnOnce(&[Tensor]) -> Result<Vec<Tensor>>,
+    ) -> Result<Self> {
+        Self::record(Captures::Free, Pins::Checked, examples, f)
+    }
+
+    fn record(
+        captures: Captures,
+        pins: Pins,
+        examples: &[Tensor],
+        f: impl FnOnce(&[Tensor]) -> Result<Vec<Tensor>>,
+    ) -> Result<Self> {
+        let (function, captured) = Function::record_with(captures, pins, || {
+            f(&examples.iter().map(input_for).collect::<Vec<_>>())
         })?;
         let (graph, mut seen) = (function.graph(), FxHashSet::default());
         // An elementwise rule needs only equal lengths, which the inputs and conditions ensure.
@@ -109,6 +126,28 @@ impl Traced {
     pub fn accepts(&self, inputs: &[Tensor]) -> bool {
         self.0.check(inputs).is_ok()
     }
+
+    /// Whether the results depend on the input of this number.
+    #[doc(hidden)]
+    pub fn reads(&self, number: usize) -> bool {
+        let graph = self.0.function.graph();
+        let mut needed = graph.ancestors(&graph.outputs, 0).into_iter();
+        needed.any(|index| matches!(graph.nodes[index].op, Op::Input(own, _) if own == number))
+    }
+
+    /// The function for first inputs like `examples`, with the `rest` built in.
+    #[doc(hidden)]
+    pub fn replay(&self, examples: &[Tensor], rest: &[Tensor]) -> Result<Replay> {
+        Replay::record(examples, input_for, |first| self.call(&[first, rest].concat()))
+    }
+}
+
+/// A new input of the current recording. A parameter's lengths are fixed.
+fn input_for(example: &Tensor) -> Tensor {
+    match example.has_fixed_shape() {
+        true => trace::input(Type::new(example.dtype(), example.sizes())),
+        false => input_like(example),
+    }
 }
 
 impl Shared {
@@ -128,10 +167,10 @@ impl Shared {
     fn check(&self, inputs: &[Tensor]) -> Result<Sizes> {
         let (wanted, given) = (self.arguments().len(), inputs.len());
         ensure!(given == wanted, Argument: "the function takes {wanted} inputs, not {given}");
-        let pairs = || self.arguments().iter().zip(inputs);
+        let pairs = || self.function.inputs().iter().zip(inputs.iter().chain(&self.captured));
         let mut sizes = Sizes::from_slice(&self.function.example_sizes);
         // Backwards, so that the first of the axes that must be equal sets their length.
-        for (declared, input) in pairs().rev() {
+        for (declared, input) in pairs().collect::<SmallVec<[_; 16]>>().into_iter().rev() {
             for (declared, given) in declared.shape.iter().zip(input.ty.shape.iter()).rev() {
                 if let Expr::Symbol(symbol) = declared.expr {
                     sizes[symbol as usize] = given.size();

@@ -21,9 +21,6 @@ use crate::settings::{
     float_type,
 };
 
-/// The run has no end that is known, so a schedule must give its own length.
-const OPEN_ENDED: Length = Length { epochs: Some(0), steps: 0 };
-
 fn parse(text: &str) -> Result<Entry> {
     Entry::parse(&files::text(text.as_bytes()), "job")
 }
@@ -105,7 +102,7 @@ impl Training {
     fn new(job: Entry, program: &Program) -> Result<Self> {
         let (settings, stage) = training_settings(&job, program)?;
         stage.check_size(program.parameter_count())?;
-        let optimiser = stage.optimiser(OPEN_ENDED)?;
+        let optimiser = stage.optimiser(Length::OPEN_ENDED)?;
         let needs_epochs = check_single_steps(&job, &stage).err();
         let stepper = Mutex::new(settings.trainer(&[stage], 1)?.into_stepper(optimiser));
         Ok(Self { job, stepper, needs_epochs })
@@ -253,7 +250,7 @@ fn training_settings(job: &Entry, program: &Program) -> Result<(TrainingSettings
 
 /// Refuses the settings that only whole epochs can follow.
 fn check_single_steps(job: &Entry, stage: &Stage) -> Result<()> {
-    stage.optimiser(Length { epochs: None, ..OPEN_ENDED })?;
+    stage.optimiser(Length { epochs: None, ..Length::OPEN_ENDED })?;
     with_table(job, |table| {
         table.section("train", |train| {
             TrainingSettings::read(train, train.items("loss").len())?;

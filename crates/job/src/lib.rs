@@ -10,6 +10,7 @@ mod graph;
 mod job;
 mod migration;
 mod numbers;
+pub mod parts;
 mod pde;
 #[cfg(feature = "pictures")]
 mod pictures;

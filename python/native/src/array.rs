@@ -9,8 +9,8 @@ use pyo3::prelude::*;
 use pyo3::types::PyTuple;
 use tritonia::Tensor;
 
-use crate::error::guarded;
-use crate::{buffer, dim};
+use crate::error::{attached, guarded};
+use crate::{buffer, dim, scope};
 
 static SERIAL: AtomicU64 = AtomicU64::new(0);
 
@@ -27,12 +27,16 @@ pub struct Array {
 
 impl Array {
     pub fn new(own: Tensor) -> Self {
-        Self { own, serial: SERIAL.fetch_add(1, Ordering::Relaxed) }
+        Self { own, serial: Self::next_serial() }
+    }
+
+    pub fn next_serial() -> u64 {
+        SERIAL.fetch_add(1, Ordering::Relaxed)
     }
 
     /// What stands for it in the current trace.
     pub fn tensor(&self) -> Tensor {
-        self.own.clone()
+        scope::stand_in(self).unwrap_or_else(|| self.own.clone())
     }
 
     /// Its values, on which the current trace then depends.
@@ -43,6 +47,7 @@ impl Array {
                  with Tritonia's functions, choose with `where`, and return what you want to see",
             ));
         }
+        scope::note_reading(self);
         Ok(&self.own)
     }
 }
@@ -65,6 +70,14 @@ pub fn values_of(object: &Bound<'_, PyAny>) -> PyResult<Tensor> {
 
 pub fn tensors_of(objects: &Bound<'_, PyAny>) -> PyResult<Vec<Tensor>> {
     objects.try_iter()?.map(|object| tensor_of(&object?)).collect()
+}
+
+/// Calls Python with lists of arrays, from within the library, for a list of arrays.
+pub fn call_back(f: &Py<PyAny>, lists: &[&[Tensor]]) -> tritonia::Result<Vec<Tensor>> {
+    attached(|py| {
+        let lists = PyTuple::new(py, lists.iter().map(|list| arrays(list.iter().cloned())))?;
+        tensors_of(&f.bind(py).call1(lists)?)
+    })
 }
 
 pub fn arrays(tensors: impl IntoIterator<Item = Tensor>) -> Vec<Array> {

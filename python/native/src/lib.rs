@@ -5,8 +5,14 @@ mod array;
 mod buffer;
 mod dim;
 mod error;
+mod jit;
+mod layer;
+mod optimiser;
 mod program;
+mod random;
 mod scope;
+mod state;
+mod transform;
 mod value;
 
 use pyo3::prelude::*;
@@ -21,7 +27,24 @@ mod _native {
     #[pymodule_export]
     use super::dim::Length;
     #[pymodule_export]
-    use super::program::Graph;
+    use super::jit::{Dispatcher, Entry, Trace};
+    #[pymodule_export]
+    use super::layer::{Layer, initialise, loss, segments};
+    #[pymodule_export]
+    use super::optimiser::Optimiser;
+    #[pymodule_export]
+    use super::program::{Graph, mode};
+    #[pymodule_export]
+    use super::random::{draw, permutation, seed};
+    #[pymodule_export]
+    use super::scope::is_tracing;
+    #[pymodule_export]
+    use super::state::load_weights;
+    #[pymodule_export]
+    use super::transform::{
+        Derivatives, Pullback, checkpoint, compile, custom_jvp, grad, grad_of, jacobian, jvp,
+        profile, release_memory, rollout, scan, threads, vjp, vmap, with_threads,
+    };
 
     #[pymodule_export]
     const VERSION: &str = env!("CARGO_PKG_VERSION");

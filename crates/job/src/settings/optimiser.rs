@@ -17,6 +17,11 @@ pub struct Length {
     pub steps: u64,
 }
 
+impl Length {
+    /// For a run with no known end, whose schedules must give their own lengths.
+    pub const OPEN_ENDED: Self = Self { epochs: Some(0), steps: 0 };
+}
+
 const RULES: &[Kind<Optimiser>] = &[
     ("sgd", |table| {
         coupled(table, options!(table, Sgd::new(), momentum: f64, nesterov: bool), 1e-3)

@@ -137,7 +137,7 @@ pub trait Layer: Model + Clone + Debug + Send + Sync + 'static {}
 
 impl<L: Model + Clone + Debug + Send + Sync + 'static> Layer for L {}
 
-trait Erased: Model + Debug + Send + Sync {
+trait Erased: std::any::Any + Model + Debug + Send + Sync {
     fn cloned(&self) -> Box<dyn Erased>;
 }
 
@@ -167,6 +167,12 @@ impl AnyLayer {
             Some(hidden) => hidden.clone(),
             None => Self { layer: Box::new(layer), kind: short_name::<L>() },
         }
+    }
+
+    /// The layer, if it has this type.
+    #[doc(hidden)]
+    pub fn downcast_ref<L: Layer>(&self) -> Option<&L> {
+        (&*self.layer as &dyn std::any::Any).downcast_ref()
     }
 
     pub(super) fn kind(&self) -> &'static str {

@@ -58,7 +58,8 @@ impl Context {
     }
 
     /// For the step of training with this key, an i64 of rank 0.
-    pub(crate) fn of_step(key: Tensor) -> Self {
+    #[doc(hidden)]
+    pub fn of_step(key: Tensor) -> Self {
         Self::new(Mode::Known { training: true }, key, changing(0))
     }
 
@@ -88,6 +89,15 @@ impl Context {
             Mode::Traced(mode) => mode.clone(),
         };
         [mode, self.next_key(), self.first_sample.clone()]
+    }
+
+    /// A context for one layer, with draws and updates of its own: for `training` or not, or
+    /// without that in this one's mode.
+    #[doc(hidden)]
+    #[must_use]
+    pub fn branch(&mut self, training: Option<bool>) -> Self {
+        let mode = training.map_or_else(|| self.mode.clone(), |training| Mode::Known { training });
+        Self::new(mode, self.next_key(), self.first_sample.clone())
     }
 
     /// The result of whichever closure suits the mode.
@@ -188,8 +198,8 @@ impl Context {
     }
 
     pub(super) fn loop_body(&mut self) -> LoopBody {
-        let outer = Self::new(self.mode.clone(), self.next_key(), self.first_sample.clone());
-        LoopBody { outer: Self { updates: self.updates.clone(), ..outer }, buffers: Vec::new() }
+        let outer = Self { updates: self.updates.clone(), ..self.branch(None) };
+        LoopBody { outer, buffers: Vec::new() }
     }
 
     /// Proposes these values, one for each update that [`LoopBody::record`] gave.

@@ -59,10 +59,11 @@ pub fn gradients<M: Module + Clone, Y: Tensors>(
 }
 
 impl Gradients {
-    /// For a module whose only trainable parameter is at `path`.
+    /// From the path and the gradient of each trainable parameter, in the order of the visit.
     #[doc(hidden)]
-    pub fn of_one(path: &str, gradient: Tensor) -> Self {
-        Self { paths: [path.to_owned()].into(), tensors: vec![gradient] }
+    pub fn by_path(gradients: impl IntoIterator<Item = (String, Tensor)>) -> Self {
+        let (paths, tensors): (Vec<_>, _) = gradients.into_iter().unzip();
+        Self { paths: paths.into(), tensors }
     }
 
     /// The gradient of the parameter at `path`, if that is trainable.

@@ -153,7 +153,7 @@ impl Task for Run<'_> {
         let evaluate = |flat: &mut Flat| {
             let Evaluation { loss, gradient, .. } =
                 self.loss.evaluate(flat.values()?, collocation)?;
-            Ok((loss, Gradients::of_one("parameters", Tensor::vector(&gradient)), loss))
+            Ok((loss, Gradients::by_path([("parameters".into(), Tensor::vector(&gradient))]), loss))
         };
         let residuals = || Ok(Box::new(PointResiduals { setup, scales, collocation, ranks }) as _);
         let loss;
