@@ -1,11 +1,35 @@
 //! Array operations by name, with NumPy's rules, for hosts in other languages. Not public API.
+//!
+//! An operation takes its [`Argument`]s by position, in the order that the comment on its rule
+//! gives. Options at the end may be left out.
 
 mod argument;
+mod call;
+pub mod formulas;
+mod operations;
+mod promotion;
 
 pub use argument::Argument;
-use tritonia_core::{Result, Tensor, bail};
+use call::Call;
+use operations::Rule;
+use tritonia_core::{Result, Tensor, bail, checked, compile};
 
 /// The operation of this name: at once, or recorded if this thread is inside a transform.
 pub fn apply(name: &str, arguments: &[Argument]) -> Result<Tensor> {
-    bail!(Argument: "there is no operation `{name}` of {} arguments", arguments.len())
+    let call = Call::new(arguments);
+    let named = |result: Result<_>| result.map_err(|error| error.within(name));
+    match operations::find(name)? {
+        Rule::Direct(rule) => checked(|| named(rule(&call))),
+        Rule::One(rule) => compile(|| named(rule(&call))),
+        Rule::Several(_) => bail!(Argument: "`{name}` gives several arrays"),
+    }
+}
+
+/// The same for an operation that gives any number of arrays, such as `split`.
+pub fn apply_several(name: &str, arguments: &[Argument]) -> Result<Vec<Tensor>> {
+    let call = Call::new(arguments);
+    match operations::find(name)? {
+        Rule::Several(rule) => checked(|| rule(&call).map_err(|error| error.within(name))),
+        _ => apply(name, arguments).map(|result| vec![result]),
+    }
 }

@@ -1,12 +1,12 @@
 //! Calls the operations that all hosts share, on Python's values.
 
 use pyo3::prelude::*;
-use pyo3::sync::PyOnceLock;
-use pyo3::types::{PyBool, PyEllipsis, PyFloat, PyInt, PyList, PySlice, PyString, PyTuple, PyType};
+use pyo3::types::{PyBool, PyEllipsis, PyFloat, PyInt, PyList, PySlice, PyString, PyTuple};
+use tritonia::Result;
 use tritonia_array::Argument;
 use tritonia_core::internal::is_tracing;
 
-use crate::array::Array;
+use crate::array::{Array, arrays};
 use crate::buffer;
 use crate::dim::{self, Length};
 use crate::error::{detached, guarded};
@@ -19,8 +19,6 @@ pub fn from_python(object: &Bound<'_, PyAny>) -> PyResult<Argument> {
 }
 
 fn nested(object: &Bound<'_, PyAny>, depth: usize) -> PyResult<Argument> {
-    static INTEGER: PyOnceLock<Py<PyType>> = PyOnceLock::new();
-    let py = object.py();
     let is_list = object.is_instance_of::<PyTuple>() || object.is_instance_of::<PyList>();
     Ok(if let Ok(array) = object.cast::<Array>() {
         Argument::Array(array.get().tensor())
@@ -48,9 +46,7 @@ fn nested(object: &Bound<'_, PyAny>, depth: usize) -> PyResult<Argument> {
         Argument::Slice(Box::new([part("start")?, part("stop")?, part("step")?]))
     } else if object.is_instance_of::<PyEllipsis>() {
         Argument::Ellipsis
-    } else if object.is_instance_of::<Length>()
-        || object.is_instance(INTEGER.import(py, "numpy", "integer")?)?
-    {
+    } else if object.is_instance_of::<Length>() {
         Argument::Integer(dim::from_python(object)?)
     } else if let Some(dtype) = buffer::dtype_of(object)? {
         Argument::DType(dtype)
@@ -59,16 +55,28 @@ fn nested(object: &Bound<'_, PyAny>, depth: usize) -> PyResult<Argument> {
     })
 }
 
-pub fn call(py: Python<'_>, name: &str, arguments: &[Argument]) -> PyResult<Array> {
-    let operation = || tritonia_array::apply(name, arguments);
+/// Runs an operation on a tuple of Python's values.
+fn call<T: Send>(
+    arguments: &Bound<'_, PyTuple>,
+    operation: impl FnOnce(&[Argument]) -> Result<T> + Send,
+) -> PyResult<T> {
+    let py = arguments.py();
+    let converted = arguments.iter().map(|it| from_python(&it)).collect::<PyResult<Vec<_>>>()?;
+    let operation = || operation(&converted);
     // Recording is too brief to hand the interpreter to another thread.
-    if is_tracing() { guarded(py, operation) } else { detached(py, operation) }.map(Array::new)
+    if is_tracing() { guarded(py, operation) } else { detached(py, operation) }
 }
 
 /// The operation of this name.
 #[pyfunction]
 #[pyo3(signature = (name, /, *arguments))]
 pub fn apply(name: &str, arguments: &Bound<'_, PyTuple>) -> PyResult<Array> {
-    let converted: PyResult<Vec<_>> = arguments.iter().map(|it| from_python(&it)).collect();
-    call(arguments.py(), name, &converted?)
+    call(arguments, |arguments| tritonia_array::apply(name, arguments)).map(Array::new)
+}
+
+/// The same for an operation that gives any number of arrays.
+#[pyfunction]
+#[pyo3(signature = (name, /, *arguments))]
+pub fn apply_several(name: &str, arguments: &Bound<'_, PyTuple>) -> PyResult<Vec<Array>> {
+    call(arguments, |arguments| tritonia_array::apply_several(name, arguments)).map(arrays)
 }

@@ -15,7 +15,7 @@ use pyo3::prelude::*;
 #[pymodule(gil_used = true)]
 mod _native {
     #[pymodule_export]
-    use super::argument::apply;
+    use super::argument::{apply, apply_several};
     #[pymodule_export]
     use super::array::Array;
     #[pymodule_export]
