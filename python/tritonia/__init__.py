@@ -1,5 +1,7 @@
 """Neural networks for the physical sciences: fast on CPUs, with derivatives of any order."""
 
+from . import _functions, _methods, fft, linalg  # noqa: F401
+from ._functions import *
 from ._native import Array, Length
 from ._predict import inspect, predict, read_array
 from ._program import Program, load
@@ -7,7 +9,7 @@ from ._progress import Progress
 from ._run import Run
 from ._train import dry_run, fit, train
 
-__all__ = ["Array", "Length", "Program", "load"]
+__all__ = ["Array", "Length", "Program", "fft", "linalg", "load"]
 __all__ += [
     "Progress",
     "Run",
@@ -18,3 +20,4 @@ __all__ += [
     "read_array",
     "train",
 ]
+__all__ += _functions.__all__

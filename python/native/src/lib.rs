@@ -7,11 +7,17 @@ mod command;
 mod dim;
 mod error;
 mod frames;
+mod jit;
 mod job;
+mod layer;
+mod optimiser;
 mod predict;
 mod program;
 mod progress;
+mod random;
 mod scope;
+mod state;
+mod transform;
 mod value;
 
 use pyo3::prelude::*;
@@ -20,7 +26,7 @@ use pyo3::prelude::*;
 #[pymodule(gil_used = true)]
 mod _native {
     #[pymodule_export]
-    use super::argument::apply;
+    use super::argument::{apply, apply_several};
     #[pymodule_export]
     use super::array::Array;
     #[pymodule_export]
@@ -28,9 +34,26 @@ mod _native {
     #[pymodule_export]
     use super::frames::Frame;
     #[pymodule_export]
+    use super::jit::{Dispatcher, Entry, Trace};
+    #[pymodule_export]
+    use super::layer::{Layer, initialise, loss, segments};
+    #[pymodule_export]
+    use super::optimiser::Optimiser;
+    #[pymodule_export]
     use super::predict::{inspect, predict, read_array};
     #[pymodule_export]
-    use super::program::Graph;
+    use super::program::{Graph, mode};
+    #[pymodule_export]
+    use super::random::{draw, permutation, seed};
+    #[pymodule_export]
+    use super::scope::is_tracing;
+    #[pymodule_export]
+    use super::state::load_weights;
+    #[pymodule_export]
+    use super::transform::{
+        Derivatives, Pullback, checkpoint, compile, custom_jvp, grad, grad_of, jacobian, jvp,
+        profile, release_memory, rollout, scan, threads, vjp, vmap, with_threads,
+    };
     #[pymodule_export]
     use super::{command::command, job::Job, job::Report, progress::Controls};
 
