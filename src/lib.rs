@@ -49,7 +49,7 @@ pub mod job {
     };
     // For the C library and the Python package.
     #[doc(hidden)]
-    pub use tritonia_job::{Snapshots, Training, build, draws_at_random, parts};
+    pub use tritonia_job::{Examples, Snapshots, Training, build, draws_at_random, parts};
 }
 
 /// Models and solvers for physical problems.

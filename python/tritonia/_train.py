@@ -4,16 +4,16 @@ from __future__ import annotations
 
 import os
 import warnings
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from contextlib import nullcontext
 from typing import Any, TypeAlias
 
 import numpy as np
 
-from . import _native, _program, _progress
-from ._program import Program
+from . import _native, _progress
+from ._jobs import build
+from ._module import Module
 from ._run import Run
-from ._settings import Converter
 
 Path: TypeAlias = str | os.PathLike[str]
 
@@ -52,7 +52,7 @@ def train(
     `KeyboardInterrupt` then has it as its attribute `run`.
     """
     return _concluded(
-        *_run(_built(job, overrides), out, resume, overwrite, callback, progress)
+        *_run(build(job, overrides), out, resume, overwrite, callback, progress)
     )
 
 
@@ -60,11 +60,11 @@ def dry_run(
     job: Mapping[str, Any] | Path, *, overrides: Mapping[str, Any] | None = None
 ) -> str:
     """Reads a job and its data as `train` does, and describes the model's shapes and sizes."""
-    return _built(job, overrides).dry_run()[1]
+    return build(job, overrides).dry_run()[1]
 
 
 def fit(
-    module: _program.Module,
+    module: Module,
     inputs: Any,
     targets: Any,
     *,
@@ -95,7 +95,7 @@ def fit(
 
     The other arguments are those of `train`, or the keys of a job with the same names.
     """
-    if not isinstance(module, _program.Module):
+    if not isinstance(module, Module):
         raise TypeError(
             f"`fit` trains a `tritonia.nn.Module`, not a {type(module).__name__}"
         )
@@ -122,7 +122,7 @@ def fit(
         "optimiser": optimiser,
     }
     run, raised = _run(
-        _built(job, overrides), out, resume, overwrite, callback, progress
+        build(job, overrides), out, resume, overwrite, callback, progress
     )
     if run.ending != "diverged":
         own, trained = module.state(), run.model.state()
@@ -153,68 +153,6 @@ def _held_out(part: Any) -> Any:
             f"held-out data is a share or `(inputs, targets)`, not {len(part)} items"
         )
     return {"inputs": _sources(part[0]), "targets": _sources(part[1])}
-
-
-def _built(
-    job: Mapping[str, Any] | Path, overrides: Mapping[str, Any] | None
-) -> _native.Job:
-    converter = Converter()
-    if isinstance(job, Mapping):
-        built = _native.Job(converter.convert(job))
-    elif isinstance(job, str | os.PathLike):
-        built = _native.Job.read(job)
-    else:
-        raise TypeError(
-            f"a job is a dict or the path of a file, not a {type(job).__name__}"
-        )
-    for key, value in (overrides or {}).items():
-        converter.forget(key)
-        built.set(key, converter.convert(value, key))
-    for key, model in converter.models.items():
-        inputs, _ = built.examples(_float_type(model))
-        built.set(key, _program.trace(model, *inputs)._current())
-    if converter.losses:
-        _trace_losses(built, converter.losses)
-    return built
-
-
-def _float_type(model: object) -> np.dtype[Any] | None:
-    arrays = model.parameters().values() if isinstance(model, _program.Module) else ()
-    return next((array.dtype for array in arrays if array.dtype.kind == "f"), None)
-
-
-def _trace_losses(job: _native.Job, losses: Mapping[str, Callable[..., Any]]) -> None:
-    model = Program(job.dry_run()[0])
-    inputs, targets = job.examples(_float_type(model))
-    outputs = model(*inputs)
-    predictions = outputs if isinstance(outputs, tuple | list) else [outputs]
-    pairs = list(zip(predictions, targets or predictions[:1], strict=False))
-    for key, loss in losses.items():
-        traced = [_traced_loss(loss, *pair) for pair in _own(pairs, key)]
-        job.set(key, traced if len(traced) > 1 else traced[0])
-
-
-def _own(pairs: list[Any], key: str) -> list[Any]:
-    """A loss in a list is for the output in its place, and a lone one for each."""
-    after = key.lower().partition("loss")[2].split(".")[1:]
-    if not after:
-        return pairs
-    place = int(after[0]) if after[0].isdigit() else 0
-    return [pairs[min(place, len(pairs) - 1)]]
-
-
-def _traced_loss(
-    loss: Callable[..., Any], prediction: _native.Array, target: _native.Array
-) -> _native.Graph:
-    def aligned(prediction: Any, target: Any) -> Any:
-        # As the losses of a job do: `[samples, 1] - [samples]` would compare every pair.
-        if target.ndim == 1 and prediction.shape[1:] == (1,):
-            target = target[:, None]
-        elif prediction.ndim == 1 and target.shape[1:] == (1,):
-            target = target[:, 0]
-        return loss(prediction, target)
-
-    return _program.trace(aligned, prediction, target)._current()
 
 
 def _run(

@@ -2,13 +2,14 @@
 
 use std::path::{Path, PathBuf};
 
-use tritonia_core::{DType, Result, Tensor, checked, ensure};
+use tritonia_core::{DType, Result, checked, ensure};
 use tritonia_io::files;
 use tritonia_io::files::guard::{self, InputFiles};
 
 use crate::potential::PotentialSettings;
 use crate::results::{Destination, Reached, RunKind};
 use crate::settings::{Entry, Section, Value, float_type};
+use crate::sources::Examples;
 use crate::{data, design, pde};
 
 /// What messages call a job, or a part of one, that comes from no file.
@@ -95,7 +96,7 @@ impl Job {
     /// The first inputs and any targets, on which a host can trace a model or a loss of its own. They
     /// are in `dtype`, or else in the job's.
     #[doc(hidden)]
-    pub fn examples(&self, dtype: Option<DType>) -> Result<[Vec<Tensor>; 2]> {
+    pub fn examples(&self, dtype: Option<DType>) -> Result<Examples> {
         let read = |job: &Section| {
             job.only(&KEYS)?;
             ensure!(
@@ -104,7 +105,7 @@ impl Job {
             );
             let dtype = dtype.or(float_type(job)?).unwrap_or(DType::F32);
             match job.child("inverse_design") {
-                Some(_) => Ok([design::examples(job, &self.folder, dtype)?, Vec::new()]),
+                Some(_) => design::examples(job, &self.folder, dtype),
                 None => data::examples(job, &self.folder, dtype),
             }
         };

@@ -29,4 +29,4 @@ pub use results::Picture;
 pub use results::{Event, Metrics, Report, Snapshots};
 pub use runner::Runner;
 pub use settings::Value;
-pub use sources::Picks;
+pub use sources::{Examples, Picks};

@@ -1,11 +1,12 @@
 //! Jobs and their reports, on which `tritonia.train` is built.
 
+use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
 use pyo3::prelude::*;
 use pyo3::types::PyBytes;
-use tritonia::Result;
-use tritonia::job::{self, Runner};
+use tritonia::job::{self, Examples, Runner};
+use tritonia::{Input, Result};
 
 use crate::array::{Array, arrays};
 use crate::buffer::dtype_of;
@@ -42,6 +43,9 @@ pub fn unflagged<T: Send>(py: Python<'_>, body: impl FnOnce() -> Result<T> + Sen
     })
 }
 
+/// An input's name, and the name of each of its free axes.
+type FreeAxes = (String, BTreeMap<usize, String>);
+
 /// A job, whose keys are checked when it runs.
 #[pyclass(module = "tritonia._native")]
 pub struct Job(job::Job);
@@ -64,10 +68,20 @@ impl Job {
         detached(py, || self.0.set(key, value))
     }
 
-    /// The first inputs and any targets: in `dtype`, or for `None` in the job's.
-    fn examples(&self, dtype: &Bound<'_, PyAny>) -> PyResult<(Vec<Array>, Vec<Array>)> {
+    /// The free axes of each input by its name, and the first inputs and any targets. They are in
+    /// `dtype`, or for `None` in the job's.
+    fn examples(
+        &self,
+        dtype: &Bound<'_, PyAny>,
+    ) -> PyResult<(Vec<FreeAxes>, Vec<Array>, Vec<Array>)> {
         let (py, dtype) = (dtype.py(), dtype_of(dtype)?);
-        Ok(unflagged(py, || self.0.examples(dtype))?.map(arrays).into())
+        let Examples { signature, inputs, targets } = unflagged(py, || self.0.examples(dtype))?;
+        let free_axes = |input: &Input| {
+            let free =
+                input.axes().enumerate().filter_map(|(axis, (_, name))| Some((axis, name?.into())));
+            (input.name().into(), free.collect())
+        };
+        Ok((signature.iter().map(free_axes).collect(), arrays(inputs), arrays(targets)))
     }
 
     /// Reads the job and its data. Gives the model before its first step, and its description.

@@ -22,7 +22,7 @@ use tritonia_models::program::Guard;
 
 use crate::results::{Destination, Reached};
 use crate::settings::{Common, InputNames, Loaded, Section, TrainingSettings};
-use crate::sources::{DataNotes, Ranges, SourceSettings};
+use crate::sources::{DataNotes, Examples, Ranges, SourceSettings};
 
 /// A job with `[data]` and `[model]`.
 pub struct FitSettings {
@@ -42,7 +42,7 @@ pub fn read(job: &Section, folder: &Path) -> Result<FitSettings> {
 }
 
 /// The inputs and the targets of the first samples. It reads only `[data]`.
-pub fn examples(job: &Section, folder: &Path, dtype: DType) -> Result<[Vec<Tensor>; 2]> {
+pub fn examples(job: &Section, folder: &Path, dtype: DType) -> Result<Examples> {
     let data = job.required_child("data")?.table(|data| DataSettings::read(data, folder))?;
     // Which targets may be missing is for the loss to say, later.
     data.training.targets.iter().for_each(SourceSettings::allow_gaps);

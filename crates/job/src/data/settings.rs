@@ -3,14 +3,16 @@
 use std::path::Path;
 use std::sync::Arc;
 
-use tritonia_core::{DType, Result, Tensor, ensure};
+use tritonia_core::{DType, Result, ensure};
 use tritonia_io::formats::{self, read_array};
 use tritonia_learn::data::{Dataset, Loader, split, split_by_group};
+use tritonia_learn::graph::Graph;
 use tritonia_learn::train::Scaling;
+use tritonia_models::Input;
 
 use crate::graph::{GraphSettings, Rows};
 use crate::settings::{Content, Entry, HeldOut, Section, Size, TargetUse};
-use crate::sources::{Family, GraphNotes, Origin, SourceSettings, as_words};
+use crate::sources::{Examples, Family, GraphNotes, Origin, SourceSettings, as_words};
 
 use super::files::Files;
 
@@ -142,7 +144,7 @@ impl DataSettings {
     }
 
     /// The inputs and the targets of the first samples. Integers in memory keep their type.
-    pub fn examples(&self, dtype: DType) -> Result<[Vec<Tensor>; 2]> {
+    pub fn examples(&self, dtype: DType) -> Result<Examples> {
         let own = |source: &SourceSettings| match &source.origin {
             Origin::Array(_, array) if array.dtype() == DType::I64 => DType::I64,
             _ => dtype,
@@ -152,7 +154,12 @@ impl DataSettings {
         let data = self.load(&types, dtype)?.training;
         // An axis of length 1 would be taken for one that broadcasts. Samples may differ in size.
         let batch = data.batch(&[0, 0])?;
-        Ok([batch.inputs, batch.targets])
+        let named = self.input_names().into_iter().zip(&batch.inputs);
+        let signature = match self.training.graph {
+            Some(_) => Graph::from_inputs(&batch.inputs)?.signature(),
+            None => named.map(|(name, x)| Input::like(name, x).free(0, "batch")).collect(),
+        };
+        Ok(Examples { signature, inputs: batch.inputs, targets: batch.targets })
     }
 
     /// Reads the files: the inputs as `input_types`, and the rest as `dtype`.

@@ -10,9 +10,11 @@ use tritonia_learn::loss::Loss;
 use tritonia_learn::nn::Summary;
 use tritonia_learn::optim::Optimiser;
 use tritonia_learn::train::InverseDesign;
+use tritonia_models::Input;
 
 use crate::results::{Destination, Metrics, Reached, Report, Trained, driven};
 use crate::settings::{Common, Length, Loaded, Section, Span, Stage, WeightedLoss};
+use crate::sources::Examples;
 
 /// A job with a table `[inverse_design]`.
 pub struct SearchSettings {
@@ -36,13 +38,12 @@ pub fn read(job: &Section, folder: &Path) -> Result<SearchSettings> {
 }
 
 /// The first guess and the further inputs, as matrices at least.
-pub fn examples(job: &Section, folder: &Path, dtype: DType) -> Result<Vec<Tensor>> {
+pub fn examples(job: &Section, folder: &Path, dtype: DType) -> Result<Examples> {
     let design = job.section("inverse_design", |table| DesignSettings::read(table, folder))?;
-    [&design.start]
-        .into_iter()
-        .chain(&design.fixed_inputs)
-        .map(|own| own.tensor(dtype, 2))
-        .collect()
+    let all = [&design.start].into_iter().chain(&design.fixed_inputs);
+    let inputs = all.map(|values| values.tensor(dtype, 2)).collect::<Result<Vec<_>>>()?;
+    let signature = inputs.iter().enumerate().map(|(n, x)| Input::like(format!("input_{n}"), x));
+    Ok(Examples { signature: signature.collect(), inputs, targets: Vec::new() })
 }
 
 fn optimiser(stage: &Stage) -> Result<Optimiser> {

@@ -1,6 +1,7 @@
 //! The arrays that a job reads, from files or from memory, and what a model keeps of their reading.
 
 mod batches;
+mod examples;
 mod frames;
 mod memory_table;
 mod names;
@@ -13,6 +14,7 @@ mod settings;
 mod tables;
 
 pub use batches::{batches, economical_batch};
+pub use examples::Examples;
 pub use frames::FrameOrigin;
 pub use memory_table::{MemoryTable, as_words};
 pub use notes::{DataNotes, EdgeList, GraphNotes};

@@ -1,0 +1,97 @@
+"""Makes a job from Python's values, tracing its modules and functions on its first samples."""
+
+import os
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
+from typing import Any
+
+import numpy as np
+
+from . import _native
+from ._module import Module
+from ._native import Array
+from ._program import Program, trace
+from ._settings import Converter
+
+
+def build(
+    job: Mapping[str, Any] | str | os.PathLike[str], overrides: Mapping[str, Any] | None
+) -> _native.Job:
+    """The job of a dict or a file, with some values replaced by dotted key."""
+    converter = Converter()
+    if isinstance(job, Mapping):
+        built = _native.Job(converter.convert(job))
+    elif isinstance(job, str | os.PathLike):
+        built = _native.Job.read(job)
+    else:
+        raise TypeError(f"a job is a dict or the path of a file, not a {type(job).__name__}")
+    for key, value in (overrides or {}).items():
+        if value is None:
+            raise ValueError(f"`overrides` can set `{key}`, but not remove it")
+        converter.forget(key)
+        built.set(key, converter.convert(value, key))
+    for key, model in converter.models.items():
+        signature, inputs, _ = built.examples(_float_type(model))
+        built.set(key, _traced_freely(model, inputs, dict(signature)))
+    if converter.losses:
+        _trace_losses(built, converter.losses)
+    return built
+
+
+def _float_type(model: object) -> np.dtype[Any] | None:
+    """That of its parameters. The scalings of a program, which are buffers, may have another."""
+    if not isinstance(model, Module):
+        return None
+    arrays = [*model.parameters().values(), *model.state().values()]
+    return next((array.dtype for array in arrays if array.dtype.kind == "f"), None)
+
+
+def _traced_freely(
+    function: Callable[..., Any], examples: Sequence[Array], signature: Mapping[str, dict[int, str]]
+) -> _native.Graph:
+    """Frees the axes of `signature`, and any other that can be, since samples may differ in size."""
+    names, free = list(signature), list(signature.values())
+    program = trace(function, *examples, inputs=names, free=free)
+    for axis in range(1, max(x.ndim for x in examples)):
+        # Grids of one size may be added or joined, so they change it together. 1 may broadcast.
+        lengths = [x.shape[axis] if axis < x.ndim else 1 for x in examples]
+        for length in sorted(set(lengths) - {0, 1}):
+            name = f"{names[lengths.index(length)]}_axis_{axis}"
+            freer = [{axis: name} | own if n == length else own for own, n in zip(free, lengths, strict=True)]
+            with suppress(ValueError, TypeError):
+                program, free = trace(function, *examples, inputs=names, free=freer), freer
+    return program._current()
+
+
+def _trace_losses(job: _native.Job, losses: Mapping[str, Callable[..., Any]]) -> None:
+    model = Program(job.dry_run()[0])
+    _, inputs, targets = job.examples(_float_type(model))
+    outputs = model(*inputs)
+    predictions = outputs if isinstance(outputs, tuple) else (outputs,)
+    pairs = list(zip(predictions, targets or predictions[:1], strict=False))
+    for key, loss in losses.items():
+        traced = [_traced_loss(loss, *pair) for pair in _pairs_for(key, pairs)]
+        job.set(key, traced if len(traced) > 1 else traced[0])
+
+
+def _pairs_for(key: str, pairs: list[tuple[Array, Array]]) -> list[tuple[Array, Array]]:
+    """A loss in a list is for the output in its place, and a lone function for each."""
+    below = key.lower().partition("loss")[2].split(".")[1:]
+    if not below:
+        return pairs
+    place = int(below[0]) if below[0].isdigit() else 0
+    return [pairs[min(place, len(pairs) - 1)]]
+
+
+def _traced_loss(loss: Callable[..., Any], prediction: Array, target: Array) -> _native.Graph:
+    def aligned(prediction: Array, target: Array) -> Any:
+        # As the losses of a job do: `[samples, 1] - [samples]` would compare every pair.
+        if (target.ndim, prediction.ndim) == (1, 2) and is_column:
+            target = target[:, None]
+        elif (target.ndim, prediction.ndim) == (2, 1) and is_column:
+            target = target[:, 0]
+        return loss(prediction, target)
+
+    is_column = prediction.size == target.size
+    rows = {0: "batch"} if target.ndim and target.shape[0] > 1 else {}
+    return _traced_freely(aligned, (prediction, target), {"prediction": rows, "target": rows})
