@@ -175,3 +175,15 @@ def test_mistakes_are_named():
         tt.train({"model": torch.nn.Linear(3, 1)})
     with pytest.raises(TypeError, match="is a class"):
         tt.train({"model": Line})
+
+
+def test_integers_are_indices_or_else_features():
+    counts = (X > 0).astype(np.uint8)
+    assert tt.fit(nn.Linear(3, 1), counts, Y).model.inputs[0].dtype == np.float32
+    assert tt.fit(nn.Embedding(2, 1), counts[:, 0], Y).model.inputs[0].dtype == np.int64
+
+
+def test_a_module_and_a_loss_take_grids_of_any_size():
+    grids = {"file": [X[:5].T, X[:8].T]}
+    run = tt.fit(nn.Conv1d(3, 3, 3, padding="same"), grids, grids, loss=quartic)
+    assert tt.predict(run.model, X.T.tolist()).shape == (1, 3, 40)

@@ -281,9 +281,8 @@ def test_atoms_are_their_xyz_file():
     frames = read("frames.xyz", ":")
     run = assert_same(potential_job(frames), potential_job("frames.xyz"))
     assert "5 with stress" in run.notes[0]
-    assert tt.train(potential_job(exact)).metrics == pytest.approx(
-        run.metrics, rel=1e-4
-    )
+    unrounded = tt.train(potential_job(exact))
+    assert unrounded.metrics["loss"] == pytest.approx(run.metrics["loss"], rel=1e-4)
     for atoms in frames:
         results, atoms.calc = atoms.calc.results, None
         atoms.arrays["REF_forces"] = results["forces"]

@@ -24,15 +24,16 @@ def build(
     elif isinstance(job, str | os.PathLike):
         built = _native.Job.read(job)
     else:
-        raise TypeError(f"a job is a dict or the path of a file, not a {type(job).__name__}")
+        raise TypeError(
+            f"a job is a dict or the path of a file, not a {type(job).__name__}"
+        )
     for key, value in (overrides or {}).items():
         if value is None:
             raise ValueError(f"`overrides` can set `{key}`, but not remove it")
         converter.forget(key)
         built.set(key, converter.convert(value, key))
     for key, model in converter.models.items():
-        signature, inputs, _ = built.examples(_float_type(model))
-        built.set(key, _traced_freely(model, inputs, dict(signature)))
+        built.set(key, _traced_model(built, model))
     if converter.losses:
         _trace_losses(built, converter.losses)
     return built
@@ -46,8 +47,24 @@ def _float_type(model: object) -> np.dtype[Any] | None:
     return next((array.dtype for array in arrays if array.dtype.kind == "f"), None)
 
 
+def _traced_model(job: _native.Job, model: Callable[..., Any]) -> _native.Graph:
+    dtype = _float_type(model)
+    signature, inputs, _ = job.examples(dtype)
+    try:
+        return _traced_freely(model, inputs, dict(signature))
+    except (TypeError, ValueError):
+        if dtype is None or all(x.dtype.kind == "f" for x in inputs):
+            raise
+        # Integers that are no indices are features, such as counts or the pixels of a picture.
+        with suppress(TypeError, ValueError, IndexError):
+            return _traced_freely(model, [x.astype(dtype) for x in inputs], dict(signature))
+        raise
+
+
 def _traced_freely(
-    function: Callable[..., Any], examples: Sequence[Array], signature: Mapping[str, dict[int, str]]
+    function: Callable[..., Any],
+    examples: Sequence[Array],
+    signature: Mapping[str, dict[int, str]],
 ) -> _native.Graph:
     """Frees the axes of `signature`, and any other that can be, since samples may differ in size."""
     names, free = list(signature), list(signature.values())
@@ -57,9 +74,15 @@ def _traced_freely(
         lengths = [x.shape[axis] if axis < x.ndim else 1 for x in examples]
         for length in sorted(set(lengths) - {0, 1}):
             name = f"{names[lengths.index(length)]}_axis_{axis}"
-            freer = [{axis: name} | own if n == length else own for own, n in zip(free, lengths, strict=True)]
+            freer = [
+                {axis: name} | own if n == length else own
+                for own, n in zip(free, lengths, strict=True)
+            ]
             with suppress(ValueError, TypeError):
-                program, free = trace(function, *examples, inputs=names, free=freer), freer
+                program, free = (
+                    trace(function, *examples, inputs=names, free=freer),
+                    freer,
+                )
     return program._current()
 
 
@@ -83,7 +106,9 @@ def _pairs_for(key: str, pairs: list[tuple[Array, Array]]) -> list[tuple[Array, 
     return [pairs[min(place, len(pairs) - 1)]]
 
 
-def _traced_loss(loss: Callable[..., Any], prediction: Array, target: Array) -> _native.Graph:
+def _traced_loss(
+    loss: Callable[..., Any], prediction: Array, target: Array
+) -> _native.Graph:
     def aligned(prediction: Array, target: Array) -> Any:
         # As the losses of a job do: `[samples, 1] - [samples]` would compare every pair.
         if (target.ndim, prediction.ndim) == (1, 2) and is_column:
@@ -94,4 +119,6 @@ def _traced_loss(loss: Callable[..., Any], prediction: Array, target: Array) -> 
 
     is_column = prediction.size == target.size
     rows = {0: "batch"} if target.ndim and target.shape[0] > 1 else {}
-    return _traced_freely(aligned, (prediction, target), {"prediction": rows, "target": rows})
+    return _traced_freely(
+        aligned, (prediction, target), {"prediction": rows, "target": rows}
+    )

@@ -71,7 +71,7 @@ def predict(
         [[_atoms.frame_of(atoms, labelled=False) for atoms in structures]]
         if structures
         else [
-            Converter().convert(it, f"input {place}")
+            _value(it, f"input {place}")
             for place, it in enumerate(inputs, 1)
         ]
     )
@@ -128,6 +128,12 @@ def read_array(
     return np.array(
         _native.read_array(path, picks, None if dtype is None else np.dtype(dtype))
     )
+
+
+def _value(given: Any, name: str) -> object:
+    """A list of arrays has one for each sample. Other lists are those of one array."""
+    is_nested = isinstance(given, list | tuple) and not any(hasattr(it, "shape") and it.shape for it in given)
+    return Converter().convert(np.asarray(given) if is_nested else given, name)
 
 
 def _listed(items: Any) -> list[Any]:

@@ -107,12 +107,18 @@ def _as_table(value: Any) -> Mapping[Any, Any] | None:
 
 def _array(value: Any) -> object:
     """An array of numbers. One without axes gives its element, and one of text a list of words."""
-    array = value if isinstance(value, np.ndarray) else np.asarray(value)
-    if array.dtype.kind == "O" and not any(
-        isinstance(item, str) for item in array.flat
-    ):
+    try:
+        array = plain(value)
+    except TypeError:
+        array = np.asarray(value)
+        if array.dtype.kind not in "OUSTM":
+            raise
+        if array.dtype.kind != "O" or not all(map(_is_number, array.flat)):
+            return array.astype(str if array.dtype.kind == "S" else object).astype(str).tolist()
         array = array.astype(np.float64)
-    if array.dtype.kind in "OUSTM":
-        return array.astype(object).astype(str).tolist()
-    array = plain(array)
     return array.item() if array.ndim == 0 else array
+
+
+def _is_number(item: object) -> bool:
+    """`None` stands for a missing one."""
+    return item is None or isinstance(item, int | float | np.number)
