@@ -49,7 +49,7 @@ pub mod job {
     };
     // For the C library and the Python package.
     #[doc(hidden)]
-    pub use tritonia_job::{Training, build, draws_at_random, parts};
+    pub use tritonia_job::{Snapshots, Training, build, draws_at_random, parts};
 }
 
 /// Models and solvers for physical problems.
@@ -57,6 +57,11 @@ pub mod physics {
     #[doc(inline)]
     pub use tritonia_physics::{atoms, pde};
 }
+
+// For the binary, and for the command that the Python package installs.
+#[cfg(feature = "cli")]
+#[doc(hidden)]
+pub mod cli;
 
 #[cfg(doctest)]
 mod manual;

@@ -6,6 +6,7 @@ from itertools import accumulate
 from typing import Any, TypeVar
 
 from . import _native, _tree
+from ._functions import astype, zeros_like
 from ._native import Array, apply
 from ._tracing import Packed, as_array, call_with, compiled, unchanging, watching
 from ._tree import Leaf
@@ -24,7 +25,10 @@ class _Point:
         self.leaves: list[Leaf] = []
         self.values: list[Array] = []
         for leaf in self._all:
-            if leaf.role in ("", "trainable") and (x := as_array(leaf.value)).dtype.kind == "f":
+            if (
+                leaf.role in ("", "trainable")
+                and (x := as_array(leaf.value)).dtype.kind == "f"
+            ):
                 self.leaves.append(leaf)
                 self.values.append(x)
         if not self.leaves:
@@ -38,21 +42,31 @@ class _Point:
 
     def shaped(self, values: Iterable[Any]) -> Any:
         """The tree with these values, and `None` for its other leaves."""
-        by_path = {leaf.path: value for leaf, value in zip(self.leaves, values, strict=True)}
-        return _tree.replaced(self.tree, self._all, (by_path.get(it.path) for it in self._all))
+        by_path = {
+            leaf.path: value for leaf, value in zip(self.leaves, values, strict=True)
+        }
+        return _tree.replaced(
+            self.tree, self._all, (by_path.get(it.path) for it in self._all)
+        )
 
 
-def _directions(leaves: Sequence[Leaf], like: Sequence[Array], tree: Any, what: str) -> list[Array]:
+def _directions(
+    leaves: Sequence[Leaf], like: Sequence[Array], tree: Any, what: str
+) -> list[Array]:
     """The arrays of a tree of tangents or cotangents, in the order and the types of `like`."""
     given = _tree.aligned(leaves, _Point(tree).leaves, what)
-    return [apply("astype", as_array(it), own.dtype) for it, own in zip(given, like, strict=True)]
+    return [
+        astype(as_array(it), own.dtype) for it, own in zip(given, like, strict=True)
+    ]
 
 
 def _split(result: Any, has_aux: bool) -> tuple[Any, Any]:
     if not has_aux:
         return result, None
     if not isinstance(result, (tuple, list)) or len(result) != 2:
-        raise TypeError("with `has_aux` the function must return a pair: its value, and the rest")
+        raise TypeError(
+            "with `has_aux` the function must return a pair: its value, and the rest"
+        )
     return result[0], result[1]
 
 
@@ -62,16 +76,22 @@ def _of_chosen(
     """The arguments at `argnums`, and `f` as a function of those alone."""
     positions = [argnums] if isinstance(argnums, int) else list(argnums)
     if not all(-len(args) <= position < len(args) for position in positions):
-        raise TypeError(f"`argnums` is {argnums}, but the call has {len(args)} positional arguments")
+        raise TypeError(
+            f"`argnums` is {argnums}, but the call has {len(args)} positional arguments"
+        )
 
     def of_chosen(chosen: Any) -> Any:
         merged = list(args)
-        for position, value in zip(positions, [chosen] if is_one else chosen, strict=True):
+        for position, value in zip(
+            positions, [chosen] if is_one else chosen, strict=True
+        ):
             merged[position] = value
         return f(*merged, **kwargs)
 
     is_one = isinstance(argnums, int)
-    return args[positions[0]] if is_one else tuple(args[n] for n in positions), of_chosen
+    return args[positions[0]] if is_one else tuple(
+        args[n] for n in positions
+    ), of_chosen
 
 
 def wraps(f: Function) -> Callable[[Function], Function]:
@@ -79,7 +99,9 @@ def wraps(f: Function) -> Callable[[Function], Function]:
     return functools.wraps(f, updated=())
 
 
-def value_and_grad(f: Function, argnums: Positions = 0, *, has_aux: bool = False) -> Function:
+def value_and_grad(
+    f: Function, argnums: Positions = 0, *, has_aux: bool = False
+) -> Function:
     """A function that gives the value of `f`, one number, and its gradient.
 
     The gradient has the form of the argument at `argnums`: an array, a number, a module, or tuples,
@@ -97,7 +119,9 @@ def value_and_grad(f: Function, argnums: Positions = 0, *, has_aux: bool = False
             def flat(values: list[Array]) -> list[Array]:
                 value, aux = _split(point.call(of_chosen, values), has_aux)
                 if not _tree.is_array(value) and not isinstance(value, float):
-                    hint = ", unless `has_aux` is set" if isinstance(value, tuple) else ""
+                    hint = (
+                        ", unless `has_aux` is set" if isinstance(value, tuple) else ""
+                    )
                     kind = type(value).__name__
                     raise TypeError(f"a gradient needs one number, not a {kind}{hint}")
                 results.append((as_array(value), aux) if has_aux else as_array(value))
@@ -138,16 +162,22 @@ def grad_of(y: Array, at: Tree) -> Tree:
 
 def _arguments(primals: Sequence[Any]) -> tuple[Any, ...]:
     if not isinstance(primals, (tuple, list)):
-        raise TypeError("give the arguments and their tangents as tuples, as in `jvp(f, (x,), (v,))`")
+        raise TypeError(
+            "give the arguments and their tangents as tuples, as in `jvp(f, (x,), (v,))`"
+        )
     return tuple(primals)
 
 
-def jvp(f: Function, primals: Sequence[Any], tangents: Sequence[Any]) -> tuple[Any, Any]:
+def jvp(
+    f: Function, primals: Sequence[Any], tangents: Sequence[Any]
+) -> tuple[Any, Any]:
     """`f(*primals)`, and its derivative along `tangents`, which has their form: forward mode."""
 
     def body() -> tuple[Any, Any]:
         point, results = _Point(_arguments(primals)), []
-        along = _directions(point.leaves, point.values, _arguments(tangents), "the tangents")
+        along = _directions(
+            point.leaves, point.values, _arguments(tangents), "the tangents"
+        )
 
         def flat(values: list[Array]) -> list[Array]:
             results.append(_Point(point.call(lambda args: f(*args), values)))
@@ -181,7 +211,7 @@ def vjp(f: Function, *primals: Any, has_aux: bool = False) -> tuple[Any, ...]:
     def pullback(upstream: Any) -> Any:
         def body() -> Any:
             given = _directions(result.leaves, own, upstream, "the upstream gradient")
-            return point.shaped(pull(given + [apply("zeros_like", it) for it in rest]))
+            return point.shaped(pull(given + [zeros_like(it) for it in rest]))
 
         return compiled(body)
 
@@ -213,10 +243,12 @@ def jacobian(f: Function, argnums: Positions = 0) -> Function:
             xs, columns = point.values, _spans(point.values)
 
             def part(x: Array, span: slice, like: Array) -> Array:
-                return apply("astype", apply("reshape", x[span], like.shape), like.dtype)
+                return astype(apply("reshape", x[span], like.shape), like.dtype)
 
             def flat(x: Array) -> Array:
-                values = [x] if len(xs) == 1 else list(map(part, [x] * len(xs), columns, xs))
+                values = (
+                    [x] if len(xs) == 1 else list(map(part, [x] * len(xs), columns, xs))
+                )
                 results.append(_Point(point.call(of_chosen, values)))
                 ys = results[0].values
                 return ys[0] if len(ys) == 1 else _joined(ys)
@@ -306,8 +338,12 @@ def custom_jvp(f: Function, rule: Callable[[Any, Any, Any], Any]) -> Function:
             def with_values(of: _Point, values: list[Array]) -> Any:
                 return _tree.replaced(of.tree, of.leaves, values)
 
-            def flat_rule(x: list[Array], y: list[Array], dx: list[Array]) -> list[Array]:
-                dy = rule(with_values(point, x), with_values(results[0], y), point.shaped(dx))
+            def flat_rule(
+                x: list[Array], y: list[Array], dx: list[Array]
+            ) -> list[Array]:
+                dy = rule(
+                    with_values(point, x), with_values(results[0], y), point.shaped(dx)
+                )
                 return _directions(results[0].leaves, y, dy, "the rule's result")
 
             with unchanging("custom_jvp"):

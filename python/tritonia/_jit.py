@@ -48,7 +48,9 @@ def _side_effects(reach: Reach, f: object) -> set[Place] | None:
         if len(container) != len(old) or not all(map(operator.is_, container, old)):
             has_changed = True
             now = {id(it) for it in container}
-            if isinstance(container, list) and _has_values([it for it in old if id(it) not in now]):
+            if isinstance(container, list) and _has_values(
+                [it for it in old if id(it) not in now]
+            ):
                 lost.append("an item of a list")
                 container[:] = old
             elif not isinstance(container, dict) and not _has_values(container):
@@ -74,16 +76,24 @@ def _global_generators() -> bytes:
     return pickle.dumps([numpy and numpy.get_state(), python and python.getstate()])
 
 
-def _finisher(packed: Packed[Any], reach: Reach) -> Callable[[list[Array], list[Any]], Any] | None:
+def _finisher(
+    packed: Packed[Any], reach: Reach
+) -> Callable[[list[Array], list[Any]], Any] | None:
     """What makes a call's result from its arrays, unless that is the only one."""
     result = packed.result
     if not packed.writes and isinstance(result, Array):
         return None
-    if not packed.writes and type(result) is tuple and all(isinstance(it, Array) for it in result):
+    if (
+        not packed.writes
+        and type(result) is tuple
+        and all(isinstance(it, Array) for it in result)
+    ):
         return lambda arrays, _: tuple(arrays)
     # A call assigns to the module that it finds in the place of the one that was traced.
     places = [(reach.keep(write.module), write.module) for write in packed.writes]
-    return lambda arrays, kept: packed.unpack(arrays, [it if n is None else kept[n] for n, it in places])
+    return lambda arrays, kept: packed.unpack(
+        arrays, [it if n is None else kept[n] for n, it in places]
+    )
 
 
 class Compiled(_native.Dispatcher):
@@ -98,7 +108,9 @@ class Compiled(_native.Dispatcher):
         #: For each entry, what it has saved of arrays that can change in place.
         self._saved: dict[_native.Entry, list[tuple[Any, Callable[[Any], bool]]]] = {}
 
-    def __get__(self, instance: object, owner: type | None = None) -> Callable[..., Any]:
+    def __get__(
+        self, instance: object, owner: type | None = None
+    ) -> Callable[..., Any]:
         return self if instance is None else types.MethodType(self, instance)
 
     def __repr__(self) -> str:
@@ -118,7 +130,9 @@ class Compiled(_native.Dispatcher):
         for thorough in (False, True):
             reach = Reach(roots, thorough)
             generators = _global_generators() if "random" in reach.names else None
-            trace, packed, volatile = self._record(reach, (args, named), leaves, arguments)
+            trace, packed, volatile = self._record(
+                reach, (args, named), leaves, arguments
+            )
             if not trace.has_strangers:
                 break
         else:
@@ -131,7 +145,10 @@ class Compiled(_native.Dispatcher):
             reach = Reach(roots, thorough, reach, volatile)
         for position in trace.read:
             if pattern := reach.followers.get(position):
-                tests = [Pattern("is", followed[position]), Pattern("followed", pattern.value)]
+                tests = [
+                    Pattern("is", followed[position]),
+                    Pattern("followed", pattern.value),
+                ]
                 pattern.kind, pattern.value, pattern.children = "typed", Array, tests
         finish = _finisher(packed, reach)
         entry = _native.Entry(trace, reach.patterns, finish)
@@ -142,7 +159,11 @@ class Compiled(_native.Dispatcher):
         return entry.first_run(arguments, followed, reach.kept)
 
     def _record(
-        self, reach: Reach, given: Any, leaves: Sequence[_tree.Leaf], arguments: list[Array]
+        self,
+        reach: Reach,
+        given: Any,
+        leaves: Sequence[_tree.Leaf],
+        arguments: list[Array],
     ) -> tuple[_native.Trace, Packed[Any], set[Place] | None]:
         f, packed = self.__wrapped__, []
 
@@ -152,7 +173,9 @@ class Compiled(_native.Dispatcher):
             result = f(*args, **named or {})
             after = _tree.leaves((args, named), modules=False)
             if [id(it.value) for it in after] != [id(it.value) for it in before]:
-                raise TypeError(f"{_name(f)} changes the arrays in an argument: return the new ones")
+                raise TypeError(
+                    f"{_name(f)} changes the arrays in an argument: return the new ones"
+                )
             packed.append(Packed(result, list(overlay.writes.values())))
             return packed[0].arrays
 
@@ -172,10 +195,16 @@ class Compiled(_native.Dispatcher):
             volatile = _side_effects(reach, f)
         return trace, packed[0], volatile
 
-    def _remember(self, entry: _native.Entry, saved: list[tuple[Any, Callable[[Any], bool]]]) -> None:
+    def _remember(
+        self, entry: _native.Entry, saved: list[tuple[Any, Callable[[Any], bool]]]
+    ) -> None:
         """Adds an entry, and drops those whose arrays have changed in place, with their copies."""
         known = {entry: saved, **self._saved}
-        holding = [it for it in known.items() if all(is_same(value) for value, is_same in it[1])]
+        holding = [
+            it
+            for it in known.items()
+            if all(is_same(value) for value, is_same in it[1])
+        ]
         self._saved = dict(holding[:_MOST_TRACES])
         self._entries[:] = self._saved
 

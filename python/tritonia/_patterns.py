@@ -7,7 +7,19 @@ from typing import Any
 import numpy as np
 
 #: Types whose objects never change, and are told apart by their value.
-VALUES = (bool, int, float, complex, str, bytes, frozenset, range, np.generic, np.dtype, type(None))
+VALUES = (
+    bool,
+    int,
+    float,
+    complex,
+    str,
+    bytes,
+    frozenset,
+    range,
+    np.generic,
+    np.dtype,
+    type(None),
+)
 
 
 class Pattern:
@@ -15,7 +27,9 @@ class Pattern:
 
     __slots__ = ("children", "keep", "kind", "value")
 
-    def __init__(self, kind: str, value: Any = None, children: Iterable["Pattern"] = ()) -> None:
+    def __init__(
+        self, kind: str, value: Any = None, children: Iterable["Pattern"] = ()
+    ) -> None:
         self.kind, self.value, self.children = kind, value, list(children)
         #: The position among the kept objects that the matching one takes, if any.
         self.keep: int | None = None
@@ -43,7 +57,9 @@ def same_elements(value: Any) -> Callable[[Any], bool]:
     def is_same(value: Any) -> bool:
         now = _elements(value)
         # This compares memory without a copy, and takes NaN to be itself.
-        return (now.dtype, now.shape) == form and saved.startswith(now.reshape(-1).view(np.uint8).data)
+        return (now.dtype, now.shape) == form and saved.startswith(
+            now.reshape(-1).view(np.uint8).data
+        )
 
     return is_same
 

@@ -37,7 +37,7 @@ class _Recording(Unchanging):
 class Program(Module):
     """A model as data: a signature, named parameters and a recording of what it computes.
 
-    `load`, `trace` and a run's `model` give one. It is a module like any other, so it can be
+    `load`, `Program.trace` and a run's `model` give one. It is a module like any other, so it can be
     differentiated, trained further or made part of another. It starts in `eval` mode.
     """
 
@@ -52,11 +52,35 @@ class Program(Module):
         #: Text by key, which is saved with the model.
         self.metadata: dict[str, str] = graph.metadata()
 
+    @staticmethod
+    def trace(
+        model: Callable[..., Any],
+        *examples: object,
+        inputs: Sequence[str] | None = None,
+        outputs: Sequence[str] | None = None,
+        free: _export.Free | None = None,
+    ) -> "Program":
+        """Records a module, a method of one or a function, on arrays like `examples`, in both modes.
+
+        A module's arrays keep their paths and roles, and any others become constants. `inputs` and
+        `outputs` are names. The first axis of each input takes any length, unless `free` lists such axes
+        for each input: `[[0, 2, 3]]`, or with names `[{0: "atoms"}, {1: "edges"}]`.
+        """
+        owner = getattr(model, "__self__", model)
+        flag = owner._training if isinstance(owner, Module) else True
+        return Program(
+            _export.graph_of(
+                model, flag, examples, inputs=inputs, outputs=outputs, free=free
+            )
+        )
+
     @property
     def inputs(self) -> list[Input]:
         """What it takes. Each input is cast to its type."""
         return [
-            Input(name, dtype, tuple(it or n for n, it in zip(shape, free, strict=True)))
+            Input(
+                name, dtype, tuple(it or n for n, it in zip(shape, free, strict=True))
+            )
             for name, dtype, shape, free in self._recording.graph.inputs()
         ]
 
@@ -70,7 +94,9 @@ class Program(Module):
         if named:
             rest = [input.name for input in self.inputs[len(inputs) :]]
             if set(named) != set(rest):
-                raise TypeError(f"the inputs left to name are {rest}, not {list(named)}")
+                raise TypeError(
+                    f"the inputs left to name are {rest}, not {list(named)}"
+                )
             inputs += tuple(named[name] for name in rest)
         weights, mode = self._weights, _export.layer_mode(self._training)
         values = [weights[path] for path in self._recording.paths]
@@ -87,17 +113,23 @@ class Program(Module):
     def _prepare_for(self, dtype: np.dtype[Any]) -> None:
         self._recording = _Recording(self._current().cast(dtype))
 
-    def save(self, path: str | os.PathLike[str], *examples: object, **options: Any) -> None:
+    def save(
+        self, path: str | os.PathLike[str], *examples: object, **options: Any
+    ) -> None:
         """Writes a model file, or ONNX under a name that ends in `.onnx`. It needs no examples."""
         if examples and options:
             super().save(path, *examples, **options)
         elif options:
-            raise TypeError("to change the signature, give an example of each input too")
+            raise TypeError(
+                "to change the signature, give an example of each input too"
+            )
         else:
             self._current().save(path)
 
     def __repr__(self) -> str:
-        inputs = ", ".join(f"{name}: {dtype}{list(shape)}" for name, dtype, shape in self.inputs)
+        inputs = ", ".join(
+            f"{name}: {dtype}{list(shape)}" for name, dtype, shape in self.inputs
+        )
         signature = f"({inputs}) -> {', '.join(self.outputs)}".replace("'", "")
         return f"Program{signature}, {self.parameter_count()} trainable parameters"
 
@@ -105,21 +137,3 @@ class Program(Module):
 def load(path: str | os.PathLike[str]) -> Program:
     """Reads a model file, an ONNX model or one of athena's. No code in the file is run."""
     return Program(_native.Graph.load(path))
-
-
-def trace(
-    model: Callable[..., Any],
-    *examples: object,
-    inputs: Sequence[str] | None = None,
-    outputs: Sequence[str] | None = None,
-    free: _export.Free | None = None,
-) -> Program:
-    """Records a module, a method of one or a function, on arrays like `examples`, in both modes.
-
-    A module's arrays keep their paths and roles, and any others become constants. `inputs` and
-    `outputs` are names. The first axis of each input takes any length, unless `free` lists such axes
-    for each input: `[[0, 2, 3]]`, or with names `[{0: "atoms"}, {1: "edges"}]`.
-    """
-    owner = getattr(model, "__self__", model)
-    flag = owner._training if isinstance(owner, Module) else True
-    return Program(_export.graph_of(model, flag, examples, inputs=inputs, outputs=outputs, free=free))

@@ -12,7 +12,7 @@ from ._tree import Leaf
 T = TypeVar("T")
 
 
-def as_array(value: object) -> Array:
+def as_array(value: Any) -> Array:
     """An array of ours is left as it is."""
     return value if isinstance(value, Array) else Array(value)
 
@@ -28,7 +28,9 @@ def _settled(tree: Any) -> Any:
         return int(tree)
     if type(tree) in (tuple, list):
         return type(tree)(map(_settled, tree))
-    return {key: _settled(it) for key, it in tree.items()} if type(tree) is dict else tree
+    return (
+        {key: _settled(it) for key, it in tree.items()} if type(tree) is dict else tree
+    )
 
 
 class Packed(Generic[T]):
@@ -37,17 +39,27 @@ class Packed(Generic[T]):
     def __init__(self, result: T, writes: Sequence[Write] = ()) -> None:
         self.result: T = _settled(result)
         self.writes = writes
-        self._leaves = [it for it in _tree.leaves(self.result) if isinstance(it.value, Array)]
+        self._leaves = [
+            it for it in _tree.leaves(self.result) if isinstance(it.value, Array)
+        ]
         self._written = [_tree.leaves(write.value, modules=False) for write in writes]
         self.count = len(self._leaves)
-        self.arrays = arrays_of(leaf for some in (self._leaves, *self._written) for leaf in some)
+        self.arrays = arrays_of(
+            leaf for some in (self._leaves, *self._written) for leaf in some
+        )
 
-    def unpack(self, arrays: Sequence[Array], modules: Iterable[Holder] | None = None) -> T:
+    def unpack(
+        self, arrays: Sequence[Array], modules: Iterable[Holder] | None = None
+    ) -> T:
         """The result with these arrays. It makes the assignments, to other `modules` if given."""
         start = self.count
         modules = modules or [write.module for write in self.writes]
-        for module, (_, name, value), at in zip(modules, self.writes, self._written, strict=True):
-            new = _tree.replaced(value, at, arrays[start : start + len(at)], modules=False)
+        for module, (_, name, value), at in zip(
+            modules, self.writes, self._written, strict=True
+        ):
+            new = _tree.replaced(
+                value, at, arrays[start : start + len(at)], modules=False
+            )
             setattr(module, name, new)
             start += len(at)
         return _tree.replaced(self.result, self._leaves, arrays[: self.count])
@@ -77,7 +89,9 @@ def unchanging(name: str) -> Iterator[None]:
             )
 
 
-def through(run: Callable[[Callable[..., list[Array]]], list[Array]], body: Callable[..., T]) -> T:
+def through(
+    run: Callable[[Callable[..., list[Array]]], list[Array]], body: Callable[..., T]
+) -> T:
     """The result of `body`, which `run` calls and whose arrays it maps to others."""
     packed: list[Packed[T]] = []
     with watching() as writes:
@@ -95,12 +109,16 @@ def compiled(body: Callable[[], T]) -> T:
     return body() if _native.is_tracing() else through(_native.compile, body)
 
 
-def call_with(f: Callable[[T], Any], tree: T, at: Sequence[Leaf], values: Sequence[Any]) -> Any:
+def call_with(
+    f: Callable[[T], Any], tree: T, at: Sequence[Leaf], values: Sequence[Any]
+) -> Any:
     """`f` of `tree` with these values at its leaves. Its modules show them to this thread alone."""
     new, covers = _tree.covers(tree, at, values)
     with _overlay.current().covering(covers):
         result = f(new)
         # A module in the result must go on showing what it did.
-        inside = _tree.leaves(result) if covers and not isinstance(result, Array) else []
+        inside = (
+            _tree.leaves(result) if covers and not isinstance(result, Array) else []
+        )
         is_showing = any(leaf.role for leaf in inside)
         return _tree.replaced(result, [], []) if is_showing else result

@@ -50,7 +50,10 @@ def children(node: Any) -> Iterable[tuple[Any, Any]] | None:
     if hasattr(type(node), "__dataclass_fields__"):
         import dataclasses
 
-        return [(field.name, getattr(node, field.name)) for field in dataclasses.fields(node)]
+        return [
+            (field.name, getattr(node, field.name))
+            for field in dataclasses.fields(node)
+        ]
     return None
 
 
@@ -79,7 +82,13 @@ def leaves(tree: object, *, numbers: bool = False, modules: bool = True) -> list
                 owner, unnamed = (node, len(prefix)), type(node)._unnamed
             for key, child in parts:
                 if type(child) not in _SCALARS or numbers and not owner:
-                    visit(child, (*path, key), name if key == unnamed else f"{prefix}{key}", node, owner)
+                    visit(
+                        child,
+                        (*path, key),
+                        name if key == unnamed else f"{prefix}{key}",
+                        node,
+                        owner,
+                    )
 
     visit(tree, (), "", None, None)
     return found
@@ -87,7 +96,9 @@ def leaves(tree: object, *, numbers: bool = False, modules: bool = True) -> list
 
 def variables(tree: object) -> list[Leaf]:
     """The leaves that transforms act on: all but the arrays that a module does not train."""
-    return [leaf for leaf in leaves(tree, numbers=True) if leaf.role in ("", "trainable")]
+    return [
+        leaf for leaf in leaves(tree, numbers=True) if leaf.role in ("", "trainable")
+    ]
 
 
 def holders(tree: object) -> list[Holder]:
@@ -106,7 +117,9 @@ def aligned(own: Sequence[Leaf], other: Sequence[Leaf], what: str) -> list[Any]:
     """The values of `other` in the order of `own`, which must have the same paths."""
     values = {leaf.path: leaf.value for leaf in other}
     if len(values) != len(own) or any(leaf.path not in values for leaf in own):
-        wanted, given = ([leaf.name or "the root" for leaf in it] for it in (own, other))
+        wanted, given = (
+            [leaf.name or "the root" for leaf in it] for it in (own, other)
+        )
         raise ValueError(f"{what} must have its arrays at {wanted}, not at {given}")
     return [values[leaf.path] for leaf in own]
 
@@ -147,7 +160,9 @@ def _replace(
             if enter is None:
                 return node
             entered[id(node)] = enter(node)
-        changed = {k: v for k, old in list(parts) if (v := visit(old, (*path, k))) is not old}
+        changed = {
+            k: v for k, old in list(parts) if (v := visit(old, (*path, k))) is not old
+        }
         if not isinstance(node, Holder):
             # A copy's lists and dicts are its own, since `assign` changes those in place.
             is_copied = enter is _shallow_copy and isinstance(node, (list, dict))
@@ -170,13 +185,17 @@ def store(write: Write) -> None:
     stored(write.module)[write.name] = write.value
 
 
-def replaced(tree: Tree, at: Sequence[Leaf], values: Iterable[Any], *, modules: bool = True) -> Tree:
+def replaced(
+    tree: Tree, at: Sequence[Leaf], values: Iterable[Any], *, modules: bool = True
+) -> Tree:
     """A copy of `tree` with these values. Its modules are copies too, if it looks into `modules`."""
     new: Tree = _replace(tree, at, values, _shallow_copy if modules else None, store)
     return new
 
 
-def covers(tree: Tree, at: Sequence[Leaf], values: Iterable[Any]) -> tuple[Tree, list[Write]]:
+def covers(
+    tree: Tree, at: Sequence[Leaf], values: Iterable[Any]
+) -> tuple[Tree, list[Write]]:
     """The same, but its modules stay, and the attributes that they would change are listed."""
     writes: list[Write] = []
     return _replace(tree, at, values, lambda module: module, writes.append), writes
@@ -185,15 +204,21 @@ def covers(tree: Tree, at: Sequence[Leaf], values: Iterable[Any]) -> tuple[Tree,
 def assign(tree: object, at: Sequence[Leaf], values: Iterable[Any]) -> None:
     """Changes `tree` itself."""
     pairs = zip(at, values, strict=True)
-    if not is_tracing() and all(isinstance(leaf.parent, (Holder, list, dict)) for leaf in at):
+    if not is_tracing() and all(
+        isinstance(leaf.parent, (Holder, list, dict)) for leaf in at
+    ):
         for leaf, value in pairs:
             parent = leaf.parent
-            (stored(parent) if isinstance(parent, Holder) else parent)[leaf.path[-1]] = value
+            (stored(parent) if isinstance(parent, Holder) else parent)[
+                leaf.path[-1]
+            ] = value
         return
     new, writes = covers(tree, at, values)
     if new is not tree:
         if not isinstance(tree, (list, dict)):
-            raise TypeError("parameters change in place: hold them in a module, a dict or a list")
+            raise TypeError(
+                "parameters change in place: hold them in a module, a dict or a list"
+            )
         for key, value in children(new) or ():
             tree[key] = value
     for write in writes:

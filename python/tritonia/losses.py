@@ -11,7 +11,14 @@ from . import _native
 from ._native import Array
 from .nn._layer import plain
 
-__all__ = ["binary_cross_entropy", "cross_entropy", "huber", "mae", "mse", "relative_l2"]
+__all__ = [
+    "binary_cross_entropy",
+    "cross_entropy",
+    "huber",
+    "mae",
+    "mse",
+    "relative_l2",
+]
 
 
 class Options(TypedDict, total=False):
@@ -51,12 +58,16 @@ def mae(prediction: object, target: object, **options: Unpack[Options]) -> Array
     return _loss("mae", prediction, target, **options)
 
 
-def huber(prediction: object, target: object, delta: float = 1.0, **options: Unpack[Options]) -> Array:
+def huber(
+    prediction: object, target: object, delta: float = 1.0, **options: Unpack[Options]
+) -> Array:
     """Half the squared error up to `delta`, and linear beyond."""
     return _loss("huber", prediction, target, delta=delta, **options)
 
 
-def relative_l2(prediction: object, target: object, **options: Unpack[Options]) -> Array:
+def relative_l2(
+    prediction: object, target: object, **options: Unpack[Options]
+) -> Array:
     """The mean over samples of the error's norm, divided by the target's."""
     return _loss("relative_l2", prediction, target, **options)
 

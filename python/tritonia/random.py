@@ -7,6 +7,8 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from . import _native
+from ._functions import astype
+from ._functions.hints import ArrayLike
 from ._native import Array, Length, apply
 from ._tracing import compiled
 
@@ -20,8 +22,8 @@ def _draw(size: Shape, dtype: DTypeLike, *, normal: bool) -> Array:
     return _native.draw(shape, np.dtype(dtype), normal)
 
 
-def _cast(value: object, like: Array) -> object:
-    return value if isinstance(value, (int, float)) else apply("astype", value, like.dtype)
+def _cast(value: ArrayLike, like: Array) -> ArrayLike:
+    return value if isinstance(value, (int, float)) else astype(value, like.dtype)
 
 
 def seed(seed: int) -> None:
@@ -32,7 +34,10 @@ def seed(seed: int) -> None:
 
 
 def normal(
-    loc: object = 0.0, scale: object = 1.0, size: Shape = (), dtype: DTypeLike = np.float64
+    loc: ArrayLike = 0.0,
+    scale: ArrayLike = 1.0,
+    size: Shape = (),
+    dtype: DTypeLike = np.float64,
 ) -> Array:
     """Draws from the normal distribution with the mean `loc` and the standard deviation `scale`."""
     if isinstance(loc, tuple) and size == ():
@@ -42,18 +47,29 @@ def normal(
 
 
 def uniform(
-    low: object = 0.0, high: object = 1.0, size: Shape = (), dtype: DTypeLike = np.float64
+    low: ArrayLike = 0.0,
+    high: ArrayLike = 1.0,
+    size: Shape = (),
+    dtype: DTypeLike = np.float64,
 ) -> Array:
     """Draws from the uniform distribution between `low` and `high`."""
     if isinstance(low, tuple) and size == ():
-        raise TypeError(f"the first argument is the lower bound: write `uniform(size={low})`")
+        raise TypeError(
+            f"the first argument is the lower bound: write `uniform(size={low})`"
+        )
     draws = _draw(_widened(size, low, high), dtype, normal=False)
-    return compiled(lambda: draws * _cast(high, draws) + (1 - draws) * _cast(low, draws))
+    return compiled(
+        lambda: draws * _cast(high, draws) + (1 - draws) * _cast(low, draws)
+    )
 
 
-def _widened(size: Shape, *parameters: object) -> Shape:
+def _widened(size: Shape, *parameters: ArrayLike) -> Shape:
     """Without a size, there is one draw for each element of the parameters."""
-    if not isinstance(size, tuple) or size or all(isinstance(it, (int, float)) for it in parameters):
+    if (
+        not isinstance(size, tuple)
+        or size
+        or all(isinstance(it, (int, float)) for it in parameters)
+    ):
         return size
     return apply("add", *parameters).shape
 
@@ -62,9 +78,11 @@ def integers(low: int, high: int | None = None, size: Shape = ()) -> Array:
     """Draws whole numbers from `low` up to but not including `high`, or else below `low`."""
     low, high = (0, low) if high is None else (low, high)
     if not 0 < high - low <= 2**53:
-        raise ValueError(f"`high` must be above `low`, by 2**53 at most: they are {high} and {low}")
+        raise ValueError(
+            f"`high` must be above `low`, by 2**53 at most: they are {high} and {low}"
+        )
     draws = _draw(size, np.float64, normal=False)
-    return compiled(lambda: apply("astype", draws * (high - low), np.dtype(np.int64)) + low)
+    return compiled(lambda: astype(draws * (high - low), np.dtype(np.int64)) + low)
 
 
 def permutation(count: int) -> Array:

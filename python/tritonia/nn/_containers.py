@@ -14,7 +14,9 @@ class Sequential(Module):
     def __init__(self, *layers: Callable[..., Any]) -> None:
         for position, layer in enumerate(layers):
             if not callable(layer) or isinstance(layer, type):
-                raise TypeError(f"layer {position} must be a module or a function, not {layer!r}")
+                raise TypeError(
+                    f"layer {position} must be a module or a function, not {layer!r}"
+                )
         self.layers = list(layers)
 
     def forward(self, *inputs: Any) -> Any:

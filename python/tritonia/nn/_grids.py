@@ -16,7 +16,9 @@ Modes = str | float | Sequence[str | float]
 
 def _padded(padding: Padding, modes: Modes) -> dict[str, Any]:
     """A mode without padding has no effect, as in PyTorch."""
-    return {} if padding in (0, "valid") else {"padding": padding, "padding_mode": modes}
+    return (
+        {} if padding in (0, "valid") else {"padding": padding, "padding_mode": modes}
+    )
 
 
 class _OnGrid(Unary):
@@ -50,8 +52,17 @@ class _Conv(_OnGrid):
         padding_mode: Modes = "zeros",
         **weights: Unpack[Weights],
     ) -> None:
-        options = {"outputs": out_channels, "size": kernel_size, "groups": groups, "bias": bias}
-        options |= {"stride": stride, "dilation": dilation, **_padded(padding, padding_mode)}
+        options = {
+            "outputs": out_channels,
+            "size": kernel_size,
+            "groups": groups,
+            "bias": bias,
+        }
+        options |= {
+            "stride": stride,
+            "dilation": dilation,
+            **_padded(padding, padding_mode),
+        }
         self._build("conv", [[1, in_channels] + [1] * self._axes], **options, **weights)
 
 
@@ -73,10 +84,24 @@ class _ConvTranspose(_OnGrid):
         padding_mode: Modes = "zeros",
         **weights: Unpack[Weights],
     ) -> None:
-        options = {"outputs": out_channels, "size": kernel_size, "groups": groups, "bias": bias}
-        options |= {"stride": stride, "dilation": dilation, "output_padding": output_padding}
+        options = {
+            "outputs": out_channels,
+            "size": kernel_size,
+            "groups": groups,
+            "bias": bias,
+        }
+        options |= {
+            "stride": stride,
+            "dilation": dilation,
+            "output_padding": output_padding,
+        }
         options |= _padded(padding, padding_mode)
-        self._build("conv_transpose", [[1, in_channels] + [1] * self._axes], **options, **weights)
+        self._build(
+            "conv_transpose",
+            [[1, in_channels] + [1] * self._axes],
+            **options,
+            **weights,
+        )
 
 
 class _MaxPool(_OnGrid):
@@ -90,7 +115,11 @@ class _MaxPool(_OnGrid):
         ceil_mode: bool = False,
         padding_mode: Modes = "zeros",
     ) -> None:
-        options = {"stride": stride, "dilation": dilation, **_padded(padding, padding_mode)}
+        options = {
+            "stride": stride,
+            "dilation": dilation,
+            **_padded(padding, padding_mode),
+        }
         self._build("max_pool", size=kernel_size, ceil=ceil_mode, **options)
 
 
@@ -234,7 +263,9 @@ class AdaptiveAvgPool3d(_AdaptiveAvgPool):
 class Pad(Unary):
     """Lengthens the spatial axes, first to last, each by a width or by `(before, after)`."""
 
-    def __init__(self, padding: int | Sequence[int | Sequence[int]], mode: Modes = "zeros") -> None:
+    def __init__(
+        self, padding: int | Sequence[int | Sequence[int]], mode: Modes = "zeros"
+    ) -> None:
         self._build("pad", padding=padding, padding_mode=mode)
 
 
@@ -242,7 +273,10 @@ class Upsample(Unary):
     """Resamples a grid by `"nearest"`, `"linear"`, `"linear_aligned_corners"` or `"fourier"`."""
 
     def __init__(
-        self, size: Sizes | None = None, scale_factor: Sizes | None = None, mode: str = "nearest"
+        self,
+        size: Sizes | None = None,
+        scale_factor: Sizes | None = None,
+        mode: str = "nearest",
     ) -> None:
         if (size is None) == (scale_factor is None):
             raise TypeError("Upsample: give either `size` or `scale_factor`")

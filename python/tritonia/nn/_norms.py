@@ -27,7 +27,11 @@ class BatchNorm(_Norm):
         affine: bool = True,
         **weights: Unpack[Weights],
     ) -> None:
-        options: dict[str, Any] = {"epsilon": eps, "momentum": momentum, "affine": affine}
+        options: dict[str, Any] = {
+            "epsilon": eps,
+            "momentum": momentum,
+            "affine": affine,
+        }
         self._build("batch_norm", [[1, num_features]], **options, **weights)
 
 
@@ -42,8 +46,16 @@ class _OverLastAxes(_Norm):
         bias: bool | None = None,
         **weights: Unpack[Weights],
     ) -> None:
-        shape = list(normalized_shape) if isinstance(normalized_shape, Sequence) else [normalized_shape]
-        options: dict[str, Any] = {"epsilon": eps, "affine": elementwise_affine, "axes": len(shape)}
+        shape = (
+            list(normalized_shape)
+            if isinstance(normalized_shape, Sequence)
+            else [normalized_shape]
+        )
+        options: dict[str, Any] = {
+            "epsilon": eps,
+            "affine": elementwise_affine,
+            "axes": len(shape),
+        }
         self._build(self._kind, [[1, *shape]], bias=bias, **options, **weights)
 
 
@@ -70,7 +82,11 @@ class GroupNorm(_Norm):
         affine: bool = True,
         **weights: Unpack[Weights],
     ) -> None:
-        options: dict[str, Any] = {"groups": num_groups, "epsilon": eps, "affine": affine}
+        options: dict[str, Any] = {
+            "groups": num_groups,
+            "epsilon": eps,
+            "affine": affine,
+        }
         self._build("group_norm", [[1, num_channels]], **options, **weights)
 
 
@@ -78,9 +94,16 @@ class InstanceNorm(_Norm):
     """Normalises each channel of each sample over its spatial axes."""
 
     def __init__(
-        self, num_features: int, eps: float = 1e-5, *, affine: bool = False, **weights: Unpack[Weights]
+        self,
+        num_features: int,
+        eps: float = 1e-5,
+        *,
+        affine: bool = False,
+        **weights: Unpack[Weights],
     ) -> None:
-        self._build("instance_norm", [[1, num_features]], epsilon=eps, affine=affine, **weights)
+        self._build(
+            "instance_norm", [[1, num_features]], epsilon=eps, affine=affine, **weights
+        )
 
 
 class Dropout(Unary):

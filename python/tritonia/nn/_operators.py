@@ -13,7 +13,9 @@ from ._layer import Choice, Layer, Unary
 
 def _grid(name: str, modes: Sequence[int]) -> list[int]:
     if not isinstance(modes, Sequence):
-        raise TypeError(f"{name}: `modes` has a number for each spatial axis, as in `({modes}, {modes})`")
+        raise TypeError(
+            f"{name}: `modes` has a number for each spatial axis, as in `({modes}, {modes})`"
+        )
     return [1] * len(modes)
 
 
@@ -33,8 +35,14 @@ class FourierLayer(Unary):
     ) -> None:
         grid = _grid("FourierLayer", modes)
         shape = [1, *grid, in_channels] if channels_last else [1, in_channels, *grid]
-        options: dict[str, Any] = {"local": local, "bias": bias, "channels_last": channels_last}
-        self._build("fourier", [shape], outputs=out_channels, modes=modes, **options, **weights)
+        options: dict[str, Any] = {
+            "local": local,
+            "bias": bias,
+            "channels_last": channels_last,
+        }
+        self._build(
+            "fourier", [shape], outputs=out_channels, modes=modes, **options, **weights
+        )
 
 
 class FNO(Unary):
@@ -54,8 +62,16 @@ class FNO(Unary):
         padding: float = 0.0,
         dtype: DTypeLike = np.float32,
     ) -> None:
-        options: dict[str, Any] = {"width": width, "depth": depth, "projection": projection}
-        options |= {"hidden_activation": activation, "coordinates": coordinates, "padding": padding}
+        options: dict[str, Any] = {
+            "width": width,
+            "depth": depth,
+            "projection": projection,
+        }
+        options |= {
+            "hidden_activation": activation,
+            "coordinates": coordinates,
+            "padding": padding,
+        }
         shape = [1, in_channels, *_grid("FNO", modes)]
         self._build("fno", [shape], dtype, outputs=out_channels, modes=modes, **options)
 
@@ -73,8 +89,18 @@ class DeepONet(Layer):
         activation: Choice = "tanh",
         dtype: DTypeLike = np.float32,
     ) -> None:
-        options: dict[str, Any] = {"branch": branch, "trunk": trunk, "hidden_activation": activation}
-        self._build("deep_onet", [[2, sensors], [2, coordinates]], dtype, outputs=outputs, **options)
+        options: dict[str, Any] = {
+            "branch": branch,
+            "trunk": trunk,
+            "hidden_activation": activation,
+        }
+        self._build(
+            "deep_onet",
+            [[2, sensors], [2, coordinates]],
+            dtype,
+            outputs=outputs,
+            **options,
+        )
 
     def forward(self, u: object, points: object) -> Array:
         """For `u`, `[batch, sensors]`, at `[batch, coordinates]` or `[batch or 1, points, coordinates]`."""
@@ -101,4 +127,11 @@ class GridOperator(Unary):
         **weights: Unpack[Weights],
     ) -> None:
         name = "mean_operator" if kind == "mean" else kind
-        self._build(name, [[1, in_features]], outputs=out_features, modes=modes, bias=bias, **weights)
+        self._build(
+            name,
+            [[1, in_features]],
+            outputs=out_features,
+            modes=modes,
+            bias=bias,
+            **weights,
+        )
