@@ -1,8 +1,10 @@
 //! The arguments of one operation, read as arrays, lengths, axes and options.
 
+use std::fmt;
+
 use tritonia_core::dim::assumptions::free_dim;
 use tritonia_core::internal::{current, is_tracing};
-use tritonia_core::{DType, Dim, Result, Tensor, bail, ensure};
+use tritonia_core::{DType, Dim, Error, ErrorKind, Result, Tensor, bail, ensure};
 
 use crate::Argument;
 use crate::argument::read;
@@ -176,11 +178,28 @@ impl<'a> Call<'a> {
     }
 }
 
+/// The source of an error about an axis, which a host may tell from other errors of shape.
+#[derive(Debug)]
+pub struct NoSuchAxis {
+    axis: i64,
+    rank: usize,
+}
+
+impl fmt::Display for NoSuchAxis {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "axis {} is out of bounds for an array of rank {}", self.axis, self.rank)
+    }
+}
+
+impl std::error::Error for NoSuchAxis {}
+
 /// An axis counted from the start.
 pub(crate) fn axis_among(axis: i64, rank: usize) -> Result<isize> {
     let count = rank as i64;
-    let exists = (-count..count).contains(&axis);
-    ensure!(exists, Shape: "axis {axis} is out of bounds for an array of {rank} axes");
+    if !(-count..count).contains(&axis) {
+        let cause = NoSuchAxis { axis, rank };
+        return Err(Error::of(ErrorKind::Shape, &cause).caused_by(cause));
+    }
     Ok(axis.rem_euclid(count) as isize)
 }
 

@@ -11,6 +11,7 @@ mod promotion;
 
 pub use argument::Argument;
 use call::Call;
+pub use call::NoSuchAxis;
 use operations::Rule;
 use tritonia_core::{Result, Tensor, bail, checked, compile};
 

@@ -1,15 +1,19 @@
 //! Calls the operations that all hosts share, on Python's values.
 
+use std::error::Error as _;
+
 use pyo3::prelude::*;
 use pyo3::types::{PyBool, PyEllipsis, PyFloat, PyInt, PyList, PySlice, PyString, PyTuple};
-use tritonia::Result;
-use tritonia_array::Argument;
+use tritonia::{Error, Result};
+use tritonia_array::{Argument, NoSuchAxis};
 use tritonia_core::internal::is_tracing;
 
 use crate::array::{Array, arrays};
 use crate::buffer;
 use crate::dim::{self, Length};
 use crate::error::{detached, guarded};
+
+pyo3::import_exception!(numpy.exceptions, AxisError);
 
 /// No array has more axes, and a list that holds itself must not be followed for ever.
 const DEEPEST_LIST: usize = 64;
@@ -62,7 +66,14 @@ fn call<T: Send>(
 ) -> PyResult<T> {
     let py = arguments.py();
     let converted = arguments.iter().map(|it| from_python(&it)).collect::<PyResult<Vec<_>>>()?;
-    let operation = || operation(&converted);
+    let operation = || {
+        operation(&converted).map_err(|error| match error.source() {
+            Some(source) if source.is::<NoSuchAxis>() => {
+                Error::external(AxisError::new_err(error.to_string()))
+            }
+            _ => error,
+        })
+    };
     // Recording is too brief to hand the interpreter to another thread.
     if is_tracing() { guarded(py, operation) } else { detached(py, operation) }
 }

@@ -75,7 +75,17 @@ pub fn read(object: &Bound<'_, PyAny>) -> PyResult<Tensor> {
 /// `None` unless the elements are dense, row-major and of one of our types.
 fn read_plain(object: &Bound<'_, PyAny>) -> PyResult<Option<Tensor>> {
     let py = object.py();
-    let Ok(buffer) = PyUntypedBuffer::get(object) else { return Ok(None) };
+    let (buffer, has_axes) = match PyUntypedBuffer::get(object) {
+        Ok(buffer) => (buffer, true),
+        // PyO3 takes no buffer without axes.
+        Err(_) if object.getattr("ndim")?.eq(0)? => {
+            let Ok(buffer) = PyUntypedBuffer::get(&object.call_method0("ravel")?) else {
+                return Ok(None);
+            };
+            (buffer, false)
+        }
+        Err(_) => return Ok(None),
+    };
     let format = if buffer.format() == c"q" { DTYPES[2].2 } else { buffer.format() };
     let dtype = DTYPES.iter().find(|known| known.2 == format).map(|known| known.0);
     let Some(dtype) = dtype.filter(|_| buffer.is_c_contiguous()) else { return Ok(None) };
@@ -89,7 +99,8 @@ fn read_plain(object: &Bound<'_, PyAny>) -> PyResult<Option<Tensor>> {
         }
         Ok(())
     };
-    let tensor = guarded(py, || filled(dtype, buffer.shape(), copy));
+    let shape = if has_axes { buffer.shape() } else { &[] };
+    let tensor = guarded(py, || filled(dtype, shape, copy));
     buffer.release(py);
     tensor.map(Some)
 }
