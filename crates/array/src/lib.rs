@@ -5,7 +5,6 @@
 
 mod argument;
 mod call;
-pub mod formulas;
 mod operations;
 mod promotion;
 

@@ -2,12 +2,12 @@
 
 use tritonia_core::internal::check_all;
 use tritonia_core::{DType, Result, Tensor, ensure};
+use tritonia_formulas::{modulo, remainder};
 
 use super::Rule::One;
 use super::Table;
 use crate::Argument;
 use crate::call::Call;
-use crate::formulas::{modulo, remainder};
 use crate::promotion::Kind;
 
 pub(super) const OPERATIONS: Table = &[
@@ -58,15 +58,6 @@ pub(super) fn add(a: &Tensor, b: &Tensor) -> Tensor {
 
 pub(super) fn multiply(a: &Tensor, b: &Tensor) -> Tensor {
     if is_mask(a) { a & b } else { a * b }
-}
-
-/// Reverses the order of the values, without the overflow of negating the lowest integer.
-pub(super) fn order_reversed(x: &Tensor) -> Tensor {
-    match Kind::of(x.dtype()) {
-        Kind::Bool => !x,
-        Kind::Integer => -x - 1,
-        Kind::Float => -x,
-    }
 }
 
 fn rounded(c: &Call, f: fn(&Tensor) -> Tensor) -> Result<Tensor> {

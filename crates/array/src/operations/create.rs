@@ -2,12 +2,12 @@
 
 use tritonia_core::internal::current;
 use tritonia_core::{DType, Dim, Result, Tensor, bail, compile, ensure};
+use tritonia_formulas::along;
 
 use super::Rule::{Direct, One, Several};
 use super::Table;
 use crate::Argument;
 use crate::call::Call;
-use crate::formulas::along;
 use crate::promotion::{Kind, common_type};
 
 pub(super) const OPERATIONS: Table = &[

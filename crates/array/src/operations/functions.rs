@@ -3,12 +3,12 @@
 use std::f64::consts::PI;
 
 use tritonia_core::{Result, Tensor};
+use tritonia_formulas::{acos, acosh, asin, asinh, atanh};
 
 use super::Rule::{Direct, One};
 use super::Table;
 use super::arithmetic::binary;
 use crate::call::Call;
-use crate::formulas::{acos, acosh, asin, asinh, atanh};
 use crate::promotion::Kind;
 
 pub(super) const OPERATIONS: Table = &[

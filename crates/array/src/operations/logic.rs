@@ -1,17 +1,18 @@
 //! Comparisons, masks, choices and bits.
 
 use tritonia_core::{DType, Result, Tensor, ensure};
+use tritonia_formulas::reversed;
 
 use super::Rule::One;
 use super::Table;
-use super::arithmetic::{binary, floor_divide, is_mask, order_reversed};
+use super::arithmetic::{binary, floor_divide, is_mask};
 use crate::Argument;
 use crate::call::Call;
 use crate::promotion::Kind;
 
 pub(super) const OPERATIONS: Table = &[
     ("bitwise_and", One(|c| bitwise(c, |a, b| a & b))),
-    ("bitwise_invert", One(|c| Ok(order_reversed(&whole(c.array(0)?)?)))),
+    ("bitwise_invert", One(|c| Ok(reversed(&whole(c.array(0)?)?)))),
     ("bitwise_left_shift", One(|c| shifted(c, |x, n| x * power_of_two(&n.minimum(64))))),
     ("bitwise_or", One(|c| bitwise(c, |a, b| a | b))),
     ("bitwise_right_shift", One(|c| shifted(c, shift_right))),

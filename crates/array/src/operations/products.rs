@@ -1,6 +1,7 @@
 //! Products of vectors and matrices, and their diagonals.
 
 use tritonia_core::{DType, Dim, Pad, Result, Tensor, bail, ensure};
+use tritonia_formulas::einsum;
 
 use super::Rule::One;
 use super::Table;
@@ -9,7 +10,6 @@ use super::create::diagonal_offsets;
 use super::shape::{merged, moved, with_rank};
 use crate::Argument;
 use crate::call::{Call, axes_among};
-use crate::formulas::einsum;
 use crate::promotion::Kind;
 
 pub(super) const OPERATIONS: Table = &[

@@ -2,10 +2,10 @@
 
 use tritonia_core::internal::current;
 use tritonia_core::{Axes, DType, Dim, Result, Tensor, bail, ensure};
+use tritonia_formulas::reversed;
 
 use super::Rule::One;
 use super::Table;
-use super::arithmetic::order_reversed;
 use super::sequences::running_products;
 use super::shape::{merged, moved};
 use crate::Argument;
@@ -16,7 +16,7 @@ pub(super) const OPERATIONS: Table = &[
     ("all", One(|c| reduce(c, c.mask(0)?, |x, axes| Ok(x.min_over(Axes::keep(axes)))))),
     ("any", One(|c| reduce(c, c.mask(0)?, |x, axes| Ok(x.max_over(Axes::keep(axes)))))),
     ("argmax", One(|c| position_of_largest(c, Tensor::clone))),
-    ("argmin", One(|c| position_of_largest(c, order_reversed))),
+    ("argmin", One(|c| position_of_largest(c, reversed))),
     ("count_nonzero", One(|c| reduce(c, c.mask(0)?, |x, axes| Ok(sum(x, axes))))),
     ("log_softmax", One(|c| normalised(c, Tensor::log_softmax))),
     ("logsumexp", One(|c| reduce(c, c.operand(0, Kind::Float)?, log_sum_exp))),

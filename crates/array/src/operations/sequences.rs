@@ -2,12 +2,12 @@
 
 use tritonia_core::internal::current;
 use tritonia_core::{DType, Dim, Pad, Result, Tensor, bail, ensure, scan};
+use tritonia_formulas::along;
 
 use super::Rule::One;
 use super::Table;
 use super::arithmetic::is_mask;
 use crate::call::Call;
-use crate::formulas::along;
 use crate::promotion::Kind;
 
 pub(super) const OPERATIONS: Table = &[
@@ -56,13 +56,16 @@ fn difference(c: &Call) -> Result<Tensor> {
     let given = [3, 0, 4].into_iter().filter(|&at| c.has(at));
     let (own, order) = (c.array(0)?, c.integer(1, 1)?);
     ensure!(order >= 0, "the order cannot be negative, as {order} is");
+    if order == 0 {
+        return Ok(own);
+    }
     let axis = c.axis(2, own.rank())?;
     let mut layer = own.dims();
     layer[axis as usize] = 1.into();
     let parts = c.promote(given.map(|at| c.get(at)), Kind::Bool)?.into_iter();
     let parts: Vec<_> =
         parts.map(|x| if x.rank() == 0 { x.broadcast_to(&layer) } else { x }).collect();
-    let mut x = if order == 0 { own } else { Tensor::concat(&parts, axis) };
+    let mut x = Tensor::concat(&parts, axis);
     for _ in 0..order {
         let (earlier, later) = neighbours(&x, axis);
         x = if is_mask(&x) { later.not_equal(earlier) } else { later - earlier };

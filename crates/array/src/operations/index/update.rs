@@ -1,11 +1,11 @@
 //! A copy of an array in which the elements that an index picks have changed.
 
 use tritonia_core::{DType, Dim, Result, Tensor, ensure};
+use tritonia_formulas::{along, reversed};
 
 use super::selection::{Item, Selection, View, ensure_covers};
 use crate::call::Call;
-use crate::formulas::along;
-use crate::operations::arithmetic::{add, is_mask, multiply, order_reversed};
+use crate::operations::arithmetic::{add, is_mask, multiply};
 use crate::promotion::{Kind, common_type};
 
 #[derive(Clone, Copy, PartialEq)]
@@ -112,7 +112,7 @@ fn scattered(x: &Tensor, axis: isize, indices: &Tensor, values: &Tensor, how: Up
     match how {
         Update::Add => x + values.scatter_add(axis, indices, &length),
         Update::Max => x.maximum(largest(values)),
-        Update::Min => x.minimum(order_reversed(&largest(&order_reversed(values)))),
+        Update::Min => x.minimum(reversed(&largest(&reversed(values)))),
         // As in NumPy, the last value for a position wins.
         Update::Set | Update::Multiply => {
             let last = Tensor::arange(indices.dim(0), DType::I64).scatter_max(0, indices, &length);

@@ -1,11 +1,9 @@
 //! Arithmetic, comparisons, activations and casts.
 
-use std::f64::consts::LN_2;
-
 use tritonia_core::{DType, Result, Tensor};
+use tritonia_formulas::{acos, acosh, asin, asinh, atanh, modulo, remainder};
 use tritonia_learn::nn::Activation;
 
-use super::remainder::modulo;
 use crate::onnx::import::interpreter::Rule::{Map, One};
 use crate::onnx::import::interpreter::{Call, OnnxNode, OperatorTable};
 use crate::onnx::import::tensor::{data_type, dtype};
@@ -13,14 +11,14 @@ use crate::onnx::proto::DataType;
 
 pub(super) const OPERATORS: OperatorTable = &[
     ("Abs", Map(Tensor::abs)),
-    ("Acos", Map(|x| other_leg(x).atan2(x))),
+    ("Acos", Map(acos)),
     ("Acosh", Map(acosh)),
     ("Add", One(|n| binary(n, |a, b| a + b))),
     ("And", One(|n| binary(n, |a, b| a & b))),
-    ("Asin", Map(|x| x.atan2(other_leg(x)))),
+    ("Asin", Map(asin)),
     ("Asinh", Map(asinh)),
     ("Atan", Map(Tensor::atan)),
-    ("Atanh", Map(|x| (x.log1p() - (-x).log1p()) * 0.5)),
+    ("Atanh", Map(atanh)),
     ("Cast", One(cast)),
     ("CastLike", One(|n| binary(n, |x, like| x.cast(like.dtype())))),
     ("Ceil", Map(Tensor::ceil)),
@@ -51,6 +49,7 @@ pub(super) const OPERATORS: OperatorTable = &[
     ("Mean", One(|n| Ok(joined(n, |a, b| a + b)? / n.values.len() as f64))),
     ("Min", One(|n| joined(n, |a, b| a.minimum(b)))),
     ("Mish", Map(|x| Activation::Mish.apply(x))),
+    ("Mod", One(|n| binary(n, if n.flag("fmod")? { remainder } else { modulo }))),
     ("Mul", One(|n| binary(n, |a, b| a * b))),
     ("Neg", Map(|x| -x)),
     ("Not", Map(|x| !x)),
@@ -78,7 +77,7 @@ pub(super) const OPERATORS: OperatorTable = &[
     ("Xor", One(|n| binary(n, |a, b| a.not_equal(b)))),
 ];
 
-pub(super) fn binary(n: &Call, f: fn(&Tensor, &Tensor) -> Tensor) -> Result<Tensor> {
+fn binary(n: &Call, f: fn(&Tensor, &Tensor) -> Tensor) -> Result<Tensor> {
     if n.attribute("axis").is_some() || (n.opset < 7 && n.operator == "PRelu") {
         return n.refuse("the broadcasting of opsets before 7");
     }
@@ -92,29 +91,6 @@ fn joined(n: &Call, f: fn(&Tensor, &Tensor) -> Tensor) -> Result<Tensor> {
 /// A function of one tensor and of the attribute `alpha`.
 fn with_alpha(n: &Call, f: fn(&Tensor, f64) -> Tensor) -> Result<Tensor> {
     Ok(f(&n.input(0)?, n.float_or("alpha", 1.0)?))
-}
-
-/// `sqrt(1 - x²)`, accurate near ±1.
-fn other_leg(x: &Tensor) -> Tensor {
-    (1.0 - x).sqrt() * (x + 1).sqrt()
-}
-
-fn asinh(x: &Tensor) -> Tensor {
-    // Unlike `abs`, this has slope 1 at 0.
-    let sign = x.less(0).select(-1, x.ones_like());
-    let near = |x: &Tensor| (x + x.square() / ((x.square() + 1).sqrt() + 1)).log1p();
-    inverse_hyperbolic(&(x * &sign), near) * sign
-}
-
-fn acosh(x: &Tensor) -> Tensor {
-    inverse_hyperbolic(x, |x| (x - 1 + (x - 1).sqrt() * (x + 1).sqrt()).log1p())
-}
-
-/// For large `x`, `asinh` and `acosh` are `log(2x)` to the last bit, and their formulas would
-/// overflow.
-fn inverse_hyperbolic(x: &Tensor, near: fn(&Tensor) -> Tensor) -> Tensor {
-    let far = x.greater(1e9);
-    far.select(far.select(x, 2).log() + LN_2, near(&far.select(2, x)))
 }
 
 fn celu(x: &Tensor, alpha: f64) -> Tensor {

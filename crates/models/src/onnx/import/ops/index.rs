@@ -1,9 +1,8 @@
 //! Gathering and scattering.
 
 use tritonia_core::{DType, Dim, Result, Tensor, bail, ensure, scan};
+use tritonia_formulas::{along, modulo, reversed};
 
-use super::helpers::{along, reversed};
-use super::remainder::modulo;
 use crate::onnx::import::interpreter::Rule::One;
 use crate::onnx::import::interpreter::{Call, OperatorTable, Value};
 

@@ -12,7 +12,6 @@ mod norm;
 mod products;
 mod recurrent;
 mod reduce;
-mod remainder;
 mod resize;
 mod shape;
 mod slicing;
@@ -31,7 +30,6 @@ const TABLES: &[OperatorTable] = &[
     products::OPERATORS,
     recurrent::OPERATORS,
     reduce::OPERATORS,
-    remainder::OPERATORS,
     resize::OPERATORS,
     shape::OPERATORS,
     slicing::OPERATORS,

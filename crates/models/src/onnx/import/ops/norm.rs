@@ -1,9 +1,10 @@
 //! Normalisations and dropout. All work in their input's type, whatever `stash_type` allows.
 
 use tritonia_core::{Axes, DType, Result, Tensor, ensure};
+use tritonia_formulas::along;
 use tritonia_learn::nn::{Role, batch_moments, moments};
 
-use super::helpers::{along, signed, with_channel_bias};
+use super::helpers::{signed, with_channel_bias};
 use crate::onnx::import::interpreter::Rule::{Many, One, Special};
 use crate::onnx::import::interpreter::{Call, Interpreter, OnnxNode, OperatorTable, Value};
 

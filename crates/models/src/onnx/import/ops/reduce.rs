@@ -1,8 +1,8 @@
 //! Reductions, running sums and softmax.
 
 use tritonia_core::{Axes, DType, Dim, Pad, Result, Tensor, ensure, repeat};
+use tritonia_formulas::reversed;
 
-use super::helpers::reversed;
 use crate::onnx::import::interpreter::Rule::{Many, One};
 use crate::onnx::import::interpreter::{Call, OnnxNode, OperatorTable, from_start};
 

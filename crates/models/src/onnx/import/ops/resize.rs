@@ -1,8 +1,8 @@
 //! Resampling, one axis after another. Each output is a weighted sum of a few inputs.
 
 use tritonia_core::{Dim, Result, Tensor, bail, ensure};
+use tritonia_formulas::along;
 
-use super::helpers::along;
 use crate::onnx::import::interpreter::Rule::One;
 use crate::onnx::import::interpreter::lengths::fix;
 use crate::onnx::import::interpreter::{Call, OperatorTable, distinct_axes};
