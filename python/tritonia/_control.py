@@ -5,8 +5,18 @@ from typing import Any, SupportsIndex, TypeVar
 
 from . import _native, _overlay, _tree
 from ._derivatives import Function, wraps
+from ._functions import astype
 from ._native import Array, apply
-from ._tracing import Packed, arrays_of, call_with, compiled, through, unchanging, watching
+from ._tracing import (
+    Packed,
+    arrays_of,
+    as_array,
+    call_with,
+    compiled,
+    through,
+    unchanging,
+    watching,
+)
 from ._tree import Leaf
 
 State = TypeVar("State")
@@ -20,9 +30,13 @@ def _axis_at(axes: Any, leaf: Leaf, what: str) -> int | None:
         try:
             axes = axes[key]
         except (LookupError, TypeError):
-            raise ValueError(f"`{what}` has no axis for the array at `{leaf.name}`") from None
+            raise ValueError(
+                f"`{what}` has no axis for the array at `{leaf.name}`"
+            ) from None
     if axes is not None and not isinstance(axes, int):
-        raise ValueError(f"`{what}` must have one axis or None for an array, not {axes!r}")
+        raise ValueError(
+            f"`{what}` must have one axis or None for an array, not {axes!r}"
+        )
     return axes
 
 
@@ -33,36 +47,44 @@ def _moved(x: Array, source: int, destination: int) -> Array:
 def vmap(f: Function, in_axes: Any = 0, out_axes: Any = 0) -> Function:
     """`f` applied to each item along an axis of its arguments, all at once.
 
-    `in_axes` is one axis for all arguments or a tuple with one for each, where `None` shares an argument
-    among the items, as named arguments are. `out_axes` places the items' axis in the results.
+    `in_axes` is one axis for all arguments, or a tuple with one for each. `None` shares an
+    argument among the items, as named ones are. `out_axes` places the items' axis in the results.
     """
 
     @wraps(f)
     def evaluate(*args: Any, **kwargs: Any) -> Any:
         if isinstance(in_axes, (tuple, list)) and len(in_axes) != len(args):
-            raise ValueError(f"`in_axes` has {len(in_axes)} entries for {len(args)} arguments")
+            raise ValueError(
+                f"`in_axes` has {len(in_axes)} entries for {len(args)} arguments"
+            )
 
         def body() -> Any:
-            arrays = [it for it in _tree.variables(args) if _tree.is_array(it.value)]
-            axes = [_axis_at(in_axes, leaf, "in_axes") for leaf in arrays]
-            mapped = [leaf for leaf, axis in zip(arrays, axes, strict=True) if axis is not None]
+            mapped, batch, results = [], [], []
+            for leaf in _tree.variables(args):
+                axis = _axis_at(in_axes, leaf, "in_axes")
+                if axis is not None and _tree.is_array(leaf.value):
+                    mapped.append(leaf)
+                    batch.append(_moved(as_array(leaf.value), axis, 0))
             if not mapped:
                 raise ValueError("`vmap` has no array to map over")
-            batch = list(map(_moved, arrays_of(mapped), (n for n in axes if n is not None), [0] * len(mapped)))
-            results: list[tuple[Any, list[Leaf]]] = []
 
             def flat(items: list[Array]) -> list[Array]:
-                result = call_with(lambda args: f(*args, **kwargs), args, mapped, items)
-                results.append((result, _tree.variables(result)))
-                return arrays_of(results[0][1])
+                results.append(
+                    call_with(lambda args: f(*args, **kwargs), args, mapped, items)
+                )
+                return arrays_of(_tree.variables(results[0]))
+
+            def placed(leaf: Leaf, stack: Array) -> Array:
+                if (axis := _axis_at(out_axes, leaf, "out_axes")) is None:
+                    raise ValueError(
+                        "each result has the items' axis: `out_axes` cannot be None"
+                    )
+                return _moved(stack, 0, axis)
 
             with unchanging("vmap"):
                 stacks = _native.vmap(flat, batch)
-            result, leaves = results[0]
-            places = [_axis_at(out_axes, leaf, "out_axes") for leaf in leaves]
-            if None in places:
-                raise ValueError("each result of `vmap` has the items' axis: `out_axes` cannot be None")
-            return _tree.replaced(result, leaves, map(_moved, stacks, [0] * len(stacks), places))
+            leaves = _tree.variables(results[0])
+            return _tree.replaced(results[0], leaves, map(placed, leaves, stacks))
 
         return compiled(body)
 
@@ -81,7 +103,9 @@ class _Loop:
     def step(self, f: Callable[[Any], Any], values: list[Array]) -> list[Array]:
         pair = f(self.state(values))
         if not isinstance(pair, (tuple, list)) or len(pair) != 2:
-            raise TypeError("a step must return a pair: the next state, and a result or None")
+            raise TypeError(
+                "a step must return a pair: the next state, and a result or None"
+            )
         state, self._result = pair
         self._results = _tree.variables(self._result)
         following = _tree.aligned(self.leaves, _tree.variables(state), "the next state")
@@ -120,10 +144,14 @@ def scan(
             raise ValueError(f"`length` is {length}, but `xs` has another")
 
         def step(state: list[Array], item: list[Array]) -> list[Array]:
-            return loop.step(lambda state: f(state, _tree.replaced(xs, leaves, item)), state)
+            return loop.step(
+                lambda state: f(state, _tree.replaced(xs, leaves, item)), state
+            )
 
         with unchanging("scan"):
-            last, results = _native.scan(step, loop.values, ordered(stacks), 0 if stacks else length)
+            last, results = _native.scan(
+                step, loop.values, ordered(stacks), 0 if stacks else length
+            )
         return loop.state(last), loop.results(ordered(results))
 
     return compiled(body)
@@ -141,7 +169,7 @@ def rollout(
         raise ValueError(f"`steps` must not be negative, and is {steps}")
 
     def body() -> tuple[State, Any]:
-        loop, overlay, packed = _Loop(init), _overlay.current(), []
+        loop, overlay, packed = _Loop(init), _overlay.current(), list[Packed[None]]()
 
         def step(state: list[Array], number: list[Array]) -> list[Array]:
             # The step may be traced twice, and must not see what it assigned the first time.
@@ -153,7 +181,9 @@ def rollout(
         last, stacks = _native.rollout(step, loop.values, steps)
         count = len(stacks) - len(packed[0].arrays)
         if steps:
-            packed[0].unpack([apply("astype", apply("mean", it, 0), it.dtype) for it in stacks[count:]])
+            packed[0].unpack(
+                [astype(apply("mean", it, 0), it.dtype) for it in stacks[count:]]
+            )
         return loop.state(last), loop.results(stacks[:count])
 
     return compiled(body)
@@ -167,7 +197,9 @@ def checkpoint(f: Function) -> Function:
         leaves = _tree.leaves((args, kwargs), modules=False)
 
         def body(values: list[Array]) -> Any:
-            positional, named = _tree.replaced((args, kwargs), leaves, values, modules=False)
+            positional, named = _tree.replaced(
+                (args, kwargs), leaves, values, modules=False
+            )
             return f(*positional, **named)
 
         return through(lambda flat: _native.checkpoint(flat, arrays_of(leaves)), body)

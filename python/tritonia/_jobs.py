@@ -10,7 +10,7 @@ import numpy as np
 from . import _native
 from ._module import Module
 from ._native import Array
-from ._program import Program, trace
+from ._program import Program
 from ._settings import Converter
 
 
@@ -57,7 +57,9 @@ def _traced_model(job: _native.Job, model: Callable[..., Any]) -> _native.Graph:
             raise
         # Integers that are no indices are features, such as counts or the pixels of a picture.
         with suppress(TypeError, ValueError, IndexError):
-            return _traced_freely(model, [x.astype(dtype) for x in inputs], dict(signature))
+            return _traced_freely(
+                model, [x.astype(dtype) for x in inputs], dict(signature)
+            )
         raise
 
 
@@ -68,7 +70,7 @@ def _traced_freely(
 ) -> _native.Graph:
     """Frees the axes of `signature`, and any other that can be, since samples may differ in size."""
     names, free = list(signature), list(signature.values())
-    program = trace(function, *examples, inputs=names, free=free)
+    program = Program.trace(function, *examples, inputs=names, free=free)
     for axis in range(1, max(x.ndim for x in examples)):
         # Grids of one size may be added or joined, so they change it together. 1 may broadcast.
         lengths = [x.shape[axis] if axis < x.ndim else 1 for x in examples]
@@ -80,7 +82,7 @@ def _traced_freely(
             ]
             with suppress(ValueError, TypeError):
                 program, free = (
-                    trace(function, *examples, inputs=names, free=freer),
+                    Program.trace(function, *examples, inputs=names, free=freer),
                     freer,
                 )
     return program._current()

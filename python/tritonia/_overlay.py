@@ -33,7 +33,9 @@ class Holder:
             return object.__getattribute__(self, name)
 
         def __setattr__(self, name: str, value: object) -> None:
-            if is_tracing() and not isinstance(getattr(type(self), name, None), property):
+            if is_tracing() and not isinstance(
+                getattr(type(self), name, None), property
+            ):
                 overlay = _thread.overlay
                 if _holds_arrays(value) or name in overlay.values.get(id(self), ()):
                     return overlay.write(Write(self, name, value))
@@ -67,12 +69,17 @@ class Overlay:
         self.writes[id(module), name] = write
 
     def writes_since(self, earlier: Mapping[tuple[int, str], Write]) -> list[Write]:
-        return [write for key, write in self.writes.items() if earlier.get(key) is not write]
+        return [
+            write for key, write in self.writes.items() if earlier.get(key) is not write
+        ]
 
     @contextmanager
     def undoing(self) -> Iterator[None]:
         """Forgets the block's assignments when it ends."""
-        values, writes = {key: dict(own) for key, own in self.values.items()}, dict(self.writes)
+        values, writes = (
+            {key: dict(own) for key, own in self.values.items()},
+            dict(self.writes),
+        )
         try:
             yield
         finally:
@@ -84,7 +91,9 @@ class Overlay:
     @contextmanager
     def covering(self, covers: list[Write]) -> Iterator[None]:
         """Lays these values over their attributes, for the length of the block."""
-        below = [(own := self.values.setdefault(id(m), {}), dict(own)) for m, _, _ in covers]
+        below = [
+            (own := self.values.setdefault(id(m), {}), dict(own)) for m, _, _ in covers
+        ]
         count = len(self._covered)
         for module, name, value in covers:
             self.values[id(module)][name] = value

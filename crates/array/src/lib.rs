@@ -5,12 +5,12 @@
 
 mod argument;
 mod call;
-pub mod formulas;
 mod operations;
 mod promotion;
 
 pub use argument::Argument;
 use call::Call;
+pub use call::NoSuchAxis;
 use operations::Rule;
 use tritonia_core::{Result, Tensor, bail, checked, compile};
 

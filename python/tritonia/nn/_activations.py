@@ -159,7 +159,9 @@ class GELU(Unary):
 
     def __init__(self, approximate: str = "none") -> None:
         if approximate not in ("none", "tanh"):
-            raise ValueError(f'GELU: `approximate` is "none" or "tanh", not {approximate!r}')
+            raise ValueError(
+                f'GELU: `approximate` is "none" or "tanh", not {approximate!r}'
+            )
         self._build("gelu" if approximate == "none" else "gelu_tanh")
 
 

@@ -25,9 +25,15 @@ class Linear(Unary):
     bias: Array
 
     def __init__(
-        self, in_features: int, out_features: int, bias: bool = True, **weights: Unpack[Weights]
+        self,
+        in_features: int,
+        out_features: int,
+        bias: bool = True,
+        **weights: Unpack[Weights],
     ) -> None:
-        self._build("linear", [[1, in_features]], outputs=out_features, bias=bias, **weights)
+        self._build(
+            "linear", [[1, in_features]], outputs=out_features, bias=bias, **weights
+        )
 
 
 class Embedding(Unary):
@@ -35,8 +41,12 @@ class Embedding(Unary):
 
     weight: Array
 
-    def __init__(self, num_embeddings: int, embedding_dim: int, **weights: Unpack[Weights]) -> None:
-        self._build("embedding", [[1]], entries=num_embeddings, outputs=embedding_dim, **weights)
+    def __init__(
+        self, num_embeddings: int, embedding_dim: int, **weights: Unpack[Weights]
+    ) -> None:
+        self._build(
+            "embedding", [[1]], entries=num_embeddings, outputs=embedding_dim, **weights
+        )
 
 
 class KAN(Unary):
@@ -52,8 +62,19 @@ class KAN(Unary):
         bias: bool = True,
         **weights: Unpack[Weights],
     ) -> None:
-        grid: dict[str, Any] = {"intervals": intervals, "range": range, "degree": degree}
-        self._build("kan", [[1, in_features]], outputs=out_features, bias=bias, **grid, **weights)
+        grid: dict[str, Any] = {
+            "intervals": intervals,
+            "range": range,
+            "degree": degree,
+        }
+        self._build(
+            "kan",
+            [[1, in_features]],
+            outputs=out_features,
+            bias=bias,
+            **grid,
+            **weights,
+        )
 
 
 class GaussianKAN(Unary):
@@ -69,7 +90,9 @@ class GaussianKAN(Unary):
         **weights: Unpack[Weights],
     ) -> None:
         grid: dict[str, Any] = {"intervals": intervals, "range": range, "bias": bias}
-        self._build("gaussian_kan", [[1, in_features]], outputs=out_features, **grid, **weights)
+        self._build(
+            "gaussian_kan", [[1, in_features]], outputs=out_features, **grid, **weights
+        )
 
 
 class MultiheadAttention(Layer):
@@ -88,10 +111,22 @@ class MultiheadAttention(Layer):
         dtype: DTypeLike = np.float32,
     ) -> None:
         inputs = [[1, 1, width or embed_dim] for width in (embed_dim, kdim, vdim)]
-        self._build("attention", inputs, dtype, heads=num_heads, dropout=dropout, bias=bias, causal=causal)
+        self._build(
+            "attention",
+            inputs,
+            dtype,
+            heads=num_heads,
+            dropout=dropout,
+            bias=bias,
+            causal=causal,
+        )
 
     def forward(
-        self, query: object, key: object = None, value: object = None, mask: object = None
+        self,
+        query: object,
+        key: object = None,
+        value: object = None,
+        mask: object = None,
     ) -> Array:
         """Keys default to the queries, and values to the keys.
 
@@ -115,12 +150,24 @@ class _Recurrent(Unary):
         last_only: bool = False,
         **weights: Unpack[Weights],
     ) -> None:
-        options: dict[str, Any] = {"bias": bias, "reverse": reverse, "last_only": last_only}
-        self._build(self._kind, [[1, 1, input_size]], outputs=hidden_size, **options, **weights)
+        options: dict[str, Any] = {
+            "bias": bias,
+            "reverse": reverse,
+            "last_only": last_only,
+        }
+        self._build(
+            self._kind, [[1, 1, input_size]], outputs=hidden_size, **options, **weights
+        )
 
     def run(self, x: object, state: Any = None) -> tuple[Array, Any]:
         """The outputs of all steps, and the last state, which is `(hidden, cell)` for an LSTM."""
-        first = () if state is None else state if isinstance(state, (tuple, list)) else (state,)
+        first = (
+            ()
+            if state is None
+            else state
+            if isinstance(state, (tuple, list))
+            else (state,)
+        )
         outputs, *last = self._arithmetic.layer.run(self._weights(), [x, *first])[0]
         return outputs, last[0] if len(last) == 1 else tuple(last)
 
@@ -139,7 +186,11 @@ class RNN(_Recurrent):
         last_only: bool = False,
         **weights: Unpack[Weights],
     ) -> None:
-        options: dict[str, Any] = {"bias": bias, "reverse": reverse, "last_only": last_only}
+        options: dict[str, Any] = {
+            "bias": bias,
+            "reverse": reverse,
+            "last_only": last_only,
+        }
         options |= {"outputs": hidden_size, "hidden_activation": activation}
         self._build("elman", [[1, 1, input_size]], **options, **weights)
 

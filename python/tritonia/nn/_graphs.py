@@ -30,13 +30,19 @@ class _GraphLayer(Layer):
         """Applies the layer to one graph, or to several that are joined and have these `graph_sizes`."""
         parts = []
         optional = {"edge_features": 2, "edge_weights": 1, "graph_sizes": 1}
-        for (name, rank), part in zip(optional.items(), (edge_features, edge_weights, graph_sizes), strict=True):
+        for (name, rank), part in zip(
+            optional.items(), (edge_features, edge_weights, graph_sizes), strict=True
+        ):
             if part is not None:
                 # The compiled layer tells the parts by their types and ranks.
                 parts.append(array := as_array(part))
-                if array.ndim != rank or (array.dtype.kind == "f") == (name == "graph_sizes"):
+                if array.ndim != rank or (array.dtype.kind == "f") == (
+                    name == "graph_sizes"
+                ):
                     kind = "integers" if name == "graph_sizes" else "floats"
-                    raise ValueError(f"`{name}` must be {kind} on {rank} axes, not {array.dtype}{list(array.shape)}")
+                    raise ValueError(
+                        f"`{name}` must be {kind} on {rank} axes, not {array.dtype}{list(array.shape)}"
+                    )
         return self._call(vertices, edges, *parts)
 
 
@@ -53,7 +59,9 @@ class GraphConv(_GraphLayer):
         **weights: Unpack[Weights],
     ) -> None:
         options: dict[str, Any] = {"self_loops": self_loops, "bias": bias}
-        self._build("kipf", _graph(in_features), outputs=out_features, **options, **weights)
+        self._build(
+            "kipf", _graph(in_features), outputs=out_features, **options, **weights
+        )
 
 
 class GraphAttention(_GraphLayer):
@@ -73,9 +81,20 @@ class GraphAttention(_GraphLayer):
         bias: bool = True,
         **weights: Unpack[Weights],
     ) -> None:
-        options: dict[str, Any] = {"outputs": out_features, "heads": heads, "average": average}
-        options |= {"dropout": dropout, "slope": slope, "self_loops": self_loops, "bias": bias}
-        self._build("graph_attention", _graph(in_features, edge_features), **options, **weights)
+        options: dict[str, Any] = {
+            "outputs": out_features,
+            "heads": heads,
+            "average": average,
+        }
+        options |= {
+            "dropout": dropout,
+            "slope": slope,
+            "self_loops": self_loops,
+            "bias": bias,
+        }
+        self._build(
+            "graph_attention", _graph(in_features, edge_features), **options, **weights
+        )
 
 
 class GraphOperator(_GraphLayer):
@@ -93,9 +112,15 @@ class GraphOperator(_GraphLayer):
         bias: bool = True,
         **weights: Unpack[Weights],
     ) -> None:
-        options: dict[str, Any] = {"outputs": out_features, "hidden": hidden, "mean": mean}
+        options: dict[str, Any] = {
+            "outputs": out_features,
+            "hidden": hidden,
+            "mean": mean,
+        }
         options |= {"kernel_activation": kernel_activation, "bias": bias}
-        self._build("graph_operator", _graph(in_features, edge_features), **options, **weights)
+        self._build(
+            "graph_operator", _graph(in_features, edge_features), **options, **weights
+        )
 
 
 class Duvenaud(_GraphLayer):
@@ -115,10 +140,16 @@ class Duvenaud(_GraphLayer):
         self_loops: bool = False,
         **weights: Unpack[Weights],
     ) -> None:
-        options: dict[str, Any] = {"outputs": out_features, "widths": widths, "self_loops": self_loops}
+        options: dict[str, Any] = {
+            "outputs": out_features,
+            "widths": widths,
+            "self_loops": self_loops,
+        }
         options |= {"min_degree": min_degree, "message_activation": message_activation}
         options |= {"max_degree": max_degree, "readout_activation": readout_activation}
-        self._build("duvenaud", _graph(in_features, edge_features), **options, **weights)
+        self._build(
+            "duvenaud", _graph(in_features, edge_features), **options, **weights
+        )
 
 
 class GraphPool(_GraphLayer):

@@ -26,15 +26,21 @@ def plain(value: object) -> Any:
         return np.asarray(value).tolist()
     if isinstance(value, Mapping):
         return {key: plain(it) for key, it in value.items()}
-    return [plain(it) for it in value] if isinstance(value, (tuple, list, range)) else value
+    return (
+        [plain(it) for it in value]
+        if isinstance(value, (tuple, list, range))
+        else value
+    )
 
 
 class Arithmetic(Unchanging):
     """A compiled layer, which is pickled as the recipe that makes it."""
 
     def __init__(self, *recipe: Any, weights: list[Any] | None = None) -> None:
-        self.recipe = recipe
-        self.layer, state = _native.Layer.build(*recipe, weights is not None)
+        self.recipe = name, table, inputs, dtype = recipe
+        self.layer, state = _native.Layer.build(
+            name, table, inputs, dtype, weights is not None
+        )
         self.paths = [path.split(".") for path, _, _ in state]
         if weights is not None:
             weights.extend(state)
@@ -56,7 +62,11 @@ class Layer(Module):
     _arithmetic: Arithmetic
 
     def _build(
-        self, kind: str, inputs: Sequence[Example] = (), dtype: DTypeLike = np.float32, **options: object
+        self,
+        kind: str,
+        inputs: Sequence[Example] = (),
+        dtype: DTypeLike = np.float32,
+        **options: object,
     ) -> None:
         """`kind` and `options` are those of a job's layer."""
         dtype, weights = np.dtype(dtype), list[tuple[str, Array, str]]()
@@ -66,9 +76,13 @@ class Layer(Module):
         for length in (n for shape, _ in examples for n in shape):
             if not isinstance(length, int) or length < 1:
                 kind_of_error = ValueError if isinstance(length, int) else TypeError
-                raise kind_of_error(f"{name}: a size must be a whole number above 0, not {length!r}")
+                raise kind_of_error(
+                    f"{name}: a size must be a whole number above 0, not {length!r}"
+                )
         table = plain({"kind": kind, **options})
-        vars(self)["_arithmetic"] = Arithmetic(name, table, examples, dtype, weights=weights)
+        vars(self)["_arithmetic"] = Arithmetic(
+            name, table, examples, dtype, weights=weights
+        )
         for path, value, role in weights:
             *parts, last = path.split(".")
             owner: Module = self
@@ -80,7 +94,9 @@ class Layer(Module):
                 owner._roles = {**owner._roles, last: role}
 
     def _weights(self) -> list[Any]:
-        return [functools.reduce(getattr, path, self) for path in self._arithmetic.paths]
+        return [
+            functools.reduce(getattr, path, self) for path in self._arithmetic.paths
+        ]
 
     def _call(self, *inputs: object) -> Array:
         mode = _export.layer_mode(self._training)
@@ -98,6 +114,8 @@ class Unary(Layer):
         return self._call(x)
 
 
-def initialise(kind: Choice, shape: Sequence[int], dtype: DTypeLike = np.float32) -> Array:
+def initialise(
+    kind: Choice, shape: Sequence[int], dtype: DTypeLike = np.float32
+) -> Array:
     """First values for a parameter of shape `[outputs, inputs, kernel...]`, as by `"he_normal"`."""
     return _native.initialise(plain(kind), plain(shape), np.dtype(dtype))
