@@ -14,6 +14,7 @@ mod weights;
 
 pub use athena::load_athena_with_state;
 pub use load::{ModelOrData, model_or_data};
+pub use onnx::import::ModuleGraphs;
 pub use program::Program;
 pub use save::names_onnx;
 pub use tritonia_learn::input::Input;

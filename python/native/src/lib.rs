@@ -5,8 +5,10 @@ mod array;
 mod buffer;
 mod dim;
 mod error;
+mod potential;
 mod program;
 mod scope;
+mod torch;
 mod value;
 
 use pyo3::prelude::*;
@@ -21,7 +23,11 @@ mod _native {
     #[pymodule_export]
     use super::dim::Length;
     #[pymodule_export]
+    use super::potential::Potential;
+    #[pymodule_export]
     use super::program::Graph;
+    #[pymodule_export]
+    use super::torch::import_module;
 
     #[pymodule_export]
     const VERSION: &str = env!("CARGO_PKG_VERSION");

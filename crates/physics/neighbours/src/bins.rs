@@ -6,7 +6,7 @@ use rustc_hash::FxHashMap;
 use tritonia_core::{Result, ensure};
 
 use crate::Cell;
-use crate::vector::{Vector, combination, cross, determinant, difference, dot, length, scaled};
+use crate::vector::{Vector, combination, difference, dot, dual, length, scaled};
 
 /// A search that reaches more images of the cell than this comes from a mistake.
 const MOST_IMAGES: f64 = 1e6;
@@ -81,8 +81,7 @@ impl Bins {
             if axis >= periodic {
                 return Axis::open(basis[axis], positions, cutoff);
             }
-            let face = cross(basis[(axis + 1) % 3], basis[(axis + 2) % 3]);
-            Axis::periodic(scaled(face, 1.0 / determinant(basis)), cutoff)
+            Axis::periodic(dual(basis, axis), cutoff)
         });
         let images: f64 = axes.iter().map(|axis| 2.0 * axis.reach as f64 + 1.0).product();
         ensure!(

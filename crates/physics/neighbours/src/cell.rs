@@ -2,7 +2,7 @@
 
 use tritonia_core::{Result, ensure};
 
-use crate::vector::{Vector, cross, determinant, difference, dot, length, scaled, sum};
+use crate::vector::{Vector, cross, determinant, difference, dot, dual, length, scaled, sum};
 
 const AXES: [Vector; 3] = [[1.0, 0.0, 0.0], [0.0, 1.0, 0.0], [0.0, 0.0, 1.0]];
 
@@ -52,6 +52,19 @@ impl Cell {
 
     fn repeats(&self) -> Vec<Vector> {
         (0..3).filter(|&axis| self.periodic[axis]).map(|axis| self.vectors[axis]).collect()
+    }
+
+    /// The matrix that takes each periodic vector, as a row, to its change in `other`, which has the
+    /// same periodicity. Directions at right angles to them all do not change.
+    pub(super) fn displacement_gradient(&self, other: &Self) -> [Vector; 3] {
+        let (basis, mut gradient) = (completed(&self.repeats()), [[0.0; 3]; 3]);
+        for (axis, new) in other.repeats().into_iter().enumerate() {
+            let change = difference(new, basis[axis]);
+            for (row, share) in gradient.iter_mut().zip(dual(basis, axis)) {
+                *row = sum(*row, scaled(change, share));
+            }
+        }
+        gradient
     }
 
     /// A basis of space, and how many of its rows are periodic. Those come first, and are short

@@ -5,6 +5,7 @@
 mod bins;
 mod cell;
 pub mod vector;
+mod verlet;
 
 use std::ops::Range;
 
@@ -14,6 +15,7 @@ use tritonia_core::{Result, Tensor, bail, ensure};
 use bins::Bins;
 pub use cell::Cell;
 use vector::{Vector, difference, dot, sum};
+pub use verlet::VerletList;
 
 const EDGE_BYTES: usize = size_of::<[u32; 2]>();
 /// A list that grows is copied to one of twice its size.

@@ -47,3 +47,9 @@ pub fn combination(factors: Vector, basis: &[Vector; 3]) -> Vector {
 pub fn determinant([a, b, c]: [Vector; 3]) -> f64 {
     dot(a, cross(b, c))
 }
+
+/// Its product with a position is the fractional coordinate along this row of `basis`.
+#[inline]
+pub fn dual(basis: [Vector; 3], axis: usize) -> Vector {
+    scaled(cross(basis[(axis + 1) % 3], basis[(axis + 2) % 3]), 1.0 / determinant(basis))
+}

@@ -45,5 +45,7 @@ pub use objective::Objective;
 pub use offsets::isolated as isolated_energies;
 pub use potential::{Potential, Prediction};
 pub use structure::Structure;
+#[doc(hidden)]
+pub use tritonia_neighbours::VerletList;
 #[doc(inline)]
 pub use tritonia_neighbours::{Cell, Neighbours};

@@ -83,6 +83,13 @@ impl Response {
     pub fn virial(&self, vectors: &Tensor) -> Tensor {
         -symmetric(&vectors.transpose().matmul(&self.slopes))
     }
+
+    /// Each atom's part of that, `[atoms, 3, 3]`: half of every edge that it is an end of.
+    pub fn atom_virials(&self, edges: &Tensor, vectors: &Tensor) -> Tensor {
+        let by_edge = vectors.outer(&self.slopes);
+        let on_end = |row| by_edge.scatter_add(0, &edges.at(0, row), self.energies.dim(0));
+        symmetric(&(on_end(0) + on_end(1))) * -0.5
+    }
 }
 
 /// The part of a derivative by a deformation that belongs to the strain. The rest is a torque,

@@ -16,9 +16,11 @@ mod remainder;
 mod resize;
 mod shape;
 mod slicing;
+mod torch;
 mod window;
 
 use super::interpreter::{OperatorTable, Rule};
+pub(super) use torch::DOMAIN as TORCH_DOMAIN;
 
 const TABLES: &[OperatorTable] = &[
     attention::OPERATORS,
@@ -45,6 +47,7 @@ pub(super) fn is_standard(domain: &str) -> bool {
 pub(super) fn find(domain: &str, name: &str) -> Option<(&'static str, Rule)> {
     let tables = match domain {
         "ai.onnx.ml" => ml::TABLES,
+        TORCH_DOMAIN => &[torch::OPERATORS],
         _ if is_standard(domain) => TABLES,
         _ => return None,
     };

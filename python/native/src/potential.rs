@@ -1,0 +1,90 @@
+//! Interatomic potentials, as `tritonia.ase` drives them.
+
+use std::mem;
+
+use pyo3::prelude::*;
+use tritonia::Tensor;
+use tritonia::physics::atoms::{self, Cell, Structure, VerletList};
+use tritonia_core::bail;
+
+use crate::array::{Array, values_of};
+use crate::error::{detached, guarded};
+use crate::program::Graph;
+
+/// A potential with the neighbour list of the last structure that it saw.
+#[pyclass(module = "tritonia._native")]
+pub struct Potential {
+    potential: atoms::Potential,
+    list: VerletList,
+}
+
+/// The atoms' energies, the forces, the stress and the atoms' stresses.
+type Results = (Array, Array, Option<Array>, Option<Array>);
+
+#[pymethods]
+impl Potential {
+    #[new]
+    fn new(py: Python<'_>, graph: &Graph, skin: f64) -> PyResult<Self> {
+        guarded(py, || match atoms::Potential::from_program(&graph.0)? {
+            Some(potential) => Ok(Self { potential, list: VerletList::new(skin)? }),
+            None => bail!("the model is not an interatomic potential"),
+        })
+    }
+
+    #[getter]
+    fn cutoff(&self) -> f64 {
+        self.potential.cutoff()
+    }
+
+    #[getter]
+    fn elements(&self) -> Vec<usize> {
+        self.potential.elements()
+    }
+
+    #[getter]
+    fn searches(&self) -> usize {
+        self.list.searches()
+    }
+
+    fn evaluate(
+        slf: &Bound<'_, Self>,
+        numbers: &Bound<'_, PyAny>,
+        positions: &Bound<'_, PyAny>,
+        cell: [[f64; 3]; 3],
+        periodic: [bool; 3],
+        atom_stresses: bool,
+    ) -> PyResult<Results> {
+        let (py, numbers, positions) = (slf.py(), values_of(numbers)?, values_of(positions)?);
+        // The list is taken out while the GIL is released, so another thread, or a forked child,
+        // finds an empty one and never waits.
+        let (potential, mut list) = {
+            let own = &mut *slf.borrow_mut();
+            let empty = guarded(py, || VerletList::new(own.list.skin()))?;
+            (own.potential.clone(), mem::replace(&mut own.list, empty))
+        };
+        let results = detached(py, || {
+            let structure = structure(&numbers, &positions)?.with_cell(Cell::new(cell, periodic)?);
+            let found = potential.evaluate_with(&structure, &mut list, atom_stresses)?;
+            let stresses = found
+                .atom_stresses()
+                .map(|all| Tensor::matrix(all.as_flattened()).reshape([all.len(), 3, 3]));
+            Ok((
+                Array::new(Tensor::vector(found.atom_energies())),
+                Array::new(Tensor::matrix(found.forces())),
+                found.stress().map(|stress| Array::new(Tensor::matrix(&stress))),
+                stresses.map(Array::new),
+            ))
+        });
+        slf.borrow_mut().list = list;
+        results
+    }
+}
+
+fn structure(numbers: &Tensor, positions: &Tensor) -> tritonia::Result<Structure> {
+    let number = |number: i64| match usize::try_from(number) {
+        Ok(number) => Ok(number),
+        Err(_) => bail!("no element has the atomic number {number}"),
+    };
+    let numbers: tritonia::Result<Vec<_>> = numbers.to_vec()?.into_iter().map(number).collect();
+    Structure::new(numbers?, positions.to_vec::<f64>()?.as_chunks().0)
+}
