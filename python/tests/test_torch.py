@@ -263,6 +263,7 @@ def test_a_mismatch_changes_nothing(rest, message):
     [
         (lambda _, x: x if x.sum() > 0 else -x, "depends on a tensor's values"),
         (lambda _, x: torch.linalg.svdvals(x[:, None]), "svd"),
+        (lambda m, x: torch.autograd.grad((x @ m.gain).sum(), m.gain), "tt.grad"),
         (lambda _, x: x.nonzero(), "`NonZero` is not supported"),
         (lambda _, x: x.view(6), "axis 0 of `input_0` cannot be free"),
         (lambda m, x: x if m.training else x[0], "in evaluation but .* in training"),

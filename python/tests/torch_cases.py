@@ -150,7 +150,28 @@ def fourier():
     return Apply(forward, weight=weight), [(2, 8)]
 
 
+class Idioms(nn.Module):
+    """Common code that PyTorch's export refuses, or that its ONNX form gets wrong."""
+
+    def __init__(self):
+        super().__init__()
+        layer = nn.TransformerEncoderLayer(
+            2, 1, 2, 0.0, layer_norm_eps=0.125, batch_first=True
+        )
+        self.encoder = nn.TransformerEncoder(layer, 1, enable_nested_tensor=False)
+
+    def forward(self, x):
+        x = x.view(len(x), -1, 2)
+        x = self.encoder(x, mask=torch.ones(2, 2, dtype=torch.bool).triu(1))
+        return 2.1 ** torch.cdist(x, x).masked_fill(x > 0, 0.1)
+
+
+def idioms():
+    return Idioms(), [(4,)]
+
+
 CASES = [
+    idioms,
     mlp,
     residual,
     recurrent,

@@ -3,21 +3,19 @@
 With the state as arguments, the exporter has no weights to fold, merge or transpose.
 """
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
-from typing import Any
 
 import torch
 from onnxscript import ir
 from torch import Tensor, nn
 from torch.export import Dim
-from torch.overrides import TorchFunctionMode
 
-from . import recurrent
 from .rewrites import DOMAIN, RANDOM_OPERATORS, TRANSLATIONS, rewrite
 from .signature import Input
 from .state import as_real, borrowed
+from .tracing import traceable
 
 _OPSET = 20
 
@@ -49,7 +47,7 @@ class Functional(nn.Module):
             for (name, own), value in zip(self.state.items(), values, strict=True)
         }
         state |= {name: state[name].clone() for name in self.buffer_names}
-        with _Interception():
+        with traceable(self.module):
             outputs = self._call(inputs, state)
         return [
             as_real(it)
@@ -61,21 +59,6 @@ class Functional(nn.Module):
     ) -> dict[str, Tensor]:
         copies = tuple(tensor.clone() for tensor in inputs)
         return dict(_leaves(torch.func.functional_call(self.module, state, copies), ""))
-
-
-class _Interception(TorchFunctionMode):
-    """Takes over the calls that cannot be rewritten once they are traced."""
-
-    def __torch_function__(
-        self,
-        func: Callable[..., Any],
-        types: object,
-        args: Sequence[Any] = (),
-        kwargs: dict[str, Any] | None = None,
-    ) -> Any:
-        if getattr(func, "__self__", None) is Tensor.data and len(args) == 1:
-            return args[0].detach()
-        return recurrent.as_nodes(func, args) or func(*args, **(kwargs or {}))
 
 
 def _leaves(result: object, path: str) -> Iterator[tuple[str, Tensor]]:
@@ -150,7 +133,7 @@ class Trace:
                     raise ValueError(
                         f"axis {axis} of `{one.name}` cannot be free: the module works only "
                         f"if it is {length}. Say which axes are free with `free_axes`, or "
-                        "write `x.shape[0]` where the module has `len(x)` or a number"
+                        "write `x.shape[0]` where the module has a number"
                     )
         return names
 

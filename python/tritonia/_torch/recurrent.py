@@ -36,9 +36,8 @@ def as_nodes(function: object, arguments: Sequence[Any]) -> tuple[Tensor, ...] |
         return None
     x, state, *rest = arguments
     start = [state] if isinstance(state, Tensor) else state
-    # ONNX has no projection, which makes the output narrower than the memory.
     if start[0].shape[2] != start[-1].shape[2]:
-        return None
+        raise NotImplementedError("an LSTM with `proj_size` is not supported")
     return _layers(_KINDS[function], x, start, *rest)
 
 

@@ -120,6 +120,24 @@ def leaky_relu_(x: Tensor, negative_slope: float = 0.01) -> Tensor:
     return x.copy_(leaky_relu(x, negative_slope))
 
 
+def masked_fill(x: Tensor, mask: Tensor, value: float) -> Tensor:
+    return torch.where(mask, torch.scalar_tensor(value, dtype=x.dtype), x)
+
+
+def power_of_number(base: float, x: Tensor) -> Tensor:
+    return torch.scalar_tensor(base, dtype=torch.result_type(base, x)) ** x
+
+
+def distances(a: Tensor, b: Tensor, p: float = 2.0, *_: object) -> Tensor:
+    """As in PyTorch, a distance of 0 has a gradient of 0."""
+    gaps = (a.unsqueeze(-2) - b.unsqueeze(-3)).abs()
+    if p in (0, math.inf):
+        return gaps.amax(-1) if p else gaps.sign().sum(-1)
+    powers = (gaps**p).sum(-1)
+    is_zero = powers == 0
+    return (powers.masked_fill(is_zero, 1) ** (1 / p)).masked_fill(is_zero, 0)
+
+
 def _upsampling(nearest: bool) -> Callable[..., Tensor]:
     """By gathering along each axis, since `Resize` needs its lengths as numbers."""
 
@@ -171,6 +189,9 @@ _REPLACEMENTS: dict[object, Callable[..., Any]] = {
     aten.scaled_dot_product_attention.default: attention,
     aten.leaky_relu.default: leaky_relu,
     aten.leaky_relu_.default: leaky_relu_,
+    aten.masked_fill.Scalar: masked_fill,
+    aten.pow.Scalar: power_of_number,
+    aten.cdist.default: distances,
 }
 _ON_FREE_GRIDS: dict[object, Callable[..., Any]] = {
     getattr(aten, f"upsample_{name}").vec: _upsampling(
