@@ -3,10 +3,15 @@
 mod argument;
 mod array;
 mod buffer;
+mod command;
 mod dim;
 mod error;
+mod frames;
+mod job;
 mod potential;
+mod predict;
 mod program;
+mod progress;
 mod scope;
 mod torch;
 mod value;
@@ -23,11 +28,17 @@ mod _native {
     #[pymodule_export]
     use super::dim::Length;
     #[pymodule_export]
+    use super::frames::Frame;
+    #[pymodule_export]
     use super::potential::Potential;
+    #[pymodule_export]
+    use super::predict::{inspect, predict, read_array};
     #[pymodule_export]
     use super::program::Graph;
     #[pymodule_export]
     use super::torch::import_module;
+    #[pymodule_export]
+    use super::{command::command, job::Job, job::Report, progress::Controls};
 
     #[pymodule_export]
     const VERSION: &str = env!("CARGO_PKG_VERSION");
