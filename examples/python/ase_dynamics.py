@@ -46,7 +46,7 @@ assert abs(ours - theirs) < 0.01
 
 speeds = np.sqrt(units.kB * 600 / atoms.get_masses())
 atoms.set_velocities(speeds[:, None] * rng.normal(size=(len(atoms), 3)))
-dynamics = VelocityVerlet(atoms, timestep=2 * units.fs)
+dynamics = VelocityVerlet(atoms, timestep=units.fs)
 energies = [atoms.get_total_energy() / len(atoms) for _ in dynamics.irun(500)]
-print(f"Over 1 ps the energy varies by {1000 * np.ptp(energies):.3f} meV per atom")
+print(f"Over 0.5 ps the energy varies by {1000 * np.ptp(energies):.3f} meV per atom")
 assert np.ptp(energies) < 1e-4

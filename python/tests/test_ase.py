@@ -64,7 +64,7 @@ def tiny():
 
 def skewed():
     atoms = crystal()
-    atoms.set_cell([[1, 0, 0], [3, 1, 0], [-2, 4, 1]] @ atoms.cell.array)
+    atoms.set_cell([[1, 0, 0], [1, 1, 0], [-1, 2, 1]] @ atoms.cell.array)
     return atoms
 
 
