@@ -55,7 +55,7 @@ class Calculator(calculator.Calculator):
                 "a calculator takes the path of a potential, or a program such as "
                 f"`run.model`, not {type(model).__name__}"
             )
-        self._graph = model._current()
+        self._model = Program(model._current())
         super().__init__(atoms=atoms, skin=skin)
 
     @property
@@ -78,7 +78,7 @@ class Calculator(calculator.Calculator):
         if unknown := parameters.keys() - {"skin"}:
             raise TypeError(f"the only parameter is `skin`, not `{min(unknown)}`")
         if "skin" in parameters:
-            self._potential = _native.Potential(self._graph, parameters["skin"])
+            self._use_skin(parameters["skin"])
         changed: dict[str, Any] = super().set(**parameters)
         return changed
 
@@ -108,6 +108,9 @@ class Calculator(calculator.Calculator):
             if tensor is not None:
                 results[name] = np.asarray(tensor)[_VOIGT]
 
+    def _use_skin(self, skin: float) -> None:
+        self._potential = _native.Potential(self._model._current(), skin)
+
     def _get_name(self) -> str:
         return "tritonia"
 
@@ -116,4 +119,4 @@ class Calculator(calculator.Calculator):
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         vars(self).update(state)
-        self._potential = _native.Potential(self._graph, self.parameters["skin"])
+        self._use_skin(self.parameters["skin"])

@@ -9,7 +9,7 @@ from .._program import Program
 if TYPE_CHECKING:
     import torch
 
-    from ..nn import Module
+    from .._module import Module
 
 Axes: TypeAlias = Mapping[int, str]
 

@@ -10,7 +10,7 @@ import torch
 from torch import Tensor, nn
 
 from .._program import Program
-from ..nn import Module
+from .._module import Module
 
 
 def named_tensors(module: nn.Module) -> dict[str, Tensor]:
