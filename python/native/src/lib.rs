@@ -11,12 +11,14 @@ mod jit;
 mod job;
 mod layer;
 mod optimiser;
+mod potential;
 mod predict;
 mod program;
 mod progress;
 mod random;
 mod scope;
 mod state;
+mod torch;
 mod transform;
 mod value;
 
@@ -40,6 +42,8 @@ mod _native {
     #[pymodule_export]
     use super::optimiser::Optimiser;
     #[pymodule_export]
+    use super::potential::Potential;
+    #[pymodule_export]
     use super::predict::{inspect, predict, read_array};
     #[pymodule_export]
     use super::program::{Graph, mode};
@@ -49,6 +53,8 @@ mod _native {
     use super::scope::is_tracing;
     #[pymodule_export]
     use super::state::load_weights;
+    #[pymodule_export]
+    use super::torch::import_module;
     #[pymodule_export]
     use super::transform::{
         Derivatives, Pullback, checkpoint, compile, custom_jvp, grad, grad_of, jacobian, jvp,
