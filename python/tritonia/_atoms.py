@@ -52,7 +52,7 @@ def with_results(atoms: Atoms, frame: _native.Frame) -> Atoms:
     results: dict[str, Any] = {
         name: np.array(frame.column(name)) for name in ("forces", "energies")
     }
-    (results["energy"],) = frame.numbers("energy") or ()
+    (results["energy"],) = frame.numbers("energy")
     if stress := frame.numbers("stress"):
         results["stress"] = np.array(stress)[[0, 4, 8, 5, 2, 1]]
     copy: Atoms = atoms.copy()

@@ -35,9 +35,9 @@ impl Frame {
         })
     }
 
-    /// The numbers of a key, if the frame has it.
-    fn numbers(&self, py: Python<'_>, key: &str) -> PyResult<Option<Vec<f64>>> {
-        guarded(py, || self.0.text(key).map(|_| self.0.numbers(key)).transpose())
+    /// The numbers of a key, which are none if the frame lacks it.
+    fn numbers(&self, py: Python<'_>, key: &str) -> PyResult<Vec<f64>> {
+        guarded(py, || self.0.text(key).map_or(Ok(Vec::new()), |_| self.0.numbers(key)))
     }
 
     fn column(&self, py: Python<'_>, name: &str) -> PyResult<Array> {
