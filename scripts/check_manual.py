@@ -1,4 +1,4 @@
-"""Runs the Python of each page of the manual, as one program in an empty folder.
+"""Runs the README and each page on Python, as one program in an empty folder.
 
 With --only-numpy, a page ends before its first block that imports another package.
 """
@@ -45,7 +45,10 @@ def main() -> None:
     parser.add_argument("--only-numpy", action="store_true")
     parser.add_argument("pages", nargs="*", type=Path, help="by default, all")
     arguments = parser.parse_args()
-    pages = arguments.pages or [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+    pages = arguments.pages or [
+        ROOT / "README.md",
+        *sorted(ROOT.glob("docs/python*.md")),
+    ]
     programs = {
         page.resolve(): program(page.read_text(), arguments.only_numpy)
         for page in pages
