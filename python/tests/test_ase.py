@@ -11,7 +11,6 @@ import ase.io
 import numpy as np
 import onnxruntime
 import pytest
-import tritonia as tt
 from ase import Atoms, units
 from ase.build import add_adsorbate, bulk, fcc100, fcc111
 from ase.calculators.calculator import PropertyNotImplementedError
@@ -24,6 +23,8 @@ from ase.md import VelocityVerlet
 from ase.mep import NEB
 from ase.neighborlist import neighbor_list
 from ase.optimize import BFGS
+
+import tritonia as tt
 from tritonia.ase import Calculator
 
 CUTOFF = 4.0

@@ -10,9 +10,10 @@ import onnxruntime
 import pytest
 import torch
 import torch.nn.functional as F
-import tritonia as tt
 from torch import nn
 from torch_cases import CASES, Apply, samples
+
+import tritonia as tt
 
 # ONNX holds the epsilon of a layer norm in float32.
 TOLERANCE = 1e-10

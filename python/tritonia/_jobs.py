@@ -57,7 +57,9 @@ def _traced_model(job: _native.Job, model: Callable[..., Any]) -> _native.Graph:
             raise
         # Integers that are no indices are features, such as counts or the pixels of a picture.
         with suppress(TypeError, ValueError, IndexError):
-            return _traced_freely(model, [x.astype(dtype) for x in inputs], dict(signature))
+            return _traced_freely(
+                model, [x.astype(dtype) for x in inputs], dict(signature)
+            )
         raise
 
 

@@ -18,8 +18,8 @@ class Holder:
 
     #: The roles of the arrays that do not train, by path or by attribute. It is only ever replaced.
     _roles: Mapping[str, str] = {}
-    #: An attribute whose name is left out of paths.
-    _unnamed: ClassVar[str] = ""
+    #: Attributes whose names are left out of paths.
+    _unnamed: ClassVar[tuple[str, ...]] = ()
 
     if not TYPE_CHECKING:  # A type checker would take these to allow any attribute.
 

@@ -70,10 +70,7 @@ def predict(
     values: list[object] = (
         [[_atoms.frame_of(atoms, labelled=False) for atoms in structures]]
         if structures
-        else [
-            _value(it, f"input {place}")
-            for place, it in enumerate(inputs, 1)
-        ]
+        else [_value(it, f"input {place}") for place, it in enumerate(inputs, 1)]
     )
     picks = _picks(array, columns, header, decimal_comma)
     arrays, frames, doubts = _native.predict(
@@ -132,7 +129,9 @@ def read_array(
 
 def _value(given: Any, name: str) -> object:
     """A list of arrays has one for each sample. Other lists are those of one array."""
-    is_nested = isinstance(given, list | tuple) and not any(hasattr(it, "shape") and it.shape for it in given)
+    is_nested = isinstance(given, list | tuple) and not any(
+        hasattr(it, "shape") and it.shape for it in given
+    )
     return Converter().convert(np.asarray(given) if is_nested else given, name)
 
 

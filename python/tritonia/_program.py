@@ -41,13 +41,15 @@ class Program(Module):
     differentiated, trained further or made part of another. It starts in `eval` mode.
     """
 
-    _unnamed = "_weights"
+    _unnamed = ("_weights", "_running")
     _training = False
 
     def __init__(self, graph: _native.Graph) -> None:
         state = graph.state()
         self._recording = _Recording(graph)
-        self._weights = {path: value for path, value, _ in state}
+        self._weights = {path: it for path, it, role in state if role != "buffer"}
+        # Apart, since a call assigns these while the weights are being differentiated.
+        self._running = {path: it for path, it, role in state if role == "buffer"}
         self._roles = {path: role for path, _, role in state if role != "trainable"}
         #: Text by key, which is saved with the model.
         self.metadata: dict[str, str] = graph.metadata()
@@ -98,16 +100,20 @@ class Program(Module):
                     f"the inputs left to name are {rest}, not {list(named)}"
                 )
             inputs += tuple(named[name] for name in rest)
-        weights, mode = self._weights, _export.layer_mode(self._training)
+        weights, mode = (
+            self._weights | self._running,
+            _export.layer_mode(self._training),
+        )
         values = [weights[path] for path in self._recording.paths]
         outputs, updates = self._recording.graph.call(values, inputs, mode)
         if updates and mode is not False:
-            self._weights = weights | dict(updates)
+            self._running = self._running | dict(updates)
         return outputs[0] if len(outputs) == 1 else tuple(outputs)
 
     def _current(self) -> _native.Graph:
         """The graph with the present weights."""
-        listing = _export.listing(_tree.leaves(self))
+        leaves = {leaf.name: leaf for leaf in _tree.leaves(self)}
+        listing = _export.listing([leaves[path] for path in self._recording.paths])
         return self._recording.graph.revised(listing, self.outputs, self.metadata)
 
     def _prepare_for(self, dtype: np.dtype[Any]) -> None:

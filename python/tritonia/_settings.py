@@ -114,7 +114,11 @@ def _array(value: Any) -> object:
         if array.dtype.kind not in "OUSTM":
             raise
         if array.dtype.kind != "O" or not all(map(_is_number, array.flat)):
-            return array.astype(str if array.dtype.kind == "S" else object).astype(str).tolist()
+            return (
+                array.astype(str if array.dtype.kind == "S" else object)
+                .astype(str)
+                .tolist()
+            )
         array = array.astype(np.float64)
     return array.item() if array.ndim == 0 else array
 

@@ -174,7 +174,11 @@ def _run(
         else nullcontext() as display
     ):
         report, raised = job.run(
-            out, resume, overwrite, bool(progress) and not in_notebook, (*hooks, display)
+            out,
+            resume,
+            overwrite,
+            bool(progress) and not in_notebook,
+            (*hooks, display),
         )
     if isinstance(raised, KeyboardInterrupt) and report.has_checkpoint():
         raised.add_note(

@@ -74,7 +74,7 @@ def leaves(tree: object, *, numbers: bool = False, modules: bool = True) -> list
         elif not owner and (is_array(node) or numbers and isinstance(node, NUMBERS)):
             found.append(Leaf(path, name, node, "", parent, None))
         elif (parts := children(node)) is not None:
-            prefix, unnamed = name and name + ".", None
+            prefix, unnamed = name and name + ".", Holder._unnamed
             if isinstance(node, Holder):
                 if not modules or id(node) in seen:
                     return
@@ -85,7 +85,7 @@ def leaves(tree: object, *, numbers: bool = False, modules: bool = True) -> list
                     visit(
                         child,
                         (*path, key),
-                        name if key == unnamed else f"{prefix}{key}",
+                        name if key in unnamed else f"{prefix}{key}",
                         node,
                         owner,
                     )

@@ -1,7 +1,6 @@
 """Operations whose own ONNX form would lose their gradient, their training or digits."""
 
 import math
-
 from collections.abc import Callable, Sequence
 from fractions import Fraction
 from typing import Any

@@ -9,8 +9,8 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from .._program import Program
 from .._module import Module
+from .._program import Program
 
 
 def named_tensors(module: nn.Module) -> dict[str, Tensor]:

@@ -9,7 +9,7 @@ from .._module import Module
 class Sequential(Module):
     """Applies modules or functions in turn. Paths start with the position, as in `0.weight`."""
 
-    _unnamed = "layers"
+    _unnamed = ("layers",)
 
     def __init__(self, *layers: Callable[..., Any]) -> None:
         for position, layer in enumerate(layers):
