@@ -165,7 +165,7 @@ WAYS = {
     "module": lambda: holding(it := Scale(), it),
     "inner module": lambda: holding(it := Scale(), nn.Sequential(it)),
     "partial": lambda: holding(it := Record(), functools.partial(Record.times, it)),
-    "inner jit": lambda: holding(it := Scale(), lambda x, f=tt.jit(it): f(x)),
+    "inner jit": lambda: holding(it := Scale(), nn.Sequential(tt.jit(it))),
     "gradient": lambda: holding(
         it := Scale(), tt.grad(lambda x: (it(x) * x).sum() / 2)
     ),
@@ -325,9 +325,10 @@ def test_a_warm_call_runs_no_python():
 
 def test_tracing_again_and_again_is_warned_of():
     f = tt.jit(lambda x, name: x)
+    for n in range(31):
+        f(X, str(n))
     with pytest.warns(RuntimeWarning, match="traced 32 times"):
-        for n in range(32):
-            f(X, str(n))
+        f(X, "again")
 
 
 def test_a_cycle_through_a_compiled_method_is_collected():
