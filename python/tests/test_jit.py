@@ -310,6 +310,12 @@ def test_draws_are_new_in_each_call():
         assert len({float(f(X)[0]) for _ in range(20)}) == 20
 
 
+def test_an_iterator_advances_in_each_call():
+    items = iter(np.arange(3.0))
+    f = tt.jit(lambda x: x * next(items))
+    assert [float(f(X)[0]) for _ in range(3)] == [0, 1, 2]
+
+
 def test_a_warm_call_runs_no_python():
     model, x, called = nn.Sequential(nn.Linear(3, 8), nn.Tanh()), tt.ones((1, 3)), []
     f = tt.jit(lambda x: model(x))

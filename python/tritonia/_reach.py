@@ -303,6 +303,9 @@ class Reach:
         for kinds, names in _WRAPPERS:
             if isinstance(value, kinds):
                 return [self._attributes(value, names)]
+        if hasattr(type(value), "__next__") and "next" in self.names:
+            # Each call would take another item, so no trace holds for the next.
+            return [Pattern("absent")]
         if isinstance(value, bytearray) or _is_generator(value):
             return [self._unchanged(value, same_pickle)]
         return (

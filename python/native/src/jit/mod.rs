@@ -45,7 +45,7 @@ impl Entry {
         kept: Vec<Option<Bound<'py, PyAny>>>,
     ) -> PyResult<Py<PyAny>> {
         let followed = followed.into_iter().enumerate().collect();
-        let found = Found { arguments: tensors_of(arguments)?.into(), followed, kept };
+        let found = Found { arguments: tensors_of(arguments)?.into(), followed, kept: kept.into() };
         Ok(self.run(arguments.py(), &found)?.expect("a trace holds for its own examples"))
     }
 
@@ -68,7 +68,7 @@ impl Entry {
 
     fn run(&self, py: Python<'_>, found: &Found<'_>) -> PyResult<Option<Py<PyAny>>> {
         let finish = |mut results: Vec<Tensor>| match &self.finish {
-            Some(finish) => finish.call1(py, (arrays(results), &found.kept)),
+            Some(finish) => finish.call1(py, (arrays(results), &found.kept[..])),
             None => Array::new(results.swap_remove(0)).into_py_any(py),
         };
         self.trace.get().run(py, &found.arguments, &found.followed)?.map(finish).transpose()

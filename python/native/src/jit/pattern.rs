@@ -45,6 +45,8 @@ enum Test {
     Entries(Vec<(Pattern, Pattern)>),
     /// An object whose own dict matches.
     Vars(Box<Pattern>),
+    /// An object of this type whose own dict has these entries, as most modules are.
+    Object(Object, Vec<(Pattern, Pattern)>),
     /// A mapping with at least these keys.
     Lookup(Vec<(Object, Pattern)>),
     Attributes(Vec<(Object, Pattern)>),
@@ -60,7 +62,16 @@ pub struct Found<'py> {
     pub arguments: SmallVec<[Tensor; 2]>,
     /// Each with its position.
     pub followed: SmallVec<[(usize, Bound<'py, Array>); 16]>,
-    pub kept: Vec<Option<Bound<'py, PyAny>>>,
+    pub kept: SmallVec<[Option<Bound<'py, PyAny>>; 4]>,
+}
+
+impl<'py> Found<'py> {
+    fn keep(&mut self, position: usize, object: &Bound<'py, PyAny>) {
+        while self.kept.len() <= position {
+            self.kept.push(None);
+        }
+        self.kept[position] = Some(object.clone());
+    }
 }
 
 impl Pattern {
@@ -87,7 +98,7 @@ impl Pattern {
             "vars" => Test::Vars(only()?),
             "beside" => Test::Beside(value.unbind(), only()?),
             "derived" => Test::Derived(value.unbind(), only()?),
-            "typed" => Test::Typed(value.unbind(), children.collect()),
+            "typed" => Test::typed(value.unbind(), children.collect()),
             "items" => Test::Items(children.collect()),
             "entries" => {
                 Test::Entries(std::iter::from_fn(|| children.next().zip(children.next())).collect())
@@ -99,19 +110,34 @@ impl Pattern {
         Ok(Self { test, keep: node.getattr("keep")?.extract()? })
     }
 
-    #[inline]
+    /// Whether the object at this address is known to match, without a look at it.
+    #[inline(always)]
+    fn is_met_by(&self, address: *mut ffi::PyObject) -> bool {
+        matches!(&self.test, Test::Is(own) | Test::Equal(own) if own.as_ptr() == address)
+            && self.keep.is_none()
+    }
+
+    #[inline(always)]
     pub fn matches<'py>(
         &self,
         object: &Bound<'py, PyAny>,
         found: &mut Found<'py>,
     ) -> PyResult<bool> {
         if let Some(position) = self.keep {
-            found.kept.resize(found.kept.len().max(position + 1), None);
-            found.kept[position] = Some(object.clone());
+            found.keep(position, object);
         }
+        // The commonest tests are in line: a small network's call is mostly this.
         match &self.test {
-            Test::Any => Ok(true),
             Test::Is(own) | Test::Equal(own) if own.is(object) => Ok(true),
+            Test::Followed(position, dtype, shape) => {
+                let Ok(array) = object.cast_exact::<Array>() else { return Ok(false) };
+                let own = &array.get().own;
+                found.followed.push((*position, array.clone()));
+                Ok(own.dtype() == *dtype && lengths(own).eq(shape.iter().copied()))
+            }
+            Test::Object(class, entries) => {
+                Ok(has_type(object, class) && entries_match(entries, &vars(object)?, found)?)
+            }
             test => test.passes(object, found),
         }
     }
@@ -141,15 +167,22 @@ impl Pattern {
                 all.iter().try_for_each(|inner| inner.traverse(visit))
             }
             Test::Items(all) => all.iter().try_for_each(|inner| inner.traverse(visit)),
-            Test::Entries(all) => all.iter().try_for_each(|(key, value)| {
-                key.traverse(visit).and_then(|()| value.traverse(visit))
-            }),
+            Test::Entries(all) => traverse_entries(all, visit),
+            Test::Object(own, all) => visit.call(own).and_then(|()| traverse_entries(all, visit)),
             Test::Lookup(all) | Test::Attributes(all) => (all.iter())
                 .try_for_each(|(key, inner)| visit.call(key).and_then(|()| inner.traverse(visit))),
         }
     }
 }
 
+fn traverse_entries(
+    all: &[(Pattern, Pattern)],
+    visit: &PyVisit<'_>,
+) -> Result<(), PyTraverseError> {
+    all.iter().try_for_each(|(key, value)| key.traverse(visit).and_then(|()| value.traverse(visit)))
+}
+
+#[inline(always)]
 pub fn all<T>(
     items: impl IntoIterator<Item = T>,
     mut test: impl FnMut(T) -> PyResult<bool>,
@@ -167,6 +200,15 @@ fn has_type(object: &Bound<'_, PyAny>, of: &Object) -> bool {
 }
 
 impl Test {
+    fn typed(class: Object, mut tests: Vec<Pattern>) -> Self {
+        if let [Pattern { test: Self::Vars(inner), .. }] = &mut tests[..]
+            && let Self::Entries(entries) = &mut inner.test
+        {
+            return Self::Object(class, std::mem::take(entries));
+        }
+        Self::Typed(class, tests)
+    }
+
     fn passes<'py>(&self, object: &Bound<'py, PyAny>, found: &mut Found<'py>) -> PyResult<bool> {
         let py = object.py();
         match self {
@@ -188,12 +230,7 @@ impl Test {
                 });
                 Ok(true)
             }
-            Self::Followed(position, dtype, shape) => {
-                let Ok(array) = object.cast_exact::<Array>() else { return Ok(false) };
-                let own = &array.get().own;
-                found.followed.push((*position, array.clone()));
-                Ok(own.dtype() == *dtype && lengths(own).eq(shape.iter().copied()))
-            }
+            Self::Followed(..) | Self::Object(..) => unreachable!("the caller has these"),
             Self::Typed(own, tests) => {
                 Ok(has_type(object, own) && all(tests, |test| test.matches(object, found))?)
             }
@@ -205,18 +242,8 @@ impl Test {
                 let Ok(list) = object.cast::<PyList>() else { return Ok(false) };
                 Ok(list.len() == items.len() && all(items.iter().zip(list), matches)?)
             }
-            Self::Entries(entries) => match object.cast::<PyDict>() {
-                Ok(dict) if dict.len() == entries.len() => entries_match(entries, dict, found),
-                _ => Ok(false),
-            },
-            Self::Vars(inner) => {
-                // SAFETY: this gives a new reference or an error. It runs none of the object's code.
-                let vars = unsafe {
-                    let vars = ffi::PyObject_GenericGetDict(object.as_ptr(), ptr::null_mut());
-                    Bound::from_owned_ptr_or_err(py, vars)?
-                };
-                inner.matches(&vars, found)
-            }
+            Self::Entries(entries) => entries_match(entries, object, found),
+            Self::Vars(inner) => inner.matches(&vars(object)?, found),
             Self::Lookup(keys) => all(keys, |(key, inner)| match object.cast::<PyDict>() {
                 Ok(dict) => inner.matches_any(dict.get_item(key)?, found),
                 Err(_) => inner.matches_any(object.get_item(key).ok(), found),
@@ -230,23 +257,43 @@ impl Test {
     }
 }
 
+/// The object's own dict, for which none of its code is run.
+fn vars<'py>(object: &Bound<'py, PyAny>) -> PyResult<Bound<'py, PyAny>> {
+    // SAFETY: this gives a new reference or an error.
+    unsafe {
+        let vars = ffi::PyObject_GenericGetDict(object.as_ptr(), ptr::null_mut());
+        Bound::from_owned_ptr_or_err(object.py(), vars)
+    }
+}
+
 /// PyO3's iterator panics if another thread resizes the dict. This one then merely fails to match.
+/// It is given only objects whose type is known to be a dict's.
 fn entries_match<'py>(
     entries: &[(Pattern, Pattern)],
-    dict: &Bound<'py, PyDict>,
+    dict: &Bound<'py, PyAny>,
     found: &mut Found<'py>,
 ) -> PyResult<bool> {
     let (mut position, mut key, mut value) = (0, ptr::null_mut(), ptr::null_mut());
-    all(entries, |(own_key, own_value)| {
-        // SAFETY: the interpreter is held, and both pointers become owned before any code runs.
-        let [key, value] = unsafe {
-            if ffi::PyDict_Next(dict.as_ptr(), &mut position, &mut key, &mut value) == 0 {
+    // SAFETY: the interpreter is held, and anything but a dict has no entries.
+    let mut next = || unsafe {
+        (ffi::PyDict_Next(dict.as_ptr(), &mut position, &mut key, &mut value) != 0)
+            .then_some((key, value))
+    };
+    // SAFETY: each pointer is the dict's, and becomes owned before any code can change that.
+    let owned = |pointer| unsafe { Bound::from_borrowed_ptr(dict.py(), pointer) };
+    for (own_key, own_value) in entries {
+        let Some((key, value)) = next() else { return Ok(false) };
+        let key = (!own_key.is_met_by(key)).then(|| owned(key));
+        let value = (!own_value.is_met_by(value)).then(|| owned(value));
+        for (own, object) in [(own_key, key), (own_value, value)] {
+            if let Some(object) = object
+                && !own.matches(&object, found)?
+            {
                 return Ok(false);
             }
-            [key, value].map(|pointer| Bound::from_borrowed_ptr(dict.py(), pointer))
-        };
-        Ok(own_key.matches(&key, found)? && own_value.matches(&value, found)?)
-    })
+        }
+    }
+    Ok(next().is_none())
 }
 
 fn are_equal(a: &Bound<'_, PyAny>, b: &Bound<'_, PyAny>) -> PyResult<bool> {
