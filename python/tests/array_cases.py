@@ -1,7 +1,6 @@
 """Random calls of the array functions, which NumPy, JAX and Tritonia can each run."""
 
 import numpy as np
-
 import tritonia as tt
 
 DTYPES = (np.float64, np.float32, np.int64, np.bool_)
@@ -173,7 +172,7 @@ def case(names):
 
 
 @case("""sqrt exp exp2 expm1 log log1p log2 log10 sin cos tan arcsin arccos arctan sinh cosh tanh
-    arcsinh arccosh arctanh deg2rad rad2deg square floor ceil trunc sinc""")
+    arcsinh arccosh arctanh deg2rad rad2deg square floor ceil trunc sinc cbrt""")
 def _(d, name):
     return ([d.numbers()],)
 
@@ -224,6 +223,28 @@ def _(d, name):
 def _(d, name):
     x = d.array()
     return [x], {"axis": d.axes(x.ndim), "keepdims": d.chance()}
+
+
+@case("ptp")
+def _(d, name):
+    x = d.numbers()
+    return [x], d.axes(x.ndim)
+
+
+@case("average")
+def _(d, name):
+    x = d.numbers((d.integer(1, 4), d.integer(1, 4), 2))
+    axis, shape = d.pick(
+        (None, x.shape), (1, x.shape), (-1, (2,)), ((2, 0), (2, len(x)))
+    )
+    return [x], axis, d.pick(None, 1 + d.rng.random(shape))
+
+
+@case("gradient")
+def _(d, name):
+    x = d.numbers(d.shape(1, 2), special=False)
+    order = {} if d.smooth else {"edge_order": d.integer(1, 2)}
+    return [x], *d.pick((), (0.25,)), {"axis": d.pick(None, d.axis(x.ndim)), **order}
 
 
 @case("var std")

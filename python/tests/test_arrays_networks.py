@@ -2,9 +2,8 @@
 
 import numpy as np
 import pytest
-from array_cases import Draw, assert_same
-
 import tritonia as tt
+from array_cases import Draw, assert_same
 
 torch = pytest.importorskip("torch")
 F = torch.nn.functional

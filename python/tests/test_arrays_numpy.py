@@ -4,9 +4,8 @@ import warnings
 
 import numpy as np
 import pytest
-from array_cases import CASES, Draw, assert_same, ours
-
 import tritonia as tt
+from array_cases import CASES, Draw, assert_same, ours
 
 pytestmark = pytest.mark.skipif(
     np.lib.NumpyVersion(np.__version__) < "2.3.0",

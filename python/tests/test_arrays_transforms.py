@@ -4,9 +4,8 @@ import warnings
 
 import numpy as np
 import pytest
-from array_cases import CASES, Draw, assert_same, ours
-
 import tritonia as tt
+from array_cases import CASES, Draw, assert_same, ours
 
 NOT_SMOOTH = """isnan isinf isfinite logical_not invert equal not_equal less less_equal greater
     greater_equal logical_and logical_or logical_xor bitwise_and bitwise_or bitwise_xor isclose
@@ -140,6 +139,15 @@ def test_one_trace_serves_other_batch_sizes(f):
     assert compiled.traces == 1
 
 
+@pytest.mark.parametrize("suffix", [".safetensors", ".onnx"])
+@pytest.mark.parametrize("f", [*FREE, lambda xp, x: x[:10], lambda xp, x: x[-10:]])
+def test_a_saved_function_takes_other_batch_sizes(f, suffix, tmp_path):
+    rng, path = np.random.default_rng(0), tmp_path / f"f{suffix}"
+    tt.trace(lambda x: f(tt, x), rng.normal(size=(8, 4))).save(path)
+    x = rng.normal(size=(13, 4))
+    assert_same(tt.load(path)(x), f(np, x))
+
+
 def test_updates_keep_the_batch_free_and_its_rows_apart():
     def f(x):
         x = x.at[:, 0].set(x[:, 1] ** 2).at[:, 1::2].multiply(3.0)
@@ -174,7 +182,7 @@ def test_a_list_may_hold_traced_arrays():
         np.asarray,
         np.array,
         np.sort,
-        np.cbrt,
+        np.spacing,
         tt.Array.item,
         tt.Array.tolist,
     ],

@@ -9,6 +9,11 @@ def sqrt(x: ArrayLike, /) -> Array:
     return apply("sqrt", x)
 
 
+def cbrt(x: ArrayLike, /) -> Array:
+    """The cube root, also of negative numbers."""
+    return apply("cbrt", x)
+
+
 def exp(x: ArrayLike, /) -> Array:
     """`e ** x`."""
     return apply("exp", x)

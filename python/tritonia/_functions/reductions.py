@@ -1,6 +1,8 @@
 """Reductions over axes, and what runs along one."""
 
-from .._native import Array, apply
+from typing import Any
+
+from .._native import Array, apply, apply_several
 from .hints import ArrayLike, Axes, DTypeLike, as_dtype
 
 
@@ -40,6 +42,20 @@ def mean(
     return apply("mean", x, axis, keepdims, as_dtype(dtype))
 
 
+def average(
+    x: ArrayLike,
+    /,
+    axis: Axes = None,
+    weights: "ArrayLike | None" = None,
+    *,
+    keepdims: bool = False,
+) -> Array:
+    """The mean, with `weights` in the shape of `x` or of the axes that are averaged."""
+    if weights is None:
+        return mean(x, axis, keepdims=keepdims)
+    return apply("average", x, axis, keepdims, weights)
+
+
 def var(
     x: ArrayLike,
     /,
@@ -74,6 +90,11 @@ def max(x: ArrayLike, /, axis: Axes = None, *, keepdims: bool = False) -> Array:
 def min(x: ArrayLike, /, axis: Axes = None, *, keepdims: bool = False) -> Array:
     """The smallest element, or NaN if there is one. Ties share the gradient."""
     return apply("min", x, axis, keepdims)
+
+
+def ptp(x: ArrayLike, /, axis: Axes = None, *, keepdims: bool = False) -> Array:
+    """The largest element less the smallest."""
+    return apply("ptp", x, axis, keepdims)
 
 
 def all(x: ArrayLike, /, axis: Axes = None, *, keepdims: bool = False) -> Array:
@@ -166,6 +187,17 @@ def diff(
 ) -> Array:
     """The differences between neighbours, taken `n` times."""
     return apply("diff", x, n, axis, prepend, append)
+
+
+def gradient(
+    x: ArrayLike, /, *spacings: ArrayLike, axis: Axes = None, edge_order: int = 1
+) -> Any:
+    """Central differences on an even grid: an array for one axis, and a tuple for several.
+
+    For exact derivatives of a function, see `grad`.
+    """
+    slopes = apply_several("gradient", x, axis, edge_order, *(spacings or [1.0]))
+    return slopes[0] if len(slopes) == 1 else tuple(slopes)
 
 
 def trapezoid(

@@ -52,12 +52,12 @@ fn arange(c: &Call) -> Result<Tensor> {
     c.typed(steps + c.cast(c.get(0), dtype)?, 3)
 }
 
-/// The length of a range. Where it is not empty, shape rules refuse the lengths that would make it
-/// negative, so it needs no condition.
+/// The length of a range. Shape rules refuse the lengths that would make it negative.
 pub(super) fn positions_between(start: &Dim, stop: &Dim, step: i64) -> Dim {
     let distance = (stop - start) * step.signum();
-    if current(&distance) <= 0 && !distance.is_at_least(&1.into()) {
-        return 0.into();
+    if current(&distance) <= 0 {
+        // A plan takes its free lengths to be at least 1, so this one must be fixed.
+        return distance.get().into();
     }
     match step.saturating_abs() {
         1 => distance,

@@ -19,6 +19,7 @@ pub(super) const OPERATIONS: Table = &[
     ("atan", One(|c| unary(c, Tensor::atan))),
     ("atan2", One(|c| binary(c, Kind::Float, |y, x| y.atan2(x)))),
     ("atanh", One(|c| unary(c, atanh))),
+    ("cbrt", One(|c| unary(c, cube_root))),
     ("cos", One(|c| unary(c, Tensor::cos))),
     ("cosh", One(|c| unary(c, Tensor::cosh))),
     ("deg2rad", One(|c| unary(c, |x| x * (PI / 180.0)))),
@@ -60,6 +61,13 @@ fn unary(c: &Call, f: fn(&Tensor) -> Tensor) -> Result<Tensor> {
 fn weight_gradient(c: &Call) -> Result<Tensor> {
     let x = c.operand(0, Kind::Float)?;
     Ok(x.weight_gradient(&c.cast(c.get(1), x.dtype())?))
+}
+
+/// A step of Newton's method removes the error that the rounded exponent brings.
+fn cube_root(x: &Tensor) -> Tensor {
+    let root = x.abs().pow(1.0 / 3.0) * x.sign();
+    let error = (&root - x / root.square()) / 3;
+    root - error.is_finite().select(&error, 0).stop_gradient()
 }
 
 fn power_of(base: f64, exponent: &Tensor) -> Tensor {

@@ -1,13 +1,12 @@
 //! Reductions. Each takes `x, axes, keepdims`, and then its own options.
 
-use tritonia_core::internal::current;
 use tritonia_core::{Axes, DType, Dim, Result, Tensor, bail, ensure};
 use tritonia_formulas::reversed;
 
 use super::Rule::One;
 use super::Table;
 use super::sequences::running_products;
-use super::shape::{merged, moved};
+use super::shape::{merged, moved, with_rank};
 use crate::Argument;
 use crate::call::Call;
 use crate::promotion::Kind;
@@ -17,6 +16,7 @@ pub(super) const OPERATIONS: Table = &[
     ("any", One(|c| reduce(c, c.mask(0)?, |x, axes| Ok(x.max_over(Axes::keep(axes)))))),
     ("argmax", One(|c| position_of_largest(c, Tensor::clone))),
     ("argmin", One(|c| position_of_largest(c, reversed))),
+    ("average", One(average)),
     ("count_nonzero", One(|c| reduce(c, c.mask(0)?, |x, axes| Ok(sum(x, axes))))),
     ("log_softmax", One(|c| normalised(c, Tensor::log_softmax))),
     ("logsumexp", One(|c| reduce(c, c.operand(0, Kind::Float)?, log_sum_exp))),
@@ -27,6 +27,14 @@ pub(super) const OPERATIONS: Table = &[
     ("nansum", One(|c| reduce(c, c.array(0)?, |x, axes| Ok(sum(&x.equal(x).select(x, 0), axes))))),
     ("norm", One(|c| norm(c, false))),
     ("prod", One(|c| reduce(c, accumulated(c, Kind::Integer)?, |x, axes| product(c, x, axes)))),
+    (
+        "ptp",
+        One(|c| {
+            reduce(c, c.operand(0, Kind::Integer)?, |x, axes| {
+                Ok(largest(x, axes)? - smallest(x, axes)?)
+            })
+        }),
+    ),
     ("softmax", One(|c| normalised(c, Tensor::softmax))),
     ("std", One(|c| Ok(variance(c)?.sqrt()))),
     ("sum", One(|c| reduce(c, accumulated(c, Kind::Integer)?, |x, axes| Ok(sum(x, axes))))),
@@ -64,6 +72,21 @@ fn mean(x: &Tensor, axes: &[isize]) -> Tensor {
     x.mean_over(Axes::keep(axes))
 }
 
+/// The fourth argument has weights in the shape of `x`, or of its axes in the order given.
+fn average(c: &Call) -> Result<Tensor> {
+    let [x, weights] = c.operands([0, 3], Kind::Float)?;
+    reduce(c, x, |x, axes| {
+        let every_axis = Vec::from_iter(0..x.rank() as isize);
+        let covered = if weights.rank() == x.rank() { &every_axis } else { axes };
+        let fit = weights.rank() == covered.len()
+            && weights.dims().iter().zip(covered).all(|(own, &axis)| own.matches(&x.dim(axis)));
+        ensure!(fit, Shape: "weights {:?} do not fit axes {axes:?} of {:?}", weights.dims(), x.dims());
+        let weights =
+            moved(&with_rank(&weights, x.rank()), &every_axis[x.rank() - covered.len()..], covered);
+        Ok(sum(&(x * &weights), axes) / sum(&weights, axes))
+    })
+}
+
 fn mean_of_numbers(x: &Tensor, axes: &[isize]) -> Result<Tensor> {
     let is_number = x.equal(x);
     Ok(sum(&is_number.select(x, 0), axes) / sum(&is_number, axes).cast(x.dtype()))
@@ -74,7 +97,8 @@ fn count(x: &Tensor, axes: &[isize]) -> Dim {
 }
 
 fn ensure_elements(x: &Tensor, axes: &[isize]) -> Result<()> {
-    ensure!(current(&count(x, axes)) > 0, Shape: "an axis of {:?} is empty", x.dims());
+    let has_elements = axes.iter().all(|&axis| x.dim(axis).is_at_least(&1.into()));
+    ensure!(has_elements, Shape: "an axis of {:?} is empty", x.dims());
     Ok(())
 }
 

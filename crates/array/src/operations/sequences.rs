@@ -1,10 +1,10 @@
 //! Running sums, differences, integrals and look-ups along one axis.
 
 use tritonia_core::internal::current;
-use tritonia_core::{DType, Dim, Pad, Result, Tensor, bail, ensure, scan};
+use tritonia_core::{DType, Pad, Result, Tensor, bail, compile, ensure, scan};
 use tritonia_formulas::along;
 
-use super::Rule::One;
+use super::Rule::{One, Several};
 use super::Table;
 use super::arithmetic::is_mask;
 use crate::call::Call;
@@ -14,6 +14,7 @@ pub(super) const OPERATIONS: Table = &[
     ("cumulative_prod", One(cumulative_product)),
     ("cumulative_sum", One(cumulative_sum)),
     ("diff", One(difference)),
+    ("gradient", Several(|c| compile(|| finite_differences(c)))),
     ("interp", One(interpolate)),
     ("searchsorted", One(search_sorted)),
     ("trapezoid", One(trapezoid)),
@@ -69,11 +70,35 @@ fn difference(c: &Call) -> Result<Tensor> {
     for _ in 0..order {
         let (earlier, later) = neighbours(&x, axis);
         x = if is_mask(&x) { later.not_equal(earlier) } else { later - earlier };
-        if current(&x.dim(axis)) == 0 && !x.dim(axis).is_at_least(&1.into()) {
-            return Ok(x.slice_by(axis, 0, 0, 1));
+        if current(&x.dim(axis)) == 0 {
+            return Ok(x.slice_by(axis, 0, x.dim(axis).get(), 1));
         }
     }
     Ok(x)
+}
+
+/// `x, axes, the order at the edges, one spacing or one for each axis...`
+fn finite_differences(c: &Call) -> Result<Vec<Tensor>> {
+    let (x, order) = (c.operand(0, Kind::Float)?, c.integer(2, 1)?);
+    let (axes, spacings) = (c.axes(1, x.rank())?, c.rest(3));
+    ensure!(order == 1 || order == 2, "the order at the edges is 1 or 2, not {order}");
+    let fit = spacings.len() == 1 || spacings.len() == axes.len();
+    ensure!(fit, Argument: "{} spacings do not fit {} axes", spacings.len(), axes.len());
+    let along_axis = |(&axis, spacing)| {
+        let (length, spacing) = (x.dim(axis), c.cast(spacing, x.dtype())?);
+        ensure!(spacing.rank() == 0, Shape: "a spacing must be one number, not {:?}", spacing.dims());
+        ensure!(current(&length) > order, Shape: "axis {axis} needs more than {order} points");
+        let first = |k: i64| x.slice_by(axis, k, 1, 1);
+        let last = |k: i64| x.slice_by(axis, &length - 1 - k, 1, 1);
+        let inwards = |point: &dyn Fn(i64) -> Tensor| match order {
+            1 => point(1) - point(0),
+            _ => point(1) * 2 - point(0) * 1.5 - point(2) * 0.5,
+        };
+        let inner = |start: i64| x.slice_by(axis, start, &length - 2, 1);
+        let parts = [inwards(&first), (inner(2) - inner(0)) * 0.5, -inwards(&last)];
+        Ok(Tensor::concat(&parts, axis) / spacing)
+    };
+    axes.iter().zip(spacings.iter().cycle()).map(along_axis).collect()
 }
 
 /// `y, x, the spacing if there is no x, axis`
@@ -93,11 +118,8 @@ fn trapezoid(c: &Call) -> Result<Tensor> {
 fn bisect(sorted: &Tensor, values: &Tensor, precedes: fn(&Tensor, &Tensor) -> Tensor) -> Tensor {
     let length = sorted.dim(0);
     let mut count = Tensor::zeros(values.dims(), DType::I64);
-    let mut steps = vec![];
-    while length.is_at_least(&Dim::from(1i64 << steps.len())) {
-        steps.push(1i64 << steps.len());
-    }
-    for step in steps.into_iter().rev() {
+    let halvings = usize::BITS - length.get().leading_zeros();
+    for step in (0..halvings).rev().map(|bit| 1i64 << bit) {
         let further = (&count + step).minimum(&length);
         count = precedes(&sorted.take(0, &(&further - 1)), values).select(further, count);
     }

@@ -191,8 +191,8 @@ fn counted_from_start(c: &Call, at: &Dim, length: &Dim) -> Dim {
 
 /// The start, the count and the step.
 ///
-/// An end beyond the axis is moved onto it, which the recording then relies on. An end within it
-/// needs no condition, since the shape rule refuses lengths at which the span does not exist.
+/// Only an end that is now beyond the axis gets a formula that clamps it. The others stay plain,
+/// since the shape rule refuses lengths at which the span does not exist.
 fn slice(
     c: &Call,
     [start, stop, step]: &[Option<Dim>; 3],
@@ -205,8 +205,8 @@ fn slice(
     let end = |given: &Option<Dim>, default: &Dim| {
         let Some(given) = given else { return default.clone() };
         match counted_from_start(c, given, length) {
-            at if current(&at) < current(&low) && low.is_at_least(&at) => low.clone(),
-            at if current(&at) > current(&high) && at.is_at_least(&high) => high.clone(),
+            at if current(&at) < current(&low) => at.max(&low),
+            at if current(&at) > current(&high) => at.min(&high),
             at => at,
         }
     };
