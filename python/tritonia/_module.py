@@ -8,7 +8,8 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from . import _export, _native, _tree
-from ._native import Array, apply
+from ._functions import astype
+from ._native import Array
 from ._overlay import Holder
 from ._tracing import as_array
 from ._tree import Leaf
@@ -41,11 +42,17 @@ class Module(Holder):
 
     def parameters(self) -> dict[str, Array]:
         """The arrays that train, by path."""
-        return {it.name: it.value for it in _tree.leaves(self) if it.role == "trainable"}
+        return {
+            it.name: it.value for it in _tree.leaves(self) if it.role == "trainable"
+        }
 
     def buffers(self) -> dict[str, Array]:
         """The arrays that never train, by path: running statistics, constants and indices."""
-        return {it.name: it.value for it in _tree.leaves(self) if it.role in ("buffer", "constant")}
+        return {
+            it.name: it.value
+            for it in _tree.leaves(self)
+            if it.role in ("buffer", "constant")
+        }
 
     def state(self) -> dict[str, Array]:
         """All arrays by path: parameters, frozen ones too, and buffers."""
@@ -69,8 +76,10 @@ class Module(Holder):
                 raise _unknown(KeyError, path, list(leaves.values()))
             old, given = leaves[path].value, as_array(value)
             if given.shape != old.shape:
-                raise ValueError(f"`{path}` has the shape {old.shape}, not {given.shape}")
-            new.append(apply("astype", given, old.dtype) if given.dtype != old.dtype else given)
+                raise ValueError(
+                    f"`{path}` has the shape {old.shape}, not {given.shape}"
+                )
+            new.append(astype(given, old.dtype) if given.dtype != old.dtype else given)
         _tree.assign(self, [leaves[path] for path in values], new)
         return self
 
@@ -90,7 +99,9 @@ class Module(Holder):
 
     def _change_roles(self, path: str, old: str, new: str) -> Self:
         leaves = _tree.leaves(self)
-        chosen = [it for it in leaves if not path or f"{it.name}.".startswith(f"{path}.")]
+        chosen = [
+            it for it in leaves if not path or f"{it.name}.".startswith(f"{path}.")
+        ]
         if path and not chosen:
             raise _unknown(ValueError, path, leaves)
         for leaf in chosen:
@@ -107,7 +118,9 @@ class Module(Holder):
     def train(self, mode: bool = True) -> Self:
         """Sets `training` for this module and all within it."""
         if not isinstance(mode, bool):
-            raise TypeError("`train` only sets the mode, and takes a bool: `tritonia.fit` trains")
+            raise TypeError(
+                "`train` only sets the mode, and takes a bool: `tritonia.fit` trains"
+            )
         for module in _tree.holders(self):
             if isinstance(module, Module):
                 module._training = mode
@@ -126,16 +139,18 @@ class Module(Holder):
             if isinstance(module, Module):
                 module._prepare_for(dtype)
         leaves = [leaf for leaf in _tree.leaves(self) if leaf.value.dtype.kind == "f"]
-        _tree.assign(self, leaves, [apply("astype", leaf.value, dtype) for leaf in leaves])
+        _tree.assign(self, leaves, [astype(leaf.value, dtype) for leaf in leaves])
         return self
 
     def _prepare_for(self, dtype: np.dtype[Any]) -> None:
         """Converts whatever else depends on the type."""
 
-    def save(self, path: str | os.PathLike[str], *examples: object, **options: Any) -> None:
+    def save(
+        self, path: str | os.PathLike[str], *examples: object, **options: Any
+    ) -> None:
         """Writes a model file, or ONNX under a name that ends in `.onnx`, that needs no Python to run.
 
-        `examples` has an array for each input. `options` are those of `tritonia.trace`.
+        `examples` has an array for each input. `options` are those of `Program.trace`.
         """
         _export.graph_of(self, self._training, examples, **options).save(path)
 
@@ -143,7 +158,9 @@ class Module(Holder):
         lines = [f"{type(self).__name__}("]
         for leaf in _tree.leaves(self):
             role = "" if leaf.role == "trainable" else f", {leaf.role}"
-            lines.append(f"    {leaf.name}: {leaf.value.dtype}{list(leaf.value.shape)}{role}")
+            lines.append(
+                f"    {leaf.name}: {leaf.value.dtype}{list(leaf.value.shape)}{role}"
+            )
         return "\n".join(lines) + ("\n)" if len(lines) > 1 else ")")
 
 

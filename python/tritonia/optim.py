@@ -10,11 +10,22 @@ from . import _export, _files, _native, _tree
 from ._derivatives import value_and_grad
 from ._jit import Compiled, jit
 from ._native import Array
+from ._overlay import Holder
 from ._tracing import as_array
 from ._tree import Leaf
 from .nn._layer import Choice, plain
 
-__all__ = ["BFGS", "LBFGS", "SGD", "Adagrad", "Adam", "AdamW", "Broyden", "Optimiser", "RMSprop"]
+__all__ = [
+    "BFGS",
+    "LBFGS",
+    "SGD",
+    "Adagrad",
+    "Adam",
+    "AdamW",
+    "Broyden",
+    "Optimiser",
+    "RMSprop",
+]
 
 
 class Options(TypedDict, total=False):
@@ -32,7 +43,9 @@ class Options(TypedDict, total=False):
     schedule: Choice | Sequence[Choice]
 
 
-def _evaluate(loss: Callable[..., Any], model: Any, args: Any, kwargs: Any) -> tuple[Any, ...]:
+def _evaluate(
+    loss: Callable[..., Any], model: Any, args: Any, kwargs: Any
+) -> tuple[Any, ...]:
     """The loss, the gradients of the floating-point parameters, and all that `loss` returns beside."""
 
     def split(model: Any) -> tuple[Any, Any]:
@@ -46,7 +59,7 @@ def _evaluate(loss: Callable[..., Any], model: Any, args: Any, kwargs: Any) -> t
 
 def _state(model: object) -> tuple[list[Leaf], list[tuple[str, object, str]]]:
     """The model's arrays, and their listing."""
-    leaves = _tree.leaves(model, numbers=not isinstance(model, _tree.Holder))
+    leaves = _tree.leaves(model, numbers=not isinstance(model, Holder))
     for n, leaf in enumerate(leaves):
         if not leaf.role:
             value = as_array(leaf.value)
@@ -56,11 +69,15 @@ def _state(model: object) -> tuple[list[Leaf], list[tuple[str, object, str]]]:
                 # A plain number would be compiled in.
                 _tree.assign(model, [leaf], [value])
     if not any(leaf.role == "trainable" for leaf in leaves):
-        raise ValueError("the model has no trainable parameters: those are tritonia's arrays of floats")
+        raise ValueError(
+            "the model has no trainable parameters: those are tritonia's arrays of floats"
+        )
     return leaves, _export.listing(leaves)
 
 
-def _take(model: object, leaves: Sequence[Leaf], values: Sequence[object], *roles: str) -> None:
+def _take(
+    model: object, leaves: Sequence[Leaf], values: Sequence[object], *roles: str
+) -> None:
     """Gives the model the values of its leaves with these roles."""
     chosen = [n for n, leaf in enumerate(leaves) if leaf.role in roles]
     _tree.assign(model, [leaves[n] for n in chosen], [values[n] for n in chosen])
@@ -77,17 +94,23 @@ class Optimiser:
         self._evaluate = jit(_evaluate)
         self._made: _native.Optimiser | None = None
         # A schedule may lack its length until a trainer gives it that of the run.
-        without_schedule = {key: it for key, it in self.settings.items() if key != "schedule"}
+        without_schedule = {
+            key: it for key, it in self.settings.items() if key != "schedule"
+        }
         self._seed = _native.Optimiser.draw_seed()
         _native.Optimiser(type(self).__name__, without_schedule, self._seed)
 
     @property
     def _own(self) -> _native.Optimiser:
         if self._made is None:
-            self._made = _native.Optimiser(type(self).__name__, self.settings, self._seed)
+            self._made = _native.Optimiser(
+                type(self).__name__, self.settings, self._seed
+            )
         return self._made
 
-    def step(self, model: Any, loss: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
+    def step(
+        self, model: Any, loss: Callable[..., Any], /, *args: Any, **kwargs: Any
+    ) -> Any:
         """Takes one step down `loss(model, *args, **kwargs)`, and gives the loss as a float.
 
         The loss and its gradient are compiled as by `jit`. If `loss` returns a tuple, its first item is
@@ -102,7 +125,13 @@ class Optimiser:
         def take(values: Sequence[object]) -> None:
             # A module that assigns its buffers may have replaced the containers of its arrays.
             now = {leaf.path: leaf for leaf in _state(model)[0]} if has_buffers else {}
-            _take(model, [now.get(it.path, it) for it in leaves], values, "trainable", "buffer")
+            _take(
+                model,
+                [now.get(it.path, it) for it in leaves],
+                values,
+                "trainable",
+                "buffer",
+            )
 
         def evaluate(values: list[Array]) -> Sequence[Array]:
             if isinstance(self, _LineSearch):
@@ -110,7 +139,10 @@ class Optimiser:
             result = self._evaluate(loss, model, args, kwargs)
             if has_buffers:
                 now = {leaf.path: leaf.value for leaf in _tree.leaves(model)}
-                values = [now.get(it.path, old) for it, old in zip(leaves, values, strict=True)]
+                values = [
+                    now.get(it.path, old)
+                    for it, old in zip(leaves, values, strict=True)
+                ]
             trials.append((result[0], *result[count:]))
             return (*result[:count], *values)
 
@@ -128,8 +160,15 @@ class Optimiser:
         given = {leaf.name: leaf.value for leaf in _tree.variables(gradients)}
         wanted = [leaf for leaf in leaves if leaf.role == "trainable"]
         if odd := given.keys() ^ {leaf.name for leaf in wanted}:
-            raise ValueError(f"the gradients do not match the trainable parameters at `{min(odd)}`")
-        _take(model, leaves, self._own.apply(listing, [given[it.name] for it in wanted]), "trainable")
+            raise ValueError(
+                f"the gradients do not match the trainable parameters at `{min(odd)}`"
+            )
+        _take(
+            model,
+            leaves,
+            self._own.apply(listing, [given[it.name] for it in wanted]),
+            "trainable",
+        )
 
     @property
     def learning_rate(self) -> float:
@@ -138,7 +177,11 @@ class Optimiser:
 
     @learning_rate.setter
     def learning_rate(self, rate: float) -> None:
-        _native.Optimiser(type(self).__name__, {"kind": self.settings.get("kind"), "learning_rate": rate}, 0)
+        _native.Optimiser(
+            type(self).__name__,
+            {"kind": self.settings.get("kind"), "learning_rate": rate},
+            0,
+        )
         self.settings["learning_rate"] = rate
         self._own.set_learning_rate(rate)
 
@@ -158,7 +201,14 @@ class Optimiser:
     def restore(self, path: str | os.PathLike[str], model: object) -> None:
         """Goes on from a checkpoint, with the same bits as a run that never stopped."""
         leaves, listing = _state(model)
-        _take(model, leaves, self._own.restore(listing, path), "trainable", "frozen", "buffer")
+        _take(
+            model,
+            leaves,
+            self._own.restore(listing, path),
+            "trainable",
+            "frozen",
+            "buffer",
+        )
 
     def __getstate__(self) -> dict[str, Any]:
         memory = self._made and _files.content(lambda path: self._own.save([], path))
@@ -171,14 +221,20 @@ class Optimiser:
             _files.read(state["memory"], lambda path: self._own.restore([], path))
 
     def __repr__(self) -> str:
-        options = (f"{key}={value!r}" for key, value in self.settings.items() if key != "kind")
+        options = (
+            f"{key}={value!r}" for key, value in self.settings.items() if key != "kind"
+        )
         return f"{type(self).__name__}({', '.join(options)})"
 
 
 class _Rule(Optimiser):
     def __init__(self, kind: str, learning_rate: float, **options: object) -> None:
-        if not _tree.is_array(learning_rate) and not isinstance(learning_rate, (int, float)):
-            raise TypeError("the first argument is the learning rate: the model goes to `step`")
+        if not _tree.is_array(learning_rate) and not isinstance(
+            learning_rate, (int, float)
+        ):
+            raise TypeError(
+                "the first argument is the learning rate: the model goes to `step`"
+            )
         super().__init__({"kind": kind, "learning_rate": learning_rate, **options})
 
 
@@ -192,7 +248,9 @@ class SGD(_Rule):
         nesterov: bool = False,
         **options: Unpack[Options],
     ) -> None:
-        super().__init__("sgd", learning_rate, momentum=momentum, nesterov=nesterov, **options)
+        super().__init__(
+            "sgd", learning_rate, momentum=momentum, nesterov=nesterov, **options
+        )
 
 
 class Adam(_Rule):
@@ -227,13 +285,25 @@ class RMSprop(_Rule):
         momentum: float = 0.0,
         **options: Unpack[Options],
     ) -> None:
-        super().__init__("rmsprop", learning_rate, alpha=alpha, epsilon=eps, momentum=momentum, **options)
+        super().__init__(
+            "rmsprop",
+            learning_rate,
+            alpha=alpha,
+            epsilon=eps,
+            momentum=momentum,
+            **options,
+        )
 
 
 class Adagrad(_Rule):
     """Adagrad."""
 
-    def __init__(self, learning_rate: float = 1e-2, eps: float = 1e-10, **options: Unpack[Options]) -> None:
+    def __init__(
+        self,
+        learning_rate: float = 1e-2,
+        eps: float = 1e-10,
+        **options: Unpack[Options],
+    ) -> None:
         super().__init__("adagrad", learning_rate, epsilon=eps, **options)
 
 
@@ -249,7 +319,9 @@ class _LineSearch(Optimiser):
         """Why the last step could not move, if it could not."""
         return self._own.stall()
 
-    def step(self, model: Any, loss: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
+    def step(
+        self, model: Any, loss: Callable[..., Any], /, *args: Any, **kwargs: Any
+    ) -> Any:
         """As `Optimiser.step`. It calls the compiled loss for each trial along the line."""
         # A step starts from the last one's loss and gradient, if the function is surely the same.
         before, self._objective = self._objective, None
@@ -266,7 +338,9 @@ class _LineSearch(Optimiser):
 def _are_same(first: _Inputs | None, second: _Inputs | None) -> bool:
     if first is None or second is None or first[0] is not second[0]:
         return False
-    return all(a is b or np.array_equal(a, b) for a, b in zip(first[1], second[1], strict=True))
+    return all(
+        a is b or np.array_equal(a, b) for a, b in zip(first[1], second[1], strict=True)
+    )
 
 
 class LBFGS(_LineSearch):

@@ -3,12 +3,17 @@
 mod argument;
 mod array;
 mod buffer;
+mod command;
 mod dim;
 mod error;
+mod frames;
 mod jit;
+mod job;
 mod layer;
 mod optimiser;
+mod predict;
 mod program;
+mod progress;
 mod random;
 mod scope;
 mod state;
@@ -27,11 +32,15 @@ mod _native {
     #[pymodule_export]
     use super::dim::Length;
     #[pymodule_export]
+    use super::frames::Frame;
+    #[pymodule_export]
     use super::jit::{Dispatcher, Entry, Trace};
     #[pymodule_export]
     use super::layer::{Layer, initialise, loss, segments};
     #[pymodule_export]
     use super::optimiser::Optimiser;
+    #[pymodule_export]
+    use super::predict::{inspect, predict, read_array};
     #[pymodule_export]
     use super::program::{Graph, mode};
     #[pymodule_export]
@@ -45,6 +54,8 @@ mod _native {
         Derivatives, Pullback, checkpoint, compile, custom_jvp, grad, grad_of, jacobian, jvp,
         profile, release_memory, rollout, scan, threads, vjp, vmap, with_threads,
     };
+    #[pymodule_export]
+    use super::{command::command, job::Job, job::Report, progress::Controls};
 
     #[pymodule_export]
     const VERSION: &str = env!("CARGO_PKG_VERSION");

@@ -5,14 +5,16 @@ mod settings;
 use std::path::Path;
 
 use settings::DesignSettings;
-use tritonia_core::{Error, Result, Tensor, bail, ensure};
+use tritonia_core::{DType, Error, Result, Tensor, bail, ensure};
 use tritonia_learn::loss::Loss;
 use tritonia_learn::nn::Summary;
 use tritonia_learn::optim::Optimiser;
 use tritonia_learn::train::InverseDesign;
+use tritonia_models::Input;
 
-use crate::results::{Destination, Metrics, Reached, Report, driven};
+use crate::results::{Destination, Metrics, Reached, Report, Trained, driven};
 use crate::settings::{Common, Length, Loaded, Section, Span, Stage, WeightedLoss};
+use crate::sources::Examples;
 
 /// A job with a table `[inverse_design]`.
 pub struct SearchSettings {
@@ -33,6 +35,15 @@ pub fn read(job: &Section, folder: &Path) -> Result<SearchSettings> {
         );
     }
     Ok(SearchSettings { common, design })
+}
+
+/// The first guess and the further inputs, as matrices at least.
+pub fn examples(job: &Section, folder: &Path, dtype: DType) -> Result<Examples> {
+    let design = job.section("inverse_design", |table| DesignSettings::read(table, folder))?;
+    let all = [&design.start].into_iter().chain(&design.fixed_inputs);
+    let inputs = all.map(|values| values.tensor(dtype, 2)).collect::<Result<Vec<_>>>()?;
+    let signature = inputs.iter().enumerate().map(|(n, x)| Input::like(format!("input_{n}"), x));
+    Ok(Examples { signature: signature.collect(), inputs, targets: Vec::new() })
 }
 
 fn optimiser(stage: &Stage) -> Result<Optimiser> {
@@ -65,6 +76,7 @@ pub fn run(job: &SearchSettings, destination: &mut Destination) -> Result<Reache
         .map(|(bound, open)| {
             bound.as_ref().map_or(Ok(Tensor::scalar(open, dtype)), |bound| bound.tensor(dtype, 0))
         });
+    destination.snapshots.begin(&program, Trained::Nothing);
     if destination.dry_run {
         return Ok(Reached::Summary(Summary::of(&program).to_string()));
     }

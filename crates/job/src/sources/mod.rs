@@ -1,7 +1,9 @@
 //! The arrays that a job reads, from files or from memory, and what a model keeps of their reading.
 
 mod batches;
+mod examples;
 mod frames;
+mod memory_table;
 mod names;
 mod notes;
 mod origin;
@@ -12,7 +14,9 @@ mod settings;
 mod tables;
 
 pub use batches::{batches, economical_batch};
+pub use examples::Examples;
 pub use frames::FrameOrigin;
+pub use memory_table::{MemoryTable, as_words};
 pub use notes::{DataNotes, EdgeList, GraphNotes};
 pub use origin::Origin;
 pub use picks::Picks;
