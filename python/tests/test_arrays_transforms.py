@@ -143,7 +143,7 @@ def test_one_trace_serves_other_batch_sizes(f):
 @pytest.mark.parametrize("f", [*FREE, lambda xp, x: x[:10], lambda xp, x: x[-10:]])
 def test_a_saved_function_takes_other_batch_sizes(f, suffix, tmp_path):
     rng, path = np.random.default_rng(0), tmp_path / f"f{suffix}"
-    tt.trace(lambda x: f(tt, x), rng.normal(size=(8, 4))).save(path)
+    tt.Program.trace(lambda x: f(tt, x), rng.normal(size=(8, 4))).save(path)
     x = rng.normal(size=(13, 4))
     assert_same(tt.load(path)(x), f(np, x))
 
