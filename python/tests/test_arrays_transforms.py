@@ -24,7 +24,7 @@ def two_orders(library, xp, call, operands):
         given = dict(enumerate(operands)) | dict(zip(places, varied))
         results = call(xp, *given.values())
         results = results if isinstance(results, list | tuple) else [results]
-        return sum(xp.sum(xp.sin(y.ravel() * 0.3 + xp.arange(y.size))) for y in results)
+        return sum(xp.sum(xp.arctan(y.ravel() + xp.sin(xp.arange(y.size)))) for y in results)
 
     point = [operands[at] for at in places]
     both = library.jit(lambda x, v: library.jvp(library.grad(number), (x,), (v,)))
