@@ -95,13 +95,19 @@ def test_names_of_the_array_api():
     assert_same(x.mT, MATRIX.T)
     assert_same(tt.unstack(x, axis=1), list(MATRIX.T))
     assert_same(tt.vecdot(x, x, axis=0), (MATRIX**2).sum(0))
-    assert_same(tt.cumulative_sum(x[1], include_initial=True), np.array([0.0, 3, 7, 12]))
-    assert_same(tt.cumulative_prod(x[1], include_initial=True), np.array([1.0, 3, 12, 60]))
+    assert_same(
+        tt.cumulative_sum(x[1], include_initial=True), np.array([0.0, 3, 7, 12])
+    )
+    assert_same(
+        tt.cumulative_prod(x[1], include_initial=True), np.array([1.0, 3, 12, 60])
+    )
     assert_same(tt.var(x, correction=1), MATRIX.var(ddof=1))
     assert_same(tt.linalg.vector_norm(x, ord=1), 15.0)
     assert_same(tt.linalg.matrix_norm(x[None], ord=tt.inf), np.array([12.0]))
     assert tt.result_type(x.astype(tt.float32), tt.int64) == tt.finfo(x).dtype
-    assert tt.isdtype(x.dtype, ("bool", "real floating")) and not tt.can_cast(x, tt.float32)
+    assert tt.isdtype(x.dtype, ("bool", "real floating")) and not tt.can_cast(
+        x, tt.float32
+    )
     assert tt.allclose(x, MATRIX + 1e-9) and not tt.array_equal(x, x[0])
 
 
@@ -120,7 +126,8 @@ def test_composed_functions_are_accurate_at_the_extremes(dtype):
             "arcsin",
             "arccos",
             "log2",
-            "log10", "cbrt",
+            "log10",
+            "cbrt",
         ]:
             np.testing.assert_allclose(
                 getattr(tt, name)(x), getattr(np, name)(x), 8 * limits.eps

@@ -24,7 +24,9 @@ def two_orders(library, xp, call, operands):
         given = dict(enumerate(operands)) | dict(zip(places, varied))
         results = call(xp, *given.values())
         results = results if isinstance(results, list | tuple) else [results]
-        return sum(xp.sum(xp.arctan(y.ravel() + xp.sin(xp.arange(y.size)))) for y in results)
+        return sum(
+            xp.sum(xp.arctan(y.ravel() + xp.sin(xp.arange(y.size)))) for y in results
+        )
 
     point = [operands[at] for at in places]
     both = library.jit(lambda x, v: library.jvp(library.grad(number), (x,), (v,)))
@@ -162,6 +164,12 @@ def test_updates_keep_the_batch_free_and_its_rows_apart():
     assert_same(
         tt.derivatives(lambda x: f(x)[:, 0], tt.asarray(x)).partial(1), 2 * x[:, 1]
     )
+
+
+def test_a_compiled_update_takes_any_number_of_indices():
+    mark = tt.jit(lambda x, at: x.at[at].set(1.0))
+    assert mark(tt.zeros(3), tt.asarray([0, -1])).tolist() == [1, 0, 1]
+    assert mark(tt.zeros(3), tt.arange(0)).tolist() == [0, 0, 0]
 
 
 def test_a_list_may_hold_traced_arrays():

@@ -1,6 +1,6 @@
 //! A copy of an array in which the elements that an index picks have changed.
 
-use tritonia_core::{DType, Dim, Result, Tensor, ensure};
+use tritonia_core::{DType, Dim, Pad, Result, Tensor, ensure};
 use tritonia_formulas::{along, reversed};
 
 use super::selection::{Item, Selection, View, ensure_covers};
@@ -101,9 +101,6 @@ fn put_back(whole: &Tensor, view: &View, part: &Tensor) -> Tensor {
 /// Combines each slice of `values` along `axis` with the slice of `x` at its index.
 fn scattered(x: &Tensor, axis: isize, indices: &Tensor, values: &Tensor, how: Update) -> Tensor {
     let length = x.dim(axis);
-    if indices.dim(0).is(0) {
-        return x.clone();
-    }
     if is_mask(x) {
         let (x, values) = (x.cast(DType::I64), values.cast(DType::I64));
         return scattered(&x, axis, indices, &values, how).cast(DType::Bool);
@@ -117,7 +114,9 @@ fn scattered(x: &Tensor, axis: isize, indices: &Tensor, values: &Tensor, how: Up
         Update::Set | Update::Multiply => {
             let last = Tensor::arange(indices.dim(0), DType::I64).scatter_max(0, indices, &length);
             let is_picked = along(&last.greater_equal(0), axis as usize, x.rank());
-            is_picked.select(how.combine(x, &values.take(axis, &last.maximum(0))), x)
+            // The other positions read a slice of zeros, which exists even if there are no values.
+            let winners = values.pad(axis, (1, 0), Pad::ZERO).take(axis, &(last + 1).maximum(0));
+            is_picked.select(how.combine(x, &winners), x)
         }
     }
 }
