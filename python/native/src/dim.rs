@@ -82,6 +82,18 @@ impl Length {
         self.read() as f64
     }
 
+    /// Without this, NumPy would make an array of objects.
+    #[pyo3(signature = (dtype = None, copy = None))]
+    fn __array__<'py>(
+        &self,
+        py: Python<'py>,
+        dtype: Option<Number<'py>>,
+        copy: Option<bool>,
+    ) -> PyResult<Number<'py>> {
+        let _ = copy;
+        py.import("numpy")?.call_method1("array", (self.read(), dtype))
+    }
+
     fn __bool__(&self) -> bool {
         self.0.is_at_least(&1.into()) || self.read() != 0
     }

@@ -43,7 +43,9 @@ def convert(
         elif evaluated.updated:
             updated = evaluated
         axes = inference.axis_names()
-    trains = {name: it.requires_grad for name, it in module.named_parameters()}
+    roles = dict.fromkeys(state, "buffer")
+    for name, parameter in module.named_parameters():
+        roles[name] = "trainable" if parameter.requires_grad else "frozen"
     try:
         graph = _native.import_module(
             evaluated.without_updates,
@@ -53,7 +55,10 @@ def convert(
                 for it, own in zip(inputs, axes, strict=True)
             ],
             outputs,
-            [(n, as_real(t).numpy(), trains.get(n)) for n, t in state.items()],
+            [
+                (n, _native.Array(as_real(t).numpy()), roles[n])
+                for n, t in state.items()
+            ],
         )
     except ValueError as error:
         raise ValueError(f"cannot import {type(module).__name__}: {error}") from None

@@ -2,19 +2,12 @@
 
 use tritonia_core::{DType, Tensor};
 
-use super::elementwise::binary;
-use crate::onnx::import::interpreter::OperatorTable;
-use crate::onnx::import::interpreter::Rule::One;
-
-pub(super) const OPERATORS: OperatorTable =
-    &[("Mod", One(|n| binary(n, if n.flag("fmod")? { remainder } else { modulo })))];
-
 /// Rounds of long division. Each removes 52 bits of the quotient, and that of two f32 has at most
 /// 277.
 const DIVISIONS: usize = 6;
 
 /// With the sign of `a`. It is NaN where `a / b` is beyond what the divisions cover, about 1e94.
-fn remainder(a: &Tensor, b: &Tensor) -> Tensor {
+pub fn remainder(a: &Tensor, b: &Tensor) -> Tensor {
     if !a.dtype().is_float() {
         return a - a / b * b;
     }
@@ -46,7 +39,7 @@ fn halves(x: &Tensor) -> (Tensor, Tensor) {
 }
 
 /// With the sign of `b`.
-pub(super) fn modulo(a: &Tensor, b: &Tensor) -> Tensor {
+pub fn modulo(a: &Tensor, b: &Tensor) -> Tensor {
     let rest = remainder(a, b);
     (rest.sign() * b.sign()).less(0).select(&rest + b, &rest)
 }
