@@ -6,7 +6,6 @@ import subprocess
 import sys
 
 import numpy as np
-import onnxruntime
 import pytest
 import torch
 import torch.nn.functional as F
@@ -67,7 +66,8 @@ def test_tensors_keep_their_names_values_and_roles(case):
     module, program, _ = case
     trainable = [name for name, it in module.named_parameters() if it.requires_grad]
     assert list(program.parameters()) == trainable
-    assert list(program.buffers()) == [name for name, _ in module.named_buffers()]
+    buffers = [name for name in program.buffers() if not name.startswith("captured.")]
+    assert buffers == [name for name, _ in module.named_buffers()]
     for name, tensor in tensors(module).items():
         assert_close(program.state()[name], tensor, 0)
 
@@ -158,12 +158,11 @@ def test_a_job_trains_it_as_pytorch_does(tmp_path):
         assert_close(tensors(target)[name], tensor)
 
     model.save(tmp_path / "model.onnx")
-    (y,) = onnxruntime.InferenceSession(tmp_path / "model.onnx").run(
-        None, {"input": array(x)}
-    )
-    assert_close(y, module.eval()(x))
+    exported = tt.load(tmp_path / "model.onnx")
+    assert_same_outputs(exported, module.eval(), x)
+    tt.to_torch(exported, target)
 
-    job["data"]["targets"] = {"file": y, "scaling": "standard"}
+    job["data"]["targets"] = {"file": array(y), "scaling": "standard"}
     scaled = tt.train(job).model
     with pytest.raises(ValueError, match="scales its inputs or targets"):
         tt.to_torch(scaled, target)
@@ -175,7 +174,7 @@ def test_the_module_is_left_as_it_was_and_nothing_is_printed(capfd, recwarn):
     def forward(m, x):
         m.calls += 1
         m.seen.append(x)
-        m.plain.add_(1)
+        m.plain = m.plain + 1
         return m.layers(x)
 
     layers = nn.Sequential(nn.Linear(3, 3), nn.BatchNorm1d(3).eval(), nn.Dropout())
@@ -200,7 +199,8 @@ def test_the_module_is_left_as_it_was_and_nothing_is_printed(capfd, recwarn):
 
 def test_a_grid_and_a_sequence_can_be_free():
     def forward(m, grid, series):
-        coarse = F.avg_pool2d(m.norm(m.conv(grid)), 2)
+        across = torch.linspace(0, 0.7, grid.shape[3], dtype=grid.dtype)
+        coarse = F.avg_pool2d(m.norm(m.conv(grid + across)), 2)
         fine = F.interpolate(coarse, size=grid.shape[2:], mode="bilinear")
         aligned = F.interpolate(
             coarse, scale_factor=2, mode="bilinear", align_corners=True

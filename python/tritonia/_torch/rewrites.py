@@ -93,7 +93,7 @@ def attention(
         key, value = (it.repeat_interleave(group, -3) for it in (key, value))
     scores = (query * (query.shape[-1] ** -0.5 if scale is None else scale)) @ key.mT
     if is_causal:
-        rows, columns = (torch.arange(length) for length in scores.shape[-2:])
+        rows, columns = (arange(length) for length in scores.shape[-2:])
         scores = scores.masked_fill(rows.unsqueeze(1) < columns, -math.inf)
     if attn_mask is None:
         return _dropped(scores.softmax(-1), dropout_p) @ value
@@ -128,6 +128,27 @@ def power_of_number(base: float, x: Tensor) -> Tensor:
     return torch.scalar_tensor(base, dtype=torch.result_type(base, x)) ** x
 
 
+def arange(*bounds: Any, dtype: torch.dtype | None = None, **_: object) -> Tensor:
+    """Counts in int64 where it can, since only then may the count be free."""
+    if any(isinstance(bound, float | torch.SymFloat) for bound in bounds):
+        return torch.arange(*bounds, dtype=dtype)
+    return torch.arange(*bounds, dtype=torch.int64).to(dtype or torch.int64)
+
+
+def linspace(
+    start: float,
+    end: float,
+    steps: int,
+    *,
+    dtype: torch.dtype | None = None,
+    **_: object,
+) -> Tensor:
+    places = arange(steps, dtype=torch.float64)
+    fractions = places / places.new_full((), steps - 1).clamp(min=1)
+    points = start * (1 - fractions) + end * fractions
+    return points.to(dtype or torch.get_default_dtype())
+
+
 def distances(a: Tensor, b: Tensor, p: float = 2.0, *_: object) -> Tensor:
     """As in PyTorch, a distance of 0 has a gradient of 0."""
     gaps = (a.unsqueeze(-2) - b.unsqueeze(-3)).abs()
@@ -146,7 +167,7 @@ def _upsampling(nearest: bool) -> Callable[..., Tensor]:
         for number, axis in enumerate(range(2, x.ndim)):
             old, factor = x.shape[axis], factors and factors[number]
             new = sizes[number] if sizes else _scaled(old, factor)
-            places = torch.arange(new).to(x.dtype)
+            places = arange(new, dtype=x.dtype)
             start, end = (
                 x.new_full((), length - align_corners) for length in (old, new)
             )
@@ -191,6 +212,10 @@ _REPLACEMENTS: dict[object, Callable[..., Any]] = {
     aten.leaky_relu_.default: leaky_relu_,
     aten.masked_fill.Scalar: masked_fill,
     aten.pow.Scalar: power_of_number,
+    aten.arange.default: arange,
+    aten.arange.start: arange,
+    aten.arange.start_step: arange,
+    aten.linspace.default: linspace,
     aten.cdist.default: distances,
 }
 _ON_FREE_GRIDS: dict[object, Callable[..., Any]] = {
