@@ -1,13 +1,14 @@
 """Trains a potential for copper on ASE's EMT, relaxes a vacancy, and runs dynamics."""
 
 import numpy as np
-import tritonia as tt
 from ase import Atoms, units
 from ase.build import bulk
 from ase.calculators.emt import EMT
 from ase.filters import FrechetCellFilter
 from ase.md import VelocityVerlet
 from ase.optimize import BFGS
+
+import tritonia as tt
 from tritonia.ase import Calculator
 
 rng = np.random.default_rng(0)

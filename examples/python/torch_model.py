@@ -2,8 +2,9 @@
 
 import numpy as np
 import torch
-import tritonia as tt
 from torch import nn
+
+import tritonia as tt
 
 
 class Surrogate(nn.Module):

@@ -250,7 +250,7 @@ def test_bad_arguments_are_refused(path, run, tmp_path):
     with pytest.raises(FileNotFoundError):
         Calculator(tmp_path / "absent.safetensors")
     with pytest.raises(ValueError, match="not an interatomic potential"):
-        Calculator(tt.trace(tt.nn.Linear(2, 1), np.ones((2, 2), np.float32)))
+        Calculator(tt.Program.trace(tt.nn.Linear(2, 1), np.ones((2, 2), np.float32)))
     with pytest.raises(TypeError, match=r"run\.model"):
         Calculator(run)
     calculator = Calculator(path)

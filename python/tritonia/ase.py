@@ -39,7 +39,6 @@ class Calculator(calculator.Calculator):
         "stress",
         "stresses",
     ]
-    ignored_changes = {"initial_charges", "initial_magmoms"}  # noqa: RUF012
 
     def __init__(
         self,
@@ -81,6 +80,15 @@ class Calculator(calculator.Calculator):
             self._use_skin(parameters["skin"])
         changed: dict[str, Any] = super().set(**parameters)
         return changed
+
+    def check_state(self, atoms: Atoms, tol: float = 0.0) -> list[str]:
+        """What differs at all from the last atoms. ASE's check costs a small step's time."""
+        return [
+            name
+            for name in ("positions", "numbers", "cell", "pbc")
+            if self.atoms is None
+            or not np.array_equal(getattr(self.atoms, name), getattr(atoms, name))
+        ]
 
     def calculate(
         self,

@@ -4,19 +4,16 @@ use std::mem;
 
 use pyo3::prelude::*;
 use tritonia::Tensor;
-use tritonia::physics::atoms::{self, Cell, Structure, VerletList};
+use tritonia::physics::atoms::{self, Cell, Evaluator, Structure};
 use tritonia_core::bail;
 
 use crate::array::{Array, values_of};
-use crate::error::{detached, guarded};
+use crate::error::detached;
 use crate::program::Graph;
 
 /// A potential with the neighbour list of the last structure that it saw.
 #[pyclass(module = "tritonia._native")]
-pub struct Potential {
-    potential: atoms::Potential,
-    list: VerletList,
-}
+pub struct Potential(Evaluator);
 
 /// The atoms' energies, the forces, the stress and the atoms' stresses.
 type Results = (Array, Array, Option<Array>, Option<Array>);
@@ -25,25 +22,25 @@ type Results = (Array, Array, Option<Array>, Option<Array>);
 impl Potential {
     #[new]
     fn new(py: Python<'_>, graph: &Graph, skin: f64) -> PyResult<Self> {
-        guarded(py, || match atoms::Potential::from_program(&graph.0)? {
-            Some(potential) => Ok(Self { potential, list: VerletList::new(skin)? }),
+        detached(py, || match atoms::Potential::from_program(&graph.0)? {
+            Some(potential) => Evaluator::new(potential, skin).map(Self),
             None => bail!("the model is not an interatomic potential"),
         })
     }
 
     #[getter]
     fn cutoff(&self) -> f64 {
-        self.potential.cutoff()
+        self.0.potential().cutoff()
     }
 
     #[getter]
     fn elements(&self) -> Vec<usize> {
-        self.potential.elements()
+        self.0.potential().elements()
     }
 
     #[getter]
     fn searches(&self) -> usize {
-        self.list.searches()
+        self.0.searches()
     }
 
     fn evaluate(
@@ -55,16 +52,13 @@ impl Potential {
         atom_stresses: bool,
     ) -> PyResult<Results> {
         let (py, numbers, positions) = (slf.py(), values_of(numbers)?, values_of(positions)?);
-        // The list is taken out while the GIL is released, so another thread, or a forked child,
-        // finds an empty one and never waits.
-        let (potential, mut list) = {
-            let own = &mut *slf.borrow_mut();
-            let empty = guarded(py, || VerletList::new(own.list.skin()))?;
-            (own.potential.clone(), mem::replace(&mut own.list, empty))
-        };
+        // It is taken out while the GIL is released, so another thread, or a forked child, finds a
+        // fresh one and never waits.
+        let fresh = slf.borrow().0.fresh();
+        let mut evaluator = mem::replace(&mut slf.borrow_mut().0, fresh);
         let results = detached(py, || {
             let structure = structure(&numbers, &positions)?.with_cell(Cell::new(cell, periodic)?);
-            let found = potential.evaluate_with(&structure, &mut list, atom_stresses)?;
+            let found = evaluator.evaluate(&structure, atom_stresses)?;
             let stresses = found
                 .atom_stresses()
                 .map(|all| Tensor::matrix(all.as_flattened()).reshape([all.len(), 3, 3]));
@@ -75,7 +69,7 @@ impl Potential {
                 stresses.map(Array::new),
             ))
         });
-        slf.borrow_mut().list = list;
+        slf.borrow_mut().0 = evaluator;
         results
     }
 }

@@ -49,7 +49,7 @@ def convert(
     try:
         graph = _native.import_module(
             evaluated.without_updates,
-            updated and (updated.with_updates, updated.updated),
+            (updated.with_updates, updated.updated) if updated else None,
             [
                 (it.name, it.example.numpy(), own)
                 for it, own in zip(inputs, axes, strict=True)

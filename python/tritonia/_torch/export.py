@@ -23,6 +23,8 @@ _OPSET = 20
 class Functional(nn.Module):
     """Takes inputs and state, and gives the outputs and then the new buffers."""
 
+    module: nn.Module
+
     def __init__(
         self, module: nn.Module, state: Mapping[str, Tensor], training: bool
     ) -> None:
@@ -49,10 +51,8 @@ class Functional(nn.Module):
         state |= {name: state[name].clone() for name in self.buffer_names}
         with traceable(self.module):
             outputs = self._call(inputs, state)
-        return [
-            as_real(it)
-            for it in (*outputs.values(), *map(state.get, self.buffer_names))
-        ]
+        buffers = [state[name] for name in self.buffer_names]
+        return [as_real(it) for it in (*outputs.values(), *buffers)]
 
     def _call(
         self, inputs: Sequence[Tensor], state: dict[str, Tensor]

@@ -5,7 +5,9 @@ from collections.abc import Callable, Sequence
 from fractions import Fraction
 from typing import Any
 
+import numpy as np
 import torch
+from onnx import numpy_helper
 from onnxscript import ir
 from onnxscript import opset20 as op
 from torch import Tensor, fx
@@ -134,20 +136,6 @@ def arange(*bounds: Any, dtype: torch.dtype | None = None, **_: object) -> Tenso
     return torch.arange(*bounds, dtype=torch.int64).to(dtype or torch.int64)
 
 
-def linspace(
-    start: float,
-    end: float,
-    steps: int,
-    *,
-    dtype: torch.dtype | None = None,
-    **_: object,
-) -> Tensor:
-    places = arange(steps, dtype=torch.float64)
-    fractions = places / places.new_full((), steps - 1).clamp(min=1)
-    points = start * (1 - fractions) + end * fractions
-    return points.to(dtype or torch.get_default_dtype())
-
-
 def distances(a: Tensor, b: Tensor, p: float = 2.0, *_: object) -> Tensor:
     """As in PyTorch, a distance of 0 has a gradient of 0."""
     gaps = (a.unsqueeze(-2) - b.unsqueeze(-3)).abs()
@@ -162,9 +150,9 @@ def _upsampling(nearest: bool) -> Callable[..., Tensor]:
     """By gathering along each axis, since `Resize` needs its lengths as numbers."""
 
     def upsample(x: Tensor, sizes: Sequence[int] | None, *options: Any) -> Tensor:
-        align_corners, factors = (False, *options) if nearest else options
+        align_corners, factors = not nearest and options[0], options[-1]
         for number, axis in enumerate(range(2, x.ndim)):
-            old, factor = x.shape[axis], factors and factors[number]
+            old, factor = x.shape[axis], factors[number] if factors else None
             new = sizes[number] if sizes else _scaled(old, factor)
             places = arange(new, dtype=x.dtype)
             start, end = (
@@ -214,7 +202,6 @@ _REPLACEMENTS: dict[object, Callable[..., Any]] = {
     aten.arange.default: arange,
     aten.arange.start: arange,
     aten.arange.start_step: arange,
-    aten.linspace.default: linspace,
     aten.cdist.default: distances,
 }
 _ON_FREE_GRIDS: dict[object, Callable[..., Any]] = {
@@ -270,7 +257,7 @@ def _without_gradient(results: Sequence[object], number: int) -> Any:
 def _scalar(value: Any, dtype: int = ir.DataType.FLOAT, **_: object) -> Any:
     """The exporter's passes through float32."""
     if isinstance(value, float):
-        value = op.Constant(value=ir.tensor(value, dtype=ir.DataType.DOUBLE))
+        value = op.Constant(value=numpy_helper.from_array(np.array(value)))
     return op.Cast(value, to=ir.DataType.FLOAT if dtype in (None, -1) else dtype)
 
 

@@ -70,7 +70,7 @@ def _tensor(example: object, dtypes: set[torch.dtype]) -> Tensor:
         raise TypeError("an input cannot be complex: pass its real and imaginary parts")
     tensor = plain_copy(example)
     if tensor.is_floating_point() and dtypes and tensor.dtype not in dtypes:
-        return tensor.to(*dtypes)
+        return tensor.to(next(iter(dtypes)))
     return tensor
 
 

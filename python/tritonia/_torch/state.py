@@ -19,7 +19,7 @@ def named_tensors(module: nn.Module) -> dict[str, Tensor]:
         raise TypeError(f"expected a torch.nn.Module, not {type(module).__name__}")
     tensors = dict(module.named_parameters()) | dict(module.named_buffers())
     for name, tensor in tensors.items():
-        if isinstance(tensor, nn.parameter.UninitializedTensorMixin) or tensor.is_meta:
+        if nn.parameter.is_lazy(tensor) or tensor.is_meta:
             raise ValueError(f"`{name}` has no values yet: initialise the module first")
     return tensors
 

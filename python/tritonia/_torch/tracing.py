@@ -10,6 +10,7 @@ from torch import Tensor, nn
 from torch.overrides import TorchFunctionMode
 
 from . import recurrent
+from .rewrites import arange
 
 
 @contextmanager
@@ -45,6 +46,21 @@ def _is_causal(
     return is_causal is True
 
 
+def _linspace(
+    start: float,
+    end: float,
+    steps: int,
+    *,
+    dtype: torch.dtype | None = None,
+    **_: object,
+) -> Tensor:
+    """PyTorch's own would fix the number of steps."""
+    places = arange(steps, dtype=torch.float64)
+    fractions = places / places.new_full((), steps - 1).clamp(min=1)
+    points = start * (1 - fractions) + end * fractions
+    return points.to(dtype or torch.get_default_dtype())
+
+
 class _Interception(TorchFunctionMode):
     """Takes over the calls that cannot be rewritten once they are traced."""
 
@@ -59,6 +75,8 @@ class _Interception(TorchFunctionMode):
             raise NotImplementedError(
                 "`forward` takes a derivative: import the network alone, and use `tt.grad`"
             )
+        if func is torch.linspace:
+            func = _linspace
         if getattr(func, "__self__", None) is Tensor.data and len(args) == 1:
             return args[0].detach()
         return recurrent.as_nodes(func, args) or func(*args, **(kwargs or {}))

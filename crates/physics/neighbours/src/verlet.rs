@@ -33,9 +33,9 @@ impl VerletList {
         Ok(Self { skin, searches: 0, last: None })
     }
 
-    /// How far beyond the cut-off it searches.
-    pub fn skin(&self) -> f64 {
-        self.skin
+    /// An empty list with the same skin.
+    pub fn emptied(&self) -> Self {
+        Self { skin: self.skin, searches: 0, last: None }
     }
 
     /// How often it has searched.

@@ -43,9 +43,9 @@ pub use labels::{Census, Quantity, check_stresses};
 pub use networks::{Architecture, Envelope, Painn, RadialBasis, SchNet};
 pub use objective::Objective;
 pub use offsets::isolated as isolated_energies;
+#[doc(hidden)]
+pub use potential::Evaluator;
 pub use potential::{Potential, Prediction};
 pub use structure::Structure;
-#[doc(hidden)]
-pub use tritonia_neighbours::VerletList;
 #[doc(inline)]
 pub use tritonia_neighbours::{Cell, Neighbours};

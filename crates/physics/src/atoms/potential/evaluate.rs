@@ -6,7 +6,7 @@ use tritonia_neighbours::vector::{Vector, scaled};
 
 use super::Potential;
 use crate::atoms::dataset::graph_inputs;
-use crate::atoms::{Domain, Structure, VerletList};
+use crate::atoms::{Cell, Domain, Structure};
 
 /// Energies, forces and stress.
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -19,6 +19,34 @@ pub struct Prediction {
 }
 
 impl Prediction {
+    /// From the values of [`Potential::results`].
+    pub(super) fn read(results: &[Tensor]) -> Result<Self> {
+        let [virial, energies, forces] = [0, 1, 2].map(|number| results[number].to_vec::<f64>());
+        let (virial, atom_energies, forces) = (virial?, energies?, forces?);
+        ensure!(
+            atom_energies.iter().chain(&forces).chain(&virial).all(|value| value.is_finite()),
+            NotFinite: "the potential gives an energy or a force that is not finite"
+        );
+        let matrices = |values: &[f64]| values.as_chunks().0.as_chunks().0.to_vec();
+        let atom_virials = results.get(3).map(Tensor::to_vec::<f64>).transpose()?;
+        Ok(Self {
+            atom_energies,
+            forces: forces.as_chunks().0.to_vec(),
+            virial: matrices(&virial)[0],
+            atom_virials: atom_virials.as_deref().map(matrices),
+            volume: None,
+        })
+    }
+
+    /// For no atoms, each of which has its virial.
+    pub(super) fn empty() -> Self {
+        Self { atom_virials: Some(Vec::new()), ..Self::default() }
+    }
+
+    pub(super) fn in_cell(self, cell: &Cell) -> Self {
+        Self { volume: cell.volume(), ..self }
+    }
+
     /// The total energy.
     pub fn energy(&self) -> f64 {
         self.atom_energies.iter().sum()
@@ -62,33 +90,8 @@ impl Potential {
     pub fn evaluate(&self, structure: &Structure) -> Result<Prediction> {
         self.check_elements(structure.numbers())?;
         let edges = structure.neighbours(self.cutoff)?.tensors();
-        self.evaluate_edges(structure, edges, false)
-    }
-
-    /// The same, with a neighbour list that is kept between calls.
-    #[doc(hidden)]
-    pub fn evaluate_with(
-        &self,
-        structure: &Structure,
-        list: &mut VerletList,
-        atom_stresses: bool,
-    ) -> Result<Prediction> {
-        self.check_elements(structure.numbers())?;
-        let edges = list.edges(structure.positions(), structure.cell(), self.cutoff)?;
-        self.evaluate_edges(structure, edges.tensors(), atom_stresses)
-    }
-
-    fn evaluate_edges(
-        &self,
-        structure: &Structure,
-        edges: [Tensor; 2],
-        by_atom: bool,
-    ) -> Result<Prediction> {
-        if edges[1].shape()[0] > 0 {
-            self.check_bonded(structure.numbers())?;
-        }
-        let prediction = self.predict(structure.numbers(), structure.len(), edges, by_atom)?;
-        Ok(Prediction { volume: structure.cell().volume(), ..prediction })
+        let prediction = self.predict(self.inputs(structure, edges)?, structure.len())?;
+        Ok(prediction.in_cell(structure.cell()))
     }
 
     /// The energies of the local atoms, and their derivatives, from the caller's neighbour list.
@@ -100,47 +103,42 @@ impl Potential {
         let (atoms, edges) = domain.graph(self.cutoff, self.depth)?;
         self.check_elements(domain.numbers)?;
         let numbers: Vec<_> = atoms.iter().map(|&atom| domain.numbers[atom]).collect();
-        let mut prediction = self.predict(&numbers, domain.local(), edges.tensors(), false)?;
+        let mut prediction =
+            self.predict(graph_inputs(&numbers, edges.tensors()), domain.local())?;
         let mut forces = vec![[0.0; 3]; domain.numbers.len()];
         atoms.iter().zip(&prediction.forces).for_each(|(&atom, &force)| forces[atom] = force);
         prediction.atom_energies.resize(forces.len(), 0.0);
         Ok(Prediction { forces, ..prediction })
     }
 
-    /// Only the first `local` atoms have energies. With `by_atom`, each atom gets its virial.
-    fn predict(
-        &self,
-        numbers: &[usize],
-        local: usize,
-        edges: [Tensor; 2],
-        by_atom: bool,
-    ) -> Result<Prediction> {
-        if local == 0 {
-            return Ok(Prediction {
-                atom_virials: by_atom.then(Vec::new),
-                ..Prediction::default()
-            });
+    /// The network's inputs for a structure with these edges.
+    pub(super) fn inputs(&self, structure: &Structure, edges: [Tensor; 2]) -> Result<[Tensor; 3]> {
+        if edges[1].shape()[0] > 0 {
+            self.check_bonded(structure.numbers())?;
         }
-        let counted = Tensor::vector(&Vec::from_iter((0..numbers.len()).map(|atom| atom < local)));
-        let inputs = graph_inputs(numbers, edges);
-        let (totals, atom_virials) = compile(|| {
-            let response =
-                self.respond(inputs.each_ref(), Some(&counted), &mut Context::inference())?;
-            let atom_virials = by_atom.then(|| response.atom_virials(&inputs[1], &inputs[2]));
-            Ok(([response.virial(&inputs[2]), response.energies, response.forces], atom_virials))
-        })?;
-        let [virial, energies, forces] = totals.map(|values| values.to_vec::<f64>());
-        let (virial, atom_energies, forces) = (virial?, energies?, forces?);
-        ensure!(
-            atom_energies.iter().chain(&forces).chain(&virial).all(|value| value.is_finite()),
-            NotFinite: "the potential gives an energy or a force that is not finite"
-        );
-        let forces = forces.as_chunks().0.to_vec();
-        let atom_virials = atom_virials.map(|all| all.to_vec::<f64>()).transpose()?;
-        let atom_virials = atom_virials.map(|all| all.as_chunks().0.as_chunks().0.to_vec());
-        let mut prediction =
-            Prediction { atom_energies, forces, atom_virials, ..Prediction::default() };
-        prediction.virial.as_flattened_mut().copy_from_slice(&virial);
-        Ok(prediction)
+        Ok(graph_inputs(structure.numbers(), edges))
+    }
+
+    /// Only the first `local` atoms have energies.
+    fn predict(&self, inputs: [Tensor; 3], local: usize) -> Result<Prediction> {
+        if local == 0 {
+            return Ok(Prediction::default());
+        }
+        let atoms = 0..inputs[0].shape()[0];
+        let counted = Tensor::vector(&Vec::from_iter(atoms.map(|atom| atom < local)));
+        Prediction::read(&compile(|| self.results(inputs.each_ref(), Some(&counted), false))?)
+    }
+
+    /// The virial, the atoms' energies and the forces, and with `by_atom` the atoms' virials.
+    pub(super) fn results(
+        &self,
+        inputs @ [_, edges, vectors]: [&Tensor; 3],
+        counted: Option<&Tensor>,
+        by_atom: bool,
+    ) -> Result<Vec<Tensor>> {
+        let response = self.respond(inputs, counted, &mut Context::inference())?;
+        let atom_virials = by_atom.then(|| response.atom_virials(edges, vectors));
+        let totals = [response.virial(vectors), response.energies, response.forces];
+        Ok(totals.into_iter().chain(atom_virials).collect())
     }
 }

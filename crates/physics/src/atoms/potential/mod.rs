@@ -1,6 +1,7 @@
 //! A network of atomic energies, with all that turns it into energies, forces and stress.
 
 mod evaluate;
+mod evaluator;
 mod file;
 mod reference_energies;
 mod response;
@@ -8,6 +9,7 @@ mod response;
 use std::collections::BTreeSet;
 
 pub use evaluate::Prediction;
+pub use evaluator::Evaluator;
 use tritonia_core::{DType, Result, Rng, bail, ensure};
 use tritonia_io::formats::elements;
 use tritonia_learn::nn::{Model, Module, Param, only};
