@@ -14,6 +14,8 @@ from torch_cases import CASES, Apply, samples
 
 import tritonia as tt
 
+pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning")
+
 # ONNX holds the epsilon of a layer norm in float32.
 TOLERANCE = 1e-10
 
@@ -299,6 +301,8 @@ def test_what_pytorch_does_differently_is_warned_of():
     module = Apply(lambda m, x: Reversal.apply(m.layer(x)), layer=nn.Linear(2, 2))
     with pytest.warns(RuntimeWarning, match="backward code of Reversal"):
         tt.from_torch(module, torch.ones(2, 2))
+    with pytest.warns(RuntimeWarning, match="branches on the size of the batch"):
+        tt.from_torch(Apply(lambda _, x: x if x.shape[0] < 9 else -x), torch.ones(2))
     with pytest.warns(RuntimeWarning, match="output 0 differs"):
         tt.from_torch(
             Apply(lambda _, x: x + torch.compiler.is_exporting()), torch.ones(2)

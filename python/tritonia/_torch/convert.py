@@ -63,6 +63,10 @@ def convert(
     except ValueError as error:
         raise ValueError(f"cannot import {type(module).__name__}: {error}") from None
     program = Program(graph)
+    if inference.branches_on_batch() or training.branches_on_batch():
+        _warn(
+            "the module branches on the size of the batch: only the example's branch is imported"
+        )
     if custom := _custom_gradients(list(trained.values())):
         _warn(
             f"the backward code of {custom} is not imported: its forward code is differentiated"

@@ -18,6 +18,8 @@ from .state import as_real, borrowed
 from .tracing import traceable
 
 _OPSET = 20
+# Bounds beyond this come from the limits of PyTorch's kernels, and not from the module.
+_LARGEST_BATCH = 2**16 - 1
 
 
 class Functional(nn.Module):
@@ -113,19 +115,12 @@ class Trace:
 
     def axis_names(self) -> list[list[str | None]]:
         """For each axis of each input. Lengths that the module ties share a name."""
-        graph, arguments = (
-            self._program.graph,
-            self._program.graph_signature.user_inputs,
-        )
-        shapes = {
-            it.name: it.meta["val"].shape for it in graph.find_nodes(op="placeholder")
-        }
         by_length: dict[str, str] = {}
         names: list[list[str | None]] = []
-        for one, argument in zip(self._inputs, arguments, strict=False):
+        for one, shape in zip(self._inputs, self._shapes(), strict=False):
             names.append([None] * one.example.ndim)
             for axis, name in one.axes.items():
-                length = str(shapes[argument][axis])
+                length = str(shape[axis])
                 if not length.isdigit():
                     tied = by_length.setdefault(length, name or f"{one.name}_rows")
                     names[-1][axis] = name or tied
@@ -136,6 +131,21 @@ class Trace:
                         "write `x.shape[0]` where the module has a number"
                     )
         return names
+
+    def branches_on_batch(self) -> bool:
+        """Whether PyTorch has found the trace to hold only for some sizes of the batch."""
+        for one, shape in zip(self._inputs, self._shapes(), strict=False):
+            for axis in (axis for axis, name in one.axes.items() if name == "batch"):
+                for length, bounds in self._program.range_constraints.items():
+                    is_bounded = bounds.lower > 2 or bounds.upper < _LARGEST_BATCH
+                    if is_bounded and str(length) == str(shape[axis]):
+                        return True
+        return False
+
+    def _shapes(self) -> list[torch.Size]:
+        nodes = self._program.graph.find_nodes(op="placeholder")
+        arguments = self._program.graph_signature.user_inputs
+        return [node.meta["val"].shape for node in nodes if node.name in arguments]
 
     def to_onnx(self, outputs: list[str]) -> Encoded:
         with self._explained():
