@@ -369,3 +369,29 @@ def predict(
 ) -> tuple[list[Array], list[Frame], list[str]]: ...
 def inspect(path: _Path, picked: object) -> tuple[str, str]: ...
 def read_array(path: _Path, picked: object, dtype: np.dtype[Any] | None) -> Array: ...
+
+@final
+class Potential:
+    def __new__(cls, graph: Graph, skin: float) -> Self: ...
+    @property
+    def cutoff(self) -> float: ...
+    @property
+    def elements(self) -> list[int]: ...
+    @property
+    def searches(self) -> int: ...
+    def evaluate(
+        self,
+        numbers: ArrayLike,
+        positions: ArrayLike,
+        cell: Sequence[Sequence[float]],
+        periodic: Sequence[bool],
+        atom_stresses: bool,
+    ) -> tuple[Array, Array, Array | None, Array | None]: ...
+
+def import_module(
+    inference: bytes,
+    training: tuple[bytes, list[int]] | None,
+    inputs: Sequence[tuple[str, ArrayLike, Sequence[str | None]]],
+    outputs: Sequence[str],
+    state: _Listing,
+) -> Graph: ...

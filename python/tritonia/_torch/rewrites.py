@@ -5,7 +5,9 @@ from collections.abc import Callable, Sequence
 from fractions import Fraction
 from typing import Any
 
+import numpy as np
 import torch
+from onnx import numpy_helper
 from onnxscript import ir
 from onnxscript import opset20 as op
 from torch import Tensor, fx
@@ -92,7 +94,7 @@ def attention(
         key, value = (it.repeat_interleave(group, -3) for it in (key, value))
     scores = (query * (query.shape[-1] ** -0.5 if scale is None else scale)) @ key.mT
     if is_causal:
-        rows, columns = (torch.arange(length) for length in scores.shape[-2:])
+        rows, columns = (arange(length) for length in scores.shape[-2:])
         scores = scores.masked_fill(rows.unsqueeze(1) < columns, -math.inf)
     if attn_mask is None:
         return _dropped(scores.softmax(-1), dropout_p) @ value
@@ -127,6 +129,13 @@ def power_of_number(base: float, x: Tensor) -> Tensor:
     return torch.scalar_tensor(base, dtype=torch.result_type(base, x)) ** x
 
 
+def arange(*bounds: Any, dtype: torch.dtype | None = None, **_: object) -> Tensor:
+    """Counts in int64 where it can, since only then may the count be free."""
+    if any(isinstance(bound, float | torch.SymFloat) for bound in bounds):
+        return torch.arange(*bounds, dtype=dtype)
+    return torch.arange(*bounds, dtype=torch.int64).to(dtype or torch.int64)
+
+
 def distances(a: Tensor, b: Tensor, p: float = 2.0, *_: object) -> Tensor:
     """As in PyTorch, a distance of 0 has a gradient of 0."""
     gaps = (a.unsqueeze(-2) - b.unsqueeze(-3)).abs()
@@ -141,11 +150,11 @@ def _upsampling(nearest: bool) -> Callable[..., Tensor]:
     """By gathering along each axis, since `Resize` needs its lengths as numbers."""
 
     def upsample(x: Tensor, sizes: Sequence[int] | None, *options: Any) -> Tensor:
-        align_corners, factors = (False, *options) if nearest else options
+        align_corners, factors = not nearest and options[0], options[-1]
         for number, axis in enumerate(range(2, x.ndim)):
-            old, factor = x.shape[axis], factors and factors[number]
+            old, factor = x.shape[axis], factors[number] if factors else None
             new = sizes[number] if sizes else _scaled(old, factor)
-            places = torch.arange(new).to(x.dtype)
+            places = arange(new, dtype=x.dtype)
             start, end = (
                 x.new_full((), length - align_corners) for length in (old, new)
             )
@@ -190,6 +199,9 @@ _REPLACEMENTS: dict[object, Callable[..., Any]] = {
     aten.leaky_relu_.default: leaky_relu_,
     aten.masked_fill.Scalar: masked_fill,
     aten.pow.Scalar: power_of_number,
+    aten.arange.default: arange,
+    aten.arange.start: arange,
+    aten.arange.start_step: arange,
     aten.cdist.default: distances,
 }
 _ON_FREE_GRIDS: dict[object, Callable[..., Any]] = {
@@ -245,7 +257,7 @@ def _without_gradient(results: Sequence[object], number: int) -> Any:
 def _scalar(value: Any, dtype: int = ir.DataType.FLOAT, **_: object) -> Any:
     """The exporter's passes through float32."""
     if isinstance(value, float):
-        value = op.Constant(value=ir.tensor(value, dtype=ir.DataType.DOUBLE))
+        value = op.Constant(value=numpy_helper.from_array(np.array(value)))
     return op.Cast(value, to=ir.DataType.FLOAT if dtype in (None, -1) else dtype)
 
 
