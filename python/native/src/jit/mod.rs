@@ -75,6 +75,8 @@ impl Entry {
     }
 }
 
+type Inputs<'py> = (Bound<'py, Entry>, Vec<Bound<'py, Array>>);
+
 /// Runs the first of its entries that holds, or else its subclass's `_trace`.
 #[pyclass(frozen, subclass, module = "tritonia._native")]
 pub struct Dispatcher {
@@ -121,10 +123,7 @@ impl Dispatcher {
 
     /// The first entry whose patterns these arguments match, and all the arrays that it would take.
     #[pyo3(name = "_inputs")]
-    fn inputs<'py>(
-        &self,
-        args: &Bound<'py, PyAny>,
-    ) -> PyResult<Option<(Bound<'py, Entry>, Vec<Bound<'py, Array>>)>> {
+    fn inputs<'py>(&self, args: &Bound<'py, PyAny>) -> PyResult<Option<Inputs<'py>>> {
         let py = args.py();
         for entry in self.entries.bind(py) {
             let (entry, mut found) = (entry.cast_into::<Entry>()?, Found::default());
