@@ -102,7 +102,8 @@ def notebook_bar() -> Iterator[Hook]:
     """Draws in one place of the cell's output, and clears it at the end."""
     from IPython.display import DisplayHandle
 
-    handle, is_shown = DisplayHandle(), False
+    handle: Any = DisplayHandle()
+    is_shown = False
 
     def draw(position: dict[str, Any], controls: _native.Controls) -> None:
         nonlocal is_shown
