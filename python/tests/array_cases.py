@@ -1,6 +1,7 @@
 """Random calls of the array functions, which NumPy, JAX and Tritonia can each run."""
 
 import numpy as np
+
 import tritonia as tt
 
 DTYPES = (np.float64, np.float32, np.int64, np.bool_)

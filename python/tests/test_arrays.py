@@ -7,8 +7,9 @@ from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
-import tritonia as tt
 from array_cases import assert_same
+
+import tritonia as tt
 
 MATRIX = np.arange(6.0).reshape(2, 3)
 
@@ -188,6 +189,8 @@ def test_exchange_with_torch():
     x = tt.asarray(MATRIX)
     theirs = torch.from_dlpack(x).add_(1)
     assert_same(x, MATRIX)
+    with pytest.raises(ValueError, match="buffer"):
+        torch.asarray(x)
     assert_same(tt.from_dlpack(theirs.T), MATRIX.T + 1)
     assert_same(tt.asarray(theirs.bfloat16().requires_grad_()), np.float32(MATRIX + 1))
 

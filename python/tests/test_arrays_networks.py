@@ -2,8 +2,9 @@
 
 import numpy as np
 import pytest
-import tritonia as tt
 from array_cases import Draw, assert_same
+
+import tritonia as tt
 
 torch = pytest.importorskip("torch")
 F = torch.nn.functional

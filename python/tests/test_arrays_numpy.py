@@ -4,8 +4,9 @@ import warnings
 
 import numpy as np
 import pytest
-import tritonia as tt
 from array_cases import CASES, Draw, assert_same, ours
+
+import tritonia as tt
 
 pytestmark = pytest.mark.skipif(
     np.lib.NumpyVersion(np.__version__) < "2.3.0",

@@ -4,8 +4,9 @@ import warnings
 
 import numpy as np
 import pytest
-import tritonia as tt
 from array_cases import CASES, Draw, assert_same, ours
+
+import tritonia as tt
 
 NOT_SMOOTH = """isnan isinf isfinite logical_not invert equal not_equal less less_equal greater
     greater_equal logical_and logical_or logical_xor bitwise_and bitwise_or bitwise_xor isclose

@@ -162,6 +162,7 @@ _MEMBERS: dict[str, object] = {
     "mT": property(_functions.matrix_transpose),
     "at": property(_indexing.At),
     "device": "cpu",
+    "nbytes": property(lambda x: x.size * x.dtype.itemsize),
     "copy": _copy,
     "flatten": _functions.ravel,
     "item": _item,

@@ -6,7 +6,7 @@ use tritonia_core::dim::assumptions::free_dim;
 use tritonia_core::internal::{current, is_tracing};
 use tritonia_core::{DType, Dim, Error, ErrorKind, Result, Tensor, bail, ensure};
 
-use crate::Argument;
+use crate::argument::Argument;
 use crate::argument::read;
 use crate::promotion::{Kind, common_type, to_tensor};
 

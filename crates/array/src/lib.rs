@@ -7,11 +7,12 @@ mod argument;
 mod call;
 mod operations;
 mod promotion;
+mod rule;
 
 pub use argument::Argument;
 use call::Call;
 pub use call::NoSuchAxis;
-use operations::Rule;
+use rule::Rule;
 use tritonia_core::{Result, Tensor, bail, checked, compile};
 
 /// The operation of this name: at once, or recorded if this thread is inside a transform.

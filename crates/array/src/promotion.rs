@@ -5,7 +5,7 @@
 use tritonia_core::internal::{bytes, current, from_bytes, is_tracing, lengths};
 use tritonia_core::{DType, Dim, Result, Tensor, bail, ensure};
 
-use crate::Argument;
+use crate::argument::Argument;
 
 /// Each can stand for the values of those before it.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]

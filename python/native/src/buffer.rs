@@ -119,6 +119,10 @@ pub unsafe fn export(
     if asks(ffi::PyBUF_WRITABLE) || asks(ffi::PyBUF_F_CONTIGUOUS) && tensor.rank() > 1 {
         return Err(PyBufferError::new_err("an array is read-only and row-major"));
     }
+    // `torch.asarray` would take the bare bytes for float32.
+    if !asks(ffi::PyBUF_FORMAT) {
+        return Err(PyBufferError::new_err("an array's elements go only with their type"));
+    }
     let (elements, rank) = (guarded(owner.py(), || bytes(tensor))?, tensor.rank());
     let size = tensor.dtype().size() as isize;
     // The shape, and then the strides.
@@ -137,7 +141,7 @@ pub unsafe fn export(
         itemsize: size,
         readonly: 1,
         ndim: if asks(ffi::PyBUF_ND) { rank as c_int } else { 1 },
-        format: if asks(ffi::PyBUF_FORMAT) { format } else { ptr::null_mut() },
+        format,
         shape: part(ffi::PyBUF_ND, 0),
         strides: part(ffi::PyBUF_STRIDES, rank),
         suboffsets: ptr::null_mut(),

@@ -1,6 +1,7 @@
 """Elementary functions and activations. Integers give float64."""
 
 from .._native import Array, apply
+from .._tree import Tree, tree_map
 from .hints import ArrayLike
 
 
@@ -149,9 +150,9 @@ def relu(x: ArrayLike, /) -> Array:
     return apply("relu", x)
 
 
-def stop_gradient(x: ArrayLike, /) -> Array:
-    """The same values, through which no derivative passes."""
-    return apply("stop_gradient", x)
+def stop_gradient(x: Tree, /) -> Tree:
+    """The same array, or tuple, list, dict or module of them, through which no derivative passes."""
+    return tree_map(lambda leaf: apply("stop_gradient", leaf), x)
 
 
 def atan2(y: ArrayLike, x: ArrayLike, /) -> Array:

@@ -4,11 +4,11 @@ use tritonia_core::internal::check_all;
 use tritonia_core::{DType, Result, Tensor, ensure};
 use tritonia_formulas::{modulo, remainder};
 
-use super::Rule::One;
-use super::Table;
-use crate::Argument;
+use crate::argument::Argument;
 use crate::call::Call;
 use crate::promotion::Kind;
+use crate::rule::Rule::One;
+use crate::rule::Table;
 
 pub(super) const OPERATIONS: Table = &[
     ("abs", One(|c| c.array(0).map(|x| if is_mask(&x) { x } else { x.abs() }))),

@@ -4,11 +4,11 @@ use tritonia_core::internal::current;
 use tritonia_core::{DType, Dim, Result, Tensor, bail, compile, ensure};
 use tritonia_formulas::along;
 
-use super::Rule::{Direct, One, Several};
-use super::Table;
-use crate::Argument;
+use crate::argument::Argument;
 use crate::call::Call;
 use crate::promotion::{Kind, common_type};
+use crate::rule::Rule::{Direct, One, Several};
+use crate::rule::Table;
 
 pub(super) const OPERATIONS: Table = &[
     ("arange", One(arange)),

@@ -2,10 +2,10 @@
 
 use tritonia_core::{Result, Tensor, ensure};
 
-use super::Rule::One;
-use super::Table;
 use crate::call::Call;
 use crate::promotion::Kind;
+use crate::rule::Rule::One;
+use crate::rule::Table;
 
 pub(super) const OPERATIONS: Table = &[
     ("fft_pairs", One(|c| complex(c).map(|(x, axes)| x.fft(axes)))),

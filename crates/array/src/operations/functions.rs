@@ -5,11 +5,11 @@ use std::f64::consts::PI;
 use tritonia_core::{Result, Tensor};
 use tritonia_formulas::{acos, acosh, asin, asinh, atanh};
 
-use super::Rule::{Direct, One};
-use super::Table;
 use super::arithmetic::binary;
 use crate::call::Call;
 use crate::promotion::Kind;
+use crate::rule::Rule::{Direct, One};
+use crate::rule::Table;
 
 pub(super) const OPERATIONS: Table = &[
     ("acos", One(|c| unary(c, acos))),

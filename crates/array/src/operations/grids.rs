@@ -3,11 +3,11 @@
 use tritonia_core::internal::current;
 use tritonia_core::{Convolution, Pad, Padding, Result, Tensor, Window, bail, ensure};
 
-use super::Rule::One;
-use super::Table;
-use crate::Argument;
+use crate::argument::Argument;
 use crate::call::Call;
 use crate::promotion::Kind;
+use crate::rule::Rule::One;
+use crate::rule::Table;
 
 pub(super) const OPERATIONS: Table = &[
     (

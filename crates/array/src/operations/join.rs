@@ -3,13 +3,14 @@
 use std::iter;
 
 use tritonia_core::internal::{current, filled};
-use tritonia_core::{DType, Dim, Result, Tensor, ensure};
+use tritonia_core::{DType, Dim, Result, Tensor, compile, ensure};
 
-use super::Rule::{One, Several};
-use super::Table;
+use super::index::index;
 use super::shape::{merged, with_rank};
+use crate::argument::Argument;
 use crate::call::Call;
-use crate::{Argument, apply};
+use crate::rule::Rule::{One, Several};
+use crate::rule::Table;
 
 pub(super) const OPERATIONS: Table = &[
     ("array_split", Several(|c| split(c, false))),
@@ -49,7 +50,9 @@ fn concat(c: &Call) -> Result<Tensor> {
 fn part(x: &Tensor, axis: isize, item: Argument) -> Result<Tensor> {
     let colons = iter::repeat_n(Argument::Slice(Box::default()), axis as usize);
     let arguments = iter::once(Argument::Array(x.clone())).chain(colons).chain([item]);
-    apply("index", &arguments.collect::<Vec<_>>())
+    let arguments: Vec<_> = arguments.collect();
+    let call = Call::new(&arguments);
+    compile(|| index(&call))
 }
 
 /// `x, axis`

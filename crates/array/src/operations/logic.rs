@@ -3,12 +3,12 @@
 use tritonia_core::{DType, Result, Tensor, ensure};
 use tritonia_formulas::reversed;
 
-use super::Rule::One;
-use super::Table;
 use super::arithmetic::{binary, floor_divide, is_mask};
-use crate::Argument;
+use crate::argument::Argument;
 use crate::call::Call;
 use crate::promotion::Kind;
+use crate::rule::Rule::One;
+use crate::rule::Table;
 
 pub(super) const OPERATIONS: Table = &[
     ("bitwise_and", One(|c| bitwise(c, |a, b| a & b))),

@@ -16,21 +16,9 @@ mod shape;
 use std::sync::OnceLock;
 
 use rustc_hash::FxHashMap;
-use tritonia_core::{Result, Tensor, bail};
+use tritonia_core::{Result, bail};
 
-use crate::call::Call;
-
-#[derive(Clone, Copy)]
-pub(crate) enum Rule {
-    /// Eagerly it runs as one plan.
-    One(fn(&Call) -> Result<Tensor>),
-    /// Eagerly it needs no plan, since it shares or reads the elements.
-    Direct(fn(&Call) -> Result<Tensor>),
-    /// It gives a list of arrays, and compiles what it needs to.
-    Several(fn(&Call) -> Result<Vec<Tensor>>),
-}
-
-type Table = &'static [(&'static str, Rule)];
+use crate::rule::{Rule, Table};
 
 const TABLES: &[Table] = &[
     arithmetic::OPERATIONS,

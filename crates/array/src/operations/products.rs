@@ -3,14 +3,14 @@
 use tritonia_core::{DType, Dim, Pad, Result, Tensor, bail, ensure};
 use tritonia_formulas::einsum;
 
-use super::Rule::One;
-use super::Table;
 use super::arithmetic::is_mask;
 use super::create::diagonal_offsets;
 use super::shape::{merged, moved, with_rank};
-use crate::Argument;
+use crate::argument::Argument;
 use crate::call::{Call, axes_among};
 use crate::promotion::Kind;
+use crate::rule::Rule::One;
+use crate::rule::Table;
 
 pub(super) const OPERATIONS: Table = &[
     ("cross", One(cross)),

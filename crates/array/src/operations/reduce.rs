@@ -3,13 +3,13 @@
 use tritonia_core::{Axes, DType, Dim, Result, Tensor, bail, ensure};
 use tritonia_formulas::reversed;
 
-use super::Rule::One;
-use super::Table;
 use super::sequences::running_products;
 use super::shape::{merged, moved, with_rank};
-use crate::Argument;
+use crate::argument::Argument;
 use crate::call::Call;
 use crate::promotion::Kind;
+use crate::rule::Rule::One;
+use crate::rule::Table;
 
 pub(super) const OPERATIONS: Table = &[
     ("all", One(|c| reduce(c, c.mask(0)?, |x, axes| Ok(x.min_over(Axes::keep(axes)))))),

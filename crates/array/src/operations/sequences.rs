@@ -4,11 +4,11 @@ use tritonia_core::internal::current;
 use tritonia_core::{DType, Pad, Result, Tensor, bail, compile, ensure, scan};
 use tritonia_formulas::along;
 
-use super::Rule::{One, Several};
-use super::Table;
 use super::arithmetic::is_mask;
 use crate::call::Call;
 use crate::promotion::Kind;
+use crate::rule::Rule::{One, Several};
+use crate::rule::Table;
 
 pub(super) const OPERATIONS: Table = &[
     ("cumulative_prod", One(cumulative_product)),

@@ -3,11 +3,11 @@
 use tritonia_core::internal::current;
 use tritonia_core::{Dim, Result, Tensor, compile, ensure};
 
-use super::Rule::{Direct, One, Several};
-use super::Table;
 use crate::argument::read;
 use crate::call::{Call, axes_among, axis_among};
 use crate::promotion::joint_shape;
+use crate::rule::Rule::{Direct, One, Several};
+use crate::rule::Table;
 
 pub(super) const OPERATIONS: Table = &[
     ("atleast_1d", Direct(|c| Ok(with_rank(&c.array(0)?, 1)))),

@@ -8,13 +8,13 @@ use tritonia_core::internal::{current, lengths};
 use tritonia_core::{Dim, Result, Tensor, ensure};
 use update::{Update, update};
 
-use super::Rule::{One, Several};
-use super::Table;
 use crate::call::Call;
 use crate::promotion::Kind;
+use crate::rule::Rule::{One, Several};
+use crate::rule::Table;
 
 pub(super) const OPERATIONS: Table = &[
-    ("index", One(|c| c.array(0).and_then(|x| Ok(Selection::new(c, &x, c.rest(1))?.read(x))))),
+    ("index", One(index)),
     ("index_add", One(|c| update(c, Update::Add))),
     ("index_max", One(|c| update(c, Update::Max))),
     ("index_min", One(|c| update(c, Update::Min))),
@@ -26,6 +26,12 @@ pub(super) const OPERATIONS: Table = &[
     ("take", One(take)),
     ("take_along_axis", One(take_along_axis)),
 ];
+
+/// `x, index...`
+pub(super) fn index(c: &Call) -> Result<Tensor> {
+    let x = c.array(0)?;
+    Ok(Selection::new(c, &x, c.rest(1))?.read(x))
+}
 
 /// `x, indices, axis`
 fn take(c: &Call) -> Result<Tensor> {

@@ -3,7 +3,7 @@
 use tritonia_core::internal::{current, elements, untraced};
 use tritonia_core::{DType, Dim, Result, Tensor, bail, ensure};
 
-use crate::Argument;
+use crate::argument::Argument;
 use crate::argument::read;
 use crate::call::{Call, LONGEST_AXIS};
 use crate::operations::create::positions_between;
