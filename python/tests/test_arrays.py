@@ -189,7 +189,7 @@ def test_exchange_with_torch():
     x = tt.asarray(MATRIX)
     theirs = torch.from_dlpack(x).add_(1)
     assert_same(x, MATRIX)
-    with pytest.raises(ValueError, match="buffer"):
+    with pytest.raises(RuntimeError, match="buffer"):
         torch.asarray(x)
     assert_same(tt.from_dlpack(theirs.T), MATRIX.T + 1)
     assert_same(tt.asarray(theirs.bfloat16().requires_grad_()), np.float32(MATRIX + 1))

@@ -216,6 +216,7 @@ def test_derivatives_where_formulas_have_branches():
     assert slopes(tt.log2, 8.0) == pytest.approx(np.array([1 / 8, -1 / 64]) / np.log(2))
     assert slopes(lambda x: tt.hypot(x, 0.0), 0.0) == [0, 0]
     assert slopes(lambda x: x * tt.stop_gradient(x), 3.0) == [3, 0]
+    assert slopes(lambda x: x * tt.stop_gradient({"a": [x]})["a"][0], 3.0) == [3, 0]
     assert (
         float(tt.grad(lambda x: tt.weight_gradient(x, 0.25) ** 2)(tt.asarray(3.0)))
         == 1.5
