@@ -43,21 +43,30 @@ def convert(
         elif evaluated.updated:
             updated = evaluated
         axes = inference.axis_names()
-    trains = {name: it.requires_grad for name, it in module.named_parameters()}
+    roles = dict.fromkeys(state, "buffer")
+    for name, parameter in module.named_parameters():
+        roles[name] = "trainable" if parameter.requires_grad else "frozen"
     try:
         graph = _native.import_module(
             evaluated.without_updates,
-            updated and (updated.with_updates, updated.updated),
+            (updated.with_updates, updated.updated) if updated else None,
             [
                 (it.name, it.example.numpy(), own)
                 for it, own in zip(inputs, axes, strict=True)
             ],
             outputs,
-            [(n, as_real(t).numpy(), trains.get(n)) for n, t in state.items()],
+            [
+                (n, _native.Array(as_real(t).numpy()), roles[n])
+                for n, t in state.items()
+            ],
         )
     except ValueError as error:
         raise ValueError(f"cannot import {type(module).__name__}: {error}") from None
     program = Program(graph)
+    if inference.branches_on_batch() or training.branches_on_batch():
+        _warn(
+            "the module branches on the size of the batch: only the example's branch is imported"
+        )
     if custom := _custom_gradients(list(trained.values())):
         _warn(
             f"the backward code of {custom} is not imported: its forward code is differentiated"
