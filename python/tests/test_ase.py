@@ -298,12 +298,14 @@ def test_results_are_written_with_the_atoms(path, tmp_path, name):
     assert_close(back.get_stress(), stress, 1e-7)
 
 
-def test_a_cell_relaxes_to_where_emt_has_little_stress(path, tmp_path):
-    atoms = attached(alloy(bulk("Cu", a=3.95, cubic=True), shake=0), path)
-    before, file = EMT().get_stress(atoms), str(tmp_path / "relax.traj")
-    with BFGS(FrechetCellFilter(atoms), trajectory=file, logfile=None) as relaxation:
-        assert relaxation.run(fmax=0.02, steps=50)
-    assert abs(EMT().get_stress(ase.io.read(file))).max() < 0.2 * abs(before).max()
+def test_a_cell_relaxes_to_emts_volume(path, tmp_path):
+    ours = alloy(bulk("Cu", a=3.9, cubic=True).repeat((2, 1, 1)), shake=0)
+    theirs, file = ours.copy(), str(tmp_path / "relax.traj")
+    ours.calc, theirs.calc = Calculator(path), EMT()
+    for atoms in (ours, theirs):
+        with BFGS(FrechetCellFilter(atoms), trajectory=file, logfile=None) as relaxing:
+            assert relaxing.run(fmax=0.02, steps=200)
+    assert ours.get_volume() == pytest.approx(theirs.get_volume(), rel=0.03)
 
 
 def test_dynamics_conserve_energy(path):

@@ -55,7 +55,7 @@ class Calculator(calculator.Calculator):
                 f"`run.model`, not {type(model).__name__}"
             )
         self._model = Program(model._current())
-        super().__init__(atoms=atoms, skin=skin)
+        super().__init__(atoms=atoms, skin=skin)  # type: ignore[no-untyped-call]
 
     @property
     def cutoff(self) -> float:
@@ -78,7 +78,7 @@ class Calculator(calculator.Calculator):
             raise TypeError(f"the only parameter is `skin`, not `{min(unknown)}`")
         if "skin" in parameters:
             self._use_skin(parameters["skin"])
-        changed: dict[str, Any] = super().set(**parameters)
+        changed: dict[str, Any] = super().set(**parameters)  # type: ignore[no-untyped-call]
         return changed
 
     def check_state(self, atoms: Atoms, tol: float = 0.0) -> list[str]:
@@ -98,7 +98,7 @@ class Calculator(calculator.Calculator):
     ) -> None:
         """Fills `results`. The atoms' stresses are worked out only if asked for."""
         self.results = {}
-        super().calculate(atoms, properties, system_changes)
+        super().calculate(atoms, properties, system_changes)  # type: ignore[no-untyped-call]
         if (atoms := self.atoms) is None:
             raise ValueError("the calculator has no atoms yet")
         wanted = properties or ()

@@ -153,7 +153,7 @@ def _upsampling(nearest: bool) -> Callable[..., Tensor]:
         align_corners, factors = not nearest and options[0], options[-1]
         for number, axis in enumerate(range(2, x.ndim)):
             old, factor = x.shape[axis], factors[number] if factors else None
-            new = sizes[number] if sizes else _scaled(old, factor)
+            new = sizes[number] if sizes else _scaled(old, factors[number])
             places = arange(new, dtype=x.dtype)
             start, end = (
                 x.new_full((), length - align_corners) for length in (old, new)
