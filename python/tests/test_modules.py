@@ -546,3 +546,15 @@ def test_mistakes_name_their_cause(tmp_path):
         tt.load(tmp_path / "nothing.onnx")
     with pytest.raises(FileNotFoundError):
         optim.Adam().restore(tmp_path / "nothing", network())
+
+
+@pytest.mark.parametrize("test", [lambda n: n > 5, lambda n: n == 1, lambda n: n % 2])
+def test_a_branch_on_a_free_length_is_not_saved(test):
+    def checked(x, y):
+        assert x.shape[0] and x.shape[0] > 0 and x.shape[0] == y.shape[0]
+        return x + y
+
+    x = np.ones((4, 3))
+    assert tt.Program.trace(checked, x, x)(x[:1], x[:1]).shape == (1, 3)
+    with pytest.raises(ValueError, match="comparing that length"):
+        tt.Program.trace(lambda x: x if test(x.shape[0]) else -x, x)

@@ -163,7 +163,10 @@ def graph_of(
             ": declare it so, or use `dim`"
         )
         if is_about_an_axis:
-            advice = "leave it out of `free`, or use `x.shape[0]` where the model has `len(x)` or `int`"
+            advice = (
+                "leave it out of `free`, or keep the model from comparing that length or "
+                "reading it, as `len(x)` does. Arithmetic on `x.shape[0]` stays free"
+            )
             raise ValueError(f"{words}: {advice}") from None
         raise
     return graph.revised(graph.state(), outputs or names, {})

@@ -1,13 +1,20 @@
 //! Lengths that stay free while a function is traced, as Python's numbers.
 
+use std::cell::Cell;
+
 use pyo3::IntoPyObjectExt;
 use pyo3::basic::CompareOp;
 use pyo3::prelude::*;
 use pyo3::types::PyInt;
 use tritonia::Dim;
-use tritonia_core::internal::current;
+use tritonia_core::dim::expr::Expr;
+use tritonia_core::internal::{current, scoped};
 
 use crate::array::Array;
+
+thread_local! {
+    static IS_FOR_A_FILE: Cell<bool> = const { Cell::new(false) };
+}
 
 /// The length of an axis inside a transform. It acts as an integer.
 ///
@@ -35,6 +42,25 @@ pub fn from_python(object: &Bound<'_, PyAny>) -> PyResult<Dim> {
 fn whole(object: &Bound<'_, PyAny>) -> Option<Dim> {
     let is_whole = object.is_instance_of::<Length>() || object.is_instance_of::<PyInt>();
     is_whole.then(|| from_python(object).ok()).flatten()
+}
+
+/// The trace comes to rely on the answer, but not on the numbers. A model file cannot hold such a
+/// condition, so for one the lengths are fixed, unless the answer is the same for all.
+fn is_at_least(a: &Dim, b: &Dim) -> bool {
+    let is_axis = |dim: &Dim| matches!(dim.expr, Expr::Symbol(_));
+    let is_below = |dim: &Dim, limit| dim.known().is_some_and(|value| value < limit);
+    let is_settled =
+        (a - b).known().is_some() || is_axis(a) && is_below(b, 2) || is_axis(b) && is_below(a, 1);
+    if IS_FOR_A_FILE.get() && !is_settled {
+        a.get();
+        b.get();
+    }
+    a.is_at_least(b)
+}
+
+/// Runs `body`, which traces a program.
+pub fn for_a_file<T>(body: impl FnOnce() -> T) -> T {
+    scoped(&IS_FOR_A_FILE, true, body)
 }
 
 type Number<'py> = Bound<'py, PyAny>;
@@ -95,7 +121,7 @@ impl Length {
     }
 
     fn __bool__(&self) -> bool {
-        self.0.is_at_least(&1.into()) || self.read() != 0
+        is_at_least(&self.0, &1.into()) || self.read() != 0
     }
 
     fn __hash__(&self) -> isize {
@@ -110,19 +136,18 @@ impl Length {
         current(&self.0).into_bound_py_any(py)?.call_method1("__format__", (spec,))?.extract()
     }
 
-    /// The trace comes to rely on the answer, but not on the number.
     fn __richcmp__(&self, other: &Number<'_>, op: CompareOp) -> PyResult<Py<PyAny>> {
         let (a, Some(b)) = (&self.0, whole(other)) else {
             return self.combine(other, |_, _| None, |own| own.rich_compare(other, op));
         };
-        let is_equal = || a.matches(&b) || a.is_at_least(&b) && b.is_at_least(a);
+        let is_equal = || is_at_least(a, &b) && is_at_least(&b, a);
         match op {
             CompareOp::Eq => is_equal(),
             CompareOp::Ne => !is_equal(),
-            CompareOp::Ge => a.is_at_least(&b),
-            CompareOp::Le => b.is_at_least(a),
-            CompareOp::Gt => !b.is_at_least(a),
-            CompareOp::Lt => !a.is_at_least(&b),
+            CompareOp::Ge => is_at_least(a, &b),
+            CompareOp::Le => is_at_least(&b, a),
+            CompareOp::Gt => !is_at_least(&b, a),
+            CompareOp::Lt => !is_at_least(a, &b),
         }
         .into_py_any(other.py())
     }

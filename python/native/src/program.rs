@@ -12,7 +12,7 @@ use tritonia_core::internal::{lengths, untraced};
 use crate::array::{Array, arrays, tensors_of, values_of};
 use crate::error::{attached, detached, guarded};
 use crate::state::{self, Called, Listing, State};
-use crate::{buffer, scope};
+use crate::{buffer, dim, scope};
 
 type Object<'a> = &'a Bound<'a, PyAny>;
 /// An input's name, type, example shape, and the names of its free axes.
@@ -62,7 +62,7 @@ impl Graph {
             updates.into_iter().for_each(|(number, value)| cx.update(&state.0[number].1, value));
             Ok(outputs)
         };
-        detached(py, || Program::trace_with(&state, &inputs, record)).map(Self)
+        detached(py, || dim::for_a_file(|| Program::trace_with(&state, &inputs, record))).map(Self)
     }
 
     fn save(&self, py: Python<'_>, path: PathBuf) -> PyResult<()> {
