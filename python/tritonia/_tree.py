@@ -91,6 +91,8 @@ def leaves(tree: object, *, numbers: bool = False, modules: bool = True) -> list
                     )
 
     visit(tree, (), "", None, None)
+    # It refers to itself, and would keep the arrays alive until Python looks for cycles.
+    del visit
     return found
 
 
@@ -171,7 +173,9 @@ def _replace(
             change(Write(entered[id(node)], name, value))
         return entered[id(node)]
 
-    return visit(tree, ())
+    result = visit(tree, ())
+    del visit  # As in `leaves`.
+    return result
 
 
 def _shallow_copy(module: Holder) -> Holder:

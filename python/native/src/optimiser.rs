@@ -6,38 +6,68 @@ use std::sync::{Mutex, MutexGuard, TryLockError};
 use pyo3::exceptions::PyRuntimeError;
 use pyo3::prelude::*;
 use tritonia::job::parts;
-use tritonia::nn::Gradients;
+use tritonia::nn::{Gradients, Role};
 use tritonia::optim;
 use tritonia::train::Checkpoint;
 use tritonia::{Result, Tensor};
 use tritonia_core::bail;
-use tritonia_core::internal::with_fixed_shape;
+use tritonia_core::internal::{are_alike, bytes, with_fixed_shape};
 
 use crate::array::{Array, arrays, call_back, tensors_of};
 use crate::error::{detached, guarded};
 use crate::random::{self, Stream};
-use crate::state::{State, with_values};
+use crate::state::State;
 use crate::value;
 
 type Object<'a> = &'a Bound<'a, PyAny>;
 
 /// An optimiser's settings, clocks and memory.
 #[pyclass(frozen, module = "tritonia._native")]
-pub struct Optimiser(Mutex<optim::Optimiser>);
+pub struct Optimiser {
+    own: Mutex<optim::Optimiser>,
+    /// The state that the last step has left. The optimiser knows how large those values can be,
+    /// which spares the next step a pass over them if they come back.
+    left: Mutex<State>,
+}
 
 fn gradients_for(state: &State, tensors: Vec<Tensor>) -> Gradients {
     let trainable = state.0.iter().filter(|(_, param)| param.is_trainable());
     Gradients::by_path(trainable.map(|(path, _)| path.clone()).zip(tensors))
 }
 
+fn are_one(a: &Tensor, b: &Tensor) -> bool {
+    are_alike(a, b) && matches!((bytes(a), bytes(b)), (Ok(a), Ok(b)) if std::ptr::eq(a, b))
+}
+
 impl Optimiser {
     /// Waiting could be for ever: a step calls Python, which may come back here.
     fn lock(&self) -> PyResult<MutexGuard<'_, optim::Optimiser>> {
-        match self.0.try_lock() {
+        match self.own.try_lock() {
             Ok(own) => Ok(own),
             Err(TryLockError::Poisoned(own)) => Ok(own.into_inner()),
             Err(_) => Err(PyRuntimeError::new_err("the optimiser is in the middle of a step")),
         }
+    }
+
+    /// The state, with the very parameters of the last step wherever it has their values.
+    fn recognised(&self, listing: Object) -> PyResult<State> {
+        let mut state = State::of(listing)?;
+        let left = self.left.try_lock().map(|mut left| std::mem::take(&mut *left));
+        for ((_, param), (_, known)) in state.0.iter_mut().zip(left.unwrap_or_default().0) {
+            if param.role() == known.role() && are_one(param.value(), known.value()) {
+                *param = known;
+            }
+        }
+        Ok(state)
+    }
+
+    /// The values of the state that a step has ended in.
+    fn leave(&self, state: State) -> Vec<Array> {
+        let values = arrays(state.values());
+        if let Ok(mut left) = self.left.try_lock() {
+            *left = state;
+        }
+        values
     }
 
     fn with<T: Send>(
@@ -55,7 +85,8 @@ impl Optimiser {
     #[new]
     fn new(name: &str, table: Object, seed: u64) -> PyResult<Self> {
         let (py, table) = (table.py(), value::from_python(table)?);
-        guarded(py, || parts::optimiser(name, table, seed)).map(|own| Self(own.into()))
+        guarded(py, || parts::optimiser(name, table, seed))
+            .map(|own| Self { own: own.into(), left: Mutex::default() })
     }
 
     /// One from the process's random numbers, for the draws of an optimiser's steps.
@@ -67,13 +98,17 @@ impl Optimiser {
     /// The state after one step. `evaluate(values)` gives the loss, the gradients, and the values with
     /// any new buffers. The number of the call that the step has ended at comes with the state.
     fn step(&self, state: Object, evaluate: Py<PyAny>) -> PyResult<(Vec<Array>, usize)> {
-        let (py, state) = (state.py(), State::of(state)?);
+        let (py, state) = (state.py(), self.recognised(state)?);
         let mut calls = 0;
         let mut trial = |draft: &mut State| {
             let mut results = call_back(&evaluate, &[&draft.values()])?;
             let values = results.split_off(results.len().saturating_sub(draft.0.len()));
             let Some((loss, gradients)) = results.split_first() else { bail!("there is no loss") };
-            *draft = with_values(draft, values)?;
+            for ((_, param), value) in draft.0.iter_mut().zip(values) {
+                if param.role() == Role::Buffer {
+                    param.set(value);
+                }
+            }
             calls += 1;
             Ok((loss.item()?, gradients_for(draft, gradients.to_vec()), calls - 1))
         };
@@ -84,16 +119,16 @@ impl Optimiser {
             let outcome = random::with_key(key, || own.step_by(&state, &mut trial, residuals));
             outcome.map_err(|error| error.within(format_args!("step {step}")))
         })?;
-        Ok((arrays(state.values()), chosen))
+        Ok((self.leave(state), chosen))
     }
 
     /// The state after one step along these gradients.
     fn apply(&self, state: Object, gradients: Object) -> PyResult<Vec<Array>> {
-        let (py, mut state) = (state.py(), State::of(state)?);
+        let (py, mut state) = (state.py(), self.recognised(state)?);
         let gradients = tensors_of(gradients)?.into_iter().map(with_fixed_shape).collect();
         let gradients = gradients_for(&state, gradients);
         self.with(py, |own| own.apply(&mut state, &gradients))?;
-        Ok(arrays(state.values()))
+        Ok(self.leave(state))
     }
 
     fn save(&self, state: Object, path: PathBuf) -> PyResult<()> {

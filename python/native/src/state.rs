@@ -35,7 +35,7 @@ pub fn listing(module: &impl Module) -> Listing {
 }
 
 /// Parameters by path.
-#[derive(Clone)]
+#[derive(Clone, Default)]
 pub struct State(pub Vec<(String, Param)>);
 
 impl State {
@@ -69,7 +69,7 @@ impl Module for State {
 }
 
 /// A copy of `module` with these values, one for each of its parameters in turn.
-pub fn with_values<M: Module + Clone>(module: &M, values: Vec<Tensor>) -> Result<M> {
+fn with_values<M: Module + Clone>(module: &M, values: Vec<Tensor>) -> Result<M> {
     let (mut copy, mut values, mut are_enough) = (module.clone(), values.into_iter(), true);
     copy.visit_mut(&mut |_, param| match values.next() {
         Some(value) => param.set(value),
