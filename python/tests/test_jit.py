@@ -2,11 +2,15 @@
 
 import argparse
 import collections
+import configparser
+import contextvars
 import functools
 import gc
 import multiprocessing
+import operator
 import pickle
 import sys
+import threading
 import types
 import weakref
 from concurrent.futures import Future, ThreadPoolExecutor
@@ -382,3 +386,121 @@ def test_processes_take_functions_modules_and_arrays(method):
     with multiprocessing.get_context(method).Pool(1) as pool:
         np.testing.assert_array_equal(pool.apply(tt.jit(model), (x,)), wanted)
         assert pool.apply(doubled, (X,)).tolist() == [2, 4, 6]
+
+
+def sampler_of_scipy(name):
+    from scipy.stats import qmc
+
+    sampler = getattr(qmc, name)(1)
+    return lambda: sampler.random(1)[0]
+
+
+def draws_of(library):
+    if library == "torch":
+        import torch
+
+        return lambda: torch.rand(1)
+    import scipy.stats
+
+    return lambda: scipy.stats.norm.rvs()
+
+
+@pytest.mark.parametrize(
+    "make",
+    [
+        lambda: lambda: np.random.default_rng().normal(),
+        lambda: draws_of("torch"),
+        lambda: draws_of("scipy"),
+        lambda: sampler_of_scipy("LatinHypercube"),
+        lambda: sampler_of_scipy("Halton"),
+    ],
+)
+def test_draws_of_other_libraries_are_new_in_each_call(make):
+    draw = make()
+    f = tt.jit(lambda x: x + draw())
+    assert len({float(f(X)[0]) for _ in range(5)}) == 5
+
+
+def test_what_a_library_holds_for_the_user_is_followed():
+    rate, config, local = [1.0], configparser.ConfigParser(), threading.local()
+    table, variable, rows = (
+        {"a": 1.0},
+        contextvars.ContextVar("a"),
+        np.ones(1, [("m", "f8")]),
+    )
+    cached, mapped = (
+        functools.cache(lambda: rate[0]),
+        np.vectorize(lambda t: t * rate[0]),
+    )
+    values, row, record, getter = (
+        table.values(),
+        rows[0],
+        Record(),
+        operator.attrgetter("zz"),
+    )
+    readers = [
+        lambda: cached(),
+        lambda: mapped(1.0),
+        lambda: config.getfloat("DEFAULT", "a"),
+        lambda: local.a,
+        lambda: sum(values),
+        lambda: variable.get(),
+        lambda: row["m"],
+        lambda: getter(record),
+    ]
+    compiled = [tt.jit(lambda x, read=read: x * read()) for read in readers]
+    for value in (2.0, 3.0):
+        rate[0] = local.a = table["a"] = rows["m"] = record.zz = value
+        config["DEFAULT"]["a"] = str(value)
+        variable.set(value)
+        cached.cache_clear()
+        for _ in range(3):
+            assert [float(f(X)[0]) for f in compiled] == [value] * len(readers)
+
+
+def test_a_count_that_feeds_the_result_is_never_stale():
+    class WarmUp(nn.Module):
+        calls = steps = 0
+
+        def counted(self, x):
+            self.calls += 1
+            return x
+
+        def scaled(self, x):
+            self.steps += 1
+            return x * self.steps
+
+    model, stack, total = WarmUp(), [3, 2, 1], [0]
+
+    def summed(x):
+        total[0] += 1
+        return x * total[0]
+
+    model.calls = model.steps = 0
+    for f in (model.scaled, lambda x: x * stack.pop(), summed):
+        compiled = tt.jit(f)
+        assert [float(compiled(X)[0]) for _ in range(3)] == [1, 2, 3]
+    counted = tt.jit(model.counted)
+    assert [float(counted(X)[0]) for _ in range(3)] == [1, 1, 1] and model.calls == 1
+
+
+def test_a_cache_is_not_left_with_traced_arrays():
+    class Grid:
+        @functools.cached_property
+        def points(self):
+            return tt.arange(3.0)
+
+    grid, known, k = Grid(), {}, functools.cache(lambda: tt.arange(3.0))
+    f = tt.jit(lambda x: x * grid.points + known.setdefault("k", tt.arange(3.0)) + k())
+    assert f(X).tolist() == f(X).tolist() == [0, 4, 10] and f.traces == 1
+    assert (grid.points + k()).tolist() == [0, 2, 4] and not known
+
+
+def test_a_free_length_is_an_integer_whose_text_is_never_stale():
+    f = tt.jit(lambda x: x.sum() / int(f"{x.shape[0]}") + isinstance(x.shape[0], int))
+    assert [float(f(np.ones(n))) for n in (4, 8)] == [2, 2]
+
+
+def test_transformed_functions_are_pickled():
+    f = pickle.loads(pickle.dumps(tt.jit(tt.vmap(tt.grad(np.square), 0, out_axes=0))))
+    assert f(X).tolist() == [2, 4, 6]

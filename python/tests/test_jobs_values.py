@@ -324,7 +324,6 @@ def test_results_of_other_atoms_are_refused():
         ({"inputs": {"a": X[:, 0], "b": X[1:, 0]}}, ValueError, "`b` has 47 rows"),
         ({"inputs": {"a": X[:, 0], "b": WORDS}}, ValueError, "`b` holds words"),
         ({"inputs": {"x": X}}, ValueError, "`data.inputs` must be one array"),
-        ({"inputs": X.tolist()}, ValueError, "`data.inputs.0`"),
         ({"targets": Y[1:]}, ValueError, "`data.targets`"),
         ({"split_seed": 2**70}, ValueError, "`data.split_seed`"),
         ({"groups": ["a", "b"], "validation": 0.5}, ValueError, "48"),

@@ -558,3 +558,60 @@ def test_a_branch_on_a_free_length_is_not_saved(test):
     assert tt.Program.trace(checked, x, x)(x[:1], x[:1]).shape == (1, 3)
     with pytest.raises(ValueError, match="comparing that length"):
         tt.Program.trace(lambda x: x if test(x.shape[0]) else -x, x)
+
+
+@pytest.mark.parametrize("optimiser", [optim.SGD, optim.LBFGS])
+def test_arrays_that_a_step_stores_are_buffers(optimiser):
+    class Storing(nn.Module):
+        def __init__(self):
+            self.linear, self.grid = nn.Linear(3, 1), None
+
+        def forward(self, x):
+            if self.grid is None:
+                self.grid = tt.ones(3, np.float32)
+            self.last = self.linear(x * self.grid)
+            return self.last
+
+    model, own, x = Storing(), optimiser(), normal(4, 3)
+    for _ in range(3):
+        value, extra = own.step(model, lambda it: (error(it, x, 0), tt.asarray(55.0)))
+        assert isinstance(value, float) and extra == 55
+    assert list(model.parameters()) == ["linear.weight", "linear.bias"]
+    assert model.grid.tolist() == [1, 1, 1] and model.last.shape == (4, 1)
+
+
+def test_a_parameter_that_the_loss_reaches_another_way_is_an_error():
+    layer = nn.Linear(3, 1)
+    both = {"layer": layer, "nu": tt.asarray(1.0)}
+    with pytest.raises(ValueError, match="reads `nu` other than"):
+        optim.SGD().step(both, lambda _: layer(normal(2, 3)).sum() + both["nu"])
+    with pytest.raises(ValueError, match="reads `weight` other than"):
+        optim.SGD().step(layer.parameters(), lambda _: layer(normal(2, 3)).sum())
+
+
+def test_one_module_as_two_arguments_is_two():
+    layer = nn.Linear(1, 1, bias=False).update({"weight": [[3]]})
+
+    def product(a, b):
+        return (a([[1.0]]) * b([[1.0]]) ** 2).sum()
+
+    assert tt.grad(product)(layer, layer).weight.item() == 9
+    slopes = tt.jit(tt.grad(product, (0, 1)))(layer, layer)
+    assert [it.weight.item() for it in slopes] == [9, 18]
+
+
+def test_options_are_read_but_never_set_in_vain():
+    dropout = copy.deepcopy(pickle.loads(pickle.dumps(nn.Dropout(0.25))))
+    assert (dropout.p, repr(dropout)) == (0.25, "Dropout(p=0.25)")
+    assert nn.Linear(3, 2, False).bias is None and nn.Conv2d(1, 2, 3).stride == 1
+    for owner, name in ((dropout, "p"), (optim.Adam(), "lr"), (optim.LBFGS(), "lr")):
+        with pytest.raises(AttributeError, match=name):
+            setattr(owner, name, 0.0)
+    with pytest.raises(ValueError, match="did you mean `learning_rate`"):
+        optim.Adam(lr=0.1)
+
+
+def test_an_exported_slice_from_the_end_takes_a_short_input(tmp_path):
+    tt.Program.trace(lambda x: x[-3:], np.arange(4.0)).save(tmp_path / "last.onnx")
+    runtime = onnxruntime.InferenceSession(tmp_path / "last.onnx")
+    assert runtime.run(None, {"input": np.arange(2.0)})[0].tolist() == [0, 1]

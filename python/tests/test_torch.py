@@ -197,7 +197,8 @@ def test_the_module_is_left_as_it_was_and_nothing_is_printed(capfd, recwarn):
         assert tensor is held[name] and tensor.grad is None
         assert torch.equal(tensor, values[name])
     assert capfd.readouterr() == ("", "")
-    assert not recwarn.list
+    # The one warning is of the layer that is in another mode.
+    assert recwarn.pop().category is RuntimeWarning and not recwarn.list
 
 
 def test_a_grid_and_a_sequence_can_be_free():

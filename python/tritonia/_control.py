@@ -4,7 +4,6 @@ from collections.abc import Callable, Sequence
 from typing import Any, SupportsIndex, TypeVar
 
 from . import _native, _overlay, _tree
-from ._derivatives import Function, wraps
 from ._functions import astype
 from ._native import Array, apply
 from ._tracing import (
@@ -18,6 +17,7 @@ from ._tracing import (
     watching,
 )
 from ._tree import Leaf
+from ._wrappers import Function, transform
 
 State = TypeVar("State")
 
@@ -44,6 +44,7 @@ def _moved(x: Array, source: int, destination: int) -> Array:
     return x if source == destination else apply("moveaxis", x, source, destination)
 
 
+@transform
 def vmap(f: Function, in_axes: Any = 0, out_axes: Any = 0) -> Function:
     """`f` applied to each item along an axis of its arguments, all at once.
 
@@ -51,7 +52,6 @@ def vmap(f: Function, in_axes: Any = 0, out_axes: Any = 0) -> Function:
     argument among the items, as named ones are. `out_axes` places the items' axis in the results.
     """
 
-    @wraps(f)
     def evaluate(*args: Any, **kwargs: Any) -> Any:
         if isinstance(in_axes, (tuple, list)) and len(in_axes) != len(args):
             raise ValueError(
@@ -189,10 +189,10 @@ def rollout(
     return compiled(body)
 
 
+@transform
 def checkpoint(f: Function) -> Function:
     """`f`, whose intermediate values a gradient recomputes from its arguments instead of storing."""
 
-    @wraps(f)
     def evaluate(*args: Any, **kwargs: Any) -> Any:
         leaves = _tree.leaves((args, kwargs), modules=False)
 

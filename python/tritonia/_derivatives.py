@@ -1,6 +1,5 @@
 """Transforms that differentiate."""
 
-import functools
 from collections.abc import Callable, Iterable, Sequence
 from itertools import accumulate
 from typing import Any, TypeVar
@@ -10,9 +9,9 @@ from ._functions import astype, zeros_like
 from ._native import Array, apply
 from ._tracing import Packed, as_array, call_with, compiled, unchanging, watching
 from ._tree import Leaf
+from ._wrappers import Function, transform
 
 Tree = TypeVar("Tree")
-Function = Callable[..., Any]
 Positions = int | Sequence[int]
 
 
@@ -22,6 +21,8 @@ class _Point:
     def __init__(self, tree: Any) -> None:
         self.tree = tree
         self._all = _tree.leaves(tree, numbers=True)
+        # A module may gain attributes as it is called.
+        self._form = _tree.replaced(tree, [], [])
         self.leaves: list[Leaf] = []
         self.values: list[Array] = []
         for leaf in self._all:
@@ -46,7 +47,7 @@ class _Point:
             leaf.path: value for leaf, value in zip(self.leaves, values, strict=True)
         }
         return _tree.replaced(
-            self.tree, self._all, (by_path.get(it.path) for it in self._all)
+            self._form, self._all, (by_path.get(it.path) for it in self._all)
         )
 
 
@@ -70,6 +71,18 @@ def _split(result: Any, has_aux: bool) -> tuple[Any, Any]:
     return result[0], result[1]
 
 
+def _told_apart(args: Sequence[Any], chosen: Sequence[int]) -> list[Any]:
+    """A module that is in a chosen argument and also in another is a copy there."""
+    apart, taken = list(args), set[int]()
+    for position in dict.fromkeys([*chosen, *range(len(args))]):
+        modules = set(map(id, _tree.holders(args[position])))
+        if not modules.isdisjoint(taken):
+            apart[position] = _tree.replaced(args[position], [], [])
+        elif position in chosen:
+            taken |= modules
+    return apart
+
+
 def _of_chosen(
     f: Function, argnums: Positions, args: Sequence[Any], kwargs: dict[str, Any]
 ) -> tuple[Any, Callable[[Any], Any]]:
@@ -79,6 +92,8 @@ def _of_chosen(
         raise TypeError(
             f"`argnums` is {argnums}, but the call has {len(args)} positional arguments"
         )
+
+    args = _told_apart(args, [position % len(args) for position in positions])
 
     def of_chosen(chosen: Any) -> Any:
         merged = list(args)
@@ -94,11 +109,7 @@ def _of_chosen(
     ), of_chosen
 
 
-def wraps(f: Function) -> Callable[[Function], Function]:
-    """As `functools.wraps`, without copying the attributes of a module."""
-    return functools.wraps(f, updated=())
-
-
+@transform
 def value_and_grad(
     f: Function, argnums: Positions = 0, *, has_aux: bool = False
 ) -> Function:
@@ -108,7 +119,6 @@ def value_and_grad(
     lists and dicts of those. With `has_aux`, `f` returns `(value, aux)`, and so does the first result.
     """
 
-    @wraps(f)
     def evaluate(*args: Any, **kwargs: Any) -> tuple[Any, Any]:
         chosen, of_chosen = _of_chosen(f, argnums, args, kwargs)
         results = []
@@ -135,6 +145,7 @@ def value_and_grad(
     return evaluate
 
 
+@transform
 def grad(f: Function, argnums: Positions = 0, *, has_aux: bool = False) -> Function:
     """A function that gives the gradient of `f`, or with `has_aux` the pair `(gradient, aux)`.
 
@@ -142,7 +153,6 @@ def grad(f: Function, argnums: Positions = 0, *, has_aux: bool = False) -> Funct
     """
     both = value_and_grad(f, argnums, has_aux=has_aux)
 
-    @wraps(f)
     def evaluate(*args: Any, **kwargs: Any) -> Any:
         def body() -> Any:
             value, gradients = both(*args, **kwargs)
@@ -165,7 +175,7 @@ def _arguments(primals: Sequence[Any]) -> tuple[Any, ...]:
         raise TypeError(
             "give the arguments and their tangents as tuples, as in `jvp(f, (x,), (v,))`"
         )
-    return tuple(primals)
+    return tuple(_told_apart(primals, range(len(primals))))
 
 
 def jvp(
@@ -194,7 +204,7 @@ def vjp(f: Function, *primals: Any, has_aux: bool = False) -> tuple[Any, ...]:
 
     The pullback takes a gradient in the form of the result, and gives a tuple with one for each primal.
     """
-    point = _Point(primals)
+    point = _Point(_arguments(primals))
     made: list[tuple[_Point, Packed[Any]]] = []
     with watching() as writes:
 
@@ -227,6 +237,7 @@ def _spans(arrays: Sequence[Array]) -> list[slice]:
     return list(map(slice, ends, ends[1:]))
 
 
+@transform
 def jacobian(f: Function, argnums: Positions = 0) -> Function:
     """A function that gives all first derivatives of `f`, with the result's axes first.
 
@@ -234,7 +245,6 @@ def jacobian(f: Function, argnums: Positions = 0) -> Function:
     result, with the form of the argument at each leaf.
     """
 
-    @wraps(f)
     def evaluate(*args: Any, **kwargs: Any) -> Any:
         chosen, of_chosen = _of_chosen(f, argnums, args, kwargs)
 
@@ -272,6 +282,7 @@ def jacobian(f: Function, argnums: Positions = 0) -> Function:
     return evaluate
 
 
+@transform
 def hessian(f: Function, argnums: Positions = 0) -> Function:
     """A function that gives all second derivatives of `f`, with the argument's axes twice."""
     return jacobian(grad(f, argnums), argnums)
@@ -314,11 +325,13 @@ def derivatives(f: Callable[[Array], Any], points: object) -> Derivatives:
     return Derivatives(f, points)
 
 
+@transform
 def laplacian(f: Callable[[Array], Any]) -> Callable[[Any], Array]:
     """A function of `[points, variables]` that gives the Laplacian of each row of `f` at its point."""
     return lambda points: compiled(lambda: derivatives(f, points).laplacian())
 
 
+@transform
 def custom_jvp(f: Function, rule: Callable[[Any, Any, Any], Any]) -> Function:
     """`f`, differentiated by `rule` instead of through its code.
 
@@ -326,7 +339,6 @@ def custom_jvp(f: Function, rule: Callable[[Any, Any, Any], Any]) -> Function:
     Reverse mode and higher orders follow from it. All that is differentiated by must be an argument.
     """
 
-    @wraps(f)
     def evaluate(*args: Any) -> Any:
         def body() -> Any:
             point, results = _Point(args), []

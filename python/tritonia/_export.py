@@ -1,5 +1,6 @@
 """Traces a module into the graph of a program, which holds both of its modes."""
 
+import os
 import threading
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
@@ -49,6 +50,12 @@ def layer_mode(flag: bool) -> bool | None:
 def listing(leaves: Sequence[Leaf]) -> list[tuple[str, object, str]]:
     """Leaves as the compiled part takes them."""
     return [(leaf.name, leaf.value, leaf.role or "trainable") for leaf in leaves]
+
+
+def check_name(path: str | os.PathLike[str]) -> None:
+    """Refuses a name that promises another library's file."""
+    if os.fspath(path).lower().endswith((".pt", ".pth", ".pkl", ".npz", ".h5")):
+        raise ValueError(f"{path}: a model is saved as `.safetensors` or `.onnx`")
 
 
 def _outputs(result: object) -> dict[str, Array]:

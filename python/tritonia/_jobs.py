@@ -111,16 +111,29 @@ def _pairs_for(key: str, pairs: list[tuple[Array, Array]]) -> list[tuple[Array, 
 def _traced_loss(
     loss: Callable[..., Any], prediction: Array, target: Array
 ) -> _native.Graph:
-    def aligned(prediction: Array, target: Array) -> Any:
-        # As the losses of a job do: `[samples, 1] - [samples]` would compare every pair.
-        if (target.ndim, prediction.ndim) == (1, 2) and is_column:
-            target = target[:, None]
-        elif (target.ndim, prediction.ndim) == (2, 1) and is_column:
-            target = target[:, 0]
-        return loss(prediction, target)
-
-    is_column = prediction.size == target.size
     rows = {0: "batch"} if target.ndim and target.shape[0] > 1 else {}
-    return _traced_freely(
-        aligned, (prediction, target), {"prediction": rows, "target": rows}
-    )
+    signature = {"prediction": rows, "target": rows}
+    if prediction.size != target.size or {prediction.shape[1:], target.shape[1:]} - {
+        (),
+        (1,),
+    }:
+        return _traced_freely(loss, (prediction, target), signature)
+    # `[samples, 1] - [samples]` would compare every pair, so the target takes the shape for which
+    # the loss does not. If it does for both, that is meant.
+    graphs, errors = [], []
+    for tail in (prediction.shape[1:], () if prediction.shape[1:] else (1,)):
+
+        def aligned(
+            prediction: Array, target: Array, tail: tuple[int, ...] = tail
+        ) -> Any:
+            return loss(prediction, target.reshape(target.shape[0], *tail))
+
+        try:
+            graphs.append(_traced_freely(aligned, (prediction, target), signature))
+        except (ValueError, IndexError) as error:
+            errors.append(error)
+        if graphs and not graphs[-1].pairs_samples():
+            return graphs[-1]
+    if not graphs:
+        raise errors[0]
+    return graphs[0]

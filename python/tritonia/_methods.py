@@ -1,5 +1,6 @@
 """Gives `Array` its operators and methods, which `_native.pyi` declares."""
 
+import numbers
 import operator
 import sys
 from collections.abc import Callable, Iterator
@@ -54,27 +55,27 @@ def _operator(name: str, *, reflected: bool = False) -> Callable[[Array, object]
     return method
 
 
-def _reshape(x: Array, *shape: Any) -> Array:
+def _reshape(x: Array, /, *shape: Any) -> Array:
     """The same elements in another shape. One length may be -1, to take what remains."""
     return _functions.reshape(x, shape[0] if len(shape) == 1 else shape)
 
 
-def _transpose(x: Array, *axes: Any) -> Array:
+def _transpose(x: Array, /, *axes: Any) -> Array:
     """Puts the axes in this order, or reverses them."""
     return _functions.permute_dims(x, axes[0] if len(axes) == 1 else axes or None)
 
 
-def _item(x: Array) -> Any:
+def _item(x: Array, /) -> Any:
     """The only element, as a Python number."""
     return to_numpy(x).item()
 
 
-def _tolist(x: Array) -> Any:
+def _tolist(x: Array, /) -> Any:
     """The elements as nested lists of Python numbers."""
     return to_numpy(x).tolist()
 
 
-def _copy(x: Array) -> Array:
+def _copy(x: Array, /) -> Array:
     """An equal array. It shares the elements, which never change."""
     return Array(x)
 
@@ -107,7 +108,7 @@ def _repr(x: Array) -> str:
     return f"Array({text}{shape}, dtype={x.dtype})"
 
 
-def _format(x: Array, spec: str = "") -> str:
+def _format(x: Array, spec: str, /) -> str:
     if spec:
         return format(_number(x), spec)
     return _repr(x) if x.is_traced else str(to_numpy(x))
@@ -147,7 +148,7 @@ _MEMBERS: dict[str, object] = {
     "__index__": lambda x: operator.index(to_numpy(x)),
     "__round__": _round,
     "__repr__": _repr,
-    "__str__": _format,
+    "__str__": lambda x: _format(x, ""),
     "__format__": _format,
     "__reduce__": lambda x: (Array, (to_numpy(x),)),
     "__copy__": _copy,
@@ -173,3 +174,5 @@ _MEMBERS: dict[str, object] = {
 
 for _name, _member in _MEMBERS.items():
     setattr(Array, _name, _member)
+
+numbers.Integral.register(Length)

@@ -10,7 +10,7 @@ from numpy.typing import DTypeLike
 from . import _export, _native, _tree
 from ._functions import astype
 from ._native import Array
-from ._overlay import Holder
+from ._overlay import Holder, stored
 from ._tracing import as_array
 from ._tree import Leaf
 
@@ -107,7 +107,7 @@ class Module(Holder):
         for leaf in chosen:
             if leaf.role == old and leaf.owner:
                 module, start = leaf.owner
-                module._roles = {**module._roles, leaf.name[start:]: new}
+                stored(module)["_roles"] = {**module._roles, leaf.name[start:]: new}
         return self
 
     @property
@@ -123,7 +123,7 @@ class Module(Holder):
             )
         for module in _tree.holders(self):
             if isinstance(module, Module):
-                module._training = mode
+                stored(module)["_training"] = mode
         return self
 
     def eval(self) -> Self:
@@ -152,6 +152,7 @@ class Module(Holder):
 
         `examples` has an array for each input. `options` are those of `Program.trace`.
         """
+        _export.check_name(path)
         _export.graph_of(self, self._training, examples, **options).save(path)
 
     def __repr__(self) -> str:

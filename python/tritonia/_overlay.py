@@ -5,12 +5,16 @@ alone, and assignments land there too. So other threads can use the module meanw
 that fails leaves no trace.
 """
 
+import sys
 import threading
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple
 
 from ._native import Array, is_tracing
+
+#: A module that is made inside a transform has its attributes for good.
+_MAKERS = ("__init__", "__post_init__")
 
 
 class Holder:
@@ -33,11 +37,21 @@ class Holder:
             return object.__getattribute__(self, name)
 
         def __setattr__(self, name: str, value: object) -> None:
-            if is_tracing() and not isinstance(
-                getattr(type(self), name, None), property
+            is_plain = not isinstance(getattr(type(self), name, None), property)
+            if (
+                is_tracing()
+                and is_plain
+                and sys._getframe(1).f_code.co_name not in _MAKERS
             ):
                 overlay = _thread.overlay
                 if _holds_arrays(value) or name in overlay.values.get(id(self), ()):
+                    if name not in self._roles and not _holds_arrays(
+                        vars(self).get(name)
+                    ):
+                        # A cache or a stored activation, which must not train.
+                        overlay.write(
+                            Write(self, "_roles", {**self._roles, name: "buffer"})
+                        )
                     return overlay.write(Write(self, name, value))
             return object.__setattr__(self, name, value)
 

@@ -8,7 +8,7 @@ import numpy as np
 
 from . import _export, _files, _native, _tree
 from ._module import Module
-from ._patterns import Unchanging
+from ._tracing import Unchanging
 
 
 class Input(NamedTuple):
@@ -100,6 +100,14 @@ class Program(Module):
                     f"the inputs left to name are {rest}, not {list(named)}"
                 )
             inputs += tuple(named[name] for name in rest)
+        if any(hasattr(it, "columns") or hasattr(it, "get_positions") for it in inputs):
+            # A table is read by the names of its columns, and atoms need their neighbours.
+            from ._predict import predict
+
+            found = predict(self, *inputs)
+            return (
+                _tree.tree_map(_native.Array, found) if _tree.leaves(found) else found
+            )
         weights, mode = (
             self._weights | self._running,
             _export.layer_mode(self._training),
@@ -130,6 +138,7 @@ class Program(Module):
                 "to change the signature, give an example of each input too"
             )
         else:
+            _export.check_name(path)
             self._current().save(path)
 
     def __repr__(self) -> str:

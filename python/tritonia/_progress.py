@@ -17,6 +17,19 @@ _MOMENTS = ("after_step", "after_epoch")
 class Progress:
     """A run, as a callback sees it. Its figures can be kept, but it acts only during the call."""
 
+    # So that setting `lr`, say, is an error.
+    __slots__ = (
+        "_controls",
+        "_rate",
+        "epoch",
+        "fraction",
+        "loss",
+        "row",
+        "stage",
+        "step",
+        "time_left",
+    )
+
     def __init__(self, position: dict[str, Any], controls: _native.Controls) -> None:
         self.step: int = position["step"]
         """The steps of all stages so far."""

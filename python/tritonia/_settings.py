@@ -2,7 +2,7 @@
 
 import os
 import sys
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 
 import numpy as np
@@ -28,12 +28,15 @@ class Converter:
         if key.count(".") > _DEEPEST:
             raise ValueError(f"the job nests over {_DEEPEST} deep: it may hold itself")
         if (table := _as_table(value)) is not None:
+            _check_picks(table, key)
             prefix = key and key + "."
             given = (
                 (str(name), item) for name, item in table.items() if item is not None
             )
             return {name: self.convert(item, prefix + name) for name, item in given}
-        if isinstance(value, list | tuple | range):
+        if _is_source(key) and _holds_numbers(value):
+            value = np.asarray(value)
+        if isinstance(value, list | tuple | range | Iterator):
             return [
                 self.convert(item, f"{key}.{place}") for place, item in enumerate(value)
             ]
@@ -58,7 +61,11 @@ class Converter:
         if _atoms.is_atoms(value):
             return _atoms.frame_of(value)
         if hasattr(value, "__array__"):
-            return _array(value)
+            if isinstance(array := _array(value), list) and _is_source(key):
+                raise ValueError(
+                    'for words, write {"file": words, "categories": [...]}'
+                )
+            return array
         if callable(value):
             return self._deferred(value, key, is_loss="loss" in parts)
         if isinstance(settings := getattr(value, "settings", None), Mapping):
@@ -71,6 +78,10 @@ class Converter:
             raise TypeError(f"`{function.__name__}` is a class: call it to make one")
         torch = sys.modules.get("torch")
         if torch is not None and isinstance(function, torch.nn.Module):
+            if is_loss:
+                raise TypeError(
+                    'this is a loss of PyTorch: name one, as "mse", or write a function'
+                )
             raise TypeError(
                 "this is PyTorch's module: bring it over with `tritonia.from_torch`"
             )
@@ -88,6 +99,29 @@ class Converter:
                 if f"{own}.".lower().startswith(f"{key}.".lower())
             ]:
                 del functions[own]
+
+
+def _is_source(key: str) -> bool:
+    """Whether it takes only data, wherever it stands."""
+    return key.lower().rpartition(".")[2] in ("inputs", "targets")
+
+
+def _holds_numbers(value: Any) -> bool:
+    """Whether it is nested lists of numbers, which stand for one array."""
+    if not isinstance(value, list) or not value:
+        return False
+    return _is_number(value[0]) or _holds_numbers(value[0])
+
+
+def _check_picks(source: Mapping[Any, Any], key: str) -> None:
+    """A number picks a column by its place from 1, which is not its label in a data frame."""
+    labels = getattr(source.get("file"), "columns", ())
+    picks = np.asarray(source.get("columns", ()), object).flat
+    if any(map(_is_number, labels)) and any(map(_is_number, picks)):
+        raise ValueError(
+            f"`{key}.columns` counts from 1, but the table's labels are numbers too: pick the "
+            "columns in the table itself, or give the labels as strings"
+        )
 
 
 def _as_table(value: Any) -> Mapping[Any, Any] | None:

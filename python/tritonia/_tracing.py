@@ -12,6 +12,13 @@ from ._tree import Leaf
 T = TypeVar("T")
 
 
+class Unchanging:
+    """Marks a class of ours whose objects never change, so that `jit` knows them by identity."""
+
+    def __deepcopy__(self, memo: object) -> "Unchanging":
+        return self
+
+
 def as_array(value: Any) -> Array:
     """An array of ours is left as it is."""
     return value if isinstance(value, Array) else Array(value)
@@ -60,7 +67,10 @@ class Packed(Generic[T]):
             new = _tree.replaced(
                 value, at, arrays[start : start + len(at)], modules=False
             )
-            setattr(module, name, new)
+            if _native.is_tracing():
+                _overlay.current().write(Write(module, name, new))
+            else:
+                _tree.store(Write(module, name, new))
             start += len(at)
         return _tree.replaced(self.result, self._leaves, arrays[: self.count])
 

@@ -97,7 +97,8 @@ def fit(
     """
     if not isinstance(module, Module):
         raise TypeError(
-            f"`fit` trains a `tritonia.nn.Module`, not a {type(module).__name__}"
+            f"`fit` trains a `tritonia.nn.Module`, not a {type(module).__qualname__}: "
+            "`tritonia.from_torch` makes one of PyTorch's"
         )
     keeps_integers = (
         callable(loss) or isinstance(loss, list | tuple) and any(map(callable, loss))
@@ -127,7 +128,24 @@ def fit(
     if run.ending != "diverged":
         own, trained = module.state(), run.model.state()
         module.update({path: trained[path] for path in own if path in trained})
+        if _adds_scaling(job["data"], overrides):
+            warnings.warn(
+                "the scaling is part of `run.model` alone: the module works in scaled units",
+                RuntimeWarning,
+                stacklevel=2,
+            )
     return _concluded(run, raised)
+
+
+def _adds_scaling(data: Any, overrides: Mapping[str, Any] | None) -> bool:
+    return any("scaling" in key.lower().split(".") for key in _keys([data, overrides]))
+
+
+def _keys(value: Any) -> list[str]:
+    """Those of all dicts within it."""
+    if isinstance(value, Mapping):
+        return [*map(str, value), *_keys(list(value.values()))]
+    return [key for it in value for key in _keys(it)] if isinstance(value, list) else []
 
 
 def _sources(arrays: Any, keeps_integers: bool = False) -> Any:

@@ -14,6 +14,7 @@ Path = tuple[Any, ...]
 
 #: Python's numbers, which are leaves only where a caller says so.
 NUMBERS = (bool, int, float)
+_DEEPEST = 200
 _SCALARS = frozenset([*NUMBERS, str, type(None)])
 
 
@@ -64,8 +65,9 @@ def leaves(tree: object, *, numbers: bool = False, modules: bool = True) -> list
     """
     found: list[Leaf] = []
     seen: set[int] = set()
-
-    def visit(node: Any, path: Path, name: str, parent: Any, owner: Any) -> None:
+    pending: list[tuple[Any, Path, str, Any, Any]] = [(tree, (), "", None, None)]
+    while pending:
+        node, path, name, parent, owner = pending.pop()
         if isinstance(node, Array) and owner:
             roles, local = owner[0]._roles, name[owner[1] :]
             role = roles and (roles.get(local) or roles.get(local.partition(".")[0]))
@@ -77,22 +79,17 @@ def leaves(tree: object, *, numbers: bool = False, modules: bool = True) -> list
             prefix, unnamed = name and name + ".", Holder._unnamed
             if isinstance(node, Holder):
                 if not modules or id(node) in seen:
-                    return
+                    continue
                 seen.add(id(node))
                 owner, unnamed = (node, len(prefix)), type(node)._unnamed
-            for key, child in parts:
+            if len(path) > _DEEPEST:
+                raise ValueError(
+                    f"the tree nests over {_DEEPEST} deep: it may hold itself"
+                )
+            for key, child in reversed(list(parts)):
                 if type(child) not in _SCALARS or numbers and not owner:
-                    visit(
-                        child,
-                        (*path, key),
-                        name if key in unnamed else f"{prefix}{key}",
-                        node,
-                        owner,
-                    )
-
-    visit(tree, (), "", None, None)
-    # It refers to itself, and would keep the arrays alive until Python looks for cycles.
-    del visit
+                    below = name if key in unnamed else f"{prefix}{key}"
+                    pending.append((child, (*path, key), below, node, owner))
     return found
 
 
@@ -105,14 +102,16 @@ def variables(tree: object) -> list[Leaf]:
 
 def holders(tree: object) -> list[Holder]:
     """Each module, once."""
-    found: dict[int, Holder] = {}
+    seen: dict[int, Any] = {}
     pending = [tree]
     while pending:
-        if id(node := pending.pop()) not in found:
-            if isinstance(node, Holder):
-                found[id(node)] = node
-            pending.extend(child for _, child in children(node) or ())
-    return list(found.values())
+        if (
+            id(node := pending.pop()) not in seen
+            and (parts := children(node)) is not None
+        ):
+            seen[id(node)] = node
+            pending.extend(child for _, child in parts)
+    return [node for node in seen.values() if isinstance(node, Holder)]
 
 
 def aligned(own: Sequence[Leaf], other: Sequence[Leaf], what: str) -> list[Any]:
@@ -140,42 +139,40 @@ def _with_children(node: Any, changed: Mapping[Any, Any]) -> Any:
     return new
 
 
-def _replace(
-    tree: Any,
-    at: Sequence[Leaf],
-    values: Iterable[Any],
-    enter: Callable[[Holder], Holder] | None,
-    change: Callable[[Write], None],
-) -> Any:
+class _Replacement:
     """Rebuilds the containers that change. A module becomes what `enter` gives, through `change`."""
-    new = {leaf.path: value for leaf, value in zip(at, values, strict=True)}
-    entered: dict[int, Holder] = {}
 
-    def visit(node: Any, path: Path) -> Any:
-        if path in new:
-            return new[path]
-        if id(node) in entered:
-            return entered[id(node)]
+    def __init__(
+        self,
+        at: Sequence[Leaf],
+        values: Iterable[Any],
+        enter: Callable[[Holder], Holder] | None,
+        change: Callable[[Write], None],
+    ) -> None:
+        self.new = {leaf.path: value for leaf, value in zip(at, values, strict=True)}
+        self.enter, self.change = enter, change
+        self.entered: dict[int, Holder] = {}
+
+    def of(self, node: Any, path: Path = ()) -> Any:
+        if path in self.new:
+            return self.new[path]
+        if id(node) in self.entered:
+            return self.entered[id(node)]
         if (parts := children(node)) is None:
             return node
         if isinstance(node, Holder):
-            if enter is None:
+            if self.enter is None:
                 return node
-            entered[id(node)] = enter(node)
-        changed = {
-            k: v for k, old in list(parts) if (v := visit(old, (*path, k))) is not old
-        }
+            self.entered[id(node)] = self.enter(node)
+        pairs = ((key, old, self.of(old, (*path, key))) for key, old in list(parts))
+        changed = {key: new for key, old, new in pairs if new is not old}
         if not isinstance(node, Holder):
             # A copy's lists and dicts are its own, since `assign` changes those in place.
-            is_copied = enter is _shallow_copy and isinstance(node, (list, dict))
+            is_copied = self.enter is _shallow_copy and isinstance(node, (list, dict))
             return _with_children(node, changed) if changed or is_copied else node
         for name, value in changed.items():
-            change(Write(entered[id(node)], name, value))
-        return entered[id(node)]
-
-    result = visit(tree, ())
-    del visit  # As in `leaves`.
-    return result
+            self.change(Write(self.entered[id(node)], name, value))
+        return self.entered[id(node)]
 
 
 def _shallow_copy(module: Holder) -> Holder:
@@ -193,7 +190,9 @@ def replaced(
     tree: Tree, at: Sequence[Leaf], values: Iterable[Any], *, modules: bool = True
 ) -> Tree:
     """A copy of `tree` with these values. Its modules are copies too, if it looks into `modules`."""
-    new: Tree = _replace(tree, at, values, _shallow_copy if modules else None, store)
+    new: Tree = _Replacement(at, values, _shallow_copy if modules else None, store).of(
+        tree
+    )
     return new
 
 
@@ -202,7 +201,9 @@ def covers(
 ) -> tuple[Tree, list[Write]]:
     """The same, but its modules stay, and the attributes that they would change are listed."""
     writes: list[Write] = []
-    return _replace(tree, at, values, lambda module: module, writes.append), writes
+    return _Replacement(at, values, lambda module: module, writes.append).of(
+        tree
+    ), writes
 
 
 def assign(tree: object, at: Sequence[Leaf], values: Iterable[Any]) -> None:

@@ -2,13 +2,13 @@
 
 import os
 from collections.abc import Callable, Mapping, Sequence
-from typing import Any, TypedDict, Unpack, cast
+from typing import Any, TypedDict, Unpack
 
 import numpy as np
 
 from . import _export, _files, _native, _tree
 from ._derivatives import value_and_grad
-from ._jit import Compiled, jit
+from ._jit import Compiled
 from ._native import Array
 from ._overlay import Holder
 from ._tracing import as_array
@@ -57,6 +57,19 @@ def _evaluate(
     return flat if rest is None else (*flat, rest)
 
 
+class _Objective(Compiled):
+    """`_evaluate`, compiled."""
+
+    def _review(self, args: tuple[Any, ...], used: list[Array]) -> None:
+        outside = set(map(id, used))
+        for leaf in _tree.leaves(args[1], modules=False):
+            if id(leaf.value) in outside:
+                raise ValueError(
+                    f"the loss reads `{leaf.name}` other than through its first argument, so that "
+                    "would not train: use the argument, or pass the module that holds it"
+                )
+
+
 def _state(model: object) -> tuple[list[Leaf], list[tuple[str, object, str]]]:
     """The model's arrays, and their listing."""
     leaves = _tree.leaves(model, numbers=not isinstance(model, Holder))
@@ -89,9 +102,13 @@ class Optimiser:
     It remembers each parameter by its path. `settings` are those of a job's `optimiser`.
     """
 
+    # So that setting `lr`, say, is an error.
+    __slots__ = ("_evaluate", "_made", "_objective", "_seed", "settings")
+
     def __init__(self, settings: Mapping[str, Any]) -> None:
+        self._objective: _Inputs | None = None
         self.settings: dict[str, Any] = plain(settings)
-        self._evaluate = jit(_evaluate)
+        self._evaluate = _Objective(_evaluate)
         self._made: _native.Optimiser | None = None
         # A schedule may lack its length until a trainer gives it that of the run.
         without_schedule = {
@@ -117,6 +134,10 @@ class Optimiser:
         the loss, and the step returns the tuple. The loss is from before the step, but for a line
         search from after it. A step that fails, or is not finite, changes nothing.
         """
+        if not callable(loss) or callable(model) and not isinstance(model, Holder):
+            raise TypeError(
+                "write `step(model, loss, *args)`, where `loss` is a function"
+            )
         leaves, listing = _state(model)
         count = 1 + sum(leaf.role == "trainable" for leaf in leaves)
         has_buffers = any(leaf.role == "buffer" for leaf in leaves)
@@ -216,7 +237,7 @@ class Optimiser:
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         self.settings, self._seed = state["settings"], state["seed"]
-        self._evaluate, self._made = jit(_evaluate), None
+        self._evaluate, self._made, self._objective = _Objective(_evaluate), None, None
         if state["memory"]:
             _files.read(state["memory"], lambda path: self._own.restore([], path))
 
@@ -228,6 +249,8 @@ class Optimiser:
 
 
 class _Rule(Optimiser):
+    __slots__ = ()
+
     def __init__(self, kind: str, learning_rate: float, **options: object) -> None:
         if not _tree.is_array(learning_rate) and not isinstance(
             learning_rate, (int, float)
@@ -240,6 +263,8 @@ class _Rule(Optimiser):
 
 class SGD(_Rule):
     """Gradient descent, with or without momentum."""
+
+    __slots__ = ()
 
     def __init__(
         self,
@@ -256,6 +281,8 @@ class SGD(_Rule):
 class Adam(_Rule):
     """Adam (Kingma and Ba, 2015)."""
 
+    __slots__ = ()
+
     _kind = "adam"
 
     def __init__(
@@ -271,11 +298,15 @@ class Adam(_Rule):
 class AdamW(Adam):
     """Adam with a decoupled `weight_decay`, which is 0.01 unless set."""
 
+    __slots__ = ()
+
     _kind = "adamw"
 
 
 class RMSprop(_Rule):
     """RMSprop, with or without momentum."""
+
+    __slots__ = ()
 
     def __init__(
         self,
@@ -298,6 +329,8 @@ class RMSprop(_Rule):
 class Adagrad(_Rule):
     """Adagrad."""
 
+    __slots__ = ()
+
     def __init__(
         self,
         learning_rate: float = 1e-2,
@@ -312,7 +345,7 @@ _Inputs = tuple[_native.Entry, list[Array]]
 
 
 class _LineSearch(Optimiser):
-    _objective: _Inputs | None = None
+    __slots__ = ()
 
     @property
     def stall(self) -> str | None:
@@ -332,7 +365,7 @@ class _LineSearch(Optimiser):
         return result
 
     def _inputs(self, model: Any, loss: Any, args: Any, kwargs: Any) -> _Inputs | None:
-        return cast(Compiled, self._evaluate)._inputs((loss, model, args, kwargs))
+        return self._evaluate._inputs((loss, model, args, kwargs))
 
 
 def _are_same(first: _Inputs | None, second: _Inputs | None) -> bool:
@@ -346,6 +379,8 @@ def _are_same(first: _Inputs | None, second: _Inputs | None) -> bool:
 class LBFGS(_LineSearch):
     """L-BFGS with a strong Wolfe line search, for a smooth loss on all the data. Use float64."""
 
+    __slots__ = ()
+
     def __init__(self, history: int = 100) -> None:
         super().__init__({"kind": "lbfgs", "history": history})
 
@@ -353,12 +388,16 @@ class LBFGS(_LineSearch):
 class BFGS(_LineSearch):
     """BFGS with a strong Wolfe line search, for up to 10,000 parameters."""
 
+    __slots__ = ()
+
     def __init__(self) -> None:
         super().__init__({"kind": "bfgs"})
 
 
 class Broyden(_LineSearch):
     """The self-scaled Broyden method, the best here for small physics-informed networks."""
+
+    __slots__ = ()
 
     def __init__(self) -> None:
         super().__init__({"kind": "broyden"})

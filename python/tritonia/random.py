@@ -30,6 +30,8 @@ def seed(seed: int) -> None:
     """Decides all later draws, first weights and dropout masks. A process starts with the seed 0."""
     if seed < 0:
         raise ValueError(f"a seed must not be negative, and is {seed}")
+    if _native.is_tracing():
+        raise TypeError("set the seed outside `jit` and other transforms")
     _native.seed(seed)
 
 

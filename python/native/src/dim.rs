@@ -5,7 +5,7 @@ use std::cell::Cell;
 use pyo3::IntoPyObjectExt;
 use pyo3::basic::CompareOp;
 use pyo3::prelude::*;
-use pyo3::types::PyInt;
+use pyo3::types::{PyInt, PyType};
 use tritonia::Dim;
 use tritonia_core::dim::expr::Expr;
 use tritonia_core::internal::{current, scoped};
@@ -128,12 +128,23 @@ impl Length {
         self.read() as isize
     }
 
+    /// So that `isinstance(length, int)` holds, as it does outside a transform.
+    #[getter]
+    fn __class__<'py>(&self, py: Python<'py>) -> Bound<'py, PyType> {
+        py.get_type::<PyInt>()
+    }
+
+    fn __str__(&self) -> String {
+        self.read().to_string()
+    }
+
+    /// For a look at a shape, which leaves the length free.
     fn __repr__(&self) -> String {
         self.0.to_string()
     }
 
     fn __format__(&self, py: Python<'_>, spec: &str) -> PyResult<String> {
-        current(&self.0).into_bound_py_any(py)?.call_method1("__format__", (spec,))?.extract()
+        self.read().into_bound_py_any(py)?.call_method1("__format__", (spec,))?.extract()
     }
 
     fn __richcmp__(&self, other: &Number<'_>, op: CompareOp) -> PyResult<Py<PyAny>> {

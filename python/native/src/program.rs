@@ -6,8 +6,10 @@ use std::path::PathBuf;
 use pyo3::prelude::*;
 use tritonia::nn::{Model, Module};
 use tritonia::{DType, Input, Program, Result, Tensor};
+use tritonia_core::dim::expr::Expr;
 use tritonia_core::ensure;
 use tritonia_core::internal::{lengths, untraced};
+use tritonia_models::program::Body;
 
 use crate::array::{Array, arrays, tensors_of, values_of};
 use crate::error::{attached, detached, guarded};
@@ -105,6 +107,13 @@ impl Graph {
             Ok((input.name().into(), dtype, input.shape().into(), free))
         };
         self.0.inputs().iter().map(describe).collect()
+    }
+
+    /// Whether it computes an array with two axes as long as the first free one.
+    fn pairs_samples(&self) -> bool {
+        let Body::Recorded(recording) = self.0.body() else { return false };
+        let mut types = recording.function().graph().nodes.iter().flat_map(|node| &node.types);
+        types.any(|ty| ty.shape.iter().filter(|length| length.expr == Expr::Symbol(0)).count() > 1)
     }
 
     fn outputs(&self) -> Vec<String> {

@@ -19,9 +19,12 @@ thread_local! {
 }
 
 /// The arrays that are older than a trace, by their serial numbers.
+#[derive(Default)]
 pub struct Outside {
     first_inside: u64,
     stand_ins: FxHashMap<u64, Tensor>,
+    /// Those that were computed with or read.
+    pub used: FxHashSet<u64>,
     /// Those whose values Python has read.
     pub read: FxHashSet<u64>,
     /// Whether one without a stand-in was used, whose changes would then go unseen.
@@ -34,8 +37,7 @@ pub fn following<T>(
     body: impl FnOnce() -> T,
 ) -> (T, Outside) {
     let (first_inside, stand_ins) = (Array::next_serial(), stand_ins.into_iter().collect());
-    let outside =
-        Outside { first_inside, stand_ins, read: Default::default(), has_strangers: false };
+    let outside = Outside { first_inside, stand_ins, ..Outside::default() };
     let outside = Replaced::new(&OUTSIDE, Some(outside));
     (body(), outside.finish())
 }
@@ -45,6 +47,7 @@ fn if_outside<T>(array: &Array, act: impl FnOnce(&mut Outside) -> Option<T>) -> 
         let outside = outside.as_mut().filter(|outside| array.serial < outside.first_inside)?;
         outside.has_strangers |=
             !outside.stand_ins.contains_key(&array.serial) && !array.own.is_traced();
+        outside.used.insert(array.serial);
         act(outside)
     })
 }

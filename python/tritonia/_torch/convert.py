@@ -67,6 +67,11 @@ def convert(
         _warn(
             "the module branches on the size of the batch: only the example's branch is imported"
         )
+    if module.training and any(not it.training for it in module.modules()):
+        _warn(
+            "some layers are in evaluation mode, but will train with the rest: override the "
+            "module's `train` method to keep them so"
+        )
     if custom := _custom_gradients(list(trained.values())):
         _warn(
             f"the backward code of {custom} is not imported: its forward code is differentiated"

@@ -6,18 +6,26 @@ from typing import Any, overload
 from .._module import Module
 
 
+def _checked(layer: Any) -> Any:
+    if isinstance(layer, type):
+        raise TypeError(f"`{layer.__name__}` is a class: write `{layer.__name__}()`")
+    if not callable(layer):
+        advice = (
+            ": write `Sequential(*layers)`" if isinstance(layer, (list, tuple)) else ""
+        )
+        raise TypeError(
+            f"a layer is a module or a function, not a {type(layer).__name__}{advice}"
+        )
+    return layer
+
+
 class Sequential(Module):
     """Applies modules or functions in turn. Paths start with the position, as in `0.weight`."""
 
     _unnamed = ("layers",)
 
     def __init__(self, *layers: Callable[..., Any]) -> None:
-        for position, layer in enumerate(layers):
-            if not callable(layer) or isinstance(layer, type):
-                raise TypeError(
-                    f"layer {position} must be a module or a function, not {layer!r}"
-                )
-        self.layers = list(layers)
+        self.layers = list(map(_checked, layers))
 
     def forward(self, *inputs: Any) -> Any:
         """The first layer takes all inputs, and each other one the result before it."""
@@ -32,6 +40,13 @@ class Sequential(Module):
     def __getitem__(self, position: int | slice) -> Any:
         chosen = self.layers[position]
         return Sequential(*chosen) if isinstance(chosen, list) else chosen
+
+    def __setitem__(self, position: int, layer: Callable[..., Any]) -> None:
+        self.layers[position] = _checked(layer)
+
+    def append(self, layer: Callable[..., Any]) -> None:
+        """Adds a layer at the end."""
+        self.layers.append(_checked(layer))
 
     def __iter__(self) -> Iterator[Any]:
         return iter(self.layers)

@@ -1,8 +1,9 @@
 """What the library's layers share: their arithmetic is compiled, and their weights are attributes."""
 
 import functools
-from collections.abc import Mapping, Sequence
-from typing import Any
+import inspect
+from collections.abc import Callable, Mapping, Sequence
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import DTypeLike
@@ -10,7 +11,7 @@ from numpy.typing import DTypeLike
 from .. import _export, _native
 from .._module import Module
 from .._native import Array
-from .._patterns import Unchanging
+from .._tracing import Unchanging
 
 #: A name such as `"tanh"` or `"he_normal"`, or a dict with that as its `kind` and with options.
 Choice = str | Mapping[str, Any]
@@ -42,11 +43,13 @@ class Arithmetic(Unchanging):
             name, table, inputs, dtype, weights is not None
         )
         self.paths = [path.split(".") for path, _, _ in state]
+        #: The arguments of the layer's constructor.
+        self.options: dict[str, Any] = {}
         if weights is not None:
             weights.extend(state)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Arithmetic, self.recipe
+        return Arithmetic, self.recipe, {"options": self.options}
 
 
 class Part(Module):
@@ -56,10 +59,50 @@ class Part(Module):
         return list(vars(self).values())[position]
 
 
+def _options(layer: "Layer") -> dict[str, Any]:
+    return getattr(vars(layer).get("_arithmetic"), "options", {})
+
+
+def _keeping_options(initialise: Callable[..., None]) -> Callable[..., None]:
+    @functools.wraps(initialise)
+    def __init__(self: "Layer", *args: Any, **kwargs: Any) -> None:
+        initialise(self, *args, **kwargs)
+        given = inspect.signature(initialise).bind(self, *args, **kwargs)
+        given.apply_defaults()
+        _, *named = given.arguments.items()
+        self._arithmetic.options = {k: it for k, it in named if k != "weights"} | kwargs
+
+    return __init__
+
+
 class Layer(Module):
     """A layer of the library. It computes in the type of its weights, to which it casts its inputs."""
 
     _arithmetic: Arithmetic
+
+    def __init_subclass__(cls) -> None:
+        if cls.__module__.startswith("tritonia.") and "__init__" in vars(cls):
+            setattr(cls, "__init__", _keeping_options(vars(cls)["__init__"]))  # noqa: B010
+
+    if not TYPE_CHECKING:
+
+        def __getattr__(self, name: str) -> Any:
+            if name in (options := _options(self)):
+                return None if name == "bias" else options[name]
+            raise AttributeError(f"{type(self).__name__} has no attribute `{name}`")
+
+        def __setattr__(self, name: str, value: object) -> None:
+            is_new = name not in vars(self) and not name.startswith("_")
+            if is_new and type(self).__module__.startswith("tritonia."):
+                raise AttributeError(
+                    f"`{name}` of a {type(self).__name__} cannot be set: a layer's options are "
+                    "fixed, so make a new one"
+                )
+            super().__setattr__(name, value)
+
+    def __repr__(self) -> str:
+        options = (f"{name}={value!r}" for name, value in _options(self).items())
+        return f"{type(self).__name__}({', '.join(options)})"
 
     def _build(
         self,

@@ -53,6 +53,10 @@ impl Fit<'_> {
         if let Some(events) = destination.path(EVENTS).filter(|_| tensorboard) {
             trainer = trainer.callback(TensorBoard::new(events));
         }
+        // Without a folder, an error in the test data would take the trained model with it.
+        if let Some(test) = self.data.test.as_ref().filter(|_| destination.folder.is_none()) {
+            trainer.evaluate(&model, test).map_err(|error| error.within("`data.test`"))?;
+        }
         let outcome = trainer.fit_to_any_ending(&mut model, &self.data.training)?;
 
         let (mut program, ending) = (as_program(&model)?, outcome.ending());
@@ -72,7 +76,7 @@ impl Fit<'_> {
             .map(Reached::End)
     }
 
-    /// Only traces, so the test set is still evaluated just once.
+    /// Only traces, so it costs next to nothing.
     fn check_test_inputs(&self, program: &Program) -> Result<()> {
         let Some(test) = self.notes.as_ref().and(self.data.test.as_ref()) else { return Ok(()) };
         let declared = program.inputs().first().filter(|input| input.free_name(0).is_none());

@@ -203,7 +203,9 @@ impl<'a> Section<'a> {
     }
 
     fn unknown(&self, name: &str, entry: &Entry) -> Error {
-        let hint = hint(&name.to_lowercase(), &self.known.borrow(), "keys here");
+        // PyTorch's `lr` is nearer to `l1`, which would be a harmful guess.
+        let meant = if name == "lr" { "learning_rate".into() } else { name.to_lowercase() };
+        let hint = hint(&meant, &self.known.borrow(), "keys here");
         entry.error(format_args!("unknown key `{}`: {hint}", entry.key))
     }
 }

@@ -3,6 +3,7 @@
 use std::sync::{Arc, Mutex};
 
 use pyo3::prelude::*;
+use rustc_hash::FxHashSet;
 use smallvec::SmallVec;
 use tritonia::nn::Context;
 use tritonia::{DType, Result, Tensor, Traced};
@@ -24,7 +25,9 @@ pub struct Trace {
     draws: bool,
     /// The elements of the followed arrays that are not weights.
     data_elements: usize,
-    /// The positions of the followed arrays whose values Python has read.
+    /// The positions of the followed arrays that it has used, and of those whose values it has read.
+    #[pyo3(get)]
+    used: Vec<usize>,
     #[pyo3(get)]
     read: Vec<usize>,
     /// Whether it has used an older array that it does not follow.
@@ -75,11 +78,15 @@ impl Trace {
         };
         let traced = detached(py, || Traced::as_compiled(&examples, record))?;
         let outside = outside.expect("the function has run");
+        let among = |some: &FxHashSet<u64>| {
+            (0..serials.len()).filter(|&n| some.contains(&serials[n])).collect()
+        };
         Ok(Self {
             draws: traced.reads(examples.len() - 1),
             traced,
             data_elements,
-            read: (0..serials.len()).filter(|&n| outside.read.contains(&serials[n])).collect(),
+            used: among(&outside.used),
+            read: among(&outside.read),
             has_strangers: outside.has_strangers,
             latest: Mutex::default(),
         })

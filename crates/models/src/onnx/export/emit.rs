@@ -287,7 +287,8 @@ impl Exporter {
 
     fn slice(&mut self, x: &str, span: &Span) -> String {
         let end = &span.start + &span.len * span.step;
-        let bounds = [span.start.clone(), end, span.axis.into(), span.step.into()];
+        // ONNX would count a negative start from the end.
+        let bounds = [span.start.max(0), end, span.axis.into(), span.step.into()];
         let bounds = bounds.map(|bound| self.builder.lengths(&[bound]));
         self.builder.plain("Slice", [x.to_owned()].into_iter().chain(bounds))
     }

@@ -16,7 +16,9 @@ const MOST_ELEMENTS: usize = 5;
 const REACH: f64 = 2.1;
 /// Far more than lie within that reach in any real matter.
 const MOST_NEIGHBOURS: usize = 300;
-const DAMPING: f64 = 1e-6;
+/// Shares of the largest curvature. Where the forces leave the stresses open, as in a short trajectory
+/// of a small cell, the two fits disagree.
+const DAMPINGS: [f64; 2] = [1e-6, 1e-3];
 /// The share of the forces' mean square that the fit must explain.
 const LEAST_EXPLAINED: f64 = 0.5;
 /// This many distinct force components are needed for each unknown. A symmetric crystal has so few
@@ -27,9 +29,9 @@ const FORCES_PER_UNKNOWN: usize = 3;
 /// the factor of that vector.
 type Contribution = (usize, usize, Vector, f64);
 
-/// The stress of each structure, unless pairs explain the forces poorly or too few forces fix them.
+/// For each damping the stress of each structure, unless pairs explain the forces poorly or too few forces fix them.
 /// All have forces and a volume.
-pub(super) fn stresses(structures: &[&Structure]) -> Option<Vec<[Vector; 3]>> {
+pub(super) fn stresses(structures: &[&Structure]) -> Option<Vec<Vec<[Vector; 3]>>> {
     let basis = Basis::new(structures)?;
     let unknowns = basis.elements.len().max(1) * (basis.elements.len().max(1) + 1) / 2 * KNOTS;
     let (mut normal, mut right) = (vec![vec![0.0; unknowns]; unknowns], vec![0.0; unknowns]);
@@ -64,14 +66,19 @@ pub(super) fn stresses(structures: &[&Structure]) -> Option<Vec<[Vector; 3]>> {
         return None;
     }
     let largest = (0..unknowns).map(|at| normal[at][at]).fold(0.0, f64::max);
-    (0..unknowns).for_each(|at| normal[at][at] += DAMPING * largest);
-    let pulls = solve(normal, right.clone());
-    let explained: f64 = pulls.iter().zip(right).map(|(pull, right)| pull * right).sum();
-    let total = |stress: Vec<[Vector; 3]>| {
-        let part = |a: usize, b: usize| stress.iter().zip(&pulls).map(|(s, x)| s[a][b] * x).sum();
-        std::array::from_fn(|a| std::array::from_fn(|b| part(a, b)))
+    let fit = |damping: f64| {
+        let mut normal = normal.clone();
+        (0..unknowns).for_each(|at| normal[at][at] += damping * largest);
+        let pulls = solve(normal, right.clone());
+        let explained: f64 = pulls.iter().zip(&right).map(|(pull, right)| pull * right).sum();
+        let total = |stress: &Vec<[Vector; 3]>| {
+            let part =
+                |a: usize, b: usize| stress.iter().zip(&pulls).map(|(s, x)| s[a][b] * x).sum();
+            std::array::from_fn(|a| std::array::from_fn(|b| part(a, b)))
+        };
+        (explained > LEAST_EXPLAINED * squares).then(|| by_unknown.iter().map(total).collect())
     };
-    (explained > LEAST_EXPLAINED * squares).then(|| by_unknown.into_iter().map(total).collect())
+    DAMPINGS.into_iter().map(fit).collect()
 }
 
 /// The number of sizes among the components of the forces, to a ten-thousandth of the largest.

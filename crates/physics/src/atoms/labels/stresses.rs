@@ -95,16 +95,29 @@ fn shears(s: &[Vector; 3]) -> [f64; 5] {
 /// or the other way.
 fn check_shears(structures: &[&Structure]) -> Result<()> {
     let rough = (structures.len() >= FEWEST_FRAMES).then(|| pairs::stresses(structures));
-    let Some(rough) = rough.flatten() else { return Ok(()) };
+    let Some(fits) = rough.flatten() else { return Ok(()) };
     let given = Vec::from_iter(structures.iter().map(|one| shears(&one.stress)));
-    let rough = Vec::from_iter(rough.iter().map(shears));
+    let factors = fits.iter().map(|fit| factor(&given, &Vec::from_iter(fit.iter().map(shears))));
+    let Some(factors) = factors.collect::<Option<Vec<_>>>() else { return Ok(()) };
+    if factors.iter().all(|factor| !(1.0 / MOST_FACTOR..MOST_FACTOR).contains(&factor.abs())) {
+        let factor = factors[0];
+        bail!("the stresses are about {factor:.1e} times those that the forces imply: {ADVICE}");
+    }
+    if factors.iter().all(|&factor| factor < 0.0) {
+        bail!("the stresses have the opposite sign to those that the forces imply: {ADVICE}");
+    }
+    Ok(())
+}
+
+/// The given shears over the rough ones, if they clearly rise and fall together.
+fn factor(given: &[[f64; 5]], rough: &[[f64; 5]]) -> Option<f64> {
     // For each part, the sums of products: given by given, given by rough, and rough by rough.
     let sums = [0, 1, 2, 3, 4].map(|part| {
         let centred = |all: &[[f64; 5]]| {
             let mean = all.iter().map(|one| one[part]).sum::<f64>() / all.len() as f64;
             Vec::from_iter(all.iter().map(|one| one[part] - mean))
         };
-        let (a, b) = (centred(&given), centred(&rough));
+        let (a, b) = (centred(given), centred(rough));
         [(&a, &a), (&a, &b), (&b, &b)]
             .map(|(x, y)| x.iter().zip(y).map(|(x, y)| x * y).sum::<f64>())
     });
@@ -112,15 +125,6 @@ fn check_shears(structures: &[&Structure]) -> Result<()> {
     let total @ [given, both, rough] =
         [0, 1, 2].map(|at| sums.iter().map(|sum| sum[at]).sum::<f64>());
     let is_clear = |sums: [f64; 3]| correlation(sums) * both.signum() > LEAST_CORRELATION;
-    let factor = (given / rough).sqrt().copysign(both);
-    if !is_clear(total) || sums.into_iter().filter(|&sums| is_clear(sums)).count() < 3 {
-        return Ok(());
-    }
-    if !(1.0 / MOST_FACTOR..MOST_FACTOR).contains(&factor.abs()) {
-        bail!("the stresses are about {factor:.1e} times those that the forces imply: {ADVICE}");
-    }
-    if factor < 0.0 {
-        bail!("the stresses have the opposite sign to those that the forces imply: {ADVICE}");
-    }
-    Ok(())
+    let clear_parts = sums.into_iter().filter(|&sums| is_clear(sums)).count();
+    (is_clear(total) && clear_parts >= 3).then(|| (given / rough).sqrt().copysign(both))
 }

@@ -7,19 +7,11 @@ from typing import Any
 import numpy as np
 
 #: Types whose objects never change, and are told apart by their value.
-VALUES = (
-    bool,
-    int,
-    float,
-    complex,
-    str,
-    bytes,
-    frozenset,
-    range,
-    np.generic,
-    np.dtype,
-    type(None),
-)
+_PYTHONS = (int, float, complex, str, bytes, frozenset, range, type(None))
+VALUES = (*_PYTHONS, np.number, np.bool_, np.dtype)
+
+#: Whether an object that can change in place is as it was.
+Test = Callable[[Any], bool]
 
 
 class Pattern:
@@ -35,13 +27,6 @@ class Pattern:
         self.keep: int | None = None
 
 
-class Unchanging:
-    """Marks a class of ours whose objects never change, so that they are known by their identity."""
-
-    def __deepcopy__(self, memo: object) -> "Unchanging":
-        return self
-
-
 def _elements(value: Any) -> np.ndarray[Any, Any]:
     if isinstance(value, np.ma.MaskedArray):
         return np.stack([value.data, np.ma.getmaskarray(value)])
@@ -49,22 +34,31 @@ def _elements(value: Any) -> np.ndarray[Any, Any]:
     return np.asarray(value.detach() if hasattr(value, "detach") else value, order="C")
 
 
-def same_elements(value: Any) -> Callable[[Any], bool]:
-    """A test of whether an array that can change in place still has its present elements."""
+def same_elements(value: Any) -> Test:
+    """For an array."""
     then = _elements(value)
     form, saved = (then.dtype, then.shape), then.tobytes()
 
     def is_same(value: Any) -> bool:
         now = _elements(value)
         # This compares memory without a copy, and takes NaN to be itself.
-        return (now.dtype, now.shape) == form and saved.startswith(
-            now.reshape(-1).view(np.uint8).data
-        )
+        memory = now.reshape(-1).view(np.uint8).data
+        return (now.dtype, now.shape) == form and saved.startswith(memory)
 
     return is_same
 
 
-def same_pickle(value: Any) -> Callable[[Any], bool]:
-    """The same for plain data, or for the state of a generator of random numbers."""
+def same_pickle(value: Any) -> Test:
+    """For plain data, or the state of a generator of random numbers."""
     saved = pickle.dumps(value)
     return lambda value: pickle.dumps(value) == saved
+
+
+def same_items(listed: Callable[[Any], list[Any]]) -> Callable[[Any], Test]:
+    """For an object whose parts `listed` gives."""
+
+    def save(value: Any) -> Test:
+        saved = listed(value)
+        return lambda value: list(map(id, listed(value))) == list(map(id, saved))
+
+    return save
