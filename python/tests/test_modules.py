@@ -615,3 +615,31 @@ def test_an_exported_slice_from_the_end_takes_a_short_input(tmp_path):
     tt.Program.trace(lambda x: x[-3:], np.arange(4.0)).save(tmp_path / "last.onnx")
     runtime = onnxruntime.InferenceSession(tmp_path / "last.onnx")
     assert runtime.run(None, {"input": np.arange(2.0)})[0].tolist() == [0, 1]
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        lambda it: it.update({"0.bias": np.ones(2)}),
+        lambda it: it.freeze("0"),
+        lambda it: it.append(nn.Linear(1, 1).update({"weight": [[2]], "bias": [0]})),
+        lambda it: it.__setitem__(1, tt.tree_map(lambda p: p, it[1])),
+        lambda it: it.set_dtype(np.float64),
+    ],
+)
+def test_a_change_between_two_steps_is_seen(change):
+    model, x, sgd = (
+        nn.Sequential(nn.Linear(3, 2), nn.Linear(2, 1)),
+        normal(4, 3),
+        optim.SGD(0.1),
+    )
+    for _ in range(3):
+        sgd.step(model, error, x, 1)
+    change(model)
+    for _ in range(2):
+        wanted = tt.tree_map(
+            lambda p, g: p - 0.1 * g, model, tt.grad(error)(model, x, 1)
+        )
+        sgd.step(model, error, x, 1)
+        for path, value in wanted.state().items():
+            np.testing.assert_allclose(model.state()[path], value, atol=1e-6)

@@ -102,6 +102,11 @@ def variables(tree: object) -> list[Leaf]:
 
 def holders(tree: object) -> list[Holder]:
     """Each module, once."""
+    return [node for node in containers(tree) if isinstance(node, Holder)]
+
+
+def containers(tree: object) -> list[Any]:
+    """Each node that has children, once."""
     seen: dict[int, Any] = {}
     pending = [tree]
     while pending:
@@ -111,7 +116,7 @@ def holders(tree: object) -> list[Holder]:
         ):
             seen[id(node)] = node
             pending.extend(child for _, child in parts)
-    return [node for node in seen.values() if isinstance(node, Holder)]
+    return list(seen.values())
 
 
 def aligned(own: Sequence[Leaf], other: Sequence[Leaf], what: str) -> list[Any]:

@@ -11,6 +11,7 @@ from ._derivatives import value_and_grad
 from ._jit import Compiled
 from ._native import Array
 from ._overlay import Holder
+from ._slots import Slots
 from ._tracing import as_array
 from ._tree import Leaf
 from .nn._layer import Choice, plain
@@ -96,6 +97,10 @@ def _take(
     _tree.assign(model, [leaves[n] for n in chosen], [values[n] for n in chosen])
 
 
+def _reported(loss: Array, rest: tuple[Any, ...] | None = None) -> Any:
+    return float(loss) if rest is None else (float(loss), *rest)
+
+
 class Optimiser:
     """Moves the parameters of a module, or of lists and dicts of modules and arrays, in place.
 
@@ -103,10 +108,11 @@ class Optimiser:
     """
 
     # So that setting `lr`, say, is an error.
-    __slots__ = ("_evaluate", "_made", "_objective", "_seed", "settings")
+    __slots__ = ("_evaluate", "_made", "_objective", "_seed", "_slots", "settings")
 
     def __init__(self, settings: Mapping[str, Any]) -> None:
         self._objective: _Inputs | None = None
+        self._slots: Slots | None = None
         self.settings: dict[str, Any] = plain(settings)
         self._evaluate = _Objective(_evaluate)
         self._made: _native.Optimiser | None = None
@@ -138,46 +144,52 @@ class Optimiser:
             raise TypeError(
                 "write `step(model, loss, *args)`, where `loss` is a function"
             )
+        slots, self._slots = self._slots, None
+        if slots is None or not slots.are_current(model):
+            return self._step_anew(model, loss, args, kwargs)
+        count, results = 1 + slots.trainable, list[tuple[Any, ...]]()
+
+        def evaluate(_: object) -> Sequence[Array]:
+            results.append(self._evaluate(loss, model, args, kwargs))
+            return results[0][:count]
+
+        values, _ = self._own.step(None, evaluate)
+        # The loss may have changed the model, as by storing an array in it.
+        self._slots = slots if slots.are_current(model) else None
+        slots.fill(values)
+        return _reported(results[0][0], *results[0][count:])
+
+    def _step_anew(self, model: Any, loss: Any, args: Any, kwargs: Any) -> Any:
+        """For any optimiser and any model, which it walks."""
         leaves, listing = _state(model)
         count = 1 + sum(leaf.role == "trainable" for leaf in leaves)
         has_buffers = any(leaf.role == "buffer" for leaf in leaves)
         trials = []
 
-        def take(values: Sequence[object]) -> None:
+        def present() -> list[Leaf]:
             # A module that assigns its buffers may have replaced the containers of its arrays.
             now = {leaf.path: leaf for leaf in _state(model)[0]} if has_buffers else {}
-            _take(
-                model,
-                [now.get(it.path, it) for it in leaves],
-                values,
-                "trainable",
-                "buffer",
-            )
+            return [now.get(leaf.path, leaf) for leaf in leaves]
 
-        def evaluate(values: list[Array]) -> Sequence[Array]:
+        def evaluate(values: Sequence[Array]) -> Sequence[Array]:
             if isinstance(self, _LineSearch):
-                take(values)
+                _take(model, present(), values, "trainable", "buffer")
             result = self._evaluate(loss, model, args, kwargs)
-            if has_buffers:
-                now = {leaf.path: leaf.value for leaf in _tree.leaves(model)}
-                values = [
-                    now.get(it.path, old)
-                    for it, old in zip(leaves, values, strict=True)
-                ]
             trials.append((result[0], *result[count:]))
-            return (*result[:count], *values)
+            return (*result[:count], *(leaf.value for leaf in present()))
 
         values: Sequence[object] = [leaf.value for leaf in leaves]
         try:
             values, chosen = self._own.step(listing, evaluate)
         finally:
-            take(values)
-        value, *rest = trials[chosen]
-        return (float(value), *rest[0]) if rest else float(value)
+            _take(model, present(), values, "trainable", "buffer")
+        if not isinstance(self, _LineSearch) and not has_buffers:
+            self._slots = Slots.of(model, len(leaves))
+        return _reported(*trials[chosen])
 
     def update(self, model: Any, gradients: Any) -> None:
         """Takes one step along `gradients`: what `grad` gives for `model`, or a dict by path."""
-        leaves, listing = _state(model)
+        leaves, listing, self._slots = *_state(model), None
         given = {leaf.name: leaf.value for leaf in _tree.variables(gradients)}
         wanted = [leaf for leaf in leaves if leaf.role == "trainable"]
         if odd := given.keys() ^ {leaf.name for leaf in wanted}:
@@ -236,7 +248,7 @@ class Optimiser:
         return {"settings": self.settings, "seed": self._seed, "memory": memory}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        self.settings, self._seed = state["settings"], state["seed"]
+        self.settings, self._seed, self._slots = state["settings"], state["seed"], None
         self._evaluate, self._made, self._objective = _Objective(_evaluate), None, None
         if state["memory"]:
             _files.read(state["memory"], lambda path: self._own.restore([], path))

@@ -49,11 +49,14 @@ impl Optimiser {
         }
     }
 
+    fn take_left(&self) -> State {
+        self.left.try_lock().map(|mut left| std::mem::take(&mut *left)).unwrap_or_default()
+    }
+
     /// The state, with the very parameters of the last step wherever it has their values.
     fn recognised(&self, listing: Object) -> PyResult<State> {
         let mut state = State::of(listing)?;
-        let left = self.left.try_lock().map(|mut left| std::mem::take(&mut *left));
-        for ((_, param), (_, known)) in state.0.iter_mut().zip(left.unwrap_or_default().0) {
+        for ((_, param), (_, known)) in state.0.iter_mut().zip(self.take_left().0) {
             if param.role() == known.role() && are_one(param.value(), known.value()) {
                 *param = known;
             }
@@ -95,14 +98,23 @@ impl Optimiser {
         random::next(Stream::Steps).bits()
     }
 
-    /// The state after one step. `evaluate(values)` gives the loss, the gradients, and the values with
-    /// any new buffers. The number of the call that the step has ended at comes with the state.
-    fn step(&self, state: Object, evaluate: Py<PyAny>) -> PyResult<(Vec<Array>, usize)> {
-        let (py, state) = (state.py(), self.recognised(state)?);
+    /// The state after one step, and the number of the call of `evaluate` that it has ended at.
+    ///
+    /// `evaluate(values)` gives the loss, the gradients, and the values with any new buffers. Without
+    /// a `state` the step goes on from the last one's, and no values are passed either way.
+    fn step(
+        &self,
+        py: Python<'_>,
+        state: Option<Bound<'_, PyAny>>,
+        evaluate: Py<PyAny>,
+    ) -> PyResult<(Vec<Array>, usize)> {
+        let passes_values = state.is_some();
+        let state = state.map_or_else(|| Ok(self.take_left()), |it| self.recognised(&it))?;
         let mut calls = 0;
         let mut trial = |draft: &mut State| {
-            let mut results = call_back(&evaluate, &[&draft.values()])?;
-            let values = results.split_off(results.len().saturating_sub(draft.0.len()));
+            let passed = if passes_values { draft.values() } else { Vec::new() };
+            let mut results = call_back(&evaluate, &[&passed])?;
+            let values = results.split_off(results.len().saturating_sub(passed.len()));
             let Some((loss, gradients)) = results.split_first() else { bail!("there is no loss") };
             for ((_, param), value) in draft.0.iter_mut().zip(values) {
                 if param.role() == Role::Buffer {
