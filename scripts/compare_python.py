@@ -89,11 +89,11 @@ def compare_calls(rounds: int, seconds: float) -> None:
                 else peers.in_own_process(name, "latency")
             )
             found.append(ms or np.inf)
-    medians = {name: 1e3 * statistics.median(found) for name, found in times.items()}
-    fastest = min(medians[peer] for peer in peers.PEERS)
-    header("Call", "Microseconds", "Lead over the fastest peer")
-    for name, median in medians.items():
-        row(name, median, fastest / median if name in ours else None)
+    fastest = min((times[peer] for peer in peers.PEERS), key=statistics.median)
+    header("Call", "Microseconds", "Lead over the fastest peer, median of rounds")
+    for name, found in times.items():
+        lead = statistics.median(np.divide(fastest, found)) if name in ours else None
+        row(name, 1e3 * statistics.median(found), lead)
 
 
 def compare_imports(rounds: int, _: float) -> None:
