@@ -34,6 +34,7 @@ impl Fit<'_> {
         let untrained = as_program(&model)?;
         self.check_test_inputs(&untrained)?;
         destination.snapshots.begin(&untrained, Trained::Parameters);
+        drop(untrained);
         let parameters = model.parameter_count();
         self.stages.iter().try_for_each(|stage| stage.check_size(parameters))?;
         if destination.dry_run {

@@ -23,8 +23,11 @@ pub enum Trained {
 pub struct Snapshots(Arc<OnceLock<(Program, Trained)>>);
 
 impl Snapshots {
+    /// It keeps the first weights only if a host can ask for the model, since they cost memory.
     pub(crate) fn begin(&self, untrained: &Program, trained: Trained) {
-        self.0.get_or_init(|| (untrained.clone(), trained));
+        if Arc::strong_count(&self.0) > 1 {
+            self.0.get_or_init(|| (untrained.clone(), trained));
+        }
     }
 
     fn begun(&self) -> Result<&(Program, Trained)> {
