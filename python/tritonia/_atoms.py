@@ -17,7 +17,9 @@ if TYPE_CHECKING:
 _FREE_NAME = re.compile(
     r"(?!(lattice|properties|pbc|species|pos)$)[^\s:]+", re.IGNORECASE
 )
-_GEOMETRY = {"numbers", "positions", "cell", "pbc"}
+GEOMETRY = ("positions", "numbers", "cell", "pbc")
+#: The rows and columns of xx, yy, zz, yz, xz and xy.
+VOIGT = (..., [0, 1, 2, 1, 0, 0], [0, 1, 2, 2, 2, 1])
 
 
 def is_atoms(value: object) -> TypeGuard[Atoms]:
@@ -54,7 +56,7 @@ def with_results(atoms: Atoms, frame: _native.Frame) -> Atoms:
     }
     (results["energy"],) = frame.numbers("energy")
     if stress := frame.numbers("stress"):
-        results["stress"] = np.array(stress)[[0, 4, 8, 5, 2, 1]]
+        results["stress"] = np.reshape(stress, (3, 3))[VOIGT]
     copy: Atoms = atoms.copy()
     copy.calc = SinglePointCalculator(copy, free_energy=results["energy"], **results)
     return copy
@@ -68,7 +70,7 @@ def _labels(atoms: Atoms) -> tuple[dict[str, Any], dict[str, Any]]:
     columns = {
         name: np.asarray(it)
         for name, it in atoms.arrays.items()
-        if name not in _GEOMETRY
+        if name not in GEOMETRY
     }
     for name, value in _results(atoms).items():
         if name in per_config_properties or name in per_atom_properties:
@@ -88,7 +90,7 @@ def _results(atoms: Atoms) -> dict[str, Any]:
     """What the calculator has found. It is never asked to calculate, which may take hours."""
     results: dict[str, Any] = getattr(atoms.calc, "results", {})
     if results and getattr(atoms.calc, "atoms", None) is not None:
-        changed = sorted(_GEOMETRY.intersection(atoms.calc.check_state(atoms)))
+        changed = sorted(set(GEOMETRY).intersection(atoms.calc.check_state(atoms)))
         if changed:
             raise ValueError(
                 f"the calculator's results are for atoms with other {' and '.join(changed)}: give "

@@ -79,7 +79,7 @@ class Module(Holder):
                 raise ValueError(
                     f"`{path}` has the shape {old.shape}, not {given.shape}"
                 )
-            new.append(astype(given, old.dtype) if given.dtype != old.dtype else given)
+            new.append(astype(given, old.dtype))
         _tree.assign(self, [leaves[path] for path in values], new)
         return self
 

@@ -20,11 +20,7 @@ class Slots:
     def __init__(self, model: object, leaves: Sequence[_tree.Leaf]) -> None:
         self._model = model
         self._places = [
-            (
-                n,
-                stored(it.parent) if isinstance(it.parent, Holder) else it.parent,
-                it.path[-1],
-            )
+            (n, it.container, it.path[-1])
             for n, it in enumerate(leaves)
             if it.role == "trainable"
         ]

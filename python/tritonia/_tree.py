@@ -32,6 +32,11 @@ class Leaf(NamedTuple):
     #: The nearest module above it, and where its path within that starts in `name`.
     owner: tuple[Holder, int] | None
 
+    @property
+    def container(self) -> Any:
+        """What to assign to, under the last key of its path."""
+        return stored(self.parent) if isinstance(self.parent, Holder) else self.parent
+
 
 def is_array(value: object) -> bool:
     """Whether it is an array of real numbers: ours, NumPy's or another library's."""
@@ -218,10 +223,7 @@ def assign(tree: object, at: Sequence[Leaf], values: Iterable[Any]) -> None:
         isinstance(leaf.parent, (Holder, list, dict)) for leaf in at
     ):
         for leaf, value in pairs:
-            parent = leaf.parent
-            (stored(parent) if isinstance(parent, Holder) else parent)[
-                leaf.path[-1]
-            ] = value
+            leaf.container[leaf.path[-1]] = value
         return
     new, writes = covers(tree, at, values)
     if new is not tree:

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from . import _native
+from ._atoms import GEOMETRY, VOIGT
 from ._program import Program, load
 
 try:
@@ -18,9 +19,6 @@ except ModuleNotFoundError as error:
     raise ModuleNotFoundError(message, name=error.name) from error
 
 __all__ = ["Calculator"]
-
-# The rows and columns of xx, yy, zz, yz, xz and xy.
-_VOIGT = (..., [0, 1, 2, 1, 0, 0], [0, 1, 2, 2, 2, 1])
 
 
 class Calculator(calculator.Calculator):
@@ -85,7 +83,7 @@ class Calculator(calculator.Calculator):
         """What differs at all from the last atoms. ASE's check costs a small step's time."""
         return [
             name
-            for name in ("positions", "numbers", "cell", "pbc")
+            for name in GEOMETRY
             if self.atoms is None
             or not np.array_equal(getattr(self.atoms, name), getattr(atoms, name))
         ]
@@ -114,7 +112,7 @@ class Calculator(calculator.Calculator):
         results["energy"] = results["free_energy"] = float(results["energies"].sum())
         for name, tensor in [("stress", stress), ("stresses", stresses)]:
             if tensor is not None:
-                results[name] = np.asarray(tensor)[_VOIGT]
+                results[name] = np.asarray(tensor)[VOIGT]
 
     def _use_skin(self, skin: float) -> None:
         self._potential = _native.Potential(self._model._current(), skin)

@@ -1,4 +1,4 @@
-//! The transforms, over flat lists of arrays. `tritonia._transforms` adds the trees.
+//! The transforms, over flat lists of arrays. The Python side adds the trees.
 
 use pyo3::prelude::*;
 use tritonia::nn::{self, Context};

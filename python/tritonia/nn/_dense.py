@@ -62,17 +62,14 @@ class KAN(Unary):
         bias: bool = True,
         **weights: Unpack[Weights],
     ) -> None:
-        grid: dict[str, Any] = {
-            "intervals": intervals,
-            "range": range,
-            "degree": degree,
-        }
         self._build(
             "kan",
             [[1, in_features]],
             outputs=out_features,
             bias=bias,
-            **grid,
+            intervals=intervals,
+            range=range,
+            degree=degree,
             **weights,
         )
 
@@ -89,9 +86,14 @@ class GaussianKAN(Unary):
         bias: bool = True,
         **weights: Unpack[Weights],
     ) -> None:
-        grid: dict[str, Any] = {"intervals": intervals, "range": range, "bias": bias}
         self._build(
-            "gaussian_kan", [[1, in_features]], outputs=out_features, **grid, **weights
+            "gaussian_kan",
+            [[1, in_features]],
+            outputs=out_features,
+            intervals=intervals,
+            range=range,
+            bias=bias,
+            **weights,
         )
 
 
@@ -150,13 +152,14 @@ class _Recurrent(Unary):
         last_only: bool = False,
         **weights: Unpack[Weights],
     ) -> None:
-        options: dict[str, Any] = {
-            "bias": bias,
-            "reverse": reverse,
-            "last_only": last_only,
-        }
         self._build(
-            self._kind, [[1, 1, input_size]], outputs=hidden_size, **options, **weights
+            self._kind,
+            [[1, 1, input_size]],
+            outputs=hidden_size,
+            bias=bias,
+            reverse=reverse,
+            last_only=last_only,
+            **weights,
         )
 
     def run(self, x: object, state: Any = None) -> tuple[Array, Any]:
@@ -186,13 +189,16 @@ class RNN(_Recurrent):
         last_only: bool = False,
         **weights: Unpack[Weights],
     ) -> None:
-        options: dict[str, Any] = {
-            "bias": bias,
-            "reverse": reverse,
-            "last_only": last_only,
-        }
-        options |= {"outputs": hidden_size, "hidden_activation": activation}
-        self._build("elman", [[1, 1, input_size]], **options, **weights)
+        self._build(
+            "elman",
+            [[1, 1, input_size]],
+            bias=bias,
+            reverse=reverse,
+            last_only=last_only,
+            outputs=hidden_size,
+            hidden_activation=activation,
+            **weights,
+        )
 
 
 class GRU(_Recurrent):

@@ -1,7 +1,7 @@
 """Message passing. Vertices are `[vertices, features]`, and edges `[2, edges]`: sources, then targets."""
 
 from collections.abc import Sequence
-from typing import Any, Literal, SupportsIndex, Unpack
+from typing import Literal, SupportsIndex, Unpack
 
 import numpy as np
 
@@ -58,9 +58,13 @@ class GraphConv(_GraphLayer):
         bias: bool = False,
         **weights: Unpack[Weights],
     ) -> None:
-        options: dict[str, Any] = {"self_loops": self_loops, "bias": bias}
         self._build(
-            "kipf", _graph(in_features), outputs=out_features, **options, **weights
+            "kipf",
+            _graph(in_features),
+            outputs=out_features,
+            self_loops=self_loops,
+            bias=bias,
+            **weights,
         )
 
 
@@ -81,19 +85,17 @@ class GraphAttention(_GraphLayer):
         bias: bool = True,
         **weights: Unpack[Weights],
     ) -> None:
-        options: dict[str, Any] = {
-            "outputs": out_features,
-            "heads": heads,
-            "average": average,
-        }
-        options |= {
-            "dropout": dropout,
-            "slope": slope,
-            "self_loops": self_loops,
-            "bias": bias,
-        }
         self._build(
-            "graph_attention", _graph(in_features, edge_features), **options, **weights
+            "graph_attention",
+            _graph(in_features, edge_features),
+            outputs=out_features,
+            heads=heads,
+            average=average,
+            dropout=dropout,
+            slope=slope,
+            self_loops=self_loops,
+            bias=bias,
+            **weights,
         )
 
 
@@ -112,14 +114,15 @@ class GraphOperator(_GraphLayer):
         bias: bool = True,
         **weights: Unpack[Weights],
     ) -> None:
-        options: dict[str, Any] = {
-            "outputs": out_features,
-            "hidden": hidden,
-            "mean": mean,
-        }
-        options |= {"kernel_activation": kernel_activation, "bias": bias}
         self._build(
-            "graph_operator", _graph(in_features, edge_features), **options, **weights
+            "graph_operator",
+            _graph(in_features, edge_features),
+            outputs=out_features,
+            hidden=hidden,
+            mean=mean,
+            kernel_activation=kernel_activation,
+            bias=bias,
+            **weights,
         )
 
 
@@ -140,15 +143,17 @@ class Duvenaud(_GraphLayer):
         self_loops: bool = False,
         **weights: Unpack[Weights],
     ) -> None:
-        options: dict[str, Any] = {
-            "outputs": out_features,
-            "widths": widths,
-            "self_loops": self_loops,
-        }
-        options |= {"min_degree": min_degree, "message_activation": message_activation}
-        options |= {"max_degree": max_degree, "readout_activation": readout_activation}
         self._build(
-            "duvenaud", _graph(in_features, edge_features), **options, **weights
+            "duvenaud",
+            _graph(in_features, edge_features),
+            outputs=out_features,
+            widths=widths,
+            self_loops=self_loops,
+            min_degree=min_degree,
+            message_activation=message_activation,
+            max_degree=max_degree,
+            readout_activation=readout_activation,
+            **weights,
         )
 
 

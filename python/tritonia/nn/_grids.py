@@ -52,18 +52,18 @@ class _Conv(_OnGrid):
         padding_mode: Modes = "zeros",
         **weights: Unpack[Weights],
     ) -> None:
-        options = {
-            "outputs": out_channels,
-            "size": kernel_size,
-            "groups": groups,
-            "bias": bias,
-        }
-        options |= {
-            "stride": stride,
-            "dilation": dilation,
+        self._build(
+            "conv",
+            [[1, in_channels] + [1] * self._axes],
+            outputs=out_channels,
+            size=kernel_size,
+            groups=groups,
+            bias=bias,
+            stride=stride,
+            dilation=dilation,
             **_padded(padding, padding_mode),
-        }
-        self._build("conv", [[1, in_channels] + [1] * self._axes], **options, **weights)
+            **weights,
+        )
 
 
 class _ConvTranspose(_OnGrid):
@@ -84,22 +84,17 @@ class _ConvTranspose(_OnGrid):
         padding_mode: Modes = "zeros",
         **weights: Unpack[Weights],
     ) -> None:
-        options = {
-            "outputs": out_channels,
-            "size": kernel_size,
-            "groups": groups,
-            "bias": bias,
-        }
-        options |= {
-            "stride": stride,
-            "dilation": dilation,
-            "output_padding": output_padding,
-        }
-        options |= _padded(padding, padding_mode)
         self._build(
             "conv_transpose",
             [[1, in_channels] + [1] * self._axes],
-            **options,
+            outputs=out_channels,
+            size=kernel_size,
+            groups=groups,
+            bias=bias,
+            stride=stride,
+            dilation=dilation,
+            output_padding=output_padding,
+            **_padded(padding, padding_mode),
             **weights,
         )
 
@@ -115,12 +110,14 @@ class _MaxPool(_OnGrid):
         ceil_mode: bool = False,
         padding_mode: Modes = "zeros",
     ) -> None:
-        options = {
-            "stride": stride,
-            "dilation": dilation,
+        self._build(
+            "max_pool",
+            size=kernel_size,
+            ceil=ceil_mode,
+            stride=stride,
+            dilation=dilation,
             **_padded(padding, padding_mode),
-        }
-        self._build("max_pool", size=kernel_size, ceil=ceil_mode, **options)
+        )
 
 
 class _AvgPool(_OnGrid):

@@ -1,7 +1,7 @@
 """Normalisation and dropout."""
 
 from collections.abc import Sequence
-from typing import Any, Unpack
+from typing import Unpack
 
 from .._native import Array
 from ._dense import Weights
@@ -27,12 +27,14 @@ class BatchNorm(_Norm):
         affine: bool = True,
         **weights: Unpack[Weights],
     ) -> None:
-        options: dict[str, Any] = {
-            "epsilon": eps,
-            "momentum": momentum,
-            "affine": affine,
-        }
-        self._build("batch_norm", [[1, num_features]], **options, **weights)
+        self._build(
+            "batch_norm",
+            [[1, num_features]],
+            epsilon=eps,
+            momentum=momentum,
+            affine=affine,
+            **weights,
+        )
 
 
 class _OverLastAxes(_Norm):
@@ -51,12 +53,15 @@ class _OverLastAxes(_Norm):
             if isinstance(normalized_shape, Sequence)
             else [normalized_shape]
         )
-        options: dict[str, Any] = {
-            "epsilon": eps,
-            "affine": elementwise_affine,
-            "axes": len(shape),
-        }
-        self._build(self._kind, [[1, *shape]], bias=bias, **options, **weights)
+        self._build(
+            self._kind,
+            [[1, *shape]],
+            bias=bias,
+            epsilon=eps,
+            affine=elementwise_affine,
+            axes=len(shape),
+            **weights,
+        )
 
 
 class LayerNorm(_OverLastAxes):
@@ -82,12 +87,14 @@ class GroupNorm(_Norm):
         affine: bool = True,
         **weights: Unpack[Weights],
     ) -> None:
-        options: dict[str, Any] = {
-            "groups": num_groups,
-            "epsilon": eps,
-            "affine": affine,
-        }
-        self._build("group_norm", [[1, num_channels]], **options, **weights)
+        self._build(
+            "group_norm",
+            [[1, num_channels]],
+            groups=num_groups,
+            epsilon=eps,
+            affine=affine,
+            **weights,
+        )
 
 
 class InstanceNorm(_Norm):

@@ -35,13 +35,15 @@ class FourierLayer(Unary):
     ) -> None:
         grid = _grid("FourierLayer", modes)
         shape = [1, *grid, in_channels] if channels_last else [1, in_channels, *grid]
-        options: dict[str, Any] = {
-            "local": local,
-            "bias": bias,
-            "channels_last": channels_last,
-        }
         self._build(
-            "fourier", [shape], outputs=out_channels, modes=modes, **options, **weights
+            "fourier",
+            [shape],
+            outputs=out_channels,
+            modes=modes,
+            local=local,
+            bias=bias,
+            channels_last=channels_last,
+            **weights,
         )
 
 
@@ -89,17 +91,14 @@ class DeepONet(Layer):
         activation: Choice = "tanh",
         dtype: DTypeLike = np.float32,
     ) -> None:
-        options: dict[str, Any] = {
-            "branch": branch,
-            "trunk": trunk,
-            "hidden_activation": activation,
-        }
         self._build(
             "deep_onet",
             [[2, sensors], [2, coordinates]],
             dtype,
             outputs=outputs,
-            **options,
+            branch=branch,
+            trunk=trunk,
+            hidden_activation=activation,
         )
 
     def forward(self, u: object, points: object) -> Array:

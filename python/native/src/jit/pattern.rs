@@ -1,7 +1,7 @@
 //! Checks that what a traced function can reach is still as it was, and collects its arrays.
 //!
-//! `tritonia._reach` makes the patterns. They are matched on every call, so nothing here runs Python
-//! unless a pattern holds a function.
+//! `tritonia._jit.reach` makes the patterns. They are matched on every call, so nothing here runs
+//! Python unless a pattern holds a function.
 
 use std::ptr;
 
@@ -75,7 +75,7 @@ impl<'py> Found<'py> {
 }
 
 impl Pattern {
-    /// From a node of `tritonia._patterns`.
+    /// From a node of `tritonia._jit.patterns`.
     pub fn read(node: &Bound<'_, PyAny>) -> PyResult<Self> {
         let (kind, value) = (node.getattr("kind")?, node.getattr("value")?);
         let children = node.getattr("children")?.try_iter()?.map(|child| Self::read(&child?));
