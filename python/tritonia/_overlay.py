@@ -37,10 +37,9 @@ class Holder:
             return object.__getattribute__(self, name)
 
         def __setattr__(self, name: str, value: object) -> None:
-            is_plain = not isinstance(getattr(type(self), name, None), property)
             if (
                 is_tracing()
-                and is_plain
+                and not isinstance(getattr(type(self), name, None), property)
                 and sys._getframe(1).f_code.co_name not in _MAKERS
             ):
                 overlay = _thread.overlay

@@ -111,17 +111,19 @@ class Optimiser:
     __slots__ = ("_evaluate", "_made", "_objective", "_seed", "_slots", "settings")
 
     def __init__(self, settings: Mapping[str, Any]) -> None:
-        self._objective: _Inputs | None = None
-        self._slots: Slots | None = None
-        self.settings: dict[str, Any] = plain(settings)
-        self._evaluate = _Objective(_evaluate)
-        self._made: _native.Optimiser | None = None
+        self._start(plain(settings), _native.Optimiser.draw_seed())
         # A schedule may lack its length until a trainer gives it that of the run.
         without_schedule = {
             key: it for key, it in self.settings.items() if key != "schedule"
         }
-        self._seed = _native.Optimiser.draw_seed()
         _native.Optimiser(type(self).__name__, without_schedule, self._seed)
+
+    def _start(self, settings: dict[str, Any], seed: int) -> None:
+        self.settings, self._seed = settings, seed
+        self._evaluate = _Objective(_evaluate)
+        self._made: _native.Optimiser | None = None
+        self._objective: _Inputs | None = None
+        self._slots: Slots | None = None
 
     @property
     def _own(self) -> _native.Optimiser:
@@ -248,8 +250,7 @@ class Optimiser:
         return {"settings": self.settings, "seed": self._seed, "memory": memory}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        self.settings, self._seed, self._slots = state["settings"], state["seed"], None
-        self._evaluate, self._made, self._objective = _Objective(_evaluate), None, None
+        self._start(state["settings"], state["seed"])
         if state["memory"]:
             _files.read(state["memory"], lambda path: self._own.restore([], path))
 
