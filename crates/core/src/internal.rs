@@ -1,7 +1,9 @@
 //! What `tritonia` needs beyond the public surface. These are free functions, since a method would
 //! become public with its type.
 
-pub use tritonia_cpu::{AdamLoop, RankTwo, Symmetric, instruction_sets, with_instruction_set};
+pub use tritonia_cpu::{
+    AdamLoop, NormalEquations, RankTwo, Rows, Symmetric, instruction_sets, with_instruction_set,
+};
 pub use tritonia_ir::backend::Mode;
 use tritonia_ir::buffer::Buffer;
 pub use tritonia_ir::scalar::Scalar;

@@ -2,6 +2,7 @@
 
 mod backend;
 mod in_place;
+mod normal_equations;
 mod passes;
 mod plan;
 mod pools;
@@ -13,6 +14,7 @@ mod workspace;
 
 pub use backend::Cpu;
 pub use in_place::{AdamLoop, InPlace};
+pub use normal_equations::{NormalEquations, Rows};
 pub use plan::profile::{Profile, profile};
 pub use pools::drop_pools;
 pub use prepared::{Prepared, Slice, SliceMut, Workspace};

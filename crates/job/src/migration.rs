@@ -7,7 +7,7 @@ use std::path::Path;
 
 use tritonia_learn::train::Checkpoint;
 
-/// What version 1 did differently. The default is today's reading.
+/// What version 1 did differently, unless it says otherwise. The default is today's reading.
 #[derive(Clone, Copy, Default)]
 pub struct Migration {
     /// Copies of one weight in an ONNX file trained separately.
@@ -20,18 +20,22 @@ pub struct Migration {
     pub reads_frames_alike: bool,
     /// A potential's offsets were neither fitted again nor added to by given ones.
     pub keeps_offsets: bool,
+    /// In versions 1 and 2, a PDE without an optimiser took 2000 steps of Broyden's method.
+    pub steps_by_broyden: bool,
 }
 
 impl Migration {
     /// For a run that resumes from `checkpoint`. A damaged one is left for the driver to report.
     pub fn for_checkpoint(checkpoint: &Path) -> Self {
-        let is_version_1 = Checkpoint::version_at(checkpoint) == Some(1);
+        let (version, rule) = Checkpoint::version_and_rule_at(checkpoint).unwrap_or_default();
+        let is_version_1 = version == 1;
         Self {
             unties_weights: is_version_1,
             divides_any_grid: is_version_1,
             ignores_model_notes: is_version_1,
             reads_frames_alike: is_version_1,
             keeps_offsets: is_version_1,
+            steps_by_broyden: rule == "broyden",
         }
     }
 }

@@ -14,9 +14,10 @@ use reference::Reference;
 pub use settings::read;
 use tritonia_core::Result;
 use tritonia_learn::nn::{Module, Summary};
+use tritonia_learn::optim::QuasiNewton;
 use tritonia_learn::train::Outcome;
 use tritonia_models::Program;
-use tritonia_physics::pde::{Solution, Solver, Text, Verdict};
+use tritonia_physics::pde::{Solution, Solver, Verdict};
 
 use crate::results::{Destination, Metrics, Reached, Report, Trained, driven};
 use crate::sources::{Family, Origin, Reading};
@@ -24,14 +25,16 @@ use crate::sources::{Family, Origin, Reading};
 /// A job with a table `[pde]`.
 pub struct PdeSettings {
     solver: Solver,
-    #[cfg_attr(not(feature = "pictures"), expect(dead_code))]
-    equations: Vec<Text>,
+    has_stages: bool,
     /// The solver never sees it.
     reference: Option<Reference>,
     checkpoint_every: Option<u64>,
 }
 
 pub fn run(mut job: PdeSettings, destination: &mut Destination) -> Result<Reached> {
+    if !job.has_stages && destination.migration().steps_by_broyden {
+        job.solver = job.solver.stage(QuasiNewton::broyden(), settings::STEPS as u64);
+    }
     // A reference with a mistake in it should not cost a run to discover.
     let untrained = job.solver.untrained()?;
     if let Some(reference) = &job.reference {
@@ -69,11 +72,23 @@ fn metrics(solver: &Solver, solution: &Solution, outcome: &Outcome) -> Metrics {
     if let Some(faults @ [_, ..]) = solver.verdict().map(Verdict::faults) {
         metrics.push("faults", faults.join("; "));
     }
+    if let Some(verdict) = solver.verdict() {
+        metrics.push("error_estimate", verdict.error_estimate());
+        for (name, value) in verdict.error_estimates() {
+            metrics.push(format!("error_estimate_{name}"), value);
+        }
+    }
+    if let Some(windows @ 2..) = solver.windows() {
+        metrics.push("windows", windows);
+    }
     metrics.push("parameters", solution.program().parameter_count());
     metrics.push("steps", outcome.steps());
     let last_row = outcome.history().row(outcome.history().len() - 1);
     for (name, value) in last_row.filter(|(name, _)| *name != "step") {
         metrics.push(name, value);
+    }
+    for (name, value) in solver.verdict().into_iter().flat_map(Verdict::standard_errors) {
+        metrics.push(format!("standard_error_{name}"), value);
     }
     for (name, value) in solver.verdict().into_iter().flat_map(Verdict::residuals) {
         metrics.push(format!("residual_{name}"), value);

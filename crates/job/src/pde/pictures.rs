@@ -25,7 +25,7 @@ const HURRIED_WORK: u64 = 40_000;
 
 /// What the pictures of a run show, each with its file's name.
 pub fn charts(
-    PdeSettings { solver, equations, reference, .. }: &PdeSettings,
+    PdeSettings { solver, reference, .. }: &PdeSettings,
     solution: &Solution,
     outcome: &Outcome,
 ) -> Result<Vec<(&'static str, Chart)>> {
@@ -36,7 +36,7 @@ pub fn charts(
     let pictures = Pictures::new(solution, solver, work)?;
     let mut charts = vec![
         (FIELD_PICTURE, pictures.of_fields()?),
-        (RESIDUAL_PICTURE, pictures.of_residuals(solver, equations)?),
+        (RESIDUAL_PICTURE, pictures.of_residuals(solver)?),
     ];
     if let Some(reference) = reference {
         charts.push((ERROR_PICTURE, pictures.of_errors(reference)?));
@@ -119,9 +119,9 @@ impl<'a> Pictures<'a> {
         self.of_columns(names.iter().cloned().zip(columns.collect::<Result<Vec<_>>>()?), false)
     }
 
-    fn of_residuals(&self, solver: &Solver, equations: &[Text]) -> Result<Chart> {
-        let titles = equations.iter().map(|text| format!("residual of {}", text.as_str()));
-        self.of_columns(titles.zip(solver.residuals(&self.points)?), true)
+    fn of_residuals(&self, solver: &Solver) -> Result<Chart> {
+        let titled = |(text, values): (Text, _)| (format!("residual of {}", text.as_str()), values);
+        self.of_columns(solver.residuals(&self.points)?.into_iter().map(titled), true)
     }
 
     /// Shows each column of values under its title.

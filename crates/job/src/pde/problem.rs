@@ -9,7 +9,7 @@ use super::columns::{Columns, Samples};
 use crate::settings::{Content, Count, Entry, Section, Size};
 use crate::sources::{Family, Reading};
 
-const KEYS: [&str; 11] = [
+const KEYS: [&str; 13] = [
     "variables",
     "fields",
     "equations",
@@ -21,13 +21,14 @@ const KEYS: [&str; 11] = [
     "conditions",
     "data",
     "reference",
+    "tolerance",
+    "budget",
 ];
 
 /// A problem, and the names in it that files may have columns for.
 #[derive(Default)]
 pub struct Statement {
     pub problem: Problem,
-    pub equations: Vec<Text>,
     pub variables: Vec<String>,
     fields: Vec<String>,
     definitions: Vec<String>,
@@ -57,8 +58,7 @@ impl Statement {
             let (text, Size(weight)) = entry.table_or("equation", |table| {
                 Ok((table.require::<Text>("equation")?, table.get_or("weight", Size(1.0))?))
             })?;
-            all.problem = all.problem.weighted_equation(text.clone(), weight);
-            all.equations.push(text);
+            all.problem = all.problem.weighted_equation(text, weight);
         }
         let mut clouds = table.items("domain").iter().filter(|entry| names_a_file(entry));
         if let Some(second) = clouds.nth(1) {
@@ -140,9 +140,13 @@ impl Statement {
     }
 
     fn field(&self, name: Text, table: &Section) -> Result<Field> {
-        let number =
-            |key, default| table.child(key).map_or(Ok(default), |entry| self.number(entry));
-        let field = Field::new(name).scale(number("scale", 1.0)?).offset(number("offset", 0.0)?);
+        let mut field = Field::new(name);
+        if let Some(scale) = table.child("scale") {
+            field = field.scale(self.number(scale)?);
+        }
+        if let Some(offset) = table.child("offset") {
+            field = field.offset(self.number(offset)?);
+        }
         table.option(field, "form", |field, form: Text| field.form(form))
     }
 

@@ -15,8 +15,7 @@ use crate::settings::{
 
 use super::problem::{Statement, names_a_file};
 
-const WIDTHS: [usize; 3] = [20; 3];
-const STEPS: usize = 2000;
+pub(super) const STEPS: usize = 2000;
 
 /// `job` is the whole file, and `pde` its table of that name. Paths are relative to `folder`.
 pub fn read(job: &Section, pde: &Entry, folder: &Path) -> Result<PdeSettings> {
@@ -26,35 +25,44 @@ pub fn read(job: &Section, pde: &Entry, folder: &Path) -> Result<PdeSettings> {
     if let Some(dtype) = float_type(job)? {
         architecture = architecture.dtype(dtype);
     }
-    let (statement, reference) = pde.table(|table| {
+    let (statement, reference, aims) = pde.table(|table| {
         let statement = Statement::read(table, folder)?;
         let reference = table.child("reference").map(|entry| reference(entry, &statement, folder));
-        Ok((statement, reference.transpose()?))
+        let positive = |key| table.child(key).map(positive).transpose();
+        Ok((statement, reference.transpose()?, (positive("tolerance")?, positive("budget")?)))
     })?;
     let solver = Solver::new(&statement.problem, &architecture)?;
+    let solver =
+        aims.1.into_iter().fold(aims.0.into_iter().fold(solver, Solver::tolerance), Solver::budget);
     let (mut solver, given, checkpoint_every) = job.section("train", |table| {
         let steps = table.get("steps")?;
         let every = table.get("checkpoint_every")?.map(|Count(steps)| steps as u64);
         Ok((training(table, solver)?, steps, every))
     })?;
+    let has_stages = job.child("optimiser").is_some() || given.is_some() || solver.needs_stages();
     if let Some(stages) = job.child("optimiser") {
         let span = Span { key: "steps", given, default: Some(STEPS) };
         for stage in Stage::list(Some(stages), span, seed)? {
             let steps = stage.length as u64;
             solver = solver.stage(stage.optimiser(Length { epochs: None, steps })?, steps);
         }
-    } else {
+    } else if has_stages {
         solver = solver.stage(QuasiNewton::broyden(), given.unwrap_or(STEPS) as u64);
     }
-    Ok(PdeSettings { solver, equations: statement.equations, reference, checkpoint_every })
+    Ok(PdeSettings { solver, has_stages, reference, checkpoint_every })
+}
+
+fn positive(entry: &Entry) -> Result<f64> {
+    let Size(value) = entry.read()?;
+    if value > 0.0 { Ok(value) } else { Err(entry.expected("a number above 0")) }
 }
 
 fn architecture(table: &Section) -> Result<Architecture> {
-    let widths = table.get::<Vec<Count>>("hidden")?;
-    let widths =
-        widths.map_or(WIDTHS.into(), |all| all.iter().map(|width| width.0).collect::<Vec<_>>());
-    let architecture =
-        options!(table, Architecture::dense(widths), activation: Activation, harmonics: usize);
+    let hidden = match table.get::<Vec<Count>>("hidden")? {
+        Some(widths) => Architecture::dense(Vec::from_iter(widths.iter().map(|width| width.0))),
+        None => Architecture::automatic(),
+    };
+    let architecture = options!(table, hidden, activation: Activation, harmonics: usize);
     let Some(fourier) = table.child("fourier") else { return Ok(architecture) };
     fourier.table(|table| {
         let (Count(count), Size(deviation)) =

@@ -2,8 +2,8 @@
 
 use tritonia_core::{Error, Result};
 use tritonia_learn::optim::{
-    Adagrad, Adam, ClipNorm, ClipValue, Cosine, Exponential, Inverse, L1, L2, Optimiser, Plateau,
-    QuasiNewton, RmsProp, Rule, Schedule, Sgd, WarmUp,
+    Adagrad, Adam, ClipNorm, ClipValue, Cosine, Exponential, GaussNewton, Inverse, L1, L2,
+    Optimiser, Plateau, QuasiNewton, RmsProp, Rule, Schedule, Sgd, WarmUp,
 };
 
 use super::section::{Count, Kind, Section, Size, options};
@@ -39,6 +39,10 @@ const RULES: &[Kind<Optimiser>] = &[
     ("lbfgs", |table| searching(table, QuasiNewton::lbfgs(table.get_or("history", Count(100))?.0))),
     ("bfgs", |table| searching(table, QuasiNewton::bfgs())),
     ("broyden", |table| searching(table, QuasiNewton::broyden())),
+    ("gauss_newton", |table| {
+        let sketched = |method: GaussNewton, Count(rank)| method.sketch(rank);
+        searching(table, table.option(GaussNewton::new(), "sketch", sketched)?)
+    }),
 ];
 
 /// How a kind of job measures its length.
@@ -127,7 +131,7 @@ fn read(table: &Section, length: Length) -> Result<Optimiser> {
     })
 }
 
-fn searching(table: &Section, method: QuasiNewton) -> Result<Optimiser> {
+fn searching(table: &Section, method: impl Into<Optimiser>) -> Result<Optimiser> {
     table.exclude(
         &["learning_rate", "schedule", "clip_value", "clip_norm", "weight_decay", "l1"],
         "with a line search, which follows the loss's own gradient and chooses its own steps",

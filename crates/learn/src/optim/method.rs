@@ -3,7 +3,10 @@
 use std::collections::BTreeMap;
 use std::fmt;
 
-use tritonia_core::{Result, Tensor, bail};
+use tritonia_core::{DType, Result, Tensor, bail, compile, grad, vmap};
+
+/// How many rows of a Jacobian are held at once.
+const ROWS: usize = 128;
 
 /// Why a line search could not move. The parameters are the best that it has seen.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -98,6 +101,33 @@ pub trait Residuals {
     /// operations, so `jacobian`, `jvp` and `vjp` can differentiate it.
     fn block(&self, block: usize, parameters: &Tensor) -> Result<Tensor>;
 
+    /// Gives `each` the rows of a block's Jacobian, `[rows, parameters]`, some at a time and in any
+    /// order. By default each row costs a backward pass over the whole block.
+    fn jacobian(
+        &self,
+        block: usize,
+        parameters: &Tensor,
+        each: &mut dyn FnMut(&Tensor) -> Result<()>,
+    ) -> Result<()> {
+        jacobian_by_rows(&|x| self.block(block, x), parameters, each)
+    }
+
     /// Replaces each value, such as an element of the normal equations, with its sum over the ranks.
     fn sum_over_ranks(&self, values: &mut [f64]) -> Result<()>;
+}
+
+/// [`Residuals::jacobian`], for any function that gives a vector.
+pub(crate) fn jacobian_by_rows(
+    block: &dyn Fn(&Tensor) -> Result<Tensor>,
+    parameters: &Tensor,
+    each: &mut dyn FnMut(&Tensor) -> Result<()>,
+) -> Result<()> {
+    let count = block(parameters)?.shape()[0];
+    (0..count).step_by(ROWS).try_for_each(|first| {
+        let rows = Tensor::vector(&Vec::from_iter(first as i64..count.min(first + ROWS) as i64));
+        each(&compile(|| {
+            let picks = rows.one_hot(count).cast(DType::F64);
+            vmap(&picks, |pick| grad(parameters, |x| Ok((block(x)? * pick).sum())))
+        })?)
+    })
 }

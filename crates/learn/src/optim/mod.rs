@@ -2,9 +2,10 @@
 //!
 //! An [`Optimiser`] joins one [`Rule`] with any [`Clip`]s, [`Regulariser`]s and [`Schedule`]s. Each
 //! of the four is a trait that you can implement. It can also be made from a [`Method`], such as
-//! [`QuasiNewton`], which evaluates the [`Objective`] itself and may ask for its [`Residuals`].
+//! [`QuasiNewton`] or [`GaussNewton`], which evaluates the [`Objective`] itself and may ask for its [`Residuals`].
 
 mod clip;
+mod gauss_newton;
 mod method;
 mod optimiser;
 mod quasi_newton;
@@ -13,8 +14,11 @@ mod rules;
 mod schedule;
 
 pub use clip::{Clip, ClipNorm, ClipValue};
-pub(crate) use method::no_residuals;
+pub use gauss_newton::GaussNewton;
+#[doc(hidden)]
+pub use gauss_newton::marquardt;
 pub use method::{Method, Objective, Residuals, Stall};
+pub(crate) use method::{jacobian_by_rows, no_residuals};
 pub use optimiser::Optimiser;
 pub(crate) use optimiser::Replays;
 pub use quasi_newton::QuasiNewton;

@@ -117,9 +117,15 @@ impl Checkpoint {
         self.header.settings.insert(name.into(), value.into());
     }
 
+    /// What [`Checkpoint::set_setting`] was given.
+    #[doc(hidden)]
+    pub fn setting(&self, name: &str) -> Option<&str> {
+        self.header.settings.get(name).map(String::as_str)
+    }
+
     /// Fails unless [`Checkpoint::set_setting`] was given this value.
     pub fn check_setting(&self, name: &str, value: &str) -> Result<()> {
-        let saved = self.header.settings.get(name).map_or("not set", String::as_str);
+        let saved = self.setting(name).unwrap_or("not set");
         ensure!(
             saved == value,
             "it belongs to another run: {name} was {saved}, and is now {value}"
@@ -149,16 +155,18 @@ impl Checkpoint {
         Ok(Self { header: version::parse(json, HEADER_KEY, VERSION)?, tensors })
     }
 
-    /// The format version of the checkpoint at `path`, if there is one. Only its header is read, and
+    /// The format version and the optimiser of the checkpoint at `path`, if there is one. Only its header is read, and
     /// not through `files`, which would take it for an input that the run must not replace.
     #[doc(hidden)]
-    pub fn version_at(path: &Path) -> Option<u64> {
+    pub fn version_and_rule_at(path: &Path) -> Option<(u64, String)> {
         let (mut file, mut length) = (File::open(path).ok()?, [0; 8]);
         file.read_exact(&mut length).ok()?;
         let header = std::io::BufReader::new(file.take(u64::from_le_bytes(length)));
         let header: serde_json::Value = serde_json::from_reader(header).ok()?;
         let json = header["__metadata__"][HEADER_KEY].as_str()?;
-        version::parse::<Header>(json, HEADER_KEY, VERSION).ok().map(|header| header.version)
+        version::parse::<Header>(json, HEADER_KEY, VERSION)
+            .ok()
+            .map(|header| (header.version, header.rule))
     }
 
     pub(super) fn version(&self) -> u64 {

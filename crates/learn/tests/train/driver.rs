@@ -158,7 +158,7 @@ fn a_stopped_run_resumes_bit_for_bit_after_any_step() -> Result<()> {
         let whole = run(Options::default())?;
         assert_ne!(whole.result, at_once.result);
         assert_eq!(run(stopping_after(2, &path))?, whole, "it goes on from step 5");
-        assert_eq!(Checkpoint::version_at(&path), Some(2));
+        assert_eq!(Checkpoint::version_and_rule_at(&path).unwrap().0, 2);
     }
     Ok(())
 }

@@ -94,11 +94,7 @@ impl PointSet {
             if let Some((row, value)) =
                 self.rows()?.zip(values).find(|(_, value)| !value.is_finite())
             {
-                return Err(term.text.error_about(format_args!(
-                    "this is {value} at {}: guard a root, logarithm or division, as in \
-                     if(t > 0, 1/t, 0)",
-                    system.domain.describe(row)
-                )));
+                return Err(term.not_finite(*value, &system.domain.describe(row)));
             }
         }
         Ok(residuals)

@@ -4,8 +4,6 @@ use tritonia_core::Tensor;
 
 use super::Text;
 
-const POINTS_PER_PART: usize = 200;
-
 /// Equations on a part of the boundary or at given points, or measurements. Each adds its mean
 /// squared residual to the loss.
 #[doc(alias = "boundary_condition", alias = "initial_condition")]
@@ -17,7 +15,7 @@ pub struct Condition {
     pub(super) name: Option<Text>,
     pub(super) weight: f64,
     pub(super) filter: Option<Text>,
-    pub(super) points_per_part: usize,
+    pub(super) points_per_part: Option<usize>,
 }
 
 #[derive(Clone, Debug)]
@@ -45,14 +43,13 @@ impl Condition {
     }
 
     fn new(place: Place) -> Self {
-        let points_per_part = POINTS_PER_PART;
         Self {
             place,
             equations: Vec::new(),
             name: None,
             weight: 1.0,
             filter: None,
-            points_per_part,
+            points_per_part: None,
         }
     }
 
@@ -67,8 +64,8 @@ impl Condition {
         pub fn name(name: impl Into<Text>) { name: Some(name.into()) }
         /// A factor on its part of the loss. The default is 1.
         pub fn weight(weight: f64) { weight }
-        /// How many points to draw on each part of the boundary. The default is 200.
-        pub fn points(points_per_part: usize) { points_per_part }
+        /// How many points to draw on each part of the boundary. With stages the default is 200.
+        pub fn points(points_per_part: usize) { points_per_part: Some(points_per_part) }
         /// Keeps only the points where a comparison such as `y > 0` holds.
         pub fn only_where(comparison: impl Into<Text>) { filter: Some(comparison.into()) }
     }

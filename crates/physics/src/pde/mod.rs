@@ -5,7 +5,6 @@
 //!
 //! ```
 //! use tritonia::Tensor;
-//! use tritonia::optim::QuasiNewton;
 //! use tritonia::physics::pde::{Architecture, Condition, Problem, Solver};
 //!
 //! let problem = Problem::new()
@@ -13,18 +12,21 @@
 //!     .field("u")
 //!     .equation("u_xx + pi^2 * sin(pi*x) = 0")
 //!     .condition(Condition::on(["x_min", "x_max"]).equation("u = 0"));
-//! let mut solver =
-//!     Solver::new(&problem, &Architecture::dense([12]))?.points(100).stage(QuasiNewton::broyden(), 300);
+//! let mut solver = Solver::new(&problem, &Architecture::automatic())?;
 //! let (solution, _) = solver.solve()?;
+//! assert!(solver.verdict().is_some_and(|verdict| verdict.error_estimate() < 1e-6));
 //! let slope = solution.evaluate(["u_x"], &Tensor::matrix(&[[0.0]]))?;
 //! assert!((slope.item()? - std::f64::consts::PI).abs() < 1e-4);
 //! # Ok::<(), tritonia::Error>(())
 //! ```
 
+mod adaptive;
 mod collocation;
 mod condition;
+mod counting;
 mod domain;
 mod expression;
+mod judge;
 mod loss;
 mod network;
 mod problem;

@@ -8,13 +8,14 @@ use tritonia_learn::nn::{
     Param, Sequential,
 };
 
-use super::Unknown;
 use super::domain::Variable;
-use super::expression::{Alteration, Bindings, Evaluator, Tree, column};
+use super::expression::{Bindings, Evaluator, Tree, column};
 use super::system::System;
 
 /// Each harmonic adds its own nodes to the graph, and more than this would not be learned.
 const MOST_HARMONICS: usize = 256;
+/// The hidden layers that stages train by default.
+const WIDTHS: [usize; 3] = [20; 3];
 
 /// The network of a [`Solver`](super::Solver): features of the variables, hidden layers, and a last
 /// linear layer with an output for each field.
@@ -24,20 +25,26 @@ const MOST_HARMONICS: usize = 256;
 #[must_use]
 pub struct Architecture {
     hidden: Hidden,
-    activation: Activation,
-    harmonics: usize,
-    fourier: Option<(usize, f64)>,
-    dtype: DType,
+    pub(super) activation: Activation,
+    pub(super) harmonics: usize,
+    pub(super) fourier: Option<(usize, f64)>,
+    pub(super) dtype: DType,
     pub(super) seed: u64,
 }
 
 #[derive(Clone, Debug)]
 enum Hidden {
+    Automatic,
     Widths(Vec<usize>),
     Layers(AnyBlueprint),
 }
 
 impl Architecture {
+    /// The solver chooses the network, and grows it. With stages it has three layers of 20.
+    pub fn automatic() -> Self {
+        Self::with_hidden(Hidden::Automatic)
+    }
+
     /// Hidden layers of these widths, with Glorot's weights and tanh, in f64.
     pub fn dense(widths: impl Into<Vec<usize>>) -> Self {
         Self::with_hidden(Hidden::Widths(widths.into()))
@@ -69,11 +76,31 @@ impl Architecture {
         pub fn fourier(count: usize, deviation: f64) { fourier: Some((count, deviation)) }
     }
 
+    /// The widths of the hidden layers, unless they are the solver's to choose or the user's own.
+    pub(super) fn widths(&self) -> Option<&[usize]> {
+        if let Hidden::Widths(widths) = &self.hidden { Some(widths) } else { None }
+    }
+
+    /// Whether the user has left everything about the network open.
+    pub(super) fn is_open(&self) -> bool {
+        let is_plain = self.activation == Activation::Tanh && self.harmonics == 1;
+        matches!(self.hidden, Hidden::Automatic) && is_plain && self.fourier.is_none()
+    }
+
+    /// Whether only stages can train it.
+    pub(super) fn needs_stages(&self) -> bool {
+        matches!(self.hidden, Hidden::Layers(_))
+            || self.dtype != DType::F64
+            || self.widths() == Some(&[])
+    }
+
     /// How often the network can be differentiated before something that jumps would be. It is not
     /// known for layers of the user's own.
     pub(super) fn highest_order(&self) -> Option<usize> {
         use Activation::{Elu, HardTanh, LeakyRelu, Piecewise, Relu, Selu, Softsign};
-        let Hidden::Widths(_) = self.hidden else { return None };
+        if let Hidden::Layers(_) = self.hidden {
+            return None;
+        }
         Some(match self.activation {
             Elu(1.0) | Softsign => 2,
             Relu | LeakyRelu(_) | Elu(_) | Selu | HardTanh(..) | Piecewise { .. } => 1,
@@ -106,7 +133,8 @@ impl Network {
             harmonics == 1 || variables.iter().any(|variable| variable.is_periodic),
             "harmonics are those of periodic variables, and the problem has none"
         );
-        let has_widths = matches!(&architecture.hidden, Hidden::Widths(all) if !all.is_empty());
+        let widths = architecture.widths().unwrap_or(&WIDTHS);
+        let has_widths = !matches!(architecture.hidden, Hidden::Layers(_)) && !widths.is_empty();
         ensure!(
             has_widths || activation == Activation::Tanh,
             "the activation follows each of the hidden widths, and there are none"
@@ -122,10 +150,9 @@ impl Network {
             |outputs| Linear::blueprint(outputs).weight_initialiser(Initialiser::GLOROT_UNIFORM);
         let hidden = match &architecture.hidden {
             Hidden::Layers(layers) => Sequential::blueprint().then(layers.clone()),
-            Hidden::Widths(widths) => (widths.iter())
-                .fold(Sequential::blueprint(), |all, &width| {
-                    all.then(linear(width)).then(activation)
-                }),
+            _ => (widths.iter()).fold(Sequential::blueprint(), |all, &width| {
+                all.then(linear(width)).then(activation)
+            }),
         };
         let layers = hidden.then(linear(system.fields.len())).build(
             [1, plain + 2 * pairs],
@@ -169,14 +196,24 @@ impl Network {
         compile(|| Ok(Tensor::concat(&self.columns(system, &system.fields, points, width)?, 1)))
     }
 
+    /// How far each unknown's parameter has moved from 0.
+    pub fn changes(&self) -> Result<Vec<f64>> {
+        self.unknowns.iter().map(|own| own.value().item()).collect()
+    }
+
+    /// The values of trees at rows of the variables and of whatever is given with them.
+    pub fn values(&self, system: &System, trees: &[Tree], rows: &Tensor) -> Result<Vec<Vec<f64>>> {
+        super::collocation::read(|| self.columns(system, trees, rows, rows.shape()[1]))
+    }
+
     /// The value of each unknown, of rank 0.
     pub fn unknowns(&self, system: &System) -> Vec<Tensor> {
-        let value = |(unknown, change): (&Unknown, &Param)| match (unknown.guess, change.value()) {
-            (guess, change) if unknown.is_positive => change.exp() * guess,
-            (0.0, change) => change.clone(),
-            (guess, change) => (change + 1.0) * guess,
-        };
-        system.unknowns.iter().zip(&self.unknowns).map(value).collect()
+        system
+            .unknowns
+            .iter()
+            .zip(&self.unknowns)
+            .map(|(own, change)| own.value(change.value()))
+            .collect()
     }
 
     /// Records a column, `[rows, 1]`, for each tree. The first `width` columns of `rows` are the
@@ -208,26 +245,23 @@ impl Network {
         Evaluator::new(bindings, variables)?.columns(trees)
     }
 
-    /// As [`Network::columns`] on all columns of `rows`, with the value of each part of a tree
-    /// passed through `alteration`. The first `count` columns can be differentiated by: the
-    /// problem's variables, and then any that only `alteration` reads.
-    pub fn altered_columns(
-        &self,
-        system: &System,
-        trees: &[Tree],
-        rows: &Tensor,
-        count: usize,
-        alteration: Alteration,
-    ) -> Result<Vec<Tensor>> {
-        let (ranges, mut variables) = (&system.domain.variables, self.split(rows, rows.shape()[1]));
-        let (given, unknowns) = (&variables.split_off(count), &self.unknowns(system));
-        let outputs = &|columns: &[Tensor]| self.outputs(ranges, &columns[..ranges.len()]);
-        let bindings = Bindings { dtype: self.dtype, outputs, unknowns, given };
-        Evaluator::new(bindings, variables)?.altered(alteration).columns(trees)
-    }
-
     /// The first `width` columns, each `[rows, 1]` in the network's type.
     fn split(&self, rows: &Tensor, width: usize) -> Vec<Tensor> {
         (0..width).map(|n| column(rows, n).cast(self.dtype)).collect()
     }
+}
+
+/// Records a column, `[rows, 1]`, for each tree, in f64. Each row is the variables, and then whatever
+/// is given with its point.
+pub(super) fn record<'t>(
+    system: &System,
+    outputs: &dyn Fn(&[Tensor]) -> Result<Tensor>,
+    unknowns: &[Tensor],
+    trees: impl IntoIterator<Item = &'t Tree>,
+    rows: &Tensor,
+) -> Result<Vec<Tensor>> {
+    let mut variables = Vec::from_iter((0..rows.dim(1).get()).map(|n| column(rows, n)));
+    let given = &variables.split_off(system.domain.variables.len());
+    Evaluator::new(Bindings { dtype: DType::F64, outputs, unknowns, given }, variables)?
+        .columns(trees)
 }

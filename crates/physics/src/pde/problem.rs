@@ -1,6 +1,6 @@
 //! A problem as its user states it. A solver checks it.
 
-use tritonia_core::Result;
+use tritonia_core::{Result, Tensor};
 
 use super::domain::Variable;
 use super::expression::{Names, Tree};
@@ -126,12 +126,14 @@ pub struct Field {
     pub(super) form: Option<Text>,
     pub(super) offset: f64,
     pub(super) scale: f64,
+    /// Whether the user has given either.
+    pub(super) is_scaled: bool,
 }
 
 impl Field {
-    /// A field whose values are of the order of 1.
+    /// A field of all the variables.
     pub fn new(name: impl Into<Text>) -> Self {
-        Self { name: name.into(), form: None, offset: 0.0, scale: 1.0 }
+        Self { name: name.into(), form: None, offset: 0.0, scale: 1.0, is_scaled: false }
     }
 
     tritonia_core::setters! {
@@ -140,9 +142,9 @@ impl Field {
         #[doc(alias = "ansatz", alias = "hard_constraint")]
         pub fn form(form: impl Into<Text>) { form: Some(form.into()) }
         /// About how much `N` varies, in its own units.
-        pub fn scale(scale: f64) { scale }
+        pub fn scale(scale: f64) { scale, is_scaled: true }
         /// A typical value of `N`, such as 300 for a temperature in kelvin.
-        pub fn offset(offset: f64) { offset }
+        pub fn offset(offset: f64) { offset, is_scaled: true }
     }
 }
 
@@ -171,5 +173,14 @@ impl Unknown {
     /// Learns its logarithm, so that it stays positive and can cross orders of magnitude.
     pub fn positive(self, is_positive: bool) -> Self {
         Self { is_positive, ..self }
+    }
+
+    /// Its value after this `change`, which is 0 at the guess.
+    pub(super) fn value(&self, change: &Tensor) -> Tensor {
+        match self.guess {
+            guess if self.is_positive => change.exp() * guess,
+            0.0 => change.clone(),
+            guess => (change + 1.0) * guess,
+        }
     }
 }

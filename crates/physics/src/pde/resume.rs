@@ -10,23 +10,12 @@ use super::collocation::{Collocation, PointSet};
 use super::condition::Place;
 use super::expression::{Node, Tree};
 use super::run::Run;
+use super::setup::Setup;
 use super::{Condition, Problem, Text};
 
 impl Resumable for Run<'_> {
-    /// Later releases must find the same texts, so they follow from what the user wrote and from
-    /// values, never from how our types are laid out. The points are those of the first round.
     fn settings(&mut self, _: &Stages) -> Result<Settings> {
-        let (setup, sets) = (self.setup, &self.collocation.sets);
-        let (network, system) = (&setup.network, &setup.system);
-        let output = sets[0].values(network, system, [&Tree::leaf(Node::Output(0))])?.concat();
-        let (count, dtype) = (network.parameter_count(), network.dtype.to_string());
-        let points = sets.iter().map(column_sizes).collect::<Result<Vec<_>>>()?;
-        Ok(vec![
-            ("the seed", setup.seed.to_string()),
-            ("the number of points", setup.sampling.points.to_string()),
-            ("the checksum of the problem", checksum(json!([statement(&setup.problem), points]))),
-            ("the checksum of the network", checksum(json!([count, dtype, size(output, 3)]))),
-        ])
+        settings(self.setup, &self.collocation.sets)
     }
 
     fn save(&self, stages: &Stages) -> Result<Checkpoint> {
@@ -67,6 +56,21 @@ impl Resumable for Run<'_> {
         (self.steps, self.round, self.steps_in_round) = (steps, round, steps_in_round);
         Ok(())
     }
+}
+
+/// Later releases must find the same texts, so they follow from what the user wrote and from values,
+/// never from how our types are laid out. `sets` are the points of the first round.
+pub(super) fn settings(setup: &Setup, sets: &[PointSet]) -> Result<Settings> {
+    let (network, system) = (&setup.network, &setup.system);
+    let output = sets[0].values(network, system, [&Tree::leaf(Node::Output(0))])?.concat();
+    let (count, dtype) = (network.parameter_count(), network.dtype.to_string());
+    let points = sets.iter().map(column_sizes).collect::<Result<Vec<_>>>()?;
+    Ok(vec![
+        ("the seed", setup.seed.to_string()),
+        ("the number of points", setup.sampling.points.to_string()),
+        ("the checksum of the problem", checksum(json!([statement(&setup.problem), points]))),
+        ("the checksum of the network", checksum(json!([count, dtype, size(output, 3)]))),
+    ])
 }
 
 fn points_name(group: usize) -> String {

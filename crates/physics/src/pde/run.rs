@@ -7,8 +7,9 @@ use tritonia_learn::train::driver::divergence::{DIVERGENCE_FACTOR, is_above};
 use tritonia_learn::train::driver::{Stages, Task};
 use tritonia_learn::train::{Ending, History, Outcome, Ranks};
 
-use super::Verdict;
+use super::adaptive::staged;
 use super::collocation::Collocation;
+use super::judge::Judgement;
 use super::loss::{Evaluation, Loss, PointResiduals};
 use super::network::Network;
 use super::scales::scales;
@@ -30,7 +31,7 @@ pub(super) struct Run<'a> {
     /// How often points have been drawn again, and the steps since.
     pub round: u64,
     pub steps_in_round: u64,
-    pub verdict: Option<Verdict>,
+    pub judgement: Option<Judgement>,
 }
 
 /// All trainable values as one vector of f64, which is what the optimisers step. As a model, it
@@ -77,7 +78,7 @@ impl<'a> Run<'a> {
             steps: 0,
             round: 0,
             steps_in_round: 0,
-            verdict: None,
+            judgement: None,
         })
     }
 
@@ -182,8 +183,10 @@ impl Task for Run<'_> {
 
     fn judge(&mut self, outcome: &Outcome) -> Result<(Ending, Option<String>)> {
         let (setup, network) = (self.setup, self.flat.network()?);
-        let verdict = Verdict::new(&setup.problem, &setup.sampler(&network, &self.ranks))?;
-        let faults = &mut self.verdict.insert(verdict).faults;
+        let (space, findings) = staged::estimate(setup, &network, &self.ranks)?;
+        let values = |trees: &[_], rows: &Tensor| network.values(&setup.system, trees, rows);
+        let judgement = Judgement::new(setup, space.into(), findings, &values)?;
+        let faults = &mut self.judgement.insert(judgement).verdict.faults;
         if let Some(overflow) = outcome.divergence() {
             faults.insert(0, overflow.into());
         }

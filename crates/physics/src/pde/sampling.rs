@@ -6,20 +6,14 @@ use tritonia_learn::train::Ranks;
 use super::collocation::PointSet;
 use super::domain::Draws;
 use super::network::Network;
-use super::statistics::neighbours;
 use super::system::{Group, Site, System};
 
 /// Drawing gives up when it takes this many tries for each point that it finds.
 const TRIES_PER_POINT: usize = 10_000;
 /// Points are held as rows of numbers, some dozens of bytes each.
 const MOST_POINTS: usize = 10_000_000;
+const POINTS_PER_PART: usize = 200;
 const CAUSAL_INTERVALS: usize = 32;
-/// How many points a solution is judged at, for each of training.
-const FRESH_PER_POINT: usize = 4;
-/// The least number of their coordinates in the interior, and the most points.
-const LEAST_FRESH_NUMBERS: usize = 4096;
-const MOST_FRESH: usize = 20_000;
-const LEAST_FRESH_PER_PART: usize = 400;
 
 #[derive(Clone, Debug)]
 pub(super) struct Sampling {
@@ -40,10 +34,15 @@ pub(super) struct Sampler<'a> {
 
 impl Sampler<'_> {
     /// The points of round 0, spread evenly.
-    pub fn first(&self) -> Result<Vec<PointSet>> {
+    pub fn even(&self) -> Result<Vec<PointSet>> {
         let Sampling { points, candidates, .. } = *self.sampling;
         check_count(points.saturating_mul(candidates), "the points times the candidates")?;
-        let sets = self.draw(0, points, 1)?;
+        self.draw(0, points)
+    }
+
+    /// The same, if the residuals are finite there.
+    pub fn first(&self) -> Result<Vec<PointSet>> {
+        let sets = self.even()?;
         for (set, group) in sets.iter().zip(&self.system.groups) {
             set.residuals(self.network, self.system, group)?;
         }
@@ -53,27 +52,9 @@ impl Sampler<'_> {
     /// New points, more of them where the equations' residuals are large.
     pub fn adapted(&self, round: u64, scales: &[f64]) -> Result<Vec<PointSet>> {
         let Sampling { points, candidates, .. } = *self.sampling;
-        let mut sets = self.draw(round, points * candidates, 1)?;
+        let mut sets = self.draw(round, points * candidates)?;
         if sets[0].rows()?.len() > points {
             sets[0] = thinned(&sets[0], &self.squares(&sets[0], scales)?, points)?;
-        }
-        Ok(sets)
-    }
-
-    /// Points of no round, spread evenly.
-    pub fn fresh(&self) -> Result<Vec<PointSet>> {
-        let domain = &self.system.domain;
-        let least = LEAST_FRESH_NUMBERS / domain.variables.len();
-        let count = (FRESH_PER_POINT * self.sampling.points).clamp(least, MOST_FRESH);
-        let mut sets = self.draw(u64::MAX, count, LEAST_FRESH_PER_PART)?;
-        // Training may have used every node of a small cloud, so these lie between them.
-        if domain.is_cloud() && sets[0].rows()?.len() < count {
-            let rows: Vec<_> = sets[0].rows()?.map(|row| row[..row.len() - 1].to_vec()).collect();
-            let between = |(own, other): (&Vec<f64>, usize)| {
-                own.iter().zip(&rows[other]).map(|(a, b)| a + 0.4 * (b - a)).collect()
-            };
-            let nearest = neighbours(&rows, &domain.variables);
-            sets[0] = PointSet::new(&[rows.iter().zip(nearest).map(between).collect()])?;
         }
         Ok(sets)
     }
@@ -116,25 +97,27 @@ impl Sampler<'_> {
         self.ranks.sum(&mut squares).map(|()| squares)
     }
 
-    fn draw(&self, round: u64, interior: usize, least_per_part: usize) -> Result<Vec<PointSet>> {
+    fn draw(&self, round: u64, interior: usize) -> Result<Vec<PointSet>> {
         let (domain, rng) = (&self.system.domain, Rng::new(self.seed).stream(round));
         let set = |(number, group): (usize, &Group)| {
             let rng = &mut rng.stream(number as u64);
             let parts = match &group.site {
                 Site::Interior => vec![inside(domain.interior(rng), interior)?],
                 Site::Boundary { parts, points_per_part } => {
-                    check_count(*points_per_part, "the points of a condition")?;
+                    let points_per_part = points_per_part.unwrap_or(POINTS_PER_PART);
+                    check_count(points_per_part, "the points of a condition")?;
                     let each = parts.iter().map(|part| {
                         let draws = domain.boundary(part.as_str(), rng);
-                        let count = least_per_part.max(*points_per_part);
-                        take(draws, count, |rows| self.filtered(group, rows))?.ok_or_else(|| {
-                            let also =
-                                group.filter.iter().map(|(_, text)| format!(" where {text}"));
-                            part.error(format_args!(
-                                "next to nothing of `{part}` lies on the domain's boundary{}",
-                                also.collect::<String>()
-                            ))
-                        })
+                        take(draws, points_per_part, |rows| self.filtered(group, rows))?.ok_or_else(
+                            || {
+                                let also =
+                                    group.filter.iter().map(|(_, text)| format!(" where {text}"));
+                                part.error(format_args!(
+                                    "next to nothing of `{part}` lies on the domain's boundary{}",
+                                    also.collect::<String>()
+                                ))
+                            },
+                        )
                     });
                     each.collect::<Result<_>>()?
                 }

@@ -18,6 +18,7 @@ pub(super) struct Setup {
     pub sampling: Sampling,
     pub resample_every: u64,
     pub balances: bool,
+    pub tolerance: Option<f64>,
 }
 
 impl Setup {

@@ -1,13 +1,13 @@
 //! A trained model, with the names that expressions about it need.
 
 use serde::{Deserialize, Serialize};
-use tritonia_core::{Result, Tensor, bail, ensure};
+use tritonia_core::{DType, Result, Tensor, bail, ensure};
+use tritonia_learn::nn::Module;
 use tritonia_models::program::Guard;
 use tritonia_models::{Input, Program};
 
 use super::expression::{Bindings, Evaluator, Names, Node, Tree, column};
-use super::network::Network;
-use super::system::{System, without_normal};
+use super::system::without_normal;
 use super::{Problem, Text};
 
 const METADATA_KEY: &str = "tritonia.pde";
@@ -33,9 +33,16 @@ struct Notes {
 }
 
 impl Solution {
-    pub(super) fn new(problem: &Problem, system: &System, network: &Network) -> Result<Self> {
+    /// `fields` records `[points, fields]` for the `model`, whose unknowns have these values.
+    pub(super) fn new<M: Module + Clone>(
+        problem: &Problem,
+        model: &M,
+        unknowns: Vec<Tensor>,
+        dtype: DType,
+        fields: impl Fn(&M, &Tensor) -> Result<Tensor>,
+    ) -> Result<Self> {
         let own = |text: &Text| text.as_str().to_owned();
-        let learned = system.unknowns.iter().zip(network.unknowns(system));
+        let learned = problem.unknowns.iter().zip(unknowns);
         let learned = learned.map(|(unknown, value)| Ok((own(&unknown.name), value.item()?)));
         let notes = Notes {
             variables: problem.variables.iter().map(|v| (own(&v.name), v.low, v.high)).collect(),
@@ -45,9 +52,9 @@ impl Solution {
             definitions: problem.definitions.iter().map(|(a, b)| (own(a), own(b))).collect(),
         };
         let count = notes.variables.len();
-        let points = Input::new("points", [EXAMPLE_POINTS, count], network.dtype).free(0, "points");
-        let program = Program::trace_with(network, &[points], |network, points, _| {
-            Ok(vec![network.fields(system, &points[0])?])
+        let points = Input::new("points", [EXAMPLE_POINTS, count], dtype).free(0, "points");
+        let program = Program::trace_with(model, &[points], |model, points, _| {
+            Ok(vec![fields(model, &points[0])?])
         })?;
         let guard = Guard { checked: vec![true], by_sample: true };
         let program = Program::trace(&guard.around(program.clone()), program.inputs())?;

@@ -48,3 +48,14 @@ pub(super) fn neighbours(rows: &[Vec<f64>], variables: &[Variable]) -> Vec<usize
     }
     nearest
 }
+
+pub(super) fn dot(a: &[f64], b: &[f64]) -> f64 {
+    a.iter().zip(b).map(|(a, b)| a * b).sum()
+}
+
+/// The value below which this share of the sizes lies, of those that are not 0. It is 0 if all are.
+pub(super) fn quantile(values: impl IntoIterator<Item = f64>, share: f64) -> f64 {
+    let mut sizes = Vec::from_iter(values.into_iter().filter(|x| x.is_normal()).map(f64::abs));
+    let position = (share * sizes.len() as f64) as usize;
+    if sizes.is_empty() { 0.0 } else { *sizes.select_nth_unstable_by(position, f64::total_cmp).1 }
+}

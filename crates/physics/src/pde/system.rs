@@ -1,5 +1,7 @@
 //! A problem that has been read and checked: its domain, and the terms of its loss.
 
+use std::sync::Arc;
+
 use tritonia_core::{Result, ensure};
 
 use super::condition::Place;
@@ -7,9 +9,9 @@ use super::domain::{Domain, rows, values};
 use super::expression::{NETWORK, Names, Node, Tree};
 use super::{Condition, Field, Problem, Text, Unknown};
 
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub(super) struct System {
-    pub domain: Domain,
+    pub domain: Arc<Domain>,
     pub fields: Vec<Tree>,
     pub unknowns: Vec<Unknown>,
     /// The equations, and then each condition.
@@ -17,7 +19,7 @@ pub(super) struct System {
 }
 
 /// Terms that share their points.
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub(super) struct Group {
     pub site: Site,
     /// Which points to keep, and its text.
@@ -25,19 +27,19 @@ pub(super) struct Group {
     pub terms: Vec<Term>,
 }
 
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub(super) enum Site {
     Interior,
     Boundary {
         parts: Vec<Text>,
-        points_per_part: usize,
+        points_per_part: Option<usize>,
     },
     /// Each is the variables, and then any measured value.
     Rows(Vec<Vec<f64>>),
 }
 
 /// One mean square of the loss.
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub(super) struct Term {
     pub name: String,
     pub text: Text,
@@ -48,6 +50,7 @@ pub(super) struct Term {
 impl System {
     pub fn new(problem: &Problem) -> Result<Self> {
         let domain = Domain::new(&problem.variables, &problem.shapes, problem.cloud.as_ref())?;
+        let domain = Arc::new(domain);
         ensure!(!problem.fields.is_empty(), "the problem has no fields");
         ensure!(!problem.equations.is_empty(), "the problem has no equations");
         let mut names = names(problem)?;
@@ -122,7 +125,7 @@ fn names(problem: &Problem) -> Result<Names> {
         }
         names.add_value(name, Tree::leaf(Node::Unknown(number)))?;
     }
-    for (number, Field { name, form, offset, scale }) in problem.fields.iter().enumerate() {
+    for (number, Field { name, form, offset, scale, .. }) in problem.fields.iter().enumerate() {
         if !(scale.is_normal() && offset.is_finite()) {
             let fault = format!("`{name}` cannot have the scale {scale} and the offset {offset}");
             return Err(name.error(fault));
@@ -158,6 +161,13 @@ fn numbered(name: &str, position: usize, count: usize) -> String {
 }
 
 impl Term {
+    /// The error for having this value at a `place`.
+    pub fn not_finite(&self, value: f64, place: &str) -> tritonia_core::Error {
+        self.text.error_about(format_args!(
+            "this is {value} at {place}: guard a root, logarithm or division, as in if(t > 0, 1/t, 0)"
+        ))
+    }
+
     fn new(name: String, text: &Text, residual: Tree, weight: f64) -> Result<Self> {
         if !residual.is_learned() {
             return Err(text.error_about("this depends on no field, so nothing can satisfy it"));

@@ -35,6 +35,12 @@ impl Optimiser {
         self.method().is_some()
     }
 
+    /// Counts a step that a task has taken by itself.
+    #[doc(hidden)]
+    pub fn count_step(&mut self) {
+        self.steps += 1;
+    }
+
     /// See [`QuasiNewton::objective_changed`]. An optimiser with a rule need not be told.
     pub fn objective_changed(&mut self) {
         if let Algorithm::Method(method) = &mut self.algorithm {

@@ -184,12 +184,17 @@ impl Run<'_, '_> {
     /// Where the run is after a step in this `epoch`.
     fn position(&self, epoch: usize) -> Position {
         let stages = &self.driver.stages;
+        let epochs = self.task.epochs() as f64 + self.task.part_of_epoch().unwrap_or(0.0);
+        let (done, planned) = match self.task.fraction() {
+            Some(fraction) => (fraction, 1),
+            None => (epochs, stages.planned_epochs()),
+        };
         Position {
             stage: stages.place.stage + 1,
             epoch,
             step: stages.steps(),
-            done: self.task.epochs() as f64 + self.task.part_of_epoch().unwrap_or(0.0),
-            planned: stages.planned_epochs(),
+            done,
+            planned,
             timed_from: self.timed_from,
         }
     }

@@ -24,6 +24,11 @@ pub trait Task: Resumable {
         None
     }
 
+    /// How much is done, from 0 to 1, for a task that finds its own length as it goes.
+    fn fraction(&self) -> Option<f64> {
+        None
+    }
+
     /// Takes one step with the current optimiser, and gives its loss. If it fails, the model and
     /// the optimiser are as they were.
     fn step(&mut self, stages: &mut Stages) -> Result<f64>;

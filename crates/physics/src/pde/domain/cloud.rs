@@ -4,6 +4,7 @@ use std::collections::HashMap;
 
 use tritonia_core::{Result, Rng, Tensor, ensure};
 
+use super::between::Between;
 use super::halton::Halton;
 use super::{Draws, Variable, positions, rows};
 use crate::pde::Text;
@@ -67,7 +68,7 @@ impl Cloud {
             let shares = node.point.iter().zip(&own).map(|(x, range)| range.share(*x));
             cells.entry(cell(shares, reach)).or_default().push(position);
         }
-        Ok(MeshPoints { axes, all, reach, cells })
+        Ok(MeshPoints { between: Between::new(&all)?, axes, all, reach, cells })
     }
 }
 
@@ -89,7 +90,8 @@ fn unit_rows(normals: &Tensor, shape: [usize; 2]) -> Result<Vec<Option<Vec<f64>>
 /// A cloud among the variables of a problem.
 #[derive(Debug)]
 pub(super) struct MeshPoints {
-    axes: Vec<usize>,
+    pub axes: Vec<usize>,
+    pub between: Between,
     /// In order of their first coordinate.
     all: Vec<MeshPoint>,
     /// How far a node stands for its surroundings, as a share of each range.
@@ -98,12 +100,12 @@ pub(super) struct MeshPoints {
     cells: HashMap<[i64; 3], Vec<usize>>,
 }
 
-#[derive(Debug)]
-struct MeshPoint {
+#[derive(Clone, Debug)]
+pub(super) struct MeshPoint {
     /// `None` in the interior.
-    part: Option<String>,
-    point: Vec<f64>,
-    normal: Option<Vec<f64>>,
+    pub part: Option<String>,
+    pub point: Vec<f64>,
+    pub normal: Option<Vec<f64>>,
 }
 
 impl MeshPoints {
@@ -144,8 +146,12 @@ impl MeshPoints {
         }))
     }
 
-    /// Whether a node is near, and the nearest does not show the point to be beyond the boundary.
+    /// Whether the normals enclose a point. Where some are missing, whether a node is near, and the
+    /// nearest does not show the point to be beyond the boundary.
     pub fn contains(&self, point: &[f64], variables: &[Variable]) -> bool {
+        if self.between.has_sides {
+            return self.between.encloses(&Vec::from_iter(self.axes.iter().map(|&n| point[n])));
+        }
         let (reach, count) = (self.reach, self.axes.len().min(3) as u32);
         let offset = |node: &MeshPoint, own: usize| point[self.axes[own]] - node.point[own];
         let relative =

@@ -5,7 +5,7 @@ use tritonia_core::Rng;
 /// Halton's sequence, with a random shift of each coordinate (Cranley and Patterson, 1976).
 ///
 /// Any start of it covers the cube evenly, and so does what is left of it inside any region.
-pub(super) struct Halton {
+pub(in crate::pde) struct Halton {
     /// A prime and a shift for each coordinate.
     axes: Vec<(u64, f64)>,
 }

@@ -1,8 +1,11 @@
 //! Where a problem holds, and points drawn inside it and on its boundary.
 
+mod between;
 mod cloud;
 mod halton;
+mod nearest;
 mod shape;
+mod surface;
 #[cfg(test)]
 mod tests;
 
@@ -10,16 +13,16 @@ use std::collections::BTreeSet;
 
 pub use cloud::Cloud;
 use cloud::MeshPoints;
-use halton::Halton;
+pub(super) use halton::Halton;
 pub use shape::Shape;
+pub(super) use surface::Surface;
 use tritonia_core::{DType, Result, Rng, Tensor, bail, checked, ensure};
 use tritonia_io::spelling::hint;
 
 use super::Text;
-use shape::{Patch, Solid};
+use shape::Patch;
+pub(super) use shape::Solid;
 
-/// The step to each side of a surface that tells inside from outside, as a share of each range.
-const STEP: f64 = 1e-9;
 /// Points that were written with six digits may lie this share beyond a range.
 const ROUNDING: f64 = 1e-5;
 
@@ -140,23 +143,10 @@ impl Domain {
         {
             return nodes.draws(Some(part), &self.variables, rng);
         }
-        let is_named = |patch: &Patch| patch.names(&self.variables).iter().any(|name| name == part);
-        let patches: Vec<_> = self.patches().filter(is_named).collect();
-        let mut total = 0.0;
-        let ends = patches.iter().map(|patch| {
-            total += patch.area(&self.variables);
-            total
-        });
-        let ends: Vec<f64> = [0.0].into_iter().chain(ends).collect();
+        let surface =
+            if self.is_inner(part) { self.surface(part).inner() } else { self.surface(part) };
         let halton = Halton::new(self.variables.len() + 2, rng);
-        let draws = (0..).map(move |index| {
-            let mut fraction = halton.point(index);
-            // The first coordinate runs along all patches in a row, so each is covered evenly.
-            let run = fraction() * total;
-            let patch = ends[1..].partition_point(|&end| end <= run).min(patches.len() - 1);
-            let mut first = Some((run - ends[patch]) / (ends[patch + 1] - ends[patch]));
-            self.on_patch(&patches[patch], || first.take().unwrap_or_else(&mut fraction))
-        });
+        let draws = (0..).map(move |index| surface.point(halton.point(index)));
         if self.variables.len() > 1 {
             return Box::new(draws);
         }
@@ -167,29 +157,35 @@ impl Domain {
         Box::new(ends.into_iter().map(Some))
     }
 
-    /// A point of the patch and the outward normal, if the domain lies on just one side of it.
-    fn on_patch(&self, patch: &Patch, mut fraction: impl FnMut() -> f64) -> Option<Vec<f64>> {
-        let own = patch.place(&mut fraction);
-        let on_axis = |(axis, variable): (usize, &Variable)| {
-            let found = own.iter().find(|(own, ..)| *own == axis);
-            found.map_or_else(|| (variable.at(fraction()), 0.0), |&(_, x, normal)| (x, normal))
-        };
-        let (mut point, normal): (Vec<_>, Vec<_>) =
-            self.variables.iter().enumerate().map(on_axis).unzip();
-        let is_inside = |side: f64| {
-            let stepped =
-                point.iter().zip(&normal).zip(&self.variables).map(|((x, n), variable)| {
-                    x + side * n * (STEP * variable.width()).max(16.0 * f64::EPSILON * x.abs())
-                });
-            self.contains(&stepped.collect::<Vec<_>>())
-        };
-        let outwards = match (is_inside(-1.0), is_inside(1.0)) {
-            (true, false) => 1.0,
-            (false, true) => -1.0,
-            _ => return None,
-        };
-        point.extend(normal.iter().map(|n| outwards * n));
-        Some(point)
+    /// A point of the interior that these fractions pick, one for each variable and one more.
+    pub fn inside(&self, fractions: &[f64]) -> Option<Vec<f64>> {
+        let point = self.variables.iter().zip(fractions).map(|(range, &share)| range.at(share));
+        let mut point = Vec::from_iter(point);
+        match self.nodes.as_ref().filter(|nodes| !nodes.between.has_sides) {
+            Some(MeshPoints { axes, between, .. }) => {
+                let own = between.inside([fractions[axes[0]], fractions[point.len()]]);
+                axes.iter().zip(own).for_each(|(&axis, x)| point[axis] = x);
+                Some(point)
+            }
+            None => (self.is_box() || self.contains(&point)).then_some(point),
+        }
+    }
+
+    /// Whether [`Domain::inside`] uses its last fraction.
+    pub fn lacks_sides(&self) -> bool {
+        self.nodes.as_ref().is_some_and(|nodes| !nodes.between.has_sides)
+    }
+
+    /// The variables that shapes or a cloud have coordinates in, in order.
+    pub fn spanned(&self) -> Vec<usize> {
+        let of_solids = self.solids.iter().flat_map(|(solid, _)| &solid.axes);
+        let all = of_solids.chain(self.nodes.iter().flat_map(|nodes| &nodes.axes));
+        BTreeSet::from_iter(all.copied()).into_iter().collect()
+    }
+
+    /// The shapes, each with whether it is added.
+    pub fn solids(&self) -> &[(Solid, bool)] {
+        &self.solids
     }
 
     /// Whether it is known only by points.

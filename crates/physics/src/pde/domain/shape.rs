@@ -2,9 +2,9 @@
 
 use std::f64::consts::{PI, TAU};
 
-use tritonia_core::{Error, Result, ensure};
+use tritonia_core::{Error, Result, Tensor, ensure};
 
-use super::{Variable, positions};
+use super::{Domain, Variable, positions};
 use crate::pde::Text;
 
 /// A part of a domain. It spans the first variables, or those of [`Shape::over`], and reaches
@@ -94,16 +94,16 @@ impl Outline {
 }
 
 /// A shape among the variables of a problem.
-#[derive(Debug)]
-pub(super) struct Solid {
+#[derive(Clone, Debug)]
+pub(in crate::pde) struct Solid {
     name: String,
     outline: Outline,
-    axes: Vec<usize>,
+    pub axes: Vec<usize>,
 }
 
 /// A face of a box, a sphere, or an edge of a polygon.
-pub(super) struct Patch<'a> {
-    solid: &'a Solid,
+pub(in crate::pde) struct Patch<'a> {
+    pub solid: &'a Solid,
     number: usize,
 }
 
@@ -136,6 +136,36 @@ impl Solid {
         }
     }
 
+    /// [`Solid::contains`] for a column of each variable, as a mask.
+    pub fn mask(&self, columns: &[Tensor]) -> Tensor {
+        let own = self.axes.iter().map(|&axis| &columns[axis]);
+        let zeros = columns[0].zeros_like();
+        match &self.outline {
+            Outline::Box { low, high } => (own.zip(low.iter().zip(high)))
+                .fold(zeros.equal(0), |all, (x, (&low, &high))| {
+                    all & x.greater_equal(low) & x.less_equal(high)
+                }),
+            Outline::Ball { centre, radius } => (own.zip(centre))
+                .fold(zeros, |sum, (x, &centre)| sum + (x - centre).square())
+                .less_equal(radius * radius),
+            Outline::Polygon(vertices) => {
+                let (x, y) = (&columns[self.axes[0]], &columns[self.axes[1]]);
+                let edges = (0..vertices.len()).map(|n| edge(vertices, n));
+                edges.filter(|[a, b]| a[1] != b[1]).fold(zeros.not_equal(0), |odd, [a, b]| {
+                    let is_level = y.less(a[1].max(b[1])) & y.greater_equal(a[1].min(b[1]));
+                    let crossing = (y - a[1]) * ((b[0] - a[0]) / (b[1] - a[1])) + a[0];
+                    (is_level & x.less(crossing)).select(!&odd, odd)
+                })
+            }
+        }
+    }
+
+    /// The centre and the radius of a ball.
+    pub fn as_ball(&self) -> Option<(&[f64], f64)> {
+        let Outline::Ball { centre, radius } = &self.outline else { return None };
+        Some((centre, *radius))
+    }
+
     pub fn patches(&self) -> impl Iterator<Item = Patch<'_>> {
         let count = match &self.outline {
             Outline::Box { low, .. } => 2 * low.len(),
@@ -163,6 +193,24 @@ impl Patch<'_> {
             Outline::Polygon(_) => self.number.to_string(),
         };
         if name.is_empty() { vec![own] } else { vec![name.clone(), format!("{name}.{own}")] }
+    }
+
+    pub fn is_named(&self, part: &str, domain: &Domain) -> bool {
+        self.names(&domain.variables).iter().any(|name| name == part)
+    }
+
+    /// The variable that is constant on a face of a box.
+    pub fn across(&self) -> Option<usize> {
+        matches!(self.solid.outline, Outline::Box { .. }).then(|| self.solid.axes[self.number / 2])
+    }
+
+    /// How many fractions pick one of its points, among so many variables.
+    pub fn dimensions(&self, variables: usize) -> usize {
+        match (&self.solid.outline, self.solid.axes.len()) {
+            (Outline::Ball { .. }, 1) => variables,
+            (Outline::Ball { .. }, own @ 3..) => variables + own % 2,
+            _ => variables - 1,
+        }
     }
 
     /// Its area with each variable in units of its range, which is rough for a stretched sphere.

@@ -20,9 +20,6 @@ pub(in crate::pde) struct Bindings<'a> {
     pub given: &'a [Tensor],
 }
 
-/// Maps a tree, the variables and the tree's value to the value that is used.
-pub(in crate::pde) type Alteration<'a> = &'a dyn Fn(&Tree, &[Tensor], Tensor) -> Tensor;
-
 /// Evaluates trees on one batch of points. They share the network's outputs and their tangents.
 pub(in crate::pde) struct Evaluator<'a> {
     bindings: Bindings<'a>,
@@ -34,7 +31,8 @@ pub(in crate::pde) struct Evaluator<'a> {
     /// Memoised values, by a tree's address. The tree is kept too, so that its address cannot be
     /// reused.
     known: HashMap<usize, (Tree, Tensor)>,
-    alteration: Option<Alteration<'a>>,
+    /// For values at other points, each with its place.
+    elsewhere: Vec<(Vec<Tree>, Self)>,
 }
 
 /// One column of a matrix, as `[rows, 1]`.
@@ -59,13 +57,8 @@ impl<'a> Evaluator<'a> {
             variables: Vec::new(),
             guard: None,
             known: HashMap::new(),
-            alteration: None,
+            elsewhere: Vec::new(),
         }
-    }
-
-    /// Passes the value of every part of a tree through `alteration`.
-    pub fn altered(self, alteration: Alteration<'a>) -> Self {
-        Self { alteration: Some(alteration), ..self }
     }
 
     /// The value of each tree at each point, `[points, 1]`.
@@ -85,10 +78,7 @@ impl<'a> Evaluator<'a> {
         if let Some((_, value)) = self.known.get(&tree.identity()) {
             return Ok(value.clone());
         }
-        let mut value = self.compute(tree.node(), tree.operands())?;
-        if let Some(alter) = self.alteration {
-            value = alter(tree, &self.variables, value);
-        }
+        let value = self.compute(tree.node(), tree.operands())?;
         self.known.insert(tree.identity(), (tree.clone(), value.clone()));
         Ok(value)
     }
@@ -132,8 +122,8 @@ impl<'a> Evaluator<'a> {
                 Some(outer) => taken & outer,
                 None => taken,
             });
-            let (variables, alteration) = (self.variables.clone(), self.alteration);
-            Self { variables, guard, alteration, ..Self::without_points(self.bindings) }.value(tree)
+            Self { variables: self.variables.clone(), guard, ..Self::without_points(self.bindings) }
+                .value(tree)
         };
         Ok(holds.select(branch(holds.clone(), &operands[1])?, branch(!&holds, &operands[2])?))
     }
@@ -149,9 +139,15 @@ impl<'a> Evaluator<'a> {
     }
 
     fn elsewhere(&mut self, of: &Tree, place: &[Tree]) -> Result<Tensor> {
-        let place = place.iter().map(|tree| self.column(tree).map(|x| self.guarded(&x)));
-        let place = place.collect::<Result<Vec<_>>>()?;
-        let (guard, alteration) = (self.guard.clone(), self.alteration);
-        Self { guard, alteration, ..Self::new(self.bindings, place)? }.value(of)
+        let is_same = |own: &[Tree]| own.iter().zip(place).all(|(a, b)| a.is(b));
+        if let Some((_, there)) = self.elsewhere.iter_mut().find(|(own, _)| is_same(own)) {
+            return there.value(of);
+        }
+        let columns = place.iter().map(|tree| self.column(tree).map(|x| self.guarded(&x)));
+        let columns = columns.collect::<Result<Vec<_>>>()?;
+        let mut there = Self { guard: self.guard.clone(), ..Self::new(self.bindings, columns)? };
+        let value = there.value(of);
+        self.elsewhere.push((place.to_vec(), there));
+        value
     }
 }

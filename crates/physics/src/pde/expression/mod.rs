@@ -2,12 +2,14 @@
 
 mod evaluate;
 mod functions;
+mod interfaces;
 mod names;
 mod parser;
 mod structure;
 mod tokens;
 mod tree;
 
-pub(super) use evaluate::{Alteration, Bindings, Evaluator, column};
+pub(super) use evaluate::{Bindings, Evaluator, column};
+pub(super) use interfaces::{Sides, Switch};
 pub(super) use names::{NETWORK, Names};
 pub(super) use tree::{Node, Tree};

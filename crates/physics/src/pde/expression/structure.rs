@@ -101,6 +101,86 @@ impl Tree {
         }
     }
 
+    /// Each part of it once, those within a part after it. `descends` says whose operands count.
+    pub fn parts(&self, descends: &impl Fn(&Self) -> bool) -> Vec<Self> {
+        let (mut seen, mut all, mut next) = (HashSet::new(), Vec::new(), vec![self.clone()]);
+        while let Some(tree) = next.pop() {
+            if seen.insert(tree.identity()) {
+                next.extend(tree.operands().iter().rev().filter(|_| descends(&tree)).cloned());
+                all.push(tree);
+            }
+        }
+        all
+    }
+
+    /// The highest derivative that it takes of this output, by `variable` or else by any.
+    pub fn order_in(&self, output: usize, variable: Option<usize>) -> Option<usize> {
+        self.order_of(&|tree| matches!(tree.node(), Node::Output(n) if n == output), variable)
+    }
+
+    /// The highest derivative that it takes of the network by a variable.
+    pub fn order_by(&self, variable: usize) -> Option<usize> {
+        self.order_of(&|tree| matches!(tree.node(), Node::Output(_)), Some(variable))
+    }
+
+    /// Whether it compares the two sides of a surface.
+    pub fn has_jump(&self) -> bool {
+        let is_beside =
+            |tree: &Self| matches!(tree.node(), Node::At) && tree.operands()[1].uses_normal();
+        self.parts(&|_| true).iter().any(is_beside)
+    }
+
+    /// Whether a field depends on this variable.
+    pub fn varies_with(&self, variable: usize) -> bool {
+        !matches!(self.node(), Node::At) || self.operands()[1 + variable].as_number().is_none()
+    }
+
+    /// About at how many points the network is evaluated for one value of this node.
+    pub fn evaluations(&self) -> usize {
+        if let Node::At = self.node() { 2 } else { 1 }
+    }
+
+    /// Whether it uses this output other than through a derivative.
+    pub fn uses_level_of(&self, output: usize) -> bool {
+        let parts = self.parts(&|tree| !matches!(tree.node(), Node::Derivative(_)));
+        parts.iter().any(|tree| matches!(tree.node(), Node::Output(n) if n == output))
+    }
+
+    /// Whether its value depends on the fields at another value of this variable.
+    pub fn reaches_along(&self, variable: usize) -> bool {
+        self.parts(&|_| true).iter().any(|tree| match (tree.node(), tree.operands()) {
+            (Node::At, [of, place @ ..]) if of.is_learned() => {
+                !matches!(place[variable].node(), Node::Variable(own) if own == variable)
+            }
+            _ => false,
+        })
+    }
+
+    /// The wave vector of each sine and cosine of a linear function of so many variables.
+    pub fn waves(&self, variables: usize) -> Vec<Vec<f64>> {
+        let wave = |tree: &Self| match (tree.function_name(), tree.operands()) {
+            ("sin" | "cos", [angle]) => (0..variables).map(|n| angle.slope(n)).collect(),
+            _ => None,
+        };
+        self.parts(&|_| true).iter().filter_map(wave).collect()
+    }
+
+    /// Its derivative by a variable, if it is a linear function of the variables alone.
+    fn slope(&self, variable: usize) -> Option<f64> {
+        match (self.node(), self.function_name(), self.operands()) {
+            (Node::Number(_), ..) => Some(0.0),
+            (Node::Variable(own), ..) => Some(f64::from(own == variable)),
+            (Node::Sum, _, all) => all.iter().map(|term| term.slope(variable)).sum(),
+            (_, "-", [of]) => Some(-of.slope(variable)?),
+            (_, "/", [of, by]) => Some(of.slope(variable)? / by.as_number()?),
+            (_, "*", [a, b]) => match a.as_number() {
+                Some(factor) => Some(factor * b.slope(variable)?),
+                None => Some(a.slope(variable)? * b.as_number()?),
+            },
+            _ => None,
+        }
+    }
+
     /// All that is differentiated, with the variable. Each is NaN where its branch is not taken.
     pub fn differentiated(&self) -> Result<Found> {
         let pick = |tree: &Self| match tree.node() {
@@ -111,10 +191,16 @@ impl Tree {
     }
 
     /// Step functions, of which one changes wherever any of `trees` has a jump, a kink or a
-    /// smoothed step.
-    pub fn switches(trees: &[Self]) -> Result<Vec<Self>> {
+    /// smoothed step. Jumps and kinks that do not depend on the fields count only `with_known`.
+    pub fn switches(trees: &[Self], with_known: bool) -> Result<Vec<Self>> {
         let pick = |tree: &Self| {
             let switch = match (tree.function_name(), tree.operands()) {
+                (
+                    "<" | "<=" | ">" | ">=" | "sign" | "floor" | "ceil" | "abs" | "min" | "max",
+                    _,
+                ) if !with_known && !tree.is_learned() => {
+                    return Ok(None);
+                }
                 ("<" | "<=" | ">" | ">=" | "sign" | "floor" | "ceil", _) => tree.clone(),
                 ("abs" | "atan" | "atan2", [first, ..]) => Self::call("sign", [first.clone()])?,
                 ("tanh" | "sigmoid" | "softplus" | "erf" | "erfc" | "exp" | "/", [first, ..])
@@ -163,7 +249,7 @@ impl Tree {
     }
 
     /// Empty if it is no operator or function.
-    fn function_name(&self) -> &'static str {
+    pub(super) fn function_name(&self) -> &'static str {
         if let Node::Call(function) = self.node() { function.name } else { "" }
     }
 }

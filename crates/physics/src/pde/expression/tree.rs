@@ -95,6 +95,10 @@ impl Tree {
         self.plus(Self::call("-", [other])?)
     }
 
+    pub fn times(&self, other: &Self) -> Result<Self> {
+        Self::call("*", [self.clone(), other.clone()])
+    }
+
     pub fn node(&self) -> Node {
         self.0.node
     }

@@ -28,6 +28,8 @@ type Evaluate<'a> = dyn Fn(&[Tree], Rows) -> Result<Vec<Vec<f64>>> + 'a;
 pub(super) struct Search<'a> {
     pub domain: &'a Domain,
     pub dtype: DType,
+    /// Whether to pass over the known jumps and kinks, which are interfaces.
+    pub has_interfaces: bool,
     /// The value of each tree at each row.
     pub evaluate: &'a Evaluate<'a>,
 }
@@ -49,7 +51,7 @@ impl<'a> Search<'a> {
         }
         let (variables, mut drawn) = (&self.domain.variables, None);
         for (variable, operands) in by_variable {
-            let mut switches = Tree::switches(&operands)?;
+            let mut switches = Tree::switches(&operands, !self.has_interfaces)?;
             switches.retain(|switch| switch.is_learned() || switch.uses_variable(variable));
             if switches.is_empty() {
                 continue;

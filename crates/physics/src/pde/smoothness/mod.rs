@@ -2,12 +2,11 @@
 
 mod jumps;
 
-use tritonia_core::{DType, Result, Rng};
+use tritonia_core::{DType, Result, Rng, Tensor};
 
-use super::collocation::PointSet;
 use super::domain::Variable;
 use super::expression::{Node, Tree};
-use super::network::Network;
+use super::judge::Values;
 use super::sampling::inside;
 use super::statistics::{distance, mean, spread};
 use super::system::{Site, System, Term};
@@ -22,7 +21,10 @@ const LINE_POINTS: usize = 2048;
 pub(super) struct Smoothness<'a> {
     pub problem: &'a Problem,
     pub system: &'a System,
-    pub network: &'a Network,
+    pub values: &'a Values<'a>,
+    pub dtype: DType,
+    /// Whether the functions may jump where known coefficients do.
+    pub has_interfaces: bool,
 }
 
 pub(super) fn rounding(dtype: DType) -> f64 {
@@ -55,12 +57,13 @@ impl<'a> Smoothness<'a> {
     }
 
     fn values(&self, trees: &[Tree], rows: Vec<Vec<f64>>) -> Result<Vec<Vec<f64>>> {
-        PointSet::new(&[rows])?.values(self.network, self.system, trees)
+        (self.values)(trees, &Tensor::new(&rows.concat(), [rows.len(), rows[0].len()])?)
     }
 
     fn jump(&self) -> Result<Option<(&'a Text, String)>> {
         let (domain, evaluate) = (&self.system.domain, &|trees: &_, rows| self.values(trees, rows));
-        let search = Search { domain, dtype: self.network.dtype, evaluate };
+        let search =
+            Search { domain, dtype: self.dtype, evaluate, has_interfaces: self.has_interfaces };
         for group in self.system.groups.iter().filter(|group| group.filter.is_none()) {
             let parts = match &group.site {
                 Site::Interior => vec![None],
@@ -74,9 +77,17 @@ impl<'a> Smoothness<'a> {
                 };
                 for Term { residual, text, .. } in &group.terms {
                     if let Some(fault) = search.fault(residual, draws)? {
-                        let advice = "which no sample point would notice: make the flux a field \
-                            of its own, as in q = -k*u_x and q_x = 0, or spread the step over a \
-                            hundredth of the range";
+                        let advice = match self.has_interfaces {
+                            true => {
+                                "which no sample point would notice: write a known step with `if`, \
+                                or spread it over a hundredth of the range"
+                            }
+                            false => {
+                                "which a network with stages cannot follow: leave out the \
+                                optimiser and its steps, or make the flux a field of its own, as in \
+                                q = -k*u_x and q_x = 0"
+                            }
+                        };
                         return Ok(Some((text, format!("{fault}, {advice}"))));
                     }
                 }
@@ -135,7 +146,7 @@ impl<'a> Smoothness<'a> {
             let (within, ends) = values.split_at(rows.len());
             let (low, high) = ends.split_at(rows.len());
             let gap = mean(low.iter().zip(high).map(|(low, high)| (low - high).abs()));
-            let noise = 100.0 * rounding(self.network.dtype) * distance(within, 0.0);
+            let noise = 100.0 * rounding(self.dtype) * distance(within, 0.0);
             gap > LEAST_BREAK * spread(within) + noise
         }))
     }
@@ -170,7 +181,7 @@ impl<'a> Smoothness<'a> {
             let rises = pair[0].windows(2).map(|two| two[1] - two[0]);
             let integrals = pair[1].windows(2).map(|two| two[0].midpoint(two[1]) * step);
             let missed = rises.clone().zip(integrals).map(|(rise, own)| (rise - own).abs());
-            let noise = 100.0 * rounding(self.network.dtype) * distance(&pair[0], 0.0);
+            let noise = 100.0 * rounding(self.dtype) * distance(&pair[0], 0.0);
             mean(missed) > 0.1 * mean(rises.map(f64::abs)) + noise
         };
         Ok(columns.windows(2).position(jumps).unwrap_or(order))

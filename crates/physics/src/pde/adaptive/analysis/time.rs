@@ -1,0 +1,129 @@
+//! The variable along which a problem can be solved one window after another.
+
+use tritonia_core::Result;
+
+use super::interfaces::crossings;
+use super::{Block, Region, Role, Stratum};
+use crate::pde::Problem;
+use crate::pde::expression::{Node, Switch, Tree};
+use crate::pde::system::System;
+
+/// More jumps of a forcing than this would each cost a window.
+const MOST_BREAKS: usize = 2000;
+
+pub(in crate::pde::adaptive) struct Time {
+    pub variable: usize,
+    /// From where the conditions are given to an end of the range: one way, or both.
+    pub legs: Vec<[f64; 2]>,
+    /// Where something jumps that depends on time alone.
+    pub breaks: Vec<f64>,
+    /// The number of the block that joins windows.
+    pub handover: usize,
+}
+
+impl Time {
+    /// If there is one, marks the initial conditions among `blocks`, and adds the handover.
+    pub(super) fn find(
+        problem: &Problem,
+        system: &System,
+        blocks: &mut Vec<Block>,
+    ) -> Result<Option<Self>> {
+        let variables = &system.domain.variables;
+        let mut candidates = Vec::from_iter((0..variables.len()).rev());
+        candidates.sort_by_key(|&n| !matches!(variables[n].name.as_str(), "t" | "time"));
+        let is_square =
+            problem.equations.len() >= problem.fields.len() && system.unknowns.is_empty();
+        let found = candidates.into_iter().find_map(|n| Some((n, start(system, blocks, n)?)));
+        let Some((variable, start)) = found.filter(|_| is_square) else { return Ok(None) };
+        for stratum in blocks.iter_mut().flat_map(|block| &mut block.strata) {
+            if !places(system, &stratum.region, variable).is_empty() {
+                stratum.is_first = Some(true);
+            }
+        }
+        let mut trees = Vec::new();
+        for (field, order) in system.fields.iter().zip(orders(system, variable)) {
+            let mut tree = field.clone();
+            for _ in 0..order {
+                trees.push(tree.clone().minus(Tree::leaf(Node::Given(trees.len())))?);
+                tree = tree.derivative(variable)?;
+            }
+        }
+        let (later, count) =
+            (Stratum { is_first: Some(false), ..Stratum::of(Region::Start) }, trees.len());
+        blocks.push(Block::implied(Role::Handover, "the start of a window", trees, later, count));
+        let range = &variables[variable];
+        let ends = [range.high, range.low].into_iter();
+        let legs = ends.filter(|end| (end - start).abs() > 1e-12 * range.width());
+        let (legs, breaks) = (legs.map(|end| [start, end]).collect(), breaks(system, variable)?);
+        Ok(Some(Self { variable, legs, breaks, handover: blocks.len() - 1 }))
+    }
+
+    /// Whether a switch depends on time alone.
+    pub fn owns(variable: usize, switch: &Switch) -> bool {
+        !switch.side.contains(&|node| matches!(node, Node::Variable(own) if own != variable))
+    }
+}
+
+/// The highest derivative of each field by a variable, in the equations.
+fn orders(system: &System, variable: usize) -> Vec<usize> {
+    let terms = &system.groups[0].terms;
+    let order = |n| terms.iter().filter_map(|own| own.residual.order_in(n, Some(variable))).max();
+    (0..system.fields.len()).map(|n| order(n).unwrap_or(0)).collect()
+}
+
+/// The values of a variable that a region is confined to. It is empty if it runs along the range.
+fn places(system: &System, region: &Region, variable: usize) -> Vec<f64> {
+    let range = &system.domain.variables[variable];
+    match region {
+        Region::Part(part) => match part.strip_prefix(range.name.as_str()) {
+            Some("_min") => vec![range.low],
+            Some("_max") => vec![range.high],
+            _ => Vec::new(),
+        },
+        Region::Line(point) => point[variable].into_iter().collect(),
+        Region::Rows(rows) => rows.iter().map(|row| row[variable]).collect(),
+        _ => Vec::new(),
+    }
+}
+
+/// The one value of a variable at which there are as many conditions as its derivatives need.
+fn start(system: &System, blocks: &[Block], variable: usize) -> Option<f64> {
+    let domain = &system.domain;
+    let is_free = !domain.variables[variable].is_periodic && !domain.spanned().contains(&variable);
+    let mut trees = system.terms().map(|term| &term.residual);
+    if !is_free || trees.any(|tree| tree.reaches_along(variable)) {
+        return None;
+    }
+    let (mut all, mut given) = (Vec::new(), 0);
+    for block in blocks {
+        for Stratum { region, .. } in &block.strata {
+            let own = places(system, region, variable);
+            let is_whole = matches!(region, Region::Part(_)) || domain.variables.len() == 1;
+            if !own.is_empty() && (!is_whole || block.role == Role::Measurement) {
+                return None;
+            }
+            given += if own.is_empty() { 0 } else { block.terms.len() };
+            all.extend(own);
+        }
+    }
+    let needed = orders(system, variable).iter().sum();
+    let first = all.first().filter(|first| all.iter().all(|own| own == *first));
+    first.filter(|_| (1..=given).contains(&needed)).copied()
+}
+
+fn breaks(system: &System, variable: usize) -> Result<Vec<f64>> {
+    let (range, mut all) = (&system.domain.variables[variable], Vec::new());
+    let line = Vec::from_iter(system.domain.variables.iter().map(|own| own.at(0.5)));
+    for term in system.terms() {
+        for switch in Switch::all_in(&term.residual)? {
+            if Time::owns(variable, &switch) {
+                let found = crossings(system, &switch, &[(line.clone(), variable)], 1 << 16)?;
+                all.extend(found.iter().map(|row| row[variable]));
+            }
+        }
+    }
+    all.sort_by(f64::total_cmp);
+    all.dedup_by(|a, b| (*a - *b).abs() < 1e-10 * range.width());
+    all.truncate(MOST_BREAKS);
+    Ok(all)
+}

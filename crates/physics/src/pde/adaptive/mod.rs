@@ -1,0 +1,79 @@
+//! Solves a problem from its equations and conditions alone, and estimates the error.
+//!
+//! `analysis` turns the problem into blocks of residuals, `basis` has the functions, `points` and
+//! `weights` make a least-squares problem of the two, and `control` decides what to fit next.
+
+mod analysis;
+mod basis;
+mod control;
+mod estimate;
+mod findings;
+mod fit;
+mod model;
+mod noise;
+mod plans;
+mod points;
+mod run;
+mod sizes;
+pub(super) mod staged;
+mod stored;
+mod weights;
+
+pub(super) use analysis::Posed;
+pub(super) use basis::Space;
+pub(super) use findings::Findings;
+pub(super) use model::Stitched;
+pub(super) use run::Run;
+
+const TOLERANCE: f64 = 1e-6;
+/// The default budget, in floating-point operations of a large product.
+const BUDGET: f64 = 5e12;
+/// A tolerance that is asked for is worth this many budgets.
+const STATED: f64 = 2.5;
+
+/// What a run aims at, and what the user has fixed.
+#[derive(Clone, Debug)]
+pub(super) struct Goal {
+    pub tolerance: Option<f64>,
+    /// A factor on the default.
+    pub budget: f64,
+    pub seed: u64,
+    pub points: Option<usize>,
+    pub widths: Option<Vec<usize>>,
+    /// Whether nothing has been said of the network, so that a series may stand in for it.
+    pub is_open: bool,
+    /// Whether counting has shown that there are too few conditions.
+    pub lacks_conditions: bool,
+}
+
+impl Goal {
+    fn aim(&self) -> f64 {
+        self.tolerance.unwrap_or(TOLERANCE)
+    }
+
+    fn in_budgets(&self) -> f64 {
+        self.budget * if self.tolerance.is_some() { STATED } else { 1.0 }
+    }
+
+    fn work(&self) -> f64 {
+        BUDGET * self.in_budgets()
+    }
+}
+
+fn knob(name: &str, default: f64) -> f64 {
+    static ALL: std::sync::LazyLock<std::collections::HashMap<String, f64>> =
+        std::sync::LazyLock::new(|| {
+            std::env::vars()
+                .filter_map(|(k, v)| Some((k.strip_prefix("K_")?.to_owned(), v.parse().ok()?)))
+                .collect()
+        });
+    ALL.get(name).copied().unwrap_or(default)
+}
+
+fn trace(text: std::fmt::Arguments) {
+    static START: std::sync::LazyLock<std::time::Instant> =
+        std::sync::LazyLock::new(std::time::Instant::now);
+    if knob("TRACE", 0.0) > 0.0 {
+        eprintln!("{:6.1}s {text}", START.elapsed().as_secs_f64());
+    }
+}
