@@ -89,13 +89,23 @@ pub struct Predict {
     #[arg(value_name = "INPUT")]
     pub inputs: Vec<PathBuf>,
     /// File for the first output: .npy, .csv or .tsv. Repeat it for further outputs. A potential
-    /// also writes .xyz
+    /// also writes .xyz, and a PDE .vtu
     #[arg(short, long, value_name = "OUT.npy", required = true)]
     pub out: Vec<PathBuf>,
     /// For the model of a PDE: evaluate this, such as "-k*T_x", instead of the fields. Repeat it
     /// for further columns
     #[arg(short, long, value_name = "TEXT", allow_hyphen_values = true)]
     pub expression: Vec<String>,
+    /// For the model of a PDE: predict on an even grid instead of an input, with so many points along
+    /// each variable, as in 101 or 201,51. An input may also be a .msh or .stl mesh
+    #[arg(long, value_name = "COUNTS", value_delimiter = ',')]
+    pub grid: Vec<usize>,
+    /// Give a variable one value on a grid or a mesh, as in t=0.5
+    #[arg(long, value_name = "NAME=VALUE", value_parser = assignment)]
+    pub at: Vec<(String, f64)>,
+    /// Write a PDE's table with a header, the coordinates and a column `inside`, as for a grid
+    #[arg(long)]
+    pub coordinates: bool,
     #[command(flatten)]
     pub feeding: Feeding,
 }
@@ -179,4 +189,11 @@ pub struct Layout {
     /// Whether a table's decimal mark is the comma, where the file cannot show it
     #[arg(long, value_name = "true|false", hide_possible_values = true)]
     pub decimal_comma: Option<bool>,
+}
+
+fn assignment(text: &str) -> Result<(String, f64), &'static str> {
+    let pair = text
+        .split_once('=')
+        .and_then(|(name, value)| Some((name.trim().into(), value.trim().parse().ok()?)));
+    pair.ok_or("write a variable and a number, as in t=0.5")
 }

@@ -9,8 +9,11 @@ use crate::job::{self, Derivative, Prediction, Predictor};
 use super::arguments::{Feeding, Grad, Inspect, Layout, Picks, Predict};
 use super::printing::say;
 
-pub fn predict(Predict { model, inputs, out, expression, feeding }: &Predict) -> Result<()> {
+pub fn predict(arguments: &Predict) -> Result<()> {
+    let Predict { model, inputs, out, expression, grid, at, coordinates, feeding } = arguments;
     let predictor = feeding.predictor(model)?.expressions(expression).destinations(out);
+    let predictor = predictor.grid(grid.iter().copied()).coordinates(*coordinates);
+    let predictor = at.iter().fold(predictor, |all, (name, value)| all.at(name, *value));
     save(&predictor.predict(inputs)?, out)
 }
 

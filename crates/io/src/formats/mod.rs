@@ -6,6 +6,7 @@ pub mod column_names;
 pub mod data_file;
 pub mod foreign;
 mod grids;
+pub mod meshes;
 mod options;
 mod table;
 pub mod text;
@@ -14,7 +15,9 @@ pub use arrays::{binary, npy, tensor_file, version};
 pub use atoms::frame::Frame;
 pub use atoms::xyz::{read_xyz, write_xyz};
 pub use atoms::{elements, xyz};
-pub use data_file::{Description, describe_data, read_array, read_grid, write_array};
+pub use data_file::{
+    Description, describe_data, read_array, read_grid, write_array, write_columns,
+};
 pub use grids::grid::Grid;
 pub use options::{Column, ReadOptions};
 pub use table::Table;

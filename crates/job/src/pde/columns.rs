@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use tritonia_core::{DType, Error, Result, Tensor, bail, ensure};
 use tritonia_io::files;
-use tritonia_io::formats::column_names::{Spelling, candidates, exact};
+use tritonia_io::formats::column_names::{Spelling, candidates, exact, stem};
 use tritonia_io::formats::data_file::DataFile;
 use tritonia_io::formats::{Column, ReadOptions, Table, read_array};
 use tritonia_physics::pde::Cloud;
@@ -16,6 +16,8 @@ use crate::sources::{Family, Reading};
 use super::grid::paired;
 
 const TAG: &str = "tag";
+/// What follows it in a column's name gives variables their values there: `T (K) @ t=0.1`.
+const AT: &str = " @ ";
 
 pub struct Columns {
     /// For arrays in memory, what messages call them.
@@ -23,6 +25,8 @@ pub struct Columns {
     contents: Contents,
     /// Each name that the file has, and where.
     places: Vec<(String, Column)>,
+    /// The names that have a column for each of several instants, as COMSOL writes them.
+    series: Vec<(String, Vec<usize>)>,
 }
 
 enum Contents {
@@ -65,7 +69,7 @@ impl Columns {
             Family::Npz => Contents::Archive(DataFile::read(path)?.array_names()?),
             Family::Other => Contents::Table(Box::new(Table::read(path, &options)?)),
         };
-        Self { path: path.into(), contents, places: chosen }.with_names(&names)
+        Self { path: path.into(), contents, places: chosen, series: Vec::new() }.with_names(&names)
     }
 
     /// The same for an `entry` that is a matrix, or a table of arrays.
@@ -81,7 +85,8 @@ impl Columns {
             }
             _ => Contents::Matrix(array(entry)?),
         };
-        Self { path: "in memory".into(), contents, places: chosen }.with_names(&names)
+        Self { path: "in memory".into(), contents, places: chosen, series: Vec::new() }
+            .with_names(&names)
     }
 
     fn with_names(self, names: &[String]) -> Result<Self> {
@@ -95,7 +100,17 @@ impl Columns {
         };
         let taken: Vec<_> = all.places.iter().filter_map(taken).collect();
         for name in names {
-            if all.place(name).is_none() {
+            let wanted = match all.place(name) {
+                Some(Column::Name(own)) if !own.contains(AT) => own,
+                Some(_) => continue,
+                None => name,
+            };
+            let instants = candidates(all.header(), wanted, &[exact]);
+            if !instants.is_empty() && instants.iter().all(|&n| all.header()[n].contains(AT)) {
+                all.places.retain(|own| own.0 != *name);
+                all.places.push((name.clone(), Column::Number(instants[0] + 1)));
+                all.series.push((name.clone(), instants));
+            } else if all.place(name).is_none() {
                 let found = files::at(&all.path, || position(all.header(), name, names))?;
                 let found = found.filter(|position| !taken.contains(position));
                 all.places
@@ -203,23 +218,83 @@ impl Columns {
         quantities: &[String],
         order: Option<&[usize]>,
     ) -> Result<Vec<Samples>> {
-        let axes = variables.iter().map(|name| self.values(self.required_place(name)?, false));
-        let axes = axes.collect::<Result<Vec<_>>>()?;
         let mut all = Vec::new();
         for (quantity, column) in
             quantities.iter().filter_map(|name| Some((name, self.place(name)?)))
         {
-            let values = self.values(column, true)?;
+            let series = self.series.iter().find(|own| own.0 == *quantity).map(|own| &own.1[..]);
+            let instants = series
+                .into_iter()
+                .flatten()
+                .map(|&n| (Column::Number(n + 1), &self.header()[n][..]));
             let blame =
                 |error: Error| error.within(format_args!("{}: `{quantity}`", self.path.display()));
-            let (points, values) = paired(variables, &axes, &values, order).map_err(blame)?;
-            let points = Tensor::new(&points, [values.len(), axes.len()])?;
+            let (mut points, mut values, mut seen) = (Vec::new(), Vec::new(), Vec::new());
+            for (column, title) in instants.chain(series.is_none().then(|| (column.clone(), ""))) {
+                let given = Vec::from_iter(variables.iter().map(|name| assigned(title, name)));
+                ensure!(
+                    !seen.contains(&given),
+                    "{}: several columns have `{quantity}` at one instant: choose with `columns`",
+                    self.path.display()
+                );
+                let own = self.values(&column, true)?;
+                let axis = |(name, given): (&String, &Option<f64>)| match (self.place(name), given)
+                {
+                    (None, Some(value)) => Ok(Tensor::full(own.shape(), *value, DType::F64)),
+                    _ => self.values(self.required_place(name)?, false),
+                };
+                let axes = variables.iter().zip(&given).map(axis).collect::<Result<Vec<_>>>()?;
+                let found = paired(variables, &axes, &own, order).map_err(blame)?;
+                points.extend(found.0);
+                values.extend(found.1);
+                seen.push(given);
+            }
+            let points = Tensor::new(&points, [values.len(), variables.len()])?;
             all.push(Samples { quantity: quantity.clone(), points, values });
         }
         if all.is_empty() {
             return Err(self.lacks(&format!("`{}`", quantities.join("` or `"))));
         }
         Ok(all)
+    }
+
+    /// The names of a function's arguments, and its values. Unless they are `listed`, the arguments are
+    /// all other columns, and the values are the last if none has the function's `name`.
+    pub fn function(
+        mut self,
+        name: &str,
+        listed: Option<Vec<String>>,
+    ) -> Result<(Vec<String>, Samples)> {
+        let arguments = match (listed, self.header()) {
+            (Some(listed), _) => listed,
+            (None, []) => vec!["the first column".into()],
+            (None, header) => {
+                let own = match self.place(name) {
+                    Some(Column::Number(number)) => *number,
+                    Some(_) => {
+                        bail!("{}: with `columns`, list the `arguments` too", self.path.display())
+                    }
+                    None => header.len(),
+                };
+                let others = header.iter().zip(1..).filter(|(_, number)| *number != own);
+                let others = Vec::from_iter(
+                    others.map(|(title, number)| (stem(title), Column::Number(number))),
+                );
+                self.places =
+                    others.iter().cloned().chain([(name.into(), Column::Number(own))]).collect();
+                others.into_iter().map(|own| own.0).collect()
+            }
+        };
+        let (name, count) = ([name.to_owned()], arguments.len());
+        ensure!(
+            (1..=3).contains(&count),
+            "{}: a table has 1 to 3 arguments, not {count}: list them as `arguments`",
+            self.path.display()
+        );
+        let samples = self
+            .or_in_order(&[&arguments[..], &name].concat())?
+            .samples(&arguments, &name, None)?;
+        Ok((arguments, samples[0].clone()))
     }
 
     /// Rows with the tag `interior` are inside the domain, and any other tag names a part of its
@@ -261,6 +336,15 @@ impl Columns {
             cloud.part(part, points.take(0, &rows), normals.as_ref().map(|all| all.take(0, &rows)))
         }))
     }
+}
+
+/// The value that a column's title gives a variable.
+fn assigned(title: &str, variable: &str) -> Option<f64> {
+    let pairs = title.split_once(AT)?.1.split([',', ';']).filter_map(|own| own.split_once('='));
+    let (_, value) = pairs
+        .into_iter()
+        .find(|(name, _)| name.trim() == variable || (name.trim(), variable) == ("t", "time"))?;
+    tritonia_io::formats::text::number(value.split_whitespace().next()?)
 }
 
 fn array(entry: &Entry) -> Result<Tensor> {

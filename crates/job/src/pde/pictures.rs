@@ -2,20 +2,27 @@
 
 use tritonia_core::{DType, Result, Tensor};
 use tritonia_learn::train::{Ending, Outcome};
-use tritonia_physics::pde::{Solution, Solver, Text};
+use tritonia_physics::pde::{Solution, Solver};
 
 use super::PdeSettings;
 use super::reference::Reference;
 use crate::pictures::{Axis, Chart, Field, Profile, tick};
-use crate::results::{ERROR_PICTURE, FIELD_PICTURE, RESIDUAL_PICTURE};
+use crate::results::{
+    CONDITIONS_PICTURE, ERROR_PICTURE, ESTIMATE_PICTURE, FIELD_PICTURE, RESIDUAL_PICTURE,
+};
 
 /// The least and the most points of a line, and along each side of a map.
 const LINE_POINTS: [u64; 2] = [101, 801];
 const MAP_POINTS: [u64; 2] = [9, 201];
 /// Each point that is drawn must be paid for by this many of training.
 const WORK_PER_POINT: u64 = 2;
-/// Where the last variable is cut, as shares of its range. Any others are cut in the middle.
+/// Where time is cut, or else the last variable, as shares of its range. Any others are cut in the middle.
+const INSTANTS: [f64; 3] = [0.0, 0.5, 1.0];
 const CUTS: [f64; 3] = [0.1, 0.5, 0.9];
+/// The most panels of conditions, and the points and the bins of each.
+const MOST_CONDITIONS: usize = 16;
+const CONDITION_POINTS: usize = 2000;
+const BINS: usize = 120;
 /// The share of a file's points that a slice shows: those nearest to it.
 const SHARE_IN_SLICE: f64 = 0.125;
 /// Stands along the horizontal axis of a map, as is usual, and has no common unit with space.
@@ -38,10 +45,18 @@ pub fn charts(
         (FIELD_PICTURE, pictures.of_fields()?),
         (RESIDUAL_PICTURE, pictures.of_residuals(solver)?),
     ];
+    if solver.verdict().is_some() {
+        charts.push((ESTIMATE_PICTURE, pictures.of_estimates(solver)?));
+    }
+    charts.extend(pictures.of_conditions(solver, work)?.map(|chart| (CONDITIONS_PICTURE, chart)));
     if let Some(reference) = reference {
         charts.push((ERROR_PICTURE, pictures.of_errors(reference)?));
     }
     Ok(charts)
+}
+
+fn columns(matrix: &Tensor) -> Result<Vec<Vec<f64>>> {
+    (0..matrix.shape()[1]).map(|n| matrix.at(1, n as isize).cast(DType::F64).to_vec()).collect()
 }
 
 struct Pictures<'a> {
@@ -71,16 +86,20 @@ impl<'a> Pictures<'a> {
             .map(|(name, low, high)| Axis { name: name.into(), range: low..high })
             .collect();
         let count = axes.len();
-        let mut shown: Vec<_> = (0..count.min(2)).collect();
+        let time = axes.iter().position(|axis| axis.name == TIME).filter(|_| count > 2);
+        let (cut, cuts) = time.map_or((count - 1, CUTS), |time| (time, INSTANTS));
+        let mut shown: Vec<_> = (0..count).filter(|&axis| Some(axis) != time).take(2).collect();
         shown.sort_by_key(|&axis| axes[axis].name != TIME);
-        let at = |axis: usize, share: f64| axes[axis].range.start + share * axes[axis].length();
-        let slice = |&cut: &f64| {
-            (2..count)
-                .map(|axis| (axis, at(axis, if axis + 1 == count { cut } else { 0.5 })))
-                .collect()
+        let at = |axis: usize, share: f64| {
+            (axes[axis].range.start + share * axes[axis].length()).min(axes[axis].range.end)
+        };
+        let slice = |&share: &f64| {
+            let others = (0..count).filter(|axis| !shown.contains(axis) && *axis != cut);
+            let others = others.map(|axis| (axis, at(axis, 0.5)));
+            others.chain((count > 2).then(|| (cut, at(cut, share)))).collect()
         };
         let slices: Vec<Vec<_>> =
-            CUTS.iter().take(if count > 2 { CUTS.len() } else { 1 }).map(slice).collect();
+            cuts.iter().take(if count > 2 { cuts.len() } else { 1 }).map(slice).collect();
 
         let allowed = work / (WORK_PER_POINT * slices.len() as u64);
         let lengths = match count {
@@ -92,8 +111,7 @@ impl<'a> Pictures<'a> {
             for mut position in 0..lengths.iter().product() {
                 let mut point = vec![0.0; count];
                 for (&axis, &length) in shown.iter().zip(&lengths) {
-                    point[axis] = at(axis, (position % length) as f64 / (length - 1) as f64)
-                        .min(axes[axis].range.end);
+                    point[axis] = at(axis, (position % length) as f64 / (length - 1) as f64);
                     position /= length;
                 }
                 slice.iter().for_each(|&(axis, value)| point[axis] = value);
@@ -115,13 +133,49 @@ impl<'a> Pictures<'a> {
     fn of_fields(&self) -> Result<Chart> {
         let names = self.solution.fields();
         let all = self.solution.evaluate(names.iter().map(String::as_str), &self.points)?;
-        let columns = (0..names.len()).map(|n| all.at(1, n as isize).cast(DType::F64).to_vec());
-        self.of_columns(names.iter().cloned().zip(columns.collect::<Result<Vec<_>>>()?), false)
+        self.of_columns(names.iter().cloned().zip(columns(&all)?), false)
     }
 
     fn of_residuals(&self, solver: &Solver) -> Result<Chart> {
-        let titled = |(text, values): (Text, _)| (format!("residual of {}", text.as_str()), values);
+        let titled = |(text, values)| (format!("residual of {text}"), values);
         self.of_columns(solver.residuals(&self.points)?.into_iter().map(titled), true)
+    }
+
+    fn of_estimates(&self, solver: &Solver) -> Result<Chart> {
+        let titles = self.solution.fields().iter().map(|name| format!("estimated error of {name}"));
+        self.of_columns(titles.zip(columns(&solver.estimated_errors(&self.points)?)?), true)
+    }
+
+    /// Along time, or else the variable that a part spans most of: the largest residual in each bin.
+    fn of_conditions(&self, solver: &Solver, work: u64) -> Result<Option<Chart>> {
+        let (count, mut profiles) = (self.axes.len(), Vec::new());
+        let points = CONDITION_POINTS.min((work / 64).max(64) as usize);
+        let all = if count > 1 { solver.condition_residuals(points)? } else { Vec::new() };
+        for (title, points, values) in all.into_iter().take(MOST_CONDITIONS) {
+            let points = columns(&points)?;
+            let extent = |n: usize| {
+                let extent = points[n].iter().fold(f64::MIN, |a, b| b.max(a))
+                    - points[n].iter().fold(f64::MAX, |a, b| b.min(a));
+                extent / self.axes[n].length() * if self.axes[n].name == TIME { 2.0 } else { 1.0 }
+            };
+            let along = (0..count)
+                .rev()
+                .max_by(|&a, &b| extent(a).total_cmp(&(0.99 * extent(b))))
+                .unwrap_or(0);
+            let (axis, mut bins) = (self.axes[along].clone(), [None::<(f64, f64)>; BINS]);
+            for (&x, value) in points[along].iter().zip(values).filter(|own| !own.1.is_nan()) {
+                let bin = &mut bins[(((x - axis.range.start) / axis.length() * BINS as f64)
+                    as usize)
+                    .min(BINS - 1)];
+                *bin = bin.filter(|own| own.1 >= value.abs()).or(Some((x, value.abs())));
+            }
+            profiles.push(Profile {
+                title: format!("largest error of {title}"),
+                axis,
+                points: bins.into_iter().flatten().collect(),
+            });
+        }
+        Ok((!profiles.is_empty()).then_some(Chart::Profiles(profiles)))
     }
 
     /// Shows each column of values under its title.

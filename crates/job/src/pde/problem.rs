@@ -3,13 +3,14 @@
 use std::path::Path;
 
 use tritonia_core::{Result, Tensor};
-use tritonia_physics::pde::{Condition, Field, Problem, Text, Unknown};
+use tritonia_io::formats::meshes::Mesh;
+use tritonia_physics::pde::{Condition, Field, Problem, Table, Text, Unknown};
 
 use super::columns::{Columns, Samples};
 use crate::settings::{Content, Count, Entry, Section, Size};
 use crate::sources::{Family, Reading};
 
-const KEYS: [&str; 13] = [
+const KEYS: [&str; 14] = [
     "variables",
     "fields",
     "equations",
@@ -17,6 +18,7 @@ const KEYS: [&str; 13] = [
     "constants",
     "unknowns",
     "definitions",
+    "tables",
     "domain",
     "conditions",
     "data",
@@ -53,6 +55,10 @@ impl Statement {
             all.definitions.push(name.as_str().into());
             all.problem = all.problem.define(name, entry.read::<Text>()?);
         }
+        for (name, entry) in named(table, "tables")? {
+            let own = entry.table_or("file", |table| tabulated(table, name.as_str(), folder))?;
+            all.problem = all.problem.table(name, own);
+        }
         all = all.with_fields(table.required_child("fields")?)?;
         for entry in equations(table)? {
             let (text, Size(weight)) = entry.table_or("equation", |table| {
@@ -60,7 +66,10 @@ impl Statement {
             })?;
             all.problem = all.problem.weighted_equation(text, weight);
         }
-        let mut clouds = table.items("domain").iter().filter(|entry| names_a_file(entry));
+        let mut clouds = table
+            .items("domain")
+            .iter()
+            .filter(|entry| names_a_file(entry) && !names_a_mesh(entry));
         if let Some(second) = clouds.nth(1) {
             return Err(second.error("a domain is one file: put all its points in one table"));
         }
@@ -68,8 +77,7 @@ impl Statement {
             all.problem = all.with_part_of_domain(entry, folder)?;
         }
         for entry in table.items("conditions") {
-            let condition = entry.table(|table| all.condition(table))?;
-            all.problem = all.problem.condition(condition);
+            all.problem = entry.table(|table| all.with_condition(table))?;
         }
         let files = table.items("data");
         for (position, entry) in files.iter().enumerate() {
@@ -129,25 +137,43 @@ impl Statement {
             _ => entry.read::<Vec<Text>>()?.into_iter().map(|name| (name, None)).collect(),
         };
         for (name, entry) in fields {
-            self.fields.push(name.as_str().into());
-            let field = match entry {
-                Some(entry) => entry.table_or("form", |table| self.field(name, table))?,
-                None => name.into(),
+            let (field, is_complex) = match entry {
+                Some(entry) => entry.table_or("form", |table| self.field(name.clone(), table))?,
+                None => (name.clone().into(), false),
             };
+            let parts: &[_] = if is_complex { &["_re", "_im"] } else { &[""] };
+            self.fields.extend(parts.iter().map(|part| format!("{}{part}", name.as_str())));
             self.problem = self.problem.field(field);
         }
         Ok(self)
     }
 
-    fn field(&self, name: Text, table: &Section) -> Result<Field> {
-        let mut field = Field::new(name);
+    /// A field, and whether it is complex.
+    fn field(&self, name: Text, table: &Section) -> Result<(Field, bool)> {
+        let is_complex = table.get_or("complex", false)?;
+        let mut field = Field::new(name).complex(is_complex);
+        field = table.option(field, "variables", |field, names: Vec<Text>| field.of(names))?;
         if let Some(scale) = table.child("scale") {
             field = field.scale(self.number(scale)?);
         }
         if let Some(offset) = table.child("offset") {
             field = field.offset(self.number(offset)?);
         }
-        table.option(field, "form", |field, form: Text| field.form(form))
+        Ok((table.option(field, "form", |field, form: Text| field.form(form))?, is_complex))
+    }
+
+    /// One on an integral needs no place.
+    fn with_condition(&self, table: &Section) -> Result<Problem> {
+        let is_integral = |entry: &&Entry| matches!(&entry.value, Content::Text(text) if text.contains("integral"));
+        let has_place = table.child("on").is_some() || table.child("at").is_some();
+        if has_place || !equations(table).is_ok_and(|all| all.iter().all(is_integral)) {
+            return Ok(self.problem.clone().condition(self.condition(table)?));
+        }
+        let Size(weight) = table.get_or("weight", Size(1.0))?;
+        let add = |problem: Problem, entry: &Entry| {
+            Ok(problem.weighted_equation(entry.read::<Text>()?, weight))
+        };
+        equations(table)?.into_iter().try_fold(self.problem.clone(), add)
     }
 
     fn condition(&self, table: &Section) -> Result<Condition> {
@@ -215,6 +241,31 @@ pub fn names_a_file(entry: &Entry) -> bool {
         }
         value => matches!(value, Content::Text(_)),
     }
+}
+
+/// Whether it names a file of Gmsh or an STL.
+pub fn names_a_mesh(entry: &Entry) -> bool {
+    match &entry.value {
+        Content::Text(name) => Mesh::is_named(name.as_ref()),
+        Content::Table(entries) => {
+            entries.iter().any(|(key, own)| key.eq_ignore_ascii_case("file") && names_a_mesh(own))
+        }
+        _ => false,
+    }
+}
+
+/// The table of the function `name`: the column of that name or else the last, by the others or by
+/// those that `arguments` lists.
+fn tabulated(table: &Section, name: &str, folder: &Path) -> Result<Table> {
+    let (is_linear, listed) =
+        (table.get_or("linear", false)?, table.get::<Vec<String>>("arguments")?);
+    let names = listed.iter().flatten().cloned().chain([name.to_owned()]).collect();
+    let (arguments, samples) =
+        table.check(columns(table, folder, names)?.function(name, listed))?;
+    let own = Table::new(arguments, &samples.points, &Tensor::vector(&samples.values));
+    Ok(table
+        .check(own.map_err(|error| error.within(format_args!("the table `{name}`"))))?
+        .linear(is_linear))
 }
 
 /// The entries of a table of the user's own names, which may be absent.

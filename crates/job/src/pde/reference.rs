@@ -23,7 +23,9 @@ pub struct Comparison {
 
 /// An expression at `[points, variables]`.
 pub fn values(solution: &Solution, expression: &Text, points: &Tensor) -> Result<Vec<f64>> {
-    solution.evaluate([expression.clone()], points)?.cast(DType::F64).to_vec()
+    let values = solution.evaluate([expression.clone()], points)?;
+    ensure!(values.shape()[1] == 1, "`{expression}` is complex or a vector: name one of its parts");
+    values.cast(DType::F64).to_vec()
 }
 
 impl Reference {
@@ -39,7 +41,26 @@ impl Reference {
             compared(name, Samples { quantity, points: points.clone(), values })
         };
         match self {
-            Self::Formulas(all) => all.iter().map(of_formula).collect(),
+            Self::Formulas(all) => {
+                let mut parts = Vec::new();
+                for (name, formula) in all {
+                    let is_complex = solution.fields().contains(&format!("{}_im", name.as_str()));
+                    let part = |part| {
+                        [
+                            format!("{}_{part}", name.as_str()),
+                            format!("{part}({})", formula.as_str()),
+                        ]
+                        .map(Text::from)
+                        .into()
+                    };
+                    parts.extend(if is_complex {
+                        ["re", "im"].map(part).into()
+                    } else {
+                        vec![(name.clone(), formula.clone())]
+                    });
+                }
+                parts.iter().map(of_formula).collect()
+            }
             Self::Samples(all) => all
                 .iter()
                 .map(|exact| compared(&exact.quantity.as_str().into(), exact.clone()))

@@ -1,6 +1,7 @@
 //! Using a model on data, and describing or converting a file.
 
 mod convert;
+mod fields;
 mod frames;
 mod grad;
 mod inputs;
@@ -12,6 +13,7 @@ use std::num::NonZero;
 use std::path::{Path, PathBuf};
 
 pub use convert::convert;
+use fields::Layout;
 pub use grad::Derivative;
 use inputs::{Feeding, Inputs, check_layout};
 pub use inspect::{Inspection, inspect};
@@ -54,13 +56,14 @@ pub struct Predictor {
     files: InputFiles,
     destinations: Option<Vec<PathBuf>>,
     feeding: Feeding,
+    layout: Layout,
 }
 
 impl Predictor {
     /// For a model in memory.
     pub fn new(model: Program) -> Self {
-        let (expressions, files, feeding) = Default::default();
-        Self { model, path: None, files, expressions, destinations: None, feeding }
+        let (expressions, files, feeding, layout) = Default::default();
+        Self { model, path: None, files, expressions, destinations: None, feeding, layout }
     }
 
     /// For a model file: ours, ONNX or athena's.
@@ -88,6 +91,26 @@ impl Predictor {
     /// For the model of a PDE: predicts and differentiates these, such as `-k*T_x`, in place of the fields.
     pub fn expressions(self, expressions: impl IntoIterator<Item: Into<String>>) -> Self {
         Self { expressions: expressions.into_iter().map(Into::into).collect(), ..self }
+    }
+
+    /// For the model of a PDE: predicts on an even grid over the ranges, instead of at an input. It takes
+    /// one count for all variables that are not [fixed](Predictor::at), or one for each.
+    pub fn grid(mut self, counts: impl IntoIterator<Item = usize>) -> Self {
+        self.layout.grid = counts.into_iter().collect();
+        self
+    }
+
+    /// Gives a variable one value on a grid or a mesh, such as the time.
+    pub fn at(mut self, variable: impl Into<String>, value: f64) -> Self {
+        self.layout.fixed.push((variable.into(), value));
+        self
+    }
+
+    /// Saves a PDE's values at the points of an input as those on a grid are: with a header, the
+    /// coordinates, and whether each point is in the domain.
+    pub fn coordinates(mut self, are_wanted: bool) -> Self {
+        self.layout.has_coordinates = are_wanted;
+        self
     }
 
     /// Names the files that the prediction will be [saved](Prediction::save) to, so that a wrong one
@@ -135,10 +158,20 @@ impl Predictor {
             let frames = frames::predict(&potential, inputs, &self.feeding)?;
             return Ok(Prediction { frames, ..Prediction::default() });
         }
-        let names = program.outputs();
+        let (origins, names) = (origins(inputs)?, program.outputs());
+        let destinations = self.destinations.as_deref().unwrap_or_default();
+        if self.layout.is_asked_for(&origins, destinations) {
+            let solution = self.blame(Solution::from_program(self.model.clone()))?;
+            return self.layout.predict(
+                &solution,
+                &program,
+                &self.expressions,
+                &origins,
+                &self.feeding,
+            );
+        }
         let wanted = self.destinations.as_ref().map_or(names.len(), Vec::len);
         ensure!(wanted <= names.len(), "{wanted} files are named for the outputs {names:?}");
-        let origins = origins(inputs)?;
         check_layout(&self.feeding.picks, &origins)?;
         Inputs::open(&self.model, &origins, &self.feeding)?
             .predict(|batch, _| Ok(program.run(batch)?.into_iter().take(wanted).collect()))

@@ -7,6 +7,7 @@ use tritonia_io::files;
 use tritonia_io::files::guard::{self, InputFiles};
 use tritonia_io::formats::{Frame, write_array, write_xyz, xyz};
 
+use super::fields::Fields;
 use crate::sources::extension;
 
 /// What each file gets of a potential in turn, unless it is an XYZ file.
@@ -17,6 +18,7 @@ const ARRAYS: [&str; 3] = ["energy", "forces", "stress"];
 pub struct Prediction {
     pub(super) arrays: Vec<Tensor>,
     pub(super) frames: Vec<Frame>,
+    pub(super) fields: Option<Fields>,
     pub(super) warnings: Vec<String>,
     /// Those of the model and of its inputs.
     pub(super) files: InputFiles,
@@ -26,6 +28,11 @@ impl Prediction {
     /// The model's outputs, or the one gradient. A potential gives frames instead.
     pub fn arrays(&self) -> &[Tensor] {
         &self.arrays
+    }
+
+    /// With a grid, a mesh or coordinates: `[points, variables]`, and whether each is in the domain.
+    pub fn points(&self) -> Option<(&Tensor, &[bool])> {
+        self.fields.as_ref().map(|own| (&own.points, &own.inside[..]))
     }
 
     /// A potential's frames, with `energy`, `forces`, `energies` and, if periodic, `stress`.
@@ -39,11 +46,15 @@ impl Prediction {
     }
 
     /// Writes an array to each `.npy`, `.csv` or `.tsv` file in turn. Those of a potential are its
-    /// energy, forces and stress, and an `.xyz` file gets its frames. It refuses to replace the
+    /// energy, forces and stress, and an `.xyz` file gets its frames. With a grid, a mesh or
+    /// coordinates, each file gets all of a PDE's fields, and may be a `.vtu`. It refuses to replace the
     /// file of the model or of an input.
     pub fn save(&self, paths: &[impl AsRef<Path>]) -> Result<()> {
         let paths: Vec<_> = paths.iter().map(AsRef::as_ref).collect();
         guard::watch(&self.files, || guard::reserve_distinct(&paths))?;
+        if let Some(fields) = &self.fields {
+            return paths.iter().try_for_each(|path| fields.save(path, &self.arrays[0]));
+        }
         if !self.frames.is_empty() {
             return self.save_frames(&paths);
         }

@@ -2,19 +2,22 @@
 //! from what the model was trained on.
 
 use std::collections::BTreeMap;
+use std::collections::btree_map::Entry;
 use std::iter::repeat_n;
 
 use tritonia_core::internal::elements;
 use tritonia_core::{DType, Result, Tensor};
 use tritonia_models::Program;
 use tritonia_models::program::Guard;
-use tritonia_physics::pde::Solution;
+use tritonia_physics::pde::{Region, Solution};
 
 use crate::numbers::shown;
 use crate::sources::{DataNotes, Ranges, pooled};
 
 /// How far beyond a PDE's domain a point may lie, as a share of the variable's range.
 const DOMAIN_MARGIN: f64 = 0.05;
+/// The same for its shapes, which a mesh of them only approximates.
+pub const REGION_MARGIN: f64 = 2e-3;
 /// Values one period apart agree to this share of their spread.
 const PERIOD_TOLERANCE: f64 = 1e-3;
 const ROWS_SHOWN: usize = 10;
@@ -22,6 +25,8 @@ const ROWS_SHOWN: usize = 10;
 pub struct Screen {
     inputs: Vec<Expected>,
     rows: Rows,
+    /// Of a PDE, unless it is a box.
+    region: Option<Region>,
     /// By fault, and by input unless the rows are samples.
     findings: BTreeMap<(Fault, usize), Finding>,
 }
@@ -39,6 +44,7 @@ enum Rows {
 enum Fault {
     NotFinite,
     Outside,
+    OffDomain,
 }
 
 struct Expected {
@@ -84,10 +90,12 @@ impl Screen {
             None if notes.is_from_a_job() => Rows::Samples,
             None => Rows::Unknown,
         };
+        let mut region = None;
         if let (Rows::Unknown, Ok(solution)) = (rows, Solution::from_program(program.clone())) {
             (rows, inputs[0].channels) = (Rows::Samples, domain(&solution)?);
+            region = Some(solution.region()?).filter(|own| !own.is_box());
         }
-        Ok(Self { inputs, rows, findings: BTreeMap::new() })
+        Ok(Self { inputs, rows, region, findings: BTreeMap::new() })
     }
 
     /// Looks through a batch, whose first row has this number among all `total`, if it is a part.
@@ -99,6 +107,29 @@ impl Screen {
                 DType::F32 => self.look_at(position, elements::<f32>(x)?, &shape, part),
                 DType::F64 => self.look_at(position, elements::<f64>(x)?, &shape, part),
                 _ => {}
+            }
+            // A batch of the wrong shape is for the model to refuse.
+            let inside =
+                self.region.as_ref().and_then(|region| region.contains(x, REGION_MARGIN).ok());
+            for (row, _) in
+                inside.iter().flatten().enumerate().filter(|(_, is_inside)| !**is_inside)
+            {
+                let first = || {
+                    Ok::<_, tritonia_core::Error>((
+                        part.0 + row,
+                        format!(
+                            "the point is {:?}",
+                            x.at(0, row as isize).cast(DType::F64).to_vec::<f64>()?
+                        ),
+                    ))
+                };
+                let finding = match self.findings.entry((Fault::OffDomain, 0)) {
+                    Entry::Occupied(own) => own.into_mut(),
+                    Entry::Vacant(own) => {
+                        own.insert(Finding { rows: vec![false; part.1], first: first()? })
+                    }
+                };
+                finding.rows[part.0 + row] = true;
             }
         }
         Ok(())
@@ -161,6 +192,7 @@ impl Screen {
             };
             let fault = match (fault, self.rows) {
                 (Fault::Outside, _) => "well outside the training ranges",
+                (Fault::OffDomain, _) => "outside the domain",
                 (Fault::NotFinite, Rows::Unknown) => "with NaN or infinity",
                 (Fault::NotFinite, _) => "with NaN or infinity, for which the results are NaN",
             };

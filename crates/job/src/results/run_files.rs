@@ -18,7 +18,10 @@ pub const EVENTS: &str = "tensorboard";
 pub const FIELD_PICTURE: &str = "field.png";
 pub const RESIDUAL_PICTURE: &str = "residual.png";
 pub const ERROR_PICTURE: &str = "error.png";
-pub const PDE_PICTURES: [&str; 3] = [FIELD_PICTURE, RESIDUAL_PICTURE, ERROR_PICTURE];
+pub const ESTIMATE_PICTURE: &str = "estimate.png";
+pub const CONDITIONS_PICTURE: &str = "conditions.png";
+pub const PDE_PICTURES: [&str; 5] =
+    [FIELD_PICTURE, RESIDUAL_PICTURE, ERROR_PICTURE, ESTIMATE_PICTURE, CONDITIONS_PICTURE];
 
 #[derive(Clone, Copy)]
 pub enum RunKind {
@@ -32,7 +35,14 @@ impl RunKind {
     pub fn names(self) -> impl Iterator<Item = &'static str> {
         let own: &[_] = match self {
             Self::Fit => &[MODEL],
-            Self::Pde => &[MODEL, FIELD_PICTURE, RESIDUAL_PICTURE, ERROR_PICTURE],
+            Self::Pde => &[
+                MODEL,
+                FIELD_PICTURE,
+                RESIDUAL_PICTURE,
+                ERROR_PICTURE,
+                ESTIMATE_PICTURE,
+                CONDITIONS_PICTURE,
+            ],
             Self::Design => &[DESIGN, PREDICTION],
         };
         own.iter().copied().chain([CHECKPOINT, HISTORY, HISTORY_PICTURE, METRICS])

@@ -14,7 +14,7 @@ use super::system::{Site, System};
 pub(super) fn fault(problem: &Problem, system: &System) -> Result<Option<String>> {
     let is_plain = system.domain.is_box()
         && problem.fields.iter().all(|field| field.form.is_none())
-        && problem.equations.len() == problem.fields.len()
+        && system.groups[0].terms.len() == problem.fields.len()
         && !system.groups.iter().any(|group| group.is_measured(&system.domain));
     if !is_plain {
         return Ok(None);

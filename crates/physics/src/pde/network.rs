@@ -241,7 +241,7 @@ impl Network {
         let mut variables = self.split(rows, width);
         let given = variables.split_off(system.domain.variables.len());
         let unknowns = &self.unknowns(system);
-        let bindings = Bindings { dtype: self.dtype, outputs, unknowns, given: &given };
+        let bindings = Bindings::new(self.dtype, outputs, unknowns, &given);
         Evaluator::new(bindings, variables)?.columns(trees)
     }
 
@@ -257,11 +257,12 @@ pub(super) fn record<'t>(
     system: &System,
     outputs: &dyn Fn(&[Tensor]) -> Result<Tensor>,
     unknowns: &[Tensor],
+    known: &[(Tree, Tensor)],
     trees: impl IntoIterator<Item = &'t Tree>,
     rows: &Tensor,
 ) -> Result<Vec<Tensor>> {
     let mut variables = Vec::from_iter((0..rows.dim(1).get()).map(|n| column(rows, n)));
     let given = &variables.split_off(system.domain.variables.len());
-    Evaluator::new(Bindings { dtype: DType::F64, outputs, unknowns, given }, variables)?
+    Evaluator::new(Bindings { dtype: DType::F64, outputs, unknowns, given, known }, variables)?
         .columns(trees)
 }

@@ -4,7 +4,7 @@ use tritonia_core::{Result, Tensor};
 
 use super::domain::Variable;
 use super::expression::{Names, Tree};
-use super::{Cloud, Condition, Shape, Text};
+use super::{Cloud, Condition, Shape, Table, Text};
 
 /// Differential equations for fields on a domain, with their conditions.
 ///
@@ -18,6 +18,8 @@ pub struct Problem {
     pub(super) constants: Vec<(Text, f64)>,
     pub(super) unknowns: Vec<Unknown>,
     pub(super) definitions: Vec<(Text, Text)>,
+    pub(super) tables: Vec<(Text, Table)>,
+    /// A complex field is two.
     pub(super) fields: Vec<Field>,
     pub(super) shapes: Vec<(Shape, bool)>,
     pub(super) cloud: Option<Cloud>,
@@ -62,10 +64,27 @@ impl Problem {
         self
     }
 
+    /// Names a function that a table gives.
+    pub fn table(mut self, name: impl Into<Text>, table: Table) -> Self {
+        self.tables.push((name.into(), table));
+        self
+    }
+
     /// Adds a field: a name, or a [`Field`]. The solution has its columns in the order of these calls.
     pub fn field(mut self, field: impl Into<Field>) -> Self {
-        self.fields.push(field.into());
-        self
+        let field = field.into();
+        if field.part.is_none() {
+            self.fields.push(field);
+            return self;
+        }
+        let named = |text: String| field.name.reworded(text);
+        for (part, suffix) in ["re", "im"].into_iter().enumerate() {
+            let name = named(format!("{}_{suffix}", field.name.as_str()));
+            let offset = if part == 0 { field.offset } else { 0.0 };
+            self.fields.push(Field { name, part: Some(part), offset, ..field.clone() });
+        }
+        let parts = named(format!("complex({0}_re, {0}_im)", field.name.as_str()));
+        self.define(field.name, parts)
     }
 
     /// Adds a shape to the domain, which starts empty if this comes before any [`Problem::without`].
@@ -128,12 +147,24 @@ pub struct Field {
     pub(super) scale: f64,
     /// Whether the user has given either.
     pub(super) is_scaled: bool,
+    /// Which part of a complex field it is.
+    pub(super) part: Option<usize>,
+    /// Those that it depends on, if not all.
+    pub(super) variables: Option<Vec<Text>>,
 }
 
 impl Field {
     /// A field of all the variables.
     pub fn new(name: impl Into<Text>) -> Self {
-        Self { name: name.into(), form: None, offset: 0.0, scale: 1.0, is_scaled: false }
+        Self {
+            name: name.into(),
+            form: None,
+            offset: 0.0,
+            scale: 1.0,
+            is_scaled: false,
+            part: None,
+            variables: None,
+        }
     }
 
     tritonia_core::setters! {
@@ -141,6 +172,12 @@ impl Field {
         /// `x*(1 - x)*N` is 0 at both ends.
         #[doc(alias = "ansatz", alias = "hard_constraint")]
         pub fn form(form: impl Into<Text>) { form: Some(form.into()) }
+        /// Makes it complex. The solution then has the columns `name_re` and `name_im`.
+        pub fn complex(is_complex: bool) { part: is_complex.then_some(0) }
+        /// Makes it a function of only these variables.
+        pub fn of(variables: impl IntoIterator<Item: Into<Text>>) {
+            variables: Some(variables.into_iter().map(Into::into).collect())
+        }
         /// About how much `N` varies, in its own units.
         pub fn scale(scale: f64) { scale, is_scaled: true }
         /// A typical value of `N`, such as 300 for a temperature in kelvin.

@@ -111,7 +111,7 @@ fn statement(problem: &Problem) -> Value {
         };
         json!([place, each(&own.equations, text), name, filter, number(own.weight)])
     };
-    json!([
+    let mut facts = json!([
         each(&problem.variables, |v| json!([
             text(&v.name),
             number(v.low),
@@ -129,5 +129,11 @@ fn statement(problem: &Problem) -> Value {
         ])),
         each(&problem.equations, |(equation, weight)| json!([text(equation), number(*weight)])),
         each(&problem.conditions, condition),
-    ])
+    ]);
+    // A problem without these has the text that it had before they could be stated.
+    let partial =
+        problem.fields.iter().filter_map(|f| Some(json!([text(&f.name), f.variables.as_ref()?])));
+    let more = partial.chain(problem.tables.iter().map(|table| json!(table)));
+    facts.as_array_mut().into_iter().zip([more]).for_each(|(facts, more)| facts.extend(more));
+    facts
 }

@@ -51,10 +51,13 @@ fn responses(
         variables.iter().map(|_| rng.uniform(shape, -1.0, 1.0, network.dtype)).collect();
     let residuals = |height: f64| {
         let wave = |columns: &[Tensor]| {
-            let turns = variables.iter().zip(columns).zip(&slopes);
+            // The nodes of an integral share one wave.
+            let is_at_rows = columns[0].shape()[0] == shape[0];
+            let own = |all: &Tensor| if is_at_rows { all.clone() } else { all.slice(0, ..1) };
+            let turns = variables.iter().zip(columns).zip(slopes.iter().map(own));
             let turns =
-                turns.map(|((variable, x), slope)| variable.scaled(x) * (slope + slope.sign()));
-            Ok(turns.fold(phases.clone(), |angle, turn| angle + turn).sin() * height)
+                turns.map(|((variable, x), slope)| variable.scaled(x) * (slope.sign() + slope));
+            Ok(turns.fold(own(&phases), |angle, turn| angle + turn).sin() * height)
         };
         network.columns_with(&wave, system, group.terms.iter().map(|t| &t.residual), rows, width)
     };
@@ -62,8 +65,6 @@ fn responses(
 }
 
 /// The median size, since a coefficient such as 1/r would rule a mean. It is 0 if nothing moves.
-pub(super) fn typical(changes: &[f64]) -> f64 {
-    let mut sizes: Vec<_> = changes.iter().filter(|x| x.is_normal()).map(|x| x.abs()).collect();
-    sizes.sort_by(f64::total_cmp);
-    sizes.get(sizes.len() / 2).copied().unwrap_or(0.0)
+fn typical(changes: &[f64]) -> f64 {
+    super::statistics::quantile(changes.iter().copied(), 0.5)
 }

@@ -1,16 +1,22 @@
 //! A trained model, with the names that expressions about it need.
 
+use std::sync::Arc;
+
 use serde::{Deserialize, Serialize};
 use tritonia_core::{DType, Result, Tensor, bail, ensure};
 use tritonia_learn::nn::Module;
 use tritonia_models::program::Guard;
 use tritonia_models::{Input, Program};
 
+use super::domain::{Domain, Variable, values};
 use super::expression::{Bindings, Evaluator, Names, Node, Tree, column};
 use super::system::without_normal;
-use super::{Problem, Text};
+use super::{Cloud, Problem, Shape, Table, Text};
 
 const METADATA_KEY: &str = "tritonia.pde";
+const DOMAIN_KEY: &str = "tritonia.pde.domain";
+/// A longer description of a domain is left out of the model, whose header has a limit.
+const LONGEST_DOMAIN: usize = 32 << 20;
 /// The length of the free axis that a model is traced with.
 const EXAMPLE_POINTS: usize = 100;
 
@@ -30,6 +36,45 @@ struct Notes {
     constants: Vec<(String, f64)>,
     learned: Vec<(String, f64)>,
     definitions: Vec<(String, String)>,
+    tables: Vec<(String, Table)>,
+}
+
+/// The same for what a domain has beyond its ranges.
+#[derive(Default, Deserialize, Serialize)]
+#[serde(default)]
+struct Outline {
+    periodic: Vec<bool>,
+    shapes: Vec<(Shape, bool)>,
+    cloud: Option<Cloud>,
+}
+
+/// The domain that a [`Solution`] was found on.
+#[derive(Clone, Debug)]
+pub struct Region {
+    domain: Arc<Domain>,
+    scale: Option<f64>,
+}
+
+impl Region {
+    /// Whether each row of `[points, variables]` is in it, or within this share of the ranges of it.
+    pub fn contains(&self, points: &Tensor, slack: f64) -> Result<Vec<bool>> {
+        let (count, shape) = (self.domain.variables.len(), points.shape());
+        ensure!(
+            matches!(shape[..], [_, own] if own == count),
+            "needs [points, {count}], not {shape:?}"
+        );
+        Ok(values(points)?.chunks(count).map(|point| self.domain.reaches(point, slack)).collect())
+    }
+
+    /// Whether it is all of the box of the ranges.
+    pub fn is_box(&self) -> bool {
+        self.domain.is_box()
+    }
+
+    /// What the coordinates of its mesh were multiplied by, if it has one.
+    pub fn mesh_scale(&self) -> Option<f64> {
+        self.scale
+    }
 }
 
 impl Solution {
@@ -50,6 +95,7 @@ impl Solution {
             constants: problem.constants.iter().map(|(name, value)| (own(name), *value)).collect(),
             learned: learned.collect::<Result<_>>()?,
             definitions: problem.definitions.iter().map(|(a, b)| (own(a), own(b))).collect(),
+            tables: problem.tables.iter().map(|(name, table)| (own(name), table.clone())).collect(),
         };
         let count = notes.variables.len();
         let points = Input::new("points", [EXAMPLE_POINTS, count], dtype).free(0, "points");
@@ -75,7 +121,33 @@ impl Solution {
             METADATA_KEY.into(),
             serde_json::to_string(&notes).map_err(tritonia_io::invalid)?,
         );
+        let periodic = problem.variables.iter().map(|own| own.is_periodic).collect();
+        let outline =
+            Outline { periodic, shapes: problem.shapes.clone(), cloud: problem.cloud.clone() };
+        let outline = serde_json::to_string(&outline).map_err(tritonia_io::invalid)?;
+        metadata.extend((outline.len() <= LONGEST_DOMAIN).then(|| (DOMAIN_KEY.into(), outline)));
         Ok(Self { program, notes })
+    }
+
+    /// Its domain. It is the box of the ranges if the model's file does not tell more.
+    pub fn region(&self) -> Result<Region> {
+        let blame =
+            |error: tritonia_core::Error| error.within(format_args!("the metadata `{DOMAIN_KEY}`"));
+        let stored = self.program.metadata().get(DOMAIN_KEY).map(|json| serde_json::from_str(json));
+        let Outline { periodic, shapes, cloud } =
+            stored.transpose().map_err(tritonia_io::invalid).map_err(blame)?.unwrap_or_default();
+        let variables = self.variables().enumerate().map(|(n, (name, low, high))| Variable {
+            name: name.into(),
+            low,
+            high,
+            is_periodic: periodic.get(n) == Some(&true),
+        });
+        let domain =
+            Domain::new(&Vec::from_iter(variables), &shapes, cloud.as_ref()).map_err(blame)?;
+        Ok(Region {
+            domain: domain.into(),
+            scale: shapes.iter().find_map(|(shape, _)| shape.scale),
+        })
     }
 
     /// The solution that [`Solution::program`] gave, as after saving and loading it.
@@ -129,32 +201,58 @@ impl Solution {
         Ok(self.program_of(expressions)?.run(std::slice::from_ref(points))?.swap_remove(0))
     }
 
+    /// The name of each column that [`Solution::evaluate`] gives. A complex value has two, and a vector
+    /// one for each component.
+    pub fn columns_of(
+        &self,
+        expressions: impl IntoIterator<Item: Into<Text>>,
+    ) -> Result<Vec<String>> {
+        Ok(self.trees(expressions)?.into_iter().map(|own| own.0).collect())
+    }
+
+    fn trees(
+        &self,
+        expressions: impl IntoIterator<Item: Into<Text>>,
+    ) -> Result<Vec<(String, Tree)>> {
+        let (texts, mut names) =
+            (Vec::<Text>::from_iter(expressions.into_iter().map(Into::into)), self.names()?);
+        let definitions = self.notes.definitions.iter().map(|own| own.1.as_str());
+        let mut all = texts.iter().map(Text::as_str).chain(definitions);
+        // Reading a mesh takes time, and few expressions need it.
+        if all.any(|text| text.contains("integral") || text.contains("jump")) {
+            names.geometry = Some(self.region()?.domain);
+        }
+        let mut trees = Vec::new();
+        for text in &texts {
+            let parts = without_normal(names.equation(text)?, text)?.reals().into_iter();
+            trees.extend(parts.map(|(label, tree)| (format!("{}{label}", text.as_str()), tree)));
+        }
+        Ok(trees)
+    }
+
     /// [`Solution::evaluate`] as a program.
     pub fn program_of(&self, expressions: impl IntoIterator<Item: Into<Text>>) -> Result<Program> {
-        let mut names = self.names()?;
-        let texts = expressions.into_iter().map(Into::into);
-        let trees = texts.map(|text| without_normal(names.equation(&text)?, &text));
-        let trees = trees.collect::<Result<Vec<_>>>()?;
+        let trees = Vec::from_iter(self.trees(expressions)?.into_iter().map(|own| own.1));
         ensure!(!trees.is_empty(), "there are no expressions to evaluate");
         Program::trace_with(&self.program, self.program.inputs(), |program, points, _| {
             let outputs = &|columns: &[Tensor]| {
                 Ok(program.run(&[Tensor::concat(columns, 1)])?.swap_remove(0))
             };
-            let bindings =
-                Bindings { dtype: points[0].dtype(), outputs, unknowns: &[], given: &[] };
+            let bindings = Bindings::new(points[0].dtype(), outputs, &[], &[]);
             let variables = (0..self.notes.variables.len()).map(|n| column(&points[0], n));
             Ok(vec![Tensor::concat(&Evaluator::new(bindings, variables)?.columns(&trees)?, 1)])
         })
     }
 
     fn names(&self) -> Result<Names> {
-        let Notes { variables, fields, constants, learned, definitions } = &self.notes;
+        let Notes { variables, fields, constants, learned, definitions, tables } = &self.notes;
         let text = |words: &String| Text::from(words.as_str());
         let mut names =
             Names::new(&variables.iter().map(|(name, ..)| text(name)).collect::<Vec<_>>())?;
         for (name, value) in constants.iter().chain(learned) {
             names.add_value(&text(name), Tree::number(*value))?;
         }
+        tables.iter().try_for_each(|(name, table)| names.add_table(&text(name), table))?;
         for (number, name) in fields.iter().enumerate() {
             names.add_function(&text(name), Tree::leaf(Node::Output(number)))?;
         }

@@ -18,7 +18,7 @@ use super::run::Run;
 use super::sampling::{Sampling, check_count, inside};
 use super::setup::Setup;
 use super::smoothness::Smoothness;
-use super::system::{Site, System};
+use super::system::{Site, System, Term};
 use super::{Architecture, Problem, Solution, Text, Verdict, counting};
 
 /// About how many points a step without stages evaluates.
@@ -272,15 +272,56 @@ impl Solver {
     /// Each equation's residual at `[points, variables]`, after the last run. With many variables,
     /// the network is much quicker to differentiate than the program of its solution.
     #[doc(hidden)]
-    pub fn residuals(&self, points: &Tensor) -> Result<Vec<(Text, Vec<f64>)>> {
-        let (system, terms) = (&self.setup.system, &self.setup.system.groups[0].terms);
-        let trees = Vec::<Tree>::from_iter(terms.iter().map(|term| term.residual.clone()));
-        let columns = match &self.trained {
-            Some(Trained::Staged(network)) => network.values(system, &trees, points),
-            Some(Trained::Adaptive(model)) => read(|| model.columns(&trees, points)),
-            None => self.setup.network.values(system, &trees, points),
-        };
-        Ok(terms.iter().map(|term| term.text.clone()).zip(columns?).collect())
+    pub fn residuals(&self, points: &Tensor) -> Result<Vec<(String, Vec<f64>)>> {
+        let terms = &self.setup.system.groups[0].terms;
+        let trees = Vec::from_iter(terms.iter().map(|term| term.residual.clone()));
+        Ok(terms.iter().map(Term::title).zip(self.values(&trees, points)?).collect())
+    }
+
+    /// For each condition on each part of the boundary: its text and the part, `[points, variables]`
+    /// there, and its residuals after the last run.
+    #[doc(hidden)]
+    pub fn condition_residuals(&self, count: usize) -> Result<Vec<(String, Tensor, Vec<f64>)>> {
+        let (system, mut all) = (&self.setup.system, Vec::new());
+        for group in &system.groups {
+            let Site::Boundary { parts, .. } = &group.site else { continue };
+            let trees = group
+                .terms
+                .iter()
+                .map(|term| &term.residual)
+                .chain(group.filter.iter().map(|own| &own.0));
+            let trees = Vec::from_iter(trees.cloned());
+            for part in parts {
+                let rows = inside(system.domain.boundary(part.as_str(), &mut Rng::new(0)), count)?;
+                let rows = Tensor::new(&rows.concat(), [rows.len(), rows[0].len()])?;
+                let (mut columns, points) = (
+                    self.values(&trees, &rows)?,
+                    rows.slice_by(1, 0, system.domain.variables.len(), 1),
+                );
+                let holds = columns.split_off(group.terms.len()).pop();
+                for (term, mut values) in group.terms.iter().zip(columns) {
+                    values
+                        .iter_mut()
+                        .zip(holds.iter().flatten())
+                        .filter(|own| *own.1 == 0.0)
+                        .for_each(|own| *own.0 = f64::NAN);
+                    all.push((
+                        format!("{} on {}", term.title(), part.as_str()),
+                        points.clone(),
+                        values,
+                    ));
+                }
+            }
+        }
+        Ok(all)
+    }
+
+    fn values(&self, trees: &[Tree], rows: &Tensor) -> Result<Vec<Vec<f64>>> {
+        match &self.trained {
+            Some(Trained::Staged(network)) => network.values(&self.setup.system, trees, rows),
+            Some(Trained::Adaptive(model)) => read(|| model.columns(trees, rows)),
+            None => self.setup.network.values(&self.setup.system, trees, rows),
+        }
     }
 
     /// At how many points the equations are evaluated in so many steps.

@@ -5,14 +5,16 @@ use std::sync::Arc;
 use tritonia_core::{Result, ensure};
 
 use super::condition::Place;
-use super::domain::{Domain, rows, values};
-use super::expression::{NETWORK, Names, Node, Tree};
+use super::domain::{Domain, positions, rows, values};
+use super::expression::{NETWORK, Names, Node, Output, Tree};
 use super::{Condition, Field, Problem, Text, Unknown};
 
 #[derive(Clone, Debug)]
 pub(super) struct System {
     pub domain: Arc<Domain>,
     pub fields: Vec<Tree>,
+    /// The network's outputs, as the fields use them.
+    pub outputs: Vec<Tree>,
     pub unknowns: Vec<Unknown>,
     /// The equations, and then each condition.
     pub groups: Vec<Group>,
@@ -45,6 +47,8 @@ pub(super) struct Term {
     pub text: Text,
     pub residual: Tree,
     pub weight: f64,
+    /// Which part of a complex or a vector equation it is, as in `_2_im`.
+    pub part: String,
 }
 
 impl System {
@@ -53,15 +57,17 @@ impl System {
         let domain = Arc::new(domain);
         ensure!(!problem.fields.is_empty(), "the problem has no fields");
         ensure!(!problem.equations.is_empty(), "the problem has no equations");
-        let mut names = names(problem)?;
+        let outputs = problem.fields.iter().enumerate().map(|(n, field)| output(n, field, &domain));
+        let outputs = outputs.collect::<Result<Vec<_>>>()?;
+        let mut names = names(problem, &outputs, &domain)?;
         let fields = problem.fields.iter().map(|field| field_tree(field, &mut names));
         let fields = fields.collect::<Result<_>>()?;
 
         let mut terms = Vec::new();
-        for (text, weight) in &problem.equations {
-            let name = numbered("equation", terms.len(), problem.equations.len());
-            terms.push(Term::new(
-                name,
+        for (position, (text, weight)) in problem.equations.iter().enumerate() {
+            let name = numbered("equation", position, problem.equations.len());
+            terms.extend(Term::all(
+                &name,
                 text,
                 without_normal(names.equation(text)?, text)?,
                 *weight,
@@ -73,12 +79,17 @@ impl System {
             let name = condition.name.as_ref().map_or(default, |name| name.as_str().into());
             groups.push(Group::new(condition, &name, &domain, &mut names)?);
         }
-        let system = Self { domain, fields, unknowns: problem.unknowns.clone(), groups };
+        let system = Self { domain, fields, outputs, unknowns: problem.unknowns.clone(), groups };
         system.check_terms(problem).map(|()| system)
     }
 
     pub fn terms(&self) -> impl Iterator<Item = &Term> {
         self.groups.iter().flat_map(|group| &group.terms)
+    }
+
+    /// How many of the equations determine a field at each point.
+    pub fn equations(&self) -> usize {
+        self.groups[0].terms.iter().filter(|term| term.residual.is_pointwise()).count()
     }
 
     /// What no term depends on would be reported as solved while it is still the first guess.
@@ -105,6 +116,15 @@ impl System {
                 )));
             }
         }
+        let is_real = problem.fields.iter().all(|field| field.part.is_none());
+        if let Some(term) = self
+            .terms()
+            .find(|term| is_real && (term.part.ends_with("re") || term.part.ends_with("im")))
+        {
+            return Err(term
+                .text
+                .error_about("this is complex, but no field is: give one `complex = true`"));
+        }
         let mut names = Vec::new();
         for Term { name, text, .. } in self.terms() {
             if names.contains(&name) {
@@ -116,8 +136,29 @@ impl System {
     }
 }
 
-fn names(problem: &Problem) -> Result<Names> {
+/// The network's output for a field, with the variables that it does not depend on at their middles.
+fn output(number: usize, field: &Field, domain: &Domain) -> Result<Tree> {
+    let own = Tree::leaf(Node::Output(number));
+    let Some(names) = &field.variables else { return Ok(own) };
+    let axes = positions(names, &domain.variables)?;
+    let coordinate = |n: usize| {
+        if axes.contains(&n) {
+            Tree::leaf(Node::Variable(n))
+        } else {
+            Tree::number(domain.variables[n].at(0.5))
+        }
+    };
+    if axes.len() == domain.variables.len() {
+        Ok(own)
+    } else {
+        own.at((0..domain.variables.len()).map(coordinate).collect())
+    }
+}
+
+fn names(problem: &Problem, outputs: &[Tree], domain: &Arc<Domain>) -> Result<Names> {
     let mut names = Names::new(problem.variables.iter().map(|variable| &variable.name))?;
+    names.geometry = Some(domain.clone());
+    problem.tables.iter().try_for_each(|(name, table)| names.add_table(name, table))?;
     problem.add_constants(&mut names)?;
     for (number, Unknown { name, guess, is_positive }) in problem.unknowns.iter().enumerate() {
         if !guess.is_finite() || *is_positive && *guess <= 0.0 {
@@ -125,14 +166,22 @@ fn names(problem: &Problem) -> Result<Names> {
         }
         names.add_value(name, Tree::leaf(Node::Unknown(number)))?;
     }
-    for (number, Field { name, form, offset, scale, .. }) in problem.fields.iter().enumerate() {
+    let scaled = |n: usize| {
+        let Field { scale, offset, .. } = problem.fields[n];
+        outputs[n].times(&Tree::number(scale))?.plus(Tree::number(offset))
+    };
+    for (number, Field { name, form, offset, scale, part, .. }) in problem.fields.iter().enumerate()
+    {
         if !(scale.is_normal() && offset.is_finite()) {
             let fault = format!("`{name}` cannot have the scale {scale} and the offset {offset}");
             return Err(name.error(fault));
         }
-        let scaled = Tree::call("*", [Tree::leaf(Node::Output(number)), Tree::number(*scale)])?;
+        let network = match part {
+            Some(part) => Tree::complex([scaled(number - part)?, scaled(number - part + 1)?])?,
+            None => scaled(number)?,
+        };
         let form = form.clone().unwrap_or_else(|| NETWORK.into());
-        names.define(name, &form, Some(scaled.plus(Tree::number(*offset))?))?;
+        names.define(name, &form, Some(Output { network, part: *part }))?;
     }
     problem.definitions.iter().try_for_each(|(name, text)| names.define(name, text, None))?;
 
@@ -145,7 +194,11 @@ fn names(problem: &Problem) -> Result<Names> {
 }
 
 fn field_tree(field: &Field, names: &mut Names) -> Result<Tree> {
-    without_normal(names.meaning(&field.name)?, field.form.as_ref().unwrap_or(&field.name))
+    let (tree, text) = (names.meaning(&field.name)?, field.form.as_ref().unwrap_or(&field.name));
+    if tree.is_compound() {
+        return Err(text.error_about("a form is one number, which is complex only if its field is"));
+    }
+    without_normal(tree, text)
 }
 
 pub(super) fn without_normal(tree: Tree, text: &Text) -> Result<Tree> {
@@ -161,6 +214,12 @@ fn numbered(name: &str, position: usize, count: usize) -> String {
 }
 
 impl Term {
+    /// Its text, with which part of that it is.
+    pub fn title(&self) -> String {
+        let (text, part) = (self.text.as_str(), self.part.replace('_', " "));
+        if part.is_empty() { text.into() } else { format!("{text} (part{part})") }
+    }
+
     /// The error for having this value at a `place`.
     pub fn not_finite(&self, value: f64, place: &str) -> tritonia_core::Error {
         self.text.error_about(format_args!(
@@ -168,14 +227,27 @@ impl Term {
         ))
     }
 
-    fn new(name: String, text: &Text, residual: Tree, weight: f64) -> Result<Self> {
-        if !residual.is_learned() {
-            return Err(text.error_about("this depends on no field, so nothing can satisfy it"));
+    /// One for each real number of a residual.
+    fn all(name: &str, text: &Text, residual: Tree, weight: f64) -> Result<Vec<Self>> {
+        let mut parts = residual.reals();
+        parts.retain(|(label, own)| label.is_empty() || own.as_number() != Some(0.0));
+        if parts.is_empty() || parts.iter().any(|(_, own)| !own.is_learned()) {
+            let what = if residual.is_learned() { "a part of this" } else { "this" };
+            return Err(text.error_about(format_args!(
+                "{what} depends on no field, so nothing can satisfy it"
+            )));
         }
         if !(0.0..f64::INFINITY).contains(&weight) {
             return Err(text.error_about(format_args!("its weight cannot be {weight}")));
         }
-        Ok(Self { name, text: text.clone(), residual, weight })
+        let term = |(part, residual)| Self {
+            name: format!("{name}{part}"),
+            text: text.clone(),
+            residual,
+            weight,
+            part,
+        };
+        Ok(parts.into_iter().map(term).collect())
     }
 }
 
@@ -192,6 +264,11 @@ impl Group {
         let mut residuals = Vec::new();
         if let Place::Measured { quantity, .. } = place {
             let tree = placed(names.expression(quantity)?, quantity)?;
+            if tree.is_compound() {
+                return Err(
+                    quantity.error_about("a measurement is of a real number: name a part of this")
+                );
+            }
             residuals.push((quantity, tree.minus(Tree::leaf(Node::Given(0)))?));
         }
         for text in equations {
@@ -200,12 +277,13 @@ impl Group {
         ensure!(!residuals.is_empty(), "`{name}` has no equation");
         let count = residuals.len();
         let terms = residuals.into_iter().enumerate().map(|(position, (text, residual))| {
-            Term::new(numbered(name, position, count), text, residual, *weight)
+            Term::all(&numbered(name, position, count), text, residual, *weight)
         });
-        let terms = terms.collect::<Result<Vec<_>>>()?;
+        let terms = terms.collect::<Result<Vec<_>>>()?.concat();
 
         let filter = condition.filter.as_ref().map(|text| match names.expression(text)? {
             tree if tree.is_learned() => Err(text.error_about("this must not depend on a field")),
+            tree if tree.is_compound() => Err(text.error_about("this must be a comparison")),
             tree => Ok((placed(tree, text)?, text.clone())),
         });
         let filter = filter.transpose()?;

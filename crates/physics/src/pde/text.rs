@@ -3,6 +3,7 @@
 use std::fmt::{self, Display};
 use std::ops::Range;
 
+use serde::{Deserialize, Serialize};
 use tritonia_core::Error;
 
 /// How many characters a message shows on each side of a fault.
@@ -11,7 +12,8 @@ const CONTEXT: usize = 50;
 /// A name or an expression. Any string converts into it.
 ///
 /// [`Text::at`] adds the place where it was written, for a program that reads problems from files.
-#[derive(Clone)]
+#[derive(Clone, Deserialize, Serialize)]
+#[serde(from = "String", into = "String")]
 pub struct Text {
     text: String,
     place: Option<String>,
@@ -27,6 +29,11 @@ impl Text {
     /// The text itself.
     pub fn as_str(&self) -> &str {
         &self.text
+    }
+
+    /// Other words, from the same place.
+    pub(super) fn reworded(&self, text: String) -> Self {
+        Self { text, place: self.place.clone() }
     }
 
     /// Its start, on one line.
@@ -77,6 +84,12 @@ impl Text {
 impl From<String> for Text {
     fn from(text: String) -> Self {
         Self { text, place: None }
+    }
+}
+
+impl From<Text> for String {
+    fn from(text: Text) -> Self {
+        text.text
     }
 }
 

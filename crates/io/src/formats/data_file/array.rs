@@ -56,3 +56,20 @@ pub fn write_array(path: impl AsRef<Path>, tensor: &Tensor) -> Result<()> {
         _ => bail!("the name must end in .npy, .csv or .tsv"),
     })
 }
+
+/// As [`write_array`] for `[rows, columns]`, where a table starts with the columns' `names`.
+#[doc(hidden)]
+pub fn write_columns(path: &Path, names: &[String], matrix: &Tensor) -> Result<()> {
+    let separator = match plain_name(path).0.rsplit_once('.') {
+        Some((_, "csv")) => b',',
+        Some((_, "tsv")) => b'\t',
+        _ => return write_array(path, matrix),
+    };
+    files::write_with(path, |file| {
+        let mut header = csv::WriterBuilder::new().delimiter(separator).from_writer(&mut *file);
+        header.write_record(names).map_err(crate::invalid)?;
+        header.flush()?;
+        drop(header);
+        table::write(file, matrix, separator.into())
+    })
+}

@@ -14,7 +14,7 @@ use super::text::{number, start};
 use super::{Grid, ReadOptions, Table, foreign, xyz};
 
 use crate::files::{self, guard, plain_name};
-pub use array::{read_array, read_grid, write_array};
+pub use array::{read_array, read_grid, write_array, write_columns};
 pub use description::{Description, describe_data};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -28,15 +28,18 @@ impl Findings {
         self.pieces.len()
     }
 
-    /// `lack` says which conditions are missing, if counting has shown that.
+    /// `lack` says which conditions are missing, if counting has shown that. `quadrature` is the
+    /// relative error of the integrals, which is taken to be the fields' too.
     pub fn verdict(
         &self,
         problem: &Problem,
         space: &Space,
         tolerance: Option<f64>,
         lack: Option<String>,
+        quadrature: f64,
     ) -> Result<Verdict> {
-        let (total, system) = (Total::of(&self.pieces), &space.posed.system);
+        let (mut total, system) = (Total::of(&self.pieces), &space.posed.system);
+        total.fields.iter_mut().for_each(|own| own.error = own.error.hypot(quadrature * own.size));
         let names = || problem.fields.iter().map(|field| field.name.as_str().to_owned());
         let of_each = total.fields.chunks(1).map(|own| Total::relative(own, true));
         let residuals = Vec::from_iter((0..system.terms().count()).map(|term| self.residual(term)));

@@ -91,7 +91,7 @@ impl Stitched {
     /// Records a column for each tree, at rows of the variables and of whatever is given with them.
     pub fn columns(&self, trees: &[Tree], rows: &Tensor) -> Result<Vec<Tensor>> {
         let outputs = |columns: &[Tensor]| self.outputs(columns);
-        record(&self.space.posed.system, &outputs, &self.unknowns(), trees, rows)
+        record(&self.space.posed.system, &outputs, &self.unknowns(), &[], trees, rows)
     }
 }
 

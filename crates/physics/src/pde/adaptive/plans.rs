@@ -8,7 +8,8 @@ use std::ops::Range;
 
 use tritonia_core::internal::{NormalEquations, Rows, prepare};
 use tritonia_core::{
-    DType, Prepared, Result, Slice, SliceMut, Tensor, Workspace, grad, jvp, threads, vmap,
+    DType, Prepared, Result, Slice, SliceMut, Tensor, Workspace, grad, jvp, threads,
+    value_and_grad, vmap,
 };
 use tritonia_learn::train::Ranks;
 
@@ -27,7 +28,9 @@ const KEPT_SHAPES: usize = 4;
 const COMPILE_WORK: f64 = 1e9;
 const CALL_WORK: f64 = 5e5;
 const VALUE_WORK: f64 = 10.0;
-const JACOBIAN_WORK: f64 = 60.0;
+const JACOBIAN_WORK: f64 = 80.0;
+/// By how much a coefficient of a series is cheaper than that.
+const SERIES_SAVING: f64 = 0.75;
 
 #[derive(Clone, Copy, Debug, Eq, Hash, PartialEq)]
 enum Kind {
@@ -77,7 +80,14 @@ impl<'a> Plans<'a> {
             );
             let derivatives = parts.iter().filter(|own| matches!(own.node(), Node::Derivative(_)));
             let most = (space.posed.variables() + 1).pow(2);
-            let places = parts.iter().map(Tree::evaluations).max().unwrap_or(1);
+            let own_nodes = parts
+                .iter()
+                .filter_map(Tree::rule)
+                .filter(|rule| rule.axes.len() < space.posed.variables());
+            let elsewhere = parts.iter().any(|own| matches!(own.node(), Node::At));
+            let places = 1
+                + usize::from(elsewhere)
+                + own_nodes.map(|rule| rule.nodes[1].shape()[0]).sum::<usize>() / 2;
             ((1 + derivatives.count() / space.posed.fields()).min(most) * places) as f64
         });
         let (ranks, jets) = (ranks.clone(), jets.collect());
@@ -165,7 +175,8 @@ impl<'a> Plans<'a> {
             (self.count(at), self.terms(at.block), at.function.parameters.len());
         let (width, frame) = (self.space.posed.width(at.block), at.function.frame.numbers());
         let per_row = self.jets[at.block]
-            * (length as f64 + 200.0)
+            * (length as f64 - SERIES_SAVING * self.space.network_start(&at.function.basis) as f64
+                + 200.0)
             * match kind {
                 Kind::Values => VALUE_WORK,
                 Kind::Jacobian => JACOBIAN_WORK * terms as f64,
@@ -268,19 +279,51 @@ impl Recorder<'_> {
         parts: &[Tensor],
         [frame, rows]: [&Tensor; 2],
         addition: Option<Addition>,
+        known: &[(Tree, Tensor)],
     ) -> Result<Tensor> {
         let outputs = |columns: &[Tensor]| {
             let own = self.space.outputs(self.basis, parts, frame, columns)?;
             addition.map_or(Ok(own.clone()), |addition| Ok(own + addition(columns)?))
         };
-        let (system, unknowns) = (&self.space.posed.system, self.space.unknowns(parts));
-        Ok(Tensor::concat(&record(system, &outputs, &unknowns, trees, rows)?, 1))
+        let (system, mut unknowns) = (&self.space.posed.system, self.space.unknowns(parts));
+        unknowns.push(frame.at(0, -1));
+        Ok(Tensor::concat(&record(system, &outputs, &unknowns, known, trees, rows)?, 1))
+    }
+
+    /// `[rows, terms times parameters]`.
+    fn jacobian(&self, parts: &Vec<Tensor>, frame: &Tensor, rows: &Tensor) -> Result<Tensor> {
+        // An integral over all variables is differentiated once, and each row gets its linearisation.
+        let (mut shared, first) = (Vec::new(), rows.slice_by(0, 0, 1, 1));
+        for tree in self.trees.iter().flat_map(Tree::integrals) {
+            if tree.rule().is_some_and(|rule| rule.axes.len() == self.space.posed.variables()) {
+                let own = std::slice::from_ref(&tree);
+                let both = value_and_grad(parts, |parts| {
+                    Ok(self.table(own, parts, [frame, &first], None, &[])?.sum())
+                })?;
+                shared.push((tree, both));
+            }
+        }
+        vmap(rows, |row| {
+            let (row, mut all) = (row.unsqueeze(0), Vec::new());
+            for tree in self.trees.chunks(1) {
+                all.extend(grad(parts, |own| {
+                    let known = shared.iter().map(|(tree, (value, slopes))| {
+                        let changes = own.iter().zip(slopes).map(|(x, slope)| {
+                            ((x - x.stop_gradient()) * slope.stop_gradient()).sum()
+                        });
+                        (tree.clone(), changes.fold(value.stop_gradient(), |sum, own| sum + own))
+                    });
+                    Ok(self.table(tree, own, [frame, &row], None, &Vec::from_iter(known))?.sum())
+                })?);
+            }
+            Ok(Tensor::concat(&all, 0))
+        })
     }
 
     fn record(&self, kind: Kind, inputs: &[Tensor]) -> Result<Tensor> {
         let (parts, frame, rows) =
             (self.space.split(self.basis, &inputs[0]), &inputs[1], &inputs[2]);
-        let table = |parts: &Vec<Tensor>| self.table(&self.trees, parts, [frame, rows], None);
+        let table = |parts: &Vec<Tensor>| self.table(&self.trees, parts, [frame, rows], None, &[]);
         match kind {
             Kind::Values => table(&parts),
             Kind::Tangents => Ok(jvp(&parts, &self.space.split(self.basis, &inputs[3]), table)?.1),
@@ -288,15 +331,7 @@ impl Recorder<'_> {
                 &grad(&parts, |parts| Ok((table(parts)? * &inputs[3]).sum()))?,
                 0,
             )),
-            Kind::Jacobian => vmap(rows, |row| {
-                let (row, mut all) = (row.unsqueeze(0), Vec::new());
-                for tree in self.trees.chunks(1) {
-                    all.extend(grad(&parts, |own| {
-                        Ok(self.table(tree, own, [frame, &row], None)?.sum())
-                    })?);
-                }
-                Ok(Tensor::concat(&all, 0))
-            }),
+            Kind::Jacobian => self.jacobian(&parts, frame, rows),
             Kind::Response => {
                 let (posed, stretches, wave) = (&self.space.posed, &inputs[3], &inputs[4]);
                 let (count, fields) = (posed.variables(), posed.fields());
@@ -318,7 +353,7 @@ impl Recorder<'_> {
                     (Tensor::zeros([fields], DType::F64), wave.slice_by(0, count + 1, fields, 1));
                 let with = |heights: &Tensor| {
                     let addition = |columns: &[Tensor]| Ok(shape(columns)? * heights);
-                    self.table(&self.trees, &parts, [frame, rows], Some(&addition))
+                    self.table(&self.trees, &parts, [frame, rows], Some(&addition), &[])
                 };
                 Ok(jvp(&none, &heights, with)?.1)
             }

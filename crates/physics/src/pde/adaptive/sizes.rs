@@ -90,7 +90,8 @@ pub(super) fn guess(
     let (batches, fields) = (draw.all(&uniform(posed), &Rng::new(0))?, posed.fields());
     let batches = &batches[..posed.system.groups.len()];
     let constant = |offsets: &[f64]| {
-        let frame = Frame { window, offsets: offsets.to_vec(), scales: vec![1.0; fields] };
+        let frame =
+            Frame { window, offsets: offsets.to_vec(), scales: vec![1.0; fields], viscosity: 0.0 };
         space.moved(&space.constant(frame), basis.clone(), None)
     };
     let values = |plans: &mut Plans, offsets: &[f64]| {
@@ -178,7 +179,7 @@ pub(super) fn guess(
     for (scale, offset) in scales.iter_mut().zip(&offsets).filter(|(own, _)| !own.is_normal()) {
         *scale = if offset.is_normal() { offset.abs() } else { 1.0 };
     }
-    Ok(Guess { frame: Frame { window, offsets, scales }, is_homogeneous })
+    Ok(Guess { frame: Frame { window, offsets, scales, viscosity: 0.0 }, is_homogeneous })
 }
 
 fn not_finite(plans: &Plans, batches: &[Batch], residuals: &[Vec<f64>]) -> tritonia_core::Error {

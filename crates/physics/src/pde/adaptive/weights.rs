@@ -26,7 +26,12 @@ pub(super) fn responses(plans: &mut Plans, at: At) -> Result<Vec<Vec<f64>>> {
     let (count, time) = (posed.variables(), posed.time.as_ref().map(|time| time.variable));
     let rows = at.rows.chunks(posed.width(at.block));
     let is_local = posed.blocks[at.block].role != Role::Measurement;
-    let stretches = Vec::from_iter(rows.flat_map(|row| stretches(posed, row, is_local)));
+    let [from, to] = at.function.frame.window;
+    let width = |n: usize| {
+        if time == Some(n) { (to - from).abs() } else { posed.system.domain.variables[n].width() }
+    };
+    let widths = Vec::from_iter((0..count).map(|n| width(n) * f64::from(is_local)));
+    let stretches = Vec::from_iter(rows.flat_map(|row| stretches(posed, row, &widths)));
     let of_field = |field: usize| {
         let mut squares = vec![0.0; stretches.len() / count * terms];
         let mut trees = posed.blocks[at.block].terms.iter().map(|term| &term.residual);
@@ -50,16 +55,15 @@ pub(super) fn responses(plans: &mut Plans, at: At) -> Result<Vec<Vec<f64>>> {
     (0..posed.fields()).map(of_field).collect()
 }
 
-/// How much shorter a wave is along each variable at this point.
-fn stretches(posed: &Posed, row: &[f64], is_local: bool) -> Vec<f64> {
-    let mut all = vec![1.0; posed.variables()];
-    for corner in posed.corners.iter().filter(|_| is_local) {
-        let nearness = corner.nearness(row).clamp(NEAREST, 1.0);
-        for (n, own) in all.iter_mut().enumerate().filter(|(n, _)| corner.crosses(*n)) {
-            *own = nearness.powi(-corner.power_of(n)).max(*own);
-        }
-    }
-    all
+/// How much shorter a wave is along each variable at this point, for ranges of these `widths`.
+fn stretches(posed: &Posed, row: &[f64], widths: &[f64]) -> impl Iterator<Item = f64> {
+    let nearness =
+        Vec::from_iter(posed.corners.iter().map(|corner| corner.nearness(row).max(NEAREST)));
+    widths.iter().enumerate().map(move |(n, width)| {
+        let each =
+            posed.corners.iter().zip(&nearness).map(|(corner, own)| corner.wave_number(n, *own));
+        (0.25 * width * each.fold(0.0, f64::max)).max(1.0)
+    })
 }
 
 /// How large an error may be at this point, relative to one far from any corner.
@@ -97,7 +101,7 @@ pub(super) fn sensitivities(plans: &mut Plans, at: At, by_field: &[Vec<f64>]) ->
             ((0.3 * column(&all, 0.05)).max(1e-2 * column(&elsewhere, 0.5)), column(&all, 0.5));
         for (own, row) in all.iter_mut().skip(term).step_by(terms).zip(at.rows.chunks(width)) {
             *own = match role {
-                _ if least == 0.0 => fallback(posed, at.block, term),
+                _ if least == 0.0 => fallback(posed, at.block),
                 // Noise does not depend on how a quantity follows from the fields.
                 Role::Measurement => typical.max(least),
                 _ => own.max(least) * allowance(posed, row),
@@ -108,7 +112,7 @@ pub(super) fn sensitivities(plans: &mut Plans, at: At, by_field: &[Vec<f64>]) ->
 }
 
 /// For a term that no field moves. The user's must still be met, by the unknowns or a later step.
-fn fallback(posed: &Posed, block: usize, _term: usize) -> f64 {
+fn fallback(posed: &Posed, block: usize) -> f64 {
     if block < posed.system.groups.len() { 1.0 } else { f64::INFINITY }
 }
 

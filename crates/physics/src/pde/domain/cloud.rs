@@ -2,6 +2,7 @@
 
 use std::collections::HashMap;
 
+use serde::{Deserialize, Serialize};
 use tritonia_core::{Result, Rng, Tensor, ensure};
 
 use super::between::Between;
@@ -15,12 +16,46 @@ const REACH: f64 = 1.5;
 /// A domain as points, such as the nodes of a mesh: some inside it, and some on each named part of
 /// its boundary. It reaches through the whole range of any variable that it does not name.
 #[doc(alias = "point_cloud", alias = "mesh")]
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Deserialize, Serialize)]
+#[serde(try_from = "Stored", into = "Stored")]
 #[must_use]
 pub struct Cloud {
     variables: Vec<Text>,
     interior: Tensor,
     parts: Vec<(String, Tensor, Option<Tensor>)>,
+}
+
+/// A cloud in a model's file, where a normal that is missing is 0.
+#[derive(Deserialize, Serialize)]
+struct Stored {
+    variables: Vec<Text>,
+    interior: Vec<f64>,
+    parts: Vec<(String, Vec<f64>, Option<Vec<f64>>)>,
+}
+
+impl From<Cloud> for Stored {
+    fn from(Cloud { variables, interior, parts }: Cloud) -> Self {
+        let finite = |x: f64| if x.is_finite() { x } else { 0.0 };
+        let numbers =
+            |own: Tensor| super::values(&own).unwrap_or_default().into_iter().map(finite).collect();
+        let parts = parts
+            .into_iter()
+            .map(|(name, points, normals)| (name, numbers(points), normals.map(numbers)));
+        Self { variables, parts: parts.collect(), interior: numbers(interior) }
+    }
+}
+
+impl TryFrom<Stored> for Cloud {
+    type Error = tritonia_core::Error;
+
+    fn try_from(Stored { variables, interior, parts }: Stored) -> Result<Self> {
+        let count = variables.len().max(1);
+        let matrix = |own: Vec<f64>| Tensor::new(&own, [own.len() / count, count]);
+        let parts = parts.into_iter().map(|(name, points, normals)| {
+            Ok((name, matrix(points)?, normals.map(matrix).transpose()?))
+        });
+        Ok(Self { variables, parts: parts.collect::<Result<_>>()?, interior: matrix(interior)? })
+    }
 }
 
 impl Cloud {

@@ -3,7 +3,9 @@
 mod between;
 mod cloud;
 mod halton;
+mod hull;
 mod nearest;
+mod quadrature;
 mod shape;
 mod surface;
 #[cfg(test)]
@@ -20,6 +22,7 @@ use tritonia_core::{DType, Result, Rng, Tensor, bail, checked, ensure};
 use tritonia_io::spelling::hint;
 
 use super::Text;
+pub(super) use quadrature::Nodes;
 use shape::Patch;
 pub(super) use shape::Solid;
 
@@ -83,7 +86,8 @@ impl Domain {
                 return Err(name.error(fault));
             }
         }
-        let solids = shapes.iter().map(|(shape, adds)| Ok((shape.placed(variables)?, *adds)));
+        let solids =
+            shapes.iter().map(|(shape, adds)| Ok((shape.placed(variables, *adds)?, *adds)));
         Ok(Self {
             variables: variables.to_vec(),
             ranges: Solid::of_ranges(variables),
@@ -186,6 +190,27 @@ impl Domain {
     /// The shapes, each with whether it is added.
     pub fn solids(&self) -> &[(Solid, bool)] {
         &self.solids
+    }
+
+    /// Whether a point is in it, or so near that rounding or a coarse boundary may be why it is not.
+    pub fn reaches(&self, point: &[f64], slack: f64) -> bool {
+        let (axes, slack) = (self.spanned(), if self.is_cloud() { slack.max(2e-3) } else { slack });
+        let each = self.variables.iter().zip(point).map(|(range, &x)| match range.share(x) {
+            share if range.is_periodic => range.at(share.rem_euclid(1.0)),
+            share if (-slack..=1.0 + slack).contains(&share) => x.clamp(range.low, range.high),
+            _ => x,
+        });
+        let point = Vec::from_iter(each);
+        let is_near = |code: usize| {
+            let mut moved = point.clone();
+            for (n, &axis) in axes.iter().take(3).enumerate() {
+                moved[axis] += [0.0, -1.0, 1.0][code / 3usize.pow(n as u32) % 3]
+                    * slack
+                    * self.variables[axis].width();
+            }
+            self.contains(&moved)
+        };
+        (0..3usize.pow(axes.len().min(3) as u32)).any(is_near)
     }
 
     /// Whether it is known only by points.

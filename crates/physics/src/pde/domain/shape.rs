@@ -1,27 +1,40 @@
-//! Boxes, balls and polygons, and the patches of their surfaces.
+//! Boxes, balls, polygons and meshes, and the patches of their surfaces.
 
 use std::f64::consts::{PI, TAU};
 
-use tritonia_core::{Error, Result, Tensor, ensure};
+use std::path::Path;
+use std::sync::Arc;
 
-use super::{Domain, Variable, positions};
+use serde::{Deserialize, Serialize};
+use tritonia_core::{Error, Result, Tensor, bail, ensure};
+use tritonia_io::files;
+use tritonia_io::formats::meshes::Mesh;
+
+use super::hull::Body;
+use super::{Domain, Halton, ROUNDING, Variable, positions};
 use crate::pde::Text;
+
+/// A mesh that is added must span this share of some range.
+const LEAST_EXTENT: f64 = 0.15;
 
 /// A part of a domain. It spans the first variables, or those of [`Shape::over`], and reaches
 /// through the whole range of the others.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Deserialize, Serialize)]
 #[must_use]
 pub struct Shape {
     name: Text,
     outline: Outline,
     variables: Vec<Text>,
+    /// What the coordinates in a mesh's file were multiplied by.
+    pub(in crate::pde) scale: Option<f64>,
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Deserialize, Serialize)]
 enum Outline {
     Box { low: Vec<f64>, high: Vec<f64> },
     Ball { centre: Vec<f64>, radius: f64 },
     Polygon(Vec<[f64; 2]>),
+    Mesh(Arc<Body>),
 }
 
 impl Shape {
@@ -44,8 +57,22 @@ impl Shape {
         Self::new(name, Outline::Polygon(vertices.into()))
     }
 
+    /// The body in a Gmsh `.msh` or an `.stl` file, with its coordinates times `scale`. Conditions know
+    /// each named group of its boundary by that name, and any other as `name.7` by its number.
+    pub fn mesh(name: impl Into<Text>, path: impl AsRef<Path>, scale: f64) -> Result<Self> {
+        ensure!(
+            scale.is_normal() && scale > 0.0,
+            "the scale of a mesh must be positive, not {scale}"
+        );
+        let mesh = Mesh::read(path.as_ref())?;
+        let mut hull = files::at(path.as_ref(), || mesh.hull())?;
+        hull.vertices.iter_mut().flatten().for_each(|x| *x *= scale);
+        let body = files::at(path.as_ref(), || hull.try_into())?;
+        Ok(Self { scale: Some(scale), ..Self::new(name, Outline::Mesh(Arc::new(body))) })
+    }
+
     fn new(name: impl Into<Text>, outline: Outline) -> Self {
-        Self { name: name.into(), outline, variables: Vec::new() }
+        Self { name: name.into(), outline, variables: Vec::new(), scale: None }
     }
 
     /// Names the variables that the coordinates of the shape belong to.
@@ -53,7 +80,7 @@ impl Shape {
         Self { variables: variables.into_iter().map(Into::into).collect(), ..self }
     }
 
-    pub(super) fn placed(&self, variables: &[Variable]) -> Result<Solid> {
+    pub(super) fn placed(&self, variables: &[Variable], is_added: bool) -> Result<Solid> {
         let blame =
             |error: Error| self.name.locate(error.within(format_args!("shape `{}`", self.name)));
         let count = self.outline.dimensions().map_err(blame)?;
@@ -65,8 +92,49 @@ impl Shape {
             let fault = format!("it has {count} coordinates, for {} variables", axes.len());
             return Err(blame(Error::new(fault)));
         }
-        Ok(Solid { name: self.name.as_str().into(), outline: self.outline.clone(), axes })
+        let outline = match &self.outline {
+            Outline::Mesh(body) => {
+                let ranges = Vec::from_iter(axes.iter().map(|&axis| &variables[axis]));
+                Outline::Mesh(fitted(body, &ranges, is_added).map_err(blame)?.into())
+            }
+            own => own.clone(),
+        };
+        Ok(Solid { name: self.name.as_str().into(), outline, axes })
     }
+}
+
+/// A mesh in other units is refused. Vertices that rounding has moved off a face of the ranges go back onto it.
+fn fitted(body: &Body, ranges: &[&Variable], is_added: bool) -> Result<Body> {
+    let shares = Vec::from_iter(
+        body.bounds.iter().zip(ranges).map(|(ends, range)| ends.map(|x| range.share(x))),
+    );
+    let extent = shares.iter().map(|[low, high]| high - low).fold(0.0, f64::max);
+    let fits = match is_added {
+        true => {
+            extent > LEAST_EXTENT
+                && shares.iter().all(|[low, high]| *low > -1e-3 && *high < 1.0 + 1e-3)
+        }
+        false => {
+            (5e-3..10.0).contains(&extent)
+                && shares.iter().all(|[low, high]| *low < 1.0 && *high > 0.0)
+        }
+    };
+    if !fits {
+        let both = body.bounds.iter().zip(ranges).map(|([low, high], range)| {
+            format!(
+                "{} from {low} to {high}, for a range of {} to {}",
+                range.name, range.low, range.high
+            )
+        });
+        bail!(
+            "the mesh has {}: are the units the same? `scale` multiplies its coordinates",
+            Vec::from_iter(both).join(", and ")
+        );
+    }
+    body.mapped(|n, x| {
+        let ends = [ranges[n].low, ranges[n].high];
+        ends.into_iter().find(|end| (x - end).abs() < ROUNDING * ranges[n].width()).unwrap_or(x)
+    })
 }
 
 impl Outline {
@@ -86,6 +154,7 @@ impl Outline {
                 ensure!(vertices.len() >= 3, "it needs 3 vertices, not {}", vertices.len());
                 (2, vertices.concat())
             }
+            Self::Mesh(body) => (body.bounds.len(), Vec::new()),
         };
         let are_finite = numbers.iter().all(|number| number.is_finite());
         ensure!(count > 0 && are_finite, "it needs finite coordinates, not {numbers:?}");
@@ -133,14 +202,18 @@ impl Solid {
                 });
                 crossed.count() % 2 == 1
             }
+            Outline::Mesh(body) => body.contains(&Vec::from_iter(own)),
         }
     }
 
     /// [`Solid::contains`] for a column of each variable, as a mask.
-    pub fn mask(&self, columns: &[Tensor]) -> Tensor {
+    pub fn mask(&self, columns: &[Tensor]) -> Result<Tensor> {
         let own = self.axes.iter().map(|&axis| &columns[axis]);
         let zeros = columns[0].zeros_like();
-        match &self.outline {
+        Ok(match &self.outline {
+            Outline::Mesh(_) => {
+                bail!("the mesh `{}` lies within the domain: cut it out", self.name)
+            }
             Outline::Box { low, high } => (own.zip(low.iter().zip(high)))
                 .fold(zeros.equal(0), |all, (x, (&low, &high))| {
                     all & x.greater_equal(low) & x.less_equal(high)
@@ -157,7 +230,7 @@ impl Solid {
                     (is_level & x.less(crossing)).select(!&odd, odd)
                 })
             }
-        }
+        })
     }
 
     /// The centre and the radius of a ball.
@@ -171,6 +244,7 @@ impl Solid {
             Outline::Box { low, .. } => 2 * low.len(),
             Outline::Ball { .. } => 1,
             Outline::Polygon(vertices) => vertices.len(),
+            Outline::Mesh(body) => body.patches(),
         };
         (0..count).map(|number| Patch { solid: self, number })
     }
@@ -191,6 +265,15 @@ impl Patch<'_> {
             }
             Outline::Ball { .. } => return vec![name.clone()],
             Outline::Polygon(_) => self.number.to_string(),
+            Outline::Mesh(body) => {
+                let known = |own: &String| {
+                    if own.parse::<u64>().is_ok() { format!("{name}.{own}") } else { own.clone() }
+                };
+                return [name.clone()]
+                    .into_iter()
+                    .chain(body.groups(self.number).iter().map(known))
+                    .collect();
+            }
         };
         if name.is_empty() { vec![own] } else { vec![name.clone(), format!("{name}.{own}")] }
     }
@@ -230,12 +313,16 @@ impl Patch<'_> {
                 let [a, b] = edge(vertices, self.number);
                 relative(0, b[0] - a[0]).hypot(relative(1, b[1] - a[1]))
             }
+            Outline::Mesh(body) => {
+                let unit: f64 = (0..axes.len()).map(|axis| relative(axis, 1.0)).product();
+                body.area(self.number) * unit.powf(1.0 - 1.0 / axes.len() as f64)
+            }
         }
     }
 
     /// Each variable of the solid, with its coordinate and its part of a unit normal, at the place
     /// that some numbers from 0 to 1 pick. The normal may point to either side.
-    pub fn place(&self, mut fraction: impl FnMut() -> f64) -> Vec<(usize, f64, f64)> {
+    pub fn place(&self, mut fraction: impl FnMut() -> f64) -> Place {
         let Solid { outline, axes, .. } = self.solid;
         let along: Vec<_> = match outline {
             Outline::Box { low, high } => (0..axes.len())
@@ -254,10 +341,84 @@ impl Patch<'_> {
                 let length = dx.hypot(dy);
                 vec![(a[0] + share * dx, dy / length), (a[1] + share * dy, -dx / length)]
             }
+            Outline::Mesh(body) => body.place(self.number, fraction),
         };
         axes.iter().zip(along).map(|(&axis, (x, normal))| (axis, x, normal)).collect()
     }
+
+    /// Places, as [`Patch::place`] gives them, with the area that each stands for. `gauss` is a rule
+    /// from 0 to 1, and a face of a box is not integrated along `time`.
+    pub fn nodes(
+        &self,
+        time: Option<usize>,
+        gauss: &[(f64, f64)],
+        halton: &Halton,
+    ) -> Vec<(Place, f64)> {
+        let Solid { outline, axes, .. } = self.solid;
+        let at = |fractions: &[f64]| {
+            let mut fractions = fractions.iter().copied();
+            self.place(|| fractions.next().unwrap_or(0.5))
+        };
+        let along = |length: f64| {
+            gauss.iter().map(|(share, weight)| (at(&[*share]), weight * length)).collect()
+        };
+        match outline {
+            Outline::Box { low, high } => {
+                let mut all = vec![(Vec::new(), 1.0)];
+                for own in (0..axes.len()).filter(|&own| own != self.number / 2) {
+                    let (rule, length) = if Some(axes[own]) == time {
+                        (&[(0.5, 1.0)][..], 1.0)
+                    } else {
+                        (gauss, high[own] - low[own])
+                    };
+                    let longer = |(shares, area): &(Vec<f64>, f64)| {
+                        Vec::from_iter(rule.iter().map(|(share, weight)| {
+                            ([shares, &[*share][..]].concat(), area * weight * length)
+                        }))
+                    };
+                    all = all.iter().flat_map(longer).collect();
+                }
+                all.into_iter().map(|(shares, area)| (at(&shares), area)).collect()
+            }
+            Outline::Polygon(vertices) => {
+                let [a, b] = edge(vertices, self.number);
+                along((b[0] - a[0]).hypot(b[1] - a[1]))
+            }
+            Outline::Ball { radius, .. } if axes.len() == 2 => along(TAU * radius),
+            Outline::Ball { radius, .. } => {
+                let (count, area) = (
+                    2 * gauss.len().pow(2),
+                    unit_sphere_area(axes.len()) * radius.powi(axes.len() as i32 - 1),
+                );
+                (0..count)
+                    .map(|index| (self.place(halton.point(index)), area / count as f64))
+                    .collect()
+            }
+            Outline::Mesh(body) => {
+                // Each corner leans one node towards itself, which is exact for quadratics.
+                let lean = if axes.len() == 2 { 3f64.sqrt().recip() } else { 0.5 };
+                let of_facet = |(corners, normal, area): (Vec<&[f64]>, Vec<f64>, f64)| {
+                    let count = corners.len() as f64;
+                    let x = |own: &[f64], n: usize| {
+                        lean * own[n]
+                            + (1.0 - lean) * corners.iter().map(|all| all[n]).sum::<f64>() / count
+                    };
+                    let node = |own: &&[f64]| {
+                        (
+                            (0..axes.len()).map(|n| (axes[n], x(own, n), normal[n])).collect(),
+                            area / count,
+                        )
+                    };
+                    Vec::from_iter(corners.iter().map(node))
+                };
+                body.facets(self.number).flat_map(of_facet).collect()
+            }
+        }
+    }
 }
+
+/// Some variables, each with its coordinate and its part of a normal.
+pub(super) type Place = Vec<(usize, f64, f64)>;
 
 fn unit_sphere_area(dimensions: usize) -> f64 {
     match dimensions {

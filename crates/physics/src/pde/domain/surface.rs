@@ -1,11 +1,10 @@
 //! A part of a domain's boundary, as a map from a unit cube.
 
-use tritonia_core::{Result, Rng};
+use tritonia_core::Rng;
 
 use super::cloud::MeshPoints;
 use super::shape::Patch;
-use super::{Domain, Halton, Variable};
-use crate::pde::expression::Sides;
+use super::{Domain, Halton, Solid, Variable};
 
 /// The step to each side of a surface that tells inside from outside, as a share of each range.
 const STEP: f64 = 1e-9;
@@ -79,9 +78,24 @@ impl Domain {
         self.ranges.patches().find(|own| own.is_named(part, self))?.across()
     }
 
-    /// For values on each side of a surface.
-    pub fn sides(&self) -> Result<Sides> {
-        Sides::new(&Vec::from_iter(self.variables.iter().map(Variable::step)))
+    /// A row of a solid's surface with its normal turned outwards, if the domain lies on just one side
+    /// of it, or for one that `is_inner` on both.
+    pub(super) fn oriented(
+        &self,
+        mut row: Vec<f64>,
+        solid: &Solid,
+        is_inner: bool,
+    ) -> Option<Vec<f64>> {
+        let sides = [-1.0, 1.0].map(|side| self.stepped(&row, side));
+        let points_out = match sides.each_ref().map(|side| self.contains(side)) {
+            [true, true] if is_inner => solid.contains(&sides[0]),
+            [behind, ahead] if behind != ahead && !is_inner => behind,
+            _ => return None,
+        };
+        if !points_out {
+            row[self.variables.len()..].iter_mut().for_each(|n| *n = -*n);
+        }
+        Some(row)
     }
 
     /// A row of a surface, moved by so many small steps along its normal.
@@ -126,17 +140,8 @@ impl Surface<'_> {
         let patch = ends[1..].partition_point(|&end| end <= run).min(patches.len().checked_sub(1)?);
         let mut first = Some((run - ends[patch]) / (ends[patch + 1] - ends[patch]));
         let mut fraction = || first.take().unwrap_or_else(&mut fraction);
-        let mut row = self.completed(&patches[patch].place(&mut fraction), fraction);
-        let sides = [-1.0, 1.0].map(|side| self.domain.stepped(&row, side));
-        let points_out = match sides.each_ref().map(|side| self.domain.contains(side)) {
-            [true, true] if self.is_inner => patches[patch].solid.contains(&sides[0]),
-            [behind, ahead] if behind != ahead && !self.is_inner => behind,
-            _ => return None,
-        };
-        if !points_out {
-            row[sides[0].len()..].iter_mut().for_each(|n| *n = -*n);
-        }
-        Some(row)
+        let row = self.completed(&patches[patch].place(&mut fraction), fraction);
+        self.domain.oriented(row, patches[patch].solid, self.is_inner)
     }
 
     /// A row with these coordinates and parts of the normal, and the other variables drawn.

@@ -4,9 +4,9 @@ use std::collections::HashMap;
 
 use tritonia_core::graph::{Op, Transform};
 use tritonia_core::internal::apply;
-use tritonia_core::{DType, Result, Tensor};
+use tritonia_core::{DType, Result, Tensor, bail};
 
-use super::tree::{Node, Tree};
+use super::tree::{Node, Payload, Tree};
 
 /// What the leaves of a tree stand for.
 #[derive(Clone, Copy)]
@@ -18,6 +18,19 @@ pub(in crate::pde) struct Bindings<'a> {
     pub unknowns: &'a [Tensor],
     /// Each `[points, 1]`.
     pub given: &'a [Tensor],
+    /// Trees whose values are given, of rank 0.
+    pub known: &'a [(Tree, Tensor)],
+}
+
+impl<'a> Bindings<'a> {
+    pub fn new(
+        dtype: DType,
+        outputs: &'a dyn Fn(&[Tensor]) -> Result<Tensor>,
+        unknowns: &'a [Tensor],
+        given: &'a [Tensor],
+    ) -> Self {
+        Self { dtype, outputs, unknowns, given, known: &[] }
+    }
 }
 
 /// Evaluates trees on one batch of points. They share the network's outputs and their tangents.
@@ -75,16 +88,23 @@ impl<'a> Evaluator<'a> {
 
     /// A column, or of rank 0 if it is the same everywhere.
     pub(super) fn value(&mut self, tree: &Tree) -> Result<Tensor> {
-        if let Some((_, value)) = self.known.get(&tree.identity()) {
+        let given = || self.bindings.known.iter().find(|(own, _)| own.is(tree));
+        if let Some((_, value)) = self.known.get(&tree.identity()).or_else(given) {
             return Ok(value.clone());
         }
-        let value = self.compute(tree.node(), tree.operands())?;
+        let value = match tree.payload() {
+            Some(Payload::Rule(rule)) => {
+                rule.record(&tree.operands()[0], self.bindings, &self.variables)?
+            }
+            Some(Payload::Table(pieces)) => pieces.record(&self.columns(tree.operands())?),
+            None => self.compute(tree.node(), tree.operands())?,
+        };
         self.known.insert(tree.identity(), (tree.clone(), value.clone()));
         Ok(value)
     }
 
     fn compute(&mut self, node: Node, operands: &[Tree]) -> Result<Tensor> {
-        let Bindings { dtype, outputs, unknowns, given } = self.bindings;
+        let Bindings { dtype, outputs, unknowns, given, .. } = self.bindings;
         match node {
             Node::Number(value) => Ok(Tensor::full([0usize; 0], value, dtype)),
             Node::Variable(number) => Ok(self.guarded(&self.variables[number])),
@@ -106,6 +126,9 @@ impl<'a> Evaluator<'a> {
             Node::Choice => self.choice(operands),
             Node::Derivative(variable) => self.derivative(variable, &operands[0]),
             Node::At => self.elsewhere(&operands[0], &operands[1..]),
+            Node::Integral | Node::Table | Node::Complex | Node::Vector => {
+                bail!("this is not a real number")
+            }
         }
     }
 

@@ -35,6 +35,7 @@ const OPERATORS: &[Function] = functions! {
     "<="(a, b) => a.less_equal(b).cast(a.dtype());
     ">"(a, b) => a.greater(b).cast(a.dtype());
     ">="(a, b) => a.greater_equal(b).cast(a.dtype());
+    "modulus"(square) => square.sqrt();
     "and"(a, b) => (a.not_equal(0) & b.not_equal(0)).cast(a.dtype());
     "or"(a, b) => (a.not_equal(0) | b.not_equal(0)).cast(a.dtype());
 };
@@ -76,6 +77,11 @@ fn other_side(side: &Tensor) -> Tensor {
 }
 
 impl Function {
+    /// One that expressions may call.
+    pub(super) fn written(name: &str) -> Option<Self> {
+        FUNCTIONS.iter().find(|function| function.name == name).copied()
+    }
+
     pub(super) fn named(name: &str) -> Option<Self> {
         OPERATORS.iter().chain(FUNCTIONS).find(|function| function.name == name).copied()
     }

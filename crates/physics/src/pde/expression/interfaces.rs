@@ -32,7 +32,9 @@ impl Switch {
         let is_known = |tree: &Tree| !tree.is_learned() && !tree.uses_normal();
         let is_whole = |tree: &Tree| (is_comparison(tree) || is_logical(tree)) && is_known(tree);
         let mut all = Vec::new();
-        for part in tree.parts(&|tree| !is_whole(tree) && !matches!(tree.node(), Node::At)) {
+        for part in
+            tree.parts(&|tree| !is_whole(tree) && !matches!(tree.node(), Node::At | Node::Integral))
+        {
             let level = match (part.function_name(), part.operands()) {
                 _ if is_whole(&part) => {
                     let comparisons = part.parts(&is_logical).into_iter().filter(is_comparison);
@@ -76,8 +78,7 @@ impl Sides {
     }
 
     fn values(&self, tree: &Tree) -> Result<[Tree; 2]> {
-        let at = |place: &[Tree]| Tree::new(Node::At, [std::slice::from_ref(tree), place].concat());
-        Ok([at(&self.0[0])?, at(&self.0[1])?])
+        Ok([tree.at(self.0[0].clone())?, tree.at(self.0[1].clone())?])
     }
 
     /// The value in front less that behind.
@@ -92,7 +93,7 @@ impl Sides {
     /// What must vanish on the surface for these equations to hold across it.
     pub fn conditions(&self, equations: &[Tree]) -> Result<Vec<Tree>> {
         let is_derivative = |tree: &Tree| matches!(tree.node(), Node::Derivative(Some(_)));
-        let is_local = |tree: &Tree| !matches!(tree.node(), Node::At);
+        let is_local = |tree: &Tree| !matches!(tree.node(), Node::At | Node::Integral);
         let (mut all, mut inner) = (Vec::new(), Vec::new());
         for equation in equations {
             all.extend(self.delta(equation, &mut inner)?.filter(Tree::is_learned));
@@ -119,7 +120,7 @@ impl Sides {
     fn delta(&self, tree: &Tree, inner: &mut Vec<Tree>) -> Result<Option<Tree>> {
         let mut terms = Vec::new();
         match (tree.node(), tree.function_name(), tree.operands()) {
-            (Node::At, ..) => {}
+            (Node::At | Node::Integral, ..) => {}
             _ if !tree.contains(&|node| matches!(node, Node::Derivative(_))) => {}
             (Node::Derivative(Some(by)), _, [of]) => {
                 inner.push(of.clone());

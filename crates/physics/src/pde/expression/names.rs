@@ -2,19 +2,25 @@
 
 use std::collections::BTreeMap;
 use std::f64::consts::PI;
+use std::sync::Arc;
 
 use tritonia_core::Result;
 use tritonia_io::spelling::closest;
 
 use super::functions::FUNCTIONS;
+use super::operators::{Geometry, OPERATORS};
 use super::parser::{FORMS, Parser};
+use super::table::{Pieces, Table};
 use super::tokens::name_length;
-use super::tree::{Node, Tree};
+use super::tree::{Node, Payload, Tree};
 use crate::pde::Text;
 
 /// What a field's form calls its output of the network.
 pub(in crate::pde) const NETWORK: &str = "N";
 const NORMAL: &str = "n";
+const IMAGINARY: &str = "i";
+/// The names of a variable that `grad` and its like leave out.
+const TIMES: [&str; 2] = ["t", "time"];
 /// Each variable is a tensor of its own in the graph.
 const MOST_VARIABLES: usize = 256;
 
@@ -22,6 +28,14 @@ const MOST_VARIABLES: usize = 256;
 pub(in crate::pde) struct Names {
     variables: Vec<String>,
     entries: BTreeMap<String, Entry>,
+    pub geometry: Option<Arc<dyn Geometry>>,
+}
+
+/// What `N` stands for in the form of a field, and which part of a complex form the field is.
+#[derive(Clone, Debug)]
+pub(in crate::pde) struct Output {
+    pub network: Tree,
+    pub part: Option<usize>,
 }
 
 #[derive(Clone, Debug)]
@@ -31,7 +45,9 @@ pub(super) enum Entry {
     /// A field or a definition, which has derivatives and values at other points.
     Function(Tree),
     /// One that has not been needed yet, and what `N` stands for in it.
-    Unread(Text, Option<Tree>),
+    Unread(Text, Option<Output>),
+    /// With the names of its arguments.
+    Table(Arc<Payload>, Vec<String>),
     BeingRead,
 }
 
@@ -41,7 +57,7 @@ pub(super) type Direction = Option<usize>;
 impl Names {
     pub fn new<'a>(variables: impl IntoIterator<Item = &'a Text>) -> Result<Self> {
         let pi = ["pi", "\u{3c0}"].map(|name| (name.into(), Entry::Value(Tree::number(PI))));
-        let mut names = Self { variables: Vec::new(), entries: pi.into() };
+        let mut names = Self { variables: Vec::new(), entries: pi.into(), geometry: None };
         for name in variables {
             if names.variables.len() == MOST_VARIABLES {
                 return Err(
@@ -63,8 +79,37 @@ impl Names {
     }
 
     /// It is read when first needed, so definitions may come in any order.
-    pub fn define(&mut self, name: &Text, text: &Text, network: Option<Tree>) -> Result<()> {
-        self.add(name, Entry::Unread(text.clone(), network))
+    pub fn define(&mut self, name: &Text, text: &Text, output: Option<Output>) -> Result<()> {
+        self.add(name, Entry::Unread(text.clone(), output))
+    }
+
+    pub fn add_table(&mut self, name: &Text, table: &Table) -> Result<()> {
+        let pieces = Pieces::new(name.as_str(), table).map_err(|error| name.locate(error))?;
+        let arguments = table.arguments.iter().map(|own| own.0.clone()).collect();
+        self.add(name, Entry::Table(Payload::Table(pieces).into(), arguments))
+    }
+
+    /// The variables of space: all but time, unless that is the only one.
+    pub(super) fn space(&self) -> Vec<usize> {
+        let is_space =
+            |&n: &usize| self.variables.len() == 1 || !TIMES.contains(&self.variables[n].as_str());
+        (0..self.variables.len()).filter(is_space).collect()
+    }
+
+    pub(super) fn has(&self, name: &str) -> bool {
+        self.entries.contains_key(name)
+    }
+
+    /// The imaginary unit or the normal, unless the user's own name hides it.
+    pub(super) fn implied(&self, word: &str) -> Result<Option<Tree>> {
+        let normal = |n| Tree::leaf(Node::Given(n));
+        match word {
+            IMAGINARY => Tree::complex([0.0, 1.0].map(Tree::number)).map(Some),
+            NORMAL if !self.variables.is_empty() => {
+                Tree::vector(self.space().into_iter().map(normal).collect()).map(Some)
+            }
+            _ => Ok(self.as_normal(word).map(normal)),
+        }
     }
 
     fn add(&mut self, name: &Text, entry: Entry) -> Result<()> {
@@ -108,9 +153,13 @@ impl Names {
 
     /// What a name stands for. `nesting` is that of the expression which asks.
     pub(super) fn look_up(&mut self, name: &str, nesting: usize) -> Result<Option<Entry>> {
-        if let Some(Entry::Unread(text, network)) = self.entries.get(name).cloned() {
+        if let Some(Entry::Unread(text, output)) = self.entries.get(name).cloned() {
             self.entries.insert(name.into(), Entry::BeingRead);
-            let tree = Parser::new(&text, self, network, nesting)?.whole_expression()?;
+            let (network, part) = output.map(|own| (own.network, own.part)).unzip();
+            let mut tree = Parser::new(&text, self, network, nesting)?.whole_expression()?;
+            if let (Some(part), None) = (part.flatten(), tree.components()) {
+                tree = tree.pair()[part].clone();
+            }
             self.entries.insert(name.into(), Entry::Function(tree));
         }
         Ok(self.entries.get(name).cloned())
@@ -128,7 +177,7 @@ impl Names {
     }
 
     /// The variable of `n_x` or `normal_x`.
-    pub(super) fn as_normal(&self, word: &str) -> Option<usize> {
+    fn as_normal(&self, word: &str) -> Option<usize> {
         let (_, variable) =
             word.split_once('_').filter(|(stem, _)| [NORMAL, "normal"].contains(stem))?;
         self.variables.iter().position(|name| name == variable)
@@ -182,7 +231,7 @@ impl Names {
             );
         }
         let own: Vec<_> = self.entries.keys().map(String::as_str).collect();
-        let functions: Vec<_> = Self::built_in().collect();
+        let functions: Vec<_> = Self::built_in().chain(OPERATORS.map(|own| own.0)).collect();
         let candidates = if is_called { [&functions[..], &own].concat() } else { own.clone() };
         let alike = candidates.iter().copied().find(|name| name.eq_ignore_ascii_case(word));
         let guess = (self.misspelt_derivative(word))

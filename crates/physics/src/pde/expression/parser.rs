@@ -6,6 +6,7 @@ use tritonia_core::{Error, Result};
 
 use super::functions::Function;
 use super::names::{Direction, Entry, NETWORK, Names};
+use super::operators::{self, OPERATORS, Reach};
 use super::tokens::{Kind, Token, tokens};
 use super::tree::{Node, Tree};
 use crate::pde::Text;
@@ -180,9 +181,14 @@ impl<'a> Parser<'a> {
             Kind::Number(value) => Ok(Tree::number(value)),
             Kind::Name("diff") => self.derivative(first),
             Kind::Name("if") => self.call(first, Node::Choice, 3),
-            Kind::Name(word) => match Function::named(word) {
+            Kind::Name(word) => match Function::written(word) {
                 Some(function) => self.call(first, Node::Call(function), function.arguments),
-                None => self.name(first, word),
+                None => match OPERATORS.iter().find(|own| own.0 == word && !self.names.has(word)) {
+                    Some(&operator) if self.next().kind == Kind::Sign("(") => {
+                        self.operator(first, operator)
+                    }
+                    _ => self.name(first, word),
+                },
             },
             _ => self.expression().and_then(|tree| self.close(first).map(|()| tree)),
         }
@@ -193,7 +199,7 @@ impl<'a> Parser<'a> {
         self.take(&["("]).map(drop).ok_or_else(|| self.text.error_at(self.span_from(name), fault))
     }
 
-    /// The bracket after token `name`, which must hold `count` expressions.
+    /// The bracket after token `name`, which must hold `count` expressions, or any number for 0.
     fn arguments(&mut self, name: usize, count: usize, advice: &str) -> Result<Vec<Tree>> {
         self.open(name)?;
         let mut arguments = vec![self.expression()?];
@@ -201,7 +207,7 @@ impl<'a> Parser<'a> {
             arguments.push(self.expression()?);
         }
         self.close(name + 1)?;
-        if arguments.len() == count {
+        if arguments.len() == count || count == 0 {
             return Ok(arguments);
         }
         let (plural, given) = (if count == 1 { "" } else { "s" }, arguments.len());
@@ -236,8 +242,71 @@ impl<'a> Parser<'a> {
         self.made(name, differentiated(tree, &directions))
     }
 
+    /// `dot(a, b)`, or with variables or a part of the boundary as in `integral(f, x, y)`.
+    fn operator(
+        &mut self,
+        first: usize,
+        (name, count, has_reach): (&str, usize, bool),
+    ) -> Result<Tree> {
+        let (mut axes, mut part) = (Vec::new(), None);
+        let arguments = if has_reach {
+            self.open(first)?;
+            let of = self.expression()?;
+            while self.take(&[","]).is_some() {
+                let word = if let Kind::Name(word) = self.next().kind { word } else { "" };
+                match self.names.direction(word).flatten() {
+                    Some(axis) if part.is_none() && !axes.contains(&axis) => axes.push(axis),
+                    None if !word.is_empty() && part.is_none() && axes.is_empty() => {
+                        part = Some(word)
+                    }
+                    _ => {
+                        return Err(self.error_here(&format!(
+                            "`{name}` takes an expression, and then any variables once each"
+                        )));
+                    }
+                }
+                self.position += 1;
+            }
+            self.close(first + 1)?;
+            vec![of]
+        } else {
+            self.arguments(first, count, "")?
+        };
+        let axes = if axes.is_empty() { self.names.space() } else { axes };
+        let reach = Reach { axes, part, geometry: self.names.geometry.as_ref() };
+        self.made(first, operators::apply(name, arguments, &reach))
+    }
+
+    /// A table at the variables or the fields that its arguments are named after.
+    fn own_table(&mut self, first: usize, word: &str) -> Result<Option<Entry>> {
+        let Some(Entry::Table(table, names)) = self.names.look_up(word, self.nesting)? else {
+            return Ok(None);
+        };
+        let mut arguments = Vec::new();
+        for name in &names {
+            let Some(Entry::Value(tree) | Entry::Function(tree)) =
+                self.names.look_up(name, self.nesting)?
+            else {
+                let fault = format!(
+                    "the table `{word}` has the argument `{}`, which is no name here: call it, as in {word}(x)",
+                    name.escape_debug()
+                );
+                return Err(self.text.error_at(self.span_from(first), fault));
+            };
+            arguments.push(tree);
+        }
+        self.made(first, Tree::looked_up(&table, arguments)).map(|tree| Some(Entry::Function(tree)))
+    }
+
     fn name(&mut self, first: usize, word: &str) -> Result<Tree> {
         let is_called = self.next().kind == Kind::Sign("(");
+        if is_called
+            && let Some(Entry::Table(table, names)) = self.names.look_up(word, self.nesting)?
+        {
+            let arguments =
+                self.arguments(first, names.len(), &format!(": give {}", names.join(", ")))?;
+            return self.made(first, Tree::looked_up(&table, arguments));
+        }
         let fault = match self.entry(first, word)? {
             Some(Entry::Function(tree)) if is_called => return self.elsewhere(first, tree),
             Some(Entry::Function(tree) | Entry::Value(tree)) => return Ok(tree),
@@ -252,12 +321,11 @@ impl<'a> Parser<'a> {
             return Ok(self.network.clone().map(Entry::Function));
         }
         if let Some(entry) = self.names.look_up(word, self.nesting)? {
-            return Ok(Some(entry));
+            return Ok(self.own_table(first, word)?.or(Some(entry)));
         }
         let Some((stem, directions)) = self.names.as_derivative(word, |stem| stem == NETWORK)
         else {
-            let normal = self.names.as_normal(word);
-            return Ok(normal.map(|variable| Entry::Value(Tree::leaf(Node::Given(variable)))));
+            return Ok(self.names.implied(word)?.map(Entry::Value));
         };
         Ok(match self.entry(first, stem)? {
             Some(Entry::Function(tree)) => {
@@ -272,7 +340,7 @@ impl<'a> Parser<'a> {
         let variables = self.names.variables();
         let advice = format!(": give {}, or write `*` for a product", variables.join(", "));
         let place = self.arguments(name, variables.len(), &advice)?;
-        self.made(name, Tree::new(Node::At, [vec![tree], place].concat()))
+        self.made(name, tree.at(place))
     }
 }
 

@@ -24,7 +24,7 @@ impl Tree {
 
     /// Whether it takes a value at another point.
     pub fn is_nonlocal(&self) -> bool {
-        self.contains(&|node| matches!(node, Node::At))
+        self.contains(&|node| matches!(node, Node::At | Node::Integral))
     }
 
     /// The highest derivative that it takes of the network, if it uses that.
@@ -92,9 +92,8 @@ impl Tree {
         let is_free = |tree: &Self| !tree.contains(&|node| matches!(node, Node::Output(_)));
         match (self.node(), self.function_name(), self.operands()) {
             _ if is_free(self) || self.is_among(fields) => true,
-            (Node::Sum | Node::Derivative(_) | Node::At, _, all) | (_, "-", all) => {
-                all.iter().all(|operand| operand.is_linear_in(fields))
-            }
+            (Node::Sum | Node::Derivative(_) | Node::At | Node::Integral, _, all)
+            | (_, "-", all) => all.iter().all(|operand| operand.is_linear_in(fields)),
             (_, "*" | "/", [of, factor]) if is_free(factor) => of.is_linear_in(fields),
             (_, "*", [factor, of]) if is_free(factor) => of.is_linear_in(fields),
             _ => false,
@@ -130,14 +129,19 @@ impl Tree {
         self.parts(&|_| true).iter().any(is_beside)
     }
 
-    /// Whether a field depends on this variable.
+    /// Whether the outputs in it depend on this variable.
     pub fn varies_with(&self, variable: usize) -> bool {
-        !matches!(self.node(), Node::At) || self.operands()[1 + variable].as_number().is_none()
+        match self.node() {
+            Node::At => self.operands()[1..].iter().any(|own| own.uses_variable(variable)),
+            Node::Output(_) => true,
+            _ => self.operands().iter().any(|own| own.varies_with(variable)),
+        }
     }
 
-    /// About at how many points the network is evaluated for one value of this node.
-    pub fn evaluations(&self) -> usize {
-        if let Node::At = self.node() { 2 } else { 1 }
+    /// Whether it uses the fields at each point, and not just their integrals.
+    pub fn is_pointwise(&self) -> bool {
+        let parts = self.parts(&|tree| !matches!(tree.node(), Node::Integral));
+        parts.iter().any(|tree| matches!(tree.node(), Node::Output(_)))
     }
 
     /// Whether it uses this output other than through a derivative.
@@ -152,7 +156,9 @@ impl Tree {
             (Node::At, [of, place @ ..]) if of.is_learned() => {
                 !matches!(place[variable].node(), Node::Variable(own) if own == variable)
             }
-            _ => false,
+            (_, of) => {
+                tree.rule().is_some_and(|rule| rule.axes.contains(&variable) && of[0].is_learned())
+            }
         })
     }
 
@@ -230,7 +236,9 @@ impl Tree {
             return Ok(found.clone());
         }
         let mut all = Vec::from_iter(pick(self)?);
-        for (position, operand) in self.operands().iter().enumerate() {
+        for (position, operand) in
+            self.operands().iter().enumerate().filter(|_| self.rule().is_none())
+        {
             for (variable, mut tree) in operand.gather(pick, known)? {
                 if let (Node::At, 0) | (Node::Choice, 1 | 2) = (self.node(), position) {
                     let mut operands = self.operands().to_vec();

@@ -102,7 +102,9 @@ fn number_length(text: &str) -> usize {
 fn stray(character: char) -> String {
     let advice = match character {
         '[' | ']' | '{' | '}' => ": use round brackets, and write a derivative as in u_xx",
-        '\'' | '\u{2202}' | '\u{2207}' | '_' => ": write a derivative as in u_xx or diff(k*u_x, x)",
+        '\'' | '\u{2202}' | '\u{2207}' | '_' => {
+            ": write a derivative as in u_xx, diff(k*u_x, x) or grad(u)"
+        }
         '\u{b2}' | '\u{b3}' => ": write a power as in x^2",
         '&' | '|' => ": write `and`, `or` or abs(x)",
         _ => "",

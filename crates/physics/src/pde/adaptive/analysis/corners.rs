@@ -3,8 +3,10 @@
 
 use tritonia_core::{Result, Tensor};
 
+use super::conflicts::{Conditions, with_outputs};
 use super::edges::{Edge, edges};
-use super::{Block, Region, Time, at_level, spread_over};
+use super::{Block, Time, spread_over};
+use crate::pde::domain::Variable;
 use crate::pde::statistics::dot;
 use crate::pde::system::System;
 
@@ -12,11 +14,12 @@ use crate::pde::system::System;
 const MOST_CORNERS: usize = 12;
 /// The radius within which a corner rules, as a share of the body's size.
 const RADIUS: f64 = 0.25;
-/// Conditions disagree if they differ by this share of the range of their values.
-const LEAST_CONFLICT: f64 = 5e-3;
+/// The square of that radius, in diffusivity times the radius in time.
+const DIFFUSION: f64 = 10.0;
 /// Faces of the ranges are paired only up to so many variables.
 const MOST_VARIABLES: usize = 4;
 
+#[derive(Clone)]
 pub(in crate::pde::adaptive) struct Corner {
     origin: Vec<f64>,
     /// Each of two coordinates, in radii, as a linear function of the offset from the origin.
@@ -52,23 +55,101 @@ impl Corner {
         }
     }
 
+    /// A row of a face, moved all but into the corner: to the middle of an edge that ends, and to this
+    /// share of the ranges that the corner runs along. It is `None` for a face across one of those.
+    pub(super) fn closest(
+        &self,
+        row: &[f64],
+        variables: &[Variable],
+        share: f64,
+    ) -> Option<Vec<f64>> {
+        let mut row = row.to_vec();
+        self.contract(&mut row, 1e-7);
+        if let Some((along, _)) = &self.along {
+            let step = dot(along, &self.offsets(&row)) / dot(along, along);
+            row.iter_mut().zip(along).for_each(|(x, own)| *x -= step * own);
+        }
+        let is_along = |n: usize| self.along.as_ref().is_some_and(|own| own.0[n] != 0.0);
+        let free =
+            Vec::from_iter((0..variables.len()).filter(|&n| !self.crosses(n) && !is_along(n)));
+        free.iter().for_each(|&n| row[n] = variables[n].at(share));
+        free.iter().all(|&n| row[variables.len() + n] == 0.0).then_some(row)
+    }
+
+    pub(super) fn lies_at(&self, variable: usize, value: f64) -> bool {
+        (self.origin[variable] - value).abs() * self.across[1][variable].abs() < 1e-6
+    }
+
+    /// The corner of space and `time` on the face that this row lies on, if that is parallel to its own.
+    pub(super) fn facing(&self, row: &[f64], time: usize) -> Self {
+        let (mut other, count) = (self.clone(), self.origin.len());
+        (0..count)
+            .filter(|&n| n != time && self.crosses(n) && row[count + n] != 0.0)
+            .for_each(|n| other.origin[n] = row[n]);
+        other
+    }
+
+    /// Shortens one radius, so that the length is about what diffusion covers in the time.
+    fn diffusing(mut self, system: &System) -> Result<Self> {
+        let variables = &system.domain.variables;
+        let middle = Vec::from_iter((0..variables.len()).map(|n| {
+            if self.crosses(n) {
+                self.origin[n] + 1e-9 / (self.across[0][n] + self.across[1][n])
+            } else {
+                variables[n].at(0.5)
+            }
+        }));
+        let trees = Vec::from_iter(system.groups[0].terms.iter().map(|term| term.residual.clone()));
+        let response = |coordinate: usize, height: f64| {
+            let outputs = |columns: &[Tensor]| {
+                let own =
+                    self.linear(&self.across[coordinate], columns).pow(2.0 - coordinate as f64)
+                        * height;
+                Ok(Tensor::concat(&vec![own; system.fields.len()], 1))
+            };
+            with_outputs(system, &outputs, &trees, std::slice::from_ref(&middle))
+                .map(|own| own.concat())
+        };
+        let (rest, bent, rising) = (response(0, 0.0)?, response(0, 0.5)?, response(1, 1.0)?);
+        let ratios = rest
+            .iter()
+            .zip(bent)
+            .zip(rising)
+            .map(|((rest, bent), rising)| ((bent - rest) / (rising - rest)).abs());
+        let ratio = ratios
+            .into_iter()
+            .find(|own| own.is_normal())
+            .map_or(1.0, |own| (DIFFUSION * own).clamp(1e-6, 1e6));
+        let (coordinate, factor) = if ratio < 1.0 { (0, ratio.sqrt().recip()) } else { (1, ratio) };
+        self.across[coordinate].iter_mut().for_each(|own| *own *= factor);
+        Ok(self)
+    }
+
+    /// About the wave number along a variable, at a point this near.
+    pub fn wave_number(&self, variable: usize, nearness: f64) -> f64 {
+        self.across[0][variable].hypot(self.across[1][variable])
+            / nearness.powi(self.power_of(variable))
+    }
+
+    fn linear(&self, weights: &[f64], columns: &[Tensor]) -> Tensor {
+        let terms = columns.iter().zip(&self.origin).zip(weights).filter(|(_, w)| **w != 0.0);
+        terms.fold(columns[0].zeros_like(), |sum, ((x, origin), w)| sum + (x - *origin) * *w)
+    }
+
     /// Whether its coordinates use this variable.
-    pub fn crosses(&self, variable: usize) -> bool {
+    fn crosses(&self, variable: usize) -> bool {
         self.across.iter().any(|own| own[variable].abs() > 1e-9 * dot(own, own).sqrt())
     }
 
     /// The power of the distance that this variable goes as.
-    pub fn power_of(&self, variable: usize) -> i32 {
+    fn power_of(&self, variable: usize) -> i32 {
         if self.is_parabolic && self.across[1][variable] != 0.0 { 2 } else { 1 }
     }
 
     /// Three inputs from which a network can build the singular part: a cube root of the distance,
     /// and the direction, which is scaled by that root where the fields are continuous.
     pub fn features(&self, columns: &[Tensor]) -> [Tensor; 3] {
-        let linear = |weights: &[f64]| {
-            let terms = columns.iter().zip(&self.origin).zip(weights).filter(|(_, w)| **w != 0.0);
-            terms.fold(columns[0].zeros_like(), |sum, ((x, origin), w)| sum + (x - *origin) * *w)
-        };
+        let linear = |weights: &[f64]| self.linear(weights, columns);
         let [a, b] = self.across.each_ref().map(|own| linear(own));
         let mut square = a.square() + if self.is_parabolic { b.abs() } else { b.square() } + 1e-24;
         if let Some((own, end)) = &self.along {
@@ -141,92 +222,17 @@ pub(super) fn find(system: &System, time: Option<&Time>, blocks: &[Block]) -> Re
             ));
         }
     }
-    let (values, mut all) = (boundary_values(system, blocks)?, Vec::new());
-    for (corner, is_concave) in candidates {
-        let is_conflict = disagree(system, &values, &corner)?;
-        all.extend((is_conflict || is_concave).then_some(Corner { is_conflict, ..corner }));
+    let (conditions, mut all) = (Conditions::new(system, blocks)?, Vec::new());
+    for (mut corner, is_concave) in candidates {
+        corner.is_conflict = conditions.values_differ(&corner)?;
+        let time = (0..count).find(|&n| corner.power_of(n) == 2);
+        if corner.is_conflict
+            || is_concave
+            || time.map_or(Ok(false), |n| conditions.start_breaks(&corner, n))?
+        {
+            all.push(if corner.is_parabolic { corner.diffusing(system)? } else { corner });
+        }
     }
     all.truncate(MOST_CORNERS);
     Ok(all)
-}
-
-/// A condition that gives the value of one field, with points at which it holds.
-struct Dirichlet<'a> {
-    block: &'a Block,
-    term: usize,
-    field: usize,
-    rows: Vec<Vec<f64>>,
-    /// The least and the most that it gives.
-    range: [f64; 2],
-}
-
-impl Dirichlet<'_> {
-    /// The output that meets it at each of these rows, where it holds.
-    fn values(&self, system: &System, rows: &[Vec<f64>]) -> Result<Vec<f64>> {
-        let own = [self.block.terms[self.term].residual.clone()];
-        let trees = Vec::from_iter(own.into_iter().chain(self.block.filter.clone()));
-        let [zero, one] = [0.0, 1.0].map(|level| at_level(system, level, &trees, rows));
-        let (zero, one) = (zero?, one?);
-        let holds = |&n: &usize| zero.get(1).is_none_or(|filter| filter[n] != 0.0);
-        let values = (0..rows.len()).filter(holds).map(|n| zero[0][n] / (zero[0][n] - one[0][n]));
-        Ok(values.filter(|value| value.is_finite()).collect())
-    }
-}
-
-fn span(values: impl IntoIterator<Item = f64>) -> [f64; 2] {
-    values.into_iter().fold([f64::MAX, f64::MIN], |[low, high], x| [low.min(x), high.max(x)])
-}
-
-fn boundary_values<'a>(system: &System, blocks: &'a [Block]) -> Result<Vec<Dirichlet<'a>>> {
-    let mut all = Vec::new();
-    for block in blocks.iter().filter(|_| system.domain.variables.len() > 1) {
-        let parts = block.strata.iter().filter_map(|stratum| match &stratum.region {
-            Region::Part(part) => Some(spread_over(&system.domain.surface(part), 1024)),
-            _ => None,
-        });
-        let rows = Vec::from_iter(parts.flatten());
-        for (term, tree) in block.terms.iter().map(|own| &own.residual).enumerate() {
-            let fields = (0..system.fields.len()).filter(|&n| tree.order_in(n, None).is_some());
-            if let [field] = Vec::from_iter(fields)[..]
-                && tree.network_order() == Some(0)
-                && !tree.is_nonlocal()
-            {
-                let own = Dirichlet { block, term, field, rows: rows.clone(), range: [0.0; 2] };
-                all.push(Dirichlet { range: span(own.values(system, &rows)?), ..own });
-            }
-        }
-    }
-    Ok(all)
-}
-
-/// Whether the values of a field differ as the faces of a corner approach it.
-fn disagree(system: &System, all: &[Dirichlet], corner: &Corner) -> Result<bool> {
-    let variables = &system.domain.variables;
-    for (field, share) in (0..system.fields.len()).flat_map(|n| [(n, 0.31), (n, 0.58)]) {
-        let (own, mut values) = (all.iter().filter(|own| own.field == field), Vec::new());
-        for condition in own.clone() {
-            let near = condition.rows.iter().filter(|row| corner.nearness(row) < 0.5);
-            let rows = near.map(|row| {
-                let mut row = row.clone();
-                corner.contract(&mut row, 1e-7);
-                // All must be compared at one place along an edge.
-                if let Some((along, _)) = &corner.along {
-                    let step = dot(along, &corner.offsets(&row)) / dot(along, along);
-                    row.iter_mut().zip(along).for_each(|(x, own)| *x -= step * own);
-                }
-                let is_along = |n: usize| corner.along.as_ref().is_some_and(|own| own.0[n] != 0.0);
-                let free = Vec::from_iter(
-                    (0..variables.len()).filter(|&n| !corner.crosses(n) && !is_along(n)),
-                );
-                free.iter().for_each(|&n| row[n] = variables[n].at(share));
-                free.iter().all(|&n| row[variables.len() + n] == 0.0).then_some(row)
-            });
-            values.extend(condition.values(system, &Vec::from_iter(rows.flatten().take(64)))?);
-        }
-        let ([low, high], [least, most]) = (span(values), span(own.flat_map(|own| own.range)));
-        if high - low > LEAST_CONFLICT * (most - least) + 1e-9 * high.abs() && most > least {
-            return Ok(true);
-        }
-    }
-    Ok(false)
 }

@@ -6,7 +6,7 @@ use tritonia_core::{DType, Result, Rng, Tensor, ensure};
 
 use super::{Block, Region, Role, Stratum, Time, WALL_SHARE, at_level};
 use crate::pde::domain::{Halton, Solid};
-use crate::pde::expression::{Switch, Tree};
+use crate::pde::expression::{Geometry, Sides, Switch, Tree};
 use crate::pde::network::record;
 use crate::pde::statistics::dot;
 use crate::pde::system::System;
@@ -29,11 +29,12 @@ impl Interface {
     /// 1 on one side and -1 on the other, `[points, 1]`.
     pub fn side(&self, system: &System, columns: &[Tensor]) -> Result<Tensor> {
         let side = match self {
-            Self::Shape(solid) => solid.mask(columns).cast(DType::F64),
+            Self::Shape(solid) => solid.mask(columns)?.cast(DType::F64),
             Self::Switch(switch, _) => {
                 let (none, rows) =
                     (|_: &[Tensor]| Ok(columns[0].clone()), Tensor::concat(columns, 1));
-                record(system, &none, &[], [&switch.side], &rows.stop_gradient())?.swap_remove(0)
+                record(system, &none, &[], &[], [&switch.side], &rows.stop_gradient())?
+                    .swap_remove(0)
             }
         };
         Ok(side * 2.0 - 1.0)
@@ -133,7 +134,7 @@ pub(super) fn find(
 ) -> Result<Vec<Interface>> {
     let (count, mut all) = (system.domain.variables.len(), Vec::new());
     let equations = Vec::from_iter(system.groups[0].terms.iter().map(|own| own.residual.clone()));
-    let across = system.domain.sides()?.conditions(&equations)?;
+    let across = Sides::new(&system.domain.steps())?.conditions(&equations)?;
     let joined = |trees: Vec<Tree>, region| {
         let what = "what the equations imply across an interface";
         (!trees.is_empty())

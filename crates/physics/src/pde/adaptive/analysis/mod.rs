@@ -1,5 +1,6 @@
 //! What can be told about a problem before solving it: its time, interfaces, corners and gauges.
 
+mod conflicts;
 mod corners;
 mod edges;
 mod interfaces;
@@ -8,12 +9,10 @@ mod time;
 pub(super) use corners::Corner;
 pub(super) use interfaces::Interface;
 pub(super) use time::Time;
-use tritonia_core::{DType, Result, Rng, Tensor};
+use tritonia_core::{Result, Rng};
 
-use crate::pde::collocation::read;
 use crate::pde::domain::{Domain, Halton, Surface};
 use crate::pde::expression::{Node, Tree};
-use crate::pde::network::record;
 use crate::pde::sampling::inside;
 use crate::pde::system::{Site, System, Term};
 use crate::pde::{Problem, Text};
@@ -36,6 +35,8 @@ pub(in crate::pde) struct Posed {
     pub(super) units: Vec<f64>,
     pub(super) has_forms: bool,
     pub(super) is_linear: bool,
+    /// Whether a frame's `viscosity` changes the equations.
+    pub(super) has_viscosity: bool,
 }
 
 /// Terms that share their points.
@@ -109,8 +110,13 @@ impl Block {
 
     /// For terms that the user has not written.
     fn implied(role: Role, what: &str, trees: Vec<Tree>, stratum: Stratum, given: usize) -> Self {
-        let term =
-            |residual| Term { name: what.into(), text: Text::from(what), residual, weight: 1.0 };
+        let term = |residual| Term {
+            name: what.into(),
+            text: Text::from(what),
+            residual,
+            weight: 1.0,
+            part: String::new(),
+        };
         Self::new(role, trees.into_iter().map(term).collect(), vec![stratum], given)
     }
 }
@@ -122,25 +128,18 @@ pub(super) fn at_level(
     trees: &[Tree],
     rows: &[Vec<f64>],
 ) -> Result<Vec<Vec<f64>>> {
-    let Some(first) = rows.first() else { return Ok(vec![Vec::new(); trees.len()]) };
-    let (rows, count) =
-        (Tensor::new(&rows.concat(), [rows.len(), first.len()])?, system.fields.len());
-    let outputs =
-        |columns: &[Tensor]| Ok(Tensor::concat(&vec![&columns[0] * 0.0 + level; count], 1));
-    read(|| {
-        let guesses = system.unknowns.iter().map(|own| Tensor::scalar(own.guess, DType::F64));
-        record(system, &outputs, &Vec::from_iter(guesses), trees, &rows)
-    })
+    conflicts::with_outputs(
+        system,
+        &|columns| Ok(conflicts::levels(system, level, columns)),
+        trees,
+        rows,
+    )
 }
 
 /// What so many tries find on a surface, with the normals.
 fn spread_over(surface: &Surface, tries: usize) -> Vec<Vec<f64>> {
     let halton = Halton::new(surface.dimensions(), &mut Rng::new(0));
     (0..tries).filter_map(|index| surface.point(halton.point(index))).collect()
-}
-
-fn outputs(count: usize) -> Vec<Tree> {
-    (0..count).map(|n| Tree::leaf(Node::Output(n))).collect()
 }
 
 impl Posed {
@@ -169,7 +168,7 @@ impl Posed {
             Block { filter, ..block }
         }));
         gauge(system, &mut blocks)?;
-        let time = if may_march { Time::find(problem, system, &mut blocks)? } else { None };
+        let time = if may_march { Time::find(system, &mut blocks)? } else { None };
         let interfaces = interfaces::find(system, time.as_ref(), &mut blocks)?;
         if !domain.is_box() {
             blocks[0].strata.push(Stratum { share: WALL_SHARE, ..Stratum::of(Region::Walls) });
@@ -182,7 +181,14 @@ impl Posed {
         let leaves = system.terms().flat_map(|term| term.residual.parts(&|_| true));
         let leaves = Vec::from_iter(leaves.filter(|tree| matches!(tree.node(), Node::Output(_))));
         let is_linear = system.terms().all(|term| term.residual.is_linear_in(&leaves));
+        let mut has_viscosity = false;
+        for term in blocks[0].terms.iter_mut().filter(|_| may_march && time.is_none()) {
+            let own = viscous(system, &term.residual, &leaves)?;
+            has_viscosity |= own.is_some();
+            term.residual = own.unwrap_or(term.residual.clone());
+        }
         Ok(Self {
+            has_viscosity,
             system: system.clone(),
             blocks,
             time,
@@ -215,7 +221,7 @@ impl Posed {
     pub(super) fn trees(&self, block: usize) -> Vec<Tree> {
         match self.blocks.get(block) {
             Some(block) => block.terms.iter().map(|term| term.residual.clone()).collect(),
-            None => [self.system.fields.clone(), outputs(self.fields())].concat(),
+            None => [&self.system.fields[..], &self.system.outputs].concat(),
         }
     }
 
@@ -228,6 +234,21 @@ impl Posed {
 fn region(domain: &Domain, part: &Text, is_across: bool) -> Region {
     let name = part.as_str().to_owned();
     if domain.is_inner(&name) { Region::Inner(name, is_across) } else { Region::Part(name) }
+}
+
+/// An equation with more of its highest derivatives, if they are linear and the rest is not. The
+/// amount is the unknown that follows the problem's own.
+fn viscous(system: &System, equation: &Tree, leaves: &[Tree]) -> Result<Option<Tree>> {
+    let (order, terms) = (equation.network_order(), equation.terms(&system.fields)?);
+    let highest = Vec::from_iter(terms.into_iter().filter(|term| term.network_order() == order));
+    if order < Some(2)
+        || equation.is_linear_in(leaves)
+        || !highest.iter().all(|own| own.is_linear_in(leaves))
+    {
+        return Ok(None);
+    }
+    let amount = Tree::leaf(Node::Unknown(system.unknowns.len()));
+    highest.iter().try_fold(equation.clone(), |sum, term| sum.plus(term.times(&amount)?)).map(Some)
 }
 
 /// Adds a graded copy of each stratum that comes near a corner.
@@ -295,7 +316,7 @@ fn prior(system: &System) -> Result<Option<Block>> {
     fields.truncate(if measured.is_empty() {
         0
     } else {
-        fields.len().saturating_sub(equations.len())
+        fields.len().saturating_sub(system.equations())
     });
     let mut trees = Vec::new();
     for field in fields.into_iter().map(|n| &system.fields[n]) {

@@ -4,7 +4,6 @@ use tritonia_core::Result;
 
 use super::interfaces::crossings;
 use super::{Block, Region, Role, Stratum};
-use crate::pde::Problem;
 use crate::pde::expression::{Node, Switch, Tree};
 use crate::pde::system::System;
 
@@ -17,22 +16,19 @@ pub(in crate::pde::adaptive) struct Time {
     pub legs: Vec<[f64; 2]>,
     /// Where something jumps that depends on time alone.
     pub breaks: Vec<f64>,
+    /// That of the forcing, if all its waves share one.
+    pub period: Option<f64>,
     /// The number of the block that joins windows.
     pub handover: usize,
 }
 
 impl Time {
     /// If there is one, marks the initial conditions among `blocks`, and adds the handover.
-    pub(super) fn find(
-        problem: &Problem,
-        system: &System,
-        blocks: &mut Vec<Block>,
-    ) -> Result<Option<Self>> {
+    pub(super) fn find(system: &System, blocks: &mut Vec<Block>) -> Result<Option<Self>> {
         let variables = &system.domain.variables;
         let mut candidates = Vec::from_iter((0..variables.len()).rev());
         candidates.sort_by_key(|&n| !matches!(variables[n].name.as_str(), "t" | "time"));
-        let is_square =
-            problem.equations.len() >= problem.fields.len() && system.unknowns.is_empty();
+        let is_square = system.equations() >= system.fields.len() && system.unknowns.is_empty();
         let found = candidates.into_iter().find_map(|n| Some((n, start(system, blocks, n)?)));
         let Some((variable, start)) = found.filter(|_| is_square) else { return Ok(None) };
         for stratum in blocks.iter_mut().flat_map(|block| &mut block.strata) {
@@ -55,7 +51,13 @@ impl Time {
         let ends = [range.high, range.low].into_iter();
         let legs = ends.filter(|end| (end - start).abs() > 1e-12 * range.width());
         let (legs, breaks) = (legs.map(|end| [start, end]).collect(), breaks(system, variable)?);
-        Ok(Some(Self { variable, legs, breaks, handover: blocks.len() - 1 }))
+        Ok(Some(Self {
+            variable,
+            legs,
+            breaks,
+            period: period(system, variable),
+            handover: blocks.len() - 1,
+        }))
     }
 
     /// Whether a switch depends on time alone.
@@ -109,6 +111,16 @@ fn start(system: &System, blocks: &[Block], variable: usize) -> Option<f64> {
     let needed = orders(system, variable).iter().sum();
     let first = all.first().filter(|first| all.iter().all(|own| own == *first));
     first.filter(|_| (1..=given).contains(&needed)).copied()
+}
+
+fn period(system: &System, variable: usize) -> Option<f64> {
+    let waves = system.terms().flat_map(|term| term.residual.waves(system.domain.variables.len()));
+    let frequencies = Vec::from_iter(waves.map(|own| own[variable].abs()).filter(|own| *own > 0.0));
+    let lowest = frequencies.iter().copied().min_by(f64::total_cmp)?;
+    let are_multiples =
+        frequencies.iter().all(|own| (own / lowest - (own / lowest).round()).abs() < 1e-9);
+    let period = std::f64::consts::TAU / lowest;
+    (are_multiples && period < 0.4 * system.domain.variables[variable].width()).then_some(period)
 }
 
 fn breaks(system: &System, variable: usize) -> Result<Vec<f64>> {

@@ -52,6 +52,8 @@ pub(super) struct Frame {
     pub window: [f64; 2],
     pub offsets: Vec<f64>,
     pub scales: Vec<f64>,
+    /// How many times its own highest derivatives an equation gets added, on the way to a solution.
+    pub viscosity: f64,
 }
 
 /// One function of the variables, within one window.
@@ -94,7 +96,13 @@ impl Frame {
     /// As a plan takes it.
     pub fn numbers(&self) -> Vec<f64> {
         let [from, to] = self.window;
-        [&[from.midpoint(to), 2.0 / (to - from)][..], &self.offsets, &self.scales].concat()
+        [
+            &[from.midpoint(to), 2.0 / (to - from)][..],
+            &self.offsets,
+            &self.scales,
+            &[self.viscosity],
+        ]
+        .concat()
     }
 }
 
@@ -307,19 +315,30 @@ impl Space {
         self.held(&reversed, window)
     }
 
-    /// The same network, as a function of time, in another window.
+    /// The same function of time, in another window.
     pub(super) fn shifted(&self, function: &Function, window: [f64; 2]) -> Function {
         let mut next = function.clone();
         next.frame.window = window;
         let (old, new) = (function.frame.numbers(), next.frame.numbers());
+        let (factor, shift) = (old[1] / new[1], (new[0] - old[0]) * old[1]);
+        if let Some(time) = self.posed.time.as_ref().filter(|_| !function.basis.room.is_empty()) {
+            let (all, place) = (self.coefficients(&function.basis), self.places(&function.basis));
+            let moved = series::substituted(function.basis.degrees[time.variable], factor, shift);
+            all.iter().for_each(|own| next.parameters[own.position] = 0.0);
+            for Coefficient { position, mut index, field } in all {
+                for (degree, share) in moved[index[time.variable]].iter().enumerate() {
+                    index[time.variable] = degree;
+                    next.parameters[place(&index, field)] += share * function.parameters[position];
+                }
+            }
+        }
         if let Some((time, &[inputs, outputs])) =
             self.features.time.zip(self.layers(&next.basis).first())
         {
             let layer = &mut next.parameters[self.network_start(&function.basis)..];
             for n in 0..outputs {
-                layer[inputs * outputs + n] +=
-                    layer[time * outputs + n] * (new[0] - old[0]) * old[1];
-                layer[time * outputs + n] *= old[1] / new[1];
+                layer[inputs * outputs + n] += layer[time * outputs + n] * shift;
+                layer[time * outputs + n] *= factor;
             }
         }
         next

@@ -60,3 +60,20 @@ pub(super) fn strides(lengths: &[usize], fields: usize) -> (Vec<usize>, usize) {
     strides[0] = stride * fields;
     (strides, stride)
 }
+
+/// Each of the first Chebyshev polynomials of `factor z + shift`, as a sum of those of z.
+pub(super) fn substituted(count: usize, factor: f64, shift: f64) -> Vec<Vec<f64>> {
+    let mut all = vec![vec![1.0], vec![shift, factor]];
+    while all.len() < count {
+        let [before, last] = &all[all.len() - 2..] else { break };
+        let mut next = vec![0.0; last.len() + 1];
+        before.iter().enumerate().for_each(|(n, own)| next[n] -= own);
+        for (n, own) in last.iter().enumerate() {
+            next[n] += 2.0 * shift * own;
+            next[n + 1] += factor * own;
+            next[n.abs_diff(1)] += factor * own;
+        }
+        all.push(next);
+    }
+    all
+}

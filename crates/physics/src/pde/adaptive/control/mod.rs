@@ -9,8 +9,8 @@ mod passes;
 mod series;
 mod total;
 
-use serde::{Deserialize, Serialize};
 pub(super) use passes::USABLE;
+use serde::{Deserialize, Serialize};
 pub(super) use total::Total;
 use tritonia_core::{Result, Rng};
 use tritonia_learn::optim::marquardt::{Iterate, Marquardt};
@@ -204,10 +204,9 @@ impl<'a> Controller<'a> {
             trace(format_args!("PASS {:?}", self.state.pass));
         }
         if let (None, Some(pass)) = (&self.state.attempt, self.state.pass.clone()) {
-            let window = self.window(pass.span);
             let attempt = match pass.is_series {
-                true => self.begin_series(window)?,
-                false => self.begin_network(window, &pass)?,
+                true => self.begin_series(self.window(pass.span))?,
+                false => self.begin_network(&pass)?,
             };
             self.state.attempt = Some(attempt);
         }

@@ -16,7 +16,17 @@ const DEPTH: usize = 3;
 const OVERSAMPLING: [f64; 2] = [3.0, 10.0];
 /// What an estimate costs, in iterations.
 const ESTIMATE_COST: f64 = 5.0;
+/// A gentle pass starts with so much more viscosity.
+const FIRST_VISCOSITY: f64 = 15.0;
 const MOST_PARAMETERS: usize = 4000;
+
+/// The network among these pieces whose window holds a time.
+fn covering(pieces: &[Piece], time: f64) -> Option<&Piece> {
+    pieces.iter().find(|own| {
+        let [from, to] = own.function.frame.window;
+        (time - from) * (time - to) <= 0.0 && !own.function.basis.widths.is_empty()
+    })
+}
 
 impl Controller<'_> {
     fn first_widths(&self) -> Vec<usize> {
@@ -31,36 +41,85 @@ impl Controller<'_> {
             .unwrap_or_else(|| vec![width; knob("DEPTH", DEPTH as f64) as usize])
     }
 
-    /// Starts from whichever network that is at hand fits the window best.
-    pub(super) fn begin_network(&mut self, window: [f64; 2], pass: &Pass) -> Result<Attempt> {
-        let (space, middle) = (self.space(), window[0].midpoint(window[1]));
-        let is_network = |own: &&Piece| !own.function.basis.widths.is_empty();
-        let covers = |own: &&Piece| {
-            let [from, to] = own.function.frame.window;
-            (middle - from) * (middle - to) <= 0.0 && (own.local < 0.1 || !self.marches())
+    /// The period of the forcing, with the sign of the march, if windows can repeat with it.
+    fn period(&self) -> Option<f64> {
+        let time = self.space().posed.time.as_ref().filter(|time| time.legs.len() == 1)?;
+        time.period.map(|period| period.copysign(time.legs[0][1] - time.legs[0][0]))
+    }
+
+    /// The network that has solved this pass one period before a time, moved on by that period.
+    fn echo(&self, time: f64) -> Option<Function> {
+        let period = self.period()?;
+        let mut function = covering(&self.state.pieces, time - period)?.function.clone();
+        function.frame.window = function.frame.window.map(|own| own + period);
+        Some(function)
+    }
+
+    /// The share of what is left of the work that a window gets. Errors of the start last longest, and
+    /// the first periods of a forcing are the start of all others.
+    fn share(&self, [from, to]: [f64; 2]) -> f64 {
+        let (span, left) = ((to - from).abs(), self.left_by(&self.state.pieces));
+        let Some(period) = self.period().map(f64::abs) else {
+            let weight = if self.state.pieces.len() == self.state.prefix.len() { 2.0 } else { 1.0 };
+            return (weight * span / (left + (weight - 1.0) * span)).min(1.0);
         };
-        let (earlier, parent) =
-            (self.earlier(window), self.state.best.iter().filter(is_network).find(covers));
-        let mut candidates = Vec::from_iter(parent.map(|own| space.shifted(&own.function, window)));
-        if let Some(Piece { function, .. }) = earlier.filter(is_network) {
+        let worth = |time: f64| time + knob("EARLY", 3.0) * time.min(2.0 * period);
+        let (all, done) = (self.left_by(&[]), self.left_by(&[]) - left);
+        ((worth(done + span) - worth(done)) / (worth(all) - worth(done))).min(1.0)
+    }
+
+    /// Starts from whichever network that is at hand fits the next window best.
+    pub(super) fn begin_network(&mut self, pass: &Pass) -> Result<Attempt> {
+        let (space, mut window) = (self.space(), self.window(pass.span));
+        let done = self.left_by(&[]) - self.left_by(&self.state.pieces);
+        // Once the start has died away, the windows of the period before suit this one.
+        if self.period().is_some_and(|period| done >= 2.0 * period.abs() && !pass.has_cut)
+            && let Some(echo) = self.echo(window[0] + 1e-6 * (window[1] - window[0]))
+        {
+            let span = (echo.frame.window[1] - window[0]).abs();
+            let whole = (echo.frame.window[1] - echo.frame.window[0]).abs();
+            let (end, span) = (
+                self.window(f64::INFINITY)[1],
+                if span < 0.3 * whole { span + whole } else { span },
+            );
+            window[1] = if (end - window[0]).abs() < 1.1 * span {
+                end
+            } else {
+                window[0] + span.copysign(end - window[0])
+            };
+        }
+        let (earlier, middle) = (self.earlier(window), window[0].midpoint(window[1]));
+        let parent =
+            covering(&self.state.best, middle).filter(|own| own.local < 0.1 || !self.marches());
+        let parents = parent
+            .filter(|_| !pass.is_gentle)
+            .map(|own| own.function.clone())
+            .into_iter()
+            .chain(self.echo(middle));
+        let mut candidates = Vec::from_iter(parents.map(|own| space.shifted(&own, window)));
+        if let Some(Piece { function, .. }) =
+            earlier.filter(|own| !own.function.basis.widths.is_empty())
+        {
             let mut repeated = function.clone();
             repeated.frame.window = window;
-            candidates.extend([space.shifted(function, window), repeated]);
+            // In a sliver at the end of its window, a network is all but constant in time.
+            let [from, to] = function.frame.window;
+            let mut held = space.shifted(function, [to, to + 0.1 * (to - from)]);
+            held.frame.window = window;
+            candidates.extend([space.shifted(function, window), repeated, held]);
         }
         let earlier = earlier.map(|own| own.function.clone());
-        let mut attempt = match candidates.is_empty() {
-            true => {
-                let basis = Basis::new(Vec::new(), self.first_widths());
-                let function = self.fresh_network(basis, window, earlier.as_ref())?;
-                self.attempt(function, 1e-1, OVERSAMPLING[0])
-            }
-            false => {
-                let function = self.fittest(candidates, earlier.as_ref())?;
-                self.attempt(function, knob("WARM", 1e-6), OVERSAMPLING[0])
-            }
+        let mut attempt = if candidates.is_empty() {
+            let basis = Basis::new(Vec::new(), self.first_widths());
+            let mut function = self.fresh_network(basis, window, earlier.as_ref())?;
+            function.frame.viscosity =
+                if pass.is_gentle { knob("VISC", FIRST_VISCOSITY) } else { 0.0 };
+            self.attempt(function, 1e-1, OVERSAMPLING[0])
+        } else {
+            let (function, loss) = self.fittest(candidates, earlier.as_ref())?;
+            self.attempt(function, (knob("WARM", 1e-3) * loss).clamp(1e-12, 1e-2), OVERSAMPLING[0])
         };
-        let share = (window[1] - window[0]).abs() / self.left_by(&self.state.pieces);
-        attempt.limit = self.state.work + (pass.limit - self.state.work) * share.min(1.0);
+        attempt.limit = self.state.work + (pass.limit - self.state.work) * self.share(window);
         Ok(attempt)
     }
 
@@ -83,24 +142,25 @@ impl Controller<'_> {
         Ok(function)
     }
 
+    /// The candidate with the least loss, and that loss.
     fn fittest(
         &mut self,
         mut candidates: Vec<Function>,
         earlier: Option<&Function>,
-    ) -> Result<Function> {
+    ) -> Result<(Function, f64)> {
         let (space, mut losses) = (self.space(), Vec::new());
         let Function { basis, frame, .. } = &candidates[0];
         let draw = Draw { space, basis, window: frame.window, oversampling: 2.0, points: None };
         let batches = draw.all(&self.state.densities, &self.rng().stream(u64::MAX))?;
         let factors = crate::pde::adaptive::noise::first_factors(&space.posed);
-        for own in candidates.iter().filter(|_| candidates.len() > 1) {
+        for own in &candidates {
             let mut fit =
                 Fit::new(&mut self.plans, own.clone(), batches.clone(), earlier, &factors)?;
             losses.push(fit.residuals(&fit.position())?.1);
         }
         let best = (0..losses.len()).min_by(|&a, &b| losses[a].total_cmp(&losses[b]));
         crate::pde::adaptive::trace(format_args!("   candidates {losses:?}"));
-        Ok(candidates.swap_remove(best.unwrap_or(0)))
+        Ok((candidates.swap_remove(best.unwrap_or(0)), losses[best.unwrap_or(0)].min(1e6)))
     }
 
     pub(super) fn fit_network(
@@ -130,24 +190,74 @@ impl Controller<'_> {
         }
         attempt.damping = attempt.damping.min(1e3);
         attempt.defects.push(round.last);
-        let (count, looked_back) = (attempt.defects.len(), knob("LOOK", 4.0) as usize);
-        let gain = match attempt.steps_unchanged as usize > looked_back {
-            true => attempt.defects[count - 1 - looked_back] / round.last,
-            false => f64::INFINITY,
+        // What the last so many steps have gained, by their better ends, since new points add noise.
+        let gain = |steps: usize| match attempt.defects.len().checked_sub(steps + 2) {
+            Some(first) if attempt.steps_unchanged as usize > steps => {
+                let (then, now) = (&attempt.defects[first..], &attempt.defects[first + steps..]);
+                then[0].max(then[1]) / now[0].min(now[1])
+            }
+            _ => f64::INFINITY,
         };
+        let (gain, long_gain) = (gain(4), gain(8));
+        let viscosity = &mut attempt.function.frame.viscosity;
+        if *viscosity > 0.0 {
+            if round.last < knob("GENTLE", 1e-2) || gain < 1.5 {
+                *viscosity = Some((1.0 + *viscosity) / knob("THIN", 1.6) - 1.0)
+                    .filter(|own| *own > 0.15)
+                    .unwrap_or(0.0);
+                (attempt.steps_unchanged, attempt.damping) = (0, attempt.damping * 10.0);
+            }
+            return Ok(Outcome::Going);
+        }
+        let posed = &self.space().posed;
         let left = (attempt.limit - self.state.work) / attempt.iteration_work - ESTIMATE_COST;
-        let is_young = attempt.steps < knob("YOUNG", 7.0) as u32;
+        let is_young =
+            attempt.steps < if attempt.defects[0] < 3e-2 { 1 } else { knob("YOUNG", 5.0) as u32 };
         let noise = 0.1
             * self.state.losses.iter().sum::<f64>().sqrt()
-            * f64::from(self.space().posed.has_measurements());
-        if round.last * pass.ratio <= pass.target.max(noise) && attempt.steps_unchanged >= 2 {
+            * f64::from(posed.has_measurements());
+        let is_trapped = posed.has_viscosity
+            && self.state.tally.is_first_network()
+            && round.last > USABLE
+            && gain < 1.15;
+        let is_failing = pass.may_cut
+            && round.last > knob("FAIL", 0.1)
+            && (gain < 2.0 || left < 3.0 && !is_young);
+        if is_failing && self.cut_window(attempt, pass) {
+            return Ok(Outcome::Cut);
+        }
+        if round.last * pass.ratio <= self.worthwhile(attempt, pass).max(noise)
+            && attempt.steps_unchanged >= 2
+        {
             attempt.next = Next::Estimate;
-        } else if left < 3.0 && !is_young || self.is_hopeless(&[]) && !is_young {
+        } else if !is_young && (left < 3.0 || self.is_hopeless(&[])) || is_trapped {
             attempt.next = Next::Finish;
-        } else if gain < knob("STALL", 1.35) && !self.widen(attempt, left) && gain < 1.02 {
+        } else if gain < knob("STALL", 1.45) && !self.widen(attempt, left) && long_gain < 1.08 {
             attempt.next = Next::Finish;
         }
         Ok(Outcome::Going)
+    }
+
+    /// The error to aim at: the pass's, or a small part of what the window inherits anyway.
+    fn worthwhile(&self, attempt: &Attempt, pass: &Pass) -> f64 {
+        let fields =
+            self.earlier(attempt.function.frame.window).into_iter().flat_map(|own| &own.fields);
+        let inherited = fields.map(|own| own.error / own.size).fold(0.0, f64::max);
+        pass.target.max((0.02 * inherited).min(1e-4))
+    }
+
+    /// Halves the window, and allows the pass the long budget, if that can pay for such windows.
+    fn cut_window(&self, attempt: &Attempt, pass: &mut Pass) -> bool {
+        let [from, to] = attempt.function.frame.window;
+        let work = (self.long_limit() - self.state.work) * self.share([from, from.midpoint(to)]);
+        let is_paid = work > knob("LEAST", 50.0) * attempt.iteration_work;
+        if is_paid {
+            let windows = 2.0 * self.left_by(&self.state.pieces) / (to - from).abs();
+            let needed = self.state.work + 150.0 * attempt.iteration_work * windows;
+            (pass.span, pass.has_cut) = (0.5 * (to - from).abs(), true);
+            pass.limit = pass.limit.max(needed.min(self.long_limit()));
+        }
+        is_paid
     }
 
     /// Widens the network, if its widths are open and so many iterations at its size are `left`.
@@ -158,7 +268,7 @@ impl Controller<'_> {
             old.widths.iter().map(|width| width + (width / 4).max(3)).collect(),
         );
         let cost = (space.length(&basis) as f64 / space.length(&old) as f64).powf(2.5);
-        let is_paid = left / cost > knob("AFFORD", 60.0) && space.length(&basis) <= MOST_PARAMETERS;
+        let is_paid = left / cost > knob("AFFORD", 90.0) && space.length(&basis) <= MOST_PARAMETERS;
         if is_paid && self.goal.widths.is_none() {
             self.plans.charge_for(&old, &basis);
             attempt.function =
@@ -175,21 +285,22 @@ impl Controller<'_> {
         pass: &mut Pass,
     ) -> Outcome {
         pass.ratio = (1.3 * piece.local / piece.defect.max(1e-16)).clamp(1e-3, 1e4);
-        let is_met = piece.local <= Self::target(pass, &piece)
+        let is_met = piece.local <= Self::target(pass, &piece).max(self.worthwhile(attempt, pass))
             || self.is_hopeless(std::slice::from_ref(&piece));
         if !is_met && attempt.next == Next::Estimate {
             attempt.next = Next::Fit;
             return Outcome::Going;
         }
         let (spent, share) = (self.state.work - attempt.started, attempt.limit - attempt.started);
-        if pass.may_cut
-            && piece.local > knob("CUT", 0.3) * USABLE
-            && self.can_pay_for(0.5 * piece.span(), 50.0 * attempt.iteration_work)
+        if pass.may_cut && piece.local > knob("CUT", 1.0) * USABLE && self.cut_window(attempt, pass)
         {
-            pass.span = 0.5 * piece.span();
             return Outcome::Cut;
         }
-        pass.span *= if is_met && spent < 0.4 * share { 1.4 } else { 1.0 };
+        let is_easy = is_met && spent < 0.4 * share
+            || pass.limit > self.goal.work()
+                && !pass.has_cut
+                && piece.local < knob("EASY", 0.2) * USABLE;
+        (pass.span, pass.has_cut) = (pass.span * if is_easy { 1.4 } else { 1.0 }, false);
         Outcome::Accepted(piece.into())
     }
 }

@@ -12,8 +12,8 @@ use crate::pde::adaptive::knob;
 /// A run whose error is above this has not solved its problem, and gets a longer budget.
 pub(in crate::pde::adaptive) const USABLE: f64 = 1e-2;
 /// In budgets: that for a network, and for a series that makes its way through time.
-const LONG: f64 = 4.5;
-const LONG_MARCH: f64 = 12.0;
+const LONG: f64 = 9.0;
+const LONG_MARCH: f64 = 32.0;
 /// In more variables, a series has too many terms.
 const MOST_SERIES_VARIABLES: usize = 5;
 
@@ -31,6 +31,10 @@ pub(super) struct Pass {
     pub ratio: f64,
     /// Whether it may cut windows that fail.
     pub may_cut: bool,
+    /// Whether the last window has been cut, and none accepted since.
+    pub has_cut: bool,
+    /// Whether it starts afresh, from equations with more viscosity.
+    pub is_gentle: bool,
 }
 
 /// What the passes so far have shown.
@@ -55,6 +59,12 @@ enum Series {
     /// It might succeed with more work.
     Costly,
     Unsuited,
+}
+
+impl Tally {
+    pub fn is_first_network(&self) -> bool {
+        self.network_passes == 0
+    }
 }
 
 /// What a step has come to.
@@ -137,7 +147,7 @@ impl Controller<'_> {
         let is_unusable = !best.is_empty() && error > USABLE.max(tolerance);
         let pass = |is_series, target, limit, span| {
             let ratio = if is_series { 0.03 } else { 0.3 };
-            Pass { is_series, target, started: work, limit, span, ratio, may_cut: false }
+            Pass { is_series, target, started: work, limit, span, ratio, ..Pass::default() }
         };
         let (all, rest) = (self.left_by(&[]), self.left_by(&self.state.prefix));
         let suits_series =
@@ -152,12 +162,15 @@ impl Controller<'_> {
             }
             Series::Complete => {
                 let target = (tally.target * 0.1 * tolerance / error).max(1e-13);
-                let gains = marches && !tally.is_stuck && target < 0.3 * tally.target;
+                let gains = marches
+                    && !tally.is_stuck
+                    && target < 0.3 * tally.target
+                    && tally.target < 0.1 * tolerance;
                 let is_paid = work + 2.0 * tally.cost < march_limit;
                 return (gains && is_paid).then(|| pass(true, target, march_limit, all));
             }
             Series::Costly if is_unusable && marches && tally.series_passes == 1 => {
-                return Some(pass(true, knob("LONGT", 1e-3) * tolerance, march_limit, all));
+                return Some(pass(true, knob("LONGT", 0.01) * tolerance, march_limit, all));
             }
             _ => {}
         }
@@ -172,8 +185,13 @@ impl Controller<'_> {
                 Some(pass(false, 0.7 * tolerance, work + knob("WHOLE", 0.15) * budget, rest))
             }
             0 => Some(pass(false, tolerance, budget.max(work + 0.5 * budget), rest)),
-            _ if !marches => (left > 0.3 * budget && !tally.is_stuck)
-                .then(|| pass(false, tolerance, limit, rest)),
+            passes if !marches => {
+                let is_gentle = is_unusable && passes == 1 && self.space().posed.has_viscosity;
+                // Each further pass ends with an estimate, which may show that the long budget is not needed.
+                let limit = limit.min(work + 2.0 * budget);
+                (left > 0.3 * budget && (!tally.is_stuck || is_gentle))
+                    .then(|| Pass { is_gentle, ..pass(false, tolerance, limit, rest) })
+            }
             passes => {
                 let limit = if passes == 1 { limit.max(work + 0.6 * budget) } else { limit };
                 let needed = tally.windows as f64 * (error / tolerance).powf(0.4).max(2.0);
@@ -190,9 +208,8 @@ impl Controller<'_> {
         }
     }
 
-    /// Whether a window may be cut to this length, if each costs that much.
-    pub(super) fn can_pay_for(&self, span: f64, cost: f64) -> bool {
-        self.state.work + cost * self.left_by(&self.state.pieces) / span < LONG * self.goal.work()
+    pub(super) fn long_limit(&self) -> f64 {
+        LONG * self.goal.work()
     }
 
     pub(super) fn conclude(&mut self, outcome: Outcome) {

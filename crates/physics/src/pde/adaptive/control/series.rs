@@ -16,10 +16,12 @@ use crate::pde::statistics::dot;
 const LONGEST: [usize; 2] = [5200, 3400];
 const OVERSAMPLING: f64 = 2.4;
 /// A step ends after this much work, so that it can be interrupted.
-const STEP_WORK: f64 = 1.5e11;
+const STEP_WORK: f64 = 5e11;
 /// The least and the most degree in time.
 const TIME_DEGREES: [usize; 2] = [12, 32];
 const MOST_WINDOWS: usize = 20_000;
+/// How many times the aim a window may be wrong, if the series cannot be longer.
+const RELAXED: f64 = 3.0;
 const ROUNDING: f64 = 1e-14;
 
 /// For each variable, the size of the coefficients that a somewhat lower degree would lose, relative
@@ -160,9 +162,12 @@ impl Controller<'_> {
         attempt: &mut Attempt,
         pass: &mut Pass,
     ) -> Outcome {
-        if attempt.next == Next::Finish {
-            return Outcome::GivenUp(Some(piece.into()), false);
+        // One that can grow no more may still be good enough to go on from.
+        let is_last = attempt.next == Next::Finish;
+        if is_last && (!self.marches() || piece.local > RELAXED * self.goal.aim()) {
+            return Outcome::GivenUp((!self.marches()).then(|| piece.into()), false);
         }
+        pass.target = if is_last { pass.target.max(2.0 * piece.local) } else { pass.target };
         let (tails, target) = (tails(self.space(), &piece.function), Self::target(pass, &piece));
         let is_stuck = attempt.last_error.is_some_and(|last| piece.local > 0.5 * last)
             && (piece.local < 1e-8 || largest(&tails) < 1e-3 * piece.defect);
@@ -193,7 +198,7 @@ impl Controller<'_> {
         pass.span = (factor * piece.span()).max(if factor > 1.0 { pass.span } else { 0.0 });
         let windows = (self.left_by(&self.state.pieces) - piece.span()) / pass.span;
         let windows = if factor > 1.3 { windows.min(3.0 + 3.0 * windows.ln_1p()) } else { windows };
-        let cost = (self.state.work - attempt.started).min(8.0 * attempt.iteration_work);
+        let cost = (self.state.work - attempt.started).min(6.0 * attempt.iteration_work);
         let is_costly = self.state.work + cost * windows > pass.limit
             && self.state.work - pass.started > 0.02 * self.goal.work();
         trace(format_args!("   accept factor {factor:.2} windows {windows:.0} cost {cost:.1e}"));
@@ -217,6 +222,11 @@ impl Controller<'_> {
         }
         let (window, basis) = (self.window(pass.span), attempt.function.basis.clone());
         let start = match self.earlier(window) {
+            _ if attempt.defects.last().is_some_and(|defect| *defect < 1e-2)
+                && attempt.cuts == 0 =>
+            {
+                space.shifted(&attempt.function, window)
+            }
             Some(earlier) => space.held(&earlier.function, window),
             None => space.restarted(&attempt.function, window),
         };
@@ -268,7 +278,9 @@ impl Controller<'_> {
         let is_unsuited =
             (is_algebraic && knob("ALG", 1.0) > 0.0) || is_singular || length > self.longest();
         if is_unsuited || self.state.work + cost > limit {
-            if self.marches() || defect > 3e-2 {
+            let is_near = defect * pass.ratio < RELAXED * self.goal.aim()
+                && attempt.last_error.is_none_or(|own| own < RELAXED * self.goal.aim());
+            if self.marches() && !is_near || defect > 3e-2 {
                 return Outcome::GivenUp(None, !is_unsuited);
             }
             attempt.next = Next::Finish;

@@ -82,7 +82,7 @@ impl Draw<'_> {
     /// How many points a stratum gets, for so many parameters.
     fn count(&self, block: &Block, stratum: &Stratum, parameters: usize) -> usize {
         let posed = &self.space.posed;
-        let (equations, count) = (posed.blocks[0].terms.len(), posed.variables());
+        let (equations, count) = (posed.system.equations(), posed.variables());
         let wanted = self.oversampling * parameters as f64 / equations.max(posed.fields()) as f64;
         let interior = self.points.map_or(wanted.max(64.0), |points| points as f64);
         let surfaces = posed.blocks.iter().flat_map(|own| &own.strata).filter(|own| {

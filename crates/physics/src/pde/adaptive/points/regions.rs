@@ -4,6 +4,7 @@ use std::f64::consts::PI;
 
 use crate::pde::adaptive::analysis::{Interface, Posed, Region, Stratum};
 use crate::pde::domain::Surface;
+use crate::pde::statistics::dot;
 
 /// How far points lie from a wall or an interface at most, as a share of each range.
 const LAYER: f64 = 0.04;
@@ -111,8 +112,14 @@ impl<'a> Map<'a> {
             let corners = self.posed.corners.iter().map(|corner| (corner.nearness(&row), corner));
             let (_, corner) =
                 corners.filter(|own| own.0 < 1.0).min_by(|a, b| a.0.total_cmp(&b.0))?;
+            let before = row[..count].to_vec();
             corner.contract(&mut row[..count], NEAREST.powf(*grade));
-            let is_inside = row.len() > count || domain.lacks_sides() || domain.contains(&row);
+            let steps = Vec::from_iter(before.iter().zip(&row).map(|(a, b)| a - b));
+            let is_inside = match row.len() > count {
+                // A face that does not reach the corner would be left.
+                true => dot(&steps, &row[count..]).abs() <= 1e-3 * dot(&steps, &steps).sqrt(),
+                false => domain.lacks_sides() || domain.contains(&row),
+            };
             let time = self.posed.time.as_ref().map(|time| row[time.variable]);
             if !is_inside || time.is_some_and(|t| (t - self.window[0]) * (t - self.window[1]) > 0.0)
             {
