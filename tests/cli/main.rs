@@ -23,6 +23,7 @@ mod mpi;
 mod onnx_writer;
 mod operators;
 mod pde;
+mod pde_fields;
 mod potentials;
 mod resuming;
 mod sources;

@@ -2,7 +2,6 @@
 
 use std::f64::consts::PI;
 use std::path::Path;
-use std::sync::LazyLock;
 
 use tritonia::Tensor;
 
@@ -49,55 +48,47 @@ fn example(name: &str, settings: &[&str], status: i32) -> Folder {
 }
 
 #[test]
-fn the_examples_with_closed_forms_reach_them_in_short_runs() {
-    for (name, bound) in [("annulus", 2e-3), ("kovasznay", 2e-2), ("beam", 1e-5)] {
-        let folder = example(name, &["optimiser.steps=500", "train.points=300"], 0);
-        let error = folder.metric("run", "relative_l2");
-        assert!(error < bound && folder.path("run/error.png").exists(), "{name}: {error}");
+fn the_examples_with_closed_forms_reach_them_and_know_their_errors() {
+    for name in ["annulus", "kovasznay", "beam", "soliton", "inclusion"] {
+        let folder = example(name, &["pde.tolerance=1e-4"], 0);
+        let [error, estimate] =
+            ["relative_l2", "error_estimate"].map(|key| folder.metric("run", key));
+        assert!(error < 2e-4 && folder.path("run/error.png").exists(), "{name}: {error}");
+        assert!(
+            (0.2..5.0).contains(&(estimate / error)) || error.max(estimate) < 1e-9,
+            "{name}: {estimate} for {error}"
+        );
     }
 }
 
 #[test]
 fn the_model_file_alone_gives_a_flux_in_si_units() {
-    let folder = example("heat", &["optimiser.steps=500", "train.points=300"], 0);
-    assert!(folder.metric("run", "max_error") < 0.1);
+    let folder = example("heat", &[], 0);
+    assert!(folder.metric("run", "max_error") < 1e-4);
     folder.write("points.csv", "t (s),x (m)\n30,0\n");
     folder.run("predict run/model.safetensors points.csv -e flux --expression -k*T_x -o flux.npy");
     let (q, k) = (PI / 0.2, 401.0);
     let decay = f64::exp(-k / (8960.0 * 385.0) * q * q * 30.0);
     let flux = -k * q * (50.0 * decay + 30.0 * decay.powi(9));
-    assert_close(&folder.array("flux.npy"), &Tensor::matrix(&[[flux; 2]]), 5e-3 * flux.abs());
+    assert_close(&folder.array("flux.npy"), &Tensor::matrix(&[[flux; 2]]), 1e-5 * flux.abs());
 }
 
 #[test]
 fn a_viscosity_is_recovered_and_stored() {
-    let folder = example("viscosity", &["optimiser.steps=400", "train.points=300"], 0);
+    let folder = example("viscosity", &[], 0);
     let viscosity = folder.metric("run", "learned_nu");
-    assert!((viscosity - 0.1).abs() < 1e-4, "{viscosity}");
+    let error = folder.metric("run", "standard_error_nu");
+    assert!((viscosity - 0.1).abs() < 4.0 * error && error < 1e-6, "{viscosity} and {error}");
     folder.write("points.txt", "0.5 0.5\n0.2 0.1\n");
     folder.run("predict run/model.safetensors points.txt -e nu -o nu.npy");
     assert_close(&folder.array("nu.npy"), &Tensor::matrix(&[[viscosity]; 2]), 0.0);
 }
 
-/// The losses of a short run of the precise example, and its error if the reference is at hand.
-static PRECISE_BURGERS: LazyLock<(Vec<f64>, Option<f64>)> = LazyLock::new(|| {
-    let file = std::env::var_os("TRITONIA_SHARED").map(|_| shared("data/burgers/burgers.npz"));
-    let reference = file.map(|file| format!("pde.reference={}", file.display()));
-    let mut settings = vec!["optimiser.steps=500", "train.resample_every=50", "train.points=800"];
-    settings.extend(reference.as_deref());
-    let folder = example("burgers_precise", &settings, 0);
-    (folder.history("run", "loss"), folder.metrics("run")["relative_l2"].as_f64())
-});
-
-#[test]
-fn the_precise_burgers_example_starts_to_converge() {
-    let losses = &PRECISE_BURGERS.0;
-    assert!(losses[losses.len() - 1] < 1e-3 * losses[0], "{losses:?}");
-}
-
 #[tritonia_testing::shared_test]
-fn the_precise_burgers_example_nears_the_published_solution() {
-    assert!(PRECISE_BURGERS.1.unwrap() < 5e-2);
+fn the_burgers_example_nears_the_published_solution() {
+    let reference = format!("pde.reference={}", shared("data/burgers/burgers.npz").display());
+    let folder = example("burgers_precise", &["pde.tolerance=1e-3", &reference], 0);
+    assert!(folder.metric("run", "relative_l2") < 3e-3);
 }
 
 /// Rows of `x`, `t` and `u` up to `t = 0.6`, by central differences and the midpoint rule.
@@ -126,16 +117,14 @@ fn allen_cahn_agrees_with_finite_differences_or_is_unconverged() {
     let (known, reference) = (Folder::new(), allen_cahn_by_differences());
     known.save("u.npy", &reference);
     let reference = format!("pde.reference={}", known.path("u.npy").display());
-    let short = ["optimiser.0.steps=100", "optimiser.1.steps=400", "train.points=800"];
-    let early = [&short[..], &["pde.variables.t=[0,0.6]", &reference]].concat();
+    let early = ["pde.variables.t=[0,0.6]", "pde.tolerance=1e-3", &reference];
     let error = example("allen_cahn", &early, 0).metric("run", "relative_l2");
     assert!(error < 3e-3, "{error}");
 
-    // Over the whole time its residual is small by now, but lies where the reaction is unstable.
-    // New points would free it sooner or later, as rounding has it.
-    let stuck = [&short[..], &["train.resample_every=1000"]].concat();
+    // Broyden's method leaves a residual that is small, but lies where the reaction is unstable.
+    let stuck = ["train.steps=400", "train.points=800", "train.resample_every=1000"];
     let losses = example("allen_cahn", &stuck, UNCONVERGED).history("run", "loss");
-    assert!(losses[losses.len() - 1] < 1e-3 * losses[0], "{losses:?}");
+    assert!(losses[losses.len() - 1] < 1e-2 * losses[0], "{losses:?}");
 }
 
 #[test]

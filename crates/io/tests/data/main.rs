@@ -9,6 +9,7 @@ mod fuzz;
 mod grids;
 mod headers;
 mod kinds;
+mod meshes;
 mod published;
 mod sets;
 mod solvers;

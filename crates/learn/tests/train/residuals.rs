@@ -4,11 +4,11 @@ use std::collections::BTreeMap;
 
 use tritonia::data::Arrays;
 use tritonia::loss::{Mae, Mse, PerOutput, SkipMissing};
-use tritonia::nn::{Activation, Sequential};
-use tritonia::optim::{Method, Objective, Optimiser, Stall};
+use tritonia::nn::{Activation, BatchNorm, Sequential};
+use tritonia::optim::{self, Method, Objective, Optimiser, Stall};
 use tritonia::physics::atoms;
 use tritonia::train::{InverseDesign, Trainer};
-use tritonia::{Result, Tensor, jacobian};
+use tritonia::{DType, Result, Tensor, jacobian};
 
 use crate::driver::{decay, dimers};
 use crate::support::{assert_close, assert_fails, linear, points, regression, state, values};
@@ -154,4 +154,95 @@ fn a_loss_that_is_no_sum_of_squares_is_refused() {
     assert_fails(fit, "needs a sum of squares");
     let search = InverseDesign::new(gauss_newton(0.1), 1);
     assert_fails(search.minimise(&Tensor::vector(&[1.0]), |x| Ok(x.sum())), "needs residuals");
+}
+
+#[test]
+fn gauss_newton_fits_data_densely_or_by_a_sketch_on_any_ranks_and_resumes() -> Result<()> {
+    let folder = tempfile::tempdir()?;
+    let network = || Sequential::new().then(linear(3, 4)).then(Activation::Tanh).then(linear(4, 2));
+    for (name, method) in
+        [("dense", optim::GaussNewton::new()), ("sketch", optim::GaussNewton::new().sketch(8))]
+    {
+        let trainer = |epochs| Trainer::new(Mse, method.clone()).epochs(epochs).batch_size(4);
+        let fit = |mut trainer: Trainer| {
+            let mut model = network();
+            let outcome = trainer.fit(&mut model, &regression(9, 0))?;
+            Ok::<_, tritonia::Error>((outcome.history().last("loss").unwrap(), state(&model)))
+        };
+        let (whole, kept) = (fit(trainer(30))?, |epochs| {
+            trainer(epochs).checkpoint(folder.path().join(name)).resume(true)
+        });
+        assert!(whole.0 < 1e-20 && fit(kept(2))?.0 > 1e-8, "{name}: {}", whole.0);
+        assert_eq!(fit(kept(30))?, whole);
+        for end in on_ranks(2, |rank| fit(trainer(30).communicator(rank))) {
+            assert!(end?.0 < 1e-20);
+        }
+    }
+    Ok(())
+}
+
+/// It compares the Jacobian that comes by samples or by points with that of the whole block.
+struct Comparer;
+
+impl Method for Comparer {
+    fn name(&self) -> &str {
+        "comparer"
+    }
+
+    fn step(&mut self, x: &mut [f64], objective: &mut Objective) -> Result<()> {
+        let (residuals, at) = (objective.residuals()?, Tensor::vector(x));
+        for block in 0..residuals.blocks() {
+            let (whole, mut parts) = (jacobian(&at, |at| residuals.block(block, at))?, Vec::new());
+            residuals.jacobian(block, &at, &mut |rows| Ok(parts.push(rows.clone())))?;
+            let gram = |rows: Tensor| values(&rows.transpose().matmul(&rows));
+            assert_close("J'J", &gram(Tensor::concat(&parts, 0)), &gram(whole));
+        }
+        Ok(())
+    }
+
+    fn stall(&self) -> Option<Stall> {
+        None
+    }
+
+    fn objective_changed(&mut self) {}
+
+    fn state(&self) -> BTreeMap<String, Tensor> {
+        BTreeMap::new()
+    }
+
+    fn restore(&mut self, _: &BTreeMap<String, Tensor>) -> Result<()> {
+        Ok(())
+    }
+}
+
+#[test]
+fn a_jacobian_in_tiles_is_that_of_its_block() -> Result<()> {
+    let comparer = || Optimiser::from_method(Comparer);
+    let hidden = || Sequential::new().then(linear(3, 4)).then(Activation::Tanh);
+    let coupled = hidden().then(BatchNorm::new(4, DType::F64)?);
+    for model in [hidden(), coupled] {
+        Trainer::new(Mse, comparer())
+            .batch_size(300)
+            .fit(&mut model.then(linear(4, 2)), &regression(301 + 6, 0))?;
+    }
+    let (mut model, data) = dimers()?;
+    atoms::Objective::new()
+        .energy(1.0, Mse)
+        .forces(3.0, Mse)
+        .trainer(comparer())
+        .batch_size(2)
+        .fit(&mut model, &data)?;
+    decay()?.points(600).stage(comparer(), 1).solve().map(drop)
+}
+
+#[test]
+fn a_pde_without_stages_is_solved_on_any_ranks() {
+    for end in [1, 3]
+        .into_iter()
+        .flat_map(|size| on_ranks(size, |rank| decay()?.tolerance(1e-4).communicator(rank).solve()))
+    {
+        let (solution, outcome) = end.unwrap();
+        let error = solution.evaluate(["u - exp(-t)"], &Tensor::matrix(&[[0.5]])).unwrap();
+        assert!(outcome.ending().is_usable() && error.item().unwrap().abs() < 2e-4, "{error:?}");
+    }
 }

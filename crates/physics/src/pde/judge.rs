@@ -2,13 +2,13 @@
 
 use tritonia_core::{Result, Rng, Tensor};
 
+use super::Verdict;
 use super::adaptive::{Findings, Space};
 use super::expression::Tree;
 use super::sampling::inside;
 use super::setup::Setup;
 use super::smoothness::Smoothness;
 use super::system::System;
-use super::{Verdict, counting};
 
 const POINTS: usize = 1024;
 /// How far a table may be used beyond its ends, as a share of its range.
@@ -32,11 +32,10 @@ impl Judgement {
         values: &Values,
     ) -> Result<Self> {
         let Setup { problem, system, .. } = setup;
-        let lack = counting::fault(problem, system)?;
         let inner = inside(system.domain.interior(&mut Rng::new(0)), POINTS)?;
         let inner = Tensor::new(&inner.concat(), [inner.len(), inner[0].len()])?;
         let quadrature = quadrature_error(system, &inner, values)?;
-        let mut verdict = findings.verdict(problem, &space, setup.tolerance, lack, quadrature)?;
+        let mut verdict = findings.verdict(problem, &space, setup.tolerance, quadrature)?;
         verdict.faults.extend(beyond_table(system, &inner, values)?);
         // A jump that depends on a field may show only now.
         let (dtype, has_interfaces) = (setup.network.dtype, space.has_interfaces());

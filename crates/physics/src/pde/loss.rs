@@ -2,7 +2,7 @@
 
 use tritonia_core::internal::prepare;
 use tritonia_core::{
-    DType, Prepared, Result, Slice, SliceMut, Tensor, Workspace, bail, compile, threads,
+    DType, Prepared, Result, Slice, SliceMut, Tensor, Workspace, bail, compile, grad, threads, vmap,
 };
 use tritonia_learn::nn::{self, Context, Module};
 use tritonia_learn::optim::Residuals;
@@ -11,6 +11,9 @@ use tritonia_learn::train::Ranks;
 use super::collocation::Collocation;
 use super::expression::column;
 use super::setup::Setup;
+
+/// About how many rows of the Jacobian are held at once.
+const JACOBIAN_ROWS: usize = 512;
 
 pub(super) struct Loss {
     plan: Prepared,
@@ -97,25 +100,55 @@ pub(super) struct PointResiduals<'a> {
     pub ranks: &'a Ranks,
 }
 
+impl PointResiduals<'_> {
+    fn rows(&self, block: usize) -> Result<Tensor> {
+        let Some(set) = self.collocation.sets.get(block) else {
+            bail!("there is no block {block} of residuals")
+        };
+        Ok(set.share(self.ranks)?.0)
+    }
+
+    /// Records a column for each term of a block, at some of its rows.
+    fn columns(&self, block: usize, rows: &Tensor, parameters: &Tensor) -> Result<Vec<Tensor>> {
+        let (system, Collocation { sets, weights }) = (&self.setup.system, self.collocation);
+        let earlier: usize = system.groups[..block].iter().map(|group| group.terms.len()).sum();
+        let factors = weights.iter().zip(self.scales).map(|(weight, scale)| weight.sqrt() / scale);
+        let (trees, width) =
+            (system.groups[block].terms.iter().map(|term| &term.residual), sets[block].width());
+        let columns = self.setup.network_with(parameters)?.columns(system, trees, rows, width)?;
+        let roots = column(rows, width).sqrt();
+        let weighted = |(own, factor): (&Tensor, f64)| own.cast(DType::F64) * &roots * factor;
+        Ok(columns.iter().zip(factors.skip(earlier)).map(weighted).collect())
+    }
+}
+
 impl Residuals for PointResiduals<'_> {
     fn blocks(&self) -> usize {
         self.collocation.sets.len()
     }
 
     fn block(&self, block: usize, parameters: &Tensor) -> Result<Tensor> {
-        let (system, Collocation { sets, weights }) = (&self.setup.system, self.collocation);
-        let Some(set) = sets.get(block) else { bail!("there is no block {block} of residuals") };
-        let earlier: usize = system.groups[..block].iter().map(|group| group.terms.len()).sum();
-        let factors = weights.iter().zip(self.scales).map(|(weight, scale)| weight.sqrt() / scale);
-        let rows = set.share(self.ranks)?.0;
-        compile(|| {
-            let trees = system.groups[block].terms.iter().map(|term| &term.residual);
-            let network = self.setup.network_with(parameters)?;
-            let columns = network.columns(system, trees, &rows, set.width())?;
-            let roots = column(&rows, set.width()).sqrt();
-            let weighted = |(own, factor): (&Tensor, f64)| own.cast(DType::F64) * &roots * factor;
-            let parts: Vec<_> = columns.iter().zip(factors.skip(earlier)).map(weighted).collect();
-            Ok(Tensor::concat(&parts, 0).flatten(0))
+        let rows = self.rows(block)?;
+        compile(|| Ok(Tensor::concat(&self.columns(block, &rows, parameters)?, 0).flatten(0)))
+    }
+
+    fn jacobian(
+        &self,
+        block: usize,
+        parameters: &Tensor,
+        each: &mut dyn FnMut(&Tensor) -> Result<()>,
+    ) -> Result<()> {
+        let (rows, terms) = (self.rows(block)?, self.setup.system.groups[block].terms.len());
+        let (count, tile) = (rows.shape()[0], JACOBIAN_ROWS.div_ceil(terms));
+        (0..count).step_by(tile).try_for_each(|first| {
+            let own = rows.slice_by(0, first, tile.min(count - first), 1);
+            let slopes = vmap(&own, |row| {
+                let of_term = |term: usize| {
+                    grad(parameters, |x| Ok(self.columns(block, &row.unsqueeze(0), x)?[term].sum()))
+                };
+                Ok(Tensor::stack(&(0..terms).map(of_term).collect::<Result<Vec<_>>>()?, 0))
+            })?;
+            each(&slopes.reshape([own.shape()[0] * terms, parameters.shape()[0]]))
         })
     }
 

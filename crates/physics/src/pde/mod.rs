@@ -21,9 +21,9 @@
 //! ```
 
 mod adaptive;
+mod architecture;
 mod collocation;
 mod condition;
-mod counting;
 mod domain;
 mod expression;
 mod geometry;
@@ -44,10 +44,10 @@ mod system;
 mod text;
 mod verdict;
 
+pub use architecture::Architecture;
 pub use condition::Condition;
 pub use domain::{Cloud, Shape};
 pub use expression::Table;
-pub use network::Architecture;
 pub use problem::{Field, Problem, Unknown};
 pub use solution::{Region, Solution};
 pub use solver::Solver;

@@ -4,10 +4,10 @@ use std::f64::consts::PI;
 
 use tritonia_core::{DType, Result, Rng, Tensor, compile, derivatives, ensure};
 use tritonia_learn::nn::{
-    Activation, AnyBlueprint, Blueprint, Context, Forward, Initialiser, Layer, Linear, Module,
-    Param, Sequential,
+    Activation, Blueprint, Context, Forward, Initialiser, Linear, Module, Param, Sequential,
 };
 
+use super::architecture::{Architecture, Choices};
 use super::domain::Variable;
 use super::expression::{Bindings, Evaluator, Tree, column};
 use super::system::System;
@@ -16,98 +16,6 @@ use super::system::System;
 const MOST_HARMONICS: usize = 256;
 /// The hidden layers that stages train by default.
 const WIDTHS: [usize; 3] = [20; 3];
-
-/// The network of a [`Solver`](super::Solver): features of the variables, hidden layers, and a last
-/// linear layer with an output for each field.
-///
-/// A variable enters scaled from its range to -1..1, and a periodic one as a cosine and a sine.
-#[derive(Clone, Debug)]
-#[must_use]
-pub struct Architecture {
-    hidden: Hidden,
-    pub(super) activation: Activation,
-    pub(super) harmonics: usize,
-    pub(super) fourier: Option<(usize, f64)>,
-    pub(super) dtype: DType,
-    pub(super) seed: u64,
-}
-
-#[derive(Clone, Debug)]
-enum Hidden {
-    Automatic,
-    Widths(Vec<usize>),
-    Layers(AnyBlueprint),
-}
-
-impl Architecture {
-    /// The solver chooses the network, and grows it. With stages it has three layers of 20.
-    pub fn automatic() -> Self {
-        Self::with_hidden(Hidden::Automatic)
-    }
-
-    /// Hidden layers of these widths, with Glorot's weights and tanh, in f64.
-    pub fn dense(widths: impl Into<Vec<usize>>) -> Self {
-        Self::with_hidden(Hidden::Widths(widths.into()))
-    }
-
-    /// Hidden layers of your own, from `[points, features]` to `[points, any]`. They run as in
-    /// inference, and must treat each point apart.
-    pub fn layers(hidden: impl Blueprint<Layer: Layer> + 'static) -> Self {
-        Self::with_hidden(Hidden::Layers(AnyBlueprint::new(hidden)))
-    }
-
-    fn with_hidden(hidden: Hidden) -> Self {
-        let (activation, dtype) = (Activation::Tanh, DType::F64);
-        Self { hidden, activation, harmonics: 1, fourier: None, dtype, seed: 0 }
-    }
-
-    tritonia_core::setters! {
-        /// The activation of [`Architecture::dense`]. It needs as many derivatives as the equations take.
-        pub fn activation(activation: Activation) { activation }
-        /// How many multiples of its frequency each periodic variable enters with. The default is 1.
-        pub fn harmonics(harmonics: usize) { harmonics }
-        /// The type to compute in.
-        pub fn dtype(dtype: DType) { dtype }
-        /// Decides the first weights and all points. The default is 0.
-        pub fn seed(seed: u64) { seed }
-        /// Adds `count` pairs of random Fourier features, `cos(π b·z)` and `sin(π b·z)` of the other
-        /// features z, with each element of b drawn from a normal distribution of this `deviation`
-        /// (Tancik et al., 2020). They let a network learn about that many waves across a range.
-        pub fn fourier(count: usize, deviation: f64) { fourier: Some((count, deviation)) }
-    }
-
-    /// The widths of the hidden layers, unless they are the solver's to choose or the user's own.
-    pub(super) fn widths(&self) -> Option<&[usize]> {
-        if let Hidden::Widths(widths) = &self.hidden { Some(widths) } else { None }
-    }
-
-    /// Whether the user has left everything about the network open.
-    pub(super) fn is_open(&self) -> bool {
-        let is_plain = self.activation == Activation::Tanh && self.harmonics == 1;
-        matches!(self.hidden, Hidden::Automatic) && is_plain && self.fourier.is_none()
-    }
-
-    /// Whether only stages can train it.
-    pub(super) fn needs_stages(&self) -> bool {
-        matches!(self.hidden, Hidden::Layers(_))
-            || self.dtype != DType::F64
-            || self.widths() == Some(&[])
-    }
-
-    /// How often the network can be differentiated before something that jumps would be. It is not
-    /// known for layers of the user's own.
-    pub(super) fn highest_order(&self) -> Option<usize> {
-        use Activation::{Elu, HardTanh, LeakyRelu, Piecewise, Relu, Selu, Softsign};
-        if let Hidden::Layers(_) = self.hidden {
-            return None;
-        }
-        Some(match self.activation {
-            Elu(1.0) | Softsign => 2,
-            Relu | LeakyRelu(_) | Elu(_) | Selu | HardTanh(..) | Piecewise { .. } => 1,
-            _ => usize::MAX,
-        })
-    }
-}
 
 #[derive(Clone, Debug, Module)]
 pub(super) struct Network {
@@ -122,7 +30,7 @@ pub(super) struct Network {
 
 impl Network {
     pub fn new(architecture: &Architecture, system: &System) -> Result<Self> {
-        let &Architecture { activation, harmonics, fourier, dtype, seed, .. } = architecture;
+        let Choices { activation, harmonics, fourier, dtype, seed, .. } = architecture.choices;
         ensure!(
             (1..=MOST_HARMONICS).contains(&harmonics),
             "the harmonics must be 1 to {MOST_HARMONICS}, not {harmonics}"
@@ -133,8 +41,8 @@ impl Network {
             harmonics == 1 || variables.iter().any(|variable| variable.is_periodic),
             "harmonics are those of periodic variables, and the problem has none"
         );
-        let widths = architecture.widths().unwrap_or(&WIDTHS);
-        let has_widths = !matches!(architecture.hidden, Hidden::Layers(_)) && !widths.is_empty();
+        let widths = architecture.choices.widths().unwrap_or(&WIDTHS);
+        let has_widths = architecture.layers.is_none() && !widths.is_empty();
         ensure!(
             has_widths || activation == Activation::Tanh,
             "the activation follows each of the hidden widths, and there are none"
@@ -148,9 +56,9 @@ impl Network {
 
         let linear =
             |outputs| Linear::blueprint(outputs).weight_initialiser(Initialiser::GLOROT_UNIFORM);
-        let hidden = match &architecture.hidden {
-            Hidden::Layers(layers) => Sequential::blueprint().then(layers.clone()),
-            _ => (widths.iter()).fold(Sequential::blueprint(), |all, &width| {
+        let hidden = match &architecture.layers {
+            Some(layers) => Sequential::blueprint().then(layers.clone()),
+            None => (widths.iter()).fold(Sequential::blueprint(), |all, &width| {
                 all.then(linear(width)).then(activation)
             }),
         };

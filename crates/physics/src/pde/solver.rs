@@ -9,6 +9,7 @@ use tritonia_learn::train::driver::{self, Driver};
 use tritonia_learn::train::{CsvLog, Outcome};
 
 use super::adaptive::{self, Goal, Posed, Space, Stitched};
+use super::architecture::Choices;
 use super::collocation::read;
 use super::domain::{positions, values};
 use super::expression::Tree;
@@ -19,7 +20,7 @@ use super::sampling::{Sampling, check_count, inside};
 use super::setup::Setup;
 use super::smoothness::Smoothness;
 use super::system::{Site, System, Term};
-use super::{Architecture, Problem, Solution, Text, Verdict, counting};
+use super::{Architecture, Problem, Solution, Text, Verdict};
 
 /// About how many points a step without stages evaluates.
 const POINTS_PER_STEP: u64 = 10_000;
@@ -34,7 +35,7 @@ const MOST_ADAPTED: usize = 4000;
 /// With a [`Solver::communicator`], the ranks share the points.
 pub struct Solver {
     setup: Setup,
-    architecture: Architecture,
+    choices: Choices,
     driver: Driver<'static>,
     budget: Option<f64>,
     /// Whether the user has set the points, and anything else that only stages use.
@@ -59,7 +60,7 @@ impl Solver {
             network: Network::new(architecture, &system)?,
             problem: problem.clone(),
             system,
-            seed: architecture.seed,
+            seed: architecture.choices.seed,
             sampling: Sampling { points: 2000, candidates: 8, causal: None },
             resample_every: 250,
             balances: false,
@@ -67,7 +68,7 @@ impl Solver {
         };
         let solver = Self {
             setup,
-            architecture: architecture.clone(),
+            choices: architecture.choices.clone(),
             driver: Driver::default(),
             budget: None,
             has_points: false,
@@ -155,7 +156,7 @@ impl Solver {
             return self.solution(&Trained::Staged(setup.network.clone()));
         }
         // Ranks that have not begun to run together cannot share the work.
-        let (space, goal) = (self.space()?, self.goal()?);
+        let (space, goal) = (self.space()?, self.goal());
         self.solution(&Trained::Adaptive(
             adaptive::Run::new(setup, &space, &goal, &Default::default())?.solution()?,
         ))
@@ -190,7 +191,7 @@ impl Solver {
     }
 
     fn adapt(&mut self) -> Result<(Trained, Outcome)> {
-        let (space, goal) = (self.space()?, self.goal()?);
+        let (space, goal) = (self.space()?, self.goal());
         let mut run = adaptive::Run::new(&self.setup, &space, &goal, &self.driver.ranks)?;
         // The driver counts steps by an optimiser, and a checkpoint names one.
         self.driver.stages.all.push((GaussNewton::new().into(), usize::MAX));
@@ -208,29 +209,28 @@ impl Solver {
     #[doc(hidden)]
     pub fn needs_stages(&self) -> bool {
         let is_large =
-            self.setup.network.parameter_count() > MOST_ADAPTED && !self.architecture.is_open();
-        self.is_tuned || self.architecture.needs_stages() || is_large
+            self.setup.network.parameter_count() > MOST_ADAPTED && !self.choices.is_open();
+        self.is_tuned || self.choices.needs_stages() || is_large
     }
 
     fn space(&self) -> Result<Arc<Space>> {
         if let Some(space) = self.space.get() {
             return Ok(space.clone());
         }
-        let posed = Posed::new(&self.setup.problem, &self.setup.system, true)?;
-        Ok(self.space.get_or_init(|| Space::new(posed, &self.architecture).into()).clone())
+        let posed = Posed::new(&self.setup.problem, &self.setup.system, false)?;
+        Ok(self.space.get_or_init(|| Space::new(posed, &self.choices).into()).clone())
     }
 
-    fn goal(&self) -> Result<Goal> {
-        let Setup { problem, system, seed, sampling, tolerance, .. } = &self.setup;
-        Ok(Goal {
+    fn goal(&self) -> Goal {
+        let Setup { seed, sampling, tolerance, .. } = &self.setup;
+        Goal {
             tolerance: *tolerance,
             budget: self.budget.unwrap_or(1.0),
             seed: *seed,
             points: self.has_points.then_some(sampling.points),
-            widths: self.architecture.widths().map(<[usize]>::to_vec),
-            is_open: self.architecture.is_open() && !self.has_points,
-            lacks_conditions: counting::fault(problem, system)?.is_some(),
-        })
+            widths: self.choices.widths().map(<[usize]>::to_vec),
+            is_open: self.choices.is_open() && !self.has_points,
+        }
     }
 
     fn solution(&self, trained: &Trained) -> Result<Solution> {
@@ -260,7 +260,17 @@ impl Solver {
         let Some(Judgement { findings, space, .. }) = &self.judgement else {
             bail!("no run has been judged")
         };
-        let columns = findings.errors(space, &self.coordinates(points)?)?;
+        let (coordinates, fields) = (self.coordinates(points)?, &self.setup.system.fields);
+        let columns = match &findings.rival {
+            Some(rival) => {
+                let better = read(|| rival.columns(fields, &points.cast(DType::F64)))?;
+                let less = |(own, better): (Vec<f64>, Vec<f64>)| {
+                    own.iter().zip(better).map(|(a, b)| a - b).collect()
+                };
+                self.values(fields, points)?.into_iter().zip(better).map(less).collect()
+            }
+            None => findings.errors(space, &coordinates)?,
+        };
         Ok(Tensor::new(&columns.concat(), [columns.len(), columns[0].len()])?.transpose())
     }
 
@@ -371,7 +381,7 @@ impl Solver {
         let Setup { problem, system, network, .. } = &self.setup;
         let values = &|trees: &[Tree], rows: &Tensor| network.values(system, trees, rows);
         Smoothness { problem, system, values, dtype: network.dtype, has_interfaces }
-            .check(&self.architecture)
+            .check(&self.choices)
     }
 
     fn check(&self) -> Result<()> {

@@ -1,8 +1,10 @@
 //! Differential equations, from Rust.
 
+mod adaptive;
 #[path = "../../../../tests/checks/mod.rs"]
 mod checks;
 mod expressions;
+mod language;
 mod mistakes;
 mod smoothness;
 mod solving;

@@ -3,14 +3,17 @@
 use std::f64::consts::TAU;
 
 use tritonia::nn::{Activation, Linear, Sequential};
+use tritonia::optim::QuasiNewton;
 use tritonia::physics::pde::{Architecture, Field, Problem, Shape, Solver};
 use tritonia::train::Ending;
 
 use crate::{largest, line, on, solver};
 
-/// Empty if the problem is accepted.
+/// Empty if the problem is accepted for stages.
 fn refusal(problem: &Problem, architecture: Architecture) -> String {
-    Solver::new(problem, &architecture).err().map(|error| error.to_string()).unwrap_or_default()
+    let solver =
+        Solver::new(problem, &architecture).map(|own| own.points(20).stage(QuasiNewton::bfgs(), 1));
+    solver.and_then(|own| own.untrained()).err().map(|error| error.to_string()).unwrap_or_default()
 }
 
 fn plain_refusal(problem: &Problem) -> String {

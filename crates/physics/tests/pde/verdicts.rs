@@ -60,19 +60,18 @@ fn an_oscillator_that_dies_away_is_unconverged() {
 }
 
 #[test]
-fn an_orbit_that_drifts_out_of_step_is_unconverged() {
-    // A circle that swells by 0.2% at a steady angular speed should lag by 0.045 radians at the end.
-    let orbit = |swelling: f64| {
-        let form = |wave: &str| format!("(1 + {swelling}*t/30)*{wave}(t) + 1e-12*N");
-        let problem = Problem::new()
-            .variable("t", 0.0, 30.0)
-            .field(Field::new("a").form(form("cos")))
-            .field(Field::new("b").form(form("sin")))
-            .equation("a_tt = -a/(a^2 + b^2)^1.5")
-            .equation("b_tt = -b/(a^2 + b^2)^1.5");
-        judged(solver(&problem, 0).unwrap(), "0").0
-    };
-    assert_eq!([orbit(0.0), orbit(2e-3)], [Ending::Completed, Ending::Unconverged]);
+fn the_estimate_of_a_run_with_stages_is_near_its_error() {
+    let edges = Condition::on(["x_min", "x_max", "y_min", "y_max"]).points(40);
+    let plate = line().variable("y", 0.0, 1.0).field("u").equation("u_xx + u_yy = 0");
+    let plate = plate.condition(edges.equation("u = exp(2*x)*cos(2*y)"));
+    let front = line().variable("t", 0.0, 1.0).field("u").define("f", "1/(1 + exp(x - 5*t))^2");
+    let front = front.equation("u_t = u_xx + 6*u*(1 - u)").condition(on("t_min", "u = f"));
+    let front = between(front, "u = f", "u = f");
+    for (problem, exact) in
+        [(plate, "exp(2*x)*cos(2*y)"), (front, "f"), (spring(3.0), "cos(sqrt(3)*t)")]
+    {
+        crate::adaptive::assert_solves(solver(&problem, 400).unwrap(), exact, 1e-2);
+    }
 }
 
 #[test]
@@ -104,7 +103,7 @@ fn an_equation_of_one_term_and_a_field_of_zero_can_be_met() {
     let ends = |problem, right| between(problem, "u = 0", right);
     let straight = line().field("u").equation("u_xx = 0");
     assert_right(&ends(straight.clone(), "u = 2"), 100, "u - 2*x", 1e-3);
-    assert_right(&ends(straight, "u = 0"), 100, "u", 1e-3);
+    assert_unconverged(solver(&ends(straight, "u = 0"), 100).unwrap(), "trivial");
     let still = line().field("u").field("v").equation("u_xx = v").equation("v_x = -v");
     let still = ends(still.condition(on("x_min", "v = 0")), "u = 1");
     assert_right(&still, 150, "abs(u - x) + abs(v)", 1e-3);
@@ -140,7 +139,7 @@ fn a_free_oscillation_that_is_lost_beside_its_forcing_is_unconverged() {
         let problem = line().field("u").equation("u_xx + 1e6*u = 1e6*x");
         problem.condition(on("x_min", start).equation("u_x = 1"))
     };
-    assert_unconverged(solver(&pulled("u = 0.2"), 400).unwrap(), "add up to an error in `u`");
+    assert_unconverged(solver(&pulled("u = 0.2"), 400).unwrap(), "the estimated error, 2.");
     assert_right(&pulled("u = 0"), 400, "u - x", 1e-3);
 }
 
@@ -149,7 +148,7 @@ fn a_power_that_is_missed_is_unconverged() {
     let power = Problem::new().variable("x", 0.01, 10.0).field("u").equation("x*u_x = 2*u");
     let power = power.condition(on("x_min", "u = 1e-4"));
     let faults = assert_wrong(solver(&power, 600).unwrap(), "u - x^2", 10.0);
-    assert!(faults.contains("add up"), "{faults}");
+    assert!(faults.contains("the estimated error"), "{faults}");
 }
 
 #[test]
@@ -165,10 +164,11 @@ fn heat_that_leaks_slowly_from_an_insulated_rod_is_unconverged() {
 }
 
 #[test]
-fn a_field_that_is_fixed_only_up_to_a_constant_can_be_met() {
+fn a_field_that_is_fixed_only_up_to_a_constant_is_unconverged() {
     let free = line().field("u").equation("u_xx = -pi^2*cos(pi*x)");
     let free = between(free, "u_n = 0", "u_n = 0");
-    assert_right(&free, 200, "u_x + pi*sin(pi*x)", 1e-2);
+    assert_unconverged(solver(&free, 200).unwrap(), "too few conditions");
+    assert_right(&free.equation("integral(u) = 0"), 200, "u - cos(pi*x)", 1e-2);
 }
 
 #[test]

@@ -33,7 +33,7 @@ const SKETCH_RANK: usize = 128;
 /// let x = rng.normal([50, 2], DType::F64);
 /// let data = Arrays::new([x.clone()], [x.sum_over(1).reshape([50, 1])])?;
 /// let mut model = Linear::new(2, 1, DType::F64, &mut rng)?;
-/// Trainer::new(Mse, GaussNewton::new().into()).epochs(10).fit(&mut model, &data)?;
+/// Trainer::new(Mse, GaussNewton::new()).epochs(10).fit(&mut model, &data)?;
 /// assert!((model.weight() - 1).abs().max().item()? < 1e-9);
 /// # Ok::<(), tritonia::Error>(())
 /// ```

@@ -74,7 +74,7 @@ fn bounded(value: f64) -> f64 {
 pub(super) fn enriched(basis: &Basis, variables: usize) -> Basis {
     if basis.widths.is_empty() {
         let more = |degree: &usize| {
-            degree + if variables > 2 { 2.max(degree / 8) } else { 4.max(degree / 7) }
+            degree + if variables > 2 { 2.max(degree / 8) } else { 3.max(degree / 8) }
         };
         return Basis::new(basis.degrees.iter().map(more).collect(), Vec::new());
     }
@@ -103,7 +103,7 @@ impl Estimator<'_> {
         self.scan(plans, function, &draw)?;
         let batches = draw.all(self.densities, &self.rng.stream(1))?;
         let earlier = self.earlier.map(|piece| &piece.function);
-        let fit = &mut Fit::new(plans, larger.clone(), batches, earlier, self.factors)?;
+        let fit = &mut Fit::new(plans, larger.clone(), batches, earlier, self.factors, true)?;
         let (residuals, _) = fit.residuals(&fit.position())?;
         let metric = fit.linearise(&fit.position())?;
         let mut damping = 1e-16;
@@ -127,13 +127,15 @@ impl Estimator<'_> {
         let (local_errors, errors) = (sizes_of(fit, &local)?, sizes_of(fit, &total)?);
         let noises =
             noise.samples.iter().map(|own| sizes_of(fit, own)).collect::<Result<Vec<_>>>()?;
+        // Far from a solution, the linearised problem says little.
+        let least = if fit.lost > 1e-2 { 1.0 } else { (remainder * remainder).min(1.0) };
         let summary = |n: usize| {
             let [mean, spread] = moments[n];
             let unit = posed.units[n]
                 * function.frame.scales[n]
                 * if posed.is_scaled[n] || posed.has_forms { 1e-3 } else { 1.0 };
             let size = spread.max(PEAK_SHARE * mean.abs().max(self.peaks[n])).max(unit);
-            let error = if fit.lost > 1e-2 { size } else { errors[n] };
+            let error = errors[n].max(least * size);
             let noise = noises.iter().fold(0.0, |sum, own| own[n].hypot(sum));
             let [mean, spread, size, error, noise] =
                 [mean, spread, size, error, noise].map(bounded);
@@ -145,7 +147,7 @@ impl Estimator<'_> {
             .iter()
             .zip(&noise.deviations)
             .map(|(error, noise)| [error.abs(), *noise].map(bounded));
-        let (local, unknowns) = (worst.fold(fit.lost, f64::max), unknowns.collect());
+        let (local, unknowns) = (worst.fold(least, f64::max), unknowns.collect());
         let errors = [&total].into_iter().chain(&noise.samples);
         let errors = errors.map(|own| fit.spread(own).into_iter().map(bounded).collect()).collect();
         let piece = Piece {

@@ -7,6 +7,7 @@ use super::analysis::Role;
 use super::basis::Space;
 use super::control::{Total, USABLE};
 use super::estimate::Piece;
+use super::model::Stitched;
 use super::plans::{At, Plans};
 use crate::pde::{Problem, Verdict};
 
@@ -21,6 +22,8 @@ const UNMET: f64 = 1e-3;
 pub(in crate::pde) struct Findings {
     pub(super) pieces: Vec<Piece>,
     pub(super) is_homogeneous: bool,
+    /// A far better solution, from which the error is just the difference.
+    pub rival: Option<Stitched>,
 }
 
 impl Findings {
@@ -28,14 +31,12 @@ impl Findings {
         self.pieces.len()
     }
 
-    /// `lack` says which conditions are missing, if counting has shown that. `quadrature` is the
-    /// relative error of the integrals, which is taken to be the fields' too.
+    /// `quadrature` is the relative error of the integrals, which is taken to be the fields' too.
     pub fn verdict(
         &self,
         problem: &Problem,
         space: &Space,
         tolerance: Option<f64>,
-        lack: Option<String>,
         quadrature: f64,
     ) -> Result<Verdict> {
         let (mut total, system) = (Total::of(&self.pieces), &space.posed.system);
@@ -66,8 +67,7 @@ impl Findings {
         }
 
         let is_zero = total.fields.iter().all(|own| own.mean.hypot(own.spread) < 1e-3);
-        let is_ordinary = space.posed.time.is_some() && space.posed.variables() == 1;
-        let is_free = !is_ordinary
+        let is_free = !space.posed.is_ordinary
             && self.pieces.iter().any(|own| own.is_undetermined() && own.defect < UNMET);
         let faults = &mut verdict.faults;
         if let Some(unknown) = system.unknowns.first().filter(|_| self.is_homogeneous) {
@@ -76,8 +76,8 @@ impl Findings {
                  Add a condition that fixes their size",
                 unknown.name
             ));
-        } else if let Some(lack) = lack {
-            faults.push(lack);
+        } else if let Some(lack) = &space.posed.lack {
+            faults.push(lack.clone());
         } else if is_free {
             let what = if space.posed.has_measurements() {
                 "conditions or measurements"

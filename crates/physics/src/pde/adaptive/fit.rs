@@ -36,13 +36,15 @@ pub(super) struct Fit<'p, 'a> {
 }
 
 impl<'p, 'a> Fit<'p, 'a> {
-    /// `earlier` is the function of the window before. `factors` has one for each block and term.
+    /// `earlier` is the function of the window before. `factors` has one for each block and term. One
+    /// that `is_plain` leaves out the weights that the user has given to equations and conditions.
     pub fn new(
         plans: &'p mut Plans<'a>,
         function: Function,
         mut batches: Vec<Batch>,
         earlier: Option<&Function>,
         factors: &[Vec<f64>],
+        is_plain: bool,
     ) -> Result<Self> {
         let (space, mut lost) = (plans.space, 0.0_f64);
         let (posed, mut spans) = (&space.posed, Vec::new());
@@ -65,9 +67,12 @@ impl<'p, 'a> Fit<'p, 'a> {
                 let each = own.terms.iter().zip(&factors[block]).zip(divisors);
                 let weight =
                     |((term, factor), divisor): ((&crate::pde::system::Term, &f64), &f64)| {
-                        let weight =
-                            (share * term.weight).sqrt() * factor * weights::emphasis(own.role)
-                                / divisor;
+                        let weight = (share
+                            * if is_plain && own.role.is_exact() { 1.0 } else { term.weight })
+                        .sqrt()
+                            * factor
+                            * weights::emphasis(own.role)
+                            / divisor;
                         if weight.is_finite() { weight } else { 0.0 }
                     };
                 weights.extend(each.map(weight));

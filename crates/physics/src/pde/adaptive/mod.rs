@@ -42,8 +42,6 @@ pub(super) struct Goal {
     pub widths: Option<Vec<usize>>,
     /// Whether nothing has been said of the network, so that a series may stand in for it.
     pub is_open: bool,
-    /// Whether counting has shown that there are too few conditions.
-    pub lacks_conditions: bool,
 }
 
 impl Goal {

@@ -104,8 +104,11 @@ impl Task for Run<'_> {
 
     fn judge(&mut self, outcome: &Outcome) -> Result<(Ending, Option<String>)> {
         let (state, solution) = (&self.controller.state, self.solution()?);
-        let findings =
-            Findings { pieces: state.best.clone(), is_homogeneous: state.is_homogeneous };
+        let findings = Findings {
+            pieces: state.best.clone(),
+            is_homogeneous: state.is_homogeneous,
+            rival: None,
+        };
         let values = |trees: &[_], rows: &Tensor| read(|| solution.columns(trees, rows));
         let judgement = self.judgement.insert(Judgement::new(
             self.setup,

@@ -1,16 +1,22 @@
 //! The error of a network that stages have trained, estimated as that of any other function.
 
-use tritonia_core::{DType, Result, Rng};
+use std::sync::Arc;
+
+use tritonia_core::{DType, Result, Rng, Tensor};
 use tritonia_learn::nn::Module;
 use tritonia_learn::train::Ranks;
 
 use super::analysis::{Posed, Role};
 use super::basis::{Base, Basis, Space};
+use super::control::{Controller, Total};
 use super::estimate::Estimator;
 use super::plans::Plans;
 use super::points::{Draw, uniform};
-use super::{Findings, noise, sizes};
+use super::{Findings, Goal, Stitched, noise, sizes};
+use crate::pde::architecture::Choices;
+use crate::pde::collocation::read;
 use crate::pde::network::Network;
+use crate::pde::sampling::inside;
 use crate::pde::setup::Setup;
 
 /// The correction moves the weights of a network with up to so many.
@@ -18,21 +24,22 @@ const MOST_MOVED: usize = 2500;
 /// The width of the network that is added for the correction, beside a small one and a large one.
 const WIDTHS: [usize; 2] = [4, 16];
 const MEASUREMENT_FACTOR: f64 = 0.1;
+/// What a rival solution aims at, and at how many points it is compared.
+const RIVAL_ERROR: f64 = 1e-10;
+const COMPARED: usize = 4096;
 
 pub(in crate::pde) fn estimate(
     setup: &Setup,
-    network: &Network,
+    trained: &Network,
     ranks: &Ranks,
 ) -> Result<(Space, Findings)> {
-    let (mut network, rng) = (network.clone(), &mut Rng::new(setup.seed).stream(u64::MAX));
+    let (mut network, rng) = (trained.clone(), &mut Rng::new(setup.seed).stream(u64::MAX));
     network.set_dtype(DType::F64)?;
     network.dtype = DType::F64;
     let (own, unknowns) = (network.flat_parameters()?.to_vec::<f64>()?, network.changes()?);
     let moved = if own.len() <= MOST_MOVED { own.len() } else { 0 };
-    let mut space = Space::new(
-        Posed::new(&setup.problem, &setup.system, false)?,
-        &crate::pde::Architecture::automatic(),
-    );
+    let mut space =
+        Space::new(Posed::new(&setup.problem, &setup.system, true)?, &Choices::default());
     let (window, basis) =
         ([0.0, 1.0], Basis::new(Vec::new(), vec![WIDTHS[usize::from(moved == 0)]; 2]));
     let guess = sizes::guess(&mut Plans::new(&space, ranks), &basis, window, false)?;
@@ -64,7 +71,53 @@ pub(in crate::pde) fn estimate(
         own.fill(MEASUREMENT_FACTOR);
     }
     let peaks = &vec![0.0; space.posed.fields()];
-    let piece = Estimator { earlier: None, factors: &factors, densities, peaks, rng: rng.clone() }
-        .piece(plans, &function)?;
-    Ok((space, Findings { pieces: vec![piece], is_homogeneous: guess.is_homogeneous }))
+    let estimator =
+        Estimator { earlier: None, factors: &factors, densities, peaks, rng: rng.clone() };
+    let mut piece = estimator.piece(plans, &function)?;
+    let rival = rival(setup, &space.posed, ranks)?;
+    if let Some(rival) = &rival {
+        let points = inside(setup.system.domain.interior(rng), COMPARED)?;
+        let (points, fields) =
+            (Tensor::new(&points.concat(), [points.len(), 1])?, &setup.system.fields);
+        let (own, better) = (
+            trained.values(&setup.system, fields, &points)?,
+            read(|| rival.columns(fields, &points))?,
+        );
+        for ((summary, own), better) in piece.fields.iter_mut().zip(own).zip(better) {
+            let squares = own.iter().zip(better).map(|(own, better)| (own - better).powi(2));
+            summary.error = (squares.sum::<f64>() / own.len() as f64).sqrt().min(f64::MAX);
+        }
+    }
+    Ok((space, Findings { pieces: vec![piece], is_homogeneous: guess.is_homogeneous, rival }))
+}
+
+/// In one variable, a problem with just one solution is cheap to solve outright. That also finds an
+/// oscillation far too fast for the correction to hold.
+fn rival(setup: &Setup, posed: &Posed, ranks: &Ranks) -> Result<Option<Stitched>> {
+    let is_unique = posed.is_ordinary || posed.is_linear && !posed.has_measurements();
+    if posed.variables() > 1 || !is_unique {
+        return Ok(None);
+    }
+    let mut system = setup.system.clone();
+    system.groups.iter_mut().flat_map(|group| &mut group.terms).for_each(|term| term.weight = 1.0);
+    let space =
+        Arc::new(Space::new(Posed::new(&setup.problem, &system, false)?, &Choices::default()));
+    let goal = Goal {
+        tolerance: Some(RIVAL_ERROR),
+        budget: 0.01,
+        seed: setup.seed,
+        points: None,
+        widths: None,
+        is_open: true,
+    };
+    // It cannot start where the residuals of a constant are not finite.
+    let Ok(mut controller) = Controller::new(Plans::new(&space, ranks), &goal) else {
+        return Ok(None);
+    };
+    while controller.state.best.is_empty() && controller.is_with_series() {
+        controller.step()?;
+    }
+    let best = &controller.state.best;
+    let is_better = Total::of(best).worst() < 100.0 * RIVAL_ERROR && !controller.is_hopeless(best);
+    is_better.then(|| Stitched::new(&space, controller.state.functions())).transpose()
 }

@@ -172,11 +172,13 @@ impl Body {
         self.normal(facet).0.into_iter().enumerate().map(|(n, normal)| (at(n), normal)).collect()
     }
 
-    /// Whether a ray from the point crosses the hull an odd number of times.
     pub fn contains(&self, point: &[f64]) -> bool {
-        if point.iter().zip(&self.bounds).any(|(x, [low, high])| x < low || x > high) {
-            return false;
-        }
+        let is_near = point.iter().zip(&self.bounds).all(|(x, [low, high])| low <= x && x <= high);
+        is_near && self.crossings(point, None) % 2 == 1
+    }
+
+    /// How often a ray from the point crosses a patch, or else the whole hull.
+    pub fn crossings(&self, point: &[f64], patch: Option<usize>) -> usize {
         let ([a, b], at) = (self.cell(point), seen(point));
         let crosses = |&&[patch, number]: &&[usize; 2]| {
             let facet = &self.hull.patches[patch].1[number];
@@ -195,6 +197,10 @@ impl Body {
                 && (0..own.len()).map(|n| own[n] * (vertex(n)[0] - point[0])).sum::<f64>() * own[0]
                     > 0.0
         };
-        self.cells[a * self.side + b].iter().filter(crosses).count() % 2 == 1
+        self.cells[a * self.side + b]
+            .iter()
+            .filter(|own| patch.is_none_or(|patch| patch == own[0]))
+            .filter(crosses)
+            .count()
     }
 }

@@ -284,7 +284,32 @@ impl Patch<'_> {
 
     /// The variable that is constant on a face of a box.
     pub fn across(&self) -> Option<usize> {
-        matches!(self.solid.outline, Outline::Box { .. }).then(|| self.solid.axes[self.number / 2])
+        self.face().map(|own| own.0)
+    }
+
+    /// That variable, and its value.
+    pub fn face(&self) -> Option<(usize, f64)> {
+        let Outline::Box { low, high } = &self.solid.outline else { return None };
+        Some((self.solid.axes[self.number / 2], [low, high][self.number % 2][self.number / 2]))
+    }
+
+    /// Whether it passes between two points that its solid's surface does.
+    pub fn passes(&self, points: &[Vec<f64>; 2]) -> bool {
+        let [from, to] = points
+            .each_ref()
+            .map(|own| Vec::from_iter(self.solid.axes.iter().map(|&axis| own[axis])));
+        match &self.solid.outline {
+            Outline::Polygon(vertices) => {
+                let [a, b] = edge(vertices, self.number);
+                let side =
+                    |at: &[f64]| (b[0] - a[0]) * (at[1] - a[1]) - (b[1] - a[1]) * (at[0] - a[0]);
+                side(&from) * side(&to) <= 0.0
+            }
+            Outline::Mesh(body) => {
+                body.crossings(&from, Some(self.number)) != body.crossings(&to, Some(self.number))
+            }
+            _ => true,
+        }
     }
 
     /// How many fractions pick one of its points, among so many variables.

@@ -1,5 +1,7 @@
 //! A part of a domain's boundary, as a map from a unit cube.
 
+use std::collections::BTreeSet;
+
 use tritonia_core::Rng;
 
 use super::cloud::MeshPoints;
@@ -71,6 +73,29 @@ impl Domain {
         let has_points =
             |surface: Surface| (0..1024).any(|n| surface.point(halton.point(n)).is_some());
         !has_points(self.surface(part)) && has_points(self.surface(part).inner())
+    }
+
+    /// A name for each patch, or for each part of a cloud.
+    pub fn smallest_parts(&self) -> BTreeSet<String> {
+        let spanned = if self.is_cloud() { self.spanned() } else { Vec::new() };
+        let patches =
+            self.patches().filter(|own| own.across().is_none_or(|axis| !spanned.contains(&axis)));
+        let tags = self.nodes.iter().flat_map(|nodes| nodes.part_names().cloned());
+        patches.filter_map(|own| own.names(&self.variables).pop()).chain(tags).collect()
+    }
+
+    /// Whether a row of the part `own` also lies on the part `named`.
+    pub fn shares_place(&self, named: &str, own: &str, row: &[f64]) -> bool {
+        let sides = [-1.0, 1.0].map(|side| self.stepped(row, side));
+        let is_crossed = |patch: &Patch| match patch.face() {
+            Some((axis, at)) => (sides[0][axis] - at) * (sides[1][axis] - at) < 0.0,
+            None => {
+                patch.solid.contains(&sides[0]) != patch.solid.contains(&sides[1])
+                    && patch.passes(&sides)
+            }
+        };
+        named == own
+            || self.patches().any(|patch| patch.is_named(named, self) && is_crossed(&patch))
     }
 
     /// The variable that is constant on a part, if that is a face of the ranges.

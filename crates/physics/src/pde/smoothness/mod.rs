@@ -4,13 +4,14 @@ mod jumps;
 
 use tritonia_core::{DType, Result, Rng, Tensor};
 
+use super::architecture::Choices;
 use super::domain::Variable;
 use super::expression::{Node, Tree};
 use super::judge::Values;
 use super::sampling::inside;
 use super::statistics::{distance, mean, spread};
 use super::system::{Site, System, Term};
-use super::{Architecture, Problem, Text};
+use super::{Problem, Text};
 use jumps::{Search, moved};
 
 /// A break below this share of the variation, as from rounded coefficients, does no harm.
@@ -42,8 +43,8 @@ fn derivatives(tree: &Tree, variable: usize, order: usize) -> Result<Vec<Tree>> 
 
 impl<'a> Smoothness<'a> {
     /// The checks that come before training.
-    pub fn check(&self, architecture: &Architecture) -> Result<()> {
-        self.check_activation(architecture)?;
+    pub fn check(&self, choices: &Choices) -> Result<()> {
+        self.check_activation(choices)?;
         self.fault()?.map_or(Ok(()), |(text, fault)| Err(text.error_about(fault)))
     }
 
@@ -151,11 +152,11 @@ impl<'a> Smoothness<'a> {
         }))
     }
 
-    fn check_activation(&self, architecture: &Architecture) -> Result<()> {
+    fn check_activation(&self, choices: &Choices) -> Result<()> {
         let order = |term: &'a Term| Some((term.residual.network_order()?, term));
         let highest = self.system.terms().filter_map(order).max_by_key(|(order, _)| *order);
         let Some((order @ 2.., term)) = highest else { return Ok(()) };
-        let allowed = match architecture.highest_order() {
+        let allowed = match choices.highest_order() {
             Some(allowed) => allowed,
             None => self.measured_order(order)?,
         };

@@ -2,6 +2,8 @@
 
 mod conflicts;
 mod corners;
+mod counting;
+mod coverage;
 mod edges;
 mod interfaces;
 mod time;
@@ -35,6 +37,10 @@ pub(in crate::pde) struct Posed {
     pub(super) units: Vec<f64>,
     pub(super) has_forms: bool,
     pub(super) is_linear: bool,
+    /// Whether it is an initial value problem in one variable, which has just one solution.
+    pub(super) is_ordinary: bool,
+    /// Which conditions are missing, if the form of the problem shows that.
+    pub(super) lack: Option<String>,
     /// Whether a frame's `viscosity` changes the equations.
     pub(super) has_viscosity: bool,
 }
@@ -143,8 +149,8 @@ fn spread_over(surface: &Surface, tries: usize) -> Vec<Vec<f64>> {
 }
 
 impl Posed {
-    /// It is solved in windows only if it `may_march`.
-    pub fn new(problem: &Problem, system: &System, may_march: bool) -> Result<Self> {
+    /// What stages have trained has no windows, and cannot follow a singularity.
+    pub fn new(problem: &Problem, system: &System, is_staged: bool) -> Result<Self> {
         let (domain, count) = (&system.domain, system.domain.variables.len());
         let mut blocks = Vec::from_iter(system.groups.iter().map(|group| {
             let (terms, filter) = (group.terms.clone(), group.filter.as_ref().map(|f| f.0.clone()));
@@ -168,13 +174,22 @@ impl Posed {
             Block { filter, ..block }
         }));
         gauge(system, &mut blocks)?;
-        let time = if may_march { Time::find(system, &mut blocks)? } else { None };
+        let has_forms = problem.fields.iter().any(|field| field.form.is_some());
+        // Forms and measurements can stand in for conditions.
+        let is_plain = !has_forms && blocks.iter().all(|block| block.role.is_exact());
+        let lack = match counting::fault(problem, system)? {
+            None if is_plain => coverage::fault(system, &blocks)?,
+            found => found,
+        };
+        let is_ordinary =
+            count == 1 && time::start(system, &blocks, 0).is_some() && system.unknowns.is_empty();
+        let time = if !is_staged { Time::find(system, &mut blocks)? } else { None };
         let interfaces = interfaces::find(system, time.as_ref(), &mut blocks)?;
         if !domain.is_box() {
             blocks[0].strata.push(Stratum { share: WALL_SHARE, ..Stratum::of(Region::Walls) });
         }
         let corners = corners::find(system, time.as_ref(), &blocks)?;
-        for block in &mut blocks[..system.groups.len()] {
+        for block in blocks[..system.groups.len()].iter_mut().filter(|_| !is_staged) {
             grade(domain, &corners, block);
         }
         blocks.extend(prior(system)?);
@@ -182,13 +197,14 @@ impl Posed {
         let leaves = Vec::from_iter(leaves.filter(|tree| matches!(tree.node(), Node::Output(_))));
         let is_linear = system.terms().all(|term| term.residual.is_linear_in(&leaves));
         let mut has_viscosity = false;
-        for term in blocks[0].terms.iter_mut().filter(|_| may_march && time.is_none()) {
+        for term in blocks[0].terms.iter_mut().filter(|_| !is_staged && time.is_none()) {
             let own = viscous(system, &term.residual, &leaves)?;
             has_viscosity |= own.is_some();
             term.residual = own.unwrap_or(term.residual.clone());
         }
         Ok(Self {
             has_viscosity,
+            is_ordinary,
             system: system.clone(),
             blocks,
             time,
@@ -196,7 +212,8 @@ impl Posed {
             corners,
             is_scaled: problem.fields.iter().map(|field| field.is_scaled).collect(),
             units: problem.fields.iter().map(|field| field.scale.abs()).collect(),
-            has_forms: problem.fields.iter().any(|field| field.form.is_some()),
+            has_forms,
+            lack,
             is_linear: is_linear && system.unknowns.is_empty(),
         })
     }

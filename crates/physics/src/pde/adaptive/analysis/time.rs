@@ -89,7 +89,7 @@ fn places(system: &System, region: &Region, variable: usize) -> Vec<f64> {
 }
 
 /// The one value of a variable at which there are as many conditions as its derivatives need.
-fn start(system: &System, blocks: &[Block], variable: usize) -> Option<f64> {
+pub(super) fn start(system: &System, blocks: &[Block], variable: usize) -> Option<f64> {
     let domain = &system.domain;
     let is_free = !domain.variables[variable].is_periodic && !domain.spanned().contains(&variable);
     let mut trees = system.terms().map(|term| &term.residual);

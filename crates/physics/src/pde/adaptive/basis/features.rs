@@ -5,8 +5,8 @@ use std::f64::consts::{PI, TAU};
 use tritonia_core::{Result, Rng, Tensor};
 use tritonia_learn::nn::Activation;
 
-use crate::pde::Architecture;
 use crate::pde::adaptive::analysis::{Interface, Posed};
+use crate::pde::architecture::Choices;
 
 const MOST_WAVES: usize = 6;
 const MOST_BALLS: usize = 16;
@@ -24,12 +24,12 @@ pub(in crate::pde::adaptive) struct Features {
 }
 
 impl Features {
-    pub fn new(posed: &Posed, architecture: &Architecture) -> Self {
-        let (domain, harmonics) = (&posed.system.domain, architecture.harmonics);
+    pub fn new(posed: &Posed, choices: &Choices) -> Self {
+        let (domain, harmonics) = (&posed.system.domain, choices.harmonics);
         let variables = &domain.variables;
         let mut waves = own_waves(posed);
         let ((pairs, deviation), mut rng) =
-            (architecture.fourier.unwrap_or_default(), Rng::new(architecture.seed));
+            (choices.fourier.unwrap_or_default(), Rng::new(choices.seed));
         for _ in 0..pairs {
             let wave = variables.iter().map(|range| {
                 let periods = deviation * super::gaussian(&mut rng);
@@ -53,7 +53,7 @@ impl Features {
         let special =
             2 * waves.len() + holes.len() + 3 * posed.corners.len() + posed.interfaces.len();
         Self {
-            activation: architecture.activation,
+            activation: choices.activation,
             harmonics,
             waves,
             holes,

@@ -11,7 +11,7 @@ use tritonia_core::{Result, Rng, Tensor};
 use tritonia_learn::nn::Module;
 
 use super::analysis::Posed;
-use crate::pde::Architecture;
+use crate::pde::architecture::Choices;
 use crate::pde::network::Network;
 
 /// The half-width of the first layer's weights, for each variable from -1 to 1.
@@ -107,8 +107,8 @@ impl Frame {
 }
 
 impl Space {
-    pub fn new(posed: Posed, architecture: &Architecture) -> Self {
-        Self { features: Features::new(&posed, architecture), posed, base: None }
+    pub fn new(posed: Posed, choices: &Choices) -> Self {
+        Self { features: Features::new(&posed, choices), posed, base: None }
     }
 
     /// Whether its functions may jump where the equations' coefficients do.

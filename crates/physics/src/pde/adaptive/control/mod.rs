@@ -165,6 +165,10 @@ impl<'a> Controller<'a> {
         self.state.attempt.is_none() && self.next_pass().is_none()
     }
 
+    pub fn is_with_series(&self) -> bool {
+        self.state.pass.as_ref().is_some_and(|pass| pass.is_series)
+    }
+
     /// Gives the loss.
     pub fn step(&mut self) -> Result<f64> {
         self.begin()?;
@@ -272,6 +276,7 @@ impl<'a> Controller<'a> {
             batches,
             earlier.as_ref(),
             &attempt.factors,
+            false,
         )?;
         // With the unknowns held at first, the fields reach the solution that is nearest to the guesses.
         let is_held = !space.posed.system.unknowns.is_empty() && self.state.steps == 0;

@@ -6,7 +6,7 @@ use tritonia_learn::optim::marquardt::{LeastSquares, Marquardt};
 
 use super::passes::{Outcome, Pass, USABLE};
 use super::{Attempt, Controller, Next};
-use crate::pde::adaptive::basis::{Basis, Function};
+use crate::pde::adaptive::basis::{Basis, Frame, Function};
 use crate::pde::adaptive::estimate::Piece;
 use crate::pde::adaptive::fit::Fit;
 use crate::pde::adaptive::knob;
@@ -63,7 +63,7 @@ impl Controller<'_> {
             let weight = if self.state.pieces.len() == self.state.prefix.len() { 2.0 } else { 1.0 };
             return (weight * span / (left + (weight - 1.0) * span)).min(1.0);
         };
-        let worth = |time: f64| time + knob("EARLY", 3.0) * time.min(2.0 * period);
+        let worth = |time: f64| time + knob("EARLY", 8.0) * time.min(2.0 * period);
         let (all, done) = (self.left_by(&[]), self.left_by(&[]) - left);
         ((worth(done + span) - worth(done)) / (worth(all) - worth(done))).min(1.0)
     }
@@ -109,7 +109,9 @@ impl Controller<'_> {
             candidates.extend([space.shifted(function, window), repeated, held]);
         }
         let earlier = earlier.map(|own| own.function.clone());
-        let mut attempt = if candidates.is_empty() {
+        // A network that has failed is often worn: its weights are large, and its steps short.
+        let is_fresh = candidates.is_empty() || pass.has_cut;
+        let mut attempt = if is_fresh {
             let basis = Basis::new(Vec::new(), self.first_widths());
             let mut function = self.fresh_network(basis, window, earlier.as_ref())?;
             function.frame.viscosity =
@@ -135,8 +137,9 @@ impl Controller<'_> {
             return self.first_function(basis, window);
         };
         let (space, rng) = (self.space(), &mut self.rng().stream(u64::MAX));
-        let mut function = space.moved(known, basis, Some(rng));
-        function.frame.window = window;
+        let mut function = space.constant(Frame { window, ..known.frame.clone() });
+        function.parameters = known.parameters[..function.parameters.len()].to_vec();
+        let mut function = space.moved(&function, basis, Some(rng));
         space.perturb(&mut function, rng);
         self.plans.charge_for(&Basis::default(), &function.basis);
         Ok(function)
@@ -155,7 +158,7 @@ impl Controller<'_> {
         let factors = crate::pde::adaptive::noise::first_factors(&space.posed);
         for own in &candidates {
             let mut fit =
-                Fit::new(&mut self.plans, own.clone(), batches.clone(), earlier, &factors)?;
+                Fit::new(&mut self.plans, own.clone(), batches.clone(), earlier, &factors, false)?;
             losses.push(fit.residuals(&fit.position())?.1);
         }
         let best = (0..losses.len()).min_by(|&a, &b| losses[a].total_cmp(&losses[b]));
@@ -211,8 +214,7 @@ impl Controller<'_> {
         }
         let posed = &self.space().posed;
         let left = (attempt.limit - self.state.work) / attempt.iteration_work - ESTIMATE_COST;
-        let is_young =
-            attempt.steps < if attempt.defects[0] < 3e-2 { 1 } else { knob("YOUNG", 5.0) as u32 };
+        let is_young = attempt.defects[0] > 3e-2 && attempt.steps < knob("YOUNG", 5.0) as u32;
         let noise = 0.1
             * self.state.losses.iter().sum::<f64>().sqrt()
             * f64::from(posed.has_measurements());
@@ -220,9 +222,11 @@ impl Controller<'_> {
             && self.state.tally.is_first_network()
             && round.last > USABLE
             && gain < 1.15;
+        let expected = round.last * pass.ratio;
+        let is_late = attempt.steps >= 14 && expected > 2.0 * USABLE
+            || attempt.steps >= 28 && expected > USABLE;
         let is_failing = pass.may_cut
-            && round.last > knob("FAIL", 0.1)
-            && (gain < 2.0 || left < 3.0 && !is_young);
+            && (is_late || round.last > 0.1 && (gain < 2.0 || left < 3.0 && !is_young));
         if is_failing && self.cut_window(attempt, pass) {
             return Ok(Outcome::Cut);
         }
@@ -243,7 +247,10 @@ impl Controller<'_> {
         let fields =
             self.earlier(attempt.function.frame.window).into_iter().flat_map(|own| &own.fields);
         let inherited = fields.map(|own| own.error / own.size).fold(0.0, f64::max);
-        pass.target.max((0.02 * inherited).min(1e-4))
+        // A pass that needs all of the long budget must save it for the windows that are hard.
+        let least =
+            if pass.limit >= self.long_limit() { knob("PRESSED", 0.35) * USABLE } else { 0.0 };
+        pass.target.max((0.02 * inherited).min(1e-4)).max(least)
     }
 
     /// Halves the window, and allows the pass the long budget, if that can pay for such windows.
@@ -296,10 +303,9 @@ impl Controller<'_> {
         {
             return Outcome::Cut;
         }
-        let is_easy = is_met && spent < 0.4 * share
-            || pass.limit > self.goal.work()
-                && !pass.has_cut
-                && piece.local < knob("EASY", 0.2) * USABLE;
+        let is_easy = is_met
+            && spent < 0.4 * share
+            && (attempt.steps <= 10 || pass.limit < self.long_limit());
         (pass.span, pass.has_cut) = (pass.span * if is_easy { 1.4 } else { 1.0 }, false);
         Outcome::Accepted(piece.into())
     }

@@ -12,7 +12,7 @@ use crate::pde::adaptive::knob;
 /// A run whose error is above this has not solved its problem, and gets a longer budget.
 pub(in crate::pde::adaptive) const USABLE: f64 = 1e-2;
 /// In budgets: that for a network, and for a series that makes its way through time.
-const LONG: f64 = 9.0;
+const LONG: f64 = 8.0;
 const LONG_MARCH: f64 = 32.0;
 /// In more variables, a series has too many terms.
 const MOST_SERIES_VARIABLES: usize = 5;
@@ -127,13 +127,12 @@ impl Controller<'_> {
     }
 
     /// Whether more work cannot help.
-    pub(super) fn is_hopeless(&self, pieces: &[Piece]) -> bool {
+    pub fn is_hopeless(&self, pieces: &[Piece]) -> bool {
         let posed = &self.space().posed;
-        let is_ordinary = self.marches() && posed.variables() == 1;
         let is_free = |own: &Piece| own.is_undetermined() && own.defect < 1e-3;
-        self.goal.lacks_conditions
+        posed.lack.is_some()
             || self.state.is_homogeneous
-            || !is_ordinary && pieces.iter().any(is_free)
+            || !posed.is_ordinary && pieces.iter().any(is_free)
     }
 
     pub(super) fn next_pass(&self) -> Option<Pass> {

@@ -24,15 +24,17 @@ const MOST_WINDOWS: usize = 20_000;
 const RELAXED: f64 = 3.0;
 const ROUNDING: f64 = 1e-14;
 
-/// For each variable, the size of the coefficients that a somewhat lower degree would lose, relative
-/// to the fields.
+/// For each variable, the size of the outermost coefficients that lie in its direction.
 fn tails(space: &Space, function: &Function) -> Vec<f64> {
     let (degrees, all) = (&function.basis.degrees, space.coefficients(&function.basis));
     let of_variable = |variable: usize| {
         let mut lower = degrees.clone();
         lower[variable] -= (degrees[variable] / 8).max(2).min(degrees[variable] - 1);
         let lost = all.iter().filter(|own| space.radius(&own.index, &lower) >= 1.0);
-        lost.fold(0.0, |sum, own| function.parameters[own.position].hypot(sum))
+        lost.fold(0.0, |sum, own| {
+            let lean = own.index[variable] as f64 / degrees[variable] as f64;
+            (function.parameters[own.position] * lean * lean).hypot(sum)
+        })
     };
     (0..degrees.len()).map(of_variable).collect()
 }
@@ -245,9 +247,8 @@ impl Controller<'_> {
         }
         let degrees = self.with_time_limited(degrees);
         let defect = attempt.defects.last().copied().unwrap_or(1.0);
-        if let Some(time) = self
-            .time()
-            .filter(|&n| degrees[n] <= old.degrees[n] && tails[n] >= 0.4 * largest(&tails))
+        if let Some(time) =
+            self.time().filter(|&n| degrees[n] <= old.degrees[n] && tails[n] >= largest(&tails))
         {
             let share =
                 (0.2 * pass.target / (defect * pass.ratio)).powf(1.0 / degrees[time] as f64);

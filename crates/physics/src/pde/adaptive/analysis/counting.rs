@@ -3,9 +3,9 @@
 
 use tritonia_core::Result;
 
-use super::Problem;
-use super::expression::Tree;
-use super::system::{Site, System};
+use crate::pde::Problem;
+use crate::pde::expression::Tree;
+use crate::pde::system::{Site, System};
 
 /// Says so if the equations need more conditions along some variable than there are.
 ///
