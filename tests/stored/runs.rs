@@ -17,10 +17,12 @@ use crate::support::{Stored, assert_reproduces, fixture, of_version};
 
 /// Other instruction sets round differently, and training magnifies that.
 const TOLERANCE: f64 = 1e-7;
+/// Those that the checkpoint of the run `windows` has taken.
+const WINDOWS_STEPS: usize = 10;
 const TABLE: &str = "table.csv";
 
 /// The version and the name of each run, and the files that it predicts from.
-pub const RUNS: [(u8, &str, &str); 20] = [
+pub const RUNS: [(u8, &str, &str); 21] = [
     (1, "trainer", TABLE),
     (1, "sgd", TABLE),
     (1, "adamw", TABLE),
@@ -41,6 +43,7 @@ pub const RUNS: [(u8, &str, &str); 20] = [
     (2, "grids", "LOCPOT_*"),
     (2, "pde", "points.csv"),
     (2, "potential", "frames.xyz"),
+    (2, "windows", "places.csv"),
 ];
 
 /// The jobs and their data, with this run's checkpoint in `run` and its other files in `stored`.
@@ -117,7 +120,13 @@ fn stored_models_predict_and_stored_runs_go_on_as_they_did() {
             let expected = folder.array("stored/predicted.npy");
             assert_reproduces(&found, &expected, TOLERANCE, &format!("{what}, {run}"));
         }
-        assert_same_history(&folder, &format!("the history of {what}"));
+        // A solver that chooses its own steps may learn to choose others.
+        if name == "windows" {
+            let [then, now] = ["stored", "run"].map(|run| folder.history(run, "loss"));
+            assert_eq!(then[..WINDOWS_STEPS], now[..WINDOWS_STEPS]);
+        } else {
+            assert_same_history(&folder, &format!("the history of {what}"));
+        }
 
         for (file, with_tensors) in files {
             let now = names(&Stored::read(folder.path("run").join(file)), with_tensors);

@@ -2,7 +2,8 @@
 //! become public with its type.
 
 pub use tritonia_cpu::{
-    AdamLoop, NormalEquations, RankTwo, Rows, Symmetric, instruction_sets, with_instruction_set,
+    AdamLoop, NormalEquations, RankTwo, Refinement, Rows, Symmetric, instruction_sets,
+    with_instruction_set,
 };
 pub use tritonia_ir::backend::Mode;
 use tritonia_ir::buffer::Buffer;

@@ -14,7 +14,7 @@ mod workspace;
 
 pub use backend::Cpu;
 pub use in_place::{AdamLoop, InPlace};
-pub use normal_equations::{NormalEquations, Rows};
+pub use normal_equations::{NormalEquations, Refinement, Rows};
 pub use plan::profile::{Profile, profile};
 pub use pools::drop_pools;
 pub use prepared::{Prepared, Slice, SliceMut, Workspace};

@@ -2,7 +2,7 @@
 
 use tritonia_ir::{Result, memory};
 pub use tritonia_kernels::Rows;
-use tritonia_kernels::Triangle;
+use tritonia_kernels::{Divisor, Triangle};
 
 use crate::settings;
 
@@ -70,5 +70,58 @@ impl NormalEquations {
     /// Divides `x` by `R'R`.
     pub fn solve(&self, x: &mut [f64]) -> Result<()> {
         self.forward(x).and_then(|()| self.backward(x))
+    }
+}
+
+/// The normal equations of `J R^-1`, where `R'R` is `J'J` with a shift `S`. Rounding hides the singular
+/// values below 1e-7 of the largest from `J'J`. These keep them, for about three times the work, as in
+/// the shifted Cholesky QR of Fukaya et al. (2020).
+pub struct Refinement {
+    outer: Triangle,
+    divisor: Divisor,
+    inner: NormalEquations,
+    /// On the inner factor.
+    scale: f64,
+}
+
+impl Refinement {
+    /// With no rows yet, for normal equations that have been factored.
+    pub fn new(normal: &NormalEquations) -> Result<Self> {
+        let inner = NormalEquations::new(normal.size())?;
+        let divisor = Divisor::new(&normal.factor, settings::instruction_set()?);
+        Ok(Self { outer: normal.factor.copy(), divisor, inner, scale: 1.0 })
+    }
+
+    /// The elements, to be summed over ranks.
+    pub fn stored_mut(&mut self) -> &mut [f64] {
+        self.inner.stored_mut()
+    }
+
+    /// Adds rows of `J`.
+    pub fn add(&mut self, rows: Rows<'_>) -> Result<()> {
+        let (isa, pool) = (settings::instruction_set()?, settings::pool()?);
+        self.inner.add(self.divisor.divide(rows, isa, pool.team()))
+    }
+
+    /// Finds a factor `F'F = J'J + share S`, for a share below 1. It is false if there is none.
+    pub fn factor(&mut self, share: f64) -> Result<bool> {
+        self.scale = (1.0 - share).sqrt();
+        let shift = vec![share / (1.0 - share); self.inner.size()];
+        Ok(share < 1.0 && self.inner.factor(&shift)?)
+    }
+
+    /// Divides `x` by `F`.
+    pub fn backward(&self, x: &mut [f64]) -> Result<()> {
+        x.iter_mut().for_each(|own| *own /= self.scale);
+        self.inner.backward(x)?;
+        settings::instruction_set().map(|isa| self.outer.solve(x, isa))
+    }
+
+    /// Divides `x` by `F'F`.
+    pub fn solve(&self, x: &mut [f64]) -> Result<()> {
+        self.outer.solve_transposed(x, settings::instruction_set()?);
+        self.inner.forward(x)?;
+        x.iter_mut().for_each(|own| *own /= self.scale);
+        self.backward(x)
     }
 }

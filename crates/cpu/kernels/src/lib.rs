@@ -27,7 +27,7 @@ pub use conv::{ConvMethod, conv, conv_method, direct_conv};
 pub use fourier::fourier;
 pub use fused::{FusedProgram, FusedShape, Lookup, RowReduction, fused};
 pub use geometry::{ConvAxis, ConvShape, PadAxis, PoolAxis, PoolShape, View};
-pub use gram::{Rows, Triangle};
+pub use gram::{Divisor, Rows, Triangle};
 pub use kernel::{Fault, Kernel, Outcome, Reads, Writes, from_fn};
 pub use matmul::{MatMulShape, matmul};
 pub use pool::Pool;

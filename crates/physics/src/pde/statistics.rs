@@ -59,3 +59,8 @@ pub(super) fn quantile(values: impl IntoIterator<Item = f64>, share: f64) -> f64
     let position = (share * sizes.len() as f64) as usize;
     if sizes.is_empty() { 0.0 } else { *sizes.select_nth_unstable_by(position, f64::total_cmp).1 }
 }
+
+/// A standard normal draw.
+pub(super) fn gaussian(rng: &mut tritonia_core::Rng) -> f64 {
+    (-2.0 * (-rng.fraction()).ln_1p()).sqrt() * (std::f64::consts::TAU * rng.fraction()).cos()
+}

@@ -8,8 +8,8 @@ use tritonia_core::Result;
 
 /// Beyond this, a step is too short to tell from rounding.
 const MOST_DAMPING: f64 = 1e12;
-/// Below this, the damping is lost in rounding the normal equations.
-pub const LEAST_DAMPING: f64 = 1e-17;
+/// Below this, the damping is lost in rounding the Jacobian.
+const LEAST_DAMPING: f64 = 1e-24;
 /// A chord step must lower the loss to this share for another to be tried.
 const CHORD_GAIN: f64 = 0.985;
 

@@ -15,7 +15,7 @@ use super::noise::{self, Factors};
 use super::plans::{At, Plans};
 use super::points::{Densities, Draw};
 use super::sizes::{self, PEAK_SHARE};
-use super::{knob, weights};
+use super::weights;
 use crate::pde::statistics::dot;
 
 /// Stands for a number that is not finite, so that a checkpoint can hold it.
@@ -92,7 +92,7 @@ impl Estimator<'_> {
             Some(&mut self.rng),
         );
         plans.charge_for(&function.basis, &larger.basis);
-        let oversampling = if function.basis.widths.is_empty() { 2.2 } else { knob("EOVER", 5.0) };
+        let oversampling = if function.basis.widths.is_empty() { 2.2 } else { 5.0 };
         let draw = Draw {
             space,
             basis: &larger.basis,
@@ -106,7 +106,8 @@ impl Estimator<'_> {
         let fit = &mut Fit::new(plans, larger.clone(), batches, earlier, self.factors, true)?;
         let (residuals, _) = fit.residuals(&fit.position())?;
         let metric = fit.linearise(&fit.position())?;
-        let mut damping = 1e-16;
+        fit.allow_refining(&residuals);
+        let mut damping = if fit.may_refine { 1e-19 } else { 1e-16 };
         while !fit.factor(&Vec::from_iter(metric.iter().map(|own| own * damping)))? && damping < 1.0
         {
             damping *= 10.0;
@@ -162,20 +163,6 @@ impl Estimator<'_> {
             unknowns,
             enriched: larger,
         };
-        super::trace(format_args!(
-            "   estimate P={} local {:.2e} defect {:.2e} rest {:.2e} infl {inflation:.1} cond {:.1e} damp {damping:.0e} {:?}",
-            fit.columns.len(),
-            piece.local,
-            defect,
-            remainder,
-            piece.condition,
-            Vec::from_iter(
-                piece
-                    .fields
-                    .iter()
-                    .map(|f| format!("{:.1e}/{:.1e}+{:.1e}", f.error, f.size, f.noise))
-            )
-        ));
         Ok(piece)
     }
 

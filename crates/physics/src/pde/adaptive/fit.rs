@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use tritonia_core::internal::NormalEquations;
+use tritonia_core::internal::{NormalEquations, Refinement, Rows};
 use tritonia_core::{DType, Result, Rng, bail};
 use tritonia_learn::optim::marquardt::LeastSquares;
 
@@ -12,9 +12,14 @@ use super::plans::{At, Plans};
 use super::points::{Batch, Densities};
 use super::weights;
 use crate::pde::statistics::{dot, quantile};
+use crate::pde::system::Term;
 
 /// Rows are weighted so that a coefficient that matters has a column of at least about 1.
 const LEAST_METRIC: f64 = 1e-4;
+/// Below this length of the residuals, it is rounding that holds a network back.
+const REFINED_DEFECT: f64 = 1e-5;
+/// A shift that is smaller than the diagonal by this factor is lost in its rounding.
+const ROUNDED: f64 = 3e14;
 const LEVERAGE_PROBES: usize = 4;
 
 pub(super) struct Fit<'p, 'a> {
@@ -32,7 +37,13 @@ pub(super) struct Fit<'p, 'a> {
     pub lost: f64,
     /// The positions of the parameters that move.
     pub columns: Vec<usize>,
+    /// Whether it pays for a refinement where rounding makes the normal equations indefinite.
+    pub may_refine: bool,
     normal: Option<NormalEquations>,
+    /// With the first element of its shift.
+    refinement: Option<(Refinement, f64)>,
+    /// Whether the last factor is that one's.
+    is_refined: bool,
 }
 
 impl<'p, 'a> Fit<'p, 'a> {
@@ -65,16 +76,15 @@ impl<'p, 'a> Fit<'p, 'a> {
             let start = weights.len();
             for (share, divisors) in batch.shares.iter().zip(divisors.chunks(terms)) {
                 let each = own.terms.iter().zip(&factors[block]).zip(divisors);
-                let weight =
-                    |((term, factor), divisor): ((&crate::pde::system::Term, &f64), &f64)| {
-                        let weight = (share
-                            * if is_plain && own.role.is_exact() { 1.0 } else { term.weight })
-                        .sqrt()
-                            * factor
-                            * weights::emphasis(own.role)
-                            / divisor;
-                        if weight.is_finite() { weight } else { 0.0 }
-                    };
+                let weight = |((term, factor), divisor): ((&Term, &f64), &f64)| {
+                    let weight = (share
+                        * if is_plain && own.role.is_exact() { 1.0 } else { term.weight })
+                    .sqrt()
+                        * factor
+                        * weights::emphasis(own.role)
+                        / divisor;
+                    if weight.is_finite() { weight } else { 0.0 }
+                };
                 weights.extend(each.map(weight));
             }
             let typical = |term: usize| {
@@ -97,7 +107,10 @@ impl<'p, 'a> Fit<'p, 'a> {
             responses,
             lost,
             columns,
+            may_refine: false,
             normal: None,
+            refinement: None,
+            is_refined: false,
         })
     }
 
@@ -155,6 +168,12 @@ impl<'p, 'a> Fit<'p, 'a> {
         dot(&exact, &exact).sqrt()
     }
 
+    /// Allows a refinement if these residuals are so small that a network gains by one.
+    pub fn allow_refining(&mut self, residuals: &[f64]) {
+        self.may_refine = !self.function.basis.widths.is_empty()
+            && dot(residuals, residuals).sqrt() < REFINED_DEFECT;
+    }
+
     /// The change of the parameters that best undoes these residuals, to first order, and what it leaves.
     pub fn correction(&mut self, residuals: &[f64], refinements: usize) -> Result<[Vec<f64>; 2]> {
         let (mut change, mut rest) = (vec![0.0; self.columns.len()], residuals.to_vec());
@@ -179,7 +198,7 @@ impl<'p, 'a> Fit<'p, 'a> {
         let mut leverages = vec![0.0; residuals.len()];
         for _ in 0..LEVERAGE_PROBES {
             let mut probe = rng.normal([self.columns.len()], DType::F64).to_vec()?;
-            self.normal()?.backward(&mut probe)?;
+            self.backward(&mut probe)?;
             leverages.iter_mut().zip(self.image(&probe)?).for_each(|(sum, own)| *sum += own * own);
         }
         let of_block = |(batch, span): (&Batch, &Range<usize>)| {
@@ -187,6 +206,56 @@ impl<'p, 'a> Fit<'p, 'a> {
             batch.adapted(&[(0.6, &leverages[span.clone()]), (0.4, &squares)], share)
         };
         Ok(self.batches.iter().zip(&self.spans).map(of_block).collect())
+    }
+
+    /// Divides by the last factor.
+    fn backward(&mut self, x: &mut [f64]) -> Result<()> {
+        match self.refinement.as_ref().filter(|_| self.is_refined) {
+            Some((own, _)) => own.backward(x),
+            None => self.normal()?.backward(x),
+        }
+    }
+
+    fn add_rows(&mut self, add: &mut dyn FnMut(Rows) -> Result<()>) -> Result<()> {
+        for (block, (batch, span)) in self.batches.iter().zip(&self.spans).enumerate() {
+            let at = At { function: &self.function, block, rows: &batch.rows };
+            self.plans.add_rows(at, &self.weights[span.clone()], &self.columns, add)?;
+        }
+        Ok(())
+    }
+
+    /// Counts the work of a factor, and says whether all ranks have found one.
+    fn is_factored(&mut self, is_found: bool) -> Result<bool> {
+        self.plans.work += 0.45 * (self.columns.len() as f64 + 96.0).powi(3);
+        self.plans.ranks.any(!is_found).map(|has_failed| !has_failed)
+    }
+
+    fn factor_plainly(&mut self, shift: &[f64]) -> Result<bool> {
+        let is_found = self.normal()?.factor(shift)?;
+        self.is_factored(is_found)
+    }
+
+    /// The largest ratio of the diagonal to a shift.
+    fn ratio_to(&mut self, shift: &[f64]) -> Result<f64> {
+        let diagonal = self.normal()?.diagonal();
+        Ok(diagonal.iter().zip(shift).map(|(own, shift)| own / shift).fold(0.0, f64::max))
+    }
+
+    /// Makes the refinement, from a multiple of this shift that rounding does not spoil.
+    fn refine(&mut self, shift: &[f64]) -> Result<()> {
+        let ratio = self.ratio_to(shift)?;
+        for power in -13..-6 {
+            let multiple = (10f64.powi(power) * ratio).max(4.0);
+            if self.factor_plainly(&Vec::from_iter(shift.iter().map(|own| own * multiple)))? {
+                let mut own = Refinement::new(self.normal()?)?;
+                self.add_rows(&mut |rows| own.add(rows))?;
+                self.plans.ranks.sum(own.stored_mut())?;
+                self.plans.work += self.weights.len() as f64 * (shift.len() as f64 + 96.0).powi(2);
+                self.refinement = Some((own, shift[0] * multiple));
+                break;
+            }
+        }
+        Ok(())
     }
 
     fn normal(&mut self) -> Result<&mut NormalEquations> {
@@ -207,21 +276,14 @@ impl LeastSquares for Fit<'_, '_> {
 
     fn linearise(&mut self, x: &[f64]) -> Result<Vec<f64>> {
         self.function = self.function_at(x);
-        let normal = match &mut self.normal {
-            Some(normal) => {
-                normal.stored_mut().fill(0.0);
-                normal
-            }
-            none => none.insert(NormalEquations::new(x.len())?),
-        };
-        for (block, (batch, span)) in self.batches.iter().zip(&self.spans).enumerate() {
-            let at = At { function: &self.function, block, rows: &batch.rows };
-            self.plans.add_rows(at, &self.weights[span.clone()], &self.columns, normal)?;
-        }
+        let mut normal = self.normal.take().map_or_else(|| NormalEquations::new(x.len()), Ok)?;
+        normal.stored_mut().fill(0.0);
+        self.add_rows(&mut |rows| normal.add(rows))?;
         self.plans.ranks.sum(normal.stored_mut())?;
         // A series' columns differ by powers of the degree. A network's are best damped alike.
         let (mut metric, start) =
             (normal.diagonal(), self.plans.space.network_start(&self.function.basis));
+        (self.normal, self.refinement) = (Some(normal), None);
         let network = &mut metric[self.columns.partition_point(|&n| n < start)..];
         network.fill(network.iter().sum::<f64>() / network.len() as f64);
         Ok(metric.into_iter().map(|own| own.max(LEAST_METRIC)).collect())
@@ -240,13 +302,26 @@ impl LeastSquares for Fit<'_, '_> {
     }
 
     fn factor(&mut self, shift: &[f64]) -> Result<bool> {
-        self.plans.work += 0.45 * (shift.len() as f64 + 96.0).powi(3);
-        let has_failed = !self.normal()?.factor(shift)?;
-        self.plans.ranks.any(has_failed).map(|has_failed| !has_failed)
+        self.is_refined =
+            self.may_refine && self.ratio_to(shift)? > ROUNDED || !self.factor_plainly(shift)?;
+        if self.is_refined && self.may_refine && self.refinement.is_none() {
+            self.refine(shift)?;
+        }
+        match self.refinement.as_mut().filter(|_| self.is_refined) {
+            Some((own, first)) => {
+                let is_found = own.factor(shift[0] / *first)?;
+                self.is_factored(is_found)
+            }
+            None => Ok(!self.is_refined),
+        }
     }
 
     fn solve(&mut self, right: &mut [f64]) -> Result<()> {
-        self.plans.work += 60.0 * (right.len() as f64).powi(2);
-        self.normal()?.solve(right)
+        self.plans.work +=
+            60.0 * (right.len() as f64).powi(2) * f64::from(1 + u8::from(self.is_refined));
+        match self.refinement.as_ref().filter(|_| self.is_refined) {
+            Some((own, _)) => own.solve(right),
+            None => self.normal()?.solve(right),
+        }
     }
 }

@@ -29,7 +29,7 @@ const TOLERANCE: f64 = 1e-6;
 /// The default budget, in floating-point operations of a large product.
 const BUDGET: f64 = 5e12;
 /// A tolerance that is asked for is worth this many budgets.
-const STATED: f64 = 2.5;
+const STATED: f64 = 4.0;
 
 /// What a run aims at, and what the user has fixed.
 #[derive(Clone, Debug)]
@@ -55,23 +55,5 @@ impl Goal {
 
     fn work(&self) -> f64 {
         BUDGET * self.in_budgets()
-    }
-}
-
-fn knob(name: &str, default: f64) -> f64 {
-    static ALL: std::sync::LazyLock<std::collections::HashMap<String, f64>> =
-        std::sync::LazyLock::new(|| {
-            std::env::vars()
-                .filter_map(|(k, v)| Some((k.strip_prefix("K_")?.to_owned(), v.parse().ok()?)))
-                .collect()
-        });
-    ALL.get(name).copied().unwrap_or(default)
-}
-
-fn trace(text: std::fmt::Arguments) {
-    static START: std::sync::LazyLock<std::time::Instant> =
-        std::sync::LazyLock::new(std::time::Instant::now);
-    if knob("TRACE", 0.0) > 0.0 {
-        eprintln!("{:6.1}s {text}", START.elapsed().as_secs_f64());
     }
 }

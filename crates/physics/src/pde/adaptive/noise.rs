@@ -8,8 +8,8 @@ use tritonia_core::{Result, Rng};
 use tritonia_learn::optim::marquardt::LeastSquares;
 
 use super::analysis::{Posed, Role};
-use super::basis::gaussian;
 use super::fit::Fit;
+use crate::pde::statistics::gaussian;
 use crate::pde::statistics::{dot, mean, neighbours};
 
 const LEAST_FACTOR: f64 = 3e-3;

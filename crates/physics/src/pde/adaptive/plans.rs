@@ -6,7 +6,7 @@
 use std::collections::HashMap;
 use std::ops::Range;
 
-use tritonia_core::internal::{NormalEquations, Rows, prepare};
+use tritonia_core::internal::{Rows, prepare};
 use tritonia_core::{
     DType, Prepared, Result, Slice, SliceMut, Tensor, Workspace, grad, jvp, threads,
     value_and_grad, vmap,
@@ -137,19 +137,19 @@ impl<'a> Plans<'a> {
         })
     }
 
-    /// Adds this rank's rows of the Jacobian, in these `columns` and each times its weight.
+    /// Gives `add` this rank's rows of the Jacobian, in these `columns` and each times its weight.
     pub fn add_rows(
         &mut self,
         at: At,
         weights: &[f64],
         columns: &[usize],
-        normal: &mut NormalEquations,
+        add: &mut dyn FnMut(Rows) -> Result<()>,
     ) -> Result<()> {
         let (terms, pitch) = (self.terms(at.block), at.function.parameters.len());
         self.work += weights.len() as f64 * (columns.len() as f64 + 48.0).powi(2);
         self.run(at, Kind::Jacobian, &[], &mut |rows, values| {
             let weights = &weights[rows.start * terms..rows.end * terms];
-            normal.add(Rows { values, pitch, columns, weights })
+            add(Rows { values, pitch, columns, weights })
         })
     }
 

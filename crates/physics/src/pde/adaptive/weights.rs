@@ -9,7 +9,6 @@ use std::f64::consts::FRAC_PI_2;
 use tritonia_core::Result;
 
 use super::analysis::{Posed, Role};
-use super::knob;
 use super::plans::{At, Plans};
 use super::points::Batch;
 use crate::pde::sampling::inside;
@@ -42,9 +41,7 @@ pub(super) fn responses(plans: &mut Plans, at: At) -> Result<Vec<Vec<f64>>> {
         for (numbers, phase) in
             WAVE_NUMBERS[..waves].iter().flat_map(|own| [(own, 0.0), (own, FRAC_PI_2)])
         {
-            let number = |n: usize| {
-                numbers[n % 5] * if time == Some(n) { knob("KT", 1.0) } else { knob("KX", 2.0) }
-            };
+            let number = |n: usize| numbers[n % 5] * if time == Some(n) { 1.0 } else { 2.0 };
             let heights = (0..posed.fields()).map(|own| f64::from(own == field));
             let wave = Vec::from_iter((0..count).map(number).chain([phase]).chain(heights));
             let changes = plans.response(at, &stretches, &wave)?;
@@ -69,7 +66,7 @@ fn stretches(posed: &Posed, row: &[f64], widths: &[f64]) -> impl Iterator<Item =
 /// How large an error may be at this point, relative to one far from any corner.
 fn allowance(posed: &Posed, row: &[f64]) -> f64 {
     let each = posed.corners.iter().map(|corner| {
-        let power = if corner.is_conflict { knob("SC", -0.5) } else { knob("SR", 1.0 / 3.0) };
+        let power = if corner.is_conflict { -0.5 } else { 1.0 / 3.0 };
         corner.nearness(row).clamp(NEAREST, 1.0).powf(power)
     });
     each.product()
@@ -120,8 +117,8 @@ fn fallback(posed: &Posed, block: usize) -> f64 {
 /// of an equation, which are mostly short waves.
 pub(super) fn emphasis(role: Role) -> f64 {
     match role {
-        Role::Condition => knob("BC", 3.0),
-        Role::Handover => knob("HAND", 10.0),
+        Role::Condition => 3.0,
+        Role::Handover => 10.0,
         Role::Equation | Role::Measurement | Role::Prior => 1.0,
     }
 }

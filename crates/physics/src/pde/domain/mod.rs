@@ -5,6 +5,7 @@ mod cloud;
 mod halton;
 mod hull;
 mod nearest;
+mod patch;
 mod quadrature;
 mod shape;
 mod surface;
@@ -22,8 +23,8 @@ use tritonia_core::{DType, Result, Rng, Tensor, bail, checked, ensure};
 use tritonia_io::spelling::hint;
 
 use super::Text;
+use patch::Patch;
 pub(super) use quadrature::Nodes;
-use shape::Patch;
 pub(super) use shape::Solid;
 
 /// Points that were written with six digits may lie this share beyond a range.

@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use tritonia_core::Rng;
 
 use super::cloud::MeshPoints;
-use super::shape::Patch;
+use super::patch::Patch;
 use super::{Domain, Halton, Solid, Variable};
 
 /// The step to each side of a surface that tells inside from outside, as a share of each range.

@@ -7,6 +7,7 @@ use tritonia_learn::nn::Activation;
 
 use crate::pde::adaptive::analysis::{Interface, Posed};
 use crate::pde::architecture::Choices;
+use crate::pde::statistics::gaussian;
 
 const MOST_WAVES: usize = 6;
 const MOST_BALLS: usize = 16;
@@ -32,7 +33,7 @@ impl Features {
             (choices.fourier.unwrap_or_default(), Rng::new(choices.seed));
         for _ in 0..pairs {
             let wave = variables.iter().map(|range| {
-                let periods = deviation * super::gaussian(&mut rng);
+                let periods = deviation * gaussian(&mut rng);
                 TAU * if range.is_periodic { periods.round() } else { periods } / range.width()
             });
             waves.push(wave.collect());

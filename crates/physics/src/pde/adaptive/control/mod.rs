@@ -21,7 +21,7 @@ use super::fit::Fit;
 use super::noise::{self, Factors};
 use super::plans::Plans;
 use super::points::{self, Densities, Draw};
-use super::{Goal, knob, sizes, trace};
+use super::{Goal, sizes};
 use passes::{Pass, Tally};
 
 #[derive(Clone, Debug, Default, Deserialize, Serialize)]
@@ -205,7 +205,6 @@ impl<'a> Controller<'a> {
             self.state.pass = self.next_pass();
             let is_series = self.state.pass.as_ref().is_none_or(|pass| pass.is_series);
             self.state.pieces = if is_series { Vec::new() } else { self.state.prefix.clone() };
-            trace(format_args!("PASS {:?}", self.state.pass));
         }
         if let (None, Some(pass)) = (&self.state.attempt, self.state.pass.clone()) {
             let attempt = match pass.is_series {
@@ -282,6 +281,7 @@ impl<'a> Controller<'a> {
         let is_held = !space.posed.system.unknowns.is_empty() && self.state.steps == 0;
         fit.columns.drain(..if is_held { space.posed.system.unknowns.len() } else { 0 });
         let mut now = Iterate::at(fit.position(), fit)?;
+        fit.allow_refining(&now.residuals);
         let (first, work, mut count) = (fit.defect(&now.residuals), fit.plans.work, 0);
         let (is_settled, has_factor) = loop {
             count += 1;
@@ -302,32 +302,11 @@ impl<'a> Controller<'a> {
         let each = fit.spans.iter().zip(&space.posed.system.groups).flat_map(|(span, group)| {
             let (own, count) = (&now.residuals[span.clone()], group.terms.len());
             (0..count).map(move |n| {
-                own.iter().skip(n).step_by(count).map(|x| x * x).sum::<f64>().min(1e300)
+                own.iter().skip(n).step_by(count).fold(0.0, |sum, x| sum + x * x).min(1e300)
             })
         });
         self.state.losses = each.collect();
         let last = fit.defect(&now.residuals).min(1e150);
-        trace(format_args!(
-            "{:4} w={:.2e} {:?} {:?}{:?} P={} rows={} its={count} {first:.2e} -> {last:.2e} damp {:.0e} settled {is_settled} {}",
-            self.state.steps,
-            self.state.work,
-            function.frame.window,
-            function.basis.degrees,
-            function.basis.widths,
-            now.x.len(),
-            now.residuals.len(),
-            marquardt.damping,
-            if knob("V", 0.0) > 0.0 {
-                format!(
-                    "{:.1?} {:?} {:?}",
-                    Vec::from_iter(self.state.losses.iter().map(|x| 0.5 * x.log10())),
-                    Vec::from_iter(function.frame.scales.iter().map(|x| format!("{x:.1e}"))),
-                    attempt.factors
-                )
-            } else {
-                String::new()
-            }
-        ));
         attempt.iteration_work = (fit.plans.work - work) / f64::from(count);
         (attempt.function, attempt.damping) = (function, marquardt.damping);
         attempt.steps_unchanged += 1;

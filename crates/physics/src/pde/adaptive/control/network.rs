@@ -9,7 +9,7 @@ use super::{Attempt, Controller, Next};
 use crate::pde::adaptive::basis::{Basis, Frame, Function};
 use crate::pde::adaptive::estimate::Piece;
 use crate::pde::adaptive::fit::Fit;
-use crate::pde::adaptive::knob;
+use crate::pde::adaptive::noise::first_factors;
 use crate::pde::adaptive::points::Draw;
 
 const DEPTH: usize = 3;
@@ -18,6 +18,22 @@ const OVERSAMPLING: [f64; 2] = [3.0, 10.0];
 const ESTIMATE_COST: f64 = 5.0;
 /// A gentle pass starts with so much more viscosity.
 const FIRST_VISCOSITY: f64 = 15.0;
+/// What each stage of that divides the viscosity by.
+const THINNING: f64 = 1.6;
+/// The narrowest layer, for one field of one variable.
+const WIDTH: usize = 12;
+/// On each draw of points.
+const ITERATIONS: u32 = 6;
+/// Of the points, which follow the residuals and the leverages.
+const ADAPTIVE_SHARE: f64 = 0.7;
+/// A network that gains less than this in four steps is widened.
+const STALLED_GAIN: f64 = 1.45;
+/// What the budget must pay for: in a window that is halved, and with a network that is widened.
+const LEAST_ITERATIONS: [f64; 2] = [50.0, 90.0];
+/// How much more work the first two periods of a forcing get than later ones.
+const EARLY_WEIGHT: f64 = 8.0;
+/// The share of a usable error that each window of the longest passes may add.
+const PRESSED_SHARE: f64 = 0.35;
 const MOST_PARAMETERS: usize = 4000;
 
 /// The network among these pieces whose window holds a time.
@@ -31,14 +47,8 @@ fn covering(pieces: &[Piece], time: f64) -> Option<&Piece> {
 impl Controller<'_> {
     fn first_widths(&self) -> Vec<usize> {
         let posed = &self.space().posed;
-        let width = knob("WIDTH", 12.0) as usize
-            + 2 * (posed.fields() - 1).min(6)
-            + posed.variables().min(8)
-            - 1;
-        self.goal
-            .widths
-            .clone()
-            .unwrap_or_else(|| vec![width; knob("DEPTH", DEPTH as f64) as usize])
+        let width = WIDTH + 2 * (posed.fields() - 1).min(6) + posed.variables().min(8) - 1;
+        self.goal.widths.clone().unwrap_or_else(|| vec![width; DEPTH])
     }
 
     /// The period of the forcing, with the sign of the march, if windows can repeat with it.
@@ -63,7 +73,7 @@ impl Controller<'_> {
             let weight = if self.state.pieces.len() == self.state.prefix.len() { 2.0 } else { 1.0 };
             return (weight * span / (left + (weight - 1.0) * span)).min(1.0);
         };
-        let worth = |time: f64| time + knob("EARLY", 8.0) * time.min(2.0 * period);
+        let worth = |time: f64| time + EARLY_WEIGHT * time.min(2.0 * period);
         let (all, done) = (self.left_by(&[]), self.left_by(&[]) - left);
         ((worth(done + span) - worth(done)) / (worth(all) - worth(done))).min(1.0)
     }
@@ -114,12 +124,11 @@ impl Controller<'_> {
         let mut attempt = if is_fresh {
             let basis = Basis::new(Vec::new(), self.first_widths());
             let mut function = self.fresh_network(basis, window, earlier.as_ref())?;
-            function.frame.viscosity =
-                if pass.is_gentle { knob("VISC", FIRST_VISCOSITY) } else { 0.0 };
+            function.frame.viscosity = if pass.is_gentle { FIRST_VISCOSITY } else { 0.0 };
             self.attempt(function, 1e-1, OVERSAMPLING[0])
         } else {
             let (function, loss) = self.fittest(candidates, earlier.as_ref())?;
-            self.attempt(function, (knob("WARM", 1e-3) * loss).clamp(1e-12, 1e-2), OVERSAMPLING[0])
+            self.attempt(function, (1e-3 * loss).clamp(1e-15, 1e-2), OVERSAMPLING[0])
         };
         attempt.limit = self.state.work + (pass.limit - self.state.work) * self.share(window);
         Ok(attempt)
@@ -155,14 +164,13 @@ impl Controller<'_> {
         let Function { basis, frame, .. } = &candidates[0];
         let draw = Draw { space, basis, window: frame.window, oversampling: 2.0, points: None };
         let batches = draw.all(&self.state.densities, &self.rng().stream(u64::MAX))?;
-        let factors = crate::pde::adaptive::noise::first_factors(&space.posed);
+        let factors = first_factors(&space.posed);
         for own in &candidates {
             let mut fit =
                 Fit::new(&mut self.plans, own.clone(), batches.clone(), earlier, &factors, false)?;
             losses.push(fit.residuals(&fit.position())?.1);
         }
         let best = (0..losses.len()).min_by(|&a, &b| losses[a].total_cmp(&losses[b]));
-        crate::pde::adaptive::trace(format_args!("   candidates {losses:?}"));
         Ok((candidates.swap_remove(best.unwrap_or(0)), losses[best.unwrap_or(0)].min(1e6)))
     }
 
@@ -171,14 +179,9 @@ impl Controller<'_> {
         attempt: &mut Attempt,
         pass: &mut Pass,
     ) -> Result<Outcome> {
-        let marquardt = Marquardt {
-            damping: attempt.damping,
-            relief: knob("NRELIEF", 3.0),
-            chords: knob("CHORDS", 6.0) as usize,
-        };
-        let most = knob("ITS", 6.0) as u32;
-        let round = self.fit(attempt, marquardt, knob("ADAPT", 0.7), &|count, _, _, _| {
-            (count == most).then_some(false)
+        let marquardt = Marquardt { damping: attempt.damping, relief: 3.0, chords: 16 };
+        let round = self.fit(attempt, marquardt, ADAPTIVE_SHARE, &|count, _, _, _| {
+            (count == ITERATIONS).then_some(false)
         })?;
         // A defect that rises on new points was lowered between the old ones.
         if let Some(last) = attempt.defects.last() {
@@ -204,8 +207,8 @@ impl Controller<'_> {
         let (gain, long_gain) = (gain(4), gain(8));
         let viscosity = &mut attempt.function.frame.viscosity;
         if *viscosity > 0.0 {
-            if round.last < knob("GENTLE", 1e-2) || gain < 1.5 {
-                *viscosity = Some((1.0 + *viscosity) / knob("THIN", 1.6) - 1.0)
+            if round.last < USABLE || gain < 1.5 {
+                *viscosity = Some((1.0 + *viscosity) / THINNING - 1.0)
                     .filter(|own| *own > 0.15)
                     .unwrap_or(0.0);
                 (attempt.steps_unchanged, attempt.damping) = (0, attempt.damping * 10.0);
@@ -214,7 +217,7 @@ impl Controller<'_> {
         }
         let posed = &self.space().posed;
         let left = (attempt.limit - self.state.work) / attempt.iteration_work - ESTIMATE_COST;
-        let is_young = attempt.defects[0] > 3e-2 && attempt.steps < knob("YOUNG", 5.0) as u32;
+        let is_young = attempt.defects[0] > 3e-2 && attempt.steps < 5;
         let noise = 0.1
             * self.state.losses.iter().sum::<f64>().sqrt()
             * f64::from(posed.has_measurements());
@@ -236,7 +239,7 @@ impl Controller<'_> {
             attempt.next = Next::Estimate;
         } else if !is_young && (left < 3.0 || self.is_hopeless(&[])) || is_trapped {
             attempt.next = Next::Finish;
-        } else if gain < knob("STALL", 1.45) && !self.widen(attempt, left) && long_gain < 1.08 {
+        } else if gain < STALLED_GAIN && !self.widen(attempt, left) && long_gain < 1.08 {
             attempt.next = Next::Finish;
         }
         Ok(Outcome::Going)
@@ -248,8 +251,7 @@ impl Controller<'_> {
             self.earlier(attempt.function.frame.window).into_iter().flat_map(|own| &own.fields);
         let inherited = fields.map(|own| own.error / own.size).fold(0.0, f64::max);
         // A pass that needs all of the long budget must save it for the windows that are hard.
-        let least =
-            if pass.limit >= self.long_limit() { knob("PRESSED", 0.35) * USABLE } else { 0.0 };
+        let least = if pass.limit >= self.long_limit() { PRESSED_SHARE * USABLE } else { 0.0 };
         pass.target.max((0.02 * inherited).min(1e-4)).max(least)
     }
 
@@ -257,7 +259,7 @@ impl Controller<'_> {
     fn cut_window(&self, attempt: &Attempt, pass: &mut Pass) -> bool {
         let [from, to] = attempt.function.frame.window;
         let work = (self.long_limit() - self.state.work) * self.share([from, from.midpoint(to)]);
-        let is_paid = work > knob("LEAST", 50.0) * attempt.iteration_work;
+        let is_paid = work > LEAST_ITERATIONS[0] * attempt.iteration_work;
         if is_paid {
             let windows = 2.0 * self.left_by(&self.state.pieces) / (to - from).abs();
             let needed = self.state.work + 150.0 * attempt.iteration_work * windows;
@@ -275,7 +277,7 @@ impl Controller<'_> {
             old.widths.iter().map(|width| width + (width / 4).max(3)).collect(),
         );
         let cost = (space.length(&basis) as f64 / space.length(&old) as f64).powf(2.5);
-        let is_paid = left / cost > knob("AFFORD", 90.0) && space.length(&basis) <= MOST_PARAMETERS;
+        let is_paid = left / cost > LEAST_ITERATIONS[1] && space.length(&basis) <= MOST_PARAMETERS;
         if is_paid && self.goal.widths.is_none() {
             self.plans.charge_for(&old, &basis);
             attempt.function =
@@ -299,8 +301,7 @@ impl Controller<'_> {
             return Outcome::Going;
         }
         let (spent, share) = (self.state.work - attempt.started, attempt.limit - attempt.started);
-        if pass.may_cut && piece.local > knob("CUT", 1.0) * USABLE && self.cut_window(attempt, pass)
-        {
+        if pass.may_cut && piece.local > USABLE && self.cut_window(attempt, pass) {
             return Outcome::Cut;
         }
         let is_easy = is_met

@@ -7,13 +7,15 @@ use serde::{Deserialize, Serialize};
 
 use super::{Controller, Total};
 use crate::pde::adaptive::estimate::Piece;
-use crate::pde::adaptive::knob;
 
 /// A run whose error is above this has not solved its problem, and gets a longer budget.
 pub(in crate::pde::adaptive) const USABLE: f64 = 1e-2;
 /// In budgets: that for a network, and for a series that makes its way through time.
 const LONG: f64 = 8.0;
 const LONG_MARCH: f64 = 32.0;
+/// The part of a budget that a network gets for all of the time at once.
+const WHOLE_SHARE: f64 = 0.15;
+const WINDOWS_PER_BUDGET: f64 = 8.0;
 /// In more variables, a series has too many terms.
 const MOST_SERIES_VARIABLES: usize = 5;
 
@@ -169,7 +171,7 @@ impl Controller<'_> {
                 return (gains && is_paid).then(|| pass(true, target, march_limit, all));
             }
             Series::Costly if is_unusable && marches && tally.series_passes == 1 => {
-                return Some(pass(true, knob("LONGT", 0.01) * tolerance, march_limit, all));
+                return Some(pass(true, 0.01 * tolerance, march_limit, all));
             }
             _ => {}
         }
@@ -178,10 +180,11 @@ impl Controller<'_> {
         } else {
             budget
         };
-        let left = limit - work;
+        // A larger budget goes half into more windows, and half into better ones.
+        let (left, root) = (limit - work, self.goal.in_budgets().sqrt().max(1.0));
         match tally.network_passes {
             0 if marches => {
-                Some(pass(false, 0.7 * tolerance, work + knob("WHOLE", 0.15) * budget, rest))
+                Some(pass(false, 0.7 * tolerance, work + WHOLE_SHARE * budget / root, rest))
             }
             0 => Some(pass(false, tolerance, budget.max(work + 0.5 * budget), rest)),
             passes if !marches => {
@@ -195,7 +198,10 @@ impl Controller<'_> {
                 let limit = if passes == 1 { limit.max(work + 0.6 * budget) } else { limit };
                 let needed = tally.windows as f64 * (error / tolerance).powf(0.4).max(2.0);
                 let windows = needed
-                    .min(knob("WINDOWS", 8.0) * (limit - work) / budget * self.goal.in_budgets())
+                    .min(
+                        WINDOWS_PER_BUDGET * (limit - work) / budget
+                            * root.min(self.goal.in_budgets()),
+                    )
                     .max(1.0)
                     .ceil();
                 let is_paid = passes == 1
@@ -238,10 +244,6 @@ impl Controller<'_> {
         (tally.cost, tally.target) = (self.state.work - pass.started, pass.target);
         let error = if is_whole { Total::of(&pieces).worst() } else { f64::INFINITY };
         tally.is_stuck = error > 0.7 * before && (pass.is_series || tally.network_passes > 1);
-        super::trace(format_args!(
-            "END error {error:.2e} before {before:.2e} work {:.2e}",
-            self.state.work
-        ));
         if is_whole && (error < before || self.state.best.is_empty()) {
             self.state.best = pieces;
         } else if !is_whole && self.left_by(&pieces) < self.left_by(&self.state.prefix) {

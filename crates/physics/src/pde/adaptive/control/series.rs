@@ -9,7 +9,6 @@ use super::{Attempt, Controller, Next};
 use crate::pde::adaptive::basis::{Basis, Function, Space};
 use crate::pde::adaptive::estimate::Piece;
 use crate::pde::adaptive::fit::Fit;
-use crate::pde::adaptive::{knob, trace};
 use crate::pde::statistics::dot;
 
 /// The most coefficients, for a linear problem and for any other.
@@ -113,8 +112,7 @@ impl Controller<'_> {
 
     pub(super) fn fit_series(&mut self, attempt: &mut Attempt, pass: &mut Pass) -> Result<Outcome> {
         let posed = &self.space().posed;
-        let marquardt =
-            Marquardt { damping: attempt.damping, relief: knob("RELIEF", 20.0), chords: 16 };
+        let marquardt = Marquardt { damping: attempt.damping, relief: 20.0, chords: 16 };
         let (is_linear, most) = (posed.is_linear, if self.marches() { 12 } else { 30 });
         let is_enough = |count: u32, [old, new]: [&Iterate; 2], fit: &Fit, now: &Marquardt| {
             let step = Vec::from_iter(old.x.iter().zip(&new.x).map(|(a, b)| a - b));
@@ -203,7 +201,6 @@ impl Controller<'_> {
         let cost = (self.state.work - attempt.started).min(6.0 * attempt.iteration_work);
         let is_costly = self.state.work + cost * windows > pass.limit
             && self.state.work - pass.started > 0.02 * self.goal.work();
-        trace(format_args!("   accept factor {factor:.2} windows {windows:.0} cost {cost:.1e}"));
         match windows > 0.5
             && (is_costly || self.state.pieces.len() >= MOST_WINDOWS)
             && !self.is_hopeless(std::slice::from_ref(&piece))
@@ -261,12 +258,18 @@ impl Controller<'_> {
         let gains = Vec::from_iter(attempt.defects.windows(2).rev().map(|own| own[0] / own[1]));
         let length = self.length(&degrees);
         // Near a singularity, each growth gains the same small factor.
-        let is_slow =
-            |gain: &f64| (1.1..knob("SLOW", 3.5)).contains(gain) || defect < 1e-3 && *gain < 1.1;
+        let is_slow = |gain: &f64| (1.1..3.5).contains(gain) || defect < 1e-3 && *gain < 1.1;
         let is_algebraic =
             defect < 3e-2 && gains.len() >= 2 && gains[..2].iter().all(is_slow) && length > 500;
-        let is_singular =
-            !space.posed.corners.is_empty() && length > 300 && knob("SING", 1.0) > 0.0;
+        // At a front, converged fits gain steadily, but far too slowly ever to arrive.
+        let is_front = attempt.damping < 1e-13
+            && length > 600
+            && gains.get(..3).is_some_and(|gains| {
+                let needed = (defect * pass.ratio / self.goal.aim()).ln() / largest(gains).ln();
+                gains.iter().all(|gain| *gain > 1.08)
+                    && needed > 6.0 * self.longest() as f64 / length as f64
+            });
+        let is_singular = !space.posed.corners.is_empty() && length > 300;
         let iterations = if space.posed.is_linear { 1.0 } else { 3.0 };
         let windows = if self.marches() {
             (self.left_by(&self.state.pieces) / pass.span).clamp(1.0, 5.0)
@@ -276,8 +279,7 @@ impl Controller<'_> {
         let cost = windows * (iterations + 2.0) * 3.3 * (length as f64).powi(3);
         let is_promising = self.marches() || gains.first().is_some_and(|gain| *gain > 8.0);
         let limit = if is_promising { pass.limit } else { 0.2 * pass.limit };
-        let is_unsuited =
-            (is_algebraic && knob("ALG", 1.0) > 0.0) || is_singular || length > self.longest();
+        let is_unsuited = is_algebraic || is_front || is_singular || length > self.longest();
         if is_unsuited || self.state.work + cost > limit {
             let is_near = defect * pass.ratio < RELAXED * self.goal.aim()
                 && attempt.last_error.is_none_or(|own| own < RELAXED * self.goal.aim());

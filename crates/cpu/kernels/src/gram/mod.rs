@@ -3,6 +3,10 @@
 //! Only the upper triangle is kept, in square tiles padded with zeros. One task writes each tile, and
 //! adds its terms in order, so the bits do not depend on the threads.
 
+mod divisor;
+
+pub use divisor::Divisor;
+
 use crate::microkernels::{Matrix, Product, RowStarts, Strided};
 use crate::{Disjoint, InstructionSet, Team};
 
@@ -33,6 +37,25 @@ pub struct Rows<'a> {
     pub columns: &'a [usize],
     /// One for each row that counts. A row of weight 0 may hold NaN.
     pub weights: &'a [f64],
+}
+
+impl Rows<'_> {
+    /// Writes the weighted columns as rows of `width` numbers, padded with zeros.
+    fn pack(self, out: &mut [f64], width: usize) {
+        let Self { values, pitch, columns, weights } = self;
+        let is_run = columns.windows(2).all(|pair| pair[1] == pair[0] + 1);
+        for ((out, row), &weight) in out.chunks_mut(width).zip(values.chunks(pitch)).zip(weights) {
+            let (out, padding) = out.split_at_mut(columns.len());
+            padding.fill(0.0);
+            if weight == 0.0 {
+                out.fill(0.0);
+            } else if is_run {
+                out.iter_mut().zip(&row[columns[0]..]).for_each(|(out, x)| *out = x * weight);
+            } else {
+                out.iter_mut().zip(columns).for_each(|(out, &at)| *out = row[at] * weight);
+            }
+        }
+    }
 }
 
 /// `length` numbers that start on a cache line, of a vector with room for that.
@@ -144,6 +167,13 @@ impl Triangle {
         Self { size, numbers, scratch: Vec::new() }
     }
 
+    /// Another with the same elements.
+    pub fn copy(&self) -> Self {
+        let mut copy = Self::zeros(self.size);
+        copy.stored_mut().copy_from_slice(self.stored());
+        copy
+    }
+
     /// How many numbers one with `size` rows stores.
     pub fn length(size: usize) -> usize {
         let tiles = size.div_ceil(SIDE);
@@ -206,19 +236,7 @@ impl Triangle {
         let packed = aligned(&mut self.scratch, length);
         team.run_chunks(packed, panel, |number, packed, _| {
             let own = &columns[number * SIDE..columns.len().min((number + 1) * SIDE)];
-            let is_run = own.windows(2).all(|pair| pair[1] == pair[0] + 1);
-            let rows = packed.chunks_mut(SIDE).zip(values.chunks(pitch)).zip(weights);
-            for ((out, row), &weight) in rows {
-                let (out, padding) = out.split_at_mut(own.len());
-                padding.fill(0.0);
-                if weight == 0.0 {
-                    out.fill(0.0);
-                } else if is_run {
-                    out.iter_mut().zip(&row[own[0]..]).for_each(|(out, x)| *out = x * weight);
-                } else {
-                    out.iter_mut().zip(own).for_each(|(out, &at)| *out = row[at] * weight);
-                }
-            }
+            Rows { columns: own, ..rows }.pack(packed, SIDE);
         });
         let (packed, stored) = (&*packed, aligned(&mut self.numbers, Self::length(self.size)));
         team.run_chunks(stored, TILE, |number, tile, _| {
@@ -356,6 +374,17 @@ mod tests {
             for (missed, &at) in missed.iter_mut().zip(&columns) {
                 *missed -= row[at] * weight * weight * image;
             }
+        }
+        // Each row over R is what solving with R' gives.
+        let mut divisor = Divisor::new(&factor, isa);
+        let rows = Rows { values: &values, pitch, columns: &columns, weights: &weights[..70] };
+        let divided = divisor.divide(rows, isa, team);
+        for (n, found) in divided.values.chunks(divided.pitch).enumerate().skip(1).step_by(17) {
+            let mut row: Vec<_> =
+                columns.iter().map(|at| values[n * pitch + at] * weights[n]).collect();
+            factor.solve_transposed(&mut row, isa);
+            missed.extend(row.iter().zip(found).map(|(a, b)| a - b));
+            x.extend(found);
         }
         (x, missed.iter().map(|x| x.abs()).max_by(f64::total_cmp).unwrap())
     }
