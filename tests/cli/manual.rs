@@ -60,7 +60,11 @@ fn job_files_are_read() {
             if has(&["dependencies", "profile"]) {
                 continue;
             }
-            let rest = if path.ends_with("pdes.md") { PDE_JOB } else { DATA_JOB };
+            let rest = if path.ends_with("pdes.md") || path.ends_with("pde-solver.md") {
+                PDE_JOB
+            } else {
+                DATA_JOB
+            };
             let is_whole = has(&["pde", "potential", "inverse_design"]);
             let mut job: Table = if is_whole { Table::new() } else { rest.parse().unwrap() };
             job.extend(tables);

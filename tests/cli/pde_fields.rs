@@ -148,3 +148,15 @@ fn a_run_that_began_with_steps_of_broyden_goes_on_with_them() {
     folder.run("train job.toml --out other");
     folder.refuses("train job.toml --out other --resume --set train.steps=30", &["another run"]);
 }
+
+#[test]
+fn a_finished_run_goes_on_to_a_lower_tolerance() {
+    let folder = Folder::with_job(
+        "[pde]\nvariables.x = [0, 1]\nfields = 'u'\ndefinitions.known = '1/(1 + 9*x^2)'\nreference.u = 'known'
+        equation = 'u_xx = known_xx'\nconditions = [{ on = ['x_min', 'x_max'], equation = 'u = known' }]",
+    );
+    folder.run("train job.toml --out run --set pde.tolerance=1e-2");
+    assert!(folder.metric("run", "relative_l2") > 1e-8);
+    folder.run("train job.toml --out run --resume --set pde.tolerance=1e-10");
+    assert!(folder.metric("run", "relative_l2") < 3e-10);
+}

@@ -84,7 +84,8 @@ fn a_curvature_is_refused_before_it_is_allocated() {
         folder.refuses(&format!("{wide} {long}"), &["`history`", "needs 144.0 MB"]);
         let pde = "pde = { fields = 'u', equation = 'u_x = 1', variables.x = [0, 1] }";
         folder.write("pde.toml", format!("model.hidden = [50, 50]\n{pde}"));
-        folder.refuses("train pde.toml", &["`broyden`'s curvature"]);
+        folder.refuses("train pde.toml --set train.steps=9", &["`broyden`'s curvature"]);
+        folder.refuses("train pde.toml", &["normal equations of 2701 parameters"]);
     });
 }
 

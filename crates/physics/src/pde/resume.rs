@@ -1,7 +1,7 @@
 //! A PDE's part of a checkpoint, and what tells it from that of another problem.
 
 use serde_json::{Value, json};
-use tritonia_core::{Result, Tensor, bail};
+use tritonia_core::{Result, Tensor, bail, ensure};
 use tritonia_learn::nn::Module;
 use tritonia_learn::train::Checkpoint;
 use tritonia_learn::train::driver::{self, Resumable, Settings, Stages};
@@ -33,6 +33,14 @@ impl Resumable for Run<'_> {
 
     fn saves_first_step(&self) -> bool {
         true
+    }
+
+    fn recognise(&self, checkpoint: &Checkpoint) -> Result<()> {
+        ensure!(
+            !super::adaptive::is_adaptive(checkpoint),
+            "it belongs to another run: that chose its own steps, and this has those of an optimiser"
+        );
+        Ok(())
     }
 
     fn restore(&mut self, checkpoint: &Checkpoint, stages: &mut Stages) -> Result<()> {

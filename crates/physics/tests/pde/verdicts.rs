@@ -3,7 +3,7 @@
 use std::f64::consts::TAU;
 
 use tritonia::optim::{Adam, Optimiser};
-use tritonia::physics::pde::{Condition, Field, Problem, Solver, Unknown};
+use tritonia::physics::pde::{Architecture, Condition, Field, Problem, Solver, Unknown};
 use tritonia::train::Ending;
 use tritonia::{DType, Rng, Tensor};
 
@@ -176,10 +176,10 @@ fn conditions_that_disagree_in_a_corner_can_be_met() {
     // Only the corner at the origin is singular.
     let square = line().variable("y", 0.0, 1.0).define("angle", "atan2(y, x)");
     let edges = Condition::on(["x_min", "x_max", "y_min", "y_max"]).equation("u = angle");
-    let problem = square.field("u").equation("u_xx + u_yy = 0").condition(edges.points(40));
-    let solver = solver(&problem, 1000).unwrap().points(600);
+    let problem = square.field("u").equation("u_xx + u_yy = 0").condition(edges);
+    let solver = Solver::new(&problem, &Architecture::automatic()).unwrap().tolerance(1e-3);
     let (ending, faults, error) = judged(solver, "(u - angle)*(x + y > 0.2)");
-    assert!(error < 0.03 && ending == Ending::Completed, "{faults}, with the error {error}");
+    assert!(error < 3e-3 && ending == Ending::Completed, "{faults}, with the error {error}");
 }
 
 #[test]

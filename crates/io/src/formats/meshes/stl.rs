@@ -49,6 +49,9 @@ fn text(text: &str) -> Result<Mesh> {
         let line = scanner.filled_line("`endsolid`")?.trim();
         let (word, rest) = line.split_once(char::is_whitespace).unwrap_or((line, ""));
         match word.to_lowercase().as_str() {
+            word if word != "endsolid" && scanner.rest().is_empty() => {
+                return Err(scanner.error("the file is cut short, before `endsolid`"));
+            }
             "solid" if !is_open => {
                 groups.push(Vec::from_iter(
                     Some(rest.trim().to_owned()).filter(|name| !name.is_empty()),
@@ -70,9 +73,6 @@ fn text(text: &str) -> Result<Mesh> {
                 triangles.push((own, groups.len() - 1));
             }
             "facet" | "outer" | "endloop" if is_open => {}
-            _ if scanner.rest().is_empty() => {
-                return Err(scanner.error("the file is cut short, before `endsolid`"));
-            }
             _ => return Err(scanner.unexpected("a facet of an STL file", line)),
         }
     }

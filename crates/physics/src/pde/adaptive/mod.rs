@@ -24,6 +24,7 @@ pub(super) use basis::Space;
 pub(super) use findings::Findings;
 pub(super) use model::Stitched;
 pub(super) use run::Run;
+pub(super) use stored::is_adaptive;
 
 const TOLERANCE: f64 = 1e-6;
 /// The default budget, in floating-point operations of a large product.

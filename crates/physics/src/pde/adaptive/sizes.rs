@@ -173,7 +173,9 @@ pub(super) fn guess(
     for _ in 0..fields.min(8) {
         let known = scales.clone();
         for field in (0..fields).filter(|&n| known[n] == 0.0) {
-            scales[field] = balance(field, &terms, &known).unwrap_or(0.0);
+            let is_rounding = |size: &f64| *size <= 1e-9 * offsets[field].abs();
+            scales[field] =
+                balance(field, &terms, &known).filter(|own| !is_rounding(own)).unwrap_or(0.0);
         }
     }
     for (scale, offset) in scales.iter_mut().zip(&offsets).filter(|(own, _)| !own.is_normal()) {

@@ -59,10 +59,11 @@ pub(in crate::pde) fn estimate(
     };
     let outputs = sizes::moments(plans, &function, &draw.all(densities, rng)?[0])?
         .split_off(space.posed.fields());
-    for (n, [_, spread]) in
+    for (n, [mean, spread]) in
         outputs.into_iter().enumerate().filter(|(n, _)| !space.posed.is_scaled[*n])
     {
-        function.frame.scales[n] = spread.max(0.1 * function.frame.scales[n]);
+        function.frame.scales[n] =
+            spread.max(0.1 * function.frame.scales[n]).max(sizes::PEAK_SHARE * mean.abs());
     }
     let mut factors = noise::first_factors(&space.posed);
     for (own, _) in

@@ -53,7 +53,7 @@ pub(super) fn save(state: &State, checkpoint: &mut Checkpoint) -> Result<()> {
 }
 
 /// Whether a run without stages has written it.
-pub(super) fn is_adaptive(checkpoint: &Checkpoint) -> bool {
+pub(in crate::pde) fn is_adaptive(checkpoint: &Checkpoint) -> bool {
     checkpoint.setting(STRUCTURE).is_some()
 }
 

@@ -72,7 +72,7 @@ fn a_union_has_no_boundary_inside_it() {
         (Shape::ball("head", [0.2, 0.0], 0.5), true),
     ];
     let key = domain(&["x", "y"], &shapes);
-    assert!(on(&key, "bar.x_max").is_empty());
+    assert!(key.is_inner("bar.x_max") && !key.is_inner("bar"));
     assert!(on(&key, "x_max").is_empty());
     let head = on(&key, "head");
     assert!(head.iter().all(|row| row[0] > 0.0 || row[1].abs() >= 0.2));

@@ -92,8 +92,13 @@ fn is_diffusive(system: &System, row: &[f64]) -> Result<bool> {
     let inner = Vec::from_iter(point.iter().zip(normal).map(|(x, n)| x - 0.3 * length * n));
     let (first, second, within) =
         (response(point, 1.0)?, response(point, 2.0)?, response(&inner, 2.0)?);
+    let is_of_second_order = |n: usize| {
+        (0..normal.len()).any(|axis| normal[axis] != 0.0 && trees[n].order_by(axis) >= Some(2))
+    };
     let is_regular = |n: usize| {
-        SINGULAR * second[n] > first[n].max(quantile([within[n]], 0.0)) && first[n].is_finite()
+        is_of_second_order(n)
+            && SINGULAR * second[n] > first[n].max(quantile([within[n]], 0.0))
+            && first[n].is_finite()
     };
     Ok((0..trees.len()).any(is_regular))
 }

@@ -48,6 +48,7 @@ pub(super) struct Tally {
     /// Of the last pass that has ended.
     cost: f64,
     target: f64,
+    aim: f64,
     windows: usize,
     /// Whether that pass was no better than the one before.
     is_stuck: bool,
@@ -137,6 +138,14 @@ impl Controller<'_> {
             || !posed.is_ordinary && pieces.iter().any(is_free)
     }
 
+    /// A run that is resumed with a lower tolerance needs a new series.
+    fn series(&self) -> Series {
+        match self.state.tally.series {
+            Series::Complete if self.goal.aim() < self.state.tally.aim => Series::Untried,
+            series => series,
+        }
+    }
+
     pub(super) fn next_pass(&self) -> Option<Pass> {
         let (tally, best, work, budget) =
             (&self.state.tally, &self.state.best, self.state.work, self.goal.work());
@@ -154,7 +163,7 @@ impl Controller<'_> {
         let suits_series =
             self.goal.is_open && self.space().posed.variables() <= MOST_SERIES_VARIABLES;
         let march_limit = if is_unusable { LONG_MARCH * budget } else { budget };
-        match tally.series {
+        match self.series() {
             Series::Untried if suits_series && marches => {
                 return Some(pass(true, 0.03 * tolerance, 0.9 * budget, all));
             }
@@ -231,16 +240,17 @@ impl Controller<'_> {
         let is_whole = !self.state.pieces.is_empty() && self.stretch().is_none();
         let Some(pass) = self.state.pass.take_if(|_| is_whole || series.is_some()) else { return };
         let pieces = std::mem::take(&mut self.state.pieces);
+        let was_complete = self.series() == Series::Complete;
         let (tally, before) = (&mut self.state.tally, Total::of(&self.state.best).worst());
         if pass.is_series {
             // A series that has covered the range keeps its standing if a stricter one fails.
-            let was_complete = tally.series == Series::Complete;
             tally.series = series.filter(|_| !was_complete).unwrap_or(Series::Complete);
             tally.series_passes += 1;
         } else {
             tally.network_passes += 1;
             tally.windows = pieces.len() - self.state.prefix.len();
         }
+        tally.aim = self.goal.aim();
         (tally.cost, tally.target) = (self.state.work - pass.started, pass.target);
         let error = if is_whole { Total::of(&pieces).worst() } else { f64::INFINITY };
         tally.is_stuck = error > 0.7 * before && (pass.is_series || tally.network_passes > 1);
