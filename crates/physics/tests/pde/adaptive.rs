@@ -362,3 +362,22 @@ fn a_seed_fixes_a_run_on_any_threads_and_through_a_checkpoint() {
         assert_eq!(with_threads(3, || bits(solver().checkpoint(&path).resume(true))), whole);
     }
 }
+
+#[test]
+fn measurements_stand_in_for_conditions_as_far_as_they_reach() {
+    for (count, noise) in [(200, 1e-2), (4, 0.0)] {
+        let rng = &mut Rng::new(3);
+        let points = rng.uniform([count, 2], DType::F64);
+        let exact = points.at(1, 0).sin() * (-points.at(1, 1)).exp();
+        let data =
+            Condition::measured("u", points, exact + rng.normal([count], DType::F64) * noise);
+        let rod = line().variable("t", 0.0, 1.0).field("u").equation("u_t = u_xx");
+        let mut solver = automatic(&rod.condition(data)).budget(0.05);
+        let (solution, outcome) = solver.solve().unwrap();
+        let error = crate::largest(&solver, &solution, "u - sin(x)*exp(-t)");
+        let (estimate, is_usable) =
+            (solver.verdict().unwrap().error_estimate(), outcome.ending() == Ending::Completed);
+        assert!(is_usable && error < 0.03 || count == 4, "{error}: {:?}", solver.verdict());
+        assert!(!is_usable || error < 10.0 * estimate, "{estimate} for {error}");
+    }
+}

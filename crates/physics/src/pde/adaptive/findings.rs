@@ -15,6 +15,8 @@ use crate::pde::{Problem, Verdict};
 const WORST_FIELD: f64 = 0.05;
 /// The largest relative misfit to measurements, and the largest that noise does not explain.
 const MISFITS: [f64; 2] = [1.0, 0.25];
+/// An uncertainty of so many times the noise comes from a lack of measurements.
+const SPARSE: f64 = 10.0;
 /// A term is named as not met if its relative residual is above this, and near the largest.
 const UNMET: f64 = 1e-3;
 
@@ -67,8 +69,15 @@ impl Findings {
         }
 
         let is_zero = total.fields.iter().all(|own| own.mean.hypot(own.spread) < 1e-3);
-        let is_free = !space.posed.is_ordinary
-            && self.pieces.iter().any(|own| own.is_undetermined() && own.defect < UNMET);
+        let roles =
+            || space.posed.blocks.iter().flat_map(|block| block.terms.iter().map(|_| block.role));
+        let misfits =
+            roles().zip(&residuals).filter(|own| own.0 == Role::Measurement).map(|own| own.1[0]);
+        let is_sparse =
+            total.noise() > misfits.fold(WORST_FIELD, |most, own| most.max(SPARSE * own));
+        let is_free = is_sparse
+            || !space.posed.is_ordinary
+                && self.pieces.iter().any(|own| own.is_undetermined() && own.defect < UNMET);
         let faults = &mut verdict.faults;
         if let Some(unknown) = system.unknowns.first().filter(|_| self.is_homogeneous) {
             faults.push(format!(
@@ -85,7 +94,7 @@ impl Findings {
                 "conditions"
             };
             faults.push(format!(
-                "there are too few {what}, so this is one of many solutions: it can change by its own size \
+                "there are too few {what}, so this is one of many solutions: it can change widely \
                  and still meet them all"
             ));
         } else if self.is_homogeneous && is_zero {
@@ -115,9 +124,7 @@ impl Findings {
                 100.0 * own.error / own.size
             ));
         }
-        let roles =
-            space.posed.blocks.iter().flat_map(|block| block.terms.iter().map(|_| block.role));
-        let terms = Vec::from_iter(system.terms().zip(roles).zip(residuals));
+        let terms = Vec::from_iter(system.terms().zip(roles()).zip(residuals));
         let exact = terms.iter().filter(|((_, role), _)| role.is_exact());
         let largest = exact.map(|(_, own)| own[0]).fold(0.0, f64::max);
         let is_wrong = !faults.is_empty();

@@ -113,7 +113,12 @@ pub(super) fn uncertainty(fit: &mut Fit, residuals: &[f64], rng: &mut Rng) -> Re
         return Ok(Uncertainty { samples: Vec::new(), deviations: vec![0.0; unknowns] });
     }
     let freedom = freedom(fit, rng)?;
-    let (variances, mut all) = (variances(fit, residuals, freedom), Uncertainty::default());
+    let (mut variances, mut all) = (variances(fit, residuals, freedom), Uncertainty::default());
+    // Measurements that are met exactly still leave open what lies between them.
+    for span in blocks_of(fit, Role::Prior).into_iter().map(|n| fit.spans[n].clone()) {
+        let least = dot(&residuals[span.clone()], &residuals[span.clone()]) / freedom.max(1.0);
+        variances[span].iter_mut().for_each(|own| *own = own.max(least));
+    }
     for _ in 0..PROBES {
         let noise = variances.iter().map(|own| (own / PROBES as f64).sqrt() * gaussian(rng));
         let [change, _] = fit.correction(&Vec::from_iter(noise), 0)?;

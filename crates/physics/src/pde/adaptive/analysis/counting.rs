@@ -9,13 +9,12 @@ use crate::pde::system::{Site, System};
 
 /// Says so if the equations need more conditions along some variable than there are.
 ///
-/// Forms, measurements, shapes and singular coefficients can each stand in for conditions, so a
+/// Forms, shapes and singular coefficients can each stand in for conditions, so a
 /// problem with any of them passes.
 pub(super) fn fault(problem: &Problem, system: &System) -> Result<Option<String>> {
     let is_plain = system.domain.is_box()
         && problem.fields.iter().all(|field| field.form.is_none())
-        && system.groups[0].terms.len() == problem.fields.len()
-        && !system.groups.iter().any(|group| group.is_measured(&system.domain));
+        && system.groups[0].terms.len() == problem.fields.len();
     if !is_plain {
         return Ok(None);
     }
@@ -74,6 +73,7 @@ fn given(system: &System, variable: &str) -> Option<usize> {
     for group in &system.groups {
         let places = match &group.site {
             Site::Interior => 0,
+            _ if group.is_measured(&system.domain) => 0,
             Site::Boundary { parts, .. } => {
                 parts.iter().filter(|part| ends.iter().any(|end| end == part.as_str())).count()
             }

@@ -175,12 +175,13 @@ impl Posed {
         }));
         gauge(system, &mut blocks)?;
         let has_forms = problem.fields.iter().any(|field| field.form.is_some());
-        // Forms and measurements can stand in for conditions.
-        let is_plain = !has_forms && blocks.iter().all(|block| block.role.is_exact());
         let lack = match counting::fault(problem, system)? {
-            None if is_plain => coverage::fault(system, &blocks)?,
+            None if !has_forms => coverage::fault(system, &blocks)?,
             found => found,
         };
+        // Measurements can stand in for conditions, but do not see a field's shortest waves there.
+        let is_measured = blocks.iter().any(|block| block.role == Role::Measurement);
+        let (is_open, lack) = (lack.is_some() && count > 1, lack.filter(|_| !is_measured));
         let is_ordinary =
             count == 1 && time::start(system, &blocks, 0).is_some() && system.unknowns.is_empty();
         let time = if !is_staged { Time::find(system, &mut blocks)? } else { None };
@@ -192,7 +193,7 @@ impl Posed {
         for block in blocks[..system.groups.len()].iter_mut().filter(|_| !is_staged) {
             grade(domain, &corners, block);
         }
-        blocks.extend(prior(system)?);
+        blocks.extend(prior(system, is_open)?);
         let leaves = system.terms().flat_map(|term| term.residual.parts(&|_| true));
         let leaves = Vec::from_iter(leaves.filter(|tree| matches!(tree.node(), Node::Output(_))));
         let is_linear = system.terms().all(|term| term.residual.is_linear_in(&leaves));
@@ -322,8 +323,9 @@ fn gauge(system: &System, blocks: &mut Vec<Block>) -> Result<()> {
     Ok(())
 }
 
-/// The curvatures of the fields that have no equation of their own, if there are measurements.
-fn prior(system: &System) -> Result<Option<Block>> {
+/// If there are measurements, the curvatures of the fields that have no equation of their own, or of
+/// all if the problem `is_open` for lack of conditions.
+fn prior(system: &System, is_open: bool) -> Result<Option<Block>> {
     let (domain, equations) = (&system.domain, &system.groups[0].terms);
     let measured = Vec::from_iter(system.groups.iter().filter(|group| group.is_measured(domain)));
     let order = |n| equations.iter().filter_map(|term| term.residual.order_in(n, None)).max();
@@ -332,6 +334,8 @@ fn prior(system: &System) -> Result<Option<Block>> {
     fields.sort_by_key(|&n| (order(n), is_measured(n)));
     fields.truncate(if measured.is_empty() {
         0
+    } else if is_open {
+        fields.len()
     } else {
         fields.len().saturating_sub(system.equations())
     });
