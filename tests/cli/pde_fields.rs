@@ -160,3 +160,15 @@ fn a_finished_run_goes_on_to_a_lower_tolerance() {
     folder.run("train job.toml --out run --resume --set pde.tolerance=1e-10");
     assert!(folder.metric("run", "relative_l2") < 3e-10);
 }
+
+#[test]
+fn a_jump_is_solved_within_the_steps_that_a_job_states() {
+    let folder = Folder::with_job(
+        "model.hidden = [6, 6]\ntrain.steps = 8\n[pde]\nvariables.x = [0, 2]\nfields = 'T'
+        equation = 'diff(if(x < 1, 1, 3)*T_x, x) = 0'\nreference.T = 'min(3*x, 2 + x)'
+        conditions = [{ on = ['x_min', 'x_max'], equation = 'T = 2*x' }]",
+    );
+    folder.run("train job.toml --out run");
+    assert!(folder.metric("run", "relative_l2") < 1e-4 && folder.metric("run", "steps") <= 10.0);
+    folder.refuses_settings("optimiser=adam", &["jumps", "leave out the optimiser"]);
+}

@@ -39,7 +39,9 @@ pub fn read(job: &Section, pde: &Entry, folder: &Path) -> Result<PdeSettings> {
         let every = table.get("checkpoint_every")?.map(|Count(steps)| steps as u64);
         Ok((training(table, solver)?, steps, every))
     })?;
-    let has_stages = job.child("optimiser").is_some() || given.is_some() || solver.needs_stages();
+    let has_stages = job.child("optimiser").is_some()
+        || solver.needs_stages()
+        || given.is_some() && solver.check_kinks().is_ok();
     if let Some(stages) = job.child("optimiser") {
         let span = Span { key: "steps", given, default: Some(STEPS) };
         for stage in Stage::list(Some(stages), span, seed)? {
@@ -48,6 +50,8 @@ pub fn read(job: &Section, pde: &Entry, folder: &Path) -> Result<PdeSettings> {
         }
     } else if has_stages {
         solver = solver.stage(QuasiNewton::broyden(), given.unwrap_or(STEPS) as u64);
+    } else if let Some(steps) = given {
+        solver = solver.most_steps(steps as u64);
     }
     Ok(PdeSettings { solver, has_stages, reference, checkpoint_every })
 }

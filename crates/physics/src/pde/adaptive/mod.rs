@@ -38,6 +38,8 @@ pub(super) struct Goal {
     pub tolerance: Option<f64>,
     /// A factor on the default.
     pub budget: f64,
+    /// After so many, the budget counts as spent.
+    pub steps: u64,
     pub seed: u64,
     pub points: Option<usize>,
     pub widths: Option<Vec<usize>>,

@@ -23,6 +23,8 @@ use crate::pde::setup::Setup;
 const MOST_MOVED: usize = 2500;
 /// The width of the network that is added for the correction, beside a small one and a large one.
 const WIDTHS: [usize; 2] = [4, 16];
+/// Each row costs more with each variable, so beyond so many the correction has fewer parameters.
+const FEW_VARIABLES: usize = 16;
 const MEASUREMENT_FACTOR: f64 = 0.1;
 /// What a rival solution aims at, and at how many points it is compared.
 const RIVAL_ERROR: f64 = 1e-10;
@@ -37,11 +39,12 @@ pub(in crate::pde) fn estimate(
     network.set_dtype(DType::F64)?;
     network.dtype = DType::F64;
     let (own, unknowns) = (network.flat_parameters()?.to_vec::<f64>()?, network.changes()?);
-    let moved = if own.len() <= MOST_MOVED { own.len() } else { 0 };
+    let crowding = setup.system.domain.variables.len().div_ceil(FEW_VARIABLES);
+    let moved = if own.len() * crowding <= MOST_MOVED { own.len() } else { 0 };
+    let width = if moved == 0 { (WIDTHS[1] / crowding).max(2) } else { WIDTHS[0] };
     let mut space =
         Space::new(Posed::new(&setup.problem, &setup.system, true)?, &Choices::default());
-    let (window, basis) =
-        ([0.0, 1.0], Basis::new(Vec::new(), vec![WIDTHS[usize::from(moved == 0)]; 2]));
+    let (window, basis) = ([0.0, 1.0], Basis::new(Vec::new(), vec![width; 2]));
     let guess = sizes::guess(&mut Plans::new(&space, ranks), &basis, window, false)?;
     let mut function = space.moved(&space.constant(guess.frame), basis, Some(rng));
     function.parameters[..unknowns.len()].copy_from_slice(&unknowns);
@@ -106,6 +109,7 @@ fn rival(setup: &Setup, posed: &Posed, ranks: &Ranks) -> Result<Option<Stitched>
     let goal = Goal {
         tolerance: Some(RIVAL_ERROR),
         budget: 0.01,
+        steps: u64::MAX,
         seed: setup.seed,
         points: None,
         widths: None,

@@ -44,6 +44,14 @@ impl Solver {
             setup.resample_every > 0 || !setup.balances && setup.sampling.causal.is_none(),
             "balanced and causal weights change with the points, so those must be resampled"
         );
+        self.check_kinks()?;
+        self.driver.check(setup.network.parameter_count())
+    }
+
+    /// Refuses a problem whose solution has kinks, which stages cannot follow.
+    #[doc(hidden)]
+    pub fn check_kinks(&self) -> Result<()> {
+        let setup = &self.setup;
         let parts = setup.system.groups.iter().flat_map(|group| match &group.site {
             Site::Boundary { parts, .. } => &parts[..],
             _ => &[],
@@ -56,7 +64,6 @@ impl Solver {
                  the optimiser and its steps"
             )));
         }
-        self.check_smoothness(false)?;
-        self.driver.check(setup.network.parameter_count())
+        self.check_smoothness(false)
     }
 }

@@ -36,6 +36,7 @@ pub struct Solver {
     choices: Choices,
     driver: Driver<'static>,
     budget: Option<f64>,
+    most_steps: u64,
     /// Whether the user has set the points, and anything else that only stages use.
     has_points: bool,
     is_tuned: bool,
@@ -69,6 +70,7 @@ impl Solver {
             choices: architecture.choices.clone(),
             driver: Driver::default(),
             budget: None,
+            most_steps: u64::MAX,
             has_points: false,
             is_tuned: false,
             space: OnceLock::new(),
@@ -90,6 +92,13 @@ impl Solver {
     #[must_use]
     pub fn budget(self, factor: f64) -> Self {
         Self { budget: Some(factor), ..self }
+    }
+
+    /// After so many steps, a run without stages only finishes the windows of its pass.
+    #[doc(hidden)]
+    #[must_use]
+    pub fn most_steps(self, most_steps: u64) -> Self {
+        Self { most_steps, ..self }
     }
 
     /// Adds so many steps of an optimiser, each over all the points.
@@ -224,6 +233,7 @@ impl Solver {
         Goal {
             tolerance: *tolerance,
             budget: self.budget.unwrap_or(1.0),
+            steps: self.most_steps,
             seed: *seed,
             points: self.has_points.then_some(sampling.points),
             widths: self.choices.widths().map(<[usize]>::to_vec),

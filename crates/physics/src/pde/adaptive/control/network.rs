@@ -237,7 +237,10 @@ impl Controller<'_> {
             && attempt.steps_unchanged >= 2
         {
             attempt.next = Next::Estimate;
-        } else if !is_young && (left < 3.0 || self.is_hopeless(&[])) || is_trapped {
+        } else if !is_young && (left < 3.0 || self.is_hopeless(&[]))
+            || is_trapped
+            || self.is_overdue()
+        {
             attempt.next = Next::Finish;
         } else if gain < STALLED_GAIN && !self.widen(attempt, left) && long_gain < 1.08 {
             attempt.next = Next::Finish;
@@ -259,7 +262,7 @@ impl Controller<'_> {
     fn cut_window(&self, attempt: &Attempt, pass: &mut Pass) -> bool {
         let [from, to] = attempt.function.frame.window;
         let work = (self.long_limit() - self.state.work) * self.share([from, from.midpoint(to)]);
-        let is_paid = work > LEAST_ITERATIONS[0] * attempt.iteration_work;
+        let is_paid = work > LEAST_ITERATIONS[0] * attempt.iteration_work && !self.is_overdue();
         if is_paid {
             let windows = 2.0 * self.left_by(&self.state.pieces) / (to - from).abs();
             let needed = self.state.work + 150.0 * attempt.iteration_work * windows;

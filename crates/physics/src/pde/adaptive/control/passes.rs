@@ -129,6 +129,10 @@ impl Controller<'_> {
         (self.state.work / limit).min(1.0)
     }
 
+    pub(super) fn is_overdue(&self) -> bool {
+        self.state.steps >= self.goal.steps
+    }
+
     /// Whether more work cannot help.
     pub fn is_hopeless(&self, pieces: &[Piece]) -> bool {
         let posed = &self.space().posed;
@@ -151,7 +155,7 @@ impl Controller<'_> {
             (&self.state.tally, &self.state.best, self.state.work, self.goal.work());
         let (total, marches) = (Total::of(best), self.marches());
         let (error, tolerance) = (total.worst(), self.goal.aim().max(0.05 * total.noise()));
-        if !best.is_empty() && (error <= tolerance || self.is_hopeless(best)) {
+        if !best.is_empty() && (error <= tolerance || self.is_hopeless(best) || self.is_overdue()) {
             return None;
         }
         let is_unusable = !best.is_empty() && error > USABLE.max(tolerance);
