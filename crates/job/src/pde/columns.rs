@@ -291,9 +291,12 @@ impl Columns {
             "{}: a table has 1 to 3 arguments, not {count}: list them as `arguments`",
             self.path.display()
         );
-        let samples = self
-            .or_in_order(&[&arguments[..], &name].concat())?
-            .samples(&arguments, &name, None)?;
+        let samples =
+            self.or_in_order(&[&arguments[..], &name].concat())?.samples(&arguments, &name, None);
+        let samples = samples.map_err(|error| match count {
+            1 => error,
+            _ => error.within(format_args!("with {} as its `arguments`", arguments.join(", "))),
+        })?;
         Ok((arguments, samples[0].clone()))
     }
 

@@ -27,7 +27,7 @@ mod condition;
 mod domain;
 mod expression;
 mod geometry;
-mod judge;
+mod identity;
 mod loss;
 mod network;
 mod problem;

@@ -7,9 +7,8 @@ use tritonia_learn::train::driver::divergence::{DIVERGENCE_FACTOR, is_above};
 use tritonia_learn::train::driver::{Stages, Task};
 use tritonia_learn::train::{Ending, History, Outcome, Ranks};
 
-use super::adaptive::staged;
+use super::adaptive::{Judgement, staged};
 use super::collocation::Collocation;
-use super::judge::Judgement;
 use super::loss::{Evaluation, Loss, PointResiduals};
 use super::network::Network;
 use super::scales::scales;

@@ -1,7 +1,5 @@
 //! Sizes of columns of values. They leave out what is not finite.
 
-use super::domain::Variable;
-
 /// It is 0 if there are no values.
 pub(super) fn mean(values: impl IntoIterator<Item = f64>) -> f64 {
     let (mut sum, mut count) = (0.0, 0.0);
@@ -21,14 +19,14 @@ pub(super) fn spread(values: &[f64]) -> f64 {
     distance(values, mean(values.iter().copied()))
 }
 
-/// For each row, the nearest other one, with each variable in units of its range.
-pub(super) fn neighbours(rows: &[Vec<f64>], variables: &[Variable]) -> Vec<usize> {
+/// For each row, the nearest other one, with each variable in units of its width.
+pub(super) fn neighbours(rows: &[Vec<f64>], widths: &[f64]) -> Vec<usize> {
     let mut order: Vec<_> = (0..rows.len()).collect();
     order.sort_by(|&a, &b| rows[a][0].total_cmp(&rows[b][0]));
     let mut nearest = vec![0; rows.len()];
     for (position, &own) in order.iter().enumerate() {
         let square = |other: usize, axis: usize| {
-            ((rows[other][axis] - rows[own][axis]) / variables[axis].width()).powi(2)
+            ((rows[other][axis] - rows[own][axis]) / widths[axis]).powi(2)
         };
         let mut best = (f64::INFINITY, own);
         let mut search = |others: &mut dyn Iterator<Item = &usize>| {
@@ -36,7 +34,7 @@ pub(super) fn neighbours(rows: &[Vec<f64>], variables: &[Variable]) -> Vec<usize
                 if square(other, 0) >= best.0 {
                     break;
                 }
-                let sum = (0..variables.len()).map(|axis| square(other, axis)).sum();
+                let sum = (0..widths.len()).map(|axis| square(other, axis)).sum();
                 if sum < best.0 {
                     best = (sum, other);
                 }

@@ -367,7 +367,7 @@ fn a_seed_fixes_a_run_on_any_threads_and_through_a_checkpoint() {
 fn measurements_stand_in_for_conditions_as_far_as_they_reach() {
     for (count, noise) in [(200, 1e-2), (4, 0.0)] {
         let rng = &mut Rng::new(3);
-        let points = rng.uniform([count, 2], DType::F64);
+        let points = rng.uniform([count, 2], 0.0, 1.0, DType::F64);
         let exact = points.at(1, 0).sin() * (-points.at(1, 1)).exp();
         let data =
             Condition::measured("u", points, exact + rng.normal([count], DType::F64) * noise);

@@ -9,16 +9,9 @@ use super::{Cell, Kind, Mesh};
 use crate::files;
 
 impl Cell {
-    /// VTK's code for its shape.
+    /// VTK's code for its shape, whose corners VTK 9.7 orders as Gmsh does.
     fn code(&self) -> u8 {
         [1, 3, 5, 9, 10, 12, 13, 14][self.kind as usize]
-    }
-
-    /// In VTK's order, where the first face of a prism looks outwards.
-    fn vtk_corners(&self) -> impl Iterator<Item = usize> {
-        let is_prism = self.kind == Kind::Prism;
-        (0..self.corners.len())
-            .map(move |n| self.corners[if is_prism { [0, 2, 1, 3, 5, 4][n] } else { n }])
     }
 }
 
@@ -61,7 +54,7 @@ pub fn write_vtu(path: &Path, mesh: &Mesh, fields: &[(String, Vec<f64>)]) -> Res
     });
     xml += &array(
         "type=\"Int64\" Name=\"connectivity\"",
-        whole(cells.iter().flat_map(|own| own.vtk_corners()).collect()),
+        whole(cells.iter().flat_map(|own| own.corners.iter().copied()).collect()),
     );
     xml += &array("type=\"Int64\" Name=\"offsets\"", whole(ends.collect()));
     xml += &array("type=\"UInt8\" Name=\"types\"", cells.iter().map(|own| own.code()).collect());

@@ -117,7 +117,7 @@ impl Estimator<'_> {
         let [mut local, rest] = fit.correction(&exact, 2)?;
         let (defect, remainder) = (fit.defect(&exact), fit.defect(&rest));
         let removed = Vec::from_iter(exact.iter().zip(&rest).map(|(all, rest)| all - rest));
-        let inflation = (defect / fit.defect(&removed)).max(1.0).min(HUGE);
+        let inflation = bounded((defect / fit.defect(&removed)).max(1.0));
         local.iter_mut().for_each(|own| *own *= inflation);
         let mut total = self.inherited(fit)?;
         total.iter_mut().zip(&local).for_each(|(total, own)| *total += own);

@@ -9,6 +9,7 @@ mod control;
 mod estimate;
 mod findings;
 mod fit;
+mod judge;
 mod model;
 mod noise;
 mod plans;
@@ -21,7 +22,8 @@ mod weights;
 
 pub(super) use analysis::Posed;
 pub(super) use basis::Space;
-pub(super) use findings::Findings;
+use findings::Findings;
+pub(super) use judge::Judgement;
 pub(super) use model::Stitched;
 pub(super) use run::Run;
 pub(super) use stored::is_adaptive;

@@ -145,7 +145,10 @@ pub(super) fn systematic(posed: &Posed, rows: &[f64], misfits: &[f64]) -> f64 {
         rows.chunks(rows.len() / misfits.len()).step_by(stride).map(<[f64]>::to_vec),
     );
     let misfits = Vec::from_iter(misfits.iter().step_by(stride));
-    let nearest = neighbours(&rows, &posed.system.domain.variables);
+    let nearest = neighbours(
+        &rows,
+        &Vec::from_iter(posed.system.domain.variables.iter().map(|own| own.width())),
+    );
     let shared = mean(misfits.iter().zip(nearest).map(|(&own, other)| own * misfits[other]));
     // Three standard deviations, but a few measurements must not excuse any misfit.
     let chance = f64::min(3.0 * (2.0 / rows.len() as f64).sqrt(), 0.5);

@@ -41,6 +41,7 @@ enum Kind {
     Response,
 }
 
+type EachTile<'a> = dyn FnMut(Range<usize>, &[f64]) -> Result<()> + 'a;
 type OfShape = HashMap<(usize, Kind, usize), Prepared>;
 
 pub(super) struct Plans<'a> {
@@ -164,13 +165,7 @@ impl<'a> Plans<'a> {
     }
 
     /// Gives `each` the output for each tile of this rank's rows.
-    fn run(
-        &mut self,
-        at: At,
-        kind: Kind,
-        extras: &[Extra],
-        each: &mut dyn FnMut(Range<usize>, &[f64]) -> Result<()>,
-    ) -> Result<()> {
+    fn run(&mut self, at: At, kind: Kind, extras: &[Extra], each: &mut EachTile) -> Result<()> {
         let (count, terms, length) =
             (self.count(at), self.terms(at.block), at.function.parameters.len());
         let (width, frame) = (self.space.posed.width(at.block), at.function.frame.numbers());

@@ -11,10 +11,9 @@ use super::basis::Space;
 use super::control::{Controller, Total};
 use super::model::Stitched;
 use super::plans::Plans;
-use super::{Findings, Goal, stored};
+use super::{Findings, Goal, Judgement, stored};
 use crate::pde::collocation::read;
-use crate::pde::judge::Judgement;
-use crate::pde::resume;
+use crate::pde::identity;
 use crate::pde::setup::Setup;
 
 pub(in crate::pde) struct Run<'a> {
@@ -124,7 +123,7 @@ impl Task for Run<'_> {
 impl Resumable for Run<'_> {
     fn settings(&mut self, _: &Stages) -> Result<Settings> {
         let ranks = &self.controller.plans.ranks;
-        resume::settings(self.setup, &self.setup.sampler(&self.setup.network, ranks).even()?)
+        identity::settings(self.setup, &self.setup.sampler(&self.setup.network, ranks).even()?)
     }
 
     fn save(&self, stages: &Stages) -> Result<Checkpoint> {

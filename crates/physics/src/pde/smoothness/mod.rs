@@ -7,7 +7,6 @@ use tritonia_core::{DType, Result, Rng, Tensor};
 use super::architecture::Choices;
 use super::domain::Variable;
 use super::expression::{Node, Tree};
-use super::judge::Values;
 use super::sampling::inside;
 use super::statistics::{distance, mean, spread};
 use super::system::{Site, System, Term};
@@ -18,6 +17,9 @@ use jumps::{Search, moved};
 const LEAST_BREAK: f64 = 1e-2;
 const SEAM_POINTS: usize = 256;
 const LINE_POINTS: usize = 2048;
+
+/// Gives the values of trees at rows, for a trained solution.
+pub(super) type Values<'a> = dyn Fn(&[Tree], &Tensor) -> Result<Vec<Vec<f64>>> + 'a;
 
 pub(super) struct Smoothness<'a> {
     pub problem: &'a Problem,

@@ -11,10 +11,9 @@ use tritonia_learn::optim::{GaussNewton, Optimiser};
 use tritonia_learn::train::driver::{self, Driver};
 use tritonia_learn::train::{CsvLog, Outcome};
 
-use super::adaptive::{self, Goal, Posed, Space, Stitched};
+use super::adaptive::{self, Goal, Judgement, Posed, Space, Stitched};
 use super::architecture::Choices;
 use super::domain::positions;
-use super::judge::Judgement;
 use super::network::Network;
 use super::run::Run;
 use super::sampling::Sampling;

@@ -5,10 +5,10 @@ use tritonia_learn::optim::Stall;
 
 use super::{Solver, Trained};
 use crate::pde::Verdict;
+use crate::pde::adaptive::Judgement;
 use crate::pde::collocation::read;
 use crate::pde::domain::values;
 use crate::pde::expression::Tree;
-use crate::pde::judge::Judgement;
 use crate::pde::sampling::{check_count, inside};
 use crate::pde::system::{Site, Term};
 

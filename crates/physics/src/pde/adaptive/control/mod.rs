@@ -86,6 +86,9 @@ struct Round {
     is_settled: bool,
 }
 
+/// From the number of iterations and the last two iterates: none to go on, or whether the fit has settled.
+type IsEnough<'a> = dyn Fn(u32, [&Iterate; 2], &Fit, &Marquardt) -> Option<bool> + 'a;
+
 pub(super) struct Controller<'a> {
     pub plans: Plans<'a>,
     pub goal: &'a Goal,
@@ -253,14 +256,13 @@ impl<'a> Controller<'a> {
         self.state.work += std::mem::take(&mut self.plans.work);
     }
 
-    /// Draws points, and takes iterations until `is_enough` says so, given their number and the last
-    /// two iterates.
+    /// Draws points, and takes iterations on them.
     fn fit(
         &mut self,
         attempt: &mut Attempt,
         mut marquardt: Marquardt,
         adaptive_share: f64,
-        is_enough: &dyn Fn(u32, [&Iterate; 2], &Fit, &Marquardt) -> Option<bool>,
+        is_enough: &IsEnough,
     ) -> Result<Round> {
         let (space, mut rng, [peaks, _]) = (self.space(), self.rng(), self.peaks());
         let (Function { basis, frame, .. }, oversampling) =

@@ -240,9 +240,8 @@ impl Controller<'_> {
         } else if !is_young && (left < 3.0 || self.is_hopeless(&[]))
             || is_trapped
             || self.is_overdue()
+            || gain < STALLED_GAIN && !self.widen(attempt, left) && long_gain < 1.08
         {
-            attempt.next = Next::Finish;
-        } else if gain < STALLED_GAIN && !self.widen(attempt, left) && long_gain < 1.08 {
             attempt.next = Next::Finish;
         }
         Ok(Outcome::Going)

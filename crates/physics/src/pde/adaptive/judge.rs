@@ -2,23 +2,19 @@
 
 use tritonia_core::{Result, Rng, Tensor};
 
-use super::Verdict;
-use super::adaptive::{Findings, Space};
-use super::expression::Tree;
-use super::sampling::inside;
-use super::setup::Setup;
-use super::smoothness::Smoothness;
-use super::system::System;
+use super::{Findings, Space};
+use crate::pde::Verdict;
+use crate::pde::sampling::inside;
+use crate::pde::setup::Setup;
+use crate::pde::smoothness::{Smoothness, Values};
+use crate::pde::system::System;
 
 const POINTS: usize = 1024;
 /// How far a table may be used beyond its ends, as a share of its range.
 const BEYOND: f64 = 0.02;
 
-/// Gives the values of trees at rows, for a trained solution.
-pub(super) type Values<'a> = dyn Fn(&[Tree], &Tensor) -> Result<Vec<Vec<f64>>> + 'a;
-
 /// A verdict, with what it takes to draw the error.
-pub(super) struct Judgement {
+pub(in crate::pde) struct Judgement {
     pub verdict: Verdict,
     pub findings: Findings,
     pub space: std::sync::Arc<Space>,
