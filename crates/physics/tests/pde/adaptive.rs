@@ -381,3 +381,42 @@ fn measurements_stand_in_for_conditions_as_far_as_they_reach() {
         assert!(!is_usable || error < 10.0 * estimate, "{estimate} for {error}");
     }
 }
+
+#[test]
+fn a_thin_layer_has_its_resistance() {
+    for (layer, ratio) in [("x > 0.4 and x < 0.4 + d", 10.0), ("abs(x - 0.4 - d/2) < d/2", 1e3)] {
+        let wall = line()
+            .constant("d", 5e-3)
+            .constant("r", ratio)
+            .define("k", format!("if({layer}, 1, r)"));
+        let wall = wall.field("u").equation("diff(k*u_x, x) = 0");
+        let wall = wall.condition(on("x_min", "u = 0")).condition(on("x_max", "u = 1 + (r - 1)*d"));
+        assert_solves(automatic(&wall), "x + (r - 1)*max(0, min(x - 0.4, d))", 1e-6);
+    }
+}
+
+#[test]
+fn a_brief_pulse_is_not_missed() {
+    for pulse in ["exp(-((x - 0.33)/w)^2)/(w*sqrt(pi))", "sech((x - 0.33)/w)^2/(2*w)"] {
+        let kicked = line().constant("w", 1e-6).field("u").equation(format!("u_x = {pulse}"));
+        assert_solves(automatic(&kicked.condition(on("x_min", "u = 1"))), "1 + (x > 0.33)", 1e-6);
+    }
+}
+
+#[test]
+fn unknowns_that_only_have_a_ratio_are_reported() {
+    let decay = line().unknown(Unknown::new("m", 2.0)).unknown(Unknown::new("c", 1.0)).field("u");
+    let decay = decay.equation("m*u_x = -c*u").condition(on("x_min", "u = 1"));
+    assert_reported(&decay.condition(on("x_max", "u = 0.5")), "only the ratios of `m`, `c`");
+}
+
+#[test]
+fn a_normalisation_gives_a_field_its_size() {
+    let well = Problem::new().variable("x", 0.0, 1e-30).unknown(Unknown::new("k", 9e60)).field("u");
+    let well = well.equation("u_xx + k*u = 0").equation("integral(u^2) = 1");
+    let mut solver =
+        automatic(&well.condition(Condition::on(["x_min", "x_max"]).equation("u = 0")));
+    let (solution, outcome) = solver.solve().unwrap();
+    assert_eq!(outcome.ending(), Ending::Completed, "{:?}", solver.verdict());
+    assert!(crate::largest(&solver, &solution, "u^2/2e30 - sin(pi*x*1e30)^2") < 1e-5);
+}

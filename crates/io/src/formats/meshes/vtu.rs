@@ -5,7 +5,7 @@ use std::path::Path;
 
 use tritonia_core::{Result, ensure};
 
-use super::{Cell, Kind, Mesh};
+use super::{Cell, Mesh};
 use crate::files;
 
 impl Cell {

@@ -12,6 +12,8 @@ use crate::pde::statistics::quantile;
 
 /// A field's scale is at least this share of the size at which it would balance the other fields.
 const BALANCE_SHARE: f64 = 0.03;
+/// How far from 1 a size is looked for.
+const DECADES: f64 = 60.0;
 /// A field that has been larger is followed down only to this share of that.
 pub(super) const PEAK_SHARE: f64 = 0.01;
 
@@ -176,6 +178,25 @@ pub(super) fn guess(
             let is_rounding = |size: &f64| *size <= 1e-9 * offsets[field].abs();
             scales[field] =
                 balance(field, &terms, &known).filter(|own| !is_rounding(own)).unwrap_or(0.0);
+        }
+    }
+    // A term such as a normalisation has no slope at 0, but a size at which it is met.
+    let forced =
+        Vec::from_iter(residuals.concat().into_iter().enumerate().filter(|own| own.1.is_normal()));
+    let is_unsized =
+        |n: &usize| !scales[*n].is_normal() && offsets[*n] == 0.0 && !forced.is_empty();
+    for field in Vec::from_iter((0..fields).filter(is_unsized)) {
+        let (mut trial, mut powers) = (offsets.clone(), [-DECADES, DECADES]);
+        for _ in 0..9 {
+            let middle = powers[0].midpoint(powers[1]);
+            trial[field] = 10f64.powf(middle);
+            let moved = values(plans, &trial)?.concat();
+            powers
+                [usize::from(forced.iter().any(|&(n, own)| (moved[n] - own).abs() > own.abs()))] =
+                middle;
+        }
+        if powers.iter().all(|power| power.abs() < DECADES) {
+            scales[field] = 10f64.powf(powers[1]);
         }
     }
     for (scale, offset) in scales.iter_mut().zip(&offsets).filter(|(own, _)| !own.is_normal()) {

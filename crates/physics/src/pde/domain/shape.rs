@@ -119,7 +119,8 @@ fn fitted(body: &Body, ranges: &[&Variable], is_added: bool) -> Result<Body> {
         }
     };
     if !fits {
-        let both = body.bounds.iter().zip(ranges).map(|([low, high], range)| {
+        let both = body.bounds.iter().zip(ranges).map(|(ends, range)| {
+            let [low, high] = ends.map(|own| own as f32);
             format!(
                 "{} from {low} to {high}, for a range of {} to {}",
                 range.name, range.low, range.high

@@ -4,11 +4,14 @@
 //! strength `n [A]`, and a derivative of that delta cannot cancel. So `diff(k*T_x, x)` asks for
 //! `[T] = 0` and `[k T_x] = 0`.
 
+use std::collections::BTreeSet;
 use std::f64::consts::PI;
 
 use tritonia_core::Result;
 
 use super::tree::{Node, Tree};
+
+const MOST_LAYERS: usize = 12;
 
 /// A known function that is 1 on one side of an interface, and 0 on the other.
 #[derive(Clone, Debug)]
@@ -26,7 +29,36 @@ fn is_logical(tree: &Tree) -> bool {
     matches!(tree.function_name(), "and" | "or")
 }
 
+/// What passes through 0 where a comparison changes. That of an `abs` changes in two places.
+fn levels(comparison: &Tree) -> Result<Vec<Tree>> {
+    let [a, b] = [0, 1].map(|n| comparison.operands()[n].clone());
+    let (a, b) = if b.function_name() == "abs" { (b, a) } else { (a, b) };
+    match (a.function_name(), a.operands()) {
+        ("abs", [of]) => Ok(vec![of.clone().minus(b.clone())?, of.clone().plus(b)?]),
+        _ => Ok(vec![a.minus(b)?]),
+    }
+}
+
+/// Whether they are a few surfaces that lie side by side, as the faces of a slab or a shell do. What lies
+/// beyond one face then needs another function than what lies beyond the next, however near that is.
+fn are_layers(comparisons: &[Tree], levels: &[Tree]) -> bool {
+    let is_variable = |tree: &Tree| tree.contains(&|node| matches!(node, Node::Variable(_)));
+    let variables = levels.iter().flat_map(|own| own.parts(&|_| true));
+    let variables = BTreeSet::from_iter(variables.filter_map(|own| match own.node() {
+        Node::Variable(n) => Some(n),
+        _ => None,
+    }));
+    let compared = comparisons.iter().flat_map(Tree::operands).filter(|own| is_variable(own));
+    let compared = Vec::from_iter(compared);
+    let is_one_quantity = compared.iter().all(|own| own.is(compared[0]));
+    (2..=MOST_LAYERS).contains(&levels.len()) && (variables.len() == 1 || is_one_quantity)
+}
+
 impl Switch {
+    fn above(level: Tree) -> Result<Self> {
+        Ok(Self { side: Tree::call(">", [level.clone(), Tree::number(0.0)])?, levels: vec![level] })
+    }
+
     /// Those of all that has a jump or a kink in `tree` and does not depend on the fields.
     pub fn all_in(tree: &Tree) -> Result<Vec<Self>> {
         let is_known = |tree: &Tree| !tree.is_learned() && !tree.uses_normal();
@@ -38,10 +70,15 @@ impl Switch {
             let level = match (part.function_name(), part.operands()) {
                 _ if is_whole(&part) => {
                     let comparisons = part.parts(&is_logical).into_iter().filter(is_comparison);
-                    let level =
-                        |own: Tree| own.operands()[0].clone().minus(own.operands()[1].clone());
-                    let levels = comparisons.map(level).collect::<Result<_>>()?;
-                    all.push(Self { side: part, levels });
+                    let comparisons = Vec::from_iter(comparisons);
+                    let levels =
+                        comparisons.iter().map(levels).collect::<Result<Vec<_>>>()?.concat();
+                    match are_layers(&comparisons, &levels) {
+                        true => all.extend(
+                            levels.into_iter().map(Self::above).collect::<Result<Vec<_>>>()?,
+                        ),
+                        false => all.push(Self { side: part, levels }),
+                    }
                     continue;
                 }
                 _ if !is_known(&part) => continue,
@@ -50,8 +87,7 @@ impl Switch {
                 ("floor" | "ceil", [of]) => Tree::call("sin", [of.times(&Tree::number(PI))?])?,
                 _ => continue,
             };
-            let side = Tree::call(">", [level.clone(), Tree::number(0.0)])?;
-            all.push(Self { side, levels: vec![level] });
+            all.push(Self::above(level)?);
         }
         Ok(all)
     }

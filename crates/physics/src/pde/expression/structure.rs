@@ -122,6 +122,22 @@ impl Tree {
         self.order_of(&|tree| matches!(tree.node(), Node::Output(_)), Some(variable))
     }
 
+    /// Of each known `exp`, and for each `sech` or `cosh` that of a Gaussian with about its reach.
+    pub fn exponents(&self) -> Result<Vec<Self>> {
+        let (is_local, mut all) =
+            (|tree: &Self| !matches!(tree.node(), Node::At | Node::Integral), Vec::new());
+        for part in
+            self.parts(&is_local).into_iter().filter(|own| !own.is_learned() && !own.uses_normal())
+        {
+            match (part.function_name(), part.operands()) {
+                ("exp", [of]) => all.push(of.clone()),
+                ("sech" | "cosh", [of]) => all.push(of.times(of)?.times(&Self::number(-0.1))?),
+                _ => {}
+            }
+        }
+        Ok(all)
+    }
+
     /// Whether it compares the two sides of a surface.
     pub fn has_jump(&self) -> bool {
         let is_beside =

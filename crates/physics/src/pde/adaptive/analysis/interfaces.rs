@@ -17,6 +17,8 @@ const MOST_INTERFACES: usize = 24;
 const SCANNED: usize = 1 << 18;
 const PER_LINE: usize = 128;
 const MOST_POINTS: usize = 8192;
+/// The sides are compared nearer than the domain's steps, since the gap is an error of its own in a thin layer.
+const NEARER: f64 = 1e-2;
 const HALVINGS: usize = 52;
 
 pub(in crate::pde::adaptive) enum Interface {
@@ -134,7 +136,9 @@ pub(super) fn find(
 ) -> Result<Vec<Interface>> {
     let (count, mut all) = (system.domain.variables.len(), Vec::new());
     let equations = Vec::from_iter(system.groups[0].terms.iter().map(|own| own.residual.clone()));
-    let across = Sides::new(&system.domain.steps())?.conditions(&equations)?;
+    let across =
+        Sides::new(&Vec::from_iter(system.domain.steps().iter().map(|step| NEARER * step)))?
+            .conditions(&equations)?;
     let joined = |trees: Vec<Tree>, region| {
         let what = "what the equations imply across an interface";
         (!trees.is_empty())

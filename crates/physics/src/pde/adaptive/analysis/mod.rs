@@ -6,6 +6,7 @@ mod counting;
 mod coverage;
 mod edges;
 mod interfaces;
+mod ratios;
 mod time;
 
 pub(super) use corners::Corner;
@@ -182,6 +183,7 @@ impl Posed {
         // Measurements can stand in for conditions, but do not see a field's shortest waves there.
         let is_measured = blocks.iter().any(|block| block.role == Role::Measurement);
         let (is_open, lack) = (lack.is_some() && count > 1, lack.filter(|_| !is_measured));
+        let lack = lack.or(ratios::fault(system, &blocks)?);
         let is_ordinary =
             count == 1 && time::start(system, &blocks, 0).is_some() && system.unknowns.is_empty();
         let time = if !is_staged { Time::find(system, &mut blocks)? } else { None };

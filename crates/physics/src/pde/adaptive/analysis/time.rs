@@ -3,18 +3,23 @@
 use tritonia_core::Result;
 
 use super::interfaces::crossings;
-use super::{Block, Region, Role, Stratum};
+use super::{Block, Region, Role, Stratum, at_level};
 use crate::pde::expression::{Node, Switch, Tree};
 use crate::pde::system::System;
 
 /// More jumps of a forcing than this would each cost a window.
 const MOST_BREAKS: usize = 2000;
 
+/// The points along time at which the exponents of pulses are looked at.
+const SCANNED: usize = 4096;
+/// A pulse gets a window of so many of its widths to each side, unless that is this share of the range.
+const PULSE: [f64; 2] = [8.0, 0.02];
+
 pub(in crate::pde::adaptive) struct Time {
     pub variable: usize,
     /// From where the conditions are given to an end of the range: one way, or both.
     pub legs: Vec<[f64; 2]>,
-    /// Where something jumps that depends on time alone.
+    /// Where something jumps that depends on time alone, and around brief pulses.
     pub breaks: Vec<f64>,
     /// That of the forcing, if all its waves share one.
     pub period: Option<f64>,
@@ -134,8 +139,45 @@ fn breaks(system: &System, variable: usize) -> Result<Vec<f64>> {
             }
         }
     }
+    all.extend(pulses(system, variable)?);
     all.sort_by(f64::total_cmp);
     all.dedup_by(|a, b| (*a - *b).abs() < 1e-10 * range.width());
     all.truncate(MOST_BREAKS);
+    Ok(all)
+}
+
+/// The times before and after each pulse such as `exp(-((t - c)/w)^2)` or `sech((t - c)/w)` that points
+/// might miss. Its exponent is smooth, however brief it is.
+fn pulses(system: &System, variable: usize) -> Result<Vec<f64>> {
+    let (ranges, mut exponents) = (&system.domain.variables, Vec::new());
+    for term in system.terms() {
+        exponents.extend(
+            term.residual.exponents()?.into_iter().filter(|own| own.uses_variable(variable)),
+        );
+    }
+    let range = &ranges[variable];
+    let row = |n: usize| {
+        let mut row = Vec::from_iter(ranges.iter().map(|own| own.at(0.5)));
+        row[variable] = range.at((n as f64 - 1.0) / SCANNED as f64);
+        row
+    };
+    let mut all = Vec::new();
+    if exponents.is_empty() {
+        return Ok(all);
+    }
+    for values in at_level(system, 0.0, &exponents, &Vec::from_iter((0..SCANNED + 3).map(row)))? {
+        for (n, own) in
+            values.windows(3).enumerate().filter(|(_, own)| own[1] > own[0] && own[1] >= own[2])
+        {
+            let curvature = 2.0 * own[1] - own[0] - own[2];
+            let middle = (n as f64 + 0.5 * (own[2] - own[0]) / curvature) / SCANNED as f64;
+            let reach = PULSE[0] / curvature.sqrt() / SCANNED as f64;
+            let ends = [middle - reach, middle + reach].into_iter();
+            all.extend(
+                ends.filter(|end| reach < PULSE[1] && (0.0..1.0).contains(end))
+                    .map(|end| range.at(end)),
+            );
+        }
+    }
     Ok(all)
 }
