@@ -102,6 +102,20 @@ fn a_differential_equation_is_solved_alike_and_resumed_on_other_ranks() {
 }
 
 #[test]
+fn ranks_share_a_differential_equation_that_has_no_settings() {
+    let folder = Folder::with_job(
+        "[pde]\nvariables.t = [0, 30]\nfields = 'u'\nequation = 'u_t = u*cos(t)'
+        conditions = [{ on = 't_min', equation = 'u = 1' }]\nreference.u = 'exp(sin(t))'",
+    );
+    let network = "--set model.hidden=[8,8] --set pde.variables.t=[0,2] --set pde.tolerance=1e-7";
+    for (out, settings) in [("series", ""), ("network", network)] {
+        let line = format!("train job.toml --out {out} {settings}");
+        assert!(mpirun(&folder, 2, &line).output().unwrap().status.success(), "{out}");
+        assert!(folder.metric(out, "relative_l2") < 1e-6, "{out}");
+    }
+}
+
+#[test]
 fn a_mistake_is_said_once() {
     let folder = uneven_job();
     folder.write("taken", "");
