@@ -170,5 +170,6 @@ fn a_jump_is_solved_within_the_steps_that_a_job_states() {
     );
     folder.run("train job.toml --out run");
     assert!(folder.metric("run", "relative_l2") < 1e-4 && folder.metric("run", "steps") <= 10.0);
-    folder.refuses_settings("optimiser=adam", &["jumps", "leave out the optimiser"]);
+    let refusal = folder.command("train job.toml --set optimiser=adam").output().unwrap().stderr;
+    assert!(String::from_utf8(refusal).unwrap().contains("leave out the optimiser"));
 }

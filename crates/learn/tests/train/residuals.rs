@@ -193,7 +193,10 @@ impl Method for Comparer {
         let (residuals, at) = (objective.residuals()?, Tensor::vector(x));
         for block in 0..residuals.blocks() {
             let (whole, mut parts) = (jacobian(&at, |at| residuals.block(block, at))?, Vec::new());
-            residuals.jacobian(block, &at, &mut |rows| Ok(parts.push(rows.clone())))?;
+            residuals.jacobian(block, &at, &mut |rows| {
+                parts.push(rows.clone());
+                Ok(())
+            })?;
             let gram = |rows: Tensor| values(&rows.transpose().matmul(&rows));
             assert_close("J'J", &gram(Tensor::concat(&parts, 0)), &gram(whole));
         }
