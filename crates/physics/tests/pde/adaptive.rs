@@ -354,9 +354,10 @@ fn a_seed_fixes_a_run_on_any_threads_and_through_a_checkpoint() {
         let whole = with_threads(1, || bits(solver()));
         let path = folder.path().join(format!("{}", whole.2));
         let stop = |progress: &mut Progress| {
-            Ok(if progress.step() == 2 {
-                progress.stop()
-            })
+            if progress.step() == 2 {
+                progress.stop();
+            }
+            Ok(())
         };
         assert_eq!(bits(solver().checkpoint(&path).callback(stop)).1, None);
         assert_eq!(with_threads(3, || bits(solver().checkpoint(&path).resume(true))), whole);
