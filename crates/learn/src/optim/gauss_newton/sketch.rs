@@ -4,6 +4,8 @@
 use tritonia_core::internal::{NormalEquations, Rows};
 use tritonia_core::{DType, Result, Rng, Tensor, compile};
 
+use crate::optim::quasi_newton::dot;
+
 const MOST_ITERATIONS: usize = 100;
 /// Iterations end when the preconditioned residual has fallen to this share.
 const TOLERANCE: f64 = 1e-2;
@@ -21,10 +23,6 @@ pub(super) struct Sketch {
     damping: f64,
     /// An estimate of the mean of the diagonal of `J'J`.
     pub mean: f64,
-}
-
-fn dot(a: &[f64], b: &[f64]) -> f64 {
-    a.iter().zip(b).map(|(a, b)| a * b).sum()
 }
 
 /// The normal equations of a matrix.

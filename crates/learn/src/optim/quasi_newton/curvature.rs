@@ -115,7 +115,7 @@ fn self_scaling(h: f64, b: f64, size: usize) -> (f64, f64) {
 }
 
 /// In several sums, which the compiler can keep in vectors.
-pub(super) fn dot(a: &[f64], b: &[f64]) -> f64 {
+pub(in crate::optim) fn dot(a: &[f64], b: &[f64]) -> f64 {
     let ((a, a_rest), (b, b_rest)) = (a.as_chunks::<8>(), b.as_chunks::<8>());
     let mut sums = [0.0; 8];
     for (a, b) in a.iter().zip(b) {

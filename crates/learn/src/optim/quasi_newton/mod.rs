@@ -10,7 +10,8 @@ use std::fmt;
 use tritonia_core::{Result, Tensor, ensure, memory};
 
 use super::{Method, Objective, Stall};
-use curvature::{InverseHessian, Pair, combined, dot, norm};
+pub(super) use curvature::dot;
+use curvature::{InverseHessian, Pair, combined, norm};
 use search::{Trial, search};
 
 /// While a checkpoint is written, the curvature is also there as a tensor and as the file's bytes.
