@@ -16,8 +16,8 @@
 //! What these pages show stays compatible. Hidden items and the crates behind this one may change.
 
 pub use tritonia_core::{
-    Axes, Convolution, DType, Derivatives, Dim, Element, Error, ErrorKind, Operand, Pad, Padding,
-    PerAxis, Prepared, Profile, Pullback, Result, Rng, Slice, SliceMut, Tensor, Tensors, Traced,
+    Axes, Convolution, DType, Derivatives, Dim, Element, Error, ErrorKind, Factor, Operand, Pad, Padding,
+    PerAxis, Prepared, Profile, Pullback, Result, Rng, Slice, SliceMut, Tensor, TensorProduct, Tensors, Traced,
     Window, Workspace, checked, checkpoint, compile, custom_jvp, derivatives, grad, grad_of,
     hessian, jacobian, jvp, laplacian, profile, release_memory, repeat, scan, threads,
     value_and_grad, vjp, vmap, with_threads,
@@ -55,7 +55,7 @@ pub mod job {
 /// Models and solvers for physical problems.
 pub mod physics {
     #[doc(inline)]
-    pub use tritonia_physics::{atoms, pde};
+    pub use tritonia_physics::{atoms, equivariant, pde};
 }
 
 // For the binary, and for the command that the Python package installs.

@@ -1,5 +1,6 @@
 //! The commands and their flags. The comments here are the text of `--help`.
 
+use std::num::NonZero;
 use std::path::PathBuf;
 
 use clap::{Args, Parser, Subcommand, value_parser};
@@ -35,6 +36,9 @@ pub enum Command {
     /// Run a model on data
     #[command(after_help = "Example:\n  tritonia predict run/model.safetensors x.npy -o y.csv")]
     Predict(Predict),
+    /// Pick the frames of a trajectory that a potential is least sure of, for labelling
+    #[command(after_help = "Example:\n  tritonia select run/model.safetensors md.xyz -n 20 -o next.xyz")]
+    Select(Select),
     /// Differentiate a model by its input: the gradient of sum(W * model(x))
     #[command(after_help = "Examples:\n  tritonia grad net.onnx x.npy -o gradient.npy\n  \
                             tritonia grad net.onnx x.npy --along v.npy -o hessian_times_v.npy")]
@@ -108,6 +112,24 @@ pub struct Predict {
     pub coordinates: bool,
     #[command(flatten)]
     pub feeding: Feeding,
+}
+
+#[derive(Args)]
+pub struct Select {
+    /// The model file of a potential
+    pub model: PathBuf,
+    /// Extended XYZ files
+    #[arg(value_name = "TRAJECTORY.xyz", required = true)]
+    pub inputs: Vec<PathBuf>,
+    /// File for the frames, the most uncertain first
+    #[arg(short, long, value_name = "OUT.xyz", value_parser = xyz_file)]
+    pub out: PathBuf,
+    /// How many frames to pick
+    #[arg(short = 'n', long, value_name = "N", default_value = "10")]
+    pub count: NonZero<usize>,
+    /// Pick at most one frame of each N in a row, since neighbouring frames teach the same
+    #[arg(long, value_name = "N", default_value = "1")]
+    pub one_in: NonZero<usize>,
 }
 
 #[derive(Args)]
@@ -196,4 +218,9 @@ fn assignment(text: &str) -> Result<(String, f64), &'static str> {
         .split_once('=')
         .and_then(|(name, value)| Some((name.trim().into(), value.trim().parse().ok()?)));
     pair.ok_or("write a variable and a number, as in t=0.5")
+}
+
+fn xyz_file(name: &str) -> Result<PathBuf, &'static str> {
+    let is_xyz = [".xyz", ".extxyz"].iter().any(|ending| name.to_lowercase().ends_with(ending));
+    is_xyz.then(|| name.into()).ok_or("the name must end in .xyz or .extxyz")
 }

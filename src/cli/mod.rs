@@ -55,6 +55,7 @@ fn dispatch(command: Command, ranks: &Ranks) -> Result<u8> {
         Command::Demo(arguments) => return demo::run(&arguments, ranks),
         Command::Train(arguments) => return train::run(&arguments, ranks),
         Command::Predict(arguments) => models::predict(&arguments)?,
+        Command::Select(arguments) => models::select(&arguments)?,
         Command::Grad(arguments) => models::grad(&arguments)?,
         Command::Convert(arguments) => {
             job::convert(&arguments.input, &arguments.out, &arguments.picks.for_library())?

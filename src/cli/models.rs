@@ -1,4 +1,4 @@
-//! `tritonia predict`, `grad` and `inspect`.
+//! `tritonia predict`, `select`, `grad` and `inspect`.
 
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use crate::Result;
 use crate::job::{self, Derivative, Prediction, Predictor};
 
-use super::arguments::{Feeding, Grad, Inspect, Layout, Picks, Predict};
+use super::arguments::{Feeding, Grad, Inspect, Layout, Picks, Predict, Select};
 use super::printing::say;
 
 pub fn predict(arguments: &Predict) -> Result<()> {
@@ -15,6 +15,12 @@ pub fn predict(arguments: &Predict) -> Result<()> {
     let predictor = predictor.grid(grid.iter().copied()).coordinates(*coordinates);
     let predictor = at.iter().fold(predictor, |all, (name, value)| all.at(name, *value));
     save(&predictor.predict(inputs)?, out)
+}
+
+pub fn select(Select { model, inputs, out, count, one_in }: &Select) -> Result<()> {
+    let picked = Predictor::load(model)?.destinations([out]).select(inputs, *count, *one_in)?;
+    save(&picked, std::slice::from_ref(out))?;
+    say(format!("{} frames are in {}", picked.frames().len(), out.display()))
 }
 
 pub fn grad(arguments: &Grad) -> Result<()> {

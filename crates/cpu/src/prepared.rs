@@ -155,6 +155,20 @@ impl Prepared {
         self.bound.run(&reads, &mut writes, scratch, team).map_err(fault_error)
     }
 
+    /// As [`Prepared::run`], with the workspace and the threads that other tensor work has.
+    #[doc(hidden)]
+    pub fn run_slices(&self, inputs: &[Slice<'_>], outputs: &mut [SliceMut<'_>]) -> Result<()> {
+        let counts = (inputs.len(), outputs.len());
+        ensure!(counts == (self.inputs.len(), self.outputs.len()), Argument: "an array is missing");
+        let inputs = self.inputs.iter().zip(inputs).enumerate().map(|(at, (port, own))| {
+            port.check("input", at, own.0, own.1.len()).map(|()| own.1)
+        });
+        let outputs = self.outputs.iter().zip(outputs).enumerate().map(|(at, (port, own))| {
+            port.check("output", at, own.0, own.1.len()).map(|()| &mut *own.1)
+        });
+        self.run_on_this_thread(inputs, outputs)
+    }
+
     /// As [`Prepared::run`], for operands that are known to fit, and with the workspace and the
     /// threads that other tensor work has.
     #[doc(hidden)]

@@ -133,7 +133,8 @@ impl Settings {
 
     pub fn kind(&self) -> RunKind {
         match self {
-            Self::Fit(_) | Self::Potential(_) => RunKind::Fit,
+            Self::Fit(_) => RunKind::Fit,
+            Self::Potential(_) => RunKind::Potential,
             Self::Pde(_) => RunKind::Pde,
             Self::Design(_) => RunKind::Design,
         }

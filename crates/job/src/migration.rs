@@ -22,6 +22,10 @@ pub struct Migration {
     pub keeps_offsets: bool,
     /// In versions 1 and 2, a PDE without an optimiser took 2000 steps of Broyden's method.
     pub steps_by_broyden: bool,
+    /// In versions 1 and 2, a potential without an optimiser had Adam, and nothing else was chosen for it.
+    pub steps_by_adam: bool,
+    /// A potential had no repulsive core, and repeated frames were split as any others.
+    pub lacks_safeguards: bool,
 }
 
 impl Migration {
@@ -36,6 +40,8 @@ impl Migration {
             reads_frames_alike: is_version_1,
             keeps_offsets: is_version_1,
             steps_by_broyden: rule == "broyden",
+            steps_by_adam: rule == "adam",
+            lacks_safeguards: is_version_1,
         }
     }
 }

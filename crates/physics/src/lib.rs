@@ -6,4 +6,5 @@
 extern crate tritonia_learn as tritonia;
 
 pub mod atoms;
+pub mod equivariant;
 pub mod pde;

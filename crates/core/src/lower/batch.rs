@@ -8,6 +8,7 @@ use rustc_hash::FxHashMap;
 use super::loops;
 use super::region::{Region, Visit};
 use crate::graph::{ConvPart, ConvSpec, Graph, Margin, Op, Shape, Span};
+use crate::tensor::sparse;
 use crate::trace::{apply, apply_all, build, inline, placeholder};
 use crate::{Dim, Tensor};
 
@@ -105,6 +106,10 @@ fn node_batched(visit: &Visit, x: &[Tensor], mapped: &[bool], size: &Dim) -> Vec
         &Op::Scatter(reduction, axis, ref length) => {
             let op = Op::Scatter(reduction, axis + 1, length.clone());
             return indexed(op, axis, &visit.operands[0]);
+        }
+        Op::SparseProduct(spec) => {
+            let merged = sparse::batched(spec, x, mapped, size);
+            return vec![merged.reshaped(shape(&visit.outputs[0].ty.shape))];
         }
         Op::Conv(part, spec) if *part != ConvPart::Weight && !mapped[1] => {
             let samples = apply(Op::Conv(*part, spec.clone()), &[&merge_axes(&x[0], 0), &x[1]]);

@@ -124,6 +124,14 @@ fn node_tangents(visit: &Visit, mut dx: Vec<Option<Tensor>>) -> Vec<Option<Tenso
             first.map(|da| same_op(&[&da, &x[1]])),
             dx[1].take().map(|db| same_op(&[&x[0], &db])),
         ),
+        Op::SparseProduct(_) => dx.iter().enumerate().fold(None, |sum, (factor, dx)| {
+            let term = dx.as_ref().map(|dx| {
+                let mut operands = Vec::from_iter(x);
+                operands[factor] = dx;
+                same_op(&operands)
+            });
+            add(sum, term)
+        }),
         Op::Reduce(_, axes) => first.map(|dx| {
             mean_of_winners(&x[0].equal(y), &dx, |values| values.reduced(Reduction::Sum, axes))
         }),

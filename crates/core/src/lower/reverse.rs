@@ -5,6 +5,7 @@ use rustc_hash::FxHashMap;
 use super::region::{Region, Visit};
 use super::{add, forward, loops};
 use crate::graph::{AxisList, Binary, ConvPart, Op, Reduction, Unary, Value};
+use crate::tensor::sparse;
 use crate::trace::{apply, fail, placeholder, with_graph};
 use crate::{Dim, Error, Tensor};
 
@@ -123,6 +124,12 @@ fn node_cotangents(visit: &Visit, linear: &[bool], dy: Vec<Option<Tensor>>) -> V
         }
         (Op::Scatter(Reduction::Sum, axis, _), [true, false]) => {
             first(apply(Op::Gather(*axis), &[dy, &x[1]]))
+        }
+        (Op::SparseProduct(spec), _) if linear.iter().filter(|&&own| own).count() == 1 => {
+            let cotangent = |(factor, &is_linear): (usize, &bool)| {
+                is_linear.then(|| sparse::cotangent(spec, x, factor, dy))
+            };
+            linear.iter().enumerate().map(cotangent).collect()
         }
         (Op::Conv(part, spec), &[by_first, by_second]) if by_first != by_second => {
             let conv = |part, a, b| apply(Op::Conv(part, spec.clone()), &[a, b]);

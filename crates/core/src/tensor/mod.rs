@@ -13,6 +13,7 @@ mod pad;
 mod per_axis;
 mod pool;
 mod reduce;
+pub(crate) mod sparse;
 mod structure;
 
 use std::sync::Arc;
@@ -23,6 +24,7 @@ pub(crate) use operators::IntoTensor;
 pub use operators::Operand;
 pub use pad::Pad;
 pub use per_axis::PerAxis;
+pub use sparse::{Factor, TensorProduct};
 pub use pool::Window;
 use tritonia_ir::buffer::Buffer;
 use tritonia_ir::storage::Storage;

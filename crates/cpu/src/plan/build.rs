@@ -133,6 +133,16 @@ impl Builder<'_> {
             Op::Tiled(tiled) => {
                 InstructionKind::Nested(node.op.clone(), Plan::of_tile(&tiled.body, isa))
             }
+            op @ Op::SparseProduct(_) => {
+                // Only channels and indices must be contiguous.
+                for value in &node.operands {
+                    let layout = &self.layouts[value];
+                    if layout.ty.rank() != 2 && !layout.is_contiguous_along(layout.ty.rank() - 1) {
+                        self.dense(*value);
+                    }
+                }
+                InstructionKind::Primitive(op.clone())
+            }
             op => InstructionKind::Primitive(op.clone()),
         };
         let read = |&value: &Value| match kind.reads_views() {

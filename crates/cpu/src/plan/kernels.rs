@@ -2,7 +2,7 @@
 
 use smallvec::SmallVec;
 use tritonia_ir::Dim;
-use tritonia_ir::graph::{ConvSpec, Margin, Op, PoolSpec};
+use tritonia_ir::graph::{ConvSpec, Margin, Op, PoolSpec, SparseProduct};
 use tritonia_kernels as kernels;
 use tritonia_kernels::{
     ConvPart, ElementType, Indexing, InstructionSet, Kernel, Piece, Scalar, View,
@@ -107,6 +107,7 @@ impl Concrete<'_> {
                 *reduction,
                 self.indexing(result, &self.shape(0), *axis),
             ),
+            Op::SparseProduct(spec) => self.sparse_product(spec),
             Op::Check(message) => serial::check(message.clone(), result[result.len() - 1]),
             &Op::AllReduce(kind) => serial::all_reduce(kind, element),
             &Op::Conv(part, ref spec) => kernels::conv(
@@ -164,6 +165,27 @@ impl Concrete<'_> {
             addend: (self.operands.len() > 2).then(|| self.view(2)),
         };
         kernels::matmul(self.isa, self.element, &shape)
+    }
+
+    fn sparse_product(&self, spec: &SparseProduct) -> Box<dyn Kernel> {
+        let factor = |(number, &is_indexed): (usize, &bool)| kernels::SparseFactor {
+            shape: self.shape(number),
+            view: self.view(number),
+            is_indexed,
+        };
+        let lists = spec.indexed.len()..self.operands.len();
+        let (places, coefficients) = spec.terms.parts();
+        let shape = kernels::SparseShape {
+            factors: spec.indexed.iter().enumerate().map(factor).collect(),
+            items: self.shape(lists.clone().next().unwrap_or(0))[0],
+            index_offsets: lists.map(|list| self.view(list).offset).collect(),
+            places,
+            coefficients,
+            result: [self.result[0], self.result[1]],
+            sums_channels: spec.sums_channels,
+            is_scattered: spec.scatter.is_some(),
+        };
+        kernels::sparse_product(self.isa, self.element, shape)
     }
 
     fn indexing(&self, indexed: &[usize], listed: &[usize], axis: usize) -> Indexing {

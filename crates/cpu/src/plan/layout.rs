@@ -37,6 +37,11 @@ impl Layout {
         self.long_axes().eq(dense.long_axes())
     }
 
+    /// Whether neighbours along `axis` are neighbours in memory.
+    pub(super) fn is_contiguous_along(&self, axis: usize) -> bool {
+        self.strides[axis].is(1) || self.ty.shape[axis].is(1)
+    }
+
     /// Whether the axis that is contiguous is not the last, and both may fill vectors.
     pub(super) fn is_transposed(&self) -> bool {
         let is_long = |length: &Dim| length.known().is_none_or(|length| length >= 8);

@@ -6,6 +6,7 @@ mod op_dims;
 mod prune;
 pub mod rows;
 mod shape_rule;
+mod sparse;
 mod window_rule;
 
 use std::fmt;
@@ -18,6 +19,7 @@ pub use op::*;
 pub use prune::prune;
 pub use shape_rule::infer;
 use smallvec::SmallVec;
+pub use sparse::{SparseProduct, Terms};
 
 use crate::dim::expr::Symbol;
 use crate::{DType, Dim};

@@ -9,7 +9,7 @@ pub use tritonia_ops::{
     Binary, Boundary, Comparison, ConvPart, Fourier, Reduction, Scalar, Step, Unary, Windows,
 };
 
-use super::{Graph, Shape, Type};
+use super::{Graph, Shape, SparseProduct, Type};
 use crate::dim::expr::Symbol;
 use crate::{DType, Dim};
 
@@ -74,6 +74,8 @@ pub enum Op {
     Gather(usize),
     /// Combines values into an axis of this length. With `Sum`, the adjoint of `Gather`.
     Scatter(Reduction, usize, Dim),
+    /// Multilinear in its factors. Each transpose is another one.
+    SparseProduct(Arc<SparseProduct>),
     /// Gives its first operand, a mask, or fails with this message if an element is false. `{0}` is
     /// the first such element's position on the last axis, and `{1}`, `{2}`, ... are the matching
     /// elements of the other operands, which are i64 and have leading axes of the mask.

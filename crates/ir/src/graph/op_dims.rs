@@ -53,6 +53,7 @@ impl Op {
                     visit(&mut axis.output);
                 }
             }
+            Self::SparseProduct(spec) => Arc::make_mut(spec).scatter.iter_mut().for_each(visit),
             Self::Constant(_)
             | Self::Unary(_)
             | Self::Binary(_)

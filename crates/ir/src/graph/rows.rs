@@ -69,6 +69,11 @@ pub fn batch_map(node: &Node, operand: usize, ty: &Type, at: &RowAxis, rows: &Di
         Op::Gather(along) if ty.rank() == 1 => BatchMap::Kept(at.moved_to(*along)),
         Op::Gather(_) => kept(),
         Op::Scatter(_, along, _) => kept_unless(*along == axis || ty.rank() == 1),
+        Op::SparseProduct(spec) => match axis {
+            0 => kept_unless(spec.scatter.is_some() || spec.indexed.get(operand) == Some(&true)),
+            1 => BatchMap::Mixed,
+            _ => kept_unless(spec.sums_channels),
+        },
         Op::Conv(ConvPart::Weight, _) if axis == 0 => summed(),
         Op::Conv(..) => kept_unless(operand != 0 || axis != 0),
         Op::AveragePool(spec) | Op::AverageUnpool(spec) | Op::MaxPool(spec) => {

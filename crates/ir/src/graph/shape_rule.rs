@@ -91,6 +91,7 @@ fn output_types(op: &Op, operands: &[&Type]) -> Result<PerOutput<Type>> {
             check_indices(indices, numeric(x)?, *axis)?;
             x.with_length(*axis, total.clone())
         }
+        (Op::SparseProduct(spec), _) => spec.result(operands)?,
         (Op::Check(_), [mask, details @ ..]) => {
             ensure!(mask.dtype == DType::Bool && mask.rank() > 0, "cannot check {mask}");
             for detail in details {

@@ -4,6 +4,7 @@
 
 mod array;
 mod fourier;
+mod sparse;
 mod windows;
 
 use array::{Array, Index, indices, moved};
@@ -135,6 +136,7 @@ fn primitive(node: &Node, x: &[&Array], mut out: Array, sizes: &[usize]) -> Resu
             let target = indexed(x[1], axis, out.shape[axis])?;
             reduced(reduction, out, x[0], target)
         }
+        Op::SparseProduct(spec) => sparse::product(spec, x, out)?,
         Op::Check(message) => {
             let fails = |index: &Index| matches!(x[0].get(index), Scalar::Bool(false));
             if let Some(index) = indices(&out.shape).find(fails) {

@@ -3,6 +3,7 @@
 use std::fmt::Display;
 
 use tritonia_core::Result;
+use tritonia_io::files;
 use tritonia_learn::nn::{Example, Model, Summary};
 use tritonia_learn::train::{Outcome, Preprocessing, TensorBoard};
 use tritonia_models::Program;
@@ -20,13 +21,26 @@ pub struct Fit<'a> {
     pub preprocessing: &'a Preprocessing,
 }
 
+/// What a kind of job finds out about its trained model, beyond the trainer's measures.
+#[derive(Default)]
+pub struct Findings {
+    pub metrics: Metrics,
+    pub notes: Vec<String>,
+    pub files: Vec<(&'static str, Vec<u8>)>,
+    #[cfg(feature = "pictures")]
+    pub charts: Vec<(&'static str, crate::pictures::Chart)>,
+}
+
+/// It may also complete the model, which is then saved again.
+type Assess<'a, M> = &'a dyn Fn(&mut M) -> Result<Findings>;
+
 impl Fit<'_> {
     /// `as_program` gives the model as it is saved: with its preprocessing.
     pub fn run<M: Model + Clone>(
         &self,
         destination: &mut Destination,
         summary: impl Display,
-        mut model: M,
+        (mut model, assess): (M, Option<Assess<M>>),
         training: TrainingSettings,
         as_program: impl Fn(&M) -> Result<Program>,
     ) -> Result<Reached> {
@@ -65,6 +79,11 @@ impl Fit<'_> {
             notes.store(&mut program)?;
         }
         destination.save(&program, outcome.history())?;
+        let mut findings = Findings::default();
+        if let Some(assess) = assess.filter(|_| ending.is_usable()) {
+            (findings, program) = (assess(&mut model)?, as_program(&model)?);
+            destination.save(&program, outcome.history())?;
+        }
         let mut metrics = Metrics::of_ending(ending, trainer.optimiser().stall());
         metrics.append(measures(&outcome, restores_best, parameters));
         if let Some(test) = self.data.test.as_ref().filter(|_| ending.is_usable()) {
@@ -72,9 +91,18 @@ impl Fit<'_> {
                 trainer.evaluate(&model, test).map_err(|error| error.within("`data.test`"))?;
             evaluation.iter().for_each(|(name, value)| metrics.push(format!("test_{name}"), value));
         }
-        destination
-            .finish(Report::new(ending, program, metrics, outcome.history()))
-            .map(Reached::End)
+        metrics.append(findings.metrics);
+        findings.notes.iter().try_for_each(|note| destination.note(note))?;
+        for (name, bytes) in &findings.files {
+            destination.own_folder().map_or(Ok(()), |own| files::write(&own.join(name), bytes))?;
+        }
+        #[cfg_attr(not(feature = "pictures"), expect(unused_mut))]
+        let mut report = destination.finish(Report::new(ending, program, metrics, outcome.history()))?;
+        #[cfg(feature = "pictures")]
+        for (name, chart) in findings.charts.into_iter().filter(|_| destination.ranks.is_first()) {
+            destination.draw(&mut report, name, chart)?;
+        }
+        Ok(Reached::End(report))
     }
 
     /// Only traces, so it costs next to nothing.

@@ -9,7 +9,7 @@ mod stored;
 
 use std::path::Path;
 
-pub use fit::Fit;
+pub use fit::{Findings, Fit};
 use settings::DataSettings;
 pub use settings::Datasets;
 pub use signature::trace_freely;
@@ -90,7 +90,7 @@ pub fn run(job: FitSettings, destination: &mut Destination) -> Result<Reached> {
         Loaded::File(program) => {
             let is_complete = earlier.is_from_a_job() || !kept.is_empty();
             let part = scaled.unwrap_or_else(|| program.clone());
-            fit.run(destination, Summary::of(&program), part, training, |part| {
+            fit.run(destination, Summary::of(&program), (part, None), training, |part| {
                 let trained = program.with_state_of(part);
                 if is_complete && added.is_empty() {
                     return Ok(trained);
@@ -119,7 +119,7 @@ pub fn run(job: FitSettings, destination: &mut Destination) -> Result<Reached> {
             };
             let (raw, scaled) = (examples(&sample), examples(&added.scale_inputs(&sample)?));
             let model = common.model.build(layers, &scaled, dtype, common.seed)?;
-            fit.run(destination, model.summary()?, model, training, |model| {
+            fit.run(destination, model.summary()?, (model, None), training, |model| {
                 let (whole, names) =
                     (added.around(guard(&notes).around(model.clone())), settings.input_names());
                 let program = match settings.graph_notes() {

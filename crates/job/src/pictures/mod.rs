@@ -3,6 +3,7 @@
 mod curves;
 mod field;
 mod history;
+mod parity;
 mod profile;
 mod scale;
 
@@ -10,6 +11,7 @@ use std::ops::Range;
 
 use curves::Panel;
 pub use field::Field;
+pub use parity::Parity;
 use plotters::coord::Shift;
 use plotters::prelude::*;
 use plotters::style::register_font;
@@ -37,6 +39,7 @@ pub enum Chart {
     Curves(&'static str, Vec<Panel>),
     Profiles(Vec<Profile>),
     Fields(Vec<Field>),
+    Parities(Vec<Parity>),
 }
 
 impl Chart {
@@ -46,6 +49,7 @@ impl Chart {
             Self::Curves(count, panels) => curves::curves(count, panels),
             Self::Profiles(profiles) => profile::profiles(profiles),
             Self::Fields(fields) => field::fields(fields),
+            Self::Parities(panels) => parity::parities(panels),
         }
     }
 }

@@ -1,27 +1,27 @@
 //! The table `[data]` of a potential.
 
-use std::collections::BTreeMap;
 use std::ops::Range;
 use std::path::Path;
 use std::sync::Arc;
 
 use tritonia_core::{Error, Result};
 use tritonia_io::formats::xyz::MemoryUse;
-use tritonia_learn::data::{Subset, split_by_group};
+use tritonia_learn::data::Subset;
 use tritonia_physics::atoms::{
-    Census, Labels, Objective, Potential, Structure, Structures, check_stresses,
+    Census, Labels, Potential, Structure, Structures, check_stresses,
 };
 
 use crate::data::Datasets;
 use crate::settings::{Content, Entry, HeldOut, Section};
 use crate::sources::FrameOrigin;
 
-use super::labels;
+use super::split::Groups;
 
 pub struct FramesSettings {
     training: Files,
     held_out: [Option<HeldOut<Files>>; 2],
-    labels: Labels,
+    /// Whether the job says nothing of validation.
+    leaves_validation: bool,
     /// The key whose value is equal for frames that must stay on one side of a split.
     groups: Option<(Entry, String)>,
     split_seed: u64,
@@ -48,6 +48,8 @@ impl Files {
 /// The structures of all of a job's files, and which of them serve which purpose.
 pub struct Frames<'a> {
     whole: Arc<Structures>,
+    /// The `config_type` of each.
+    types: Vec<Option<String>>,
     sources: Vec<Source<'a>>,
     training: Vec<usize>,
     /// The isolated atoms among `data.frames`, which are never held out.
@@ -60,13 +62,23 @@ pub struct Frames<'a> {
 /// A file, and its part of the structures.
 type Source<'a> = (&'a Entry, &'a FrameOrigin, Range<usize>);
 
-/// By sample.
-type Groups = BTreeMap<usize, String>;
+/// How the frames are read and split.
+#[derive(Clone, Copy)]
+pub struct Rules {
+    /// If it is known before the frames are.
+    pub cutoff: Option<f64>,
+    pub holds_out_usual_share: bool,
+    pub joins_repeats: bool,
+}
+
+/// Structures, each with its type.
+type Part<'a> = Vec<(&'a Structure, Option<&'a str>)>;
 
 /// A job's files as they are read.
 #[derive(Default)]
 struct Reading<'a> {
     structures: Vec<Structure>,
+    types: Vec<Option<String>>,
     sources: Vec<Source<'a>>,
     /// For each structure of `data.frames`, its group if the job names a key for that.
     groups: Vec<Option<String>>,
@@ -75,63 +87,75 @@ struct Reading<'a> {
 }
 
 impl FramesSettings {
-    pub fn read(table: &Section, folder: &Path) -> Result<(Self, Objective)> {
-        let (labels, objective) = labels::read(table)?;
+    pub fn read(table: &Section, folder: &Path, is_automatic: bool) -> Result<Self> {
         table.only(&["frames", "validation", "test", "groups", "split_seed"])?;
-        let held_out = HeldOut::read_both(table, "files", |entry| {
+        let held_out = HeldOut::read_both(table, ("files", is_automatic), |entry| {
             let are_files =
                 matches!(entry.value, Content::Text(_) | Content::List(_) | Content::Frames(_));
             are_files.then(|| Files::read(entry, folder))
         })?;
-        let settings = Self {
+        Ok(Self {
             training: Files::read(table.required_child("frames")?, folder)?,
             held_out,
-            labels,
+            leaves_validation: table.child("validation").is_none(),
             groups: table.get("groups")?,
             split_seed: table.get_or("split_seed", 0)?,
-        };
-        Ok((settings, objective))
+        })
     }
 
-    /// With `alike`, no frame has a weight or is an isolated atom.
-    pub fn load(&self, cutoff: f64, alike: bool) -> Result<Frames<'_>> {
-        let labels = if alike { self.labels.clone().alike() } else { self.labels.clone() };
+    pub fn load(&self, labels: &Labels, rules: Rules) -> Result<Frames<'_>> {
+        let cutoff = rules.cutoff;
         let mut reading = Reading::default();
         let group_key = self.groups.as_ref().map(|(_, key)| key.as_str());
-        let own = reading.add(&self.training, &labels, cutoff, group_key, Census::check_all)?;
+        let own = reading.add(&self.training, labels, cutoff, group_key, Census::check_all)?;
         let mut held_out = [None, None];
         for (samples, part) in held_out.iter_mut().zip(&self.held_out) {
             if let Some(HeldOut::Files(files)) = part {
-                *samples = Some(reading.add(files, &labels, cutoff, None, Census::check_any)?);
+                *samples = Some(reading.add(files, labels, cutoff, None, Census::check_any)?);
             }
         }
-        let Reading { structures, sources, groups, counts, .. } = reading;
+        let Reading { structures, types, sources, groups, counts, .. } = reading;
         let (isolated, training): (Vec<_>, Vec<_>) =
             own.into_iter().partition(|&sample| structures[sample].is_isolated());
         if training.is_empty() {
             return Err(self.training.entry.error("all the frames are isolated atoms"));
         }
-        let whole = Arc::new(Structures::unchecked(structures, cutoff));
-        let mut all = Frames { whole, sources, training, isolated, held_out, counts };
-        let (groups, mut share_left) = (self.groups_of(&all.training, groups)?, 1.0);
+        let groups = self.groups_of(&structures, &training, groups, rules.joins_repeats)?;
+        let whole = Arc::new(Structures::unchecked(structures, cutoff.unwrap_or_default()));
+        let mut all = Frames { whole, types, sources, training, isolated, held_out, counts };
+        let (seed, mut share_left) = (self.split_seed, 1.0);
         for (number, part) in self.held_out.iter().enumerate() {
             if let Some(HeldOut::Share(share, entry)) = part {
-                let held = all.hold_out(&groups, share / share_left, self.split_seed);
+                let held = groups.hold_out(&all.whole, &mut all.training, (share / share_left, seed));
                 (all.held_out[number], share_left) = (Some(entry.check(held)?), share_left - share);
             }
+        }
+        if self.leaves_validation && rules.holds_out_usual_share {
+            all.held_out[1] = groups.hold_out_usual(&all.whole, &mut all.training, seed)?;
+            all.counts.push(match &all.held_out[1] {
+                Some(held) => format!("data.validation: {} of them are held out", held.len()),
+                None => "data.validation: there are too few frames to hold any out".into(),
+            });
         }
         Ok(all)
     }
 
-    /// The group of each of these samples. Those that are left out change no other's.
-    fn groups_of(&self, samples: &[usize], mut named: Vec<Option<String>>) -> Result<Groups> {
-        let group = |(&sample, number): (&usize, usize)| {
-            let Some((entry, key)) = &self.groups else { return Ok((sample, number.to_string())) };
+    fn groups_of(
+        &self,
+        structures: &[Structure],
+        samples: &[usize],
+        mut named: Vec<Option<String>>,
+        joins_repeats: bool,
+    ) -> Result<Groups> {
+        let Some((entry, key)) = &self.groups else {
+            return Ok(Groups::of_frames(structures, samples, joins_repeats));
+        };
+        let group = |&sample: &usize| {
             let (own, frame) = (&entry.key, sample + 1);
             let missing = || entry.error(format_args!("`{own}`: frame {frame} has no key `{key}`"));
             named[sample].take().map(|name| (sample, name)).ok_or_else(missing)
         };
-        samples.iter().zip(1..).map(group).collect()
+        samples.iter().map(group).collect::<Result<_>>().map(Groups)
     }
 }
 
@@ -141,7 +165,7 @@ impl<'a> Reading<'a> {
         &mut self,
         files: &'a Files,
         labels: &'l Labels,
-        cutoff: f64,
+        cutoff: Option<f64>,
         group_key: Option<&str>,
         check: fn(&Census<'l>) -> Result<()>,
     ) -> Result<Vec<usize>> {
@@ -150,7 +174,7 @@ impl<'a> Reading<'a> {
             let start = self.structures.len();
             entry.check(origin.each_frame(&mut self.memory_use, |frame, memory_use| {
                 let structure = census.read(&frame)?;
-                if structure.counts() {
+                if let Some(cutoff) = cutoff.filter(|_| structure.counts()) {
                     Structures::check_geometry(&structure, cutoff)?;
                 }
                 if let Some(key) = group_key {
@@ -158,7 +182,9 @@ impl<'a> Reading<'a> {
                         .add(2 * size_of::<String>() + frame.text(key).map_or(0, str::len))?;
                     self.groups.push(frame.text(key).map(str::to_owned));
                 }
-                memory_use.add(structure.bytes())?;
+                let kind = frame.text("config_type");
+                memory_use.add(structure.bytes() + 2 * size_of::<String>() + kind.map_or(0, str::len))?;
+                self.types.push(kind.map(str::to_owned));
                 self.structures.push(structure);
                 Ok(())
             }))?;
@@ -177,39 +203,49 @@ impl<'a> Reading<'a> {
 }
 
 impl Frames<'_> {
-    /// Takes a share of the training structures away from them.
-    fn hold_out(&mut self, groups: &Groups, share: f64, seed: u64) -> Result<Vec<usize>> {
-        let pool = Subset::new(&self.whole, self.training.iter().copied())?;
-        let groups = self.training.iter().map(|sample| &groups[sample]);
-        let parts: [_; 2] = split_by_group(&pool, groups, share, seed)?.into();
-        let [rest, held] =
-            parts.map(|part| part.samples().iter().map(|&at| self.training[at]).collect());
-        self.training = rest;
-        Ok(held)
-    }
-
     /// With the isolated atoms.
     pub fn training(&self) -> impl Iterator<Item = &Structure> {
         self.training.iter().chain(&self.isolated).map(|&sample| &self.whole.structures()[sample])
     }
 
-    /// The data sets, if the potential knows all their elements.
-    pub fn for_potential(mut self, potential: &Potential) -> Result<Datasets> {
-        let structures = self.whole.structures();
-        for (entry, origin, part) in self.sources {
-            for (one, frame) in structures[part].iter().zip(1..).filter(|(one, _)| one.counts()) {
+    /// Training, validation and test, by name.
+    pub fn parts(&self) -> [(&'static str, Part<'_>); 3] {
+        let [test, validation] = self.held_out.each_ref().map(|own| own.as_deref().unwrap_or_default());
+        let one = |&sample: &usize| (&self.whole.structures()[sample], self.types[sample].as_deref());
+        [("training", &self.training[..]), ("validation", validation), ("test", test)]
+            .map(|(name, samples)| (name, samples.iter().map(one).collect()))
+    }
+
+    /// Puts a structure's file and frame before what `check` refuses.
+    fn check_each(&self, check: impl Fn(&Structure) -> Result<()>) -> Result<()> {
+        for (entry, origin, part) in &self.sources {
+            let structures = self.whole.structures()[part.clone()].iter().zip(1..);
+            for (one, frame) in structures.filter(|(one, _)| one.counts()) {
                 let place = |error: Error| error.within(format_args!("frame {frame}"));
-                entry
-                    .check(origin.check(potential.check_elements(one.numbers()).map_err(place)))?;
+                entry.check(origin.check(check(one).map_err(place)))?;
             }
         }
+        Ok(())
+    }
+
+    /// For frames that were read before the cut-off was known.
+    pub fn set_cutoff(&mut self, cutoff: f64) -> Result<()> {
+        self.check_each(|one| Structures::check_geometry(one, cutoff))?;
+        Arc::make_mut(&mut self.whole).set_cutoff(cutoff);
+        Ok(())
+    }
+
+    /// The data sets, if the potential knows all their elements.
+    pub fn for_potential(&mut self, potential: &Potential) -> Result<Datasets> {
+        self.check_each(|one| potential.check_elements(one.numbers()))?;
+        let structures = self.whole.structures();
         // An isolated atom is trained on only where its energy is not exact already.
         let is_learnt =
             |&sample: &usize| !potential.isolated().contains(&structures[sample].numbers()[0]);
-        self.training.extend(self.isolated.into_iter().filter(is_learnt));
+        self.training.extend(std::mem::take(&mut self.isolated).into_iter().filter(is_learnt));
         let part =
             |samples| Subset::new(Arc::clone(&self.whole), samples).map(|part| Arc::new(part) as _);
-        let [test, validation] = self.held_out.map(|samples| samples.map(part).transpose());
-        Ok(Datasets { training: part(self.training)?, validation: validation?, test: test? })
+        let [test, validation] = self.held_out.clone().map(|samples| samples.map(part).transpose());
+        Ok(Datasets { training: part(self.training.clone())?, validation: validation?, test: test? })
     }
 }

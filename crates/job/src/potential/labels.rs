@@ -2,34 +2,49 @@
 
 use tritonia_core::Result;
 use tritonia_learn::loss::{Loss, Mse};
-use tritonia_physics::atoms::{Labels, Objective, Quantity};
+use tritonia_physics::atoms::{Labels, Objective, Quantity, Structure};
 
+use super::recipe::Recipe;
 use crate::settings::{Content, Entry, Section, Size, WeightedLoss};
 
-/// What one quantity is called in the files, and how it counts.
+const QUANTITIES: [(Quantity, &str); 4] = [
+    (Quantity::Energy, "energy"),
+    (Quantity::Forces, "forces"),
+    (Quantity::Stress, "stress"),
+    (Quantity::Virial, "virial"),
+];
+
+/// What a job says of its labels.
+pub struct LabelSettings {
+    /// With the key of the weights, and the labels that the job names.
+    named: Labels,
+    /// For the energy, the forces and the stress.
+    terms: [Term; 3],
+    entry: Entry,
+}
+
 #[derive(Default)]
 struct Term {
-    /// None stand for the usual ones.
-    names: Vec<String>,
-    /// A weight and a loss, if the job gives either.
-    counting: Option<(f64, Box<dyn Loss>)>,
+    /// `None` if the job says nothing.
+    is_read: Option<bool>,
+    weight: Option<f64>,
+    loss: Option<Box<dyn Loss>>,
 }
 
 impl Term {
-    /// Reads `true`, `false`, a name, a list of names, or a table.
-    fn read(table: &Section, name: &'static str, is_default: bool) -> Result<Option<Self>> {
-        let Some(entry) = table.child(name) else { return Ok(is_default.then(Self::default)) };
+    /// Reads `true`, `false`, a name, a list of names, or a table. No names stand for the usual ones.
+    fn read(entry: &Entry) -> Result<(Self, Vec<String>)> {
+        let plain = |is_read| Self { is_read: Some(is_read), ..Self::default() };
         match entry.value {
-            Content::Flag(is_on) => Ok(is_on.then(Self::default)),
-            Content::List(_) => Ok(Some(Self { names: names(entry)?, counting: None })),
+            Content::Flag(is_read) => Ok((plain(is_read), Vec::new())),
+            Content::List(_) => Ok((plain(true), names(entry)?)),
             _ => entry.table_or("key", |table| {
-                let (own, weight) = (table.child("loss"), table.get("weight")?);
-                let WeightedLoss { factor, loss, .. } = table.get("loss")?.unwrap_or_default();
-                let is_given = own.is_some() || weight.is_some();
-                let counting =
-                    is_given.then(|| (factor * weight.map_or(1.0, |Size(own)| own), loss));
+                let own: Option<WeightedLoss> = table.get("loss")?;
+                let (factor, loss) = own.map(|own| (own.factor, own.loss)).unzip();
+                let weight = table.get("weight")?.map(|Size(weight)| weight);
+                let weight = [factor, weight].into_iter().flatten().reduce(|a, b| a * b);
                 let names = table.child("key").map(names).transpose()?.unwrap_or_default();
-                Ok(Some(Self { names, counting }))
+                Ok((Self { is_read: Some(true), weight, loss }, names))
             }),
         }
     }
@@ -40,38 +55,73 @@ fn names(entry: &Entry) -> Result<Vec<String>> {
     if names.is_empty() { Err(entry.expected("one name or more")) } else { Ok(names) }
 }
 
-pub fn read(table: &Section) -> Result<(Labels, Objective)> {
-    let terms = [
-        (Quantity::Energy, Term::read(table, "energy", true)?),
-        (Quantity::Forces, Term::read(table, "forces", true)?),
-        (Quantity::Stress, Term::read(table, "stress", false)?),
-        (Quantity::Virial, Term::read(table, "virial", false)?),
-    ];
-    let mut labels = weights(table)?;
-    // For the energy, the forces and the stress: whether it is read, and how it counts.
-    let mut all: [(bool, Option<_>); 3] = Default::default();
-    for (quantity, term) in terms {
-        let Some(Term { names, counting }) = term else { continue };
-        labels = labels.also(quantity, &names);
-        let (is_read, earlier) = &mut all[quantity.place()];
-        if earlier.is_some() && counting.is_some() {
-            let circumstance = "with a weight or a loss of its own, beside those of `data.stress`";
-            table.exclude(&["virial"], circumstance)?;
+impl LabelSettings {
+    pub fn read(table: &Section, is_automatic: bool) -> Result<Self> {
+        let (mut named, mut terms) = (weights(table)?, <[Term; 3]>::default());
+        for (quantity, key) in QUANTITIES {
+            let Some((own, names)) = table.child(key).map(Term::read).transpose()? else { continue };
+            let term = &mut terms[quantity.place()];
+            if own.is_read == Some(true) {
+                named = named.also(quantity, &names);
+            }
+            term.is_read = term.is_read.max(own.is_read);
+            if own.weight.is_some() {
+                let circumstance = "with a weight or a loss of its own, beside those of `data.stress`";
+                table.exclude_if(term.weight.is_some(), &["virial"], circumstance)?;
+                (term.weight, term.loss) = (own.weight, own.loss);
+            }
         }
-        (*is_read, *earlier) = (true, counting.or(earlier.take()));
+        let settings = Self { named, terms, entry: table.entry.clone() };
+        settings.check([0, 1, 2].map(|place| settings.reads(place, is_automatic))).map(|()| settings)
     }
-    let (mut objective, mut trains) = (Objective::new(), false);
-    let setters = [Objective::energy, Objective::forces, Objective::stress];
-    for ((_, counting), set) in all.into_iter().zip(setters).filter(|((is_read, _), _)| *is_read) {
-        let (weight, loss) = counting.unwrap_or_else(|| (1.0, Box::new(Mse)));
-        (objective, trains) = (set(objective, weight, loss), trains || weight != 0.0);
+
+    fn reads(&self, place: usize, is_automatic: bool) -> bool {
+        self.terms[place].is_read.unwrap_or(is_automatic || place < 2)
     }
-    if !trains {
-        return Err(table
-            .entry
-            .error("there is nothing to train on: every label is off, or of weight 0"));
+
+    fn check(&self, are_there: [bool; 3]) -> Result<()> {
+        let counts = |(term, is_there): (&Term, bool)| is_there && term.weight != Some(0.0);
+        match self.terms.iter().zip(are_there).any(counts) {
+            true => Ok(()),
+            false => Err(self.entry.error("there is nothing to train on: every label is off, or of weight 0")),
+        }
     }
-    Ok((labels, objective))
+
+    /// An automatic job also takes whichever labels it finds.
+    pub fn labels(&self, is_automatic: bool) -> Labels {
+        let mut labels = self.named.clone();
+        for (place, &(quantity, _)) in QUANTITIES[..3].iter().enumerate() {
+            if self.terms[place].is_read.is_none() && self.reads(place, is_automatic) {
+                labels = labels.also(quantity, &[]);
+                labels = if is_automatic { labels.optional(quantity) } else { labels };
+            }
+        }
+        labels
+    }
+
+    /// The job's weights multiply those of a `recipe`, unless it names a loss, whose scale is its own.
+    pub fn objective(&mut self, recipe: Option<&Recipe>, training: &[&Structure]) -> Result<Objective> {
+        let mut are_there = self.terms.each_ref().map(|term| term.is_read == Some(true));
+        for (energy, forces, stress) in training.iter().map(|one| one.labels()) {
+            let labels = [&[energy][..], forces.as_flattened(), stress.as_flattened()];
+            (0..3).for_each(|at| are_there[at] |= labels[at].iter().any(|value| !value.is_nan()));
+        }
+        if recipe.is_none() {
+            are_there = [0, 1, 2].map(|place| self.reads(place, false));
+        }
+        self.check(are_there)?;
+        let recipe = recipe.filter(|_| self.terms.iter().all(|term| term.loss.is_none()));
+        let (mut objective, setters) = (Objective::new(), [Objective::energy, Objective::forces, Objective::stress]);
+        for place in (0..3).filter(|&place| are_there[place]) {
+            let term = &mut self.terms[place];
+            let (factor, loss) = match recipe {
+                Some(recipe) => recipe.loss(place),
+                None => (1.0, term.loss.take().unwrap_or_else(|| Box::new(Mse))),
+            };
+            objective = setters[place](objective, factor * term.weight.unwrap_or(1.0), loss);
+        }
+        Ok(objective)
+    }
 }
 
 fn weights(table: &Section) -> Result<Labels> {

@@ -8,6 +8,7 @@ mod inputs;
 mod inspect;
 mod prediction;
 mod screen;
+mod select;
 
 use std::num::NonZero;
 use std::path::{Path, PathBuf};
@@ -18,7 +19,7 @@ pub use grad::Derivative;
 use inputs::{Feeding, Inputs, check_layout};
 pub use inspect::{Inspection, inspect};
 pub use prediction::Prediction;
-use tritonia_core::{Result, checked, ensure};
+use tritonia_core::{Error, Result, checked, ensure};
 use tritonia_io::files;
 use tritonia_io::files::guard::{self, InputFiles};
 use tritonia_models::Program;
@@ -125,6 +126,24 @@ impl Predictor {
         self.watched(|| self.predict_from(inputs.into_iter().map(Into::into).collect()))
     }
 
+    /// For a potential: the `count` frames of the inputs whose least certain atom is the most
+    /// uncertain, to be labelled and trained on. Of each `run` of frames it takes at most one.
+    pub fn select(
+        &self,
+        inputs: impl IntoIterator<Item: Into<Value>>,
+        count: NonZero<usize>,
+        run: NonZero<usize>,
+    ) -> Result<Prediction> {
+        self.watched(|| {
+            let potential = Potential::from_program(&self.model).and_then(|own| {
+                own.ok_or_else(|| Error::new("the model is not an interatomic potential"))
+            });
+            let inputs = inputs.into_iter().map(Into::into).collect();
+            let frames = select::select(&self.blame(potential)?, inputs, &self.feeding, [count, run])?;
+            Ok(Prediction { frames, ..Prediction::default() })
+        })
+    }
+
     /// A gradient by one input, in the shape of that input.
     pub fn grad(
         &self,
@@ -155,8 +174,8 @@ impl Predictor {
     fn predict_from(&self, inputs: Vec<Value>) -> Result<Prediction> {
         let program = self.program()?;
         if let Some(potential) = self.blame(Potential::from_program(&program))? {
-            let frames = frames::predict(&potential, inputs, &self.feeding)?;
-            return Ok(Prediction { frames, ..Prediction::default() });
+            let (frames, warnings) = frames::predict(&potential, inputs, &self.feeding)?;
+            return Ok(Prediction { frames, warnings, ..Prediction::default() });
         }
         let (origins, names) = (origins(inputs)?, program.outputs());
         let destinations = self.destinations.as_deref().unwrap_or_default();

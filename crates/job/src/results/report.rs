@@ -99,8 +99,8 @@ impl Report {
         self.stop_file.as_deref()
     }
 
-    /// Draws the history and, for a PDE, the fields, the residuals and the errors. Only the first
-    /// rank has any.
+    /// Draws the history, for a PDE the fields, the residuals and the errors, and for a potential
+    /// the parity plots and the dimers. Only the first rank has any.
     #[cfg(feature = "pictures")]
     pub fn pictures(&self) -> tritonia_core::Result<Vec<Picture>> {
         self.charts.iter().map(|(name, chart)| Ok(Picture { name, png: chart.png()? })).collect()

@@ -22,10 +22,14 @@ pub const ESTIMATE_PICTURE: &str = "estimate.png";
 pub const CONDITIONS_PICTURE: &str = "conditions.png";
 pub const PDE_PICTURES: [&str; 5] =
     [FIELD_PICTURE, RESIDUAL_PICTURE, ERROR_PICTURE, ESTIMATE_PICTURE, CONDITIONS_PICTURE];
+pub const ERRORS: &str = "config_types.csv";
+pub const PARITY_PICTURE: &str = "parity.png";
+pub const DIMERS_PICTURE: &str = "dimers.png";
 
 #[derive(Clone, Copy)]
 pub enum RunKind {
     Fit,
+    Potential,
     Pde,
     Design,
 }
@@ -35,6 +39,7 @@ impl RunKind {
     pub fn names(self) -> impl Iterator<Item = &'static str> {
         let own: &[_] = match self {
             Self::Fit => &[MODEL],
+            Self::Potential => &[MODEL, ERRORS, PARITY_PICTURE, DIMERS_PICTURE],
             Self::Pde => &[
                 MODEL,
                 FIELD_PICTURE,
@@ -48,13 +53,14 @@ impl RunKind {
         own.iter().copied().chain([CHECKPOINT, HISTORY, HISTORY_PICTURE, METRICS])
     }
 
-    /// The history of a fit starts with its epochs, and a design ends without a model.
+    /// The history of a fit starts with its epochs, a potential has its table of errors, and a
+    /// design ends without a model.
     fn of_run(folder: &Path) -> Self {
         let mut start = [0; 4];
         let read =
             File::open(folder.join(HISTORY)).and_then(|mut file| file.read_exact(&mut start));
         if read.is_err() || start != *b"step" {
-            Self::Fit
+            if folder.join(ERRORS).exists() { Self::Potential } else { Self::Fit }
         } else if folder.join(MODEL).exists() || !folder.join(METRICS).exists() {
             Self::Pde
         } else {
@@ -86,7 +92,8 @@ pub fn of_run(folder: &Path) -> Vec<PathBuf> {
 
 /// The same for a run of any kind.
 pub fn of_any_run(folder: &Path) -> impl Iterator<Item = PathBuf> {
-    RunKind::Pde.names().chain([DESIGN, PREDICTION]).map(PathBuf::from).chain(events(folder))
+    let others = [DESIGN, PREDICTION, ERRORS, PARITY_PICTURE, DIMERS_PICTURE];
+    RunKind::Pde.names().chain(others).map(PathBuf::from).chain(events(folder))
 }
 
 pub fn events(folder: &Path) -> impl Iterator<Item = PathBuf> {

@@ -12,10 +12,11 @@ pub enum HeldOut<Files> {
 
 impl<Files> HeldOut<Files> {
     /// The test set and then validation, so that the first stays the same whatever is done about the
-    /// second. `files` gives nothing for a value that is not `what` it reads.
+    /// second. `files` gives nothing for a value that is not `what` it reads. If the job
+    /// `has_usual_share` for validation, `false` turns that off.
     pub fn read_both(
         table: &Section,
-        what: &str,
+        (what, has_usual_share): (&str, bool),
         files: impl Fn(&Entry) -> Option<Result<Files>>,
     ) -> Result<[Option<Self>; 2]> {
         let read = |entry: &Entry| match (&entry.value, files(entry)) {
@@ -25,10 +26,13 @@ impl<Files> HeldOut<Files> {
             (_, Some(files)) => files.map(Self::Files),
             _ => Err(entry.expected(format_args!("a share between 0 and 1, or {what}"))),
         };
-        let [validation, test] = ["validation", "test"].map(|key| table.child(key).map(read));
-        let (validation, test) = (validation.transpose()?, test.transpose()?);
+        let [validation, test] = ["validation", "test"].map(|key| table.child(key));
+        let takes_usual = has_usual_share && validation.is_none();
+        let is_off = |own: &&Entry| has_usual_share && matches!(own.value, Content::Flag(false));
+        let validation = validation.filter(|own| !is_off(own)).map(read).transpose()?;
+        let test = test.map(read).transpose()?;
         let has_share = [&test, &validation].iter().any(|own| matches!(own, Some(Self::Share(..))));
         let unless = "unless `validation` or `test` is a share";
-        table.exclude_if(!has_share, &["groups", "split_seed"], unless).map(|()| [test, validation])
+        table.exclude_if(!has_share && !takes_usual, &["groups", "split_seed"], unless).map(|()| [test, validation])
     }
 }

@@ -3,7 +3,7 @@
 use tritonia_core::{Error, Result};
 use tritonia_learn::optim::{
     Adagrad, Adam, ClipNorm, ClipValue, Cosine, Exponential, GaussNewton, Inverse, L1, L2,
-    Optimiser, Plateau, QuasiNewton, RmsProp, Rule, Schedule, Sgd, WarmUp,
+    Optimiser, Plateau, QuasiNewton, RmsProp, Rule, Schedule, Sgd, Soap, WarmUp,
 };
 
 use super::section::{Count, Kind, Section, Size, options};
@@ -30,6 +30,12 @@ const RULES: &[Kind<Optimiser>] = &[
     ("adamw", |table| {
         let Size(decay) = table.get_or("weight_decay", Size(0.01))?;
         Ok(at_rate(table, adam(table)?, 1e-3)?.decoupled_decay(decay))
+    }),
+    ("soap", |table| {
+        let soap = options!(table, Soap::new(), epsilon: f64);
+        let soap = table.option(soap, "betas", |soap, (first, second)| soap.betas(first, second))?;
+        let Size(decay) = table.get_or("weight_decay", Size(0.0))?;
+        Ok(at_rate(table, soap, 3e-3)?.decoupled_decay(decay))
     }),
     ("rmsprop", |table| {
         let rule = options!(table, RmsProp::new(), alpha: f64, epsilon: f64, momentum: f64);
@@ -59,19 +65,29 @@ pub struct Span {
 pub struct Stage {
     /// In the job's epochs or steps.
     pub length: usize,
-    entry: Option<Entry>,
+    origin: Origin,
     key: &'static str,
     seed: u64,
 }
 
+enum Origin {
+    Written(Entry),
+    Chosen(Box<dyn Fn(Length) -> Optimiser + Send>),
+}
+
 impl Stage {
+    /// So many epochs of an optimiser that the job has left open.
+    pub fn chosen(length: usize, seed: u64, make: impl Fn(Length) -> Optimiser + Send + 'static) -> Self {
+        Self { length, origin: Origin::Chosen(Box::new(make)), key: "epochs", seed }
+    }
+
     /// Reads and checks one table, a list of them, or none, which stands for Adam.
     pub fn list(entry: Option<&Entry>, span: Span, seed: u64) -> Result<Vec<Self>> {
         let Span { key, given, default } = span;
         let Some(entry) = entry else {
             let missing = || Error::new(format_args!("the job's `{key}` is missing"));
             let length = given.or(default).ok_or_else(missing)?;
-            return Ok(vec![Self { length, entry: None, key, seed }]);
+            return Ok(vec![Self::chosen(length, seed, |_| Optimiser::new(Adam::new(), 1e-3))]);
         };
         entry.must_be(!entry.items().is_empty(), "at least one stage")?;
         let whole = given.or(default).filter(|_| entry.items().len() == 1);
@@ -87,16 +103,16 @@ impl Stage {
                 Some(own) => own.read(),
                 None => table.only(&[]).and_then(|()| whole.ok_or_else(|| table.missing(key))),
             };
-            Ok(Self { length: length?, entry: Some(table.entry.clone()), key, seed })
+            Ok(Self { length: length?, origin: Origin::Written(table.entry.clone()), key, seed })
         };
         entry.items().iter().map(|entry| entry.table_or("kind", stage)).collect()
     }
 
     /// Schedules that name no length of their own take `length`.
     pub fn optimiser(&self, length: Length) -> Result<Optimiser> {
-        let optimiser = match &self.entry {
-            None => Optimiser::new(Adam::new(), 1e-3),
-            Some(entry) => entry.table(|table| {
+        let optimiser = match &self.origin {
+            Origin::Chosen(make) => make(length),
+            Origin::Written(entry) => entry.table(|table| {
                 table.child(self.key);
                 read(table, length)
             })?,
@@ -107,7 +123,7 @@ impl Stage {
     /// Refuses a model with too many parameters for this stage.
     pub fn check_size(&self, parameters: usize) -> Result<()> {
         let checked = self.optimiser(Length { epochs: Some(1), steps: 1 })?.check_size(parameters);
-        self.entry.as_ref().map_or(Ok(()), |entry| entry.check(checked))
+        if let Origin::Written(entry) = &self.origin { entry.check(checked) } else { Ok(()) }
     }
 }
 

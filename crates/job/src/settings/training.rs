@@ -19,6 +19,7 @@ pub struct TrainingSettings {
     pub objective: Option<Box<Objective>>,
     pub epochs: Option<usize>,
     pub batch_size: usize,
+    has_batch_size: bool,
     accumulate: usize,
     shuffle: bool,
     /// The keys that ask for something of steps on a part of the data.
@@ -52,6 +53,7 @@ impl TrainingSettings {
             objective: None,
             epochs,
             batch_size,
+            has_batch_size: table.child("batch_size").is_some(),
             accumulate,
             shuffle,
             early_stopping,
@@ -59,6 +61,20 @@ impl TrainingSettings {
             checkpoint_every: table.get("checkpoint_every")?.map(|Count(steps)| steps as u64),
             tensorboard: table.get_or("tensorboard", false)?,
         })
+    }
+
+    /// Unless the job gives one.
+    pub fn choose_batch_size(&mut self, size: usize) {
+        if !self.has_batch_size {
+            self.batch_size = size;
+        }
+    }
+
+    /// Ends with the best epoch's weights, unless the job has its own rule for that.
+    pub fn keep_best(&mut self) {
+        if self.early_stopping.is_none() {
+            (self.early_stopping, self.restores_best) = (Some(EarlyStopping::new(usize::MAX)), true);
+        }
     }
 
     pub fn target_uses(&self) -> Vec<TargetUse> {

@@ -12,6 +12,7 @@ mod quasi_newton;
 mod regularise;
 mod rules;
 mod schedule;
+mod soap;
 
 pub use clip::{Clip, ClipNorm, ClipValue};
 pub use gauss_newton::GaussNewton;
@@ -24,4 +25,5 @@ pub(crate) use optimiser::Replays;
 pub use quasi_newton::QuasiNewton;
 pub use regularise::{L1, L2, Regulariser};
 pub use rules::{Adagrad, Adam, RmsProp, Rule, Sgd};
-pub use schedule::{Cosine, Exponential, Inverse, Plateau, Schedule, WarmUp};
+pub use schedule::{Cosine, Exponential, Inverse, Plateau, Schedule, Settling, WarmUp};
+pub use soap::Soap;

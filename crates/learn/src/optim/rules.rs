@@ -37,6 +37,24 @@ pub trait Rule: Send {
         Ok(None)
     }
 
+    /// For a rule whose state is not zeros of the parameter's shape: what it is.
+    #[doc(hidden)]
+    fn first_state(&self, _parameter: &Tensor) -> Option<Vec<Tensor>> {
+        None
+    }
+
+    /// How many of the first slots have the parameter's shape.
+    #[doc(hidden)]
+    fn slots_like_parameter(&self) -> usize {
+        self.slots()
+    }
+
+    /// Changes the state after a parameter's update number `step`, in ways that no recording can.
+    #[doc(hidden)]
+    fn renew(&self, _state: &mut [Tensor], _step: u64) -> Result<()> {
+        Ok(())
+    }
+
     /// For [`Adam`] alone: the constants of the loop that computes its update in this type.
     #[doc(hidden)]
     fn adam_loop(&self, _dtype: DType) -> Option<AdamLoop> {
@@ -49,7 +67,7 @@ fn first_factors(rule: &impl Rule, count: usize, rate: f64, step: u64) -> Result
     Ok(rule.elementwise_factors(rate, step)?.into_iter().flatten().take(count).collect())
 }
 
-fn check_memory(name: &str, value: f64) -> Result<()> {
+pub(super) fn check_memory(name: &str, value: f64) -> Result<()> {
     ensure!((0.0..1.0).contains(&value), "{name} must be at least 0 and below 1, not {value}");
     Ok(())
 }
@@ -76,7 +94,7 @@ fn floor(dtype: DType) -> f64 {
 }
 
 /// `memory * sum + gradient`, or 0 where that is [`negligible`].
-fn decaying_sum(sum: &Tensor, gradient: &Tensor, memory: f64) -> Tensor {
+pub(super) fn decaying_sum(sum: &Tensor, gradient: &Tensor, memory: f64) -> Tensor {
     let sum = sum * memory + gradient;
     sum.abs().less(negligible(sum.dtype())).select(0, sum)
 }

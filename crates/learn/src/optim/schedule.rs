@@ -29,6 +29,12 @@ pub trait Schedule: Send {
         self.observe(loss);
     }
 
+    /// Whether the losses observed mean that a trainer should stop.
+    #[doc(hidden)]
+    fn has_ended(&self) -> bool {
+        false
+    }
+
     /// What a checkpoint must keep of the losses observed.
     fn state(&self) -> Vec<f64> {
         Vec::new()
@@ -246,6 +252,65 @@ impl Schedule for Plateau {
     fn restore(&mut self, state: &[f64]) -> Result<()> {
         let &[best, waited, scale] = state else { bail!("it was saved with another schedule") };
         (self.best, self.waited, self.scale) = (best, waited as u64, scale);
+        Ok(())
+    }
+}
+
+/// Holds the rate while the loss still gains, then lowers it along a line, and at 0 ends a trainer's run.
+///
+/// The loss has stopped gaining when its mean over the later half of the epochs so far is within 2% of
+/// that over the quarter before. Cooling down takes three times as long as holding did.
+#[derive(Clone, Debug)]
+#[doc(hidden)]
+pub struct Settling {
+    most_epochs: u64,
+    losses: Vec<f64>,
+    /// For how many epochs the rate was held, once that is known.
+    held: Option<u64>,
+}
+
+impl Settling {
+    /// Means over fewer epochs are mostly noise.
+    const FEWEST_HELD: u64 = 32;
+    const LEAST_GAIN: f64 = 0.02;
+    const WHOLE_OVER_HELD: u64 = 4;
+
+    /// It ends within so many epochs.
+    pub fn new(most_epochs: u64) -> Self {
+        Self { most_epochs, losses: Vec::new(), held: None }
+    }
+}
+
+impl Schedule for Settling {
+    fn rate(&self, base: f64, _: u64) -> f64 {
+        let Some(held) = self.held else { return base };
+        let whole = Self::WHOLE_OVER_HELD * held;
+        base * (whole as f64 - self.losses.len() as f64 - 0.5).max(0.0) / (whole - held) as f64
+    }
+
+    fn observe(&mut self, loss: f64) {
+        self.losses.push(loss);
+        let count = self.losses.len();
+        let mean = |losses: &[f64]| losses.iter().sum::<f64>() / losses.len() as f64;
+        let has_stalled = count as u64 >= Self::FEWEST_HELD
+            && mean(&self.losses[count / 2..])
+                > (1.0 - Self::LEAST_GAIN) * mean(&self.losses[count / 4..count / 2]);
+        if has_stalled || (count as u64 + 1) * Self::WHOLE_OVER_HELD > self.most_epochs {
+            self.held.get_or_insert(count as u64);
+        }
+    }
+
+    fn has_ended(&self) -> bool {
+        self.held.is_some_and(|held| self.losses.len() as u64 >= Self::WHOLE_OVER_HELD * held)
+    }
+
+    fn state(&self) -> Vec<f64> {
+        self.losses.clone()
+    }
+
+    fn restore(&mut self, state: &[f64]) -> Result<()> {
+        *self = Self::new(self.most_epochs);
+        state.iter().for_each(|&loss| self.observe(loss));
         Ok(())
     }
 }

@@ -156,6 +156,19 @@ fn meaning<'a>(stored: &'a Operation, lengths: &LengthReader) -> Result<Meaning<
         Operation::Scatter { by, axis, length } => {
             Op::Scatter(by.into(), axis, lengths.dim(length)?)
         }
+        Operation::SparseProduct {
+            ref sizes,
+            ref places,
+            ref coefficients,
+            ref indexed,
+            scatter,
+            sums_channels,
+        } => Op::SparseProduct(Arc::new(graph::SparseProduct {
+            terms: graph::Terms::new(sizes, places, coefficients)?.into(),
+            indexed: indexed.as_slice().into(),
+            scatter: scatter.map(|rows| lengths.dim(rows)).transpose()?,
+            sums_channels,
+        })),
         Operation::Conv { gives, groups, ref axes } => {
             let axes = axes.iter().map(|axis| conv_axis(axis, lengths)).collect::<Result<_>>()?;
             Op::Conv(gives.into(), Arc::new(graph::ConvSpec { groups: lengths.dim(groups)?, axes }))

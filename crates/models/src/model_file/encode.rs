@@ -84,6 +84,14 @@ fn operation(op: &Op, lengths: &mut LengthWriter) -> Result<Operation> {
         Op::Scatter(by, axis, ref length) => {
             Operation::Scatter { by: by.into(), axis, length: lengths.length(length)? }
         }
+        Op::SparseProduct(ref spec) => Operation::SparseProduct {
+            sizes: spec.terms.sizes().into(),
+            places: spec.terms.parts().0.iter().map(|&place| place as usize).collect(),
+            coefficients: spec.terms.iter().map(|(_, coefficient)| coefficient).collect(),
+            indexed: spec.indexed.to_vec(),
+            scatter: spec.scatter.as_ref().map(|rows| lengths.length(rows)).transpose()?,
+            sums_channels: spec.sums_channels,
+        },
         Op::Conv(part, ref spec) => Operation::Conv {
             gives: part.into(),
             groups: lengths.length(&spec.groups)?,

@@ -68,6 +68,14 @@ pub(super) enum Operation {
         axis: usize,
         length: Length,
     },
+    SparseProduct {
+        sizes: Vec<usize>,
+        places: Vec<usize>,
+        coefficients: Vec<f64>,
+        indexed: Vec<bool>,
+        scatter: Option<Length>,
+        sums_channels: bool,
+    },
     Check {
         message: String,
     },

@@ -4,6 +4,7 @@ pub(crate) mod formula;
 mod free;
 mod guard;
 mod recording;
+mod tables;
 mod unguard;
 
 use std::collections::{BTreeMap, HashSet};

@@ -17,6 +17,9 @@ pub use cell::Cell;
 use vector::{Vector, difference, dot, sum};
 pub use verlet::VerletList;
 
+/// An atom, and the vector to it or to its image.
+pub type Neighbour = (usize, Vector);
+
 const EDGE_BYTES: usize = size_of::<[u32; 2]>();
 /// A list that grows is copied to one of twice its size.
 const GROWING_EDGE_BYTES: usize = 3 * EDGE_BYTES;
@@ -144,6 +147,22 @@ impl Neighbours {
         })
     }
 
+    /// Refuses atoms that overlap.
+    #[doc(hidden)]
+    pub fn check_apart(&self, cutoff: f64) -> Result<()> {
+        self.iter().try_for_each(|(pair, vector)| check_apart(pair, vector, cutoff))
+    }
+
+    /// Adds the senders of one atom to `list`, counted from `first`.
+    #[doc(hidden)]
+    pub fn extend(&self, receiver: usize, first: usize, list: &mut Vec<Neighbour>) {
+        let (here, part) = &self.receivers[receiver];
+        list.extend(self.senders[part.clone()].iter().map(|&[sender, image]| {
+            let (there, _) = self.receivers[sender as usize];
+            (first + sender as usize, between(*here, there, self.shifts[image as usize]))
+        }));
+    }
+
     /// The edges as a graph has them, i64 `[2, edges]` with senders before
     /// receivers, and their vectors, f64 `[edges, 3]`.
     pub fn tensors(&self) -> [Tensor; 2] {
@@ -192,11 +211,15 @@ pub fn check_cutoff(cutoff: f64) -> Result<()> {
     Ok(())
 }
 
-/// Refuses a pair that has no direction, and so no force.
+/// Atoms that are closer than this share of the cut-off are one atom twice, as on both faces of a cell.
+pub const OVERLAP: f64 = 1e-4;
+
+/// Refuses a pair that overlaps.
 #[inline]
-pub fn check_apart([receiver, sender]: [usize; 2], vector: Vector) -> Result<()> {
+pub fn check_apart([receiver, sender]: [usize; 2], vector: Vector, cutoff: f64) -> Result<()> {
     let (first, second) = (receiver.min(sender) + 1, receiver.max(sender) + 1);
-    ensure!(dot(vector, vector) > 1e-30, "atoms {first} and {second} are in the same place");
+    let is_apart = dot(vector, vector) > (OVERLAP * cutoff).powi(2);
+    ensure!(is_apart, "atoms {first} and {second} are in the same place");
     Ok(())
 }
 

@@ -3,7 +3,7 @@
 use tritonia_core::{Result, ensure};
 
 use crate::vector::{Vector, combination, difference, dot, length, sum};
-use crate::{Cell, EdgeList, Neighbours, between, check_apart, check_cutoff, check_positions};
+use crate::{Cell, Neighbour, Neighbours, between, check_cutoff, check_positions};
 
 /// The pairs within a cut-off plus a skin (Verlet, 1967). It searches again only once a pair that
 /// it lacks may have come within the cut-off, whether by the atoms' moves or by a strain of the cell.
@@ -21,6 +21,10 @@ struct Search {
     cell: Cell,
     radius: f64,
     found: Neighbours,
+    /// As of the last update: the cut-off, each atom's place within the cell, and the images' shifts.
+    cutoff: f64,
+    wrapped: Vec<Vector>,
+    shifts: Vec<Vector>,
 }
 
 impl VerletList {
@@ -43,8 +47,8 @@ impl VerletList {
         self.searches
     }
 
-    /// The edges that [`Neighbours::find`] gives, of which none may have a length of 0.
-    pub fn edges(&mut self, positions: &[Vector], cell: &Cell, cutoff: f64) -> Result<EdgeList> {
+    /// Follows the atoms and the cell. It allocates only when it searches.
+    pub fn update(&mut self, positions: &[Vector], cell: &Cell, cutoff: f64) -> Result<()> {
         check_cutoff(cutoff)?;
         check_positions(positions)?;
         let search = match self.last.take().filter(|last| last.covers(positions, cell, cutoff)) {
@@ -54,18 +58,31 @@ impl VerletList {
                 Search::new(positions, cell, cutoff + self.skin)?
             }
         };
-        self.last.insert(search).edges(positions, cell, cutoff)
+        self.last.insert(search).follow(positions, cell, cutoff);
+        Ok(())
+    }
+
+    /// Adds the senders that [`Neighbours::find`] gives an atom to `list`.
+    pub fn extend(&self, receiver: usize, list: &mut Vec<Neighbour>) {
+        let Some(Search { found, cutoff, wrapped, shifts, .. }) = &self.last else { return };
+        for &[sender, image] in &found.senders[found.receivers[receiver].1.clone()] {
+            let vector = between(wrapped[receiver], wrapped[sender as usize], shifts[image as usize]);
+            if dot(vector, vector) < cutoff * cutoff {
+                list.push((sender as usize, vector));
+            }
+        }
     }
 }
 
 impl Search {
     fn new(positions: &[Vector], cell: &Cell, radius: f64) -> Result<Self> {
-        let mut found = Neighbours::for_network(positions, cell, radius, 0)?;
+        let mut found = Neighbours::find(positions, cell, radius)?;
         // The order of the edges decides how sums round, so it must not follow the bins of a search.
         for (_, part) in &found.receivers {
             found.senders[part.clone()].sort_unstable();
         }
-        Ok(Self { positions: positions.to_vec(), cell: *cell, radius, found })
+        let (positions, wrapped, shifts) = (positions.to_vec(), Vec::new(), Vec::new());
+        Ok(Self { positions, cell: *cell, radius, found, cutoff: 0.0, wrapped, shifts })
     }
 
     /// A pair that was not found was at least `radius` long. The strain has shortened it by at most
@@ -80,28 +97,18 @@ impl Search {
         self.positions.iter().zip(positions).all(is_near)
     }
 
-    fn edges(&self, positions: &[Vector], cell: &Cell, cutoff: f64) -> Result<EdgeList> {
-        let Neighbours { receivers, senders, shifts } = &self.found;
+    fn follow(&mut self, positions: &[Vector], cell: &Cell, cutoff: f64) {
         let strain = self.cell.displacement_gradient(cell);
-        let shifts = Vec::from_iter(shifts.iter().map(|&shift| strained(shift, &strain)));
+        self.cutoff = cutoff;
+        self.shifts.clear();
+        self.shifts.extend(self.found.shifts.iter().map(|&shift| strained(shift, &strain)));
         // Each atom is taken back by as many cells as in the search.
-        let wrapped = Vec::from_iter(positions.iter().zip(&self.positions).zip(receivers).map(
+        self.wrapped.clear();
+        self.wrapped.extend(positions.iter().zip(&self.positions).zip(&self.found.receivers).map(
             |((&new, &old), &(inside, _))| {
                 difference(new, strained(difference(old, inside), &strain))
             },
         ));
-        let mut edges = EdgeList::default();
-        for (receiver, (_, part)) in receivers.iter().enumerate() {
-            for &[sender, image] in &senders[part.clone()] {
-                let pair = [receiver, sender as usize];
-                let vector = between(wrapped[pair[0]], wrapped[pair[1]], shifts[image as usize]);
-                if dot(vector, vector) < cutoff * cutoff {
-                    check_apart(pair, vector)?;
-                    edges.push(pair, vector);
-                }
-            }
-        }
-        Ok(edges)
     }
 }
 

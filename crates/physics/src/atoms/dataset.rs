@@ -30,6 +30,12 @@ impl Structures {
         Self { structures, cutoff, is_weighted }
     }
 
+    /// The same structures for another cut-off, for which their geometry has been checked.
+    #[doc(hidden)]
+    pub fn set_cutoff(&mut self, cutoff: f64) {
+        self.cutoff = cutoff;
+    }
+
     /// Refuses a structure whose neighbours cannot be found.
     #[doc(hidden)]
     pub fn check_geometry(structure: &Structure, cutoff: f64) -> Result<()> {
@@ -55,6 +61,7 @@ impl Dataset for Structures {
         let chosen = || samples.iter().map(|&sample| &self.structures[sample]);
         let (mut numbers, mut members, mut edges) = (Vec::new(), Vec::new(), EdgeList::default());
         let (mut forces, mut stresses) = (Vec::<[f64; 3]>::new(), Vec::<[f64; 3]>::new());
+        let (mut energies, mut per_atom) = (Vec::new(), Vec::new());
         for (structure, member) in chosen().zip(0i64..) {
             let found = Neighbours::for_network(
                 structure.positions(),
@@ -67,11 +74,11 @@ impl Dataset for Structures {
             }
             numbers.extend_from_slice(structure.numbers());
             members.resize(numbers.len(), member);
-            let [_, has_forces, has_stress] = structure.weights.map(|weight| weight > 0.0);
-            forces.extend(structure.forces.iter().filter(|_| has_forces).flatten());
-            forces.resize(numbers.len(), [f64::NAN; 3]);
-            let has_stress = has_stress && structure.cell().volume().is_some();
-            stresses.extend(if has_stress { structure.stress } else { [[f64::NAN; 3]; 3] });
+            let (energy, own_forces, stress) = structure.labels();
+            energies.push(energy);
+            per_atom.push(energy / structure.len() as f64);
+            forces.extend(own_forces);
+            stresses.extend(stress);
         }
         let each =
             |value: fn(&Structure) -> f64| Tensor::vector(&Vec::from_iter(chosen().map(value)));
@@ -81,9 +88,6 @@ impl Dataset for Structures {
             each(|one| one.len() as f64),
             each(|one| one.cell().volume().unwrap_or(1.0)),
         ]);
-        let energy = |one: &Structure| if one.weights[0] > 0.0 { one.energy } else { f64::NAN };
-        let energies = Vec::from_iter(chosen().map(energy));
-        let per_atom = Vec::from_iter(chosen().map(|one| energy(one) / one.len() as f64));
         let target =
             |values: &[f64], shape: &[usize], label: usize, count: fn(&Structure) -> usize| {
                 if !self.is_weighted {

@@ -2,9 +2,10 @@
 
 use tritonia_core::{Result, bail, ensure};
 use tritonia_neighbours::vector::{Vector, difference, dot};
-use tritonia_neighbours::{EdgeList, check_apart};
+use tritonia_neighbours::Neighbour;
 
 use super::structure::check_atoms;
+use super::{Adjacency, Potential};
 
 /// Local atoms, then ghosts, with a full neighbour list, as LAMMPS has them.
 ///
@@ -15,7 +16,7 @@ use super::structure::check_atoms;
 #[derive(Clone, Copy, Debug)]
 #[must_use]
 pub struct Domain<'a> {
-    pub(super) numbers: &'a [usize],
+    numbers: &'a [usize],
     positions: &'a [Vector],
     pairs: &'a [[usize; 2]],
     owners: &'a [Option<usize>],
@@ -37,7 +38,7 @@ impl<'a> Domain<'a> {
         pub fn halo(width: f64) { halo: Some(width) }
     }
 
-    pub(super) fn local(&self) -> usize {
+    fn local(&self) -> usize {
         self.numbers.len() - self.owners.len()
     }
 
@@ -68,14 +69,68 @@ impl<'a> Domain<'a> {
         }
     }
 
-    fn check_halo(&self, cutoff: f64, depth: usize) -> Result<()> {
-        let Some(width) = self.halo else {
-            ensure!(self.owners.is_empty(), "there are ghosts, so state the width of their `halo`");
-            return Ok(());
-        };
+    /// The pairs within the cut-off, by receiver.
+    pub(super) fn lists(&self, potential: &Potential) -> Result<Lists<'a>> {
+        self.check()?;
+        match self.halo {
+            Some(width) => potential.check_halo(width, self.owners.contains(&None))?,
+            None => {
+                ensure!(self.owners.is_empty(), "there are ghosts, so state the width of their `halo`");
+            }
+        }
+        potential.check_elements(self.numbers)?;
+        let (mut lists, cutoff) = (vec![Vec::new(); self.numbers.len()], potential.cutoff());
+        for &[atom, neighbour] in self.pairs.iter().filter(|pair| self.original(pair[0]) == pair[0])
+        {
+            let vector = difference(self.positions[neighbour], self.positions[atom]);
+            if dot(vector, vector) < cutoff * cutoff {
+                lists[atom].push((self.original(neighbour), vector));
+            }
+        }
+        Ok(Lists { numbers: self.numbers, local: self.local(), depth: potential.depth(), lists })
+    }
+}
+
+pub(super) struct Lists<'a> {
+    numbers: &'a [usize],
+    local: usize,
+    depth: usize,
+    lists: Vec<Vec<Neighbour>>,
+}
+
+impl Adjacency for Lists<'_> {
+    fn atoms(&self) -> usize {
+        self.numbers.len()
+    }
+
+    fn number(&self, atom: usize) -> usize {
+        self.numbers[atom]
+    }
+
+    fn has_energy(&self, atom: usize) -> bool {
+        atom < self.local
+    }
+
+    fn extend(&self, atom: usize, list: &mut Vec<Neighbour>) -> Result<()> {
+        ensure!(
+            atom < self.local || !self.lists[atom].is_empty(),
+            "atom {} is a ghost with no owner and no neighbours, but a potential of {} layers needs \
+             one or the other",
+            atom + 1,
+            self.depth
+        );
+        list.extend(&self.lists[atom]);
+        Ok(())
+    }
+}
+
+impl Potential {
+    /// Refuses ghosts that reach too short a way. `has_foreign` is whether any has no owner.
+    #[doc(hidden)]
+    pub fn check_halo(&self, width: f64, has_foreign: bool) -> Result<()> {
         // An owner has the neighbours that its images lack.
-        let layers = if self.owners.contains(&None) { depth } else { 1 };
-        let needed = layers as f64 * cutoff;
+        let layers = if has_foreign { self.depth() } else { 1 };
+        let needed = layers as f64 * self.cutoff();
         ensure!(
             // The caller may have worked it out in single precision.
             width >= needed * (1.0 - 1e-6),
@@ -83,60 +138,5 @@ impl<'a> Domain<'a> {
              which is {layers} times the cut-off"
         );
         Ok(())
-    }
-
-    /// For each atom that stands for itself, its neighbours within the cut-off and their vectors.
-    fn lists(&self, cutoff: f64) -> Result<Vec<Vec<(usize, Vector)>>> {
-        let (mut lists, local) = (vec![Vec::new(); self.numbers.len()], self.local());
-        // Among local atoms, a full list names each as often first as second.
-        let mut balance = vec![0i64; local];
-        for &[atom, neighbour] in self.pairs.iter().filter(|pair| self.original(pair[0]) == pair[0])
-        {
-            let vector = difference(self.positions[neighbour], self.positions[atom]);
-            if dot(vector, vector) >= cutoff * cutoff {
-                continue;
-            }
-            check_apart([atom, neighbour], vector)?;
-            lists[atom].push((self.original(neighbour), vector));
-            if atom.max(neighbour) < local {
-                balance[atom] += 1;
-                balance[neighbour] -= 1;
-            }
-        }
-        if let Some(atom) = balance.iter().position(|&excess| excess != 0) {
-            bail!("a pair with atom {} is listed one way only: give a full list", atom + 1);
-        }
-        Ok(lists)
-    }
-
-    /// The atoms that the local energies depend on, local ones first, and the edges among them.
-    pub(super) fn graph(&self, cutoff: f64, depth: usize) -> Result<(Vec<usize>, EdgeList)> {
-        self.check()?;
-        self.check_halo(cutoff, depth)?;
-        let (lists, local) = (self.lists(cutoff)?, self.local());
-        let mut places: Vec<_> =
-            (0..lists.len()).map(|atom| (atom < local).then_some(atom)).collect();
-        // Each with the number of edges between it and the local atoms.
-        let mut atoms: Vec<_> = (0..local).map(|atom| (atom, 0)).collect();
-        let (mut edges, mut next) = (EdgeList::default(), 0);
-        while let Some(&(atom, steps)) = atoms.get(next) {
-            let receives = steps < depth;
-            ensure!(
-                !(receives && atom >= local && lists[atom].is_empty()),
-                "atom {} is a ghost with no owner and no neighbours, but a potential of {depth} \
-                 layers needs one or the other",
-                atom + 1
-            );
-            let list = if receives { &lists[atom][..] } else { &[] };
-            for &(sender, vector) in list {
-                let place = places[sender].get_or_insert_with(|| {
-                    atoms.push((sender, steps + 1));
-                    atoms.len() - 1
-                });
-                edges.push([next, *place], vector);
-            }
-            next += 1;
-        }
-        Ok((atoms.into_iter().map(|(atom, _)| atom).collect(), edges))
     }
 }

@@ -34,18 +34,21 @@ mod networks;
 mod objective;
 mod offsets;
 mod potential;
+mod scales;
 mod structure;
+mod zbl;
 
 pub use dataset::Structures;
 pub use domain::Domain;
 pub use labels::Labels;
 pub use labels::{Census, Quantity, check_stresses};
-pub use networks::{Architecture, Envelope, Painn, RadialBasis, SchNet};
+pub use networks::{Ace, Architecture, Envelope, Mace, knob, Painn, RadialBasis, SchNet};
 pub use objective::Objective;
 pub use offsets::isolated as isolated_energies;
 #[doc(hidden)]
-pub use potential::Evaluator;
-pub use potential::{Potential, Prediction};
+pub use potential::{Adjacency, Batch, Evaluator};
+pub use potential::{Potential, Prediction, Units};
+pub use scales::Scales;
 pub use structure::Structure;
 #[doc(inline)]
 pub use tritonia_neighbours::{Cell, Neighbours};

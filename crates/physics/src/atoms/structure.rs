@@ -3,7 +3,7 @@
 use tritonia_core::{Result, bail, ensure};
 use tritonia_io::formats::{Frame, elements};
 use tritonia_neighbours::vector::Vector;
-use tritonia_neighbours::{check_apart, check_positions};
+use tritonia_neighbours::check_positions;
 
 use super::{Cell, Neighbours};
 
@@ -155,6 +155,18 @@ impl Structure {
         &self.positions
     }
 
+    /// The labels: the energy, the forces and the stress. What is not known, or has no weight, is NaN.
+    #[doc(hidden)]
+    pub fn labels(&self) -> (f64, Vec<Vector>, [Vector; 3]) {
+        let (unknown, [energy, forces, stress]) = ([f64::NAN; 3], self.weights.map(|own| own > 0.0));
+        let known = self.forces.clone().filter(|_| forces);
+        (
+            if energy { self.energy } else { f64::NAN },
+            known.unwrap_or_else(|| vec![unknown; self.len()]),
+            if stress && self.cell.volume().is_some() { self.stress } else { [unknown; 3] },
+        )
+    }
+
     /// The cell.
     pub fn cell(&self) -> &Cell {
         &self.cell
@@ -163,8 +175,7 @@ impl Structure {
     /// The neighbours, of which none may be in the same place as its atom.
     pub(super) fn neighbours(&self, cutoff: f64) -> Result<Neighbours> {
         let found = Neighbours::for_network(self.positions(), self.cell(), cutoff, 0)?;
-        found.iter().try_for_each(|(pair, vector)| check_apart(pair, vector))?;
-        Ok(found)
+        found.check_apart(cutoff).map(|()| found)
     }
 }
 

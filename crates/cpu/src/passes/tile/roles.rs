@@ -139,6 +139,7 @@ impl<'a> Analysis<'a> {
                     && !self.is_large(ty)
             }
             Op::Conv(ConvPart::Output | ConvPart::Input, _) => number == 1 && !self.is_large(ty),
+            Op::SparseProduct(ref spec) => spec.indexed.get(number) == Some(&true),
             Op::Gather(axis) if number == 0 => axis == 0,
             Op::Gather(_) | Op::Scatter(..) => number == 1 && ty.rank() == 1,
             _ => false,

@@ -4,6 +4,7 @@ use tritonia_core::internal::{are_alike, bytes_mut};
 use tritonia_core::{Result, Tensor, ensure};
 
 use crate::nn::Module;
+use crate::optim::Rule;
 
 pub(super) struct ParameterState {
     pub path: String,
@@ -18,15 +19,15 @@ pub(super) struct ParameterState {
 pub(super) struct Memory(pub Vec<ParameterState>);
 
 impl Memory {
-    /// Puts the states of the trainable parameters first, with so many `slots` of zeros for a new one.
+    /// Puts the states of the trainable parameters first, with the first state of `rule` for a new one.
     /// Gives whether they were there already.
-    pub fn line_up(&mut self, model: &impl Module, slots: usize) -> Result<bool> {
+    pub fn line_up(&mut self, model: &impl Module, rule: &dyn Rule) -> Result<bool> {
         let (mut position, mut outcome) = (0, Ok(true));
         model.visit(&mut |path, param| {
             if param.is_trainable()
                 && let Ok(were_there) = outcome
             {
-                let was_there = self.put_at(position, path, param.value(), slots);
+                let was_there = self.put_at(position, path, param.value(), rule);
                 outcome = was_there.map(|was_there| was_there && were_there);
                 position += 1;
             }
@@ -39,19 +40,20 @@ impl Memory {
         position: usize,
         path: &str,
         value: &Tensor,
-        slots: usize,
+        rule: &dyn Rule,
     ) -> Result<bool> {
         let found = self.0[position..].iter().position(|state| state.path == path);
         match found {
             Some(0) => {}
             Some(distance) => self.0[position..=position + distance].rotate_right(1),
             None => {
-                let slots = (0..slots).map(|_| zeros_like(value)).collect::<Result<_>>()?;
+                let zeros = || (0..rule.slots()).map(|_| zeros_like(value)).collect();
+                let slots = rule.first_state(value).map_or_else(zeros, Ok)?;
                 self.0.insert(position, ParameterState { path: path.into(), updates: 0, slots });
             }
         }
         ensure!(
-            self.0[position].slots.iter().all(|slot| are_alike(slot, value)),
+            self.0[position].slots.iter().take(rule.slots_like_parameter()).all(|slot| are_alike(slot, value)),
             "parameter `{path}` has changed its shape or type since its last step: \
              use a new optimiser"
         );

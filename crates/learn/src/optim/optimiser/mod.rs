@@ -11,8 +11,8 @@ use std::fmt;
 
 use memory::Memory;
 pub(crate) use replay::Replays;
-use tritonia_core::Rng;
 use tritonia_core::internal::Routine;
+use tritonia_core::{Result, Rng, bail};
 use update::Overwriting;
 
 use super::{Clip, Method, Regulariser, Rule, Schedule};
@@ -29,6 +29,15 @@ enum Algorithm {
     /// Is given one gradient, and is compiled into the step.
     Rule(Box<dyn Rule>),
     Method(Box<dyn Method>),
+}
+
+impl Algorithm {
+    fn rule(&self) -> Result<&dyn Rule> {
+        match self {
+            Self::Rule(rule) => Ok(rule.as_ref()),
+            Self::Method(_) => bail!("a line search evaluates the loss itself: use `step`"),
+        }
+    }
 }
 
 /// Moves a model's trainable parameters down a loss, one compiled step at a time.
@@ -170,6 +179,11 @@ impl Optimiser {
             let base = self.rate_after(number);
             self.schedules[number].1.observe_at(base, loss);
         }
+    }
+
+    /// Whether a schedule has brought the run to its end.
+    pub(crate) fn has_settled(&self) -> bool {
+        self.schedules.iter().any(|(_, schedule)| schedule.has_ended())
     }
 
     /// The training context of the next step, for gradients that go to [`Optimiser::apply`].

@@ -4,7 +4,7 @@ use tritonia_core::internal::is_tracing;
 use tritonia_core::tensors::leaves;
 use tritonia_core::{Error, Result, Tensor, Tensors, bail, compile, ensure};
 
-use super::{Algorithm, Optimiser};
+use super::Optimiser;
 use crate::nn::{self, Context, Gradients, Module, Updates};
 use crate::optim::Rule;
 use crate::optim::rules::check_size;
@@ -88,10 +88,7 @@ impl Optimiser {
     }
 
     pub(super) fn rule(&self) -> Result<&dyn Rule> {
-        match &self.algorithm {
-            Algorithm::Rule(rule) => Ok(rule.as_ref()),
-            Algorithm::Method(_) => bail!("a line search evaluates the loss itself: use `step`"),
-        }
+        self.algorithm.rule()
     }
 
     pub(super) fn checked_rate(&self) -> Result<f64> {

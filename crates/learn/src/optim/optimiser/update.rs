@@ -68,9 +68,10 @@ impl Optimiser {
             self.memory.drop_unused();
             return Err(error);
         }
-        self.memory.0[..gradients.len()].iter_mut().for_each(|state| state.updates += 1);
         self.steps += 1;
-        Ok(())
+        let (rule, states) = (self.algorithm.rule()?, &mut self.memory.0[..gradients.len()]);
+        states.iter_mut().for_each(|state| state.updates += 1);
+        states.iter_mut().try_for_each(|state| rule.renew(&mut state.slots, state.updates))
     }
 
     fn move_parameters(
@@ -80,7 +81,7 @@ impl Optimiser {
         rate: f64,
     ) -> Result<()> {
         let mark = self.overwriting.as_mut().and_then(|overwriting| overwriting.mark.take());
-        let is_same_state = self.memory.line_up(model, self.rule()?.slots())?;
+        let is_same_state = self.memory.line_up(model, self.algorithm.rule()?)?;
         let states = &self.memory.0[..gradients.len()];
         let (dtype, updates) = (gradients[0].dtype(), states[0].updates);
         let share_factors = gradients.iter().all(|gradient| gradient.dtype() == dtype)

@@ -205,6 +205,9 @@ impl<M: Model + Clone> Task for Fit<'_, M> {
         if stages.optimiser().stall().is_some() {
             return Some(Ending::Stalled);
         }
+        if stages.optimiser().has_settled() {
+            return Some(Ending::StoppedEarly);
+        }
         let monitor = self.monitor.as_ref()?;
         let has_waited = monitor.out_of_patience(history, self.best_row(), stages.place.epochs);
         has_waited.then_some(Ending::StoppedEarly)

@@ -3,10 +3,11 @@
 use std::collections::{HashMap, HashSet};
 
 use prost::Message;
-use tritonia_core::Dim;
 use tritonia_core::internal::Scalar;
+use tritonia_core::{Dim, Result, Tensor};
+use tritonia_learn::nn::Param;
 
-use super::tensors::{integers_proto, scalar_proto};
+use super::tensors::{integers_proto, scalar_proto, tensor_proto};
 use crate::onnx::nodes::{Attribute, constant, node};
 use crate::onnx::proto::{GraphProto, NodeProto, TensorProto};
 use crate::program::formula::{Step, unfold};
@@ -90,6 +91,11 @@ impl Builder {
 
     pub(super) fn scalar(&mut self, value: Scalar) -> String {
         self.add(constant(scalar_proto(value)))
+    }
+
+    /// A vector of i64 or f64.
+    pub(super) fn table(&mut self, values: &Tensor) -> Result<String> {
+        Ok(self.add(constant(tensor_proto("", &Param::constant(values.clone()))?)))
     }
 
     pub(super) fn integers(&mut self, values: &[i64]) -> String {

@@ -60,16 +60,17 @@ impl Walk<'_> {
 }
 
 impl Exporter {
-    /// Emits `graph`, whose inputs are `leaves`. Placeholders continue the count of the inputs.
+    /// Emits `graph`, whose inputs are `leaves`. Placeholders follow the inputs there.
     pub(super) fn graph(&mut self, graph: &Graph, leaves: &[OnnxValue]) -> Result<Vec<OnnxValue>> {
         let mut walk = Walk { graph, uses: vec![0; graph.nodes.len()], done: Vec::new() };
         let operands = graph.nodes.iter().flat_map(|node| &node.operands);
         operands.chain(&graph.outputs).for_each(|value| walk.uses[value.node()] += 1);
-        for (position, node) in graph.nodes.iter().enumerate() {
+        let mut placeholders = leaves.iter().skip(graph.inputs.len()).cloned();
+        for node in &graph.nodes {
             let x: Vec<_> = node.operands.iter().map(|&value| walk.named(value).clone()).collect();
             let outputs = match node.op {
                 Op::Input(number, _) => vec![leaves[number].clone()],
-                Op::Placeholder(_) => vec![leaves[position].clone()],
+                Op::Placeholder(_) => placeholders.next().into_iter().collect(),
                 _ => match self.with_bias(&walk, node) {
                     Some(name) => vec![OnnxValue::whole(name, &node.types[0])],
                     None => self.node(node, &x)?,
@@ -129,14 +130,18 @@ impl Exporter {
 
     /// Emits an operation that ONNX lacks, as simpler ones.
     fn rewritten(&mut self, op: &Op, x: &[OnnxValue]) -> Result<Vec<OnnxValue>> {
-        let (function, _) = Function::trace(&self.signature, |_| {
+        let (function, tables) = Function::trace(&self.signature, |_| {
             let operands =
                 x.iter().map(|x| Ok(apply(Op::Placeholder(x.ty.clone()), &[])?.remove(0)));
             rewrite(op, &operands.collect::<Result<Vec<_>>>()?)
         })?;
         // The inputs are there for their lengths alone.
-        let unread = function.inputs().iter().map(|ty| OnnxValue::whole(String::new(), ty));
-        self.graph(function.graph(), &unread.chain(x.iter().cloned()).collect::<Vec<_>>())
+        let unread = &function.inputs()[..self.signature.len()];
+        let mut leaves = Vec::from_iter(unread.iter().map(|ty| OnnxValue::whole(String::new(), ty)));
+        for table in &tables {
+            leaves.push(OnnxValue::whole(self.builder.table(table)?, &Type::new(table.dtype(), table.shape())));
+        }
+        self.graph(function.graph(), &[&leaves, x].concat())
     }
 
     /// A product or convolution that is only added to, as one node with a bias.

@@ -139,17 +139,18 @@ impl<'a> Census<'a> {
         {
             first.required_text(key)?;
         }
-        self.absences().flatten().next().map_or_else(|| self.check_names(), Err)
+        let mut required = self.absences().filter(|&(place, _)| !self.labels.optional[place]);
+        required.find_map(|(_, absence)| absence).map_or_else(|| self.check_any(), Err)
     }
 
     /// Requires some label to be in some frame.
     pub fn check_any(&self) -> Result<()> {
-        let all: Option<Vec<_>> = self.absences().collect();
+        let all: Option<Vec<_>> = self.absences().map(|(_, absence)| absence).collect();
         all.into_iter().flatten().next().map_or_else(|| self.check_names(), Err)
     }
 
-    /// For each label that is read, an error if no frame has it.
-    fn absences(&self) -> impl Iterator<Item = Option<Error>> {
+    /// For each label that is read, its place, and an error if no frame has it.
+    fn absences(&self) -> impl Iterator<Item = (usize, Option<Error>)> {
         let absence = |(place, name): (usize, &str)| {
             let first = self.first.as_ref().filter(|_| self.each[place].frames.is_empty())?;
             let lacking = match place {
@@ -162,13 +163,16 @@ impl<'a> Census<'a> {
             lacking.or_else(|| Some(Error::new(format_args!("no frame has a number for `{name}`"))))
         };
         let names = self.labels.names.iter().enumerate();
-        names.filter_map(|(place, names)| Some((place, names.first()?))).map(absence)
+        names.filter_map(|(place, names)| Some((place, names.first()?))).map(move |own| (own.0, absence(own)))
     }
 
     /// Refuses frames that seem to have a label under another name, as in a file that was joined
     /// from several sources.
     fn check_names(&self) -> Result<()> {
         for ((own, names), label) in self.each.iter().zip(&self.labels.names).zip(LABELS) {
+            if label == LABELS[2] && self.labels.optional[2] && own.frames.is_empty() {
+                continue;
+            }
             let stray = own.instead.iter().find(|(name, _)| !own.beside.contains(*name));
             if let Some((name, count)) = stray.filter(|_| names.are_usual) {
                 let (name, usual) = (name.escape_debug(), names.first().unwrap_or(label));
@@ -191,8 +195,9 @@ impl Display for Census<'_> {
             each.collect::<Vec<_>>().join(", ")
         };
         write!(f, "{} frame{}", self.frames, if self.frames == 1 { "" } else { "s" })?;
-        for ((own, names), label) in self.each.iter().zip(&self.labels.names).zip(LABELS) {
-            if names.first().is_some() {
+        for (place, (own, label)) in self.each.iter().zip(LABELS).enumerate() {
+            let is_missed = !self.labels.optional[place] || !own.frames.is_empty();
+            if self.labels.names[place].first().is_some() && is_missed {
                 write!(f, ", {} with {label}", own.frames.values().sum::<usize>())?;
                 if own.frames.keys().any(|name| name != label) {
                     write!(f, " ({})", listed(&own.frames))?;

@@ -35,6 +35,8 @@ const WEIGHT_NAMES: [&str; 2] = ["weight", "config_weight"];
 pub struct Labels {
     /// Of the energy, the forces and the stress.
     names: [LabelNames; 3],
+    /// Whether every frame may lack each.
+    optional: [bool; 3],
     weights: Weights,
     ignores_isolation: bool,
 }
@@ -92,6 +94,13 @@ impl Labels {
     #[doc(hidden)]
     pub fn also(mut self, quantity: Quantity, names: &[String]) -> Self {
         self.names[quantity.place()].add(quantity, names);
+        self
+    }
+
+    /// Lets every frame lack a label.
+    #[doc(hidden)]
+    pub fn optional(mut self, quantity: Quantity) -> Self {
+        self.optional[quantity.place()] = true;
         self
     }
 

@@ -1,9 +1,14 @@
 //! The networks that give each atom an energy.
 
+mod ace;
+mod mace;
 mod painn;
 mod radial;
 mod schnet;
+mod weights;
 
+pub use ace::{Ace, knob};
+pub use mace::Mace;
 pub use painn::Painn;
 pub use radial::{Envelope, RadialBasis};
 pub use schnet::SchNet;
@@ -21,7 +26,8 @@ fn silu(x: &Tensor) -> Tensor {
 /// The design of the network in a [`Potential`](super::Potential).
 ///
 /// The network is a [graph model](tritonia_learn::graph) that gives an energy of order 1 for each atom,
-/// `[atoms]`. It takes:
+/// `[atoms]`. A second output, `[atoms, features]`, may give the features of its last layer, from which
+/// comes the [uncertainty](super::Potential::calibrate). It takes:
 ///
 /// | Input | Type and shape | Meaning |
 /// |---|---|---|
@@ -149,7 +155,8 @@ impl<I: Interactions> Model for Network<I> {
                 weights: self.basis.fade(&lengths) * self.share,
             };
             let features = self.layers.apply(self.embedding.forward(species, cx)?, &edges)?;
-            Ok(vec![self.readout.apply(&features)?.squeeze(1)])
+            let hidden = self.readout.hidden(&features)?;
+            Ok(vec![self.readout.output.apply(&hidden)?.squeeze(1), hidden])
         })
     }
 }
@@ -209,7 +216,11 @@ struct Perceptron {
 }
 
 impl Perceptron {
+    fn hidden(&self, x: &Tensor) -> Result<Tensor> {
+        Ok((self.activation)(&self.hidden.apply(x)?))
+    }
+
     fn apply(&self, x: &Tensor) -> Result<Tensor> {
-        self.output.apply(&(self.activation)(&self.hidden.apply(x)?))
+        self.output.apply(&self.hidden(x)?)
     }
 }

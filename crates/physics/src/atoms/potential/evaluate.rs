@@ -1,97 +1,114 @@
-//! A potential's results for one structure, as plain numbers.
+//! A potential on structures and domains, once.
 
-use tritonia_core::{Result, Tensor, compile, ensure};
-use tritonia_learn::nn::Context;
-use tritonia_neighbours::vector::{Vector, scaled};
+use tritonia_core::Result;
+use tritonia_neighbours::{Neighbour, Neighbours};
 
-use super::Potential;
-use crate::atoms::dataset::graph_inputs;
-use crate::atoms::{Cell, Domain, Structure};
+use super::blocks::{Adjacency, Blocks};
+use super::{Potential, Prediction};
+use crate::atoms::structure::in_structure;
+use crate::atoms::{Domain, Structure};
 
-/// Energies, forces and stress.
-#[derive(Clone, Debug, Default, PartialEq)]
-pub struct Prediction {
-    atom_energies: Vec<f64>,
-    forces: Vec<Vector>,
-    virial: [Vector; 3],
-    atom_virials: Option<Vec<[Vector; 3]>>,
-    volume: Option<f64>,
+/// Small structures are evaluated together, until they have so many atoms.
+const ATOMS_IN_BATCH: usize = 2048;
+
+/// Structures that are evaluated together.
+#[derive(Default)]
+#[doc(hidden)]
+pub struct Batch {
+    numbers: Vec<usize>,
+    /// For each structure, its first atom, its neighbours and its volume.
+    members: Vec<(usize, Neighbours, Option<f64>)>,
 }
 
-impl Prediction {
-    /// From the values of [`Potential::results`].
-    pub(super) fn read(results: &[Tensor]) -> Result<Self> {
-        let [virial, energies, forces] = [0, 1, 2].map(|number| results[number].to_vec::<f64>());
-        let (virial, atom_energies, forces) = (virial?, energies?, forces?);
-        ensure!(
-            atom_energies.iter().chain(&forces).chain(&virial).all(|value| value.is_finite()),
-            NotFinite: "the potential gives an energy or a force that is not finite"
-        );
-        let matrices = |values: &[f64]| values.as_chunks().0.as_chunks().0.to_vec();
-        let atom_virials = results.get(3).map(Tensor::to_vec::<f64>).transpose()?;
-        Ok(Self {
-            atom_energies,
-            forces: forces.as_chunks().0.to_vec(),
-            virial: matrices(&virial)[0],
-            atom_virials: atom_virials.as_deref().map(matrices),
-            volume: None,
-        })
+impl Batch {
+    /// Refuses a structure that the potential cannot take.
+    pub fn add(&mut self, structure: &Structure, potential: &Potential) -> Result<()> {
+        potential.check_elements(structure.numbers())?;
+        let list = Neighbours::find(structure.positions(), structure.cell(), potential.cutoff)?;
+        list.check_apart(potential.cutoff)?;
+        if !list.is_empty() {
+            potential.check_bonded(structure.numbers())?;
+        }
+        self.members.push((self.numbers.len(), list, structure.cell().volume()));
+        self.numbers.extend(structure.numbers());
+        Ok(())
     }
 
-    /// For no atoms, each of which has its virial.
-    pub(super) fn empty() -> Self {
-        Self { atom_virials: Some(Vec::new()), ..Self::default() }
+    /// Whether more structures would gain nothing.
+    pub fn is_full(&self) -> bool {
+        self.numbers.len().max(self.members.len()) >= ATOMS_IN_BATCH
     }
 
-    pub(super) fn in_cell(self, cell: &Cell) -> Self {
-        Self { volume: cell.volume(), ..self }
-    }
-
-    /// The total energy.
-    pub fn energy(&self) -> f64 {
-        self.atom_energies.iter().sum()
-    }
-
-    /// Each atom's part of the energy, with its offset.
-    pub fn atom_energies(&self) -> &[f64] {
-        &self.atom_energies
-    }
-
-    /// The force on each atom, `-dE/dr`.
-    pub fn forces(&self) -> &[[f64; 3]] {
-        &self.forces
-    }
-
-    /// `-dE/dε` for a strain `ε` of the cell and the atoms: an energy, with LAMMPS's sign.
-    pub fn virial(&self) -> [[f64; 3]; 3] {
-        self.virial
-    }
-
-    /// `dE/dε` over the [volume](crate::atoms::Cell::volume), if there is one. It is
-    /// positive under tension, as in ASE.
-    pub fn stress(&self) -> Option<[[f64; 3]; 3]> {
-        self.volume.map(|volume| stress_of(self.virial, volume))
-    }
-
-    /// Each atom's part of the stress, if there is one and they were asked for.
-    #[doc(hidden)]
-    pub fn atom_stresses(&self) -> Option<Vec<[[f64; 3]; 3]>> {
-        let (virials, volume) = (self.atom_virials.as_ref()?, self.volume?);
-        Some(virials.iter().map(|&virial| stress_of(virial, volume)).collect())
+    /// The results of each structure.
+    pub fn evaluate(&self, potential: &Potential) -> Result<Vec<Prediction>> {
+        let mut found = Prediction::default();
+        found.atom_virials = (self.members.len() > 1).then(Vec::new);
+        let mut found = potential.once(self, found)?;
+        if let [(.., volume)] = self.members[..] {
+            found.volume = volume;
+            return Ok(vec![found]);
+        }
+        let ends = self.members.iter().skip(1).map(|own| own.0).chain([self.numbers.len()]);
+        let parts = self.members.iter().zip(ends);
+        Ok(parts.map(|(&(start, _, volume), end)| found.part(start..end, volume)).collect())
     }
 }
 
-fn stress_of(virial: [Vector; 3], volume: f64) -> [Vector; 3] {
-    virial.map(|row| scaled(row, -1.0 / volume))
+impl Adjacency for Batch {
+    fn atoms(&self) -> usize {
+        self.numbers.len()
+    }
+
+    fn number(&self, atom: usize) -> usize {
+        self.numbers[atom]
+    }
+
+    fn extend(&self, atom: usize, list: &mut Vec<Neighbour>) -> Result<()> {
+        let member = self.members.partition_point(|(first, ..)| *first <= atom) - 1;
+        let (first, neighbours, _) = &self.members[member];
+        neighbours.extend(atom - first, *first, list);
+        Ok(())
+    }
 }
 
 impl Potential {
     /// Finds the neighbours in a structure, and gives its energies, forces and stress.
     pub fn evaluate(&self, structure: &Structure) -> Result<Prediction> {
-        self.check_elements(structure.numbers())?;
-        let edges = structure.neighbours(self.cutoff)?.tensors();
-        let prediction = self.predict(self.inputs(structure, edges)?, structure.len())?;
-        Ok(prediction.in_cell(structure.cell()))
+        let mut alone = Batch::default();
+        alone.add(structure, self)?;
+        Ok(alone.evaluate(self)?.remove(0))
+    }
+
+    /// The same for many structures, of which small ones are evaluated together.
+    pub fn evaluate_all<'a>(
+        &self,
+        structures: impl IntoIterator<Item = &'a Structure>,
+    ) -> Result<Vec<Prediction>> {
+        let mut all = Vec::new();
+        self.evaluate_each(&Vec::from_iter(structures), |_, found| {
+            all.push(found);
+            Ok(())
+        })?;
+        Ok(all)
+    }
+
+    /// Gives `each` the position and the results of one structure after another.
+    #[doc(hidden)]
+    pub fn evaluate_each(
+        &self,
+        structures: &[&Structure],
+        mut each: impl FnMut(usize, Prediction) -> Result<()>,
+    ) -> Result<()> {
+        let mut next = 0;
+        while next < structures.len() {
+            let (mut batch, first) = (Batch::default(), next);
+            while next < structures.len() && !batch.is_full() {
+                in_structure(next, || batch.add(structures[next], self))?;
+                next += 1;
+            }
+            (first..).zip(batch.evaluate(self)?).try_for_each(|(index, found)| each(index, found))?;
+        }
+        Ok(())
     }
 
     /// The energies of the local atoms, and their derivatives, from the caller's neighbour list.
@@ -100,45 +117,11 @@ impl Potential {
     /// is added to the owner's, and that on any other is for the caller to pass on. With no cell
     /// there is no stress, but the virials of all domains add up to that of the whole.
     pub fn evaluate_domain(&self, domain: &Domain) -> Result<Prediction> {
-        let (atoms, edges) = domain.graph(self.cutoff, self.depth)?;
-        self.check_elements(domain.numbers)?;
-        let numbers: Vec<_> = atoms.iter().map(|&atom| domain.numbers[atom]).collect();
-        let mut prediction =
-            self.predict(graph_inputs(&numbers, edges.tensors()), domain.local())?;
-        let mut forces = vec![[0.0; 3]; domain.numbers.len()];
-        atoms.iter().zip(&prediction.forces).for_each(|(&atom, &force)| forces[atom] = force);
-        prediction.atom_energies.resize(forces.len(), 0.0);
-        Ok(Prediction { forces, ..prediction })
+        self.once(&domain.lists(self)?, Prediction::default())
     }
 
-    /// The network's inputs for a structure with these edges.
-    pub(super) fn inputs(&self, structure: &Structure, edges: [Tensor; 2]) -> Result<[Tensor; 3]> {
-        if edges[1].shape()[0] > 0 {
-            self.check_bonded(structure.numbers())?;
-        }
-        Ok(graph_inputs(structure.numbers(), edges))
-    }
-
-    /// Only the first `local` atoms have energies.
-    fn predict(&self, inputs: [Tensor; 3], local: usize) -> Result<Prediction> {
-        if local == 0 {
-            return Ok(Prediction::default());
-        }
-        let atoms = 0..inputs[0].shape()[0];
-        let counted = Tensor::vector(&Vec::from_iter(atoms.map(|atom| atom < local)));
-        Prediction::read(&compile(|| self.results(inputs.each_ref(), Some(&counted), false))?)
-    }
-
-    /// The virial, the atoms' energies and the forces, and with `by_atom` the atoms' virials.
-    pub(super) fn results(
-        &self,
-        inputs @ [_, edges, vectors]: [&Tensor; 3],
-        counted: Option<&Tensor>,
-        by_atom: bool,
-    ) -> Result<Vec<Tensor>> {
-        let response = self.respond(inputs, counted, &mut Context::inference())?;
-        let atom_virials = by_atom.then(|| response.atom_virials(edges, vectors));
-        let totals = [response.virial(vectors), response.energies, response.forces];
-        Ok(totals.into_iter().chain(atom_virials).collect())
+    fn once(&self, atoms: &dyn Adjacency, mut found: Prediction) -> Result<Prediction> {
+        Blocks::default().evaluate((self, None), atoms, &mut found)?;
+        Ok(found)
     }
 }

@@ -2,53 +2,60 @@
 
 use std::sync::Arc;
 
-use tritonia_core::{Result, Tensor, Traced};
-use tritonia_neighbours::VerletList;
+use tritonia_core::Result;
+use tritonia_neighbours::{Neighbour, VerletList};
 
-use super::{EXAMPLE_ATOMS, EXAMPLE_EDGES, Potential, Prediction};
-use crate::atoms::Structure;
+use super::blocks::{Adjacency, Blocks};
+use super::plans::Plans;
+use super::{Potential, Prediction};
+use crate::atoms::{Domain, Structure};
 
-/// Gives what [`Potential::evaluate`] does, but traces the potential only once, and keeps its
-/// neighbour list.
-#[derive(Debug)]
+/// Gives what [`Potential::evaluate`] does, but keeps its plans, its neighbour list and its memory.
+/// Between two searches for neighbours, it allocates nothing once it has met the sizes of its blocks.
 pub struct Evaluator {
-    shared: Arc<Shared>,
+    potential: Arc<Potential>,
     list: VerletList,
+    plans: Plans,
+    blocks: Blocks,
+    found: Prediction,
 }
 
-#[derive(Debug)]
-struct Shared {
-    potential: Potential,
-    totals: Traced,
-    with_atom_virials: Traced,
+struct Listed<'a>(&'a [usize], &'a VerletList);
+
+impl Adjacency for Listed<'_> {
+    fn atoms(&self) -> usize {
+        self.0.len()
+    }
+
+    fn number(&self, atom: usize) -> usize {
+        self.0[atom]
+    }
+
+    fn extend(&self, atom: usize, list: &mut Vec<Neighbour>) -> Result<()> {
+        self.1.extend(atom, list);
+        Ok(())
+    }
 }
 
 impl Evaluator {
     /// Its list reaches `skin` beyond the cut-off.
-    pub fn new(potential: Potential, skin: f64) -> Result<Self> {
-        let list = VerletList::new(skin)?;
-        let examples = [
-            Tensor::vector(&[0i64; EXAMPLE_ATOMS]),
-            Tensor::matrix(&[[0i64; EXAMPLE_EDGES]; 2]),
-            Tensor::matrix(&[[0f64; 3]; EXAMPLE_EDGES]),
-        ];
-        let trace = |by_atom| {
-            Traced::new(&examples, |all| {
-                potential.results([&all[0], &all[1], &all[2]], None, by_atom)
-            })
-        };
-        let (totals, with_atom_virials) = (trace(false)?, trace(true)?);
-        Ok(Self { shared: Arc::new(Shared { potential, totals, with_atom_virials }), list })
+    pub fn new(potential: impl Into<Arc<Potential>>, skin: f64) -> Result<Self> {
+        Ok(Self::with_list(potential.into(), VerletList::new(skin)?))
+    }
+
+    fn with_list(potential: Arc<Potential>, list: VerletList) -> Self {
+        let (plans, blocks, found) = Default::default();
+        Self { potential, list, plans, blocks, found }
     }
 
     /// Another for the same potential and skin, whose list is empty. It costs next to nothing.
     pub fn fresh(&self) -> Self {
-        Self { shared: self.shared.clone(), list: self.list.emptied() }
+        Self::with_list(self.potential.clone(), self.list.emptied())
     }
 
     /// The potential.
     pub fn potential(&self) -> &Potential {
-        &self.shared.potential
+        &self.potential
     }
 
     /// How often it has searched for neighbours.
@@ -56,17 +63,37 @@ impl Evaluator {
         self.list.searches()
     }
 
-    /// Energies, forces and stress, and if asked for, each atom's part of the stress.
-    pub fn evaluate(&mut self, structure: &Structure, atom_stresses: bool) -> Result<Prediction> {
-        let Shared { potential, totals, with_atom_virials } = &*self.shared;
-        potential.check_elements(structure.numbers())?;
-        let edges = self.list.edges(structure.positions(), structure.cell(), potential.cutoff)?;
-        let inputs = potential.inputs(structure, edges.tensors())?;
-        let results = match (structure.is_empty(), atom_stresses) {
-            (true, _) => Prediction::empty(),
-            (false, true) => Prediction::read(&with_atom_virials.call(&inputs)?)?,
-            (false, false) => Prediction::read(&totals.call(&inputs)?)?,
-        };
-        Ok(results.in_cell(structure.cell()))
+    /// Energies, forces and stress, and with `by_atom` each atom's part of the stress.
+    pub fn evaluate(&mut self, structure: &Structure, by_atom: bool) -> Result<&Prediction> {
+        let (potential, numbers) = (&*self.potential, structure.numbers());
+        potential.check_elements(numbers)?;
+        self.list.update(structure.positions(), structure.cell(), potential.cutoff)?;
+        let atoms = Listed(numbers, &self.list);
+        if let Err(error) = potential.check_bonded(numbers) {
+            // There is one atom, which may have images of itself as neighbours.
+            let mut images = Vec::new();
+            atoms.extend(0, &mut images)?;
+            images.first().map_or(Ok(()), |_| Err(error))?;
+        }
+        ask_for_virials(&mut self.found, by_atom);
+        self.blocks.evaluate((potential, Some(&mut self.plans)), &atoms, &mut self.found)?;
+        self.found.volume = structure.cell().volume();
+        Ok(&self.found)
     }
+
+    /// As [`Potential::evaluate_domain`].
+    pub fn evaluate_domain(&mut self, domain: &Domain) -> Result<&Prediction> {
+        self.evaluate_listed(&domain.lists(&self.potential)?, false)
+    }
+
+    /// The same for atoms whose elements have been checked.
+    pub fn evaluate_listed(&mut self, atoms: &dyn Adjacency, by_atom: bool) -> Result<&Prediction> {
+        ask_for_virials(&mut self.found, by_atom);
+        self.blocks.evaluate((&self.potential, Some(&mut self.plans)), atoms, &mut self.found)?;
+        Ok(&self.found)
+    }
+}
+
+fn ask_for_virials(found: &mut Prediction, by_atom: bool) {
+    found.atom_virials = by_atom.then(|| found.atom_virials.take().unwrap_or_default());
 }

@@ -1,4 +1,4 @@
-//! A potential in a model file, and as ONNX.
+//! A potential in a model file.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
@@ -8,10 +8,10 @@ use tritonia_core::{DType, Result, bail, ensure};
 use tritonia_io::files;
 use tritonia_io::formats::elements;
 use tritonia_learn::nn::Example;
-use tritonia_models::{Input, Program, names_onnx};
+use tritonia_models::{Program, names_onnx};
 use tritonia_neighbours::check_cutoff;
 
-use super::{EXAMPLE_ATOMS, Potential, atoms_input, edges_input, per_edge_input, signature};
+use super::{EXAMPLE_ATOMS, Potential, Repulsion, Uncertainty, signature};
 
 /// The entry of the network's metadata that holds the rest.
 const KEY: &str = "tritonia.potential";
@@ -27,6 +27,10 @@ struct StoredPotential {
     isolated: BTreeSet<usize>,
     #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
     unbonded: BTreeSet<usize>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    repulsion: Option<Repulsion>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    uncertainty: Option<Uncertainty>,
 }
 
 impl Potential {
@@ -58,15 +62,16 @@ impl Potential {
 
     /// The potential that a program holds, unless it is another kind of model.
     pub fn from_program(program: &Program) -> Result<Option<Self>> {
-        let restore = |json: &String| {
-            let StoredPotential { cutoff, depth, offsets, isolated, unbonded } =
+        let restore = |json: &String| -> Result<Self> {
+            let StoredPotential { cutoff, depth, offsets, isolated, unbonded, repulsion, uncertainty } =
                 serde_json::from_str(json).map_err(tritonia_io::invalid)?;
             check_cutoff(cutoff)?;
-            let is_table = offsets.keys().last().is_some_and(|&last| last < elements::COUNT);
-            ensure!(is_table, "the offsets must be by atomic number");
-            check_network(program)?;
-            let network = program.clone();
-            Ok(Self { network, cutoff, depth, offsets, isolated, unbonded, is_new: false })
+            check_offsets(&offsets)?;
+            let features = check_network(program)?;
+            repulsion.iter().try_for_each(Repulsion::check)?;
+            uncertainty.iter().try_for_each(|own| own.check(features))?;
+            let plain = Self::of_network(program.clone(), cutoff, depth, offsets);
+            Ok(Self { isolated, unbonded, repulsion, uncertainty, ..plain })
         };
         let potential = program.metadata().get(KEY).map(restore).transpose();
         potential.map_err(|error| error.within(format_args!("the metadata `{KEY}`")))
@@ -74,46 +79,36 @@ impl Potential {
 
     /// The network, with the cut-off and the offsets in its metadata.
     pub fn to_program(&self) -> Result<Program> {
-        let Self { network: mut program, cutoff, depth, offsets, isolated, unbonded, .. } =
-            self.clone();
-        let stored = StoredPotential { cutoff, depth, offsets, isolated, unbonded };
+        let Self { cutoff, depth, offsets, isolated, unbonded, repulsion, uncertainty, .. } = self.clone();
+        let stored = StoredPotential { cutoff, depth, offsets, isolated, unbonded, repulsion, uncertainty };
+        let mut program = self.network.clone();
         program
             .metadata_mut()
             .insert(KEY.into(), serde_json::to_string(&stored).map_err(tritonia_io::invalid)?);
         Ok(program)
     }
 
-    /// The whole potential, for a runtime that knows nothing of offsets and forces.
-    fn on_positions(&self) -> Result<Program> {
-        let inputs = [
-            atoms_input("numbers"),
-            Input::new("positions", [EXAMPLE_ATOMS, 3], DType::F64).free(0, "atoms"),
-            edges_input(),
-            per_edge_input("shifts", DType::F64),
-        ];
-        let whole = Program::trace_with(self, &inputs, |potential, inputs, cx| {
-            let [numbers, positions, edges, shifts] = [0, 1, 2, 3].map(|number| &inputs[number]);
-            let end = |row| positions.take(0, &edges.at(0, row));
-            let vectors = end(0) - end(1) + shifts;
-            let response = potential.respond([numbers, edges, &vectors], None, cx)?;
-            // An atom whose place is not finite is in no pair, and would pass for a lone one.
-            let zero_or_nan = (positions.sum() + shifts.sum()) * 0.0;
-            let virial = response.virial(&vectors);
-            let outputs = [response.energies.sum(), response.forces, virial, response.energies];
-            Ok(outputs.map(|output| output + &zero_or_nan).into())
-        })?;
-        whole.name_outputs(["energy", "forces", "virial", "atom_energies"])
-    }
 }
 
-fn check_network(program: &Program) -> Result<()> {
+pub(super) fn check_offsets(offsets: &BTreeMap<usize, f64>) -> Result<()> {
+    let is_table = offsets.keys().last().is_some_and(|&last| last < elements::COUNT);
+    ensure!(is_table, "the offsets must be by atomic number");
+    Ok(())
+}
+
+/// Gives the number of features of its last layer, if it gives those.
+fn check_network(program: &Program) -> Result<Option<usize>> {
     let inputs = program.inputs();
     let fits = [DType::F32, DType::F64].into_iter().any(|dtype| inputs == signature(dtype));
     ensure!(fits, "the model does not take species, edges and vectors");
     let examples: Vec<_> =
         inputs.iter().map(|one| Example::new(one.shape(), one.dtype())).collect();
     let outputs = Example::outputs(program, &examples)?;
-    let fits = matches!(&outputs[..], [only] if only.shape() == examples[0].shape());
-    ensure!(fits, "the model does not give one energy for each atom");
-    Ok(())
+    let fits = outputs.first().is_some_and(|first| first.shape() == examples[0].shape());
+    ensure!(fits && outputs.len() <= 2, "the model does not give one energy for each atom");
+    match outputs.get(1).map(|own| own.shape().to_vec()).as_deref() {
+        None => Ok(None),
+        Some(&[EXAMPLE_ATOMS, features]) => Ok(Some(features)),
+        Some(_) => bail!("the model's second output is not features for each atom"),
+    }
 }

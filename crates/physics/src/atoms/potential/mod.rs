@@ -1,23 +1,36 @@
 //! A network of atomic energies, with all that turns it into energies, forces and stress.
 
+mod blocks;
 mod evaluate;
 mod evaluator;
 mod file;
+mod new_elements;
+mod onnx;
+mod plans;
+mod prediction;
 mod reference_energies;
+mod repulsion;
 mod response;
+mod uncertainty;
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::OnceLock;
 
-pub use evaluate::Prediction;
+pub use blocks::Adjacency;
+pub use evaluate::Batch;
 pub use evaluator::Evaluator;
-use tritonia_core::{DType, Result, Rng, bail, ensure};
+pub use prediction::Prediction;
+use repulsion::Repulsion;
+pub use repulsion::Units;
+use uncertainty::Uncertainty;
+use tritonia_core::{DType, Result, Rng, Tensor, bail, ensure};
 use tritonia_io::formats::elements;
-use tritonia_learn::nn::{Model, Module, Param, only};
+use tritonia_learn::nn::{AnyLayer, Model, Module, Param};
 use tritonia_models::{Input, Program};
 
 use super::offsets::{self, Offsets};
 use super::structure::in_structure;
-use super::{Architecture, Structure, Structures};
+use super::{Architecture, Mace, Structure, Structures};
 
 /// An interatomic potential. Threads may share it, and one compiled plan serves any number of atoms.
 ///
@@ -39,12 +52,17 @@ pub struct Potential {
     unbonded: BTreeSet<usize>,
     /// Whether its parameters are still those that it was made with.
     is_new: bool,
+    repulsion: Option<Repulsion>,
+    uncertainty: Option<Uncertainty>,
+    /// The memory that evaluating takes for each edge, once that is known.
+    edge_bytes: OnceLock<f64>,
 }
 
 impl Potential {
     /// An untrained potential for the elements of the `training` structures. Its offsets are fitted
     /// to their energies by least squares, or are those of [isolated atoms](Structure::isolated), and
-    /// its network is scaled to their forces.
+    /// its network is scaled to their forces. Below their shortest distances, a
+    /// [repulsive core](Potential::set_repulsion) takes over.
     pub fn new<'a>(
         architecture: &(impl Architecture + ?Sized),
         training: impl IntoIterator<Item = &'a Structure>,
@@ -67,21 +85,29 @@ impl Potential {
         let (species, neighbours) = (offsets.len(), edges as f64 / atoms as f64);
         let build = |rng: &mut Rng| architecture.build(species, neighbours, dtype, rng);
         let network = tritonia_learn::nn::if_it_fits(rng, build)?;
-        let network = Program::trace_with(&network, &signature(dtype), |network, inputs, cx| {
-            let outputs = network.call(inputs, cx)?;
-            let energies = only(&outputs).ok().filter(|only| only.dims() == inputs[0].dims());
-            let Some(energies) = energies else {
-                bail!("the network must give one tensor, [atoms]")
-            };
-            Ok(vec![energies * scale])
-        })?;
-        let network = network.name_outputs(["energies"])?;
-        let (depth, isolated) = (architecture.depth(), BTreeSet::from_iter(fixed.into_keys()));
-        let unbonded = isolated.clone();
-        let mut potential =
-            Self { network, cutoff, depth, offsets, isolated, unbonded, is_new: true };
-        potential.meet(training);
+        let network = traced(&network, dtype, scale)?;
+        let isolated = BTreeSet::from_iter(fixed.into_keys());
+        let plain = Self::of_network(network, cutoff, architecture.depth(), offsets);
+        let mut potential = Self { unbonded: isolated.clone(), isolated, is_new: true, ..plain };
+        potential.set_repulsion(Units::ASE, training)?;
         Ok(potential)
+    }
+
+    fn of_network(network: Program, cutoff: f64, depth: usize, offsets: Offsets) -> Self {
+        let (isolated, unbonded, is_new, repulsion, uncertainty, edge_bytes) = Default::default();
+        Self { network, cutoff, depth, offsets, isolated, unbonded, is_new, repulsion, uncertainty, edge_bytes }
+    }
+
+    /// A MACE in f64, from the `design` and the `weights` that the Python package takes from `mace-torch`.
+    #[doc(hidden)]
+    pub fn from_mace(
+        design: &str,
+        offsets: BTreeMap<usize, f64>,
+        weights: BTreeMap<String, Tensor>,
+    ) -> Result<Self> {
+        file::check_offsets(&offsets)?;
+        let (network, cutoff, depth) = Mace::imported(design, offsets.len(), weights)?;
+        Ok(Self::of_network(traced(&network, DType::F64, 1.0)?, cutoff, depth, offsets))
     }
 
     /// The distance within which atoms are neighbours.
@@ -128,7 +154,9 @@ impl Potential {
         if numbers.len() > 1 { self.check_bonded(numbers) } else { Ok(()) }
     }
 
-    fn check_bonded(&self, numbers: &[usize]) -> Result<()> {
+    /// Refuses elements that it has met only as isolated atoms.
+    #[doc(hidden)]
+    pub fn check_bonded(&self, numbers: &[usize]) -> Result<()> {
         match self.unbonded.iter().find(|number| numbers.contains(number)) {
             Some(&number) => bail!(
                 "the potential was not trained on {}, other than as an isolated atom",
@@ -138,7 +166,9 @@ impl Potential {
         }
     }
 
-    fn check_known(&self, number: usize) -> Result<()> {
+    /// Refuses an atomic number that is not one of its elements.
+    #[doc(hidden)]
+    pub fn check_known(&self, number: usize) -> Result<()> {
         let symbol = |&number: &usize| elements::symbol(number as f64);
         ensure!(
             self.offsets.contains_key(&number),
@@ -148,6 +178,23 @@ impl Potential {
         );
         Ok(())
     }
+}
+
+/// The network as a program, whose energies are multiplied by `scale`.
+fn traced(network: &AnyLayer, dtype: DType, scale: f64) -> Result<Program> {
+    let program = Program::trace_with(network, &signature(dtype), |network, inputs, cx| {
+        let mut outputs = network.call(inputs, cx)?;
+        let atoms = inputs[0].dim(0);
+        let fits = |(own, rank): (&Tensor, usize)| own.rank() == rank && own.dim(0) == atoms;
+        ensure!(
+            (1..=2).contains(&outputs.len()) && outputs.iter().zip(1..).all(fits),
+            "the network must give one tensor, [atoms], and at most one more, [atoms, features]"
+        );
+        outputs[0] *= scale;
+        Ok(outputs)
+    })?;
+    let count = program.outputs().len();
+    program.name_outputs(["energies", "features"].into_iter().take(count))
 }
 
 /// The inputs of an [`Architecture`]'s network.
@@ -176,7 +223,7 @@ impl Module for Potential {
     }
 
     fn visit_mut(&mut self, visitor: &mut dyn FnMut(&str, &mut Param)) {
-        self.is_new = false;
+        (self.is_new, self.uncertainty) = (false, None);
         self.network.visit_mut(visitor);
     }
 

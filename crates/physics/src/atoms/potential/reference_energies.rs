@@ -51,7 +51,7 @@ impl Potential {
     ) -> Result<()> {
         let training = Vec::from_iter(training);
         let mut fitted = self.clone();
-        fitted.meet(training.iter().copied());
+        fitted.meet(training.iter().copied())?;
         let mut given = offsets::isolated(training.iter().copied())?;
         given.retain(|number, _| self.isolated.contains(number));
         fitted.offsets.extend(&given);
@@ -68,14 +68,5 @@ impl Potential {
         }
         *self = fitted;
         Ok(())
-    }
-
-    /// Marks the elements that are bonded in these structures as trained on, so that they may be
-    /// evaluated.
-    #[doc(hidden)]
-    pub fn meet<'a>(&mut self, training: impl IntoIterator<Item = &'a Structure>) {
-        for structure in training.into_iter().filter(|one| one.is_bonded()) {
-            self.unbonded.retain(|number| !structure.numbers().contains(number));
-        }
     }
 }

@@ -4,11 +4,12 @@
 //! those, gives both the forces and the derivative by a strain, and the cell never enters a plan.
 
 use tritonia_core::internal::{Mode, with_fixed_shape, with_mode};
-use tritonia_core::{DType, Result, Tensor, bail, value_and_grad};
+use tritonia_core::{DType, Result, Tensor, bail, compile, value_and_grad};
 use tritonia_io::formats::elements;
 use tritonia_learn::nn::{Context, Model};
 
 use super::Potential;
+use super::repulsion::Core;
 
 /// All in f64.
 pub(super) struct Response {
@@ -18,6 +19,8 @@ pub(super) struct Response {
     pub forces: Tensor,
     /// The derivative of the energy by each edge's vector, `[edges, 3]`.
     pub slopes: Tensor,
+    /// `[atoms]`, and 0 unless the potential is calibrated.
+    pub uncertainties: Tensor,
 }
 
 impl Potential {
@@ -29,52 +32,87 @@ impl Potential {
         counted: Option<&Tensor>,
         cx: &mut Context,
     ) -> Result<Response> {
+        let (species, elements) = (self.species(numbers), self.elements());
+        let offsets = Tensor::vector(&Vec::from_iter(self.offsets.values().copied()));
+        let offsets = with_fixed_shape(offsets).take(0, &species);
+        let on_end = |x: &Tensor, row| x.scatter_add(0, &edges.at(0, row), numbers.dim(0));
+
+        let energy = |vectors: &Tensor| {
+            let core = self.core([&species, edges, vectors]);
+            let seen = core.as_ref().map_or(vectors, |core| &core.vectors);
+            let (learned, features) = self.learned(&species, edges, seen, cx)?;
+            let all = core.iter().fold(learned, |sum, core| sum + on_end(&core.energies, 1)) + offsets;
+            let energies = counted.map_or(all.clone(), |counted| counted.select(&all, 0));
+            let strangeness = core.map(|core| on_end(&core.strangeness, 1));
+            let uncertainties = match self.uncertainty.as_ref().zip(features) {
+                Some((own, features)) => own.of(&elements, [&species, &features], strangeness)?,
+                None => energies.zeros_like(),
+            };
+            Ok((energies.sum(), energies, uncertainties))
+        };
+        // Forces are a prediction. A step that trains on them takes a gradient of its own.
+        let ((_, energies, uncertainties), slopes) =
+            with_mode(Mode::Inference, || value_and_grad(vectors, energy))?;
+        let forces = on_end(&slopes, 1) - on_end(&slopes, 0);
+        Ok(Response { energies, forces, slopes, uncertainties })
+    }
+
+    /// The energies, the uncertainties and the slopes, for a block's inputs and its mask of counted atoms.
+    pub(super) fn block_results(&self, inputs: &[Tensor]) -> Result<Vec<Tensor>> {
+        let graph = [&inputs[0], &inputs[1], &inputs[2]];
+        let response = self.respond(graph, Some(&inputs[3]), &mut Context::inference())?;
+        Ok(vec![response.energies, response.uncertainties, response.slopes])
+    }
+
+    /// For each atom, 1 and then the features of the last layer, in f64.
+    pub(super) fn features(&self, [numbers, edges, vectors]: [&Tensor; 3]) -> Result<Tensor> {
+        compile(|| {
+            let inputs = [self.species(numbers), edges.clone(), vectors.clone()];
+            let features = self.network.run(&inputs)?[1].cast(DType::F64);
+            Ok(Tensor::concat([&features.slice(1, ..1).ones_like(), &features], 1))
+        })
+    }
+
+    /// Each atom's place among the elements.
+    fn species(&self, numbers: &Tensor) -> Tensor {
         // An unknown element gets a place beyond the last, which no runtime takes for another's.
         let mut places = [self.offsets.len() as i64; elements::COUNT];
         self.offsets.keys().zip(0..).for_each(|(&number, place)| places[number] = place);
-        let species = with_fixed_shape(Tensor::vector(&places)).take(0, numbers);
-        let offsets = Tensor::vector(&Vec::from_iter(self.offsets.values().copied()));
-        let offsets = with_fixed_shape(offsets).take(0, &species);
+        with_fixed_shape(Tensor::vector(&places)).take(0, numbers)
+    }
 
-        let energy = |vectors: &Tensor| {
-            let all = self.learned(species, edges, vectors, cx)? + offsets;
-            let energies = counted.map_or(all.clone(), |counted| counted.select(&all, 0));
-            Ok((energies.sum(), energies))
-        };
-        // Forces are a prediction. A step that trains on them takes a gradient of its own.
-        let ((_, energies), slopes) =
-            with_mode(Mode::Inference, || value_and_grad(vectors, energy))?;
-        let on_end = |row| slopes.scatter_add(0, &edges.at(0, row), numbers.dim(0));
-        Ok(Response { energies, forces: on_end(1) - on_end(0), slopes })
+    fn core(&self, inputs: [&Tensor; 3]) -> Option<Core> {
+        Some(self.repulsion.as_ref()?.apply((&self.elements(), self.cutoff), inputs))
     }
 
     /// What each atom has beyond its offset, in f64. For an isolated element, that is the network's
-    /// value less its value for a lone atom.
+    /// value less its value for a lone atom. With it come the last layer's features, if the network gives them.
     fn learned(
         &self,
-        species: Tensor,
+        species: &Tensor,
         edges: &Tensor,
         vectors: &Tensor,
         cx: &mut Context,
-    ) -> Result<Tensor> {
+    ) -> Result<(Tensor, Option<Tensor>)> {
         let mut network = |species| -> Result<_> {
-            Ok(self.network.call(&[species, edges.clone(), vectors.clone()], cx)?[0]
-                .cast(DType::F64))
+            let outputs = self.network.call(&[species, edges.clone(), vectors.clone()], cx)?;
+            Ok((outputs[0].cast(DType::F64), outputs.get(1).cloned()))
         };
         if self.isolated.is_empty() {
-            return network(species);
+            return network(species.clone());
         }
         // A lone atom of each element joins the others, with no edges.
         let (atoms, count) = (species.dim(0), self.offsets.len());
-        let all = network(Tensor::concat([&species, &Tensor::arange(count, DType::I64)], 0))?;
+        let (all, features) = network(Tensor::concat([species, &Tensor::arange(count, DType::I64)], 0))?;
         let own = all.slice_by(0, 0, atoms.clone(), 1);
-        let lone = all.take(0, &(&species + Tensor::from_dim(atoms.clone(), DType::I64)));
+        let features = features.map(|all| all.slice_by(0, 0, atoms.clone(), 1));
+        let lone = all.take(0, &(species + Tensor::from_dim(atoms.clone(), DType::I64)));
         // Two rows may round differently, and a lone atom's energy is to be exact.
         let receivers = edges.at(0, 1);
         let neighbours = receivers.cast(DType::F64).ones_like().scatter_add(0, &receivers, atoms);
         let binding = neighbours.equal(0).select(0, &own - lone);
         let flags = Vec::from_iter(self.offsets.keys().map(|key| self.isolated.contains(key)));
-        Ok(with_fixed_shape(Tensor::vector(&flags)).take(0, &species).select(binding, own))
+        Ok((with_fixed_shape(Tensor::vector(&flags)).take(0, species).select(binding, own), features))
     }
 }
 
@@ -82,13 +120,6 @@ impl Response {
     /// `-dE/dε` of all the atoms together, `[3, 3]`.
     pub fn virial(&self, vectors: &Tensor) -> Tensor {
         -symmetric(&vectors.transpose().matmul(&self.slopes))
-    }
-
-    /// Each atom's part of that, `[atoms, 3, 3]`: half of every edge that it is an end of.
-    pub fn atom_virials(&self, edges: &Tensor, vectors: &Tensor) -> Tensor {
-        let by_edge = vectors.outer(&self.slopes);
-        let on_end = |row| by_edge.scatter_add(0, &edges.at(0, row), self.energies.dim(0));
-        symmetric(&(on_end(0) + on_end(1))) * -0.5
     }
 }
 
@@ -106,7 +137,7 @@ impl Model for Potential {
             bail!(Shape: "a potential takes the batches of `Potential::dataset`");
         };
         cx.compile(|cx| {
-            let Response { energies, forces, slopes } =
+            let Response { energies, forces, slopes, .. } =
                 self.respond([numbers, edges, vectors], None, cx)?;
             let by_structure = |values: &Tensor| values.scatter_add(0, members, sizes.dim(0));
             let by_atom = vectors.outer(&slopes).scatter_add(0, &edges.at(0, 1), numbers.dim(0));

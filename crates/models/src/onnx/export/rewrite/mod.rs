@@ -4,6 +4,7 @@ mod conv;
 mod fourier;
 mod pad;
 mod pool;
+mod sparse;
 
 use std::f64::consts::PI;
 
@@ -41,6 +42,7 @@ pub(super) fn rewrite(op: &Op, x: &[Tensor]) -> Result<Vec<Tensor>> {
         Op::Fourier(kind, axis, ref points) => {
             fourier::transform(kind, axis as isize, points, &x[0])
         }
+        Op::SparseProduct(ref spec) => sparse::product(spec, x),
         Op::Pad(ref margins) => pad::pad(margins, &x[0])?,
         Op::Unpad(ref margins) => pad::unpad(margins, &x[0]),
         Op::Conv(part, ref spec) => conv::conv(part, spec, &x[0], &x[1])?,
