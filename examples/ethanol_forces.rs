@@ -9,32 +9,30 @@ mod support;
 
 use tritonia::data::Dataset;
 use tritonia::formats::{ReadOptions, read_array};
-use tritonia::optim::{Adam, ClipNorm, Cosine, Optimiser, WarmUp};
-use tritonia::physics::atoms::{Labels, Objective, Painn, Potential, RadialBasis};
+use tritonia::optim::{Cosine, Optimiser, Soap, WarmUp};
+use tritonia::physics::atoms::{Labels, Mace, Objective, Potential};
 use tritonia::{DType, Result, Rng, loss};
 
-const EPOCHS: usize = 150;
-const BATCH_SIZE: usize = 8;
+const EPOCHS: usize = 300;
+const BATCH_SIZE: usize = 10;
 
 fn main() -> Result<()> {
     let run = support::Run::from_command_line();
     let labels = Labels::new().energy("energy").forces("forces");
     let training = labels.read(run.data("ethanol_train.xyz")?)?;
 
-    let painn = Painn::new(RadialBasis::bessel(4.5, 8)?).features(32).layers(3);
-    let mut potential = Potential::new(&painn, &training, DType::F32, &mut Rng::new(0))?;
+    let mut potential = Potential::new(&Mace::new(5.0), &training, DType::F32, &mut Rng::new(0))?;
     let training = potential.dataset(training)?;
     let test_file = run.data("ethanol_test.xyz")?;
     let test = potential.dataset(labels.read(&test_file)?)?;
 
     let steps = EPOCHS * training.len().div_ceil(BATCH_SIZE);
-    let optimiser = Optimiser::new(Adam::new().betas(0.9, 0.99), 0.015)
-        .clip(ClipNorm::new(1.0))
-        .decoupled_decay(0.02)
+    let optimiser = Optimiser::new(Soap::new(), 0.04)
+        .decoupled_decay(0.0025)
         .schedule(Cosine::new(steps as u64))
         .schedule(WarmUp::new(200));
     // Nearly the absolute error, but smooth at 0.
-    let huber = loss::Huber::new(0.01);
+    let huber = loss::Huber::new(0.005);
     let objective = Objective::new().energy(1.0, huber).forces(1.0, huber);
     let mut trainer = objective.trainer(optimiser).epochs(EPOCHS).batch_size(BATCH_SIZE);
     trainer.fit(&mut potential, &training)?;

@@ -67,15 +67,18 @@ def results(frames: list[Atoms], name: str) -> np.ndarray:
     return np.concatenate([np.ravel(f.calc.get_property(name, f)) for f in frames])
 
 
-def check_onnx(session: Any, atoms: Atoms) -> None:
+def onnx_inputs(atoms: Atoms) -> dict[str, Any]:
     i, j, steps = neighbor_list("ijS", atoms, CUTOFF)
-    inputs = {
+    return {
         "numbers": atoms.numbers,
         "positions": atoms.positions,
         "edges": np.stack([j, i]),
         "shifts": steps @ atoms.cell,
     }
-    energy, forces, virial, energies = session.run(None, inputs)
+
+
+def check_onnx(session: Any, atoms: Atoms) -> None:
+    energy, forces, virial, energies = session.run(None, onnx_inputs(atoms))
     pairs = [
         (energy, atoms.get_potential_energy()),
         (forces, atoms.get_forces()),
@@ -85,6 +88,19 @@ def check_onnx(session: Any, atoms: Atoms) -> None:
         pairs.append((-virial / atoms.get_volume(), atoms.get_stress(voigt=False)))
     for theirs, ours in pairs:
         np.testing.assert_allclose(theirs, ours, rtol=1e-4, atol=1e-4)
+
+
+def check_onnx_faults(session: Any, atoms: Atoms) -> None:
+    """What it cannot refuse, it must not answer."""
+    sound, twice = onnx_inputs(atoms), atoms.copy()
+    twice.positions[1] = twice.positions[0] + twice.cell[0]
+    half = sound["edges"][0] <= sound["edges"][1]
+    for changes in [
+        *({"numbers": np.r_[own, atoms.numbers[1:]]} for own in [79, 29 - 119, 500]),
+        {"edges": sound["edges"][:, half], "shifts": sound["shifts"][half]},
+        onnx_inputs(twice),
+    ]:
+        assert all(np.isnan(own).all() for own in session.run(None, sound | changes))
 
 
 def predict(tritonia: Tritonia, model: Path, frames: list[Atoms]) -> list[Atoms]:
@@ -114,11 +130,15 @@ def check(tritonia: Tritonia) -> None:
     slab, cluster = alloy(rng), alloy(rng)
     slab.pbc, cluster.pbc = [True, False, True], False
     slab.positions[0] += 3 * slab.cell[2]
-    others = [slab, cluster, Atoms("Ag")]
-    lone = {"painn": "{Cu=3.51,Ag=2.96}", "schnet": "fitted"}
-    for kind, offsets in lone.items():
-        deeper = ["--set", f"potential.kind={kind}", "--set", "potential.layers=2"]
-        deeper += ["--set", f"potential.offsets={offsets}"]
+    close = Atoms("CuAg", [[0, 0, 0], [0, 0.9, 1.2]])
+    others = [slab, cluster, close, Atoms("Ag")]
+    for kind, settings in {
+        "painn": "layers=2, features=16, offsets={Cu=3.51,Ag=2.96}",
+        "schnet": "layers=2, features=16",
+        "ace": "features=4, degree=3",
+        "mace": "features=4, degree=2",
+    }.items():
+        deeper = ["--set", f"potential={{kind='{kind}', cutoff={CUTOFF}, {settings}}}"]
         out = ["--set", "train.epochs=1", "--out", folder / kind]
         tritonia.run("train", folder / "job.toml", *deeper, *map(str, out))
         model = folder / kind / "model.safetensors"
@@ -126,6 +146,7 @@ def check(tritonia: Tritonia) -> None:
         session = onnxruntime.InferenceSession(folder / "potential.onnx")
         for atoms in predict(tritonia, model, known[:3] + others):
             check_onnx(session, atoms)
+        check_onnx_faults(session, known[0])
     print("ASE and ONNX Runtime agree with our potentials")
 
 

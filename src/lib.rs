@@ -16,11 +16,11 @@
 //! What these pages show stays compatible. Hidden items and the crates behind this one may change.
 
 pub use tritonia_core::{
-    Axes, Convolution, DType, Derivatives, Dim, Element, Error, ErrorKind, Factor, Operand, Pad, Padding,
-    PerAxis, Prepared, Profile, Pullback, Result, Rng, Slice, SliceMut, Tensor, TensorProduct, Tensors, Traced,
-    Window, Workspace, checked, checkpoint, compile, custom_jvp, derivatives, grad, grad_of,
-    hessian, jacobian, jvp, laplacian, profile, release_memory, repeat, scan, threads,
-    value_and_grad, vjp, vmap, with_threads,
+    Axes, Convolution, DType, Derivatives, Dim, Element, Error, ErrorKind, Factor, Operand, Pad,
+    Padding, PerAxis, Prepared, Profile, Pullback, Result, Rng, Slice, SliceMut, Tensor,
+    TensorProduct, Tensors, Traced, Window, Workspace, checked, checkpoint, compile, custom_jvp,
+    derivatives, grad, grad_of, hessian, jacobian, jvp, laplacian, profile, release_memory, repeat,
+    scan, threads, value_and_grad, vjp, vmap, with_threads,
 };
 #[doc(inline)]
 pub use tritonia_learn::{data, graph, loss, metric, nn, optim, train};

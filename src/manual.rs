@@ -18,6 +18,7 @@ pages! {
     jobs = "../docs/jobs.md",
     layers = "../docs/layers.md",
     line_searches = "../docs/line-searches.md",
+    mace = "../docs/mace.md",
     models = "../docs/models.md",
     operators = "../docs/operators.md",
     pdes = "../docs/pdes.md",

@@ -24,7 +24,7 @@ from ._program import Program, load
 from ._progress import Progress
 from ._resources import profile, release_memory, threads, with_threads
 from ._run import Run
-from ._torch import from_torch, to_torch
+from ._torch import from_mace, from_torch, to_torch
 from ._train import dry_run, fit, train
 from ._tree import tree_leaves, tree_map
 
@@ -45,5 +45,5 @@ __all__ += ["checkpoint", "jit", "rollout", "scan", "tree_leaves", "tree_map", "
 __all__ += ["profile", "release_memory", "threads", "with_threads"]
 __all__ += ["Program", "inspect", "load", "predict", "read_array"]
 __all__ += ["Progress", "Run", "dry_run", "fit", "train"]
-__all__ += ["from_torch", "to_torch"]
+__all__ += ["from_mace", "from_torch", "to_torch"]
 __all__ += _functions.__all__

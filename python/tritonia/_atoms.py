@@ -58,6 +58,8 @@ def with_results(atoms: Atoms, frame: _native.Frame) -> Atoms:
     if stress := frame.numbers("stress"):
         results["stress"] = np.reshape(stress, (3, 3))[VOIGT]
     copy: Atoms = atoms.copy()
+    if frame.numbers("uncertainty"):
+        copy.arrays["uncertainties"] = np.array(frame.column("uncertainties"))
     copy.calc = SinglePointCalculator(copy, free_energy=results["energy"], **results)
     return copy
 

@@ -1,7 +1,7 @@
 """The compiled part, with the methods that `_methods.py` gives `Array`."""
 
 import os
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
 from types import ModuleType
 from typing import Any, ClassVar, Never, Self, TypeAlias, TypeVar, final, overload
@@ -387,6 +387,8 @@ class Potential:
     @property
     def elements(self) -> list[int]: ...
     @property
+    def uncertainty_limit(self) -> float | None: ...
+    @property
     def searches(self) -> int: ...
     def evaluate(
         self,
@@ -395,8 +397,16 @@ class Potential:
         cell: Sequence[Sequence[float]],
         periodic: Sequence[bool],
         atom_stresses: bool,
-    ) -> tuple[Array, Array, Array | None, Array | None]: ...
+    ) -> tuple[Array, Array, Array | None, Array | None, Array | None, str | None]: ...
 
+def import_mace(
+    design: str,
+    offsets: dict[int, float],
+    weights: Mapping[str, ArrayLike],
+    is_single: bool,
+) -> Graph: ...
+def clebsch_gordan(first: int, second: int, result: int) -> list[tuple[float, list[int]]]: ...
+def symmetric_basis(highest: int, order: int, result: int) -> list[list[tuple[float, int, list[int]]]]: ...
 def import_module(
     inference: bytes,
     training: tuple[bytes, list[int]] | None,

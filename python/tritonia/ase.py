@@ -1,10 +1,12 @@
 """A trained potential as a calculator for ASE."""
 
 import os
+import warnings
 from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from . import _native
 from ._atoms import GEOMETRY, VOIGT
@@ -26,7 +28,8 @@ class Calculator(calculator.Calculator):
 
     `model` is the path of a model file, or a program such as `run.model`, whose present
     weights are taken. Neighbours are listed up to `skin` beyond the cut-off, which
-    saves searches and does not change the results.
+    saves searches and does not change the results. The first structure that is far
+    outside the training data gives a `RuntimeWarning`.
     """
 
     implemented_properties = [  # noqa: RUF012 (ASE declares it as a list)
@@ -36,6 +39,7 @@ class Calculator(calculator.Calculator):
         "forces",
         "stress",
         "stresses",
+        "uncertainties",
     ]
 
     def __init__(
@@ -53,6 +57,7 @@ class Calculator(calculator.Calculator):
                 f"`run.model`, not {type(model).__name__}"
             )
         self._model = Program(model._current())
+        self._has_warned = False
         super().__init__(atoms=atoms, skin=skin)  # type: ignore[no-untyped-call]
 
     @property
@@ -64,6 +69,15 @@ class Calculator(calculator.Calculator):
     def elements(self) -> list[str]:
         """The symbols of the elements that the potential was trained on."""
         return [chemical_symbols[number] for number in self._potential.elements]
+
+    @property
+    def uncertainty_limit(self) -> float | None:
+        """The uncertainty beyond which an atom is far outside the training data."""
+        return self._potential.uncertainty_limit
+
+    def get_uncertainties(self, atoms: Atoms | None = None) -> NDArray[np.float64]:
+        """For each atom, the size that the error of its force is likely to have."""
+        return np.asarray(self.get_property("uncertainties", atoms))  # type: ignore[no-untyped-call]
 
     @property
     def searches(self) -> int:
@@ -100,7 +114,7 @@ class Calculator(calculator.Calculator):
         if (atoms := self.atoms) is None:
             raise ValueError("the calculator has no atoms yet")
         wanted = properties or ()
-        energies, forces, stress, stresses = self._potential.evaluate(
+        energies, forces, stress, stresses, uncertainties, warning = self._potential.evaluate(
             atoms.numbers,
             atoms.positions,
             atoms.cell.array.tolist(),
@@ -113,6 +127,11 @@ class Calculator(calculator.Calculator):
         for name, tensor in [("stress", stress), ("stresses", stresses)]:
             if tensor is not None:
                 results[name] = np.asarray(tensor)[VOIGT]
+        if uncertainties is not None:
+            results["uncertainties"] = np.array(uncertainties)
+        if warning is not None and not self._has_warned:
+            self._has_warned = True
+            warnings.warn(f"{warning}. This is said once", RuntimeWarning, stacklevel=2)
 
     def _use_skin(self, skin: float) -> None:
         self._potential = _native.Potential(self._model._current(), skin)

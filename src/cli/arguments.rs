@@ -37,7 +37,9 @@ pub enum Command {
     #[command(after_help = "Example:\n  tritonia predict run/model.safetensors x.npy -o y.csv")]
     Predict(Predict),
     /// Pick the frames of a trajectory that a potential is least sure of, for labelling
-    #[command(after_help = "Example:\n  tritonia select run/model.safetensors md.xyz -n 20 -o next.xyz")]
+    #[command(
+        after_help = "Example:\n  tritonia select run/model.safetensors md.xyz -n 20 -o next.xyz"
+    )]
     Select(Select),
     /// Differentiate a model by its input: the gradient of sum(W * model(x))
     #[command(after_help = "Examples:\n  tritonia grad net.onnx x.npy -o gradient.npy\n  \

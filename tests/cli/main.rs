@@ -3,6 +3,7 @@
 #[allow(dead_code)]
 #[path = "../../src/cli/arguments.rs"]
 mod arguments;
+mod chosen_potentials;
 mod commands;
 mod demo;
 mod endings;

@@ -31,10 +31,15 @@ fn damage_tensor(file: &mut Stored, rng: &mut Rng) {
 
 #[test]
 fn a_mutated_graph_is_refused_or_runs() {
-    let [whole, imported] =
+    let [whole, imported, products] =
         crate::operations::MODELS.map(|name| Stored::read(fixture(&format!("{name}.safetensors"))));
     fuzz::cases(600, |rng, folder| {
-        let mut file = if rng.below(10) == 0 { &imported } else { &whole }.clone();
+        let mut file = match rng.below(10) {
+            0 => &imported,
+            1 => &products,
+            _ => &whole,
+        }
+        .clone();
         if let Some(graph) = file.document.pointer_mut("/body/graph") {
             one_result(graph, rng);
             file.document["outputs"] = serde_json::json!(["result"]);

@@ -8,7 +8,7 @@ use tritonia::{Program, Result, Tensor};
 
 use crate::support::{Stored, assert_reproduces, fixture};
 
-pub const MODELS: [&str; 2] = ["operations", "imported"];
+pub const MODELS: [&str; 3] = ["operations", "imported", "../version_2/products"];
 
 pub fn expected(name: &str) -> Stored {
     Stored::read(fixture(&format!("{name}.expected.safetensors")))

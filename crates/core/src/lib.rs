@@ -22,7 +22,9 @@ mod transform;
 pub use compile::compile;
 use function::Function;
 pub use random::Rng;
-pub use tensor::{Axes, Convolution, Factor, Operand, Pad, Padding, PerAxis, Tensor, TensorProduct, Window};
+pub use tensor::{
+    Axes, Convolution, Factor, Operand, Pad, Padding, PerAxis, Tensor, TensorProduct, Window,
+};
 pub use tensors::Tensors;
 pub use traced::Traced;
 pub use transform::{

@@ -160,9 +160,10 @@ impl Prepared {
     pub fn run_slices(&self, inputs: &[Slice<'_>], outputs: &mut [SliceMut<'_>]) -> Result<()> {
         let counts = (inputs.len(), outputs.len());
         ensure!(counts == (self.inputs.len(), self.outputs.len()), Argument: "an array is missing");
-        let inputs = self.inputs.iter().zip(inputs).enumerate().map(|(at, (port, own))| {
-            port.check("input", at, own.0, own.1.len()).map(|()| own.1)
-        });
+        let inputs =
+            self.inputs.iter().zip(inputs).enumerate().map(|(at, (port, own))| {
+                port.check("input", at, own.0, own.1.len()).map(|()| own.1)
+            });
         let outputs = self.outputs.iter().zip(outputs).enumerate().map(|(at, (port, own))| {
             port.check("output", at, own.0, own.1.len()).map(|()| &mut *own.1)
         });

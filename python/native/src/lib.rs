@@ -42,7 +42,7 @@ mod _native {
     #[pymodule_export]
     use super::optimiser::Optimiser;
     #[pymodule_export]
-    use super::potential::Potential;
+    use super::potential::{Potential, clebsch_gordan, import_mace, symmetric_basis};
     #[pymodule_export]
     use super::predict::{inspect, predict, read_array};
     #[pymodule_export]

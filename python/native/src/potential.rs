@@ -1,10 +1,13 @@
-//! Interatomic potentials, as `tritonia.ase` drives them.
+//! Interatomic potentials, as `tritonia.ase` drives them, and as `from_mace` makes them.
 
+use std::collections::BTreeMap;
 use std::mem;
 
 use pyo3::prelude::*;
-use tritonia::Tensor;
+use tritonia::nn::Module;
 use tritonia::physics::atoms::{self, Cell, Evaluator, Structure};
+use tritonia::physics::equivariant::{self, Monomial};
+use tritonia::{DType, Tensor};
 use tritonia_core::bail;
 
 use crate::array::{Array, values_of};
@@ -15,8 +18,8 @@ use crate::program::Graph;
 #[pyclass(module = "tritonia._native")]
 pub struct Potential(Evaluator);
 
-/// The atoms' energies, the forces, the stress and the atoms' stresses.
-type Results = (Array, Array, Option<Array>, Option<Array>);
+/// The atoms' energies, the forces, the stress, the atoms' stresses, their uncertainties, and a warning.
+type Results = (Array, Array, Option<Array>, Option<Array>, Option<Array>, Option<String>);
 
 #[pymethods]
 impl Potential {
@@ -36,6 +39,11 @@ impl Potential {
     #[getter]
     fn elements(&self) -> Vec<usize> {
         self.0.potential().elements()
+    }
+
+    #[getter]
+    fn uncertainty_limit(&self) -> Option<f64> {
+        self.0.potential().uncertainty_limit()
     }
 
     #[getter]
@@ -67,6 +75,8 @@ impl Potential {
                 Array::new(Tensor::matrix(found.forces())),
                 found.stress().map(|stress| Array::new(Tensor::matrix(&stress))),
                 stresses.map(Array::new),
+                found.uncertainties().map(|all| Array::new(Tensor::vector(all))),
+                found.warning(|atom| atom),
             ))
         });
         slf.borrow_mut().0 = evaluator;
@@ -81,4 +91,33 @@ fn structure(numbers: &Tensor, positions: &Tensor) -> tritonia::Result<Structure
     };
     let numbers: tritonia::Result<Vec<_>> = numbers.to_vec()?.into_iter().map(number).collect();
     Structure::new(numbers?, positions.to_vec::<f64>()?.as_chunks().0)
+}
+
+#[pyfunction]
+pub fn import_mace(
+    py: Python<'_>,
+    design: &str,
+    offsets: BTreeMap<usize, f64>,
+    weights: BTreeMap<String, Bound<'_, PyAny>>,
+    is_single: bool,
+) -> PyResult<Graph> {
+    let weights = weights.into_iter().map(|(path, own)| Ok((path, values_of(&own)?)));
+    let weights = weights.collect::<PyResult<_>>()?;
+    detached(py, || {
+        let mut potential = atoms::Potential::from_mace(design, offsets, weights)?;
+        if is_single {
+            potential.set_dtype(DType::F32)?;
+        }
+        potential.to_program().map(Graph)
+    })
+}
+
+#[pyfunction]
+pub fn clebsch_gordan(first: usize, second: usize, result: usize) -> Vec<(f64, [usize; 3])> {
+    equivariant::clebsch_gordan(first, second, result)
+}
+
+#[pyfunction]
+pub fn symmetric_basis(highest: usize, order: usize, result: usize) -> Vec<Vec<Monomial>> {
+    equivariant::symmetric_basis(highest, order, result)
 }

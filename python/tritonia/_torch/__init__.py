@@ -1,13 +1,17 @@
 """Modules from PyTorch, and their weights back. PyTorch is imported on first use."""
 
 import importlib.util
+import os
 from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, TypeAlias
+
+import numpy as np
 
 from .._program import Program
 
 if TYPE_CHECKING:
     import torch
+    from numpy.typing import DTypeLike
 
     from .._module import Module
 
@@ -31,6 +35,25 @@ def from_torch(
     from .convert import convert
 
     return convert(module, example, free_axes)
+
+
+def from_mace(
+    model: "torch.nn.Module | str | os.PathLike[str]",
+    *,
+    head: str | None = None,
+    dtype: "DTypeLike | None" = None,
+) -> Program:
+    """The potential that a model of `mace-torch` is, which then needs no PyTorch.
+
+    `model` is the module, or the path of a `.model` file. That is a pickle, which can run any
+    code as it loads. `head` names one of several heads. `dtype` is the model's own by default.
+    """
+    _require("torch")
+    from .mace import convert
+
+    if dtype is not None and np.dtype(dtype) not in (np.float32, np.float64):
+        raise ValueError(f"a potential is float32 or float64, not {np.dtype(dtype)}")
+    return convert(model, head, None if dtype is None else np.dtype(dtype))
 
 
 def to_torch(

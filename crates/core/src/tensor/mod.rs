@@ -24,8 +24,8 @@ pub(crate) use operators::IntoTensor;
 pub use operators::Operand;
 pub use pad::Pad;
 pub use per_axis::PerAxis;
-pub use sparse::{Factor, TensorProduct};
 pub use pool::Window;
+pub use sparse::{Factor, TensorProduct};
 use tritonia_ir::buffer::Buffer;
 use tritonia_ir::storage::Storage;
 

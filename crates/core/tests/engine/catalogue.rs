@@ -1,8 +1,8 @@
 //! Functions of one tensor that between them use every primitive, by each of its operands.
 
 use tritonia_core::{
-    Axes, Convolution, DType, Pad, Padding, Rng, Tensor, Window, checkpoint, custom_jvp, repeat,
-    scan, vmap,
+    Axes, Convolution, DType, Factor, Pad, Padding, Rng, Tensor, TensorProduct, Window, checkpoint,
+    custom_jvp, repeat, scan, vmap,
 };
 
 use crate::support::normal;
@@ -125,6 +125,27 @@ fn products(all: &mut Catalogue, rng: &mut Rng) {
     all.linear("matmul by the right", &[3, 3, 2], move |x| left.matmul(x));
     all.add("matmul by both", &[3, 2], |x| x.matmul(&x.transpose()).matmul(&x.at(1, 0)));
     all.add("dot and outer", &[2, 3], |x| x.outer(&x.sin()).dot(&x.unsqueeze(1)));
+
+    let terms =
+        [(0.5, 0, [0, 1, 1]), (-1.5, 2, [1, 0, 1]), (2.0, 2, [1, 1, 0]), (0.25, 0, [1, 1, 1])];
+    let cubic = TensorProduct::new(3, &[2; 3], terms).unwrap();
+    let (senders, receivers) = (rng.integers([4], 3), rng.integers([4], 2));
+    let (plain, wide) = (normal(rng, &[4, 2]), normal(rng, &[4, 2, 2]));
+    let (own, list, other) = (cubic.clone(), senders.clone(), plain.clone());
+    all.linear("sparse product, gathered and scattered", &[3, 2, 2], move |x| {
+        own.scatter_add(&[Factor::rows(x, &list), (&other).into(), (&wide).into()], &receivers, 2)
+    });
+    let own = cubic.clone();
+    all.add("sparse product by every factor", &[3, 2, 2], move |x| {
+        own.apply(&[
+            x.into(),
+            (&x.at(2, 1)).into(),
+            Factor::rows(&x.flip(2), &x.at(1, 0).arg_max(1)),
+        ])
+    });
+    all.add("sparse product without channels", &[3, 2], move |x| {
+        cubic.apply(&[Factor::rows(x, &senders), (&plain).into(), Factor::rows(&x.sin(), &senders)])
+    });
 }
 
 fn transforms(all: &mut Catalogue) {

@@ -82,7 +82,9 @@ impl InstructionKind {
             self,
             Self::Copy
                 | Self::Fused(_)
-                | Self::Primitive(Op::MatMul | Op::Concat(_) | Op::Unslice(..) | Op::SparseProduct(_))
+                | Self::Primitive(
+                    Op::MatMul | Op::Concat(_) | Op::Unslice(..) | Op::SparseProduct(_)
+                )
         )
     }
 }

@@ -9,7 +9,7 @@ module tritonia_potential
   private
   public :: potential_type
 
-  integer(c_size_t), parameter :: result_count = 5
+  integer(c_size_t), parameter :: result_count = 6
 
   !> Apart from the potential, so that the assignment is inherited. One of a type's own, gfortran
   !> applies to components through a temporary, which it then frees, or overruns in an array.
@@ -25,12 +25,13 @@ module tritonia_potential
 
   type, extends(holder_type) :: potential_type
   contains
-    procedure :: load, set_threads, set_halo, cutoff, depth, evaluate, evaluate_domain
+    procedure :: load, set_threads, set_halo, set_warnings, cutoff, depth, uncertainty_limit
+    procedure :: evaluate, evaluate_domain
   end type potential_type
 
   procedure(loading), bind(c) :: tritonia_potential_load
   procedure(copying), bind(c) :: tritonia_potential_copy
-  procedure(setting_threads), bind(c) :: tritonia_potential_set_threads
+  procedure(setting_threads), bind(c) :: tritonia_potential_set_threads, tritonia_potential_set_warnings
   procedure(freeing), bind(c) :: tritonia_potential_free
 
   interface
@@ -48,6 +49,13 @@ module tritonia_potential
       real(c_double), intent(out), optional :: cutoff
       integer(c_size_t), intent(out), optional :: depth
     end function tritonia_potential_range
+
+    integer(c_int32_t) function tritonia_potential_uncertainty_limit(potential, limit) bind(c)
+      import :: c_double, c_int32_t, c_ptr
+      implicit none (type, external)
+      type(c_ptr), value :: potential
+      real(c_double), intent(out) :: limit
+    end function tritonia_potential_uncertainty_limit
 
     integer(c_int32_t) function tritonia_potential_evaluate(potential, numbers, positions, cell, &
       periodic, results, count) bind(c)
@@ -102,6 +110,21 @@ contains
     call report(tritonia_potential_set_halo(self%handle%pointer, width), stat, errmsg)
   end subroutine set_halo
 
+  !> Whether the next atom that is far outside the training data gets a line on standard error.
+  subroutine set_warnings(self, warns)
+    class(potential_type), intent(inout) :: self
+    logical, intent(in) :: warns
+
+    call report(tritonia_potential_set_warnings(self%handle%pointer, merge(1_c_int32_t, 0_c_int32_t, warns)))
+  end subroutine set_warnings
+
+  !> The uncertainty beyond which an atom is far outside the training data, or 0 if there is none.
+  real(real64) function uncertainty_limit(self)
+    class(potential_type), intent(in) :: self
+
+    call report(tritonia_potential_uncertainty_limit(self%handle%pointer, uncertainty_limit))
+  end function uncertainty_limit
+
   !> The distance within which atoms are neighbours.
   real(real64) function cutoff(self)
     class(potential_type), intent(in) :: self
@@ -120,12 +143,12 @@ contains
 
   !> Atoms in open space, or in a cell that repeats along each vector unless `periodic` says not.
   recursive subroutine evaluate(self, numbers, positions, energy, forces, virial, stress, &
-    atom_energies, cell, periodic, stat, errmsg)
+    atom_energies, cell, periodic, stat, errmsg, uncertainties)
     class(potential_type), intent(in) :: self
     integer, intent(in), target :: numbers(:)
     real(real64), intent(in), target :: positions(:, :)
     real(real64), intent(out), target, optional :: energy, forces(:, :), virial(:, :), stress(:, :)
-    real(real64), intent(out), target, optional :: atom_energies(:)
+    real(real64), intent(out), target, optional :: atom_energies(:), uncertainties(:)
     real(real64), intent(in), target, optional :: cell(:, :)
     logical, intent(in), optional :: periodic(3)
     integer, intent(out), optional :: stat
@@ -136,17 +159,19 @@ contains
     if (present(periodic)) repeats = merge(1, 0, periodic)
     call report(tritonia_potential_evaluate(self%handle%pointer, view(numbers), view(positions), &
       any_view(cell), view(repeats), [any_view(energy), any_view(forces), any_view(virial), &
-      any_view(stress), any_view(atom_energies)], result_count), stat, errmsg)
+      any_view(stress), any_view(atom_energies), any_view(uncertainties)], &
+      result_count), stat, errmsg)
   end subroutine evaluate
 
   !> Local atoms and then ghosts, with a full list of `pairs`. `owners` gives the local atom that each
   !> ghost is an image of, or 0. Ghosts need `set_halo`.
   recursive subroutine evaluate_domain(self, numbers, positions, pairs, energy, forces, virial, &
-    atom_energies, owners, stat, errmsg)
+    atom_energies, owners, stat, errmsg, uncertainties)
     class(potential_type), intent(in) :: self
     integer, intent(in), target :: numbers(:), pairs(:, :)
     real(real64), intent(in), target :: positions(:, :)
     real(real64), intent(out), target, optional :: energy, forces(:, :), virial(:, :), atom_energies(:)
+    real(real64), intent(out), target, optional :: uncertainties(:)
     integer, intent(in), target, optional :: owners(:)
     integer, intent(out), optional :: stat
     character(*), intent(inout), optional :: errmsg
@@ -156,7 +181,8 @@ contains
     if (present(owners)) ghosts = view(owners)
     call report(tritonia_potential_evaluate_domain(self%handle%pointer, view(numbers), &
       view(positions), view(pairs), ghosts, 1_c_int32_t, [any_view(energy), any_view(forces), &
-      any_view(virial), no_array, any_view(atom_energies)], result_count), stat, errmsg)
+      any_view(virial), no_array, any_view(atom_energies), any_view(uncertainties)], &
+      result_count), stat, errmsg)
   end subroutine evaluate_domain
 
   pure recursive type(array_view) function any_view(x)

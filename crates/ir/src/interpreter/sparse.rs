@@ -25,7 +25,8 @@ pub(super) fn product(spec: &SparseProduct, x: &[&Array], mut out: Array) -> Res
         for (places, coefficient) in spec.terms.iter() {
             for channel in 0..channels.unwrap_or(1) {
                 let mut value = scalar::cast(Scalar::F64(coefficient), out.dtype);
-                for (((factor, _), rows), &place) in factors.iter().zip(&sources).zip(&places[1..]) {
+                for (((factor, _), rows), &place) in factors.iter().zip(&sources).zip(&places[1..])
+                {
                     let index = [rows[item], place as usize, channel];
                     value = scalar::binary(Binary::Mul, value, factor.get(&index));
                 }

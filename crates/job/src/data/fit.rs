@@ -97,7 +97,8 @@ impl Fit<'_> {
             destination.own_folder().map_or(Ok(()), |own| files::write(&own.join(name), bytes))?;
         }
         #[cfg_attr(not(feature = "pictures"), expect(unused_mut))]
-        let mut report = destination.finish(Report::new(ending, program, metrics, outcome.history()))?;
+        let mut report =
+            destination.finish(Report::new(ending, program, metrics, outcome.history()))?;
         #[cfg(feature = "pictures")]
         for (name, chart) in findings.charts.into_iter().filter(|_| destination.ranks.is_first()) {
             destination.draw(&mut report, name, chart)?;

@@ -81,10 +81,11 @@ impl DataSettings {
             weights: weights.transpose()?,
             graph,
         };
-        let held_out = HeldOut::read_both(table, ("a table with `inputs` and `targets`", false), |entry| {
-            let is_table = matches!(entry.value, Content::Table(_));
-            is_table.then(|| entry.table(|table| training.others(table, folder)))
-        })?;
+        let held_out =
+            HeldOut::read_both(table, ("a table with `inputs` and `targets`", false), |entry| {
+                let is_table = matches!(entry.value, Content::Table(_));
+                is_table.then(|| entry.table(|table| training.others(table, folder)))
+            })?;
         table.exclude_if(
             training.graph.is_some(),
             &["memory_gb"],

@@ -34,10 +34,19 @@ pub fn parities(panels: &[Parity]) -> Result<Vec<u8>> {
         mesh.x_label_formatter(&label).y_label_formatter(&label).x_labels(6).y_labels(6);
         mesh.x_desc("label").y_desc("prediction").draw()?;
         chart.draw_series(LineSeries::new([(low, low), (high, high)], BLACK.mix(0.5)))?;
-        for ((name, points), colour) in sets.iter().zip([RGBColor(160, 160, 160), COLOURS[0], COLOURS[1]]) {
+        for ((name, points), colour) in
+            sets.iter().zip([RGBColor(160, 160, 160), COLOURS[0], COLOURS[1]])
+        {
             let size = if points.len() > 2000 { 1 } else { 3 };
-            let marks = points.iter().copied().filter(drawn).map(|at| Circle::new(at, size, colour.filled()));
-            chart.draw_series(marks)?.label(*name).legend(move |at| Circle::new(at, 4, colour.filled()));
+            let marks = points
+                .iter()
+                .copied()
+                .filter(drawn)
+                .map(|at| Circle::new(at, size, colour.filled()));
+            chart
+                .draw_series(marks)?
+                .label(*name)
+                .legend(move |at| Circle::new(at, 4, colour.filled()));
         }
         let mut legend = chart.configure_series_labels();
         Ok(legend.position(SeriesLabelPosition::UpperLeft).label_font(LABEL).draw()?)

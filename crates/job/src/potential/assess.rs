@@ -11,12 +11,15 @@ use crate::results::ERRORS;
 /// Calibrates the uncertainty, and measures the errors.
 pub fn assess(potential: &mut Potential, frames: &Frames) -> Result<Findings> {
     let parts = frames.parts();
-    let [training, validation, _] = parts.each_ref().map(|(_, own)| Vec::from_iter(own.iter().map(|one| one.0)));
+    let [training, validation, _] =
+        parts.each_ref().map(|(_, own)| Vec::from_iter(own.iter().map(|one| one.0)));
     if potential.can_calibrate() {
         potential.calibrate(&training, &validation)?;
     }
     let parts = parts.iter().filter(|(_, own)| !own.is_empty());
-    let parts = parts.map(|(name, own)| Errors::measure(name, potential, own)).collect::<Result<Vec<_>>>()?;
+    let parts = parts
+        .map(|(name, own)| Errors::measure(name, potential, own))
+        .collect::<Result<Vec<_>>>()?;
     let mut findings = Findings::default();
     for part in parts.iter().skip(1) {
         if let Some(correlation) = part.rank_correlation() {
@@ -29,7 +32,8 @@ pub fn assess(potential: &mut Potential, frames: &Frames) -> Result<Findings> {
     {
         use crate::results::{DIMERS_PICTURE, PARITY_PICTURE};
         let bonded = training.iter().filter(|one| !one.is_isolated());
-        let numbers = std::collections::BTreeSet::from_iter(bonded.flat_map(|one| one.numbers()).copied());
+        let numbers =
+            std::collections::BTreeSet::from_iter(bonded.flat_map(|one| one.numbers()).copied());
         let dimers = super::dimers::dimers(potential, &Vec::from_iter(numbers))?;
         findings.charts.push((PARITY_PICTURE, super::pictures::parity(&parts)));
         findings.charts.push((DIMERS_PICTURE, super::pictures::dimers(&dimers)));

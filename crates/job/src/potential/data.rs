@@ -7,9 +7,7 @@ use std::sync::Arc;
 use tritonia_core::{Error, Result};
 use tritonia_io::formats::xyz::MemoryUse;
 use tritonia_learn::data::Subset;
-use tritonia_physics::atoms::{
-    Census, Labels, Potential, Structure, Structures, check_stresses,
-};
+use tritonia_physics::atoms::{Census, Labels, Potential, Structure, Structures, check_stresses};
 
 use crate::data::Datasets;
 use crate::settings::{Content, Entry, HeldOut, Section};
@@ -126,7 +124,8 @@ impl FramesSettings {
         let (seed, mut share_left) = (self.split_seed, 1.0);
         for (number, part) in self.held_out.iter().enumerate() {
             if let Some(HeldOut::Share(share, entry)) = part {
-                let held = groups.hold_out(&all.whole, &mut all.training, (share / share_left, seed));
+                let held =
+                    groups.hold_out(&all.whole, &mut all.training, (share / share_left, seed));
                 (all.held_out[number], share_left) = (Some(entry.check(held)?), share_left - share);
             }
         }
@@ -183,7 +182,8 @@ impl<'a> Reading<'a> {
                     self.groups.push(frame.text(key).map(str::to_owned));
                 }
                 let kind = frame.text("config_type");
-                memory_use.add(structure.bytes() + 2 * size_of::<String>() + kind.map_or(0, str::len))?;
+                memory_use
+                    .add(structure.bytes() + 2 * size_of::<String>() + kind.map_or(0, str::len))?;
                 self.types.push(kind.map(str::to_owned));
                 self.structures.push(structure);
                 Ok(())
@@ -210,8 +210,10 @@ impl Frames<'_> {
 
     /// Training, validation and test, by name.
     pub fn parts(&self) -> [(&'static str, Part<'_>); 3] {
-        let [test, validation] = self.held_out.each_ref().map(|own| own.as_deref().unwrap_or_default());
-        let one = |&sample: &usize| (&self.whole.structures()[sample], self.types[sample].as_deref());
+        let [test, validation] =
+            self.held_out.each_ref().map(|own| own.as_deref().unwrap_or_default());
+        let one =
+            |&sample: &usize| (&self.whole.structures()[sample], self.types[sample].as_deref());
         [("training", &self.training[..]), ("validation", validation), ("test", test)]
             .map(|(name, samples)| (name, samples.iter().map(one).collect()))
     }
@@ -246,6 +248,10 @@ impl Frames<'_> {
         let part =
             |samples| Subset::new(Arc::clone(&self.whole), samples).map(|part| Arc::new(part) as _);
         let [test, validation] = self.held_out.clone().map(|samples| samples.map(part).transpose());
-        Ok(Datasets { training: part(self.training.clone())?, validation: validation?, test: test? })
+        Ok(Datasets {
+            training: part(self.training.clone())?,
+            validation: validation?,
+            test: test?,
+        })
     }
 }

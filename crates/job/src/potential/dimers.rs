@@ -19,10 +19,13 @@ pub struct Dimer {
 
 /// For the first pairs of these atomic numbers.
 pub fn dimers(potential: &Potential, numbers: &[usize]) -> Result<Vec<Dimer>> {
-    let pairs = numbers.iter().enumerate().flat_map(|(at, &b)| numbers[..=at].iter().map(move |&a| [a, b]));
+    let pairs =
+        numbers.iter().enumerate().flat_map(|(at, &b)| numbers[..=at].iter().map(move |&a| [a, b]));
     let dimer = |pair: [usize; 2]| {
-        let distances = (POINTS / 16..=POINTS).map(|at| potential.cutoff() * at as f64 / POINTS as f64);
-        let structures = distances.clone().map(|own| Structure::new(pair, [[0.0; 3], [own, 0.0, 0.0]]));
+        let distances =
+            (POINTS / 16..=POINTS).map(|at| potential.cutoff() * at as f64 / POINTS as f64);
+        let structures =
+            distances.clone().map(|own| Structure::new(pair, [[0.0; 3], [own, 0.0, 0.0]]));
         let found = potential.evaluate_all(&structures.collect::<Result<Vec<_>>>()?)?;
         let energies = found.iter().map(|own| own.energy() - found[found.len() - 1].energy());
         Ok(Dimer {

@@ -62,8 +62,13 @@ impl Errors {
             }
             if index.is_multiple_of(stride) {
                 errors.pairs.iter_mut().zip(pairs).for_each(|(kept, own)| kept.extend(own));
-                let atoms = found.uncertainties().into_iter().flatten().zip(forces.iter().zip(found.forces()));
-                let sized = atoms.map(|(&own, (a, b))| [own, (0..3).map(|k| (a[k] - b[k]).powi(2)).sum()]);
+                let atoms = found
+                    .uncertainties()
+                    .into_iter()
+                    .flatten()
+                    .zip(forces.iter().zip(found.forces()));
+                let sized =
+                    atoms.map(|(&own, (a, b))| [own, (0..3).map(|k| (a[k] - b[k]).powi(2)).sum()]);
                 errors.uncertainties.extend(sized.filter(|[a, b]: &[f64; 2]| (a + b).is_finite()));
             }
             Ok(())
@@ -78,7 +83,8 @@ impl Errors {
             let mut sorted = Vec::from_iter(atoms.iter().map(|own| own[side]));
             sorted.sort_by(f64::total_cmp);
             // Ties share their ranks, which are doubled and centred here.
-            let rank = |x: f64| sorted.partition_point(|&y| y < x) + sorted.partition_point(|&y| y <= x);
+            let rank =
+                |x: f64| sorted.partition_point(|&y| y < x) + sorted.partition_point(|&y| y <= x);
             Vec::from_iter(atoms.iter().map(|own| rank(own[side]) as f64 - atoms.len() as f64))
         });
         let dot = |a: &[f64], b: &[f64]| a.iter().zip(b).map(|(a, b)| a * b).sum::<f64>();
@@ -89,13 +95,15 @@ impl Errors {
     pub fn table(&self) -> Option<String> {
         let names = Vec::from_iter(self.by_type.keys().map(|name| name.escape_debug().to_string()));
         let width = names.iter().map(|name| name.chars().count()).max()?.clamp(11, 40);
-        let mut text = format!("mean absolute errors in {}:\n  {:width$}  frames", self.name, "config_type");
+        let mut text =
+            format!("mean absolute errors in {}:\n  {:width$}  frames", self.name, "config_type");
         let shown = Vec::from_iter((0..3).filter(|&quantity| self.all.means(quantity).is_some()));
         shown.iter().try_for_each(|&own| write!(text, "  {:>9}", QUANTITIES[own])).ok()?;
         for (name, totals) in names.iter().zip(self.by_type.values()).take(MOST_PRINTED) {
             write!(text, "\n  {name:width$.width$}  {:6}", totals.frames).ok()?;
             for &quantity in &shown {
-                let mean = totals.means(quantity).map_or("-".into(), |[mean, _]| format!("{mean:.2e}"));
+                let mean =
+                    totals.means(quantity).map_or("-".into(), |[mean, _]| format!("{mean:.2e}"));
                 write!(text, "  {mean:>0$}", QUANTITIES[quantity].len().max(9)).ok()?;
             }
         }
@@ -111,7 +119,8 @@ impl Totals {
         self.frames += 1;
         for ([count, sizes, squares], pairs) in self.sums.iter_mut().zip(pairs) {
             for error in pairs.iter().map(|(wanted, found)| (found - wanted).abs()) {
-                (*count, *sizes, *squares) = (*count + 1.0, *sizes + error, *squares + error * error);
+                (*count, *sizes, *squares) =
+                    (*count + 1.0, *sizes + error, *squares + error * error);
             }
         }
     }
@@ -134,9 +143,13 @@ pub fn csv(parts: &[Errors]) -> Result<Vec<u8>> {
         for (name, totals) in [("", &part.all)].into_iter().chain(types) {
             // A spreadsheet would run such a cell as a formula.
             let guard = if name.starts_with(['=', '+', '-', '@', '\t', '\r']) { "'" } else { "" };
-            let cells = |own| totals.means(own).map_or_else(Default::default, |it| it.map(|x| x.to_string()));
+            let cells = |own| {
+                totals.means(own).map_or_else(Default::default, |it| it.map(|x| x.to_string()))
+            };
             let first = [part.name.into(), format!("{guard}{name}"), totals.frames.to_string()];
-            table.write_record(first.into_iter().chain((0..3).flat_map(cells))).map_err(Error::new)?;
+            table
+                .write_record(first.into_iter().chain((0..3).flat_map(cells)))
+                .map_err(Error::new)?;
         }
     }
     table.into_inner().map_err(Error::new)

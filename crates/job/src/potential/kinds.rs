@@ -1,12 +1,21 @@
 //! The keys of `[potential]` that describe a new network.
 
 use tritonia_core::Result;
-use tritonia_physics::atoms::{Ace, Architecture, Envelope, Mace, Painn, RadialBasis, SchNet, knob};
+use tritonia_physics::atoms::{Ace, Architecture, Envelope, Mace, Painn, RadialBasis, SchNet};
 
 use crate::settings::{Count, Entry, Section};
 
 pub const KEYS: [&str; 10] = [
-    "kind", "cutoff", "features", "layers", "basis", "basis_size", "envelope", "degree", "feature_degree", "correlation",
+    "kind",
+    "cutoff",
+    "features",
+    "layers",
+    "basis",
+    "basis_size",
+    "envelope",
+    "degree",
+    "feature_degree",
+    "correlation",
 ];
 
 /// The neighbours within a chosen cut-off: for a local model, and for one whose layers reach further.
@@ -47,7 +56,12 @@ macro_rules! with {
 
 impl Design {
     pub fn read(table: &Section) -> Result<Self> {
-        let kinds = [("ace", Kind::Ace), ("mace", Kind::Mace), ("painn", Kind::Painn), ("schnet", Kind::SchNet)];
+        let kinds = [
+            ("ace", Kind::Ace),
+            ("mace", Kind::Mace),
+            ("painn", Kind::Painn),
+            ("schnet", Kind::SchNet),
+        ];
         let kind = table.choice("kind", &kinds)?.unwrap_or(Kind::Ace);
         let foreign: &[_] = match kind {
             Kind::Ace => &["layers", "feature_degree", "correlation"],
@@ -58,14 +72,20 @@ impl Design {
         table.exclude(foreign, &format!("with `potential.kind` \"{name}\""))?;
         let families: [(_, Family); 2] =
             [("bessel", RadialBasis::bessel), ("gaussian", RadialBasis::gaussian)];
-        let envelopes = [("polynomial", Envelope::Polynomial), ("cosine", Envelope::Cosine)];
-        let cutoff = |own: &Entry| own.check(RadialBasis::bessel(own.read()?, 1)).map(|it| it.cutoff());
+        let envelopes = [
+            ("polynomial", Envelope::Polynomial),
+            ("cosine", Envelope::Cosine),
+            ("quadratic", Envelope::Quadratic),
+        ];
+        let usual = if kind == Kind::Ace { Envelope::Quadratic } else { Envelope::Polynomial };
+        let cutoff =
+            |own: &Entry| own.check(RadialBasis::bessel(own.read()?, 1)).map(|it| it.cutoff());
         let count = |key| table.get(key).map(|own| own.map(|Count(count)| count));
         Ok(Self {
             cutoff: table.child("cutoff").map(cutoff).transpose()?,
             kind,
             family: table.choice("basis", &families)?.unwrap_or(RadialBasis::bessel),
-            envelope: table.choice("envelope", &envelopes)?.unwrap_or_default(),
+            envelope: table.choice("envelope", &envelopes)?.unwrap_or(usual),
             basis_size: count("basis_size")?,
             features: count("features")?,
             layers: count("layers")?,
@@ -80,11 +100,20 @@ impl Design {
     }
 
     pub fn architecture(&self, cutoff: f64) -> Result<Box<dyn Architecture>> {
-        let size = self.basis_size.unwrap_or(if self.kind == Kind::Ace { knob("K", 12.0) as usize } else { 16 });
+        let size = self.basis_size.unwrap_or(if self.kind == Kind::Ace { 8 } else { 16 });
         let basis = (self.family)(cutoff, size)?.envelope(self.envelope);
         Ok(match self.kind {
             Kind::Ace => with!(self, Ace::new(basis), features, degree),
-            Kind::Mace => with!(self, Mace::new(cutoff), basis_size, features, layers, degree, feature_degree, correlation),
+            Kind::Mace => with!(
+                self,
+                Mace::new(cutoff),
+                basis_size,
+                features,
+                layers,
+                degree,
+                feature_degree,
+                correlation
+            ),
             Kind::Painn => with!(self, Painn::new(basis), features, layers),
             Kind::SchNet => with!(self, SchNet::new(basis), features, layers),
         })

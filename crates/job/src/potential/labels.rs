@@ -59,20 +59,25 @@ impl LabelSettings {
     pub fn read(table: &Section, is_automatic: bool) -> Result<Self> {
         let (mut named, mut terms) = (weights(table)?, <[Term; 3]>::default());
         for (quantity, key) in QUANTITIES {
-            let Some((own, names)) = table.child(key).map(Term::read).transpose()? else { continue };
+            let Some((own, names)) = table.child(key).map(Term::read).transpose()? else {
+                continue;
+            };
             let term = &mut terms[quantity.place()];
             if own.is_read == Some(true) {
                 named = named.also(quantity, &names);
             }
             term.is_read = term.is_read.max(own.is_read);
             if own.weight.is_some() {
-                let circumstance = "with a weight or a loss of its own, beside those of `data.stress`";
+                let circumstance =
+                    "with a weight or a loss of its own, beside those of `data.stress`";
                 table.exclude_if(term.weight.is_some(), &["virial"], circumstance)?;
                 (term.weight, term.loss) = (own.weight, own.loss);
             }
         }
         let settings = Self { named, terms, entry: table.entry.clone() };
-        settings.check([0, 1, 2].map(|place| settings.reads(place, is_automatic))).map(|()| settings)
+        settings
+            .check([0, 1, 2].map(|place| settings.reads(place, is_automatic)))
+            .map(|()| settings)
     }
 
     fn reads(&self, place: usize, is_automatic: bool) -> bool {
@@ -83,7 +88,9 @@ impl LabelSettings {
         let counts = |(term, is_there): (&Term, bool)| is_there && term.weight != Some(0.0);
         match self.terms.iter().zip(are_there).any(counts) {
             true => Ok(()),
-            false => Err(self.entry.error("there is nothing to train on: every label is off, or of weight 0")),
+            false => Err(self
+                .entry
+                .error("there is nothing to train on: every label is off, or of weight 0")),
         }
     }
 
@@ -100,7 +107,11 @@ impl LabelSettings {
     }
 
     /// The job's weights multiply those of a `recipe`, unless it names a loss, whose scale is its own.
-    pub fn objective(&mut self, recipe: Option<&Recipe>, training: &[&Structure]) -> Result<Objective> {
+    pub fn objective(
+        &mut self,
+        recipe: Option<&Recipe>,
+        training: &[&Structure],
+    ) -> Result<Objective> {
         let mut are_there = self.terms.each_ref().map(|term| term.is_read == Some(true));
         for (energy, forces, stress) in training.iter().map(|one| one.labels()) {
             let labels = [&[energy][..], forces.as_flattened(), stress.as_flattened()];
@@ -111,7 +122,8 @@ impl LabelSettings {
         }
         self.check(are_there)?;
         let recipe = recipe.filter(|_| self.terms.iter().all(|term| term.loss.is_none()));
-        let (mut objective, setters) = (Objective::new(), [Objective::energy, Objective::forces, Objective::stress]);
+        let (mut objective, setters) =
+            (Objective::new(), [Objective::energy, Objective::forces, Objective::stress]);
         for place in (0..3).filter(|&place| are_there[place]) {
             let term = &mut self.terms[place];
             let (factor, loss) = match recipe {

@@ -84,9 +84,11 @@ impl PotentialSettings {
         let (training, is_trained) = (Vec::from_iter(frames.training()), start.is_trained());
         let potential = self.model.build((start, cutoff), &training, migration, &mut notes)?;
         let recipe = is_automatic.then(|| Recipe::new(&training)).transpose()?;
-        self.training.objective = Some(Box::new(self.labels.objective(recipe.as_ref(), &training)?));
+        self.training.objective =
+            Some(Box::new(self.labels.objective(recipe.as_ref(), &training)?));
         if let Some(recipe) = recipe {
-            self.stages = vec![recipe.stage(&mut self.training, &potential, is_trained, self.seed)];
+            self.stages =
+                vec![recipe.stage(&mut self.training, &potential, is_trained, self.seed)?];
         }
         let data = &frames.for_potential(&potential)?;
         notes.iter().try_for_each(|line| destination.note(line))?;

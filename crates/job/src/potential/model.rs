@@ -163,9 +163,12 @@ impl ModelSettings {
         let numbers = training.iter().flat_map(|one| one.numbers()).copied();
         let new = BTreeSet::from_iter(numbers.filter(|own| !potential.offsets().contains_key(own)));
         if !new.is_empty() {
-            let symbols = Vec::from_iter(new.iter().map(|&own| elements::symbol(own as f64))).join(", ");
+            let symbols =
+                Vec::from_iter(new.iter().map(|&own| elements::symbol(own as f64))).join(", ");
             if matches!(self.offsets, Offsets::Kept) {
-                return Err(self.entry.error(format_args!("the potential has no offset to keep for {symbols}")));
+                return Err(self
+                    .entry
+                    .error(format_args!("the potential has no offset to keep for {symbols}")));
             }
             self.entry.check(potential.add_elements(new))?;
             notes.push(format!("potential.file: it gains {symbols}"));
@@ -198,9 +201,13 @@ fn repulsion(entry: &Entry) -> Result<Option<Units>> {
     match entry.value {
         Content::Flag(is_on) => Ok(is_on.then_some(Units::ASE)),
         Content::Table(_) => entry.table(|table| {
-            table.check(Units::new(table.get_or("length", 1.0)?, table.get_or("energy", 1.0)?)).map(Some)
+            table
+                .check(Units::new(table.get_or("length", 1.0)?, table.get_or("energy", 1.0)?))
+                .map(Some)
         }),
-        _ => Err(entry.expected("true, false, or the units in Å and eV, such as { length = 0.529, energy = 27.2 }")),
+        _ => Err(entry.expected(
+            "true, false, or the units in Å and eV, such as { length = 0.529, energy = 27.2 }",
+        )),
     }
 }
 

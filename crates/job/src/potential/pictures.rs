@@ -5,12 +5,14 @@ use super::errors::Errors;
 use crate::numbers::rounded;
 use crate::pictures::{Axis, Chart, Parity, Profile};
 
-const TITLES: [&str; 3] = ["Energy per atom, less the offsets", "Components of the forces", "Components of the stress"];
+const TITLES: [&str; 3] =
+    ["Energy per atom, less the offsets", "Components of the forces", "Components of the stress"];
 
 /// Predictions against labels, for each quantity that has any.
 pub fn parity(parts: &[Errors]) -> Chart {
     let panel = |(quantity, title): (usize, &'static str)| {
-        let mut sets = Vec::from_iter(parts.iter().map(|own| (own.name, own.pairs[quantity].clone())));
+        let mut sets =
+            Vec::from_iter(parts.iter().map(|own| (own.name, own.pairs[quantity].clone())));
         sets.retain(|(_, points)| !points.is_empty());
         (!sets.is_empty()).then_some(Parity { title, sets })
     };
@@ -26,8 +28,12 @@ pub fn dimers(dimers: &[Dimer]) -> Chart {
         let top = 2.0 * within.fold(0f64, |most, (_, energy)| energy.abs().max(most));
         let first = points.iter().position(|&(_, energy)| energy <= top).unwrap_or(0);
         let title = match closest {
-            Some(own) if *own >= cutoff => format!("Energy of {name}, which training never had within the cut-off"),
-            Some(own) => format!("Energy of {name}, which training had from {}", rounded(*own, 2, 1e-3..1e4)),
+            Some(own) if *own >= cutoff => {
+                format!("Energy of {name}, which training never had within the cut-off")
+            }
+            Some(own) => {
+                format!("Energy of {name}, which training had from {}", rounded(*own, 2, 1e-3..1e4))
+            }
             None => format!("Energy of {name}"),
         };
         let axis = Axis { name: "distance".into(), range: 0.0..cutoff };

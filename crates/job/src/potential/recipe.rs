@@ -1,20 +1,31 @@
 //! How a potential is trained where the job names no optimiser.
 
-use tritonia_core::Result;
+use tritonia_core::{DType, Result};
 use tritonia_learn::loss::{Huber, Loss};
+use tritonia_learn::nn::{Module, trainable_values};
 use tritonia_learn::optim::{Cosine, Optimiser, Settling, Soap, WarmUp};
-use tritonia_physics::atoms::{Potential, Scales, Structure, knob};
+use tritonia_physics::atoms::{Potential, Scales, Structure};
 
 use crate::settings::{Stage, TrainingSettings};
 
+const ATOMS_IN_BATCH: usize = 128;
 /// Few frames still make this many steps of an epoch.
 const FEWEST_BATCHES: usize = 8;
-/// The most steps for a local model, and for a deeper one, whose steps cost several times more.
-const MOST_STEPS: [usize; 2] = [60_000, 40_000];
-/// Whatever the steps, large data is seen this often, and small data no more often than this.
+const MOST_STEPS: usize = 30_000;
+/// Whatever the steps, large data may be seen this often, and small data no more often than this.
 const EPOCHS: [usize; 2] = [40, 1000];
-/// The share of the rate that a trained potential starts from.
-const FINE_TUNING: f64 = 0.2;
+const WARM_UP_STEPS: u64 = 200;
+/// As a share of the weights' size: for a new potential, and for a trained one.
+const RATES: [f64; 2] = [0.04, 0.004];
+/// The share of the rate below which weights have settled enough to be kept.
+const COLD: f64 = 0.05;
+/// The share that a new potential's weights lose in a step at the full rate.
+const DECAY: f64 = 1e-4;
+/// How much an error of an atom's energy, and of its virial, counts against that of a force along a bond.
+const ENERGY_WEIGHT: f64 = 5.0;
+const VIRIAL_WEIGHT: f64 = 1.5;
+/// The share of a typical label below which the loss is quadratic.
+const HUBER_DELTA: f64 = 0.01;
 
 pub struct Recipe {
     scales: Scales,
@@ -32,8 +43,8 @@ impl Recipe {
     /// absolute error, so that hot frames do not drown the cold ones that properties come from.
     pub fn loss(&self, place: usize) -> (f64, Box<dyn Loss>) {
         let Scales { bond, force, volume } = self.scales;
-        let unit = force * [bond / knob("WE", 10.0), 1.0, bond / (knob("WS", 3.0) * volume)][place];
-        let delta = knob("DELTA", 0.01) * unit;
+        let unit = force * [bond / ENERGY_WEIGHT, 1.0, bond / (VIRIAL_WEIGHT * volume)][place];
+        let delta = HUBER_DELTA * unit;
         ((unit * delta).recip(), Box::new(Huber::new(delta)))
     }
 
@@ -44,21 +55,35 @@ impl Recipe {
         potential: &Potential,
         is_trained: bool,
         seed: u64,
-    ) -> Stage {
-        let for_atoms = (knob("BATCH", 128.0) * self.frames as f64 / self.atoms as f64).round() as usize;
+    ) -> Result<Stage> {
+        let for_atoms = (ATOMS_IN_BATCH * self.frames + self.atoms / 2) / self.atoms;
         training.choose_batch_size(for_atoms.min(self.frames / FEWEST_BATCHES).max(1));
-        training.keep_best();
-        let steps = MOST_STEPS[usize::from(potential.depth() > 1)];
-        let most = (steps / self.frames.div_ceil(training.batch_size)).clamp(EPOCHS[0], EPOCHS[1]);
-        let rate = knob("LR", 0.02) * if is_trained { FINE_TUNING } else { 1.0 };
-        let is_open = training.epochs.is_none();
-        Stage::chosen(training.epochs.unwrap_or(most), seed, move |length| {
-            let optimiser = Optimiser::new(Soap::new().betas(knob("B1", 0.95), knob("B2", 0.99)), rate).decoupled_decay(knob("WD", 0.001));
-            let optimiser = optimiser.schedule(WarmUp::new(200.min(length.steps / 10)));
+        let steps = self.frames.div_ceil(training.batch_size);
+        let (most, is_open) =
+            ((MOST_STEPS / steps).clamp(EPOCHS[0], EPOCHS[1]), training.epochs.is_none());
+        let rate = RATES[usize::from(is_trained)] * weight_size(potential)?;
+        training.keep_best(COLD * rate);
+        let decay = if is_trained { 0.0 } else { DECAY / rate };
+        Ok(Stage::chosen(training.epochs.unwrap_or(most), seed, move |length| {
+            let warm_up = WarmUp::new(WARM_UP_STEPS.min(length.steps.div_ceil(10)));
+            let optimiser =
+                Optimiser::new(Soap::new(), rate).decoupled_decay(decay).schedule(warm_up);
             match is_open {
                 true => optimiser.epoch_schedule(Settling::new(most as u64)),
                 false => optimiser.schedule(Cosine::new(length.steps)),
             }
-        })
+        }))
     }
+}
+
+/// The root mean square of the weights, up to 1, as a power of 2. ACE and MACE scale theirs where
+/// they are used, and the others when they are drawn.
+fn weight_size(model: &impl Module) -> Result<f64> {
+    let (mut count, mut squares) = (0, 0.0);
+    for value in trainable_values(model) {
+        count += value.shape().iter().product::<usize>();
+        squares += value.cast(DType::F64).square().sum().item()?;
+    }
+    let size = (squares / count as f64).sqrt().log2().round().exp2();
+    Ok(if size.is_normal() { size.min(1.0) } else { 1.0 })
 }

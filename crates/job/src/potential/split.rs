@@ -45,7 +45,8 @@ impl Groups {
         let pool = Subset::new(all, training.iter().copied())?;
         let groups = training.iter().map(|sample| &self.0[sample]);
         let parts: [_; 2] = split_by_group(&pool, groups, share, seed)?.into();
-        let [rest, held] = parts.map(|part| part.samples().iter().map(|&at| training[at]).collect());
+        let [rest, held] =
+            parts.map(|part| part.samples().iter().map(|&at| training[at]).collect());
         *training = rest;
         Ok(held)
     }
@@ -66,8 +67,10 @@ impl Groups {
         let numbers = |&sample: &usize| all.structures()[sample].numbers();
         let known = BTreeSet::from_iter(training.iter().flat_map(numbers));
         let is_needed = |sample: &&usize| numbers(sample).iter().any(|own| !known.contains(own));
-        let needed = BTreeSet::from_iter(held.iter().filter(is_needed).map(|sample| &self.0[sample]));
-        let (back, held): (Vec<_>, Vec<_>) = held.iter().partition(|own| needed.contains(&self.0[own]));
+        let needed =
+            BTreeSet::from_iter(held.iter().filter(is_needed).map(|sample| &self.0[sample]));
+        let (back, held): (Vec<_>, Vec<_>) =
+            held.iter().partition(|own| needed.contains(&self.0[own]));
         training.extend(back);
         Ok((!held.is_empty()).then_some(held))
     }

@@ -29,7 +29,11 @@ const RESULTS: [&str; 13] = [
 ];
 
 /// The labelled frames, and any warning.
-pub fn predict(potential: &Potential, inputs: Vec<Value>, feeding: &Feeding) -> Result<(Vec<Frame>, Vec<String>)> {
+pub fn predict(
+    potential: &Potential,
+    inputs: Vec<Value>,
+    feeding: &Feeding,
+) -> Result<(Vec<Frame>, Vec<String>)> {
     let (mut all, mut outliers) = (Vec::new(), Vec::new());
     each_prediction(potential, inputs, feeding, |mut frame, found, memory_use| {
         outliers.extend(found.warning(|atom| atom).map(|text| (all.len() + 1, text)));
@@ -84,10 +88,7 @@ fn check_flags(Feeding { batch_size, picks }: &Feeding) -> Result<()> {
         ("--header", picks.header.is_some()),
         ("--decimal-comma", picks.decimal_comma.is_some()),
     ] {
-        ensure!(
-            !is_given,
-            "{flag} cannot be used with a potential, which takes whole frames"
-        );
+        ensure!(!is_given, "{flag} cannot be used with a potential, which takes whole frames");
     }
     Ok(())
 }

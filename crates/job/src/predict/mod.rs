@@ -139,7 +139,8 @@ impl Predictor {
                 own.ok_or_else(|| Error::new("the model is not an interatomic potential"))
             });
             let inputs = inputs.into_iter().map(Into::into).collect();
-            let frames = select::select(&self.blame(potential)?, inputs, &self.feeding, [count, run])?;
+            let frames =
+                select::select(&self.blame(potential)?, inputs, &self.feeding, [count, run])?;
             Ok(Prediction { frames, ..Prediction::default() })
         })
     }

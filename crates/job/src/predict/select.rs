@@ -20,11 +20,13 @@ pub fn select(
 ) -> Result<Vec<Frame>> {
     ensure!(
         potential.uncertainty_limit().is_some(),
-        "the potential has no uncertainty: a job with `potential.file` and `train.epochs = 0` adds one"
+        "the potential has no uncertainty: a job that trains it further adds one, even with `train.epochs = 0`, \
+         unless it is from Tritonia 0.1.0"
     );
     let (mut picked, mut seen) = (Vec::<(f64, usize, Frame)>::new(), 0);
     each_prediction(potential, inputs, feeding, |mut frame, found, _| {
-        let (uncertainty, own_run) = (largest(found.uncertainties().unwrap_or_default()), seen / run);
+        let (uncertainty, own_run) =
+            (largest(found.uncertainties().unwrap_or_default()), seen / run);
         seen += 1;
         let place = picked.partition_point(|(other, ..)| *other >= uncertainty);
         if place < count.get() && picked[..place].iter().all(|(_, other, _)| *other != own_run) {

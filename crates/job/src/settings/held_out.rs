@@ -33,6 +33,8 @@ impl<Files> HeldOut<Files> {
         let test = test.map(read).transpose()?;
         let has_share = [&test, &validation].iter().any(|own| matches!(own, Some(Self::Share(..))));
         let unless = "unless `validation` or `test` is a share";
-        table.exclude_if(!has_share && !takes_usual, &["groups", "split_seed"], unless).map(|()| [test, validation])
+        table
+            .exclude_if(!has_share && !takes_usual, &["groups", "split_seed"], unless)
+            .map(|()| [test, validation])
     }
 }

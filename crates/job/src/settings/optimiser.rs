@@ -33,7 +33,8 @@ const RULES: &[Kind<Optimiser>] = &[
     }),
     ("soap", |table| {
         let soap = options!(table, Soap::new(), epsilon: f64);
-        let soap = table.option(soap, "betas", |soap, (first, second)| soap.betas(first, second))?;
+        let soap =
+            table.option(soap, "betas", |soap, (first, second)| soap.betas(first, second))?;
         let Size(decay) = table.get_or("weight_decay", Size(0.0))?;
         Ok(at_rate(table, soap, 3e-3)?.decoupled_decay(decay))
     }),
@@ -77,7 +78,11 @@ enum Origin {
 
 impl Stage {
     /// So many epochs of an optimiser that the job has left open.
-    pub fn chosen(length: usize, seed: u64, make: impl Fn(Length) -> Optimiser + Send + 'static) -> Self {
+    pub fn chosen(
+        length: usize,
+        seed: u64,
+        make: impl Fn(Length) -> Optimiser + Send + 'static,
+    ) -> Self {
         Self { length, origin: Origin::Chosen(Box::new(make)), key: "epochs", seed }
     }
 

@@ -70,10 +70,11 @@ impl TrainingSettings {
         }
     }
 
-    /// Ends with the best epoch's weights, unless the job has its own rule for that.
-    pub fn keep_best(&mut self) {
+    /// Ends with the best weights from below this learning `rate`, unless the job has its own rule for that.
+    pub fn keep_best(&mut self, rate: f64) {
         if self.early_stopping.is_none() {
-            (self.early_stopping, self.restores_best) = (Some(EarlyStopping::new(usize::MAX)), true);
+            (self.early_stopping, self.restores_best) =
+                (Some(EarlyStopping::new(usize::MAX).below_rate(rate)), true);
         }
     }
 

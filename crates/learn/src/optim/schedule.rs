@@ -259,7 +259,7 @@ impl Schedule for Plateau {
 /// Holds the rate while the loss still gains, then lowers it along a line, and at 0 ends a trainer's run.
 ///
 /// The loss has stopped gaining when its mean over the later half of the epochs so far is within 2% of
-/// that over the quarter before. Cooling down takes three times as long as holding did.
+/// that over the quarter before. Cooling down takes as long as holding did: any longer only fits noise.
 #[derive(Clone, Debug)]
 #[doc(hidden)]
 pub struct Settling {
@@ -271,9 +271,9 @@ pub struct Settling {
 
 impl Settling {
     /// Means over fewer epochs are mostly noise.
-    const FEWEST_HELD: u64 = 32;
+    const FEWEST_HELD: u64 = 24;
     const LEAST_GAIN: f64 = 0.02;
-    const WHOLE_OVER_HELD: u64 = 4;
+    const WHOLE_OVER_HELD: u64 = 2;
 
     /// It ends within so many epochs.
     pub fn new(most_epochs: u64) -> Self {

@@ -97,7 +97,8 @@ impl Rule for Soap {
         }
         let root = (&*squares * &factors[1]).sqrt() + self.epsilon;
         let step = root.equal(0).select(0, &*mean * &factors[0] / &root);
-        let back = |basis: &Tensor| if basis.rank() == 0 { basis.clone() } else { basis.transpose() };
+        let back =
+            |basis: &Tensor| if basis.rank() == 0 { basis.clone() } else { basis.transpose() };
         sandwich(&back(left), &step, &back(right))
     }
 

@@ -7,6 +7,7 @@ use super::History;
 pub struct EarlyStopping {
     patience: usize,
     min_change: f64,
+    highest_rate: f64,
     pub(super) monitor: Option<String>,
     pub(super) restore_best: bool,
 }
@@ -14,7 +15,13 @@ pub struct EarlyStopping {
 impl EarlyStopping {
     /// Stops after `patience` epochs in a row without a new best, and restores the best weights.
     pub fn new(patience: usize) -> Self {
-        Self { patience, min_change: 0.0, monitor: None, restore_best: true }
+        Self {
+            patience,
+            min_change: 0.0,
+            highest_rate: f64::INFINITY,
+            monitor: None,
+            restore_best: true,
+        }
     }
 
     tritonia_core::setters! {
@@ -26,6 +33,14 @@ impl EarlyStopping {
         /// Whether the model gets the weights and running statistics of its best epoch back when the
         /// run ends, early or not.
         pub fn restore_best(restore_best: bool) { restore_best }
+    }
+
+    /// An epoch that ends above this learning rate is the best only until the next. Its weights are
+    /// noisy, and a small validation set would pick a lucky one.
+    #[doc(hidden)]
+    #[must_use]
+    pub fn below_rate(self, highest_rate: f64) -> Self {
+        Self { highest_rate, ..self }
     }
 }
 
@@ -41,6 +56,9 @@ impl Monitor {
     pub fn improved(&self, history: &History, best: Option<usize>) -> bool {
         let sign = if self.higher_is_better { -1.0 } else { 1.0 };
         let values = history.column(&self.column).unwrap_or_default();
+        let rates = history.column("learning_rate").unwrap_or_default();
+        let best =
+            best.filter(|&row| rates.get(row).is_none_or(|&own| own <= self.rule.highest_rate));
         let to_beat =
             best.and_then(|row| values.get(row)).map_or(f64::INFINITY, |best| sign * best);
         values.last().is_some_and(|last| sign * last < to_beat - self.rule.min_change)

@@ -41,7 +41,12 @@ fn tables(recording: &Recording, input: usize) -> Result<BTreeSet<usize>> {
             (Op::Gather(0), [table, _]) => Some(vec![*table]),
             (Op::SparseProduct(spec), operands) => {
                 let factors = spec.split(operands).0.into_iter();
-                Some(factors.filter(|(_, rows)| rows.is_some_and(is_key)).map(|own| *own.0).collect())
+                Some(
+                    factors
+                        .filter(|(_, rows)| rows.is_some_and(is_key))
+                        .map(|own| *own.0)
+                        .collect(),
+                )
             }
             _ => bail!("it does more with them than look up rows of its parameters"),
         };

@@ -66,7 +66,8 @@ impl VerletList {
     pub fn extend(&self, receiver: usize, list: &mut Vec<Neighbour>) {
         let Some(Search { found, cutoff, wrapped, shifts, .. }) = &self.last else { return };
         for &[sender, image] in &found.senders[found.receivers[receiver].1.clone()] {
-            let vector = between(wrapped[receiver], wrapped[sender as usize], shifts[image as usize]);
+            let vector =
+                between(wrapped[receiver], wrapped[sender as usize], shifts[image as usize]);
             if dot(vector, vector) < cutoff * cutoff {
                 list.push((sender as usize, vector));
             }

@@ -1,6 +1,10 @@
 //! Structures as a data set.
 
+use std::borrow::Cow;
 use std::iter::repeat_n;
+use std::sync::atomic::AtomicUsize;
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::{Arc, OnceLock};
 
 use tritonia_core::{Result, Tensor, ensure};
 use tritonia_learn::data::{Batch, Dataset, check_samples};
@@ -11,15 +15,19 @@ use super::{Neighbours, Structure};
 /// Structures of any sizes for a [`Trainer`](tritonia_learn::train::Trainer), from
 /// [`Potential::dataset`](super::Potential::dataset).
 ///
-/// Neighbours are found anew for each batch. That takes far less time than the network does, and
-/// the lists would take far more memory than the atoms do.
+/// Neighbour lists take far more memory than the atoms do, so they are kept only up to 64 MB.
+/// The others are found anew for each batch.
 #[derive(Clone, Debug)]
 pub struct Structures {
     structures: Vec<Structure>,
     cutoff: f64,
     /// Whether some label has a weight other than 0 and 1.
     is_weighted: bool,
+    kept: Vec<OnceLock<Neighbours>>,
+    kept_edges: Arc<AtomicUsize>,
 }
+
+const MOST_KEPT_EDGES: usize = 8 << 20;
 
 impl Structures {
     /// For structures whose geometry and elements are checked before they are used.
@@ -27,13 +35,14 @@ impl Structures {
     pub fn unchecked(structures: Vec<Structure>, cutoff: f64) -> Self {
         let mut weights = structures.iter().flat_map(|structure| structure.weights);
         let is_weighted = weights.any(|weight| weight != 0.0 && weight != 1.0);
-        Self { structures, cutoff, is_weighted }
+        let kept = vec![OnceLock::new(); structures.len()];
+        Self { structures, cutoff, is_weighted, kept, kept_edges: Arc::default() }
     }
 
     /// The same structures for another cut-off, for which their geometry has been checked.
     #[doc(hidden)]
     pub fn set_cutoff(&mut self, cutoff: f64) {
-        self.cutoff = cutoff;
+        *self = Self::unchecked(std::mem::take(&mut self.structures), cutoff);
     }
 
     /// Refuses a structure whose neighbours cannot be found.
@@ -41,6 +50,23 @@ impl Structures {
     pub fn check_geometry(structure: &Structure, cutoff: f64) -> Result<()> {
         ensure!(!structure.is_empty(), "there are no atoms");
         structure.neighbours(cutoff).map(drop)
+    }
+
+    /// For a batch that has so many `earlier` edges.
+    fn neighbours(&self, sample: usize, earlier: usize) -> Result<Cow<'_, Neighbours>> {
+        let (one, kept) = (&self.structures[sample], &self.kept[sample]);
+        if let Some(kept) = kept.get().filter(|own| earlier + own.len() <= MOST_KEPT_EDGES / 8) {
+            return Ok(Cow::Borrowed(kept));
+        }
+        let found = Neighbours::for_network(one.positions(), one.cell(), self.cutoff, earlier)?;
+        // An atom takes as much as five edges, and the images of its cell as much as 80.
+        let size = found.len() + 5 * one.len() + 80;
+        if kept.get().is_none()
+            && self.kept_edges.fetch_add(size, Relaxed) + size <= MOST_KEPT_EDGES
+        {
+            kept.get_or_init(|| found.clone());
+        }
+        Ok(Cow::Owned(found))
     }
 
     /// The structures, in order.
@@ -62,13 +88,9 @@ impl Dataset for Structures {
         let (mut numbers, mut members, mut edges) = (Vec::new(), Vec::new(), EdgeList::default());
         let (mut forces, mut stresses) = (Vec::<[f64; 3]>::new(), Vec::<[f64; 3]>::new());
         let (mut energies, mut per_atom) = (Vec::new(), Vec::new());
-        for (structure, member) in chosen().zip(0i64..) {
-            let found = Neighbours::for_network(
-                structure.positions(),
-                structure.cell(),
-                self.cutoff,
-                edges.count(),
-            )?;
+        for (&sample, member) in samples.iter().zip(0i64..) {
+            let (structure, found) =
+                (&self.structures[sample], self.neighbours(sample, edges.count())?);
             for (pair, vector) in found.iter() {
                 edges.push(pair.map(|atom| atom + numbers.len()), vector);
             }

@@ -1,8 +1,8 @@
 //! Atoms as a simulation holds them: its own, ghosts, and a list of neighbours.
 
 use tritonia_core::{Result, bail, ensure};
-use tritonia_neighbours::vector::{Vector, difference, dot};
 use tritonia_neighbours::Neighbour;
+use tritonia_neighbours::vector::{Vector, difference, dot};
 
 use super::structure::check_atoms;
 use super::{Adjacency, Potential};
@@ -75,7 +75,10 @@ impl<'a> Domain<'a> {
         match self.halo {
             Some(width) => potential.check_halo(width, self.owners.contains(&None))?,
             None => {
-                ensure!(self.owners.is_empty(), "there are ghosts, so state the width of their `halo`");
+                ensure!(
+                    self.owners.is_empty(),
+                    "there are ghosts, so state the width of their `halo`"
+                );
             }
         }
         potential.check_elements(self.numbers)?;

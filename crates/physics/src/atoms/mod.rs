@@ -42,12 +42,12 @@ pub use dataset::Structures;
 pub use domain::Domain;
 pub use labels::Labels;
 pub use labels::{Census, Quantity, check_stresses};
-pub use networks::{Ace, Architecture, Envelope, Mace, knob, Painn, RadialBasis, SchNet};
+pub use networks::{Ace, Architecture, Envelope, Mace, Painn, RadialBasis, SchNet};
 pub use objective::Objective;
 pub use offsets::isolated as isolated_energies;
 #[doc(hidden)]
-pub use potential::{Adjacency, Batch, Evaluator};
-pub use potential::{Potential, Prediction, Units};
+pub use potential::{Adjacency, Batch};
+pub use potential::{Evaluator, Potential, Prediction, Units};
 pub use scales::Scales;
 pub use structure::Structure;
 #[doc(inline)]

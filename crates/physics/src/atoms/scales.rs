@@ -38,12 +38,15 @@ fn shells(structures: &[&Structure], count: usize) -> Result<Option<[f64; 2]>> {
         let mut radius = extent.fold(0.0, f64::max) * 1e-5;
         while (radius * radius).is_normal() {
             let mut lists = vec![Vec::new(); one.len()];
-            for ([atom, _], vector) in Neighbours::find(one.positions(), one.cell(), radius)?.iter() {
+            for ([atom, _], vector) in Neighbours::find(one.positions(), one.cell(), radius)?.iter()
+            {
                 lists[atom].push(length(vector));
             }
             lists.iter_mut().for_each(|own| own.sort_by(f64::total_cmp));
-            let nth = |n: usize| lists.iter().map(move |own| own.get(n).copied().unwrap_or(f64::MAX));
-            let [bond, reach] = [0, count - 1].map(|n| quantile(nth(n).collect(), 0.5).unwrap_or(0.0));
+            let nth =
+                |n: usize| lists.iter().map(move |own| own.get(n).copied().unwrap_or(f64::MAX));
+            let [bond, reach] =
+                [0, count - 1].map(|n| quantile(nth(n).collect(), 0.5).unwrap_or(0.0));
             if reach.min(MOST_BONDS * bond) < radius {
                 bonds.push(bond);
                 reaches.push(reach.min(MOST_BONDS * bond));

@@ -2,8 +2,8 @@
 
 use tritonia_core::{Result, bail, ensure};
 use tritonia_io::formats::{Frame, elements};
-use tritonia_neighbours::vector::Vector;
 use tritonia_neighbours::check_positions;
+use tritonia_neighbours::vector::Vector;
 
 use super::{Cell, Neighbours};
 
@@ -158,7 +158,8 @@ impl Structure {
     /// The labels: the energy, the forces and the stress. What is not known, or has no weight, is NaN.
     #[doc(hidden)]
     pub fn labels(&self) -> (f64, Vec<Vector>, [Vector; 3]) {
-        let (unknown, [energy, forces, stress]) = ([f64::NAN; 3], self.weights.map(|own| own > 0.0));
+        let (unknown, [energy, forces, stress]) =
+            ([f64::NAN; 3], self.weights.map(|own| own > 0.0));
         let known = self.forces.clone().filter(|_| forces);
         (
             if energy { self.energy } else { f64::NAN },

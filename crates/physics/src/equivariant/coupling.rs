@@ -13,7 +13,8 @@ fn racah([l1, l2, l3]: [i64; 3], m1: i64, m2: i64) -> f64 {
     let triangle = all(&[l3 + l1 - l2, l3 - l1 + l2, l1 + l2 - l3]) / factorial(l1 + l2 + l3 + 1);
     let spread = all(&[l3 + m3, l3 - m3, l1 + m1, l1 - m1, l2 + m2, l2 - m2]);
     let term = |k: i64| {
-        let below = [k, l1 + l2 - l3 - k, l1 - m1 - k, l2 + m2 - k, l3 - l2 + m1 + k, l3 - l1 - m2 + k];
+        let below =
+            [k, l1 + l2 - l3 - k, l1 - m1 - k, l2 + m2 - k, l3 - l2 + m1 + k, l3 - l1 - m2 + k];
         if below.iter().any(|&n| n < 0) { 0.0 } else { sign(k) / all(&below) }
     };
     ((2 * l3 + 1) as f64 * triangle * spread).sqrt() * (0..=l1 + l2).map(term).sum::<f64>()

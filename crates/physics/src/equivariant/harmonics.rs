@@ -18,7 +18,8 @@ pub fn spherical_harmonics(vectors: &Tensor, degree: usize) -> Result<Tensor> {
         );
         let scale = 3f64.sqrt() / vectors.square().sum_over(Axes::keep(1)).sqrt();
         // The points are the channels, along which a product has its vectors.
-        let first = Tensor::concat([&scale.ones_like().transpose(), &(vectors * scale).transpose()], 0);
+        let first =
+            Tensor::concat([&scale.ones_like().transpose(), &(vectors * scale).transpose()], 0);
         let (mut all, mut reached) = (first.unsqueeze(0), 1);
         while reached < degree {
             let next = degree.min(2 * reached);

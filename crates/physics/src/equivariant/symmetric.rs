@@ -33,7 +33,9 @@ pub fn symmetric_basis(highest: usize, order: usize, result: usize) -> Vec<Vec<M
             let mut rest = polynomial.clone();
             for other in &orthonormal {
                 let overlap = dot(&rest, other);
-                other.iter().for_each(|(key, x)| *rest.entry(key.clone()).or_default() -= overlap * x);
+                other
+                    .iter()
+                    .for_each(|(key, x)| *rest.entry(key.clone()).or_default() -= overlap * x);
             }
             let length = dot(&rest, &rest).sqrt();
             if length > 1e-8 {

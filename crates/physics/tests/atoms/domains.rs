@@ -51,7 +51,7 @@ impl Held {
 fn ghosts_with_owners_give_the_periodic_results() -> Result<()> {
     let crystal = crystal(5, [true; 3], 7)?;
     let held = Held::new(&crystal, 0..5, CUTOFF + SKIN);
-    for potential in both_potentials()? {
+    for potential in all_potentials()? {
         let whole = potential.evaluate(&crystal)?;
         for listed in [5, held.numbers.len()] {
             let own = potential.evaluate_domain(&held.domain(&held.pairs(listed)))?;
@@ -69,7 +69,7 @@ fn ghosts_with_owners_give_the_periodic_results() -> Result<()> {
 #[test]
 fn domains_add_up_to_the_whole() -> Result<()> {
     let crystal = crystal(5, [true; 3], 8)?;
-    for potential in both_potentials()? {
+    for potential in all_potentials()? {
         let (mut energy, mut forces, mut virial) = (0.0, [[0.0; 3]; 5], [[0.0; 3]; 3]);
         for local in [0..2, 2..5, 5..5] {
             let held = Held::new(&crystal, local, potential.depth() as f64 * CUTOFF);

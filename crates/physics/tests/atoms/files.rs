@@ -39,7 +39,7 @@ fn other_models_are_not_taken_for_potentials() -> Result<()> {
 fn the_onnx_model_gives_energy_and_forces_at_any_size() -> Result<()> {
     let folder = tempfile::tempdir()?;
     let path = folder.path().join("potential.onnx");
-    for potential in both_potentials()? {
+    for potential in all_potentials()? {
         potential.save(&path)?;
         let (exported, structure) = (Program::load(&path)?, crystal(4, [true; 3], 10)?);
         // Pairs beyond the cut-off do no harm.

@@ -1,17 +1,22 @@
 //! Neighbour lists and interatomic potentials.
 
+#[path = "../../../core/tests/engine/allocations.rs"]
+mod allocations;
+mod blocks;
 #[path = "../../../../tests/checks/mod.rs"]
 mod checks;
 mod domains;
+mod equivariant;
 mod errors;
 mod files;
 mod neighbours;
 mod physics;
+mod safety;
 mod training;
 
 use checks::assert_fails;
 use tritonia::physics::atoms::{
-    Architecture, Cell, Envelope, Painn, Potential, RadialBasis, SchNet, Structure,
+    Ace, Architecture, Cell, Envelope, Mace, Painn, Potential, RadialBasis, SchNet, Structure,
 };
 use tritonia::{DType, Result, Rng};
 
@@ -64,7 +69,7 @@ fn lone(potential: &Potential, number: usize) -> Result<f64> {
     Ok(potential.evaluate(&Structure::new([number], [[0.0; 3]])?)?.energy())
 }
 
-fn untrained(architecture: &impl Architecture, dtype: DType) -> Result<Potential> {
+fn untrained(architecture: &(impl Architecture + ?Sized), dtype: DType) -> Result<Potential> {
     let known = crystal(5, [true; 3], 0)?.with_energy(-37.0)?;
     Potential::new(architecture, [&known], dtype, &mut Rng::new(1))
 }
@@ -73,10 +78,18 @@ fn painn() -> Result<Painn> {
     Ok(Painn::new(RadialBasis::bessel(CUTOFF, 4)?).features(6).layers(2))
 }
 
-fn both_potentials() -> Result<[Potential; 2]> {
+fn architectures() -> Result<[Box<dyn Architecture>; 4]> {
     let basis = RadialBasis::gaussian(CUTOFF, 5)?.envelope(Envelope::Cosine);
-    let schnet = SchNet::new(basis).features(6).layers(2);
-    Ok([untrained(&painn()?, DType::F64)?, untrained(&schnet, DType::F64)?])
+    Ok([
+        Box::new(Ace::new(RadialBasis::bessel(CUTOFF, 4)?).features(3).degree(3)),
+        Box::new(Mace::new(CUTOFF).features(3).degree(2)),
+        Box::new(painn()?),
+        Box::new(SchNet::new(basis).features(6).layers(2)),
+    ])
+}
+
+fn all_potentials() -> Result<Vec<Potential>> {
+    architectures()?.iter().map(|own| untrained(own.as_ref(), DType::F64)).collect()
 }
 
 /// The largest difference must be within `tolerance` of the largest expected value.

@@ -22,7 +22,7 @@ fn turning_mirroring_moving_and_renumbering_keep_the_energy() -> Result<()> {
     let turn =
         [[2.0, -1.0, 2.0], [2.0, 2.0, -1.0], [-1.0, 2.0, 2.0]].map(|row| row.map(|x| x / 3.0));
     let mirror = [turn[1], turn[0], turn[2]];
-    for potential in both_potentials()? {
+    for potential in all_potentials()? {
         for (periodic, matrix) in
             [([true; 3], turn), ([true, false, true], mirror), ([false; 3], turn)]
         {
@@ -50,7 +50,7 @@ fn another_cell_of_the_same_crystal_gives_the_same_results() -> Result<()> {
     let rows = [[1.0, 2.0, 0.0], [0.0, 2.0, 0.0], [-3.0, 4.0, 1.0]];
     let cell = Cell::new(rows.map(|row| times(row, &SKEWED)), [true; 3])?;
     let double = Structure::new(small.numbers().repeat(2), positions)?.with_cell(cell);
-    for potential in both_potentials()? {
+    for potential in all_potentials()? {
         let (one, two) = (potential.evaluate(&small)?, potential.evaluate(&double)?);
         assert_close(&[two.energy()], &[2.0 * one.energy()], 1e-13);
         assert_close(two.forces().as_flattened(), one.forces().repeat(2).as_flattened(), 1e-10);
@@ -62,7 +62,7 @@ fn another_cell_of_the_same_crystal_gives_the_same_results() -> Result<()> {
 
 #[test]
 fn forces_and_stress_agree_with_finite_differences() -> Result<()> {
-    for potential in both_potentials()? {
+    for potential in all_potentials()? {
         for periodic in [[true; 3], [false, true, true]] {
             let structure = crystal(4, periodic, 5)?;
             let slope = |changed: &dyn Fn(f64) -> Result<Structure>| -> Result<f64> {
@@ -96,7 +96,7 @@ fn forces_and_stress_agree_with_finite_differences() -> Result<()> {
 
 #[test]
 fn atoms_part_smoothly_at_the_cutoff() -> Result<()> {
-    for potential in both_potentials()? {
+    for potential in all_potentials()? {
         let pair =
             |length| potential.evaluate(&Structure::new([1, 8], [[0.0; 3], [length, 0.0, 0.0]])?);
         let alone = |number| lone(&potential, number);
@@ -111,7 +111,7 @@ fn atoms_part_smoothly_at_the_cutoff() -> Result<()> {
 
 #[test]
 fn a_perfect_crystal_has_no_forces_but_a_pressure() -> Result<()> {
-    for potential in both_potentials()? {
+    for potential in all_potentials()? {
         let prediction =
             potential.evaluate(&Structure::new([6], [[0.0; 3]])?.with_cell(cubic(2.0)?))?;
         let stress = prediction.stress().expect("a volume");

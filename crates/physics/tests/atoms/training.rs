@@ -43,7 +43,7 @@ fn offsets_that_the_energies_leave_open_are_the_mean() -> Result<()> {
 #[test]
 fn a_lone_atom_keeps_the_offset_that_a_new_potential_was_given() -> Result<()> {
     let file = tempfile::NamedTempFile::new()?;
-    for mut potential in both_potentials()? {
+    for mut potential in all_potentials()? {
         potential.set_offset(6, -5.25)?;
         let data = potential.dataset([crystal(4, [true; 3], 1)?.with_energy(-30.0)?])?;
         let mut trainer =
@@ -69,7 +69,7 @@ fn mixed() -> Result<[Structure; 3]> {
 
 #[test]
 fn a_batch_gives_what_its_structures_give_alone() -> Result<()> {
-    for potential in both_potentials()? {
+    for potential in all_potentials()? {
         let data = potential.dataset(mixed()?)?;
         let outputs = potential.call(&data.batch(&[2, 0, 1])?.inputs, &mut Context::inference())?;
         let mut expected: [Vec<f64>; 4] = Default::default();
@@ -138,7 +138,7 @@ fn weights_multiply_the_terms_of_the_loss_but_not_the_metrics() -> Result<()> {
 
 #[test]
 fn a_step_follows_the_gradient_of_the_loss() -> Result<()> {
-    for potential in both_potentials()? {
+    for potential in all_potentials()? {
         let data = potential.dataset(partly_labelled(&potential)?)?;
         let objective = Objective::new().energy(1.0, Mse).forces(2.0, Mse).stress(30.0, Mse);
         let mut trainer = objective.trainer(Optimiser::new(Sgd::new(), 1.0));

@@ -101,6 +101,7 @@ fn paths(profile: &str) -> Vec<(&'static str, bool)> {
         ("Winograd's method", profile.contains("conv by weights (Winograd)")),
         ("a depthwise kernel", profile.contains("conv by weights (depthwise)")),
         ("a pool in a stage", nested("pool")),
+        ("a sparse product in a stage", nested("sparseproduct")),
         ("a scatter", profile.contains("scatter")),
         ("a reduction in a loop", profile.contains(" reduced")),
         ("tiles of heads", profile.contains("heads with")),

@@ -99,81 +99,121 @@ impl<T: Float> Vouched<'_, T> {
         &self,
         channels: Range<usize>,
     ) {
-        let Sweep { product, sources, targets, result, ref share } = self.0;
-        let vectors = if FACTORS == ANY { product.vectors } else { FACTORS };
-        let (width, sums, one) = (product.width(), product.sums_channels, T::ONE);
-        let adds = targets.is_some() || sums && channels.start > 0;
-        let starts = &product.starts[share.components.start..=share.components.end];
-        let (offsets, coefficients) = (product.offsets.as_ptr(), product.coefficients.as_ptr());
         V::vectorize(
             #[inline(always)]
-            || {
-                for item in share.items.clone() {
-                    let target = targets.map_or(item, |targets| targets[item] as usize);
-                    if !share.rows.contains(&target) {
-                        continue;
-                    }
-                    let mut rows = [std::ptr::null(); MOST_FACTORS];
-                    (0..vectors).for_each(|factor| rows[factor] = sources[factor].row(item));
-                    let plain = sources.get(vectors).map_or(&raw const one, |own| own.row(item));
-                    let place = (target * product.components() + share.components.start) * width;
-                    let mut to = result.as_ptr().wrapping_add(place);
-                    for terms in starts.windows(2) {
-                        let (mut total, mut channel) = (V::zero(), channels.start);
-                        // SAFETY: the caller of `Sweep::run` vouches for the rows. The offsets are
-                        // those of components, and the mask ends with the channels.
-                        unsafe {
-                            loop {
-                                let mask = V::mask_first(channels.end - channel);
-                                let mut sum = [V::zero(); WIDE];
-                                for term in terms[0] as usize..terms[1] as usize {
-                                    let offsets = offsets.add(term * (vectors + 1));
-                                    let scale = *plain.offset(*offsets.add(vectors));
-                                    let scale = V::splat(*coefficients.add(term) * scale);
-                                    for (number, sum) in sum.iter_mut().enumerate() {
-                                        let (mut all, lane) = (scale, channel + number * V::LANES);
-                                        for (factor, row) in rows[..vectors].iter().enumerate() {
-                                            let from = row.offset(*offsets.add(factor));
-                                            let own = match FACTORS {
-                                                ANY if !sources[factor].has_channels => {
-                                                    V::splat(*from)
-                                                }
-                                                _ => read::<V, WIDE>(from.add(lane), mask),
-                                            };
-                                            match factor + 1 < vectors {
-                                                true => all = all * own,
-                                                false => *sum = all.mul_add(own, *sum),
-                                            }
-                                        }
-                                    }
-                                }
-                                for (number, &sum) in sum.iter().enumerate() {
-                                    let to = to.wrapping_add(channel + number * V::LANES);
-                                    match (sums, adds) {
-                                        (true, _) if WIDE == 1 => {
-                                            total = total + V::select(mask, sum, V::zero());
-                                        }
-                                        (true, _) => total = total + sum,
-                                        (_, true) => {
-                                            write::<V, WIDE>(sum + read::<V, WIDE>(to, mask), to, mask);
-                                        }
-                                        _ => write::<V, WIDE>(sum, to, mask),
-                                    }
-                                }
-                                channel += WIDE * V::LANES;
-                                if channel >= channels.end {
-                                    break;
-                                }
-                            }
-                            if sums {
-                                *to = if adds { *to + total.sum() } else { total.sum() };
-                            }
-                        }
-                        to = to.wrapping_add(width);
-                    }
-                }
+            || match self.0.product.sums_channels {
+                true => self.sweep::<V, FACTORS, WIDE, true>(channels),
+                false => self.sweep::<V, FACTORS, WIDE, false>(channels),
             },
         );
+    }
+
+    #[inline(always)]
+    fn sweep<V: Vector<Element = T>, const FACTORS: usize, const WIDE: usize, const SUMS: bool>(
+        &self,
+        Range { start, end }: Range<usize>,
+    ) {
+        let Sweep { product, sources, targets, result, ref share } = self.0;
+        let vectors = if FACTORS == ANY { product.vectors } else { FACTORS };
+        let (width, one) = (product.width(), T::ONE);
+        let adds = targets.is_some() || SUMS && start > 0;
+        let starts = &product.starts[share.components.start..=share.components.end];
+        let (offsets, coefficients) = (product.offsets.as_ptr(), product.coefficients.as_ptr());
+        for item in share.items.clone() {
+            let target = targets.map_or(item, |targets| targets[item] as usize);
+            if !share.rows.contains(&target) {
+                continue;
+            }
+            let mut rows = [std::ptr::null(); MOST_FACTORS];
+            for factor in 0..vectors {
+                rows[factor] = sources[factor].row(item);
+            }
+            let plain = sources.get(vectors).map_or(&raw const one, |own| own.row(item));
+            let terms = Terms { sources, rows, plain, vectors, offsets, coefficients };
+            let place = (target * product.components() + share.components.start) * width;
+            let mut to = result.as_ptr().wrapping_add(place);
+            for own in starts.windows(2) {
+                let (own, mut channel, mut total) =
+                    (own[0] as usize..own[1] as usize, start, V::zero());
+                // SAFETY: the caller of `Sweep::run` vouches for the rows and the result. The mask ends
+                // with the channels.
+                unsafe {
+                    loop {
+                        let mask = V::mask_first(end - channel);
+                        let sums = terms.sum::<V, FACTORS, WIDE>(own.clone(), channel, mask);
+                        for (number, mut sum) in sums.into_iter().enumerate() {
+                            let to = to.wrapping_add(channel + number * V::LANES);
+                            if SUMS {
+                                total = total
+                                    + if WIDE == 1 { V::select(mask, sum, V::zero()) } else { sum };
+                                continue;
+                            }
+                            if adds {
+                                sum = sum + read::<V, WIDE>(to, mask);
+                            }
+                            write::<V, WIDE>(sum, to, mask);
+                        }
+                        channel += WIDE * V::LANES;
+                        // Two vectors are what is left after the fours.
+                        if WIDE == 2 || channel >= end {
+                            break;
+                        }
+                    }
+                    if SUMS {
+                        *to = if adds { *to + total.sum() } else { total.sum() };
+                    }
+                }
+                to = to.wrapping_add(width);
+            }
+        }
+    }
+}
+
+/// The terms, on the rows of one item.
+struct Terms<'a, T> {
+    sources: &'a [Source<'a, T>],
+    rows: [*const T; MOST_FACTORS],
+    /// The row of the factor that is broadcast.
+    plain: *const T,
+    vectors: usize,
+    offsets: *const isize,
+    coefficients: *const T,
+}
+
+impl<T: Float> Terms<'_, T> {
+    /// # Safety
+    /// The rows are readable at the offsets of these `terms`, in `WIDE` vectors from `channel` on.
+    #[inline(always)]
+    unsafe fn sum<V: Vector<Element = T>, const FACTORS: usize, const WIDE: usize>(
+        &self,
+        terms: Range<usize>,
+        channel: usize,
+        mask: V::Mask,
+    ) -> [V; WIDE] {
+        let (vectors, mut sums) =
+            (if FACTORS == ANY { self.vectors } else { FACTORS }, [V::zero(); WIDE]);
+        for term in terms {
+            // SAFETY: the caller vouches for the terms and the rows.
+            unsafe {
+                let offsets = self.offsets.add(term * (vectors + 1));
+                let plain = V::splat(*self.plain.offset(*offsets.add(vectors)));
+                let mut products = [plain * V::splat(*self.coefficients.add(term)); WIDE];
+                for factor in 0..vectors {
+                    let from = self.rows[factor].offset(*offsets.add(factor));
+                    for number in 0..WIDE {
+                        let own = match FACTORS {
+                            ANY if !self.sources[factor].has_channels => V::splat(*from),
+                            _ => read::<V, WIDE>(from.add(channel + number * V::LANES), mask),
+                        };
+                        match factor + 1 < vectors {
+                            true => products[number] = products[number] * own,
+                            false => sums[number] = products[number].mul_add(own, sums[number]),
+                        }
+                    }
+                }
+            }
+        }
+        sums
     }
 }
 

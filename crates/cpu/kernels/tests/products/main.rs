@@ -4,6 +4,7 @@ mod conv;
 #[path = "../harness/mod.rs"]
 mod harness;
 mod matmul;
+mod sparse;
 
 use bytemuck::{Pod, cast_slice, pod_collect_to_vec};
 use tritonia_kernels::simd::Float;

@@ -53,7 +53,11 @@ impl Memory {
             }
         }
         ensure!(
-            self.0[position].slots.iter().take(rule.slots_like_parameter()).all(|slot| are_alike(slot, value)),
+            self.0[position]
+                .slots
+                .iter()
+                .take(rule.slots_like_parameter())
+                .all(|slot| are_alike(slot, value)),
             "parameter `{path}` has changed its shape or type since its last step: \
              use a new optimiser"
         );

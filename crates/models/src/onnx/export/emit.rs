@@ -137,9 +137,13 @@ impl Exporter {
         })?;
         // The inputs are there for their lengths alone.
         let unread = &function.inputs()[..self.signature.len()];
-        let mut leaves = Vec::from_iter(unread.iter().map(|ty| OnnxValue::whole(String::new(), ty)));
+        let mut leaves =
+            Vec::from_iter(unread.iter().map(|ty| OnnxValue::whole(String::new(), ty)));
         for table in &tables {
-            leaves.push(OnnxValue::whole(self.builder.table(table)?, &Type::new(table.dtype(), table.shape())));
+            leaves.push(OnnxValue::whole(
+                self.builder.table(table)?,
+                &Type::new(table.dtype(), table.shape()),
+            ));
         }
         self.graph(function.graph(), &[&leaves, x].concat())
     }

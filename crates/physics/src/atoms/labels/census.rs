@@ -163,7 +163,9 @@ impl<'a> Census<'a> {
             lacking.or_else(|| Some(Error::new(format_args!("no frame has a number for `{name}`"))))
         };
         let names = self.labels.names.iter().enumerate();
-        names.filter_map(|(place, names)| Some((place, names.first()?))).map(move |own| (own.0, absence(own)))
+        names
+            .filter_map(|(place, names)| Some((place, names.first()?)))
+            .map(move |own| (own.0, absence(own)))
     }
 
     /// Refuses frames that seem to have a label under another name, as in a file that was joined

@@ -3,14 +3,14 @@
 use tritonia_core::{Axes, DType, Factor, Result, Rng, Tensor, TensorProduct, bail, ensure};
 use tritonia_learn::nn::{AnyLayer, Context, Model, Module, Param};
 
-use super::weights::{Weights, linear_by_element, share};
+use super::weights::{Weights, linear, linear_by_element, share};
 use super::{Architecture, RadialBasis, silu};
 use crate::equivariant::{clebsch_gordan, components, natural_degrees, spherical_harmonics};
 
-#[doc(hidden)]
-pub fn knob(name: &str, default: f64) -> f64 {
-    std::env::var(name).ok().and_then(|text| text.parse().ok()).unwrap_or(default)
-}
+/// Products beyond this degree cost much and gain nothing.
+const PRODUCT_DEGREE: usize = 3;
+/// Brings the density to order 1, on a basis with a quadratic envelope.
+const DENSITY_GAIN: f64 = 8.0;
 
 /// An atomic cluster expansion (Drautz, 2019) with a network as its readout. An atom feels only the
 /// neighbours within one cut-off, which makes it the fastest kind.
@@ -27,9 +27,10 @@ pub struct Ace {
 }
 
 impl Ace {
-    /// A model on this basis, with 16 features and harmonics up to degree 4.
+    /// A model on this basis, with 16 features and harmonics up to degree 5. It does best with 8 Bessel
+    /// functions and a [quadratic envelope](super::Envelope::Quadratic).
     pub fn new(basis: RadialBasis) -> Self {
-        Self { basis, features: knob("C", 16.0) as usize, degree: knob("L", 4.0) as usize }
+        Self { basis, features: 16, degree: 5 }
     }
 
     tritonia_core::setters! {
@@ -60,31 +61,25 @@ impl Architecture for Ace {
         ensure!(features > 0, "a potential needs at least 1 feature");
         ensure!(degree <= 8, "the degree of an ACE is at most 8, not {degree}");
         let mut weights = Weights { dtype, rng };
-        let (raw, hidden) = (knob("RAW", 16.0) as usize, knob("H", 32.0) as usize);
-        let inner = degree.min(knob("L2", 4.0) as usize);
-        let (product, paths) = weighted_product([degree; 2], inner)?;
-        let (second, more) = weighted_product([inner; 2], inner.min(knob("L3", 2.0) as usize))?;
-        let deep = knob("DEEP", 0.0) > 0.0;
-        let groups = 1 + (degree + 1) + 2 * (inner + 1) + if deep { inner.min(knob("L3", 2.0) as usize) + 1 } else { 0 };
+        // The radial functions must also tell the neighbours' elements apart.
+        let (channels, hidden) =
+            (features.saturating_mul(elements.min(2)), features.saturating_mul(2));
+        let inner = degree.min(PRODUCT_DEGREE);
+        let (product, paths) = weighted_product(degree, inner)?;
+        let invariants = (1 + (degree + 1) + 2 * (inner + 1)).saturating_mul(features);
         Ok(AnyLayer::new(Network {
-            radial: weights.normal([elements, if knob("RMLP", 0.0) > 0.0 { knob("RMLP", 0.0) as usize } else { basis.size() }, raw]),
-            gains: weights.full([elements, degree + 1, raw], 1.0),
-            expansions: (0..3).map(|_| weights.normal([degree + 1, raw, features])).collect(),
+            radial: weights.normal([elements, basis.size(), channels]),
+            gains: weights.full([elements, degree + 1, channels], 1.0),
+            expansions: (0..3).map(|_| weights.normal([degree + 1, channels, features])).collect(),
             paths: weights.normal([elements, paths, features]),
             mixing: weights.normal([inner + 1, features, features]),
-            deeper: deep.then(|| vec![weights.normal([elements, more, features]), weights.normal([inner + 1, features, features])]),
-            hidden: weights.normal([groups * features, hidden]),
+            hidden: weights.normal([invariants, hidden]),
             bias: weights.full([elements, hidden], 0.0),
-            middle: (knob("MID", 0.0) > 0.0).then(|| weights.normal([hidden, hidden])),
-            skip: (knob("SKIP", 0.0) > 0.0).then(|| weights.full([groups * features, 1], 0.0)),
-            inner: (knob("RMLP", 0.0) > 0.0).then(|| weights.normal([basis.size(), knob("RMLP", 0.0) as usize])),
-            gate: (knob("GATE", 0.0) > 0.0).then(|| vec![weights.normal([(degree + 2) * features, 16]), weights.full([16, (inner + 1) * features], 0.0)]),
-            output: Param::new(weights.normal([elements, hidden]).value() * knob("OUT", 0.3)),
+            output: Param::new(weights.normal([elements, hidden]).value() * 0.3),
             basis,
             product,
-            second,
             degree,
-            share: knob("GAIN", 2.0) / neighbours.max(1.0).sqrt(),
+            share: DENSITY_GAIN / neighbours.max(1.0).sqrt(),
         }))
     }
 }
@@ -98,20 +93,13 @@ struct Network {
     expansions: Vec<Param>,
     paths: Param,
     mixing: Param,
-    deeper: Option<Vec<Param>>,
     hidden: Param,
     bias: Param,
-    middle: Option<Param>,
-    skip: Option<Param>,
-    inner: Option<Param>,
-    gate: Option<Vec<Param>>,
     output: Param,
     #[module(skip)]
     basis: RadialBasis,
     #[module(skip)]
     product: TensorProduct,
-    #[module(skip)]
-    second: TensorProduct,
     #[module(skip)]
     degree: usize,
     share: f64,
@@ -125,33 +113,14 @@ impl Model for Network {
             let [a, b, c] = [0, 1, 2].map(|number| mixed(&density, &self.expansions[number]));
             let paths = Factor::rows(self.paths.value(), species);
             let pairs = self.product.apply(&[paths, (&a).into(), (&b).into()]);
-            let mut turned = mixed(&pairs, &self.mixing);
-            if let Some(gate) = &self.gate {
-                let low = Tensor::concat([&c.slice(1, ..1), &dots(&a, &b)?], 1).flatten(1);
-                let gates = super::weights::linear(&silu(&super::weights::linear(&low, &gate[0], 1.0)), &gate[1], 1.0) + 1;
-                let size = turned.dim(1).get();
-                let gates = gates.reshape([species.dim(0), size.isqrt().into(), turned.dim(2)]);
-                turned = TensorProduct::new(size, &[size, size.isqrt()], (0..size).map(|m| (1.0, m, [m, m.isqrt()])))?.apply(&[(&turned).into(), (&gates).into()]);
-            }
-            let mut invariants =
-                vec![c.slice(1, ..1), dots(&a, &b)?, dots(&turned, &c)?, dots(&turned, &pairs)?];
-            if let Some(deeper) = &self.deeper {
-                let c = c.slice(1, ..turned.dim(1).get() as isize);
-                let triples = self.second.apply(&[Factor::rows(deeper[0].value(), species), (&turned).into(), (&c).into()]);
-                invariants.push(dots(&mixed(&triples, &deeper[1]), &pairs)?);
-            }
-            let invariants = Tensor::concat(&invariants, 1).flatten(1);
-            let sums = super::weights::linear(&invariants, &self.hidden, 1.0);
-            let mut hidden = silu(&(sums + self.bias.value().take(0, species)));
-            if let Some(middle) = &self.middle {
-                hidden = &hidden + silu(&super::weights::linear(&hidden, middle, 1.0));
-            }
+            let others = mixed(&pairs, &self.mixing);
+            // Of one, two, three and four neighbours.
+            let invariants =
+                [c.slice(1, ..1), dots(&a, &b)?, dots(&others, &c)?, dots(&others, &pairs)?];
+            let sums = linear(&Tensor::concat(&invariants, 1).flatten(1), &self.hidden, 1.0);
+            let hidden = silu(&(sums + self.bias.value().take(0, species)));
             let output = self.output.value().take(0, species);
-            let mut energies = hidden.dot(&output) * share(hidden.dim(1).get());
-            if let Some(skip) = &self.skip {
-                energies += super::weights::linear(&invariants, skip, 0.3).squeeze(1);
-            }
-            Ok(vec![energies, hidden])
+            Ok(vec![hidden.dot(&output) * share(hidden.dim(1).get()), hidden])
         })
     }
 }
@@ -160,28 +129,13 @@ impl Network {
     /// The expansion of each atom's neighbours, `[atoms, components, channels]`.
     fn density(&self, species: &Tensor, edges: &Tensor, vectors: &Tensor) -> Result<Tensor> {
         let lengths = vectors.square().sum_over(Axes::keep(1)).sqrt();
-        let mut fade = self.basis.fade(&lengths);
-        if knob("FADE", 0.0) > 0.0 {
-            fade = (1.0 - &lengths / self.basis.cutoff()).relu().pow(knob("FADE", 0.0)) * knob("FADE", 0.0).exp2();
-        }
-        let mut seen = lengths.clone();
-        if knob("WARP", 0.0) > 0.0 {
-            let (k, c) = (knob("WARP", 0.0), self.basis.cutoff());
-            seen = (1.0 - (&lengths * (-k / c)).exp()) * (c / (1.0 - (-k).exp()));
-        }
-        let mut functions = self.basis.functions(&seen);
-        if knob("COS", 0.0) > 0.0 {
-            functions = (&seen * (std::f64::consts::PI / self.basis.cutoff()) * Tensor::arange(self.basis.size(), seen.dtype())).cos() * 0.5;
-        }
-        if let Some(inner) = &self.inner {
-            functions = silu(&super::weights::linear(&functions, inner, 2.0));
-        }
-        let functions = functions * fade;
+        let functions = self.basis.functions(&lengths) * self.basis.fade(&lengths);
         let senders = species.take(0, &edges.at(0, 0));
         let radial = linear_by_element(&functions.unsqueeze(1), &self.radial, &senders, 1.0)?;
         let harmonics = spherical_harmonics(vectors, self.degree)?;
         let size = components(self.degree);
-        let outer = TensorProduct::new(size, &[size, 1], (0..size).map(|m| (self.share, m, [m, 0])))?;
+        let outer =
+            TensorProduct::new(size, &[size, 1], (0..size).map(|m| (self.share, m, [m, 0])))?;
         let factors = [(&harmonics).into(), (&radial).into()];
         let sums = outer.scatter_add(&factors, &edges.at(0, 1), species.dim(0));
         let by_degree = (0..size).map(|m| (1.0, m, [m, m.isqrt()]));
@@ -207,19 +161,21 @@ fn dots(a: &Tensor, b: &Tensor) -> Result<Tensor> {
 
 /// The product of a weight for each path and two expansions, and its number of paths. The expansions
 /// are alike, so each pair of degrees is taken in one order.
-fn weighted_product(degrees: [usize; 2], highest: usize) -> Result<(TensorProduct, usize)> {
+fn weighted_product(degree: usize, highest: usize) -> Result<(TensorProduct, usize)> {
     let (mut terms, mut paths) = (Vec::new(), 0);
     for result in 0..=highest {
-        let mut pairs = natural_degrees(degrees, result);
+        let mut pairs = natural_degrees([degree; 2], result);
         pairs.retain(|[first, second]| first <= second);
         for &[first, second] in &pairs {
-            terms.extend(clebsch_gordan(first, second, result).into_iter().map(|(value, [a, b, c])| {
-                let places = [paths, first * first + a, second * second + b];
-                (value * share(pairs.len()), result * result + c, places)
-            }));
+            terms.extend(clebsch_gordan(first, second, result).into_iter().map(
+                |(value, [a, b, c])| {
+                    let places = [paths, first * first + a, second * second + b];
+                    (value * share(pairs.len()), result * result + c, places)
+                },
+            ));
             paths += 1;
         }
     }
-    let sizes = [paths, components(degrees[0]), components(degrees[1])];
+    let sizes = [paths, components(degree), components(degree)];
     Ok((TensorProduct::new(components(highest), &sizes, terms)?, paths))
 }

@@ -7,7 +7,7 @@ mod radial;
 mod schnet;
 mod weights;
 
-pub use ace::{Ace, knob};
+pub use ace::Ace;
 pub use mace::Mace;
 pub use painn::Painn;
 pub use radial::{Envelope, RadialBasis};

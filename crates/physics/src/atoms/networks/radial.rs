@@ -16,6 +16,8 @@ pub enum Envelope {
     Polynomial,
     /// `(1 + cos πx) / 2`, after Behler and Parrinello (2007). Forces are continuous.
     Cosine,
+    /// `(1 - x)²`, after Shapeev (2016), which gives far neighbours the least say. Forces are continuous.
+    Quadratic,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -107,6 +109,7 @@ impl RadialBasis {
                 rest.square() * rest * factor
             }
             Envelope::Cosine => (rest * (PI / 2.0)).sin().square(),
+            Envelope::Quadratic => rest.square(),
         }
     }
 }

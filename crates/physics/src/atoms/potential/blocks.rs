@@ -99,7 +99,7 @@ impl Blocks {
         }
         let is_unbalanced = |balance: &f64| balance.abs() > 1e-3 * potential.cutoff;
         if let Some(atom) = self.balances.iter().position(is_unbalanced) {
-            let atom = atoms.label(atom) + 1;
+            let atom = atoms.label(atom).wrapping_add(1);
             bail!("a pair with atom {atom} is listed one way only: give a full list");
         }
         found.finish()

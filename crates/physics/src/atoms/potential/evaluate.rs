@@ -106,7 +106,9 @@ impl Potential {
                 in_structure(next, || batch.add(structures[next], self))?;
                 next += 1;
             }
-            (first..).zip(batch.evaluate(self)?).try_for_each(|(index, found)| each(index, found))?;
+            (first..)
+                .zip(batch.evaluate(self)?)
+                .try_for_each(|(index, found)| each(index, found))?;
         }
         Ok(())
     }

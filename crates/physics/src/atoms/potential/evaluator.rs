@@ -49,6 +49,7 @@ impl Evaluator {
     }
 
     /// Another for the same potential and skin, whose list is empty. It costs next to nothing.
+    #[doc(hidden)]
     pub fn fresh(&self) -> Self {
         Self::with_list(self.potential.clone(), self.list.emptied())
     }
@@ -82,11 +83,12 @@ impl Evaluator {
     }
 
     /// As [`Potential::evaluate_domain`].
-    pub fn evaluate_domain(&mut self, domain: &Domain) -> Result<&Prediction> {
-        self.evaluate_listed(&domain.lists(&self.potential)?, false)
+    pub fn evaluate_domain(&mut self, domain: &Domain, by_atom: bool) -> Result<&Prediction> {
+        self.evaluate_listed(&domain.lists(&self.potential)?, by_atom)
     }
 
     /// The same for atoms whose elements have been checked.
+    #[doc(hidden)]
     pub fn evaluate_listed(&mut self, atoms: &dyn Adjacency, by_atom: bool) -> Result<&Prediction> {
         ask_for_virials(&mut self.found, by_atom);
         self.blocks.evaluate((&self.potential, Some(&mut self.plans)), atoms, &mut self.found)?;

@@ -63,8 +63,15 @@ impl Potential {
     /// The potential that a program holds, unless it is another kind of model.
     pub fn from_program(program: &Program) -> Result<Option<Self>> {
         let restore = |json: &String| -> Result<Self> {
-            let StoredPotential { cutoff, depth, offsets, isolated, unbonded, repulsion, uncertainty } =
-                serde_json::from_str(json).map_err(tritonia_io::invalid)?;
+            let StoredPotential {
+                cutoff,
+                depth,
+                offsets,
+                isolated,
+                unbonded,
+                repulsion,
+                uncertainty,
+            } = serde_json::from_str(json).map_err(tritonia_io::invalid)?;
             check_cutoff(cutoff)?;
             check_offsets(&offsets)?;
             let features = check_network(program)?;
@@ -79,15 +86,16 @@ impl Potential {
 
     /// The network, with the cut-off and the offsets in its metadata.
     pub fn to_program(&self) -> Result<Program> {
-        let Self { cutoff, depth, offsets, isolated, unbonded, repulsion, uncertainty, .. } = self.clone();
-        let stored = StoredPotential { cutoff, depth, offsets, isolated, unbonded, repulsion, uncertainty };
+        let Self { cutoff, depth, offsets, isolated, unbonded, repulsion, uncertainty, .. } =
+            self.clone();
+        let stored =
+            StoredPotential { cutoff, depth, offsets, isolated, unbonded, repulsion, uncertainty };
         let mut program = self.network.clone();
         program
             .metadata_mut()
             .insert(KEY.into(), serde_json::to_string(&stored).map_err(tritonia_io::invalid)?);
         Ok(program)
     }
-
 }
 
 pub(super) fn check_offsets(offsets: &BTreeMap<usize, f64>) -> Result<()> {

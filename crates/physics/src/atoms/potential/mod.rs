@@ -22,11 +22,11 @@ pub use evaluator::Evaluator;
 pub use prediction::Prediction;
 use repulsion::Repulsion;
 pub use repulsion::Units;
-use uncertainty::Uncertainty;
 use tritonia_core::{DType, Result, Rng, Tensor, bail, ensure};
 use tritonia_io::formats::elements;
 use tritonia_learn::nn::{AnyLayer, Model, Module, Param};
 use tritonia_models::{Input, Program};
+use uncertainty::Uncertainty;
 
 use super::offsets::{self, Offsets};
 use super::structure::in_structure;
@@ -95,7 +95,18 @@ impl Potential {
 
     fn of_network(network: Program, cutoff: f64, depth: usize, offsets: Offsets) -> Self {
         let (isolated, unbonded, is_new, repulsion, uncertainty, edge_bytes) = Default::default();
-        Self { network, cutoff, depth, offsets, isolated, unbonded, is_new, repulsion, uncertainty, edge_bytes }
+        Self {
+            network,
+            cutoff,
+            depth,
+            offsets,
+            isolated,
+            unbonded,
+            is_new,
+            repulsion,
+            uncertainty,
+            edge_bytes,
+        }
     }
 
     /// A MACE in f64, from the `design` and the `weights` that the Python package takes from `mace-torch`.
@@ -152,6 +163,15 @@ impl Potential {
             self.check_known(number).map_err(|error| error.within(format_args!("atom {atom}")))
         })?;
         if numbers.len() > 1 { self.check_bonded(numbers) } else { Ok(()) }
+    }
+
+    /// That of a symbol, if the potential was trained on its bonds.
+    #[doc(hidden)]
+    pub fn atomic_number(&self, symbol: &str) -> Result<usize> {
+        let Some(number) = elements::atomic_number(symbol) else {
+            bail!("`{}` does not name an element", symbol.escape_debug())
+        };
+        self.check_known(number).and_then(|()| self.check_bonded(&[number])).map(|()| number)
     }
 
     /// Refuses elements that it has met only as isolated atoms.

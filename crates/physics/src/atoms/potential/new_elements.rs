@@ -38,7 +38,8 @@ impl Potential {
         }
         let rows = Vec::from_iter(offsets.keys().map(|&number| nearest(number) as i64));
         let network = self.network.with_table_rows(0, &rows);
-        self.network = network.map_err(|error| error.within("the network cannot take new elements"))?;
+        self.network =
+            network.map_err(|error| error.within("the network cannot take new elements"))?;
         self.unbonded.extend(offsets.keys().filter(|number| !known.contains(number)));
         self.offsets = offsets;
         Ok(())

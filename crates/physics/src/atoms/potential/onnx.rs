@@ -43,7 +43,8 @@ impl Potential {
         }
         let places = numbers.maximum(-1).minimum(elements::COUNT as i64) + 1;
         let receivers = edges.at(0, 1);
-        let degrees = receivers.cast(DType::F64).ones_like().scatter_add(0, &receivers, numbers.dim(0));
+        let degrees =
+            receivers.cast(DType::F64).ones_like().scatter_add(0, &receivers, numbers.dim(0));
         !with_fixed_shape(Tensor::vector(&allowed)).take(0, &places).less(degrees)
     }
 
@@ -54,7 +55,8 @@ impl Potential {
         let on_end = |x: &Tensor, row| x.scatter_add(0, &edges.at(0, row), numbers.dim(0));
         // In a full list each atom receives as much as it sends, along opposite vectors.
         let along = vectors * &nearness / self.cutoff;
-        let balances = [on_end(&nearness, 0) - on_end(&nearness, 1), on_end(&along, 0) + on_end(&along, 1)];
+        let balances =
+            [on_end(&nearness, 0) - on_end(&nearness, 1), on_end(&along, 0) + on_end(&along, 1)];
         count(&squares.less(OVERLAP * OVERLAP))
             + count(&edges.less(0))
             + count(&Tensor::concat(&balances, 1).abs().greater(1e-3))

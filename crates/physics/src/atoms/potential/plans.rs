@@ -65,7 +65,8 @@ impl Arrays {
         self.pad(self.least_sizes(), potential.cutoff);
         let inputs = self.tensors();
         let results = compile(|| potential.block_results(&inputs))?;
-        let places = [&mut self.energies[..], &mut self.uncertainties, self.slopes.as_flattened_mut()];
+        let places =
+            [&mut self.energies[..], &mut self.uncertainties, self.slopes.as_flattened_mut()];
         (places.into_iter().zip(&results))
             .try_for_each(|(place, result)| elements(result).map(|own| place.copy_from_slice(own)))
     }
@@ -95,10 +96,20 @@ impl Plans {
                 self.0.insert(0, (sizes, plan));
             }
         }
-        let Arrays { numbers, edges, vectors, counted, energies, uncertainties, slopes, .. } = arrays;
+        let Arrays { numbers, edges, vectors, counted, energies, uncertainties, slopes, .. } =
+            arrays;
         self.0[0].1.run_slices(
-            &[numbers[..].into(), edges[..].into(), vectors.as_flattened().into(), counted[..].into()],
-            &mut [(&mut energies[..]).into(), (&mut uncertainties[..]).into(), slopes.as_flattened_mut().into()],
+            &[
+                numbers[..].into(),
+                edges[..].into(),
+                vectors.as_flattened().into(),
+                counted[..].into(),
+            ],
+            &mut [
+                (&mut energies[..]).into(),
+                (&mut uncertainties[..]).into(),
+                slopes.as_flattened_mut().into(),
+            ],
         )
     }
 }
@@ -108,7 +119,12 @@ impl Potential {
     pub(super) fn edges_in_block(&self) -> Result<usize> {
         let bytes = (memory::limit()? * DEEP_MEMORY.0).min(DEEP_MEMORY.1);
         let most = (bytes / *self.edge_bytes.get_or_init(|| self.bytes_per_edge())) as usize;
-        let cached = (crate::atoms::networks::knob("EDGES", LOCAL_EDGES as f64) as usize) * threads()?.pow(1);
+        let cached = {
+            static E: std::sync::LazyLock<usize> = std::sync::LazyLock::new(|| {
+                std::env::var("EDGES").map_or(LOCAL_EDGES, |x| x.parse().unwrap())
+            });
+            *E
+        } * threads()?;
         Ok(if self.depth == 1 { most.min(cached) } else { most }.max(1))
     }
 

@@ -72,14 +72,12 @@ impl Prediction {
         ))
     }
 
-    /// Each atom's part of the virial, if they were asked for: half of every pair that it is in.
-    #[doc(hidden)]
+    /// Each atom's part of the virial, if an [`Evaluator`](super::Evaluator) was asked for them: half of every pair that it is in.
     pub fn atom_virials(&self) -> Option<&[[[f64; 3]; 3]]> {
         self.atom_virials.as_deref()
     }
 
     /// Each atom's part of the stress, if there is one and they were asked for.
-    #[doc(hidden)]
     pub fn atom_stresses(&self) -> Option<Vec<[[f64; 3]; 3]>> {
         let (virials, volume) = (self.atom_virials.as_ref()?, self.volume?);
         Some(virials.iter().map(|&virial| stress_of(virial, volume)).collect())
@@ -113,7 +111,8 @@ impl Prediction {
         zeros(&mut self.forces, atoms);
         zeros(&mut self.uncertainties, atoms);
         self.atom_virials.iter_mut().for_each(|own| zeros(own, atoms));
-        (self.virial, self.uncertainty_limit, self.volume) = ([[0.0; 3]; 3], uncertainty_limit, None);
+        (self.virial, self.uncertainty_limit, self.volume) =
+            ([[0.0; 3]; 3], uncertainty_limit, None);
     }
 
     pub(super) fn set_atom(&mut self, atom: usize, energy: f64, uncertainty: f64) {

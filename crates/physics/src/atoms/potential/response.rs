@@ -41,7 +41,8 @@ impl Potential {
             let core = self.core([&species, edges, vectors]);
             let seen = core.as_ref().map_or(vectors, |core| &core.vectors);
             let (learned, features) = self.learned(&species, edges, seen, cx)?;
-            let all = core.iter().fold(learned, |sum, core| sum + on_end(&core.energies, 1)) + offsets;
+            let all =
+                core.iter().fold(learned, |sum, core| sum + on_end(&core.energies, 1)) + offsets;
             let energies = counted.map_or(all.clone(), |counted| counted.select(&all, 0));
             let strangeness = core.map(|core| on_end(&core.strangeness, 1));
             let uncertainties = match self.uncertainty.as_ref().zip(features) {
@@ -103,7 +104,8 @@ impl Potential {
         }
         // A lone atom of each element joins the others, with no edges.
         let (atoms, count) = (species.dim(0), self.offsets.len());
-        let (all, features) = network(Tensor::concat([species, &Tensor::arange(count, DType::I64)], 0))?;
+        let (all, features) =
+            network(Tensor::concat([species, &Tensor::arange(count, DType::I64)], 0))?;
         let own = all.slice_by(0, 0, atoms.clone(), 1);
         let features = features.map(|all| all.slice_by(0, 0, atoms.clone(), 1));
         let lone = all.take(0, &(species + Tensor::from_dim(atoms.clone(), DType::I64)));
@@ -112,7 +114,10 @@ impl Potential {
         let neighbours = receivers.cast(DType::F64).ones_like().scatter_add(0, &receivers, atoms);
         let binding = neighbours.equal(0).select(0, &own - lone);
         let flags = Vec::from_iter(self.offsets.keys().map(|key| self.isolated.contains(key)));
-        Ok((with_fixed_shape(Tensor::vector(&flags)).take(0, species).select(binding, own), features))
+        Ok((
+            with_fixed_shape(Tensor::vector(&flags)).take(0, species).select(binding, own),
+            features,
+        ))
     }
 }
 

@@ -47,7 +47,8 @@ impl Uncertainty {
         let count = features.dim(1).get();
         let unknown = vec![f32::NAN; (count + 1) * count];
         let rows = elements.iter().flat_map(|own| self.whitening.get(own).unwrap_or(&unknown));
-        let table = Tensor::new(&Vec::from_iter(rows.copied()), [elements.len(), count + 1, count])?;
+        let table =
+            Tensor::new(&Vec::from_iter(rows.copied()), [elements.len(), count + 1, count])?;
         let table = with_fixed_shape(table).cast(features.dtype());
         let terms = (0..=count).map(|at| (1.0, 0, [at, at]));
         let inputs = Tensor::concat([&features.slice(1, ..1).ones_like(), features], 1);

@@ -34,6 +34,7 @@ pub const STEPS: &[Step] = &[
     Generator::pairs_of_rows,
     Generator::lookup,
     Generator::messages,
+    Generator::tensor_product,
     Generator::recurrence,
     Generator::gated_cell,
     Generator::solver,

@@ -22,7 +22,9 @@ impl Mace {
         };
         let (mut network, mut fault) = (if_it_fits(&mut Rng::new(0), build)?, None);
         network.visit_mut(&mut |path, param| match values.remove(path) {
-            Some(value) if value.shape() == param.value().shape() => param.set(value.cast(DType::F64)),
+            Some(value) if value.shape() == param.value().shape() => {
+                param.set(value.cast(DType::F64))
+            }
             _ => fault = Some(format!("`{path}` must be given, as {:?}", param.value().shape())),
         });
         if let Some(fault) = fault {

@@ -86,13 +86,15 @@ impl Layer {
     }
 
     pub fn apply(&self, old: &[Tensor], species: &Tensor, edges: &Edges) -> Result<Vec<Tensor>> {
-        let own = |x: &Tensor, degree: usize| linear_by_element(x, &self.skip[degree], species, 1.0);
+        let own =
+            |x: &Tensor, degree: usize| linear_by_element(x, &self.skip[degree], species, 1.0);
         let mut messages = self.receive(old, species, edges);
         if !self.design.is_residual {
             messages = messages.iter().zip(0..).map(|(x, l)| own(x, l)).collect::<Result<_>>()?;
         }
         let expansion = Tensor::concat(&messages, 1);
-        let mut new = Vec::from_iter(self.products.iter().map(|own| own.apply(&expansion, species)));
+        let mut new =
+            Vec::from_iter(self.products.iter().map(|own| own.apply(&expansion, species)));
         if self.design.is_residual {
             for degree in 0..self.skip.len() {
                 new[degree] += own(&old[degree], degree)?;
@@ -139,9 +141,11 @@ impl Message {
         let (pairs, mut terms) = (natural_degrees(highest, result), Vec::new());
         let paths = pairs.len();
         for (path, [first, second]) in pairs.into_iter().enumerate() {
-            terms.extend(clebsch_gordan(first, second, result).into_iter().map(|(x, [a, b, c])| {
-                (x, c * paths + path, [path, first * first + a, second * second + b])
-            }));
+            terms.extend(clebsch_gordan(first, second, result).into_iter().map(
+                |(x, [a, b, c])| {
+                    (x, c * paths + path, [path, first * first + a, second * second + b])
+                },
+            ));
         }
         let sizes = [paths, components(highest[0]), components(highest[1])];
         Ok(Self {
@@ -166,11 +170,16 @@ impl Products {
             // Higher orders start small, so that a dense neighbourhood does not overflow them.
             let scale = share(basis.len()).powi(2);
             let terms = basis.iter().enumerate().flat_map(|(number, polynomial)| {
-                polynomial.iter().map(move |(x, own, at)| (x * scale, *own, [&[number], &at[..]].concat()))
+                polynomial
+                    .iter()
+                    .map(move |(x, own, at)| (x * scale, *own, [&[number], &at[..]].concat()))
             });
             let sizes = [vec![basis.len()], vec![components(degree); order]].concat();
             let product = TensorProduct::new(2 * result + 1, &sizes, terms)?;
-            orders.push(Order { weights: weights.normal([elements, basis.len(), features]), product });
+            orders.push(Order {
+                weights: weights.normal([elements, basis.len(), features]),
+                product,
+            });
         }
         Ok(Self { orders, linear: weights.normal([features; 2]) })
     }

@@ -168,7 +168,9 @@ impl Network {
             readouts.push(match own.readout {
                 None => Vec::new(),
                 Some(0) => vec![weights.normal([features, 1])],
-                Some(hidden) => vec![weights.normal([features, hidden]), weights.normal([hidden, 1])],
+                Some(hidden) => {
+                    vec![weights.normal([features, hidden]), weights.normal([hidden, 1])]
+                }
             });
         }
         let (embedding, radial) =

@@ -1,14 +1,18 @@
 //! Interatomic potentials.
 
-use std::ffi::c_char;
-use std::sync::{Mutex, MutexGuard, PoisonError};
+mod lists;
 
-use tritonia::physics::atoms::{self, Cell, Domain, Prediction, Structure};
+use std::ffi::c_char;
+use std::io::{self, Write};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+
+pub use lists::*;
+use tritonia::physics::atoms::{self, Cell, Domain, Evaluator, Prediction, Structure};
 use tritonia::{DType, Error, ErrorKind, Result, checked, with_threads};
-use tritonia_core::ensure;
+use tritonia_core::{bail, ensure};
 
 use crate::array::{Array, View, optional_view, optional_views, view};
-use crate::call::{Status, failed, guarded, store_if_wanted, text};
+use crate::call::{Status, failed, guarded, non_null, store_if_wanted, text};
 use crate::handle::{Handles, LiveHandle, thread_count};
 
 /// The place in `results` of the total energy, `[]`.
@@ -21,12 +25,18 @@ pub const TRITONIA_VIRIAL: usize = 2;
 pub const TRITONIA_STRESS: usize = 3;
 /// That of each atom's part of the energy, `[atoms]`.
 pub const TRITONIA_ATOM_ENERGIES: usize = 4;
+/// That of each atom's uncertainty, `[atoms]`: the size that the error of its force is likely to have.
+pub const TRITONIA_UNCERTAINTIES: usize = 5;
+/// That of each atom's part of the virial, `[atoms, 3, 3]`: half of every pair that it is in.
+pub const TRITONIA_ATOM_VIRIALS: usize = 6;
 
 static POTENTIALS: Handles<Potential> = Handles::new("potential");
 
 /// An interatomic potential, in the units of the data that it was trained on.
 pub struct Potential {
-    potential: atoms::Potential,
+    potential: Arc<atoms::Potential>,
+    /// One for each call that has run at the same time.
+    idle: Mutex<Vec<Evaluator>>,
     settings: Mutex<Settings>,
     _live: LiveHandle,
 }
@@ -35,52 +45,96 @@ pub struct Potential {
 struct Settings {
     threads: usize,
     halo: Option<f64>,
+    /// Until it has.
+    warns: bool,
 }
 
 impl Potential {
-    fn new(potential: atoms::Potential, settings: Settings) -> Self {
-        Self { potential, settings: settings.into(), _live: LiveHandle::new() }
+    fn new(potential: Arc<atoms::Potential>, settings: Settings) -> Self {
+        Self {
+            potential,
+            idle: Mutex::default(),
+            settings: settings.into(),
+            _live: LiveHandle::new(),
+        }
     }
 
     fn settings(&self) -> MutexGuard<'_, Settings> {
         self.settings.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
+    /// The width of the halo, which must have been stated if there are `ghosts`.
+    fn halo(&self, ghosts: usize) -> Result<Option<f64>> {
+        let halo = self.settings().halo;
+        ensure!(
+            halo.is_some() || ghosts == 0, Argument: "there are ghosts, so state the width of their halo first: call `set_halo`, or \
+             `tritonia_potential_set_halo` in C"
+        );
+        Ok(halo)
+    }
+
     /// Fills `results` with what `predict` gives, or else leaves them all as they are.
     fn evaluate(
         &self,
         results: &[View],
-        predict: impl FnOnce(&atoms::Potential) -> Result<Prediction>,
+        label: &dyn Fn(usize) -> usize,
+        predict: impl FnOnce(&mut Evaluator) -> Result<&Prediction>,
     ) -> Result<()> {
-        let threads = self.settings().threads;
+        let idle = || self.idle.lock().unwrap_or_else(PoisonError::into_inner);
+        let (threads, last) = (self.settings().threads, idle().pop());
+        // With a skin, the last bits would depend on earlier calls.
+        let mut evaluator = last.map_or_else(|| Evaluator::new(self.potential.clone(), 0.0), Ok)?;
         let found =
-            with_threads(threads, || checked(|| predict(&self.potential))).map_err(failed)?;
-        let (energy, virial, stress) = ([found.energy()], found.virial(), found.stress());
-        let atoms = found.forces().len();
-        let all = [
-            ("the energy", &[][..], Some(&energy[..])),
-            ("the forces", &[atoms, 3], Some(found.forces().as_flattened())),
-            ("the virial", &[3, 3], Some(virial.as_flattened())),
-            ("the stress", &[3, 3], stress.as_ref().map(|stress| stress.as_flattened())),
-            ("the atoms' energies", &[atoms], Some(found.atom_energies())),
-        ];
-        ensure!(
-            results.len() <= all.len(), Argument: "there are {} results, not {}",
-            all.len(),
-            results.len()
-        );
-        let wanted = || results.iter().zip(&all).filter(|(view, _)| view.is_present());
-        for (view, (name, shape, values)) in wanted() {
-            view.ensure_fits(shape, name)?;
-            ensure!(
-                values.is_some(), Argument: "{name} needs a periodic cell with a volume: ask for the virial"
-            );
+            with_threads(threads, || checked(|| predict(&mut evaluator))).map_err(failed)?;
+        write(found, results)?;
+        if found.outlier().is_some() && std::mem::take(&mut self.settings().warns) {
+            let warning = found.warning(label).unwrap_or_default();
+            // The results are sound, whether or not anyone reads this.
+            let _ = writeln!(io::stderr(), "tritonia: warning: {warning}. This is said once");
         }
-        for (view, (.., values)) in wanted() {
-            view.write(DType::F64, bytemuck::cast_slice(values.unwrap_or_default()));
-        }
+        idle().push(evaluator);
         Ok(())
     }
+}
+
+fn write(found: &Prediction, results: &[View]) -> Result<()> {
+    let (energy, virial, stress) = ([found.energy()], found.virial(), found.stress());
+    let atoms = found.forces().len();
+    let stress = stress.as_ref().map(|stress| stress.as_flattened());
+    let virials = found.atom_virials().map(|all| all.as_flattened().as_flattened());
+    let all = [
+        ("the energy", &[][..], Ok(&energy[..])),
+        ("the forces", &[atoms, 3], Ok(found.forces().as_flattened())),
+        ("the virial", &[3, 3], Ok(virial.as_flattened())),
+        (
+            "the stress",
+            &[3, 3],
+            stress.ok_or("needs a periodic cell with a volume: ask for the virial"),
+        ),
+        ("the atoms' energies", &[atoms], Ok(found.atom_energies())),
+        (
+            "the uncertainties",
+            &[atoms],
+            found.uncertainties().ok_or("need a potential that has them"),
+        ),
+        ("the atoms' virials", &[atoms, 3, 3], virials.ok_or("were not computed")),
+    ];
+    ensure!(results.len() <= all.len(), Argument: "there are {} results, not {}", all.len(), results.len());
+    let wanted = || results.iter().zip(&all).filter(|(view, _)| view.is_present());
+    for (view, (name, shape, values)) in wanted() {
+        view.ensure_fits(shape, name)?;
+        if let Err(lack) = values {
+            bail!(Argument: "{name} {lack}");
+        }
+    }
+    for (view, (.., values)) in wanted() {
+        view.write(DType::F64, bytemuck::cast_slice(values.unwrap_or_default()));
+    }
+    Ok(())
+}
+
+fn wants_atom_virials(results: &[View]) -> bool {
+    results.get(TRITONIA_ATOM_VIRIALS).is_some_and(View::is_present)
 }
 
 /// The rows of an array `[rows, N]`, as f64 or i64.
@@ -125,7 +179,7 @@ pub unsafe extern "C" fn tritonia_potential_load(
     POTENTIALS.create(potential, "potential", || {
         // SAFETY: the caller vouches for the text.
         let potential = atoms::Potential::load(unsafe { text(path, "path") }?)?;
-        Ok(Potential::new(potential, Settings { threads: 1, halo: None }))
+        Ok(Potential::new(potential.into(), Settings { threads: 1, halo: None, warns: true }))
     })
 }
 
@@ -187,6 +241,43 @@ pub extern "C" fn tritonia_potential_range(
     })
 }
 
+/// Gives the uncertainty beyond which an atom is far outside the training data, or 0 if the
+/// potential has no uncertainties.
+#[unsafe(no_mangle)]
+pub extern "C" fn tritonia_potential_uncertainty_limit(
+    potential: *const Potential,
+    limit: Option<&mut f64>,
+) -> Status {
+    guarded(|| {
+        let own = POTENTIALS.get(potential)?.potential.uncertainty_limit();
+        non_null(limit, "limit").map(|limit| *limit = own.unwrap_or(0.0))
+    })
+}
+
+/// Sets whether the next atom beyond that limit gets a line on standard error. At first it does, once.
+#[unsafe(no_mangle)]
+pub extern "C" fn tritonia_potential_set_warnings(potential: *mut Potential, warns: i32) -> Status {
+    guarded(|| {
+        POTENTIALS.get(potential)?.settings().warns = warns != 0;
+        Ok(())
+    })
+}
+
+/// Gives the atomic number of a symbol, such as "Si", and fails unless the potential was trained on it.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn tritonia_potential_element(
+    potential: *const Potential,
+    symbol: *const c_char,
+    number: Option<&mut i32>,
+) -> Status {
+    guarded(|| {
+        // SAFETY: the caller vouches for the text.
+        let symbol = unsafe { text(symbol, "symbol") }?;
+        let own = POTENTIALS.get(potential)?.potential.atomic_number(symbol)?;
+        non_null(number, "number").map(|number| *number = own as i32)
+    })
+}
+
 /// Evaluates a structure, whose neighbours it finds itself.
 ///
 /// `numbers` are atomic numbers, `[atoms]`, and `positions` are Cartesian, `[atoms, 3]`. `cell` has a
@@ -222,7 +313,10 @@ pub unsafe extern "C" fn tritonia_potential_evaluate(
         let vectors = vectors.map_or([[0.0; 3]; 3], |rows| [0, 1, 2].map(|i| rows[i]));
         let structure =
             Structure::new(numbers, positions)?.with_cell(Cell::new(vectors, periodic)?);
-        POTENTIALS.get(potential)?.evaluate(results, |potential| potential.evaluate(&structure))
+        let by_atom = wants_atom_virials(results);
+        POTENTIALS
+            .get(potential)?
+            .evaluate(results, &|atom| atom, |with| with.evaluate(&structure, by_atom))
     })
 }
 
@@ -268,15 +362,11 @@ pub unsafe extern "C" fn tritonia_potential_evaluate_domain(
             (Vec::from_iter(pairs), Vec::from_iter(owners.into_iter().map(owner)));
         let domain = Domain::new(&numbers, &positions, &pairs).ghosts(&owners);
         let potential = POTENTIALS.get(potential)?;
-        let halo = potential.settings().halo;
-        ensure!(
-            halo.is_some() || owners.is_empty(), Argument: "there are ghosts, so state the width of their halo first: call `set_halo`, or \
-             `tritonia_potential_set_halo` in C"
-        );
-        let domain = match halo {
+        let domain = match potential.halo(owners.len())? {
             Some(width) => domain.halo(width),
             None => domain,
         };
-        potential.evaluate(results, |potential| potential.evaluate_domain(&domain))
+        let by_atom = wants_atom_virials(results);
+        potential.evaluate(results, &|atom| atom, |with| with.evaluate_domain(&domain, by_atom))
     })
 }
