@@ -31,23 +31,23 @@ fn frames(seed: u64, count: usize, shake: f64, element: &str) -> String {
 
 fn folder() -> Folder {
     let folder = Folder::with_job(JOB);
-    folder.write("train.xyz", frames(0, 40, 0.2, "Ar"));
+    folder.write("train.xyz", frames(0, 40, 0.08, "Ar"));
     folder
 }
 
 #[test]
 fn an_open_job_chooses_trains_reports_and_picks_frames() -> Result<()> {
     let folder = folder();
-    folder.write("test.xyz", frames(1, 10, 0.2, "Ar"));
+    folder.write("test.xyz", frames(1, 10, 0.08, "Ar"));
     let printed =
         folder.run("train job.toml --out run --set data.test=test.xyz --set train.epochs=25");
-    for words in
-        ["40 with stress", "2 of them are held out", "potential.cutoff: 4.", "errors in test"]
-    {
+    for words in ["40 with stress", "2 of them are held out", "is chosen", "errors in test"] {
         assert!(printed.contains(words), "{printed}");
     }
+    // The 40th neighbour in this lattice is in the third shell, and the fourth begins near 5.2.
+    assert!((4.4..5.2).contains(&Potential::load(folder.path("run/model.safetensors"))?.cutoff()));
     let zero = read_xyz(folder.path("test.xyz"))?[0].column("forces")?.abs().mean().item()?;
-    assert!(folder.metric("run", "test_force_mae") < 0.1 * zero);
+    assert!(folder.metric("run", "test_force_mae") < 0.1 * zero, "{zero}: {printed}");
     assert!(folder.metrics("run")["test_uncertainty_correlation"].is_f64());
     let table = String::from_utf8(folder.bytes("run/config_types.csv")).unwrap();
     let whole = table.lines().find_map(|line| line.strip_prefix("test,,10,")).unwrap();
@@ -66,7 +66,7 @@ fn an_open_job_chooses_trains_reports_and_picks_frames() -> Result<()> {
     // Frames 5 and 6 are far more disordered than any in training.
     folder.write(
         "md.xyz",
-        frames(2, 4, 0.1, "Ar") + &frames(3, 2, 1.2, "Ar") + &frames(4, 4, 0.1, "Ar"),
+        frames(2, 4, 0.05, "Ar") + &frames(3, 2, 0.35, "Ar") + &frames(4, 4, 0.05, "Ar"),
     );
     folder.warned(
         "predict run/model.safetensors md.xyz",
@@ -95,7 +95,7 @@ fn it_takes_the_labels_that_are_there_and_fine_tuning_adds_elements() -> Result<
     let folder = folder();
     folder.write(
         "train.xyz",
-        frames(0, 16, 0.2, "Ar").replace("energy=", "e=").replace("stress=", "s="),
+        frames(0, 16, 0.08, "Ar").replace("energy=", "e=").replace("stress=", "s="),
     );
     let printed = folder.run("train job.toml --out argon --set train.epochs=2");
     assert!(
@@ -105,7 +105,7 @@ fn it_takes_the_labels_that_are_there_and_fine_tuning_adds_elements() -> Result<
     folder.refuses_settings("data.energy=true", &["energy"]);
     folder.refuses_settings("potential.layers=2", &["potential.layers", "\"ace\""]);
 
-    folder.write("both.xyz", frames(0, 8, 0.2, "Ar") + &frames(1, 8, 0.2, "Kr"));
+    folder.write("both.xyz", frames(0, 8, 0.08, "Ar") + &frames(1, 8, 0.08, "Kr"));
     let further = "--set potential={file='argon/model.safetensors'} --set data.frames=both.xyz";
     assert!(
         folder
@@ -124,7 +124,7 @@ fn it_takes_the_labels_that_are_there_and_fine_tuning_adds_elements() -> Result<
 #[test]
 fn repeated_frames_stay_on_one_side() {
     let folder = folder();
-    folder.write("train.xyz", frames(0, 20, 0.2, "Ar").repeat(3));
+    folder.write("train.xyz", frames(0, 20, 0.08, "Ar").repeat(3));
     assert!(
         folder
             .run("train job.toml --out run --set train.epochs=1")

@@ -307,7 +307,7 @@ fn predict_leaves_no_old_label_under_the_name_of_a_result() -> Result<()> {
     assert_eq!(crystal.text("reference_virial"), Some(&*one.virial()));
     assert_eq!(crystal.number("reference_energy")?, 3.0);
     assert!(!crystal.keys().any(|key| key == "Energy"));
-    let columns = ["species", "pos", "reference_force", "forces", "energies"];
+    let columns = ["species", "pos", "reference_force", "forces", "energies", "uncertainties"];
     assert_eq!(Vec::from_iter(crystal.columns()), columns);
 
     for frame in ["1\n\nNi 0 nan 0\n", "1\nLattice=\"3 nan 3\"\nNi 0 0 0\n"] {

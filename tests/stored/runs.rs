@@ -148,6 +148,15 @@ fn a_stored_potential_goes_on_without_the_weights_that_it_never_read() {
     assert_same_history(&folder, "the history");
 }
 
+/// SOAP's bases magnify rounding, so its stored run has ended, and its later steps are not compared.
+#[test]
+fn a_stored_run_of_soap_goes_on_from_its_state() {
+    let folder = with_run(2, "ace");
+    folder.run("train ace.toml --out run --resume --set train.epochs=12");
+    let [then, now] = ["stored", "run"].map(|run| folder.history(run, "loss"));
+    assert!(now.len() == 12 && then[..] == now[..6] && now[11] < then[5], "{now:?}");
+}
+
 #[test]
 fn a_checkpoint_keeps_a_users_own_tensors_settings_and_rate() -> Result<()> {
     #[derive(Clone, Module)]

@@ -53,6 +53,12 @@
 // That of each atom's part of the energy, `[atoms]`.
 #define TRITONIA_ATOM_ENERGIES 4
 
+// That of each atom's uncertainty, `[atoms]`: the size that the error of its force is likely to have.
+#define TRITONIA_UNCERTAINTIES 5
+
+// That of each atom's part of the virial, `[atoms, 3, 3]`: half of every pair that it is in.
+#define TRITONIA_ATOM_VIRIALS 6
+
 // The length of an axis that can have any.
 #define TRITONIA_FREE -1
 
@@ -80,6 +86,32 @@ typedef struct {
     // The bytes from one element to the next along each axis. All 0 means dense and row-major.
     int64_t strides[TRITONIA_MAX_RANK];
 } tritonia_array;
+
+// Local atoms and then ghosts, with a full neighbour list for each, as LAMMPS keeps them. Indices
+// count from 0.
+typedef struct {
+    // The number of atoms whose energies count.
+    size_t local;
+    // The number of atoms after those.
+    size_t ghosts;
+    // How many of the first atoms have a list: all local ones, and for a potential of several
+    // layers the ghosts without an owner.
+    size_t listed;
+    // Each atom's atomic number. An atom with -1 is left out.
+    const int32_t *numbers;
+    // Three for each atom.
+    const double *positions;
+    // The length of each list, which may reach beyond the cut-off.
+    const int32_t *counts;
+    // The start of each list.
+    const int32_t *const *neighbours;
+    // The bits of an entry that are the index, or 0 for all.
+    int32_t mask;
+    // For each ghost, the local atom that it is an image of, or -1. Null if none has one.
+    const int32_t *owners;
+    // What messages call each atom. Null to count them from 1.
+    const int64_t *labels;
+} tritonia_lists;
 
 // Success.
 #define TRITONIA_OK 0
@@ -213,6 +245,20 @@ tritonia_status tritonia_potential_range(const tritonia_potential *potential,
                                          double *cutoff,
                                          size_t *depth);
 
+// Gives the uncertainty beyond which an atom is far outside the training data, or 0 if the
+// potential has no uncertainties.
+tritonia_status tritonia_potential_uncertainty_limit(const tritonia_potential *potential,
+                                                     double *limit);
+
+// Sets whether the next atom beyond that limit gets a line on standard error. At first it does, once.
+tritonia_status tritonia_potential_set_warnings(tritonia_potential *potential,
+                                                int32_t warns);
+
+// Gives the atomic number of a symbol, such as "Si", and fails unless the potential was trained on it.
+tritonia_status tritonia_potential_element(const tritonia_potential *potential,
+                                           const char *symbol,
+                                           int32_t *number);
+
 // Evaluates a structure, whose neighbours it finds itself.
 //
 // `numbers` are atomic numbers, `[atoms]`, and `positions` are Cartesian, `[atoms, 3]`. `cell` has a
@@ -245,6 +291,13 @@ tritonia_status tritonia_potential_evaluate_domain(const tritonia_potential *pot
                                                    int32_t first_index,
                                                    const tritonia_array *results,
                                                    size_t result_count);
+
+// As `tritonia_potential_evaluate_domain`, from lists that it does not copy. It allocates nothing
+// once it has met such numbers of atoms and neighbours.
+tritonia_status tritonia_potential_evaluate_lists(const tritonia_potential *potential,
+                                                  const tritonia_lists *lists,
+                                                  const tritonia_array *results,
+                                                  size_t result_count);
 
 // Gives the numbers of inputs, of outputs and of trainable elements. Each may be null.
 tritonia_status tritonia_model_counts(const tritonia_model *model,

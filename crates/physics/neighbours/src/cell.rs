@@ -1,5 +1,6 @@
 //! The cell that atoms repeat in.
 
+use smallvec::SmallVec;
 use tritonia_core::{Result, ensure};
 
 use crate::vector::{Vector, cross, determinant, difference, dot, dual, length, scaled, sum};
@@ -50,7 +51,7 @@ impl Cell {
             .then(|| determinant(self.vectors).abs())
     }
 
-    fn repeats(&self) -> Vec<Vector> {
+    fn repeats(&self) -> SmallVec<[Vector; 3]> {
         (0..3).filter(|&axis| self.periodic[axis]).map(|axis| self.vectors[axis]).collect()
     }
 

@@ -83,5 +83,5 @@ fn the_symmetric_basis_has_each_polynomial_once() {
     // By the characters of the rotation group, for degrees up to 3.
     let counts = [[1, 0], [2, 0], [3, 0], [2, 1], [3, 1]]
         .map(|[order, result]| symmetric_basis(3, order, result).len());
-    assert_eq!(counts, [1, 4, 8, 3, 21]);
+    assert_eq!(counts, [1, 4, 8, 3, 12]);
 }

@@ -41,13 +41,7 @@ impl Batch {
 
     /// The results of each structure.
     pub fn evaluate(&self, potential: &Potential) -> Result<Vec<Prediction>> {
-        let mut found = Prediction::default();
-        found.atom_virials = (self.members.len() > 1).then(Vec::new);
-        let mut found = potential.once(self, found)?;
-        if let [(.., volume)] = self.members[..] {
-            found.volume = volume;
-            return Ok(vec![found]);
-        }
+        let found = potential.once(self)?;
         let ends = self.members.iter().skip(1).map(|own| own.0).chain([self.numbers.len()]);
         let parts = self.members.iter().zip(ends);
         Ok(parts.map(|(&(start, _, volume), end)| found.part(start..end, volume)).collect())
@@ -119,10 +113,11 @@ impl Potential {
     /// is added to the owner's, and that on any other is for the caller to pass on. With no cell
     /// there is no stress, but the virials of all domains add up to that of the whole.
     pub fn evaluate_domain(&self, domain: &Domain) -> Result<Prediction> {
-        self.once(&domain.lists(self)?, Prediction::default())
+        self.once(&domain.lists(self)?)
     }
 
-    fn once(&self, atoms: &dyn Adjacency, mut found: Prediction) -> Result<Prediction> {
+    fn once(&self, atoms: &dyn Adjacency) -> Result<Prediction> {
+        let mut found = Prediction::default();
         Blocks::default().evaluate((self, None), atoms, &mut found)?;
         Ok(found)
     }

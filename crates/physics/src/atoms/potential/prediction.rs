@@ -14,6 +14,8 @@ pub struct Prediction {
     atom_energies: Vec<f64>,
     forces: Vec<Vector>,
     virial: Matrix,
+    /// By the receiver of each edge. Summed in this order, a structure has the same bits in any batch.
+    received: Vec<Matrix>,
     pub(super) atom_virials: Option<Vec<Matrix>>,
     uncertainties: Vec<f64>,
     uncertainty_limit: Option<f64>,
@@ -100,6 +102,13 @@ fn symmetrise(matrix: &mut Matrix) {
     *matrix = [0, 1, 2].map(|a| [0, 1, 2].map(|b| 0.5 * (whole[a][b] + whole[b][a])));
 }
 
+fn total(virials: &[Matrix]) -> Matrix {
+    let mut sum = Matrix::default();
+    virials.iter().for_each(|own| add(sum.as_flattened_mut(), own.as_flattened(), 1.0));
+    symmetrise(&mut sum);
+    sum
+}
+
 impl Prediction {
     /// Zeros for so many atoms, in the memory that it has.
     pub(super) fn reset(&mut self, atoms: usize, uncertainty_limit: Option<f64>) {
@@ -109,6 +118,7 @@ impl Prediction {
         }
         zeros(&mut self.atom_energies, atoms);
         zeros(&mut self.forces, atoms);
+        zeros(&mut self.received, atoms);
         zeros(&mut self.uncertainties, atoms);
         self.atom_virials.iter_mut().for_each(|own| zeros(own, atoms));
         (self.virial, self.uncertainty_limit, self.volume) =
@@ -125,7 +135,7 @@ impl Prediction {
             let outer = [x * a, x * b, x * c, y * a, y * b, y * c, z * a, z * b, z * c];
             add(&mut self.forces[atom], &slope, 1.0);
             add(&mut self.forces[sender], &slope, -1.0);
-            add(self.virial.as_flattened_mut(), &outer, -1.0);
+            add(self.received[atom].as_flattened_mut(), &outer, -1.0);
             if let Some(all) = &mut self.atom_virials {
                 add(all[atom].as_flattened_mut(), &outer, -0.5);
                 add(all[sender].as_flattened_mut(), &outer, -0.5);
@@ -134,7 +144,7 @@ impl Prediction {
     }
 
     pub(super) fn finish(&mut self) -> Result<()> {
-        symmetrise(&mut self.virial);
+        self.virial = total(&self.received);
         self.atom_virials.iter_mut().flatten().for_each(symmetrise);
         let all = [&self.atom_energies[..], self.forces.as_flattened(), self.virial.as_flattened()];
         ensure!(
@@ -144,16 +154,13 @@ impl Prediction {
         Ok(())
     }
 
-    /// The results of some `atoms` that have no neighbour among the others. It needs their virials.
+    /// The results of some `atoms` that have no neighbour among the others.
     pub(super) fn part(&self, atoms: Range<usize>, volume: Option<f64>) -> Self {
-        let mut virial = Matrix::default();
-        for own in self.atom_virials.iter().flat_map(|all| &all[atoms.clone()]) {
-            add(virial.as_flattened_mut(), own.as_flattened(), 1.0);
-        }
         Self {
             atom_energies: self.atom_energies[atoms.clone()].into(),
             forces: self.forces[atoms.clone()].into(),
-            virial,
+            virial: total(&self.received[atoms.clone()]),
+            received: self.received[atoms.clone()].into(),
             atom_virials: None,
             uncertainties: self.uncertainties[atoms].into(),
             uncertainty_limit: self.uncertainty_limit,
