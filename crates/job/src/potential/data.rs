@@ -130,7 +130,8 @@ impl FramesSettings {
             }
         }
         if self.leaves_validation && rules.holds_out_usual_share {
-            all.held_out[1] = groups.hold_out_usual(&all.whole, &mut all.training, seed)?;
+            all.held_out[1] =
+                groups.hold_out_usual((&all.whole, &all.types), &mut all.training, seed)?;
             all.counts.push(match &all.held_out[1] {
                 Some(held) => format!("data.validation: {} of them are held out", held.len()),
                 None => "data.validation: there are too few frames to hold any out".into(),

@@ -52,10 +52,10 @@ impl Groups {
     }
 
     /// The same for the usual share, if there are groups enough. A group stays in training if no
-    /// other there has one of its elements.
+    /// other there has one of its elements, or if its `config_type` is too rare to spare a frame.
     pub fn hold_out_usual(
         &self,
-        all: &Arc<Structures>,
+        (all, types): (&Arc<Structures>, &[Option<String>]),
         training: &mut Vec<usize>,
         seed: u64,
     ) -> Result<Option<Vec<usize>>> {
@@ -63,10 +63,17 @@ impl Groups {
         if (groups.len() as f64 * USUAL_SHARE) < 1.0 {
             return Ok(None);
         }
+        let mut sizes = BTreeMap::new();
+        training.iter().for_each(|&sample| *sizes.entry(&types[sample]).or_insert(0.0) += 1.0);
+        let is_rare = |sample: &usize| sizes[&types[*sample]] * USUAL_SHARE < 1.0;
+        // Where most types are rare, they are only names of frames.
+        let has_types = 2 * training.iter().copied().filter(is_rare).count() < training.len();
         let held = self.hold_out(all, training, (USUAL_SHARE, seed))?;
         let numbers = |&sample: &usize| all.structures()[sample].numbers();
         let known = BTreeSet::from_iter(training.iter().flat_map(numbers));
-        let is_needed = |sample: &&usize| numbers(sample).iter().any(|own| !known.contains(own));
+        let is_needed = |sample: &&usize| {
+            (has_types && is_rare(sample)) || numbers(sample).iter().any(|own| !known.contains(own))
+        };
         let needed =
             BTreeSet::from_iter(held.iter().filter(is_needed).map(|sample| &self.0[sample]));
         let (back, held): (Vec<_>, Vec<_>) =

@@ -270,8 +270,8 @@ pub struct Settling {
 }
 
 impl Settling {
-    /// Means over fewer epochs are mostly noise.
-    const FEWEST_HELD: u64 = 24;
+    /// Over fewer epochs, the noise of the held rate hides the gain.
+    const FEWEST_HELD: u64 = 80;
     const LEAST_GAIN: f64 = 0.02;
     const WHOLE_OVER_HELD: u64 = 2;
 
