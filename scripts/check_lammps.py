@@ -14,10 +14,11 @@ from pathlib import Path
 
 import ase.io
 import numpy as np
-import tritonia as tt
 from ase import Atoms, units
 from ase.build import bulk
 from ase.calculators.emt import EMT
+
+import tritonia as tt
 from tritonia.ase import Calculator
 
 #: From LAMMPS's order of a stress to Voigt's.
@@ -49,7 +50,9 @@ def alloy(seed: int, repeats: tuple[int, int, int], shake: float = 0.08) -> Atom
     rng = np.random.default_rng(seed)
     atoms: Atoms = bulk("Cu", a=3.75, cubic=True) * repeats
     atoms.numbers[rng.permutation(len(atoms))[: len(atoms) // 2]] = 47
-    atoms.set_cell(atoms.cell @ (np.eye(3) + np.tril(rng.normal(0, 0.02, (3, 3)))), True)
+    atoms.set_cell(
+        atoms.cell @ (np.eye(3) + np.tril(rng.normal(0, 0.02, (3, 3)))), True
+    )
     atoms.positions += rng.normal(0, shake, atoms.positions.shape)
     return atoms
 
@@ -69,7 +72,12 @@ class Lammps:
             specorder=["Ag", "Cu"],
             masses=True,
         )
-        fields = {"before": "", "elements": "Ag Cu", "plugin": self.plugin, "model": model}
+        fields = {
+            "before": "",
+            "elements": "Ag Cu",
+            "plugin": self.plugin,
+            "model": model,
+        }
         (self.folder / "in").write_text(START.format(**fields | changes) + commands)
         launcher = [self.programs / "mpiexec", "-launcher", "fork", "-n", str(ranks)]
         done = subprocess.run(
@@ -99,7 +107,10 @@ def compare(lammps: Lammps, model: str, atoms: Atoms, ranks: int) -> None:
     has_succeeded, printed = lammps.run(atoms, model, MEASURE.format(steps=6), ranks)
     assert has_succeeded, printed
     lines = (lammps.folder / "atoms.dump").read_text().splitlines()
-    table, totals = np.loadtxt(lines[-len(atoms) :]), np.loadtxt(lammps.folder / "totals.txt")
+    table, totals = (
+        np.loadtxt(lines[-len(atoms) :]),
+        np.loadtxt(lammps.folder / "totals.txt"),
+    )
     atoms = atoms.copy()
     atoms.positions = table[:, 1:4]
     calculator = atoms.calc = Calculator(lammps.folder / model)
@@ -114,7 +125,9 @@ def compare(lammps: Lammps, model: str, atoms: Atoms, ranks: int) -> None:
         (table[:, 8], calculator.get_uncertainties()),
         (table[:, 9:][:, VOIGT] * bar / atoms.get_volume(), atoms.get_stresses()),
     ]:
-        np.testing.assert_allclose(found, wanted, rtol=0, atol=1e-9 * np.abs(wanted).max())
+        np.testing.assert_allclose(
+            found, wanted, rtol=0, atol=1e-9 * np.abs(wanted).max()
+        )
 
 
 def check_messages(lammps: Lammps, model: str) -> None:
@@ -130,14 +143,18 @@ def check_messages(lammps: Lammps, model: str) -> None:
         has_succeeded, printed = lammps.run(structure, model, "run 0\n", **changes)
         assert not has_succeeded and words in printed, printed
     for shake, count in [(0.02, 0), (0.5, 1)]:
-        has_succeeded, printed = lammps.run(alloy(0, (2, 2, 2), shake), model, "run 2\nrun 2\n", 2)
+        has_succeeded, printed = lammps.run(
+            alloy(0, (2, 2, 2), shake), model, "run 2\nrun 2\n", 2
+        )
         assert has_succeeded and printed.count("far outside") == count, printed
 
 
 if __name__ == "__main__":
     warnings.simplefilter("ignore", RuntimeWarning)
     with tempfile.TemporaryDirectory() as scratch:
-        lammps = Lammps(Path(sys.argv[1]).absolute(), Path(sys.argv[2]).absolute(), Path(scratch))
+        lammps = Lammps(
+            Path(sys.argv[1]).absolute(), Path(sys.argv[2]).absolute(), Path(scratch)
+        )
         kinds: dict[str, dict[str, object]] = {
             "ace": {"cutoff": 4.6, "features": 4, "degree": 2},
             "mace": {"kind": "mace", "cutoff": 4.0, "features": 2, "degree": 1},

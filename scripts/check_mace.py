@@ -11,11 +11,12 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-import tritonia as tt
 from ase import Atoms
 from ase.build import bulk
 from ase.calculators.singlepoint import SinglePointCalculator
 from mace_models import build
+
+import tritonia as tt
 from tritonia.ase import Calculator
 
 # isort: split
@@ -25,7 +26,10 @@ from mace.calculators import MACECalculator
 DENSITY = "RealAgnosticDensityInteractionBlock"
 NUMBERS = [14, 1, 8]
 MODELS: dict[str, dict[str, Any]] = {
-    "as MP-0": {"features": "4x0e+4x1o", "first": "RealAgnosticResidualInteractionBlock"},
+    "as MP-0": {
+        "features": "4x0e+4x1o",
+        "first": "RealAgnosticResidualInteractionBlock",
+    },
     "as MPA-0, with two heads": {
         "features": "3x0e+3x1o+3x2e",
         "max_ell": 2,
@@ -70,19 +74,20 @@ def check(name: str, folder: Path) -> None:
     tt.from_mace(folder / "mace.model", head=head).save(folder / "model.safetensors")
     atoms = alloy(0, NUMBERS)
     theirs = results(atoms, MACECalculator(models=[model], head=head))
-    for quantity, ours in results(atoms, Calculator(folder / "model.safetensors")).items():
+    for quantity, ours in results(
+        atoms, Calculator(folder / "model.safetensors")
+    ).items():
         error = np.abs(ours - theirs[quantity]).max() / np.abs(theirs[quantity]).max()
         print(f"{name}: the {quantity} differ by {error:.1e}")
         assert error < 1e-9
 
 
 def check_fine_tuning(model: Path) -> None:
-    """On an element that the model lacks."""
-    from ase.calculators.lj import LennardJones
-
-    frames = [alloy(seed, [14, 32]) for seed in range(8)]
+    """On an element that the model lacks, and that is like one of its own."""
+    frames, source = [alloy(seed, [14]) for seed in range(8)], Calculator(model)
     for frame in frames:
-        labels = results(frame, LennardJones(sigma=1.7, epsilon=0.2, rc=4.0, smooth=True))
+        labels = {name: 1.2 * own for name, own in results(frame, source).items()}
+        frame.numbers[::2] = 32
         frame.calc = SinglePointCalculator(frame, **labels)
     job = {"potential": {"file": model}, "data": {"frames": frames}}
     run = tt.train(job | {"train": {"epochs": 8}})

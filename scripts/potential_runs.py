@@ -58,6 +58,7 @@ def moved_forces(atoms: Atoms) -> None:
 
 def silicon(model: str) -> None:
     from scipy.optimize import brentq  # type: ignore[import-untyped]
+
     from tritonia.ase import Calculator
 
     def stress(lattice: float, strain: float) -> Any:
@@ -83,13 +84,19 @@ def silicon(model: str) -> None:
             squares = np.einsum("ijk,ijk->ij", gaps, gaps) + 9 * np.eye(len(atoms))
             closest = min(closest, np.sqrt(squares.min()))
             doubt = max(doubt, calculator.results["uncertainties"].max())
-        moved = np.linalg.norm(atoms.positions - diamond(2, 0.97 * lattice).positions, axis=1)
+        moved = np.linalg.norm(
+            atoms.positions - diamond(2, 0.97 * lattice).positions, axis=1
+        )
         limit = calculator.uncertainty_limit or np.nan
-        print(f"melt {seed}: closest {closest:.3f}, moved {moved.mean():.1f}, doubt {doubt / limit:.2f}")
+        print(
+            f"melt {seed}: closest {closest:.3f}, moved {moved.mean():.1f}, doubt {doubt / limit:.2f}"
+        )
     free = VelocityVerlet(atoms, units.fs)
     energies = [1e3 * atoms.get_total_energy() / len(atoms) for _ in free.irun(10_000)]
     drift = np.polyfit(np.arange(len(energies)), energies, 1)[0] * 1000
-    print(f"no thermostat: spread {np.std(energies):.3f} meV, drift {drift:.4f} meV/ps, for each atom")
+    print(
+        f"no thermostat: spread {np.std(energies):.3f} meV, drift {drift:.4f} meV/ps, for each atom"
+    )
 
 
 def scale(model: str) -> None:
@@ -99,7 +106,9 @@ def scale(model: str) -> None:
         before, atoms = peak_bytes(), diamond(cells)
         atoms.rattle(0.05)
         atoms.calc = Calculator(model)
-        seconds = fastest(lambda own=atoms: moved_forces(own), max(2, 100_000 // len(atoms)))  # type: ignore[misc]
+        seconds = fastest(
+            lambda own=atoms: moved_forces(own), max(2, 100_000 // len(atoms))
+        )  # type: ignore[misc]
         each = 1e6 * seconds / len(atoms), (peak_bytes() - before) / len(atoms)
         print(f"{len(atoms)} atoms: {each[0]:.1f} us and {each[1]:.0f} bytes each")
 
@@ -115,10 +124,18 @@ def lammps(model: str, ours: str, plugin: str, theirs: str, mtp: str) -> None:
     }
     for program, style in [*styles.items()] * 2:
         printed = subprocess.run(
-            [program, "-log", "none"], input=start + style, check=True, capture_output=True, text=True
+            [program, "-log", "none"],
+            input=start + style,
+            check=True,
+            capture_output=True,
+            text=True,
         ).stdout
-        ((seconds, steps),) = re.findall(r"Loop time of (\S+) on 1 procs for (\d+)", printed)
-        print(f"{program}: {1e3 * float(seconds) / int(steps):.1f} us for each atom and step")
+        ((seconds, steps),) = re.findall(
+            r"Loop time of (\S+) on 1 procs for (\d+)", printed
+        )
+        print(
+            f"{program}: {1e3 * float(seconds) / int(steps):.1f} us for each atom and step"
+        )
 
 
 def mace_frame() -> Atoms:
@@ -153,14 +170,19 @@ def mace_theirs(model: str, task: str) -> Callable[[], object]:
     if task == "inference":
         atoms.calc = MACECalculator(models=[module], default_dtype="float32")
         return lambda: moved_forces(atoms)
-    one = data.AtomicData.from_config(data.config_from_atoms(atoms), tools.AtomicNumberTable([14]), 5.0)
+    one = data.AtomicData.from_config(
+        data.config_from_atoms(atoms), tools.AtomicNumberTable([14]), 5.0
+    )
     batch = tools.torch_geometric.Batch.from_data_list([one])
     optimiser = torch.optim.Adam(module.parameters(), 1e-4)
 
     def step() -> None:
         optimiser.zero_grad()
         found = module(batch.to_dict(), training=True)
-        ((found["energy"] / len(atoms)).square().mean() + found["forces"].square().mean()).backward()
+        (
+            (found["energy"] / len(atoms)).square().mean()
+            + found["forces"].square().mean()
+        ).backward()
         optimiser.step()
 
     return step
@@ -169,12 +191,17 @@ def mace_theirs(model: str, task: str) -> Callable[[], object]:
 def mace_side(model: str, task: str) -> None:
     """In a process of its own, whose peak memory is then its alone."""
     step = (mace_theirs if model.endswith(".model") else mace_ours)(model, task)
-    print(json.dumps([step if isinstance(step, float) else fastest(step, 2), peak_bytes() / 1e6]))
+    print(
+        json.dumps(
+            [step if isinstance(step, float) else fastest(step, 2), peak_bytes() / 1e6]
+        )
+    )
 
 
 def mace() -> None:
-    import tritonia as tt
     from mace_models import build
+
+    import tritonia as tt
     from tritonia.ase import Calculator
 
     # isort: split
@@ -191,13 +218,23 @@ def mace() -> None:
         for task in ["inference", "training"]:
             for file in files:
                 command = [sys.executable, __file__, "mace_side", str(file), task]
-                printed = subprocess.run(command, check=True, capture_output=True, text=True).stdout
+                printed = subprocess.run(
+                    command, check=True, capture_output=True, text=True
+                ).stdout
                 seconds, peak = json.loads(printed.splitlines()[-1])
-                print(f"{task}, {file.stem}: {seconds:.2f} s, {peak:.0f} MB", flush=True)
-    atoms, ours, theirs = mace_frame(), Calculator(exact), MACECalculator(models=[build([14], "128x0e+128x1o")])
+                print(
+                    f"{task}, {file.stem}: {seconds:.2f} s, {peak:.0f} MB", flush=True
+                )
+    atoms, ours, theirs = (
+        mace_frame(),
+        Calculator(exact),
+        MACECalculator(models=[build([14], "128x0e+128x1o")]),
+    )
     for name in ["energy", "forces", "stress"]:
         found, wanted = ours.get_property(name, atoms), theirs.get_property(name, atoms)
-        print(f"{name} in f64: off by {np.abs(found - wanted).max():.1e} of {np.abs(wanted).max():.1e}")
+        print(
+            f"{name} in f64: off by {np.abs(found - wanted).max():.1e} of {np.abs(wanted).max():.1e}"
+        )
 
 
 if __name__ == "__main__":

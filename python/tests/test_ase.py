@@ -5,6 +5,7 @@ import multiprocessing
 import pickle
 import subprocess
 import sys
+import warnings
 from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
 
 import ase.io
@@ -340,3 +341,18 @@ def test_a_band_finds_the_symmetric_barrier_of_a_hop(path):
 def test_importing_the_package_imports_neither_neighbour():
     code = "import sys, tritonia; assert not {'ase', 'torch'} & sys.modules.keys()"
     subprocess.run([sys.executable, "-c", code], check=True)
+
+
+def test_the_first_structure_far_from_the_data_is_warned_of(path):
+    calculator = Calculator(path)
+    with warnings.catch_warnings(record=True) as caught:
+        warnings.simplefilter("always")
+        usual = calculator.get_uncertainties(crystal(3))
+        assert not caught
+        for scale in [0.7, 0.72]:
+            crushed = crystal(3)
+            crushed.set_cell(crushed.cell * scale, scale_atoms=True)
+            far = calculator.get_uncertainties(crushed)
+            assert usual.max() < calculator.uncertainty_limit < far.max()
+    assert [warning.category for warning in caught] == [RuntimeWarning]
+    assert "far outside" in str(caught[0].message)

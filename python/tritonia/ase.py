@@ -114,12 +114,14 @@ class Calculator(calculator.Calculator):
         if (atoms := self.atoms) is None:
             raise ValueError("the calculator has no atoms yet")
         wanted = properties or ()
-        energies, forces, stress, stresses, uncertainties, warning = self._potential.evaluate(
-            atoms.numbers,
-            atoms.positions,
-            atoms.cell.array.tolist(),
-            atoms.pbc.tolist(),
-            "stresses" in wanted,
+        energies, forces, stress, stresses, uncertainties, warning = (
+            self._potential.evaluate(
+                atoms.numbers,
+                atoms.positions,
+                atoms.cell.array.tolist(),
+                atoms.pbc.tolist(),
+                "stresses" in wanted,
+            )
         )
         results = self.results
         results["energies"], results["forces"] = np.array(energies), np.array(forces)

@@ -6,7 +6,7 @@ use std::path::PathBuf;
 
 use tritonia::nn::{self, Activation, Blueprint, Context, Conv, Linear, Module, Sequential};
 use tritonia::optim::{Adam, Optimiser};
-use tritonia::physics::atoms::{Cell, Painn, Potential, RadialBasis, Structure};
+use tritonia::physics::atoms::{Ace, Cell, Painn, Potential, RadialBasis, Structure};
 use tritonia::{DType, Input, Program, Result, Rng, Tensor, grad, jacobian, jvp, loss};
 
 struct Folder(PathBuf);
@@ -87,7 +87,17 @@ impl Folder {
             ("virial", Tensor::matrix(&found.virial())),
             ("stress", Tensor::matrix(&found.stress().unwrap_or_default())),
         ];
-        arrays.iter().try_for_each(|(name, array)| self.write("slab", name, array))
+        arrays.iter().try_for_each(|(name, array)| self.write("slab", name, array))?;
+
+        let cluster = Structure::new([1, 8, 1, 6, 8], positions)?;
+        let ace = Ace::new(RadialBasis::bessel(6.0, 4)?).features(4).degree(2);
+        let mut local = Potential::new(&ace, [&cluster], DType::F64, rng)?;
+        local.calibrate(&[&cluster], &[])?;
+        local.save(self.0.join("cluster.safetensors"))?;
+        let found = local.evaluate(&cluster)?;
+        self.write("cluster", "forces", &Tensor::matrix(found.forces()))?;
+        let uncertainties = Tensor::vector(found.uncertainties().unwrap_or_default());
+        self.write("cluster", "uncertainties", &uncertainties)
     }
 }
 

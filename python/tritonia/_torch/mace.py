@@ -156,7 +156,11 @@ class _Converter:
         self.scale, self.shift = 1.0, 0.0
         if hasattr(model, "scale_shift"):
             self.scale, self.shift = (
-                float(np.broadcast_to(_array(own), head + 1 if own.numel() == 1 else own.shape)[head])
+                float(
+                    np.broadcast_to(
+                        _array(own), head + 1 if own.numel() == 1 else own.shape
+                    )[head]
+                )
                 for own in (model.scale_shift.scale, model.scale_shift.shift)
             )
         embedding = _matrix(model.node_embedding.linear, 0)
@@ -222,7 +226,9 @@ class _Converter:
         is_residual, has_density = INTERACTIONS[type(block).__name__]
         path, weights = f"layers.{number}", self.weights
         _highest_degree(block.target_irreps, self.channels)
-        for degree in range(_highest_degree(block.linear_up.irreps_out, self.channels) + 1):
+        for degree in range(
+            _highest_degree(block.linear_up.irreps_out, self.channels) + 1
+        ):
             weights[f"{path}.up.{degree}"] = _ours(_matrix(block.linear_up, degree))
         *hidden, last = self.perceptron(block.conv_tp_weights)
         weights |= {f"{path}.radial.{at}": own for at, own in enumerate(hidden)}
@@ -265,8 +271,14 @@ class _Converter:
             rows = np.split(_matrix(block.linear, result), len(paths))
             found = {}
             for (it, own), linear in zip(paths, rows, strict=True):
-                degrees = product.irreps_in1[it.i_in1].ir.l, product.irreps_in2[it.i_in2].ir.l
-                theirs, ours = _coupling(product, it), _native.clebsch_gordan(*degrees, result)
+                degrees = (
+                    product.irreps_in1[it.i_in1].ir.l,
+                    product.irreps_in2[it.i_in2].ir.l,
+                )
+                theirs, ours = (
+                    _coupling(product, it),
+                    _native.clebsch_gordan(*degrees, result),
+                )
                 overlap = sum(value * theirs[tuple(places)] for value, places in ours)
                 found[degrees] = own * (overlap / (2 * result + 1)), linear
             radials, linears = zip(*(found[own] for own in sorted(found)), strict=True)
@@ -284,7 +296,9 @@ class _Converter:
                 couplings = _array(getattr(own, f"U_matrix_{order}"))
                 change = _change_of_basis(couplings, self.degree, order, result)
                 rows = self.order if len(weights) > 1 else 0 * self.order
-                self.weights[f"{prefix}.orders.{order - 1}.weights"] = change @ weights[rows]
+                self.weights[f"{prefix}.orders.{order - 1}.weights"] = (
+                    change @ weights[rows]
+                )
         return len(by_order)
 
     def readout(self, path: str, block: Any) -> int | None:
@@ -294,7 +308,9 @@ class _Converter:
         _expect(block, "LinearReadoutBlock", "NonLinearReadoutBlock")
         own = slice(self.head, self.head + 1)
         if hasattr(block, "linear"):
-            self.weights[f"{path}.0"] = _ours(_matrix(block.linear, 0)[:, own] * self.scale)
+            self.weights[f"{path}.0"] = _ours(
+                _matrix(block.linear, 0)[:, own] * self.scale
+            )
             return 0
         first, second = _matrix(block.linear_1, 0), _matrix(block.linear_2, 0)
         hidden = np.split(np.arange(len(second)), second.shape[1])[self.head]

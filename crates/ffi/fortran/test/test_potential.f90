@@ -45,6 +45,12 @@ program test_potential
   call check(near([again], [energy], 1e-13_dp), "the energy with ghosts")
   call check(near([forces(:3, :5)], reference("slab.forces"), 1e-13_dp), "the forces with ghosts")
   call check(near([virial], reference("slab.virial"), 1e-13_dp), "the virial with ghosts")
+
+  call loaded%load("cluster.safetensors")
+  call loaded%set_warnings(.false.)
+  call loaded%evaluate(numbers, positions(:, :5), uncertainties=parts)
+  call check(same(parts, reference("cluster.uncertainties")), "the uncertainties")
+  call check(maxval(parts) < loaded%uncertainty_limit(), "their limit")
   call finish()
 
 contains

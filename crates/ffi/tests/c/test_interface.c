@@ -216,6 +216,46 @@ static void a_potential_equals_rusts(void) {
     tritonia_potential_free(slab);
 }
 
+static void a_potential_reads_lists_in_place(void) {
+    double positions[5][3], forces[5][3], virial[3][3], parts[5][3][3], uncertainties[5], limit;
+    // The high bits are not part of an index.
+    const int32_t others[][4] = {{1, 2, 3, 4}, {0, 2, 3, 4}, {0, 1, 3, 4}, {0, 1, 2, 4}, {0x100, 1, 2, 3}};
+    const int32_t *starts[] = {others[0], others[1], others[2], others[3], others[4]};
+    int32_t species[] = {1, 8, 1, 6, 8}, counts[] = {4, 4, 4, 4, 4}, number;
+    const tritonia_lists lists = {5, 0, 5, species, positions[0], counts, starts, 0xff, NULL, NULL};
+    const tritonia_array results[] = {
+        [TRITONIA_FORCES] = *DOUBLES(forces, 2, 5, 3),
+        [TRITONIA_VIRIAL] = *DOUBLES(virial, 2, 3, 3),
+        [TRITONIA_UNCERTAINTIES] = *DOUBLES(uncertainties, 1, 5),
+        [TRITONIA_ATOM_VIRIALS] = *DOUBLES(parts, 3, 5, 3, 3),
+    };
+    tritonia_potential *cluster;
+    SUCCEEDS(tritonia_potential_load("cluster.safetensors", &cluster));
+    SUCCEEDS(tritonia_potential_element(cluster, "O", &number));
+    FAILS(tritonia_potential_element(cluster, "N", &species[0]), TRITONIA_FAILED, "not trained on N");
+    READ(positions, "slab.positions");
+    SUCCEEDS(tritonia_potential_evaluate_lists(cluster, &lists, results, 7));
+    CHECK(number == 8 && MATCHES(forces, "cluster.forces", 1e-12));
+    CHECK(MATCHES(uncertainties, "cluster.uncertainties", 1e-9));
+    for (int atom = 0; atom < 5; atom++) virial[0][1] -= parts[atom][0][1];
+    CHECK(fabs(virial[0][1]) < 1e-12);
+
+    // CI fails if anything is written to standard error.
+    SUCCEEDS(tritonia_potential_set_warnings(cluster, 0));
+    SUCCEEDS(tritonia_potential_uncertainty_limit(cluster, &limit));
+    CHECK(uncertainties[0] < limit);
+    positions[0][0] = 1.2;
+    SUCCEEDS(tritonia_potential_evaluate_lists(cluster, &lists, results, 7));
+    CHECK(uncertainties[0] > limit);
+
+    counts[0] = 0;
+    FAILS(tritonia_potential_evaluate_lists(cluster, &lists, results, 7), TRITONIA_FAILED, "one way only");
+    counts[0] = 4;
+    memcpy(positions[0], positions[1], sizeof positions[0]);
+    FAILS(tritonia_potential_evaluate_lists(cluster, &lists, results, 7), TRITONIA_FAILED, "same place");
+    tritonia_potential_free(cluster);
+}
+
 static void mistakes_are_errors_that_change_nothing(void) {
     double x[5][7] = {{0}}, y[5][3] = {{NAN}}, flat[102];
     const tritonia_array *in = DOUBLES(x, 2, 5, 7), *out = DOUBLES(y, 2, 5, 3);
@@ -330,6 +370,7 @@ int main(void) {
     strides_types_and_formats_make_no_difference();
     several_inputs_and_outputs();
     a_potential_equals_rusts();
+    a_potential_reads_lists_in_place();
     mistakes_are_errors_that_change_nothing();
     handles_are_checked();
     it_leaves_its_host_alone();

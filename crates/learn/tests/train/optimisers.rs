@@ -6,9 +6,9 @@ use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use tritonia::nn::{self, BatchNorm, Forward, Linear, Module, Param, Sequential};
 use tritonia::optim::{
     Adagrad, Adam, ClipNorm, ClipValue, Cosine, Exponential, Inverse, L1, L2, Optimiser, Plateau,
-    Regulariser, RmsProp, Rule, Sgd, WarmUp,
+    Regulariser, RmsProp, Rule, Schedule, Settling, Sgd, Soap, WarmUp,
 };
-use tritonia::{DType, Result, Tensor, loss};
+use tritonia::{DType, Result, Rng, Tensor, loss};
 
 use crate::support::{
     assert_close, assert_fails, linear, numbers, points, pytorch, sgd, state, tensor, values,
@@ -252,4 +252,37 @@ fn adagrad_adds_its_epsilon_to_the_root() -> Result<()> {
     assert_close("x", &values(x.value()), &[-0.75]);
     assert_eq!((optimiser.steps(), optimiser.epochs()), (1, 1));
     Ok(())
+}
+
+#[test]
+fn soap_solves_a_fit_whose_inputs_are_nearly_alike() -> Result<()> {
+    let rng = &mut Rng::new(0);
+    let x = rng.normal([64, 1], DType::F64) + rng.normal([64, 6], DType::F64) * 0.02;
+    let y = x.matmul(&rng.normal([6, 3], DType::F64));
+    let end = |optimiser: Optimiser| {
+        let (mut model, mut optimiser) = (linear(6, 3), optimiser.schedule(Cosine::new(300)));
+        for _ in 0..300 {
+            optimiser.step(&mut model, |model, cx| loss::mse(&model.forward(&x, cx)?, &y))?;
+        }
+        loss::mse(&model.predict(&x)?, &y)?.item()
+    };
+    let (soap, adam) = (end(Optimiser::new(Soap::new(), RATE))?, end(named_optimiser("adam"))?);
+    assert!(soap < 1e-9 && adam > 1e-6, "{soap} and {adam}");
+    Ok(())
+}
+
+#[test]
+fn a_settling_rate_is_held_while_the_loss_gains() {
+    let epochs = |loss: fn(f64) -> f64| {
+        let (mut schedule, mut rates) = (Settling::new(1000), Vec::new());
+        while !schedule.has_ended() {
+            rates.push(schedule.rate(1.0, 0));
+            schedule.observe(loss(rates.len() as f64));
+        }
+        assert!(rates.is_sorted_by(|a, b| a >= b) && rates[rates.len() - 1] < 0.01);
+        assert_eq!(2 * rates.iter().filter(|&&rate| rate == 1.0).count(), rates.len());
+        rates.len()
+    };
+    assert_eq!([epochs(|_| 1.0), epochs(f64::recip)], [160, 1000]);
+    assert!((200..600).contains(&epochs(|epoch| 1.0 + (-epoch / 20.0).exp())));
 }
