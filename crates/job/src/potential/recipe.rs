@@ -18,7 +18,7 @@ const WARM_UP_STEPS: u64 = 200;
 /// As a share of the weights' size: for a new potential, and for a trained one.
 const RATES: [f64; 2] = [0.04, 0.004];
 /// The share of the rate below which weights have settled enough to be kept.
-const COLD: f64 = 0.05;
+const COLD: f64 = 0.005;
 /// The share that a new potential's weights lose in a step at the full rate.
 const DECAY: f64 = 1e-4;
 /// How much an error of an atom's energy, and of its virial, counts against that of a force along a bond.

@@ -256,7 +256,7 @@ impl Schedule for Plateau {
     }
 }
 
-/// Holds the rate while the loss still gains, then lowers it along a line, and at 0 ends a trainer's run.
+/// Holds the rate while the loss still gains, then lowers it along a cosine, and at 0 ends a trainer's run.
 ///
 /// The loss has stopped gaining when its mean over the later half of the epochs so far is within 2% of
 /// that over the quarter before. Cooling down takes as long as holding did: any longer only fits noise.
@@ -285,7 +285,7 @@ impl Schedule for Settling {
     fn rate(&self, base: f64, _: u64) -> f64 {
         let Some(held) = self.held else { return base };
         let whole = Self::WHOLE_OVER_HELD * held;
-        base * (whole as f64 - self.losses.len() as f64 - 0.5).max(0.0) / (whole - held) as f64
+        Cosine::new(2 * (whole - held)).rate(base, 2 * (self.losses.len() as u64 - held) + 1)
     }
 
     fn observe(&mut self, loss: f64) {
