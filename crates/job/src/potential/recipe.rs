@@ -22,7 +22,7 @@ const COLD: f64 = 0.005;
 /// The share that a new potential's weights lose in a step at the full rate.
 const DECAY: f64 = 1e-4;
 /// How much an error of an atom's energy, and of its virial, counts against that of a force along a bond.
-const ENERGY_WEIGHT: f64 = 10.0;
+const ENERGY_WEIGHT: f64 = 8.0;
 const VIRIAL_WEIGHT: f64 = 1.5;
 /// The share of a typical label below which the loss is quadratic.
 const HUBER_DELTA: f64 = 0.01;

@@ -271,7 +271,7 @@ pub struct Settling {
 
 impl Settling {
     /// Over fewer epochs, the noise of the held rate hides the gain.
-    const FEWEST_HELD: u64 = 80;
+    const FEWEST_HELD: u64 = 30;
     const LEAST_GAIN: f64 = 0.02;
     const WHOLE_OVER_HELD: u64 = 2;
 

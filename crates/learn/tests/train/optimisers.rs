@@ -283,6 +283,6 @@ fn a_settling_rate_is_held_while_the_loss_gains() {
         assert_eq!(2 * rates.iter().filter(|&&rate| rate == 1.0).count(), rates.len());
         rates.len()
     };
-    assert_eq!([epochs(|_| 1.0), epochs(f64::recip)], [160, 1000]);
+    assert_eq!([epochs(|_| 1.0), epochs(f64::recip)], [60, 1000]);
     assert!((200..600).contains(&epochs(|epoch| 1.0 + (-epoch / 20.0).exp())));
 }

@@ -9,8 +9,8 @@ use crate::equivariant::{clebsch_gordan, components, natural_degrees, spherical_
 
 /// Products beyond this degree cost much and gain nothing.
 const PRODUCT_DEGREE: usize = 3;
-/// Brings the density to order 1, on a basis with a quadratic envelope.
-const DENSITY_GAIN: f64 = 8.0;
+/// Brings the density to somewhat under 1, so that products of many neighbours start as corrections.
+const DENSITY_GAIN: f64 = 3.0;
 
 /// An atomic cluster expansion (Drautz, 2019) with a network as its readout. An atom feels only the
 /// neighbours within one cut-off, which makes it the fastest kind.
