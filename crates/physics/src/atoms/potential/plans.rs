@@ -119,12 +119,7 @@ impl Potential {
     pub(super) fn edges_in_block(&self) -> Result<usize> {
         let bytes = (memory::limit()? * DEEP_MEMORY.0).min(DEEP_MEMORY.1);
         let most = (bytes / *self.edge_bytes.get_or_init(|| self.bytes_per_edge())) as usize;
-        let cached = {
-            static E: std::sync::LazyLock<usize> = std::sync::LazyLock::new(|| {
-                std::env::var("EDGES").map_or(LOCAL_EDGES, |x| x.parse().unwrap())
-            });
-            *E
-        } * threads()?;
+        let cached = LOCAL_EDGES * threads()?;
         Ok(if self.depth == 1 { most.min(cached) } else { most }.max(1))
     }
 
