@@ -2,7 +2,8 @@
 
 Usage:
   potential_runs.py silicon MODEL                  elastic constants, melts, and the energy's drift
-  potential_runs.py scale MODEL                    time and memory, from 1000 to a million atoms
+  potential_runs.py scale MODEL                    time and memory, for 1000 and a million atoms
+  potential_runs.py liquid MLEARN                  the uncertainties of a model of cold silicon
   potential_runs.py lammps MODEL LMP PLUGIN LMP MTP  against an MTP, in a LAMMPS that has those
   potential_runs.py mace                           against mace-torch
 
@@ -18,6 +19,7 @@ import tempfile
 import time
 import warnings
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -25,7 +27,7 @@ import numpy as np
 from ase import Atoms, units
 from ase.build import bulk
 from ase.md.langevin import Langevin
-from ase.md.velocitydistribution import MaxwellBoltzmannDistribution
+from ase.md.velocitydistribution import thermalize_momenta
 from ase.md.verlet import VelocityVerlet
 
 LATTICE = 5.469
@@ -75,7 +77,7 @@ def silicon(model: str) -> None:
     for seed in range(5):
         atoms, rng = diamond(2, 0.97 * lattice), np.random.default_rng(seed)
         atoms.calc, closest, doubt = calculator, np.inf, 0.0
-        MaxwellBoltzmannDistribution(atoms, temperature_K=3000, rng=rng)
+        thermalize_momenta(atoms, temperature_K=3000, rng=rng)
         friction = 0.01 / units.fs
         melt = Langevin(atoms, units.fs, temperature_K=3000, friction=friction, rng=rng)
         for _ in melt.irun(20_000):
@@ -102,15 +104,35 @@ def silicon(model: str) -> None:
 def scale(model: str) -> None:
     from tritonia.ase import Calculator
 
-    for cells in [5, 12, 50]:
-        before, atoms = peak_bytes(), diamond(cells)
+    before, crystals = peak_bytes(), [diamond(5), diamond(50)]
+    for atoms in crystals:
         atoms.rattle(0.05)
         atoms.calc = Calculator(model)
-        seconds = fastest(
-            lambda own=atoms: moved_forces(own), max(2, 100_000 // len(atoms))
-        )  # type: ignore[misc]
-        each = 1e6 * seconds / len(atoms), (peak_bytes() - before) / len(atoms)
-        print(f"{len(atoms)} atoms: {each[0]:.1f} us and {each[1]:.0f} bytes each")
+    for atoms in crystals * 2:
+        seconds = fastest(partial(moved_forces, atoms), 1 + 50_000 // len(atoms))
+        print(f"{len(atoms)} atoms: {1e6 * seconds / len(atoms):.1f} us each")
+    print(f"{(peak_bytes() - before) / len(atoms):.0f} bytes for each atom")
+
+
+def liquid(folder: str) -> None:
+    import ase.io
+
+    import tritonia as tt
+    from tritonia.ase import Calculator
+
+    def kelvin(frame: Atoms) -> int:
+        found = re.search(r"(\d+) K$", frame.info["description"])
+        return int(found[1]) if found else 0
+
+    frames, test = (
+        ase.io.read(Path(folder, f"Si_{part}.xyz"), ":") for part in ["train", "test"]
+    )
+    solids = [frame for frame in frames if kelvin(frame) < 1000]
+    run = tt.train({"potential": {}, "data": {"frames": solids}})
+    calculator = Calculator(run.model)
+    for frame in sorted(test, key=kelvin):
+        doubt = calculator.get_uncertainties(frame) / calculator.uncertainty_limit
+        print(f"{frame.info['description']}: {doubt.max():.2f} times the limit")
 
 
 def lammps(model: str, ours: str, plugin: str, theirs: str, mtp: str) -> None:
@@ -238,5 +260,5 @@ def mace() -> None:
 
 
 if __name__ == "__main__":
-    runs: list[Callable[..., None]] = [silicon, scale, lammps, mace, mace_side]
+    runs: list[Callable[..., None]] = [silicon, scale, liquid, lammps, mace, mace_side]
     {run.__name__: run for run in runs}[sys.argv[1]](*sys.argv[2:])

@@ -264,7 +264,7 @@ fn soap_solves_a_fit_whose_inputs_are_nearly_alike() -> Result<()> {
         for _ in 0..300 {
             optimiser.step(&mut model, |model, cx| loss::mse(&model.forward(&x, cx)?, &y))?;
         }
-        loss::mse(&model.predict(&x)?, &y)?.item()
+        loss::mse(&model.forward(&x, &mut nn::Context::inference())?, &y)?.item()
     };
     let (soap, adam) = (end(Optimiser::new(Soap::new(), RATE))?, end(named_optimiser("adam"))?);
     assert!(soap < 1e-9 && adam > 1e-6, "{soap} and {adam}");
