@@ -79,7 +79,7 @@ class Lammps:
             "model": model,
         }
         (self.folder / "in").write_text(START.format(**fields | changes) + commands)
-        launcher = [self.programs / "mpiexec", "-launcher", "fork", "-n", str(ranks)]
+        launcher = [str(self.programs / "mpiexec"), "-launcher", "fork", "-n", str(ranks)]
         done = subprocess.run(
             [*launcher, self.programs / "lmp", "-in", "in", "-log", "none"],
             cwd=self.folder,
@@ -140,7 +140,7 @@ def check_messages(lammps: Lammps, model: str) -> None:
         (atoms, {"before": "units real"}, "use `units metal`"),
         (twice, {}, "atoms 3 and 10 are in the same place"),
     ]:
-        has_succeeded, printed = lammps.run(structure, model, "run 0\n", **changes)
+        has_succeeded, printed = lammps.run(structure, model, "run 0\n", 1, **changes)
         assert not has_succeeded and words in printed, printed
     for shake, count in [(0.02, 0), (0.5, 1)]:
         has_succeeded, printed = lammps.run(

@@ -130,8 +130,9 @@ def liquid(folder: str) -> None:
     solids = [frame for frame in frames if kelvin(frame) < 1000]
     run = tt.train({"potential": {}, "data": {"frames": solids}})
     calculator = Calculator(run.model)
+    limit = calculator.uncertainty_limit or np.nan
     for frame in sorted(test, key=kelvin):
-        doubt = calculator.get_uncertainties(frame) / calculator.uncertainty_limit
+        doubt = calculator.get_uncertainties(frame) / limit
         print(f"{frame.info['description']}: {doubt.max():.2f} times the limit")
 
 

@@ -28,7 +28,6 @@
 //! ```
 
 mod dataset;
-mod domain;
 mod labels;
 mod networks;
 mod objective;
@@ -39,7 +38,6 @@ mod structure;
 mod zbl;
 
 pub use dataset::Structures;
-pub use domain::Domain;
 pub use labels::Labels;
 pub use labels::{Census, Quantity, check_stresses};
 pub use networks::{Ace, Architecture, Envelope, Mace, Painn, RadialBasis, SchNet};
@@ -47,7 +45,7 @@ pub use objective::Objective;
 pub use offsets::isolated as isolated_energies;
 #[doc(hidden)]
 pub use potential::{Adjacency, Batch};
-pub use potential::{Evaluator, Potential, Prediction, Units};
+pub use potential::{Domain, Evaluator, Potential, Prediction, Units};
 pub use scales::Scales;
 pub use structure::Structure;
 #[doc(inline)]

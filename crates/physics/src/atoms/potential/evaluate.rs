@@ -3,10 +3,11 @@
 use tritonia_core::Result;
 use tritonia_neighbours::{Neighbour, Neighbours};
 
+use super::Domain;
 use super::blocks::{Adjacency, Blocks};
 use super::{Potential, Prediction};
+use crate::atoms::Structure;
 use crate::atoms::structure::in_structure;
-use crate::atoms::{Domain, Structure};
 
 /// Small structures are evaluated together, until they have so many atoms.
 const ATOMS_IN_BATCH: usize = 2048;

@@ -5,10 +5,11 @@ use std::sync::Arc;
 use tritonia_core::Result;
 use tritonia_neighbours::{Neighbour, VerletList};
 
+use super::Domain;
 use super::blocks::{Adjacency, Blocks};
 use super::plans::Plans;
 use super::{Potential, Prediction};
-use crate::atoms::{Domain, Structure};
+use crate::atoms::Structure;
 
 /// Gives what [`Potential::evaluate`] does, but keeps its plans, its neighbour list and its memory.
 /// Between two searches for neighbours, it allocates nothing once it has met the sizes of its blocks.

@@ -1,6 +1,7 @@
 //! A network of atomic energies, with all that turns it into energies, forces and stress.
 
 mod blocks;
+mod domain;
 mod evaluate;
 mod evaluator;
 mod file;
@@ -17,6 +18,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::OnceLock;
 
 pub use blocks::Adjacency;
+pub use domain::Domain;
 pub use evaluate::Batch;
 pub use evaluator::Evaluator;
 pub use prediction::Prediction;

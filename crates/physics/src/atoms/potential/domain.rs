@@ -4,8 +4,8 @@ use tritonia_core::{Result, bail, ensure};
 use tritonia_neighbours::Neighbour;
 use tritonia_neighbours::vector::{Vector, difference, dot};
 
-use super::structure::check_atoms;
 use super::{Adjacency, Potential};
+use crate::atoms::structure::check_atoms;
 
 /// Local atoms, then ghosts, with a full neighbour list, as LAMMPS has them.
 ///
