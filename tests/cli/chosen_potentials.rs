@@ -41,7 +41,7 @@ fn an_open_job_chooses_trains_reports_and_picks_frames() -> Result<()> {
     folder.write("test.xyz", frames(1, 10, 0.08, "Ar"));
     let printed =
         folder.run("train job.toml --out run --set data.test=test.xyz --set train.epochs=25");
-    for words in ["40 with stress", "2 of them are held out", "is chosen", "errors in test"] {
+    for words in ["40 with stress", "takes 2 of data.frames", "is chosen", "errors in test"] {
         assert!(printed.contains(words), "{printed}");
     }
     // The 40th neighbour in this lattice is in the third shell, and the fourth begins near 5.2.
@@ -128,7 +128,7 @@ fn repeated_frames_stay_on_one_side() {
     assert!(
         folder
             .run("train job.toml --out run --set train.epochs=1")
-            .contains("3 of them are held out")
+            .contains("takes 3 of data.frames")
     );
     assert!(
         !folder

@@ -133,7 +133,7 @@ impl FramesSettings {
             all.held_out[1] =
                 groups.hold_out_usual((&all.whole, &all.types), &mut all.training, seed)?;
             all.counts.push(match &all.held_out[1] {
-                Some(held) => format!("data.validation: {} of them are held out", held.len()),
+                Some(held) => format!("data.validation: takes {} of data.frames", held.len()),
                 None => "data.validation: there are too few frames to hold any out".into(),
             });
         }

@@ -14,6 +14,8 @@ const FEWEST_BATCHES: usize = 8;
 const MOST_STEPS: usize = 30_000;
 /// Whatever the steps, large data may be seen this often, and small data no more often than this.
 const EPOCHS: [usize; 2] = [40, 1000];
+/// Over fewer epochs or steps at the full rate, its noise hides the gain.
+const FEWEST_HELD: [usize; 2] = [30, 1600];
 const WARM_UP_STEPS: u64 = 200;
 /// As a share of the weights' size: for a new potential, and for a trained one.
 const RATES: [f64; 2] = [0.04, 0.004];
@@ -61,6 +63,7 @@ impl Recipe {
         let steps = self.frames.div_ceil(training.batch_size);
         let (most, is_open) =
             ((MOST_STEPS / steps).clamp(EPOCHS[0], EPOCHS[1]), training.epochs.is_none());
+        let held = FEWEST_HELD[0].max(FEWEST_HELD[1] / steps);
         let rate = RATES[usize::from(is_trained)] * weight_size(potential)?;
         training.keep_best(COLD * rate);
         let decay = if is_trained { 0.0 } else { DECAY / rate };
@@ -69,7 +72,7 @@ impl Recipe {
             let optimiser =
                 Optimiser::new(Soap::new(), rate).decoupled_decay(decay).schedule(warm_up);
             match is_open {
-                true => optimiser.epoch_schedule(Settling::new(most as u64)),
+                true => optimiser.epoch_schedule(Settling::new(held as u64, most as u64)),
                 false => optimiser.schedule(Cosine::new(length.steps)),
             }
         }))

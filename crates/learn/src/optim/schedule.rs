@@ -263,6 +263,7 @@ impl Schedule for Plateau {
 #[derive(Clone, Debug)]
 #[doc(hidden)]
 pub struct Settling {
+    fewest_held: u64,
     most_epochs: u64,
     losses: Vec<f64>,
     /// For how many epochs the rate was held, once that is known.
@@ -270,14 +271,12 @@ pub struct Settling {
 }
 
 impl Settling {
-    /// Over fewer epochs, the noise of the held rate hides the gain.
-    const FEWEST_HELD: u64 = 30;
     const LEAST_GAIN: f64 = 0.02;
     const WHOLE_OVER_HELD: u64 = 2;
 
-    /// It ends within so many epochs.
-    pub fn new(most_epochs: u64) -> Self {
-        Self { most_epochs, losses: Vec::new(), held: None }
+    /// It holds the rate for some epochs at least, if it can then still end within the most.
+    pub fn new(fewest_held: u64, most_epochs: u64) -> Self {
+        Self { fewest_held, most_epochs, losses: Vec::new(), held: None }
     }
 }
 
@@ -292,7 +291,7 @@ impl Schedule for Settling {
         self.losses.push(loss);
         let count = self.losses.len();
         let mean = |losses: &[f64]| losses.iter().sum::<f64>() / losses.len() as f64;
-        let has_stalled = count as u64 >= Self::FEWEST_HELD
+        let has_stalled = count as u64 >= self.fewest_held
             && mean(&self.losses[count / 2..])
                 > (1.0 - Self::LEAST_GAIN) * mean(&self.losses[count / 4..count / 2]);
         if has_stalled || (count as u64 + 1) * Self::WHOLE_OVER_HELD > self.most_epochs {
@@ -309,7 +308,7 @@ impl Schedule for Settling {
     }
 
     fn restore(&mut self, state: &[f64]) -> Result<()> {
-        *self = Self::new(self.most_epochs);
+        *self = Self::new(self.fewest_held, self.most_epochs);
         state.iter().for_each(|&loss| self.observe(loss));
         Ok(())
     }

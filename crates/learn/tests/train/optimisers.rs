@@ -274,7 +274,7 @@ fn soap_solves_a_fit_whose_inputs_are_nearly_alike() -> Result<()> {
 #[test]
 fn a_settling_rate_is_held_while_the_loss_gains() {
     let epochs = |loss: fn(f64) -> f64| {
-        let (mut schedule, mut rates) = (Settling::new(1000), Vec::new());
+        let (mut schedule, mut rates) = (Settling::new(30, 1000), Vec::new());
         while !schedule.has_ended() {
             rates.push(schedule.rate(1.0, 0));
             schedule.observe(loss(rates.len() as f64));

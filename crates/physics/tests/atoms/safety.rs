@@ -82,8 +82,19 @@ fn the_uncertainty_passes_a_solid_flags_a_liquid_and_is_stored() -> Result<()> {
             potential.evaluate(&solid)?.uncertainties().unwrap(),
             1e-3,
         );
+        for count in [1, 2] {
+            let few = Structure::new(vec![14; count], &[[0.0; 3], [2.4, 0.0, 0.0]][..count])?;
+            assert!(potential.evaluate(&few)?.outlier().is_some());
+        }
         potential.visit_mut(&mut |_, _| {});
         assert_eq!(potential.uncertainty_limit(), None);
+
+        potential.add_elements([32])?;
+        potential.calibrate(&Vec::from_iter(&solids), &[])?;
+        let numbers = [14, 14, 32, 14, 14, 14, 14, 14];
+        let doped = Structure::new(numbers, solid.positions())?.with_cell(*solid.cell());
+        let found = potential.evaluate(&doped)?;
+        assert_eq!((found.outlier(), found.uncertainties().unwrap()[2]), (Some(2), f64::INFINITY));
     }
     Ok(())
 }

@@ -3,10 +3,12 @@ use tritonia_kernels::{SparseFactor, SparseShape, View, sparse_product};
 
 use super::*;
 
+/// A factor's shape, where it lies, its numbers, and any indices.
+type Stored = (Vec<usize>, View, Vec<f64>, Option<Vec<i64>>);
+
 /// A random product, with its inputs and its result by naive loops.
 struct Case {
-    /// For each factor: its shape, where it lies, its numbers, and any indices.
-    factors: Vec<(Vec<usize>, View, Vec<f64>, Option<Vec<i64>>)>,
+    factors: Vec<Stored>,
     terms: Vec<Vec<u32>>,
     coefficients: Vec<u64>,
     targets: Option<Vec<i64>>,

@@ -16,7 +16,7 @@ use super::{Potential, Prediction};
 
 const NONE: u32 = u32::MAX;
 /// No lattice has a vector across this.
-const SKEW: Vector = [0.318, 0.577, 0.752];
+const SKEW: Vector = [0.323, 0.577, 0.752];
 
 /// Atoms with their neighbours, however those are kept.
 #[doc(hidden)]

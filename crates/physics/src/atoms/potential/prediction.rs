@@ -50,7 +50,7 @@ impl Prediction {
     }
 
     /// For a [calibrated](super::Potential::calibrate) potential, the size that the error of each
-    /// atom's force is likely to have. It is NaN for an element that the calibration lacked.
+    /// atom's force is likely to have. It is infinite for an element that the calibration lacked.
     pub fn uncertainties(&self) -> Option<&[f64]> {
         self.uncertainty_limit.map(|_| &self.uncertainties[..])
     }
@@ -66,11 +66,13 @@ impl Prediction {
     #[doc(hidden)]
     pub fn warning(&self, label: impl Fn(usize) -> usize) -> Option<String> {
         let (atom, limit) = self.outlier().zip(self.uncertainty_limit)?;
+        let cause = match self.uncertainties[atom] / limit {
+            f64::INFINITY => "the data of its last training lacked that element".into(),
+            times => format!("its uncertainty is {times:.1} times the limit of {limit:.2e}"),
+        };
         Some(format!(
-            "atom {} is far outside the potential's training data, so its forces may be wrong: its \
-             uncertainty is {:.1} times the limit of {limit:.2e}",
-            label(atom) + 1,
-            self.uncertainties[atom] / limit
+            "atom {} is far outside the potential's training data, so its forces may be wrong: {cause}",
+            label(atom) + 1
         ))
     }
 

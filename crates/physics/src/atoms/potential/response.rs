@@ -10,6 +10,7 @@ use tritonia_learn::nn::{Context, Model};
 
 use super::Potential;
 use super::repulsion::Core;
+use super::uncertainty::coordination;
 
 /// All in f64.
 pub(super) struct Response {
@@ -46,7 +47,10 @@ impl Potential {
             let energies = counted.map_or(all.clone(), |counted| counted.select(&all, 0));
             let strangeness = core.map(|core| on_end(&core.strangeness, 1));
             let uncertainties = match self.uncertainty.as_ref().zip(features) {
-                Some((own, features)) => own.of(&elements, [&species, &features], strangeness)?,
+                Some((own, features)) => {
+                    let counts = coordination([numbers, edges, vectors], self.cutoff);
+                    own.of(&elements, [&species, &features, &counts], strangeness)?
+                }
                 None => energies.zeros_like(),
             };
             Ok((energies.sum(), energies, uncertainties))
