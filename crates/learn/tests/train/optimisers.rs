@@ -266,7 +266,9 @@ fn soap_solves_a_fit_whose_inputs_are_nearly_alike() -> Result<()> {
         }
         loss::mse(&model.forward(&x, &mut nn::Context::inference())?, &y)?.item()
     };
-    let (soap, adam) = (end(Optimiser::new(Soap::new(), RATE))?, end(named_optimiser("adam"))?);
+    // With a short memory, since the first gradients are far larger than the later ones.
+    let soap = end(Optimiser::new(Soap::new().betas(0.9, 0.9), RATE))?;
+    let adam = end(Optimiser::new(Adam::new().betas(0.9, 0.9), RATE))?;
     assert!(soap < 1e-9 && adam > 1e-6, "{soap} and {adam}");
     Ok(())
 }
