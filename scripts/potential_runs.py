@@ -127,7 +127,9 @@ def liquid(folder: str) -> None:
     frames, test = (
         ase.io.read(Path(folder, f"Si_{part}.xyz"), ":") for part in ["train", "test"]
     )
-    solids = [frame for frame in frames if kelvin(frame) < 1000]
+    # Most of the frames with a vacancy that are said to be at 300 K are liquid.
+    whole = [frame for frame in frames if frame.info["config_type"] != "Vacancy"]
+    solids = [frame for frame in whole if kelvin(frame) < 1000]
     run = tt.train({"potential": {}, "data": {"frames": solids}})
     calculator = Calculator(run.model)
     limit = calculator.uncertainty_limit or np.nan

@@ -266,6 +266,8 @@ def labelled_frames():
 def potential_job(frames):
     return {
         "potential": {"kind": "schnet", "cutoff": 3.0, "features": 4, "layers": 1},
+        # SOAP would magnify the rounding of a file.
+        "optimiser": {"kind": "adam"},
         "data": {
             "frames": frames,
             "test": frames,

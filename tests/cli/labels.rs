@@ -301,7 +301,7 @@ fn predict_leaves_no_old_label_under_the_name_of_a_result() -> Result<()> {
         "in.xyz",
         one.text(&format!("Energy=3 Virial={}", one.virial()), "force") + molecule,
     );
-    folder.run("predict run/model.safetensors in.xyz -o out.xyz");
+    folder.warned("predict run/model.safetensors in.xyz -o out.xyz", &["frame 2", "far outside"]);
     let [crystal, molecule] = &read_xyz(folder.path("out.xyz"))?[..] else { panic!("two frames") };
     assert_eq!((crystal.text("virial"), molecule.text("stress")), (None, None));
     assert_eq!(crystal.text("reference_virial"), Some(&*one.virial()));

@@ -89,10 +89,11 @@ fn the_uncertainty_passes_a_solid_flags_a_liquid_and_is_stored() -> Result<()> {
         potential.visit_mut(&mut |_, _| {});
         assert_eq!(potential.uncertainty_limit(), None);
 
-        potential.add_elements([32])?;
-        potential.calibrate(&Vec::from_iter(&solids), &[])?;
         let numbers = [14, 14, 32, 14, 14, 14, 14, 14];
         let doped = Structure::new(numbers, solid.positions())?.with_cell(*solid.cell());
+        potential.add_elements([32])?;
+        potential.fit_offsets([&doped])?;
+        potential.calibrate(&Vec::from_iter(&solids), &[])?;
         let found = potential.evaluate(&doped)?;
         assert_eq!((found.outlier(), found.uncertainties().unwrap()[2]), (Some(2), f64::INFINITY));
     }
