@@ -6,7 +6,7 @@ use std::path::PathBuf;
 
 use tritonia::nn::{self, Activation, Blueprint, Context, Conv, Linear, Module, Sequential};
 use tritonia::optim::{Adam, Optimiser};
-use tritonia::physics::atoms::{Ace, Cell, Painn, Potential, RadialBasis, Structure};
+use tritonia::physics::atoms::{Ace, Cell, Evaluator, Painn, Potential, RadialBasis, Structure};
 use tritonia::{DType, Input, Program, Result, Rng, Tensor, grad, jacobian, jvp, loss};
 
 struct Folder(PathBuf);
@@ -78,7 +78,8 @@ impl Folder {
         let painn = Painn::new(RadialBasis::bessel(3.0, 4)?).features(6).layers(2);
         let potential = Potential::new(&painn, [&slab], DType::F64, rng)?;
         potential.save(self.0.join("slab.safetensors"))?;
-        let found = potential.evaluate(&slab)?;
+        // As the library does. A single call sums the neighbours in another order.
+        let found = Evaluator::new(potential, 0.0)?.evaluate(&slab, false)?.clone();
         let arrays = [
             ("cell", Tensor::matrix(&cell)),
             ("positions", Tensor::matrix(&positions)),
@@ -94,7 +95,7 @@ impl Folder {
         let mut local = Potential::new(&ace, [&cluster], DType::F64, rng)?;
         local.calibrate(&[&cluster], &[])?;
         local.save(self.0.join("cluster.safetensors"))?;
-        let found = local.evaluate(&cluster)?;
+        let found = Evaluator::new(local, 0.0)?.evaluate(&cluster, false)?.clone();
         self.write("cluster", "forces", &Tensor::matrix(found.forces()))?;
         let uncertainties = Tensor::vector(found.uncertainties().unwrap_or_default());
         self.write("cluster", "uncertainties", &uncertainties)

@@ -11,7 +11,7 @@ use super::plans::Plans;
 use super::{Potential, Prediction};
 use crate::atoms::Structure;
 
-/// Gives what [`Potential::evaluate`] does, but keeps its plans, its neighbour list and its memory.
+/// Gives what [`Potential::evaluate`] does, to rounding, but keeps its plans, its neighbour list and its memory.
 /// Between two searches for neighbours, it allocates nothing once it has met the sizes of its blocks.
 pub struct Evaluator {
     potential: Arc<Potential>,
