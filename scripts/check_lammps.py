@@ -79,7 +79,13 @@ class Lammps:
             "model": model,
         }
         (self.folder / "in").write_text(START.format(**fields | changes) + commands)
-        launcher = [str(self.programs / "mpiexec"), "-launcher", "fork", "-n", str(ranks)]
+        launcher = [
+            str(self.programs / "mpiexec"),
+            "-launcher",
+            "fork",
+            "-n",
+            str(ranks),
+        ]
         done = subprocess.run(
             [*launcher, self.programs / "lmp", "-in", "in", "-log", "none"],
             cwd=self.folder,
