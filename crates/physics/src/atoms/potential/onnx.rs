@@ -6,6 +6,7 @@ use tritonia_io::formats::elements;
 use tritonia_models::{Input, Program};
 use tritonia_neighbours::OVERLAP;
 
+use super::response::neighbour_counts;
 use super::{EXAMPLE_ATOMS, Potential, atoms_input, edges_input, per_edge_input};
 
 impl Potential {
@@ -42,10 +43,9 @@ impl Potential {
             allowed[number + 1] = if self.unbonded.contains(number) { 0.0 } else { f64::MAX };
         }
         let places = numbers.maximum(-1).minimum(elements::COUNT as i64) + 1;
-        let receivers = edges.at(0, 1);
-        let degrees =
-            receivers.cast(DType::F64).ones_like().scatter_add(0, &receivers, numbers.dim(0));
-        !with_fixed_shape(Tensor::vector(&allowed)).take(0, &places).less(degrees)
+        !with_fixed_shape(Tensor::vector(&allowed))
+            .take(0, &places)
+            .less(neighbour_counts(numbers, edges))
     }
 
     /// Is above 0 if atoms overlap, an index is negative, or a pair is listed one way only.

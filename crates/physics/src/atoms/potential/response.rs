@@ -112,17 +112,21 @@ impl Potential {
             network(Tensor::concat([species, &Tensor::arange(count, DType::I64)], 0))?;
         let own = all.slice_by(0, 0, atoms.clone(), 1);
         let features = features.map(|all| all.slice_by(0, 0, atoms.clone(), 1));
-        let lone = all.take(0, &(species + Tensor::from_dim(atoms.clone(), DType::I64)));
+        let lone = all.take(0, &(species + Tensor::from_dim(atoms, DType::I64)));
         // Two rows may round differently, and a lone atom's energy is to be exact.
-        let receivers = edges.at(0, 1);
-        let neighbours = receivers.cast(DType::F64).ones_like().scatter_add(0, &receivers, atoms);
-        let binding = neighbours.equal(0).select(0, &own - lone);
+        let binding = neighbour_counts(species, edges).equal(0).select(0, &own - lone);
         let flags = Vec::from_iter(self.offsets.keys().map(|key| self.isolated.contains(key)));
         Ok((
             with_fixed_shape(Tensor::vector(&flags)).take(0, species).select(binding, own),
             features,
         ))
     }
+}
+
+/// How many edges each of the `atoms` receives, in f64.
+pub(super) fn neighbour_counts(atoms: &Tensor, edges: &Tensor) -> Tensor {
+    let receivers = edges.at(0, 1);
+    receivers.cast(DType::F64).ones_like().scatter_add(0, &receivers, atoms.dim(0))
 }
 
 impl Response {
