@@ -4,6 +4,7 @@
 //! |---|---|
 //! | Compute with arrays | [`Tensor`] |
 //! | Differentiate | [`grad`], [`jvp`], and for differential equations [`derivatives`] |
+//! | Solve within a model | [`linalg`], [`linear_solve`], [`fixed_point`], [`odeint`] |
 //! | Make a model | [`nn::Sequential`], [`nn::Network`], or your own [`trait@nn::Module`] |
 //! | Train it | [`train::Trainer`], or by hand [`optim::Optimiser::step`] |
 //! | Run a job, as the command does | [`job::Job`] |
@@ -15,12 +16,15 @@
 //!
 //! What these pages show stays compatible. Hidden items and the crates behind this one may change.
 
+#[doc(inline)]
+pub use tritonia_core::linalg;
 pub use tritonia_core::{
-    Axes, Convolution, DType, Derivatives, Dim, Element, Error, ErrorKind, Factor, Operand, Pad,
-    Padding, PerAxis, Prepared, Profile, Pullback, Result, Rng, Slice, SliceMut, Tensor,
-    TensorProduct, Tensors, Traced, Window, Workspace, checked, checkpoint, compile, custom_jvp,
-    derivatives, grad, grad_of, hessian, jacobian, jvp, laplacian, profile, release_memory, repeat,
-    scan, threads, value_and_grad, vjp, vmap, with_threads,
+    Axes, Convolution, DType, Derivatives, Dim, Element, Error, ErrorKind, Factor, Iteration,
+    Operand, Pad, Padding, PerAxis, Prepared, Profile, Pullback, Result, Rng, Slice, SliceMut,
+    StepControl, Tensor, TensorProduct, Tensors, Traced, Window, Workspace, checked, checkpoint,
+    compile, custom_jvp, derivatives, fixed_point, grad, grad_of, hessian, jacobian, jvp,
+    laplacian, linear_solve, odeint, profile, release_memory, repeat, scan, threads,
+    value_and_grad, vjp, vmap, while_loop, with_threads,
 };
 #[doc(inline)]
 pub use tritonia_learn::{data, graph, loss, metric, nn, optim, train};
@@ -49,7 +53,9 @@ pub mod job {
     };
     // For the C library and the Python package.
     #[doc(hidden)]
-    pub use tritonia_job::{Examples, Snapshots, Training, build, draws_at_random, parts};
+    pub use tritonia_job::{
+        Examples, Snapshots, Training, build, draws_at_random, input_names, parts,
+    };
 }
 
 /// Models and solvers for physical problems.

@@ -24,6 +24,7 @@ from ._program import Program, load
 from ._progress import Progress
 from ._resources import profile, release_memory, threads, with_threads
 from ._run import Run
+from ._solvers import fixed_point, linear_solve, odeint, while_loop
 from ._torch import from_mace, from_torch, to_torch
 from ._train import dry_run, fit, train
 from ._tree import tree_leaves, tree_map
@@ -42,6 +43,7 @@ __all__ = [
 __all__ += ["Derivatives", "custom_jvp", "derivatives", "grad", "grad_of", "hessian"]
 __all__ += ["jacobian", "jvp", "laplacian", "value_and_grad", "vjp"]
 __all__ += ["checkpoint", "jit", "rollout", "scan", "tree_leaves", "tree_map", "vmap"]
+__all__ += ["fixed_point", "linear_solve", "odeint", "while_loop"]
 __all__ += ["profile", "release_memory", "threads", "with_threads"]
 __all__ += ["Program", "inspect", "load", "predict", "read_array"]
 __all__ += ["Progress", "Run", "dry_run", "fit", "train"]

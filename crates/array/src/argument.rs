@@ -51,7 +51,7 @@ impl fmt::Display for Argument {
 
 impl Argument {
     /// The items of a list, or else the argument alone.
-    pub(crate) fn items(&self) -> &[Self] {
+    pub fn items(&self) -> &[Self] {
         match self {
             Self::List(items) => items,
             _ => slice::from_ref(self),
@@ -59,7 +59,7 @@ impl Argument {
     }
 
     /// A whole number, also from an array of rank 0 that holds one.
-    pub(crate) fn whole(&self) -> Result<Dim> {
+    pub fn whole(&self) -> Result<Dim> {
         match self {
             Self::Integer(number) => Ok(number.clone()),
             Self::Array(array) if array.rank() == 0 && holds_integers(array) => {
@@ -80,7 +80,7 @@ impl Argument {
     }
 
     /// A number that is known while recording. Reading a free length fixes it.
-    pub(crate) fn number(&self) -> Result<f64> {
+    pub fn number(&self) -> Result<f64> {
         match self {
             Self::Float(number) => Ok(*number),
             Self::Integer(number) => Ok(read(number) as f64),

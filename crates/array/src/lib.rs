@@ -13,12 +13,12 @@ pub use argument::Argument;
 use call::Call;
 pub use call::NoSuchAxis;
 use rule::Rule;
-use tritonia_core::{Result, Tensor, bail, checked, compile};
+use tritonia_core::{Error, Result, Tensor, bail, checked, compile};
 
 /// The operation of this name: at once, or recorded if this thread is inside a transform.
 pub fn apply(name: &str, arguments: &[Argument]) -> Result<Tensor> {
     let call = Call::new(arguments);
-    let named = |result: Result<_>| result.map_err(|error| error.within(name));
+    let named = |result: Result<_>| result.map_err(|error| within(name, error));
     match operations::find(name)? {
         Rule::Direct(rule) => checked(|| named(rule(&call))),
         Rule::One(rule) => compile(|| named(rule(&call))),
@@ -30,7 +30,13 @@ pub fn apply(name: &str, arguments: &[Argument]) -> Result<Tensor> {
 pub fn apply_several(name: &str, arguments: &[Argument]) -> Result<Vec<Tensor>> {
     let call = Call::new(arguments);
     match operations::find(name)? {
-        Rule::Several(rule) => checked(|| rule(&call).map_err(|error| error.within(name))),
+        Rule::Several(rule) => checked(|| rule(&call).map_err(|error| within(name, error))),
         _ => apply(name, arguments).map(|result| vec![result]),
     }
+}
+
+/// Heads the message with `name`, unless the operation has named itself.
+pub fn within(name: &str, error: Error) -> Error {
+    let is_named = error.to_string().strip_prefix(name).is_some_and(|rest| rest.starts_with(':'));
+    if is_named { error } else { error.within(name) }
 }

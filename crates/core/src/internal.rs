@@ -1,6 +1,8 @@
 //! What `tritonia` needs beyond the public surface. These are free functions, since a method would
 //! become public with its type.
 
+use std::sync::Arc;
+
 pub use tritonia_cpu::{
     AdamLoop, NormalEquations, RankTwo, Refinement, Rows, Symmetric, instruction_sets,
     with_instruction_set,
@@ -20,6 +22,7 @@ pub use crate::routine::Routine;
 use crate::tensor::Content;
 pub use crate::tensor::fourier::{fourier_resampled, mode_counts};
 pub use crate::trace::{is_tracing, untraced, with_mode};
+pub use crate::transform::{derivatives_of, jacobian_of, pull_back, push_forward};
 use crate::{DType, Dim, Element, Result, Tensor, bail, compile, ensure, trace};
 
 /// The same tensor, whose lengths recordings take as constants. The compiler chooses better for
@@ -66,6 +69,12 @@ pub fn lengths(tensor: &Tensor) -> impl Iterator<Item = usize> {
 #[inline]
 pub fn are_alike(a: &Tensor, b: &Tensor) -> bool {
     a.has_type(&b.ty)
+}
+
+/// Whether a recording takes two tensors that hold values for one input.
+pub fn are_same(a: &Tensor, b: &Tensor) -> bool {
+    matches!((a.storage(), b.storage()), (Ok(own), Ok(other)) if Arc::ptr_eq(own, other))
+        && Arc::ptr_eq(&a.ty.shape, &b.ty.shape)
 }
 
 /// A tensor from the bytes of its elements, in this machine's order.

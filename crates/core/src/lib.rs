@@ -13,6 +13,7 @@ pub mod random;
 mod replay;
 mod routine;
 mod setters;
+mod solvers;
 mod tensor;
 pub mod tensors;
 mod trace;
@@ -22,6 +23,9 @@ mod transform;
 pub use compile::compile;
 use function::Function;
 pub use random::Rng;
+pub use solvers::{
+    Iteration, StepControl, dense as linalg, fixed_point, linear_solve, odeint, while_loop,
+};
 pub use tensor::{
     Axes, Convolution, Factor, Operand, Pad, Padding, PerAxis, Tensor, TensorProduct, Window,
 };

@@ -17,6 +17,7 @@ mod program;
 mod progress;
 mod random;
 mod scope;
+mod solvers;
 mod state;
 mod torch;
 mod transform;
@@ -51,6 +52,8 @@ mod _native {
     use super::random::{draw, permutation, seed};
     #[pymodule_export]
     use super::scope::is_tracing;
+    #[pymodule_export]
+    use super::solvers::{implicit, odeint, while_loop};
     #[pymodule_export]
     use super::state::load_weights;
     #[pymodule_export]

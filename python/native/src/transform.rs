@@ -64,7 +64,7 @@ pub fn vjp(f: Py<PyAny>, x: Object) -> PyResult<(Vec<Array>, Pullback)> {
 }
 
 /// For an `f` from one array to one.
-fn call_on_one(f: &Py<PyAny>, x: &Tensor) -> Result<Tensor> {
+pub fn call_on_one(f: &Py<PyAny>, x: &Tensor) -> Result<Tensor> {
     attached(|py| tensor_of(&f.bind(py).call1((Array::new(x.clone()),))?))
 }
 

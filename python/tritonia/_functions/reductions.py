@@ -218,6 +218,18 @@ def interp(
     return apply("interp", x, xp, fp, left, right)
 
 
+def sort(x: ArrayLike, /, axis: int | None = -1, *, descending: bool = False) -> Array:
+    """The elements of an axis in order, with NaN last. Derivatives follow them."""
+    return apply("sort", x, axis, descending)
+
+
+def argsort(
+    x: ArrayLike, /, axis: int | None = -1, *, descending: bool = False
+) -> Array:
+    """The positions that sort an axis. Ties keep their order."""
+    return apply("argsort", x, axis, descending)
+
+
 def searchsorted(sorted: ArrayLike, values: ArrayLike, /, side: str = "left") -> Array:
     """Where each of `values` would go in a sorted vector."""
     return apply("searchsorted", sorted, values, side)

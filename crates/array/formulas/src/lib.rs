@@ -1,10 +1,8 @@
 //! Compositions of tensor operations that NumPy and ONNX both define. Not public API.
 
-mod einsum;
 mod inverse;
 mod remainder;
 
-pub use einsum::einsum;
 pub use inverse::{acos, acosh, asin, asinh, atanh};
 pub use remainder::{modulo, remainder};
 use tritonia_core::{DType, Tensor};

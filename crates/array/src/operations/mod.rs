@@ -7,6 +7,7 @@ mod functions;
 mod grids;
 mod index;
 mod join;
+mod linalg;
 mod logic;
 mod products;
 mod reduce;
@@ -28,6 +29,7 @@ const TABLES: &[Table] = &[
     grids::OPERATIONS,
     index::OPERATIONS,
     join::OPERATIONS,
+    linalg::OPERATIONS,
     logic::OPERATIONS,
     products::OPERATIONS,
     reduce::OPERATIONS,

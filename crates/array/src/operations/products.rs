@@ -1,7 +1,6 @@
 //! Products of vectors and matrices, and their diagonals.
 
 use tritonia_core::{DType, Dim, Pad, Result, Tensor, bail, ensure};
-use tritonia_formulas::einsum;
 
 use super::arithmetic::is_mask;
 use super::create::diagonal_offsets;
@@ -17,7 +16,7 @@ pub(super) const OPERATIONS: Table = &[
     ("diag", One(diag)),
     ("diagonal", One(diagonal)),
     ("dot", One(|c| product(c, |a, b| contract_one(a, b, b.rank().saturating_sub(2))))),
-    ("einsum", One(|c| counting(c, c.rest(1), |operands| einsum(c.text(0)?, operands)))),
+    ("einsum", One(|c| counting(c, c.rest(1), |operands| Tensor::einsum(c.text(0)?, &operands)))),
     ("inner", One(|c| product(c, |a, b| contract_one(a, b, b.rank().saturating_sub(1))))),
     ("kron", One(|c| product(c, |a, b| Ok(kronecker(a, b))))),
     ("matmul", One(|c| product(c, |a, b| Ok(a.matmul(b))))),

@@ -2,7 +2,7 @@
 
 use tritonia_core::internal::current;
 use tritonia_core::{DType, Pad, Result, Tensor, bail, compile, ensure, scan};
-use tritonia_formulas::along;
+use tritonia_formulas::{along, reversed};
 
 use super::arithmetic::is_mask;
 use crate::call::Call;
@@ -11,14 +11,23 @@ use crate::rule::Rule::{One, Several};
 use crate::rule::Table;
 
 pub(super) const OPERATIONS: Table = &[
+    ("argsort", One(|c| order(c).map(|(_, _, positions)| positions))),
     ("cumulative_prod", One(cumulative_product)),
     ("cumulative_sum", One(cumulative_sum)),
     ("diff", One(difference)),
     ("gradient", Several(|c| compile(|| finite_differences(c)))),
     ("interp", One(interpolate)),
     ("searchsorted", One(search_sorted)),
+    ("sort", One(|c| order(c).map(|(x, axis, positions)| x.take_along(axis, &positions)))),
     ("trapezoid", One(trapezoid)),
 ];
+
+/// The array, the axis and the positions that sort it, of `x, axis, whether the order falls`.
+fn order(c: &Call) -> Result<(Tensor, isize, Tensor)> {
+    let (x, axis) = c.along(1)?;
+    let positions = if c.flag(2)? { reversed(&x) } else { x.clone() }.arg_sort(axis);
+    Ok((x, axis, positions))
+}
 
 /// The terms and the axis, of `x, axis, dtype, whether the result starts with the empty sum`.
 fn terms(c: &Call, neutral: f64) -> Result<(Tensor, isize)> {

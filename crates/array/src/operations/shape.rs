@@ -109,21 +109,7 @@ fn roll(c: &Call) -> Result<Tensor> {
     let fits = axes.len() == count || axes.len() == 1;
     ensure!(fits, "{} shifts do not fit {} axes", shifts.len(), axes.len());
     for (shift, axis) in shifts.iter().cycle().zip(axes.iter().cycle()).take(count) {
-        x = rolled(&x, axis_among(read(axis), x.rank())?, c.freed(shift.clone()));
+        x = x.roll(axis_among(read(axis), x.rank())?, c.freed(shift.clone()));
     }
     Ok(x.reshape(own.dims()))
-}
-
-fn rolled(x: &Tensor, axis: isize, shift: Dim) -> Tensor {
-    let length = x.dim(axis);
-    if length.is(0) {
-        return x.clone();
-    }
-    // The short formulas hold for any length at which their slices exist.
-    let cut = match current(&shift) {
-        far if far.saturating_abs() > current(&length) => (&shift / &length + 1) * &length - shift,
-        ..=0 => shift * -1,
-        _ => &length - shift,
-    };
-    Tensor::concat(&[x.slice_by(axis, &cut, length - &cut, 1), x.slice_by(axis, 0, cut, 1)], axis)
 }

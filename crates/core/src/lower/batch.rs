@@ -5,9 +5,9 @@ use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
 
-use super::loops;
 use super::region::{Region, Visit};
-use crate::graph::{ConvPart, ConvSpec, Graph, Margin, Op, Shape, Span};
+use super::{implicit, linalg, loops};
+use crate::graph::{ConvPart, ConvSpec, Graph, Linalg, Margin, Op, Shape, Span};
 use crate::tensor::sparse;
 use crate::trace::{apply, apply_all, build, inline, placeholder};
 use crate::{Dim, Tensor};
@@ -77,11 +77,16 @@ fn node_batched(visit: &Visit, x: &[Tensor], mapped: &[bool], size: &Dim) -> Vec
         vec![apply(op, &[&batch_of(0), &indices])]
     };
     let op = match &visit.node.op {
+        Op::Linalg(Linalg::Solve) if !mapped[0] => {
+            return vec![linalg::solved_for_each(&x[0], &x[1])];
+        }
         op @ (Op::Unary(_)
         | Op::Binary(_)
         | Op::Compare(_)
         | Op::Select
         | Op::Cast(_)
+        | Op::ArgSort
+        | Op::Linalg(_)
         | Op::Check(_)
         | Op::AllReduce(_)
         | Op::StopGradient
@@ -123,6 +128,7 @@ fn node_batched(visit: &Visit, x: &[Tensor], mapped: &[bool], size: &Dim) -> Vec
             let mapped = vec![true; types.len()];
             Op::Custom(build(&types, |inputs| inline_batched(rule, inputs, &mapped, size)).into())
         }
+        Op::Implicit(solve) => return vec![implicit::batched(solve, x, mapped, size)],
         Op::Scan(scan) => return loops::batched(scan, x, mapped, size),
         op @ (Op::Input(..)
         | Op::Placeholder(_)

@@ -64,6 +64,7 @@ fn outputs(graph: &Graph, inputs: &[Dependence], rows: &Dim) -> Vec<Dependence> 
                 let unknown = vec![Dependence::None; count + results];
                 outputs(rule, &[&unknown, &operands[results..results + count]].concat(), rows)
             }
+            Op::Implicit(solve) => vec![through_solve(&solve.body, operands, rows)],
             Op::Scan(scan) => through_loop(scan, operands, rows),
             _ => vec![through_primitive(graph, node, operands, rows); node.types.len()],
         };
@@ -92,6 +93,16 @@ fn through_primitive(
         }
     });
     each.fold(Dependence::None, Dependence::and)
+}
+
+fn through_solve(body: &Graph, mut inputs: Vec<Dependence>, rows: &Dim) -> Dependence {
+    loop {
+        let solution = inputs[0].clone().and(outputs(body, &inputs, rows).swap_remove(0));
+        if solution == inputs[0] {
+            return solution;
+        }
+        inputs[0] = solution;
+    }
 }
 
 fn through_loop(scan: &Scan, mut inputs: Vec<Dependence>, rows: &Dim) -> Vec<Dependence> {

@@ -5,7 +5,7 @@ use std::f64::consts::FRAC_2_SQRT_PI;
 use rustc_hash::FxHashMap;
 
 use super::region::{Region, Visit};
-use super::{add, loops, or_zeros};
+use super::{add, implicit, linalg, loops, or_zeros};
 use crate::graph::{Binary, Graph, Op, Reduction, Unary, Value};
 use crate::trace::{apply, apply_all, inline, require, value_of};
 use crate::{Dim, Tensor};
@@ -148,7 +148,9 @@ fn node_tangents(visit: &Visit, mut dx: Vec<Option<Tensor>>) -> Vec<Option<Tenso
             planes(&dx).take_along(-1, &planes(&visit.outputs[1])).reshaped(y.ty.shape.clone())
         }),
         Op::Mark => first,
-        Op::StopGradient | Op::Compare(_) | Op::ArgMax(_) | Op::Check(_) => None,
+        Op::StopGradient | Op::Compare(_) | Op::ArgMax(_) | Op::ArgSort | Op::Check(_) => None,
+        Op::Linalg(kind) => return linalg::tangents(*kind, x, &visit.outputs, &dx),
+        Op::Implicit(solve) => implicit::tangent(solve, x, y, &dx),
         Op::Custom(rule) => return custom(rule, visit, dx),
         Op::Scan(scan) => return loops::tangents(scan, x, &visit.outputs, &dx),
         Op::Input(..)

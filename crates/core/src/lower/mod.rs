@@ -8,6 +8,8 @@ mod collapse;
 mod coupling;
 mod early_pool;
 mod forward;
+mod implicit;
+mod linalg;
 mod loops;
 mod region;
 mod reorder;
@@ -20,7 +22,7 @@ use rustc_hash::FxHashSet;
 use taylor::Nesting;
 use tritonia_ir::peers;
 
-use crate::graph::{AllReduce, Graph, Op, PerOutput, Scan, Transform, Value, prune};
+use crate::graph::{AllReduce, Graph, Implicit, Op, PerOutput, Scan, Transform, Value, prune};
 use crate::trace::{self, apply, apply_all, require};
 use crate::{Result, Tensor, checked};
 
@@ -142,6 +144,11 @@ fn expand_transform(
             let scan = Scan { body, carried, sliced, length, reverse: false, split: None };
             loops::emit(scan, &[given, &captured].concat()).into()
         }
+        Transform::Implicit(solver) => {
+            let (body, captured) = Region::new(&operands[..1], &operands[2..]).extract();
+            let implicit = Implicit { body: body.into(), solver, batch_axes: 0 };
+            apply_all(Op::Implicit(implicit.into()), operands[1..2].iter().chain(&captured))
+        }
     }
 }
 
@@ -161,6 +168,9 @@ fn add(a: Option<Tensor>, b: Option<Tensor>) -> Option<Tensor> {
 
 /// Removes what mattered only to derivatives, so that values on either side of it can be shared.
 fn strip(graph: &Graph) -> Graph {
+    if let Some(with_loops) = implicit::written_out(graph) {
+        return strip(&expand_all(&with_loops));
+    }
     trace::build(&graph.inputs, |inputs| {
         trace::replay(graph, |index, operands| match &graph.nodes[index].op {
             Op::Mark | Op::StopGradient => operands.into(),

@@ -3,8 +3,8 @@
 use rustc_hash::FxHashMap;
 
 use super::region::{Region, Visit};
-use super::{add, forward, loops};
-use crate::graph::{AxisList, Binary, ConvPart, Op, Reduction, Unary, Value};
+use super::{add, forward, implicit, linalg, loops};
+use crate::graph::{AxisList, Binary, ConvPart, Linalg, Method, Op, Reduction, Unary, Value};
 use crate::tensor::sparse;
 use crate::trace::{apply, fail, placeholder, with_graph};
 use crate::{Dim, Error, Tensor};
@@ -118,6 +118,17 @@ fn node_cotangents(visit: &Visit, linear: &[bool], dy: Vec<Option<Tensor>>) -> V
             second(apply(Op::MatMul, &[&dy.transpose(), &x[0]]).transpose())
         }
         (Op::MatMul, [false, true]) => second(apply(Op::MatMul, &[&x[0].transpose(), dy])),
+        (&Op::Linalg(kind @ Linalg::Solve), [false, true]) => {
+            second(linalg::cotangent(kind, x, dy))
+        }
+        (&Op::Linalg(kind), [false, false, false, true]) => {
+            vec![None, None, None, Some(linalg::cotangent(kind, x, dy))]
+        }
+        (Op::Implicit(solve), [true, captured @ ..])
+            if solve.solver.method != Method::FixedPoint && !captured.contains(&true) =>
+        {
+            first(implicit::cotangent(solve, x, dy))
+        }
         (Op::Gather(axis), [true, false]) => {
             let length = x[0].ty.shape[*axis].clone();
             first(apply(Op::Scatter(Reduction::Sum, *axis, length), &[dy, &x[1]]))

@@ -65,6 +65,24 @@ pub fn repeat<S: Tensors, Y: Tensors>(
     compile(|| record_loop(steps.into(), first, &(), |state, ()| numbered(|| step(state))))
 }
 
+/// Records a loop whose steps all have the same random draws, as those of a solver must.
+pub(crate) fn repeat_alike<S: Tensors>(
+    steps: usize,
+    first: &S,
+    step: impl FnOnce(&S) -> Result<S>,
+) -> Result<S> {
+    Ok(record_loop(steps.into(), first, &(), |state, ()| Ok(((step(state)?, ()), None)))?.0)
+}
+
+/// The same, over the first axis of `sequence`.
+pub(crate) fn scan_alike<S: Tensors, Y: Tensors>(
+    first: &S,
+    sequence: &Tensor,
+    step: impl FnOnce(&S, &Tensor) -> Result<(S, Y)>,
+) -> Result<(S, Y)> {
+    record_loop(sequence.dim(0), first, sequence, |state, item| Ok((step(state, item)?, None)))
+}
+
 /// `f(x)`, whose intermediate values a gradient recomputes from `x` instead of storing them.
 pub fn checkpoint<X: Tensors, Y: Tensors>(x: &X, f: impl FnOnce(&X) -> Result<Y>) -> Result<Y> {
     // A loop already recomputes its body, and nothing is shared across its boundary.

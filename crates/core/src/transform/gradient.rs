@@ -6,12 +6,14 @@ use crate::graph::Transform;
 use crate::tensors::{leaves, with_leaves};
 use crate::{Result, Tensor, Tensors, bail, compile, ensure, trace};
 
-pub(super) fn push_forward(x: &[Tensor], dx: &[Tensor], y: &[Tensor]) -> Result<Vec<Tensor>> {
+/// Records the tangents of `y`, which has been recorded from `x`.
+pub fn push_forward(x: &[Tensor], dx: &[Tensor], y: &[Tensor]) -> Result<Vec<Tensor>> {
     ensure!(x.len() == dx.len(), Shape: "jvp: {} directions for {} tensors", dx.len(), x.len());
     record("jvp", Transform::Jvp { arguments: x.len() }, &[x, dx, y])
 }
 
-pub(super) fn pull_back(x: &[Tensor], y: &[Tensor], dy: &[Tensor]) -> Result<Vec<Tensor>> {
+/// Records the cotangents of `x`, from which `y` has been recorded.
+pub fn pull_back(x: &[Tensor], y: &[Tensor], dy: &[Tensor]) -> Result<Vec<Tensor>> {
     ensure!(y.len() == dy.len(), Shape: "vjp: {} gradients for {} tensors", dy.len(), y.len());
     trace::note_gradient();
     record("grad", Transform::Vjp { arguments: x.len() }, &[x, y, dy])

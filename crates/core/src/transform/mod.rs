@@ -8,10 +8,11 @@ mod pointwise;
 mod resumable;
 
 pub use control::{checkpoint, repeat, scan, vmap};
+pub(crate) use control::{repeat_alike, scan_alike};
 pub use custom::custom_jvp;
-pub use gradient::{Pullback, grad, grad_of, jvp, value_and_grad, vjp};
-pub use matrices::{hessian, jacobian};
-pub use pointwise::{Derivatives, derivatives, laplacian};
+pub use gradient::{Pullback, grad, grad_of, jvp, pull_back, push_forward, value_and_grad, vjp};
+pub use matrices::{hessian, jacobian, jacobian_of};
+pub use pointwise::{Derivatives, derivatives, derivatives_of, laplacian};
 
 use crate::graph::{Op, Transform};
 use crate::trace::{apply, apply_all};
@@ -23,7 +24,7 @@ fn marked<X: Tensors>(x: &X) -> X {
 }
 
 /// Records `transform` on runs of operands. `name` heads any error.
-fn record(name: &str, transform: Transform, runs: &[&[Tensor]]) -> Result<Vec<Tensor>> {
+pub(crate) fn record(name: &str, transform: Transform, runs: &[&[Tensor]]) -> Result<Vec<Tensor>> {
     let outputs = || Ok(apply_all(Op::Transform(transform), runs.iter().copied().flatten()));
     Ok(checked(outputs).map_err(|error| error.within(name))?.into_vec())
 }

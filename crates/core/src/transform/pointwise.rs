@@ -22,11 +22,23 @@ pub struct Derivatives {
 /// `f` gives `[points, ..]`. It is refused if one row can depend on another point, as through a
 /// mean over the batch, because the derivatives would then be silently wrong.
 pub fn derivatives(x: &Tensor, f: impl FnOnce(&Tensor) -> Result<Tensor>) -> Result<Derivatives> {
+    pointwise(x, || {
+        let x = marked(x);
+        Ok([x.clone(), f(&x)?])
+    })
+}
+
+/// The same, of a `y` that has been recorded from `x`.
+pub fn derivatives_of(y: &Tensor, x: &Tensor) -> Result<Derivatives> {
+    pointwise(x, || Ok([x.clone(), y.clone()]))
+}
+
+/// `evaluate` gives the points and the function's value.
+fn pointwise(x: &Tensor, evaluate: impl FnOnce() -> Result<[Tensor; 2]>) -> Result<Derivatives> {
     ensure!(x.rank() == 2, Shape: "derivatives: needs [points, variables], not {}", x.ty);
     let values = Resumable::new(|| {
-        let x = marked(x);
-        let y = record("derivatives", Transform::RowWise, &[&[x.clone(), f(&x)?]])?;
-        Ok([vec![x], y].concat())
+        let both = evaluate()?;
+        Ok([&both[..1], &record("derivatives", Transform::RowWise, &[&both])?].concat())
     })?;
     Ok(Derivatives { values })
 }

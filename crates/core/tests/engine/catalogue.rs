@@ -1,8 +1,8 @@
 //! Functions of one tensor that between them use every primitive, by each of its operands.
 
 use tritonia_core::{
-    Axes, Convolution, DType, Factor, Pad, Padding, Rng, Tensor, TensorProduct, Window, checkpoint,
-    custom_jvp, repeat, scan, vmap,
+    Axes, Convolution, DType, Factor, Iteration, Pad, Padding, Rng, Tensor, TensorProduct, Window,
+    checkpoint, custom_jvp, fixed_point, linalg, linear_solve, repeat, scan, vmap, while_loop,
 };
 
 use crate::support::normal;
@@ -43,6 +43,8 @@ pub fn cases() -> Vec<Case> {
     }
     control(&mut all, &mut rng);
     transforms(&mut all);
+    matrices(&mut all);
+    solvers(&mut all);
     all.0
 }
 
@@ -240,5 +242,57 @@ fn control(all: &mut Catalogue, rng: &mut Rng) {
     });
     all.add("nested loops", &[2], |x| {
         repeat(2, x, |h| repeat(3, h, |h| Ok(((h * x + 0.3).sin(), ())))).unwrap().0
+    });
+}
+
+/// Far from singular, with eigenvalues far apart.
+fn spread(x: &Tensor) -> Tensor {
+    let [rows, columns] = [-2, -1].map(|axis| Tensor::arange(x.dim(axis), x.dtype()));
+    x.sin() * 0.4 + rows.unsqueeze(1).equal(&columns).select(columns * 2 + 2, 0)
+}
+
+fn matrices(all: &mut Catalogue) {
+    let mut add =
+        |name, shape: &[usize], f: fn(&Tensor, &Tensor) -> tritonia_core::Result<Tensor>| {
+            all.add(name, shape, move |x| f(&spread(x), x).unwrap());
+        };
+    add("solve", &[2, 3, 3], |a, x| linalg::solve(&a.flip(1), x));
+    add("solve with one matrix", &[2, 3, 3], |a, x| linalg::solve(&a.at(0, 0), x));
+    add("solve by the right side", &[3, 2], |_, x| {
+        linalg::solve(&spread(&Tensor::ones([x.dim(0), x.dim(0)], x.dtype())), x)
+    });
+    add("tridiagonal", &[2, 4], |_, x| {
+        linalg::solve_tridiagonal(&(x.cos() + 2), &(x.sin() * 0.2), &(-positive(x) - 1), x)
+    });
+    add("det", &[2, 3, 3], |a, _| Ok(linalg::det(a)? * 0.05 + linalg::log_det(&-a)?.1));
+    add("cholesky", &[2, 3, 3], |a, _| linalg::cholesky(a));
+    add("eigh", &[2, 3, 3], |a, _| linalg::eigh(a).map(|(w, v)| v + w.unsqueeze(1)));
+    for (name, shape) in [("svd", [2, 3, 3]), ("tall svd", [2, 4, 2]), ("wide svd", [2, 2, 3])] {
+        add(name, &shape, |a, _| {
+            let (u, s, vt) = linalg::svd(a)?;
+            Ok(Tensor::concat(&[u, s.unsqueeze(1), vt.transpose()], 1))
+        });
+    }
+    add("qr", &[2, 4, 3], |a, _| linalg::qr(a).map(|(q, r)| Tensor::concat(&[q, r], 1)));
+    add("least squares", &[2, 4, 2], linalg::least_squares);
+    add("sort and roll", &[3, 4], |_, x| Ok(x.sort(0) * x.sort(1).roll(1, -1)));
+}
+
+fn solvers(all: &mut Catalogue) {
+    let tight = Iteration::new().tolerance(1e-14).steps(200);
+    let mut add = |name, f: fn(&Tensor, Iteration) -> tritonia_core::Result<Tensor>| {
+        all.add(name, &[3], move |x| f(x, tight).unwrap());
+    };
+    add("linear solve", |x, tight| linear_solve(x, tight, |v| Ok(v * 3 + v.roll(0, 1) * x.sin())));
+    add("conjugate gradients", |x, tight| {
+        linear_solve(&x.cos(), tight.positive_definite(true), |v| Ok(v * positive(x) + v.mean()))
+    });
+    add("fixed point", |x, tight| {
+        fixed_point(&x.zeros_like(), tight, |y| Ok((y.flip(0) * 0.3 + x).sin()))
+    });
+    add("while loop", |x, _| {
+        let first = (x.clone(), x.at(0, 0).sin().abs());
+        let goes_on = |(_, clock): &(Tensor, Tensor)| Ok(clock.less(1.2));
+        Ok(while_loop(6, &first, goes_on, |(h, clock)| Ok(((h * x).cos(), clock + 0.4)))?.0)
     });
 }

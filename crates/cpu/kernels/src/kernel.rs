@@ -14,6 +14,8 @@ pub enum Fault {
         /// The length of the indexed axis.
         length: usize,
     },
+    /// A matrix that this solver or decomposition cannot take.
+    Matrix(crate::Linalg),
     /// The error of a kernel that the caller has made, such as a check of the data.
     Refused(Box<dyn std::error::Error + Send + Sync>),
 }

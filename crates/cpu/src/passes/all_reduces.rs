@@ -12,7 +12,7 @@ pub(super) fn chain(graph: &Graph) -> Graph {
 
 fn chain_after(mut graph: Graph, mut previous: Option<Value>) -> Graph {
     for index in 0..graph.nodes.len() {
-        if !all_reduces(&graph.nodes[index].op) {
+        if !graph.nodes[index].op.all_reduces() {
             continue;
         }
         let Some(before) = previous.replace(Value::new(index, 0)) else { continue };
@@ -34,11 +34,4 @@ fn waiting_for(input: Type, body: &Graph) -> Graph {
         awaited.get_or_insert_with(|| rewrite.target.push_input(input.clone()));
     });
     chain_after(waiting, awaited)
-}
-
-fn all_reduces(op: &Op) -> bool {
-    match op {
-        Op::Scan(scan) => scan.body.nodes.iter().any(|node| all_reduces(&node.op)),
-        op => matches!(op, Op::AllReduce(_)),
-    }
 }

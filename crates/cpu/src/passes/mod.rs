@@ -5,6 +5,7 @@ mod attention;
 mod biases;
 mod builder;
 mod epilogue;
+mod factors;
 mod fuse;
 mod lookup;
 mod loops;
@@ -29,6 +30,7 @@ pub(crate) fn optimise(graph: &Graph, mode: Mode) -> Graph {
     let _scope = assumptions::ignore();
     let verifier = Verifier::of(graph);
     let graph = verifier.after("joining slices' gradients", pieces::concatenate(graph));
+    let graph = verifier.after("sharing factorisations", factors::share(graph));
     let chained =
         verifier.after("chaining all-reduces", all_reduces::chain(&loops::lighten(&graph)));
     let graph = verifier.after_tiling("tiling attention", attention::tile_attention(chained, mode));

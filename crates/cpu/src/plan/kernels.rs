@@ -2,7 +2,7 @@
 
 use smallvec::SmallVec;
 use tritonia_ir::Dim;
-use tritonia_ir::graph::{ConvSpec, Margin, Op, PoolSpec, SparseProduct};
+use tritonia_ir::graph::{ConvSpec, Linalg, Margin, Op, PoolSpec, SparseProduct};
 use tritonia_kernels as kernels;
 use tritonia_kernels::{
     ConvPart, ElementType, Indexing, InstructionSet, Kernel, Piece, Scalar, View,
@@ -97,6 +97,11 @@ impl Concrete<'_> {
                     [outer, self.size(points), inner / kind.parts()[1]],
                 )
             }
+            Op::ArgSort => {
+                let [rows, len, _] = around(result, result.len() - 1);
+                kernels::arg_sort(element, [rows, len])
+            }
+            &Op::Linalg(kind) => self.linalg(kind),
             Op::MatMul => self.matmul(),
             Op::Gather(axis) => {
                 kernels::gather(isa, element, self.indexing(&self.shape(0), result, *axis))
@@ -165,6 +170,19 @@ impl Concrete<'_> {
             addend: (self.operands.len() > 2).then(|| self.view(2)),
         };
         kernels::matmul(self.isa, self.element, &shape)
+    }
+
+    fn linalg(&self, kind: Linalg) -> Box<dyn Kernel> {
+        let (shape, last) = (self.shape(0), self.operands.len() - 1);
+        let (batch, item) = shape.split_at(shape.len() - kind.item_rank());
+        let sides = self.shape(last)[shape.len() - 1];
+        let element = self.operands[last].ty.dtype.element_type();
+        kernels::linalg(
+            element,
+            kind,
+            batch.iter().product(),
+            [item[0], item[item.len() - 1], sides],
+        )
     }
 
     fn sparse_product(&self, spec: &SparseProduct) -> Box<dyn Kernel> {

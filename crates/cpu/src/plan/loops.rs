@@ -16,6 +16,8 @@ pub(super) struct Loop {
     sliced: usize,
     length: usize,
     reverse: bool,
+    /// Whether a step that has the inputs of the one before is skipped.
+    skips_repeats: bool,
     state_bytes: usize,
     /// The bytes that one step takes of each operand, and gives to each output.
     input_bytes: Vec<usize>,
@@ -51,6 +53,7 @@ impl Loop {
             sliced: scan.sliced,
             length,
             reverse: scan.reverse,
+            skips_repeats: !scan.all_reduces(),
             state_bytes: input_bytes[..scan.carried].iter().copied().map(aligned).sum(),
             input_bytes,
             output_bytes,
@@ -83,21 +86,41 @@ impl Loop {
                 (None, _) => state.fill(0),
             }
         }
+        let step_at = |count: usize| if self.reverse { self.length - 1 - count } else { count };
+        let read = |number: usize, step: usize| {
+            let (operand, part) = input(number);
+            let step = if number < self.carried + self.sliced { step } else { 0 };
+            &operand.unwrap_or_default()[part.at(step, self.input_bytes[number])]
+        };
+        let stacked = |number: usize, step: usize| {
+            let (stack, part) = output(number);
+            // SAFETY: the caller vouches for the part, and each step has its own item.
+            unsafe { stack.part(part.at(step, self.output_bytes[number])) }
+        };
+        let (sequences, stacks) =
+            (self.carried..self.carried + self.sliced, self.carried..self.output_bytes.len());
+        let mut is_at_rest = false;
         for count in 0..self.length {
-            let step = if self.reverse { self.length - 1 - count } else { count };
+            let step = step_at(count);
+            if self.skips_repeats && count > 0 {
+                let before = step_at(count - 1);
+                // `next` still holds the state that entered the last step that was run.
+                is_at_rest = sequences.clone().all(|it| read(it, step) == read(it, before))
+                    && (is_at_rest || now.iter().eq(next.iter()));
+                if is_at_rest && sequences.is_empty() && stacks.is_empty() {
+                    break;
+                } else if is_at_rest {
+                    stacks
+                        .clone()
+                        .for_each(|it| stacked(it, step).copy_from_slice(stacked(it, before)));
+                    continue;
+                }
+            }
             let (mut reads, mut writes) = (Buffers::new(), Buffers::new());
             reads.extend(now.iter().map(|state| &**state));
-            reads.extend((self.carried..self.input_bytes.len()).map(|number| {
-                let (operand, part) = input(number);
-                let step = if number < self.carried + self.sliced { step } else { 0 };
-                &operand.unwrap_or_default()[part.at(step, self.input_bytes[number])]
-            }));
+            reads.extend((self.carried..self.input_bytes.len()).map(|number| read(number, step)));
             writes.extend(next.iter_mut().map(|state| &mut **state));
-            writes.extend((self.carried..self.output_bytes.len()).map(|number| {
-                let (stack, part) = output(number);
-                // SAFETY: the caller vouches for the part, and each step has its own item.
-                unsafe { stack.part(part.at(step, self.output_bytes[number])) }
-            }));
+            writes.extend(stacks.clone().map(|number| stacked(number, step)));
             self.body.run(&reads, &mut writes, scratch, team)?;
             drop((reads, writes));
             std::mem::swap(&mut now, &mut next);

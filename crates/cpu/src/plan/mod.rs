@@ -92,6 +92,7 @@ impl InstructionKind {
 pub(crate) fn fault_error(fault: Fault) -> Error {
     match fault {
         Fault::IndexOutOfRange { index, length, .. } => index_error(index, length),
+        Fault::Matrix(kind) => Error::new(kind.refusal()),
         Fault::Refused(error) => *error.downcast().expect("our kernels refuse with an `Error`"),
     }
 }

@@ -163,7 +163,7 @@ fn describe(plan: &Plan, instruction: &Instruction, sizes: &[usize]) -> (String,
             (format!("{name}{method}"), 2.0 * count(output) * count(&weights.item()))
         }
         InstructionKind::Primitive(op) => {
-            let shown = format!("{op:?}").to_lowercase();
+            let shown = format!("{op:?}").to_lowercase().replace("linalg(", "");
             (shown.chars().take_while(char::is_ascii_alphabetic).collect::<String>(), 0.0)
         }
     };

@@ -1,6 +1,7 @@
 //! Graphs: nodes in topological order, each a primitive operation on earlier values.
 
 mod copy;
+mod linalg_rule;
 mod op;
 mod op_dims;
 mod prune;

@@ -6,7 +6,8 @@ use std::sync::Arc;
 
 use smallvec::SmallVec;
 pub use tritonia_ops::{
-    Binary, Boundary, Comparison, ConvPart, Fourier, Reduction, Scalar, Step, Unary, Windows,
+    Binary, Boundary, Comparison, ConvPart, Fourier, Linalg, Reduction, Scalar, Step, Unary,
+    Windows,
 };
 
 use super::{Graph, Shape, SparseProduct, Type};
@@ -59,6 +60,8 @@ pub enum Op {
     Reduce(Reduction, AxisList),
     /// The first position of the maximum. The axis stays with length 1.
     ArgMax(usize),
+    /// The positions that sort the last axis: stably, and NaN last.
+    ArgSort,
     /// Inclusive running sums.
     CumulativeSum {
         /// The summed axis.
@@ -70,6 +73,8 @@ pub enum Op {
     Fourier(Fourier, usize, Dim),
     /// `[batch.., m, k]` by `[batch.., k, n]`. The compiler may append an operand to add.
     MatMul,
+    /// A solver or a decomposition of matrices.
+    Linalg(Linalg),
     /// Operands: values, indices. Indices are a vector, or have the shape of the result.
     Gather(usize),
     /// Combines values into an axis of this length. With `Sum`, the adjoint of `Gather`.
@@ -104,6 +109,8 @@ pub enum Op {
     Custom(Body),
     /// Lowered `Transform::Loop`.
     Scan(Arc<Scan>),
+    /// Lowered `Transform::Implicit`, until all derivatives are taken. It then becomes a loop.
+    Implicit(Arc<Implicit>),
     /// Runs a body over runs of rows. Made by the compiler.
     Tiled(Arc<Tiled>),
     /// Several elementwise operations in one loop. Made by the compiler.
@@ -137,6 +144,40 @@ pub enum Transform {
     /// Operands: placeholders for the state and for a slice of each sequence, the first state, the
     /// sequences, the next state, a step's results. Gives the last state and the stacked results.
     Loop { carried: usize, sliced: usize, length: Dim },
+    /// Operands: a placeholder for the solution, the right side or the guess, and what the operator
+    /// or the map gives for that placeholder. Gives the solution.
+    Implicit(Solver),
+}
+
+/// How an implicit equation is solved.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[allow(missing_docs)]
+pub struct Solver {
+    pub method: Method,
+    pub tolerance: Literal,
+    pub steps: usize,
+}
+
+/// The kind of an implicit equation, by what solves it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Method {
+    /// `x = f(x)`, from a guess.
+    FixedPoint,
+    /// `f(x) = b`, where `f` is linear.
+    BiCgStab,
+    /// The same, where `f` is also symmetric and positive definite.
+    ConjugateGradients,
+}
+
+/// An implicit solve. Operands: the right side or the guess, then what the body captures. The body
+/// takes a solution in place of the first.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+#[allow(missing_docs)]
+pub struct Implicit {
+    pub body: Body,
+    pub solver: Solver,
+    /// The leading axes along which the systems are independent.
+    pub batch_axes: usize,
 }
 
 /// A number of some type, compared by its bits.
@@ -250,6 +291,7 @@ pub struct PoolAxis {
 
 /// A loop. Operands: the first state, the sequences, then values that every step sees whole.
 /// The body takes a step's share of each, and gives the next state, then results to be stacked.
+/// A back end should skip a step that has the inputs of the one before: a `while_loop` relies on it.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 #[allow(missing_docs)]
 pub struct Scan {
@@ -260,6 +302,13 @@ pub struct Scan {
     pub reverse: bool,
     /// Added by the compiler.
     pub split: Option<Split>,
+}
+
+impl Scan {
+    /// Whether each process must take every step, since the others wait for it there.
+    pub fn all_reduces(&self) -> bool {
+        self.body.nodes.iter().any(|node| node.op.all_reduces())
+    }
 }
 
 /// A second body for a loop, with which each run of `rows` can take all the steps on its own.
@@ -361,6 +410,11 @@ impl Op {
             self,
             Self::Unary(_) | Self::Binary(_) | Self::Compare(_) | Self::Select | Self::Cast(_)
         )
+    }
+
+    /// Whether it is an all-reduce, or a loop that holds one.
+    pub fn all_reduces(&self) -> bool {
+        matches!(self, Self::AllReduce(_)) || matches!(self, Self::Scan(scan) if scan.all_reduces())
     }
 
     /// Whether the result is another way to look at the operand's memory.

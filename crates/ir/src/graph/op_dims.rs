@@ -65,7 +65,10 @@ impl Op {
             | Self::Reduce(..)
             | Self::ArgMax(_)
             | Self::CumulativeSum { .. }
+            | Self::ArgSort
             | Self::MatMul
+            | Self::Linalg(_)
+            | Self::Implicit(_)
             | Self::Gather(_)
             | Self::Check(_)
             | Self::AllReduce(_)

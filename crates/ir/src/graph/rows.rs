@@ -1,6 +1,6 @@
 //! Follows the rows of a batch through an operation, to see whether they stay apart.
 
-use super::{ConvPart, Node, Op, Reduction, Type};
+use super::{ConvPart, Linalg, Node, Op, Reduction, Type};
 use crate::Dim;
 
 /// Where a value keeps its rows: along `axis`, which is `outer` runs of all the rows, each row
@@ -63,6 +63,11 @@ pub fn batch_map(node: &Node, operand: usize, ty: &Type, at: &RowAxis, rows: &Di
         Op::Pad(margins) | Op::Unpad(margins) => kept_unless(!margins[axis].is_none()),
         Op::Reduce(Reduction::Sum, axes) if axes.contains(&axis) => summed(),
         Op::Reduce(_, axes) => kept_unless(axes.contains(&axis)),
+        Op::ArgSort => kept_unless(axis + 1 == ty.rank()),
+        Op::Linalg(Linalg::Solve | Linalg::Substitute { .. }) if operand == 1 => {
+            kept_unless(axis + 2 == ty.rank())
+        }
+        Op::Linalg(kind) => kept_unless(axis + kind.item_rank() >= ty.rank()),
         Op::MatMul if axis + operand + 1 == ty.rank() => summed(),
         Op::MatMul => kept(),
         Op::Gather(along) if operand == 0 => kept_unless(*along == axis),
@@ -90,6 +95,7 @@ pub fn batch_map(node: &Node, operand: usize, ty: &Type, at: &RowAxis, rows: &Di
         | Op::Call(_)
         | Op::Custom(_)
         | Op::Scan(_)
+        | Op::Implicit(_)
         | Op::Tiled(_)
         | Op::Fused(_) => BatchMap::Mixed,
     }

@@ -5,8 +5,8 @@
 use smallvec::smallvec;
 
 use super::{AllReduce, Binary, Fourier, Op, PerOutput, Reduction, Span, Transform, Type, Unary};
-use super::{shapes_match, window_rule};
-use crate::{DType, Dim, Error, ErrorKind, Result, bail, ensure};
+use super::{linalg_rule, shapes_match, window_rule};
+use crate::{DType, Dim, Error, ErrorKind, Result, bail, ensure, scalar};
 
 /// Far beyond any memory, and far enough below 2^63 that byte counts cannot overflow.
 const MOST_ELEMENTS: f64 = (1u64 << 48) as f64;
@@ -79,6 +79,9 @@ fn output_types(op: &Op, operands: &[&Type]) -> Result<PerOutput<Type>> {
         }
         (Op::CumulativeSum { axis, .. }, [x]) => length(x, *axis).and(numeric(x))?.clone(),
         (Op::Fourier(kind, axis, points), [x]) => fourier(*kind, *axis, points, float(x)?)?,
+        (Op::ArgSort, [x]) => length(x, 0).and(numeric(x))?.with_dtype(DType::I64),
+        (Op::Linalg(kind), _) => return linalg_rule::infer(*kind, operands),
+        (Op::Implicit(_), [given, ..]) => (*given).clone(),
         (Op::MatMul, [a, b]) => matmul(a, b)?,
         (Op::Gather(axis), [x, indices]) => {
             let along = if indices.rank() == 1 { 0 } else { *axis };
@@ -324,6 +327,19 @@ fn transformed(transform: &Transform, operands: &[&Type]) -> Result<PerOutput<Ty
                 all_alike(values, in_rule, "the custom rule's tangent")?;
             }
             Ok(owned(y))
+        }
+        Transform::Implicit(solver) => {
+            let ([x, given], result) = runs(operands, [1, 1])?;
+            float(given[0])?;
+            all_alike(given, x, "the solution")?;
+            all_alike(given, result, "the function's result")?;
+            let (tolerance, steps) = (scalar::to_f64(solver.tolerance.0), solver.steps);
+            ensure!(
+                tolerance > 0.0 && tolerance < 1.0,
+                "the tolerance {tolerance} is not between 0 and 1"
+            );
+            ensure!(steps <= i32::MAX as usize, "{steps} steps are too many");
+            Ok(owned(given))
         }
         Transform::Loop { carried: c, sliced: s, ref length } => {
             let ([state, items, first, stacks, next], results) = runs(operands, [c, s, c, s, c])?;

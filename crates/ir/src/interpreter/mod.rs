@@ -4,6 +4,7 @@
 
 mod array;
 mod fourier;
+mod linalg;
 mod sparse;
 mod windows;
 
@@ -12,7 +13,7 @@ use smallvec::SmallVec;
 
 use crate::backend::{Backend, Executable, Mode, check_error, index_error};
 use crate::buffer::Buffer;
-use crate::graph::{Binary, Graph, Node, Op, Reduction, Scan, Span, Value};
+use crate::graph::{Binary, Graph, Literal, Node, Op, Reduction, Scan, Span, Value};
 use crate::scalar::{self, Scalar};
 use crate::storage::Storage;
 use crate::{Result, peers};
@@ -54,6 +55,7 @@ fn evaluate(graph: &Graph, inputs: &[Array], sizes: &[usize]) -> Result<Vec<Arra
         let outputs = match &node.op {
             Op::Input(number, _) => vec![inputs[*number].clone()],
             Op::Scan(scan) => run_loop(scan, &operands, zeros, sizes)?,
+            Op::Linalg(kind) => linalg::apply(*kind, &operands, zeros)?,
             Op::MaxPool(spec) => windows::max_pool(spec, operands[0], zeros, sizes),
             _ => vec![primitive(node, &operands, zeros.swap_remove(0), sizes)?],
         };
@@ -105,6 +107,19 @@ fn primitive(node: &Node, x: &[&Array], mut out: Array, sizes: &[usize]) -> Resu
             let better = |best, next| if scalar::beats(at(next), at(best)) { next } else { best };
             Scalar::I64((0..x[0].shape[axis]).fold(0, better) as i64)
         }),
+        Op::ArgSort => {
+            let last = out.shape.len() - 1;
+            for index in indices(&out.shape) {
+                let (own, at) = (index[last], |position| x[0].get(&moved(&index, last, position)));
+                let precedes = |&other: &usize| {
+                    scalar::beats(at(own), at(other))
+                        || other < own && !scalar::beats(at(other), at(own))
+                };
+                let rank = (0..out.shape[last]).filter(precedes).count();
+                out.combine(&moved(&index, last, rank), Binary::Add, Scalar::I64(own as i64));
+            }
+            out
+        }
         &Op::CumulativeSum { axis, reverse } => {
             for index in indices(&out.shape) {
                 let terms = if reverse { index[axis]..out.shape[axis] } else { 0..index[axis] + 1 };
@@ -196,11 +211,21 @@ fn run_loop(
 ) -> Result<Vec<Array>> {
     let length = scan.length.at(sizes) as usize;
     let mut inputs: Vec<_> = x.iter().copied().cloned().collect();
+    let bits = |inputs: &[Array]| -> Vec<_> {
+        let varying = inputs[..scan.carried + scan.sliced].iter();
+        varying.flat_map(|input| input.values.iter().copied().map(Literal)).collect()
+    };
+    let (mut before, mut results) = (None, Vec::new());
     for step in (0..length).map(|step| if scan.reverse { length - 1 - step } else { step }) {
         (scan.carried..scan.carried + scan.sliced).for_each(|i| inputs[i] = x[i].item(step));
-        for (i, result) in evaluate(&scan.body, &inputs, sizes)?.into_iter().enumerate() {
+        if before.replace(bits(&inputs)) != before || scan.all_reduces() {
+            results = evaluate(&scan.body, &inputs, sizes)?;
+        } else if scan.sliced == 0 && outputs.len() == scan.carried {
+            break;
+        }
+        for (i, result) in results.iter().enumerate() {
             if i < scan.carried {
-                inputs[i] = result;
+                inputs[i] = result.clone();
             } else {
                 let count = result.values.len();
                 outputs[i].values[step * count..][..count].copy_from_slice(&result.values);

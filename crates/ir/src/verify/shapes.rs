@@ -36,7 +36,9 @@ fn check_node(graph: &Graph, node: &Node) -> Result<()> {
         }
         (Op::AllReduce(_), all @ [_, _]) => &all[..1],
         (Op::Placeholder(_) | Op::Transform(_) | Op::Call(_) | Op::Custom(_), _)
-        | (Op::Mark | Op::StopGradient, _) => bail!("{:?} is not lowered", node.op),
+        | (Op::Implicit(_) | Op::Mark | Op::StopGradient, _) => {
+            bail!("{:?} is not lowered", node.op)
+        }
         (_, all) => all,
     };
     alike(&infer(&node.op, primitive_operands)?, &node.types, "the results")

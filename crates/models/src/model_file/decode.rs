@@ -150,6 +150,8 @@ fn meaning<'a>(stored: &'a Operation, lengths: &LengthReader) -> Result<Meaning<
         Operation::Fourier { kind, axis, points } => {
             Op::Fourier(kind.into(), axis, lengths.dim(points)?)
         }
+        Operation::ArgSort => Op::ArgSort,
+        Operation::Linalg(kind) => Op::Linalg(kind.into()),
         Operation::Matmul => Op::MatMul,
         Operation::Check { ref message } => Op::Check(message.as_str().into()),
         Operation::Gather { axis } => Op::Gather(axis),
@@ -186,6 +188,10 @@ fn meaning<'a>(stored: &'a Operation, lengths: &LengthReader) -> Result<Meaning<
         Operation::RowWise => Op::Transform(Transform::RowWise),
         Operation::CustomJvp { arguments, results } => {
             Op::Transform(Transform::CustomJvp { arguments, results })
+        }
+        Operation::Implicit { method, tolerance, steps } => {
+            let (method, tolerance) = (method.into(), Literal(Scalar::F64(tolerance)));
+            Op::Transform(Transform::Implicit(graph::Solver { method, tolerance, steps }))
         }
         Operation::Loop { carried, sliced, steps } => {
             Op::Transform(Transform::Loop { carried, sliced, length: lengths.dim(steps)? })

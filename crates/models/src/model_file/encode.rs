@@ -78,6 +78,8 @@ fn operation(op: &Op, lengths: &mut LengthWriter) -> Result<Operation> {
         Op::Fourier(kind, axis, ref points) => {
             Operation::Fourier { kind: kind.into(), axis, points: lengths.length(points)? }
         }
+        Op::ArgSort => Operation::ArgSort,
+        Op::Linalg(kind) => Operation::Linalg(kind.into()),
         Op::MatMul => Operation::Matmul,
         Op::Check(ref message) => Operation::Check { message: message.to_string() },
         Op::Gather(axis) => Operation::Gather { axis },
@@ -114,7 +116,17 @@ fn operation(op: &Op, lengths: &mut LengthWriter) -> Result<Operation> {
         Op::Transform(Transform::Loop { carried, sliced, ref length }) => {
             Operation::Loop { carried, sliced, steps: lengths.length(length)? }
         }
-        Op::Input(..) | Op::Call(_) | Op::Custom(_) | Op::Scan(_) | Op::Tiled(_) | Op::Fused(_) => {
+        Op::Transform(Transform::Implicit(graph::Solver { method, tolerance, steps })) => {
+            let Scalar::F64(tolerance) = tolerance.0 else { bail!("a tolerance is an f64") };
+            Operation::Implicit { method: method.into(), tolerance, steps }
+        }
+        Op::Input(..)
+        | Op::Call(_)
+        | Op::Implicit(_)
+        | Op::Custom(_)
+        | Op::Scan(_)
+        | Op::Tiled(_)
+        | Op::Fused(_) => {
             bail!("{op:?} is not an operation that models record")
         }
     })

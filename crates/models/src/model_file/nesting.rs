@@ -4,7 +4,7 @@
 use tritonia_core::{Result, ensure};
 
 use super::document::{Reference, StoredNode};
-use super::operation::Operation::{CustomJvp, Jvp, Loop, RowWise, Vjp, Vmap};
+use super::operation::Operation::{CustomJvp, Implicit, Jvp, Loop, RowWise, Vjp, Vmap};
 
 const DEEPEST: usize = 16;
 
@@ -28,7 +28,7 @@ pub(super) fn check(nodes: &[StoredNode]) -> Result<()> {
                 operands.skip(arguments.saturating_add(results)).min()
             }
             Loop { carried, sliced, .. } => operands.take(carried.saturating_add(sliced)).min(),
-            RowWise => operands.take(1).min(),
+            RowWise | Implicit { .. } => operands.take(1).min(),
             _ => None,
         };
         if let Some(start) = start {

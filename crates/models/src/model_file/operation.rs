@@ -50,6 +50,7 @@ pub(super) enum Operation {
     ArgMax {
         axis: usize,
     },
+    ArgSort,
     CumulativeSum {
         axis: usize,
         reverse: bool,
@@ -60,6 +61,7 @@ pub(super) enum Operation {
         points: Length,
     },
     Matmul,
+    Linalg(Linalg),
     Gather {
         axis: usize,
     },
@@ -109,6 +111,11 @@ pub(super) enum Operation {
         carried: usize,
         sliced: usize,
         steps: Length,
+    },
+    Implicit {
+        method: Method,
+        tolerance: f64,
+        steps: usize,
     },
 }
 
@@ -198,7 +205,7 @@ impl TryFrom<DType> for Element {
 }
 
 /// Declares stored enums whose variants are those of one of ours, and converts both ways.
-/// `| name` is for one that is `non_exhaustive`.
+/// `| name` is for one that has further variants, which no model records.
 macro_rules! mirrored {
     ($($stored:ident = $own:ty { $($variant:ident),* $(,)? } $(| $rest:ident)?)*) => {$(
         #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
@@ -228,6 +235,8 @@ macro_rules! mirrored {
 
 mirrored! {
     Fourier = graph::Fourier { Forward, Backward, FromReal, ToReal }
+    Linalg = graph::Linalg { Solve, Tridiagonal, Determinant, Cholesky, Eigh, Svd, Qr } | compiled
+    Method = graph::Method { FixedPoint, BiCgStab, ConjugateGradients }
     Unary = graph::Unary {
         Neg, Abs, Sign, Floor, Ceil, Round, Sqrt, Exp, Expm1, Log, Log1p, Sin, Cos, Tan, Atan, Sinh,
         Cosh, Tanh, SechSquared, Sigmoid, Softplus, Erf, Erfc, Not,

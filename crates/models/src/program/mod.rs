@@ -1,5 +1,6 @@
 //! Programs: models traced once, so that they run, train and save without their Rust type.
 
+mod finding;
 pub(crate) mod formula;
 mod free;
 mod guard;
@@ -11,6 +12,7 @@ use std::collections::{BTreeMap, HashSet};
 use std::fmt::Debug;
 use std::sync::Arc;
 
+pub use finding::Found;
 pub(crate) use free::{free_axes, input_types};
 pub use guard::Guard;
 pub use recording::{Arguments, CAPTURED_PREFIX, ContextValue, Outputs, Recording, Slot};
@@ -181,6 +183,13 @@ impl Program {
         let recording =
             recording.rewritten(&self.inputs, &self.state, results, &bypasses, Clone::clone)?;
         Ok(Self { body: Body::Recorded(recording.into()), ..self.clone() })
+    }
+
+    /// Expands the derivatives and loops of a recorded program, for the errors that this finds.
+    #[doc(hidden)]
+    pub fn check_expansion(&self) -> Result<()> {
+        let Body::Recorded(recording) = &self.body else { return Ok(()) };
+        recording.function().lowered().map(drop)
     }
 
     /// The program with the state of one that [`Program::ending_in`] has made from it.

@@ -53,6 +53,10 @@ impl Arguments<'_> {
     pub(crate) fn context(&self, value: ContextValue) -> &Tensor {
         &self.context[value as usize]
     }
+
+    pub(super) fn new_context(&self) -> Context {
+        Context::from_inputs(self.context.clone())
+    }
 }
 
 /// The traced tensors that a recording ends in.
@@ -86,7 +90,7 @@ impl Recording {
             traced.visit_mut(&mut |_, param| {
                 param.set(values.next().expect("a clone has the same parameters").clone());
             });
-            let mut cx = Context::from_inputs(arguments.context);
+            let mut cx = arguments.new_context();
             let results = f(&traced, arguments.inputs, &mut cx)?;
             let proposed = cx.updates(&traced);
             let updates = proposed.iter().filter_map(|(updated, value)| {
@@ -94,15 +98,22 @@ impl Recording {
             });
             Ok(Outputs { results, updates: updates.collect() })
         })?;
-        let taken: HashSet<_> = state.iter().map(|(path, _)| path.clone()).collect();
-        let paths = (0..).map(|number| format!("{CAPTURED_PREFIX}{number}"));
-        let paths = paths.filter(|path| !taken.contains(path));
-        state.extend(paths.zip(captured.into_iter().map(Param::constant)));
-        Ok((recording, state))
+        let own = state.into_iter().map(|entry| (Some(entry.clone()), entry.1.value().clone()));
+        Ok((recording, with_constants(own.chain(captured.into_iter().map(|value| (None, value))))))
     }
 
     /// Records `f`. The tensors that it captured are returned, and must be added to the state.
     pub(crate) fn trace(
+        inputs: &[Input],
+        state: &[(String, Param)],
+        f: impl FnOnce(Arguments) -> Result<Outputs>,
+    ) -> Result<(Self, Vec<Tensor>)> {
+        let (recording, captured) = Self::trace_narrowing(inputs, state, f)?;
+        ensure_still_free(inputs, &recording.function).map(|()| (recording, captured))
+    }
+
+    /// The same, where `f` may fix or tie axes that `inputs` has as free.
+    pub(super) fn trace_narrowing(
         inputs: &[Input],
         state: &[(String, Param)],
         f: impl FnOnce(Arguments) -> Result<Outputs>,
@@ -125,8 +136,12 @@ impl Recording {
             }
             Ok(results)
         })?;
-        ensure_still_free(inputs, &function)?;
         Ok((Self { function, inputs: inputs.len(), updated }, captured))
+    }
+
+    /// With another position in the state for each buffer that it updates.
+    pub(super) fn renumbered(self, position: impl Fn(usize) -> usize) -> Self {
+        Self { updated: self.updated.into_iter().map(position).collect(), ..self }
     }
 
     /// The recorded graph.
@@ -219,6 +234,19 @@ impl Recording {
         })?;
         Ok(recording)
     }
+}
+
+/// The state of a recording, where each tensor that is no parameter becomes a constant.
+pub(super) fn with_constants(
+    tensors: impl Iterator<Item = (Option<(String, Param)>, Tensor)>,
+) -> Vec<(String, Param)> {
+    let tensors: Vec<_> = tensors.collect();
+    let taken: HashSet<_> =
+        tensors.iter().filter_map(|it| Some(it.0.as_ref()?.0.clone())).collect();
+    let paths = (0..).map(|number| format!("{CAPTURED_PREFIX}{number}"));
+    let mut paths = paths.filter(|path| !taken.contains(path));
+    let mut constant = |value| (paths.next().expect("there is no last"), Param::constant(value));
+    tensors.into_iter().map(|(known, value)| known.unwrap_or_else(|| constant(value))).collect()
 }
 
 fn with_floats_of(dtype: DType, op: &Op) -> Op {

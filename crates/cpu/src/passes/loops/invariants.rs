@@ -3,7 +3,7 @@
 //! Derivative rules leave such work in a body, above all the transposes of weights, which a product
 //! would otherwise pack in each step. An operation that can fail stays, as the loop may have no steps.
 
-use tritonia_ir::graph::{Node, Op, Value};
+use tritonia_ir::graph::{Linalg, Node, Op, Value};
 
 use super::edit::{Input, Loop};
 use crate::passes::builder::Builder;
@@ -45,5 +45,6 @@ fn is_movable(node: &Node) -> bool {
         node.op,
         Op::Gather(_) | Op::Scatter(..) | Op::Check(_) | Op::AllReduce(_) | Op::Scan(_)
     );
-    !must_stay && node.types.len() == 1
+    let may_refuse = matches!(node.op, Op::Linalg(kind) if kind != Linalg::Factor);
+    !must_stay && !may_refuse && node.types.len() == 1
 }

@@ -3,6 +3,7 @@
 mod equations;
 mod grids;
 mod loops;
+mod matrices;
 mod products;
 mod sequences;
 mod steps;

@@ -38,6 +38,8 @@ pub const STEPS: &[Step] = &[
     Generator::recurrence,
     Generator::gated_cell,
     Generator::solver,
+    Generator::matrices,
+    Generator::iteration,
     Generator::windows,
     Generator::windows,
     Generator::many_channels,

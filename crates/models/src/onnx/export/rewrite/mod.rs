@@ -49,6 +49,9 @@ pub(super) fn rewrite(op: &Op, x: &[Tensor]) -> Result<Vec<Tensor>> {
         Op::AveragePool(ref spec) => pool::average(spec, &x[0]),
         Op::AverageUnpool(ref spec) => pool::average_adjoint(spec, &x[0]),
         Op::MaxPool(ref spec) => return Ok(pool::maxima(spec, &x[0])),
+        Op::Linalg(_) | Op::ArgSort => {
+            bail!("ONNX has no operator for {op:?}: save this model as `.safetensors`")
+        }
         _ => bail!("ONNX cannot express {op:?}"),
     }])
 }

@@ -33,6 +33,6 @@ fn einsum(n: &Call) -> Result<Tensor> {
     if operands.len() > MOST_OPERANDS {
         return n.refuse(format!("a sum of more than {MOST_OPERANDS} operands"));
     }
-    let sum = tritonia_formulas::einsum(equation, operands)?;
+    let sum = Tensor::einsum(equation, &operands)?;
     check_rank(sum.rank()).map(|()| sum)
 }

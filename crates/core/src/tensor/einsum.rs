@@ -1,8 +1,6 @@
 //! Einstein sums, as chains of matrix products.
 
-use tritonia_core::{DType, Dim, Result, Tensor, bail, ensure};
-
-use super::along;
+use crate::{DType, Dim, Result, Tensor, bail, compile, ensure};
 
 /// The axes of an ellipsis sort first, and count back from its end so that they broadcast.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -31,8 +29,19 @@ fn labels(text: &str, dots: impl Fn(usize) -> usize) -> Result<Vec<Label>> {
         .collect())
 }
 
-/// The sum that `equation` describes in NumPy's notation, of operands of one type.
-pub fn einsum(equation: &str, operands: Vec<Tensor>) -> Result<Tensor> {
+impl Tensor {
+    /// The sum that `equation` describes in NumPy's notation, such as `"bij,bj->bi"`. The operands
+    /// have one type, and are multiplied from the left.
+    pub fn einsum<'a>(
+        equation: &str,
+        operands: impl IntoIterator<Item = &'a Tensor>,
+    ) -> Result<Tensor> {
+        let operands = operands.into_iter().cloned().collect();
+        compile(|| einsum(equation, operands))
+    }
+}
+
+fn einsum(equation: &str, operands: Vec<Tensor>) -> Result<Tensor> {
     let equation = equation.replace(' ', "");
     let (left, right) = equation.split_once("->").map_or((&*equation, None), |(l, r)| (l, Some(r)));
     let fits = left.split(',').count() == operands.len();
@@ -88,11 +97,8 @@ impl Term {
         for (axis, label) in self.labels.iter().enumerate().rev() {
             if let Some(first) = self.axis(label).filter(|&first| first < axis) {
                 let positions = |axis: usize| {
-                    along(
-                        &Tensor::arange(tensor.dim(axis as isize), DType::I64),
-                        axis,
-                        tensor.rank(),
-                    )
+                    let all = Tensor::arange(tensor.dim(axis as isize), DType::I64);
+                    (axis + 1..tensor.rank()).fold(all, |all, _| all.unsqueeze(-1))
                 };
                 let agree = positions(first).equal(positions(axis));
                 tensor = agree.select(&tensor, 0).sum_over(axis as isize);
