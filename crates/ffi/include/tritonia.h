@@ -113,6 +113,16 @@ typedef struct {
     const int64_t *labels;
 } tritonia_lists;
 
+// Stands for a tensor, or for a number, a word, a list or a procedure that an operation takes.
+//
+// It lives until the procedure that made it returns, and is never freed. A call that fails gives
+// 0, as do all later ones, and `tritonia_trace` then gives the first error. Outside a procedure
+// every call fails.
+typedef uint64_t tritonia_tensor;
+
+// A function of `count` tensors. It gives one, or a `tritonia_list` of several.
+typedef tritonia_tensor (*tritonia_procedure)(const tritonia_tensor *x, size_t count, void *data);
+
 // Success.
 #define TRITONIA_OK 0
 
@@ -137,6 +147,21 @@ const char *tritonia_last_error(void);
 
 // The library's release, such as "0.1.0".
 const char *tritonia_version(void);
+
+// Gives the type and shape of the array in a data file. `name` picks a variable, and may be null.
+tritonia_status tritonia_array_in_file(const char *path, const char *name, tritonia_array *form);
+
+// Copies that array to `array`, which has its shape but for axes of length 1.
+tritonia_status tritonia_read_array(const char *path,
+                                    const char *name,
+                                    const tritonia_array *array);
+
+// Adds a point to the curve `name` of the TensorBoard run in `folder`. A process's first call for a
+// folder replaces the events that an earlier one has written there.
+tritonia_status tritonia_log_scalar(const char *folder,
+                                    const char *name,
+                                    double value,
+                                    int64_t step);
 
 // Runs the model. An output that is no array is not computed.
 //
@@ -180,6 +205,37 @@ tritonia_status tritonia_jacobian(const tritonia_model *model,
                                   size_t input,
                                   const tritonia_array *jacobian);
 
+// Runs any job on the threads that the command would have, and gives its model. `job` is the text
+// of a job file, or its path if that ends in `.toml`. `*model` is null on failure.
+//
+// Each of `count` keys, such as "data.inputs", is set to its array. `folder`, which may be null,
+// gets the run's files in place of those of an earlier run, if `overwrite` is not 0. A run that is
+// stopped, diverges or does not converge is `TRITONIA_FAILED`.
+tritonia_status tritonia_run_job(const char *job,
+                                 const char *const *keys,
+                                 const tritonia_array *arrays,
+                                 size_t count,
+                                 const char *folder,
+                                 int32_t overwrite,
+                                 tritonia_model **model);
+
+// A number from the `metrics.json` of the job that has made the model, such as "test_loss".
+tritonia_status tritonia_job_metric(const tritonia_model *model, const char *name, double *value);
+
+// Keeps the weights fixed, and moves the model's first input to bring its first output nearest to
+// `target`. That input holds the first guess, and gets the best one.
+//
+// `job` has `inverse_design.steps`, and any `inverse_design.loss` and `optimiser`. The bounds
+// `lower` and `upper`, and the best `loss`, may each be null.
+tritonia_status tritonia_inverse_design(const tritonia_model *model,
+                                        const char *job,
+                                        const tritonia_array *inputs,
+                                        size_t input_count,
+                                        const tritonia_array *target,
+                                        const tritonia_array *lower,
+                                        const tritonia_array *upper,
+                                        double *loss);
+
 // Sets how `tritonia_predict`, `tritonia_vjp`, `tritonia_jvp` and `tritonia_jacobian` run the model:
 // `TRITONIA_TRAINING` or `TRITONIA_INFERENCE`.
 //
@@ -220,6 +276,15 @@ tritonia_status tritonia_get_parameters(const tritonia_model *model,
 // The inverse of `tritonia_get_parameters`. In `TRITONIA_TRAINING`, it is taken for a step of the
 // caller's own optimiser, and moves running statistics as `tritonia_apply_gradient` does.
 tritonia_status tritonia_set_parameters(tritonia_model *model, const tritonia_array *parameters);
+
+// Copies the parameter or buffer at `path` to an array of its shape.
+tritonia_status tritonia_get_parameter(const tritonia_model *model,
+                                       const char *path,
+                                       const tritonia_array *values);
+
+// Stops the training of the parameters at or under `path`, or of all for "". With `frozen` 0 it
+// undoes that. Frozen ones are no part of the vector of parameters.
+tritonia_status tritonia_freeze(tritonia_model *model, const char *path, int32_t frozen);
 
 // Reads a model file that holds a potential. `*potential` is null on failure.
 tritonia_status tritonia_potential_load(const char *path, tritonia_potential **potential);
@@ -323,6 +388,65 @@ tritonia_status tritonia_model_output(const tritonia_model *model,
                                       const char **name,
                                       tritonia_array *form);
 
+// Calls `procedure` once, and makes a model of what it computes. `*model` is null on failure.
+//
+// `inputs` gives the type and shape of each input; their data is not read. An axis longer than 1
+// may later have any length that the procedure's operations allow.
+tritonia_status tritonia_trace(tritonia_procedure procedure,
+                               void *data,
+                               const tritonia_array *inputs,
+                               size_t input_count,
+                               tritonia_model **model);
+
+// The operation of this name, with NumPy's rules. The manual lists the names and their arguments.
+// An operation with several results gives a list.
+tritonia_tensor tritonia_apply(const char *name, const tritonia_tensor *operands, size_t count);
+
+// The outputs of `model`: one tensor, or a list of several.
+//
+// The traced model shares its weights with `model`, so that training either one trains both.
+tritonia_tensor tritonia_call(const tritonia_model *model,
+                              const tritonia_tensor *inputs,
+                              size_t input_count);
+
+// A copy of the array as it is now, which becomes part of the model.
+tritonia_tensor tritonia_constant(const tritonia_array *array);
+
+// A parameter of the model with the path `name`, which starts as a copy of the array. A second call
+// with that name gives the same parameter.
+tritonia_tensor tritonia_trainable(const tritonia_array *array, const char *name);
+
+// A number, which takes the precision of the tensor that it meets.
+tritonia_tensor tritonia_real(double value);
+
+// A whole number, an axis, a length, or 0 or 1 for a flag.
+tritonia_tensor tritonia_integer(int64_t value);
+
+// A word, such as "same". Null stands for an option that is left out.
+tritonia_tensor tritonia_word(const char *word);
+
+// A list: a shape, several axes, tensors to join, or the results of a procedure.
+tritonia_tensor tritonia_list(const tritonia_tensor *items, size_t count);
+
+// An item of a list, counted from 0. A tensor is its own only item.
+tritonia_tensor tritonia_item(tritonia_tensor items, size_t index);
+
+// A procedure, as the operand of a loop or a solver.
+tritonia_tensor tritonia_procedure_of(tritonia_procedure procedure, void *data);
+
+// The number of a tensor's axes, or -1 on failure.
+int64_t tritonia_rank(tritonia_tensor tensor);
+
+// The length of an axis, or -1 on failure. The model then takes no other length there. The
+// operation "length" gives one that stays free.
+int64_t tritonia_length(tritonia_tensor tensor, int64_t axis);
+
+// Makes the trace fail with this message, and gives 0.
+tritonia_tensor tritonia_refuse(const char *message);
+
+// Whether this thread is inside a procedure that is being traced.
+int32_t tritonia_is_tracing(void);
+
 // Replaces the loss and the optimiser with those of a job that has only `seed`, `[train]` and
 // `[optimiser]`. A loaded model starts with the mean squared error, and Adam at a rate of 0.001.
 tritonia_status tritonia_set_training(tritonia_model *model, const char *job);
@@ -334,6 +458,17 @@ tritonia_status tritonia_train_step(tritonia_model *model,
                                     const tritonia_array *targets,
                                     size_t output_count,
                                     double *loss);
+
+// Takes one step of the optimiser that lowers the mean of the model's first output, such as that of
+// a traced loss. `loss`, which may be null, is from before the step.
+tritonia_status tritonia_minimise(tritonia_model *model,
+                                  const tritonia_array *inputs,
+                                  size_t input_count,
+                                  double *loss);
+
+// Replaces the loss with a copy of `loss`, a model from a prediction and its target to the terms of
+// a loss or to their mean. The optimiser goes on as it was.
+tritonia_status tritonia_set_loss(tritonia_model *model, const tritonia_model *loss);
 
 // Trains for some epochs over these samples. Where `epochs` or `batch_size` is 0, the job's holds.
 // `loss`, which may be null, is the mean over the last epoch. A run that ends with a loss far above
@@ -375,3 +510,9 @@ tritonia_status tritonia_restore_checkpoint(tritonia_model *model, const char *p
 #endif  // __cplusplus
 
 #endif  /* TRITONIA_H */
+
+
+// `TRITONIA_APPLY("add", x, y)` counts the operands of tritonia_apply. It needs C99, and not C++.
+#define TRITONIA_APPLY(name, ...) \
+    tritonia_apply(name, (tritonia_tensor[]){__VA_ARGS__}, \
+                   sizeof((tritonia_tensor[]){__VA_ARGS__}) / sizeof(tritonia_tensor))

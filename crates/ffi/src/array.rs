@@ -279,6 +279,11 @@ impl View {
         })
     }
 
+    /// A copy in its own type and shape.
+    pub fn copied(&self) -> Result<Tensor> {
+        self.tensor(&self.example()?)
+    }
+
     /// Copies in a tensor whose shape fits.
     pub fn store(&self, tensor: &Tensor) -> Result<()> {
         self.write(tensor.dtype(), bytes(tensor)?);

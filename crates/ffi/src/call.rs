@@ -54,9 +54,9 @@ pub(crate) fn guarded(body: impl FnOnce() -> Result<()>) -> Status {
     static QUIET: Once = Once::new();
     QUIET.call_once(silence_panics);
     let _modes = DefaultModes::enter();
-    IN_CALL.set(true);
+    let is_nested = IN_CALL.replace(true);
     let outcome = panic::catch_unwind(AssertUnwindSafe(|| never_inlined(body)));
-    IN_CALL.set(false);
+    IN_CALL.set(is_nested);
     let error = match outcome {
         Ok(Ok(())) => return TRITONIA_OK,
         Ok(Err(error)) => error,

@@ -10,7 +10,7 @@ use std::sync::{Arc, PoisonError, RwLock};
 use rustc_hash::{FxBuildHasher, FxHashMap};
 use tritonia::{Error, ErrorKind, Result, checked, with_threads};
 use tritonia_core::ensure;
-use tritonia_core::internal::release_caches;
+use tritonia_core::internal::{release_caches, untraced};
 
 use crate::call::{Status, guarded, non_null};
 
@@ -57,6 +57,16 @@ impl<T> Handles<T> {
         name: &str,
         make: impl FnOnce() -> Result<T>,
     ) -> Status {
+        self.create_on_all_threads(place, name, || with_threads(1, || checked(make)))
+    }
+
+    /// The same, on as many threads as the process may use.
+    pub fn create_on_all_threads(
+        &self,
+        place: Option<&mut *mut T>,
+        name: &str,
+        make: impl FnOnce() -> Result<T>,
+    ) -> Status {
         // All kinds share the counter, so that a potential is never taken for a model.
         static NEXT: AtomicUsize = AtomicUsize::new(1 << 20);
         guarded(|| {
@@ -64,7 +74,7 @@ impl<T> Handles<T> {
             *place = std::ptr::null_mut();
             // If `make` fails and no handle is live, this releases what it has cached.
             let _live = LiveHandle::new();
-            let made = Arc::new(with_threads(1, || checked(make))?);
+            let made = Arc::new(untraced(|| checked(make))?);
             let number = NEXT.fetch_add(STEP, Relaxed);
             self.live.write().unwrap_or_else(PoisonError::into_inner).insert(number, made);
             *place = std::ptr::without_provenance_mut(number);

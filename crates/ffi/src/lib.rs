@@ -10,6 +10,7 @@
 
 mod array;
 mod call;
+mod files;
 /// cbindgen:ignore
 mod floating_point;
 /// cbindgen:ignore
@@ -17,14 +18,16 @@ mod fortran;
 mod function;
 mod handle;
 mod inference;
+mod jobs;
 mod mode;
 mod model;
+mod parameters;
 mod potential;
-
+mod sharing;
 mod signature;
-
 mod statistics;
 mod strided;
+mod tensors;
 mod training;
 /// cbindgen:ignore
 mod version_stamps;
@@ -33,9 +36,13 @@ mod worker_cache;
 
 pub use array::*;
 pub use call::*;
+pub use files::*;
 pub use inference::*;
+pub use jobs::*;
 pub use mode::*;
 pub use model::*;
+pub use parameters::*;
 pub use potential::*;
 pub use signature::*;
+pub use tensors::*;
 pub use training::*;

@@ -4,17 +4,18 @@ use std::ffi::{CString, c_char};
 use std::path::Path;
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::{Acquire, Release};
-use std::sync::{PoisonError, RwLock};
+use std::sync::{Arc, PoisonError, RwLock, RwLockWriteGuard};
 
 use tritonia::data::Batch;
-use tritonia::job::{self, Training};
-use tritonia::nn::{Example, Module};
-use tritonia::{DType, Program, Result, Tensor, checked, with_threads};
+use tritonia::job::{self, Metrics, Training};
+use tritonia::{Program, Result, checked, with_threads};
+use tritonia_core::internal::untraced;
 
-use crate::array::{Array, Form, View, view};
+use crate::array::{Array, Form};
 use crate::call::{Status, c_string, failed, guarded, list, text};
 use crate::handle::{Handles, LiveHandle, thread_count};
 use crate::mode::Mode;
+use crate::sharing::{self, Link};
 use crate::signature::ensure_samples_fit;
 use crate::statistics::StatisticUpdates;
 use crate::worker_cache::evict;
@@ -25,7 +26,7 @@ pub(crate) static MODELS: Handles<Model> = Handles::new("model");
 pub struct Model {
     state: RwLock<State>,
     /// Counts the changes of state, so that a warm call need not lock it.
-    version: AtomicU64,
+    version: Arc<AtomicU64>,
     /// The stamp of the latest change through the Fortran module.
     pub(crate) stamp: AtomicU64,
     pub(crate) statistic_updates: StatisticUpdates,
@@ -40,6 +41,10 @@ pub(crate) struct State {
     pub threads: usize,
     pub mode: Mode,
     pub last_batch: Option<LastBatch>,
+    /// To the weights that it shares with other models.
+    pub links: Vec<Link>,
+    /// Those of the job that has made it.
+    pub metrics: Option<Metrics>,
 }
 
 /// The batch of the latest single step, and the forms of the arrays that it was copied from.
@@ -49,19 +54,21 @@ pub(crate) struct LastBatch {
 }
 
 impl State {
-    fn new(program: Program, training: Training) -> Self {
-        Self { program, training, threads: 1, mode: Mode::Unstated, last_batch: None }
+    pub fn new(program: Program, training: Training) -> Self {
+        let (last_batch, links, metrics) = Default::default();
+        Self { program, training, threads: 1, mode: Mode::Unstated, last_batch, links, metrics }
     }
 }
 
 impl Model {
-    fn new(state: State) -> Self {
-        let program = &state.program;
+    pub(crate) fn new(state: State) -> Self {
+        let (program, version) = (&state.program, Arc::default());
+        state.links.iter().for_each(|link| link.notify(&version));
         Self {
             input_names: program.inputs().iter().map(|input| c_string(input.name())).collect(),
             output_names: program.outputs().iter().map(|name| c_string(name)).collect(),
             state: RwLock::new(state),
-            version: AtomicU64::new(0),
+            version,
             stamp: AtomicU64::new(0),
             statistic_updates: StatisticUpdates::default(),
             _live: LiveHandle::new(),
@@ -73,31 +80,55 @@ impl Model {
         self.version.load(Acquire)
     }
 
+    /// The state, with any weights that another model has changed.
+    fn up_to_date(&self) -> RwLockWriteGuard<'_, State> {
+        let mut state = self.state.write().unwrap_or_else(PoisonError::into_inner);
+        let State { links, program, .. } = &mut *state;
+        sharing::fetch(links, program);
+        state
+    }
+
     /// Runs `body` on the model's threads, beside any other readers.
     pub(crate) fn read<T>(&self, body: impl FnOnce(&State) -> Result<T>) -> Result<T> {
-        let state = self.state.read().unwrap_or_else(PoisonError::into_inner);
-        with_threads(state.threads, || checked(|| body(&state)))
+        let lock = || self.state.read().unwrap_or_else(PoisonError::into_inner);
+        if lock().links.iter().any(Link::is_behind) {
+            drop(self.up_to_date());
+        }
+        let state = lock();
+        with_threads(state.threads, || untraced(|| checked(|| body(&state))))
     }
 
     /// Runs `body` on the model's threads. Calls that start later see what it has done.
     pub(crate) fn change<T>(&self, body: impl FnOnce(&mut State) -> Result<T>) -> Result<T> {
-        let mut state = self.state.write().unwrap_or_else(PoisonError::into_inner);
+        let mut state = self.up_to_date();
         self.version.fetch_add(1, Release);
-        with_threads(state.threads, || checked(|| body(&mut state)))
+        with_threads(state.threads, || untraced(|| checked(|| body(&mut state))))
     }
 
     /// [`Model::change`] for new weights. Pending updates of statistics belong to the old ones, and
     /// go.
     pub(crate) fn change_weights(&self, body: impl FnOnce(&mut State) -> Result<()>) -> Result<()> {
-        self.change(|state| body(state).map(|()| self.statistic_updates.clear()))
+        self.change(|state| {
+            let mut links = std::mem::take(&mut state.links);
+            let change = |state: &mut State| checked(|| body(state));
+            let result = sharing::changing(&mut links, state, |state| &mut state.program, change);
+            state.links = links;
+            result.map(|()| self.statistic_updates.clear())
+        })
     }
-}
 
-/// A vector with an element for each trainable element of `program`.
-pub(crate) fn flat_vector(program: &Program, vector: &View, name: &str) -> Result<Tensor> {
-    let shape = [program.parameter_count()];
-    vector.ensure_fits(&shape, name)?;
-    vector.tensor(&Example::new(shape, DType::F64))
+    /// The program, and links that between them cover its state.
+    pub(crate) fn shared_state(&self) -> (Program, Vec<Link>) {
+        let State { program, links, .. } = &mut *self.up_to_date();
+        let is_own = |position: &usize| links.iter().all(|link| !link.positions.contains(position));
+        let own: Vec<_> = (0..program.state().count()).filter(is_own).collect();
+        if !own.is_empty() {
+            let link = Link::new(own);
+            link.notify(&self.version);
+            links.push(link);
+        }
+        (program.clone(), links.clone())
+    }
 }
 
 /// Reads a model file: Tritonia's own, ONNX, or athena's text or JSON. `*model` is null on failure.
@@ -183,46 +214,6 @@ pub extern "C" fn tritonia_model_set_threads(model: *mut Model, count: i32) -> S
         let threads = thread_count(count)?;
         MODELS.get(model)?.change(|state| {
             state.threads = threads;
-            Ok(())
-        })
-    })
-}
-
-/// Copies all trainable parameters to a vector, whose length `tritonia_model_counts` gives.
-#[unsafe(no_mangle)]
-pub unsafe extern "C" fn tritonia_get_parameters(
-    model: *const Model,
-    parameters: *const Array,
-) -> Status {
-    guarded(|| {
-        // SAFETY: the caller vouches for the array.
-        let parameters = unsafe { view(parameters, "parameters") }?;
-        MODELS.get(model)?.read(|State { program, .. }| {
-            parameters.ensure_fits(&[program.parameter_count()], "the parameters")?;
-            parameters.store(&program.flat_parameters()?)
-        })
-    })
-}
-
-/// The inverse of `tritonia_get_parameters`. In `TRITONIA_TRAINING`, it is taken for a step of the
-/// caller's own optimiser, and moves running statistics as `tritonia_apply_gradient` does.
-#[unsafe(no_mangle)]
-pub unsafe extern "C" fn tritonia_set_parameters(
-    model: *mut Model,
-    parameters: *const Array,
-) -> Status {
-    guarded(|| {
-        // SAFETY: the caller vouches for the array.
-        let parameters = unsafe { view(parameters, "parameters") }?;
-        let model = MODELS.get(model)?;
-        model.change_weights(|State { program, mode, .. }| {
-            let flat = flat_vector(program, parameters, "the parameters")?;
-            let mut changed = match mode {
-                Mode::Training => model.statistic_updates.applied_to(program)?,
-                _ => program.clone(),
-            };
-            changed.set_flat_parameters(&flat)?;
-            *program = changed;
             Ok(())
         })
     })

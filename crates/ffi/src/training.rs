@@ -13,13 +13,15 @@ use tritonia_core::internal::bytes_mut;
 use crate::array::{Array, View, view, views};
 use crate::call::{Status, failed, guarded, non_null, store_if_wanted, text};
 use crate::mode::Mode;
-use crate::model::{LastBatch, MODELS, Model, State, flat_vector};
+use crate::model::{LastBatch, MODELS, Model, State};
+use crate::parameters::flat_vector;
 use crate::signature::{ensure_count, input_tensors};
 
 /// The caller's samples.
 struct Samples<'a> {
     inputs: &'a [View],
-    targets: &'a [View],
+    /// `None` where the model's output is the loss itself.
+    targets: Option<&'a [View]>,
 }
 
 impl Samples<'_> {
@@ -27,13 +29,14 @@ impl Samples<'_> {
         // SAFETY: the caller vouches for the arrays.
         unsafe {
             let inputs = views(inputs.0, inputs.1, "inputs")?;
-            Ok(Self { inputs, targets: views(targets.0, targets.1, "targets")? })
+            Ok(Self { inputs, targets: Some(views(targets.0, targets.1, "targets")?) })
         }
     }
 
     fn batch(&self, program: &Program) -> Result<Batch> {
         let inputs = input_tensors(program, self.inputs)?;
-        ensure_count(self.targets.len(), program.outputs().len(), "output")?;
+        let Some(targets) = self.targets else { return Ok(Batch::new(inputs, Vec::new())) };
+        ensure_count(targets.len(), program.outputs().len(), "output")?;
         let is_single = inputs.first().is_some_and(|input| input.shape().first() == Some(&1));
         let target = |target: &View| {
             let form = target.example()?;
@@ -41,18 +44,19 @@ impl Samples<'_> {
             let shape = [&[1][..usize::from(lacks_batch)], form.shape()].concat();
             target.tensor(&Example::new(shape, form.dtype()))
         };
-        let targets = self.targets.iter().map(target).collect::<Result<_>>()?;
+        let targets = targets.iter().map(target).collect::<Result<_>>()?;
         Ok(Batch::new(inputs, targets))
     }
 
     fn arrays(&self) -> impl Iterator<Item = &View> {
-        self.inputs.iter().chain(self.targets)
+        self.inputs.iter().chain(self.targets.unwrap_or_default())
     }
 
     /// [`Samples::batch`], in the memory of the last one if that came from arrays like these.
     fn refill<'a>(&self, program: &Program, last: &'a mut Option<LastBatch>) -> Result<&'a Batch> {
         let fits = |LastBatch { forms, batch }: &LastBatch| {
-            (batch.inputs.len(), batch.targets.len()) == (self.inputs.len(), self.targets.len())
+            let targets = (!batch.targets.is_empty()).then_some(batch.targets.len());
+            (batch.inputs.len(), targets) == (self.inputs.len(), self.targets.map(<[_]>::len))
                 && self.arrays().zip(forms).all(|(array, form)| array.has_form(form))
         };
         last.take_if(|last| !fits(last));
@@ -65,6 +69,14 @@ impl Samples<'_> {
             array.read(tensor.dtype(), bytes_mut(tensor)?);
         }
         Ok(batch)
+    }
+
+    fn step(&self, model: *mut Model, loss: Option<&mut f64>) -> Result<()> {
+        MODELS.get(model)?.change_weights(|State { program, training, last_batch, .. }| {
+            let batch = self.refill(program, last_batch)?;
+            store_if_wanted(loss, training.step(program, batch).map_err(failed)?);
+            Ok(())
+        })
     }
 }
 
@@ -95,9 +107,34 @@ pub unsafe extern "C" fn tritonia_train_step(
     guarded(|| {
         // SAFETY: the caller vouches for the arrays.
         let samples = unsafe { Samples::new((inputs, input_count), (targets, output_count)) }?;
-        MODELS.get(model)?.change_weights(|State { program, training, last_batch, .. }| {
-            let batch = samples.refill(program, last_batch)?;
-            store_if_wanted(loss, training.step(program, batch).map_err(failed)?);
+        samples.step(model, loss)
+    })
+}
+
+/// Takes one step of the optimiser that lowers the mean of the model's first output, such as that of
+/// a traced loss. `loss`, which may be null, is from before the step.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn tritonia_minimise(
+    model: *mut Model,
+    inputs: *const Array,
+    input_count: usize,
+    loss: Option<&mut f64>,
+) -> Status {
+    guarded(|| {
+        // SAFETY: the caller vouches for the arrays.
+        Samples { inputs: unsafe { views(inputs, input_count, "inputs") }?, targets: None }
+            .step(model, loss)
+    })
+}
+
+/// Replaces the loss with a copy of `loss`, a model from a prediction and its target to the terms of
+/// a loss or to their mean. The optimiser goes on as it was.
+#[unsafe(no_mangle)]
+pub extern "C" fn tritonia_set_loss(model: *mut Model, loss: *const Model) -> Status {
+    guarded(|| {
+        let loss = MODELS.get(loss)?.read(|state| Ok(state.program.clone()))?;
+        MODELS.get(model)?.change(|state| {
+            state.training = state.training.with_loss(&loss, &state.program).map_err(failed)?;
             Ok(())
         })
     })

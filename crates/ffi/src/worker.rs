@@ -54,8 +54,12 @@ impl Worker {
 
     #[cold]
     fn evaluate_afresh(&mut self, model: &Model, call: &Call) -> Result<()> {
+        // Read first, since a model that shares the weights does not wait for this one's lock.
+        let version = model.version();
         model.read(|state| {
-            if std::mem::replace(&mut self.version, model.version()) != self.version {
+            if std::mem::replace(&mut self.version, version) != version
+                || version != model.version()
+            {
                 self.compiled.clear();
             }
             let (program, arguments) = (&state.program, call.arguments(&state.program)?);

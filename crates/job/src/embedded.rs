@@ -9,16 +9,18 @@ use tritonia_core::graph::Op;
 use tritonia_core::internal::{elements, lengths};
 use tritonia_core::{DType, Error, Result, Tensor, bail, checked, ensure};
 use tritonia_io::files;
-use tritonia_learn::data::{Arrays, Batch};
+use tritonia_learn::data::{Arrays, Batch, Dataset};
+use tritonia_learn::graph::Graph;
 use tritonia_learn::nn::{self, Context, Example, Module};
 use tritonia_learn::train::{Checkpoint, Stepper, Trainer};
 use tritonia_models::program::{Body, ContextValue, Slot};
 use tritonia_models::{Input, Program};
 
 use crate::data::trace_freely;
+use crate::graph::separated;
 use crate::settings::{
     Entry, InputNames, Length, Loaded, ModelSettings, Section, Span, Stage, TrainingSettings,
-    float_type,
+    float_type, has_graph_layer,
 };
 
 fn parse(text: &str) -> Result<Entry> {
@@ -28,6 +30,10 @@ fn parse(text: &str) -> Result<Entry> {
 /// The model of a job, for inputs of these shapes, and its training.
 pub fn build(text: &str, inputs: &[Example]) -> Result<(Program, Training)> {
     let root = parse(text)?;
+    let whole = ["data", "pde", "potential", "inverse_design"];
+    if let Some(key) = whole.into_iter().find_map(|key| root.peek(key)) {
+        return Err(key.excluded("in a model that is only built: run such a job, with `run_job`"));
+    }
     let program = with_table(&root, |table| program(table, inputs))?;
     let training = Training::new(root, &program)?;
     Ok((program, training))
@@ -35,12 +41,13 @@ pub fn build(text: &str, inputs: &[Example]) -> Result<(Program, Training)> {
 
 fn program(job: &Section, inputs: &[Example]) -> Result<Program> {
     let asked = float_type(job)?;
-    let names: Vec<_> = match inputs.len() {
-        0 | 1 => vec!["input".into()],
-        count => (0..count).map(|number| format!("input_{number}")).collect(),
-    };
-    let known = InputNames { names: names.clone(), is_graph: false };
     let model = job.required_child("model")?;
+    let signature = has_graph_layer(model).then(|| graph_signature(inputs)).transpose()?;
+    let names = match &signature {
+        Some(signature) => signature.iter().map(|input| input.name().into()).collect(),
+        None => input_names(inputs.len().max(1)),
+    };
+    let known = InputNames { names: names.clone(), is_graph: signature.is_some() };
     let settings = model.table(|table| ModelSettings::read(table, Some(&known), Path::new("")))?;
     let loaded = settings.load(asked)?;
     let dtype = loaded.dtype(asked);
@@ -51,17 +58,32 @@ fn program(job: &Section, inputs: &[Example]) -> Result<Program> {
     };
     ensure!(!inputs.is_empty(), "`model.layers` needs the shape of each input");
     layers.check_inputs_are_read()?;
+    let seed = job.get_or("seed", 0)?;
+    if let Some(signature) = signature {
+        let signature: Vec<_> = signature.iter().map(|input| input.with_floats_of(dtype)).collect();
+        let example = |input: &Input| Example::new(input.shape(), input.dtype());
+        let examples: Vec<_> = signature.iter().map(example).collect();
+        return Program::trace(&settings.build(layers, &examples, dtype, seed)?, &signature);
+    }
     let example = |(input, dtype): (&Example, DType)| match input.shape() {
         [] => bail!("an input needs a first axis, for the batch"),
         // A batch of 1 could be taken for an axis that broadcasts.
         [_, sample @ ..] => Ok(Example::new([&[2], sample].concat(), dtype)),
     };
     let examples = inputs.iter().zip(input_types).map(example).collect::<Result<Vec<_>>>()?;
-    trace_freely(
-        &settings.build(layers, &examples, dtype, job.get_or("seed", 0)?)?,
-        &names,
-        &examples,
-    )
+    trace_freely(&settings.build(layers, &examples, dtype, seed)?, &names, &examples)
+}
+
+/// The names of a model's inputs, where nothing else names them.
+pub fn input_names(count: usize) -> Vec<String> {
+    match count {
+        1 => vec!["input".into()],
+        _ => (0..count).map(|number| format!("input_{number}")).collect(),
+    }
+}
+
+fn graph_signature(inputs: &[Example]) -> Result<Vec<Input>> {
+    Graph::signature_for(inputs).map_err(|error| error.within("a graph layer's inputs"))
 }
 
 /// Whether training draws random numbers in this model, as dropout does.
@@ -108,6 +130,13 @@ impl Training {
         Ok(Self { job, stepper, needs_epochs })
     }
 
+    /// The same job and optimiser, with a loss that is a model of a prediction and its target.
+    pub fn with_loss(&self, loss: &Program, program: &Program) -> Result<Self> {
+        let mut job = self.job.clone();
+        job.set("train.loss", loss.clone().into(), "job")?;
+        self.continued_in(job, program)
+    }
+
     /// That of the next step.
     pub fn context(&self) -> Context {
         self.stepper().optimiser.context()
@@ -126,7 +155,11 @@ impl Training {
 
     /// The same job, at the same point of its run.
     pub fn copy(&self, program: &Program) -> Result<Self> {
-        let copy = Self::new(self.job.clone(), program)?;
+        self.continued_in(self.job.clone(), program)
+    }
+
+    fn continued_in(&self, job: Entry, program: &Program) -> Result<Self> {
+        let copy = Self::new(job, program)?;
         self.checkpoint(program).restore(&mut program.clone(), &mut copy.stepper().optimiser)?;
         Ok(copy)
     }
@@ -169,7 +202,11 @@ impl Training {
         epochs: Option<NonZero<usize>>,
         batch_size: Option<NonZero<usize>>,
     ) -> Result<f64> {
-        let data = Arrays::new(samples.inputs, samples.targets)?;
+        let is_graph = program.inputs().get(1).is_some_and(|input| input.name() == "edges");
+        let data: Box<dyn Dataset> = match is_graph {
+            true => Box::new(separated(samples)?),
+            false => Box::new(Arrays::new(samples.inputs, samples.targets)?),
+        };
         let mut trainer = self.trainer(program)?;
         if let Some(epochs) = epochs {
             trainer = trainer.epochs(epochs.get());
@@ -178,7 +215,7 @@ impl Training {
             trainer = trainer.batch_size(batch_size.get());
         }
         self.lend_optimiser(trainer, |trainer| {
-            let outcome = trainer.fit(program, &data)?;
+            let outcome = trainer.fit(program, &*data)?;
             if let Some(how) = outcome.divergence() {
                 bail!("the run has diverged: {how}: lower the learning rate, or scale the data");
             }

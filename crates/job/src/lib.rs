@@ -21,7 +21,7 @@ mod runner;
 mod settings;
 mod sources;
 
-pub use embedded::{Training, build, draws_at_random};
+pub use embedded::{Training, build, draws_at_random, input_names};
 pub use job::Job;
 pub use predict::{Derivative, Inspection, Prediction, Predictor, convert, inspect};
 #[cfg(feature = "pictures")]

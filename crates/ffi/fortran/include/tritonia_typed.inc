@@ -130,3 +130,53 @@
 
     call report(tritonia_apply_gradient(to_change(self), view(gradient)), stat, errmsg)
   end subroutine update
+
+  !> The parameter or buffer at `path`, such as the name of a `trainable`.
+  subroutine get_param(self, path, values, stat, errmsg)
+    class(typed), intent(in) :: self
+    character(*), intent(in) :: path
+    real(wp), intent(out), target :: values(..)
+    integer, intent(out), optional :: stat
+    character(*), intent(inout), optional :: errmsg
+
+    call report(tritonia_get_parameter(self%c_handle(), to_c(path), view(values)), stat, errmsg)
+  end subroutine get_param
+
+  !> One step of the optimiser that lowers the mean of the output. `loss` is from before it.
+  subroutine minimise(self, input, loss, stat, errmsg)
+    class(typed), intent(inout) :: self
+    real(wp), intent(in), target :: input(..)
+    real(wp), intent(out), optional :: loss
+    integer, intent(out), optional :: stat
+    character(*), intent(inout), optional :: errmsg
+    real(real64) :: found
+
+    found = 0
+    call self%minimise([view(input)], found, stat, errmsg)
+    if (present(loss)) loss = real(found, wp)
+  end subroutine minimise
+
+  !> Moves `input` from its first guess, to bring the output nearest to `target`.
+  subroutine inverse_design(self, target, input, steps, optimiser, lower, upper, loss_method, loss, &
+    stat, errmsg)
+    class(typed), intent(in) :: self
+    real(wp), intent(in), target :: target(..)
+    real(wp), intent(inout), target :: input(..)
+    integer, intent(in) :: steps
+    type(optimiser_type), intent(in), optional :: optimiser
+    real(wp), intent(in), target, optional :: lower(..), upper(..)
+    character(*), intent(in), optional :: loss_method
+    real(wp), intent(out), optional :: loss
+    integer, intent(out), optional :: stat
+    character(*), intent(inout), optional :: errmsg
+    type(array_view) :: bounds(2)
+    real(real64) :: found
+
+    found = 0
+    bounds = no_array
+    if (present(lower)) bounds(1) = view(lower)
+    if (present(upper)) bounds(2) = view(upper)
+    call self%inverse_design(view(target), [view(input)], steps, optimiser, bounds(1), bounds(2), &
+      loss_method, found, stat, errmsg)
+    if (present(loss)) loss = real(found, wp)
+  end subroutine inverse_design

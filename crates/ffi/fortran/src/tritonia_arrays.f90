@@ -4,7 +4,7 @@ module tritonia_arrays
   use, intrinsic :: iso_fortran_env, only: int32, int64, real32, real64
   implicit none (type, external)
   private
-  public :: array_view, view, no_array, shape_only, fortran_shape, float32, float64
+  public :: array_view, view, no_array, shape_only, fortran_shape, float32, float64, integer64
 
   integer, parameter :: max_rank = 10
   integer(c_int32_t), parameter :: float32 = 1, float64 = 2, integer32 = 3, integer64 = 4

@@ -84,6 +84,22 @@ module tritonia_c
       integer(c_int32_t), value :: mode
     end function tritonia_model_set_mode
 
+    integer(c_int32_t) function tritonia_get_parameter(model, path, values) bind(c)
+      import :: array_view, c_char, c_int32_t, c_ptr
+      implicit none (type, external)
+      type(c_ptr), value :: model
+      character(kind=c_char), intent(in) :: path(*)
+      type(array_view), intent(in), target :: values
+    end function tritonia_get_parameter
+
+    integer(c_int32_t) function tritonia_freeze(model, path, frozen) bind(c)
+      import :: c_char, c_int32_t, c_ptr
+      implicit none (type, external)
+      type(c_ptr), value :: model
+      character(kind=c_char), intent(in) :: path(*)
+      integer(c_int32_t), value :: frozen
+    end function tritonia_freeze
+
     integer(c_int32_t) function tritonia_model_counts(model, inputs, outputs, parameters) bind(c)
       import :: c_int32_t, c_ptr, c_size_t
       implicit none (type, external)

@@ -1,12 +1,12 @@
 !> Layers under athena's names. Each only writes its part of a job, which `compile` then checks.
 module tritonia_layers
-  use tritonia_sequence, only: layer_type
+  use tritonia_sequence, only: any_length, layer_type
   use tritonia_text, only: flag_key, integer_key, lower, quoted, real_key, text_key
   implicit none (type, external)
   private
   public :: layer, input_layer_type, full_layer_type, actv_layer_type
   public :: flatten_layer_type, reshape_layer_type, dropout_layer_type
-  public :: mode_key, padding_keys, weight_keys
+  public :: recurrent_layer_type, activation_name, mode_key, on_vectors, padding_keys, weight_keys
 
 contains
 
@@ -20,12 +20,16 @@ contains
     if (present(input_shape)) layer%input_shape = input_shape
   end function layer
 
-  pure function input_layer_type(input_shape) result(new)
+  !> With an `index` above 1, a further input of the network, which later layers list.
+  pure function input_layer_type(input_shape, index) result(new)
     integer, intent(in) :: input_shape(:)
+    integer, intent(in), optional :: index
     type(layer_type) :: new
 
     allocate (new%input_shape, source=input_shape)
     new%keeps_shape = .true.
+    new%positions = 0
+    if (present(index)) new%input = index
   end function input_layer_type
 
   pure function full_layer_type(num_outputs, num_inputs, use_bias, activation, kernel_initialiser, &
@@ -36,12 +40,41 @@ contains
     character(*), intent(in), optional :: activation, kernel_initialiser, bias_initialiser
     type(layer_type) :: new
 
-    new = layer('kind = "linear"' // integer_key("outputs", num_outputs) &
-      // weight_keys(use_bias, activation, kernel_initialiser, bias_initialiser))
+    new = on_vectors('kind = "linear"', num_outputs, num_inputs, &
+      weight_keys(use_bias, activation, kernel_initialiser, bias_initialiser))
+  end function full_layer_type
+
+  pure function on_vectors(kind_keys, num_outputs, num_inputs, other_keys) result(new)
+    character(*), intent(in) :: kind_keys, other_keys
+    integer, intent(in) :: num_outputs
+    integer, intent(in), optional :: num_inputs
+    type(layer_type) :: new
+
+    new = layer(kind_keys // integer_key("outputs", num_outputs) // other_keys)
     if (present(num_inputs)) new%input_shape = [num_inputs]
     new%needs_vector = .true.
     new%gives_vector = .true.
-  end function full_layer_type
+  end function on_vectors
+
+  !> Runs whole sequences `(features, steps, samples)`, of any number of steps. `cell` is "elman", which
+  !> is athena's, "gru" or "lstm". A full layer after it acts on each step.
+  pure function recurrent_layer_type(hidden_size, input_size, use_bias, activation, cell, last_only) &
+    result(new)
+    integer, intent(in) :: hidden_size
+    integer, intent(in), optional :: input_size
+    logical, intent(in), optional :: use_bias, last_only
+    character(*), intent(in), optional :: activation, cell
+    type(layer_type) :: new
+    character(:), allocatable :: keys
+
+    keys = 'kind = "elman"'
+    if (present(cell)) keys = "kind = " // quoted(cell)
+    if (present(activation)) keys = keys // text_key("hidden_activation", activation_name(activation))
+    new = layer(keys // integer_key("outputs", hidden_size) // flag_key("bias", use_bias) &
+      // flag_key("last_only", last_only))
+    if (present(input_size)) new%input_shape = [input_size, any_length]
+    new%gives_vector = .true.
+  end function recurrent_layer_type
 
   pure function dropout_layer_type(rate, input_shape) result(new)
     class(*), intent(in) :: rate

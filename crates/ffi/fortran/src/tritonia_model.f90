@@ -4,17 +4,18 @@ module tritonia_model
   use, intrinsic :: iso_fortran_env, only: int64, real32, real64
   use tritonia_arrays, only: array_view, float32, fortran_shape, shape_only
   use tritonia_c, only: fail, from_c, report, to_c, tritonia_bad_argument, tritonia_bad_shape, &
-    tritonia_fortran_is_outdated, tritonia_fortran_stamp, tritonia_fortran_weight_size, &
+    tritonia_freeze, tritonia_fortran_is_outdated, tritonia_fortran_stamp, tritonia_fortran_weight_size, &
     tritonia_model_build, tritonia_model_copy, tritonia_model_counts, tritonia_model_free, &
     tritonia_model_input, tritonia_model_load, tritonia_model_output, tritonia_model_save, &
     tritonia_model_set_mode, tritonia_model_set_threads, tritonia_restore_checkpoint, &
     tritonia_save_checkpoint, tritonia_set_training
   use tritonia_handles, only: adopt, assign_copy, handle_type, is_borrowed, release, stale
   use tritonia_optimisers, only: metric_name, optimiser_type, training_job
-  use tritonia_sequence, only: append, layer_type, shape_mismatch
+  use tritonia_sequence, only: added_type, append, examples, layer_type, layers_key, shape_mismatch
+  use tritonia_text, only: integer_text
   implicit none (type, external)
   private
-  public :: model_type, measure_name, to_change
+  public :: model_type, measure_name, replace, to_change
 
   integer(c_int32_t), parameter :: inference_mode = 1, training_mode = 2
 
@@ -25,11 +26,13 @@ module tritonia_model
     integer(c_int64_t) :: stamp = 0
     !> Those added since the network was last made.
     type(layer_type) :: layers
+    !> Those that `compile` has made it of.
+    type(added_type), allocatable :: made_of(:)
     !> What `test` gives unless it is told.
     character(32) :: measure = "loss"
   contains
     procedure :: load, add, compile, set_training, set_threads, free
-    procedure :: set_training_mode, set_inference_mode
+    procedure :: set_training_mode, set_inference_mode, freeze, unfreeze
     procedure :: save => save_model
     procedure :: save_checkpoint, restore_checkpoint
     procedure :: get_num_inputs, get_num_outputs, get_num_params
@@ -95,12 +98,15 @@ contains
     if (status == 0) call tritonia_fortran_stamp(new, self%stamp)
   end subroutine replace
 
-  !> Adds a layer after the others, for `compile`. The first must give its input's shape.
-  pure subroutine add(self, layer)
+  !> Adds a layer for `compile`. The first must give its input's shape. A layer takes the result of the
+  !> one before, or those of `input_list`, joined by `operator`.
+  pure subroutine add(self, layer, input_list, operator)
     class(model_type), intent(inout) :: self
     type(layer_type), intent(in) :: layer
+    integer, intent(in), optional :: input_list(:)
+    character(*), intent(in), optional :: operator
 
-    call append(self%layers, layer)
+    call append(self%layers, layer, input_list, operator)
   end subroutine add
 
   !> Makes the network from the layers that have been added, with weights of the kind `precision`.
@@ -144,7 +150,7 @@ contains
     character(*), intent(inout), optional :: errmsg
     character, parameter :: eol = new_line("a")
     character(:), allocatable :: message
-    integer, allocatable :: sample(:)
+    type(added_type), allocatable :: added(:)
 
     if (c_associated(self%handle%pointer)) then
       self%layers = layer_type()
@@ -153,14 +159,18 @@ contains
     else if (.not. allocated(self%layers%input_shape)) then
       call fail(tritonia_bad_argument, "the first layer needs `num_inputs` or `input_shape`", &
         stat, errmsg)
+    else if (self%layers%fault /= "") then
+      call fail(tritonia_bad_argument, trim(self%layers%fault), stat, errmsg)
     else
       message = shape_mismatch(self%layers)
-      sample = self%layers%input_shape
+      allocate (added, source=self%layers%added)
       if (message /= "") then
         call fail(tritonia_bad_shape, message, stat, errmsg)
       else
-        call self%build("model.layers = [" // self%layers%items // "]" // eol // training // eol &
-          // 'dtype = "' // merge("f64", "f32", bytes == 8) // '"', sample, stat, errmsg)
+        call self%build(layers_key(self%layers, self%layers%items) // eol // training // eol // 'dtype = "' &
+          // merge("f64", "f32", bytes == 8) // '"', examples(self%layers, self%layers%input_shape), &
+          stat, errmsg)
+        if (c_associated(self%handle%pointer)) call move_alloc(added, self%made_of)
       end if
     end if
   end subroutine compile_layers
@@ -212,6 +222,60 @@ contains
 
     call report(tritonia_model_set_mode(to_change(self), inference_mode), stat, errmsg)
   end subroutine set_inference_mode
+
+  !> Stops the training of the `layer` of this number, of the parameters under `path`, or of all.
+  subroutine freeze(self, layer, path, stat, errmsg)
+    class(model_type), intent(inout) :: self
+    integer, intent(in), optional :: layer
+    character(*), intent(in), optional :: path
+    integer, intent(out), optional :: stat
+    character(*), intent(inout), optional :: errmsg
+
+    call set_frozen(self, 1_c_int32_t, layer, path, stat, errmsg)
+  end subroutine freeze
+
+  subroutine unfreeze(self, layer, path, stat, errmsg)
+    class(model_type), intent(inout) :: self
+    integer, intent(in), optional :: layer
+    character(*), intent(in), optional :: path
+    integer, intent(out), optional :: stat
+    character(*), intent(inout), optional :: errmsg
+
+    call set_frozen(self, 0_c_int32_t, layer, path, stat, errmsg)
+  end subroutine unfreeze
+
+  subroutine set_frozen(self, frozen, layer, path, stat, errmsg)
+    class(model_type), intent(inout) :: self
+    integer(c_int32_t), intent(in) :: frozen
+    integer, intent(in), optional :: layer
+    character(*), intent(in), optional :: path
+    integer, intent(out), optional :: stat
+    character(*), intent(inout), optional :: errmsg
+    character(:), allocatable :: place
+    integer(c_int32_t) :: status
+    integer :: layers, position
+
+    place = ""
+    if (present(path)) place = path
+    if (.not. present(layer)) then
+      call report(tritonia_freeze(to_change(self), to_c(place), frozen), stat, errmsg)
+      return
+    end if
+    layers = 0
+    if (allocated(self%made_of)) layers = size(self%made_of)
+    if (layer < 1 .or. layer > layers) then
+      call fail(tritonia_bad_argument, "`layer` is " // integer_text(layer) // ", but `add` has given " &
+        // integer_text(layers) // " layers: any network takes a `path`", stat, errmsg)
+      return
+    end if
+    if (present(path)) place = "." // place
+    status = 0
+    do position = self%made_of(layer)%first, self%made_of(layer)%last
+      status = tritonia_freeze(to_change(self), to_c(integer_text(position) // place), frozen)
+      if (status /= 0) exit
+    end do
+    call report(status, stat, errmsg)
+  end subroutine set_frozen
 
   !> Spreads each later call over this many threads, the caller's included.
   subroutine set_threads(self, count, stat, errmsg)
@@ -368,6 +432,11 @@ contains
     call assign_copy(self%handle, current(other), tritonia_model_copy, tritonia_model_free)
     call tritonia_fortran_stamp(self%handle%pointer, self%stamp)
     self%layers = other%layers
+    if (allocated(other%made_of)) then
+      self%made_of = other%made_of
+    else if (allocated(self%made_of)) then
+      deallocate (self%made_of)
+    end if
     self%measure = other%measure
   end subroutine copy_from
 
@@ -377,6 +446,7 @@ contains
 
     call release(self%handle, tritonia_model_free)
     self%layers = layer_type()
+    if (allocated(self%made_of)) deallocate (self%made_of)
     self%measure = "loss"
   end subroutine free
 

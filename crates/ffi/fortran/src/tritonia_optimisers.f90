@@ -5,6 +5,7 @@ module tritonia_optimisers
   private
   public :: optimiser_type, clip_dict_type, clip_type, base_optimiser_type, sgd_optimiser_type
   public :: adam_optimiser_type, rmsprop_optimiser_type, adagrad_optimiser_type, metric_name, training_job
+  public :: loss_value
 
   type :: optimiser_type
     !> Those of the job's table `optimiser`.

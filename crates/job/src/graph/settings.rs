@@ -2,10 +2,11 @@
 
 use std::path::Path;
 
-use tritonia_core::{DType, Error, Result, Tensor, ensure};
+use tritonia_core::{DType, Error, Result, Tensor};
 use tritonia_learn::data::{Loader, Source};
-use tritonia_learn::graph::{Graph, Graphs, Segments};
+use tritonia_learn::graph::Graphs;
 
+use super::joined::{grouped, pieces};
 use super::{GraphArrays, with_sizes};
 use crate::settings::{Entry, Section};
 use crate::sources::{EdgeList, SourceSettings, each_sample};
@@ -147,33 +148,4 @@ impl GraphSettings {
 
 fn single_rows(source: &Source) -> Result<Vec<Tensor>> {
     (0..source.len()).map(|sample| source.take(&[sample])).collect()
-}
-
-/// The rows of `values` that belong to each segment.
-fn grouped(values: &Tensor, segments: &Segments) -> Result<Vec<Tensor>> {
-    let (ids, shape) = (segments.ids().to_vec::<i64>()?, values.shape());
-    ensure!(shape.first() == Some(&ids.len()), "needs {} rows, not the shape {shape:?}", ids.len());
-    let mut rows = vec![Vec::new(); segments.sizes()?.shape()[0]];
-    ids.iter().enumerate().for_each(|(row, &id)| rows[id as usize].push(row));
-    let source = Source::from(values.clone());
-    rows.iter().map(|rows| source.take(rows)).collect()
-}
-
-/// The graphs that were joined.
-fn pieces(joined: &Graph) -> Result<Vec<Graph>> {
-    let members = joined.members()?;
-    let count = members.sizes()?.shape()[0];
-    let by_graph = Segments::new(joined.sources()?.gather(members.ids())?, count)?;
-    let per_edge =
-        |values: Option<&Tensor>| values.map(|values| grouped(values, &by_graph)).transpose();
-    let (features, weights) = (per_edge(joined.edge_features())?, per_edge(joined.edge_weights())?);
-    let edges = grouped(&joined.edges().transpose(), &by_graph)?;
-    let mut start = 0;
-    let piece = |(number, vertices): (usize, Tensor)| {
-        let own_edges = edges[number].transpose() - start;
-        start += vertices.shape()[0] as i64;
-        let further = [&features, &weights].into_iter().flatten().map(|all| all[number].clone());
-        Graph::from_inputs(&[vertices, own_edges].into_iter().chain(further).collect::<Vec<_>>())
-    };
-    grouped(joined.vertices(), &members)?.into_iter().enumerate().map(piece).collect()
 }

@@ -11,6 +11,7 @@ use tritonia_learn::nn::{
 
 use super::layer_options::{ACTIVATIONS, BIAS_KEYS, Modes, Widths, check_bias, is_padded};
 use super::section::{Count, Kind, Section, options};
+use super::tree::Entry;
 
 /// Sets the options of every layer that has weights and a bias.
 macro_rules! weighted {
@@ -130,6 +131,15 @@ pub fn layer(table: &Section) -> Result<(AnyBlueprint, bool)> {
         Some((_, read)) => Ok((read(table)?, position >= LAYERS.len())),
         None => Ok((any(ACTIVATIONS[position - layers.len()].1(table)?)?, false)),
     }
+}
+
+/// Whether the table `[model]` names a graph layer.
+pub fn has_graph_layer(model: &Entry) -> bool {
+    let is_graph = |layer: &Entry| {
+        let kind = layer.peek("kind").unwrap_or(layer).read::<String>();
+        kind.is_ok_and(|kind| GRAPH_LAYERS.iter().any(|own| kind.eq_ignore_ascii_case(own.0)))
+    };
+    model.peek("layers").is_some_and(|layers| layers.items().iter().any(is_graph))
 }
 
 /// Whether a graph layer of this kind depends on this input.

@@ -12,7 +12,7 @@ mod tree;
 mod value;
 
 pub use held_out::HeldOut;
-pub use layers::layer;
+pub use layers::{has_graph_layer, layer};
 pub use loss::{TargetUse, WeightedLoss};
 pub use model::{InputNames, Loaded, ModelSettings, ModelSource};
 pub use optimiser::{Length, Span, Stage};

@@ -142,6 +142,12 @@ impl Entry {
         key.split('.').try_fold(self, |entry, part| entry.child(part.trim(), origin))
     }
 
+    /// A key of this table, for a look ahead at what its reader will find.
+    pub fn peek(&self, key: &str) -> Option<&Self> {
+        let Content::Table(entries) = &self.value else { return None };
+        entries.iter().find(|(name, _)| name.eq_ignore_ascii_case(key)).map(|(_, entry)| entry)
+    }
+
     /// Whether it is an array, or a table of only arrays and lists, which stands for a file.
     pub fn is_data(&self) -> bool {
         let Content::Table(entries) = &self.value else {

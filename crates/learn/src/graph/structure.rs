@@ -176,6 +176,19 @@ impl Graph {
         self.parts().map(|(_, tensor)| tensor.into()).collect()
     }
 
+    /// [`Graph::signature`], from the types and shapes of the inputs alone.
+    #[doc(hidden)]
+    pub fn signature_for(inputs: &[Example]) -> Result<Vec<Input>> {
+        let parts = GraphInput::of_examples(inputs)?;
+        let (vertices, edges) = (&inputs[0], &inputs[1]);
+        let fit = !vertices.shape().is_empty() && edges.dtype() == DType::I64;
+        ensure!(
+            fit && matches!(edges.shape(), [2, _]),
+            Shape: "needs vertices [vertices, features] and integer edges [2, edges], not {vertices} and {edges}"
+        );
+        Ok(parts.into_iter().zip(inputs).map(|(part, example)| part.input(example)).collect())
+    }
+
     /// The signature of a `Program` for graphs like this one, with any numbers
     /// of vertices, edges and graphs.
     pub fn signature(&self) -> Vec<Input> {

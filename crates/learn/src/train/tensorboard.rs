@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
 use prost::Message;
-use tritonia_core::Result;
+use tritonia_core::{Error, Result};
 use tritonia_io::files;
 
 use super::{Callback, History, Progress};
@@ -79,12 +79,28 @@ impl TensorBoard {
         };
         let rows: Vec<u8> =
             (first..history.len()).flat_map(|row| record(event(history, row))).collect();
-        // Appending, unlike replacing, is seen by a reader that keeps the file open.
-        let appended = files::at(&path, || {
-            Ok(OpenOptions::new().append(true).open(&path)?.write_all(&rows)?)
-        });
-        self.written = appended.is_ok().then_some((path, history.len()));
-        appended
+        self.append(path, &rows, history.len())
+    }
+
+    /// Adds one point to the curve `name`, for a loop that keeps no history.
+    pub fn add(&mut self, name: &str, value: f64, step: i64) -> Result<()> {
+        let (path, rows) =
+            self.written.take().map_or_else(|| Ok((self.start()?, 0)), Ok::<_, Error>)?;
+        let value = vec![Scalar { tag: name.into(), simple_value: Some(value as f32) }];
+        self.append(
+            path,
+            &record(Event { step, summary: Some(Summary { value }), ..Event::default() }),
+            rows,
+        )
+    }
+
+    /// Appending, unlike replacing, is seen by a reader that keeps the file open.
+    fn append(&mut self, path: PathBuf, records: &[u8], rows: usize) -> Result<()> {
+        files::at(&path, || {
+            Ok(OpenOptions::new().append(true).open(&path)?.write_all(records)?)
+        })?;
+        self.written = Some((path, rows));
+        Ok(())
     }
 
     /// The file gets a new name, since a running TensorBoard never opens one twice.

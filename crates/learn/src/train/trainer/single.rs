@@ -18,12 +18,17 @@ pub struct Stepper<'a> {
 }
 
 impl Stepper<'_> {
-    /// Takes one step, and gives the loss from before it.
+    /// Takes one step, and gives the loss from before it. For a batch without targets, that is the
+    /// mean of the model's first output.
     pub fn step<M: Model + Clone>(&mut self, model: &mut M, batch: &Batch) -> Result<f64> {
         let Self { optimiser, criterion, replays } = self;
         optimiser.objective_changed();
-        let loss =
-            |model: &M, batch: &Batch, cx: &mut _| Ok(vec![criterion.measure(model, batch, cx)?.0]);
+        let loss = |model: &M, batch: &Batch, cx: &mut _| {
+            Ok(vec![match batch.targets.is_empty() {
+                true => model.call(&batch.inputs, cx)?.swap_remove(0).mean(),
+                false => criterion.measure(model, batch, cx)?.0,
+            }])
+        };
         let results = optimiser.descend_on(replays, model, batch, || criterion.is_pure(), loss);
         results.map_err(|error| optimiser.at_step(error))?[0].item()
     }
