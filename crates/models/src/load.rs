@@ -39,6 +39,9 @@ pub enum ModelOrData<'a> {
 
 /// A model if the file's name or content is a model's, and otherwise data.
 pub fn model_or_data(path: &Path) -> Result<ModelOrData<'_>> {
+    if tritonia_io::formats::variables::lies_at(path) {
+        return DataFile::read(path).map(ModelOrData::Data);
+    }
     let bytes = guard::read_repeatably(path)?;
     let is_model = match plain_name(path).0.rsplit_once('.') {
         Some((_, "npy" | "npz" | "csv" | "tsv" | "xyz" | "cube")) => false,

@@ -57,7 +57,7 @@ pub fn check_size(bytes: f64) -> Result<()> {
     memory::ensure_fits(COPIES * bytes, format_args!("reading {}", Bytes(bytes)))
 }
 
-fn most_unpacked(packed: usize) -> Result<f64> {
+pub(crate) fn most_unpacked(packed: usize) -> Result<f64> {
     Ok(ALWAYS_UNPACKED.max(HIGHEST_COMPRESSION * packed as f64).min(memory::limit()? / COPIES))
 }
 

@@ -12,20 +12,20 @@ use crate::files::plain_name;
 type Diagnosis = (&'static str, &'static str);
 
 const EXPORT: &str = "save its values as .npy, .npz or .csv";
+const VARIABLE: &str = "name one of its variables with `array`";
 const SHEET: &str = "save the sheet as .csv";
 const UNPACK: &str = "unpack it first, since only gzip is read";
 const ATOMS: &str = "convert it to extended XYZ, as `ase convert` does";
-const BLOCKS: &str = "its blocks have lines of their own, so save the rows alone";
 
 /// Bytes at an offset.
 const MAGIC: &[(usize, &[u8], Diagnosis)] = &[
-    (0, b"MATLAB 5.0 MAT-file", ("a MATLAB file", EXPORT)),
-    (0, b"MATLAB 7.3 MAT-file", ("a MATLAB file", EXPORT)),
-    (0, b"\x89HDF\r\n", ("an HDF5 or NetCDF-4 file", EXPORT)),
+    (0, b"MATLAB 5.0 MAT-file", ("a MATLAB file", VARIABLE)),
+    (0, b"MATLAB 7.3 MAT-file", ("a MATLAB file", VARIABLE)),
+    (0, b"\x89HDF\r\n", ("an HDF5 or NetCDF-4 file", VARIABLE)),
     (0, b"\x0e\x03\x13\x01", ("an HDF4 file", EXPORT)),
-    (0, b"CDF\x01", ("a NetCDF file", EXPORT)),
-    (0, b"CDF\x02", ("a NetCDF file", EXPORT)),
-    (0, b"CDF\x05", ("a NetCDF file", EXPORT)),
+    (0, b"CDF\x01", ("a NetCDF file", VARIABLE)),
+    (0, b"CDF\x02", ("a NetCDF file", VARIABLE)),
+    (0, b"CDF\x05", ("a NetCDF file", VARIABLE)),
     (0, b"PAR1\x15", ("a Parquet file", EXPORT)),
     (0, b"ARROW1\0", ("an Arrow or Feather file", EXPORT)),
     (0, b"SQLite format 3\0", ("an SQLite database", EXPORT)),
@@ -79,11 +79,6 @@ const LINES: &[(&[&str], Diagnosis)] = &[
     (&["% Model", "% Coordinates"], ("a COMSOL mesh", "export it in the spreadsheet format")),
     (&["ITEM: TIMESTEP"], ("a LAMMPS dump", ATOMS)),
     (&["LAMMPS ("], ("a LAMMPS log", "save the header and rows of one run alone")),
-    (&["# Chunk-averaged data"], ("the output of LAMMPS' fix ave/chunk", BLOCKS)),
-    (&["# Timestep Number-of-chunks"], ("the output of LAMMPS' fix ave/chunk", BLOCKS)),
-    (&["# TimeStep Number-of-rows"], ("the output of LAMMPS' fix ave/time for vectors", BLOCKS)),
-    (&["# TimeStep Number-of-bins"], ("the output of LAMMPS' fix ave/histo", BLOCKS)),
-    (&["# Timestep Number-of-time"], ("the output of LAMMPS' fix ave/correlate", BLOCKS)),
     (&["data_", "loop_"], ("a CIF file", ATOMS)),
     (&["data_", "_cell"], ("a CIF file", ATOMS)),
     (&["CRYST1 "], ("a PDB file", ATOMS)),
@@ -99,6 +94,7 @@ const LINES: &[(&[&str], Diagnosis)] = &[
 /// Refuses a file of such a format as data.
 pub(super) fn refuse(path: &Path, bytes: &[u8]) -> Result<()> {
     match kind(path, bytes) {
+        Some((kind, VARIABLE)) => bail!("this is {kind}, not a table: {VARIABLE}"),
         Some((kind, remedy)) => bail!("this is {kind}, which is not read as data: {remedy}"),
         None => Ok(()),
     }

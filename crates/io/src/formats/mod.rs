@@ -10,6 +10,7 @@ pub mod meshes;
 mod options;
 mod table;
 pub mod text;
+pub mod variables;
 
 pub use arrays::{binary, npy, tensor_file, version};
 pub use atoms::frame::Frame;

@@ -56,6 +56,10 @@ pub struct ReadOptions {
     #[doc(hidden)]
     pub dtype: Option<DType>,
     pub(super) array: Option<String>,
+    pub(super) arrays: Vec<String>,
+    /// Whether a file is one sample, whose variables have no axis for the samples.
+    #[doc(hidden)]
+    pub is_one_sample: bool,
     pub(super) columns: Vec<Column>,
     pub(super) header: Option<bool>,
     pub(super) decimal_comma: Option<bool>,
@@ -71,13 +75,21 @@ impl ReadOptions {
         /// Converts to this type while reading. Floats round; any other loss, such as 1.5 as an
         /// integer, is an error.
         pub fn dtype(dtype: DType) { dtype: Some(dtype) }
-        /// Picks an array of an `.npz` archive, or a column or key of an XYZ file.
+        /// Picks a variable of a NetCDF, HDF5 or MATLAB file by its name or path, an array of an
+        /// `.npz` archive, or a column or key of an XYZ file.
         pub fn array(name: impl Into<String>) { array: Some(name.into()) }
         /// Says whether a table has a header, where the file cannot show it. That is its first full
         /// row, unless a comment names the columns.
         pub fn header(header: bool) { header: Some(header) }
         /// Says whether a table's decimal mark is the comma or the point, where the file cannot show it.
         pub fn decimal_comma(decimal_comma: bool) { decimal_comma: Some(decimal_comma) }
+    }
+
+    /// Picks variables of a NetCDF, HDF5 or MATLAB file, which become the channels on axis 1. One
+    /// that has an axis more than the others gives a channel for each position of its own axis 1.
+    #[must_use]
+    pub fn channels(self, variables: impl IntoIterator<Item: Into<String>>) -> Self {
+        Self { arrays: variables.into_iter().map(Into::into).collect(), ..self }
     }
 
     /// Picks columns of a table, in this order. Numbers also pick columns of any other matrix.

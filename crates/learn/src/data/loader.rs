@@ -7,6 +7,7 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 
 use tritonia_core::{Error, Result, Tensor, ensure, internal, memory};
 use tritonia_io::formats::data_file::DataFile;
+use tritonia_io::formats::variables::{self, Series};
 use tritonia_io::formats::{Column, ReadOptions, Table, read_array};
 use tritonia_io::{files, invalid};
 
@@ -70,7 +71,7 @@ impl Loader {
         /// such factor, and stay as they are.
         pub fn per_volume(per_volume: bool) { per_volume }
         /// Starts a new budget: the bytes of samples to keep in memory. Beyond it an `.npy` is mapped,
-        /// and samples with a file each are read again when needed. Other files are always read whole.
+        /// and NetCDF, HDF5 and samples with a file each are read when needed. Other files are read whole.
         pub fn memory(bytes: usize) { bytes_left: Arc::new(bytes.into()) }
         /// Resamples CHGCAR and cube samples to this distance between points, in angstrom.
         pub fn spacing(angstrom: f64) { spacing: Some(angstrom) }
@@ -96,6 +97,23 @@ impl Loader {
         Ok(source.named(path.display()))
     }
 
+    /// The rows of NetCDF, HDF5 or MATLAB files, joined along their first axis in the order given.
+    pub fn joined(&self, paths: impl IntoIterator<Item: Into<PathBuf>>) -> Result<Source> {
+        self.series(Series::open(
+            &Vec::from_iter(paths.into_iter().map(Into::into)),
+            &self.options,
+        )?)
+    }
+
+    /// The same for files that are open.
+    #[doc(hidden)]
+    pub fn series(&self, series: Series) -> Result<Source> {
+        match self.reserve(series.bytes_if_read()) {
+            true => Ok(series.take(&Vec::from_iter(0..series.count()))?.into()),
+            false => Ok(Source::new(Store::Series(Arc::new(series)))),
+        }
+    }
+
     /// One sample from each file that a column of a table names, relative to the table's folder.
     pub fn list(&self, table: impl AsRef<Path>, column: impl Into<Column>) -> Result<Source> {
         let path = table.as_ref();
@@ -116,7 +134,9 @@ impl Loader {
     pub fn sample(&self, path: impl AsRef<Path>) -> Result<Tensor> {
         let file = DataFile::read(path.as_ref())?;
         if !file.is_grid() && self.spacing.is_none() && !self.per_volume {
-            return file.array(&self.options);
+            let mut options = self.options.clone();
+            options.is_one_sample = true;
+            return file.array(&options);
         }
         let mut grid = file.grid()?;
         drop(file);
@@ -139,6 +159,9 @@ impl Loader {
             "{}: a spacing or `per_volume` needs a pattern or a list of CHGCAR or cube files",
             path.display()
         );
+        if variables::lies_at(path) {
+            return self.joined([path]);
+        }
         let fits =
             |mapped: &Mapped| mapped.bytes_if_read() <= self.bytes_left.load(Ordering::Relaxed);
         let samples = match Mapped::open(path, &self.options)? {

@@ -79,6 +79,10 @@ impl Ragged {
         &self.samples[sample].shape
     }
 
+    pub(super) fn kept(&self, sample: usize) -> Option<&Tensor> {
+        self.samples[sample].kept.as_ref()
+    }
+
     pub(super) fn take(&self, samples: &[usize]) -> Result<Tensor> {
         let first = samples.first().copied().unwrap_or(0);
         let RaggedSample { dtype, shape, .. } = &self.samples[first];

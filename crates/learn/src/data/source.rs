@@ -1,10 +1,11 @@
 //! One input or target of a data set, wherever its samples lie.
 
 use std::fmt;
-use std::iter::once;
+use std::iter::{once, repeat_n};
 use std::sync::Arc;
 
 use tritonia_core::{DType, Result, Tensor, internal};
+use tritonia_io::formats::variables::Series;
 
 use super::mapped::Mapped;
 use super::ragged::Ragged;
@@ -25,6 +26,10 @@ pub(super) enum Store {
     Memory(Tensor),
     Mapped(Arc<Mapped>),
     Ragged(Arc<Ragged>),
+    /// Variables that are read when asked for.
+    Series(Arc<Series>),
+    /// One sample that stands for so many, and whether a batch repeats it.
+    Shared(Tensor, usize, bool),
 }
 
 impl From<Tensor> for Source {
@@ -43,6 +48,40 @@ impl Source {
         Ok(Self::new(Store::Ragged(Arc::new(Ragged::in_memory(samples)?))))
     }
 
+    /// One `sample`, without a batch axis, that all of so many `samples` share: a mask, say.
+    pub fn shared(sample: Tensor, samples: usize) -> Self {
+        Self::new(Store::Shared(sample, samples, true))
+    }
+
+    /// The same, but a batch has it once, on a first axis of length 1. The model broadcasts it, as a
+    /// [`DeepOnet`](crate::nn::DeepOnet) does with its points.
+    pub fn broadcast(sample: Tensor, samples: usize) -> Self {
+        Self::new(Store::Shared(sample, samples, false))
+    }
+
+    /// Gives `read` the type, the shape and the bytes of one sample, which are not copied if they
+    /// are in memory.
+    #[doc(hidden)]
+    pub fn with_sample<T>(
+        &self,
+        sample: usize,
+        read: impl FnOnce(DType, &[usize], &[u8]) -> T,
+    ) -> Result<T> {
+        check_samples(&[sample], self.len())?;
+        if let Store::Memory(all) = &self.store {
+            let samples = [sample];
+            let bytes = self.rows(all, &samples)?.next().unwrap_or_default();
+            return Ok(read(all.dtype(), &all.shape()[1..], bytes));
+        }
+        if let Store::Ragged(ragged) = &self.store
+            && let Some(kept) = ragged.kept(sample)
+        {
+            return Ok(read(kept.dtype(), &kept.shape(), internal::bytes(kept)?));
+        }
+        let batch = self.take(&[sample])?;
+        Ok(read(batch.dtype(), &batch.shape()[1..], internal::bytes(&batch)?))
+    }
+
     /// Sets what messages call it. A [`Loader`](super::Loader) gives it the file's name.
     #[must_use]
     pub fn named(self, name: impl fmt::Display) -> Self {
@@ -55,6 +94,8 @@ impl Source {
             Store::Memory(tensor) => internal::lengths(tensor).next().unwrap_or(0),
             Store::Mapped(mapped) => mapped.len(),
             Store::Ragged(ragged) => ragged.len(),
+            Store::Series(series) => series.count(),
+            Store::Shared(_, samples, _) => *samples,
         }
     }
 
@@ -77,6 +118,12 @@ impl Source {
             }
             Store::Mapped(mapped) => mapped.take(samples),
             Store::Ragged(ragged) => ragged.take(samples),
+            Store::Series(series) => series.take(samples),
+            Store::Shared(one, _, repeats) => {
+                let copies =
+                    repeat_n(internal::bytes(one)?, if *repeats { samples.len() } else { 1 });
+                stacked(one.dtype(), &one.shape(), copies)
+            }
         }
     }
 
@@ -116,10 +163,11 @@ impl Source {
     }
 
     /// The shape of a sample, if the samples can differ in it.
-    pub(super) fn shape_of(&self, sample: usize) -> Option<&[usize]> {
+    #[doc(hidden)]
+    pub fn shape_of(&self, sample: usize) -> Option<&[usize]> {
         match &self.store {
             Store::Ragged(ragged) => Some(ragged.shape_of(sample)),
-            Store::Memory(_) | Store::Mapped(_) => None,
+            _ => None,
         }
     }
 }

@@ -40,7 +40,7 @@ impl Encoding {
     }
 
     /// The type that holds its values without loss.
-    fn dtype(self) -> DType {
+    pub(crate) fn dtype(self) -> DType {
         match self {
             Self::Bool => DType::Bool,
             Self::Signed(_) | Self::Unsigned(_) => DType::I64,

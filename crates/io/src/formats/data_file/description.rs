@@ -13,13 +13,14 @@ use crate::formats::arrays::binary::Layout;
 use crate::formats::arrays::{idx, npy, npz};
 use crate::formats::grids::grid;
 use crate::formats::text::printable;
+use crate::formats::variables::{Variable, VariableFile};
 use crate::formats::{Frame, Grid, ReadOptions, Table, xyz};
 
 type Facts = Vec<(&'static str, Value)>;
 
 /// What is said of a column, array or grid, in the order that people read it.
-const PART_FACTS: [&str; 8] =
-    ["dtype", "shape", "order", "min", "max", "mean", "not_finite", "unreadable"];
+const PART_FACTS: [&str; 10] =
+    ["dtype", "shape", "axes", "units", "order", "min", "max", "mean", "not_finite", "unreadable"];
 
 /// Finding unreadable columns by bisection costs a pass over the table for each failure. This
 /// bounds the time for a table with a fault in every column.
@@ -51,6 +52,7 @@ impl DataFile<'_> {
             Format::Npz => files::at(path, || archive(bytes))?,
             Format::Xyz => frames(&files::at(path, || xyz::parse(&self.text()))?),
             Format::Chgcar | Format::Cube => volumetric(&self.grid()?)?,
+            Format::Variables => return Ok(Description { facts: variables(&self.variables()?) }),
         });
         Ok(Description { facts })
     }
@@ -170,6 +172,27 @@ fn archive(file: &[u8]) -> Result<Facts> {
         arrays.push(named(&name, facts));
     }
     Ok(vec![("arrays", json!(arrays))])
+}
+
+fn variables(file: &VariableFile) -> Facts {
+    let facts = |variable: &Variable| {
+        let mut facts = vec![
+            ("dtype", json!(variable.encoding().to_string())),
+            ("shape", json!(variable.shape())),
+        ];
+        let has_axes = variable.axes.iter().any(|name| !name.is_empty());
+        facts.extend(has_axes.then(|| ("axes", json!(variable.axes))));
+        facts.extend(variable.text("units").map(|units| ("units", json!(units))));
+        let mut statistics = Statistics::default();
+        for rows in variable.pieces(variable.rows()) {
+            let piece = variable.piece(rows, DType::F64)?;
+            internal::elements::<f64>(&piece)?.iter().for_each(|&value| statistics.add(value));
+        }
+        Ok([facts, statistics.facts()].concat())
+    };
+    let each = (file.contents.iter())
+        .map(|(name, variable)| named(name, variable.clone().and_then(|own| facts(&own))));
+    vec![("format", json!(file.format)), ("variables", each.collect())]
 }
 
 /// One part of a file. If it cannot be read, the others still can.

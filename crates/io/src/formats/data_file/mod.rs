@@ -11,10 +11,11 @@ use tritonia_core::{Result, Tensor, bail, ensure, internal};
 use super::arrays::{idx, npy, npz};
 use super::grids::{chgcar, cube};
 use super::text::{number, start};
+use super::variables::{self, Stack, VariableFile};
 use super::{Grid, ReadOptions, Table, foreign, xyz};
 
 use crate::files::{self, guard, plain_name};
-pub use array::{read_array, read_grid, write_array, write_columns};
+pub use array::{read_array, read_grid, separator, write_array, write_columns, write_table};
 pub use description::{Description, describe_data};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -26,6 +27,8 @@ enum Format {
     Xyz,
     Chgcar,
     Cube,
+    /// NetCDF, HDF5 or MATLAB. Without bytes, it is read from its place as needed.
+    Variables,
 }
 
 /// The contents of a data file.
@@ -38,6 +41,9 @@ pub struct DataFile<'a> {
 impl<'a> DataFile<'a> {
     /// Reads a file's bytes, and recognises its format.
     pub fn read(path: &'a Path) -> Result<Self> {
+        if variables::lies_at(path) {
+            return Ok(Self { path, bytes: Vec::new(), format: Format::Variables });
+        }
         Self::new(path, guard::read_repeatably(path)?)
     }
 
@@ -59,6 +65,13 @@ impl<'a> DataFile<'a> {
     /// Whether it is a table of text.
     pub fn is_table(&self) -> bool {
         self.format == Format::Table
+    }
+
+    fn variables(self) -> Result<VariableFile> {
+        match self.bytes.is_empty() {
+            true => VariableFile::open(self.path),
+            false => VariableFile::of_bytes(self.path, self.bytes),
+        }
     }
 
     /// Parses it as a table.
@@ -93,13 +106,20 @@ impl<'a> DataFile<'a> {
     /// What [`read_array`] gives.
     pub fn array(self, options: &ReadOptions) -> Result<Tensor> {
         let (name, dtype) = (options.array.as_deref(), options.dtype);
+        if self.format == Format::Variables {
+            let path = self.path;
+            let values = Stack::new(self.variables()?, options)?.values()?;
+            return files::at(path, || options.pick_columns(values));
+        }
+        ensure!(
+            options.arrays.is_empty(),
+            "{}: only the variables of NetCDF, HDF5 and MATLAB files stack as channels",
+            self.path.display()
+        );
         if let Some(name) = name {
             let has_names = matches!(self.format, Format::Npz | Format::Xyz);
             let path = self.path.display();
-            ensure!(
-                has_names,
-                "{path}: only .npz and XYZ files have named arrays such as `{name}`"
-            );
+            ensure!(has_names, "{path}: this kind of file has no named arrays such as `{name}`");
         }
         if self.format == Format::Table {
             return self.table(options)?.numbers(options.columns.clone());
@@ -134,6 +154,9 @@ fn recognise(path: &Path, bytes: &[u8]) -> Result<Format> {
     if bytes.starts_with(npy::MAGIC) {
         return Ok(Format::Npy);
     }
+    if variables::recognises(bytes) {
+        return Ok(Format::Variables);
+    }
     let (name, start) = (plain_name(path).0, start(bytes));
     let extension = name.rsplit_once('.').map_or("", |(_, extension)| extension);
     let by_content = text_format(&start, bytes);
@@ -143,6 +166,9 @@ fn recognise(path: &Path, bytes: &[u8]) -> Result<Format> {
     Ok(match (bytes, extension) {
         ([b'P', b'K', 3, 4, ..] | [b'P', b'K', 5, 6, ..], _) | (_, "npz") => Format::Npz,
         (_, "npy") => Format::Npy,
+        (_, "nc" | "nc4" | "h5" | "hdf5") if start.contains('\0') || bytes.len() < 8 => {
+            Format::Variables
+        }
         ([0, 0, ..], _) => Format::Idx,
         (_, "xyz" | "extxyz") => Format::Xyz,
         (_, "cube" | "cub") => Format::Cube,
@@ -153,7 +179,7 @@ fn recognise(path: &Path, bytes: &[u8]) -> Result<Format> {
                 Format::Chgcar
             }
             None if start.contains('\0') => {
-                bail!("byte 0: not an .npy, .npz or IDX file, nor text such as a table or XYZ")
+                bail!("byte 0: not a binary format that is read, nor text such as a table or XYZ")
             }
             None => Format::Table,
         },

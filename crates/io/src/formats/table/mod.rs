@@ -4,6 +4,7 @@ mod cell;
 mod cfd_headers;
 mod comments;
 mod first_row;
+mod lammps;
 mod layout;
 mod names;
 mod preview;
@@ -23,7 +24,7 @@ use self::cfd_headers::Tecplot;
 use self::layout::TableLayout;
 use self::rows::{Rows, comment};
 use self::summaries::Summaries;
-pub(super) use self::write::write;
+pub(super) use self::write::{write, write_labelled};
 
 use super::options::column_position;
 use super::text::{line_of, printable};
@@ -72,6 +73,7 @@ impl Table {
     pub(super) fn parse(path: &Path, bytes: Vec<u8>, options: &ReadOptions) -> Result<Self> {
         files::at(path, || {
             let mut text = into_text(bytes)?;
+            lammps::join_blocks(&mut text)?;
             let tecplot = Tecplot::take(&mut text)?;
             let layout = TableLayout::of(&text, tecplot, options)?;
             let is_blank = |byte| byte == b' ' || Some(byte) == layout.separator;
