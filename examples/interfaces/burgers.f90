@@ -49,7 +49,7 @@ end module burgers_equation
 
 program burgers
   use burgers_equation, only: cole_hopf, net, residual_loss, solution
-  use tritonia, only: adam_optimiser_type, full_layer_type, network_type, view
+  use tritonia, only: full_layer_type, network_type, optimiser_type, view
   use tritonia_files, only: log_scalar
   implicit none (type, external)
   type(network_type) :: pinn, solver
@@ -65,9 +65,9 @@ program burgers
   call net%compile()
 
   call pinn%trace(residual_loss, [view(points)])
-  call pinn%compile(adam_optimiser_type(0.01, keys='schedule = { kind = "cosine", length = 8000 }'))
+  call pinn%compile(optimiser_type('kind = "soap", learning_rate = 0.01, schedule = { kind = "cosine", length = 5000 }'))
   call random_init(repeatable=.true., image_distinct=.false.)
-  do step = 1, 8000
+  do step = 1, 5000
     ! New points for each step, which crowd towards the shock.
     call random_number(points)
     points(1, :) = 2*points(1, :) - 1

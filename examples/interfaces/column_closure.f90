@@ -75,7 +75,7 @@ end module column_solver
 
 program column_closure
   use column_solver, only: closure, learned_mixing, levels, misfit, observed, wp
-  use tritonia, only: adam_optimiser_type, full_layer_type, network_type, view
+  use tritonia, only: full_layer_type, network_type, optimiser_type, view
   implicit none (type, external)
   type(network_type) :: nature, fit, law
   real(wp), target :: first(levels, 24), last(levels, 24), gradients(41, 2)
@@ -96,7 +96,7 @@ program column_closure
   call closure%add(full_layer_type(num_outputs=1))
   call closure%compile(precision=wp)
   call fit%trace(misfit, [view(first), view(last)])
-  call fit%compile(adam_optimiser_type(0.03, keys='schedule = { kind = "cosine", length = 600 }'))
+  call fit%compile(optimiser_type('kind = "soap", learning_rate = 0.02, schedule = { kind = "cosine", length = 600 }'))
   do i = 1, 600
     call fit%minimise([view(first), view(last)], loss)
   end do

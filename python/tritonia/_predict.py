@@ -44,6 +44,8 @@ def predict(
     decimal_comma: bool | None = None,
     batch_size: int | None = None,
     expressions: str | Sequence[str] = (),
+    steps: int | None = None,
+    start: int = 0,
 ) -> Any:
     """Runs a model on files, arrays or tables, which it reads as its job read them.
 
@@ -52,11 +54,13 @@ def predict(
     a `RuntimeWarning`.
 
     Args:
-        array: The array to read of an `.npz` or XYZ file, or one for each input.
+        array: The variable or array to read, or one for each input. `"u,v"` stacks two variables.
         columns: The columns to read, by name or by number from 1, or a list for each input.
         header, decimal_comma: For a table that cannot show which.
         batch_size: How many samples to run at a time.
         expressions: For the model of a PDE, what to give in place of the fields, such as `"u_x"`.
+        steps, start: For a model that predicts the next time step, how many steps to take on its
+            own predictions, and from which time step of the input.
     """
     if isinstance(model, str | os.PathLike):
         model = load(model)
@@ -66,6 +70,8 @@ def predict(
         )
     if batch_size is not None and batch_size < 1:
         raise ValueError(f"`batch_size` must be 1 or more, not {batch_size}")
+    if start < 0 or (start > 0 if steps is None else steps < 1):
+        raise ValueError("a rollout needs `steps` of 1 or more, and a `start` from 0")
     structures = _structures(inputs)
     values: list[object] = (
         [[_atoms.frame_of(atoms, labelled=False) for atoms in structures]]
@@ -74,7 +80,7 @@ def predict(
     )
     picks = _picks(array, columns, header, decimal_comma)
     arrays, frames, doubts = _native.predict(
-        model._current(), values, picks, batch_size or 0, _listed(expressions)
+        model._current(), values, picks, batch_size or 0, _listed(expressions), None if steps is None else (steps, start)
     )
     for doubt in doubts:
         warnings.warn(doubt, RuntimeWarning, stacklevel=2)
@@ -107,7 +113,7 @@ def inspect(
 def read_array(
     path: str | os.PathLike[str],
     *,
-    array: str | None = None,
+    array: str | Sequence[str] | None = None,
     columns: str | int | Sequence[str | int] = (),
     dtype: DTypeLike | None = None,
     header: bool | None = None,
@@ -116,14 +122,16 @@ def read_array(
     """Reads any data file that a job can: a table, an array, a grid or atoms.
 
     Args:
-        array: The array of an `.npz`, or a column or key of an XYZ file.
+        array: A variable of a NetCDF, HDF5 or MATLAB file, or a list of them to stack on axis 1.
+            Or the array of an `.npz`, or a column or key of an XYZ file.
         columns: Columns by name, or by number from 1.
         dtype: The type to convert to. Without it the values are as stored.
         header, decimal_comma: For a table that cannot show which.
     """
-    picks = _picks(() if array is None else array, columns, header, decimal_comma)
+    one, channels = (array, []) if isinstance(array, str) else ((), list(array or ()))
+    picks = _picks(one, columns, header, decimal_comma)
     return np.array(
-        _native.read_array(path, picks, None if dtype is None else np.dtype(dtype))
+        _native.read_array(path, picks, channels, None if dtype is None else np.dtype(dtype))
     )
 
 

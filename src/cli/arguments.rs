@@ -94,10 +94,19 @@ pub struct Predict {
     /// if all inputs are columns or arrays of it
     #[arg(value_name = "INPUT")]
     pub inputs: Vec<PathBuf>,
-    /// File for the first output: .npy, .csv or .tsv. Repeat it for further outputs. A potential
+    /// File for the first output: .npy, .csv, .tsv or .nc. Repeat it for further outputs. A potential
     /// also writes .xyz, and a PDE .vtu
     #[arg(short, long, value_name = "OUT.npy", required = true)]
     pub out: Vec<PathBuf>,
+    /// Start each row of a table with its cell of this column of the input
+    #[arg(long, value_name = "COLUMN")]
+    pub id: Option<String>,
+    /// For a model that predicts the next time step: take N steps, and feed it its own predictions
+    #[arg(long, value_name = "N")]
+    pub steps: Option<NonZero<usize>>,
+    /// The time step of the input at which those begin, counted from 0
+    #[arg(long, value_name = "N", default_value_t = 0, requires = "steps")]
+    pub start: usize,
     /// For the model of a PDE: evaluate this, such as "-k*T_x", instead of the fields. Repeat it
     /// for further columns
     #[arg(short, long, value_name = "TEXT", allow_hyphen_values = true)]
@@ -109,7 +118,7 @@ pub struct Predict {
     /// Give a variable one value on a grid or a mesh, as in t=0.5
     #[arg(long, value_name = "NAME=VALUE", value_parser = assignment)]
     pub at: Vec<(String, f64)>,
-    /// Write a PDE's table with a header, the coordinates and a column `inside`, as for a grid
+    /// Write a PDE's table with the coordinates and a column `inside`, as for a grid
     #[arg(long)]
     pub coordinates: bool,
     #[command(flatten)]
@@ -165,7 +174,7 @@ pub struct Convert {
     /// A model or a data file
     #[arg(value_name = "IN")]
     pub input: PathBuf,
-    /// .safetensors or .onnx for a model; .npy, .csv or .tsv for data
+    /// .safetensors or .onnx for a model; .npy, .csv, .tsv or .nc for data
     pub out: PathBuf,
     #[command(flatten)]
     pub picks: Picks,
@@ -194,7 +203,8 @@ pub struct Feeding {
 #[derive(Args)]
 #[command(next_help_heading = "Reading data")]
 pub struct Picks {
-    /// An array of an .npz, or a column or key of an XYZ file. Repeat it for further inputs
+    /// A variable of a NetCDF, HDF5 or MATLAB file, or several as in u,v. Or an array of an .npz, or a
+    /// column or key of an XYZ file. Repeat it for further inputs
     #[arg(long, value_name = "NAME")]
     pub array: Vec<String>,
     /// Columns of a table, by name or by number from 1. Repeat it for further inputs

@@ -10,10 +10,24 @@ use super::arguments::{Feeding, Grad, Inspect, Layout, Picks, Predict, Select};
 use super::printing::say;
 
 pub fn predict(arguments: &Predict) -> Result<()> {
-    let Predict { model, inputs, out, expression, grid, at, coordinates, feeding } = arguments;
+    let Predict {
+        model,
+        inputs,
+        out,
+        expression,
+        grid,
+        at,
+        coordinates,
+        feeding,
+        id,
+        steps,
+        start,
+    } = arguments;
     let predictor = feeding.predictor(model)?.expressions(expression).destinations(out);
     let predictor = predictor.grid(grid.iter().copied()).coordinates(*coordinates);
     let predictor = at.iter().fold(predictor, |all, (name, value)| all.at(name, *value));
+    let predictor = id.iter().fold(predictor, Predictor::id);
+    let predictor = steps.iter().fold(predictor, |own, &steps| own.rollout(steps, *start));
     save(&predictor.predict(inputs)?, out)
 }
 

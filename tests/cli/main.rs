@@ -29,6 +29,8 @@ mod potentials;
 mod resuming;
 mod sources;
 mod stages;
+mod surrogates;
 mod tables;
 mod training;
+mod uncertainty;
 mod writing;

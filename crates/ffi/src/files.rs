@@ -17,7 +17,11 @@ unsafe fn read(path: *const c_char, name: *const c_char) -> Result<Tensor> {
     let mut options = ReadOptions::new();
     if !name.is_null() {
         // SAFETY: the caller vouches for the text.
-        options = options.array(unsafe { text(name, "name") }?);
+        let name = unsafe { text(name, "name") }?;
+        options = match name.contains(',') {
+            true => options.channels(name.split(',').map(str::trim)),
+            false => options.array(name),
+        };
     }
     // SAFETY: as above.
     let (path, _live) = (unsafe { text(path, "path") }?, LiveHandle::new());
@@ -25,7 +29,8 @@ unsafe fn read(path: *const c_char, name: *const c_char) -> Result<Tensor> {
         .map_err(failed)
 }
 
-/// Gives the type and shape of the array in a data file. `name` picks a variable, and may be null.
+/// Gives the type and shape of the array in a data file. `name` picks a variable, or with commas
+/// several as channels, and may be null.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn tritonia_array_in_file(
     path: *const c_char,

@@ -1,5 +1,6 @@
 //! Using a model on data as the command does, and reading or describing a file.
 
+use std::num::NonZero;
 use std::path::PathBuf;
 
 use pyo3::prelude::*;
@@ -54,10 +55,13 @@ pub fn predict(
     picked: Picked,
     batch_size: usize,
     expressions: Vec<String>,
+    rollout: Option<(NonZero<usize>, usize)>,
 ) -> PyResult<(Vec<Array>, Vec<Frame>, Vec<String>)> {
     let inputs = inputs.iter().map(from_python).collect::<PyResult<Vec<_>>>()?;
     let predictor = Predictor::new(model.get().0.clone()).picks(picked.picks());
     let predictor = predictor.batch_size(batch_size).expressions(expressions);
+    let predictor =
+        rollout.iter().fold(predictor, |own, &(steps, start)| own.rollout(steps, start));
     let found = unflagged(model.py(), || predictor.predict(inputs))?;
     let frames = found.frames().iter().cloned().map(Frame).collect();
     Ok((arrays(found.arrays().to_vec()), frames, found.warnings().into()))
@@ -73,8 +77,14 @@ pub fn inspect(py: Python<'_>, path: PathBuf, picked: Picked) -> PyResult<(Strin
 }
 
 #[pyfunction]
-pub fn read_array(path: PathBuf, picked: Picked, dtype: &Bound<'_, PyAny>) -> PyResult<Array> {
-    let mut options = ReadOptions::new().columns(picked.columns.into_iter().flatten());
+pub fn read_array(
+    path: PathBuf,
+    picked: Picked,
+    channels: Vec<String>,
+    dtype: &Bound<'_, PyAny>,
+) -> PyResult<Array> {
+    let mut options =
+        ReadOptions::new().columns(picked.columns.into_iter().flatten()).channels(channels);
     options = picked.arrays.into_iter().fold(options, ReadOptions::array);
     if let Some(header) = picked.header {
         options = options.header(header);

@@ -10,7 +10,7 @@ module tritonia_files
   private
   public :: shape_in_file, read_array, log_scalar
 
-  !> Fills an array that has the shape of the one in the file. `name` picks a variable.
+  !> Fills an array that has the shape of the one in the file. `name` picks a variable, or "u,v" two.
   interface read_array
     module procedure read_real32, read_real64, read_int32, read_int64
   end interface read_array

@@ -59,7 +59,7 @@ program test_training
   use checks, only: check, finish, near, same
   use procedures, only: absolute, both, decay, inner, nested, net, rate_fit, squared, twin
   use tritonia, only: adam_optimiser_type, batchnorm1d_layer_type, full_layer_type, network_type, &
-    sgd_optimiser_type, vector_optimiser_type, view
+    optimiser_type, sgd_optimiser_type, vector_optimiser_type, view
   implicit none (type, external)
   real(wp), target :: x(1, 16), y(1, 16), found(1, 16), wanted(1, 16)
   character(20) :: argument
@@ -127,7 +127,8 @@ contains
 
     call make(normalised=.false.)
     call pinn%trace(decay, [view(x)])
-    call pinn%compile(adam_optimiser_type(0.02, keys='schedule = { kind = "inverse", decay = 0.01 }'))
+    call pinn%compile(optimiser_type('kind = "soap", learning_rate = 0.05, ' &
+      // 'schedule = { kind = "cosine", length = 1500 }'))
     do step = 1, steps
       call pinn%minimise(x)
       if (mod(step, 1000) == 0) call net%predict(x, found)

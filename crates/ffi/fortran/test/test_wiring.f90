@@ -83,8 +83,8 @@ contains
     batch = graph_type(rings)
     call net%add(duvenaud_msgpass_layer_type([2], [1], 2, max_vertex_degree=3, num_outputs=4))
     call net%add(full_layer_type(1))
-    call net%compile(adam_optimiser_type(0.02))
-    call net%train(batch%inputs(), [view(sizes)], num_epochs=300, batch_size=3)
+    call net%compile(adam_optimiser_type(0.02, keys='schedule = { kind = "cosine", length = 1800 }'))
+    call net%train(batch%inputs(), [view(sizes)], num_epochs=600, batch_size=3)
     call net%predict(batch%inputs(), [view(found)])
     call check(near([found], [sizes], 0.05_wp), "a target for each graph")
 

@@ -92,3 +92,13 @@ pub fn with_unit(name: &str) -> Option<(&str, &str)> {
     let is_index = !stem.ends_with(' ') && unit.chars().all(|c| c.is_ascii_digit() || c == ',');
     (!stem.is_empty() && !is_index).then(|| (stem.trim_end(), unit))
 }
+
+/// A name with a `suffix` before its unit.
+pub fn with_suffix(name: &str, suffix: &str) -> String {
+    let (stem, rest) = name.split_at(
+        with_unit(name)
+            .and_then(|(stem, _)| Some(name.find(stem)? + stem.len()))
+            .unwrap_or(name.len()),
+    );
+    format!("{stem}{suffix}{rest}")
+}

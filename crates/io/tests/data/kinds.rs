@@ -9,10 +9,8 @@ use crate::support::*;
 fn a_file_of_another_format_is_named() {
     let zip = |member| npz(&[(member, vec![1])], CompressionMethod::Stored);
     let (workbook, torch) = (zip("xl/workbook.xml"), zip("archive/data.pkl"));
-    let chunks = "# Chunk-averaged data for fix a and group all\n# Timestep Number-of-chunks \
-        Total-count\n# Chunk Coord1 Ncount vx\n10 2 8\n1 0.25 4 0.1\n2 0.75 4 0.2\n";
     let pdb = "ATOM      1  O   HOH A   1       0.000   0.000   0.000  1.00  0.00\n";
-    let files: [(&[u8], &str); 23] = [
+    let files: [(&[u8], &str); 18] = [
         (b"# vtk DataFile Version 2.0\nt\nASCII\nDATASET POLYDATA\n1 2\n3 4\n", "VTK"),
         (b"<?xml version=\"1.0\"?>\n<VTKFile type=\"ImageData\">\n1 2\n", "VTK"),
         (b"$MeshFormat\n4.1 0 8\n$EndMeshFormat\n", "Gmsh"),
@@ -23,14 +21,9 @@ fn a_file_of_another_format_is_named() {
         (b"FoamFile\n{\n class volScalarField;\n}\n", "OpenFOAM"),
         (b"ITEM: TIMESTEP\n0\nITEM: NUMBER OF ATOMS\n1\n", "LAMMPS dump"),
         (b"made\n\n1 atoms\n1 atom types\n0 1 xlo xhi\n", "LAMMPS data"),
-        (chunks.as_bytes(), "LAMMPS' fix ave/chunk"),
-        (b"# TimeStep Number-of-rows\n# Row c_a\n10 2\n1 0.5\n2 0.5\n", "ave/time"),
         (pdb.as_bytes(), "PDB"),
         (b"data_a\n_cell_length_a 4\n", "CIF"),
         (b"[[1, 2],\n [3, 4]]\n", "JSON"),
-        (b"\x89HDF\r\n\x1a\n\0", "HDF5"),
-        (b"CDF\x01\0\0", "NetCDF"),
-        (b"MATLAB 5.0 MAT-file, Platform", "MATLAB"),
         (b"PAR1\x15\x04", "Parquet"),
         (b"\x80\x04\x95\x01", "pickle"),
         (b"BZh91AY&SY\x01", "bzip2"),

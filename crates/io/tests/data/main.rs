@@ -15,4 +15,5 @@ mod sets;
 mod solvers;
 mod support;
 mod tables;
+mod variables;
 mod xyz;

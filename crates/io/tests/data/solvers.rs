@@ -118,3 +118,15 @@ fn other_programs_tables_give_their_names() {
     assert_says(read("a.txt", "x y\n1 0 1.5\n2 0.5 2.5\n"), &["names 2 columns", "has 3"]);
     assert_says(read("a.csv", "1,2\n#,\"a\n3,4\n#,b\"\n5,6\n"), &["row 2", "quote"]);
 }
+
+#[test]
+fn the_blocks_of_a_lammps_average_are_one_table() {
+    let head = "# Chunk-averaged data for fix p and group all\n# Timestep Number-of-chunks Total-count\n\
+                # Chunk Coord1 Ncount vx\n";
+    let text =
+        format!("{head}50 2 9\n  1 0.25 4 1.5\n  2 0.75 5 2.5\n100 0 0\n150 1 9\n  1 0.25 9 3.5\n");
+    assert_eq!(names(&text), "Chunk|Coord1|Ncount|vx");
+    let picked = read_with("a.txt", &text, ReadOptions::new().columns(["vx"]));
+    assert_is(picked, &[3, 1], &[1.5, 2.5, 3.5]);
+    assert_says(read("a.txt", text + "200 2 9\n  1 0.25 4 1.5\n"), &["line 10", "cut short"]);
+}

@@ -3,7 +3,7 @@
 use std::path::Path;
 use std::sync::Arc;
 
-use tritonia_core::{DType, Result, ensure};
+use tritonia_core::{DType, Result, Tensor, ensure};
 use tritonia_learn::data::{Arrays, Loader, Source};
 
 use super::settings::Shared;
@@ -21,8 +21,9 @@ pub struct Files {
 }
 
 impl Files {
-    /// Other files, which are read as these are unless they say otherwise.
-    pub fn others(&self, table: &Section, folder: &Path) -> Result<Self> {
+    /// Other files, which are read as these are unless they say otherwise. The first input is the
+    /// target if it `feeds_back`.
+    pub fn others(&self, table: &Section, feeds_back: bool, folder: &Path) -> Result<Self> {
         let sources = |key, like: &[SourceSettings]| {
             let entry = table.required_child(key)?;
             let count = like.len();
@@ -36,7 +37,7 @@ impl Files {
             let source = |(entry, like)| SourceSettings::read(entry, folder, Some(like));
             entry.items().iter().zip(like).map(source).collect::<Result<Vec<_>>>()
         };
-        let weights = |entry| SourceSettings::read(entry, folder, self.weights.as_ref());
+        let weights = |entry| SourceSettings::of_weights(entry, folder, self.weights.as_ref());
         let (entry, weights) =
             (table.entry.clone(), table.child("weights").map(weights).transpose()?);
         if self.graph.is_some() && weights.is_some() && table.child("inputs").is_none() {
@@ -44,13 +45,22 @@ impl Files {
             // The same graphs, with other vertices counted.
             return Ok(Self { entry, weights, ..self.clone() });
         }
+        let inputs = sources("inputs", &self.inputs)?;
+        let targets =
+            if feeds_back { inputs[..1].to_vec() } else { sources("targets", &self.targets)? };
         Ok(Self {
             entry,
-            inputs: sources("inputs", &self.inputs)?,
-            targets: sources("targets", &self.targets)?,
+            inputs,
+            targets,
             weights,
             graph: self.graph.as_ref().map(|graph| graph.others(table, folder)).transpose()?,
         })
+    }
+
+    /// From now on, reads them as time steps.
+    pub fn in_time(&mut self) -> Result<()> {
+        let mut all = self.inputs.iter_mut().chain(&mut self.targets).chain(&mut self.weights);
+        all.try_for_each(SourceSettings::in_time)
     }
 
     /// The sources of the model's inputs.
@@ -68,25 +78,61 @@ impl Files {
             (source.reading.skips_empty_rows, source.reading.samples) = (is_one_file, samples);
             source.open(loader, dtype)
         };
-        let inputs =
-            self.inputs.iter().zip(input_types).map(|(source, &dtype)| open(source, dtype, None));
-        let inputs = inputs.collect::<Result<Vec<_>>>()?;
-        let samples = inputs.first().map(Source::len);
+        let first = &self.inputs[0];
+        first.entry.must_be(
+            !first.reading.is_shared,
+            "an input that differs between samples, as the first",
+        )?;
+        let mut inputs = vec![open(first, input_types[0], None)?];
+        let count = inputs[0].len();
+        for (source, &dtype) in self.inputs.iter().zip(input_types).skip(1) {
+            if !source.reading().is_shared {
+                let own = open(source, dtype, None)?;
+                let rank = || own.with_sample(0, |_, shape, _| shape.len() + 1);
+                // Points that cannot be those of each sample are those of all.
+                let are_points = source.may_be_broadcast() && own.len() != count && !own.is_empty();
+                if !(are_points && (own.len() == 1 || rank()? < 3)) {
+                    inputs.push(own);
+                    continue;
+                }
+                source.share();
+            }
+            let like = first.entry.check(inputs[0].with_sample(0, |_, shape, _| shape.to_vec()))?;
+            inputs.push(source.open_shared(&like, count, dtype)?);
+        }
+        let samples = Some(count);
         let targets = self.targets.iter().map(|source| open(source, dtype, samples));
         let targets = targets.collect::<Result<Vec<_>>>()?;
         let mut arrays = self.entry.check(Arrays::from_sources(inputs, targets.clone()))?;
         if let Some(source) = &self.weights {
-            let mut weights = open(&source.weighing(&self.targets[0]), dtype, None)?;
-            if !source.reading.file_per_sample && !weights.is_empty() {
-                weights = source.entry.check(for_each_sample(weights, &targets[0]))?;
-            }
+            let weights = if source.reading.is_shared {
+                let rank = targets[0].with_sample(0, |_, shape, _| shape.len())?;
+                Source::shared(shared_grid(source.whole(dtype)?, rank), count)
+            } else {
+                match open(&source.weighing(&self.targets[0]), dtype, None)? {
+                    own if source.reading.file_per_sample || own.is_empty() => own,
+                    own => source.entry.check(for_each_sample(own, &targets[0]))?,
+                }
+            };
             arrays = self.entry.check(arrays.with_weights(weights))?;
         }
         Ok(Arc::new(arrays))
     }
 }
 
+/// A `grid` with axes of length 1 before its own, or without them, up to this `rank`.
+pub fn shared_grid(grid: Tensor, rank: usize) -> Tensor {
+    let shape = grid.shape();
+    let spare =
+        shape.iter().take(shape.len().saturating_sub(rank)).take_while(|&&own| own == 1).count();
+    grid.reshape([&vec![1; rank.saturating_sub(shape.len())][..], &shape[spare..]].concat())
+}
+
 impl SourceSettings {
+    pub fn of_weights(entry: &Entry, folder: &Path, like: Option<&Self>) -> Result<Self> {
+        entry.table_or("file", |table| Self::from_table(table, folder, like)?.or_shared(table))
+    }
+
     /// These weights, for a `target` that has been read.
     pub fn weighing(&self, target: &Self) -> Self {
         let mut source = self.clone();
@@ -106,15 +152,14 @@ fn for_each_sample(weights: Source, target: &Source) -> Result<Source> {
     ensure!(
         !(is_grid && has_all_samples) || samples == 1,
         "weights of shape {shape:?} may be one grid for all samples, or start with the samples: \
-         give them an axis of length 1 for each that they lack"
+         say `shared = true`, or give them an axis of length 1 for each that they lack"
     );
     if has_all_samples || !is_grid && shape[0] != 1 {
         return Ok(weights);
     }
     let all = weights.take(&Vec::from_iter(0..shape[0]))?;
-    let shared = match is_grid {
-        true => all.reshape([vec![1; sample.len() - shape.len()], shape].concat()),
-        false => all.squeeze(0),
-    };
-    Source::from_samples(vec![shared; samples])
+    Ok(Source::shared(
+        if is_grid { shared_grid(all, sample.len()) } else { all.squeeze(0) },
+        samples,
+    ))
 }

@@ -24,6 +24,8 @@ pub struct Fit<'a> {
 /// What a kind of job finds out about its trained model, beyond the trainer's measures.
 #[derive(Default)]
 pub struct Findings {
+    /// Whether it has completed the model, which is then saved again.
+    pub has_changed_model: bool,
     pub metrics: Metrics,
     pub notes: Vec<String>,
     pub files: Vec<(&'static str, Vec<u8>)>,
@@ -31,7 +33,6 @@ pub struct Findings {
     pub charts: Vec<(&'static str, crate::pictures::Chart)>,
 }
 
-/// It may also complete the model, which is then saved again.
 type Assess<'a, M> = &'a dyn Fn(&mut M) -> Result<Findings>;
 
 impl Fit<'_> {
@@ -68,8 +69,11 @@ impl Fit<'_> {
         if let Some(events) = destination.path(EVENTS).filter(|_| tensorboard) {
             trainer = trainer.callback(TensorBoard::new(events));
         }
+        let has_windows = self.notes.as_ref().is_some_and(|notes| notes.stepping.is_some());
         // Without a folder, an error in the test data would take the trained model with it.
-        if let Some(test) = self.data.test.as_ref().filter(|_| destination.folder.is_none()) {
+        if let Some(test) =
+            self.data.test.as_ref().filter(|_| destination.folder.is_none() || has_windows)
+        {
             trainer.evaluate(&model, test).map_err(|error| error.within("`data.test`"))?;
         }
         let outcome = trainer.fit_to_any_ending(&mut model, &self.data.training)?;
@@ -81,8 +85,11 @@ impl Fit<'_> {
         destination.save(&program, outcome.history())?;
         let mut findings = Findings::default();
         if let Some(assess) = assess.filter(|_| ending.is_usable()) {
-            (findings, program) = (assess(&mut model)?, as_program(&model)?);
-            destination.save(&program, outcome.history())?;
+            findings = assess(&mut model)?;
+            if findings.has_changed_model {
+                program = as_program(&model)?;
+                destination.save(&program, outcome.history())?;
+            }
         }
         let mut metrics = Metrics::of_ending(ending, trainer.optimiser().stall());
         metrics.append(measures(&outcome, restores_best, parameters));
@@ -108,7 +115,9 @@ impl Fit<'_> {
 
     /// Only traces, so it costs next to nothing.
     fn check_test_inputs(&self, program: &Program) -> Result<()> {
-        let Some(test) = self.notes.as_ref().and(self.data.test.as_ref()) else { return Ok(()) };
+        // A window may hold more steps than the model takes at once.
+        let notes = self.notes.as_ref().filter(|notes| notes.stepping.is_none());
+        let Some(test) = notes.and(self.data.test.as_ref()) else { return Ok(()) };
         let declared = program.inputs().first().filter(|input| input.free_name(0).is_none());
         let samples = declared.and_then(|input| input.shape().first()).map_or(1, |&fixed| fixed);
         let inputs: Vec<_> =

@@ -1,16 +1,36 @@
 //! Holds a job's data to what a saved model knows, so that training goes on from where it was.
 
-use tritonia_core::{DType, Result};
+use tritonia_core::{DType, Result, ensure};
 use tritonia_learn::data::Dataset;
 use tritonia_learn::train::{Preprocessing, Scaling};
 use tritonia_models::Program;
 
 use super::settings::{DataSettings, Role};
-use crate::sources::{DataNotes, Reading};
+use crate::sources::{DataNotes, Reading, Stepping};
 
 impl DataSettings {
     /// From now on, reads tables by the columns of `program`, whose notes these are.
     pub fn follow(&self, program: &Program, notes: &DataNotes) -> Result<()> {
+        ensure!(
+            notes.spreads.is_empty(),
+            "a model with spreads cannot be `model.file`: keep its job's layers, and name it as \
+             `model.weights`"
+        );
+        if let (Some(known), Some(own)) = (notes.stepping, &self.windows) {
+            let (history, every, lead) = (known.history, known.every, known.lead);
+            ensure!(
+                Stepping { runs: known.runs, ..own.stepping } == known,
+                "`data.windows` does not fit `model.file`, which was trained with history = \
+                 {history}, every = {every} and {}",
+                if known.feeds_back { "no targets".into() } else { format!("lead = {lead}") }
+            );
+        }
+        let mut missing = self.training.inputs.iter().filter(|own| own.reading.missing.is_some());
+        if let Some(source) = missing.find(|_| !notes.is_from_a_job()) {
+            return Err(source
+                .entry
+                .error("`missing` needs `model.layers`, whose inputs it changes"));
+        }
         let inputs: Vec<_> = program.inputs().iter().map(|input| input.name()).collect();
         let outputs: Vec<_> = program.outputs().iter().map(String::as_str).collect();
         for (roles, names, what) in
@@ -103,6 +123,8 @@ impl DataSettings {
                 .collect(),
             batch_size: Some(batch_size),
             graph: self.graph_notes(),
+            stepping: self.windows.as_ref().map(|own| own.stepping).or(earlier.stepping),
+            spreads: Vec::new(),
         }
     }
 }

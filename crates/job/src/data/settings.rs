@@ -1,20 +1,27 @@
 //! The table `[data]`.
 
+use std::cell::RefCell;
 use std::path::Path;
 use std::sync::Arc;
 
-use tritonia_core::{DType, Result, ensure};
+use tritonia_core::{DType, Error, Result, checked, ensure};
 use tritonia_io::formats::{self, read_array};
-use tritonia_learn::data::{Dataset, Loader, split, split_by_group};
+use tritonia_learn::data::{Dataset, Loader};
 use tritonia_learn::graph::Graph;
 use tritonia_learn::train::Scaling;
 use tritonia_models::Input;
 
 use crate::graph::{GraphSettings, Rows};
-use crate::settings::{Content, Entry, HeldOut, Section, Size, TargetUse};
+use crate::settings::{Content, Entry, HeldOut, Section, Size, TargetUse, WITHOUT_SHARE};
 use crate::sources::{Examples, Family, GraphNotes, Origin, SourceSettings, as_words};
 
 use super::files::Files;
+use super::pool::Pool;
+use super::rollout::Rollout;
+use super::windows::WindowSettings;
+
+/// What a target without a name is called.
+const OUTPUT: &str = "output";
 
 pub type Shared = Arc<dyn Dataset + Send + Sync>;
 
@@ -23,6 +30,10 @@ pub struct DataSettings {
     pub targets: Vec<Role>,
     pub(super) training: Files,
     held_out: [Option<HeldOut<Files>>; 2],
+    pub(super) windows: Option<WindowSettings>,
+    pub(super) folds: Option<(usize, Entry)>,
+    /// What the user should know of the data that has been read.
+    pub(super) remarks: RefCell<Vec<String>>,
     groups: Option<SourceSettings>,
     split_seed: u64,
     loader: Loader,
@@ -36,7 +47,7 @@ pub struct Role {
     pub(super) name_entry: Option<Entry>,
     pub(super) scaling_entry: Option<Entry>,
     /// Whether a target of graph data has a row for each graph, and not for each vertex.
-    per_graph: bool,
+    pub(super) per_graph: bool,
 }
 
 pub struct Datasets {
@@ -56,36 +67,70 @@ impl DataSettings {
             true => entry.as_table(),
             false => entry.clone(),
         };
-        let (input_files, mut inputs) = roles(&sources(input_list), stem, false, folder)?;
-        let (target_files, targets) =
-            roles(&sources(table.required_child("targets")?), "output", graph.is_some(), folder)?;
+        let (input_files, mut inputs) = roles(&sources(input_list), stem, graph.is_some(), folder)?;
+        table.exclude_if(graph.is_some(), &["windows"], "with graphs")?;
+        let feeds_back = table.child("windows").is_some() && table.child("targets").is_none();
+        let windows = table
+            .child("windows")
+            .map(|own| own.table(|own| WindowSettings::read(own, feeds_back)));
+        let windows = windows.transpose()?;
+        let (target_files, targets) = match feeds_back {
+            true => (
+                input_files[..1].to_vec(),
+                vec![Role::unscaled(format!("next_{}", inputs[0].name))],
+            ),
+            false => {
+                roles(&sources(table.required_child("targets")?), OUTPUT, graph.is_some(), folder)?
+            }
+        };
         if let Some(graph) = &graph {
             input_list
                 .must_be(inputs.len() == 1, "one source, the vertices, since there are `edges`")?;
             for (name, _) in graph.inputs() {
                 let entry = graph.feature_scaling.clone().filter(|_| name == "edge_features");
-                inputs.push(Role {
-                    name: name.into(),
-                    scaling: entry.as_ref().map_or(Ok(Scaling::none()), Entry::read)?,
-                    name_entry: None,
-                    scaling_entry: entry,
-                    per_graph: false,
-                });
+                let scaling = entry.as_ref().map_or(Ok(Scaling::none()), Entry::read)?;
+                inputs.push(Role { scaling, scaling_entry: entry, ..Role::unscaled(name.into()) });
             }
         }
-        let weights = table.child("weights").map(|entry| SourceSettings::read(entry, folder, None));
-        let training = Files {
+        let weights =
+            table.child("weights").map(|entry| SourceSettings::of_weights(entry, folder, None));
+        let mut training = Files {
             entry: table.entry.clone(),
-            inputs: input_files.into_iter().map(SourceSettings::of_features).collect(),
+            inputs: input_files,
             targets: target_files,
             weights: weights.transpose()?,
             graph,
         };
+        if windows.is_some() {
+            training.in_time()?;
+        }
+        let folds = |entry: &Entry| {
+            let count = entry.read::<usize>()?;
+            entry.must_be(count >= 2, "2 or more").map(|()| (count, entry.clone()))
+        };
+        let folds = table.child("folds").map(folds).transpose()?;
+        let others = |table: &Section| {
+            let mut files = training.others(table, feeds_back, folder)?;
+            if windows.is_some() {
+                files.in_time()?;
+            }
+            Ok(files)
+        };
         let held_out =
             HeldOut::read_both(table, ("a table with `inputs` and `targets`", false), |entry| {
-                let is_table = matches!(entry.value, Content::Table(_));
-                is_table.then(|| entry.table(|table| training.others(table, folder)))
+                matches!(entry.value, Content::Table(_)).then(|| entry.table(others))
             })?;
+        let is_any = |kind: fn(&HeldOut<Files>) -> bool| held_out.iter().flatten().any(kind);
+        if folds.is_none() && !is_any(|own| matches!(own, HeldOut::Share(..))) {
+            table.exclude(&["split_seed"], WITHOUT_SHARE)?;
+            table.exclude_if(windows.is_none(), &["groups"], WITHOUT_SHARE)?;
+        }
+        let has_files = windows.is_some() && is_any(|own| matches!(own, HeldOut::Files(_)));
+        table.exclude_if(
+            has_files,
+            &["groups"],
+            "with windows of other files, whose runs it cannot tell",
+        )?;
         table.exclude_if(
             training.graph.is_some(),
             &["memory_gb"],
@@ -106,6 +151,9 @@ impl DataSettings {
             targets,
             training,
             held_out,
+            windows,
+            folds,
+            remarks: RefCell::default(),
             groups: groups.transpose()?,
             split_seed: table.get_or("split_seed", 0)?,
             loader: table.option(Loader::new(), "memory_gb", budget)?,
@@ -117,6 +165,19 @@ impl DataSettings {
         self.inputs.iter().map(|input| input.name.clone()).chain(sizes).collect()
     }
 
+    /// Whether the target is the first input at a later time.
+    pub fn feeds_back(&self) -> bool {
+        self.windows.as_ref().is_some_and(|own| own.stepping.feeds_back)
+    }
+
+    /// Whether a batch has this input once for all its samples.
+    pub fn is_broadcast(&self, input: usize) -> bool {
+        self.training
+            .inputs
+            .get(input)
+            .is_some_and(|own| own.may_be_broadcast() && own.reading().is_shared)
+    }
+
     fn is_pooled(&self) -> bool {
         self.targets.iter().any(|target| target.per_graph)
     }
@@ -125,6 +186,18 @@ impl DataSettings {
     pub fn graph_notes(&self) -> Option<GraphNotes> {
         let graph = self.training.graph.as_ref()?;
         Some(GraphNotes { edges: graph.list, pooled: self.is_pooled() })
+    }
+
+    /// How the model goes through a window, if that has several steps.
+    pub fn rollout(&self) -> Option<Rollout> {
+        let windows = self.windows.as_ref().filter(|own| own.rollout > 1)?;
+        let are_shared = self.training.inputs.iter().map(|own| own.reading().is_shared).collect();
+        Some(Rollout {
+            stepping: windows.stepping,
+            steps: windows.rollout,
+            are_shared,
+            restoring: None,
+        })
     }
 
     pub fn has_scalings(&self) -> bool {
@@ -152,9 +225,12 @@ impl DataSettings {
         };
         let sizes = self.is_pooled().then_some(DType::I64);
         let types: Vec<_> = self.training.input_sources().map(own).chain(sizes).collect();
-        let data = self.load(&types, dtype)?.training;
+        let data = self.load(&types, dtype)?.0.training;
         // An axis of length 1 would be taken for one that broadcasts. Samples may differ in size.
-        let batch = data.batch(&[0, 0])?;
+        let mut batch = data.batch(&[0, 0])?;
+        if let Some(rollout) = self.rollout() {
+            batch.inputs = checked(|| Ok(rollout.first_inputs(&batch.inputs)))?;
+        }
         let named = self.input_names().into_iter().zip(&batch.inputs);
         let signature = match self.training.graph {
             Some(_) => Graph::from_inputs(&batch.inputs)?.signature(),
@@ -163,8 +239,9 @@ impl DataSettings {
         Ok(Examples { signature, inputs: batch.inputs, targets: batch.targets })
     }
 
-    /// Reads the files: the inputs as `input_types`, and the rest as `dtype`.
-    pub fn load(&self, input_types: &[DType], dtype: DType) -> Result<Datasets> {
+    /// Reads the files: the inputs as `input_types`, and the rest as `dtype`. The pool holds the
+    /// training samples.
+    pub fn load(&self, input_types: &[DType], dtype: DType) -> Result<(Datasets, Pool)> {
         let (wanted, given) = (input_types.len(), self.inputs.len());
         let takes_sizes =
             self.training.graph.is_some() && wanted == given + 1 && !input_types[given].is_float();
@@ -173,7 +250,27 @@ impl DataSettings {
             wanted == given || takes_sizes,
             "the model has {wanted} inputs, but {keys} has {given}"
         );
+        let groups = self.groups.as_ref().map(|source| source.entry.check(group_labels(source)));
+        let groups = groups.transpose()?;
+        let in_time = |settings: &WindowSettings, files: &Files, labels: Option<&[String]>| {
+            let windows = settings.open(files, labels, &self.loader, (input_types, dtype))?;
+            let (clock, key) = (windows.clock()?, &files.entry.key);
+            let (runs, steps, gaps) = (clock.runs().count(), clock.count(), &clock.gaps);
+            let mut remark = format!("`{key}` has {} windows in {steps} time steps", windows.len());
+            remark.extend((runs > 1).then(|| format!(" of {runs} runs")));
+            remark.extend(gaps.first().map(|first| {
+                format!(
+                    ". None spans the {} uneven steps in time, such as that to step {first}",
+                    gaps.len()
+                )
+            }));
+            self.remarks.borrow_mut().push(remark);
+            Ok::<_, Error>(windows)
+        };
         let open = |files: &Files| -> Result<Shared> {
+            if let Some(settings) = &self.windows {
+                return Ok(Arc::new(in_time(settings, files, None)?));
+            }
             let Some(graph) = &files.graph else {
                 return files.open(&self.loader, input_types, dtype);
             };
@@ -185,29 +282,39 @@ impl DataSettings {
                 graph.open(&files.entry, vertices, &targets, files.weights.as_ref(), dtype)?;
             Ok(Arc::new(graphs.graph_sizes(takes_sizes)))
         };
-        let mut training = open(&self.training)?;
-        let groups = self.groups.as_ref().map(|source| source.entry.check(group_labels(source)));
-        let (mut groups, mut share_left) = (groups.transpose()?, 1.0);
+        let mut pool = match &self.windows {
+            Some(settings) => {
+                let windows = in_time(settings, &self.training, groups.as_deref())?;
+                Pool::of_windows(windows, settings.splits_by_run, self.split_seed)?
+            }
+            None => Pool::new(open(&self.training)?, groups.clone(), self.split_seed),
+        };
+        let mut share_left = 1.0;
         let mut hold_out = |part: &HeldOut<Files>| -> Result<Shared> {
             let (share, entry) = match part {
                 HeldOut::Files(files) => return open(files),
                 HeldOut::Share(share, entry) => (*share, entry),
             };
-            let (whole, fraction) = (Arc::clone(&training), share / share_left);
-            let (rest, held) = entry.check(match &groups {
-                Some(labels) => split_by_group(whole, labels, fraction, self.split_seed),
-                None => split(whole, fraction, self.split_seed),
-            })?;
-            if let Some(labels) = &mut groups {
-                *labels = rest.samples().iter().map(|&sample| labels[sample].clone()).collect();
-            }
-            (training, share_left) = (Arc::new(rest), share_left - share);
-            Ok(Arc::new(held))
+            let held = entry.check(pool.hold_out(share / share_left))?;
+            share_left -= share;
+            Ok(held)
         };
         let [test, validation] = &self.held_out;
         let test = test.as_ref().map(&mut hold_out).transpose()?;
         let validation = validation.as_ref().map(&mut hold_out).transpose()?;
-        Ok(Datasets { training, validation, test })
+        Ok((Datasets { training: Arc::clone(&pool.data), validation, test }, pool))
+    }
+}
+
+impl Role {
+    fn unscaled(name: String) -> Self {
+        Self {
+            name,
+            scaling: Scaling::none(),
+            name_entry: None,
+            scaling_entry: None,
+            per_graph: false,
+        }
     }
 }
 
@@ -226,11 +333,14 @@ fn roles(
             let (name, scaling) =
                 (table.get_or("name", name)?, table.get_or("scaling", Scaling::none())?);
             let rows = [("vertex", false), ("graph", true)];
-            let per_graph = on_graphs && table.choice("per", &rows)? == Some(true);
+            let per_graph =
+                on_graphs && stem == OUTPUT && table.choice("per", &rows)? == Some(true);
             let [name_entry, scaling_entry] =
                 ["name", "scaling"].map(|key| table.child(key).cloned());
             let role = Role { name, scaling, name_entry, scaling_entry, per_graph };
-            Ok((SourceSettings::from_table(table, folder, None)?, role))
+            let source = SourceSettings::from_table(table, folder, None)?;
+            table.exclude_if(on_graphs, &["shared"], "with graphs")?;
+            Ok((if stem == OUTPUT { source } else { source.of_input(table)? }, role))
         })
     };
     entry.items().iter().enumerate().map(role).collect()

@@ -11,7 +11,11 @@ pub fn trace_freely<M: Model + Clone>(
     examples: &[Example],
 ) -> Result<Program> {
     let input = |(name, example): (&String, &Example)| {
-        Input::new(name, example.shape(), example.dtype()).free(0, "batch")
+        let input = Input::new(name, example.shape(), example.dtype());
+        // All samples share an input that a batch has once.
+        let is_shared =
+            example.shape().first() == Some(&1) && examples[0].shape().first() > Some(&1);
+        if is_shared { input } else { input.free(0, "batch") }
     };
     let mut program =
         Program::trace(model, &names.iter().zip(examples).map(input).collect::<Vec<_>>())?;

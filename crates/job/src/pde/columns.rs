@@ -66,7 +66,9 @@ impl Columns {
         let options = reading.options(Some(DType::F64));
         let contents = match Family::of(path) {
             Family::Npy => Contents::Matrix(read_array(path, &options)?),
-            Family::Npz => Contents::Archive(DataFile::read(path)?.array_names()?),
+            Family::Npz | Family::Variables => {
+                Contents::Archive(DataFile::read(path)?.array_names()?)
+            }
             Family::Other => Contents::Table(Box::new(Table::read(path, &options)?)),
         };
         Self { path: path.into(), contents, places: chosen, series: Vec::new() }.with_names(&names)

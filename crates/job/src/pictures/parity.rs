@@ -9,7 +9,7 @@ use super::{LABEL, below_title, picture, tick};
 
 #[derive(Clone)]
 pub struct Parity {
-    pub title: &'static str,
+    pub title: String,
     /// Parts of the data by name, with each label and its prediction. Later ones are drawn on top.
     pub sets: Vec<(&'static str, Vec<(f64, f64)>)>,
 }

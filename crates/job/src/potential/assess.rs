@@ -20,7 +20,7 @@ pub fn assess(potential: &mut Potential, frames: &Frames) -> Result<Findings> {
     let parts = parts
         .map(|(name, own)| Errors::measure(name, potential, own))
         .collect::<Result<Vec<_>>>()?;
-    let mut findings = Findings::default();
+    let mut findings = Findings { has_changed_model: true, ..Findings::default() };
     for part in parts.iter().skip(1) {
         if let Some(correlation) = part.rank_correlation() {
             findings.metrics.push(format!("{}_uncertainty_correlation", part.name), correlation);

@@ -14,7 +14,7 @@ pub fn parity(parts: &[Errors]) -> Chart {
         let mut sets =
             Vec::from_iter(parts.iter().map(|own| (own.name, own.pairs[quantity].clone())));
         sets.retain(|(_, points)| !points.is_empty());
-        (!sets.is_empty()).then_some(Parity { title, sets })
+        (!sets.is_empty()).then_some(Parity { title: title.into(), sets })
     };
     Chart::Parities(TITLES.into_iter().enumerate().filter_map(panel).collect())
 }

@@ -9,10 +9,10 @@ use tritonia_io::formats::write_array;
 use tritonia_models::{ModelOrData, Program, model_or_data};
 use tritonia_physics::atoms::Potential;
 
-use crate::sources::{Picks, Reading, extension};
+use crate::sources::{Family, Picks, Reading, extension};
 
-/// Writes a model as `.safetensors` or `.onnx`, or what is picked from a data file as `.npy`, `.csv`
-/// or `.tsv`. The name of `out` says which. It cannot be a file that is read.
+/// Writes a model as `.safetensors` or `.onnx`, or what is picked from a data file as `.npy`, `.csv`,
+/// `.tsv` or `.nc`. The name of `out` says which. It cannot be a file that is read.
 ///
 /// ```
 /// use tritonia::job::{Picks, convert, inspect};
@@ -38,11 +38,12 @@ fn write(input: &Path, out: &Path, picks: &Picks) -> Result<()> {
                 None => program.save(out),
             }
         }
-        "npy" | "csv" | "tsv" => {
+        "npy" | "csv" | "tsv" | "nc" => {
             let ModelOrData::Data(data) = model_or_data(input)? else {
                 bail!("{} is a model: convert it to .safetensors or .onnx", input.display());
             };
-            let reading = Reading::default().with_picks(picks, 0);
+            let reading =
+                Reading { family: Family::of(input), ..Reading::default() }.with_picks(picks, 0);
             if !data.is_table() || reading.array.is_some() {
                 return write_array(out, &data.array(&reading.options(None))?);
             }
@@ -51,7 +52,7 @@ fn write(input: &Path, out: &Path, picks: &Picks) -> Result<()> {
             write_array(out, &table.numbers(reading.columns)?)
         }
         _ => bail!(
-            "{}: the name must end in .safetensors or .onnx for a model, or in .npy, .csv or .tsv \
+            "{}: the name must end in .safetensors or .onnx for a model, or in .npy, .csv, .tsv or .nc \
              for data",
             out.display()
         ),

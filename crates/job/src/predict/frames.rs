@@ -80,7 +80,7 @@ pub fn each_prediction(
     Ok(())
 }
 
-fn check_flags(Feeding { batch_size, picks }: &Feeding) -> Result<()> {
+fn check_flags(Feeding { batch_size, picks, .. }: &Feeding) -> Result<()> {
     for (flag, is_given) in [
         ("--batch-size", batch_size.is_some()),
         ("--array", !picks.arrays.is_empty()),

@@ -4,7 +4,7 @@ use std::cell::RefCell;
 use std::num::NonZero;
 
 use tritonia_core::internal::bytes;
-use tritonia_core::{DType, Result, Tensor, ensure};
+use tritonia_core::{DType, Result, Tensor, checked, ensure};
 use tritonia_learn::data::{Arrays, Dataset, Loader, Source};
 use tritonia_learn::graph::Graph;
 use tritonia_models::{Input, Program};
@@ -12,10 +12,13 @@ use tritonia_models::{Input, Program};
 use crate::graph::{GraphArrays, with_sizes};
 use crate::pde::by_header;
 use crate::sources::{
-    DataNotes, Family, GraphNotes, Origin, Picks, Reading, batches, economical_batch, extension,
+    DataNotes, Family, Field, GraphNotes, Origin, Picks, Reading, Stepping, TimeSteps, Windows,
+    batches, economical_batch, extension,
 };
 
 use super::Prediction;
+use super::axes::Axes;
+use super::rollout::Course;
 use super::screen::Screen;
 
 /// How the files reach the model.
@@ -23,18 +26,22 @@ use super::screen::Screen;
 pub struct Feeding {
     pub batch_size: Option<NonZero<usize>>,
     pub picks: Picks,
+    pub course: Option<Course>,
 }
 
 pub struct Inputs {
     /// The files, for messages.
     names: String,
     values: Values,
+    /// Those of the first input, if its files name them.
+    pub axes: Axes,
     screen: RefCell<Screen>,
 }
 
 enum Values {
     Whole(Vec<Tensor>),
-    Batched { data: Arrays, batch_size: usize },
+    Batched { data: Box<dyn Dataset>, batch_size: usize },
+    Rollout(Box<Windows>, Course),
 }
 
 /// Which samples a batch holds, if it is not the whole input.
@@ -51,10 +58,13 @@ impl Values {
         notes: &DataNotes,
         (origins, names): (&[Origin], &str),
         feeding: &Feeding,
+        axes: &mut Axes,
     ) -> Result<Self> {
         let signature = program.inputs();
         let reading = |input, origin: &Origin| {
-            notes.reading(input, origin.family()).with_picks(&feeding.picks, input)
+            let (family, known) = (origin.family(), notes.reading(input, origin.family()));
+            let family = if known.list_column.is_some() { known.family } else { family };
+            Reading { family, ..known }.with_picks(&feeding.picks, input)
         };
         let takes_sizes = signature.len() > 2 && signature.last().is_some_and(is_graph_sizes);
         if notes.graph.is_some() || takes_sizes {
@@ -63,11 +73,33 @@ impl Values {
             let whole = graph_inputs(signature, origins, graph, reading);
             return whole.map(Self::Whole).map_err(|error| error.within(names));
         }
-        let serves_all = |one| (0..signature.len()).all(|input| reading(input, one).picks_a_part());
+        let serves_all =
+            |one: &Origin| (0..signature.len()).all(|input| reading(input, one).picks_a_part());
+        let joined = as_one(origins).filter(|one| match signature.len() {
+            1 => true,
+            inputs => inputs != origins.len() && serves_all(one),
+        });
+        let origins = joined.as_ref().map_or(origins, std::slice::from_ref);
         let repeated = match origins {
             [one] if signature.len() > 1 && serves_all(one) => vec![one; signature.len()],
             _ => origins.iter().collect(),
         };
+        if let Some(stepping) = notes.stepping {
+            check_count(signature, repeated.len())?;
+            let each =
+                repeated.iter().enumerate().map(|(at, &origin)| (origin, reading(at, origin)));
+            let (windows, batch_size) =
+                (windows(signature, &Vec::from_iter(each), stepping)?, feeding.batch_size);
+            let windows =
+                if feeding.course.is_some() { windows } else { windows.with_starts(1)? };
+            *axes =
+                Axes::of_windows(&origins[0], &reading(0, &origins[0]), &windows, feeding.course)?;
+            let batch_size = batch_size.map_or(notes.batch_size.unwrap_or(1).max(1), NonZero::get);
+            return Ok(match feeding.course {
+                Some(course) => Self::Rollout(Box::new(windows), course),
+                None => Self::Batched { data: Box::new(windows), batch_size },
+            });
+        }
         let paths: Option<Vec<_>> = origins.iter().map(Origin::path).collect();
         let sources = match (signature, paths.as_deref()) {
             // The shell has expanded a pattern.
@@ -77,6 +109,9 @@ impl Values {
             }
             _ => {
                 check_count(signature, repeated.len())?;
+                if let Some(first) = repeated.first() {
+                    *axes = Axes::of_samples(first, &reading(0, first))?;
+                }
                 let each = signature.iter().zip(repeated).enumerate();
                 let reading = |at, origin| by_header(program, origin, reading(at, origin));
                 if notes.batch_size.is_none() && feeding.batch_size.is_none() {
@@ -85,8 +120,24 @@ impl Values {
                     });
                     return Ok(Self::Whole(whole.collect::<Result<_>>()?));
                 }
-                each.map(|(at, (input, origin))| source(input, origin, &reading(at, origin)?))
-                    .collect::<Result<_>>()?
+                let mut sources = Vec::<Source>::new();
+                for (at, (input, origin)) in each {
+                    let (reading, samples) =
+                        (reading(at, origin)?, sources.first().map(Source::len));
+                    sources.push(match samples {
+                        Some(samples) if reading.is_shared => {
+                            shared(input, origin, &reading, samples)?
+                        }
+                        _ => match (source(input, origin, &reading)?, samples) {
+                            // One set of points, or one field, for all samples.
+                            (own, Some(samples)) if own.len() == 1 && input.shape().len() > 2 => {
+                                as_shared(input, own.take(&[0])?, samples)?
+                            }
+                            (own, _) => own,
+                        },
+                    });
+                }
+                sources
             }
         };
         if sources.iter().all(Source::is_empty) {
@@ -99,7 +150,7 @@ impl Values {
             None if signature[0].free_name(0).is_none() => notes.batch_size.unwrap_or(1),
             None => economical_batch(&data)?.max(notes.batch_size.unwrap_or(1)),
         };
-        Ok(Self::Batched { data, batch_size: batch_size.max(1) })
+        Ok(Self::Batched { data: Box::new(data), batch_size: batch_size.max(1) })
     }
 }
 
@@ -109,8 +160,9 @@ impl Inputs {
         let names: Vec<_> = origins.iter().take(4).map(Origin::to_string).collect();
         let names = if names.is_empty() { "the model".into() } else { names.join(", ") };
         let notes = DataNotes::of(program)?;
-        let values = Values::read(program, &notes, (origins, &names), feeding)?;
-        Ok(Self { names, values, screen: Screen::new(program, &notes)?.into() })
+        let mut axes = Axes::default();
+        let values = Values::read(program, &notes, (origins, &names), feeding, &mut axes)?;
+        Ok(Self { names, values, axes, screen: Screen::new(program, &notes)?.into() })
     }
 
     /// What `run` gives for all samples. Its results have the samples on their first axis.
@@ -127,6 +179,7 @@ impl Inputs {
         let arrays = match &self.values {
             Values::Whole(inputs) => run(inputs, None),
             Values::Batched { data, batch_size } => in_batches(data, *batch_size, run),
+            Values::Rollout(windows, course) => course.follow(windows, run),
         };
         let arrays = arrays.map_err(|error| error.within(&self.names))?;
         let screen = self.screen.borrow();
@@ -218,6 +271,9 @@ fn source(input: &Input, origin: &Origin, reading: &Reading) -> Result<Source> {
     let is_list =
         |path| reading.list_column.is_some() && ["csv", "tsv", "txt"].contains(&&*extension(path));
     let values = match origin {
+        _ if origin.family() == Family::Variables => {
+            return Ok(origin.open(reading, &Loader::new(), input.dtype())?.0);
+        }
         Origin::Path(path) if reading.file_per_sample && !is_list(path) && !origin.is_pattern() => {
             let (reading, _) = reading.for_samples_like(path)?;
             reading.loader(&Loader::new(), Some(input.dtype())).sample(path)?
@@ -228,8 +284,70 @@ fn source(input: &Input, origin: &Origin, reading: &Reading) -> Result<Source> {
     Ok(if values.rank() < input.shape().len() { values.unsqueeze(0) } else { values }.into())
 }
 
+/// Several files of variables as one origin.
+fn as_one(origins: &[Origin]) -> Option<Origin> {
+    let path =
+        |own: &Origin| Some(own.path()?.to_owned()).filter(|_| own.family() == Family::Variables);
+    origins
+        .iter()
+        .map(path)
+        .collect::<Option<Vec<_>>>()
+        .filter(|all| all.len() > 1)
+        .map(Origin::Files)
+}
+
+/// An input that all `samples` shared in training.
+fn shared(input: &Input, origin: &Origin, reading: &Reading, samples: usize) -> Result<Source> {
+    as_shared(input, origin.whole(reading, input.dtype())?, samples).map(|own| own.named(origin))
+}
+
+/// `values` for all `samples`, unless they have a first axis for those.
+fn as_shared(input: &Input, values: Tensor, samples: usize) -> Result<Source> {
+    let (mut shape, rank, is_once) =
+        (values.shape(), input.shape().len(), input.free_name(0).is_none());
+    if shape.len() >= rank && shape.first() != Some(&1) {
+        return Ok(values.into());
+    }
+    if is_once && shape.len() == 1 && rank == 3 {
+        shape.push(1);
+    }
+    let shape = [vec![1; rank.saturating_sub(shape.len())], shape].concat();
+    let sample = checked(|| Ok(values.reshape(&shape[1..])))?;
+    Ok(if is_once { Source::broadcast(sample, samples) } else { Source::shared(sample, samples) })
+}
+
+/// The time steps of the inputs, whose windows are yet to be found.
+fn windows(
+    signature: &[Input],
+    files: &[(&Origin, Reading)],
+    stepping: Stepping,
+) -> Result<Windows> {
+    let loader = Loader::new();
+    let field = |(input, (origin, reading)): (&Input, &(&Origin, Reading))| {
+        if reading.is_shared {
+            return shared(input, origin, reading, 1).map(Field::Shared);
+        }
+        let mut reading = Reading { join: reading.join.or(Some(true)), ..reading.clone() };
+        if origin.family() == Family::Variables {
+            reading.channels.extend(reading.array.take());
+        }
+        Ok(Field::InTime(
+            TimeSteps::open(origin, &reading, stepping.runs, &loader, input.dtype())?.0,
+        ))
+    };
+    let inputs = signature.iter().zip(files).map(field).collect::<Result<_>>()?;
+    Ok(Windows {
+        stepping,
+        rollout: 1,
+        inputs,
+        targets: Vec::new(),
+        weights: None,
+        starts: Vec::new(),
+    })
+}
+
 fn in_batches(
-    data: &Arrays,
+    data: &dyn Dataset,
     batch_size: usize,
     run: impl Fn(&[Tensor], Option<Part>) -> Result<Vec<Tensor>>,
 ) -> Result<Vec<Tensor>> {
@@ -263,7 +381,7 @@ fn in_batches(
 }
 
 /// Joins along the first axis by copying, since a plan for thousands of parts is slow to make.
-fn joined(parts: &[Tensor], total: usize) -> Result<Tensor> {
+pub fn joined(parts: &[Tensor], total: usize) -> Result<Tensor> {
     let shape = [&[total], &parts[0].shape()[1..]].concat();
     let values = parts.iter().map(bytes).collect::<Result<Vec<_>>>()?.concat();
     tritonia_core::internal::from_bytes(parts[0].dtype(), &shape, &values)

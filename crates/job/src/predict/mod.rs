@@ -1,12 +1,15 @@
 //! Using a model on data, and describing or converting a file.
 
+mod axes;
 mod convert;
 mod fields;
 mod frames;
 mod grad;
 mod inputs;
 mod inspect;
+mod labels;
 mod prediction;
+mod rollout;
 mod screen;
 mod select;
 
@@ -18,16 +21,19 @@ use fields::Layout;
 pub use grad::Derivative;
 use inputs::{Feeding, Inputs, check_layout};
 pub use inspect::{Inspection, inspect};
+use labels::Labels;
 pub use prediction::Prediction;
+use rollout::Course;
 use tritonia_core::{Error, Result, checked, ensure};
 use tritonia_io::files;
 use tritonia_io::files::guard::{self, InputFiles};
+use tritonia_io::formats::data_file::separator;
 use tritonia_models::Program;
 use tritonia_physics::atoms::Potential;
 use tritonia_physics::pde::{Solution, Text};
 
 use crate::settings::Value;
-use crate::sources::{Origin, Picks};
+use crate::sources::{DataNotes, Origin, Picks};
 
 /// Runs a model on data files, which it reads as those of its training were read, or on the arrays
 /// and frames that stand for them in a job.
@@ -58,13 +64,23 @@ pub struct Predictor {
     destinations: Option<Vec<PathBuf>>,
     feeding: Feeding,
     layout: Layout,
+    id: Option<String>,
 }
 
 impl Predictor {
     /// For a model in memory.
     pub fn new(model: Program) -> Self {
         let (expressions, files, feeding, layout) = Default::default();
-        Self { model, path: None, files, expressions, destinations: None, feeding, layout }
+        Self {
+            model,
+            path: None,
+            files,
+            expressions,
+            destinations: None,
+            feeding,
+            layout,
+            id: None,
+        }
     }
 
     /// For a model file: ours, ONNX or athena's.
@@ -87,6 +103,19 @@ impl Predictor {
     pub fn batch_size(mut self, samples: usize) -> Self {
         self.feeding.batch_size = NonZero::new(samples);
         self
+    }
+
+    /// For a model that was trained to predict the next time step: takes so many `steps`, and feeds it
+    /// its own predictions. It begins at the time step `start` of each run, counted from 0. The result
+    /// is `[steps, ..]`, or `[runs, steps, ..]` for several runs.
+    pub fn rollout(mut self, steps: NonZero<usize>, start: usize) -> Self {
+        self.feeding.course = Some(Course { steps: steps.get(), start });
+        self
+    }
+
+    /// Starts each row of a saved table with its cell of this column of the input.
+    pub fn id(self, column: impl Into<String>) -> Self {
+        Self { id: Some(column.into()), ..self }
     }
 
     /// For the model of a PDE: predicts and differentiates these, such as `-k*T_x`, in place of the fields.
@@ -173,7 +202,17 @@ impl Predictor {
     }
 
     fn predict_from(&self, inputs: Vec<Value>) -> Result<Prediction> {
-        let program = self.program()?;
+        let (program, notes) = (self.program()?, self.blame(DataNotes::of(&self.model))?);
+        ensure!(
+            self.feeding.course.is_none() || notes.stepping.is_some(),
+            "--steps needs a model that was trained on `data.windows`"
+        );
+        let is_table = |path: &PathBuf| separator(path).is_some();
+        let has_tables = self.destinations.as_ref().is_none_or(|all| all.iter().any(is_table));
+        ensure!(
+            self.id.is_none() || has_tables,
+            "--id is for a .csv or .tsv file, and no output is one"
+        );
         if let Some(potential) = self.blame(Potential::from_program(&program))? {
             let (frames, warnings) = frames::predict(&potential, inputs, &self.feeding)?;
             return Ok(Prediction { frames, warnings, ..Prediction::default() });
@@ -193,8 +232,22 @@ impl Predictor {
         let wanted = self.destinations.as_ref().map_or(names.len(), Vec::len);
         ensure!(wanted <= names.len(), "{wanted} files are named for the outputs {names:?}");
         check_layout(&self.feeding.picks, &origins)?;
-        Inputs::open(&self.model, &origins, &self.feeding)?
-            .predict(|batch, _| Ok(program.run(batch)?.into_iter().take(wanted).collect()))
+        let columns = match (Solution::from_program(self.model.clone()), &self.expressions[..]) {
+            (Ok(solution), []) => solution.fields().to_vec(),
+            (Ok(solution), all) => solution.columns_of(all.iter().map(String::as_str))?,
+            _ => Vec::new(),
+        };
+        let mut labels = Labels::new(&program, &notes, columns);
+        if let Some(column) = &self.id {
+            labels.carry(column, &origins, &self.feeding.picks)?;
+        }
+        // A file also gets the spread of its output.
+        let kept = if notes.spreads.is_empty() { wanted.max(1) } else { names.len() };
+        let inputs = Inputs::open(&self.model, &origins, &self.feeding)?;
+        let prediction =
+            inputs.predict(|batch, _| Ok(program.run(batch)?.into_iter().take(kept).collect()))?;
+        labels.axes = inputs.axes;
+        Ok(Prediction { labels, ..prediction })
     }
 
     /// Puts the name of the model's file before an error.

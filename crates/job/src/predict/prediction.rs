@@ -8,6 +8,7 @@ use tritonia_io::files::guard::{self, InputFiles};
 use tritonia_io::formats::{Frame, write_array, write_xyz, xyz};
 
 use super::fields::Fields;
+use super::labels::Labels;
 use crate::sources::extension;
 
 /// What each file gets of a potential in turn, unless it is an XYZ file.
@@ -19,13 +20,14 @@ pub struct Prediction {
     pub(super) arrays: Vec<Tensor>,
     pub(super) frames: Vec<Frame>,
     pub(super) fields: Option<Fields>,
+    pub(super) labels: Labels,
     pub(super) warnings: Vec<String>,
     /// Those of the model and of its inputs.
     pub(super) files: InputFiles,
 }
 
 impl Prediction {
-    /// The model's outputs, or the one gradient. A potential gives frames instead.
+    /// The model's outputs and then any spreads, or the one gradient. A potential gives frames instead.
     pub fn arrays(&self) -> &[Tensor] {
         &self.arrays
     }
@@ -45,7 +47,8 @@ impl Prediction {
         &self.warnings
     }
 
-    /// Writes an array to each `.npy`, `.csv` or `.tsv` file in turn. Those of a potential are its
+    /// Writes an array to each `.npy`, `.csv`, `.tsv` or `.nc` file in turn. A table has a header, NetCDF
+    /// has the input's coordinates, and both have any spread beside the output. Those of a potential are its
     /// energy, forces and stress, and an `.xyz` file gets its frames. With a grid, a mesh or
     /// coordinates, each file gets all of a PDE's fields, and may be a `.vtu`. It refuses to replace the
     /// file of the model or of an input.
@@ -60,7 +63,15 @@ impl Prediction {
         }
         let (wanted, count) = (paths.len(), self.arrays.len());
         ensure!(wanted <= count, "{wanted} files are named for {count} outputs");
-        paths.iter().zip(&self.arrays).try_for_each(|(path, array)| write_array(path, array))
+        paths.iter().enumerate().try_for_each(|(output, path)| match &*extension(path) {
+            "csv" | "tsv" if self.labels.knows(output) => {
+                self.labels.write_table(path, &self.arrays, output)
+            }
+            "nc" if self.labels.knows(output) => {
+                self.labels.write_netcdf(path, &self.arrays, output)
+            }
+            _ => write_array(path, &self.arrays[output]),
+        })
     }
 
     fn save_frames(&self, out: &[&Path]) -> Result<()> {

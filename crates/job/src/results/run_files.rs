@@ -23,6 +23,7 @@ pub const CONDITIONS_PICTURE: &str = "conditions.png";
 pub const PDE_PICTURES: [&str; 5] =
     [FIELD_PICTURE, RESIDUAL_PICTURE, ERROR_PICTURE, ESTIMATE_PICTURE, CONDITIONS_PICTURE];
 pub const ERRORS: &str = "config_types.csv";
+pub const HELD_OUT: &str = "held_out_samples.csv";
 pub const PARITY_PICTURE: &str = "parity.png";
 pub const DIMERS_PICTURE: &str = "dimers.png";
 
@@ -38,7 +39,7 @@ impl RunKind {
     /// The files that such a run may write, but for its events.
     pub fn names(self) -> impl Iterator<Item = &'static str> {
         let own: &[_] = match self {
-            Self::Fit => &[MODEL],
+            Self::Fit => &[MODEL, HELD_OUT, PARITY_PICTURE],
             Self::Potential => &[MODEL, ERRORS, PARITY_PICTURE, DIMERS_PICTURE],
             Self::Pde => &[
                 MODEL,
@@ -92,7 +93,7 @@ pub fn of_run(folder: &Path) -> Vec<PathBuf> {
 
 /// The same for a run of any kind.
 pub fn of_any_run(folder: &Path) -> impl Iterator<Item = PathBuf> {
-    let others = [DESIGN, PREDICTION, ERRORS, PARITY_PICTURE, DIMERS_PICTURE];
+    let others = [DESIGN, PREDICTION, ERRORS, HELD_OUT, PARITY_PICTURE, DIMERS_PICTURE];
     RunKind::Pde.names().chain(others).map(PathBuf::from).chain(events(folder))
 }
 

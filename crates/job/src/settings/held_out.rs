@@ -4,6 +4,9 @@ use tritonia_core::Result;
 
 use super::{Content, Entry, Section};
 
+/// When the keys of a split have no use.
+pub const WITHOUT_SHARE: &str = "unless `validation` or `test` is a share";
+
 pub enum HeldOut<Files> {
     /// A share of all the samples in `[data]`.
     Share(f64, Entry),
@@ -32,9 +35,9 @@ impl<Files> HeldOut<Files> {
         let validation = validation.filter(|own| !is_off(own)).map(read).transpose()?;
         let test = test.map(read).transpose()?;
         let has_share = [&test, &validation].iter().any(|own| matches!(own, Some(Self::Share(..))));
-        let unless = "unless `validation` or `test` is a share";
+        let is_unused = has_usual_share && !has_share && !takes_usual;
         table
-            .exclude_if(!has_share && !takes_usual, &["groups", "split_seed"], unless)
+            .exclude_if(is_unused, &["groups", "split_seed"], WITHOUT_SHARE)
             .map(|()| [test, validation])
     }
 }

@@ -6,7 +6,8 @@ use tritonia_learn::nn::{
     Activation, AnyBlueprint, Attention, BatchNorm, Blueprint, Conv, ConvBlueprint, DeepOnet,
     DropBlock, Dropout, Embedding, Flatten, Fno, FourierLayer, GridOperator, GridOperatorBlueprint,
     GroupNorm, Initialiser, Interpolation, Kan, KanBlueprint, Layer, LayerNorm, Linear, Merge,
-    NormBlueprint, PRelu, PadAxes, Permute, Pool, Recurrent, RecurrentBlueprint, Reshape, Upsample,
+    NormBlueprint, PRelu, PadAxes, Permute, Pool, Recurrent, RecurrentBlueprint, Reshape, Unet,
+    Upsample,
 };
 
 use super::layer_options::{ACTIVATIONS, BIAS_KEYS, Modes, Widths, check_bias, is_padded};
@@ -88,6 +89,7 @@ const LAYERS: &[Kind<AnyBlueprint>] = &[
         any(weighted!(t, options!(t, layer, local: bool, channels_last: bool)))
     }),
     ("fno", fno),
+    ("unet", unet),
     ("deep_onet", |t| {
         let (branch, trunk) = (sizes(t, "branch")?, sizes(t, "trunk")?);
         let activation = t.get_or("hidden_activation", Activation::Tanh)?;
@@ -228,6 +230,13 @@ fn fno(table: &Section) -> Result<AnyBlueprint> {
     any(options!(
         table, fno, width: usize, depth: usize, projection: usize, coordinates: bool, padding: f64
     ))
+}
+
+fn unet(table: &Section) -> Result<AnyBlueprint> {
+    let unet = Unet::blueprint(count(table, "outputs")?);
+    let unet = table.option(unet, "hidden_activation", |unet, own| unet.activation(own))?;
+    let unet = table.option(unet, "width", |unet, Count(width)| unet.width(width))?;
+    any(options!(table, unet, depth: usize, size: usize, periodic: Vec<bool>))
 }
 
 fn operator(

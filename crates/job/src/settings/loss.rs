@@ -2,8 +2,8 @@
 
 use tritonia_core::{Result, Tensor};
 use tritonia_learn::loss::{
-    BinaryCrossEntropy, CrossEntropy, Huber, Loss, Mae, Mse, PerOutput, RelativeL2, SkipMissing,
-    Terms,
+    BinaryCrossEntropy, CrossEntropy, Gaussian, Huber, Loss, Mae, Mse, PerOutput, RelativeL2,
+    SkipMissing, Terms,
 };
 use tritonia_learn::metric::{Accuracy, BinaryAccuracy, Metric, R2, Rmse};
 use tritonia_models::Program;
@@ -16,6 +16,7 @@ const LOSSES: &[Kind<Box<dyn Loss>>] = &[
     ("mae", |_| Ok(Box::new(Mae))),
     ("huber", |table| Ok(Box::new(table.get("delta")?.map_or(Huber::default(), Huber::new)))),
     ("relative_l2", |_| Ok(Box::new(RelativeL2))),
+    ("gaussian", |_| Ok(Box::new(Gaussian))),
     ("cross_entropy", cross_entropy),
     ("binary_cross_entropy", |table| {
         let others = [("probabilities", BinaryCrossEntropy::of_probabilities())];
@@ -90,6 +91,9 @@ pub struct WeightedLoss {
 /// What a loss means for the reading of its target.
 #[derive(Clone, Copy, Default)]
 pub struct TargetUse {
+    /// Whether the model gives scores or probabilities, and not the target itself.
+    pub is_scored: bool,
+    pub is_gaussian: bool,
     pub may_be_missing: bool,
     pub is_classes: bool,
 }
@@ -112,15 +116,28 @@ impl Read for WeightedLoss {
                 loss = Box::new(SkipMissing::new(loss));
             }
             let Size(factor) = table.get_or("weight", Size(1.0))?;
-            let is_classes = table
-                .require::<String>("kind")
-                .is_ok_and(|kind| kind.eq_ignore_ascii_case("cross_entropy"));
-            Ok(Self { factor, loss, target_use: TargetUse { may_be_missing, is_classes } })
+            let kind = table.require::<String>("kind").unwrap_or_default().to_lowercase();
+            let target_use = TargetUse {
+                // Nor is it known what a loss of the user's own compares.
+                is_scored: kind.is_empty() || kind.ends_with("cross_entropy"),
+                is_gaussian: kind == "gaussian",
+                may_be_missing,
+                is_classes: kind == "cross_entropy",
+            };
+            Ok(Self { factor, loss, target_use })
         })
     }
 }
 
-/// A metric, and the output that it measures.
-pub fn metric(entry: &Entry) -> Result<(usize, Box<dyn Metric>)> {
-    entry.table_or("kind", |table| Ok((table.get_or("output", 0)?, table.of_kind(METRICS)?)))
+/// The output that a metric measures, the metric, and whether it is wanted for each variable too.
+pub fn metric(entry: &Entry) -> Result<(usize, Box<dyn Metric>, bool)> {
+    entry.table_or("kind", |table| {
+        let (output, metric) = (table.get_or("output", 0)?, table.of_kind(METRICS)?);
+        table.exclude_if(
+            table.require::<String>("kind")?.eq_ignore_ascii_case("accuracy"),
+            &["per_variable"],
+            "with classes",
+        )?;
+        Ok((output, metric, table.get_or("per_variable", false)?))
+    })
 }

@@ -11,10 +11,10 @@ mod training;
 mod tree;
 mod value;
 
-pub use held_out::HeldOut;
+pub use held_out::{HeldOut, WITHOUT_SHARE};
 pub use layers::{has_graph_layer, layer};
-pub use loss::{TargetUse, WeightedLoss};
-pub use model::{InputNames, Loaded, ModelSettings, ModelSource};
+pub use loss::{TargetUse, WeightedLoss, metric};
+pub use model::{InputNames, Layered, Loaded, ModelSettings, ModelSource};
 pub use optimiser::{Length, Span, Stage};
 pub(crate) use section::options;
 pub use section::{Count, Kind, Read, Section, Size};

@@ -3,14 +3,14 @@
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
-use tritonia_core::{DType, Error, Result, Rng, Tensor, ensure};
+use tritonia_core::{DType, Error, Result, Rng, Tensor, ensure, memory};
 use tritonia_io::spelling::hint;
 use tritonia_learn::nn::{
     Activation, Blueprint, Context, Example, Model, Module, Network, NetworkBlueprint, Param,
     Summary,
 };
 use tritonia_models::program::DATA_NOTES;
-use tritonia_models::{Program, load_weights, names_onnx, set_weights};
+use tritonia_models::{Input, Program, load_weights, names_onnx, set_weights};
 
 use super::layers;
 use super::section::Section;
@@ -97,6 +97,8 @@ struct Step {
     entry: Entry,
     /// Whether an embedding reads it.
     holds_indices: bool,
+    /// Whether only DeepONets read it, as their points. Nothing, until a layer does.
+    holds_points: Option<bool>,
     /// Whether a layer or an output depends on it.
     is_read: bool,
 }
@@ -161,6 +163,18 @@ impl ModelSettings {
         dtype: DType,
         seed: u64,
     ) -> Result<Layered> {
+        let mut model = self.draw(layers, inputs, dtype, seed)?;
+        self.adjust(&mut model).map(|()| model)
+    }
+
+    /// The same, with only the weights that `seed` gives.
+    pub fn draw(
+        &self,
+        layers: &Layers,
+        inputs: &[Example],
+        dtype: DType,
+        seed: u64,
+    ) -> Result<Layered> {
         let conform = |input: &Example| match input.shape() {
             _ if !input.dtype().is_float() => input.clone(),
             // Edge weights are a vector.
@@ -172,12 +186,11 @@ impl ModelSettings {
         let network = layers.blueprint.build_for(&inputs, dtype, &mut Rng::new(seed));
         let network =
             network.map_err(|error| layers.blamed(&error).unwrap_or(&self.entry).locate(error))?;
-        let mut model = Layered { network, inputs };
-        self.adjust(&mut model)?;
-        Ok(model)
+        Ok(Layered { network, inputs })
     }
 
-    fn adjust(&self, model: &mut impl Module) -> Result<()> {
+    /// Gives `model` the job's weights, and freezes what the job names.
+    pub fn adjust(&self, model: &mut impl Module) -> Result<()> {
         if let Some((entry, source)) = &self.weights {
             entry.check(match source {
                 Weights::Path(path) => load_weights(model, path),
@@ -214,6 +227,22 @@ impl Loaded<'_> {
     pub fn dtype(&self, asked: Option<DType>) -> DType {
         let own = if let Self::File(program) = self { float_types(program).next() } else { None };
         asked.or(own).unwrap_or(DType::F32)
+    }
+
+    /// For each input, whether the model can take it once for a whole batch.
+    pub fn broadcast_inputs(&self) -> Vec<bool> {
+        match self {
+            Self::File(program) => {
+                let has_batch =
+                    program.inputs().first().is_some_and(|own| own.free_name(0).is_some());
+                let is_one =
+                    |own: &Input| own.free_name(0).is_none() && own.shape().first() == Some(&1);
+                program.inputs().iter().map(|own| has_batch && is_one(own)).collect()
+            }
+            Self::Layers(Layers { steps, inputs, .. }) => {
+                steps[..*inputs].iter().map(|own| own.holds_points == Some(true)).collect()
+            }
+        }
     }
 
     pub fn input_types(&self, dtype: DType) -> Vec<DType> {
@@ -257,6 +286,10 @@ impl Layers {
         }
         sources.iter().for_each(|&source| self.steps[source].is_read = true);
         let kind = table.require::<String>("kind")?.to_lowercase();
+        for (position, &source) in sources.iter().enumerate() {
+            *self.steps[source].holds_points.get_or_insert(true) &=
+                kind == "deep_onet" && position == 1;
+        }
         if kind == "embedding" {
             self.steps[sources[0]].holds_indices = true;
         }
@@ -322,7 +355,7 @@ impl Layers {
 impl Step {
     fn new(name: String, entry: &Entry) -> Self {
         let (result, entry) = (name.clone(), entry.clone());
-        Self { name, result, entry, holds_indices: false, is_read: false }
+        Self { name, result, entry, holds_indices: false, holds_points: None, is_read: false }
     }
 }
 
@@ -336,6 +369,19 @@ pub struct Layered {
 impl Layered {
     pub fn summary(&self) -> Result<Summary> {
         self.network.summary(&self.inputs)
+    }
+
+    /// Refuses so many copies of it, if their weights, gradients and moments would not fit in memory.
+    pub fn check_copies_fit(&self, copies: usize) -> Result<()> {
+        let mut bytes = 0.0;
+        self.visit(&mut |_, param| {
+            bytes += (param.value().shape().iter().product::<usize>()
+                * param.value().dtype().size()) as f64
+        });
+        memory::ensure_fits(
+            4.0 * (copies - 1) as f64 * bytes,
+            format_args!("an ensemble of {copies}"),
+        )
     }
 }
 

@@ -1,7 +1,7 @@
 //! The table `[train]`.
 
 use tritonia_core::Result;
-use tritonia_learn::loss::Mse;
+use tritonia_learn::loss::{Loss, Mse};
 use tritonia_learn::metric::Metric;
 use tritonia_learn::train::{EarlyStopping, Trainer};
 use tritonia_physics::atoms::Objective;
@@ -14,7 +14,9 @@ use super::tree::{Content, Entry};
 pub struct TrainingSettings {
     /// One for each output, if the job names any.
     losses: Vec<WeightedLoss>,
-    metrics: Vec<(usize, Box<dyn Metric>)>,
+    pub metrics: Vec<(usize, Box<dyn Metric>)>,
+    /// Those of them that are wanted for each variable, which only the data can name.
+    pub per_variable: Vec<(usize, Entry)>,
     /// For a potential, what stands in for those two.
     pub objective: Option<Box<Objective>>,
     pub epochs: Option<usize>,
@@ -46,10 +48,17 @@ impl TrainingSettings {
         let asked = [("accumulate", accumulate > 1), ("shuffle", shuffle)];
         let asked =
             asked.iter().filter(|(_, is_on)| *is_on).filter_map(|(key, _)| table.child(key));
+        let (mut metrics, mut per_variable) = (Vec::new(), Vec::new());
+        for entry in table.items("metrics") {
+            let (output, metric, is_per_variable) = metric(entry)?;
+            metrics.push((output, metric));
+            per_variable.extend(is_per_variable.then(|| (output, entry.clone())));
+        }
         Ok(Self {
             losses: losses.transpose()?.unwrap_or_default(),
             stochastic_keys: asked.cloned().collect(),
-            metrics: table.items("metrics").iter().map(metric).collect::<Result<_>>()?,
+            metrics,
+            per_variable,
             objective: None,
             epochs,
             batch_size,
@@ -78,8 +87,17 @@ impl TrainingSettings {
         }
     }
 
-    pub fn target_uses(&self) -> Vec<TargetUse> {
-        self.losses.iter().map(|loss| loss.target_use).collect()
+    pub fn target_uses(&self, outputs: usize) -> Vec<TargetUse> {
+        (0..outputs)
+            .map(|at| self.losses.get(at).map(|own| own.target_use).unwrap_or_default())
+            .collect()
+    }
+
+    /// Replaces the loss of an output with one that is made from it.
+    pub fn wrap_loss(&mut self, output: usize, wrap: fn(Box<dyn Loss>) -> Box<dyn Loss>) {
+        self.losses.resize_with(self.losses.len().max(output + 1), WeightedLoss::default);
+        let loss = &mut self.losses[output].loss;
+        *loss = wrap(std::mem::replace(loss, Box::new(Mse)));
     }
 
     pub fn span(&self) -> Span {
@@ -98,6 +116,11 @@ impl TrainingSettings {
     }
 
     pub fn trainer<'a>(self, stages: &[Stage], samples: usize) -> Result<Trainer<'a>> {
+        if let Some((_, entry)) = self.per_variable.first() {
+            return Err(
+                entry.error("`per_variable` needs a job's `[data]`, which names the variables")
+            );
+        }
         let per_epoch = samples.div_ceil(self.batch_size.saturating_mul(self.accumulate));
         let optimiser = |stage: &Stage| {
             let epochs = stage.length.max(1) as u64;

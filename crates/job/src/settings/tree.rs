@@ -47,6 +47,11 @@ pub enum Content {
 }
 
 impl Entry {
+    /// A table without keys, in its place.
+    pub fn emptied(&self) -> Self {
+        Self { value: Content::Table(Vec::new()), ..self.clone() }
+    }
+
     /// Parses a job file that messages call `name`.
     pub fn parse(text: &str, name: &str) -> Result<Self> {
         let size = text.len();

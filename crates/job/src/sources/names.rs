@@ -32,6 +32,17 @@ impl Reading {
         self.as_weighed(header, positions)
     }
 
+    /// Refuses variables that have the model's names at other places.
+    pub(super) fn check_order(&self, picked: &[String]) -> Result<()> {
+        ensure!(
+            is_in_order(&matched(&self.names, picked)),
+            "`array` picks {}, but the model takes {} in that order",
+            listed(picked),
+            listed(&self.names)
+        );
+        Ok(())
+    }
+
     /// Weights that are named after the columns of their target go with those.
     fn as_weighed(&self, header: &[String], own: Vec<usize>) -> Result<Vec<usize>> {
         let picked: Vec<_> = own.iter().map(|&position| header[position].clone()).collect();
@@ -133,13 +144,13 @@ pub fn fuller<'a>(old: &'a String, new: &'a String) -> &'a String {
     if loose_stem(old) == loose(new) { old } else { new }
 }
 
-fn check_unit(known: &str, given: &str) -> Result<()> {
+pub(super) fn check_unit(known: &str, given: &str) -> Result<()> {
     let (Some((_, wanted)), Some((_, unit))) = (with_unit(known), with_unit(given)) else {
         return Ok(());
     };
     ensure!(
         spelt_plainly(wanted) == spelt_plainly(unit),
-        "the column `{}` is in {}, but the model was trained on `{}`: convert it to {}",
+        "`{}` is in {}, but the model was trained on `{}`: convert it to {}",
         given.escape_debug(),
         unit.escape_debug(),
         known.escape_debug(),

@@ -3,11 +3,11 @@
 use std::fmt::{self, Display};
 
 use serde::{Deserialize, Serialize};
-use tritonia_core::{Error, Result};
+use tritonia_core::{Error, Result, ensure};
 use tritonia_models::Program;
 use tritonia_models::program::DATA_NOTES;
 
-use super::{Family, Reading};
+use super::{Family, Reading, Stepping};
 use crate::numbers::shown;
 
 /// How many columns of one input or output a description lists.
@@ -21,6 +21,12 @@ pub struct DataNotes {
     /// If given, the model treats each sample apart, and this many at a time fitted in memory.
     pub batch_size: Option<usize>,
     pub graph: Option<GraphNotes>,
+    /// If the samples are windows of time steps.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub stepping: Option<Stepping>,
+    /// The outputs that have a standard deviation. Those follow all the others, in this order.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub spreads: Vec<usize>,
 }
 
 #[derive(Clone, Copy, Debug, Default, Deserialize, Serialize)]
@@ -44,7 +50,15 @@ impl DataNotes {
     pub fn of(program: &Program) -> Result<Self> {
         let Some(json) = program.metadata().get(DATA_NOTES) else { return Ok(Self::default()) };
         let damaged = |error| Error::new(error).within(format_args!("the metadata `{DATA_NOTES}`"));
-        serde_json::from_str(json).map_err(damaged)
+        let notes: Self = serde_json::from_str(json).map_err(damaged)?;
+        let is_sound = |own: Stepping| {
+            [own.history, own.every].iter().all(|count| (1..1 << 31).contains(count))
+        };
+        ensure!(
+            notes.stepping.is_none_or(is_sound),
+            "the metadata `{DATA_NOTES}` has impossible time steps"
+        );
+        Ok(notes)
     }
 
     pub fn store(&self, program: &mut Program) -> Result<()> {
@@ -70,6 +84,14 @@ impl DataNotes {
 /// A line for each input and output of which something is known, and for each of their columns.
 impl Display for DataNotes {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        if let Some(Stepping { history, every, lead, feeds_back, .. }) = self.stepping {
+            let given = if feeds_back { "its first input" } else { "its targets" };
+            writeln!(
+                f,
+                "time steps: sees {history}, {every} apart, and gives {given} {} later",
+                lead.saturating_mul(every)
+            )?;
+        }
         for (role, readings) in [("input", &self.inputs), ("output", &self.targets)] {
             for (number, reading) in (1..).zip(readings) {
                 let lines = column_lines(reading);

@@ -4,7 +4,8 @@ use std::fmt::{self, Display};
 use std::path::{Path, PathBuf};
 
 use tritonia_core::{DType, Result, Tensor, bail, ensure};
-use tritonia_learn::data::{Loader, Source};
+use tritonia_io::files;
+use tritonia_learn::data::{Loader, Source, matches};
 
 use super::{Family, MemoryTable, Named, Reading, is_pattern};
 use crate::settings::{Content, Entry, Value};
@@ -14,6 +15,8 @@ use crate::settings::{Content, Entry, Value};
 pub enum Origin {
     /// A file, a pattern, or a table that lists files.
     Path(PathBuf),
+    /// NetCDF, HDF5 or MATLAB files that a shell has found by a pattern.
+    Files(Vec<PathBuf>),
     /// With its name, for messages.
     Array(String, Tensor),
     /// One array for each sample.
@@ -72,6 +75,7 @@ impl Origin {
     pub fn family(&self) -> Family {
         match self {
             Self::Path(path) => Family::of(path),
+            Self::Files(_) => Family::Variables,
             Self::Array(..) | Self::Samples(..) => Family::Npy,
             Self::Table(table) => table.family(),
         }
@@ -81,17 +85,33 @@ impl Origin {
         self.path().is_some_and(is_pattern)
     }
 
+    /// Its files, if they hold variables.
+    pub fn variable_files(&self, reading: &Reading) -> Result<Option<Vec<PathBuf>>> {
+        let is_plain = reading.list_column.is_none() && !reading.is_for_grids();
+        Ok(match self {
+            Self::Files(paths) => Some(paths.clone()),
+            Self::Path(path) if is_plain && self.family() == Family::Variables => {
+                Some(match is_pattern(path) {
+                    true => files::at(path, || matches(path))?,
+                    false => vec![path.clone()],
+                })
+            }
+            _ => None,
+        })
+    }
+
     /// The whole of its array, or of each of its samples.
     pub fn arrays(&self, reading: &Reading, dtype: DType) -> Result<Named<Vec<Tensor>>> {
         let arrays = match self {
             Self::Path(path) => return reading.arrays(path, dtype),
+            Self::Files(paths) => return reading.arrays(&paths[0], dtype),
             Self::Table(table) => {
                 return table.values(reading, dtype).map(|(values, names)| (vec![values], names));
             }
             Self::Array(_, array) => std::slice::from_ref(array),
             Self::Samples(_, samples) => samples,
         };
-        ensure!(reading.array.is_none(), "{self}: only .npz and XYZ files have named arrays");
+        ensure!(!reading.has_named_arrays(), "{self}: an array has no named arrays within it");
         let options = reading.options(Some(dtype));
         let read = |array: &Tensor| options.convert(options.pick_columns(array.clone())?);
         Ok((arrays.iter().map(read).collect::<Result<_>>()?, Vec::new()))
@@ -99,6 +119,11 @@ impl Origin {
 
     /// Its samples.
     pub fn open(&self, reading: &Reading, loader: &Loader, dtype: DType) -> Result<Named<Source>> {
+        if let Some(paths) = self.variable_files(reading)? {
+            let series = reading.series(&paths, dtype)?;
+            let (source, names) = reading.open_variables(&paths, series, loader, dtype)?;
+            return Ok((source.named(self), names));
+        }
         if let Self::Path(path) = self {
             return reading.open(path, loader, Some(dtype));
         }
@@ -112,6 +137,13 @@ impl Origin {
 
     /// All of it as one array, with any samples along a first axis.
     pub fn whole(&self, reading: &Reading, dtype: DType) -> Result<Tensor> {
+        if let Some(paths) = self.variable_files(reading)? {
+            if reading.is_shared || paths.len() == 1 {
+                return reading.read(&paths[0], dtype);
+            }
+            let (source, _) = self.open(reading, &Loader::new(), dtype)?;
+            return source.take(&Vec::from_iter(0..source.len()));
+        }
         if let Self::Path(path) = self {
             return reading.read(path, dtype);
         }
@@ -130,6 +162,7 @@ impl Display for Origin {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::Path(path) => path.display().fmt(f),
+            Self::Files(paths) => write!(f, "{} and {} more", paths[0].display(), paths.len() - 1),
             Self::Array(name, _) | Self::Samples(name, _) => name.fmt(f),
             Self::Table(table) => table.name.fmt(f),
         }

@@ -2,7 +2,7 @@
 
 use tritonia_io::formats::Column;
 
-use super::{Picked, Reading};
+use super::{Family, Picked, Reading};
 
 /// Which parts of data files to read. By default, those that the model was trained on.
 ///
@@ -24,7 +24,9 @@ impl Picks {
         Self::default()
     }
 
-    /// An array of an `.npz`, or a column or key of an XYZ file. Each call is for the next input.
+    /// A variable of a NetCDF, HDF5 or MATLAB file, or several with commas between them, which become
+    /// channels. Or an array of an `.npz`, or a column or key of an XYZ file. Each call is for the
+    /// next input.
     pub fn array(mut self, name: impl Into<String>) -> Self {
         self.arrays.push(name.into());
         self
@@ -65,7 +67,17 @@ impl Reading {
 
     /// With what is picked from the input at this position.
     pub fn with_picks(mut self, picks: &Picks, input: usize) -> Self {
-        self.array = picks.arrays.get(input).cloned().or(self.array);
+        match picks.arrays.get(input) {
+            Some(list)
+                if self.family == Family::Variables
+                    && (list.contains(',') || !self.channels.is_empty()) =>
+            {
+                (self.array, self.channels) =
+                    (None, list.split(',').map(|own| own.trim().into()).collect());
+            }
+            Some(name) => self.array = Some(name.clone()),
+            None => {}
+        }
         if let Some(list) = picks.columns.get(input) {
             self.columns.clone_from(list);
             self.picked = Picked::ByFlag;

@@ -6,8 +6,8 @@ use std::path::Path;
 use serde::{Deserialize, Serialize};
 use tritonia_core::{DType, Result, Tensor, ensure};
 use tritonia_io::files::plain_name;
-use tritonia_io::formats::{Column, ReadOptions, column_names, read_array};
-use tritonia_learn::data::{Loader, Source};
+use tritonia_io::formats::{Column, ReadOptions, column_names, read_array, variables};
+use tritonia_learn::data::{Loader, Source, matches};
 
 use super::{Named, Ranges};
 
@@ -18,6 +18,17 @@ pub struct Reading {
     /// The kind of file that these choices were made for.
     pub family: Family,
     pub array: Option<String>,
+    /// Variables that are stacked on axis 1, in place of one `array`.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub channels: Vec<String>,
+    /// Whether files of variables are joined along their first axis, if the job says.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub join: Option<bool>,
+    /// Whether it is one sample that all share.
+    #[serde(rename = "shared", skip_serializing_if = "std::ops::Not::not")]
+    pub is_shared: bool,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub missing: Option<Missing>,
     pub columns: Vec<Column>,
     /// The words of a column of text, each of which becomes a column of 0 and 1.
     #[serde(skip_serializing_if = "Vec::is_empty")]
@@ -64,6 +75,16 @@ pub struct Reading {
     pub weighs: Vec<String>,
 }
 
+/// What the layers see of a missing value in an input.
+#[derive(Clone, Copy, Debug, PartialEq, Deserialize, Serialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Missing {
+    /// 0, after any scaling.
+    Fill,
+    /// That, and a further channel for each, which is 1 where the value is known.
+    Flag,
+}
+
 /// Who has chosen the columns.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub enum Picked {
@@ -79,6 +100,8 @@ pub enum Picked {
 pub enum Family {
     Npy,
     Npz,
+    /// NetCDF, HDF5 and MATLAB.
+    Variables,
     #[default]
     Other,
 }
@@ -101,6 +124,12 @@ impl Family {
         match extension(path).as_str() {
             "npy" => Self::Npy,
             "npz" => Self::Npz,
+            "nc" | "nc4" | "h5" | "hdf5" => Self::Variables,
+            _ if variables::lies_at(path) => Self::Variables,
+            "csv" | "tsv" => Self::Other,
+            _ if is_pattern(path) && matches(path).is_ok_and(|all| variables::lies_at(&all[0])) => {
+                Self::Variables
+            }
             _ => Self::Other,
         }
     }
@@ -113,13 +142,18 @@ impl Reading {
         if family == self.family || listed {
             self.clone()
         } else {
-            Self { family, names: self.names.clone(), ..Self::default() }
+            let (is_shared, missing) = (self.is_shared, self.missing);
+            // The name of a whole variable is none of a column.
+            let is_whole = self.family == Family::Variables && self.channels.is_empty();
+            let names = if is_whole { Vec::new() } else { self.names.clone() };
+            Self { family, names, is_shared, missing, ..Self::default() }
         }
     }
 
     /// Without a `dtype`, values stay as they are stored.
     pub fn options(&self, dtype: Option<DType>) -> ReadOptions {
-        let mut options = ReadOptions::new().columns(self.columns.clone());
+        let mut options = ReadOptions::new().columns(self.columns.clone()).channels(&self.channels);
+        options.is_one_sample = self.is_shared;
         if let Some(dtype) = dtype {
             options = options.dtype(dtype);
         }
@@ -157,8 +191,8 @@ impl Reading {
             return Ok((source, names));
         }
         ensure!(
-            self.array.is_none() || Family::of(path) != Family::Npy,
-            "{}: only .npz and XYZ files have named arrays",
+            !self.has_named_arrays() || Family::of(path) != Family::Npy,
+            "{}: an .npy file has no named arrays",
             path.display()
         );
         match self.read_table(path, dtype)? {
@@ -196,6 +230,10 @@ impl Reading {
         }
     }
 
+    pub(super) fn has_named_arrays(&self) -> bool {
+        self.array.is_some() || !self.channels.is_empty()
+    }
+
     pub(super) fn is_for_grids(&self) -> bool {
         self.spacing.is_some() || self.per_volume || self.divides_any_grid
     }
@@ -227,6 +265,7 @@ impl Reading {
     /// Keeps what a model knew of this input or target before it was trained further.
     pub fn complete_from(&mut self, earlier: &Self) {
         self.ranges.clone_from(&earlier.ranges);
+        self.missing = earlier.missing;
         if self.columns.is_empty() && self.family == earlier.family && !self.names.is_empty() {
             let were_listed = !earlier.listed_names().is_empty();
             self.columns
@@ -236,6 +275,6 @@ impl Reading {
 
     /// Whether it takes only a part of its file, so that other inputs can come from the same.
     pub fn picks_a_part(&self) -> bool {
-        self.array.is_some() || !self.columns.is_empty() || self.list_column.is_some()
+        self.has_named_arrays() || !self.columns.is_empty() || self.list_column.is_some()
     }
 }

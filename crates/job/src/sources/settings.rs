@@ -11,7 +11,7 @@ use tritonia_learn::train::Scaling;
 
 use super::names::fuller;
 use super::origin::Origin;
-use super::{Family, Named, Picked, Reading};
+use super::{Family, Missing, Named, Picked, Reading, TimeSteps};
 use crate::settings::{Content, Entry, Kind, Read, Section};
 
 #[derive(Clone)]
@@ -32,6 +32,10 @@ struct Shared {
     names: RefCell<Vec<String>>,
     has_gaps: Cell<bool>,
     divides_any_grid: Cell<bool>,
+    /// Whether the model takes it once for a whole batch, if all samples share it.
+    is_broadcast: Cell<bool>,
+    /// Whether they do, though the job does not say so.
+    is_shared: Cell<bool>,
 }
 
 impl SourceSettings {
@@ -61,12 +65,31 @@ impl SourceSettings {
             table.exclude(&of_files, "with an array in memory")?;
             // Columns are picked from the files that a table lists, not from an array of them all.
             let columns = if base.list_column.is_some() { Vec::new() } else { base.columns };
-            base = Reading { columns, ..Reading::default() };
+            base = Reading {
+                columns,
+                is_shared: base.is_shared,
+                missing: base.missing,
+                ..Reading::default()
+            };
         }
         let list_column = table.get("files_in_column")?.or(base.list_column);
+        let (array, channels) = match table.child("array") {
+            Some(list @ Entry { value: Content::List(items), .. }) => {
+                list.must_be(!items.is_empty(), "one name or more")?;
+                (None, list.read()?)
+            }
+            Some(name) => (Some(name.read()?), Vec::new()),
+            None => (base.array, base.channels),
+        };
+        let unless = "unless the files are NetCDF, HDF5 or MATLAB";
+        table.exclude_if(origin.family() != Family::Variables, &["join"], unless)?;
         let reading = Reading {
             family: origin.family(),
-            array: table.get("array")?.or(base.array),
+            array,
+            channels,
+            join: table.get("join")?.or(base.join),
+            is_shared: base.is_shared,
+            missing: base.missing,
             columns: table.get_or("columns", base.columns)?,
             categories: table.get_or("categories", base.categories)?,
             header: table.get("header")?.or(base.header),
@@ -97,6 +120,50 @@ impl SourceSettings {
         Ok(Self { entry: table.entry.clone(), origin, reading, dtype, shared, is_counterpart })
     }
 
+    /// With the keys that only an input has.
+    pub fn of_input(mut self, table: &Section) -> Result<Self> {
+        let choices = [("fill", Missing::Fill), ("flag", Missing::Flag)];
+        self.reading.missing = table.choice("missing", &choices)?;
+        self.reading.may_be_renamed = false;
+        self.or_shared(table)
+    }
+
+    pub fn or_shared(mut self, table: &Section) -> Result<Self> {
+        self.reading.is_shared = table.get_or("shared", self.reading.is_shared)?;
+        Ok(self)
+    }
+
+    /// For time steps, where one variable is a channel too, and all files are joined.
+    pub fn in_time(&mut self) -> Result<()> {
+        let reading = &mut self.reading;
+        if reading.family == Family::Variables
+            && reading.list_column.is_none()
+            && !reading.is_shared
+        {
+            self.entry.must_be(
+                reading.has_named_arrays(),
+                "a table that names its variables with `array`",
+            )?;
+            reading.channels.extend(reading.array.take());
+            reading.join.get_or_insert(true);
+        }
+        Ok(())
+    }
+
+    /// From now on a batch has it once, if all samples share it.
+    pub fn broadcast(&self) {
+        self.shared.is_broadcast.set(true);
+    }
+
+    pub fn may_be_broadcast(&self) -> bool {
+        self.shared.is_broadcast.get()
+    }
+
+    /// From now on all samples share it, in its counterparts too.
+    pub fn share(&self) {
+        self.shared.is_shared.set(true);
+    }
+
     /// For an input, whose columns must keep their names in every file.
     pub fn of_features(mut self) -> Self {
         self.reading.may_be_renamed = false;
@@ -112,7 +179,17 @@ impl SourceSettings {
         } else if own.file_per_sample && own.family == known.family && own.per_volume != per_volume
         {
             format!("`per_volume = {per_volume}`")
+        } else if own.missing.is_some() && own.missing != known.missing {
+            known.missing.map_or("no `missing`".into(), |own| {
+                format!("`missing = \"{own:?}\"`").to_lowercase()
+            })
         } else {
+            if known.missing.is_some() {
+                self.allow_gaps();
+            }
+            if known.is_shared {
+                self.share();
+            }
             self.shared.names.replace(known.known_names());
             if known.divides_any_grid {
                 self.divide_any_grid();
@@ -136,7 +213,8 @@ impl SourceSettings {
     pub fn reading(&self) -> Reading {
         let (names, has_gaps) = (self.shared.names.borrow().clone(), self.shared.has_gaps.get());
         let divides_any_grid = self.shared.divides_any_grid.get();
-        Reading { names, has_gaps, divides_any_grid, ..self.reading.clone() }
+        let is_shared = self.reading.is_shared || self.shared.is_shared.get();
+        Reading { names, has_gaps, divides_any_grid, is_shared, ..self.reading.clone() }
     }
 
     /// Notes the names that reading has found.
@@ -162,6 +240,38 @@ impl SourceSettings {
     /// The samples, as `dtype` unless the job names another type.
     pub fn open(&self, loader: &Loader, dtype: DType) -> Result<Source> {
         self.noted(self.origin.open(&self.reading(), loader, self.dtype.unwrap_or(dtype)))
+    }
+
+    /// The same as time steps. With `has_runs`, the first axis counts runs.
+    pub fn time_steps(&self, has_runs: bool, loader: &Loader, dtype: DType) -> Result<TimeSteps> {
+        let dtype = self.dtype.unwrap_or(dtype);
+        self.noted(TimeSteps::open(&self.origin, &self.reading(), has_runs, loader, dtype))
+    }
+
+    /// All of it as one array.
+    pub fn whole(&self, dtype: DType) -> Result<Tensor> {
+        self.entry.check(self.origin.whole(&self.reading(), self.dtype.unwrap_or(dtype)))
+    }
+
+    /// As one sample that so many `samples` share, beside a first input whose samples are `like` this.
+    pub fn open_shared(&self, like: &[usize], samples: usize, dtype: DType) -> Result<Source> {
+        let values = self.whole(dtype)?;
+        let mut shape = values.shape();
+        if self.may_be_broadcast() {
+            // Points are `[points, coordinates]`.
+            shape = match shape[..] {
+                [points] => vec![points, 1],
+                [1, points, coordinates] => vec![points, coordinates],
+                _ => shape,
+            };
+            return Ok(Source::broadcast(values.reshape(shape), samples));
+        }
+        if like.len() > 1 && shape == like[1..] {
+            shape.insert(0, 1);
+        } else if shape.len() == like.len() + 1 && shape[0] == 1 {
+            shape.remove(0);
+        }
+        Ok(Source::shared(values.reshape(shape), samples))
     }
 }
 

@@ -21,7 +21,7 @@ impl Reading {
     /// The file, if it may be a table.
     fn unknown_file<'a>(&self, path: &'a Path) -> Result<Option<DataFile<'a>>> {
         let is_other =
-            Family::of(path) != Family::Other || self.array.is_some() || self.is_for_grids();
+            Family::of(path) != Family::Other || self.has_named_arrays() || self.is_for_grids();
         (!is_other).then(|| DataFile::read(path)).transpose()
     }
 
@@ -40,7 +40,8 @@ impl Reading {
             return Ok(Some((file.array(&self.options(dtype))?, Vec::new())));
         }
         let table = self.lined_up(file.table(&self.options(dtype))?);
-        let table = if self.has_gaps { table.gaps_as_nan() } else { table };
+        let table =
+            if self.has_gaps || self.missing.is_some() { table.gaps_as_nan() } else { table };
         let (positions, names) = self.choose(path, &table)?;
         let values = table.numbers(numbered(&positions))?;
         let (rows, samples) = (values.shape()[0], self.samples.unwrap_or(0));

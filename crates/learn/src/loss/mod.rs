@@ -26,7 +26,7 @@ mod wrappers;
 pub use binary::BinaryCrossEntropy;
 pub use classes::CrossEntropy;
 pub(crate) use classes::weighted_by_label;
-pub use regression::{Huber, Mae, Mse, RelativeL2};
+pub use regression::{Gaussian, Huber, Mae, Mse, RelativeL2};
 pub use terms::Terms;
 use tritonia_core::{Result, Tensor, checked, compile};
 pub use wrappers::{PerOutput, SkipMissing};

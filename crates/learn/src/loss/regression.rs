@@ -1,6 +1,7 @@
 //! Losses for continuous targets.
 
-use tritonia_core::{Result, Tensor, checked, ensure};
+use tritonia_core::internal::current;
+use tritonia_core::{Result, Tensor, bail, checked, ensure};
 
 use super::{Loss, Terms, targets};
 
@@ -67,6 +68,38 @@ impl Loss for Huber {
         of_difference(prediction, target, |difference| {
             let slope = difference.clamp(-delta, delta);
             &slope * (difference - 0.5 * &slope)
+        })
+    }
+
+    fn is_pure(&self) -> bool {
+        true
+    }
+}
+
+/// The negative log-likelihood of each element under a normal distribution, less its constant:
+/// `(log(v) + (target - mean)^2 / v) / 2`.
+///
+/// The prediction has twice the target's channels on axis 1: the means, and then each `log(v)`.
+#[doc(alias = "GaussianNLLLoss")]
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Gaussian;
+
+impl Loss for Gaussian {
+    fn terms(&self, prediction: &Tensor, target: &Tensor) -> Result<Terms> {
+        checked(|| {
+            let (shape, wanted) = (prediction.dims(), target.dims());
+            let half = shape.get(1).map_or(0, current) as isize / 2;
+            let has_halves = half > 0 && current(&shape[1]) % 2 == 0;
+            let mean = has_halves.then(|| prediction.slice(1, ..half));
+            let Some((Ok(target), mean)) = mean.map(|mean| (targets::like(&mean, target), mean))
+            else {
+                bail!(
+                    Shape: "a Gaussian loss needs a mean and a variance for each channel, but the \
+                     prediction has shape {shape:?} and the target {wanted:?}"
+                )
+            };
+            let log_variance = prediction.slice(1, half..);
+            Ok(Terms::new(((mean - target).square() * (-&log_variance).exp() + log_variance) * 0.5))
         })
     }
 

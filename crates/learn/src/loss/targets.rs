@@ -24,7 +24,7 @@ fn conformed(tensor: &Tensor, shape: &[Dim]) -> Option<Tensor> {
 }
 
 /// `target` in the shape and type of `prediction`.
-pub(crate) fn like(prediction: &Tensor, target: &Tensor) -> Result<Tensor> {
+pub fn like(prediction: &Tensor, target: &Tensor) -> Result<Tensor> {
     let (shape, dtype) = (prediction.dims(), prediction.dtype());
     ensure!(dtype.is_float(), Shape: "the prediction must be f32 or f64, not {dtype}");
     let Some(target) = conformed(target, &shape) else {
@@ -116,7 +116,7 @@ pub(crate) fn along_channels(vector: &Tensor, rank: usize) -> Tensor {
 }
 
 /// `weights`, whose axes are the leading ones of `tensor`, in the shape of `tensor`.
-pub(crate) fn spread(weights: &Tensor, tensor: &Tensor) -> Result<Tensor> {
+pub fn spread(weights: &Tensor, tensor: &Tensor) -> Result<Tensor> {
     let (own, shape) = (weights.dims(), tensor.dims());
     if let Some(weights) = conformed(weights, &shape) {
         return Ok(weights);

@@ -78,6 +78,11 @@ impl<M: Model> Model for Guarded<M> {
 fn sample_factors(zeros: &[Option<Tensor>]) -> Option<Tensor> {
     let mut total = None::<Tensor>;
     for zeros in zeros.iter().flatten() {
+        if let Some(own) = total.as_ref().filter(|_| zeros.dims().first() == Some(&1.into())) {
+            // All samples share this input.
+            total = Some(own + zeros.sum().cast(own.dtype()));
+            continue;
+        }
         let rows = current(zeros.dims().first()?);
         let sums = if zeros.rank() == 1 { zeros.clone() } else { zeros.flatten(1).sum_over(1) };
         total = Some(match total {

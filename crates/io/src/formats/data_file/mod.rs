@@ -98,8 +98,11 @@ impl<'a> DataFile<'a> {
         }
     }
 
-    /// The names of the arrays in an `.npz`.
-    pub fn array_names(&self) -> Result<Vec<String>> {
+    /// The names of the arrays in an `.npz`, or in a file of variables.
+    pub fn array_names(self) -> Result<Vec<String>> {
+        if self.format == Format::Variables {
+            return Ok(self.variables()?.contents.into_iter().map(|(name, _)| name).collect());
+        }
         files::at(self.path, || Ok(npz::Archive::open(&self.bytes)?.names()))
     }
 

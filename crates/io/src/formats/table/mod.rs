@@ -96,7 +96,7 @@ impl Table {
         &self.layout.names
     }
 
-    /// Reads an empty cell as NaN from now on.
+    /// Reads an empty cell, or a mark such as `n/a`, as NaN from now on.
     #[doc(hidden)]
     pub fn gaps_as_nan(self) -> Self {
         Self { has_gaps: true, ..self }

@@ -3,7 +3,7 @@
 use tritonia_core::{DType, Result};
 
 use super::Table;
-use super::cell::{Notation, is_ambiguous, is_number, truth};
+use super::cell::{Notation, is_ambiguous, is_missing, is_number, truth};
 use super::rows::Rows;
 use super::summaries::Summaries;
 use crate::formats::binary::Number;
@@ -68,7 +68,7 @@ impl Table {
                 let cell = row.cell(position);
                 let logical =
                     || truth(cell).filter(|_| self.layout.logical.binary_search(&position).is_ok());
-                let gap = || (self.has_gaps && cell.is_empty()).then_some(f64::NAN);
+                let gap = || (self.has_gaps && (cell.is_empty() || is_missing(cell))).then_some(f64::NAN);
                 match notation.value(cell).or_else(logical).or_else(gap) {
                     Some(value) if value.fits(dtype) => visit(value),
                     Some(_) => {

@@ -55,10 +55,7 @@ impl Stack {
             );
             for (own, own_shape) in variables.iter().zip(&shapes) {
                 let levels = levels((own, own_shape), (plain, plain_shape))?;
-                let unit = own.text("units").map(|unit| format!(" [{unit}]")).unwrap_or_default();
-                let level = |at| levels.map(|_| format!("_{at}")).unwrap_or_default();
-                let name = |at| format!("{}{}{unit}", own.name, level(at));
-                channels.extend((0..levels.unwrap_or(1)).map(name));
+                channels.extend((0..levels.unwrap_or(1)).map(|at| own.label(levels.map(|_| at))));
                 if own.dtype() != dtype {
                     dtype = DType::F64;
                 }

@@ -91,6 +91,13 @@ impl Variable {
         }
     }
 
+    /// Its name, or that of one of its levels, with its unit: `u_3 [m/s]`.
+    pub fn label(&self, level: Option<usize>) -> String {
+        let level = level.map(|level| format!("_{level}")).unwrap_or_default();
+        let unit = self.text("units").map(|unit| format!(" [{unit}]")).unwrap_or_default();
+        format!("{}{level}{unit}", self.name)
+    }
+
     /// Its name without its groups.
     pub fn short_name(&self) -> &str {
         self.name.rsplit('/').next().unwrap_or(&self.name)

@@ -14,6 +14,7 @@ mod linear;
 mod norm;
 mod recurrent;
 mod structure;
+mod unet;
 mod upsample;
 mod weights;
 
@@ -30,5 +31,6 @@ pub use linear::{Linear, LinearBlueprint};
 pub use norm::{BatchNorm, GroupNorm, LayerNorm, NormBlueprint, batch_moments, moments};
 pub use recurrent::{Recurrent, RecurrentBlueprint, RecurrentState};
 pub use structure::{Flatten, Merge, PadAxes, Permute, Pool, Reshape};
+pub use unet::{Unet, UnetBlueprint};
 pub use upsample::{Interpolation, Upsample};
 pub(crate) use weights::{WeightOptions, plus_bias, weight_options};

@@ -160,6 +160,11 @@ impl Preprocessing {
         Self { inputs: self.inputs.clone(), targets: (0..count).map(target).collect() }
     }
 
+    /// These scalings for a model whose one target is its first input at a later time.
+    pub fn with_target_as_input(self) -> Self {
+        Self { targets: vec![self.of_input(0).cloned()], ..self }
+    }
+
     /// Whether it changes nothing.
     pub fn is_empty(&self) -> bool {
         self.inputs.iter().chain(&self.targets).all(Option::is_none)

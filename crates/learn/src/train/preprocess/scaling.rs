@@ -127,6 +127,12 @@ impl Fitted {
         Ok(self.log_shift.map_or(x.clone(), |shift| x.exp() - shift))
     }
 
+    /// The derivative of [`Fitted::restore`].
+    pub fn slope(&self, y: &Tensor) -> Result<Tensor> {
+        let [offset, scale] = self.numbers_for(y)?;
+        Ok(if self.log_shift.is_some() { (y * &scale + offset).exp() * scale } else { scale })
+    }
+
     /// What is added before the logarithm, if one is taken.
     pub fn log_shift(&self) -> Option<f64> {
         self.log_shift
