@@ -15,11 +15,11 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-import h5py
+import h5py  # type: ignore[import-untyped]
 import hdf5storage
 import netCDF4
 import numpy as np
-import scipy.io
+import scipy.io  # type: ignore[import-untyped]
 from command import Refused, Tritonia
 
 RNG = np.random.default_rng(0)
@@ -57,7 +57,10 @@ def netcdf_case(path: Path, form: Any) -> Case:
         def add(name: str, dtype: str, axes: list[str], **options: Any) -> Any:
             shape = tuple(len(file.dimensions[axis]) for axis in axes)
             if is_hdf5 and axes:
-                options |= {"chunksizes": chunks_of(shape), "shuffle": RNG.random() < 0.5}
+                options |= {
+                    "chunksizes": chunks_of(shape),
+                    "shuffle": RNG.random() < 0.5,
+                }
                 options |= {"compression": "zlib", "fletcher32": RNG.random() < 0.5}
                 if RNG.random() < 0.5:
                     dtype, options["endian"] = ">" + dtype, "big"
@@ -68,9 +71,9 @@ def netcdf_case(path: Path, form: Any) -> Case:
             variable[...] = drawn(variable.shape, dtype)
         field = ["time", "y", "x"]
         holed = np.ma.masked_less(RNG.normal(size=(9, 5, 7)), -1)
-        for scale in [np.float32(1e-3), np.float64(1e-3)]:
-            packed = add(f"packed_{scale.dtype}", "i2", field, fill_value=-32000)
-            packed.scale_factor, packed.add_offset = scale, scale.dtype.type(0.5)
+        for real in [np.float32, np.float64]:
+            packed = add(f"packed_{real.__name__}", "i2", field, fill_value=-32000)
+            packed.scale_factor, packed.add_offset = real(1e-3), real(0.5)
             packed[:] = holed
         add("filled", "f4", field, fill_value=1e20)[:] = holed
         add("default_fill", "f4", field)[:] = holed
@@ -118,13 +121,17 @@ def hdf5_case(path: Path, **layout: Any) -> Case:
         file["as_stored"].attrs.update(scale_factor=2.0, _FillValue=1)
     with h5py.File(path) as file:
         names = ["link"]
-        file.visit(lambda own: names.append(own) if hasattr(file[own], "shape") else None)
+        file.visit(
+            lambda own: names.append(own) if hasattr(file[own], "shape") else None
+        )
         return path, {name: np.asarray(file[name][()]) for name in names}
 
 
 def matlab_cases(folder: Path) -> Iterator[Case]:
     types = [*ALL_TYPES, "c8", "c16", "?"]
-    arrays = {f"v{at}": drawn((3, *any_shape(), 2), own) for at, own in enumerate(types)}
+    arrays = {
+        f"v{at}": drawn((3, *any_shape(), 2), own) for at, own in enumerate(types)
+    }
     nested = {"run": {"u": arrays["v4"], "grid": {"x": arrays["v3"]}}, "note": "text"}
     for is_compressed in [False, True]:
         path = folder / f"{is_compressed}.mat"
@@ -182,7 +189,9 @@ def check_values(command: Tritonia) -> None:
             # netCDF4 unpacks in single precision, and we round only at the end.
             tolerance = 3e-7 if name == "packed_float32" else 0
             assert found.shape == wanted.shape, place
-            np.testing.assert_allclose(found * 1.0, wanted * 1.0, 0, tolerance * 4, err_msg=place)
+            np.testing.assert_allclose(
+                found * 1.0, wanted * 1.0, 0, tolerance * 4, err_msg=place
+            )
             count += 1
         for share in [0.3, 0.6, 0.9]:
             cut.write_bytes(path.read_bytes()[: int(share * path.stat().st_size)])
@@ -192,11 +201,15 @@ def check_values(command: Tritonia) -> None:
     path = command.folder / "plug_in.h5"
     with h5py.File(path, "w") as file:
         options = {"chunks": (4,), "compression": 32015, "allow_unknown_filter": True}
-        file.create_dataset("u", (4,), "f4", **options).id.write_direct_chunk((0,), b"packed")
+        file.create_dataset("u", (4,), "f4", **options).id.write_direct_chunk(
+            (0,), b"packed"
+        )
     refuses(command, path, "u", "filter 32015 (Zstandard)")
 
 
-def write_flow(path: Path, first: int, steps: int, size: int, form: Any = "NETCDF4") -> None:
+def write_flow(
+    path: Path, first: int, steps: int, size: int, form: Any = "NETCDF4"
+) -> None:
     with netCDF4.Dataset(path, "w", format=form) as file:
         for axis, length in [("time", None), ("lat", size), ("lon", size)]:
             file.createDimension(axis, length)
@@ -204,10 +217,14 @@ def write_flow(path: Path, first: int, steps: int, size: int, form: Any = "NETCD
         file["time"][:] = 6.0 * np.arange(first, first + steps)
         file["lat"][:], file["lon"][:] = np.arange(size), -np.arange(size)
         for name in "uv":
-            variable = file.createVariable(name, "f4", ["time", "lat", "lon"], zlib=True, complevel=1)
+            variable = file.createVariable(
+                name, "f4", ["time", "lat", "lon"], zlib=True, complevel=1
+            )
             variable.units = "m s-1"
             for step in range(steps):
-                variable[step] = np.full((size, size), (first + step) % 7) + file["lat"][:]
+                variable[step] = (
+                    np.full((size, size), (first + step) % 7) + file["lat"][:]
+                )
 
 
 JOB = """
@@ -231,13 +248,18 @@ def peak_megabytes(command: Tritonia, *arguments: str | Path) -> float:
 def check_memory(command: Tritonia) -> None:
     job, path = command.folder / "job.toml", command.folder / "flow_0.nc"
     job.write_text(JOB)
-    train = ["train", job, "--out", command.folder / "run", "--overwrite"]
+    inspect: list[str | Path] = ["inspect", path]
+    train: list[str | Path] = ["train", job, "--out", command.folder / "run", "--overwrite"]
     for form in ["NETCDF4", "NETCDF3_64BIT_OFFSET"]:
         peaks = []
         for steps in [100, 1000]:
             write_flow(path, 0, steps, 128, form)
-            peaks.append([peak_megabytes(command, *own) for own in [["inspect", path], train]])
-        print(f"{form}, MB to inspect and to train: {peaks[0]} for 13 MB, {peaks[1]} for 131 MB")
+            peaks.append(
+                [peak_megabytes(command, *own) for own in [inspect, train]]
+            )
+        print(
+            f"{form}, MB to inspect and to train: {peaks[0]} for 13 MB, {peaks[1]} for 131 MB"
+        )
         assert all(large < 1.1 * small for small, large in zip(*peaks, strict=True))
 
 
@@ -247,9 +269,14 @@ def check_predictions(command: Tritonia) -> None:
         write_flow(path, 10 * number, 10, 4)
     out, model = command.folder / "out.nc", command.folder / "run/model.safetensors"
     command.run("predict", model, *paths, "--steps", "15", "--start", "8", "-o", out)
-    command.run("predict", model, *paths, "--steps", "15", "--start", "8", "-o", f"{out}.npy")
+    command.run(
+        "predict", model, *paths, "--steps", "15", "--start", "8", "-o", f"{out}.npy"
+    )
     with netCDF4.Dataset(out) as file:
-        assert file["v"].dimensions == ("time", "lat", "lon") and file["v"].units == "m s-1"
+        assert (
+            file["v"].dimensions == ("time", "lat", "lon")
+            and file["v"].units == "m s-1"
+        )
         assert file["time"].units == "of time"
         np.testing.assert_array_equal(file["time"][:], 6.0 * np.arange(9, 24))
         np.testing.assert_array_equal(file["lon"][:], -np.arange(4))
@@ -266,13 +293,17 @@ def write_samples(folder: Path) -> None:
             for axis, length in [("time", None), ("y", 2), ("x", 3)]:
                 file.createDimension(axis, length)
             file.createVariable("time", "f8", ["time"])[:] = [0, 6, 12, 18]
-            packed = file.createVariable("u", "i2", ["time", "y", "x"], zlib=True, fill_value=-9)
+            packed = file.createVariable(
+                "u", "i2", ["time", "y", "x"], zlib=True, fill_value=-9
+            )
             packed.scale_factor, packed.add_offset, packed.units = 0.5, 3.0, "m/s"
             packed[:] = np.ma.masked_equal(u, 5)
             file.createVariable("p", "f4", ["time", "x"])[:] = -u[:, 0]
             file.createVariable("depth", "f4", ["y", "x"])[:] = u[1]
     with h5py.File(folder / "lzf.h5", "w") as file:
-        file.create_dataset("run/u", data=u.astype(">f8"), chunks=(3, 2, 2), compression="lzf")
+        file.create_dataset(
+            "run/u", data=u.astype(">f8"), chunks=(3, 2, 2), compression="lzf"
+        )
     scipy.io.savemat(folder / "5.mat", {"run": {"u": u, "note": "text"}})
     scipy.io.savemat(folder / "7.mat", {"u": u}, do_compression=True)
     hdf5storage.savemat(str(folder / "7.3.mat"), {"u": u}, store_python_metadata=False)

@@ -23,5 +23,6 @@ pages! {
     operators = "../docs/operators.md",
     pdes = "../docs/pdes.md",
     performance = "../docs/performance.md",
+    solvers = "../docs/solvers.md",
     training = "../docs/training.md",
 }

@@ -3,7 +3,7 @@ project(tritonia_examples LANGUAGES C Fortran)
 
 find_package(Tritonia 0.1 REQUIRED)
 
-foreach(example athena_file burgers column_closure euler_bump heat_closure sweep)
+foreach(example athena_file burgers column_closure euler_bump heat_closure ocean sweep)
   add_executable(${example} ${example}.f90)
   target_link_libraries(${example} PRIVATE Tritonia::fortran)
 endforeach()

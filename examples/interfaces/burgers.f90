@@ -65,7 +65,8 @@ program burgers
   call net%compile()
 
   call pinn%trace(residual_loss, [view(points)])
-  call pinn%compile(optimiser_type('kind = "soap", learning_rate = 0.01, schedule = { kind = "cosine", length = 5000 }'))
+  call pinn%compile(optimiser_type('kind = "soap", learning_rate = 0.01, ' &
+    // 'schedule = { kind = "cosine", length = 5000 }'))
   call random_init(repeatable=.true., image_distinct=.false.)
   do step = 1, 5000
     ! New points for each step, which crowd towards the shock.

@@ -96,7 +96,8 @@ program column_closure
   call closure%add(full_layer_type(num_outputs=1))
   call closure%compile(precision=wp)
   call fit%trace(misfit, [view(first), view(last)])
-  call fit%compile(optimiser_type('kind = "soap", learning_rate = 0.02, schedule = { kind = "cosine", length = 600 }'))
+  call fit%compile(optimiser_type('kind = "soap", learning_rate = 0.02, ' &
+    // 'schedule = { kind = "cosine", length = 600 }'))
   do i = 1, 600
     call fit%minimise([view(first), view(last)], loss)
   end do

@@ -5,8 +5,8 @@
 !> https://github.com/nedtaylor/athena. Errors are in standard deviations of each field.
 module bump_model
   use tritonia, only: network_type
-  use tritonia_tensors, only: concat, extent, gather, mean, operator(**), operator(+), operator(-), operator(/), &
-    pick, scatter_add, tensor_type
+  use tritonia_tensors, only: concat, extent, gather, mean, operator(**), operator(+), operator(-), &
+    operator(/), pick, scatter_add, tensor_type
   implicit none (type, external)
   private
   public :: lift, message, readout, flow, squared_error

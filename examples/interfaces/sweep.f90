@@ -19,10 +19,10 @@ program sweep
   end do
 
   ! A whole job, which also holds out samples and writes its history.
-  call net%run_job('data.validation = 0.2' // new_line("a") &
+  call net%run_job("data.validation = 0.2" // new_line("a") &
     // 'model.layers = [{ kind = "linear", outputs = 16 }, "tanh", { kind = "linear", outputs = 1 }]' &
-    // new_line("a") // 'train = { epochs = 200, tensorboard = true }' // new_line("a") &
-    // 'optimiser.learning_rate = 0.01', ["data.inputs ", "data.targets"], [view(x), view(y)], &
+    // new_line("a") // "train = { epochs = 200, tensorboard = true }" // new_line("a") &
+    // "optimiser.learning_rate = 0.01", ["data.inputs ", "data.targets"], [view(x), view(y)], &
     folder="runs/job", overwrite=.true.)
   print "(a, es9.1)", "validation loss", net%metric("validation_loss")
 

@@ -20,12 +20,18 @@ def test_square_matrices_agree_with_numpy(shape, dtype, tolerance):
     rng, n = np.random.default_rng(len(shape)), shape[-1]
     a = (rng.normal(size=shape) / n**0.5).astype(dtype)
     definite = a @ a.mT + np.eye(n, dtype=dtype)
-    for b in [rng.normal(size=n), rng.normal(size=(n, 2)), rng.normal(size=(*shape[:-1], 3))]:
+    for b in [
+        rng.normal(size=n),
+        rng.normal(size=(n, 2)),
+        rng.normal(size=(*shape[:-1], 3)),
+    ]:
         found = tt.linalg.solve(a, b.astype(dtype))
         assert found.dtype == dtype
         close(found, np.linalg.solve(a.astype("f8"), b), tolerance)
     close(tt.linalg.inv(a), np.linalg.inv(a.astype("f8")), tolerance)
-    close(tt.linalg.det(a) / np.linalg.det(a.astype("f8")), np.ones(shape[:-2]), tolerance)
+    close(
+        tt.linalg.det(a) / np.linalg.det(a.astype("f8")), np.ones(shape[:-2]), tolerance
+    )
     for pair in zip(tt.linalg.slogdet(a), np.linalg.slogdet(a), strict=True):
         close(*pair, tolerance)
     # Both read only the lower triangle.
@@ -60,8 +66,14 @@ def test_tridiagonal_solves_and_sorting_agree_with_numpy():
     x[1, 2] = np.nan
     for axis in [0, -1, None]:
         np.testing.assert_array_equal(tt.sort(x, axis), np.sort(x, axis))
-        np.testing.assert_array_equal(tt.argsort(x, axis), np.argsort(x, axis, stable=True))
-    assert tt.sort([2**62 + 1, 2**62, 5], descending=True).tolist() == [2**62 + 1, 2**62, 5]
+        np.testing.assert_array_equal(
+            tt.argsort(x, axis), np.argsort(x, axis, stable=True)
+        )
+    assert tt.sort([2**62 + 1, 2**62, 5], descending=True).tolist() == [
+        2**62 + 1,
+        2**62,
+        5,
+    ]
 
 
 def test_solvers_have_third_derivatives_and_are_saved(tmp_path):
@@ -108,7 +120,12 @@ def test_an_ode_trains_a_module():
         (lambda: tt.linalg.cholesky([[1, 0], [2, 1]]), "positive definite"),
         (lambda: tt.linalg.solve([[1, 2]], [1, 2]), "square"),
         (lambda: tt.fixed_point(lambda x: 2 * x, 1), "no convergence"),
-        (lambda: tt.while_loop(lambda x: x > 0, lambda x: x + 1, tt.ones(()), max_steps=9), "9 steps"),
+        (
+            lambda: tt.while_loop(
+                lambda x: x > 0, lambda x: x + 1, tt.ones(()), max_steps=9
+            ),
+            "9 steps",
+        ),
         (lambda: tt.odeint(lambda _, y: y * y, 1, [0, 2]), "do not reach"),
     ],
 )

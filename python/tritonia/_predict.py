@@ -80,7 +80,12 @@ def predict(
     )
     picks = _picks(array, columns, header, decimal_comma)
     arrays, frames, doubts = _native.predict(
-        model._current(), values, picks, batch_size or 0, _listed(expressions), None if steps is None else (steps, start)
+        model._current(),
+        values,
+        picks,
+        batch_size or 0,
+        _listed(expressions),
+        None if steps is None else (steps, start),
     )
     for doubt in doubts:
         warnings.warn(doubt, RuntimeWarning, stacklevel=2)
@@ -131,7 +136,9 @@ def read_array(
     one, channels = (array, []) if isinstance(array, str) else ((), list(array or ()))
     picks = _picks(one, columns, header, decimal_comma)
     return np.array(
-        _native.read_array(path, picks, channels, None if dtype is None else np.dtype(dtype))
+        _native.read_array(
+            path, picks, channels, None if dtype is None else np.dtype(dtype)
+        )
     )
 
 

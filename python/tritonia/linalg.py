@@ -122,7 +122,9 @@ def eigvalsh(a: ArrayLike, /) -> Array:
 def svd(a: ArrayLike, /, full_matrices: bool = False) -> tuple[Array, Array, Array]:
     """The thin `u, s, vh` of `a = (u * s) @ vh`."""
     if full_matrices:
-        raise ValueError("`svd` gives only the thin form: `full_matrices` must be False")
+        raise ValueError(
+            "`svd` gives only the thin form: `full_matrices` must be False"
+        )
     u, s, vh = apply_several("svd", a)
     return u, s, vh
 

@@ -14,6 +14,7 @@ from .nn._layer import plain
 __all__ = [
     "binary_cross_entropy",
     "cross_entropy",
+    "gaussian",
     "huber",
     "mae",
     "mse",
@@ -63,6 +64,11 @@ def huber(
 ) -> Array:
     """Half the squared error up to `delta`, and linear beyond."""
     return _loss("huber", prediction, target, delta=delta, **options)
+
+
+def gaussian(prediction: object, target: object, **options: Unpack[Options]) -> Array:
+    """A normal distribution's negative log-likelihood, from means and then log-variances on axis 1."""
+    return _loss("gaussian", prediction, target, **options)
 
 
 def relative_l2(

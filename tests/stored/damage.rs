@@ -31,12 +31,13 @@ fn damage_tensor(file: &mut Stored, rng: &mut Rng) {
 
 #[test]
 fn a_mutated_graph_is_refused_or_runs() {
-    let [whole, imported, products] =
+    let [whole, imported, products, solvers] =
         crate::operations::MODELS.map(|name| Stored::read(fixture(&format!("{name}.safetensors"))));
     fuzz::cases(600, |rng, folder| {
         let mut file = match rng.below(10) {
             0 => &imported,
             1 => &products,
+            2 => &solvers,
             _ => &whole,
         }
         .clone();

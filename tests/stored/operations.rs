@@ -8,7 +8,8 @@ use tritonia::{Program, Result, Tensor};
 
 use crate::support::{Stored, assert_reproduces, fixture};
 
-pub const MODELS: [&str; 3] = ["operations", "imported", "../version_2/products"];
+pub const MODELS: [&str; 4] =
+    ["operations", "imported", "../version_2/products", "../version_2/solvers"];
 
 pub fn expected(name: &str) -> Stored {
     Stored::read(fixture(&format!("{name}.expected.safetensors")))

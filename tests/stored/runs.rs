@@ -22,7 +22,7 @@ const WINDOWS_STEPS: usize = 10;
 const TABLE: &str = "table.csv";
 
 /// The version and the name of each run, and the files that it predicts from.
-pub const RUNS: [(u8, &str, &str); 22] = [
+pub const RUNS: [(u8, &str, &str); 23] = [
     (1, "trainer", TABLE),
     (1, "sgd", TABLE),
     (1, "adamw", TABLE),
@@ -44,6 +44,7 @@ pub const RUNS: [(u8, &str, &str); 22] = [
     (2, "pde", "points.csv"),
     (2, "potential", "frames.xyz"),
     (2, "ace", "frames.xyz"),
+    (2, "surrogate", "waves.nc --steps 3"),
     (2, "windows", "places.csv"),
 ];
 

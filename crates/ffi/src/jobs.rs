@@ -24,7 +24,8 @@ fn usable(report: Report) -> Result<Report> {
 /// Runs any job on the threads that the command would have, and gives its model. `job` is the text
 /// of a job file, or its path if that ends in `.toml`. `*model` is null on failure.
 ///
-/// Each of `count` keys, such as "data.inputs", is set to its array. `folder`, which may be null,
+/// Each of `count` keys, such as "data.inputs", is set to its array. One whose array is `{0}` is a
+/// "KEY=VALUE", as `--set` takes it. `folder`, which may be null,
 /// gets the run's files in place of those of an earlier run, if `overwrite` is not 0. A run that is
 /// stopped, diverges or does not converge is `TRITONIA_FAILED`.
 #[unsafe(no_mangle)]
@@ -40,14 +41,17 @@ pub unsafe extern "C" fn tritonia_run_job(
     MODELS.create_on_all_threads(model, "model", || {
         // SAFETY: the caller vouches for the text and the lists.
         let (job, keys, arrays) = unsafe {
-            (text(job, "job")?, list(keys, count, "keys")?, views(arrays, count, "arrays")?)
+            (text(job, "job")?, list(keys, count, "keys")?, list(arrays, count, "arrays")?)
         };
         let is_path = job.ends_with(".toml") && !job.contains('\n');
         let mut job =
             if is_path { Job::from_file(job) } else { Job::from_text(job) }.map_err(failed)?;
         for (&key, array) in keys.iter().zip(arrays) {
-            // SAFETY: the caller vouches for each key.
-            job.set(unsafe { text(key, "keys") }?, array.copied()?)?;
+            // SAFETY: the caller vouches for each key and array.
+            match unsafe { (text(key, "keys")?, optional_view(array, "arrays")?) } {
+                (key, Some(array)) => job.set(key, array.copied()?)?,
+                (setting, None) => job.set_from_text(setting).map_err(failed)?,
+            }
         }
         let mut runner = Runner::new();
         if !folder.is_null() {

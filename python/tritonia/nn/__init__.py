@@ -84,7 +84,7 @@ from ._norms import (
     LayerNorm,
     RMSNorm,
 )
-from ._operators import FNO, DeepONet, FourierLayer, GridOperator
+from ._operators import FNO, DeepONet, FourierLayer, GridOperator, UNet
 
 # `BatchNorm` takes any number of spatial axes.
 BatchNorm1d = BatchNorm2d = BatchNorm3d = BatchNorm
@@ -165,6 +165,7 @@ __all__ = [
     "Softsign",
     "Swish",
     "Tanh",
+    "UNet",
     "Upsample",
     "initialise",
     "segment_max",

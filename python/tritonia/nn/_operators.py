@@ -78,6 +78,29 @@ class FNO(Unary):
         self._build("fno", [shape], dtype, outputs=out_channels, modes=modes, **options)
 
 
+class UNet(Unary):
+    """A U-Net on `[batch, channels, lengths...]`. `periodic` says of each axis whether it wraps."""
+
+    def __init__(
+        self,
+        in_channels: int,
+        out_channels: int,
+        periodic: Sequence[bool],
+        *,
+        width: int = 16,
+        depth: int = 2,
+        kernel_size: int = 3,
+        activation: Choice = "gelu",
+        dtype: DTypeLike = np.float32,
+    ) -> None:
+        if not isinstance(periodic, Sequence):
+            raise TypeError("UNet: `periodic` has a flag for each spatial axis")
+        options: dict[str, Any] = {"width": width, "depth": depth, "size": kernel_size}
+        options |= {"hidden_activation": activation, "periodic": periodic}
+        shape = [1, in_channels, *[1] * len(periodic)]
+        self._build("unet", [shape], dtype, outputs=out_channels, **options)
+
+
 class DeepONet(Layer):
     """A DeepONet of dense layers with these hidden widths. The trunk's last is the size of the basis."""
 

@@ -5,9 +5,9 @@
 
 use std::slice::from_ref;
 
+use super::iterations;
 use super::{add, batch, forward, or_zeros, reverse};
 use crate::graph::{Graph, Implicit, Method, Op, Solver, Type};
-use crate::solvers::iterations;
 use crate::trace::{self, apply_all, build, inline};
 use crate::{Dim, Tensor};
 

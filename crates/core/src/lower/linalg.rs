@@ -2,8 +2,7 @@
 
 use super::add;
 use crate::graph::{Linalg, Op};
-use crate::solvers::dense::{diagonal, identity, solved};
-use crate::solvers::{epsilon, insist};
+use crate::tensor::solving::{diagonal, epsilon, identity, insist, solved};
 use crate::trace::apply;
 use crate::{DType, Dim, Pad, Tensor};
 

@@ -9,6 +9,7 @@ mod coupling;
 mod early_pool;
 mod forward;
 mod implicit;
+mod iterations;
 mod linalg;
 mod loops;
 mod region;

@@ -1,6 +1,7 @@
 //! Solvers and decompositions of the matrices on the last two axes. Leading axes broadcast.
 
 use crate::graph::{Linalg, Op, Shape};
+use crate::tensor::solving::{diagonal, epsilon, identity, insist, solved};
 use crate::trace::{apply, apply_all, lift};
 use crate::{DType, Result, Tensor, Tensors, checked, compile, ensure};
 
@@ -16,20 +17,6 @@ fn named<T: Tensors>(name: &str, a: &Tensor, body: impl FnOnce(&Tensor) -> Resul
 fn decomposed<const N: usize>(kind: Linalg, a: &Tensor) -> [Tensor; N] {
     let outputs = apply_all(Op::Linalg(kind), [a]);
     std::array::from_fn(|number| outputs[number].clone())
-}
-
-/// The primitive, for operands with the same leading axes.
-pub(crate) fn solved(a: &Tensor, b: &Tensor) -> Tensor {
-    apply(Op::Linalg(Linalg::Solve), &[a, b])
-}
-
-/// The mask of the diagonal.
-pub(crate) fn identity(square: &Tensor) -> Tensor {
-    Tensor::eye(square.dim(-1), DType::Bool)
-}
-
-pub(crate) fn diagonal(square: &Tensor) -> Tensor {
-    identity(square).select(square, 0).sum_over(-1)
 }
 
 /// The symmetric matrix with the lower triangle of `a`.
@@ -153,9 +140,9 @@ pub fn least_squares(a: &Tensor, b: &Tensor) -> Result<Tensor> {
         let [q, r] = decomposed(Linalg::Qr, a);
         let sides = if b.rank() == 1 { b.unsqueeze(1) } else { b.clone() };
         // `solve` would scale up a row of `r` that holds only rounding errors.
-        let floor = r.norm_over(-2) * (8.0 * super::epsilon(a.dtype()));
+        let floor = r.norm_over(-2) * (8.0 * epsilon(a.dtype()));
         let message = "least_squares: the columns of a matrix depend on each other";
-        let r = super::insist(&!diagonal(&r).abs().less_equal(floor), message, &r);
+        let r = insist(&!diagonal(&r).abs().less_equal(floor), message, &r);
         let x = solve_any(&r, &q.transpose().matmul(&sides))?;
         Ok(if b.rank() == 1 { x.squeeze(-1) } else { x })
     })

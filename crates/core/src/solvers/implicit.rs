@@ -2,8 +2,8 @@
 
 use crate::graph::{Literal, Method, Solver, Transform};
 use crate::scalar::Scalar;
+use crate::trace::transforms::record;
 use crate::trace::{lift, placeholder};
-use crate::transform::record;
 use crate::{DType, Result, Tensor, compile, setters};
 
 /// The options of [`linear_solve`] and [`fixed_point`].

@@ -2,7 +2,7 @@
 
 use super::while_loop::{bounded, chosen};
 use crate::trace::lift;
-use crate::transform::scan_alike;
+use crate::trace::transforms::scan_alike;
 use crate::{DType, Result, Tensor, compile, ensure, setters};
 
 const NODES: [f64; 6] = [0.2, 0.3, 0.8, 8.0 / 9.0, 1.0, 1.0];

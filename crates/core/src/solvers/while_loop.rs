@@ -3,10 +3,10 @@
 //! They are loops of a fixed length whose steps change nothing once the condition has failed, and a
 //! back end skips a step that would repeat the one before. So they need no rules of their own.
 
-use super::insist;
+use crate::tensor::solving::insist;
 use crate::tensors::{leaves, with_leaves};
 use crate::trace::lift;
-use crate::transform::repeat_alike;
+use crate::trace::transforms::repeat_alike;
 use crate::{DType, Result, Tensor, Tensors, compile, ensure, tensors};
 
 /// A longer loop is one loop within another, so that a gradient stores and skips few states.

@@ -15,6 +15,7 @@ mod pad;
 mod per_axis;
 mod pool;
 mod reduce;
+pub(crate) mod solving;
 pub(crate) mod sparse;
 mod structure;
 

@@ -5,6 +5,7 @@ mod operation;
 pub(crate) mod rounds;
 mod simplify;
 mod softmax;
+pub(crate) mod transforms;
 
 use std::borrow::Cow;
 use std::cell::{Cell, RefCell};

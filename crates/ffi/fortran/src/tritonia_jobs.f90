@@ -1,8 +1,8 @@
 !> Whole jobs, and inverse design.
 module tritonia_jobs
-  use, intrinsic :: iso_c_binding, only: c_char, c_double, c_int32_t, c_loc, c_ptr, c_size_t
+  use, intrinsic :: iso_c_binding, only: c_char, c_double, c_int32_t, c_loc, c_null_char, c_ptr, c_size_t
   use, intrinsic :: iso_fortran_env, only: real64
-  use tritonia_arrays, only: array_view
+  use tritonia_arrays, only: array_view, no_array
   use tritonia_c, only: fail, report, to_c, tritonia_bad_argument
   use tritonia_model, only: replace
   use tritonia_optimisers, only: loss_value, optimiser_type
@@ -55,39 +55,51 @@ module tritonia_jobs
 contains
 
   !> Runs any job, and becomes its model. `job` is its text, or a path that ends in `.toml`. Each of
-  !> `keys` is set to its one of `arrays`, and `folder` gets the run's files.
-  subroutine run_job(self, job, keys, arrays, folder, overwrite, stat, errmsg)
+  !> `keys` is set to its one of `arrays`, each of `settings` is a "KEY=VALUE", and `folder` gets the
+  !> run's files.
+  subroutine run_job(self, job, keys, arrays, settings, folder, overwrite, stat, errmsg)
     class(model_with_jobs), intent(inout) :: self
     character(*), intent(in) :: job
-    character(*), intent(in), optional :: keys(:), folder
+    character(*), intent(in), optional :: keys(:), settings(:), folder
     type(array_view), intent(in), target, contiguous, optional :: arrays(:)
     logical, intent(in), optional :: overwrite
     integer, intent(out), optional :: stat
     character(*), intent(inout), optional :: errmsg
-    integer, parameter :: longest_key = 256
-    character(len=longest_key + 2, kind=c_char), allocatable, target :: names(:)
+    character(len=:, kind=c_char), allocatable, target :: words
+    type(array_view), allocatable, target :: given(:)
     character(len=:, kind=c_char), allocatable :: place
     type(c_ptr), allocatable :: starts(:)
     type(c_ptr) :: new
     integer(c_int32_t) :: status, replaces
-    integer :: counts(2), i
+    integer :: counts(3), first, i
 
     counts = 0
     if (present(keys)) counts(1) = size(keys)
     if (present(arrays)) counts(2) = size(arrays)
+    if (present(settings)) counts(3) = size(settings)
     if (counts(1) /= counts(2)) then
       call fail(tritonia_bad_argument, "each of `keys` needs one of `arrays`", stat, errmsg)
       return
     end if
-    allocate (names(counts(1)), starts(counts(1)))
+    allocate (starts(counts(1) + counts(3)))
+    allocate (given(size(starts)), source=no_array)
+    words = ""
     do i = 1, counts(1)
-      names(i) = to_c(keys(i)(:min(len(keys), longest_key + 1)))
-      starts(i) = c_loc(names(i))
+      words = words // to_c(keys(i))
+      given(i) = arrays(i)
+    end do
+    do i = 1, counts(3)
+      words = words // to_c(settings(i))
+    end do
+    first = 1
+    do i = 1, size(starts)
+      starts(i) = c_loc(words(first:first))
+      first = first + index(words(first:), c_null_char)
     end do
     replaces = 0
     if (present(overwrite)) replaces = merge(1_c_int32_t, 0_c_int32_t, overwrite)
     if (present(folder)) place = to_c(folder)
-    status = tritonia_run_job(to_c(job), starts, arrays, size(starts, kind=c_size_t), place, replaces, new)
+    status = tritonia_run_job(to_c(job), starts, given, size(starts, kind=c_size_t), place, replaces, new)
     call replace(self, new, status, stat, errmsg)
   end subroutine run_job
 

@@ -30,8 +30,8 @@ contains
     character(*), intent(in), optional :: activation, kernel_initialiser, bias_initialiser
     type(layer_type) :: new
 
-    new = on_vectors('kind = "fixed_exponentials"' // integer_key("modes", num_modes), num_outputs, num_inputs, &
-      weight_keys(use_bias, activation, kernel_initialiser, bias_initialiser))
+    new = on_vectors('kind = "fixed_exponentials"' // integer_key("modes", num_modes), num_outputs, &
+      num_inputs, weight_keys(use_bias, activation, kernel_initialiser, bias_initialiser))
   end function fixed_lno_layer_type
 
   pure function dynamic_lno_layer_type(num_outputs, num_modes, num_inputs, use_bias, activation, &
@@ -42,8 +42,8 @@ contains
     character(*), intent(in), optional :: activation, kernel_initialiser, bias_initialiser
     type(layer_type) :: new
 
-    new = on_vectors('kind = "learned_exponentials"' // integer_key("modes", num_modes), num_outputs, num_inputs, &
-      weight_keys(use_bias, activation, kernel_initialiser, bias_initialiser))
+    new = on_vectors('kind = "learned_exponentials"' // integer_key("modes", num_modes), num_outputs, &
+      num_inputs, weight_keys(use_bias, activation, kernel_initialiser, bias_initialiser))
   end function dynamic_lno_layer_type
 
   pure function spectral_filter_layer_type(num_outputs, num_modes, num_inputs, use_bias, activation, &
@@ -66,8 +66,8 @@ contains
     character(*), intent(in), optional :: activation, kernel_initialiser, bias_initialiser
     type(layer_type) :: new
 
-    new = on_vectors('kind = "orthogonal_basis"' // integer_key("modes", num_basis), num_outputs, num_inputs, &
-      weight_keys(use_bias, activation, kernel_initialiser, bias_initialiser))
+    new = on_vectors('kind = "orthogonal_basis"' // integer_key("modes", num_basis), num_outputs, &
+      num_inputs, weight_keys(use_bias, activation, kernel_initialiser, bias_initialiser))
   end function orthogonal_nop_block_type
 
   pure function orthogonal_attention_layer_type(num_outputs, num_basis, num_inputs, use_bias, activation, &

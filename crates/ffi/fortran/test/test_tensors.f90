@@ -78,7 +78,8 @@ contains
     case (11)
       w = matmul(s, transpose(s))
       call eigh(w, u, y)
-      y = matmul(y, transpose(y)*u) + matmul(cholesky(w), transpose(cholesky(w))) + pick(pick(cholesky(w), 1, 1), 1, 3)
+      y = matmul(y, transpose(y)*u) + matmul(cholesky(w), transpose(cholesky(w))) + pick(pick(cholesky(w), &
+        1, 1), 1, 3)
     case (12)
       call svd(a, u, w, y)
       y = matmul(u, y*w)
@@ -102,7 +103,8 @@ contains
         + matmul(s, linear_solve(applied, v, with=[s], tolerance=1e-13_wp))
     case (19)
       pair = while_loop(is_large, counted, [tensor(0.0), v], 10, with=[v])
-      y = grad(pair(2), v) + pick(odeint(decay, v, tensor([0.0, 2.0]), with=[tensor(0.5)], rtol=1e-12_wp), 2, 2)
+      y = grad(pair(2), v) + pick(odeint(decay, v, tensor([0.0, 2.0]), with=[tensor(0.5)], rtol=1e-12_wp), &
+        2, 2)
     case default
       y = real(det(s)*size(a, 2)*size(a), wp) + sum(tensor(shape(a))) + log_det(s)
     end select
@@ -144,7 +146,8 @@ end module operations
 program test_tensors
   use checks, only: check, finish, near
   use operations, only: cases, chosen, mistakes, wp
-  use tritonia, only: array_view, network_type, tritonia_bad_argument, tritonia_bad_shape, tritonia_failed, view
+  use tritonia, only: array_view, network_type, tritonia_bad_argument, tritonia_bad_shape, tritonia_failed, &
+    view
   implicit none (type, external)
   real(wp), target :: a(3, 4), s(3, 3), v(3)
   integer, target :: k(5) = [2, 4, 4, 1, 2]
@@ -161,18 +164,19 @@ program test_tensors
   call expect([2*a - 1.5/(a + 3) + a**2*0.25_wp + a + 2**a + max(0.0_wp, a) + min(a, 0.5_wp) &
     + a*spread(v, 2, 4)], 1, "operators")
   call expect([sin(a) + cos(a)*tan(a/4) + exp(a) + log(abs(a)) + sqrt(abs(a)) + tanh(a) + erf(a) + asinh(a) &
-    + atan2(a, 0.5_wp) + hypot(a, 2.0_wp) + sign(2.0_wp, a) + modulo(a, 0.75_wp) + mod(a, 0.75_wp) + floor(a) &
-    + aint(a)], 2, "intrinsic functions")
+    + atan2(a, 0.5_wp) + hypot(a, 2.0_wp) + sign(2.0_wp, a) + modulo(a, 0.75_wp) + mod(a, &
+    0.75_wp) + floor(a) + aint(a)], 2, "intrinsic functions")
   call expect([merge(a, 7.0_wp, (a > 0 .and. a < 1) .or. a < -1) + 1], 3, "masks")
-  call expect([sum(a, 1), maxval(a, 2), product(a, 1), norm2(a, 2), real(minloc(a, 1), wp), sum(a), sum(a)/12, &
-    real(count(a > 0), wp), dot_product(v, v)], 4, "reductions")
+  call expect([sum(a, 1), maxval(a, 2), product(a, 1), norm2(a, 2), real(minloc(a, 1), wp), sum(a), &
+    sum(a)/12, real(count(a > 0), wp), dot_product(v, v)], 4, "reductions")
   call expect([matmul(transpose(a), s) + spread(matmul(v, a), 2, 3) &
     + spread(matmul(s, v), 1, 4)*spread(a(2, :), 2, 3)], 5, "products")
   call expect([cshift(a, 1, 2) + cshift(a, -1) + a(:, 4:1:-1) + reshape(transpose(a), [3, 4])], 6, "shifts")
   call expect([a(:, 4:1:-2) + a(:, 2:3) + a(:, 3:4)], 7, "sections")
   call expect([a*spread([1, 2, 0, 2], 1, 3)], 8, "gathering and scattering")
   do concurrent(i=1:2, j=1:2)
-    windows(i, j) = sum(a(i:i + 1, j:j + 2)*s(1:2, :)) + maxval(a(i:i + 1, j:j + 2)) + sum(a(i:i + 1, j:j + 2))/6
+    windows(i, j) = sum(a(i:i + 1, j:j + 2)*s(1:2, :)) + maxval(a(i:i + 1, j:j + 2)) + sum(a(i:i + 1, &
+      j:j + 2))/6
   end do
   call expect([windows], 9, "convolution and pooling")
   call expect([2*a + spread(v, 2, 4)], 10, "solves")

@@ -55,8 +55,8 @@ contains
     call net%compile(precision=wp)
     call net%set_params([1.0_wp])
     call net%predict(path%inputs(), [view(y)])
-    call check(near([y], [0.5_wp + 2/sqrt(6.0_wp), 2/3.0_wp + 5/sqrt(6.0_wp), 2 + 2/sqrt(6.0_wp)], 1e-14_wp), &
-      "Kipf and Welling's layer")
+    call check(near([y], [0.5_wp + 2/sqrt(6.0_wp), 2/3.0_wp + 5/sqrt(6.0_wp), 2 + 2/sqrt(6.0_wp)], &
+      1e-14_wp), "Kipf and Welling's layer")
 
     v = 1
     e = reshape([0, 1, 2, 1, 2, 3], [3, 2])
@@ -134,7 +134,8 @@ contains
   end subroutine sequences_and_operators
 
   subroutine jobs()
-    character(*), parameter :: growth = 'pde = { variables.x = [0, 1], fields.u = "1 + x*N", equation = "u_x = u" }'
+    character(*), parameter :: growth = &
+      'pde = { variables.x = [0, 1], fields.u = "1 + x*N", equation = "u_x = u" }'
     type(network_type) :: net
     real(wp), target :: x(1, 20), y(1, 20)
     real(wp), allocatable :: history(:, :)
@@ -156,9 +157,10 @@ contains
     allocate (history(lengths(1), lengths(2)))
     call read_array("line/history.csv", history)
     call check(near(history(1, 1:2), [1.0_wp, 2.0_wp], 0.0_wp), "its history, as an array")
-    call net%run_job('model.layers = { kind = "linear", outputs = 1 }' // new_line("a") // "train.epochs = 9" &
-      // new_line("a") // 'optimiser = { kind = "sgd", learning_rate = 9 }', ["data.inputs ", "data.targets"], &
-      [view(x), view(y)], stat=stat, errmsg=message)
+    call net%run_job('model.layers = { kind = "linear", outputs = 1 }' // new_line("a") &
+      // "train.epochs = 9" &
+      // new_line("a") // 'optimiser = { kind = "sgd", learning_rate = 9 }', ["data.inputs ", &
+      "data.targets"], [view(x), view(y)], stat=stat, errmsg=message)
     call check(stat == tritonia_failed .and. index(message, "diverged") > 0, message)
   end subroutine jobs
 

@@ -4,9 +4,11 @@
 
 use smallvec::smallvec;
 
-use super::{AllReduce, Binary, Fourier, Op, PerOutput, Reduction, Span, Transform, Type, Unary};
+use super::{
+    AllReduce, Binary, Fourier, Op, PerOutput, Reduction, Scalar, Span, Transform, Type, Unary,
+};
 use super::{linalg_rule, shapes_match, window_rule};
-use crate::{DType, Dim, Error, ErrorKind, Result, bail, ensure, scalar};
+use crate::{DType, Dim, Error, ErrorKind, Result, bail, ensure};
 
 /// Far beyond any memory, and far enough below 2^63 that byte counts cannot overflow.
 const MOST_ELEMENTS: f64 = (1u64 << 48) as f64;
@@ -333,7 +335,9 @@ fn transformed(transform: &Transform, operands: &[&Type]) -> Result<PerOutput<Ty
             float(given[0])?;
             all_alike(given, x, "the solution")?;
             all_alike(given, result, "the function's result")?;
-            let (tolerance, steps) = (scalar::to_f64(solver.tolerance.0), solver.steps);
+            let (Scalar::F64(tolerance), steps) = (solver.tolerance.0, solver.steps) else {
+                bail!("a tolerance is an f64")
+            };
             ensure!(
                 tolerance > 0.0 && tolerance < 1.0,
                 "the tolerance {tolerance} is not between 0 and 1"

@@ -4,7 +4,7 @@ use std::iter::once;
 
 use tritonia_core::internal::elements;
 use tritonia_core::{DType, Error, Result, Tensor, compile};
-use tritonia_io::formats::column_names::with_suffix;
+use tritonia_io::formats::column_names::{as_text, with_suffix};
 use tritonia_learn::data::{Batch, Dataset};
 use tritonia_learn::loss::targets;
 use tritonia_learn::nn::{Context, Model};
@@ -80,7 +80,7 @@ impl<'a> Assessment<'a> {
             let suffixes = suffixes.iter().chain(own.has_spread.then_some(&"_spread"));
             own.variables
                 .iter()
-                .flat_map(move |name| suffixes.clone().map(|own| with_suffix(name, own)))
+                .flat_map(move |name| suffixes.clone().map(|own| as_text(&with_suffix(name, own))))
         });
         table
             .write_record(["part".into(), "sample".into()].into_iter().chain(columns))

@@ -106,7 +106,9 @@ impl Model for Ensemble {
                     return Ok(all[0][output].clone());
                 }
                 let is_gaussian = self.are_gaussian.get(output) == Some(&true);
-                let each = all.iter().map(|own| moments(&own[output], self.targets.get(output).filter(|_| is_gaussian)));
+                let each = all.iter().map(|own| {
+                    moments(&own[output], self.targets.get(output).filter(|_| is_gaussian))
+                });
                 Ok(Tensor::stack(&each.collect::<Result<Vec<_>>>()?, -1))
             };
             (0..all[0].len()).map(output).collect()
@@ -150,7 +152,7 @@ impl Ensemble {
             if self.are_gaussian.get(output) == Some(&true) {
                 let mut own = (y.at(-2, 1) * 0.5).exp();
                 if let Some(scaling) = scaling {
-                    own = own * scaling.slope(&y.at(-2, 0))?;
+                    own *= scaling.slope(&y.at(-2, 0))?;
                 }
                 variances += own.square();
             }

@@ -83,8 +83,7 @@ impl Learner<'_> {
                 ));
             }
         };
-        let mut adapter =
-            Adapter::new(&notes.inputs, notes.stepping, &sample);
+        let mut adapter = Adapter::new(&notes.inputs, notes.stepping, &sample);
         if self.settings.windows.as_ref().is_some_and(|own| own.increment) {
             adapter.measure_increments(training, added)?;
         }

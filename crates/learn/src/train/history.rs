@@ -6,6 +6,7 @@ use std::time::Duration;
 use csv::QuoteStyle;
 use tritonia_core::Result;
 use tritonia_io::files;
+use tritonia_io::formats::column_names::as_text;
 
 use super::{Callback, Progress, Throttle};
 
@@ -93,7 +94,7 @@ impl History {
                 QuoteStyle::Necessary
             };
             let mut csv = csv::WriterBuilder::new().quote_style(quoted).from_writer(file);
-            csv.write_record(self.names().map(heading)).map_err(std::io::Error::from)?;
+            csv.write_record(self.names().map(as_text)).map_err(std::io::Error::from)?;
             for row in 0..self.len() {
                 csv.write_record(self.row(row).map(|(_, value)| cell(value)))
                     .map_err(std::io::Error::from)?;
@@ -101,11 +102,6 @@ impl History {
             Ok(csv.flush()?)
         })
     }
-}
-
-fn heading(name: &str) -> String {
-    let is_formula = name.trim_start().starts_with(['=', '+', '-', '@']);
-    if is_formula { format!("'{name}") } else { name.to_owned() }
 }
 
 /// The shortest text that reads back as `value`, with counts as whole numbers.

@@ -22,14 +22,14 @@ pub(super) fn solve(operands: &[&[f64]], epsilon: f64, x: &mut [f64], work: &mut
     let pivots = work.as_chunks_mut::<5>().0;
     let [_, d, u, side, probed] = scaled(0);
     let mut carried = [d, u, 0.0, side, probed];
-    for i in 0..n {
+    for (i, kept) in pivots[..n].iter_mut().enumerate() {
         let next = if i + 1 < n { scaled(i + 1) } else { Row::default() };
         let (pivot, other) =
             if next[0].abs() > carried[0].abs() { (next, carried) } else { (carried, next) };
         let (inverse, factor) = (pivot[0].recip(), other[0] / pivot[0]);
         let left = |at: usize| other[at] - factor * pivot[at];
         carried = [left(1), left(2), 0.0, left(3), left(4)];
-        pivots[i] = pivot.map(|value| value * inverse);
+        *kept = pivot.map(|value| value * inverse);
     }
     let (mut later, mut growth) = ([[0.0; 2]; 2], 0.0f64);
     for (x, row) in x.iter_mut().zip(&*pivots).rev() {

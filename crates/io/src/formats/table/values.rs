@@ -68,7 +68,8 @@ impl Table {
                 let cell = row.cell(position);
                 let logical =
                     || truth(cell).filter(|_| self.layout.logical.binary_search(&position).is_ok());
-                let gap = || (self.has_gaps && (cell.is_empty() || is_missing(cell))).then_some(f64::NAN);
+                let gap =
+                    || (self.has_gaps && (cell.is_empty() || is_missing(cell))).then_some(f64::NAN);
                 match notation.value(cell).or_else(logical).or_else(gap) {
                     Some(value) if value.fits(dtype) => visit(value),
                     Some(_) => {

@@ -5,6 +5,7 @@ use std::io::Write;
 
 use tritonia_core::{DType, Element, Result, Tensor, internal};
 
+use crate::formats::column_names::as_text;
 use crate::invalid;
 
 /// Writes a row for each position of the first axis, with the digits that read back exactly.
@@ -22,7 +23,7 @@ pub(crate) fn write_labelled(
 ) -> Result<()> {
     let quoted = |cells: &mut dyn Iterator<Item = &String>| {
         let mut line = csv::WriterBuilder::new().delimiter(separator as u8).from_writer(Vec::new());
-        line.write_record(cells).map_err(invalid)?;
+        line.write_record(cells.map(|cell| as_text(cell))).map_err(invalid)?;
         line.into_inner().map_err(invalid)
     };
     if !names.is_empty() {

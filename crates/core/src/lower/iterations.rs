@@ -1,8 +1,8 @@
 //! The loops behind implicit solves. They are written out after all derivatives have been taken.
 
-use super::{epsilon, insist};
 use crate::graph::{Implicit, Method};
-use crate::transform::repeat_alike;
+use crate::tensor::solving::{epsilon, insist};
+use crate::trace::transforms::repeat_alike;
 use crate::{Axes, DType, Dim, Result, Tensor, Tensors, scalar, tensors};
 
 /// A Krylov method's own residual drifts from the true one, so it may start again from that.
