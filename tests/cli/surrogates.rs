@@ -182,6 +182,65 @@ fn files_join_while_their_time_goes_on() {
 }
 
 #[test]
+fn forcings_are_read_at_the_time_of_the_state() {
+    let (folder, fields) = with_run(40);
+    folder.train("run", "");
+    save(&folder, "now.nc", &fields.slice(0, 10..11), 10..11, "m");
+    let wanted = fields.slice(0, 11..16).slice(1, ..2);
+    assert_fields(&folder.predict("now.nc run.nc run.nc --steps 5"), &wanted);
+
+    let predict = "predict run/model.safetensors -o out.npy";
+    save(&folder, "late.nc", &fields, 100..140, "m");
+    folder.refuses(&format!("{predict} run.nc late.nc run.nc --steps 2"), &["at 0 s", "is 100 s"]);
+    folder.refuses_settings("data.inputs.1.file=late.nc", &["input 2 is at 100 s", "at 0 s"]);
+    save(&folder, "slow.nc", &fields, (0..80).step_by(2), "m");
+    folder.refuses(&format!("{predict} slow.nc"), &["2 s apart", "1 s in training"]);
+    folder.refuses_settings("data.inputs.1.file=slow.nc", &["2 s apart", "1 s in input 1"]);
+    folder.refuses_settings(
+        "data.validation={inputs=['slow.nc','slow.nc','run.nc']}",
+        &["2 s apart"],
+    );
+}
+
+#[test]
+fn axes_that_lie_another_way_are_refused() {
+    let folder = Folder::with_job(
+        "data = { inputs = { file = 'a*.nc', array = ['t', 'p'] }, targets = { file = 'a*.nc', array = ['p'] } }\n\
+         model.layers = { kind = 'conv', outputs = 1, size = 1 }",
+    );
+    let save = |name: &str, levels: [f64; 2], y: [f64; 2], [first, second]: [&str; 2]| {
+        let variable = |name: &str, axes: &[&str], values| Labelled {
+            axes: axes.iter().map(|&own| own.into()).collect(),
+            ..Labelled::plain(name, values)
+        };
+        let all = [
+            variable("level", &["level"], Tensor::vector(&levels)),
+            variable("y", &["y"], Tensor::vector(&y)),
+            variable("t", &["time", "level", first, second], random(0, [3, 2, 2, 2])),
+            variable("p", &["time", first, second], random(1, [3, 2, 2])),
+        ];
+        let mut bytes = Vec::new();
+        write_netcdf(&mut bytes, &all).unwrap();
+        folder.write(name, bytes);
+    };
+    let (levels, y, order) = ([850.0, 500.0], [0.0, 1.0], ["y", "x"]);
+    save("a.nc", levels, y, order);
+    folder.train("run", "");
+    save("moved.nc", levels, [5.0, 6.0], order);
+    assert_close(&folder.predict("moved.nc"), &folder.predict("a.nc"), 0.0);
+    folder.refuses_settings("data.targets.file=moved.nc", &["from 5 to 6", "0 to 1 in"]);
+    for (levels, y, order, words) in [
+        ([500.0, 850.0], y, order, "[500.0, 850.0], but [850.0, 500.0]"),
+        (levels, [1.0, 0.0], order, "from 1 to 0, but from 0 to 1"),
+        (levels, y, ["x", "y"], "x, y, but y, x"),
+    ] {
+        save("a2.nc", levels, y, order);
+        folder.refuses("predict run/model.safetensors a2.nc -o out.npy", &[words, "in training"]);
+        folder.refuses_settings("", &[words, "a2.nc"]);
+    }
+}
+
+#[test]
 fn runs_come_from_an_axis_from_files_or_from_labels() {
     let folder = Folder::with_job(
         "dtype = 'f64'\nmodel.layers = { kind = 'linear', outputs = 1 }\noptimiser = { kind = 'bfgs', epochs = 30 }",

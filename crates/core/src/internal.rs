@@ -123,3 +123,16 @@ pub fn apply(op: Op, operands: &[Tensor]) -> Result<Vec<Tensor>> {
     ensure!(!matches!(op, Op::Input(..)), "an input is not an operation");
     compile(|| Ok(trace::apply_all(op, operands).into_vec()))
 }
+
+/// Whether the recorded `y` does not depend on `x`, though both depend on one input. Its derivative
+/// by `x` is then zero, which is seldom what was meant.
+pub fn bypasses(y: &Tensor, x: &Tensor) -> bool {
+    let [y, x] = [y, x].map(trace::value_of);
+    trace::with_graph(|graph| {
+        let [of_y, of_x] = [y, x].map(|value| graph.ancestors(&[value], 0));
+        let is_shared = |index: &usize| {
+            matches!(graph.nodes[*index].op, Op::Input(..)) && of_y.binary_search(index).is_ok()
+        };
+        of_y.binary_search(&x.node()).is_err() && of_x.iter().any(is_shared)
+    })
+}

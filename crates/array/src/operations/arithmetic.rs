@@ -127,7 +127,7 @@ fn power(c: &Call) -> Result<Tensor> {
         _ => None,
     };
     let is_float = base.dtype().is_float();
-    let refusal = "an integer has no negative powers: make it a float with `astype`";
+    let refusal = "an integer has no negative powers: make it a float first";
     ensure!(is_float || number.is_none_or(|number| number >= 0.0), "{refusal}");
     Ok(match number {
         Some(n) if n == 0.5 || n.fract() == 0.0 && n.abs() <= LARGEST_UNROLLED_POWER => base.pow(n),

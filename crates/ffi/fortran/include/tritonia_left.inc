@@ -63,7 +63,7 @@ contains
     real(wp), intent(in) :: a
     type(tensor_type), intent(in) :: b
 
-    y = apply("divide", [operand(a), b])
+    y = apply("quotient", [operand(a), b])
   end function divide
 
   type(tensor_type) function pow(a, b) result(y)

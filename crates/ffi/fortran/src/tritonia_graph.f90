@@ -33,6 +33,9 @@ contains
     integer :: i, given
 
     if (size(edges, 1) /= 2) error stop "tritonia: the edges of a graph need the shape (2, edges)"
+    if (any(edges < 1 .or. edges > size(vertex_features, 2))) then
+      error stop "tritonia: an edge of a graph ends at none of its vertices, which count from 1"
+    end if
     given = size(edges, 2)
     allocate (reversed(0), loops(0))
     if (.not. is_set(directed)) reversed = pack([(i, i=1, given)], edges(1, :) /= edges(2, :))

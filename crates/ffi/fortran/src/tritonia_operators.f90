@@ -83,7 +83,7 @@ contains
     type(tensor_type), intent(in) :: a
     class(*), intent(in) :: b
 
-    y = apply("divide", [a, operand(b)])
+    y = apply("quotient", [a, operand(b)])
   end function divide
 
   type(tensor_type) function pow(a, b) result(y)
@@ -174,7 +174,7 @@ contains
     integer, intent(in) :: a
     type(tensor_type), intent(in) :: b
 
-    y = apply("divide", [operand(a), b])
+    y = apply("quotient", [operand(a), b])
   end function integer_divide
 
   type(tensor_type) function integer_pow(a, b) result(y)

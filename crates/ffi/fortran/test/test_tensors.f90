@@ -105,6 +105,8 @@ contains
       pair = while_loop(is_large, counted, [tensor(0.0), v], 10, with=[v])
       y = grad(pair(2), v) + pick(odeint(decay, v, tensor([0.0, 2.0]), with=[tensor(0.5)], rtol=1e-12_wp), &
         2, 2)
+    case (21)
+      y = real(int(4*a)/3 + 7/(int(abs(a)) + 1) + int(4*a)/int(abs(a) + 1), wp) + int(a)/2.0
     case default
       y = real(det(s)*size(a, 2)*size(a), wp) + sum(tensor(shape(a))) + log_det(s)
     end select
@@ -136,6 +138,10 @@ contains
       y = gather(x(1), 2, x(4) - 1)
     case (9)
       y = solve(x(2)*0 + 1, x(3))
+    case (11)
+      y = grad(x(1)*x(1), pick(x(1), 1, 1))
+    case (12)
+      y = real(1/int(x(3)), wp)
     case default
       y = fixed_point(halved, x(3), with=[x(3)], max_steps=3)
     end select
@@ -193,6 +199,7 @@ program test_tensors
   call expect(4*v**3 + v*exp(-1.0_wp), 19, "a while loop and an ODE")
   volume = 4*15 - 2*(3 - 2) + 1*5
   call expect([48*volume + 7 + log(volume)], 20, "a determinant and shapes")
+  call expect([int(4*a)/3 + 7/(int(abs(a)) + 1) + int(4*a)/int(abs(a) + 1) + int(a)/2.0_wp], 21, "integers")
 
   call refuse(1, tritonia_bad_shape, "shapes (3, 4) and (4, 3) do not broadcast")
   call refuse(2, tritonia_bad_argument, "`dim` is 3, but there are 2 dimensions")
@@ -205,6 +212,8 @@ program test_tensors
   call refuse(8, tritonia_failed, "the index 0 is not from 1 to 4")
   call refuse(9, tritonia_failed, "singular")
   call refuse(10, tritonia_failed, "no convergence")
+  call refuse(11, tritonia_bad_argument, "not computed from this variable")
+  call refuse(12, tritonia_failed, "divided by zero")
   call finish()
 
 contains

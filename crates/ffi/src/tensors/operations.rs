@@ -15,6 +15,7 @@ const OPERATIONS: Table<Argument> = &[
     ("cast", |c| Ok(Argument::Array(c.tensor(0)?.cast(dtype(&c.get(1)?)?)))),
     ("from_one", |c| from_one(&c.tensor(0)?, &c.get(1)?.whole()?).map(Argument::Array)),
     ("length", |c| Ok(Argument::Integer(c.tensor(0)?.dim(c.integer(1)? as isize)))),
+    ("quotient", quotient),
     ("section", |c| section(c).map(Argument::Array)),
 ];
 
@@ -102,6 +103,21 @@ fn dtype(word: &Argument) -> Result<DType> {
         Some(dtype) => Ok(dtype),
         None => bail!(Argument: "the type is f32, f64, i64 or bool, not {word}"),
     }
+}
+
+/// Fortran's `/`, which rounds a quotient of integers towards zero.
+fn quotient(c: &Operands) -> Result<Argument> {
+    let operands = [c.get(0)?, c.get(1)?];
+    let is_whole = |own: &Argument| match own {
+        Argument::Array(array) => array.dtype() == DType::I64,
+        other => matches!(other, Argument::Integer(_)),
+    };
+    if !operands.iter().all(is_whole) {
+        return apply_several("divide", &operands).map(one_or_list);
+    }
+    let (a, b) = (c.tensor(0)?, c.tensor(1)?);
+    let is_sound = check_all(&b.not_equal(0).flatten(0), "an integer is divided by zero", &[])?;
+    Ok(Argument::Array(is_sound.select(a / b, 0)))
 }
 
 /// Indices that count from 1, as ones from 0. NumPy would take a 0 for the last position.

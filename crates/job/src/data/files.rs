@@ -9,7 +9,7 @@ use tritonia_learn::data::{Arrays, Loader, Source};
 use super::settings::Shared;
 use crate::graph::GraphSettings;
 use crate::settings::{Entry, Section};
-use crate::sources::SourceSettings;
+use crate::sources::{SourceSettings, check_grids};
 
 #[derive(Clone)]
 pub struct Files {
@@ -67,6 +67,13 @@ impl Files {
     pub fn input_sources(&self) -> impl Iterator<Item = &SourceSettings> {
         let of_edges = self.graph.iter().flat_map(GraphSettings::inputs);
         self.inputs.iter().chain(of_edges.map(|(_, source)| source))
+    }
+
+    /// Refuses files whose axes lie otherwise than each other's, or than those for training.
+    pub fn check_grids(&self) -> Result<()> {
+        let all = || self.inputs.iter().chain(&self.targets).chain(&self.weights);
+        all().for_each(SourceSettings::note_grid);
+        self.entry.check(check_grids(all().map(|source| (&source.origin, source.reading()))))
     }
 
     pub fn open(&self, loader: &Loader, input_types: &[DType], dtype: DType) -> Result<Shared> {

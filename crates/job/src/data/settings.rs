@@ -282,6 +282,7 @@ impl DataSettings {
                 graph.open(&files.entry, vertices, &targets, files.weights.as_ref(), dtype)?;
             Ok(Arc::new(graphs.graph_sizes(takes_sizes)))
         };
+        self.training.check_grids()?;
         let mut pool = match &self.windows {
             Some(settings) => {
                 let windows = in_time(settings, &self.training, groups.as_deref())?;
@@ -292,7 +293,7 @@ impl DataSettings {
         let mut share_left = 1.0;
         let mut hold_out = |part: &HeldOut<Files>| -> Result<Shared> {
             let (share, entry) = match part {
-                HeldOut::Files(files) => return open(files),
+                HeldOut::Files(files) => return files.check_grids().and_then(|()| open(files)),
                 HeldOut::Share(share, entry) => (*share, entry),
             };
             let held = entry.check(pool.hold_out(share / share_left))?;

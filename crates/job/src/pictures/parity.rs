@@ -32,7 +32,7 @@ pub fn parities(panels: &[Parity]) -> Result<Vec<u8>> {
         let mut mesh = chart.configure_mesh();
         mesh.light_line_style(TRANSPARENT).bold_line_style(BLACK.mix(0.1)).label_style(LABEL);
         mesh.x_label_formatter(&label).y_label_formatter(&label).x_labels(6).y_labels(6);
-        mesh.x_desc("label").y_desc("prediction").draw()?;
+        mesh.x_desc("target").y_desc("prediction").draw()?;
         chart.draw_series(LineSeries::new([(low, low), (high, high)], BLACK.mix(0.5)))?;
         for ((name, points), colour) in
             sets.iter().zip([RGBColor(160, 160, 160), COLOURS[0], COLOURS[1]])

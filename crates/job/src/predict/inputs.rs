@@ -13,7 +13,7 @@ use crate::graph::{GraphArrays, with_sizes};
 use crate::pde::by_header;
 use crate::sources::{
     DataNotes, Family, Field, GraphNotes, Origin, Picks, Reading, Stepping, TimeSteps, Windows,
-    batches, economical_batch, extension,
+    batches, check_grids, economical_batch, extension,
 };
 
 use super::Prediction;
@@ -84,6 +84,9 @@ impl Values {
             [one] if signature.len() > 1 && serves_all(one) => vec![one; signature.len()],
             _ => origins.iter().collect(),
         };
+        check_grids(
+            repeated.iter().enumerate().map(|(at, &origin)| (origin, reading(at, origin))),
+        )?;
         if let Some(stepping) = notes.stepping {
             check_count(signature, repeated.len())?;
             let each =

@@ -1,5 +1,7 @@
 //! Steps a surrogate through time from a state in a file, feeding it its own predictions.
 
+use std::ops::Range;
+
 use tritonia_core::{Result, Tensor, compile, ensure, memory};
 
 use super::inputs::Part;
@@ -15,7 +17,8 @@ pub struct Course {
 impl Course {
     /// For each input, the first time step that the model sees of each run.
     fn starts(&self, windows: &Windows) -> Result<Vec<Vec<usize>>> {
-        let (stepping, runs) = (windows.stepping, windows.clock()?.runs().count());
+        let (stepping, clock) = (windows.stepping, windows.clock()?);
+        let runs = clock.runs().count();
         ensure!(
             stepping.feeds_back,
             "--steps needs a model that was trained to predict its own input"
@@ -28,19 +31,32 @@ impl Course {
             let further = if number == 1 { 0 } else { self.steps - 1 };
             let span =
                 (stepping.history - 1).saturating_add(further).saturating_mul(stepping.every);
-            let start = |run: std::ops::Range<usize>| {
-                let first = run.start.saturating_add(self.start);
+            let start = |(run, of_state): (Range<usize>, Range<usize>)| {
+                let mut first = run.start.saturating_add(self.start);
+                // A forcing may cover other times than the state's file does.
+                let now = of_state.start.saturating_add(self.start);
+                if number > 1 && own.lag(run.start, clock, now).is_some() {
+                    let lag = |&step: &usize| own.lag(step, clock, now).map_or(f64::MAX, f64::abs);
+                    first = run.clone().min_by(|a, b| lag(a).total_cmp(&lag(b))).unwrap_or(first);
+                    ensure!(
+                        !own.is_apart(first, clock, now),
+                        "the rollout starts at {}, but the nearest time of input {number} is {}",
+                        clock.time_in_words(now),
+                        own.time_in_words(first)
+                    );
+                }
+                let place = first - run.start;
                 ensure!(
                     first < run.end && own.are_in_a_row(first, first.saturating_add(span)),
                     "the rollout needs the time steps {} to {} of input {number} without a gap, but a \
                      run has {}",
-                    self.start,
-                    self.start.saturating_add(span),
+                    place,
+                    place.saturating_add(span),
                     run.len()
                 );
                 Ok(first)
             };
-            own.runs().map(start).collect()
+            own.runs().zip(clock.runs()).map(start).collect()
         };
         (1..).zip(&windows.inputs).map(of_input).collect()
     }

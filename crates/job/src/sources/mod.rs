@@ -27,5 +27,6 @@ pub use ranges::{Ranges, pooled};
 pub use reading::{Family, Missing, Picked, Reading, each_sample, extension, is_pattern};
 pub use settings::SourceSettings;
 pub use tables::Named;
-pub use time_steps::TimeSteps;
+pub use time_steps::{Pace, TimeSteps};
+pub use variables::check_grids;
 pub use windows::{Field, Stepping, Windows};

@@ -9,7 +9,7 @@ use tritonia_io::files::plain_name;
 use tritonia_io::formats::{Column, ReadOptions, column_names, read_array, variables};
 use tritonia_learn::data::{Loader, Source, matches};
 
-use super::{Named, Ranges};
+use super::{Named, Pace, Ranges};
 
 /// Part of the model file's format: fields may be added, but never renamed.
 #[derive(Clone, Debug, Default, Deserialize, Serialize)]
@@ -53,6 +53,12 @@ pub struct Reading {
     pub names: Vec<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub ranges: Option<Ranges>,
+    /// How its axes lay in training, if the files named them.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub grid: Option<variables::Grid>,
+    /// How far apart its time steps were.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub pace: Option<Pace>,
     /// The scaling that the model holds, in words.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub scaling: Option<String>,

@@ -6,12 +6,13 @@ use std::rc::Rc;
 
 use tritonia_core::{DType, Result, Tensor};
 use tritonia_io::formats::Column;
+use tritonia_io::formats::variables::Grid;
 use tritonia_learn::data::{Loader, Source};
 use tritonia_learn::train::Scaling;
 
 use super::names::fuller;
 use super::origin::Origin;
-use super::{Family, Missing, Named, Picked, Reading, TimeSteps};
+use super::{Family, Missing, Named, Pace, Picked, Reading, TimeSteps};
 use crate::settings::{Content, Entry, Kind, Read, Section};
 
 #[derive(Clone)]
@@ -30,6 +31,9 @@ pub struct SourceSettings {
 #[derive(Default)]
 struct Shared {
     names: RefCell<Vec<String>>,
+    /// Of the files for training.
+    grid: RefCell<Option<Grid>>,
+    pace: RefCell<Option<Pace>>,
     has_gaps: Cell<bool>,
     divides_any_grid: Cell<bool>,
     /// Whether the model takes it once for a whole batch, if all samples share it.
@@ -214,7 +218,15 @@ impl SourceSettings {
         let (names, has_gaps) = (self.shared.names.borrow().clone(), self.shared.has_gaps.get());
         let divides_any_grid = self.shared.divides_any_grid.get();
         let is_shared = self.reading.is_shared || self.shared.is_shared.get();
-        Reading { names, has_gaps, divides_any_grid, is_shared, ..self.reading.clone() }
+        let (grid, pace) = (self.shared.grid.borrow().clone(), self.shared.pace.borrow().clone());
+        Reading { names, grid, pace, has_gaps, divides_any_grid, is_shared, ..self.reading.clone() }
+    }
+
+    /// Notes how the axes lie, if it is for training.
+    pub fn note_grid(&self) {
+        if !self.is_counterpart {
+            self.shared.grid.replace(self.origin.grid(&self.reading()));
+        }
     }
 
     /// Notes the names that reading has found.
@@ -245,7 +257,12 @@ impl SourceSettings {
     /// The same as time steps. With `has_runs`, the first axis counts runs.
     pub fn time_steps(&self, has_runs: bool, loader: &Loader, dtype: DType) -> Result<TimeSteps> {
         let dtype = self.dtype.unwrap_or(dtype);
-        self.noted(TimeSteps::open(&self.origin, &self.reading(), has_runs, loader, dtype))
+        let steps =
+            self.noted(TimeSteps::open(&self.origin, &self.reading(), has_runs, loader, dtype))?;
+        if !self.is_counterpart {
+            self.shared.pace.replace(steps.pace());
+        }
+        Ok(steps)
     }
 
     /// All of it as one array.

@@ -3,10 +3,11 @@
 use std::ops::Range;
 
 use tritonia_core::{DType, Result, Tensor, ensure, internal};
-use tritonia_io::formats::variables::Timeline;
+use tritonia_io::formats::variables::{TimeUnit, Timeline};
 use tritonia_learn::data::{Loader, Source};
 
 use super::{Named, Origin, Reading};
+use crate::numbers::shown;
 
 /// A step that differs from the usual one by more than this share skips output, or changes its pace.
 /// The months of a calendar stay within it.
@@ -27,7 +28,12 @@ pub struct TimeSteps {
     pub gaps: Vec<usize>,
     /// The coordinate of each step, if the files have any.
     times: Vec<f64>,
+    /// For each file, the number of steps up to its end, and the unit of its times.
+    units: Vec<(usize, TimeUnit)>,
 }
+
+/// The usual time between two steps, and its unit.
+pub type Pace = (f64, String);
 
 impl TimeSteps {
     /// With `has_runs`, the first axis counts runs, as the files of a pattern do that are not joined.
@@ -58,7 +64,12 @@ impl TimeSteps {
                 origin.open(reading, loader, dtype)?
             }
         };
-        let steps = Self::new(source, time_axis, timeline);
+        let steps = Self::new(source, time_axis, timeline).and_then(|steps| {
+            let known = reading.pace.clone().map(|pace| (pace, "in training"));
+            let known = known.or_else(|| Some((steps.pace()?, "in its first run")));
+            known.iter().try_for_each(|(pace, whose)| steps.check_pace(pace, whose))?;
+            Ok(steps)
+        });
         Ok((steps.map_err(|error| error.within(origin))?, names))
     }
 
@@ -79,21 +90,23 @@ impl TimeSteps {
         if shape.is_empty() {
             shape.push(1);
         }
-        let mut steps =
-            Self { source, time_axis, dtype, shape, ends, gaps: Vec::new(), times: Vec::new() };
+        let (gaps, times, units) = Default::default();
+        let mut steps = Self { source, time_axis, dtype, shape, ends, gaps, times, units };
         timeline.into_iter().for_each(|timeline| steps.follow(timeline));
         Ok(steps)
     }
 
-    /// A run ends where time does not go on. Between two files it must be known to.
-    fn follow(&mut self, Timeline { ends, times, units }: Timeline) {
+    /// A run ends where time does not go on. Between two files it must be known to, in one place.
+    fn follow(&mut self, Timeline { ends, times, units, moves }: Timeline) {
         let goes_on = |&step: &usize| match ends.binary_search(&step) {
+            Ok(_) if moves.contains(&step) => false,
             Ok(file) => times[step] > times[step - 1] && units[file] == units[file + 1],
             Err(_) => times[step] > times[step - 1] || (times[step] - times[step - 1]).is_nan(),
         };
         let (within, mut starts): (Vec<_>, Vec<_>) = (1..times.len()).partition(goes_on);
         starts.push(times.len());
         (self.ends, self.times) = (starts, times);
+        self.units = ends.into_iter().zip(units).collect();
         let mut runs = &within[..];
         for run in Vec::from_iter(self.runs()) {
             let (own, rest) = runs.split_at(runs.partition_point(|&step| step < run.end));
@@ -113,6 +126,54 @@ impl TimeSteps {
         let mut all = Vec::from_iter(run.skip(1).map(|step| self.step_to(step)));
         all.sort_by(f64::total_cmp);
         all.get(all.len().saturating_sub(1) / 2).copied().unwrap_or(f64::NAN)
+    }
+
+    fn unit_at(&self, step: usize) -> Option<&TimeUnit> {
+        Some(&self.units.get(self.units.partition_point(|own| own.0 <= step))?.1)
+    }
+
+    /// That of each run that has one.
+    fn paces(&self) -> impl Iterator<Item = Pace> {
+        let pace = |run: Range<usize>| Some(self.unit_at(run.start)?.span(self.usual_step(run)));
+        self.runs().filter_map(pace).filter(|pace| pace.0.is_finite())
+    }
+
+    pub fn pace(&self) -> Option<Pace> {
+        self.paces().next()
+    }
+
+    /// Refuses a run with another pace than that which is `known` of some data.
+    pub fn check_pace(&self, (known, unit): &Pace, whose: &str) -> Result<()> {
+        for (own, _) in self.paces().filter(|own| own.1 == *unit) {
+            let shown = |step: f64| format!("{} {unit}", shown(step)).trim().to_owned();
+            ensure!(
+                (own - known).abs() <= UNEVEN * known,
+                "its time steps are {} apart, but {} {whose}",
+                shown(own),
+                shown(*known)
+            );
+        }
+        Ok(())
+    }
+
+    /// How much later `step` is than the step `at` of `other`, in units of the step that follows it
+    /// or precedes it, if the files say.
+    pub fn lag(&self, step: usize, other: &Self, at: usize) -> Option<f64> {
+        let time = other.unit_at(at)?.convert(other.times[at], self.unit_at(step)?)?;
+        let next = [step + 1, step].into_iter().find(|&to| to > 0 && self.are_in_a_row(to - 1, to));
+        Some((self.times[step] - time) / self.step_to(next?)).filter(|lag| lag.is_finite())
+    }
+
+    /// Whether `step` is at another time than the step `at` of `other`. A mean over a step may be
+    /// stamped with its middle.
+    pub fn is_apart(&self, step: usize, other: &Self, at: usize) -> bool {
+        self.lag(step, other, at).is_some_and(|lag| lag.abs() > 0.5 + UNEVEN / 2.0)
+    }
+
+    /// The time of a step in words.
+    pub fn time_in_words(&self, step: usize) -> String {
+        let unit = self.unit_at(step).map(TimeUnit::text).unwrap_or_default();
+        format!("{} {}", self.times[step], unit.escape_debug()).trim().into()
     }
 
     /// The time of a step, counted from the start of its `run`. It may lie beyond the end. Or NaN.

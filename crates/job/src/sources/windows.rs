@@ -1,7 +1,7 @@
 //! Windows of time steps as the samples of a data set.
 
 use serde::{Deserialize, Serialize};
-use tritonia_core::{Result, Tensor, compile, ensure};
+use tritonia_core::{Result, Tensor, bail, compile, ensure};
 use tritonia_learn::data::{Batch, Dataset, Source, check_samples};
 
 use super::TimeSteps;
@@ -109,6 +109,19 @@ impl Windows {
                     own.count(),
                     clock.count()
                 );
+                if let Some(pace) = clock.pace() {
+                    let checked = own.check_pace(&pace, "in input 1");
+                    checked.map_err(|error| error.within(format_args!("{role} {number}")))?;
+                }
+                // Targets may have been moved in time already.
+                let is_apart = |&step: &usize| role == "input" && own.is_apart(step, clock, step);
+                if let Some(step) = (0..own.count()).find(is_apart) {
+                    bail!(
+                        "time step {step} of input {number} is at {}, but that of input 1 is at {}",
+                        own.time_in_words(step),
+                        clock.time_in_words(step)
+                    );
+                }
                 all.push(own);
             }
         }

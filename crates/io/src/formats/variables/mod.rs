@@ -3,11 +3,13 @@
 
 mod classic;
 mod conventions;
+mod grid;
 mod hdf5;
 mod lzf;
 mod matlab;
 mod series;
 mod stack;
+mod time;
 mod variable;
 mod write;
 
@@ -15,9 +17,11 @@ use std::fs::File;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+pub use grid::Grid;
 use hdf5_reader::storage::{BytesStorage, DynStorage, FileStorage, Storage};
 pub use series::{Series, Timeline};
 pub use stack::Stack;
+pub use time::TimeUnit;
 use tritonia_core::{Error, Result, bail};
 pub use variable::{Attribute, Attributes, Variable};
 pub use write::{Labelled, write_netcdf};
@@ -114,7 +118,12 @@ impl VariableFile {
             }
             None => {
                 let names: Vec<_> = self.contents.iter().map(|(own, _)| own.as_str()).collect();
-                let hint = hint(path, &names, "variables");
+                let mut within = names.clone();
+                within.retain(|own| own.strip_suffix(path).is_some_and(|own| own.ends_with('/')));
+                let hint = match within.is_empty() {
+                    true => hint(path, &names, "variables"),
+                    false => format!("give its whole path: {}", within.join(" or ").escape_debug()),
+                };
                 bail!("there is no variable `{}`: {hint}", name.escape_debug())
             }
         }

@@ -6,7 +6,7 @@ use std::sync::{Arc, Mutex, PoisonError};
 
 use tritonia_core::{DType, Result, Tensor, bail, ensure, internal};
 
-use super::{Stack, VariableFile};
+use super::{Grid, Stack, TimeUnit, VariableFile};
 use crate::files;
 use crate::formats::ReadOptions;
 
@@ -33,7 +33,9 @@ pub struct Timeline {
     /// The coordinate of each row, or NaN.
     pub times: Vec<f64>,
     /// For each file, the unit of its times.
-    pub units: Vec<String>,
+    pub units: Vec<TimeUnit>,
+    /// The rows at which the grid covers another place than in the file before.
+    pub moves: Vec<usize>,
 }
 
 impl Series {
@@ -48,8 +50,15 @@ impl Series {
         let (timeline, open) = (Timeline::default(), Mutex::default());
         let mut series = Self { first: Arc::clone(&first), timeline, paths, options, open };
         series.append(&first)?;
+        let grid = files::at(&series.paths[0], || Grid::of(&first))?;
+        let (mut before, whose) = (grid.clone(), format!("in {}", series.paths[0].display()));
         for path in others {
-            series.append(&*stack(path)?)?;
+            let (own, start) = (stack(path)?, series.count());
+            series.append(&own)?;
+            let own = files::at(path, || Grid::of(&own))?;
+            files::at(path, || own.check_lies_as(&grid, &whose))?;
+            series.timeline.moves.extend(own.check_covers(&before, "").is_err().then_some(start));
+            before = own;
         }
         Ok(series)
     }
@@ -72,13 +81,14 @@ impl Series {
             ensure!(own == wanted, Shape: "its rows are {own}, but those of {path} are {wanted}");
             let coordinate =
                 stack.file.coordinate(variable, 0).filter(|own| own.len() == stack.len());
-            let Timeline { ends, times, units } = &mut self.timeline;
+            let Timeline { ends, times, units, .. } = &mut self.timeline;
             if let Some(coordinate) = &coordinate {
                 times.extend(coordinate.values(DType::F64)?.to_vec::<f64>()?);
             }
             ends.push(ends.last().unwrap_or(&0) + stack.len());
             times.resize(ends[ends.len() - 1], f64::NAN);
-            units.push(coordinate.as_ref().and_then(|own| own.text("units")).unwrap_or("").into());
+            let text = |key| coordinate.as_ref().and_then(|own| own.text(key)).unwrap_or("");
+            units.push(TimeUnit::new(text("units"), text("calendar")));
             Ok(())
         })
     }
