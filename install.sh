@@ -60,7 +60,7 @@ install -m 644 "$source/include/tritonia.h" "$prefix/include"
 # One file, with each module after those that it uses, suits any build system.
 for part in _arrays _c _text _sequence _layers _1d _2d _3d _graph_layers _operator_layers _graph _optimisers \
   _tensor _operators _left32 _left64 _elementary _reductions _shapes _windows _linalg _derivatives _solvers \
-  _tensors _handles _model _calls _traced _jobs _real32 _real64 _vector _files _potential ""; do
+  _tensors _handles _model _calls _traced _jobs _real32 _real64 _vector _device _files _potential ""; do
   awk -F '"' -v folder="$source/fortran/include/" '
     /^ *include "/ { file = folder $2; while ((getline line < file) > 0) print line; close(file); next }
     { print }' "$source/fortran/src/tritonia$part.f90"

@@ -9,6 +9,7 @@
 //! | Train it | [`train::Trainer`], or by hand [`optim::Optimiser::step`] |
 //! | Run a job, as the command does | [`job::Job`] |
 //! | Save, load or export it | [`Program`] |
+//! | Use a GPU | [`Device`] |
 //! | Solve a PDE, or fit a potential | [`physics::pde`], [`physics::atoms`] |
 //!
 //! Shapes are row-major with the batch first, and `..` stands for any further axes. Options are set
@@ -19,12 +20,12 @@
 #[doc(inline)]
 pub use tritonia_core::linalg;
 pub use tritonia_core::{
-    Axes, Convolution, DType, Derivatives, Dim, Element, Error, ErrorKind, Factor, Iteration,
-    Operand, Pad, Padding, PerAxis, Prepared, Profile, Pullback, Result, Rng, Slice, SliceMut,
-    StepControl, Tensor, TensorProduct, Tensors, Traced, Window, Workspace, checked, checkpoint,
-    compile, custom_jvp, derivatives, fixed_point, grad, grad_of, hessian, jacobian, jvp,
-    laplacian, linear_solve, odeint, profile, release_memory, repeat, scan, threads,
-    value_and_grad, vjp, vmap, while_loop, with_threads,
+    Axes, Convolution, DType, Derivatives, Device, Dim, Element, Error, ErrorKind, Factor,
+    Iteration, Operand, Pad, Padding, PerAxis, Prepared, Profile, Pullback, Result, Rng, Slice,
+    SliceMut, StepControl, Tensor, TensorProduct, Tensors, Traced, Window, Workspace, checked,
+    checkpoint, compile, custom_jvp, derivatives, device, fixed_point, grad, grad_of, hessian,
+    jacobian, jvp, laplacian, linear_solve, odeint, profile, release_memory, repeat, scan,
+    set_device, threads, value_and_grad, vjp, vmap, while_loop, with_device, with_threads,
 };
 #[doc(inline)]
 pub use tritonia_learn::{data, graph, loss, metric, nn, optim, train};
@@ -49,7 +50,7 @@ pub mod job {
     pub use tritonia_job::Picture;
     pub use tritonia_job::{
         Derivative, Event, Inspection, Job, Metrics, Picks, Prediction, Predictor, Report, Runner,
-        Value, convert, inspect,
+        Value, convert, convert_with_lengths, inspect,
     };
     // For the C library and the Python package.
     #[doc(hidden)]

@@ -20,6 +20,7 @@ from ._jit import jit
 from ._native import VERSION as __version__
 from ._native import Array, Length
 from ._predict import inspect, predict, read_array
+from ._device import block_until_ready, device, set_device, with_device
 from ._program import Program, load
 from ._progress import Progress
 from ._resources import profile, release_memory, threads, with_threads
@@ -44,6 +45,7 @@ __all__ += ["Derivatives", "custom_jvp", "derivatives", "grad", "grad_of", "hess
 __all__ += ["jacobian", "jvp", "laplacian", "value_and_grad", "vjp"]
 __all__ += ["checkpoint", "jit", "rollout", "scan", "tree_leaves", "tree_map", "vmap"]
 __all__ += ["fixed_point", "linear_solve", "odeint", "while_loop"]
+__all__ += ["block_until_ready", "device", "set_device", "with_device"]
 __all__ += ["profile", "release_memory", "threads", "with_threads"]
 __all__ += ["Program", "inspect", "load", "predict", "read_array"]
 __all__ += ["Progress", "Run", "dry_run", "fit", "train"]

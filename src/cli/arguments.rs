@@ -5,6 +5,8 @@ use std::path::PathBuf;
 
 use clap::{Args, Parser, Subcommand, value_parser};
 
+use crate::Device;
+
 /// Neural networks for the physical sciences: fast on CPUs, with derivatives of any order.
 #[derive(Parser)]
 #[command(name = "tritonia", version, after_help = "Start with:\n  tritonia demo")]
@@ -15,6 +17,9 @@ pub struct Arguments {
     #[arg(long, global = true, value_name = "N", display_order = 100)]
     #[arg(value_parser = value_parser!(u16).range(1..=1024))]
     pub threads: Option<u16>,
+    /// What computes: cpu, cuda, or xla for the plug-in TRITONIA_PJRT_PLUGIN [default: TRITONIA_DEVICE, or cpu]
+    #[arg(long, global = true, value_name = "NAME", display_order = 100)]
+    pub device: Option<Device>,
     /// Train alone, although mpirun or srun has started several processes
     #[arg(long, global = true, display_order = 101)]
     pub no_mpi: bool,
@@ -174,8 +179,11 @@ pub struct Convert {
     /// A model or a data file
     #[arg(value_name = "IN")]
     pub input: PathBuf,
-    /// .safetensors or .onnx for a model; .npy, .csv, .tsv or .nc for data
+    /// .safetensors, .onnx or .mlir (StableHLO) for a model; .npy, .csv, .tsv or .nc for data
     pub out: PathBuf,
+    /// For .mlir: the length of a free axis, such as batch=8. May be repeated
+    #[arg(long, value_name = "AXIS=N", value_parser = named_length)]
+    pub length: Vec<(String, usize)>,
     #[command(flatten)]
     pub picks: Picks,
 }
@@ -235,4 +243,10 @@ fn assignment(text: &str) -> Result<(String, f64), &'static str> {
 fn xyz_file(name: &str) -> Result<PathBuf, &'static str> {
     let is_xyz = [".xyz", ".extxyz"].iter().any(|ending| name.to_lowercase().ends_with(ending));
     is_xyz.then(|| name.into()).ok_or("the name must end in .xyz or .extxyz")
+}
+
+fn named_length(text: &str) -> Result<(String, usize), &'static str> {
+    let (name, length) = text.rsplit_once('=').ok_or("it needs the form AXIS=N")?;
+    let length: NonZero<u32> = length.trim().parse().map_err(|_| "N must be a count from 1")?;
+    Ok((name.trim().into(), length.get() as usize))
 }

@@ -13,8 +13,8 @@ use std::env;
 use std::ffi::OsString;
 
 use crate::train::Ranks;
-use crate::{Result, checked, job, threads, with_threads};
-use arguments::{Arguments, Command};
+use crate::{Result, checked, device, job, set_device, threads, with_threads};
+use arguments::{Arguments, Command, Convert};
 use clap::Parser;
 use launch::Launch;
 use printing::{FAILURE, complain};
@@ -38,6 +38,7 @@ pub fn run(words: impl IntoIterator<Item = OsString>) -> u8 {
     let outcome = ranks.together(|| {
         let cores = cores.filter(|_| env::var("TRITONIA_THREADS").unwrap_or_default().is_empty());
         let count = arguments.threads.map(usize::from).or(cores).map_or_else(threads, Ok)?;
+        set_device(arguments.device.map_or_else(device, Ok)?)?;
         let status = with_threads(count, || checked(|| dispatch(arguments.command, &ranks)))?;
         Ok(ranks.gather(status.into())?[0] as u8)
     });
@@ -57,6 +58,10 @@ fn dispatch(command: Command, ranks: &Ranks) -> Result<u8> {
         Command::Predict(arguments) => models::predict(&arguments)?,
         Command::Select(arguments) => models::select(&arguments)?,
         Command::Grad(arguments) => models::grad(&arguments)?,
+        Command::Convert(Convert { input, out, length, .. }) if !length.is_empty() => {
+            let lengths = Vec::from_iter(length.iter().map(|(name, length)| (&**name, *length)));
+            job::convert_with_lengths(input, out, &lengths)?
+        }
         Command::Convert(arguments) => {
             job::convert(&arguments.input, &arguments.out, &arguments.picks.for_library())?
         }

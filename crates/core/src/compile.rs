@@ -1,17 +1,17 @@
 //! Records a closure, and hands the lowered recording to a back end.
 
 use std::any::Any;
-use std::cell::Cell;
 use std::hash::Hash;
 use std::sync::Arc;
 
 use smallvec::SmallVec;
 use tritonia_cpu::{Cpu, Prepared, Template};
-use tritonia_ir::backend::{Backend, Executable};
-use tritonia_ir::interpreter::Interpreter;
-use tritonia_ir::{peers, scoped};
+use tritonia_ir::backend::{Backend, Executable, Room, Verdict};
+use tritonia_ir::peers;
+use tritonia_ir::storage::Storage;
 
 use crate::cache::{Cache, Key};
+use crate::device::{backend, is_on_a_device, with_backend};
 use crate::dim::solve::Solution;
 use crate::graph::{Graph, Type};
 use crate::tensors::leaves;
@@ -21,27 +21,8 @@ use crate::{Dim, Result, Tensor, Tensors, checked, lower};
 static COMPILED: Cache<Compiled> = Cache::new();
 static TEMPLATES: Cache<Template> = Cache::new();
 
-thread_local! {
-    static BACKEND: Cell<&'static dyn Backend> = const { Cell::new(&Cpu) };
-}
-
-/// Runs `body` with the tensor work of this thread going to `backend`.
-pub fn with_backend<T>(backend: &'static dyn Backend, body: impl FnOnce() -> T) -> T {
-    scoped(&BACKEND, backend, body)
-}
-
-pub(crate) fn backend() -> &'static dyn Backend {
-    BACKEND.get()
-}
-
-pub(crate) fn runs_on_the_cpu() -> bool {
-    (backend() as &dyn Any).is::<Cpu>()
-}
-
-/// Runs `body` on the plain interpreter.
-pub fn interpreted<T>(body: impl FnOnce() -> T) -> T {
-    with_backend(&Interpreter, body)
-}
+/// The bytes of all its values up to which a lone operation is not worth a launch on a device.
+const SMALL_OPERATION: usize = 1 << 20;
 
 /// Runs all the tensor operations of `step` as one optimised plan.
 ///
@@ -60,6 +41,26 @@ pub fn compile<T: Tensors>(step: impl FnOnce() -> Result<T>) -> Result<T> {
     let recording = trace::record(Captures::Free, || Ok(traced(leaves(result.insert(step()?)))))?;
     let mut result = result.expect("the closure has run");
     result.for_each_tensor(&mut filler(run(&recording)?));
+    Ok(result)
+}
+
+/// The result of one operation outside any transform. A small one on the host's arrays stays there.
+pub(crate) fn alone(operation: impl FnOnce() -> Tensor) -> Result<Tensor> {
+    if !is_on_a_device() {
+        return compile(|| Ok(operation()));
+    }
+    let mut result = None;
+    let record = || Ok(traced(vec![result.insert(operation()).clone()]));
+    let recording @ Recording { graph, captured, lengths, .. } =
+        &trace::record(Captures::Free, record)?;
+    let mut types = graph.nodes.iter().flat_map(|node| &node.types);
+    let bytes = |ty: &Type| {
+        ty.shape_at(&lengths.sizes).into_iter().fold(ty.dtype.size(), usize::saturating_mul)
+    };
+    let stays = types.try_fold(SMALL_OPERATION, |room, ty| room.checked_sub(bytes(ty))).is_some()
+        && captured.iter().all(|own| own.storage().is_ok_and(|own| own.device_array().is_none()));
+    let mut result = result.expect("the closure has run");
+    filler(with_backend(if stays { &Cpu } else { backend() }, || run(recording))?)(&mut result);
     Ok(result)
 }
 
@@ -84,7 +85,7 @@ fn run(recording: &Recording) -> Result<Vec<Tensor>> {
 
 /// A recording as a back end has compiled it, for any lengths.
 pub(crate) struct Compiled {
-    executable: Box<dyn Executable>,
+    executable: Arc<dyn Executable>,
     outputs: Vec<Type>,
 }
 
@@ -94,7 +95,7 @@ impl Compiled {
         let backend = backend();
         let compile = |graph: Graph| {
             let outputs = graph.output_types().cloned().collect();
-            Ok(Self { executable: backend.compile(graph, recording.mode)?, outputs })
+            Ok(Self { executable: backend.compile(graph, recording.mode)?.into(), outputs })
         };
         if backend.is_reference() {
             return compile(lower::in_order(&solved(recording))?).map(Arc::new);
@@ -108,22 +109,39 @@ impl Compiled {
         inputs: impl Iterator<Item = &'a Tensor>,
         sizes: &[usize],
     ) -> Result<Vec<Tensor>> {
-        let mut storages = SmallVec::<[_; 8]>::with_capacity(inputs.size_hint().0);
-        for input in inputs {
-            storages.push(&**input.storage()?);
-        }
-        let results = self.executable.run(&storages, sizes)?.into_iter().zip(&self.outputs);
-        Ok(results
-            .map(|(it, ty)| Tensor::from_storage(ty.dtype, &ty.shape_at(sizes), it))
-            .collect())
+        Ok(self.tensors(self.executable.run(&storages(inputs)?, sizes)?, sizes))
     }
+
+    /// The same without waiting for a device, and what then waits for its checks.
+    pub(crate) fn start<'a>(
+        &self,
+        inputs: impl Iterator<Item = &'a Tensor>,
+        sizes: &[usize],
+        room: Room,
+    ) -> Result<(Vec<Tensor>, Verdict)> {
+        let (results, verdict) = self.executable.start(&storages(inputs)?, sizes, room)?;
+        Ok((self.tensors(results, sizes), verdict))
+    }
+
+    fn tensors(&self, results: Vec<Storage>, sizes: &[usize]) -> Vec<Tensor> {
+        let results = results.into_iter().zip(&self.outputs);
+        results.map(|(it, ty)| Tensor::from_storage(ty.dtype, &ty.shape_at(sizes), it)).collect()
+    }
+}
+
+fn storages<'a>(inputs: impl Iterator<Item = &'a Tensor>) -> Result<SmallVec<[&'a Storage; 8]>> {
+    let mut storages = SmallVec::with_capacity(inputs.size_hint().0);
+    for input in inputs {
+        storages.push(&**input.storage()?);
+    }
+    Ok(storages)
 }
 
 /// Prepares `f` for inputs with the types and shapes of `examples`. What `f` computes from captured
 /// tensors alone, such as transposed weights, is computed now.
 ///
-/// Preparing it again, for other lengths or weights, does not compile it again. It runs on the
-/// caller's own memory, and so always on the CPU.
+/// Preparing it again, for other lengths or weights, does not compile it again. On a device, each
+/// run copies the caller's arrays there and back.
 pub fn prepare(
     examples: &[Tensor],
     f: impl FnOnce(&[Tensor]) -> Result<Vec<Tensor>>,
@@ -136,12 +154,18 @@ pub fn prepare(
 
 /// A recording whose first inputs are so many `arguments`, bound to its present lengths.
 pub(crate) fn prepared(recording: &Recording, arguments: usize) -> Result<Prepared> {
+    let captured = recording.captured.iter().map(|tensor| tensor.storage().cloned());
+    let (captured, sizes) = (captured.collect::<Result<_>>()?, &recording.lengths.sizes);
+    if crate::device()? != crate::Device::Cpu {
+        let Compiled { executable, outputs } = &*Compiled::of(recording)?;
+        let types = [&recording.graph.inputs[..arguments], outputs];
+        return Ok(Prepared::on_device(Arc::clone(executable), types, captured, sizes));
+    }
     let mut key = cache_key(recording, &Cpu)?;
     (arguments, &recording.graph.inputs).hash(&mut key);
     let template = TEMPLATES
         .get_or_make(key, || Template::new(lowered(recording)?, arguments, recording.mode))?;
-    let captured = recording.captured.iter().map(|tensor| tensor.storage().cloned());
-    template.prepare(captured.collect::<Result<_>>()?, &recording.lengths.sizes)
+    template.prepare(captured, sizes)
 }
 
 /// A new input of the current recording, whose lengths are free unless they decide broadcasts.

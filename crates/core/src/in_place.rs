@@ -2,7 +2,8 @@
 
 use tritonia_cpu::AdamLoop;
 
-use crate::compile::{lowered, runs_on_the_cpu};
+use crate::compile::lowered;
+use crate::device::runs_on_the_cpu;
 use crate::graph::Type;
 use crate::trace::{self, Captures};
 use crate::{DType, Result, Tensor, ensure};

@@ -13,14 +13,20 @@ pub use tritonia_ir::scalar::Scalar;
 use tritonia_ir::storage::Storage;
 pub use tritonia_ir::{Replaced, scoped};
 
-pub use crate::compile::{interpreted, prepare, release_caches, with_backend};
+pub use tritonia_xla::{Counts, counted, search_for_plugins_in};
+
+pub use crate::compile::{prepare, release_caches};
+pub use crate::device::{interpreted, is_on_a_device, with_backend};
 pub use crate::function::{Function, Length};
-use crate::graph::Op;
+pub use crate::gram::{Gram, Tile};
+use crate::graph::{Op, Type};
 pub use crate::in_place::InPlace;
+pub use crate::launch::{Launch, rows_on_device, send_ahead};
 pub use crate::replay::{Replay, check_in_replay};
 pub use crate::routine::Routine;
 use crate::tensor::Content;
 pub use crate::tensor::fourier::{fourier_resampled, mode_counts};
+use crate::trace::Captures;
 pub use crate::trace::{is_tracing, untraced, with_mode};
 pub use crate::transform::{derivatives_of, jacobian_of, pull_back, push_forward};
 use crate::{DType, Dim, Element, Result, Tensor, bail, compile, ensure, trace};
@@ -135,4 +141,17 @@ pub fn bypasses(y: &Tensor, x: &Tensor) -> bool {
         };
         of_y.binary_search(&x.node()).is_err() && of_x.iter().any(is_shared)
     })
+}
+
+/// A module of StableHLO that computes `f` for inputs of these types, with what it captures built in.
+pub fn stablehlo(
+    inputs: &[(DType, Vec<usize>)],
+    f: impl FnOnce(&[Tensor]) -> Result<Vec<Tensor>>,
+) -> Result<String> {
+    let input = |(dtype, shape): &(DType, Vec<usize>)| trace::input(Type::new(*dtype, shape));
+    let recording =
+        trace::record(Captures::Fixed, || f(&Vec::from_iter(inputs.iter().map(input))))?;
+    let weights = recording.captured.iter().map(|own| own.storage().map(Arc::as_ref));
+    let graph = crate::compile::lowered(&recording)?;
+    tritonia_xla::export(&graph, &recording.lengths.sizes, &weights.collect::<Result<Vec<_>>>()?)
 }

@@ -4,9 +4,12 @@
 
 mod cache;
 mod compile;
+mod device;
 mod function;
+mod gram;
 mod in_place;
 pub mod internal;
+mod launch;
 mod lower;
 pub mod peers;
 pub mod random;
@@ -21,6 +24,7 @@ mod traced;
 mod transform;
 
 pub use compile::compile;
+pub use device::{Device, device, set_device, with_device};
 use function::Function;
 pub use random::Rng;
 pub use solvers::{

@@ -7,7 +7,8 @@ use tritonia_ir::Replaced;
 use tritonia_ir::buffer::Buffer;
 use tritonia_ir::storage::Storage;
 
-use crate::compile::{prepared, runs_on_the_cpu};
+use crate::compile::prepared;
+use crate::device::runs_on_the_cpu;
 use crate::graph::Type;
 use crate::trace::{self, Captures};
 use crate::{Result, Tensor, ensure};
@@ -49,10 +50,10 @@ impl Replay {
     ) -> Result<Self> {
         let mut results = 0;
         let recording = trace::record(Captures::Free, || {
-            let conditions = Replaced::new(&CONDITIONS, Some(Vec::new()));
-            let outputs = f(&examples.iter().map(input).collect::<Vec<_>>())?;
+            let (outputs, conditions) =
+                with_conditions(|| f(&examples.iter().map(input).collect::<Vec<_>>()))?;
             results = outputs.len();
-            Ok([outputs, conditions.finish()].concat())
+            Ok([outputs, conditions].concat())
         })?;
         let prepared = prepared(&recording, examples.len())?;
         let outputs = prepared.outputs().map(|(dtype, shape)| Type::new(dtype, shape)).collect();
@@ -78,10 +79,18 @@ impl Replay {
         let writes = room.iter_mut().map(Tensor::bytes_mut);
         self.prepared.run_on_this_thread(inputs.iter().map(Tensor::bytes), writes)?;
         for condition in &room[self.results..] {
-            ensure!(condition.bytes()? == [1], "the inputs fail a check of their values");
+            ensure!(condition.bytes()? == [1], "{FAILED_CONDITION}");
         }
         Ok(())
     }
+}
+
+pub(crate) const FAILED_CONDITION: &str = "the inputs fail a check of their values";
+
+/// What `body` records, and the conditions that it states with [`check_in_replay`].
+pub(crate) fn with_conditions<T>(body: impl FnOnce() -> Result<T>) -> Result<(T, Vec<Tensor>)> {
+    let conditions = Replaced::new(&CONDITIONS, Some(Vec::new()));
+    Ok((body()?, conditions.finish()))
 }
 
 /// Stands in for a check that host code makes of values that it can read. If a [`Replay`] is being

@@ -7,7 +7,8 @@ use rustc_hash::FxHashSet;
 use smallvec::SmallVec;
 
 use crate::cache::{Cache, Key};
-use crate::compile::{Compiled, backend, input_like, with_settings};
+use crate::compile::{Compiled, input_like, with_settings};
+use crate::device::backend;
 use crate::dim::assumptions::Assumptions;
 use crate::dim::expr::Expr;
 use crate::function::Pins;

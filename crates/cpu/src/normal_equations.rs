@@ -51,6 +51,11 @@ impl NormalEquations {
         Ok(())
     }
 
+    /// Adds a `J'J` that has been formed elsewhere, row after row.
+    pub fn add_square(&mut self, square: &[f64]) {
+        self.gram.add_square(square);
+    }
+
     /// Finds `R'R = J'J + diag(shift)`. It is false if that is not positive definite.
     pub fn factor(&mut self, shift: &[f64]) -> Result<bool> {
         let (isa, pool) = (settings::instruction_set()?, settings::pool()?);
@@ -92,9 +97,20 @@ impl Refinement {
         Ok(Self { outer: normal.factor.copy(), divisor, inner, scale: 1.0 })
     }
 
-    /// The elements, to be summed over ranks.
-    pub fn stored_mut(&mut self) -> &mut [f64] {
-        self.inner.stored_mut()
+    /// Those of `J R^-1`.
+    pub fn inner_mut(&mut self) -> &mut NormalEquations {
+        &mut self.inner
+    }
+
+    /// `R^-1`, row after row.
+    pub fn inverse(&mut self) -> Result<Vec<f64>> {
+        let (size, isa, pool) =
+            (self.inner.size(), settings::instruction_set()?, settings::pool()?);
+        let identity = Vec::from_iter((0..size * size).map(|at| f64::from(at % (size + 1) == 0)));
+        let (columns, weights) = (&Vec::from_iter(0..size), &vec![1.0; size]);
+        let rows = Rows { values: &identity, pitch: size, columns, weights };
+        let Rows { values, pitch, .. } = self.divisor.divide(rows, isa, pool.team());
+        Ok(values.chunks(pitch).flat_map(|row| &row[..size]).copied().collect())
     }
 
     /// Adds rows of `J`.

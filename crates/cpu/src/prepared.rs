@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use tritonia_ir::backend::Executable;
 use tritonia_ir::buffer::Buffer;
 use tritonia_ir::graph::Type;
 use tritonia_ir::storage::Storage;
@@ -18,10 +19,15 @@ use crate::settings;
 ///
 /// Threads share it, each with a [`Workspace`] of its own.
 pub struct Prepared {
-    bound: Bound,
-    constants: Arc<Constants>,
+    engine: Engine,
     inputs: Vec<Port>,
     outputs: Vec<Port>,
+}
+
+enum Engine {
+    Own(Bound, Arc<Constants>),
+    /// Another back end's, with the weights that follow its arguments, and the lengths of its symbols.
+    Device(Arc<dyn Executable>, Vec<Arc<Storage>>, Vec<usize>),
 }
 
 /// Values that follow from the weights alone. They can be as large, so every batch size and thread
@@ -89,17 +95,29 @@ impl Prepared {
         sizes: &[usize],
         constants: Arc<Constants>,
     ) -> Self {
+        let engine = Engine::Own(plan.bind(sizes), constants);
+        Self::with_engine(engine, [&plan.inputs[..arguments], &plan.outputs], sizes)
+    }
+
+    /// For a device's executable with these `types` of arguments and of outputs.
+    #[doc(hidden)]
+    pub fn on_device(
+        executable: Arc<dyn Executable>,
+        types: [&[Type]; 2],
+        captured: Vec<Arc<Storage>>,
+        sizes: &[usize],
+    ) -> Self {
+        Self::with_engine(Engine::Device(executable, captured, sizes.to_vec()), types, sizes)
+    }
+
+    fn with_engine(engine: Engine, types: [&[Type]; 2], sizes: &[usize]) -> Self {
         let port = |ty: &Type| Port {
             dtype: ty.dtype,
             shape: ty.shape_at(sizes).to_vec(),
             bytes: ty.bytes_at(sizes),
         };
-        Self {
-            bound: plan.bind(sizes),
-            constants,
-            inputs: plan.inputs[..arguments].iter().map(port).collect(),
-            outputs: plan.outputs.iter().map(port).collect(),
-        }
+        let [inputs, outputs] = types.map(|types| types.iter().map(port).collect());
+        Self { engine, inputs, outputs }
     }
 
     /// The type and shape of each output.
@@ -109,10 +127,13 @@ impl Prepared {
 
     /// A workspace for this many threads, the caller's included. With 1, none is started.
     pub fn workspace(&self, threads: usize) -> Result<Workspace> {
+        let Engine::Own(bound, _) = &self.engine else {
+            return Ok(Workspace { scratch: Buffer::default(), pool: None });
+        };
         let pool =
             (threads > 1).then(|| settings::with_threads(threads, settings::pool)).transpose()?;
         let threads = pool.as_ref().map_or(1, |pool| pool.team().threads());
-        Ok(Workspace { scratch: Buffer::new(self.bound.scratch_bytes(threads))?, pool })
+        Ok(Workspace { scratch: Buffer::new(bound.scratch_bytes(threads))?, pool })
     }
 
     /// Computes `outputs` from `inputs`, in any workspace. One that is too small grows.
@@ -132,12 +153,15 @@ impl Prepared {
             given.0,
             given.1
         );
+        let Engine::Own(bound, constants) = &self.engine else {
+            return self.run_slices(inputs, outputs);
+        };
         let (mut reads, mut writes) = (Buffers::new(), Buffers::new());
         for (number, (port, &Slice(dtype, bytes))) in self.inputs.iter().zip(inputs).enumerate() {
             port.check("input", number, dtype, bytes.len())?;
             reads.push(bytes);
         }
-        reads.extend(self.constants.values.iter().map(|constant| constant.bytes()));
+        reads.extend(constants.values.iter().map(|constant| constant.bytes()));
         for (number, (port, SliceMut(dtype, bytes))) in self.outputs.iter().zip(outputs).enumerate()
         {
             port.check("output", number, *dtype, bytes.len())?;
@@ -147,12 +171,12 @@ impl Prepared {
             *pool = SharedPool::of(pool.threads);
         }
         let team = workspace.pool.as_ref().map_or(Team::serial(), |pool| pool.team());
-        let needed = self.bound.scratch_bytes(team.threads());
+        let needed = bound.scratch_bytes(team.threads());
         if workspace.scratch.bytes().len() < needed {
             workspace.scratch = Buffer::new(needed)?;
         }
         let scratch = workspace.scratch.bytes_mut();
-        self.bound.run(&reads, &mut writes, scratch, team).map_err(fault_error)
+        bound.run(&reads, &mut writes, scratch, team).map_err(fault_error)
     }
 
     /// As [`Prepared::run`], with the workspace and the threads that other tensor work has.
@@ -160,14 +184,22 @@ impl Prepared {
     pub fn run_slices(&self, inputs: &[Slice<'_>], outputs: &mut [SliceMut<'_>]) -> Result<()> {
         let counts = (inputs.len(), outputs.len());
         ensure!(counts == (self.inputs.len(), self.outputs.len()), Argument: "an array is missing");
-        let inputs =
-            self.inputs.iter().zip(inputs).enumerate().map(|(at, (port, own))| {
-                port.check("input", at, own.0, own.1.len()).map(|()| own.1)
-            });
         let outputs = self.outputs.iter().zip(outputs).enumerate().map(|(at, (port, own))| {
             port.check("output", at, own.0, own.1.len()).map(|()| &mut *own.1)
         });
-        self.run_on_this_thread(inputs, outputs)
+        self.run_on_this_thread(self.checked(inputs), outputs)
+    }
+
+    fn checked<'a>(&'a self, inputs: &'a [Slice<'_>]) -> impl Iterator<Item = Result<&'a [u8]>> {
+        let inputs = self.inputs.iter().zip(inputs).enumerate();
+        inputs.map(|(at, (port, own))| port.check("input", at, own.0, own.1.len()).map(|()| own.1))
+    }
+
+    /// The outputs where they lie, if it was prepared for a device.
+    #[doc(hidden)]
+    pub fn run_on_device(&self, inputs: &[Slice<'_>]) -> Result<Option<Vec<Storage>>> {
+        ensure!(inputs.len() == self.inputs.len(), Argument: "an array is missing");
+        self.engine.on_device(self.checked(inputs))
     }
 
     /// As [`Prepared::run`], for operands that are known to fit, and with the workspace and the
@@ -178,14 +210,34 @@ impl Prepared {
         inputs: impl Iterator<Item = Result<&'a [u8]>>,
         outputs: impl Iterator<Item = Result<&'a mut [u8]>>,
     ) -> Result<()> {
+        let Engine::Own(bound, constants) = &self.engine else {
+            for (result, room) in self.engine.on_device(inputs)?.iter().flatten().zip(outputs) {
+                room?.copy_from_slice(result.bytes()?);
+            }
+            return Ok(());
+        };
         let (mut reads, mut writes) = (Buffers::new(), Buffers::new());
         for input in inputs {
             reads.push(input?);
         }
-        reads.extend(self.constants.values.iter().map(Buffer::bytes));
+        reads.extend(constants.values.iter().map(Buffer::bytes));
         for output in outputs {
             writes.push(output?);
         }
-        run_on_this_thread(&self.bound, &reads, &mut writes)
+        run_on_this_thread(bound, &reads, &mut writes)
+    }
+}
+
+impl Engine {
+    #[cold]
+    fn on_device<'a>(
+        &self,
+        inputs: impl Iterator<Item = Result<&'a [u8]>>,
+    ) -> Result<Option<Vec<Storage>>> {
+        let Self::Device(executable, captured, sizes) = self else { return Ok(None) };
+        let inputs = inputs.map(|bytes| Buffer::copy_of(bytes?).map(Storage::Host));
+        let inputs = inputs.collect::<Result<Vec<_>>>()?;
+        let all = Vec::from_iter(inputs.iter().chain(captured.iter().map(Arc::as_ref)));
+        executable.run(&all, sizes).map(Some)
     }
 }

@@ -10,6 +10,7 @@
 
 mod array;
 mod call;
+mod device;
 mod files;
 /// cbindgen:ignore
 mod floating_point;
@@ -36,6 +37,7 @@ mod worker_cache;
 
 pub use array::*;
 pub use call::*;
+pub use device::*;
 pub use files::*;
 pub use inference::*;
 pub use jobs::*;

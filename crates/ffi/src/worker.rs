@@ -4,7 +4,9 @@ use std::ops::Range;
 
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
-use tritonia::{DType, Prepared, Result, Slice, SliceMut, Tensor, Workspace, compile};
+use tritonia::{
+    DType, Device, Prepared, Result, Slice, SliceMut, Tensor, Workspace, compile, device,
+};
 use tritonia_core::internal::prepare;
 
 use crate::function::Call;
@@ -30,8 +32,9 @@ struct CompiledCall {
 
 #[derive(Default)]
 pub struct Worker {
-    /// The version of the model that the compiled calls were made for.
+    /// The version of the model that the compiled calls were made for, and their device.
     version: u64,
+    device: Device,
     compiled: FxHashMap<Box<[i64]>, CompiledCall>,
     key: Vec<i64>,
     workspace: Option<(usize, Workspace)>,
@@ -43,6 +46,10 @@ impl Worker {
     #[inline]
     pub fn evaluate(&mut self, model: &Model, call: &Call) -> Result<()> {
         call.write_key(&mut self.key);
+        let device = device()?;
+        if std::mem::replace(&mut self.device, device) != device {
+            (self.compiled, self.workspace) = Default::default();
+        }
         if self.version == model.version()
             && let Some(compiled_call) = self.compiled.get(self.key.as_slice())
             && let Some((_, workspace)) = &mut self.workspace

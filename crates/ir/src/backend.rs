@@ -40,7 +40,22 @@ pub trait Executable: Send + Sync {
     /// The graph's outputs, where symbol `i` has the length `sizes[i]`. Inputs may lie anywhere:
     /// [`Storage::bytes`] reads those that are not on this back end's device.
     fn run(&self, inputs: &[&Storage], sizes: &[usize]) -> Result<Vec<Storage>>;
+
+    /// The same, but a device may return before it has finished.
+    fn start(&self, inputs: &[&Storage], sizes: &[usize], _room: Room) -> Result<Started> {
+        Ok((self.run(inputs, sizes)?, Box::new(|| Ok(()))))
+    }
 }
+
+/// Arrays that are no longer needed, whose memory the first outputs may take. Those outputs must have
+/// the types of the first inputs.
+pub type Room = Vec<Option<Storage>>;
+
+/// Waits for the checks of a run.
+pub type Verdict = Box<dyn FnOnce() -> Result<()>>;
+
+/// The outputs of a run that may not have ended.
+pub type Started = (Vec<Storage>, Verdict);
 
 /// The error of a gather or a scatter, in every back end.
 pub fn index_error(index: i64, length: usize) -> Error {

@@ -1,11 +1,12 @@
 //! Aligned memory for tensors, recycled so that a training loop takes no page faults.
 
 use std::collections::VecDeque;
-use std::sync::{Mutex, MutexGuard};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
 
 use crate::fork::PerProcess;
 use crate::memory::Claim;
+use crate::storage::DeviceArray;
 use crate::{Error, ErrorKind, Result};
 
 /// Of every buffer, in bytes: a cache line.
@@ -115,6 +116,8 @@ pub struct Buffer {
     block: Block,
     len: usize,
     _claim: Claim,
+    /// A copy on a device, until the bytes change.
+    twin: Mutex<Option<Arc<dyn DeviceArray>>>,
 }
 
 impl Buffer {
@@ -124,7 +127,7 @@ impl Buffer {
         if len >= SMALLEST_RECYCLED {
             let mut spares = spares();
             if let Some(block) = spares.take(len) {
-                return Ok(Self { block, len, _claim });
+                return Ok(Self { block, len, _claim, twin: Mutex::default() });
             }
             recurs = spares.released.iter().any(|&room| suits(room, len));
         }
@@ -135,7 +138,7 @@ impl Buffer {
                 format_args!("not enough memory for {gigabytes:.1} GB"),
             )
         })?;
-        Ok(Self { block: Block { recurs, ..block }, len, _claim })
+        Ok(Self { block: Block { recurs, ..block }, len, _claim, twin: Mutex::default() })
     }
 
     /// A buffer that holds a copy of `bytes`.
@@ -159,7 +162,18 @@ impl Buffer {
     /// The contents, to be written.
     #[inline]
     pub fn bytes_mut(&mut self) -> &mut [u8] {
+        *self.twin.get_mut().unwrap_or_else(PoisonError::into_inner) = None;
         &mut self.block.memory[self.block.start..][..self.len]
+    }
+
+    /// The copy that a device was last given of these contents.
+    pub fn twin(&self) -> Option<Arc<dyn DeviceArray>> {
+        self.twin.lock().unwrap_or_else(PoisonError::into_inner).clone()
+    }
+
+    /// Keeps such a copy for as long as the contents last.
+    pub fn set_twin(&self, twin: Arc<dyn DeviceArray>) {
+        *self.twin.lock().unwrap_or_else(PoisonError::into_inner) = Some(twin);
     }
 }
 

@@ -18,6 +18,11 @@ pub enum Storage {
 pub trait DeviceArray: Any + Send + Sync {
     /// Waits until the array is computed, and copies it.
     fn to_host(&self) -> Result<Buffer>;
+
+    /// Waits until the array is computed.
+    fn wait(&self) -> Result<()> {
+        Ok(())
+    }
 }
 
 /// An array on a device, with its copy on the host once that has been asked for.
@@ -35,16 +40,21 @@ impl Storage {
     /// The elements in the host's memory. The first call copies them from a device.
     #[inline]
     pub fn bytes(&self) -> Result<&[u8]> {
+        self.on_host().map(Buffer::bytes)
+    }
+
+    /// The buffer that holds those.
+    #[inline]
+    pub fn on_host(&self) -> Result<&Buffer> {
         match self {
-            Self::Host(buffer) => Ok(buffer.bytes()),
-            Self::Device(on_device) => on_device.copied().map(Buffer::bytes),
+            Self::Host(buffer) => Ok(buffer),
+            Self::Device(on_device) => on_device.copied(),
         }
     }
 
-    /// The handle, if the array is on a device whose handles have this type.
-    pub fn device_array<T: DeviceArray>(&self) -> Option<&T> {
-        let Self::Device(on_device) = self else { return None };
-        (&*on_device.array as &dyn Any).downcast_ref()
+    /// The handle, if the array is on a device.
+    pub fn device_array(&self) -> Option<&dyn DeviceArray> {
+        if let Self::Device(on_device) = self { Some(&*on_device.array) } else { None }
     }
 }
 

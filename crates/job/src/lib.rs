@@ -23,7 +23,9 @@ mod sources;
 
 pub use embedded::{Training, build, draws_at_random, input_names};
 pub use job::Job;
-pub use predict::{Derivative, Inspection, Prediction, Predictor, convert, inspect};
+pub use predict::{
+    Derivative, Inspection, Prediction, Predictor, convert, convert_with_lengths, inspect,
+};
 #[cfg(feature = "pictures")]
 pub use results::Picture;
 pub use results::{Event, Metrics, Report, Snapshots};

@@ -16,6 +16,6 @@ pub use athena::load_athena_with_state;
 pub use load::{ModelOrData, model_or_data};
 pub use onnx::import::ModuleGraphs;
 pub use program::Program;
-pub use save::names_onnx;
+pub use save::{names_onnx, names_stablehlo};
 pub use tritonia_learn::input::Input;
 pub use weights::{load_weights, set_weights};

@@ -4,6 +4,7 @@ mod argument;
 mod array;
 mod buffer;
 mod command;
+mod device;
 mod dim;
 mod error;
 mod frames;
@@ -32,6 +33,8 @@ mod _native {
     use super::argument::{apply, apply_several};
     #[pymodule_export]
     use super::array::Array;
+    #[pymodule_export]
+    use super::device::{device, find_plugins_in, set_device, wait, with_device};
     #[pymodule_export]
     use super::dim::Length;
     #[pymodule_export]

@@ -14,9 +14,9 @@ mod reduce;
 mod sequences;
 mod shape;
 
+use std::collections::BTreeMap;
 use std::sync::OnceLock;
 
-use rustc_hash::FxHashMap;
 use tritonia_core::{Result, bail};
 
 use crate::rule::{Rule, Table};
@@ -39,7 +39,8 @@ const TABLES: &[Table] = &[
 
 pub(crate) fn find(name: &str) -> Result<Rule> {
     // Made outside the cell, so that a forked child never waits for a thread that it lacks.
-    static RULES: OnceLock<FxHashMap<&str, Rule>> = OnceLock::new();
+    // Valgrind would take a hash map for a possible leak.
+    static RULES: OnceLock<BTreeMap<&str, Rule>> = OnceLock::new();
     let rules = RULES.get().unwrap_or_else(|| {
         let rules = TABLES.iter().copied().flatten().copied().collect();
         RULES.get_or_init(|| rules)

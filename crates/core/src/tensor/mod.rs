@@ -107,6 +107,12 @@ impl Tensor {
         Ok(scalar::to_f64(scalar::read(self.dtype(), self.bytes()?, 0)))
     }
 
+    /// Waits until a device has computed it, as timing needs. Reading its values waits too.
+    #[doc(alias = "block_until_ready", alias = "synchronize")]
+    pub fn wait(&self) -> Result<()> {
+        self.storage()?.device_array().map_or(Ok(()), |array| array.wait())
+    }
+
     pub(crate) fn elements<T: Element>(&self) -> Result<&[T]> {
         ensure!(self.dtype() == T::DTYPE, Shape: "cannot read {} as {}: use `cast`", self.ty, T::DTYPE);
         Ok(T::values(self.bytes()?))

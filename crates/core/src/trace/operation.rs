@@ -6,8 +6,9 @@ use std::panic::Location;
 use tritonia_ir::error::raise;
 use tritonia_ir::scoped;
 
+use crate::compile::alone;
 use crate::tensor::IntoTensor;
-use crate::{DType, Dim, Error, Tensor, compile};
+use crate::{DType, Dim, Error, Tensor};
 
 /// The operation that the user called, as opposed to those it is made of.
 #[derive(Clone, Copy)]
@@ -39,7 +40,7 @@ fn run(name: &'static str, body: &mut dyn FnMut() -> Tensor) -> Tensor {
     if !site.eager {
         return at_site();
     }
-    match compile(|| Ok(at_site())) {
+    match alone(at_site) {
         Ok(result) => result,
         Err(error) => raise(error.at(site.location)),
     }

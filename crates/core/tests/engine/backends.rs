@@ -1,5 +1,6 @@
 //! The seam for back ends, against a device whose arrays the host cannot borrow.
 
+use std::any::Any;
 use std::hash::Hasher;
 use std::sync::Mutex;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
@@ -67,7 +68,10 @@ impl Backend for Handle {
 impl Executable for OnDevice {
     fn run(&self, inputs: &[&Storage], sizes: &[usize]) -> Result<Vec<Storage>> {
         let plain = |input: &&Storage| {
-            let bytes = match input.device_array::<Opaque>() {
+            let bytes = match input
+                .device_array()
+                .and_then(|own| (own as &dyn Any).downcast_ref::<Opaque>())
+            {
                 Some(own) => flipped(&own.1),
                 None => {
                     self.0.uploads.fetch_add(1, Relaxed);

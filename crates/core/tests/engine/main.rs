@@ -6,6 +6,7 @@ mod backends;
 mod catalogue;
 mod compiler;
 mod derivatives;
+mod devices;
 mod eager;
 mod errors;
 mod fourier;

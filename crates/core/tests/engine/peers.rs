@@ -8,7 +8,9 @@ use std::rc::Rc;
 use tritonia_core::graph::AllReduce;
 use tritonia_core::internal::interpreted;
 use tritonia_core::peers::{earlier, total, with_peers};
-use tritonia_core::{DType, Error, ErrorKind, Result, Tensor, compile, grad, repeat};
+use tritonia_core::{DType, Error, ErrorKind, Result, Tensor, compile, grad, repeat, scan};
+
+use crate::support::{assert_all_close, on_device};
 
 /// The result of `body` on the second of two equal processes, and the length of each all-reduce.
 fn with_twin<T>(body: impl FnOnce() -> Result<T>) -> Result<(T, Vec<usize>)> {
@@ -65,4 +67,23 @@ fn an_error_of_the_peers_keeps_its_kind_and_source() {
         assert_eq!(error.kind(), ErrorKind::External);
         assert!(error.source().is_some_and(|source| source.is::<fmt::Error>()));
     }
+}
+
+#[tritonia_testing::device_test]
+fn a_device_meets_its_peers_as_the_interpreter_does() -> Result<()> {
+    let x = Tensor::matrix(&[[0.5, -1.0], [0.2, 0.3], [1.5, 0.1]]);
+    let step = || {
+        let slopes = grad(&x, |x| {
+            let centred = x - total(&x.sum_over(0)) * 0.1;
+            let (last, all) = scan(&x.at(0, 0), &centred, |state, row| {
+                Ok((total(state).sin() * row, state.cos()))
+            })?;
+            Ok((last * all).sum())
+        })?;
+        compile(|| Ok(vec![total(&slopes), slopes.clone(), earlier(&x.arg_max(0))]))
+    };
+    let (found, expected) = (with_twin(|| on_device(step))?, with_twin(|| interpreted(step))?);
+    assert_all_close(&found.0, &expected.0, 1e-13, "the results");
+    assert_eq!(found.1, expected.1);
+    Ok(())
 }

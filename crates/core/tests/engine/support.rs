@@ -107,3 +107,8 @@ pub fn plans_compiled(body: impl FnOnce()) -> usize {
     internal::with_backend(&Counting, body);
     COUNT.take()
 }
+
+/// Runs `body` on the device that is to be tested.
+pub fn on_device<T>(body: impl FnOnce() -> Result<T>) -> Result<T> {
+    tritonia_core::with_device(std::env::var("TRITONIA_TEST_DEVICE").unwrap().parse()?, body)
+}

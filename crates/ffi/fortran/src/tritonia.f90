@@ -13,6 +13,7 @@ module tritonia
   use tritonia_arrays, only: array_view, no_array, view
   use tritonia_c, only: tritonia_bad_argument, tritonia_bad_shape, tritonia_failed, &
     tritonia_internal_error
+  use tritonia_device, only: set_device
   use tritonia_graph, only: graph_type
   use tritonia_graph_layers, only: duvenaud_msgpass_layer_type, graph_nop_layer_type, kipf_msgpass_layer_type
   use tritonia_layers, only: actv_layer_type, dropout_layer_type, flatten_layer_type, &

@@ -16,7 +16,7 @@ mod select;
 use std::num::NonZero;
 use std::path::{Path, PathBuf};
 
-pub use convert::convert;
+pub use convert::{convert, convert_with_lengths};
 use fields::Layout;
 pub use grad::Derivative;
 use inputs::{Feeding, Inputs, check_layout};

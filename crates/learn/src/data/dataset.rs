@@ -17,6 +17,10 @@ pub struct Batch {
 }
 
 impl Batch {
+    pub(crate) fn tensors(&self) -> impl Iterator<Item = &Tensor> {
+        self.inputs.iter().chain(&self.targets).chain(&self.weights)
+    }
+
     /// A batch without weights.
     pub fn new(inputs: Vec<Tensor>, targets: Vec<Tensor>) -> Self {
         Self { inputs, targets, weights: None }

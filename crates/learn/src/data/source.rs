@@ -127,7 +127,7 @@ impl Source {
         }
     }
 
-    /// [`Source::take`], in the memory of an earlier `batch` where that fits.
+    /// [`Source::take`], in the memory of an earlier `batch` where that fits, or else on a device.
     pub(super) fn refill(&self, samples: &[usize], batch: &mut Tensor) -> Result<()> {
         let fits = |all: &Tensor| {
             let shape = once(samples.len()).chain(internal::lengths(all).skip(1));
@@ -136,7 +136,10 @@ impl Source {
         match &self.store {
             Store::Memory(all) if fits(all) => {
                 check_samples(samples, self.len())?;
-                join(self.rows(all, samples)?, internal::bytes_mut(batch)?);
+                match internal::rows_on_device(all, samples)? {
+                    Some(rows) => *batch = rows,
+                    None => join(self.rows(all, samples)?, internal::bytes_mut(batch)?),
+                }
             }
             _ => *batch = self.take(samples)?,
         }

@@ -242,6 +242,16 @@ impl Updates {
         self.0.iter().map(|(path, value)| (path.as_str(), value))
     }
 
+    /// The position of each in the module's visit.
+    pub(crate) fn positions_in(&self, module: &impl Module) -> Vec<usize> {
+        let (mut positions, mut position) = (Vec::new(), 0);
+        module.visit(&mut |path, _| {
+            positions.extend(self.iter().any(|(own, _)| own == path).then_some(position));
+            position += 1;
+        });
+        positions
+    }
+
     /// Stores the values in the module that they were proposed for, or in a clone of it.
     pub fn apply(self, module: &mut (impl Module + ?Sized)) -> Result<()> {
         let mut pending = self.0.into_iter().peekable();

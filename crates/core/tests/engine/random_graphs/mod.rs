@@ -13,12 +13,14 @@ use tritonia_core::internal::interpreted;
 use tritonia_core::{Result, Rng, Tensor, compile, grad_of};
 
 use crate::support::{
-    assert_all_close, assert_same_bits_on_any_threads, assert_values, kernels, values,
+    assert_all_close, assert_same_bits_on_any_threads, assert_values, kernels, on_device, values,
 };
 
 /// Gives the number of graphs, or a range of seeds such as `500..501`.
 const VARIABLE: &str = "TRITONIA_GRAPHS";
 const QUICK_COUNT: u64 = 150;
+/// XLA takes up to a second to compile each.
+const DEVICE_COUNT: u64 = 40;
 
 /// The loss, the model's last values and, with `trains`, the gradient of each parameter.
 fn run(generator: &mut Generator, rows: usize, trains: bool) -> Result<Vec<Tensor>> {
@@ -77,7 +79,11 @@ fn check_slope(seed: u64, rows: usize) -> Result<()> {
 }
 
 fn seeds() -> Range<u64> {
-    let Ok(text) = std::env::var(VARIABLE) else { return 0..QUICK_COUNT };
+    seeds_or(QUICK_COUNT)
+}
+
+fn seeds_or(count: u64) -> Range<u64> {
+    let Ok(text) = std::env::var(VARIABLE) else { return 0..count };
     let (first, end) = text.split_once("..").unwrap_or(("0", &text));
     first.parse().expect(VARIABLE)..end.parse().expect(VARIABLE)
 }
@@ -141,4 +147,17 @@ fn they_have_the_same_bits_on_any_threads() {
     for seed in 0..20 {
         assert_same_bits_on_any_threads(|| step(seed, 8 * large_batch(seed)));
     }
+}
+
+#[tritonia_testing::device_test]
+fn they_agree_with_the_interpreter_on_a_device_also_with_padding() -> Result<()> {
+    for seed in seeds_or(DEVICE_COUNT) {
+        for rows in [[2, 4, 6][seed as usize % 3], 26, 18] {
+            let (expected, what) =
+                (interpreted(|| step(seed, rows))?, format!("seed {seed}, {rows} rows"));
+            let found = on_device(|| step(seed, rows)).map_err(|error| error.within(&what))?;
+            assert_all_close(&found, &expected, 1e-10, &what);
+        }
+    }
+    Ok(())
 }

@@ -217,6 +217,16 @@ impl Triangle {
         (0..self.size).map(|row| self.stored()[self.on_diagonal(row)]).collect()
     }
 
+    /// Adds the upper triangle of a whole matrix, row after row.
+    pub fn add_square(&mut self, square: &[f64]) {
+        for (row, values) in square.chunks(self.size).enumerate() {
+            for (tile, own) in values.chunks(SIDE).enumerate().skip(row / SIDE) {
+                let start = self.start(row / SIDE, tile) + row % SIDE * SIDE;
+                self.stored_mut()[start..].iter_mut().zip(own).for_each(|(sum, own)| *sum += own);
+            }
+        }
+    }
+
     /// The row and column of each tile from row `first` on, with its number of columns.
     fn places(&self, first: usize) -> Vec<[usize; 3]> {
         let tiles = self.tiles();

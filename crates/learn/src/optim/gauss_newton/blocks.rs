@@ -1,6 +1,6 @@
 //! An objective's blocks of residuals, as a least-squares problem.
 
-use tritonia_core::internal::{NormalEquations, Rows, elements};
+use tritonia_core::internal::{Gram, NormalEquations, Tile, elements};
 use tritonia_core::{Result, Rng, Tensor, bail, compile, grad, jvp, vmap};
 
 use super::marquardt::LeastSquares;
@@ -69,13 +69,14 @@ impl LeastSquares for Blocks<'_> {
             Curvature::Dense(normal) => {
                 let columns = &Vec::from_iter(0..pitch);
                 normal.stored_mut().fill(0.0);
+                let mut gram = Gram::of(normal);
                 for block in 0..residuals.blocks() {
                     residuals.jacobian(block, at, &mut |rows| {
-                        let values = elements::<f64>(rows)?;
-                        let weights = &vec![1.0; values.len() / pitch];
-                        normal.add(Rows { values, pitch, columns, weights })
+                        let weights = vec![1.0; rows.shape().iter().product::<usize>() / pitch];
+                        gram.add(Tile::of(rows)?, pitch, columns, &weights)
                     })?;
                 }
+                gram.finish()?;
                 residuals.sum_over_ranks(normal.stored_mut())?;
                 normal.diagonal().iter().sum::<f64>() / pitch as f64
             }

@@ -1,6 +1,7 @@
 //! The optimiser: its settings, its clocks and its memory.
 
 mod memory;
+mod on_device;
 mod replay;
 mod saved;
 mod search;
@@ -12,7 +13,7 @@ use std::fmt;
 use memory::Memory;
 pub(crate) use replay::Replays;
 use tritonia_core::internal::Routine;
-use tritonia_core::{Result, Rng, bail};
+use tritonia_core::{Result, Rng, Tensor, bail};
 use update::Overwriting;
 
 use super::{Clip, Method, Regulariser, Rule, Schedule};
@@ -80,6 +81,8 @@ pub struct Optimiser {
     overwriting: Option<Overwriting>,
     /// Any other update by the rule, which would otherwise be most of what a step records.
     routine: Routine,
+    /// On a device: the parameters and their state before the last step, whose memory the next one takes.
+    spares: Vec<Tensor>,
 }
 
 impl Optimiser {
@@ -104,6 +107,7 @@ impl Optimiser {
             memory: Memory::default(),
             overwriting: None,
             routine: Routine::default(),
+            spares: Vec::new(),
         }
     }
 

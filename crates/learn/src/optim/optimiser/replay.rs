@@ -5,11 +5,12 @@
 //! parameters and the key of the random draws are its inputs. A replay that fails is taken again as
 //! an ordinary step, so errors are those of one.
 
-use tritonia_core::internal::{Replay, bytes_mut};
+use tritonia_core::internal::{Replay, bytes_mut, is_on_a_device};
 use tritonia_core::tensors::leaves;
 use tritonia_core::{DType, Result, Tensor};
 
 use super::Optimiser;
+use super::on_device::Recorded;
 use super::step::check_loss;
 use crate::data::Batch;
 use crate::nn::{Context, Identity, Module, Role};
@@ -27,6 +28,8 @@ pub(crate) struct Replays {
     is_ruled_out: bool,
     /// That of the latest step comes first.
     recordings: Vec<Recording>,
+    /// Those for a device, each with the parts of its batch.
+    launches: Vec<(Recorded, [usize; 3])>,
     key: Option<Tensor>,
     /// Empty between steps, so that nothing shares the parameters when they are updated.
     inputs: Vec<Tensor>,
@@ -49,17 +52,33 @@ fn parts(batch: &Batch) -> [usize; 3] {
     [batch.inputs.len(), batch.targets.len(), batch.weights.as_slice().len()]
 }
 
+/// A batch with these `parts`, from its tensors.
+fn batch_of(
+    tensors: &mut impl Iterator<Item = Tensor>,
+    [inputs, targets, weights]: [usize; 3],
+) -> Batch {
+    let mut next = |count| tensors.by_ref().take(count).collect::<Vec<_>>();
+    Batch { inputs: next(inputs), targets: next(targets), weights: next(weights).pop() }
+}
+
 impl Optimiser {
     /// One step down the first result of `loss`, which must be the same function for all steps with
-    /// these `replays`. It `is_pure` if it calls no code of a user's, apart from the model.
+    /// these `replays`. It `is_pure` if it calls no code of a user's, apart from the model. While a
+    /// device takes the step, the host does what is `meanwhile`.
     pub(crate) fn descend_on<'r, M: Module + Clone>(
         &mut self,
         replays: &'r mut Replays,
         model: &mut M,
-        batch: &Batch,
+        (batch, meanwhile): (&Batch, &mut dyn FnMut()),
         is_pure: impl FnOnce() -> bool,
         loss: impl Fn(&M, &Batch, &mut Context) -> Result<Vec<Tensor>>,
     ) -> Result<&'r [Tensor]> {
+        if !self.searches() && is_on_a_device() {
+            replays.gather(self, model, batch, is_pure)?;
+            replays.inputs.clear();
+            replays.outputs = self.replay_on_device(replays, model, (batch, meanwhile), &loss)?;
+            return Ok(&replays.outputs);
+        }
         let mut cannot_record = false;
         if !self.searches() && Replay::is_available() {
             let rate = self.checked_rate()?;
@@ -80,32 +99,65 @@ impl Optimiser {
         Ok(&replays.outputs)
     }
 
+    fn replay_on_device<M: Module + Clone>(
+        &mut self,
+        replays: &mut Replays,
+        model: &mut M,
+        (batch, meanwhile): (&Batch, &mut dyn FnMut()),
+        loss: &dyn Fn(&M, &Batch, &mut Context) -> Result<Vec<Tensor>>,
+    ) -> Result<Vec<Tensor>> {
+        let (Replays { launches, is_ruled_out, .. }, parts, steps) =
+            (replays, parts(batch), self.steps);
+        let mut cannot_record = false;
+        if !*is_ruled_out {
+            let mut inputs = self.device_inputs(model)?;
+            model.visit(&mut |_, param| {
+                inputs.tensors.extend((!param.is_trainable()).then(|| param.value().clone()))
+            });
+            inputs.tensors.extend(batch.tensors().cloned());
+            let loss = |model: &M, batch: &[Tensor], cx: &mut _| {
+                loss(model, &batch_of(&mut batch.iter().cloned(), parts), cx)
+            };
+            match launches.iter().position(|(own, of)| *of == parts && own.accepts(&inputs)) {
+                Some(position) => launches.swap(0, position),
+                None => match self.record_for_device(&inputs, model, true, loss) {
+                    Ok((new, _)) => {
+                        launches.truncate(MOST_RECORDINGS - 1);
+                        launches.insert(0, (new, parts));
+                    }
+                    Err(_) => cannot_record = true,
+                },
+            }
+            if !cannot_record {
+                let results = self.launch(&launches[0].0, inputs, model, meanwhile);
+                if results.is_ok() || self.steps > steps {
+                    return results;
+                }
+            }
+        }
+        let results =
+            self.descend_on_device(model, |model, cx| loss(model, batch, cx), meanwhile)?;
+        *is_ruled_out |= cannot_record;
+        Ok(results)
+    }
+
     fn record<M: Module + Clone>(
         &self,
         examples: &[Tensor],
         model: &M,
-        parts @ [inputs, targets, weights]: [usize; 3],
+        parts: [usize; 3],
         loss: impl Fn(&M, &Batch, &mut Context) -> Result<Vec<Tensor>>,
     ) -> Result<Recording> {
         let (mut counts, mut buffers) = ([0; 2], Vec::new());
         let replay = Replay::new(examples, |traced| {
             let (mut cx, mut rest) =
                 (Context::of_step(traced[0].clone()), traced[1..].iter().cloned());
-            let mut next = |count| rest.by_ref().take(count).collect::<Vec<_>>();
-            let batch = Batch {
-                inputs: next(inputs),
-                targets: next(targets),
-                weights: next(weights).pop(),
-            };
+            let batch = batch_of(&mut rest, parts);
             let mut model = model.clone();
             model.visit_mut(&mut |_, param| param.set(rest.next().expect("each is an input")));
             let (results, gradients, updates) =
                 self.differentiate(&model, &mut cx, |model, cx| loss(model, &batch, cx))?;
-            let mut position = 0;
-            model.visit(&mut |path, _| {
-                buffers.extend(updates.iter().any(|(own, _)| own == path).then_some(position));
-                position += 1;
-            });
+            buffers = updates.positions_in(&model);
             counts = [results.len(), gradients.len()];
             Ok([results, gradients, leaves(&updates)].concat())
         })?;
@@ -128,8 +180,7 @@ impl Replays {
             .copy_from_slice(&Context::step_key(optimiser.seed, optimiser.steps).to_ne_bytes());
         self.inputs.clear();
         self.inputs.push(key.clone());
-        self.inputs
-            .extend(batch.inputs.iter().chain(&batch.targets).chain(&batch.weights).cloned());
+        self.inputs.extend(batch.tensors().cloned());
         let (mut known, mut is_same) = (self.params.iter(), true);
         model.visit(&mut |_, param| {
             is_same &= known.next() == Some(&(param.identity, param.role()));
@@ -137,6 +188,7 @@ impl Replays {
         });
         if !is_same || known.len() > 0 || self.adjustments != Some(optimiser.adjustments) {
             self.recordings.clear();
+            self.launches.clear();
             self.params.clear();
             model.visit(&mut |_, param| self.params.push((param.identity, param.role())));
             self.adjustments = Some(optimiser.adjustments);

@@ -1,6 +1,6 @@
 //! One step: the gradients are computed, clipped and regularised in one plan, and then followed.
 
-use tritonia_core::internal::is_tracing;
+use tritonia_core::internal::{is_on_a_device, is_tracing};
 use tritonia_core::tensors::leaves;
 use tritonia_core::{Error, Result, Tensor, Tensors, bail, compile, ensure};
 
@@ -59,6 +59,9 @@ impl Optimiser {
     ) -> Result<Y> {
         if self.searches() {
             return self.search_down(model, loss);
+        }
+        if is_on_a_device() {
+            return self.descend_on_device(model, loss, &mut || ());
         }
         let rate = self.checked_rate()?;
         let (result, gradients, updates) =

@@ -1,6 +1,8 @@
 //! The second half of a step: the rule moves the parameters, or fails and leaves all as it was.
 
+use std::collections::HashMap;
 use std::iter::once;
+use std::ops::Range;
 
 use tritonia_core::internal::{InPlace, are_alike, with_fixed_shape};
 use tritonia_core::{DType, Result, Tensor, bail, compile};
@@ -47,14 +49,18 @@ impl<M: Module> Drop for Borrowed<'_, M> {
     }
 }
 
-/// The changing numbers of a step, which parameters of one type and age share.
-struct Factors {
-    dtype: DType,
-    update: u64,
-    of_rule: Vec<Tensor>,
-    /// What decoupled decay leaves of a parameter.
-    kept: Option<Tensor>,
+/// The changing numbers of a step: what decoupled decay leaves of a parameter, and then the rule's
+/// factors for each age of parameter.
+pub(super) struct Factors {
+    /// An f64 vector.
+    pub numbers: Tensor,
+    /// Where those of each parameter are.
+    pub spans: Vec<Range<usize>>,
 }
+
+/// The new value and state of each trainable parameter, and the sum of all the values, which is
+/// finite only if they all are.
+pub(super) type Proposal = (Vec<Tensor>, Vec<Vec<Tensor>>, Tensor);
 
 impl Optimiser {
     /// `gradients` has one for each trainable parameter.
@@ -68,8 +74,13 @@ impl Optimiser {
             self.memory.drop_unused();
             return Err(error);
         }
+        self.count_update(gradients.len())
+    }
+
+    /// Ends a step that has moved so many `parameters`.
+    pub(super) fn count_update(&mut self, parameters: usize) -> Result<()> {
         self.steps += 1;
-        let (rule, states) = (self.algorithm.rule()?, &mut self.memory.0[..gradients.len()]);
+        let (rule, states) = (self.algorithm.rule()?, &mut self.memory.0[..parameters]);
         states.iter_mut().for_each(|state| state.updates += 1);
         states.iter_mut().try_for_each(|state| rule.renew(&mut state.slots, state.updates))
     }
@@ -93,11 +104,15 @@ impl Optimiser {
             }
             _ => self.replace(model, gradients, rate)?,
         };
-        let Some(culprit) = culprit else { return Ok(()) };
+        culprit.map_or(Ok(()), |culprit| self.refuse_update(culprit, gradients.len()))
+    }
+
+    /// The error for an update of so many `parameters`, of which the `culprit` is not finite.
+    pub(super) fn refuse_update(&self, culprit: usize, parameters: usize) -> Result<()> {
         bail!(
             NotFinite: "the update of {} is NaN or infinite: lower the learning rate, or look for an \
              infinite slope, such as that of a square root at 0",
-            self.memory.0[..gradients.len()].get(culprit).map_or("the parameters".into(), |state| format!("`{}`", state.path))
+            self.memory.0[..parameters].get(culprit).map_or("the parameters".into(), |state| format!("`{}`", state.path))
         )
     }
 
@@ -142,10 +157,11 @@ impl Optimiser {
         gradients: &[Tensor],
         rate: f64,
     ) -> Result<Option<usize>> {
-        let (values, slots, total) = compile(|| self.propose(model, gradients, rate))?;
-        if !total.item()?.is_finite() {
-            let is_finite = |value: &&Tensor| value.sum().item().is_ok_and(f64::is_finite);
-            return Ok(Some(values.iter().take_while(is_finite).count()));
+        let (values, factors) = (nn::trainable_values(model), self.factors(gradients.len(), rate)?);
+        let slots = self.memory.0.iter().map(|state| &state.slots[..]);
+        let (values, slots, total) = compile(|| self.propose(&values, slots, gradients, &factors))?;
+        if let Some(culprit) = first_not_finite(&values, &total)? {
+            return Ok(Some(culprit));
         }
         nn::set_trainable_values(model, values);
         for (state, slots) in self.memory.0.iter_mut().zip(slots) {
@@ -154,24 +170,33 @@ impl Optimiser {
         Ok(None)
     }
 
-    /// The new value and state of each trainable parameter, and the sum of all the values, which is
-    /// finite only if they all are.
-    fn propose(
+    /// Records the update of the trainable parameters.
+    pub(super) fn propose<'a>(
         &self,
-        model: &impl Module,
+        values: &[Tensor],
+        slots: impl Iterator<Item = &'a [Tensor]>,
         gradients: &[Tensor],
-        rate: f64,
-    ) -> Result<(Vec<Tensor>, Vec<Vec<Tensor>>, Tensor)> {
-        let (mut values, mut all_slots) = (nn::trainable_values(model), Vec::new());
-        let (mut all_factors, mut total) = (Vec::new(), Tensor::zeros([0usize; 0], DType::F64));
-        for ((value, gradient), state) in values.iter_mut().zip(gradients).zip(&self.memory.0) {
-            let factors = self.factors(&mut all_factors, value.dtype(), state.updates + 1, rate)?;
-            let (change, slots) = self.advance(value, gradient, &state.slots, &factors.of_rule)?;
-            *value = moved(value, change, factors.kept.as_ref());
-            total += value.sum().cast(DType::F64);
-            all_slots.push(slots);
+        Factors { numbers, spans }: &Factors,
+    ) -> Result<Proposal> {
+        let mut proposal = (Vec::new(), Vec::new(), Tensor::zeros([0usize; 0], DType::F64));
+        let mut known = HashMap::new();
+        for (((value, gradient), slots), span) in values.iter().zip(gradients).zip(slots).zip(spans)
+        {
+            let dtype = value.dtype();
+            let mut number = |at: usize| {
+                known
+                    .entry((at, dtype))
+                    .or_insert_with(|| numbers.at(0, at as isize).cast(dtype))
+                    .clone()
+            };
+            let of_rule = Vec::from_iter(span.clone().map(&mut number));
+            let (change, slots) = self.advance(value, gradient, slots, &of_rule)?;
+            let value = moved(value, change, (self.decay > 0.0).then(|| number(0)).as_ref());
+            proposal.2 += value.sum().cast(DType::F64);
+            proposal.0.push(value);
+            proposal.1.push(slots);
         }
-        Ok((values, all_slots, total))
+        Ok(proposal)
     }
 
     /// What the rule subtracts from a parameter, and its next state.
@@ -192,22 +217,26 @@ impl Optimiser {
         Ok((results.remove(slots), results))
     }
 
-    fn factors<'a>(
-        &self,
-        known: &'a mut Vec<Factors>,
-        dtype: DType,
-        update: u64,
-        rate: f64,
-    ) -> Result<&'a Factors> {
-        let found = known.iter().position(|known| (known.dtype, known.update) == (dtype, update));
-        if found.is_none() {
-            let scalar = |value| Tensor::scalar(value, dtype);
-            let of_rule = self.rule()?.factors(rate, update)?.into_iter().map(scalar).collect();
-            let kept = (self.decay > 0.0).then(|| scalar(1.0 - rate * self.decay));
-            known.push(Factors { dtype, update, of_rule, kept });
+    /// For the next update of the first so many `parameters` in the memory.
+    pub(super) fn factors(&self, parameters: usize, rate: f64) -> Result<Factors> {
+        let (mut numbers, mut spans) = (vec![1.0 - rate * self.decay], Vec::<Range<usize>>::new());
+        let states = &self.memory.0[..parameters];
+        for state in states {
+            let alike = states[..spans.len()].iter().position(|own| own.updates == state.updates);
+            let start = numbers.len();
+            if alike.is_none() {
+                numbers.extend(self.rule()?.factors(rate, state.updates + 1)?);
+            }
+            spans.push(alike.map_or(start..numbers.len(), |alike| spans[alike].clone()));
         }
-        Ok(&known[found.unwrap_or(known.len() - 1)])
+        Ok(Factors { numbers: with_fixed_shape(Tensor::vector(&numbers)), spans })
     }
+}
+
+/// The position of the first of `values` that is not finite, if their `total` is not.
+pub(super) fn first_not_finite(values: &[Tensor], total: &Tensor) -> Result<Option<usize>> {
+    let is_finite = |value: &&Tensor| value.sum().item().is_ok_and(f64::is_finite);
+    Ok((!total.item()?.is_finite()).then(|| values.iter().take_while(is_finite).count()))
 }
 
 impl Overwriting {

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use tritonia_core::internal::{are_alike, send_ahead};
 use tritonia_core::tensors::leaves;
 use tritonia_core::{DType, Error, Result, Tensor, compile, ensure};
 
@@ -16,6 +17,8 @@ use crate::train::Ranks;
 /// What one step leaves for the next, which then neither records nor allocates.
 pub(super) struct Reused {
     batch: Batch,
+    /// The samples that are expected next, and their batch, which is sent ahead to a device.
+    ahead: Option<(Vec<usize>, Batch)>,
     replays: Replays,
     tally: Tally,
 }
@@ -23,7 +26,7 @@ pub(super) struct Reused {
 impl Default for Reused {
     fn default() -> Self {
         let batch = Batch::new(Vec::new(), Vec::new());
-        Self { batch, replays: Replays::default(), tally: Tally::default() }
+        Self { batch, ahead: None, replays: Replays::default(), tally: Tally::default() }
     }
 }
 
@@ -46,24 +49,47 @@ impl Criterion<'_> {
         self.batches(data, &first).swap_remove(0)
     }
 
-    /// One step of the optimiser on `samples`. If it fails, nothing has changed.
+    fn is_one_batch(&self, data: &dyn Dataset, samples: &[usize]) -> bool {
+        (1..=self.batch_size).contains(&samples.len())
+            && samples
+                .iter()
+                .all(|&sample| data.shape_class(sample) == data.shape_class(samples[0]))
+    }
+
+    /// One step of the optimiser on `samples`, which those that are `next` will follow. If it fails,
+    /// nothing has changed.
     pub(super) fn step<'r, M: Model + Clone>(
         &self,
         ranks: &Ranks,
         optimiser: &mut Optimiser,
         model: &mut M,
-        (data, samples): (&dyn Dataset, &[usize]),
+        (data, samples, next): (&dyn Dataset, &[usize], &[usize]),
         reused: &'r mut Reused,
     ) -> Result<&'r Tally> {
-        let Reused { batch, replays, tally } = reused;
-        let class = data.shape_class(samples[0]);
-        let is_one_batch = samples.len() <= self.batch_size
-            && samples.iter().all(|&sample| data.shape_class(sample) == class);
-        let outcome = if is_one_batch && ranks.size() == 1 && !optimiser.searches() {
-            data.refill(samples, batch)?;
+        let Reused { batch, ahead, replays, tally } = reused;
+        let outcome = if self.is_one_batch(data, samples)
+            && ranks.size() == 1
+            && !optimiser.searches()
+        {
+            match ahead.take().filter(|(expected, _)| expected == samples) {
+                Some((_, ready)) => *batch = ready,
+                None => data.refill(samples, batch)?,
+            }
+            // An error is for the step that needs the batch to find.
+            let mut fetch = || {
+                if ahead.is_none() && self.is_one_batch(data, next) {
+                    *ahead = fetched(data, next, batch).ok().map(|ready| (next.to_vec(), ready));
+                }
+            };
             let measure =
                 |model: &M, batch: &Batch, cx: &mut _| Ok(leaves(&self.measure(model, batch, cx)?));
-            let measured = optimiser.descend_on(replays, model, batch, || self.is_pure(), measure);
+            let measured = optimiser.descend_on(
+                replays,
+                model,
+                (batch, &mut fetch),
+                || self.is_pure(),
+                measure,
+            );
             measured.and_then(|measured| tally.read(measured, batch.targets.len()))
         } else {
             let (batches, context) = (&self.batches(data, samples), optimiser.contexts());
@@ -148,6 +174,17 @@ impl Criterion<'_> {
         let gradients = compile(|| Ok(scaled(&gradients, &Tensor::scalar(each, DType::F64))))?;
         Ok((loss.item()? * each, gradients, tally))
     }
+}
+
+/// The batch of `samples`. It starts on its way to the device if it is shaped as the one `before`,
+/// since it is then likely to need no padding.
+fn fetched(data: &dyn Dataset, samples: &[usize], before: &Batch) -> Result<Batch> {
+    let mut batch = before.clone();
+    data.refill(samples, &mut batch)?;
+    if batch.tensors().zip(before.tensors()).all(|(own, other)| are_alike(own, other)) {
+        batch.tensors().try_for_each(send_ahead)?;
+    }
+    Ok(batch)
 }
 
 /// `samples` in groups of one shape each.

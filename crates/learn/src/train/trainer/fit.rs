@@ -149,7 +149,9 @@ impl<M: Model + Clone> Task for Fit<'_, M> {
         let (is_first, optimiser) = (stages.steps() == 0, stages.optimiser_mut());
         self.learning_rate = optimiser.learning_rate();
         let places = self.places();
-        let samples = (self.data, &self.order[places.clone()]);
+        let later = &self.order[places.end..];
+        let samples =
+            (self.data, &self.order[places.clone()], &later[..later.len().min(self.per_step)]);
         let tally =
             self.criterion.step(&self.ranks, optimiser, self.model, samples, &mut self.reused)?;
         self.state.tally.add(tally)?;

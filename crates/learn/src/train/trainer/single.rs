@@ -29,7 +29,8 @@ impl Stepper<'_> {
                 false => criterion.measure(model, batch, cx)?.0,
             }])
         };
-        let results = optimiser.descend_on(replays, model, batch, || criterion.is_pure(), loss);
+        let results =
+            optimiser.descend_on(replays, model, (batch, &mut || ()), || criterion.is_pure(), loss);
         results.map_err(|error| optimiser.at_step(error))?[0].item()
     }
 }

@@ -8,7 +8,7 @@ use tritonia_core::{DType, Result, bail, ensure};
 use tritonia_io::files;
 use tritonia_io::formats::elements;
 use tritonia_learn::nn::Example;
-use tritonia_models::{Program, names_onnx};
+use tritonia_models::{Program, names_onnx, names_stablehlo};
 use tritonia_neighbours::check_cutoff;
 
 use super::{EXAMPLE_ATOMS, Potential, Repulsion, Uncertainty, signature};
@@ -55,9 +55,24 @@ impl Potential {
     /// | `edges` | i64 `[2, pairs]` | Senders, then receivers: every pair within the cut-off, both ways |
     /// | `shifts` | f64 `[pairs, 3]` | What is added to the sender's position to reach its image |
     pub fn save(&self, path: impl AsRef<Path>) -> Result<()> {
+        if names_stablehlo(path.as_ref()) {
+            return self.save_stablehlo(path, &[]);
+        }
         let program =
             if names_onnx(path.as_ref()) { self.on_positions() } else { self.to_program() };
         program?.save(path)
+    }
+
+    /// Writes the function that an ONNX model of it has, as [`Program::save_stablehlo`] does. The
+    /// `lengths` must give those of `atoms` and `pairs`.
+    pub fn save_stablehlo(&self, path: impl AsRef<Path>, lengths: &[(&str, usize)]) -> Result<()> {
+        let are_given =
+            ["atoms", "pairs"].iter().all(|name| lengths.iter().any(|own| own.0 == *name));
+        ensure!(
+            are_given,
+            "StableHLO has fixed shapes: give a potential the lengths `atoms` and `pairs`"
+        );
+        self.on_positions()?.save_stablehlo(path, lengths)
     }
 
     /// The potential that a program holds, unless it is another kind of model.

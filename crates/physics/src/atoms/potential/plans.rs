@@ -1,8 +1,8 @@
 //! The network's arrays for one block, and the compiled plans that run on them.
 
 use tritonia_core::graph::Op;
-use tritonia_core::internal::{elements, prepare};
-use tritonia_core::{Prepared, Result, Tensor, compile, memory, threads};
+use tritonia_core::internal::{elements, is_on_a_device, prepare};
+use tritonia_core::{Device, Prepared, Result, Tensor, compile, device, memory, threads};
 use tritonia_models::program::Body;
 use tritonia_neighbours::vector::Vector;
 
@@ -74,7 +74,7 @@ impl Arrays {
 
 /// The plans of one potential, for a few sizes that blocks are padded to.
 #[derive(Default)]
-pub(super) struct Plans(Vec<([usize; 2], Prepared)>);
+pub(super) struct Plans(Vec<(([usize; 2], Device), Prepared)>);
 
 /// The next of 16 sizes between two powers of 2. A power of 2 itself would crowd a few sets of the cache.
 fn rounded_up(size: usize, least_step: usize) -> usize {
@@ -88,12 +88,13 @@ impl Plans {
         let [atoms, edges] = arrays.least_sizes();
         let sizes = [rounded_up(atoms, 2), rounded_up(edges, 16)];
         arrays.pad(sizes, potential.cutoff);
-        match self.0.iter().position(|(own, _)| *own == sizes) {
+        let key = (sizes, device()?);
+        match self.0.iter().position(|(own, _)| *own == key) {
             Some(found) => self.0[..=found].rotate_right(1),
             None => {
                 let plan = prepare(&arrays.tensors(), |inputs| potential.block_results(inputs))?;
                 self.0.truncate(MOST_PLANS - 1);
-                self.0.insert(0, (sizes, plan));
+                self.0.insert(0, (key, plan));
             }
         }
         let Arrays { numbers, edges, vectors, counted, energies, uncertainties, slopes, .. } =
@@ -120,7 +121,7 @@ impl Potential {
         let bytes = (memory::limit()? * DEEP_MEMORY.0).min(DEEP_MEMORY.1);
         let most = (bytes / *self.edge_bytes.get_or_init(|| self.bytes_per_edge())) as usize;
         let cached = LOCAL_EDGES * threads()?;
-        Ok(if self.depth == 1 { most.min(cached) } else { most }.max(1))
+        Ok(if self.depth == 1 && !is_on_a_device() { most.min(cached) } else { most }.max(1))
     }
 
     /// Roughly: the results of the network's products and sums, and as much again for their gradients.

@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use tritonia_core::internal::{NormalEquations, Refinement, Rows};
+use tritonia_core::internal::{Gram, NormalEquations, Refinement};
 use tritonia_core::{DType, Result, Rng, bail};
 use tritonia_learn::optim::marquardt::LeastSquares;
 
@@ -216,12 +216,12 @@ impl<'p, 'a> Fit<'p, 'a> {
         }
     }
 
-    fn add_rows(&mut self, add: &mut dyn FnMut(Rows) -> Result<()>) -> Result<()> {
+    fn add_rows(&mut self, mut gram: Gram) -> Result<()> {
         for (block, (batch, span)) in self.batches.iter().zip(&self.spans).enumerate() {
             let at = At { function: &self.function, block, rows: &batch.rows };
-            self.plans.add_rows(at, &self.weights[span.clone()], &self.columns, add)?;
+            self.plans.add_rows(at, &self.weights[span.clone()], &self.columns, &mut gram)?;
         }
-        Ok(())
+        gram.finish()
     }
 
     /// Counts the work of a factor, and says whether all ranks have found one.
@@ -248,8 +248,8 @@ impl<'p, 'a> Fit<'p, 'a> {
             let multiple = (10f64.powi(power) * ratio).max(4.0);
             if self.factor_plainly(&Vec::from_iter(shift.iter().map(|own| own * multiple)))? {
                 let mut own = Refinement::new(self.normal()?)?;
-                self.add_rows(&mut |rows| own.add(rows))?;
-                self.plans.ranks.sum(own.stored_mut())?;
+                self.add_rows(Gram::refining(&mut own))?;
+                self.plans.ranks.sum(own.inner_mut().stored_mut())?;
                 self.plans.work += self.weights.len() as f64 * (shift.len() as f64 + 96.0).powi(2);
                 self.refinement = Some((own, shift[0] * multiple));
                 break;
@@ -278,7 +278,7 @@ impl LeastSquares for Fit<'_, '_> {
         self.function = self.function_at(x);
         let mut normal = self.normal.take().map_or_else(|| NormalEquations::new(x.len()), Ok)?;
         normal.stored_mut().fill(0.0);
-        self.add_rows(&mut |rows| normal.add(rows))?;
+        self.add_rows(Gram::of(&mut normal))?;
         self.plans.ranks.sum(normal.stored_mut())?;
         // A series' columns differ by powers of the degree. A network's are best damped alike.
         let (mut metric, start) =

@@ -6,7 +6,7 @@
 use std::collections::HashMap;
 use std::ops::Range;
 
-use tritonia_core::internal::{Rows, prepare};
+use tritonia_core::internal::{Gram, Tile, prepare};
 use tritonia_core::{
     DType, Prepared, Result, Slice, SliceMut, Tensor, Workspace, grad, jvp, threads,
     value_and_grad, vmap,
@@ -41,7 +41,7 @@ enum Kind {
     Response,
 }
 
-type EachTile<'a> = dyn FnMut(Range<usize>, &[f64]) -> Result<()> + 'a;
+type EachTile<'a> = dyn FnMut(Range<usize>, Tile) -> Result<()> + 'a;
 type OfShape = HashMap<(usize, Kind, usize), Prepared>;
 
 pub(super) struct Plans<'a> {
@@ -133,24 +133,23 @@ impl<'a> Plans<'a> {
     pub fn pull_back(&mut self, at: At, weights: &[f64], sums: &mut [f64]) -> Result<()> {
         let weights = Extra::ByRow(weights, self.terms(at.block), 0.0);
         self.run(at, Kind::Pullback, &[weights], &mut |_, own| {
-            sums.iter_mut().zip(own).for_each(|(sum, own)| *sum += own);
+            sums.iter_mut().zip(own.values()?).for_each(|(sum, own)| *sum += own);
             Ok(())
         })
     }
 
-    /// Gives `add` this rank's rows of the Jacobian, in these `columns` and each times its weight.
+    /// Adds this rank's rows of the Jacobian, in these `columns` and each times its weight.
     pub fn add_rows(
         &mut self,
         at: At,
         weights: &[f64],
         columns: &[usize],
-        add: &mut dyn FnMut(Rows) -> Result<()>,
+        gram: &mut Gram,
     ) -> Result<()> {
         let (terms, pitch) = (self.terms(at.block), at.function.parameters.len());
         self.work += weights.len() as f64 * (columns.len() as f64 + 48.0).powi(2);
-        self.run(at, Kind::Jacobian, &[], &mut |rows, values| {
-            let weights = &weights[rows.start * terms..rows.end * terms];
-            add(Rows { values, pitch, columns, weights })
+        self.run(at, Kind::Jacobian, &[], &mut |rows, tile| {
+            gram.add(tile, pitch, columns, &weights[rows.start * terms..rows.end * terms])
         })
     }
 
@@ -158,7 +157,8 @@ impl<'a> Plans<'a> {
         let terms = self.terms(at.block);
         let mut all = vec![0.0; self.count(at) * terms];
         self.run(at, kind, extras, &mut |rows, own| {
-            all[rows.start * terms..rows.end * terms].copy_from_slice(&own[..rows.len() * terms]);
+            all[rows.start * terms..rows.end * terms]
+                .copy_from_slice(&own.values()?[..rows.len() * terms]);
             Ok(())
         })?;
         self.ranks.sum(&mut all).map(|()| all)
@@ -202,15 +202,19 @@ impl<'a> Plans<'a> {
             inputs.extend(extras.iter().map(|own| &own[..]));
             self.make_ready(at, kind, tile, &inputs)?;
             let plan = &self.shapes[self.shapes.len() - 1].1[&(at.block, kind, tile)];
+            let inputs = Vec::from_iter(inputs.into_iter().map(Slice::from));
+            if let Some(tile) = Tile::on_device(plan, &inputs)? {
+                each(rows, tile)?;
+                continue;
+            }
             let size = plan.outputs().map(|(_, shape)| shape.iter().product::<usize>()).sum();
             self.buffer.resize(self.buffer.len().max(size), 0.0);
             let workspace = match &mut self.workspace {
                 Some(workspace) => workspace,
                 none => none.insert(plan.workspace(threads()?)?),
             };
-            let inputs = Vec::from_iter(inputs.into_iter().map(Slice::from));
             plan.run(&inputs, &mut [SliceMut::from(&mut self.buffer[..size])], workspace)?;
-            each(rows, &self.buffer[..size])?;
+            each(rows, Tile::Host(&self.buffer[..size]))?;
         }
         Ok(())
     }

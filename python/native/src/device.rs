@@ -1,0 +1,40 @@
+//! The choice of a device.
+
+use std::path::PathBuf;
+
+use pyo3::prelude::*;
+use tritonia_core::internal::search_for_plugins_in;
+
+use crate::array::tensor_of;
+use crate::error::{attached, detached};
+
+/// Names the folders in which Python finds packages.
+#[pyfunction]
+pub fn find_plugins_in(folders: Vec<PathBuf>) {
+    search_for_plugins_in(folders);
+}
+
+/// The name of the device that this thread's work goes to.
+#[pyfunction]
+pub fn device(py: Python<'_>) -> PyResult<String> {
+    detached(py, || tritonia::device().map(|own| own.to_string()))
+}
+
+/// Sends the work of all threads to a device.
+#[pyfunction]
+pub fn set_device(py: Python<'_>, name: &str) -> PyResult<()> {
+    detached(py, || tritonia::set_device(name.parse()?))
+}
+
+/// `f()`, computed on a device.
+#[pyfunction]
+pub fn with_device(py: Python<'_>, name: &str, f: Py<PyAny>) -> PyResult<Py<PyAny>> {
+    detached(py, || tritonia::with_device(name.parse()?, || attached(|py| f.call0(py))))
+}
+
+/// Waits until a device has computed the array.
+#[pyfunction]
+pub fn wait(array: &Bound<'_, PyAny>) -> PyResult<()> {
+    let tensor = tensor_of(array)?;
+    detached(array.py(), || tensor.wait())
+}
