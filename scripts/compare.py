@@ -57,9 +57,9 @@ Figures = Mapping[str, float]
 class Peer:
     """A peer's step, kept warm in a process of its own."""
 
-    def __init__(self, peer: str, name: str) -> None:
+    def __init__(self, command: list[str]) -> None:
         self.process = subprocess.Popen(
-            [sys.executable, "-B", "-c", SERVE, peer, name, str(TURN_SECONDS)],
+            command,
             cwd=shared_folder() / "bench",
             env=os.environ | KEEP_MEMORY,
             stdin=subprocess.PIPE,
@@ -86,7 +86,8 @@ def leads(benchmark: Benchmark, names: Iterable[str]) -> None:
     header("Workload", "Tritonia, ms", *PEERS.values(), "Speed-up", "Its quartiles")
     for name in names:
         able = [peer for peer in PEERS if peer != "onnxruntime" or name == "latency"]
-        started = {peer: Peer(peer, name) for peer in able}
+        serve = [sys.executable, "-B", "-c", SERVE]
+        started = {peer: Peer([*serve, peer, name, str(TURN_SECONDS)]) for peer in able}
         times = {peer: [it.first_ms] for peer, it in started.items()}
         best = min(it.first_ms for it in started.values())
         rivals = {

@@ -21,7 +21,8 @@ fn with_gradient(operation: fn(&Tensor) -> Tensor, scale: usize, rng: &mut Rng) 
         let (value, gradient) = again()?;
         Ok(vec![("value".to_owned(), value), ("gradient.0".to_owned(), gradient)])
     };
-    let step = Step::new(move || black_box(both()).map(drop), results);
+    let step =
+        Step::new(move || black_box(both()).and_then(|(_, gradient)| gradient.wait()), results);
     Ok(step.with_inputs(&[("x", &x), ("upstream", &upstream)]))
 }
 

@@ -3,7 +3,7 @@
 use std::any::Any;
 use std::sync::Arc;
 
-use tritonia_ir::buffer::Buffer as HostBuffer;
+use tritonia_ir::buffer::{Buffer as HostBuffer, LARGE_BYTES};
 use tritonia_ir::storage::{DeviceArray, Storage};
 use tritonia_ir::{DType, Result};
 
@@ -54,7 +54,9 @@ impl DeviceArray for Resident {
     fn to_host(&self) -> Result<HostBuffer> {
         let layout = &self.layout;
         // A program that has run out of the device's memory must say so before the host's does.
-        self.buffer.wait()?;
+        if layout.bytes(&layout.room) > LARGE_BYTES {
+            self.buffer.wait()?;
+        }
         let mut whole = HostBuffer::new(layout.bytes(&layout.room))?;
         if !whole.bytes().is_empty() {
             count(|counts| counts.downloaded += whole.bytes().len());

@@ -83,7 +83,7 @@ contains
     end if
     allocate (starts(counts(1) + counts(3)))
     allocate (given(size(starts)), source=no_array)
-    words = ""
+    allocate (words, source=c_char_"")
     do i = 1, counts(1)
       words = words // to_c(keys(i))
       given(i) = arrays(i)

@@ -60,7 +60,7 @@ pub struct Builder {
 #[derive(Clone, Copy)]
 pub struct Array<'b> {
     pub builder: &'b Builder,
-    id: usize,
+    pub id: usize,
 }
 
 impl Display for Array<'_> {

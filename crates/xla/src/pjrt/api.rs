@@ -142,10 +142,11 @@ impl Api {
             let text = String::from_utf8_lossy(text.items()).trim().to_owned();
             let (Query(_, code), _) = self.invoke(Function::ErrorCode, Query(error, 0));
             self.invoke(Function::DestroyError, error);
-            Err(match code {
-                RESOURCE_EXHAUSTED => Error::of(ErrorKind::OutOfMemory, text)
+            // A run that fails after it has started may come back with another code.
+            Err(match code == RESOURCE_EXHAUSTED || text.contains("Out of memory") {
+                true => Error::of(ErrorKind::OutOfMemory, text)
                     .within("the device's memory is too small"),
-                _ => Error::new(text),
+                false => Error::new(text),
             })
         }
     }

@@ -39,9 +39,11 @@ impl<'b> Emitter<'b> {
         if a.shape().contains(&0) || b.shape().contains(&0) {
             return self.builder.full(0.0, &Type(a.element(), shape.to_vec()));
         }
-        let ends = Vec::from_iter((2..).zip(&spec.axes).map(|(axis, own)| self.ends(axis, own)));
+        let ends = Vec::from_iter((1..).zip(&spec.axes).map(|(axis, own)| self.ends(axis, own)));
         let (axes, groups) = (spec.axes.iter().zip(&ends), self.room(&spec.groups));
-        let extended = |x| ends.iter().fold(x, |x, (extension, _)| extension.pad(x));
+        let extended =
+            |x| ends.iter().fold(self.channels_last(x), |x, (extension, _)| extension.pad(x));
+        let mut turned = [&shape[..1], &shape[2..], &shape[1..2]].concat();
         match part {
             ConvPart::Output => {
                 let windows = axes.map(|(own, &(_, zeros))| Window {
@@ -49,13 +51,14 @@ impl<'b> Emitter<'b> {
                     zeros,
                     dilations: [1, own.dilation],
                 });
-                self.convolve(
+                let roles = ["b, _, f", "o, i, _", "b, _, f"];
+                self.channels_first(self.convolve(
                     [extended(a), b],
-                    ["b, f", "o, i", "b, f"],
+                    roles,
                     windows,
                     [groups, 1],
-                    shape,
-                )
+                    &turned,
+                ))
             }
             ConvPart::Weight => {
                 let [x, dy] = operands.map(|own| self.masked(own, &[0], 0.0));
@@ -64,13 +67,9 @@ impl<'b> Emitter<'b> {
                     zeros,
                     dilations: [1, own.stride],
                 });
-                self.convolve(
-                    [extended(x), dy],
-                    ["f, b", "i, o", "f, b"],
-                    windows,
-                    [1, groups],
-                    shape,
-                )
+                let (operands, roles) =
+                    ([extended(x), self.channels_last(dy)], ["f, _, b", "i, _, o", "f, b, _"]);
+                self.convolve(operands, roles, windows, [1, groups], shape)
             }
             ConvPart::Input => {
                 let windows = axes.map(|(own, (_, zeros))| {
@@ -82,22 +81,19 @@ impl<'b> Emitter<'b> {
                 let by_group =
                     b.reverse(2..b.rank()).regroup(0..1, &[groups, filters]).move_axis(0, 1);
                 let kernel = by_group.regroup(1..3, &[groups * channels]);
-                let mut shape = shape.to_vec();
-                ends.iter().for_each(|(own, _)| shape[own.axis] += own.cells[0] + own.cells[1]);
-                let dx = self.convolve(
-                    [a, kernel],
-                    ["b, f", "i, o", "b, f"],
-                    windows,
-                    [groups, 1],
-                    &shape,
-                );
-                ends.iter().rev().fold(dx, |dx, (extension, _)| extension.unpad(dx))
+                ends.iter().for_each(|(own, _)| turned[own.axis] += own.cells[0] + own.cells[1]);
+                let (operands, roles) =
+                    ([self.channels_last(a), kernel], ["b, _, f", "i, o, _", "b, _, f"]);
+                let dx = self.convolve(operands, roles, windows, [groups, 1], &turned);
+                self.channels_first(
+                    ends.iter().rev().fold(dx, |dx, (extension, _)| extension.unpad(dx)),
+                )
             }
         }
     }
 
-    /// `roles` names the first two axes of each operand and of the result. `groups` are those of the
-    /// features and of the batch.
+    /// `roles` names the axes of each operand and of the result, with `_` for the spatial ones. `groups`
+    /// are those of the features and of the batch.
     fn convolve(
         &self,
         operands: [Array<'b>; 2],
@@ -107,7 +103,8 @@ impl<'b> Emitter<'b> {
         shape: &[usize],
     ) -> Array<'b> {
         let (windows, precision) = (Vec::from_iter(windows), self.precision());
-        let [a, b, result] = roles.map(|roles| format!("[{roles}, {}]", list(0..windows.len())));
+        let [a, b, result] =
+            roles.map(|roles| format!("[{}]", roles.replace('_', &list(0..windows.len()))));
         let attributes = format!(
             "window_strides = {}, padding = dense<[{}]> : tensor<{}x2xi64>, lhs_dilation = {}, \
              rhs_dilation = {}, dimension_numbers = #stablehlo.conv<{a}x{b}->{result}>, \

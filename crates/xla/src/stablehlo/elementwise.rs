@@ -63,8 +63,9 @@ fn unary(op: Unary, x: Array<'_>) -> Array<'_> {
         }
         Unary::Tanh => x.map("tanh"),
         Unary::SechSquared => {
-            let decay = (x.abs() * -2).exp();
-            decay * 4 / ((decay + 1) * (decay + 1))
+            // This keeps its digits in the tails, and the `tanh` is usually there already.
+            let rise = x.map("tanh").abs() + 1;
+            (x.abs() * -2).exp() * rise * rise
         }
         Unary::Sigmoid => one() / ((-x).exp() + 1),
         Unary::Softplus => x.zip("maximum", 0) + (-x.abs()).exp().map("log_plus_one"),

@@ -81,12 +81,26 @@ impl Extension {
         if runs.len() > MOST_RUNS {
             return y.scatter(Combiner::Sum, axis, y.builder.indices(self.sources()), self.length);
         }
-        let part = |run: &Run| {
+        // Each stretch of the axis is the sum of what the same runs show of it.
+        let parts = Vec::from_iter(runs.iter().map(|run| {
             let own = y.slice(axis, run.place, run.count, 1);
-            let (own, step) = if run.step == 0 { (own.sum(axis), 1) } else { (own, run.step) };
-            own.spread(axis, [run.source as i64, step as i64], self.length, 0.0)
+            match run.step {
+                0 => (run.source, own.sum(axis)),
+                1 => (run.source, own),
+                _ => (run.source + 1 - run.count, own.reverse(axis..axis + 1)),
+            }
+        }));
+        let ends = parts.iter().flat_map(|(first, own)| [*first, first + own.length(axis)]);
+        let ends = Vec::from_iter(std::collections::BTreeSet::from_iter(ends));
+        let stretch = |ends: &[usize]| {
+            let covering = parts
+                .iter()
+                .filter(|(first, own)| (*first..first + own.length(axis)).contains(&ends[0]));
+            let terms =
+                covering.map(|(first, own)| own.slice(axis, ends[0] - first, ends[1] - ends[0], 1));
+            terms.reduce(|a, b| a + b).expect("the axis itself is a run")
         };
-        runs.iter().map(part).reduce(|a, b| a + b).expect("the axis itself is a run")
+        Array::concat(&Vec::from_iter(ends.windows(2).map(stretch)), axis)
     }
 }
 

@@ -3,6 +3,7 @@
 //! Shapes are fixed there. Along a padded axis a value has its elements first, and anything at all
 //! after them. So whatever combines positions of such an axis must first mask the rest.
 
+mod channels;
 mod convolution;
 mod elementwise;
 mod faults;
@@ -36,6 +37,8 @@ struct Emitter<'b> {
     /// What may fail. The status is all 0, or else the number of the first fault from 1, and its details.
     faults: RefCell<Vec<Fault>>,
     status: Cell<Array<'b>>,
+    /// By their numbers, the values that there are with their channels last too.
+    turned: RefCell<FxHashMap<usize, Array<'b>>>,
 }
 
 /// A value, with the type that tells which part of it counts.
@@ -81,20 +84,26 @@ impl<'b> Emitter<'b> {
                 Op::Scan(scan) => self.scan(scan, &x, &node.types),
                 Op::Linalg(kind) => self.linalg(*kind, node, &x, &mut scope),
                 Op::MaxPool(spec) => self.max_pool(spec, x[0].0).into(),
-                _ => vec![self.primitive(graph, node, &x)],
+                _ => {
+                    let unpooled = self.unpooled((graph, &|own| operand(&own).0), node);
+                    vec![unpooled.unwrap_or_else(|| self.primitive(node, &x))]
+                }
             });
         }
         graph.outputs.iter().map(|own| values[own.node()][own.output()]).collect()
     }
 
-    fn primitive(&self, graph: &Graph, node: &Node, x: &[Operand<'_, 'b>]) -> Array<'b> {
+    fn primitive(&self, node: &Node, x: &[Operand<'_, 'b>]) -> Array<'b> {
         let shape = self.type_of(&node.types[0]).1;
         match &node.op {
             Op::Constant(literal) => elementwise::literal(self.builder, literal.0),
             Op::Size(length) => self.length(length),
             Op::Iota(_) => self.builder.iota(&shape, 0),
             op if op.is_elementwise() => {
-                elementwise::apply(op, &Vec::from_iter(x.iter().map(|x| x.0)))
+                let x = Vec::from_iter(x.iter().map(|x| x.0));
+                self.turned_if(x.iter().any(|&x| self.is_turned(x)), &x, |x| {
+                    [elementwise::apply(op, x)]
+                })[0]
             }
             Op::Broadcast(_) => x[0].0.broadcast(&shape),
             Op::Reshape(to) => self.reshape(x[0], to),
@@ -123,9 +132,7 @@ impl<'b> Emitter<'b> {
             }
             &Op::Gather(axis) => x[0].0.gather(axis, x[1].0),
             &Op::Scatter(reduction, axis, _) => {
-                (self.unpooled(graph, node, x)).unwrap_or_else(|| {
-                    self.scatter(x[0].0, combiner(reduction), axis, x[1], shape[axis])
-                })
+                self.scatter(x[0].0, combiner(reduction), axis, x[1], shape[axis])
             }
             Op::SparseProduct(spec) => self.sparse_product(spec, x).reshape(&shape),
             Op::Check(_) => x[0].0,

@@ -67,8 +67,8 @@ impl<'b> Emitter<'b> {
         }
         let length = if options.explains { 1 + faults::most_details(graph) } else { 1 };
         let status = Cell::new(builder.full(0.0, &mlir::Type(Element::I64, vec![length])));
-        let (lengths, faults) = Default::default();
-        Ok(Self { builder, sizes, options, lengths, faults, status })
+        let (lengths, faults, turned) = Default::default();
+        Ok(Self { builder, sizes, options, lengths, faults, status, turned })
     }
 
     fn argument(&self, ty: &Type) -> Array<'b> {

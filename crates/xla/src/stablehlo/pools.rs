@@ -1,8 +1,9 @@
 //! Pools and their adjoints, one axis at a time.
 
-use tritonia_ir::graph::{Graph, Node, Op, PoolAxis, PoolSpec, Reduction, Windows};
+use tritonia_ir::Dim;
+use tritonia_ir::graph::{Graph, Node, Op, PoolAxis, PoolSpec, Reduction, Value, Windows};
 
-use super::{Emitter, Operand, summed};
+use super::{Emitter, summed};
 use crate::mlir::{Array, Combiner, Element};
 
 /// One pooled axis of an array.
@@ -107,6 +108,22 @@ impl Pooled {
     }
 }
 
+/// As [`Array::first_max`], for labels that rise along each axis. A few cells are compared in turn,
+/// which makes one pass that XLA can vectorise.
+fn first_max<'b>(cells: [Array<'b>; 2], axes: &[usize]) -> [Array<'b>; 2] {
+    const MOST_IN_TURN: usize = 27;
+    if axes.iter().map(|&axis| cells[0].length(axis)).product::<usize>() > MOST_IN_TURN {
+        return cells[0].first_max(axes, cells[1]);
+    }
+    axes.iter().rev().fold(cells, |cells, &axis| {
+        let cell = |at| cells.map(|own| own.slice(axis, at, 1, 1));
+        (1..cells[0].length(axis)).map(cell).fold(cell(0), |best, next| {
+            let stays = next[0].is("LE", best[0]) | best[0].is_nan();
+            [0, 1].map(|part| stays.select(best[part], next[part]))
+        })
+    })
+}
+
 /// About the most cells that a window has along one axis.
 fn longest(axes: &[Pooled]) -> usize {
     axes.iter().map(|own| own.cells(own.output / 2).1).max().unwrap_or(0)
@@ -130,24 +147,38 @@ fn averaged<'b>(sums: Array<'b>, axes: &[Pooled], counts_padding: bool) -> Array
 }
 
 impl<'b> Emitter<'b> {
-    fn pooled(&self, spec: &PoolSpec, rank: usize) -> Vec<Pooled> {
+    /// The pooled axes of an array of this `rank`, which has its channels last if it `is_turned`.
+    fn pooled(&self, spec: &PoolSpec, rank: usize, is_turned: bool) -> Vec<Pooled> {
         let pooled = |(axis, own): (usize, &PoolAxis)| {
             let (input, output) = (self.room(&own.input), self.room(&own.output));
             Pooled { axis, input, output, windows: own.windows }
         };
-        (rank - spec.axes.len()..).zip(&spec.axes).map(pooled).collect()
+        (rank - spec.axes.len() - usize::from(is_turned)..).zip(&spec.axes).map(pooled).collect()
+    }
+
+    /// What `f` gives for `x` and its pooled axes, with the channels where `x` was computed with them.
+    fn pool<const N: usize>(
+        &self,
+        spec: &PoolSpec,
+        x: Array<'b>,
+        f: impl FnOnce(Array<'b>, &[Pooled]) -> [Array<'b>; N],
+    ) -> [Array<'b>; N] {
+        let is_turned = self.is_turned(x) && x.rank() == spec.axes.len() + 2;
+        self.turned_if(is_turned, &[x], |x| f(x[0], &self.pooled(spec, x[0].rank(), is_turned)))
     }
 
     pub(super) fn average_pool(&self, spec: &PoolSpec, x: Array<'b>) -> Array<'b> {
-        let axes = self.pooled(spec, x.rank());
-        let sums = |x| axes.iter().fold(x, |x, own| own.sums(x));
-        summed(x, longest(&axes), |x| averaged(sums(x), &axes, spec.count_padding))
+        self.pool(spec, x, |x, axes| {
+            let sums = |x| axes.iter().fold(x, |x, own| own.sums(x));
+            [summed(x, longest(axes), |x| averaged(sums(x), axes, spec.count_padding))]
+        })[0]
     }
 
     pub(super) fn average_unpool(&self, spec: &PoolSpec, y: Array<'b>) -> Array<'b> {
-        let axes = self.pooled(spec, y.rank());
-        let shares = |y| axes.iter().rev().fold(y, |y, own| own.shares(y));
-        summed(y, longest(&axes), |y| shares(averaged(y, &axes, spec.count_padding)))
+        self.pool(spec, y, |y, axes| {
+            let shares = |y| axes.iter().rev().fold(y, |y, own| own.shares(y));
+            [summed(y, longest(axes), |y| shares(averaged(y, axes, spec.count_padding)))]
+        })[0]
     }
 
     /// Each cell's flat position within the pooled `axes` of an array of this `rank`.
@@ -159,47 +190,62 @@ impl<'b> Emitter<'b> {
     }
 
     pub(super) fn max_pool(&self, spec: &PoolSpec, x: Array<'b>) -> [Array<'b>; 2] {
-        let axes = self.pooled(spec, x.rank());
-        let unfolded = |x, fill| axes.iter().rev().fold(x, |x, own| own.unfolded(x, fill));
-        let (mut shape, mut within) = (x.shape(), Vec::new());
-        for (earlier, own) in axes.iter().enumerate() {
-            shape[own.axis] = own.output;
-            within.push(own.axis + earlier + 1);
-        }
-        let numbers = unfolded(self.cell_numbers(&axes, x.rank()), f64::INFINITY);
-        let [best, cell] = unfolded(x, f64::NEG_INFINITY).first_max(&within, numbers);
-        let cell = cell.is("NE", f64::INFINITY).select(cell, 0).cast(Element::I64);
-        [best, cell].map(|own| own.reshape(&shape))
+        self.pool(spec, x, |x, axes| {
+            let unfolded = |x, fill| axes.iter().rev().fold(x, |x, own| own.unfolded(x, fill));
+            let (mut shape, mut within) = (x.shape(), Vec::new());
+            for (earlier, own) in axes.iter().enumerate() {
+                shape[own.axis] = own.output;
+                within.push(own.axis + earlier + 1);
+            }
+            let numbers = unfolded(self.cell_numbers(axes, x.rank()), f64::INFINITY);
+            let [best, cell] = first_max([unfolded(x, f64::NEG_INFINITY), numbers], &within);
+            let cell = cell.is("NE", f64::INFINITY).select(cell, 0).cast(Element::I64);
+            [best, cell].map(|own| own.reshape(&shape))
+        })
     }
 
     /// A scatter to the maxima of windows that lie side by side, as a choice within each of them.
+    /// `earlier` gives the values before `node`.
     pub(super) fn unpooled(
         &self,
-        graph: &Graph,
+        (graph, earlier): (&Graph, &dyn Fn(Value) -> Array<'b>),
         node: &Node,
-        x: &[Operand<'_, 'b>],
     ) -> Option<Array<'b>> {
-        let source = graph.unshaped(node.operands[1]);
-        let (Op::Scatter(Reduction::Sum, axis, _), Op::MaxPool(spec), 1) =
-            (&node.op, &graph[source].op, source.output())
-        else {
-            return None;
-        };
-        let (pooled, result) =
-            (self.type_of(graph.type_of(source)).1, self.type_of(&node.types[0]).1);
-        let axes = self.pooled(spec, pooled.len());
-        let planes =
-            [&pooled[..axes[0].axis], &[axes.iter().map(|own| own.input).product()]].concat();
-        let widths = axes.iter().map(|own| own.tile()).collect::<Option<Vec<_>>>()?;
-        if result != planes || *axis != axes[0].axis || x[1].0.shape() != x[0].0.shape() {
+        let Op::Scatter(Reduction::Sum, axis, _) = node.op else { return None };
+        let [values, cells] = [0, 1].map(|at| graph.unshaped(node.operands[at]));
+        let (Op::MaxPool(spec), 1) = (&graph[cells].op, cells.output()) else { return None };
+        let (pooled, result) = (graph.type_of(cells), &node.types[0]);
+        let plane = Dim::product(spec.axes.iter().map(|own| &own.input));
+        let leading = &pooled.shape[..pooled.rank() - spec.axes.len()];
+        let is_by_plane = axis == leading.len()
+            && *result.shape == [leading, &[plane]].concat()
+            && graph.type_of(node.operands[1]).shape == graph.type_of(node.operands[0]).shape;
+        if !is_by_plane
+            || self.pooled(spec, pooled.rank(), false).iter().any(|own| own.tile().is_none())
+        {
             return None;
         }
-        let numbers = self.cell_numbers(&axes, pooled.len());
-        let [values, cells] = [x[0].0, x[1].0.cast(numbers.element())].map(|y| {
-            axes.iter()
-                .zip(&widths)
-                .fold(y.reshape(&pooled), |y, (own, &width)| own.repeated(y, width))
+        let is_alike = graph.type_of(values).shape == pooled.shape;
+        let values = earlier(if is_alike { values } else { node.operands[0] })
+            .reshape(&earlier(cells).shape());
+        let is_turned = self.is_turned(earlier(cells)) && leading.len() == 2;
+        let [spread] = self.turned_if(is_turned, &[values, earlier(cells)], |x| {
+            let axes = self.pooled(spec, pooled.rank(), is_turned);
+            let numbers = self.cell_numbers(&axes, pooled.rank());
+            let in_windows = |y: Array<'b>| {
+                let split = |y: Array<'b>, own: &Pooled| {
+                    y.regroup(
+                        own.axis..own.axis + 1,
+                        &[own.output, y.length(own.axis) / own.output],
+                    )
+                };
+                axes.iter().rev().fold(y, split)
+            };
+            let is_winner = in_windows(x[1].cast(numbers.element())).is("EQ", in_windows(numbers));
+            let mut shape = x[0].shape();
+            axes.iter().for_each(|own| shape[own.axis] = own.input);
+            [is_winner.select(in_windows(x[0]), 0).reshape(&shape)]
         });
-        Some(cells.is("EQ", numbers).select(values, 0).reshape(&result))
+        Some(spread.reshape(&self.type_of(result).1))
     }
 }
