@@ -5,8 +5,6 @@ use std::path::PathBuf;
 
 use clap::{Args, Parser, Subcommand, value_parser};
 
-use crate::Device;
-
 /// Neural networks for the physical sciences: fast on CPUs, with derivatives of any order.
 #[derive(Parser)]
 #[command(name = "tritonia", version, after_help = "Start with:\n  tritonia demo")]
@@ -19,7 +17,7 @@ pub struct Arguments {
     pub threads: Option<u16>,
     /// What computes: cpu, cuda, or xla for the plug-in TRITONIA_PJRT_PLUGIN [default: TRITONIA_DEVICE, or cpu]
     #[arg(long, global = true, value_name = "NAME", display_order = 100)]
-    pub device: Option<Device>,
+    pub device: Option<tritonia_core::Device>,
     /// Train alone, although mpirun or srun has started several processes
     #[arg(long, global = true, display_order = 101)]
     pub no_mpi: bool,

@@ -6,6 +6,7 @@ mod arguments;
 mod chosen_potentials;
 mod commands;
 mod demo;
+mod devices;
 mod endings;
 mod folder;
 mod graphs;

@@ -11,7 +11,7 @@ use tritonia_ir::peers;
 use tritonia_ir::storage::Storage;
 
 use crate::cache::{Cache, Key};
-use crate::device::{backend, is_on_a_device, with_backend};
+use crate::device::{backend, is_on_a_device, on_the_host};
 use crate::dim::solve::Solution;
 use crate::graph::{Graph, Type};
 use crate::tensors::leaves;
@@ -37,30 +37,19 @@ pub fn compile<T: Tensors>(step: impl FnOnce() -> Result<T>) -> Result<T> {
     if trace::is_tracing() {
         return checked(step);
     }
+    recorded_and_run(false, step)
+}
+
+/// The result of one operation outside any transform.
+pub(crate) fn alone(operation: impl FnOnce() -> Tensor) -> Result<Tensor> {
+    recorded_and_run(true, || Ok(operation()))
+}
+
+fn recorded_and_run<T: Tensors>(is_alone: bool, step: impl FnOnce() -> Result<T>) -> Result<T> {
     let mut result = None;
     let recording = trace::record(Captures::Free, || Ok(traced(leaves(result.insert(step()?)))))?;
     let mut result = result.expect("the closure has run");
-    result.for_each_tensor(&mut filler(run(&recording)?));
-    Ok(result)
-}
-
-/// The result of one operation outside any transform. A small one on the host's arrays stays there.
-pub(crate) fn alone(operation: impl FnOnce() -> Tensor) -> Result<Tensor> {
-    if !is_on_a_device() {
-        return compile(|| Ok(operation()));
-    }
-    let mut result = None;
-    let record = || Ok(traced(vec![result.insert(operation()).clone()]));
-    let recording @ Recording { graph, captured, lengths, .. } =
-        &trace::record(Captures::Free, record)?;
-    let mut types = graph.nodes.iter().flat_map(|node| &node.types);
-    let bytes = |ty: &Type| {
-        ty.shape_at(&lengths.sizes).into_iter().fold(ty.dtype.size(), usize::saturating_mul)
-    };
-    let stays = types.try_fold(SMALL_OPERATION, |room, ty| room.checked_sub(bytes(ty))).is_some()
-        && captured.iter().all(|own| own.storage().is_ok_and(|own| own.device_array().is_none()));
-    let mut result = result.expect("the closure has run");
-    filler(with_backend(if stays { &Cpu } else { backend() }, || run(recording))?)(&mut result);
+    result.for_each_tensor(&mut filler(run(&recording, is_alone)?));
     Ok(result)
 }
 
@@ -79,8 +68,27 @@ fn filler(values: Vec<Tensor>) -> impl FnMut(&mut Tensor) {
     }
 }
 
-fn run(recording: &Recording) -> Result<Vec<Tensor>> {
-    Compiled::of(recording)?.run(recording.captured.iter(), &recording.lengths.sizes)
+fn run(recording: &Recording, is_alone: bool) -> Result<Vec<Tensor>> {
+    let run = || Compiled::of(recording)?.run(recording.captured.iter(), &recording.lengths.sizes);
+    if is_on_a_device() && stays_on_the_host(recording, is_alone) {
+        on_the_host(run)
+    } else {
+        run()
+    }
+}
+
+/// Whether it is small, and either makes arrays from nothing or `is_alone` an operation on the host's.
+fn stays_on_the_host(
+    Recording { graph, captured, lengths, .. }: &Recording,
+    is_alone: bool,
+) -> bool {
+    let is_here = |own: &Tensor| own.storage().is_ok_and(|own| own.device_array().is_none());
+    let mut types = graph.nodes.iter().flat_map(|node| &node.types);
+    let bytes = |ty: &Type| {
+        ty.shape_at(&lengths.sizes).into_iter().fold(ty.dtype.size(), usize::saturating_mul)
+    };
+    captured.iter().all(|own| is_alone && is_here(own))
+        && types.try_fold(SMALL_OPERATION, |room, ty| room.checked_sub(bytes(ty))).is_some()
 }
 
 /// A recording as a back end has compiled it, for any lengths.

@@ -126,6 +126,11 @@ pub fn with_backend<T>(backend: &'static dyn Backend, body: impl FnOnce() -> T) 
     scoped(&BACKEND, Some(backend), body)
 }
 
+/// Runs `body` on the CPU in place of any device, for work that is mostly the host's anyway.
+pub fn on_the_host<T>(body: impl FnOnce() -> T) -> T {
+    if is_on_a_device() { with_backend(&Cpu, body) } else { body() }
+}
+
 /// Runs `body` on the plain interpreter.
 pub fn interpreted<T>(body: impl FnOnce() -> T) -> T {
     with_backend(&Interpreter, body)

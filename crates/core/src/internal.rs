@@ -16,7 +16,7 @@ pub use tritonia_ir::{Replaced, scoped};
 pub use tritonia_xla::{Counts, counted, search_for_plugins_in};
 
 pub use crate::compile::{prepare, release_caches};
-pub use crate::device::{interpreted, is_on_a_device, with_backend};
+pub use crate::device::{interpreted, is_on_a_device, on_the_host, with_backend};
 pub use crate::function::{Function, Length};
 pub use crate::gram::{Gram, Tile};
 use crate::graph::{Op, Type};

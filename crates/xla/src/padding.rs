@@ -9,11 +9,12 @@ use tritonia_ir::graph::{Graph, Node, Op, Type, infer};
 
 /// By how many padded programs there are: the factor of room that a new one gets, and the factor of
 /// waste up to which an old one is used instead.
-const ROOM: [f64; 4] = [1.25, 1.5, 3.0, 4.0];
-const WASTE: [f64; 6] = [2.0, 2.5, 4.0, 8.0, 32.0, 256.0];
-/// In the bytes of all values: below this a program takes as long as its launch, and above that room is dear.
-const SMALL: f64 = 1e6;
-const LARGE: f64 = 2e9;
+const ROOM: [f64; 3] = [1.25, 2.0, 4.0];
+const WASTE: [f64; 5] = [2.0, 4.0, 8.0, 32.0, 256.0];
+/// In the bytes of all values: below this a GPU's time goes into launching kernels, and above that
+/// room is dear.
+const SMALL: f64 = 1e8;
+const LARGE: f64 = 1e10;
 
 /// The sizes of a program.
 #[derive(Clone, Debug, PartialEq)]
@@ -81,9 +82,6 @@ fn rigid_lengths(graph: &Graph, node: &Node) -> Vec<Dim> {
         Op::Linalg(kind) => {
             let first = graph.type_of(node.operands[0]).rank() - kind.item_rank();
             types.flat_map(|ty| ty.shape[first..].to_vec()).collect()
-        }
-        Op::SparseProduct(_) => {
-            return types.flat_map(|ty| ty.shape.iter().skip(1).cloned()).collect();
         }
         Op::Scan(scan) => return vec![scan.length.clone()],
         _ => return Vec::new(),
@@ -200,11 +198,13 @@ impl Padding {
         }
         // Room for a length that costs little, as atoms do beside edges, spares further programs.
         let allowed = SMALL.max(1.25 * cost(graph, &new.room));
-        for at in (0..sizes.len()).filter(changing) {
-            let mut wider = new.room.clone();
-            wider[at] = rounded_up(2.0 * self.seen[at].1 as f64).max(wider[at]);
-            if cost(graph, &wider) <= allowed {
-                new.room = wider;
+        for spare in [1.0, 2.0, 4.0] {
+            for at in (0..sizes.len()).filter(changing) {
+                let mut wider = new.room.clone();
+                wider[at] = rounded_up(spare * self.seen[at].1 as f64).max(wider[at]);
+                if cost(graph, &wider) <= allowed {
+                    new.room = wider;
+                }
             }
         }
         let is_usable = !new.is_exact() && self.holds(&new, sizes) && is_sound(graph, &new);

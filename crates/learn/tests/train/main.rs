@@ -5,6 +5,7 @@ mod allocations;
 mod checkpoints;
 #[path = "../../../../tests/checks/mod.rs"]
 mod checks;
+mod devices;
 mod divergence;
 mod driver;
 mod in_place;

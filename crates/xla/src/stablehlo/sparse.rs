@@ -37,7 +37,8 @@ impl<'b> Emitter<'b> {
         order.iter().enumerate().for_each(|(place, &component)| places[component] = place);
         let mut all = looked_up(Array::concat(&sums, 1), places);
         if spec.sums_channels {
-            all = all.sum(2);
+            let wide = x.iter().find(|own| own.1.rank() == 3);
+            all = wide.map_or(all, |wide| self.masked(Operand(all, wide.1), &[2], 0.0).sum(2));
         }
         match (targets, &spec.scatter) {
             (Some(&targets), Some(rows)) => {

@@ -9,7 +9,7 @@ use std::ops::Range;
 use std::panic::catch_unwind;
 
 use generator::Generator;
-use tritonia_core::internal::interpreted;
+use tritonia_core::internal::{counted, interpreted};
 use tritonia_core::{Result, Rng, Tensor, compile, grad_of};
 
 use crate::support::{
@@ -151,13 +151,16 @@ fn they_have_the_same_bits_on_any_threads() {
 
 #[tritonia_testing::device_test]
 fn they_agree_with_the_interpreter_on_a_device_also_with_padding() -> Result<()> {
+    let mut padded = 0;
     for seed in seeds_or(DEVICE_COUNT) {
         for rows in [[2, 4, 6][seed as usize % 3], 26, 18] {
             let (expected, what) =
                 (interpreted(|| step(seed, rows))?, format!("seed {seed}, {rows} rows"));
-            let found = on_device(|| step(seed, rows)).map_err(|error| error.within(&what))?;
-            assert_all_close(&found, &expected, 1e-10, &what);
+            let (found, counts) = counted(|| on_device(|| step(seed, rows)));
+            assert_all_close(&found.map_err(|error| error.within(&what))?, &expected, 1e-10, &what);
+            padded += usize::from(counts.programs == 0);
         }
     }
+    assert!(padded >= seeds_or(DEVICE_COUNT).count() / 2, "only {padded} programs served again");
     Ok(())
 }

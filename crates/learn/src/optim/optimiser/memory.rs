@@ -1,6 +1,6 @@
 //! What the optimiser remembers of each parameter.
 
-use tritonia_core::internal::{are_alike, bytes_mut};
+use tritonia_core::internal::{are_alike, bytes_mut, on_the_host};
 use tritonia_core::{Result, Tensor, ensure};
 
 use crate::nn::Module;
@@ -48,7 +48,7 @@ impl Memory {
             Some(distance) => self.0[position..=position + distance].rotate_right(1),
             None => {
                 let zeros = || (0..rule.slots()).map(|_| zeros_like(value)).collect();
-                let slots = rule.first_state(value).map_or_else(zeros, Ok)?;
+                let slots = on_the_host(|| rule.first_state(value)).map_or_else(zeros, Ok)?;
                 self.0.insert(position, ParameterState { path: path.into(), updates: 0, slots });
             }
         }

@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::iter::once;
 use std::ops::Range;
 
-use tritonia_core::internal::{InPlace, are_alike, with_fixed_shape};
+use tritonia_core::internal::{InPlace, are_alike, on_the_host, with_fixed_shape};
 use tritonia_core::{DType, Result, Tensor, bail, compile};
 
 use super::Optimiser;
@@ -82,7 +82,9 @@ impl Optimiser {
         self.steps += 1;
         let (rule, states) = (self.algorithm.rule()?, &mut self.memory.0[..parameters]);
         states.iter_mut().for_each(|state| state.updates += 1);
-        states.iter_mut().try_for_each(|state| rule.renew(&mut state.slots, state.updates))
+        on_the_host(|| {
+            states.iter_mut().try_for_each(|state| rule.renew(&mut state.slots, state.updates))
+        })
     }
 
     fn move_parameters(
