@@ -200,7 +200,7 @@ impl<'b> Emitter<'b> {
             let numbers = unfolded(self.cell_numbers(axes, x.rank()), f64::INFINITY);
             let [best, cell] = first_max([unfolded(x, f64::NEG_INFINITY), numbers], &within);
             let cell = cell.is("NE", f64::INFINITY).select(cell, 0).cast(Element::I64);
-            [best, cell].map(|own| own.reshape(&shape))
+            [best, cell.broadcast(&best.shape())].map(|own| own.reshape(&shape))
         })
     }
 
