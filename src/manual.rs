@@ -13,6 +13,7 @@ pages! {
     clusters = "../docs/clusters.md",
     data = "../docs/data.md",
     derivatives = "../docs/derivatives.md",
+    devices = "../docs/devices.md",
     graphs = "../docs/graphs.md",
     guide = "../docs/guide.md",
     jobs = "../docs/jobs.md",

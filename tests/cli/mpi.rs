@@ -81,6 +81,16 @@ fn any_number_of_ranks_ends_at_the_same_weights_and_one_reports() {
     }
 }
 
+/// Batch norm's all-reduces cut the step into several programs.
+#[tritonia_testing::device_test]
+fn ranks_on_devices_end_at_the_weights_of_one_cpu() {
+    let (folder, device) = (uneven_job(), env::var("TRITONIA_TEST_DEVICE").unwrap());
+    folder.run("train job.toml --out 1");
+    let output = mpirun(&folder, 2, &format!("train job.toml --out 2 --device {device}")).output();
+    assert!(output.as_ref().unwrap().status.success(), "{output:?}");
+    assert_same_weights(&folder, "2", "1");
+}
+
 #[test]
 fn a_differential_equation_is_solved_alike_and_resumed_on_other_ranks() {
     let folder = Folder::with_job(

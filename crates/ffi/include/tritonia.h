@@ -148,7 +148,12 @@ const char *tritonia_last_error(void);
 // The library's release, such as "0.1.0".
 const char *tritonia_version(void);
 
-// Gives the type and shape of the array in a data file. `name` picks a variable, and may be null.
+// Sends the work of all models and threads to a device from now on: "cpu", "cuda" or "xla". At first
+// it is that of the variable `TRITONIA_DEVICE`, or else the CPU. If it cannot be opened, nothing changes.
+tritonia_status tritonia_set_device(const char *name);
+
+// Gives the type and shape of the array in a data file. `name` picks a variable, or with commas
+// several as channels, and may be null.
 tritonia_status tritonia_array_in_file(const char *path, const char *name, tritonia_array *form);
 
 // Copies that array to `array`, which has its shape but for axes of length 1.
@@ -208,7 +213,8 @@ tritonia_status tritonia_jacobian(const tritonia_model *model,
 // Runs any job on the threads that the command would have, and gives its model. `job` is the text
 // of a job file, or its path if that ends in `.toml`. `*model` is null on failure.
 //
-// Each of `count` keys, such as "data.inputs", is set to its array. `folder`, which may be null,
+// Each of `count` keys, such as "data.inputs", is set to its array. One whose array is `{0}` is a
+// "KEY=VALUE", as `--set` takes it. `folder`, which may be null,
 // gets the run's files in place of those of an earlier run, if `overwrite` is not 0. A run that is
 // stopped, diverges or does not converge is `TRITONIA_FAILED`.
 tritonia_status tritonia_run_job(const char *job,

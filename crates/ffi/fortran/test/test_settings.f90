@@ -4,7 +4,7 @@ program test_settings
   use checks, only: check, finish, near
   use tritonia, only: adam_optimiser_type, batchnorm1d_layer_type, batchnorm2d_layer_type, &
     conv1d_layer_type, conv2d_layer_type, dropout_layer_type, full_layer_type, input_layer_type, layer, &
-    layer_type, maxpool3d_layer_type, network_type, pad1d_layer_type, sgd_optimiser_type
+    layer_type, maxpool3d_layer_type, network_type, pad1d_layer_type, set_device, sgd_optimiser_type
   implicit none (type, external)
   character(300) :: message
   integer :: stat
@@ -15,6 +15,7 @@ program test_settings
   call shapes()
   call made_networks()
   call own_loss()
+  call devices()
   call finish()
 
 contains
@@ -25,6 +26,42 @@ contains
     call check(stat /= 0 .and. index(message, words) > 0, words // ", not: " // trim(message))
     message = ""
   end subroutine refused
+
+  !> Also trains on the device that TRITONIA_TEST_DEVICE names, if any.
+  subroutine devices()
+    type(network_type) :: net, there
+    real(dp) :: x(3, 40), y(1, 40), expected(1, 40), found(1, 40), slopes(3, 40, 2)
+    character(8) :: device
+    integer :: step
+
+    call set_device("gpu", stat, message)
+    call refused("cpu, cuda or xla")
+    call get_environment_variable("TRITONIA_TEST_DEVICE", device, status=stat)
+    if (stat /= 0) return
+
+    call random_number(x)
+    y(1, :) = sum(x**2, 1)
+    call net%add(full_layer_type(3, 8, activation="tanh"))
+    call net%add(full_layer_type(num_outputs=1))
+    call net%compile(adam_optimiser_type(0.01_dp), "mse")
+    there = net
+    do step = 1, 5
+      call net%train_step(x, y)
+    end do
+    call net%predict(x, expected)
+    call net%vjp(x, y, slopes(:, :, 1))
+    call set_device(device)
+    do step = 1, 5
+      call there%train_step(x, y)
+    end do
+    call there%predict(x, found)
+    call there%vjp(x, y, slopes(:, :, 2))
+    call check(near([found], [expected], 1e-5_dp), "predictions after training on a device")
+    call check(near([slopes(:, :, 2)], [slopes(:, :, 1)], 1e-5_dp), "gradients on a device")
+    call set_device("cpu")
+    call there%predict(x, found)
+    call check(near([found], [expected], 1e-5_dp), "weights that come back from a device")
+  end subroutine devices
 
   subroutine schedules()
     type(network_type) :: net
