@@ -62,7 +62,7 @@ def test_an_index_out_of_range_is_an_error():
 
 def test_jax_runs_a_model_that_is_converted_to_stablehlo(tmp_path):
     net, x = network(), points(6)
-    tt.save(net, tmp_path / "net.safetensors", points(3))
+    net.save(tmp_path / "net.safetensors", points(3))
     line = "-m tritonia convert net.safetensors net.mlir --length batch=6"
     subprocess.run([sys.executable, *line.split()], cwd=tmp_path, check=True)
     backend, text = get_backend("cpu"), (tmp_path / "net.mlir").read_text()

@@ -256,6 +256,7 @@ contains
   !> A number, or a list of one for each axis, which the library has in reverse.
   type(tensor_type) function numbers(given, default)
     integer, intent(in), optional :: given(..), default
+    type(tensor_type), allocatable :: each(:)
     integer :: i
 
     if (.not. present(given)) then
@@ -267,14 +268,11 @@ contains
     rank (0)
       numbers = made(tritonia_integer(int(given, c_int64_t)))
     rank (1)
-      block
-        type(tensor_type) :: each(size(given))
-
-        do i = 1, size(given)
-          each(i) = made(tritonia_integer(int(given(ubound(given, 1) + 1 - i), c_int64_t)))
-        end do
-        numbers = list(each)
-      end block
+      allocate(each(size(given)))
+      do i = 1, size(given)
+        each(i) = made(tritonia_integer(int(given(ubound(given, 1) + 1 - i), c_int64_t)))
+      end do
+      numbers = list(each)
     rank default
       numbers = refused("expected a number, or one for each axis")
     end select

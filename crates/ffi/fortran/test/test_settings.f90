@@ -41,7 +41,7 @@ contains
 
     call random_number(x)
     y(1, :) = sum(x**2, 1)
-    call net%add(full_layer_type(3, 8, activation="tanh"))
+    call net%add(full_layer_type(8, 3, activation="tanh"))
     call net%add(full_layer_type(num_outputs=1))
     call net%compile(adam_optimiser_type(0.01_dp), "mse")
     there = net
