@@ -16,9 +16,12 @@ use crate::device::Device;
 pub struct Stages {
     /// The graph's own inputs, by their values.
     inputs: Vec<(Value, usize)>,
-    /// Each with the values that it reads, and those that it gives. The last gives the outputs.
-    stages: Vec<(Box<dyn Executable>, Vec<Value>, Vec<Value>)>,
+    /// The last gives the outputs.
+    stages: Vec<Stage>,
 }
+
+/// With the values that it reads, and those that it gives.
+type Stage = (Box<dyn Executable>, Vec<Value>, Vec<Value>);
 
 struct Reduction(AllReduce, Type);
 

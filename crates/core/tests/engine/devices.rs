@@ -139,8 +139,9 @@ fn integers_and_random_draws_are_exact() -> Result<()> {
 
 #[device_test]
 fn checks_give_the_interpreter_s_errors_but_not_for_padding() {
+    type Case<'a> = &'a dyn Fn(&Tensor) -> Result<Tensor>;
     let table = vector(&[1.0, 2.0, 3.0]);
-    let fails: [&dyn Fn(&Tensor) -> Result<Tensor>; 5] = [
+    let fails: [Case; 5] = [
         &|x| Ok(table.take(0, &(x - 1))),
         &|x| Ok(x.cast(DType::F64).scatter_add(0, &(x - 1), 3)),
         &|x| Ok(scan(&table, x, |state, item| Ok((state + state.take(0, &(item - 1)), ())))?.0),

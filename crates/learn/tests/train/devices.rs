@@ -110,15 +110,16 @@ fn data_that_fits_stays_there() -> Result<()> {
 
 #[device_test]
 fn a_step_that_fails_leaves_the_model_and_the_optimiser_whole() -> Result<()> {
+    type Fault<'a> = (&'a dyn Fn(&Tensor) -> Tensor, ErrorKind);
     let [x, y] = regression(8);
     let (outside, long) = (Tensor::vector(&[8i64]), Tensor::arange(1 << 21, DType::F64));
-    let faults: [(&dyn Fn(&Tensor) -> Tensor, _); 4] = [
+    let faults: [Fault; 4] = [
         (&|y| y.take(0, &outside).sum(), ErrorKind::Index),
         (&|y| y.sum() * f64::NAN, ErrorKind::NotFinite),
         (&|y| (y - y.stop_gradient()).abs().sqrt().sum(), ErrorKind::NotFinite),
         (&|y| (long.outer(&long) * y.sum()).sort(1).sum(), ErrorKind::OutOfMemory),
     ];
-    let trained = |faults: &[(&dyn Fn(&Tensor) -> Tensor, ErrorKind)]| {
+    let trained = |faults: &[Fault]| {
         let (mut model, mut optimiser) = (network(1, true)?, Optimiser::new(Adam::new(), 0.01));
         for step in 0..8 {
             optimiser.step(&mut model, |model, cx| mse(&model.forward(&x, cx)?, &y))?;

@@ -104,7 +104,7 @@ impl Optimiser {
         replays: &mut Replays,
         model: &mut M,
         (batch, meanwhile): (&Batch, &mut dyn FnMut()),
-        loss: &dyn Fn(&M, &Batch, &mut Context) -> Result<Vec<Tensor>>,
+        loss: &impl Fn(&M, &Batch, &mut Context) -> Result<Vec<Tensor>>,
     ) -> Result<Vec<Tensor>> {
         let (Replays { launches, is_ruled_out, .. }, parts, steps) =
             (replays, parts(batch), self.steps);
