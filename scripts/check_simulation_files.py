@@ -249,14 +249,18 @@ def check_memory(command: Tritonia) -> None:
     job, path = command.folder / "job.toml", command.folder / "flow_0.nc"
     job.write_text(JOB)
     inspect: list[str | Path] = ["inspect", path]
-    train: list[str | Path] = ["train", job, "--out", command.folder / "run", "--overwrite"]
+    train: list[str | Path] = [
+        "train",
+        job,
+        "--out",
+        command.folder / "run",
+        "--overwrite",
+    ]
     for form in ["NETCDF4", "NETCDF3_64BIT_OFFSET"]:
         peaks = []
         for steps in [100, 1000]:
             write_flow(path, 0, steps, 128, form)
-            peaks.append(
-                [peak_megabytes(command, *own) for own in [inspect, train]]
-            )
+            peaks.append([peak_megabytes(command, *own) for own in [inspect, train]])
         print(
             f"{form}, MB to inspect and to train: {peaks[0]} for 13 MB, {peaks[1]} for 131 MB"
         )

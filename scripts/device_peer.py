@@ -10,6 +10,7 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any
 
+import numpy as np
 from workloads import peer_module
 
 Step = Callable[[], object]
@@ -44,6 +45,11 @@ def jax_step(name: str, device: str, scale: int) -> Step:
     if scale > 1:
         peer.trainer = larger
     step: Step = getattr(peer, name)()
+    if name == "latency":
+        # Ours goes from the host's memory to the host's, as a simulation's call does.
+        held = inspect.getclosurevars(step).nonlocals
+        run, x = held["run"], np.asarray(held["x"])
+        return lambda: np.asarray(run(x))
     return step
 
 

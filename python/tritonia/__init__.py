@@ -15,12 +15,12 @@ from ._derivatives import (
     value_and_grad,
     vjp,
 )
+from ._device import block_until_ready, device, set_device, with_device
 from ._functions import *
 from ._jit import jit
 from ._native import VERSION as __version__
 from ._native import Array, Length
 from ._predict import inspect, predict, read_array
-from ._device import block_until_ready, device, set_device, with_device
 from ._program import Program, load
 from ._progress import Progress
 from ._resources import profile, release_memory, threads, with_threads

@@ -9,8 +9,8 @@ use tritonia_ir::graph::Graph;
 use tritonia_ir::storage::Storage;
 use tritonia_ir::{DType, Result};
 
-use crate::arrays::Layout;
 use crate::device::Device;
+use crate::layout::Layout;
 use crate::padding::{Padding, Sizes};
 use crate::plugins;
 use crate::program::Program;

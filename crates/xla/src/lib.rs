@@ -6,6 +6,7 @@ mod backend;
 mod counts;
 mod device;
 mod disk;
+mod layout;
 mod mlir;
 mod padding;
 mod pjrt;

@@ -8,9 +8,10 @@ use tritonia_ir::graph::{Graph, Type};
 use tritonia_ir::storage::{DeviceArray, Storage};
 use tritonia_ir::{DType, Error, Result};
 
-use crate::arrays::{Layout, Resident};
+use crate::arrays::Resident;
 use crate::counts::count;
 use crate::device::Device;
+use crate::layout::Layout;
 use crate::padding::Sizes;
 use crate::pjrt::{Buffer, Executable};
 use crate::stablehlo::{self, Module, Options};

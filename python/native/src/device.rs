@@ -2,6 +2,7 @@
 
 use std::path::PathBuf;
 
+use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 use tritonia_core::internal::search_for_plugins_in;
 
@@ -20,16 +21,22 @@ pub fn device(py: Python<'_>) -> PyResult<String> {
     detached(py, || tritonia::device().map(|own| own.to_string()))
 }
 
+fn named(name: &str) -> PyResult<tritonia::Device> {
+    name.parse().map_err(|error: tritonia::Error| PyValueError::new_err(error.to_string()))
+}
+
 /// Sends the work of all threads to a device.
 #[pyfunction]
 pub fn set_device(py: Python<'_>, name: &str) -> PyResult<()> {
-    detached(py, || tritonia::set_device(name.parse()?))
+    let device = named(name)?;
+    detached(py, || tritonia::set_device(device))
 }
 
 /// `f()`, computed on a device.
 #[pyfunction]
 pub fn with_device(py: Python<'_>, name: &str, f: Py<PyAny>) -> PyResult<Py<PyAny>> {
-    detached(py, || tritonia::with_device(name.parse()?, || attached(|py| f.call0(py))))
+    let device = named(name)?;
+    detached(py, || tritonia::with_device(device, || attached(|py| f.call0(py))))
 }
 
 /// Waits until a device has computed the array.

@@ -13,6 +13,7 @@ mod lengths;
 mod linalg;
 mod loops;
 mod margins;
+mod matrices;
 mod module;
 mod pools;
 mod sparse;

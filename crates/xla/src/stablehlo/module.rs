@@ -7,7 +7,7 @@ use tritonia_ir::storage::Storage;
 use tritonia_ir::{Dim, Result, ensure};
 
 use super::{Emitter, Fault, faults};
-use crate::arrays::Layout;
+use crate::layout::Layout;
 use crate::mlir::{self, Array, Builder, Element, list};
 use crate::padding::Sizes;
 

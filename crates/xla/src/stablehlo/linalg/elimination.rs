@@ -33,7 +33,7 @@ fn divided<'b>(b: Array<'b>, a: Array<'b>, triangle: Triangle, is_transposed: bo
 }
 
 impl<'b> Factors<'b> {
-    pub(super) fn of(a: Array<'b>) -> Self {
+    pub fn of(a: Array<'b>) -> Self {
         let row_scales = to_unit(a.abs().max(2));
         let column_scales = to_unit((a * row_scales).abs().max(1));
         let first = [
@@ -71,12 +71,12 @@ impl<'b> Factors<'b> {
         )
     }
 
-    pub(super) fn solve(self, b: Array<'b>) -> Array<'b> {
+    pub fn solve(self, b: Array<'b>) -> Array<'b> {
         self.substituted(reordered(b * self.row_scales, 1, self.order)) * self.column_scales
     }
 
     /// By one step of Hager's estimate of the inverse's norm.
-    pub(super) fn is_singular(self, epsilon: f64) -> Array<'b> {
+    pub fn is_singular(self, epsilon: f64) -> Array<'b> {
         let (a, y) = (self.triangles, self.substituted(probe(self.triangles)));
         let signs = y.filled(1.0).signed_as(y);
         let z = divided(divided(signs, a, Triangle::Upper, true), a, Triangle::UnitLower, true);
@@ -85,7 +85,7 @@ impl<'b> Factors<'b> {
     }
 
     /// With its sign, and the logarithm of its size.
-    pub(super) fn determinant(self) -> [Array<'b>; 3] {
+    pub fn determinant(self) -> [Array<'b>; 3] {
         let pivots = diagonal(self.triangles);
         let scales = [self.row_scales, self.column_scales].map(|own| own.map("log").sum(1));
         let log = pivots.abs().map("log").sum(1) - scales[0] - scales[1];
