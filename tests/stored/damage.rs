@@ -46,7 +46,7 @@ fn a_mutated_graph_is_refused_or_runs() {
             file.document["outputs"] = serde_json::json!(["result"]);
         }
         match rng.below(12) {
-            0 => damage_tensor(&mut file, rng),
+            0 if !file.tensors.is_empty() => damage_tensor(&mut file, rng),
             1 | 2 => fuzz::json(&mut file.document, rng),
             _ => match file.document.pointer_mut("/body/graph/nodes").and_then(Value::as_array_mut)
             {

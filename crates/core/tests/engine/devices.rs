@@ -48,8 +48,60 @@ fn every_primitive_and_two_derivatives_match_the_interpreter() {
     all.chunks(TOGETHER).for_each(|some| assert_cases(some, 1e-11));
 }
 
+/// Each would give 0 or infinity, or lose a NaN, in an order that is the same on paper.
 #[device_test]
-fn so_do_they_in_f32() {
+fn arithmetic_keeps_its_order() -> Result<()> {
+    let narrow = |value: f64| vector(&[value, value]).cast(DType::F32);
+    let [one, large, small, tiny, nan] = [1.0, 1e28, 1e-19, 1e-30, f64::NAN].map(narrow);
+    let (hundred, forty_one) = (narrow(100.0), narrow(41.0));
+    let all = || {
+        Ok(vec![
+            (1.0 - &one + 1e-8).log(),
+            1.0 / (&one - 1.0 + 1e-8),
+            ((&one - 1.0).reshape([2, 1]) - 1e-8).reshape([2]),
+            &large * 1e-23 * 1e-23,
+            (&large * 1e-23) * (&large * 1e-24),
+            &large * 1e-23 * tiny.max(),
+            &tiny / 1e-34 / 1e-34,
+            &small / &tiny / &small,
+            &small / (&tiny / &small),
+            (&small / &tiny) / (&tiny / &small),
+            hundred.exp().log(),
+            hundred.exp() * (-&hundred + 20.0).exp(),
+            (&forty_one / 41.0).floor(),
+            one.less(0.0).cast(DType::F32) * &nan,
+        ])
+    };
+    let (found, expected) = (on_device(|| compile(all))?, interpreted(|| compile(all))?);
+    for (case, (found, expected)) in found.iter().zip(&expected).enumerate() {
+        let [found, expected] = [found, expected].map(|own| values(own)[0]);
+        let is_same = found == expected || found.is_nan() && expected.is_nan();
+        assert!(
+            is_same || (found / expected - 1.0).abs() < 1e-5,
+            "{case}: {found}, not {expected}"
+        );
+    }
+    Ok(())
+}
+
+#[device_test]
+fn long_products_in_f32_are_as_accurate_as_sums() -> Result<()> {
+    const TERMS: usize = 2_000_003;
+    let ones = |shape: [usize; 2]| Tensor::full(shape, 0.1, DType::F32);
+    for (rows, columns) in [(1, 1), (3, 1), (1, 3), (3, 2)] {
+        let (a, b) = (ones([rows, TERMS]), ones([TERMS, columns]));
+        let found = values(&on_device(|| compile(|| Ok(a.matmul(&b))))?);
+        let is_right = |own: &f64| (own / (0.01 * TERMS as f64) - 1.0).abs() < 1e-4;
+        assert!(found.len() == rows * columns && found.iter().all(is_right), "{found:?}");
+    }
+    let [a, b] =
+        [[2, 3, 9001], [2, 9001, 4]].map(|shape| Rng::new(0).uniform(shape, 0.0, 1.0, DType::F32));
+    assert_as_interpreted(|| Ok(vec![a.matmul(&b)]), 1e-5, "a batch of products");
+    Ok(())
+}
+
+#[device_test]
+fn every_primitive_matches_in_f32_too() {
     let (all, mut rng) = (cases(), Rng::new(1));
     let narrow = all.iter().map(|case| (case, rng.normal(&case.shape[..], DType::F32)));
     // Those with weights in f64 are in the random graphs, and no solver reaches their tolerance.

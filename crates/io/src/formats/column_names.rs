@@ -105,7 +105,6 @@ pub fn with_suffix(name: &str, suffix: &str) -> String {
 
 /// A name or a label as a table's cell, with a `'` before one that a spreadsheet would take for a formula.
 pub fn as_text(words: &str) -> String {
-    let is_formula =
-        words.trim_start().starts_with(['=', '+', '-', '@']) && words.parse::<f64>().is_err();
+    let is_formula = words.trim_start().starts_with(['=', '+', '-', '@']);
     if is_formula { format!("'{words}") } else { words.to_owned() }
 }

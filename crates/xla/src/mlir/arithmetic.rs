@@ -2,7 +2,11 @@
 
 use std::ops::{Add, BitAnd, BitOr, Div, Mul, Neg, Not, Sub};
 
+use super::order::kept_apart;
 use super::{Array, Element, Type, list};
+
+const TERMS_IN_A_PIECE: usize = 2048;
+const MOST_PIECES_IN_A_ROW: usize = 4;
 
 /// An array, or a number that takes the type of one.
 pub trait Operand<'b> {
@@ -44,11 +48,11 @@ fn aligned<const N: usize>(operands: [Array<'_>; N]) -> [Array<'_>; N] {
 
 impl<'b> Array<'b> {
     pub fn map(self, name: &str) -> Self {
-        self.builder.apply((name, ""), &[self], self.ty())
+        self.builder.apply((name, ""), &kept_apart(name, [self]), self.ty())
     }
 
     pub fn zip(self, name: &str, other: impl Operand<'b>) -> Self {
-        let operands = aligned([self, other.beside(self)]);
+        let operands = aligned(kept_apart(name, [self, other.beside(self)]));
         self.builder.apply((name, ""), &operands, operands[0].ty())
     }
 
@@ -119,6 +123,19 @@ impl<'b> Array<'b> {
     /// Of the matrices on the last two axes. `precision` is `DEFAULT` or `HIGHEST`.
     pub fn matmul(self, other: Self, precision: &str) -> Self {
         let (rows, columns) = (self.rank() - 2, self.rank() - 1);
+        // XLA may add the terms of a product one by one, but adds those of a sum as a tree.
+        let (terms, narrower) =
+            (self.length(columns), self.length(rows).min(other.length(columns)));
+        let piece = narrower.max(TERMS_IN_A_PIECE);
+        if self.element() == Element::F32 && terms > MOST_PIECES_IN_A_ROW * piece {
+            let pieces = terms.div_ceil(piece);
+            let cut = |own: Self, axis| {
+                let whole = own.spread(axis, [0, 1], pieces * piece, 0.0);
+                whole.regroup(axis..axis + 1, &[pieces, piece]).move_axis(axis, rows)
+            };
+            let each = cut(self, columns).matmul(cut(other, rows), precision);
+            return each.sum(rows).regroup(rows..columns, &[]);
+        }
         let batch = match list(0..rows) {
             none if none.is_empty() => none,
             axes => {

@@ -2,12 +2,14 @@
 
 mod arithmetic;
 mod control;
+mod order;
 mod structure;
 
-use std::cell::RefCell;
+use std::cell::{OnceCell, RefCell};
 use std::fmt::{self, Display, Write};
 
 pub use control::Combiner;
+use order::Form;
 use tritonia_ir::DType;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -53,7 +55,11 @@ impl Display for Type {
 #[derive(Default)]
 pub struct Builder {
     text: RefCell<String>,
-    types: RefCell<Vec<Type>>,
+    values: RefCell<Vec<(Type, Form)>>,
+    /// The text of what all regions may use.
+    prelude: RefCell<String>,
+    /// In f32 and in f64.
+    hidden_zeros: [OnceCell<usize>; 2],
 }
 
 /// A value of the function.
@@ -85,14 +91,18 @@ pub fn integers(items: impl IntoIterator<Item: Display>) -> String {
 impl Builder {
     /// A value that no operation gives, such as an argument.
     pub fn declare(&self, ty: Type) -> Array<'_> {
-        let mut types = self.types.borrow_mut();
-        types.push(ty);
-        Array { builder: self, id: types.len() - 1 }
+        self.value(ty, Form::Plain)
+    }
+
+    fn value(&self, ty: Type, form: Form) -> Array<'_> {
+        let mut values = self.values.borrow_mut();
+        values.push((ty, form));
+        Array { builder: self, id: values.len() - 1 }
     }
 
     /// What has been written so far, which leaves nothing.
     pub fn take_text(&self) -> String {
-        self.text.take()
+        self.prelude.take() + &self.text.take()
     }
 
     /// `name` is StableHLO's, unless it has a dialect of its own.
@@ -105,7 +115,8 @@ impl Builder {
     ) -> Vec<Array<'b>> {
         let signature =
             format!("({}) -> ({})", list(operands.iter().map(Array::ty)), list(&results));
-        let results = Vec::from_iter(results.into_iter().map(|ty| self.declare(ty)));
+        let form = Form::of(name, operands);
+        let results = Vec::from_iter(results.into_iter().map(|ty| self.value(ty, form)));
         let names = if results.is_empty() { String::new() } else { list(&results) + " = " };
         let regions =
             if regions.is_empty() { String::new() } else { format!(" ({})", list(regions)) };
@@ -203,7 +214,11 @@ impl Builder {
 
 impl<'b> Array<'b> {
     pub fn ty(&self) -> Type {
-        self.builder.types.borrow()[self.id].clone()
+        self.builder.values.borrow()[self.id].0.clone()
+    }
+
+    fn form(self) -> Form {
+        self.builder.values.borrow()[self.id].1
     }
 
     pub fn element(self) -> Element {

@@ -148,8 +148,9 @@ impl Api {
             let (Query(_, code), _) = self.invoke(Function::ErrorCode, Query(error, 0));
             self.invoke(Function::DestroyError, error);
             // A run that fails after it has started may come back with another code.
-            Err(match code == RESOURCE_EXHAUSTED || text.contains("Out of memory") {
-                true => Error::of(ErrorKind::OutOfMemory, text)
+            let start = text.find("Out of memory");
+            Err(match code == RESOURCE_EXHAUSTED || start.is_some() {
+                true => Error::of(ErrorKind::OutOfMemory, &text[start.unwrap_or(0)..])
                     .within("the device's memory is too small"),
                 false => Error::new(text),
             })

@@ -21,13 +21,15 @@ pub(crate) fn write_labelled(
     arrays: &[Tensor],
     separator: char,
 ) -> Result<()> {
-    let quoted = |cells: &mut dyn Iterator<Item = &String>| {
+    let quoted = |cells: &mut dyn Iterator<Item = String>| {
         let mut line = csv::WriterBuilder::new().delimiter(separator as u8).from_writer(Vec::new());
-        line.write_record(cells.map(|cell| as_text(cell))).map_err(invalid)?;
+        line.write_record(cells).map_err(invalid)?;
         line.into_inner().map_err(invalid)
     };
+    // A label may be a negative number.
+    let label = |own: &String| if own.parse::<f64>().is_ok() { own.clone() } else { as_text(own) };
     if !names.is_empty() {
-        file.write_all(&quoted(&mut names.iter())?)?;
+        file.write_all(&quoted(&mut names.iter().map(|name| as_text(name)))?)?;
     }
     let width = |array: &Tensor| array.shape().iter().skip(1).product::<usize>();
     let arrays: Vec<_> =
@@ -35,7 +37,7 @@ pub(crate) fn write_labelled(
     let rows = arrays.first().map_or(0, |(first, _)| first.shape().first().copied().unwrap_or(1));
     for row in 0..rows {
         if !labels.is_empty() {
-            let line = quoted(&mut labels.iter().map(|column| &column[row]))?;
+            let line = quoted(&mut labels.iter().map(|column| label(&column[row])))?;
             file.write_all(&line[..line.len() - 1])?;
             write!(file, "{separator}")?;
         }
