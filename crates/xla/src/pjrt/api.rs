@@ -40,13 +40,8 @@ pub enum Function {
     Execute = 55,
     Deserialise = 56,
     DestroyBuffer = 58,
-    BufferBytes = 64,
     Download = 70,
-    IsOnCpu = 71,
     ReadyEvent = 72,
-    Hold = 74,
-    Release = 75,
-    Address = 76,
 }
 
 #[repr(C)]
@@ -54,7 +49,7 @@ struct Table {
     header: [usize; 2],
     version_header: [usize; 2],
     version: [i32; 2],
-    functions: [unsafe extern "C" fn(*mut c_void) -> Handle; Function::Address as usize + 1],
+    functions: [unsafe extern "C" fn(*mut c_void) -> Handle; Function::ReadyEvent as usize + 1],
 }
 
 /// A struct of the interface: its size, a list of extensions, and `fields`.

@@ -201,38 +201,12 @@ impl Buffer {
         struct Layout([usize; 2], List<i64>, [usize; 3], i32);
         #[repr(C)]
         struct Download(Handle, *const Struct<Layout>, *mut u8, usize, Handle);
-        if self.read_in_place(room)? {
-            return Ok(());
-        }
         let (api, minor_to_major) = (self.0.api()?, Vec::from_iter((0..rank as i64).rev()));
         let layout = Layout([7 * size_of::<usize>(), 0], List::of(&minor_to_major), [0; 3], 0);
         let layout = Struct::new(layout);
         let fields = Download(self.1, &layout, room.as_mut_ptr(), room.len(), null_mut());
         // SAFETY: the fields are the header's, and the room is borrowed until the copy has ended.
         unsafe { api.wait(api.call(Function::Download, fields)?.4) }
-    }
-
-    /// Copies a small array that lies in the host's memory, if it is one. A plug-in would hand that to
-    /// another thread, whose waking takes far longer. We ask for no layout, so it is row-major.
-    fn read_in_place(&self, room: &mut [u8]) -> Result<bool> {
-        const MOST_BYTES: usize = 256;
-        let api = self.0.api()?;
-        // SAFETY: the fields are the header's. The buffer is computed and has as many bytes as the room,
-        // and the plug-in does not move it while it is held.
-        unsafe {
-            if room.len() > MOST_BYTES || !api.ask(Function::IsOnCpu, self.1, false)? {
-                return Ok(false);
-            }
-            self.wait()?;
-            if api.ask(Function::BufferBytes, self.1, 0)? != room.len() {
-                return Ok(false);
-            }
-            api.call(Function::Hold, self.1)?;
-            let copied = api.ask(Function::Address, self.1, std::ptr::null::<u8>());
-            let copied =
-                copied.map(|from| from.copy_to_nonoverlapping(room.as_mut_ptr(), room.len()));
-            api.call(Function::Release, self.1).and(copied).map(|()| true)
-        }
     }
 
     pub fn wait(&self) -> Result<()> {
