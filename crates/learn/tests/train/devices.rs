@@ -44,13 +44,12 @@ fn assert_alike(found: &[f64], expected: &[f64], tolerance: f64) {
 }
 
 #[device_test]
-fn every_kind_of_optimiser_ends_where_it_does_on_the_cpu() -> Result<()> {
+fn each_kind_of_optimiser_ends_where_it_does_on_the_cpu() -> Result<()> {
     let [x, y] = regression(37);
     let data = Arrays::new([x], [y])?;
-    let optimisers: [(fn() -> Optimiser, bool); 6] = [
+    let optimisers: [(fn() -> Optimiser, bool); 5] = [
         (|| Optimiser::new(Adam::new(), 0.01).clip(ClipNorm::new(0.5)).decoupled_decay(0.1), true),
         (|| Optimiser::new(Sgd::new(), 0.01), true),
-        (|| Optimiser::new(Soap::new(), 0.01), false),
         (|| QuasiNewton::bfgs().into(), false),
         (|| GaussNewton::new().into(), false),
         (|| GaussNewton::new().sketch(40).into(), false),
@@ -61,10 +60,24 @@ fn every_kind_of_optimiser_ends_where_it_does_on_the_cpu() -> Result<()> {
             Trainer::new(Mse, optimiser).epochs(2).batch_size(16).fit(&mut model, &data)?;
             Ok(state(&model))
         };
-        // SOAP magnifies rounding in directions that its first gradients lack.
-        let tolerance = if format!("{:?}", optimiser()).contains("soap") { 1e-5 } else { 1e-9 };
-        assert_alike(&with_device(device(), trained)?, &trained()?, tolerance);
+        assert_alike(&with_device(device(), trained)?, &trained()?, 1e-9);
     }
+    Ok(())
+}
+
+/// The layer is square, since rounding alone would choose the basis of what its gradients leave out.
+#[device_test]
+fn so_does_soap() -> Result<()> {
+    let x = Rng::new(1).normal([37, 4], DType::F64);
+    let data = Arrays::new([x.clone()], [x.sin()])?;
+    let trained = || {
+        let layer = Sequential::blueprint().then(Linear::blueprint(4));
+        let mut model = layer.build([2, 4], DType::F64, &mut Rng::new(0))?;
+        let optimiser = Optimiser::new(Soap::new().epsilon(1e-4), 0.01);
+        Trainer::new(Mse, optimiser).epochs(5).batch_size(16).fit(&mut model, &data)?;
+        Ok(state(&model))
+    };
+    assert_alike(&with_device(device(), trained)?, &trained()?, 1e-9);
     Ok(())
 }
 
@@ -77,7 +90,9 @@ fn a_warm_step_copies_only_its_batch_in_and_its_loss_out() -> Result<()> {
             Rng::new(seed).normal([200, 40], DType::F64),
             Rng::new(seed).normal([200, 1], DType::F64),
         );
-        let step = || optimiser.step(&mut model, |model, cx| mse(&model.forward(&x, cx)?, &y));
+        // No other test has this loss, so none leaves a program with padding for it.
+        let loss = |model: &Sequential, cx: &mut _| Ok(mse(&model.forward(&x, cx)?, &y)? * 3.0);
+        let step = || optimiser.step(&mut model, loss);
         let (loss, own) = counted(|| with_device(device(), step));
         loss.map(|_| counts.push(own))?;
     }
@@ -96,7 +111,9 @@ fn data_that_fits_stays_there() -> Result<()> {
     let [x, y] = regression(640);
     let data = Arrays::new([x], [y])?;
     let uploaded = |epochs| {
-        let mut trainer = Trainer::new(Mse, Optimiser::new(Adam::new(), 0.01)).epochs(epochs);
+        // This loss too is this test's alone.
+        let optimiser = Optimiser::new(Adam::new(), 0.01);
+        let mut trainer = Trainer::new(tritonia_learn::loss::Mae, optimiser).epochs(epochs);
         let (outcome, counts) =
             counted(|| with_device(device(), || trainer.fit(&mut network(1, false)?, &data)));
         outcome.map(|_| counts.uploaded)
