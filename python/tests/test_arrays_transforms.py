@@ -190,7 +190,7 @@ def test_a_list_may_hold_traced_arrays():
         bool,
         np.asarray,
         np.array,
-        np.sort,
+        np.unique,
         np.spacing,
         tt.Array.item,
         tt.Array.tolist,

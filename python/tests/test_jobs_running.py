@@ -80,7 +80,8 @@ def test_a_run_holds_what_its_folder_does():
     np.testing.assert_array_equal(
         run.history["loss"], tt.read_array("run/history.csv", columns="loss")[:, 0]
     )
-    assert run.pictures == {"history.png": Path("run/history.png").read_bytes()}
+    names = ["history.png", "parity.png"]
+    assert run.pictures == {name: Path("run", name).read_bytes() for name in names}
     np.testing.assert_array_equal(run.model(X), tt.load("run/model.safetensors")(X))
 
 
@@ -93,7 +94,7 @@ def test_a_run_pickles():
 
 def test_a_report_keeps_text_as_text():
     html = tt.train(job(), out="<b>run")._repr_html_()
-    assert "&lt;b&gt;run" in html and "<b>" not in html and html.count("<img") == 1
+    assert "&lt;b&gt;run" in html and "<b>" not in html and html.count("<img") == 2
 
 
 def test_a_folder_resumes_and_is_not_replaced_unasked():
