@@ -103,12 +103,14 @@ fn default() -> Result<Device> {
 /// variable `TRITONIA_DEVICE` names, or else the CPU.
 #[inline]
 pub fn device() -> Result<Device> {
-    match BACKEND.get().map(|_| plugin()) {
-        None => default(),
-        Some(None) => Ok(Device::Cpu),
-        Some(Some(Xla::Cuda)) => Ok(Device::Cuda),
-        Some(Some(Xla::Named)) => Ok(Device::Xla),
+    if BACKEND.get().is_none() {
+        return default();
     }
+    Ok(match plugin() {
+        None => Device::Cpu,
+        Some(Xla::Cuda) => Device::Cuda,
+        Some(Xla::Named) => Device::Xla,
+    })
 }
 
 /// Sends the tensor work of all threads to `device` from now on. If it cannot be opened, nothing changes.

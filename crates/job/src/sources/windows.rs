@@ -114,8 +114,9 @@ impl Windows {
                     checked.map_err(|error| error.within(format_args!("{role} {number}")))?;
                 }
                 // Targets may have been moved in time already.
-                let is_apart = |&step: &usize| role == "input" && own.is_apart(step, clock, step);
-                if let Some(step) = (0..own.count()).find(is_apart) {
+                if role == "input"
+                    && let Some(step) = (0..own.count()).find(|&at| own.is_apart(at, clock, at))
+                {
                     bail!(
                         "time step {step} of input {number} is at {}, but that of input 1 is at {}",
                         own.time_in_words(step),

@@ -25,20 +25,17 @@ impl<'b> Emitter<'b> {
         let a = if kind == Linalg::Tridiagonal { tridiagonal::bands(&wide) } else { wide[0] };
         let is_finite = a.is_finite().reduce(Combiner::Min, &[1, 2]);
         let a = is_finite.select(a, 0);
+        let mut factors =
+            || *scope.factors.entry(node.operands[0]).or_insert_with(|| Factors::of(a));
         let (results, is_refused) = match kind {
             Linalg::Solve => {
-                let factors =
-                    *scope.factors.entry(node.operands[0]).or_insert_with(|| Factors::of(a));
+                let factors = factors();
                 (vec![factors.solve(wide[1])], Some(factors.is_singular(epsilon)))
             }
             Linalg::Determinant if a.length(1) == 0 => {
                 ([1.0, 1.0, 0.0].map(|own| is_finite.cast(Element::F64) * own).into(), None)
             }
-            Linalg::Determinant => {
-                let factors =
-                    *scope.factors.entry(node.operands[0]).or_insert_with(|| Factors::of(a));
-                (factors.determinant().into(), None)
-            }
+            Linalg::Determinant => (factors().determinant().into(), None),
             Linalg::Tridiagonal => tridiagonal::solve(a, wide[3], epsilon),
             Linalg::Cholesky => elimination::cholesky(a, epsilon),
             Linalg::Eigh => orthogonal::eigh(a),
