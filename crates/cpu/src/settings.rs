@@ -4,6 +4,7 @@ use std::cell::Cell;
 use std::num::NonZero;
 use std::sync::Arc;
 
+use tritonia_ir::environment::variable;
 use tritonia_ir::fork::PerProcess;
 use tritonia_ir::{Error, Result, scoped};
 use tritonia_kernels::{InstructionSet, Team};
@@ -50,10 +51,6 @@ pub fn with_instruction_set<T>(name: &str, body: impl FnOnce() -> T) -> T {
 
 fn named(name: &str) -> Option<InstructionSet> {
     InstructionSet::available().into_iter().find(|isa| isa.name() == name)
-}
-
-fn variable(name: &str) -> Option<String> {
-    std::env::var(name).ok().filter(|value| !value.is_empty())
 }
 
 /// The number of threads in use: that of [`with_threads`], or else the variable

@@ -5,6 +5,7 @@ pub mod backend;
 pub mod buffer;
 pub mod dim;
 mod dtype;
+pub mod environment;
 pub mod error;
 pub mod fork;
 pub mod graph;

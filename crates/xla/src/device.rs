@@ -4,13 +4,13 @@ use std::path::Path;
 use std::sync::{Arc, Mutex, Weak};
 
 use rustc_hash::FxHashMap;
+use tritonia_ir::environment::variable;
 use tritonia_ir::fork::PerProcess;
 use tritonia_ir::{DType, Result, bail};
 
 use crate::counts::count;
 use crate::disk::Disk;
 use crate::pjrt::{Buffer, Client, Executable};
-use crate::plugins::variable;
 
 /// A step makes such arrays as a table of elements anew each time, so they are kept by their contents.
 const SMALL_BYTES: usize = 1024;

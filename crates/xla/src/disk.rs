@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Once;
 use std::time::SystemTime;
 
-use crate::plugins::variable;
+use tritonia_ir::environment::variable;
 
 const ENDING: &str = "pjrt";
 const MOST_BYTES: u64 = 2 << 30;

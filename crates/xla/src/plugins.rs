@@ -5,6 +5,7 @@ use std::process::{Command, Stdio};
 use std::sync::Mutex;
 
 use libloading::Library;
+use tritonia_ir::environment::variable;
 use tritonia_ir::fork::PerProcess;
 use tritonia_ir::{Error, ErrorKind, Result, bail, ensure};
 
@@ -42,10 +43,6 @@ static PACKAGES: PerProcess<Mutex<Option<Vec<PathBuf>>>> = PerProcess::new();
 /// Names the folders of Python's packages, for a process that is Python.
 pub fn search_for_plugins_in(folders: Vec<PathBuf>) {
     *PACKAGES.lock() = Some(folders);
-}
-
-pub fn variable(name: &str) -> Option<String> {
-    std::env::var(name).ok().filter(|value| !value.is_empty())
 }
 
 fn rank_on_node() -> usize {

@@ -35,7 +35,7 @@ impl Display for Bytes {
 pub fn limit() -> Result<f64> {
     static LIMIT: PerProcess<Result<f64>> = PerProcess::new();
     let read = || {
-        let Some(text) = std::env::var(VARIABLE).ok().filter(|text| !text.is_empty()) else {
+        let Some(text) = crate::environment::variable(VARIABLE) else {
             return Ok(installed());
         };
         let gigabytes = text.parse().ok().filter(|&gigabytes: &f64| gigabytes > 0.0);
